@@ -1,0 +1,128 @@
+//! The `ballast` method: minvram holds all of the card but the cap.
+
+use super::{CapMethod, Method, Terms};
+use crate::exit::{Failure, Status};
+use crate::gpu::{Card, DeviceMemory};
+use crate::ledger::MIB;
+use crate::size::{Mib, held_mib};
+use anyhow::{Context, Result, bail};
+use std::time::{Duration, Instant};
+
+/// The driver's unit of device memory.
+const PAGE: u64 = 2 * MIB;
+/// Large blocks first, so that a small change of cap moves only small ones.
+const BLOCK_SIZES: [u64; 4] = [8192 * MIB, 512 * MIB, 32 * MIB, PAGE];
+/// What an idle card may hold, for a display server and the driver itself.
+const IDLE_ALLOWANCE: u64 = 64 * MIB;
+/// How long memory may take to come back after its process has gone.
+const SETTLING: Duration = Duration::from_secs(3);
+
+pub struct Ballast<'a> {
+    card: &'a Card,
+    /// `None` during a control, which gets the whole card.
+    memory: Option<DeviceMemory>,
+    /// The free memory beside minvram's own context, on the idle card.
+    room: u64,
+}
+
+impl<'a> Ballast<'a> {
+    pub fn new(card: &'a Card) -> Result<Self> {
+        ensure_idle(card)?;
+        let memory = DeviceMemory::on(card).context("ballast could not make its context")?;
+        Ok(Self { card, room: memory.free_bytes()?, memory: Some(memory) })
+    }
+
+    /// Memory that somebody else holds would be free later in the trial, and lift the cap.
+    fn await_quiet(&self) -> Result<()> {
+        let Some(memory) = &self.memory else {
+            return ensure_idle(self.card);
+        };
+        let started = Instant::now();
+        loop {
+            let drift = self.room.abs_diff(memory.free_bytes()? + memory.held_bytes());
+            if drift < PAGE {
+                return Ok(());
+            }
+            if started.elapsed() > SETTLING {
+                bail!(busy(self.card, format!("its free memory has changed by {} MiB", held_mib(drift))));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+impl CapMethod for Ballast<'_> {
+    fn method(&self) -> Method {
+        Method::Ballast
+    }
+
+    fn reach(&self, _: &Card) -> Mib {
+        self.room / PAGE * PAGE / MIB
+    }
+
+    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
+        let terms = Terms { library_cap: None, exclusive_gpu: Some(self.card.index) };
+        self.await_quiet()?;
+        let Some(cap) = cap else {
+            self.memory = None;
+            return Ok(terms);
+        };
+        let memory = match &mut self.memory {
+            Some(memory) => memory,
+            empty => empty.insert(DeviceMemory::on(self.card)?),
+        };
+        // Less than a page stays free above the cap, and nothing can be allocated from that.
+        let to_leave = cap * MIB / PAGE * PAGE;
+        while memory.free_bytes()? < to_leave {
+            if !memory.pop()? {
+                let reach = self.reach(self.card);
+                bail!(Failure::BadInput(format!(
+                    "ballast can leave at most {reach} MiB free on this card, not {cap}"
+                )));
+            }
+        }
+        for bytes in BLOCK_SIZES {
+            while memory.free_bytes()? >= to_leave + bytes {
+                let pushed = memory.push(bytes);
+                // The driver keeps the last few pages to itself. No context fits in them.
+                if pushed.is_err() && memory.free_bytes()? < IDLE_ALLOWANCE {
+                    break;
+                }
+                pushed.context("ballast could not take its memory")?;
+            }
+        }
+        Ok(terms)
+    }
+
+    fn confirm(&mut self) -> Result<()> {
+        self.await_quiet()
+    }
+}
+
+/// Ballast would starve whoever else uses the card, and their memory would move the cap.
+pub fn ensure_idle(card: &Card) -> Result<()> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        card.bookings()?.into_iter().partition(|booking| booking.pid == std::process::id());
+    if let Some(other) = others.first() {
+        bail!(busy(card, format!("process {} holds {} MiB", other.pid, held_mib(other.bytes))));
+    }
+    let used = card.used_bytes()?.saturating_sub(own.iter().map(|booking| booking.bytes).sum());
+    if used > IDLE_ALLOWANCE {
+        bail!(busy(card, format!("{} MiB are in use, by a display or another container", held_mib(used))));
+    }
+    Ok(())
+}
+
+pub fn busy(card: &Card, seen: String) -> Failure {
+    Status::CardBusy.because(format!(
+        "ballast needs GPU {} to itself, but {seen}. The intercept method, without --verify, works on a shared card",
+        card.index
+    ))
+}
+
+pub fn managed_memory_refusal() -> Failure {
+    Status::ManagedMemory.because(
+        "the workload uses managed memory, which under ballast is paged out instead of refused, and can hang \
+         the GPU. Use the intercept method, without --verify",
+    )
+}

@@ -1,0 +1,27 @@
+//! The `intercept` method. The preloaded library does the work: see `src/preload/`.
+
+use super::{CapMethod, Method, Terms};
+use crate::gpu::Card;
+use crate::size::Mib;
+use anyhow::Result;
+
+pub struct Intercept;
+
+impl CapMethod for Intercept {
+    fn method(&self) -> Method {
+        Method::Intercept
+    }
+
+    fn reach(&self, card: &Card) -> Mib {
+        card.total
+    }
+
+    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
+        Ok(Terms { library_cap: cap, exclusive_gpu: None })
+    }
+
+    /// The runner has already checked that the library entered every process on the GPU.
+    fn confirm(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

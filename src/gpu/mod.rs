@@ -1,0 +1,148 @@
+//! The machine's GPUs, through cudarc and NVML.
+
+mod memory;
+
+pub use memory::DeviceMemory;
+
+use crate::exit::{Failure, Status};
+use crate::ledger::{Booking, MAX_GPUS, MIB};
+use crate::size::Mib;
+use anyhow::{Context, Result};
+use cudarc::driver::{DriverError, result, sys};
+use nvml_wrapper::enums::device::UsedGpuMemory;
+use nvml_wrapper::{Device, Nvml};
+
+/// The first driver with everything that the preloaded library asks of CUDA and NVML.
+const OLDEST_DRIVER: u32 = 510;
+
+/// The GPUs that a workload can see, in CUDA's order.
+pub struct Machine {
+    pub driver_version: String,
+    /// Never empty.
+    pub cards: Vec<Card>,
+    /// Whether `--gpu` narrowed them to one.
+    pub is_pinned: bool,
+}
+
+pub struct Card {
+    /// As in nvidia-smi.
+    pub index: u32,
+    pub name: String,
+    pub uuid: String,
+    /// The usable memory: CUDA's total, which leaves out what the driver reserves.
+    pub total: Mib,
+    ordinal: usize,
+    nvml: Device<'static>,
+}
+
+impl Machine {
+    pub fn open(choice: Option<&str>) -> Result<Self> {
+        let count = start_cuda()?;
+        // Cards borrow NVML, and are needed until the process ends.
+        let nvml: &'static Nvml = Box::leak(Box::new(Nvml::init().map_err(|error| {
+            Status::Error.because(format!(
+                "NVML (libnvidia-ml.so.1, part of the NVIDIA driver) did not start: {error}. \
+                 In a container, NVIDIA_DRIVER_CAPABILITIES must include `utility`"
+            ))
+        })?));
+        let driver_version = nvml.sys_driver_version().context("NVML gave no driver version")?;
+        if driver_version
+            .split('.')
+            .next()
+            .and_then(|major| major.parse().ok())
+            .is_some_and(|major: u32| major < OLDEST_DRIVER)
+        {
+            anyhow::bail!(Status::Error.because(format!(
+                "driver {driver_version} is too old: minvram needs {OLDEST_DRIVER} or later"
+            )));
+        }
+        let mut cards = (0..count).map(|ordinal| Card::open(nvml, ordinal)).collect::<Result<Vec<_>>>()?;
+        if let Some(choice) = choice {
+            let visible: Vec<_> =
+                cards.iter().map(|card| format!("{} ({}, {})", card.index, card.name, card.uuid)).collect();
+            cards.retain(|card| card.index.to_string() == choice || card.uuid.eq_ignore_ascii_case(choice));
+            if cards.is_empty() {
+                anyhow::bail!(Failure::BadInput(format!(
+                    "--gpu {choice} is none of the visible GPUs: {}",
+                    visible.join(", ")
+                )));
+            }
+        }
+        Ok(Self { driver_version, cards, is_pinned: choice.is_some() })
+    }
+
+    pub fn card(&self, index: u32) -> Option<&Card> {
+        self.cards.iter().find(|card| card.index == index)
+    }
+}
+
+impl Card {
+    fn open(nvml: &'static Nvml, ordinal: usize) -> Result<Self> {
+        let device = result::device::get(ordinal as i32).map_err(driver_error)?;
+        // SAFETY: the driver has just returned `device`.
+        let total = unsafe { result::device::total_mem(device) }.map_err(driver_error)?;
+        let mut uuid = String::from("GPU");
+        for (position, byte) in
+            result::device::get_uuid(device).map_err(driver_error)?.bytes.into_iter().enumerate()
+        {
+            let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+            uuid += &format!("{dash}{byte:02x}");
+        }
+        let nvml = nvml.device_by_uuid(uuid.as_str()).with_context(|| {
+            format!("NVML does not know CUDA's device {ordinal} (a MIG slice cannot be measured)")
+        })?;
+        let index = nvml.index()?;
+        anyhow::ensure!(
+            (index as usize) < MAX_GPUS,
+            "GPU {index} is past the {MAX_GPUS} that minvram can watch"
+        );
+        Ok(Self { index, name: nvml.name()?, uuid, total: total as u64 / MIB, ordinal, nvml })
+    }
+
+    /// `mib` as a fraction of the card, rounded up so that it is never worth less.
+    pub fn fraction(&self, mib: Mib) -> f64 {
+        (mib * 1_000_000).div_ceil(self.total.max(1)) as f64 / 1e6
+    }
+
+    /// Every compute process on the card. One with no figure counts as zero.
+    pub fn bookings(&self) -> Result<Vec<Booking>> {
+        let processes = (self.nvml.running_compute_processes())
+            .with_context(|| format!("NVML did not list the processes on GPU {}", self.index))?;
+        let bytes = |memory| if let UsedGpuMemory::Used(bytes) = memory { bytes } else { 0 };
+        Ok(processes
+            .into_iter()
+            .map(|process| Booking { pid: process.pid, bytes: bytes(process.used_gpu_memory) })
+            .collect())
+    }
+
+    /// What all processes hold together, those in other containers too.
+    pub fn used_bytes(&self) -> Result<u64> {
+        Ok(self
+            .nvml
+            .memory_info()
+            .with_context(|| format!("NVML did not report GPU {}'s memory", self.index))?
+            .used)
+    }
+}
+
+/// Initialises the driver, which makes no context, and counts its devices.
+fn start_cuda() -> Result<usize, Failure> {
+    // SAFETY: it only loads the system's CUDA driver. Every other cudarc call panics without one.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Status::Error.because(
+            "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU (docker run --gpus all)",
+        ));
+    }
+    let cause = match result::init().and_then(|()| result::device::get_count()) {
+        Ok(count @ 1..) => return Ok(count as usize),
+        Ok(_) => "the driver has no devices".to_owned(),
+        Err(error) => format!("the driver answered {:?}", error.0),
+    };
+    let hint =
+        std::env::var("CUDA_VISIBLE_DEVICES").map(|value| format!(" (CUDA_VISIBLE_DEVICES is {value:?})"));
+    Err(Status::Error.because(format!("no GPU: {cause}{}", hint.unwrap_or_default())))
+}
+
+fn driver_error(error: DriverError) -> anyhow::Error {
+    anyhow::anyhow!("the CUDA driver answered {:?}", error.0)
+}

@@ -1,0 +1,40 @@
+//! Finds how much GPU memory a workload really needs.
+
+mod cap;
+mod cli;
+mod commands;
+mod console;
+mod exit;
+mod gpu;
+mod interrupt;
+// The preloaded library uses the half that the binary does not.
+#[allow(dead_code)]
+#[path = "preload/ledger.rs"]
+mod ledger;
+mod measure;
+mod results;
+mod scenario;
+mod search;
+mod size;
+mod trial;
+
+use clap::Parser;
+use cli::{Cli, Command};
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Find(arguments) => commands::find::find(arguments),
+        Command::Run(arguments) => commands::run::run(arguments),
+        Command::Doctor(arguments) => commands::doctor::doctor(arguments),
+        Command::Keep(arguments) => trial::keeper::keep(arguments),
+        Command::SelfTest => commands::doctor::self_test_workload(),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::note(format_args!("minvram: {error:#}"));
+            ExitCode::from(exit::code(&error))
+        }
+    }
+}

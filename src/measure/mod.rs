@@ -1,0 +1,170 @@
+//! Measures one case: runs its controls, then the trials that the search asks for.
+
+mod answer;
+mod progress;
+mod recorder;
+mod summary;
+mod warnings;
+
+pub use answer::describe;
+pub use recorder::Recorder;
+pub use summary::summarise;
+
+use crate::cap::{self, CapMethod, Method};
+use crate::cli::SearchOptions;
+use crate::exit::Status;
+use crate::gpu::Card;
+use crate::search::{Answer, Next, Search, Settings, Start};
+use crate::size::Mib;
+use crate::trial::{self, Evidence, Outcome, Usage};
+use anyhow::{Result, bail};
+use recorder::{Purpose, Recorded};
+use std::time::Duration;
+
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(3600);
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT_IN_CONTROLS: u32 = 10;
+
+pub struct Measurement<'a> {
+    pub card: &'a Card,
+    /// Never empty, and each has one usage, on `card`.
+    pub controls: Vec<Evidence>,
+    pub found: Finding,
+    /// Under `--verify`.
+    pub ballast: Option<Finding>,
+}
+
+/// One method's finished search.
+pub struct Finding {
+    pub answer: Answer,
+    pub search: Search,
+    pub settings: Settings,
+    /// One of the passes at the minimum.
+    pub at_minimum: Evidence,
+    /// Failures with no refusal that did not repeat.
+    pub flukes: u32,
+    /// Caps that count as too small because they timed out twice.
+    pub timeouts: u32,
+}
+
+impl Measurement<'_> {
+    /// The control with the highest peak.
+    pub fn control(&self) -> &Evidence {
+        highest(&self.controls)
+    }
+
+    pub fn usage(&self) -> &Usage {
+        &self.control().usages[0]
+    }
+}
+
+fn highest(controls: &[Evidence]) -> &Evidence {
+    controls.iter().max_by_key(|control| control.usages[0].peak).unwrap_or(&controls[0])
+}
+
+pub struct Measurer<'a, 'b> {
+    pub recorder: &'b mut Recorder<'a>,
+    pub options: &'b SearchOptions,
+    pub timeout: Option<Duration>,
+}
+
+impl<'a> Measurer<'a, '_> {
+    pub fn measure(&mut self, method: Method) -> Result<Measurement<'a>> {
+        let SearchOptions { step, repeats, margin, max, verify } = *self.options;
+        let mut capper = method.on(&self.recorder.machine().cards[0])?;
+        let (first, card) = self.control(&mut *capper)?;
+        // Refuse now, not after the whole search.
+        if verify {
+            if first.counts.managed_requests > 0 {
+                bail!(cap::managed_memory_refusal());
+            }
+            cap::ensure_idle(card)?;
+        }
+        let limit = |capper: &dyn CapMethod| capper.reach(card).min(max.unwrap_or(Mib::MAX));
+        let settings = Settings { step, repeats, margin, limit: limit(&*capper) };
+        let searching = Search::new(settings, Start::Peak(first.usages[0].peak)).trials_left();
+        let mut controls = vec![first];
+        for done in 1..repeats {
+            self.recorder.progress.expect("measuring with no cap".into(), repeats - done + searching);
+            controls.push(self.control(&mut *capper)?.0);
+        }
+
+        let control = highest(&controls);
+        let found = self.search(&mut *capper, settings, Start::Peak(control.usages[0].peak), control)?;
+        let mut ballast = None;
+        if verify {
+            let mut capper = Method::Ballast.on(card)?;
+            let settings = Settings { step, repeats: 1, margin: 0, limit: limit(&*capper) };
+            ballast =
+                Some(self.search(&mut *capper, settings, Start::Guess(found.answer.minimum), control)?);
+        }
+        Ok(Measurement { card, controls, found, ballast })
+    }
+
+    /// A control must pass and make a context on one GPU, or there is nothing to search for.
+    fn control(&mut self, capper: &mut dyn CapMethod) -> Result<(Evidence, &'a Card)> {
+        let timeout = self.timeout.unwrap_or(CONTROL_TIMEOUT);
+        let recorded = self.recorder.run(capper, Purpose::Control { max: self.options.max }, timeout)?;
+        let Recorded { evidence, outcome, .. } = &recorded;
+        let (ended, tail) = (evidence.how_it_ended(), recorded.log_tail());
+        bail!(match (outcome, self.recorder.card, self.options.max) {
+            (Outcome::Pass, Some(card), _) => return Ok((recorded.evidence, card)),
+            (Outcome::Pass | Outcome::Degraded, ..) if evidence.counts.refusals() == 0 => {
+                trial::no_gpu_use(capper.method())
+            }
+            (Outcome::TooSmall | Outcome::Degraded, _, Some(max)) => {
+                Status::DoesNotFit.because(format!("the workload does not fit under --max {max}MiB. {tail}"))
+            }
+            (Outcome::TooSmall | Outcome::Degraded, ..) => Status::DoesNotFit.because(format!(
+                "the workload does not fit this card, or what others leave of it: with no cap, the driver itself \
+                 refused it memory, and it {ended}. {tail}"
+            )),
+            _ => Status::WorkloadFailed.because(format!("the workload fails with no cap: it {ended}. {tail}")),
+        })
+    }
+
+    fn search(
+        &mut self,
+        capper: &mut dyn CapMethod,
+        settings: Settings,
+        start: Start,
+        control: &Evidence,
+    ) -> Result<Finding> {
+        let timeout = self.timeout.unwrap_or((control.wall * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT));
+        let mut search = Search::new(settings, start);
+        let mut passes = std::collections::BTreeMap::new();
+        let mut last_failure = None;
+        let (mut flukes, mut timeouts) = (0, 0);
+        loop {
+            let cap = match search.next() {
+                Next::Try(cap) => cap,
+                Next::Found(answer) => {
+                    let at_minimum = passes.remove(&answer.minimum).expect("the search answers only with a cap that passed");
+                    return Ok(Finding { answer, search, settings, at_minimum, flukes, timeouts });
+                }
+                Next::NothingPasses => bail!(Status::DoesNotFit.because(format!(
+                    "the workload passes as a control, but fails under {} at {} MiB, the highest cap there is. {}",
+                    capper.method().name(),
+                    settings.limit,
+                    last_failure.as_ref().map(Recorded::log_tail).unwrap_or_default()
+                ))),
+            };
+            self.recorder.progress.show_bracket(&search, cap);
+            let purpose = |has_failed_here| Purpose::Probe { cap, control: control.counts, has_failed_here };
+            let mut recorded = self.recorder.run(capper, purpose(false), timeout)?;
+            if matches!(recorded.outcome, Outcome::Error | Outcome::Timeout) {
+                // Nothing ties this failure to the cap, unless it repeats while a control still passes.
+                self.control(capper)?;
+                recorded = self.recorder.run(capper, purpose(true), timeout)?;
+                flukes += u32::from(recorded.outcome == Outcome::Pass);
+                timeouts += u32::from(recorded.outcome == Outcome::Timeout);
+            }
+            search.observe(cap, recorded.outcome == Outcome::Pass);
+            if recorded.outcome == Outcome::Pass {
+                passes.insert(cap, recorded.evidence);
+            } else {
+                last_failure = Some(recorded);
+            }
+        }
+    }
+}

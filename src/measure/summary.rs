@@ -1,0 +1,64 @@
+//! Turns a measurement, or the reason that there is none, into its row of `summary.csv`.
+
+use super::{Measurement, Recorder};
+use crate::cap::Method;
+use crate::exit::Status;
+use crate::results::{FORMAT, Spread, Summary, rounded};
+use statrs::statistics::Statistics;
+use std::time::Duration;
+
+pub fn summarise(
+    recorder: &Recorder,
+    method: Method,
+    repeats: u32,
+    wall: Duration,
+    result: Result<&Measurement, Status>,
+) -> Summary {
+    let what = Summary {
+        format: FORMAT,
+        case: recorder.runner.case.name.clone(),
+        status: result.err().unwrap_or(Status::Ok),
+        method,
+        device: "cuda",
+        gpu_index: recorder.card.map(|card| card.index),
+        gpu_name: recorder.card.map(|card| card.name.clone()),
+        gpu_total_mib: recorder.card.map(|card| card.total),
+        driver_version: recorder.machine().driver_version.clone(),
+        repeats,
+        trials: recorder.folder.trial_count,
+        wall_s: rounded(wall.as_secs_f64(), 3),
+        ..Summary::default()
+    };
+    let Ok(measurement) = result else {
+        return what;
+    };
+    let (card, answer, usage) = (measurement.card, measurement.found.answer, measurement.usage());
+    let usages = || measurement.controls.iter().map(|control| control.usages[0]);
+    let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
+    let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.shares?.context as f64)).collect();
+    let spread = Spread::of(&peaks);
+    let warnings: Vec<_> = measurement.warnings().iter().map(|warning| warning.code).collect();
+    Summary {
+        libraries: Vec::from_iter(measurement.control().libraries.iter().map(String::as_str)).join(";"),
+        minimum_mib: Some(answer.minimum),
+        minimum_fraction: Some(card.fraction(answer.minimum)),
+        safe_mib: Some(answer.safe),
+        recommended_mib: Some(answer.recommended),
+        headroom_mib: card.total.checked_sub(answer.minimum),
+        ballast_minimum_mib: measurement.ballast.as_ref().map(|ballast| ballast.answer.minimum),
+        peak_mib: Some(usage.peak),
+        context_mib: usage.shares.map(|shares| shares.context),
+        implicit_mib: usage.shares.map(|shares| shares.implicit),
+        allocations_mib: usage.shares.map(|shares| shares.allocations),
+        held_at_exit_mib: usage.held_at_exit,
+        peak_mean_mib: Some(rounded(peaks.mean(), 2)),
+        peak_stddev_mib: spread.map(|spread| rounded(spread.stddev, 2)),
+        peak_ci_low_mib: spread.map(|spread| rounded(spread.interval.0, 2)),
+        peak_ci_high_mib: spread.map(|spread| rounded(spread.interval.1, 2)),
+        context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
+        // With one run at each cap, no two could have disagreed.
+        unsteady_mib: (repeats > 1).then_some(answer.unsteady),
+        warnings: warnings.join(";"),
+        ..what
+    }
+}

@@ -1,0 +1,90 @@
+//! What this library asks of the driver on its own account.
+
+use crate::symbol::{SUCCESS, Status, imports};
+use std::ffi::{c_int, c_uint};
+
+pub const OUT_OF_MEMORY: Status = 2;
+
+pub type Device = c_int;
+/// Any of the driver's opaque pointers, or a device address.
+pub type Handle = usize;
+
+imports! { CUDA;
+    fn cuCtxGetCurrent(context: &mut Handle);
+    fn cuCtxGetDevice(device: &mut Device);
+    fn cuDeviceGetMemPool(pool: &mut Handle, device: Device);
+    fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: Device);
+    fn cuDevicePrimaryCtxGetState(device: Device, flags: &mut c_uint, active: &mut c_int);
+    fn cuMemPoolGetAttribute(pool: Handle, attribute: c_int, value: &mut u64);
+    fn cuStreamGetDevice(stream: Handle, device: &mut Device);
+    fn cuStreamIsCapturing(stream: Handle, state: &mut c_int);
+    fn cuThreadExchangeStreamCaptureMode(mode: &mut c_int);
+    pub fn cuArrayDestroy(array: Handle);
+    pub fn cuCtxSynchronize();
+    pub fn cuDeviceGraphMemTrim(device: Device);
+    pub fn cuMemFree_v2(address: Handle);
+    pub fn cuMemFreeAsync(address: Handle, stream: Handle);
+    pub fn cuMemPoolTrimTo(pool: Handle, keep: usize);
+    pub fn cuMemRelease(allocation: Handle);
+    pub fn cuMipmappedArrayDestroy(array: Handle);
+    pub fn cuStreamSynchronize(stream: Handle);
+}
+
+/// The value that a driver or NVML call wrote, if it succeeded.
+pub fn query<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Option<T> {
+    let mut value = T::default();
+    (call(&mut value) == SUCCESS).then_some(value)
+}
+
+pub fn current_context() -> Option<Handle> {
+    query(cuCtxGetCurrent)
+}
+
+pub fn current_device() -> Option<Device> {
+    query(cuCtxGetDevice)
+}
+
+/// Drivers before 12.8 cannot be asked; a stream is nearly always of the current context.
+pub fn stream_device(stream: Handle) -> Option<Device> {
+    query(|device| cuStreamGetDevice(stream, device)).or_else(current_device)
+}
+
+pub fn uuid(device: Device) -> Option<[u8; 16]> {
+    query(|uuid| cuDeviceGetUuid_v2(uuid, device))
+}
+
+pub fn primary_context_is_active(device: Device) -> bool {
+    query(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active)).is_some_and(|active| active != 0)
+}
+
+pub fn is_capturing(stream: Handle) -> bool {
+    query(|state| cuStreamIsCapturing(stream, state)).is_some_and(|state| state != 0)
+}
+
+pub fn current_pool(device: Device) -> Option<Handle> {
+    query(|pool| cuDeviceGetMemPool(pool, device))
+}
+
+#[derive(Clone, Copy)]
+pub enum PoolFigure {
+    ReleaseThreshold = 4,
+    Reserved = 5,
+    Used = 7,
+}
+
+pub fn pool_figure(pool: Handle, figure: PoolFigure) -> u64 {
+    relaxed(|| query(|bytes| cuMemPoolGetAttribute(pool, figure as c_int, bytes))).unwrap_or(0)
+}
+
+/// Runs calls that would otherwise invalidate a graph capture, in any thread of the
+/// program. Even reading a pool's size does.
+pub fn relaxed<T>(calls: impl FnOnce() -> T) -> T {
+    const RELAXED: c_int = 2;
+    let mut mode = RELAXED;
+    let exchanged = cuThreadExchangeStreamCaptureMode(&mut mode) == SUCCESS;
+    let result = calls();
+    if exchanged {
+        cuThreadExchangeStreamCaptureMode(&mut mode);
+    }
+    result
+}

@@ -1,0 +1,242 @@
+//! What this process holds on one GPU: takes readings, and enters them in the ledger.
+
+use crate::cuda::{self, Device, Handle};
+use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, MIB};
+use crate::nvml::Gpu;
+use crate::pools::Pools;
+use crate::trial::{Lock, Trial};
+use std::collections::BTreeMap;
+
+/// The driver takes device memory in pages of this size.
+pub const PAGE: u64 = 2 * MIB;
+/// Pinned host memory costs the card 8 bytes of page table for each 4 KiB.
+const PINNED_BYTES_PER_TABLE_BYTE: u64 = 512;
+
+/// What happened since the last reading. It decides where a change is entered.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// Growth is the program's own.
+    Allocation,
+    /// Shrinkage is implicit memory.
+    Unload,
+    /// Growth is implicit memory; shrinkage is the program's own.
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Context {
+    Primary,
+    Created(Handle),
+}
+
+/// Memory that costs the card something, though NVML books it to no process.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unbooked {
+    Managed,
+    PinnedHost,
+}
+
+struct UnbookedBlock {
+    kind: Unbooked,
+    bytes: u64,
+    context: Context,
+}
+
+pub struct Holding {
+    pub device: Device,
+    pub pools: Pools,
+    pub has_graphs: bool,
+    trial: &'static Trial,
+    gpu: Gpu,
+    account: &'static Account,
+    holder: &'static Holder,
+    pid: u32,
+    /// Each with what it cost when it was created.
+    contexts: Vec<(Context, u64)>,
+    unbooked_blocks: BTreeMap<Handle, UnbookedBlock>,
+    /// Indexed by [`Unbooked`].
+    unbooked_bytes: [u64; 2],
+    /// This process's share of the last settled reading, contexts aside.
+    beyond_contexts: u64,
+}
+
+/// NVML's figures at one moment. No other process of the trial can allocate while it lives.
+pub struct Reading {
+    bookings: Vec<Booking>,
+    /// Whether NVML lists this process.
+    pub listed: bool,
+    /// The whole tree's.
+    pub total: u64,
+    booked: u64,
+    unbooked: u64,
+    lock: Lock,
+}
+
+impl Holding {
+    /// Announces this process on `device`, before it takes anything there.
+    pub fn open(trial: &'static Trial, device: Device) -> Option<Self> {
+        // A device that the driver does not know is the driver's error to report.
+        let uuid = cuda::uuid(device)?;
+        let enrol = || {
+            let gpu = Gpu::by_uuid(uuid).ok_or(Fault::NoFigure)?;
+            let index = gpu.index().ok_or(Fault::NoFigure)?;
+            let account = trial.ledger().accounts.get(index).ok_or(Fault::LedgerFull)?;
+            let _lock = trial.lock();
+            let bookings = gpu.bookings().ok_or(Fault::NoFigure)?;
+            let pid = std::process::id();
+            Ok(Self {
+                device,
+                pools: Pools::default(),
+                has_graphs: false,
+                trial,
+                gpu,
+                account,
+                holder: account.enrol(pid, &bookings).ok_or(Fault::LedgerFull)?,
+                pid,
+                contexts: Vec::new(),
+                unbooked_blocks: BTreeMap::new(),
+                unbooked_bytes: [0; 2],
+                beyond_contexts: 0,
+            })
+        };
+        enrol().map_err(|fault| trial.ledger().report(fault)).ok()
+    }
+
+    pub fn ledger(&self) -> &'static Ledger {
+        self.trial.ledger()
+    }
+
+    pub fn read(&self) -> Reading {
+        self.read_under(self.trial.lock())
+    }
+
+    /// A new reading, without letting go of the lock.
+    pub fn read_again(&self, last: Reading) -> Reading {
+        self.read_under(last.lock)
+    }
+
+    fn read_under(&self, lock: Lock) -> Reading {
+        let bookings = self.gpu.bookings().unwrap_or_else(|| {
+            self.ledger().report(Fault::NoFigure);
+            Vec::new()
+        });
+        let own = bookings.iter().find(|booking| booking.pid == self.pid);
+        let (booked, unbooked) = own.map_or((0, 0), |own| (own.bytes, self.unbooked()));
+        self.holder.unbooked.set(unbooked);
+        Reading {
+            listed: own.is_some(),
+            total: self.account.level(&bookings, Some(self.pid)).total,
+            bookings,
+            booked,
+            unbooked,
+            lock,
+        }
+    }
+
+    /// Accepts a reading as a level that the tree really reached.
+    pub fn settle(&mut self, reading: &Reading, cause: Cause) {
+        let context: u64 = self.contexts.iter().map(|&(_, cost)| cost).sum();
+        let beyond_contexts = (reading.booked + reading.unbooked).saturating_sub(context);
+        let mut allocations = self.holder.allocations.get();
+        if cause == Cause::Allocation {
+            allocations += beyond_contexts.saturating_sub(self.beyond_contexts);
+        }
+        if cause != Cause::Unload {
+            allocations = allocations.saturating_sub(self.beyond_contexts.saturating_sub(beyond_contexts));
+        }
+        self.beyond_contexts = beyond_contexts;
+        self.holder.booked.set(reading.booked);
+        self.holder.context.set(context);
+        self.holder.allocations.set(allocations.min(beyond_contexts));
+        self.holder.provisional.set(self.can_reclaim().into());
+        let level = self.account.level(&reading.bookings, Some(self.pid));
+        self.ledger().record(self.account, level);
+    }
+
+    /// Keeps growth since the last settled reading from the trial's other readers.
+    pub fn mark_provisional(&self) {
+        self.holder.provisional.set(1);
+    }
+
+    /// Reads and settles. Growth past the cap is an overrun only if dropping idle memory
+    /// does not make room, since the driver would have done that on a full card.
+    pub fn observe(&mut self, cause: Cause) -> Reading {
+        let mut reading = self.read();
+        if self.ledger().exceeds_cap(reading.total) && self.can_reclaim() {
+            drop(reading);
+            self.reclaim();
+            reading = self.read();
+        }
+        self.settle(&reading, cause);
+        reading
+    }
+
+    pub fn can_reclaim(&self) -> bool {
+        !self.pools.is_empty() || self.has_graphs
+    }
+
+    pub fn reclaim(&self) {
+        self.pools.trim();
+        if self.has_graphs {
+            cuda::relaxed(|| cuda::cuDeviceGraphMemTrim(self.device));
+        }
+    }
+
+    pub fn observe_exit(&mut self) {
+        let reading = self.observe(Cause::Other);
+        // A process that has torn its context down says nothing of what the others hold.
+        if reading.listed {
+            self.account.held_at_exit.set(reading.total);
+        }
+    }
+
+    pub fn has_context(&self, context: Context) -> bool {
+        self.contexts.iter().any(|&(known, _)| known == context)
+    }
+
+    /// Enters a context that was made since `before`.
+    pub fn add_context(&mut self, context: Context, before: Reading) {
+        let held_before = before.booked + before.unbooked;
+        self.contexts.push((context, 0));
+        let after = self.read_again(before);
+        if !after.listed || after.booked == 0 {
+            self.ledger().report(Fault::NoFigure);
+        }
+        if let Some((_, cost)) = self.contexts.last_mut() {
+            *cost = (after.booked + after.unbooked).saturating_sub(held_before);
+        }
+        self.settle(&after, Cause::Other);
+    }
+
+    pub fn remove_context(&mut self, context: Context) {
+        self.contexts.retain(|&(known, _)| known != context);
+        self.unbooked_blocks.retain(|_, block| {
+            if block.context == context {
+                self.unbooked_bytes[block.kind as usize] -= block.bytes;
+            }
+            block.context != context
+        });
+    }
+
+    pub fn add_unbooked(&mut self, kind: Unbooked, address: Handle, bytes: u64) {
+        self.remove_unbooked(address);
+        let created = cuda::current_context().map(Context::Created);
+        let context = created.filter(|&context| self.has_context(context)).unwrap_or(Context::Primary);
+        self.unbooked_bytes[kind as usize] += bytes;
+        self.unbooked_blocks.insert(address, UnbookedBlock { kind, bytes, context });
+    }
+
+    pub fn remove_unbooked(&mut self, address: Handle) {
+        if let Some(block) = self.unbooked_blocks.remove(&address) {
+            self.unbooked_bytes[block.kind as usize] -= block.bytes;
+        }
+    }
+
+    /// For a process that NVML lists, which has a context even if no hook saw it made.
+    fn unbooked(&self) -> u64 {
+        let [managed, pinned] = self.unbooked_bytes;
+        CONTEXT_SURCHARGE * self.contexts.len().max(1) as u64
+            + managed.next_multiple_of(PAGE)
+            + pinned / PINNED_BYTES_PER_TABLE_BYTE / PAGE * PAGE
+    }
+}

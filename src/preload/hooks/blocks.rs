@@ -1,0 +1,208 @@
+//! Plain, pitched, managed, virtual, array and pinned host allocations.
+
+use super::{Argument, noting_refusal, release};
+use crate::admission::{Block, Managed, Request, admit};
+use crate::cuda::{self, Device, Handle, OUT_OF_MEMORY};
+use crate::holding::{Cause, Unbooked};
+use crate::process::{self, Home};
+use crate::symbol::{SUCCESS, Status};
+use crate::trial;
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+type Out = Argument<Handle>;
+
+hooks! { CUDA;
+    cuMemAlloc_v2: (out: Out, bytes: u64)
+        => |real| on_current_device(bytes, out, real, cuda::cuMemFree_v2);
+    cuMemAllocPitch_v2: (out: Out, pitch: *mut usize, width: u64, height: u64, element: c_uint)
+        => |real| on_current_device(width.saturating_mul(height), out, real, cuda::cuMemFree_v2);
+    cuMemAllocManaged: (out: Out, bytes: u64, flags: c_uint)
+        => |real| managed(bytes, out, real);
+    cuLibraryGetManaged: (out: Out, bytes: Argument<u64>, library: Handle, name: *const c_char)
+        => |real| managed_variable(real(), out, bytes);
+    cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
+        => |real| match placement.get().map(Placement::home) {
+            Some(Home::Gpu(device)) => take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real),
+            _ => real(),
+        };
+    cuArrayCreate_v2: (out: Out, shape: Argument<Shape2d>)
+        => |real| on_current_device(shape.get().map_or(0, Shape2d::least_bytes), out, real, cuda::cuArrayDestroy);
+    cuArray3DCreate_v2: (out: Out, shape: Argument<Shape3d>)
+        => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuArrayDestroy);
+    cuMipmappedArrayCreate: (out: Out, shape: Argument<Shape3d>, levels: c_uint)
+        => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy);
+
+    cuMemAllocHost_v2: (out: Out, bytes: u64)
+        => |real| add_unbooked(real(), Unbooked::PinnedHost, || out.get(), bytes);
+    cuMemHostAlloc: (out: Out, bytes: u64, flags: c_uint)
+        => |real| add_unbooked(real(), Unbooked::PinnedHost, || out.get(), bytes);
+    cuMemHostRegister_v2: (address: Handle, bytes: u64, flags: c_uint)
+        => |real| add_unbooked(real(), Unbooked::PinnedHost, || Some(address), bytes);
+
+    cuMemFree_v2 | cuMemFreeHost | cuMemHostUnregister: (address: Handle)
+        => |real| release(Cause::Other, || forget_unbooked(address, real));
+    // Virtual memory lives until both its release and its last unmap; NVML knows when that is.
+    cuMemRelease | cuArrayDestroy | cuMipmappedArrayDestroy: (handle: Handle)
+        => |real| release(Cause::Other, real);
+    cuMemUnmap: (address: Handle, bytes: u64)
+        => |real| release(Cause::Other, real);
+    cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz: (list: *mut c_void, count: c_uint, stream: Handle)
+        => |real| release(Cause::Other, real);
+}
+
+/// The fields that `CUmemAllocationProp` and `CUmemPoolProps` both start with.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Placement {
+    allocation_type: c_int,
+    handle_types: c_int,
+    location: Location,
+}
+
+/// `CUmemLocation`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Location {
+    kind: c_int,
+    id: c_int,
+}
+
+impl Placement {
+    pub fn home(self) -> Home {
+        self.location.home(self.allocation_type)
+    }
+}
+
+impl Location {
+    pub fn home(self, allocation_type: c_int) -> Home {
+        const MANAGED: c_int = 2;
+        const DEVICE: c_int = 1;
+        match (allocation_type, self.kind) {
+            (MANAGED, _) => Home::Managed,
+            (_, DEVICE) => Home::Gpu(self.id),
+            _ => Home::Host,
+        }
+    }
+}
+
+/// `CUDA_ARRAY_DESCRIPTOR`
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Shape2d {
+    extent: [u64; 2],
+    format: c_int,
+    channels: c_uint,
+}
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Shape3d {
+    extent: [u64; 3],
+    format: c_int,
+    channels: c_uint,
+    flags: c_uint,
+}
+
+impl Shape2d {
+    fn least_bytes(self) -> u64 {
+        least_array_bytes(&self.extent, self.format, self.channels)
+    }
+}
+
+impl Shape3d {
+    fn least_bytes(self) -> u64 {
+        const SPARSE_OR_DEFERRED: c_uint = 0x40 | 0x80;
+        match self.flags & SPARSE_OR_DEFERRED {
+            0 => least_array_bytes(&self.extent, self.format, self.channels),
+            _ => 0,
+        }
+    }
+}
+
+/// Zero for packed formats: the reading afterwards judges those.
+fn least_array_bytes(extent: &[u64], format: c_int, channels: c_uint) -> u64 {
+    let channel_bytes = match format {
+        0x01 | 0x08 => 1,
+        0x02 | 0x09 | 0x10 => 2,
+        0x03 | 0x0a | 0x20 => 4,
+        _ => 0,
+    };
+    (extent.iter())
+        .fold(channel_bytes * u64::from(channels), |bytes, &side| bytes.saturating_mul(side.max(1)))
+}
+
+/// An allocation that writes its handle to `out`, and that `free` gives back.
+pub fn block<Real: Fn() -> Status, Free: Fn(Handle) -> Status>(
+    least_bytes: u64,
+    out: Out,
+    real: Real,
+    free: Free,
+) -> Block<Real, impl Fn()> {
+    let undo = move || {
+        out.get().map(&free);
+        out.set(0);
+    };
+    Block { least_bytes, allocate: real, undo }
+}
+
+fn on_current_device(bytes: u64, out: Out, real: impl Fn() -> Status, free: fn(Handle) -> Status) -> Status {
+    take(cuda::current_device(), bytes, &block(bytes, out, &real, free), &real)
+}
+
+/// With no `device` there is no context either, and the driver reports that.
+fn take(device: Option<Device>, bytes: u64, request: &impl Request, real: impl Fn() -> Status) -> Status {
+    process::with(|process| {
+        process.trial.ledger().largest_request.raise_to(bytes);
+        let capturing = process.captures > 0;
+        Some(admit(process.holding(device?)?, request, capturing))
+    })
+    .unwrap_or_else(real)
+}
+
+fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
+    if !managed_is_allowed() {
+        return OUT_OF_MEMORY;
+    }
+    let request =
+        Managed { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
+    take(cuda::current_device(), bytes, &request, &real)
+}
+
+/// A `__managed__` variable exists once its module is loaded, so it cannot be refused.
+fn managed_variable(status: Status, out: Out, bytes: Argument<u64>) -> Status {
+    if status == SUCCESS && !managed_is_allowed() {
+        return OUT_OF_MEMORY;
+    }
+    add_unbooked(status, Unbooked::Managed, || out.get(), bytes.get().unwrap_or(0))
+}
+
+/// Also counts the request, so that the runner can keep this workload away from ballast.
+pub fn managed_is_allowed() -> bool {
+    trial::current().is_none_or(|trial| {
+        trial.ledger().managed_requests.bump();
+        trial.ledger().managed_forbidden.get() == 0
+    })
+}
+
+fn add_unbooked(status: Status, kind: Unbooked, address: impl Fn() -> Option<Handle>, bytes: u64) -> Status {
+    if status != SUCCESS {
+        return noting_refusal(status);
+    }
+    process::with(|process| {
+        let holding = process.holding(cuda::current_device()?)?;
+        holding.observe(Cause::Other);
+        holding.add_unbooked(kind, address()?, bytes);
+        holding.observe(if kind == Unbooked::Managed { Cause::Allocation } else { Cause::Other });
+        Some(())
+    });
+    status
+}
+
+/// Forgets first: once freed, the address may be handed to another thread.
+fn forget_unbooked(address: Handle, real: impl Fn() -> Status) -> Status {
+    process::update(|process| {
+        process.holdings.iter_mut().for_each(|holding| holding.remove_unbooked(address))
+    });
+    real()
+}

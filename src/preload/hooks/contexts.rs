@@ -1,0 +1,81 @@
+//! Creating and tearing down contexts, and the limits that size their stacks and heap.
+
+use super::{Argument, kernels, noting_refusal, release};
+use crate::cuda::{self, Device, Handle};
+use crate::holding::{Cause, Context};
+use crate::process;
+use crate::symbol::{SUCCESS, Status};
+use std::ffi::{c_int, c_uint, c_void};
+
+type Out = Argument<Handle>;
+
+hooks! { CUDA;
+    cuDevicePrimaryCtxRetain: (out: Out, device: Device)
+        => |real| retain_primary(device, real);
+    // A green context retains its device's primary one.
+    cuGreenCtxCreate: (out: Out, resources: Handle, device: Device, flags: c_uint)
+        => |real| retain_primary(device, real);
+    cuCtxCreate_v2: (out: Out, flags: c_uint, device: Device)
+        => |real| create(device, || out.get().map(Context::Created), real);
+    cuCtxCreate_v3: (out: Out, affinity: *mut c_void, count: c_int, flags: c_uint, device: Device)
+        => |real| create(device, || out.get().map(Context::Created), real);
+    cuCtxCreate_v4: (out: Out, parameters: *mut c_void, flags: c_uint, device: Device)
+        => |real| create(device, || out.get().map(Context::Created), real);
+
+    cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2
+    | cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2: (device: Device)
+        => |real| release(Cause::Other, || forget_inactive_primaries(real()));
+    cuGreenCtxDestroy: (context: Handle)
+        => |real| release(Cause::Other, || forget_inactive_primaries(real()));
+    cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach: (context: Handle)
+        => |real| release(Cause::Other, || forget_created(real(), context));
+
+    cuCtxSetLimit: (limit: c_int, value: usize)
+        => |real| kernels::unload(real);
+}
+
+fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
+    match process::with(|process| Some(process.holding(device)?.has_context(Context::Primary))) {
+        Some(false) => create(device, || Some(Context::Primary), real),
+        _ => real(),
+    }
+}
+
+/// A context's cost is not known beforehand, so one that ends above the cap is an overrun.
+fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() -> Status) -> Status {
+    process::with(|process| {
+        let holding = process.holding(device)?;
+        let before = holding.observe(Cause::Other);
+        let status = noting_refusal(real());
+        // Another thread may have retained the primary context first.
+        if status == SUCCESS
+            && let Some(context) = made().filter(|&context| !holding.has_context(context))
+        {
+            holding.add_context(context, before);
+        }
+        Some(status)
+    })
+    .unwrap_or_else(real)
+}
+
+fn forget_inactive_primaries(status: Status) -> Status {
+    process::update(|process| {
+        for holding in &mut process.holdings {
+            if !cuda::primary_context_is_active(holding.device) {
+                holding.remove_context(Context::Primary);
+                kernels::forget_launches();
+            }
+        }
+    });
+    status
+}
+
+fn forget_created(status: Status, context: Handle) -> Status {
+    if status == SUCCESS {
+        process::update(|process| {
+            process.holdings.iter_mut().for_each(|holding| holding.remove_context(Context::Created(context)));
+        });
+        kernels::forget_launches();
+    }
+    status
+}

@@ -1,0 +1,116 @@
+//! The driver and NVML functions that this library stands in for.
+//!
+//! Usage falls only at a release. So a reading after each growth that is seen and before
+//! each release gives the exact peak, with no sampling.
+
+use crate::cuda::OUT_OF_MEMORY;
+use crate::holding::Cause;
+use crate::symbol::{CUDA, SUCCESS, Status, Symbol};
+use crate::{lookup, process, trial};
+use std::ffi::{c_char, c_int, c_void};
+
+pub struct Hook {
+    pub real: &'static Symbol,
+    pub ours: *const (),
+}
+
+// SAFETY: `ours` is a function's address, and is never written through.
+unsafe impl Sync for Hook {}
+
+/// A pointer argument that the program gave the driver. It may be null.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Argument<T>(*mut T);
+
+impl<T: Copy> Argument<T> {
+    pub fn get(self) -> Option<T> {
+        // SAFETY: only a hook's caller makes an `Argument`, and owes the driver a valid `T`.
+        (!self.0.is_null()).then(|| unsafe { self.0.read_unaligned() })
+    }
+
+    /// Only for output arguments.
+    pub fn set(self, value: T) {
+        if !self.0.is_null() {
+            // SAFETY: as for `get`; the driver itself writes to output arguments.
+            unsafe { self.0.write_unaligned(value) }
+        }
+    }
+}
+
+/// Exports functions and lists them in `HOOKS`. In each body, `real` forwards the call.
+macro_rules! hooks {
+    ($library:ident; $($($name:ident)|+: $parameters:tt => |$real:ident| $body:expr;)*) => {
+        $($(hooks!(@one $library, $name, $parameters, $real, $body);)+)*
+        pub static HOOKS: &[$crate::hooks::Hook] =
+            &[$($($crate::hooks::Hook { real: &$name::REAL, ours: $name as *const () },)+)*];
+    };
+    (@one $library:ident, $name:ident, ($($argument:ident: $type:ty),*), $real:ident, $body:expr) => {
+        #[allow(non_snake_case)]
+        mod $name {
+            use $crate::symbol::{$library, Symbol};
+            pub static REAL: Symbol = Symbol::new(&$library, concat!(stringify!($name), "\0"));
+        }
+
+        // SAFETY: hiding the driver's function of this name is the purpose; the prototype is its own.
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> $crate::symbol::Status {
+            let $real = || $crate::symbol::call!($name::REAL, ($($argument: $type),*));
+            $body
+        }
+    };
+}
+
+mod blocks;
+mod card_size;
+mod contexts;
+mod kernels;
+mod nvml_size;
+mod streams;
+
+pub fn all() -> impl Iterator<Item = &'static Hook> {
+    [
+        HOOKS,
+        blocks::HOOKS,
+        card_size::HOOKS,
+        contexts::HOOKS,
+        kernels::HOOKS,
+        nvml_size::HOOKS,
+        streams::HOOKS,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+hooks! { CUDA;
+    cuGetProcAddress: (name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64)
+        => |real| swap_in_hook(real(), found);
+    cuGetProcAddress_v2: (name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64, why: *mut c_int)
+        => |real| swap_in_hook(real(), found);
+}
+
+fn swap_in_hook(status: Status, found: Argument<*mut c_void>) -> Status {
+    if status == SUCCESS
+        && let Some(address) = found.get()
+    {
+        found.set(lookup::hooked(&CUDA, address));
+    }
+    status
+}
+
+/// Counts the real driver's refusals: under ballast they are the only ones.
+pub fn noting_refusal(status: Status) -> Status {
+    if status == OUT_OF_MEMORY
+        && let Some(trial) = trial::current()
+    {
+        trial.ledger().count_refusal(&trial.ledger().driver_refusals);
+    }
+    status
+}
+
+/// A call that may give memory back. It may wait for the GPU, so no lock is held across it.
+fn release(cause: Cause, real: impl Fn() -> Status) -> Status {
+    process::observe(Cause::Other);
+    let status = noting_refusal(real());
+    process::observe(cause);
+    status
+}

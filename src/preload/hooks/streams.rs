@@ -1,0 +1,146 @@
+//! Stream-ordered pools, the synchronisations that trim them, and graph capture.
+
+use super::blocks::{Location, Placement, block, managed_is_allowed};
+use super::{Argument, release};
+use crate::admission::Pooled;
+use crate::cuda::{self, Handle, OUT_OF_MEMORY};
+use crate::holding::Cause;
+use crate::ledger::Fault;
+use crate::process::{self, Home, Process};
+use crate::symbol::{SUCCESS, Status};
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Lets programs without pools synchronise at no cost.
+static USES_POOLS: AtomicBool = AtomicBool::new(false);
+
+type Out = Argument<Handle>;
+type Opaque = *mut c_void;
+
+hooks! { CUDA;
+    cuMemAllocAsync: (out: Out, bytes: u64, stream: Handle)
+        => |real| allocate(out, bytes, None, stream, real);
+    cuMemAllocAsync_ptsz: (out: Out, bytes: u64, stream: Handle)
+        => |real| allocate(out, bytes, None, per_thread(stream), real);
+    cuMemAllocFromPoolAsync: (out: Out, bytes: u64, pool: Handle, stream: Handle)
+        => |real| allocate(out, bytes, Some(pool), stream, real);
+    cuMemAllocFromPoolAsync_ptsz: (out: Out, bytes: u64, pool: Handle, stream: Handle)
+        => |real| allocate(out, bytes, Some(pool), per_thread(stream), real);
+
+    cuMemPoolCreate: (out: Out, placement: Argument<Placement>)
+        => |real| note_home(real(), out, || placement.get().map(Placement::home));
+    cuMemGetDefaultMemPool | cuMemGetMemPool: (out: Out, location: Argument<Location>, kind: c_int)
+        => |real| note_home(real(), out, || location.get().map(|location| location.home(kind)));
+    cuMemPoolTrimTo: (pool: Handle, keep: usize)
+        => |real| release(Cause::Other, real);
+    cuMemPoolDestroy: (pool: Handle)
+        => |real| release(Cause::Other, || destroy_pool(pool, real));
+
+    cuCtxSynchronize: ()
+        => |real| synchronise(real);
+    cuCtxSynchronize_v2 | cuStreamSynchronize | cuStreamSynchronize_ptsz | cuEventSynchronize: (handle: Handle)
+        => |real| synchronise(real);
+
+    cuStreamBeginCapture | cuStreamBeginCapture_ptsz: (stream: Handle)
+        => |real| begin_capture(real);
+    cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz: (stream: Handle, mode: c_int)
+        => |real| begin_capture(real);
+    cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz: (
+        stream: Handle, graph: Handle, nodes: Opaque, edges: Opaque, count: usize, mode: c_int
+    ) => |real| begin_capture(real);
+    cuStreamEndCapture: (stream: Handle, graph: Opaque)
+        => |real| end_capture(stream, real);
+    cuStreamEndCapture_ptsz: (stream: Handle, graph: Opaque)
+        => |real| end_capture(per_thread(stream), real);
+}
+
+/// In a `_ptsz` call the null stream is the thread's own. This names it for any call.
+fn per_thread(stream: Handle) -> Handle {
+    const STREAM_PER_THREAD: Handle = 2;
+    if stream == 0 { STREAM_PER_THREAD } else { stream }
+}
+
+fn allocate(out: Out, bytes: u64, pool: Option<Handle>, stream: Handle, real: impl Fn() -> Status) -> Status {
+    process::with(|process| {
+        let capturing = process.captures > 0;
+        // A captured allocation is only a node: its graph takes the memory at launch.
+        if capturing && cuda::is_capturing(stream) {
+            return None;
+        }
+        let stream_device = cuda::relaxed(|| cuda::stream_device(stream))?;
+        let pool = pool.or_else(|| cuda::relaxed(|| cuda::current_pool(stream_device)))?;
+        let device = match process.pool_homes.get(&pool) {
+            None => stream_device,
+            Some(&Home::Gpu(device)) => device,
+            Some(Home::Host) => return None,
+            Some(Home::Managed) => return refuse_to_measure_managed_pool(process),
+        };
+        USES_POOLS.store(true, Relaxed);
+        process.trial.ledger().largest_request.raise_to(bytes);
+        let block = block(bytes, out, &real, |address| cuda::cuMemFreeAsync(address, stream));
+        Some(Pooled { block, pool, stream }.admit(process.holding(device)?, capturing))
+    })
+    .unwrap_or_else(real)
+}
+
+fn refuse_to_measure_managed_pool(process: &Process) -> Option<Status> {
+    process.trial.ledger().report(Fault::ManagedPool);
+    (!managed_is_allowed()).then_some(OUT_OF_MEMORY)
+}
+
+fn note_home(status: Status, out: Out, home: impl Fn() -> Option<Home>) -> Status {
+    if status == SUCCESS {
+        process::with(|process| process.pool_homes.insert(out.get()?, home()?));
+    }
+    status
+}
+
+/// Under the mutex, so that no other thread asks about a pool that is gone.
+fn destroy_pool(pool: Handle, real: impl Fn() -> Status) -> Status {
+    process::with(|process| {
+        let status = real();
+        if status == SUCCESS {
+            process.pool_homes.remove(&pool);
+            process.holdings.iter_mut().for_each(|holding| holding.pools.remove(pool));
+        }
+        Some(status)
+    })
+    .unwrap_or_else(real)
+}
+
+fn synchronise(real: impl Fn() -> Status) -> Status {
+    let reserved =
+        |process: &Process| process.holdings.iter().map(|holding| holding.pools.reserved()).sum::<u64>();
+    let if_shrinkable = |process: &mut Process| {
+        (process.holdings.iter().any(|holding| holding.pools.may_shrink())).then(|| reserved(process))
+    };
+    let Some(before) = USES_POOLS.load(Relaxed).then(|| process::with(if_shrinkable)).flatten() else {
+        return real();
+    };
+    process::observe(Cause::Other);
+    let status = real();
+    if process::with(|process| Some(reserved(process))) != Some(before) {
+        process::observe(Cause::Other);
+    }
+    status
+}
+
+/// Under the mutex, so that no capture starts while another thread waits for its frees.
+fn begin_capture(real: impl Fn() -> Status) -> Status {
+    process::with(|process| {
+        let status = real();
+        process.captures += usize::from(status == SUCCESS);
+        Some(status)
+    })
+    .unwrap_or_else(real)
+}
+
+/// An invalidated capture ends with an error, so the stream's state decides, not the status.
+fn end_capture(stream: Handle, real: impl Fn() -> Status) -> Status {
+    let was_capturing = cuda::is_capturing(stream);
+    let status = real();
+    if was_capturing && !cuda::is_capturing(stream) {
+        process::update(|process| process.captures = process.captures.saturating_sub(1));
+    }
+    status
+}

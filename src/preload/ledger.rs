@@ -1,0 +1,244 @@
+//! A trial's state, mapped into the runner and every process of the workload.
+//!
+//! Both the binary and the preloaded library compile this file. All zeroes is a valid,
+//! empty ledger. Counters may be bumped at any time; accounts change only under an
+//! exclusive `flock` on the ledger's file, which orders the relaxed accesses.
+
+use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::io;
+use std::ops::Deref;
+use std::os::fd::AsRawFd;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Names the ledger's file in the workload's environment.
+pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
+pub const MIB: u64 = 1 << 20;
+/// The card loses this much more to a context than NVML books to its process.
+pub const CONTEXT_SURCHARGE: u64 = 8 * MIB;
+pub const MAX_GPUS: usize = 32;
+pub const MAX_HOLDERS: usize = 256;
+
+/// The file is a [`Ledger`], followed by the names of loaded CUDA libraries, one a line.
+#[repr(C)]
+pub struct Ledger {
+    /// In bytes, on each GPU. Zero: only observe.
+    pub cap: Figure,
+    /// Set under ballast, where managed memory can hang the card.
+    pub managed_forbidden: Figure,
+    pub managed_requests: Figure,
+    pub launches: Figure,
+    pub launches_at_last_refusal: Figure,
+    pub cap_refusals: Figure,
+    pub driver_refusals: Figure,
+    pub overruns: Figure,
+    pub largest_request: Figure,
+    fault: Figure,
+    /// By NVML index.
+    pub accounts: [Account; MAX_GPUS],
+}
+
+/// What the tree holds on one GPU, in bytes.
+#[repr(C)]
+pub struct Account {
+    pub peak: Figure,
+    pub context_at_peak: Figure,
+    pub allocations_at_peak: Figure,
+    /// The highest level since the runner last wrote to the timeline.
+    pub recent_high: Figure,
+    pub held_at_exit: Figure,
+    /// Filled from the front; a process id of zero ends the list.
+    holders: [Holder; MAX_HOLDERS],
+}
+
+/// One process on one GPU, as of its own last reading. Having one is its announcement.
+#[repr(C)]
+pub struct Holder {
+    pub pid: Figure,
+    /// NVML's figure.
+    pub booked: Figure,
+    /// What the card loses beyond NVML's figure.
+    pub unbooked: Figure,
+    pub context: Figure,
+    pub allocations: Figure,
+    /// Nonzero while the process may give growth back unasked (it has pools to trim, or
+    /// is returning a refused block). Other readers then count at most `booked`.
+    pub provisional: Figure,
+}
+
+/// Why a trial's figures cannot be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    NoFigure = 1,
+    LedgerFull,
+    LockFailed,
+    ManagedPool,
+}
+
+/// A process and NVML's figure for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Booking {
+    pub pid: u32,
+    pub bytes: u64,
+}
+
+/// The tree's memory on one GPU. What is neither context nor allocations is implicit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Level {
+    pub total: u64,
+    pub context: u64,
+    pub allocations: u64,
+}
+
+#[repr(transparent)]
+pub struct Figure(AtomicU64);
+
+impl Figure {
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    pub fn bump(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    pub fn raise_to(&self, value: u64) {
+        self.0.fetch_max(value, Relaxed);
+    }
+}
+
+impl Ledger {
+    pub fn exceeds_cap(&self, bytes: u64) -> bool {
+        let cap = self.cap.get();
+        cap != 0 && bytes > cap
+    }
+
+    pub fn count_refusal(&self, counter: &Figure) {
+        counter.bump();
+        self.launches_at_last_refusal.set(self.launches.get());
+    }
+
+    /// Records a level that the tree really reached.
+    pub fn record(&self, account: &Account, level: Level) {
+        if level.total > account.peak.get() {
+            account.peak.set(level.total);
+            account.context_at_peak.set(level.context);
+            account.allocations_at_peak.set(level.allocations);
+            if self.exceeds_cap(level.total) {
+                self.overruns.bump();
+            }
+        }
+        account.recent_high.raise_to(level.total);
+    }
+
+    pub fn report(&self, fault: Fault) {
+        self.fault.set(fault as u64);
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        use Fault::*;
+        [NoFigure, LedgerFull, LockFailed, ManagedPool]
+            .into_iter()
+            .find(|&fault| fault as u64 == self.fault.get())
+    }
+}
+
+impl Account {
+    pub fn holders(&self) -> impl Iterator<Item = &Holder> {
+        self.holders.iter().take_while(|holder| holder.pid.get() != 0)
+    }
+
+    pub fn holder(&self, pid: u32) -> Option<&Holder> {
+        self.holders().find(|holder| holder.pid.get() == u64::from(pid))
+    }
+
+    /// A cleared entry for `pid`: its own from before an `exec`, a dead process's, or a new one.
+    pub fn enrol(&self, pid: u32, bookings: &[Booking]) -> Option<&Holder> {
+        let is_gone = |holder: &&Holder| {
+            let pid = holder.pid.get();
+            !bookings.iter().any(|booking| u64::from(booking.pid) == pid)
+                && !std::path::Path::new(&format!("/proc/{pid}")).exists()
+        };
+        let holder = (self.holder(pid))
+            .or_else(|| self.holders.iter().find(|holder| holder.pid.get() == 0))
+            .or_else(|| self.holders().find(is_gone))?;
+        holder.booked.set(0);
+        holder.unbooked.set(0);
+        holder.context.set(0);
+        holder.allocations.set(0);
+        holder.provisional.set(0);
+        holder.pid.set(pid.into());
+        Some(holder)
+    }
+
+    /// Adds up the tree's processes among `bookings`. A `reader` counts its own figure in full.
+    pub fn level(&self, bookings: &[Booking], reader: Option<u32>) -> Level {
+        let mut level = Level::default();
+        for booking in bookings {
+            let Some(holder) = self.holder(booking.pid) else {
+                continue;
+            };
+            let mut booked = booking.bytes;
+            if holder.provisional.get() != 0 && reader != Some(booking.pid) {
+                booked = booked.min(holder.booked.get());
+            }
+            let held = booked + holder.unbooked.get();
+            let context = holder.context.get().min(held);
+            level.total += held;
+            level.context += context;
+            level.allocations += holder.allocations.get().min(held - context);
+        }
+        level
+    }
+}
+
+/// A shared mapping of a ledger's file.
+pub struct Mapping(NonNull<Ledger>);
+
+// SAFETY: the mapping belongs to no thread, and holds only atomics.
+unsafe impl Send for Mapping {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapping {}
+
+unsafe extern "C" {
+    fn mmap(at: *mut c_void, len: usize, prot: c_int, flags: c_int, fd: c_int, offset: i64) -> *mut c_void;
+    fn munmap(at: *mut c_void, len: usize) -> c_int;
+}
+
+impl Mapping {
+    pub fn new(file: &File) -> io::Result<Self> {
+        const READ_WRITE: c_int = 3;
+        const SHARED: c_int = 1;
+        let len = size_of::<Ledger>();
+        if file.metadata()?.len() < len as u64 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let address = unsafe { mmap(std::ptr::null_mut(), len, READ_WRITE, SHARED, file.as_raw_fd(), 0) };
+        match NonNull::new(address.cast()) {
+            Some(ledger) if address as isize != -1 => Ok(Self(ledger)),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+impl Deref for Mapping {
+    type Target = Ledger;
+
+    fn deref(&self) -> &Ledger {
+        // SAFETY: mapped until drop, page-aligned, long enough, and valid for any bit pattern.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `new` made, and no borrow of it outlives `self`.
+        unsafe { munmap(self.0.as_ptr().cast(), size_of::<Ledger>()) };
+    }
+}

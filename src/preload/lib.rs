@@ -1,0 +1,20 @@
+//! The library that minvram preloads into every process of a trial.
+//!
+//! It keeps the trial's [`ledger`] up to date from NVML's figures and, under the
+//! `intercept` method, refuses allocations past the cap. It has no dependencies:
+//! `build.rs` compiles it with plain `rustc`, and the binary embeds it.
+
+mod admission;
+mod cuda;
+mod holding;
+mod hooks;
+// The runner uses the half that this library does not.
+#[allow(dead_code)]
+mod ledger;
+mod lookup;
+mod nvml;
+mod pools;
+mod process;
+mod seen;
+mod symbol;
+mod trial;

@@ -1,0 +1,81 @@
+//! Hands out hooks to programs that look the driver's functions up at run time.
+//!
+//! The driver resolves each name first, and the hook is chosen by the address that came
+//! back. That gets versioned and per-thread-stream variants right with no table of them.
+
+use crate::hooks;
+use crate::symbol::{self, CUDA, Dlsym, NVML, RTLD_NEXT};
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+
+/// The hook that stands for the function at `address`, or `address` itself.
+pub fn hooked(library: &'static symbol::Library, address: *mut c_void) -> *mut c_void {
+    if address.is_null() || !library.is_loaded() {
+        return address;
+    }
+    hooks::all()
+        .filter(|hook| std::ptr::eq(hook.real.library, library))
+        .find(|hook| hook.real.address() == Some(address))
+        .map_or(address, |hook| hook.ours.cast_mut().cast())
+}
+
+/// glibc finds the caller of `dlsym` from the return address, which `RTLD_NEXT` and
+/// `RTLD_DEFAULT` depend on. So this asks `route` where to go and jumps there.
+///
+/// # Safety
+/// As for glibc's `dlsym`.
+// SAFETY: the arguments, the return address and the stack's alignment are kept for the jump.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        "push rdi", "push rsi", "push rax",
+        "call {route}",
+        "pop rsi", "pop rsi", "pop rdi",
+        "jmp rax",
+        route = sym route,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        "stp x29, x30, [sp, #-32]!", "stp x0, x1, [sp, #16]",
+        "bl {route}",
+        "mov x16, x0", "ldp x0, x1, [sp, #16]", "ldp x29, x30, [sp], #32",
+        "br x16",
+        route = sym route,
+    );
+}
+
+/// The pseudo-handles need no help: they find this library's exports by themselves.
+unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
+    // SAFETY: `name` is as the caller of `dlsym` gave it.
+    if handle.is_null() || handle == RTLD_NEXT || unsafe { library_of(name) }.is_none() {
+        symbol::real_dlsym()
+    } else {
+        hooking_dlsym
+    }
+}
+
+unsafe extern "C" fn hooking_dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: both arguments are as the caller of `dlsym` gave them.
+    let (address, library) = unsafe { (symbol::real_dlsym()(handle, name), library_of(name)) };
+    let Some(library) = library.filter(|_| !address.is_null()) else {
+        return address;
+    };
+    let address = hooked(library, address);
+    // The caller's lookup succeeded, so it must not find an error left by ours.
+    symbol::dlerror();
+    address
+}
+
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn library_of(name: *const c_char) -> Option<&'static symbol::Library> {
+    // SAFETY: it is not null, so it is a C string.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?;
+    match name.to_bytes() {
+        [b'c', b'u', b'A'..=b'Z', ..] => Some(&CUDA),
+        [b'n', b'v', b'm', b'l', ..] => Some(&NVML),
+        _ => None,
+    }
+}

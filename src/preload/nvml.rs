@@ -1,0 +1,69 @@
+//! Reads what NVML books to each process.
+
+use crate::cuda::{Handle, query};
+use crate::ledger::Booking;
+use crate::symbol::{SUCCESS, Status, imports};
+use std::ffi::{c_char, c_uint};
+
+const UNINITIALIZED: Status = 1;
+const INSUFFICIENT_SIZE: Status = 7;
+const NOT_AVAILABLE: u64 = u64::MAX;
+
+/// `nvmlProcessInfo_t`
+#[repr(C)]
+#[derive(Clone, Default)]
+struct ProcessInfo {
+    pid: c_uint,
+    used: u64,
+    instance_ids: [c_uint; 2],
+}
+
+imports! { NVML;
+    fn nvmlInit_v2();
+    fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, gpu: &mut Handle);
+    fn nvmlDeviceGetIndex(gpu: Handle, index: &mut c_uint);
+    fn nvmlDeviceGetComputeRunningProcesses_v3(gpu: Handle, count: &mut c_uint, list: *mut ProcessInfo);
+}
+
+#[derive(Clone, Copy)]
+pub struct Gpu(pub Handle);
+
+impl Gpu {
+    pub fn by_uuid(uuid: [u8; 16]) -> Option<Self> {
+        let mut name = String::from("GPU");
+        for (position, byte) in uuid.iter().enumerate() {
+            let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+            name += &format!("{dash}{byte:02x}");
+        }
+        name.push('\0');
+        // Initialisations are counted, so the program's own shutdown leaves ours standing.
+        nvmlInit_v2();
+        query(|gpu| nvmlDeviceGetHandleByUUID(name.as_ptr().cast(), gpu)).map(Self)
+    }
+
+    pub fn index(self) -> Option<usize> {
+        query(|index| nvmlDeviceGetIndex(self.0, index)).map(|index| index as usize)
+    }
+
+    /// Every process on the card that NVML has a figure for.
+    pub fn bookings(self) -> Option<Vec<Booking>> {
+        let mut list = vec![ProcessInfo::default(); 64];
+        // A retry follows a longer list, or a program that shut NVML down once too often.
+        for _ in 0..4 {
+            let mut count = list.len() as c_uint;
+            match nvmlDeviceGetComputeRunningProcesses_v3(self.0, &mut count, list.as_mut_ptr()) {
+                SUCCESS => {
+                    let known =
+                        list.iter().take(count as usize).filter(|process| process.used != NOT_AVAILABLE);
+                    return Some(
+                        known.map(|process| Booking { pid: process.pid, bytes: process.used }).collect(),
+                    );
+                }
+                INSUFFICIENT_SIZE => list.resize(count as usize + 64, ProcessInfo::default()),
+                UNINITIALIZED if nvmlInit_v2() == SUCCESS => {}
+                _ => break,
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,88 @@
+//! This process's state, behind one mutex.
+
+use crate::cuda::{Device, Handle};
+use crate::holding::{Cause, Holding};
+use crate::trial::{self, Trial};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+/// Where a pool's memory lives.
+#[derive(Clone, Copy)]
+pub enum Home {
+    Gpu(Device),
+    Host,
+    Managed,
+}
+
+pub struct Process {
+    pub trial: &'static Trial,
+    pub holdings: Vec<Holding>,
+    /// Pools that the program made or asked for by location. Others are their stream's.
+    pub pool_homes: BTreeMap<Handle, Home>,
+    /// Streams that are being captured into a graph.
+    pub captures: usize,
+}
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+/// Runs `work` on this process's state. `None` where the call should only be forwarded:
+/// outside a trial, inside another hook, or in a fork of a process that has used CUDA
+/// (the driver refuses those, and the mutex may have been copied while held).
+pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
+    static STATE: Mutex<Option<Process>> = Mutex::new(None);
+    static OWNER: AtomicU32 = AtomicU32::new(0);
+    thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
+
+    let trial = trial::current()?;
+    let pid = std::process::id();
+    let owner = OWNER.compare_exchange(0, pid, Relaxed, Relaxed);
+    if owner.is_err_and(|owner| owner != pid) || INSIDE.replace(true) {
+        return None;
+    }
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let result = work(state.get_or_insert_with(|| {
+        atexit(observe_exit);
+        Process { trial, holdings: Vec::new(), pool_homes: BTreeMap::new(), captures: 0 }
+    }));
+    INSIDE.set(false);
+    result
+}
+
+/// Runs `work` on this process's state, where there is one.
+pub fn update(work: impl FnOnce(&mut Process)) {
+    with(|process| {
+        work(process);
+        Some(())
+    });
+}
+
+/// Takes a reading on every GPU that this process uses.
+pub fn observe(cause: Cause) {
+    update(|process| {
+        for holding in &mut process.holdings {
+            holding.observe(cause);
+        }
+    });
+}
+
+extern "C" fn observe_exit() {
+    update(|process| {
+        process.holdings.iter_mut().for_each(Holding::observe_exit);
+        process.trial.note_libraries();
+    });
+}
+
+impl Process {
+    pub fn holding(&mut self, device: Device) -> Option<&mut Holding> {
+        if !self.holdings.iter().any(|holding| holding.device == device) {
+            self.holdings.push(Holding::open(self.trial, device)?);
+            self.trial.note_libraries();
+        }
+        self.holdings.iter_mut().find(|holding| holding.device == device)
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds the real entry points of the driver and NVML.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// A `CUresult` or an `nvmlReturn_t`.
+pub type Status = c_int;
+pub const SUCCESS: Status = 0;
+
+pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+pub const RTLD_NEXT: *mut c_void = usize::MAX as *mut c_void;
+const RTLD_LAZY: c_int = 1;
+const RTLD_NOLOAD: c_int = 4;
+
+unsafe extern "C" {
+    fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
+    fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void;
+    pub safe fn dlerror() -> *mut c_char;
+}
+
+pub struct Library {
+    soname: &'static CStr,
+    handle: AtomicUsize,
+    /// What a call returns when this library lacks the function.
+    pub not_found: Status,
+}
+
+pub static CUDA: Library = Library::new(c"libcuda.so.1", 500);
+pub static NVML: Library = Library::new(c"libnvidia-ml.so.1", 13);
+
+impl Library {
+    const fn new(soname: &'static CStr, not_found: Status) -> Self {
+        Self { soname, handle: AtomicUsize::new(0), not_found }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        !self.open(RTLD_LAZY | RTLD_NOLOAD).is_null()
+    }
+
+    /// The handle is never closed, so addresses found through it stay valid.
+    fn open(&self, flags: c_int) -> *mut c_void {
+        if self.handle.load(Relaxed) == 0 {
+            // SAFETY: the name is a C string, and the library is the system's GPU driver.
+            let handle = unsafe { dlopen(self.soname.as_ptr(), flags) };
+            self.handle.fetch_max(handle as usize, Relaxed);
+        }
+        self.handle.load(Relaxed) as *mut c_void
+    }
+}
+
+pub struct Symbol {
+    pub library: &'static Library,
+    /// Ends with a NUL.
+    name: &'static str,
+    address: AtomicUsize,
+}
+
+impl Symbol {
+    const UNRESOLVED: usize = usize::MAX;
+
+    pub const fn new(library: &'static Library, name: &'static str) -> Self {
+        assert!(name.as_bytes()[name.len() - 1] == 0);
+        Self { library, name, address: AtomicUsize::new(Self::UNRESOLVED) }
+    }
+
+    pub fn address(&self) -> Option<*mut c_void> {
+        let mut address = self.address.load(Relaxed);
+        if address == Self::UNRESOLVED {
+            let handle = self.library.open(RTLD_LAZY);
+            if handle.is_null() {
+                return None;
+            }
+            // SAFETY: the handle is open, and `new` checked the name's NUL.
+            address = unsafe { real_dlsym()(handle, self.name.as_ptr().cast()) } as usize;
+            self.address.store(address, Relaxed);
+        }
+        (address != 0).then_some(address as *mut c_void)
+    }
+}
+
+/// glibc's `dlsym`, which this library's export of that name hides.
+pub fn real_dlsym() -> Dlsym {
+    #[cfg(target_arch = "x86_64")]
+    const FIRST_VERSION: &CStr = c"GLIBC_2.2.5";
+    #[cfg(target_arch = "aarch64")]
+    const FIRST_VERSION: &CStr = c"GLIBC_2.17";
+    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+
+    if ADDRESS.load(Relaxed) == 0 {
+        // SAFETY: both names are C strings.
+        let address = unsafe { dlvsym(RTLD_NEXT, c"dlsym".as_ptr(), FIRST_VERSION.as_ptr()) };
+        ADDRESS.store(address as usize, Relaxed);
+    }
+    // SAFETY: the address is null or glibc's `dlsym`, which has this signature.
+    let found = unsafe { std::mem::transmute::<usize, Option<Dlsym>>(ADDRESS.load(Relaxed)) };
+    // Every glibc keeps its first version, and no lookup can be answered without it.
+    found.unwrap_or_else(|| std::process::abort())
+}
+
+/// Calls a [`Symbol`]. The caller vouches that the types are those of its C prototype.
+macro_rules! call {
+    ($symbol:expr, ($($argument:ident: $type:ty),*)) => {
+        match $symbol.address() {
+            // SAFETY: every use repeats the prototype in cuda.h or nvml.h. Pointers are
+            // references, or the program's own arguments to this very function.
+            Some(address) => unsafe {
+                type Function = unsafe extern "C" fn($($type),*) -> $crate::symbol::Status;
+                std::mem::transmute::<*mut std::ffi::c_void, Function>(address)($($argument),*)
+            },
+            None => $symbol.library.not_found,
+        }
+    };
+}
+
+/// Declares functions of a [`Library`] that bypass the hooks.
+macro_rules! imports {
+    ($library:ident; $($visibility:vis fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[allow(non_snake_case)]
+        $visibility fn $name($($argument: $type),*) -> $crate::symbol::Status {
+            use $crate::symbol::{$library, Symbol, call};
+            static REAL: Symbol = Symbol::new(&$library, concat!(stringify!($name), "\0"));
+            call!(REAL, ($($argument: $type),*))
+        }
+    )*};
+}
+
+pub(crate) use {call, imports};

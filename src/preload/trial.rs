@@ -1,0 +1,90 @@
+//! This process's link to its trial: the ledger, and the lock on it.
+
+use crate::ledger::{self, Fault, Ledger, Mapping};
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub struct Trial {
+    path: PathBuf,
+    mapping: Mapping,
+}
+
+/// Excludes the trial's other processes. Never hold it while waiting for the GPU.
+pub struct Lock(Option<File>);
+
+/// `None` outside a trial: every hook then forwards, and the runner sees no announcement.
+pub fn current() -> Option<&'static Trial> {
+    static TRIAL: OnceLock<Option<Trial>> = OnceLock::new();
+    let attach = || {
+        let path = PathBuf::from(std::env::var_os(ledger::PATH_VARIABLE)?);
+        let file = File::options().read(true).write(true).open(&path).ok()?;
+        let mapping = Mapping::new(&file).ok()?;
+        Some(Trial { path, mapping })
+    };
+    TRIAL.get_or_init(attach).as_ref()
+}
+
+impl Trial {
+    pub fn ledger(&self) -> &Ledger {
+        &self.mapping
+    }
+
+    /// Opens the file each time: a kept descriptor would be shared by a fork, or closed by
+    /// a program that tidies its descriptors. The kernel unlocks when the holder dies.
+    pub fn lock(&self) -> Lock {
+        let locked = File::options().append(true).open(&self.path).and_then(|file| {
+            loop {
+                match file.lock() {
+                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                    result => return result.map(|()| file),
+                }
+            }
+        });
+        if locked.is_err() {
+            self.ledger().report(Fault::LockFailed);
+        }
+        Lock(locked.ok())
+    }
+
+    /// Appends the file names of the CUDA libraries that this process has loaded.
+    pub fn note_libraries(&self) {
+        const FAMILIES: [&str; 13] = [
+            "libcuda.",
+            "libcudart",
+            "libcublas",
+            "libcudnn",
+            "libcufft",
+            "libcurand",
+            "libcusolver",
+            "libcusparse",
+            "libcutensor",
+            "libnccl",
+            "libnvrtc",
+            "libnvJitLink",
+            "libnvinfer",
+        ];
+        let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+        let maps = String::from_utf8_lossy(&maps);
+        let names: BTreeSet<&str> = (maps.lines())
+            .filter_map(|line| Some(line.rsplit_once('/')?.1))
+            .filter(|name| FAMILIES.iter().any(|family| name.starts_with(family)))
+            .collect();
+        let lines: String = names.into_iter().flat_map(|name| [name, "\n"]).collect();
+        if let Some(file) = &mut self.lock().0 {
+            // The list is informative; losing it must not disturb the workload.
+            let _ = file.write_all(lines.as_bytes());
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough when another thread has forked meanwhile.
+        if let Some(file) = &self.0 {
+            let _ = file.unlock();
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The rows of `summary.csv` and `trials.csv`. Columns may be added, but never renamed or
+//! removed. An unknown value is `None`, which is written as an empty cell.
+
+use crate::cap::Method;
+use crate::exit::Status;
+use crate::size::Mib;
+use crate::trial::Outcome;
+use serde::Serialize;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Summary {
+    pub format: u32,
+    pub case: String,
+    pub status: Status,
+    pub method: Method,
+    pub device: &'static str,
+    pub gpu_index: Option<u32>,
+    pub gpu_name: Option<String>,
+    pub gpu_total_mib: Option<Mib>,
+    pub driver_version: String,
+    pub libraries: String,
+
+    pub minimum_mib: Option<Mib>,
+    pub minimum_fraction: Option<f64>,
+    pub safe_mib: Option<Mib>,
+    pub recommended_mib: Option<Mib>,
+    pub headroom_mib: Option<Mib>,
+    pub framework_fraction: Option<f64>,
+    pub startup_mib: Option<Mib>,
+    pub ballast_minimum_mib: Option<Mib>,
+
+    pub peak_mib: Option<Mib>,
+    pub context_mib: Option<Mib>,
+    pub implicit_mib: Option<Mib>,
+    pub allocations_mib: Option<Mib>,
+    pub held_at_exit_mib: Option<Mib>,
+
+    pub repeats: u32,
+    pub peak_mean_mib: Option<f64>,
+    pub peak_stddev_mib: Option<f64>,
+    pub peak_ci_low_mib: Option<f64>,
+    pub peak_ci_high_mib: Option<f64>,
+    pub context_stddev_mib: Option<f64>,
+    pub unsteady_mib: Option<Mib>,
+
+    pub trials: u32,
+    pub wall_s: f64,
+    pub warnings: String,
+}
+
+#[derive(Clone, Serialize)]
+pub struct TrialRow {
+    pub case: String,
+    pub trial: u32,
+    pub method: Method,
+    pub gpu_index: Option<u32>,
+    pub cap_mib: Option<Mib>,
+    pub cap_fraction: Option<f64>,
+    pub outcome: Outcome,
+    pub exit_code: Option<i32>,
+    pub peak_mib: Option<Mib>,
+    pub context_mib: Option<Mib>,
+    pub refusals: Option<u64>,
+    pub wall_s: f64,
+    /// Relative to the results folder, as is `timeline`.
+    pub log: String,
+    pub timeline: String,
+}
+
+pub fn rounded(value: f64, decimals: i32) -> f64 {
+    let scale = 10f64.powi(decimals);
+    (value * scale).round() / scale
+}
+
+/// A leading apostrophe keeps a spreadsheet from running `text` as a formula. Text that
+/// starts with one gets another, so that a reader can always drop exactly one.
+pub fn spreadsheet_text(text: &str) -> String {
+    let needs_guard = text.starts_with('\'') || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if needs_guard { format!("'{text}") } else { text.to_owned() }
+}

@@ -1,0 +1,43 @@
+//! Run-to-run variance.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+const CONFIDENCE: f64 = 0.95;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    /// The sample standard deviation.
+    pub stddev: f64,
+    /// Student's t interval for the mean.
+    pub interval: (f64, f64),
+}
+
+impl Spread {
+    /// `None` for fewer than two values: one run shows no variance, not a variance of zero.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let count = values.len() as f64;
+        let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0);
+        let (mean, stddev) = (values.mean(), values.std_dev());
+        let half_width = t * stddev / count.sqrt();
+        Some(Self { stddev, interval: (mean - half_width, mean + half_width) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_uses_students_t() {
+        // t(0.975, 2) = 4.3027, so the half width is 4.3027 * 10 / sqrt(3).
+        let spread = Spread::of(&[90.0, 100.0, 110.0]).unwrap();
+        assert!((spread.stddev - 10.0).abs() < 1e-9);
+        assert!((spread.interval.0 - 75.159).abs() < 1e-3 && (spread.interval.1 - 124.841).abs() < 1e-3);
+    }
+
+    #[test]
+    fn one_value_has_no_spread() {
+        assert!(Spread::of(&[100.0]).is_none());
+    }
+}

@@ -1,0 +1,82 @@
+//! Recognises commands whose real work runs outside their process tree.
+
+use super::file_name;
+use crate::exit::Failure;
+
+const DOCKER_LIKE: [&str; 5] = ["docker", "podman", "nerdctl", "docker-compose", "podman-compose"];
+/// Programs that run one of their own arguments.
+const WRAPPERS: [&str; 11] =
+    ["sudo", "env", "time", "timeout", "nice", "nohup", "exec", "sh", "bash", "dash", "zsh"];
+
+pub fn refuse(words: &[String]) -> Result<(), Failure> {
+    let Some(client) = client(words) else {
+        return Ok(());
+    };
+    let inside = if client == "kubectl" {
+        "kubectl cp \"$(command -v minvram)\" POD:/tmp/minvram\n  \
+         kubectl exec POD -- /tmp/minvram find --out /tmp/results -- COMMAND"
+            .to_owned()
+    } else {
+        let (engine, gpus) = if client.starts_with("podman") {
+            ("podman", "--device nvidia.com/gpu=all")
+        } else {
+            ("docker", "--gpus all")
+        };
+        format!(
+            "{engine} run {gpus} -v \"$(command -v minvram)\":/usr/local/bin/minvram:ro -v \"$PWD/results\":/results \\\n    \
+             --entrypoint minvram IMAGE find --out /results/first -- COMMAND"
+        )
+    };
+    Err(Failure::BadInput(format!(
+        "{client} runs its workload outside minvram's process tree, where no cap reaches it.\n\
+         Run minvram inside the container instead:\n\n  {inside}"
+    )))
+}
+
+/// Looks through wrappers, their options and `sh -c` strings, to the program that they run.
+fn client(words: &[String]) -> Option<String> {
+    for (position, word) in words.iter().enumerate() {
+        let name = file_name(word);
+        if name == "kubectl" || DOCKER_LIKE.contains(&name) {
+            return Some(name.to_owned());
+        }
+        if position > 0 && word.starts_with('-') && !word.starts_with("--") && word.ends_with('c') {
+            return client(&shlex::split(words.get(position + 1)?)?);
+        }
+        let is_setting =
+            word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || word.contains('=');
+        if !WRAPPERS.contains(&name) && !is_setting {
+            break;
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn client_of(command: &str) -> Option<String> {
+        client(&shlex::split(command).unwrap())
+    }
+
+    #[test]
+    fn a_client_is_found_behind_wrappers() {
+        for command in [
+            "/usr/bin/docker run x",
+            "sudo -E docker run x",
+            "env A=1 timeout 60 docker ps",
+            "bash -lc 'docker run x'",
+        ] {
+            assert_eq!(client_of(command).as_deref(), Some("docker"), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_clients_name_as_an_argument_is_no_client() {
+        for command in ["python3 infer.py --runtime docker", "env A=1 ./infer docker", "sh -c 'echo docker'"]
+        {
+            assert_eq!(client_of(command), None, "{command}");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Judges a trial by what it did. Its output decides nothing: running out of memory has
+//! many messages, and programs that pass print them too.
+
+use super::evidence::{Counts, Ending, Evidence};
+use crate::cap::Method;
+use crate::exit::{Failure, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Pass,
+    TooSmall,
+    /// It exited 0, but did its work on the CPU.
+    Degraded,
+    Timeout,
+    /// It failed with no sign that memory was the cause, or the trial is void.
+    Error,
+    Stopped,
+}
+
+impl Outcome {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::TooSmall => "too small",
+            Self::Degraded => "degraded",
+            Self::Timeout => "timeout",
+            Self::Error => "error",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+/// `control` is what the workload does with no cap, where that is known.
+pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
+    let counts = &trial.counts;
+    match trial.ending {
+        _ if trial.problem.is_some() => Outcome::Error,
+        Ending::Stopped => Outcome::Stopped,
+        // On a card of this size that growth would have failed, whatever came after.
+        _ if counts.overruns > 0 => Outcome::TooSmall,
+        Ending::TimedOut => Outcome::Timeout,
+        Ending::Exited(status) if !status.success() && counts.refusals() > 0 => Outcome::TooSmall,
+        Ending::Exited(status) if !status.success() => Outcome::Error,
+        Ending::Exited(_)
+            if trial.usages.is_empty() || control.is_some_and(|control| left_the_gpu(counts, control)) =>
+        {
+            Outcome::Degraded
+        }
+        Ending::Exited(_) => Outcome::Pass,
+    }
+}
+
+fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
+    let gave_up = trial.refusals() > 0 && trial.launches_since_refusal == 0;
+    trial.launches < control.launches && (trial.launches == 0 || gave_up)
+}
+
+/// For a trial that made no context. From outside, the two causes look alike.
+pub fn no_gpu_use(method: Method) -> Failure {
+    let elsewhere =
+        "It may run on the CPU, or hand its work to a server or container outside its process tree";
+    Status::NoGpuUse.because(if method == Method::Ballast {
+        format!("the workload never used the GPU. {elsewhere}")
+    } else {
+        format!(
+            "no CUDA context was seen, for one of two causes.\n\
+             - The workload never used the GPU. {elsewhere}.\n\
+             - minvram's library could not enter it: it is setuid or statically linked, or something cleared \
+             LD_PRELOAD. For such a program, try --method ballast"
+        )
+    })
+}
+
+impl Evidence {
+    /// Under interception the library refuses first. If the driver did, the card had less to
+    /// give than the cap, and a failure says nothing about the cap.
+    pub fn void_if_the_card_ran_out(&mut self, method: Method, control: Option<&Counts>) {
+        let has_failed =
+            matches!(judge(self, control), Outcome::TooSmall | Outcome::Degraded | Outcome::Timeout);
+        if method == Method::Intercept
+            && has_failed
+            && self.counts.driver_refusals > 0
+            && self.counts.overruns == 0
+        {
+            self.problem = Some(Status::CardBusy.because(
+                "the driver itself refused memory that the cap allowed: other processes hold too much of the card, \
+                 or the card is too small",
+            ));
+        }
+    }
+}

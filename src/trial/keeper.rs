@@ -1,0 +1,96 @@
+//! The keeper: a second minvram process that is the parent of one trial's workload.
+//!
+//! It adopts the tree's orphans, so that every descendant stays findable and nothing else
+//! is mistaken for one. It ends them all when its socket to the runner closes, which also
+//! happens when the runner is killed. It exits when the tree is gone.
+
+use super::procfs;
+use anyhow::{Context, Result};
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+pub const SUBCOMMAND: &str = "internal-keep";
+/// Between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The keeper's one message is a kind and a native-endian `i32`.
+pub type Message = [u8; 5];
+/// With the workload's wait status.
+pub const EXITED: u8 = b'x';
+/// With an `errno`.
+pub const NOT_STARTED: u8 = b'n';
+
+#[derive(clap::Args)]
+pub struct KeepArguments {
+    #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
+    socket: RawFd,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
+    anyhow::ensure!(
+        Path::new(&format!("/proc/self/fd/{socket}")).exists(),
+        "{SUBCOMMAND} is for minvram's own use"
+    );
+    // SAFETY: the descriptor is open, and was inherited, so nothing else here owns it.
+    let mut socket = unsafe { UnixStream::from_raw_fd(socket) };
+    fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+    set_child_subreaper(Some(getpid())).context("cannot adopt the workload's orphans")?;
+    // `pkill minvram` reaches the keeper too, and it must outlive the tree.
+    crate::interrupt::catch()?;
+
+    let workload = match Command::new(&command[0]).args(&command[1..]).process_group(0).spawn() {
+        Ok(child) => Pid::from_child(&child),
+        Err(error) => {
+            send(&socket, NOT_STARTED, error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()));
+            return Ok(());
+        }
+    };
+    let reports = socket.try_clone()?;
+    thread::spawn(move || {
+        let _ = io::copy(&mut socket, &mut io::sink());
+        end_tree()
+    });
+    loop {
+        match wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == workload => send(&reports, EXITED, status.as_raw()),
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(_) => return Ok(()),
+        }
+    }
+}
+
+fn send(mut socket: &UnixStream, kind: u8, value: i32) {
+    let mut message: Message = [kind; 5];
+    message[1..].copy_from_slice(&value.to_ne_bytes());
+    // The runner may be dead. The tree is ended all the same.
+    let _ = socket.write_all(&message);
+}
+
+/// Runs until the main thread has reaped the last descendant and exits.
+fn end_tree() -> ! {
+    signal_descendants(Signal::TERM);
+    thread::sleep(GRACE);
+    loop {
+        // Again and again: a process can fork between the listing and the signal.
+        signal_descendants(Signal::KILL);
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+fn signal_descendants(signal: Signal) {
+    for pid in procfs::descendants(std::process::id()).into_iter().filter_map(|pid| Pid::from_raw(pid as i32))
+    {
+        let _ = kill_process(pid, signal);
+    }
+}

@@ -1,0 +1,95 @@
+//! Starts a workload under its keeper, waits for it, and stops it.
+
+use super::keeper::{self, Message};
+use anyhow::{Context, Result, bail};
+use rustix::io::{FdFlags, fcntl_setfd};
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Read};
+use std::net::Shutdown;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+/// Only a process that is stuck in the driver takes this long to die.
+const STOP_LIMIT: Duration = Duration::from_secs(60);
+
+/// Dropping it closes the socket, and the keeper then ends the tree.
+pub struct Tree {
+    keeper: Child,
+    socket: UnixStream,
+}
+
+pub enum News {
+    Running,
+    Exited(ExitStatus),
+    NotStarted(io::Error),
+}
+
+impl Tree {
+    /// The workload inherits the environment and streams that `configure` sets.
+    pub fn start(command: &[OsString], configure: impl FnOnce(&mut Command) -> Result<()>) -> Result<Self> {
+        let (socket, keepers_end) = UnixStream::pair()?;
+        // This path works even if the binary has been replaced on disk.
+        let mut keeper = Command::new("/proc/self/exe");
+        keeper
+            .arg0("minvram")
+            .arg(keeper::SUBCOMMAND)
+            .arg(keepers_end.as_raw_fd().to_string())
+            .arg("--")
+            .args(command);
+        // Ctrl-C must reach only the runner, which takes a last reading before it stops the tree.
+        keeper.process_group(0);
+        configure(&mut keeper)?;
+        // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
+        unsafe { keeper.pre_exec(move || Ok(fcntl_setfd(&keepers_end, FdFlags::empty())?)) };
+        Ok(Self { keeper: keeper.spawn().context("cannot start the trial's keeper process")?, socket })
+    }
+
+    /// Every process of the trial descends from this one.
+    pub fn root(&self) -> u32 {
+        self.keeper.id()
+    }
+
+    /// Waits up to `patience` for the workload's first process to exit.
+    pub fn wait(&mut self, patience: Duration) -> Result<News> {
+        let mut message: Message = [0; 5];
+        let length = self.receive(&mut message, patience)?;
+        let [kind, value @ ..] = message;
+        let value = i32::from_ne_bytes(value);
+        Ok(match (length, kind) {
+            (None, _) => News::Running,
+            (Some(5), keeper::EXITED) => News::Exited(ExitStatus::from_raw(value)),
+            (Some(5), keeper::NOT_STARTED) => News::NotStarted(io::Error::from_raw_os_error(value)),
+            _ => bail!("the trial's keeper process died; the workload may still be running"),
+        })
+    }
+
+    /// Ends whatever is left of the tree, and returns once all of it is gone.
+    pub fn stop(mut self) -> Result<()> {
+        // It fails only if the keeper has already gone.
+        let _ = self.socket.shutdown(Shutdown::Write);
+        let started = Instant::now();
+        while self.receive(&mut [0; 5], STOP_LIMIT)? != Some(0) {
+            if started.elapsed() >= STOP_LIMIT {
+                bail!(
+                    "the workload's processes outlived SIGKILL: {:?}",
+                    super::procfs::descendants(self.root())
+                );
+            }
+        }
+        self.keeper.wait()?;
+        Ok(())
+    }
+
+    /// `None` if nothing came in time. `Some(0)` once the keeper has exited.
+    fn receive(&mut self, message: &mut Message, patience: Duration) -> Result<Option<usize>> {
+        self.socket.set_read_timeout(Some(patience))?;
+        match self.socket.read(message) {
+            Ok(length) => Ok(Some(length)),
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
+            Err(error) => Err(error).context("lost the trial's keeper process"),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Watches a running trial from outside, through NVML.
+//!
+//! The preloaded library's readings give the peak. These catch what it cannot: a process
+//! that it never entered, one that is killed, and a stranger on a card under ballast.
+
+use super::procfs;
+use super::shared::LedgerFile;
+use crate::cap::{self, Terms};
+use crate::exit::{Failure, Status};
+use crate::gpu::{Card, Machine};
+use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, MAX_GPUS, MAX_HOLDERS};
+use crate::size::{Mib, held_mib};
+use anyhow::{Result, bail};
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+/// How long a dead process's memory may take to come back.
+const RETURN_LIMIT: Duration = Duration::from_secs(30);
+
+/// A row of a trial's memory timeline, made whenever the level has moved.
+#[derive(Serialize)]
+pub struct Sample {
+    pub time_s: f64,
+    pub gpu_index: u32,
+    pub held_mib: Mib,
+    /// The highest level since the row before.
+    pub high_mib: Mib,
+}
+
+pub struct Watch<'a> {
+    machine: &'a Machine,
+    file: &'a LedgerFile,
+    terms: Terms,
+    root: u32,
+    last_levels: [u64; MAX_GPUS],
+    /// Processes of the tree that hold GPU memory, but that the library did not enter.
+    pub unentered: BTreeSet<u32>,
+    /// Why the trial says nothing about its cap.
+    pub problem: Option<Failure>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: Terms, root: u32) -> Self {
+        Self {
+            machine,
+            file,
+            terms,
+            root,
+            last_levels: [0; MAX_GPUS],
+            unentered: BTreeSet::new(),
+            problem: None,
+        }
+    }
+
+    /// Takes one reading of each GPU. `None` if the workload had the ledger locked.
+    pub fn look(&mut self, elapsed: Duration) -> Result<Option<Vec<Sample>>> {
+        for card in &self.machine.cards {
+            for booking in card.bookings()? {
+                self.identify(card, booking);
+            }
+        }
+        self.check_ledger();
+        let file = self.file;
+        let mut read_all =
+            || self.machine.cards.iter().filter_map(|card| self.read(card, elapsed).transpose()).collect();
+        file.if_unlocked(&mut read_all)?.transpose()
+    }
+
+    /// A process announces itself before it takes memory, so one that NVML lists without an
+    /// announcement is either out of the library's reach or not the workload's.
+    fn identify(&mut self, card: &Card, Booking { pid, bytes }: Booking) {
+        let is_announced = self.file.ledger.accounts[card.index as usize].holder(pid).is_some();
+        if is_announced || pid == std::process::id() || self.unentered.contains(&pid) {
+            return;
+        }
+        let is_exclusive = self.terms.exclusive_gpu == Some(card.index);
+        match procfs::descends_from(pid, self.root) {
+            Some(true) if self.terms.exclusive_gpu.is_some() => drop(self.unentered.insert(pid)),
+            Some(true) => self.note(Status::CapNotApplied.because(format!(
+                "process {pid} ({}) holds GPU memory, but minvram's library could not enter it, so the cap did not \
+                 apply. It may be setuid, or something may have cleared LD_PRELOAD. Try --method ballast",
+                procfs::name(pid)
+            ))),
+            Some(false) if is_exclusive => self.note(cap::busy(card, format!("process {pid} took {} MiB", held_mib(bytes)))),
+            _ => {}
+        }
+    }
+
+    fn check_ledger(&mut self) {
+        let ledger = &self.file.ledger;
+        if ledger.managed_forbidden.get() != 0
+            && (ledger.managed_requests.get() > 0
+                || self.unentered.iter().any(|&pid| procfs::maps_managed_memory(pid)))
+        {
+            self.note(cap::managed_memory_refusal());
+        }
+        let Some(fault) = ledger.fault() else {
+            return;
+        };
+        self.note(
+            Status::CapNotApplied.because(match fault {
+                Fault::NoFigure => {
+                    "NVML has no memory figure for the workload's process. That happens under WSL and MPS, \
+                                and in containers on older drivers, where --pid=host helps"
+                        .to_owned()
+                }
+                Fault::LedgerFull => format!("the workload has more than {MAX_HOLDERS} processes on one GPU"),
+                Fault::LockFailed => {
+                    "a process of the workload lost access to the trial's ledger: it may have changed its \
+                                  user, or run out of file descriptors"
+                        .to_owned()
+                }
+                Fault::ManagedPool => {
+                    "the workload allocates from a pool of managed memory, which has no figure".to_owned()
+                }
+            }),
+        );
+    }
+
+    fn note(&mut self, problem: Failure) {
+        self.problem.get_or_insert(problem);
+    }
+
+    /// Call under the ledger's lock.
+    fn read(&mut self, card: &Card, elapsed: Duration) -> Result<Option<Sample>> {
+        let ledger = &self.file.ledger;
+        let account = &ledger.accounts[card.index as usize];
+        let bookings = card.bookings()?;
+        for &Booking { pid, .. } in bookings.iter().filter(|booking| self.unentered.contains(&booking.pid)) {
+            match account.holder(pid).or_else(|| account.enrol(pid, &bookings)) {
+                Some(holder) => holder.unbooked.raise_to(CONTEXT_SURCHARGE),
+                None => ledger.report(Fault::LedgerFull),
+            }
+        }
+        let level = account.level(&bookings, None);
+        ledger.record(account, level);
+        let high = account.recent_high.get();
+        account.recent_high.set(0);
+        let last = std::mem::replace(&mut self.last_levels[card.index as usize], level.total);
+        Ok((level.total != last || high > last).then(|| Sample {
+            time_s: elapsed.as_millis() as f64 / 1000.0,
+            gpu_index: card.index,
+            held_mib: held_mib(level.total),
+            high_mib: held_mib(high),
+        }))
+    }
+
+    /// Returns once NVML lists none of the tree's processes, which must all have exited.
+    pub fn await_memory(&self) -> Result<()> {
+        let started = Instant::now();
+        for card in &self.machine.cards {
+            let account = &self.file.ledger.accounts[card.index as usize];
+            while let Some(left) =
+                card.bookings()?.iter().find(|booking| account.holder(booking.pid).is_some())
+            {
+                if started.elapsed() > RETURN_LIMIT {
+                    bail!(
+                        "process {} has exited, but still holds {} MiB on GPU {}",
+                        left.pid,
+                        held_mib(left.bytes),
+                        card.index
+                    );
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+        Ok(())
+    }
+}
