@@ -57,7 +57,7 @@ fn report_pass(evidence: &Evidence, cap: Mib) {
             usage.peak, usage.gpu_index
         ));
     }
-    if evidence.counts.refusals() > 0 && evidence.counts.launches_since_refusal == 0 {
+    if evidence.counts.stopped_launching() {
         console::note(
             "minvram: warning: it launched no kernel after its last refused request, so it may have fallen back to \
              the CPU. `minvram find` checks that against a run with no cap",

@@ -107,19 +107,22 @@ impl<'a> Measurer<'a, '_> {
         let recorded = self.recorder.run(capper, Purpose::Control { max: self.options.max }, timeout)?;
         let Recorded { evidence, outcome, .. } = &recorded;
         let (ended, tail) = (evidence.how_it_ended(), recorded.log_tail());
-        bail!(match (outcome, self.recorder.card, self.options.max) {
-            (Outcome::Pass, Some(card), _) => return Ok((recorded.evidence, card)),
-            (Outcome::Pass | Outcome::Degraded, ..) if evidence.counts.refusals() == 0 => {
-                trial::no_gpu_use(capper.method())
-            }
-            (Outcome::TooSmall | Outcome::Degraded, _, Some(max)) => {
-                Status::DoesNotFit.because(format!("the workload does not fit under --max {max}MiB. {tail}"))
-            }
-            (Outcome::TooSmall | Outcome::Degraded, ..) => Status::DoesNotFit.because(format!(
-                "the workload does not fit this card, or what others leave of it: with no cap, the driver itself \
-                 refused it memory, and it {ended}. {tail}"
+        let space = match self.options.max {
+            Some(max) => format!("under --max {max}MiB"),
+            None => "this card, or what others leave of it".into(),
+        };
+        bail!(match (outcome, self.recorder.card) {
+            (Outcome::Pass, Some(card)) => return Ok((recorded.evidence, card)),
+            (Outcome::Degraded, _) if evidence.counts.refusals() == 0 => trial::no_gpu_use(capper.method()),
+            (Outcome::Degraded, _) => Status::DoesNotFit.because(format!(
+                "the workload does not fit {space}: it was refused memory and launched no kernel after \
+                 that, so it may have fallen back to the CPU. {tail}"
             )),
-            _ => Status::WorkloadFailed.because(format!("the workload fails with no cap: it {ended}. {tail}")),
+            (Outcome::TooSmall, _) => Status::DoesNotFit.because(format!(
+                "the workload does not fit {space}: it ran out of memory, and {ended}. {tail}"
+            )),
+            _ =>
+                Status::WorkloadFailed.because(format!("the workload fails with no cap: it {ended}. {tail}")),
         })
     }
 

@@ -77,13 +77,16 @@ impl<'a> Recorder<'a> {
         if cap.is_some() {
             evidence.void_if_the_card_ran_out(method.method(), control.as_ref());
         }
-        let mut outcome = trial::judge(&evidence, control.as_ref());
-        if outcome == Outcome::Error
-            && evidence.problem.is_none()
-            && matches!(purpose, Purpose::Probe { has_failed_here: true, .. })
-        {
-            outcome = Outcome::TooSmall;
-        }
+        let outcome = match (trial::judge(&evidence, control.as_ref()), purpose) {
+            (Outcome::Error, Purpose::Probe { has_failed_here: true, .. }) if evidence.problem.is_none() => {
+                Outcome::TooSmall
+            }
+            // Every other trial is held against the control, so it must not be a fall back itself.
+            (Outcome::Pass, Purpose::Control { .. }) if evidence.counts.stopped_launching() => {
+                Outcome::Degraded
+            }
+            (outcome, _) => outcome,
+        };
         let usage = evidence.usages.first().filter(|_| evidence.usages.len() == 1);
         let row = TrialRow {
             case: self.runner.case.name.clone(),

@@ -21,7 +21,6 @@ imports! { CUDA;
     fn cuThreadExchangeStreamCaptureMode(mode: &mut c_int);
     pub fn cuArrayDestroy(array: Handle);
     pub fn cuCtxSynchronize();
-    pub fn cuDeviceGraphMemTrim(device: Device);
     pub fn cuMemFree_v2(address: Handle);
     pub fn cuMemFreeAsync(address: Handle, stream: Handle);
     pub fn cuMemPoolTrimTo(pool: Handle, keep: usize);

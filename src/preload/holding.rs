@@ -45,7 +45,6 @@ struct UnbookedBlock {
 pub struct Holding {
     pub device: Device,
     pub pools: Pools,
-    pub has_graphs: bool,
     trial: &'static Trial,
     gpu: Gpu,
     account: &'static Account,
@@ -87,7 +86,6 @@ impl Holding {
             Ok(Self {
                 device,
                 pools: Pools::default(),
-                has_graphs: false,
                 trial,
                 gpu,
                 account,
@@ -172,14 +170,11 @@ impl Holding {
     }
 
     pub fn can_reclaim(&self) -> bool {
-        !self.pools.is_empty() || self.has_graphs
+        !self.pools.is_empty()
     }
 
     pub fn reclaim(&self) {
         self.pools.trim();
-        if self.has_graphs {
-            cuda::relaxed(|| cuda::cuDeviceGraphMemTrim(self.device));
-        }
     }
 
     pub fn observe_exit(&mut self) {

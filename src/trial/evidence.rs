@@ -75,6 +75,11 @@ impl Counts {
     pub fn refusals(&self) -> u64 {
         self.cap_refusals + self.driver_refusals
     }
+
+    /// No kernel ran after the last refusal: the mark of a fall back to the CPU.
+    pub fn stopped_launching(&self) -> bool {
+        self.refusals() > 0 && self.launches_since_refusal == 0
+    }
 }
 
 impl Usage {

@@ -52,8 +52,7 @@ pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
 }
 
 fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
-    let gave_up = trial.refusals() > 0 && trial.launches_since_refusal == 0;
-    trial.launches < control.launches && (trial.launches == 0 || gave_up)
+    trial.launches < control.launches && (trial.launches == 0 || trial.stopped_launching())
 }
 
 /// For a trial that made no context. From outside, the two causes look alike.

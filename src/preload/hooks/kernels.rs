@@ -4,7 +4,7 @@
 //! only that launch pays for a reading. The others cost a counter and a table lookup.
 
 use super::{Argument, noting_refusal, release};
-use crate::cuda::{self, Handle};
+use crate::cuda::Handle;
 use crate::holding::Cause;
 use crate::seen::Seen;
 use crate::symbol::{SUCCESS, Status};
@@ -92,12 +92,7 @@ fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
     if !GRAPHS.is_new(graph) {
         return noting_refusal(real());
     }
-    process::with(|process| {
-        let holding = process.holding(cuda::current_device()?)?;
-        holding.has_graphs = true;
-        holding.observe(Cause::Other);
-        Some(())
-    });
+    process::observe(Cause::Other);
     let status = noting_refusal(real());
     process::observe(Cause::Allocation);
     status

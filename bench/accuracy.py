@@ -1,0 +1,183 @@
+#!/usr/bin/env python3
+"""Compare minvram's minimum by interception with the true one, on a real and idle GPU.
+
+The searches run side by side. Then, one case at a time, ballast finds the true minimum,
+starting from interception's. Exits 1 if a case is outside its bounds.
+"""
+
+import argparse
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+WORKLOADS = Path(__file__).resolve().parent.parent / "scenarios" / "workloads"
+STEP = 2
+MOST_UNDER, MOST_OVER = 4, 8
+SHARE_TAKER_LIMIT = 4096
+FARTHEST_STRIDE = 1024
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Case:
+    name: str
+    source: str
+    arguments: list[str] = field(default_factory=list)
+    allocator: str = ""
+    # Managed memory must not meet ballast, so that program prints what the card lost.
+    # A program that takes a share of the card's total has no true minimum under ballast.
+    reference: Literal["ballast", "card_usage", "none"] = "ballast"
+
+    def command(self, build: Path) -> list[str]:
+        if self.source.endswith(".cu"):
+            return [str(build / Path(self.source).stem), *self.arguments]
+        setting = ["env", f"PYTORCH_CUDA_ALLOC_CONF={self.allocator}"] if self.allocator else []
+        return [*setting, sys.executable, str(WORKLOADS / self.source), *self.arguments]
+
+
+def modes(source: str, names: str) -> list[Case]:
+    return [Case(f"{Path(source).stem} {mode}", source, [mode]) for mode in names.split()]
+
+
+# The slowest start first. JAX is last, since it takes most of the card at first.
+CASES = [
+    Case("mask_rcnn", "mask_rcnn.py"),
+    Case("resnet50", "resnet50.py"),
+    Case("resnet50 benchmark", "resnet50.py", ["--cudnn", "benchmark"]),
+    Case("one_tensor", "one_tensor.py"),
+    Case("growing_buffers", "growing_buffers.py"),
+    Case("growing_buffers expandable", "growing_buffers.py", allocator="expandable_segments:True"),
+    Case("growing_buffers async", "growing_buffers.py", allocator="backend:cudaMallocAsync"),
+    Case("cupy_fft", "cupy_fft.py"),
+    Case("workers", "workers.py"),
+    *modes("runtime.cu", "context spike small pool stack"),
+    *modes("ways.cu", "pitched custom-pool per-thread-pool idle-pool virtual arrays graph idle-graph"),
+    *modes("ways.cu", "second-context reset heap stack-limit streams pinned-host"),
+    Case("lazy_kernel", "lazy_kernel.cu"),
+    Case("managed", "managed.cu", reference="card_usage"),
+    Case("jax_matmul", "jax_matmul.py", reference="none"),
+]
+
+
+def compile_program(source: str, build: Path) -> None:
+    flags = ["--default-stream", "per-thread", "-lcuda"] if source == "ways.cu" else []
+    output = build / Path(source).stem
+    subprocess.run(["nvcc", "-arch=native", WORKLOADS / source, "-o", output, *flags], check=True)
+
+
+def intercept(minvram: str, case: Case, build: Path) -> Row:
+    out = Path(tempfile.mkdtemp(dir=build))
+    search = [minvram, "find", "--json", "--repeats", "1", "--out", str(out), "--"]
+    done = subprocess.run(search + case.command(build), capture_output=True, text=True, check=False)
+    summary: Row = json.loads(done.stdout)[0] if done.stdout else {"status": "error"}
+    detail = done.stderr if done.returncode else f"{summary['minimum_mib']} MiB in {summary['wall_s']:.0f} s"
+    print(f"intercept: {case.name}: {detail}", file=sys.stderr)
+    return summary
+
+
+def lowest_pass(passes: Callable[[int], bool], guess: int) -> int | None:
+    """Stride away from the guess until the result changes, then bisect."""
+    guess_passes = passes(guess)
+    near, stride = guess, STEP
+    while passes(far := max(STEP, near + (-stride if guess_passes else stride))) == guess_passes:
+        near, stride = far, 2 * stride
+        if stride > FARTHEST_STRIDE:
+            return None
+    low, high = sorted((near, far))
+    while high - low > STEP:
+        middle = (low + high) // (2 * STEP) * STEP
+        low, high = (low, middle) if passes(middle) else (middle, high)
+    return high
+
+
+def true_minimum(minvram: str, case: Case, build: Path, guess: int) -> int | None:
+    def passes(cap: int) -> bool:
+        trial = [minvram, "run", "--method", "ballast", "--timeout", "2m", "--cap", f"{cap}MiB", "--"]
+        done = subprocess.run(trial + case.command(build), capture_output=True, text=True, check=False)
+        if done.returncode not in (0, 1):
+            raise RuntimeError(done.stderr)
+        return done.returncode == 0
+
+    try:
+        if case.reference == "card_usage":
+            return int(subprocess.check_output(case.command(build)))
+        return lowest_pass(passes, guess) if case.reference == "ballast" else None
+    except (RuntimeError, subprocess.CalledProcessError) as error:
+        print(f"{case.reference}: {case.name}: {error}", file=sys.stderr)
+        return None
+
+
+def compare(minvram: str, case: Case, build: Path, summary: Row) -> Row:
+    minimum = summary.get("minimum_mib")
+    truth = true_minimum(minvram, case, build, minimum) if minimum else None
+    error = minimum - truth if minimum and truth else None
+    if case.reference == "none":
+        is_within = minimum is not None and minimum < SHARE_TAKER_LIMIT
+    else:
+        is_within = error is not None and -MOST_UNDER <= error <= MOST_OVER
+    copied = ["peak_mib", "context_mib", "implicit_mib", "allocations_mib", "warnings", "gpu_name", "driver_version"]
+    return {
+        "case": case.name,
+        "intercept_mib": minimum,
+        "true_mib": truth,
+        "error_mib": error,
+        "verdict": "ok" if is_within else "FAILED",
+        "reference": case.reference,
+    } | {column: summary.get(column) for column in copied}
+
+
+def print_row(cells: list[Any]) -> None:
+    name, *rest = ["" if cell is None else cell for cell in cells]
+    print(f"| {name:<26} |" + "".join(f" {cell:>9} |" for cell in rest), flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="only the cases whose names contain one of these")
+    parser.add_argument("--minvram", default="minvram", help="the binary (default: from PATH)")
+    parser.add_argument("--csv", type=Path, help="also write the table to this file")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="searches at once (default: one a core)")
+    options = parser.parse_args()
+    for word in options.cases:
+        if not any(word in case.name for case in CASES):
+            parser.error(f"no case matches {word!r}: {', '.join(case.name for case in CASES)}")
+    cases = [case for case in CASES if any(word in case.name for word in options.cases or [""])]
+    sources = {case.source for case in cases if case.source.endswith(".cu")}
+    for program in [options.minvram, *(["nvcc"] if sources else [])]:
+        if not shutil.which(program):
+            parser.error(f"{program} was not found")
+    if options.csv and not os.access(options.csv.parent, os.W_OK):
+        parser.error(f"cannot write to {options.csv.parent}")
+
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(max(1, options.jobs)) as pool:
+        build = Path(folder)
+        list(pool.map(lambda source: compile_program(source, build), sources))
+        summaries = list(pool.map(lambda case: intercept(options.minvram, case, build), cases))
+        print_row(["case", "peak", "intercept", "true", "error", "verdict"])
+        print_row(["---", *["---:"] * 5])
+        for case, summary in zip(cases, summaries, strict=True):
+            was_crowded = summary["status"] in ("card_busy", "does_not_fit")
+            alone = intercept(options.minvram, case, build) if was_crowded else summary
+            rows.append(row := compare(options.minvram, case, build, alone))
+            print_row([row[key] for key in ("case", "peak_mib", "intercept_mib", "true_mib", "error_mib", "verdict")])
+    if options.csv:
+        with options.csv.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
+    return int(any(row["verdict"] != "ok" for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,211 @@
+//! A test's own folder and fake card, and what minvram left there.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+/// What the fake card loses to a context.
+pub const CONTEXT: u64 = 526;
+pub const CARD: u64 = 8192;
+
+/// The folder with the fake libraries and the `workload` program.
+pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fake");
+    let mut hasher = DefaultHasher::new();
+    for folder in [sources.clone(), sources.join("cuda")] {
+        fs::read_dir(folder).unwrap().for_each(|file| fs::read(file.unwrap().path()).ok().hash(&mut hasher));
+    }
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fakes-{:x}", hasher.finish()));
+    fs::create_dir_all(&built).unwrap();
+    // A test runner may give each test its own process.
+    let lock = File::create(built.join("lock")).unwrap();
+    lock.lock().unwrap();
+    let parts = [
+        ("cuda/lib.rs", "cdylib", "libcuda.so.1"),
+        ("nvml.rs", "cdylib", "libnvidia-ml.so.1"),
+        ("wrapper.rs", "cdylib", "libwrapper.so"),
+        ("workload.rs", "bin", "workload"),
+    ];
+    for (source, kind, name) in parts.into_iter().filter(|(.., name)| !built.join(name).exists()) {
+        let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+        rustc.arg(sources.join(source)).args(["--edition=2024", "--crate-name=fake", "--crate-type", kind]);
+        // Like the real driver, it hands out its own functions even when a preloaded library hides them.
+        rustc.args([
+            "-Cstrip=symbols",
+            "-Copt-level=1",
+            &format!("-Clink-arg=-Wl,-Bsymbolic,-soname,{name}"),
+        ]);
+        assert!(rustc.arg("-o").arg(built.join(name)).status().unwrap().success());
+    }
+    // cudarc tries this name first, and must not find a real driver under it.
+    let _ = std::os::unix::fs::symlink("libcuda.so.1", built.join("libcuda.so"));
+    built
+});
+
+pub struct Bench {
+    folder: tempfile::TempDir,
+    settings: Vec<(&'static str, String)>,
+}
+
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub struct Row(HashMap<String, String>);
+
+/// A process that is killed when the test ends.
+pub struct Background(pub Child);
+
+impl Bench {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("with space ").tempdir().unwrap();
+        fs::create_dir(folder.path().join("card")).unwrap();
+        Self { folder, settings: Vec::new() }
+    }
+
+    pub fn with(mut self, variable: &'static str, value: impl Into<String>) -> Self {
+        self.settings.push((variable, value.into()));
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// `line` is split as a shell would, and `workload` is on its `PATH`.
+    fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(shlex::split(line).unwrap()).current_dir(self.folder.path()).stdin(Stdio::null());
+        command.env("PATH", format!("{}:/usr/bin:/bin", FAKES.display())).env("LD_LIBRARY_PATH", &*FAKES);
+        command.env("FAKE_GPU_FOLDER", self.path("card")).env("TMPDIR", self.folder.path());
+        command.env_remove("CUDA_VISIBLE_DEVICES").envs(self.settings.iter().cloned());
+        command
+    }
+
+    pub fn minvram_command(&self, line: &str) -> Command {
+        self.command(env!("CARGO_BIN_EXE_minvram"), line)
+    }
+
+    pub fn minvram(&self, line: &str) -> Finished {
+        self.minvram_command(line).output().unwrap().into()
+    }
+
+    /// Runs a search that must succeed, with its results in `out`.
+    pub fn find(&self, line: &str) -> Row {
+        self.minvram(&format!("find --out out {line}")).expect(0, "");
+        self.summary()
+    }
+
+    /// Runs a search that must fail with `code`, name `cause`, and give no minimum anywhere.
+    pub fn refuses(&self, line: &str, code: i32, cause: &str) -> Finished {
+        let finished = self.minvram(&format!("find --out out {line}")).expect(code, cause);
+        assert_eq!(finished.stdout, "");
+        if self.path("out/summary.csv").exists() {
+            let summary = self.summary();
+            assert_ne!(summary.text("status"), "ok");
+            assert_eq!([summary.text("minimum_mib"), summary.text("recommended_mib")], ["", ""]);
+        }
+        finished
+    }
+
+    /// Starts a workload outside minvram, and returns once it has taken `steps`.
+    pub fn neighbour(&self, steps: &str) -> Background {
+        let line = format!("{steps} write-pid:neighbour sleep:600000");
+        let neighbour = Background(self.command(FAKES.join("workload"), &line).spawn().unwrap());
+        self.pid_in("neighbour");
+        neighbour
+    }
+
+    /// Waits for a workload's `write-pid` step.
+    pub fn pid_in(&self, name: &str) -> u32 {
+        eventually(|| self.path(name).exists());
+        fs::read_to_string(self.path(name)).unwrap().parse().unwrap()
+    }
+
+    pub fn rows(&self, name: &str) -> Vec<Row> {
+        csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(|row| Row(row.unwrap())).collect()
+    }
+
+    pub fn summary(&self) -> Row {
+        self.rows("out/summary.csv").remove(0)
+    }
+
+    pub fn trials(&self) -> Vec<Row> {
+        self.rows("out/trials.csv")
+    }
+
+    pub fn outcomes_at(&self, cap: u64) -> Vec<String> {
+        let trials = self.trials().into_iter().filter(|trial| trial.text("cap_mib") == cap.to_string());
+        trials.map(|trial| trial.text("outcome").to_owned()).collect()
+    }
+
+    /// Whether the fake driver has reported `event`.
+    pub fn driver_saw(&self, event: &str) -> bool {
+        fs::read_to_string(self.path("card/events")).is_ok_and(|events| events.contains(event))
+    }
+}
+
+impl From<Output> for Finished {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn expect(self, code: i32, in_stderr: &str) -> Self {
+        assert!(
+            self.code == Some(code) && self.stderr.contains(in_stderr),
+            "expected {code} and {in_stderr:?}, got {:?}\n{}\n{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+}
+
+impl Row {
+    pub fn text(&self, column: &str) -> &str {
+        &self.0[column]
+    }
+
+    pub fn mib(&self, name: &str) -> u64 {
+        self.text(&format!("{name}_mib")).parse().unwrap()
+    }
+
+    pub fn number(&self, column: &str) -> f64 {
+        self.text(column).parse().unwrap()
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

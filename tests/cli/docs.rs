@@ -1,0 +1,30 @@
+//! The docs name every column and option.
+
+use crate::bench::Bench;
+
+#[test]
+fn every_column_is_documented() {
+    let bench = Bench::new();
+    let summary = bench.find("--repeats 1 -- workload context");
+    let trial = bench.trials().remove(0);
+    let sample = bench.rows(&format!("out/{}", trial.text("timeline"))).remove(0);
+    for column in summary.columns().chain(trial.columns()).chain(sample.columns()) {
+        assert!(include_str!("../../docs/results.md").contains(&format!("`{column}`")), "{column}");
+    }
+}
+
+#[test]
+fn every_option_is_documented() {
+    let help = ["find", "run", "doctor"]
+        .map(|command| Bench::new().minvram(&format!("{command} --help")).stdout)
+        .concat();
+    let options: Vec<_> = help
+        .lines()
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|word| word.starts_with("--"))
+        .collect();
+    assert!(options.contains(&"--cap"));
+    for option in options {
+        assert!(include_str!("../../docs/commands.md").contains(&format!("`{option}")), "{option}");
+    }
+}

@@ -1,0 +1,60 @@
+//! Trials are stopped whole, and leave nothing behind.
+
+use crate::bench::{Background, Bench, eventually, is_alive};
+use rustix::process::{Pid, Signal, getpgid, kill_process};
+use std::process::Stdio;
+
+#[test]
+fn a_detached_child_that_ignores_sigterm_is_ended() {
+    let bench = Bench::new();
+    let script = "trap '' TERM; setsid workload context write-pid:pid sleep:600000 & until [ -e pid ]; do sleep 0.01; done";
+    bench.minvram(&format!("run --cap 1GiB -- sh -c \"{script}\"")).expect(0, "peak 526 MiB");
+    assert!(!is_alive(bench.pid_in("pid")));
+}
+
+#[test]
+fn the_next_trial_waits_until_the_memory_is_back() {
+    // Two copies do not fit the card, so a trial that started early would be refused.
+    let bench = Bench::new().with("FAKE_GPU_LINGER_MS", "150");
+    assert_eq!(bench.find("--repeats 2 --step 2GiB -- workload context alloc:5000").mib("minimum"), 6144);
+    assert!(!bench.driver_saw("driver refused"));
+}
+
+#[test]
+fn a_hang_under_a_small_cap_times_out() {
+    let bench = Bench::new();
+    let summary =
+        bench.find("--repeats 1 --step 1GiB --timeout 2s -- workload when-short:hang context alloc:1000");
+    assert_eq!((summary.mib("minimum"), summary.text("warnings")), (2048, "timeouts"));
+    assert_eq!(bench.outcomes_at(1024), ["timeout"; 2]);
+}
+
+#[test]
+fn a_signal_stops_the_workload_and_keeps_the_finished_trials() {
+    for (signal, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)] {
+        let bench = Bench::new();
+        let mut command = bench.minvram_command(
+            "find --out out -- workload context 'in-turn:exit:0|write-pid:pid' sleep:600000",
+        );
+        let mut minvram = Background(command.stderr(Stdio::null()).spawn().unwrap());
+        let workload = bench.pid_in("pid");
+        let leader = Pid::from_raw(workload as i32);
+        assert_eq!(getpgid(leader).ok(), leader, "the workload leads its own process group");
+
+        kill_process(Pid::from_child(&minvram.0), signal).unwrap();
+        assert_eq!(minvram.0.wait().unwrap().code(), code);
+        eventually(|| !is_alive(workload));
+        let outcomes: Vec<_> = bench.trials().iter().map(|trial| trial.text("outcome").to_owned()).collect();
+        assert_eq!(outcomes, if code.is_some() { &["pass", "stopped"][..] } else { &["pass"] });
+        assert!(!bench.path("out/summary.csv").exists());
+    }
+}
+
+#[test]
+fn a_closed_output_pipe_is_no_crash() {
+    let bench = Bench::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = bench.minvram_command("find --out out --repeats 1 -- workload context");
+    assert!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
+}

@@ -1,0 +1,84 @@
+//! The fake cards, shared by every process through the folder `FAKE_GPU_FOLDER`.
+//!
+//! | variable | effect |
+//! | --- | --- |
+//! | `FAKE_GPU_COUNT` | the number of cards (1) |
+//! | `FAKE_GPU_LINGER_MS` | how long a dead process's memory stays taken (0) |
+//! | `FAKE_GPU_PID_OFFSET` | added to the process ids that NVML shows, as in an older container (0) |
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+pub const MIB: u64 = 1 << 20;
+/// What CUDA reports. NVML's total also has the driver's reserve.
+pub const USABLE: u64 = 8192 * MIB;
+pub const RESERVED: u64 = 616 * MIB;
+
+#[derive(Clone, Copy, Default)]
+pub struct Entry {
+    pub pid: u32,
+    /// NVML's figure; zero for a process with no context, which NVML does not list.
+    pub booked: u64,
+    /// What the card has really lost.
+    pub taken: u64,
+}
+
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+pub fn count() -> usize {
+    setting("FAKE_GPU_COUNT", 1) as usize
+}
+
+pub fn uuid(gpu: usize) -> String {
+    format!("GPU-f0f0f0f0-f0f0-f0f0-f0f0-f0f0f0f0f0{gpu:02x}")
+}
+
+fn folder() -> PathBuf {
+    std::env::var_os("FAKE_GPU_FOLDER").expect("FAKE_GPU_FOLDER is set").into()
+}
+
+/// Leaves a line for the tests to find.
+pub fn tell(event: &str) {
+    let mut events = File::options().create(true).append(true).open(folder().join("events")).unwrap();
+    events.write_all(format!("{event}\n").as_bytes()).unwrap();
+}
+
+pub fn publish(gpu: usize, Entry { pid, booked, taken }: Entry) {
+    let draft = folder().join(format!("draft-{pid}"));
+    fs::write(&draft, format!("{booked} {taken}")).unwrap();
+    fs::rename(draft, folder().join(format!("gpu{gpu}-{pid}"))).unwrap();
+}
+
+pub fn entries(gpu: usize) -> Vec<Entry> {
+    let read = |file: fs::DirEntry| {
+        let pid = file.file_name().to_str()?.strip_prefix(&format!("gpu{gpu}-"))?.parse().ok()?;
+        if !still_holds(pid) {
+            let _ = fs::remove_file(file.path());
+            return None;
+        }
+        let text = fs::read_to_string(file.path()).ok()?;
+        let (booked, taken) = text.split_once(' ')?;
+        Some(Entry { pid, booked: booked.parse().ok()?, taken: taken.parse().ok()? })
+    };
+    fs::read_dir(folder()).unwrap().flatten().filter_map(read).collect()
+}
+
+pub fn used(gpu: usize) -> u64 {
+    entries(gpu).iter().map(|entry| entry.taken).sum()
+}
+
+fn still_holds(pid: u32) -> bool {
+    if fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z ")) {
+        return true;
+    }
+    let linger = setting("FAKE_GPU_LINGER_MS", 0);
+    let first_missed = folder().join(format!("dead-{pid}"));
+    linger > 0 && {
+        let _ = File::create_new(&first_missed);
+        let since = first_missed.metadata().unwrap().modified().unwrap().elapsed().unwrap_or_default();
+        since.as_millis() < linger.into()
+    }
+}

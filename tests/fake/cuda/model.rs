@@ -1,0 +1,116 @@
+//! What one process holds on one fake card. The figures are an H200's, on driver 580.
+
+use crate::card::{self, Entry, MIB};
+use std::collections::BTreeMap;
+
+pub const OUT_OF_MEMORY: i32 = 2;
+const PAGE: u64 = 2 * MIB;
+const POOL_CHUNK: u64 = 32 * MIB;
+const CONTEXT_BOOKED: u64 = 518 * MIB;
+const CONTEXT_UNBOOKED: u64 = 8 * MIB;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    /// A kernel's code, stack or heap.
+    Implicit,
+    /// Outlives a context reset. Counts its handle and its mappings.
+    Virtual(u32),
+    Managed,
+    PinnedHost,
+}
+
+#[derive(Clone, Default)]
+pub struct Pool {
+    pub reserved: u64,
+    pub threshold: u64,
+    pub blocks: BTreeMap<usize, u64>,
+    /// Freed, but behind work that nobody has waited for. It can be reused, not trimmed.
+    pub pending: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Memory {
+    pub primary_retains: u32,
+    pub created_contexts: u32,
+    pub blocks: BTreeMap<usize, (Kind, u64)>,
+    pub pools: BTreeMap<usize, Pool>,
+    /// Kept after a graph has run, until it is trimmed.
+    pub graph_reserve: u64,
+}
+
+impl Pool {
+    pub fn used(&self) -> u64 {
+        self.blocks.values().sum()
+    }
+
+    pub fn allocate(&mut self, address: usize, bytes: u64) {
+        self.blocks.insert(address, bytes);
+        self.pending = self.pending.saturating_sub(bytes);
+        self.reserved = self.reserved.max((self.used() + self.pending).next_multiple_of(POOL_CHUNK));
+    }
+
+    pub fn trim_to(&mut self, keep: u64) {
+        let needed = (self.used() + self.pending).max(keep.min(self.reserved));
+        self.reserved = self.reserved.min(needed.next_multiple_of(POOL_CHUNK));
+    }
+}
+
+impl Memory {
+    pub fn contexts(&self) -> u64 {
+        u64::from(self.primary_retains.min(1) + self.created_contexts)
+    }
+
+    /// Blocks of up to half a page share pages; larger ones are rounded up.
+    fn paged(&self, wanted: impl Fn(Kind) -> bool) -> u64 {
+        let sizes = self.blocks.values().filter(|&&(kind, _)| wanted(kind)).map(|&(_, bytes)| bytes);
+        sizes
+            .map(|bytes| if bytes > MIB { bytes.next_multiple_of(PAGE) } else { bytes })
+            .sum::<u64>()
+            .next_multiple_of(PAGE)
+    }
+
+    fn entry(&self) -> Entry {
+        let own = self.contexts() * CONTEXT_BOOKED
+            + self.paged(|kind| !matches!(kind, Kind::Managed | Kind::PinnedHost))
+            + self.pools.values().map(|pool| pool.reserved).sum::<u64>()
+            + self.graph_reserve;
+        let page_tables = self.paged(|kind| kind == Kind::PinnedHost) / 512 / PAGE * PAGE;
+        Entry {
+            pid: std::process::id(),
+            booked: if self.contexts() > 0 { own } else { 0 },
+            taken: own
+                + self.contexts() * CONTEXT_UNBOOKED
+                + self.paged(|kind| kind == Kind::Managed)
+                + page_tables,
+        }
+    }
+
+    /// Makes a change if the card has room for it, trimming the pools first if need be.
+    pub fn change(&mut self, gpu: usize, change: impl Fn(&mut Self)) -> i32 {
+        let others = card::entries(gpu).into_iter().filter(|entry| entry.pid != std::process::id());
+        let room = card::USABLE.saturating_sub(others.map(|entry| entry.taken).sum());
+        let fits = |changed: &Self, before: &Self| changed.entry().taken <= room.max(before.entry().taken);
+        let changed = |before: &Self| {
+            let mut changed = before.clone();
+            change(&mut changed);
+            fits(&changed, before).then_some(changed)
+        };
+        let changed = changed(self).or_else(|| {
+            self.pools.values_mut().for_each(|pool| pool.trim_to(0));
+            changed(self)
+        });
+        let status = match changed {
+            Some(changed) => {
+                *self = changed;
+                0
+            }
+            None => {
+                card::tell("driver refused");
+                OUT_OF_MEMORY
+            }
+        };
+        card::publish(gpu, self.entry());
+        status
+    }
+}

@@ -1,0 +1,92 @@
+//! A fake `libnvidia-ml.so.1`. A device handle is its index plus one.
+
+#![allow(non_snake_case)]
+
+// The fake driver uses the other half.
+#[allow(dead_code)]
+mod card;
+
+use card::{RESERVED, USABLE};
+use std::ffi::{CStr, c_char};
+
+const NOT_FOUND: i32 = 6;
+const INSUFFICIENT_SIZE: i32 = 7;
+
+/// # Safety
+/// `buffer` has room for `text` and a NUL.
+unsafe fn write_text(buffer: *mut u8, text: &str) -> i32 {
+    // SAFETY: the caller vouches for the room.
+    unsafe { buffer.copy_from(format!("{text}\0").as_ptr(), text.len() + 1) };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlInit_v2() -> i32 {
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlShutdown() -> i32 {
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlSystemGetDriverVersion(buffer: *mut u8, _length: u32) -> i32 {
+    // SAFETY: NVML's callers pass at least 80 bytes.
+    unsafe { write_text(buffer, "580.0.fake") }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetName(_gpu: usize, buffer: *mut u8, _length: u32) -> i32 {
+    // SAFETY: NVML's callers pass at least 64 bytes.
+    unsafe { write_text(buffer, "Fake GPU") }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, handle: &mut usize) -> i32 {
+    // SAFETY: NVML's callers pass a C string.
+    let uuid = unsafe { CStr::from_ptr(uuid) }.to_string_lossy();
+    match (0..card::count()).find(|&gpu| card::uuid(gpu) == uuid) {
+        Some(gpu) => *handle = gpu + 1,
+        None => return NOT_FOUND,
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetIndex(gpu: usize, index: &mut u32) -> i32 {
+    *index = gpu as u32 - 1;
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetMemoryInfo(gpu: usize, memory: &mut [u64; 3]) -> i32 {
+    let used = card::used(gpu - 1);
+    *memory = [USABLE + RESERVED, USABLE.saturating_sub(used), used + RESERVED];
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetMemoryInfo_v2(gpu: usize, memory: &mut [u64; 5]) -> i32 {
+    let used = card::used(gpu - 1);
+    *memory = [memory[0], USABLE + RESERVED, RESERVED, USABLE.saturating_sub(used), used];
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
+    gpu: usize,
+    count: &mut u32,
+    list: *mut [u64; 3],
+) -> i32 {
+    let listed: Vec<_> = card::entries(gpu - 1).into_iter().filter(|entry| entry.booked > 0).collect();
+    if (std::mem::replace(count, listed.len() as u32) as usize) < listed.len() {
+        return INSUFFICIENT_SIZE;
+    }
+    let offset = card::setting("FAKE_GPU_PID_OFFSET", 0);
+    for (position, entry) in listed.iter().enumerate() {
+        // SAFETY: the caller's count says that the list has room.
+        unsafe { list.add(position).write([u64::from(entry.pid) + offset, entry.booked, u64::MAX]) };
+    }
+    0
+}

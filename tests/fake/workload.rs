@@ -1,0 +1,254 @@
+//! A CUDA program whose arguments are its steps, such as `context alloc:100 launch:0`.
+//!
+//! Sizes are MiB. A step that fails ends the program with code 1, unless it starts with `?`.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::io::Write;
+use std::process::{Command, exit};
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+const OUT_OF_MEMORY: i32 = 2;
+const CAPTURED_STREAM: usize = 7;
+const FLOAT_FORMAT: usize = 0x20 | 1 << 32;
+
+unsafe extern "C" {
+    fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
+    fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+    safe fn dlerror() -> *const c_char;
+    safe fn _exit(code: c_int) -> !;
+}
+
+#[derive(Default)]
+struct Program {
+    /// `dlsym`, `linked`, `runtime` or `per-thread`.
+    lookup: String,
+    /// Each handle with the function that frees it.
+    held: Vec<(&'static str, usize)>,
+    /// Blocks that are dropped when an allocation is refused, as a framework's are.
+    cache: Vec<usize>,
+    pool: usize,
+    /// What to do on running out of memory: `exit`, `cpu`, `hang` or `abort`.
+    when_short: String,
+}
+
+fn address<T>(value: &mut T) -> usize {
+    std::ptr::from_mut(value).expose_provenance()
+}
+
+fn symbol(name: &str, is_linked: bool) -> usize {
+    const LAZY_GLOBAL: c_int = 0x101;
+    let library = if name.starts_with("nvml") { c"libnvidia-ml.so.1" } else { c"libcuda.so.1" };
+    // SAFETY: both names are C strings. The null handle searches as the linker does.
+    let found = unsafe {
+        let handle = dlopen(library.as_ptr(), LAZY_GLOBAL);
+        dlsym(if is_linked { std::ptr::null_mut() } else { handle }, CString::new(name).unwrap().as_ptr())
+    };
+    assert!(!found.is_null() && dlerror().is_null(), "looking up {name} failed");
+    found as usize
+}
+
+fn invoke(function: usize, given: &[usize]) -> i32 {
+    let mut all = [0; 11];
+    all[..given.len()].copy_from_slice(given);
+    type Function =
+        extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> i32;
+    // SAFETY: every driver function here takes at most 11 integers or pointers, and ignores the rest.
+    let function = unsafe { std::mem::transmute::<usize, Function>(function) };
+    let [a, b, c, d, e, f, g, h, i, j, k] = all;
+    function(a, b, c, d, e, f, g, h, i, j, k)
+}
+
+impl Program {
+    fn call(&self, name: &str, arguments: &[usize]) -> Result<(), i32> {
+        let mut function = symbol(name, self.lookup == "linked");
+        if matches!(&*self.lookup, "runtime" | "per-thread") && name.starts_with("cu") {
+            let flags = if self.lookup == "per-thread" { 2 } else { 0 };
+            let find = |finder, name: &str, found| {
+                invoke(finder, &[CString::new(name).unwrap().as_ptr() as usize, found, 13000, flags, 0])
+            };
+            // Like the CUDA runtime: an empty name first, then the lookup function through itself.
+            let mut finder = symbol("cuGetProcAddress_v2", false);
+            find(finder, "", address(&mut function));
+            find(finder, "cuMemAlloc", 0);
+            find(finder, "cuGetProcAddress", address(&mut finder));
+            assert_eq!(find(finder, name.trim_end_matches("_v2"), address(&mut function)), 0);
+        }
+        match invoke(function, arguments) {
+            0 => Ok(()),
+            status => Err(status),
+        }
+    }
+
+    /// Calls a function whose first argument receives a handle.
+    fn make(&self, name: &str, arguments: &[usize]) -> Result<usize, i32> {
+        let mut handle = 0;
+        self.call(name, &[&[address(&mut handle)], arguments].concat()).map(|()| handle)
+    }
+
+    fn hold(&mut self, name: &str, arguments: &[usize], free: &'static str) -> Result<(), i32> {
+        self.make(name, arguments).map(|handle| self.held.push((free, handle)))
+    }
+
+    fn free_and_total(&self) -> Result<[usize; 2], i32> {
+        let [mut free, mut total] = [0usize; 2];
+        self.call("cuMemGetInfo_v2", &[address(&mut free), address(&mut total)])
+            .map(|()| [free / MIB, total / MIB])
+    }
+
+    fn cuda_step(&mut self, step: &str, number: usize) -> Result<(), i32> {
+        let bytes = number * MIB;
+        let last = self.held.last().map_or(0, |&(_, handle)| handle);
+        match step {
+            "context" | "new-context" => {
+                self.call("cuInit", &[0])?;
+                if step == "new-context" {
+                    return self.hold("cuCtxCreate_v2", &[0, number], "cuCtxDestroy_v2");
+                }
+                self.call("cuCtxSetCurrent", &[self.make("cuDevicePrimaryCtxRetain", &[number])?])
+            }
+            "reset" => self.call("cuDevicePrimaryCtxReset_v2", &[0]),
+            "alloc" => self.hold("cuMemAlloc_v2", &[bytes], "cuMemFree_v2"),
+            "bytes" => self.hold("cuMemAlloc_v2", &[number], "cuMemFree_v2"),
+            "null-output" => self.call("cuMemAlloc_v2", &[0, bytes]),
+            "share" => self.cuda_step("alloc", self.free_and_total()?[1] * number / 100),
+            "cached" => {
+                let block = self.make("cuMemAlloc_v2", &[bytes]).or_else(|_| {
+                    std::mem::take(&mut self.cache)
+                        .into_iter()
+                        .try_for_each(|block| self.call("cuMemFree_v2", &[block]))?;
+                    self.make("cuMemAlloc_v2", &[bytes])
+                })?;
+                self.cache.push(block);
+                Ok(())
+            }
+            "pitch" => {
+                self.hold("cuMemAllocPitch_v2", &[address(&mut 0usize), 257, bytes / 512, 4], "cuMemFree_v2")
+            }
+            "managed" => self.hold("cuMemAllocManaged", &[bytes, 1], "cuMemFree_v2"),
+            "pinned" => self.hold("cuMemHostAlloc", &[bytes, 0], "cuMemFreeHost"),
+            "array" => self.hold(
+                "cuArrayCreate_v2",
+                &[address(&mut [MIB / 4, number, FLOAT_FORMAT])],
+                "cuArrayDestroy",
+            ),
+            "array3d" => self.hold(
+                "cuArray3DCreate_v2",
+                &[address(&mut [512, 512, number, FLOAT_FORMAT, 0])],
+                "cuArrayDestroy",
+            ),
+            "mipmap" => {
+                let shape = &mut [512, 512, number, FLOAT_FORMAT, 0];
+                self.hold("cuMipmappedArrayCreate", &[address(shape), 2], "cuMipmappedArrayDestroy")
+            }
+            "virtual" => self.hold("cuMemCreate", &[bytes, address(&mut [1, 0, 1, 0]), 0], "cuMemRelease"),
+            "virtual-on-host" => {
+                self.hold("cuMemCreate", &[bytes, address(&mut [1, 0, 3, 0]), 0], "cuMemRelease")
+            }
+            "map" => self
+                .call("cuMemMap", &[last, 0, 0, last, 0])
+                .map(|()| self.held.insert(0, ("cuMemUnmap", last))),
+            "new-pool" => {
+                self.make("cuMemPoolCreate", &[address(&mut [1, 0, 1, 0])]).map(|pool| self.pool = pool)
+            }
+            "keep-pool" => self.call(
+                "cuMemPoolSetAttribute",
+                &[self.make("cuDeviceGetMemPool", &[0])?, 4, address(&mut { u64::MAX })],
+            ),
+            "async" if self.pool == 0 => self.hold("cuMemAllocAsync", &[bytes, 0], "cuMemFreeAsync"),
+            "async" => self.hold("cuMemAllocFromPoolAsync", &[bytes, self.pool, 0], "cuMemFreeAsync"),
+            "sync" => self.call("cuCtxSynchronize", &[]),
+            "capture" => self.call("cuStreamBeginCapture_v2", &[CAPTURED_STREAM, 0]),
+            "node" => self.make("cuMemAllocAsync", &[bytes, CAPTURED_STREAM]).map(drop),
+            "graph" => {
+                let mut graph = 0;
+                self.call("cuStreamEndCapture", &[CAPTURED_STREAM, address(&mut graph)])?;
+                self.call("cuGraphLaunch", &[graph, CAPTURED_STREAM])
+            }
+            "trim-graphs" => self.call("cuDeviceGraphMemTrim", &[0]),
+            "launch" => {
+                let name = CString::new(number.to_string()).unwrap();
+                self.call(
+                    "cuLaunchKernel",
+                    &[self.make("cuModuleGetFunction", &[0, name.as_ptr() as usize])?],
+                )
+            }
+            "unload" => self.call("cuModuleUnload", &[0]),
+            "free" => self.held.pop().map_or(Ok(()), |(free, handle)| self.call(free, &[handle, 0])),
+            "need-free" if self.free_and_total()?[0] < number => exit(3),
+            "need-free" => Ok(()),
+            "sizes" => self.print_sizes(),
+            _ => panic!("no step {step}"),
+        }
+    }
+
+    fn print_sizes(&self) -> Result<(), i32> {
+        let [free, total] = self.free_and_total()?;
+        println!("cuda free {free} total {total} device {}", self.make("cuDeviceTotalMem_v2", &[0])? / MIB);
+        let (mut v1, mut v2) = ([0usize; 3], [0usize; 5]);
+        self.call("nvmlDeviceGetMemoryInfo", &[1, address(&mut v1)])?;
+        self.call("nvmlDeviceGetMemoryInfo_v2", &[1, address(&mut v2)])?;
+        println!("nvml {:?} {:?}", v1.map(|bytes| bytes / MIB), &v2.map(|bytes| bytes / MIB)[1..]);
+        Ok(())
+    }
+
+    fn step(&mut self, step: &str) -> Result<(), i32> {
+        let (step, argument) = step.split_once(':').unwrap_or((step, "0"));
+        match step {
+            "lookup" => self.lookup = argument.into(),
+            "when-short" => self.when_short = argument.into(),
+            "say" => println!("{argument}"),
+            "sleep" => std::thread::sleep(Duration::from_millis(argument.parse().unwrap())),
+            "exit" => exit(argument.parse().unwrap()),
+            "vanish" => _exit(0),
+            "write-pid" => {
+                std::fs::write("pid.draft", std::process::id().to_string()).unwrap();
+                std::fs::rename("pid.draft", argument).unwrap();
+            }
+            // Runs another copy, with commas between its steps, and waits for it.
+            "child" => {
+                let status = Command::new(std::env::current_exe().unwrap())
+                    .args(argument.split(','))
+                    .status()
+                    .unwrap();
+                return if status.success() { Ok(()) } else { Err(OUT_OF_MEMORY) };
+            }
+            // Takes the steps between bars in turn, one in each run.
+            "in-turn" => {
+                let mut runs = std::fs::File::options().create(true).append(true).open("runs").unwrap();
+                let turn = runs.metadata().unwrap().len() as usize;
+                runs.write_all(b".").unwrap();
+                let choices: Vec<_> = argument.split('|').collect();
+                return self.step(choices[turn.min(choices.len() - 1)]);
+            }
+            "threads" => std::thread::scope(|scope| {
+                for _ in 0..4 {
+                    scope.spawn(|| Program::default().run(argument.split(',')));
+                }
+            }),
+            _ => return self.cuda_step(step, argument.parse().unwrap()),
+        }
+        Ok(())
+    }
+
+    fn run<'a>(&mut self, steps: impl Iterator<Item = &'a str>) {
+        for step in steps {
+            let Err(status) = self.step(step.trim_start_matches('?')) else {
+                continue;
+            };
+            eprintln!("{step}: CUDA error {status}");
+            match &*self.when_short {
+                _ if step.starts_with('?') => {}
+                "cpu" => exit(0),
+                "hang" => std::thread::sleep(Duration::from_secs(600)),
+                "abort" => std::process::abort(),
+                _ => exit(1),
+            }
+        }
+    }
+}
+
+fn main() {
+    let steps: Vec<String> = std::env::args().skip(1).collect();
+    Program::default().run(steps.iter().map(String::as_str));
+}
