@@ -3,12 +3,19 @@
 #include "check.cuh"
 #include <cuda.h>
 #include <map>
+#include <random>
 #include <string>
+#include <vector>
 
 __global__ void use_heap(size_t bytes) {
     void *block = malloc(bytes);
     if (!block) __trap();
     free(block);
+}
+
+__global__ void spin(long long cycles) {
+    const long long start = clock64();
+    while (clock64() - start < cycles) {}
 }
 
 static void *plain(size_t mib) {
@@ -23,6 +30,36 @@ static void cycle(size_t mib, cudaStream_t stream) {
     check(cudaMallocAsync(&block, mib * MIB, stream));
     check(cudaMemsetAsync(block, 1, mib * MIB, stream));
     check(cudaFreeAsync(block, stream));
+}
+
+// As `cycle`, but the free is still pending behind a kernel when this returns.
+static void slow_cycle(size_t mib, cudaStream_t stream) {
+    void *block;
+    check(cudaMallocAsync(&block, mib * MIB, stream));
+    spin<<<1, 1, 0, stream>>>(200000000);
+    check(cudaFreeAsync(block, stream));
+}
+
+static void two_streams() {
+    cudaStream_t streams[2];
+    for (auto &stream : streams) check(cudaStreamCreate(&stream));
+    for (auto stream : streams) slow_cycle(512, stream);
+}
+
+// Blocks of odd sizes, freed in no order, leave holes in the pool.
+static void scattered_pool() {
+    std::mt19937 random(7);
+    std::vector<void *> live;
+    for (int i = 0; i < 150; i++) {
+        const size_t bytes = 512 * (1 + random() % 400000);
+        check(cudaMallocAsync(&live.emplace_back(), bytes, 0));
+        if (live.size() > 10) {
+            const auto victim = live.begin() + random() % live.size();
+            check(cudaFreeAsync(*victim, 0));
+            live.erase(victim);
+        }
+        if (i % 5 == 0) check(cudaDeviceSynchronize());
+    }
 }
 
 // Leaves the default pool holding memory that nothing uses.
@@ -90,12 +127,16 @@ int main(int argc, char **argv) {
     const std::map<std::string, void (*)()> modes = {
         {"pitched", [] { void *block; size_t pitch; check(cudaMallocPitch(&block, &pitch, 1025, 200000)); }},
         {"custom-pool", custom_pool},
-        {"per-thread-pool", [] { for (size_t mib : {100, 250, 180}) cycle(mib, 0); }},
+        {"per-thread-pool", [] { for (size_t mib : {250, 100, 180}) cycle(mib, 0); }},
+        {"pending-frees", [] { for (size_t mib : {256, 512, 768}) slow_cycle(mib, 0); }},
+        {"two-streams", two_streams},
+        {"scattered-pool", scattered_pool},
         {"idle-pool", [] { idle_pool(1024); plain(1200); }},
         {"virtual", virtual_memory},
         {"arrays", arrays},
         {"graph", [] { graph(500); }},
         {"idle-graph", [] { graph(500); plain(600); }},
+        {"idle-graph-stack", [] { graph(500); check(cudaDeviceSetLimit(cudaLimitStackSize, 4096)); }},
         {"second-context", [] { CUcontext context; check(cuCtxCreate(&context, nullptr, 0, 0)); plain(100); }},
         {"reset", [] { plain(700); check(cudaDeviceReset()); plain(800); }},
         {"heap", [] { check(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 256 * MIB)); use_heap<<<1, 1>>>(100 * MIB); }},

@@ -92,6 +92,7 @@ fn gap(measurement: &Measurement) -> Option<String> {
             "it is a cache, or memory that it takes only because it is there".into()
         }
         _ if measurement.has_adapted() => "on a smaller card it asks for less".into(),
+        0 => "the driver keeps freed pool or graph memory until the card is full".into(),
         refusals => format!(
             "at the minimum it carried on after {refusals} refused request{}, by dropping a cache or doing without",
             if refusals == 1 { "" } else { "s" }

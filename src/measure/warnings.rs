@@ -20,10 +20,11 @@ impl Measurement<'_> {
         peak.saturating_sub(minimum) > (peak / 10).max(64)
     }
 
-    /// A program that only drops a cache asks for the same blocks, and is refused on the way.
+    /// A program that only drops a cache asks for the same blocks, and meets the cap on the way.
     pub fn has_adapted(&self) -> bool {
         let (capped, control) = (&self.found.at_minimum.counts, &self.control().counts);
-        let asked_for_less = capped.refusals() == 0 || capped.largest_request < control.largest_request;
+        let asked_for_less =
+            capped.refusals() + capped.reclaims == 0 || capped.largest_request < control.largest_request;
         self.has_large_gap() && !self.control().is_partial && asked_for_less
     }
 

@@ -1,72 +1,99 @@
 //! Decides whether an allocation fits under the cap.
 
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
-use crate::holding::{Cause, Holding, PAGE, Reading, Unbooked};
+use crate::holding::{Cause, Holding, Idle, PAGE, Reading, Unbooked};
+use crate::hooks::noting_refusal;
 use crate::ledger::Fault;
 use crate::pools;
 use crate::symbol::{SUCCESS, Status};
 
 /// One way to take memory.
 pub trait Request {
+    /// What the driver drops to make room for it on a full card.
+    const DISPLACES: Idle = Idle::PoolsAndGraphs;
+
     /// The least that the process can grow by if this is granted.
     fn least_growth(&self) -> u64;
     fn allocate(&self, holding: &mut Holding) -> Status;
     /// Gives back what `allocate` took. May wait for the GPU.
-    fn undo(&self, holding: &mut Holding);
-    /// Lets frees finish that the driver would wait for on a full card.
-    fn await_frees(&self) {}
+    fn undo(&self, holding: &mut Holding) -> Retry;
 }
 
-/// Grants `request` if the tree then stays under the cap. Like the driver, it drops idle
-/// memory and tries once more before it refuses.
+/// Whether a request that was undone may fit when it is made again.
+#[derive(PartialEq)]
+pub enum Retry {
+    Worthwhile,
+    Pointless,
+}
+
+/// Grants `request` if the tree then stays under the cap.
 pub fn admit(holding: &mut Holding, request: &impl Request, capturing: bool) -> Status {
-    if let Some(status) = attempt(holding, request, capturing) {
-        return status;
-    }
-    if holding.can_reclaim() {
-        if !capturing {
-            request.await_frees();
-        }
-        holding.reclaim();
-        if let Some(status) = attempt(holding, request, capturing) {
-            return status;
-        }
-    }
-    let ledger = holding.ledger();
-    ledger.count_refusal(&ledger.cap_refusals);
-    OUT_OF_MEMORY
+    let first = attempt(holding, request, capturing);
+    conclude(holding, request, capturing, first)
 }
 
-/// `None` if the request does not fit.
-fn attempt(holding: &mut Holding, request: &impl Request, capturing: bool) -> Option<Status> {
-    let before = holding.observe(Cause::Other);
-    let least_growth = request.least_growth();
-    if least_growth > 0 && holding.ledger().exceeds_cap(before.total.saturating_add(least_growth)) {
-        return None;
+fn conclude(
+    holding: &mut Holding,
+    request: &impl Request,
+    capturing: bool,
+    mut result: Result<Status, Retry>,
+) -> Status {
+    if result == Err(Retry::Worthwhile) {
+        result = attempt(holding, request, capturing);
+    }
+    result.unwrap_or_else(|_| {
+        let ledger = holding.ledger();
+        ledger.count_refusal(&ledger.cap_refusals);
+        // By the time that the driver refuses, it has dropped everything idle.
+        holding.reclaim(Idle::PoolsAndGraphs);
+        OUT_OF_MEMORY
+    })
+}
+
+fn attempt<R: Request>(holding: &mut Holding, request: &R, capturing: bool) -> Result<Status, Retry> {
+    let ledger = holding.ledger();
+    let cannot_fit = |reading: &Reading| {
+        let growth = request.least_growth();
+        growth > 0 && ledger.exceeds_cap(reading.total.saturating_add(growth))
+    };
+    let mut before = holding.observe(Cause::Other);
+    if cannot_fit(&before) {
+        drop(before);
+        holding.reclaim(R::DISPLACES);
+        before = holding.observe(Cause::Other);
+        if cannot_fit(&before) {
+            return Err(Retry::Pointless);
+        }
     }
     let status = request.allocate(holding);
     if status != SUCCESS {
-        return Some(crate::hooks::noting_refusal(status));
+        return Ok(noting_refusal(status));
     }
     let after = holding.read_again(before);
-    keep_or_undo(holding, request, after, capturing).then_some(SUCCESS)
+    keep_or_undo(holding, request, after, capturing)
 }
 
-/// Judges an allocation that the driver has granted. `true` if it stays.
-fn keep_or_undo(holding: &mut Holding, request: &impl Request, after: Reading, capturing: bool) -> bool {
+/// Judges an allocation that the driver has granted.
+fn keep_or_undo<R: Request>(
+    holding: &mut Holding,
+    request: &R,
+    after: Reading,
+    capturing: bool,
+) -> Result<Status, Retry> {
+    let after = holding.squeeze(after, R::DISPLACES);
     if !after.listed {
         holding.ledger().report(Fault::NoFigure);
     }
     // Giving back synchronises, which would break a capture: there it stays, as an overrun.
     if !holding.ledger().exceeds_cap(after.total) || capturing {
         holding.settle(&after, Cause::Allocation);
-        return true;
+        return Ok(SUCCESS);
     }
     holding.mark_provisional();
     drop(after);
-    request.undo(holding);
+    let retry = request.undo(holding);
     holding.observe(Cause::Other);
-    false
+    Err(retry)
 }
 
 /// A plain, pitched, virtual or array allocation.
@@ -86,8 +113,9 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Block<Allocate, Undo> {
         (self.allocate)()
     }
 
-    fn undo(&self, _: &mut Holding) {
+    fn undo(&self, _: &mut Holding) -> Retry {
         (self.undo)();
+        Retry::Pointless
     }
 }
 
@@ -114,9 +142,9 @@ impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Request
         status
     }
 
-    fn undo(&self, holding: &mut Holding) {
+    fn undo(&self, holding: &mut Holding) -> Retry {
         holding.remove_unbooked((self.address)());
-        self.block.undo(holding);
+        self.block.undo(holding)
     }
 }
 
@@ -128,24 +156,30 @@ pub struct Pooled<Allocate, Undo> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
-    /// Most pool allocations reuse idle memory. Those cost no lock and no NVML query.
+    /// Allocates first, and takes a reading only if the pool grew. Besides being quick, that
+    /// keeps the answer true: any delay here lets pending frees finish, and the pool grow less.
     pub fn admit(&self, holding: &mut Holding, capturing: bool) -> Status {
-        if !holding.pools.add(self.pool) && self.least_growth() == 0 {
-            let reserved = pools::reserved(self.pool);
-            let status = self.allocate(holding);
-            if status != SUCCESS || pools::reserved(self.pool) == reserved {
-                return crate::hooks::noting_refusal(status);
-            }
-            let after = holding.read();
-            if keep_or_undo(holding, self, after, capturing) {
-                return SUCCESS;
-            }
+        let is_new_pool = holding.pools.note_request(self.pool, self.stream, self.block.least_bytes);
+        let growth = self.least_growth();
+        if is_new_pool
+            || (growth > 0 && holding.ledger().exceeds_cap(holding.last_held().saturating_add(growth)))
+        {
+            return admit(holding, self, capturing);
         }
-        admit(holding, self, capturing)
+        let reserved = pools::reserved(self.pool);
+        let status = self.allocate(holding);
+        if status != SUCCESS || pools::reserved(self.pool) == reserved {
+            return noting_refusal(status);
+        }
+        let after = holding.read();
+        let first = keep_or_undo(holding, self, after, capturing);
+        conclude(holding, self, capturing, first)
     }
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Pooled<Allocate, Undo> {
+    const DISPLACES: Idle = Idle::Pools;
+
     fn least_growth(&self) -> u64 {
         self.block.least_bytes.saturating_sub(pools::idle(self.pool))
     }
@@ -154,13 +188,16 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Pooled<Allocate, Undo> {
         self.block.allocate(holding)
     }
 
-    fn undo(&self, holding: &mut Holding) {
+    /// On a full card the driver waits for no free. It only reuses a block whose free is
+    /// pending on another stream, which waiting for that stream stands in for.
+    fn undo(&self, holding: &mut Holding) -> Retry {
+        let can_reuse = holding.pools.another_stream_may_free(self.pool, self.stream, self.block.least_bytes);
         self.block.undo(holding);
         cuda::cuStreamSynchronize(self.stream);
-        holding.pools.trim();
-    }
-
-    fn await_frees(&self) {
-        cuda::cuCtxSynchronize();
+        if can_reuse {
+            cuda::cuCtxSynchronize();
+        }
+        holding.reclaim(Idle::Pools);
+        if can_reuse { Retry::Worthwhile } else { Retry::Pointless }
     }
 }

@@ -1,7 +1,7 @@
 //! What this library asks of the driver on its own account.
 
 use crate::symbol::{SUCCESS, Status, imports};
-use std::ffi::{c_int, c_uint};
+use std::ffi::{c_char, c_int, c_uint};
 
 pub const OUT_OF_MEMORY: Status = 2;
 
@@ -12,20 +12,26 @@ pub type Handle = usize;
 imports! { CUDA;
     fn cuCtxGetCurrent(context: &mut Handle);
     fn cuCtxGetDevice(device: &mut Device);
+    fn cuDeviceGetGraphMemAttribute(device: Device, attribute: c_int, value: &mut u64);
     fn cuDeviceGetMemPool(pool: &mut Handle, device: Device);
     fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: Device);
     fn cuDevicePrimaryCtxGetState(device: Device, flags: &mut c_uint, active: &mut c_int);
     fn cuMemPoolGetAttribute(pool: Handle, attribute: c_int, value: &mut u64);
+    fn cuPointerGetAttribute(value: &mut c_uint, attribute: c_int, address: Handle);
     fn cuStreamGetDevice(stream: Handle, device: &mut Device);
     fn cuStreamIsCapturing(stream: Handle, state: &mut c_int);
     fn cuThreadExchangeStreamCaptureMode(mode: &mut c_int);
     pub fn cuArrayDestroy(array: Handle);
     pub fn cuCtxSynchronize();
+    pub fn cuDeviceGraphMemTrim(device: Device);
+    pub fn cuLibraryGetGlobal(address: &mut Handle, bytes: &mut u64, library: Handle, name: *const c_char);
+    pub fn cuLibraryGetManaged(address: &mut Handle, bytes: &mut u64, library: Handle, name: *const c_char);
     pub fn cuMemFree_v2(address: Handle);
     pub fn cuMemFreeAsync(address: Handle, stream: Handle);
     pub fn cuMemPoolTrimTo(pool: Handle, keep: usize);
     pub fn cuMemRelease(allocation: Handle);
     pub fn cuMipmappedArrayDestroy(array: Handle);
+    pub fn cuModuleGetGlobal_v2(address: &mut Handle, bytes: &mut u64, module: Handle, name: *const c_char);
     pub fn cuStreamSynchronize(stream: Handle);
 }
 
@@ -58,6 +64,18 @@ pub fn primary_context_is_active(device: Device) -> bool {
 
 pub fn is_capturing(stream: Handle) -> bool {
     query(|state| cuStreamIsCapturing(stream, state)).is_some_and(|state| state != 0)
+}
+
+pub fn is_managed(address: Handle) -> bool {
+    const IS_MANAGED: c_int = 8;
+    relaxed(|| query(|value| cuPointerGetAttribute(value, IS_MANAGED, address)))
+        .is_some_and(|value| value != 0)
+}
+
+pub fn has_graph_memory(device: Device) -> bool {
+    const RESERVED: c_int = 2;
+    relaxed(|| query(|bytes| cuDeviceGetGraphMemAttribute(device, RESERVED, bytes)))
+        .is_some_and(|bytes| bytes > 0)
 }
 
 pub fn current_pool(device: Device) -> Option<Handle> {

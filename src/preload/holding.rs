@@ -23,6 +23,13 @@ pub enum Cause {
     Other,
 }
 
+/// Memory that the driver keeps for reuse, and drops when the card is full.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Idle {
+    Pools,
+    PoolsAndGraphs,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Context {
     Primary,
@@ -45,6 +52,7 @@ struct UnbookedBlock {
 pub struct Holding {
     pub device: Device,
     pub pools: Pools,
+    pub has_graph_memory: bool,
     trial: &'static Trial,
     gpu: Gpu,
     account: &'static Account,
@@ -86,6 +94,7 @@ impl Holding {
             Ok(Self {
                 device,
                 pools: Pools::default(),
+                has_graph_memory: false,
                 trial,
                 gpu,
                 account,
@@ -102,6 +111,11 @@ impl Holding {
 
     pub fn ledger(&self) -> &'static Ledger {
         self.trial.ledger()
+    }
+
+    /// This process's own share of its last settled reading.
+    pub fn last_held(&self) -> u64 {
+        self.holder.context.get() + self.beyond_contexts
     }
 
     pub fn read(&self) -> Reading {
@@ -156,25 +170,36 @@ impl Holding {
         self.holder.provisional.set(1);
     }
 
-    /// Reads and settles. Growth past the cap is an overrun only if dropping idle memory
-    /// does not make room, since the driver would have done that on a full card.
+    /// Reads and settles.
     pub fn observe(&mut self, cause: Cause) -> Reading {
-        let mut reading = self.read();
-        if self.ledger().exceeds_cap(reading.total) && self.can_reclaim() {
-            drop(reading);
-            self.reclaim();
-            reading = self.read();
-        }
+        let reading = self.squeeze(self.read(), Idle::PoolsAndGraphs);
         self.settle(&reading, cause);
         reading
     }
 
-    pub fn can_reclaim(&self) -> bool {
-        !self.pools.is_empty()
+    /// Past the cap, drops idle memory as the driver would have on a full card, and reads again.
+    pub fn squeeze(&self, reading: Reading, idle: Idle) -> Reading {
+        if !self.ledger().exceeds_cap(reading.total) || !self.can_reclaim() {
+            return reading;
+        }
+        drop(reading);
+        self.reclaim(idle);
+        self.read()
     }
 
-    pub fn reclaim(&self) {
+    fn can_reclaim(&self) -> bool {
+        !self.pools.is_empty() || self.has_graph_memory
+    }
+
+    /// Like the driver, it waits for nothing: a free counts once the program has synchronised.
+    pub fn reclaim(&self, idle: Idle) {
+        if self.can_reclaim() {
+            self.ledger().reclaims.bump();
+        }
         self.pools.trim();
+        if idle == Idle::PoolsAndGraphs && self.has_graph_memory {
+            cuda::relaxed(|| cuda::cuDeviceGraphMemTrim(self.device));
+        }
     }
 
     pub fn observe_exit(&mut self) {

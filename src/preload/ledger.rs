@@ -33,6 +33,8 @@ pub struct Ledger {
     pub cap_refusals: Figure,
     pub driver_refusals: Figure,
     pub overruns: Figure,
+    /// How often idle pool or graph memory was dropped to make room.
+    pub reclaims: Figure,
     pub largest_request: Figure,
     fault: Figure,
     /// By NVML index.

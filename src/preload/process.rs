@@ -1,7 +1,7 @@
 //! This process's state, behind one mutex.
 
 use crate::cuda::{Device, Handle};
-use crate::holding::{Cause, Holding};
+use crate::holding::{Cause, Holding, Unbooked};
 use crate::trial::{self, Trial};
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -22,6 +22,8 @@ pub struct Process {
     pub holdings: Vec<Holding>,
     /// Pools that the program made or asked for by location. Others are their stream's.
     pub pool_homes: BTreeMap<Handle, Home>,
+    /// The addresses and sizes of `__managed__` variables that await a context.
+    pub uncharged_variables: Vec<(Handle, u64)>,
     /// Streams that are being captured into a graph.
     pub captures: usize,
 }
@@ -47,7 +49,13 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
     let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
     let result = work(state.get_or_insert_with(|| {
         atexit(observe_exit);
-        Process { trial, holdings: Vec::new(), pool_homes: BTreeMap::new(), captures: 0 }
+        Process {
+            trial,
+            holdings: Vec::new(),
+            pool_homes: BTreeMap::new(),
+            uncharged_variables: Vec::new(),
+            captures: 0,
+        }
     }));
     INSIDE.set(false);
     result
@@ -78,6 +86,16 @@ extern "C" fn observe_exit() {
 }
 
 impl Process {
+    pub fn charge_variables(&mut self, device: Device) -> Option<()> {
+        for (address, bytes) in std::mem::take(&mut self.uncharged_variables) {
+            let holding = self.holding(device)?;
+            holding.observe(Cause::Other);
+            holding.add_unbooked(Unbooked::Managed, address, bytes);
+            holding.observe(Cause::Allocation);
+        }
+        Some(())
+    }
+
     pub fn holding(&mut self, device: Device) -> Option<&mut Holding> {
         if !self.holdings.iter().any(|holding| holding.device == device) {
             self.holdings.push(Holding::open(self.trial, device)?);

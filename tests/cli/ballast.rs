@@ -79,6 +79,7 @@ fn managed_memory_never_meets_ballast() {
     for line in [
         "find --method ballast -- workload context managed:1000",
         "find --verify -- workload context managed:1000",
+        "find --verify -- workload managed-variable:1000 context",
         "run --method ballast --cap 600MiB -- workload context ?managed:1000",
     ] {
         let bench = Bench::new();

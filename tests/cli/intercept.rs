@@ -7,6 +7,7 @@ use crate::bench::{Bench, CONTEXT, FAKES};
 fn needs(steps: &str, mib: u64) {
     let summary = Bench::new().find(&format!("--repeats 1 --verify -- workload {steps}"));
     assert_eq!([summary.mib("minimum"), summary.mib("ballast_minimum")], [CONTEXT + mib; 2], "{steps}");
+    assert_eq!(summary.text("warnings"), "", "{steps}");
 }
 
 #[test]
@@ -59,8 +60,23 @@ fn an_idle_pool_gives_way_to_an_allocation_or_a_stack() {
 }
 
 #[test]
-fn a_plain_allocation_does_not_wait_for_pending_frees() {
+fn no_allocation_waits_for_a_pending_free() {
     needs("context async:512 free alloc:600", 1112);
+    needs("context async:512 free async:640", 1152);
+    needs("context async:256 free async:256 free async:256 async:256 free free async:512", 1024);
+}
+
+#[test]
+fn a_free_pending_on_another_stream_is_reused_when_the_cap_is_near() {
+    needs("context stream:10 async:512 free stream:11 async:512", 512);
+}
+
+#[test]
+fn a_managed_variable_is_charged_though_it_comes_before_the_context() {
+    assert_eq!(
+        Bench::new().find("--repeats 1 -- workload managed-variable:128 context").mib("minimum"),
+        CONTEXT + 128
+    );
 }
 
 #[test]
@@ -73,6 +89,12 @@ fn virtual_memory_lives_until_its_last_unmap() {
 #[test]
 fn graphs_take_their_memory_at_launch() {
     needs("context capture node:300 graph trim-graphs alloc:100", 300);
+}
+
+#[test]
+fn idle_graph_memory_gives_way_until_the_graph_runs_again() {
+    needs("context capture node:300 graph alloc:400", 400);
+    needs("context capture node:300 graph alloc:400 capture node:300 graph", 700);
 }
 
 #[test]

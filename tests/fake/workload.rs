@@ -28,6 +28,7 @@ struct Program {
     /// Blocks that are dropped when an allocation is refused, as a framework's are.
     cache: Vec<usize>,
     pool: usize,
+    stream: usize,
     /// What to do on running out of memory: `exit`, `cpu`, `hang` or `abort`.
     when_short: String,
 }
@@ -98,6 +99,7 @@ impl Program {
 
     fn cuda_step(&mut self, step: &str, number: usize) -> Result<(), i32> {
         let bytes = number * MIB;
+        let name = CString::new(number.to_string()).unwrap();
         let last = self.held.last().map_or(0, |&(_, handle)| handle);
         match step {
             "context" | "new-context" => {
@@ -126,6 +128,7 @@ impl Program {
                 self.hold("cuMemAllocPitch_v2", &[address(&mut 0usize), 257, bytes / 512, 4], "cuMemFree_v2")
             }
             "managed" => self.hold("cuMemAllocManaged", &[bytes, 1], "cuMemFree_v2"),
+            "managed-variable" => self.make("cuLibraryGetManaged", &[0, 0, name.as_ptr() as usize]).map(drop),
             "pinned" => self.hold("cuMemHostAlloc", &[bytes, 0], "cuMemFreeHost"),
             "array" => self.hold(
                 "cuArrayCreate_v2",
@@ -155,8 +158,12 @@ impl Program {
                 "cuMemPoolSetAttribute",
                 &[self.make("cuDeviceGetMemPool", &[0])?, 4, address(&mut { u64::MAX })],
             ),
-            "async" if self.pool == 0 => self.hold("cuMemAllocAsync", &[bytes, 0], "cuMemFreeAsync"),
-            "async" => self.hold("cuMemAllocFromPoolAsync", &[bytes, self.pool, 0], "cuMemFreeAsync"),
+            "async" if self.pool == 0 => {
+                self.hold("cuMemAllocAsync", &[bytes, self.stream], "cuMemFreeAsync")
+            }
+            "async" => {
+                self.hold("cuMemAllocFromPoolAsync", &[bytes, self.pool, self.stream], "cuMemFreeAsync")
+            }
             "sync" => self.call("cuCtxSynchronize", &[]),
             "capture" => self.call("cuStreamBeginCapture_v2", &[CAPTURED_STREAM, 0]),
             "node" => self.make("cuMemAllocAsync", &[bytes, CAPTURED_STREAM]).map(drop),
@@ -166,15 +173,12 @@ impl Program {
                 self.call("cuGraphLaunch", &[graph, CAPTURED_STREAM])
             }
             "trim-graphs" => self.call("cuDeviceGraphMemTrim", &[0]),
-            "launch" => {
-                let name = CString::new(number.to_string()).unwrap();
-                self.call(
-                    "cuLaunchKernel",
-                    &[self.make("cuModuleGetFunction", &[0, name.as_ptr() as usize])?],
-                )
-            }
+            "launch" => self
+                .call("cuLaunchKernel", &[self.make("cuModuleGetFunction", &[0, name.as_ptr() as usize])?]),
             "unload" => self.call("cuModuleUnload", &[0]),
-            "free" => self.held.pop().map_or(Ok(()), |(free, handle)| self.call(free, &[handle, 0])),
+            "free" => {
+                self.held.pop().map_or(Ok(()), |(free, handle)| self.call(free, &[handle, self.stream]))
+            }
             "need-free" if self.free_and_total()?[0] < number => exit(3),
             "need-free" => Ok(()),
             "sizes" => self.print_sizes(),
@@ -197,6 +201,7 @@ impl Program {
         match step {
             "lookup" => self.lookup = argument.into(),
             "when-short" => self.when_short = argument.into(),
+            "stream" => self.stream = argument.parse().unwrap(),
             "say" => println!("{argument}"),
             "sleep" => std::thread::sleep(Duration::from_millis(argument.parse().unwrap())),
             "exit" => exit(argument.parse().unwrap()),

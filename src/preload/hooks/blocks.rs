@@ -1,13 +1,12 @@
-//! Plain, pitched, managed, virtual, array and pinned host allocations.
+//! Plain, pitched, virtual and array allocations.
 
-use super::{Argument, noting_refusal, release};
-use crate::admission::{Block, Managed, Request, admit};
-use crate::cuda::{self, Device, Handle, OUT_OF_MEMORY};
-use crate::holding::{Cause, Unbooked};
+use super::{Argument, release};
+use crate::admission::{Block, Request, admit};
+use crate::cuda::{self, Device, Handle};
+use crate::holding::Cause;
 use crate::process::{self, Home};
-use crate::symbol::{SUCCESS, Status};
-use crate::trial;
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use crate::symbol::Status;
+use std::ffi::{c_int, c_uint, c_void};
 
 type Out = Argument<Handle>;
 
@@ -16,10 +15,6 @@ hooks! { CUDA;
         => |real| on_current_device(bytes, out, real, cuda::cuMemFree_v2);
     cuMemAllocPitch_v2: (out: Out, pitch: *mut usize, width: u64, height: u64, element: c_uint)
         => |real| on_current_device(width.saturating_mul(height), out, real, cuda::cuMemFree_v2);
-    cuMemAllocManaged: (out: Out, bytes: u64, flags: c_uint)
-        => |real| managed(bytes, out, real);
-    cuLibraryGetManaged: (out: Out, bytes: Argument<u64>, library: Handle, name: *const c_char)
-        => |real| managed_variable(real(), out, bytes);
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
         => |real| match placement.get().map(Placement::home) {
             Some(Home::Gpu(device)) => take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real),
@@ -32,15 +27,6 @@ hooks! { CUDA;
     cuMipmappedArrayCreate: (out: Out, shape: Argument<Shape3d>, levels: c_uint)
         => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy);
 
-    cuMemAllocHost_v2: (out: Out, bytes: u64)
-        => |real| add_unbooked(real(), Unbooked::PinnedHost, || out.get(), bytes);
-    cuMemHostAlloc: (out: Out, bytes: u64, flags: c_uint)
-        => |real| add_unbooked(real(), Unbooked::PinnedHost, || out.get(), bytes);
-    cuMemHostRegister_v2: (address: Handle, bytes: u64, flags: c_uint)
-        => |real| add_unbooked(real(), Unbooked::PinnedHost, || Some(address), bytes);
-
-    cuMemFree_v2 | cuMemFreeHost | cuMemHostUnregister: (address: Handle)
-        => |real| release(Cause::Other, || forget_unbooked(address, real));
     // Virtual memory lives until both its release and its last unmap; NVML knows when that is.
     cuMemRelease | cuArrayDestroy | cuMipmappedArrayDestroy: (handle: Handle)
         => |real| release(Cause::Other, real);
@@ -151,58 +137,11 @@ fn on_current_device(bytes: u64, out: Out, real: impl Fn() -> Status, free: fn(H
 }
 
 /// With no `device` there is no context either, and the driver reports that.
-fn take(device: Option<Device>, bytes: u64, request: &impl Request, real: impl Fn() -> Status) -> Status {
+pub fn take(device: Option<Device>, bytes: u64, request: &impl Request, real: impl Fn() -> Status) -> Status {
     process::with(|process| {
         process.trial.ledger().largest_request.raise_to(bytes);
         let capturing = process.captures > 0;
         Some(admit(process.holding(device?)?, request, capturing))
     })
     .unwrap_or_else(real)
-}
-
-fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
-    if !managed_is_allowed() {
-        return OUT_OF_MEMORY;
-    }
-    let request =
-        Managed { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
-    take(cuda::current_device(), bytes, &request, &real)
-}
-
-/// A `__managed__` variable exists once its module is loaded, so it cannot be refused.
-fn managed_variable(status: Status, out: Out, bytes: Argument<u64>) -> Status {
-    if status == SUCCESS && !managed_is_allowed() {
-        return OUT_OF_MEMORY;
-    }
-    add_unbooked(status, Unbooked::Managed, || out.get(), bytes.get().unwrap_or(0))
-}
-
-/// Also counts the request, so that the runner can keep this workload away from ballast.
-pub fn managed_is_allowed() -> bool {
-    trial::current().is_none_or(|trial| {
-        trial.ledger().managed_requests.bump();
-        trial.ledger().managed_forbidden.get() == 0
-    })
-}
-
-fn add_unbooked(status: Status, kind: Unbooked, address: impl Fn() -> Option<Handle>, bytes: u64) -> Status {
-    if status != SUCCESS {
-        return noting_refusal(status);
-    }
-    process::with(|process| {
-        let holding = process.holding(cuda::current_device()?)?;
-        holding.observe(Cause::Other);
-        holding.add_unbooked(kind, address()?, bytes);
-        holding.observe(if kind == Unbooked::Managed { Cause::Allocation } else { Cause::Other });
-        Some(())
-    });
-    status
-}
-
-/// Forgets first: once freed, the address may be handed to another thread.
-fn forget_unbooked(address: Handle, real: impl Fn() -> Status) -> Status {
-    process::update(|process| {
-        process.holdings.iter_mut().for_each(|holding| holding.remove_unbooked(address))
-    });
-    real()
 }

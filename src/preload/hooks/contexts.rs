@@ -48,11 +48,12 @@ fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() ->
         let before = holding.observe(Cause::Other);
         let status = noting_refusal(real());
         // Another thread may have retained the primary context first.
-        if status == SUCCESS
-            && let Some(context) = made().filter(|&context| !holding.has_context(context))
-        {
-            holding.add_context(context, before);
-        }
+        let made = (status == SUCCESS).then(made).flatten().filter(|&context| !holding.has_context(context));
+        let Some(context) = made else {
+            return Some(status);
+        };
+        holding.add_context(context, before);
+        process.charge_variables(device);
         Some(status)
     })
     .unwrap_or_else(real)

@@ -4,12 +4,14 @@
 //! only that launch pays for a reading. The others cost a counter and a table lookup.
 
 use super::{Argument, noting_refusal, release};
-use crate::cuda::Handle;
-use crate::holding::Cause;
+use crate::cuda::{self, Handle};
+use crate::holding::{Cause, Idle};
+use crate::process::{self, Process};
 use crate::seen::Seen;
 use crate::symbol::{SUCCESS, Status};
-use crate::{process, trial};
+use crate::trial;
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static LOADED: Seen<16384> = Seen::new();
 static LAUNCHED: Seen<16384> = Seen::new();
@@ -46,9 +48,9 @@ hooks! { CUDA;
     cuGraphUpload | cuGraphUpload_ptsz: (graph: Handle, stream: Handle)
         => |real| upload(graph, real);
     cuGraphExecDestroy: (graph: Handle)
-        => |real| release_graphs(Cause::Unload, real);
+        => |real| destroy_graph(real);
     cuDeviceGraphMemTrim: (device: c_int)
-        => |real| release_graphs(Cause::Other, real);
+        => |real| release(Cause::Other, real);
 }
 
 /// After a teardown, handles are reused and stacks may have to grow again.
@@ -87,19 +89,31 @@ fn counting_launch(status: Status) -> Status {
     status
 }
 
-/// A graph's allocation nodes take their memory when it is first uploaded or launched.
+/// A graph's allocation nodes take their memory when it is uploaded or launched. Any launch
+/// may do so again after a trim, so once a graph has taken memory, all are read.
 fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
-    if !GRAPHS.is_new(graph) {
-        return noting_refusal(real());
-    }
-    process::observe(Cause::Other);
-    let status = noting_refusal(real());
-    process::observe(Cause::Allocation);
-    status
+    static SOME_GRAPH_ALLOCATES: AtomicBool = AtomicBool::new(false);
+    // Under the mutex, or another thread's reading could trim this graph's memory unseen.
+    let measured = |process: &mut Process| {
+        let holding = process.holding(cuda::current_device()?)?;
+        holding.observe(Cause::Other);
+        holding.mark_provisional();
+        let status = real();
+        if cuda::has_graph_memory(holding.device) {
+            holding.has_graph_memory = true;
+            SOME_GRAPH_ALLOCATES.store(true, Relaxed);
+        }
+        let reading = holding.squeeze(holding.read(), Idle::Pools);
+        holding.settle(&reading, Cause::Allocation);
+        Some(status)
+    };
+    let may_grow = GRAPHS.is_new(graph) || SOME_GRAPH_ALLOCATES.load(Relaxed);
+    noting_refusal(may_grow.then(|| process::with(measured)).flatten().unwrap_or_else(&real))
 }
 
-fn release_graphs(cause: Cause, real: impl Fn() -> Status) -> Status {
-    let status = release(cause, real);
+/// The next graph may get the same handle.
+fn destroy_graph(real: impl Fn() -> Status) -> Status {
+    let status = release(Cause::Unload, real);
     GRAPHS.clear();
     status
 }

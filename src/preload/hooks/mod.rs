@@ -66,6 +66,7 @@ mod contexts;
 mod kernels;
 mod nvml_size;
 mod streams;
+mod unbooked;
 
 pub fn all() -> impl Iterator<Item = &'static Hook> {
     [
@@ -76,6 +77,7 @@ pub fn all() -> impl Iterator<Item = &'static Hook> {
         kernels::HOOKS,
         nvml_size::HOOKS,
         streams::HOOKS,
+        unbooked::HOOKS,
     ]
     .into_iter()
     .flatten()

@@ -1,6 +1,7 @@
 //! Stream-ordered pools, the synchronisations that trim them, and graph capture.
 
-use super::blocks::{Location, Placement, block, managed_is_allowed};
+use super::blocks::{Location, Placement, block};
+use super::unbooked::managed_is_allowed;
 use super::{Argument, release};
 use crate::admission::Pooled;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};

@@ -53,6 +53,11 @@ driver! {
         }
         allocate(out, Kind::Managed, bytes)
     }
+    // A variable's name is its MiB. It takes no device memory until it is touched.
+    fn cuLibraryGetManaged(out: Out, bytes: Option<&mut u64>, _: usize, name: *const c_char) {
+        put(bytes, text(name).parse::<u64>().unwrap() * MIB);
+        put(out, FIRST_KERNEL - 1)
+    }
     fn cuMemHostAlloc(out: Out, bytes: u64, _: u32) { allocate(out, Kind::PinnedHost, bytes) }
     fn cuArrayCreate_v2(out: Out, shape: &[u64; 3]) { allocate(out, Kind::Plain, shape[0] * shape[1] * 4) }
     fn cuArray3DCreate_v2(out: Out, shape: &[u64; 5]) { allocate(out, Kind::Plain, shape[0] * shape[1] * shape[2] * 4) }

@@ -25,8 +25,8 @@ pub struct Pool {
     pub reserved: u64,
     pub threshold: u64,
     pub blocks: BTreeMap<usize, u64>,
-    /// Freed, but behind work that nobody has waited for. It can be reused, not trimmed.
-    pub pending: u64,
+    /// The stream and size of each free that the program has not waited for. None can be trimmed.
+    pub pending: Vec<(usize, u64)>,
 }
 
 #[derive(Clone, Default)]
@@ -44,14 +44,23 @@ impl Pool {
         self.blocks.values().sum()
     }
 
-    pub fn allocate(&mut self, address: usize, bytes: u64) {
+    fn unavailable(&self) -> u64 {
+        self.used() + self.pending.iter().map(|&(_, bytes)| bytes).sum::<u64>()
+    }
+
+    /// Reuses a pending free that the request fits in, if it is on a stream that `may_reuse` allows.
+    pub fn allocate(&mut self, address: usize, bytes: u64, may_reuse: impl Fn(usize) -> bool) {
         self.blocks.insert(address, bytes);
-        self.pending = self.pending.saturating_sub(bytes);
-        self.reserved = self.reserved.max((self.used() + self.pending).next_multiple_of(POOL_CHUNK));
+        if let Some((_, freed)) =
+            self.pending.iter_mut().find(|(stream, freed)| may_reuse(*stream) && *freed >= bytes)
+        {
+            *freed -= bytes;
+        }
+        self.reserved = self.reserved.max(self.unavailable().next_multiple_of(POOL_CHUNK));
     }
 
     pub fn trim_to(&mut self, keep: u64) {
-        let needed = (self.used() + self.pending).max(keep.min(self.reserved));
+        let needed = self.unavailable().max(keep.min(self.reserved));
         self.reserved = self.reserved.min(needed.next_multiple_of(POOL_CHUNK));
     }
 }
@@ -86,7 +95,7 @@ impl Memory {
         }
     }
 
-    /// Makes a change if the card has room for it, trimming the pools first if need be.
+    /// Makes a change if the card has room for it, dropping idle pool and graph memory first if need be.
     pub fn change(&mut self, gpu: usize, change: impl Fn(&mut Self)) -> i32 {
         let others = card::entries(gpu).into_iter().filter(|entry| entry.pid != std::process::id());
         let room = card::USABLE.saturating_sub(others.map(|entry| entry.taken).sum());
@@ -98,6 +107,7 @@ impl Memory {
         };
         let changed = changed(self).or_else(|| {
             self.pools.values_mut().for_each(|pool| pool.trim_to(0));
+            self.graph_reserve = 0;
             changed(self)
         });
         let status = match changed {

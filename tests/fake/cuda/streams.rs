@@ -1,4 +1,4 @@
-//! The fake driver's pools, graphs and capture. There is one stream, whatever its handle.
+//! The fake driver's pools, graphs and capture. Work finishes only when it is waited for.
 
 use crate::model::Memory;
 use crate::{card, change, look, new_handle, put, put_if};
@@ -33,13 +33,13 @@ fn breaks_capture() -> bool {
     CAPTURE_MODE.get() != RELAXED && synchronises()
 }
 
-fn synchronise() -> i32 {
+fn synchronise(stream: Option<usize>) -> i32 {
     if synchronises() {
         return CAPTURE_UNSUPPORTED;
     }
     change(|memory| {
         for pool in memory.pools.values_mut() {
-            pool.pending = 0;
+            pool.pending.retain(|&(other, _)| stream.is_some_and(|stream| stream != other));
             pool.trim_to(pool.threshold);
         }
     })
@@ -51,12 +51,21 @@ fn allocate(out: Out, bytes: u64, pool: usize, stream: usize) -> i32 {
         capture.bytes += bytes;
         return put(out, address);
     }
-    put_if(change(|memory| memory.pools.entry(pool).or_default().allocate(address, bytes)), out, address)
+    let attempt = |is_card_full: bool| {
+        change(|memory| {
+            memory
+                .pools
+                .entry(pool)
+                .or_default()
+                .allocate(address, bytes, |other| is_card_full || other == stream)
+        })
+    };
+    put_if(if attempt(false) == 0 { 0 } else { attempt(true) }, out, address)
 }
 
-fn free(memory: &mut Memory, address: usize) {
+fn free(memory: &mut Memory, address: usize, stream: usize) {
     for pool in memory.pools.values_mut() {
-        pool.pending += pool.blocks.remove(&address).unwrap_or(0);
+        pool.pending.extend(pool.blocks.remove(&address).map(|bytes| (stream, bytes)));
     }
 }
 
@@ -86,9 +95,9 @@ driver! {
         allocate(out, bytes, DEFAULT_POOL, stream)
     }
     fn cuMemAllocFromPoolAsync(out: Out, bytes: u64, pool: usize, stream: usize) { allocate(out, bytes, pool, stream) }
-    fn cuMemFreeAsync(address: usize, _: usize) { change(|memory| free(memory, address)) }
-    fn cuCtxSynchronize() { synchronise() }
-    fn cuStreamSynchronize(_: usize) { synchronise() }
+    fn cuMemFreeAsync(address: usize, stream: usize) { change(|memory| free(memory, address, stream)) }
+    fn cuCtxSynchronize() { synchronise(None) }
+    fn cuStreamSynchronize(stream: usize) { synchronise(Some(stream)) }
 
     fn cuThreadExchangeStreamCaptureMode(mode: &mut i32) {
         *mode = CAPTURE_MODE.replace(*mode);
@@ -111,5 +120,6 @@ driver! {
     fn cuGraphLaunch(graph: usize, _: usize) {
         change(|memory| memory.graph_reserve = memory.graph_reserve.max(graph as u64 - 1))
     }
+    fn cuDeviceGetGraphMemAttribute(_: i32, _: i32, bytes: Option<&mut u64>) { put(bytes, look(|memory| memory.graph_reserve)) }
     fn cuDeviceGraphMemTrim(_: i32) { change(|memory| memory.graph_reserve = 0) }
 }

@@ -1,0 +1,94 @@
+//! Memory that costs the card something, though NVML books it to no process: managed
+//! memory, and the page tables of pinned host memory. It is charged by size.
+
+use super::blocks::{block, take};
+use super::{Argument, noting_refusal, release};
+use crate::admission::Managed;
+use crate::cuda::{self, Handle, OUT_OF_MEMORY};
+use crate::holding::{Cause, Unbooked};
+use crate::symbol::{SUCCESS, Status};
+use crate::{process, trial};
+use std::ffi::{c_char, c_uint};
+
+type Out = Argument<Handle>;
+
+hooks! { CUDA;
+    cuMemAllocManaged: (out: Out, bytes: u64, flags: c_uint)
+        => |real| managed(bytes, out, real);
+    cuLibraryGetManaged: (out: Out, bytes: *mut u64, library: Handle, name: *const c_char)
+        => |real| variable(real(), |address, size| cuda::cuLibraryGetManaged(address, size, library, name), |_| true);
+    cuLibraryGetGlobal: (out: Out, bytes: *mut u64, library: Handle, name: *const c_char)
+        => |real| variable(real(), |address, size| cuda::cuLibraryGetGlobal(address, size, library, name), cuda::is_managed);
+    cuModuleGetGlobal_v2: (out: Out, bytes: *mut u64, module: Handle, name: *const c_char)
+        => |real| variable(real(), |address, size| cuda::cuModuleGetGlobal_v2(address, size, module, name), cuda::is_managed);
+
+    cuMemAllocHost_v2: (out: Out, bytes: u64)
+        => |real| pinned(real(), || out.get(), bytes);
+    cuMemHostAlloc: (out: Out, bytes: u64, flags: c_uint)
+        => |real| pinned(real(), || out.get(), bytes);
+    cuMemHostRegister_v2: (address: Handle, bytes: u64, flags: c_uint)
+        => |real| pinned(real(), || Some(address), bytes);
+
+    // Plain blocks are freed here too.
+    cuMemFree_v2 | cuMemFreeHost | cuMemHostUnregister: (address: Handle)
+        => |real| release(Cause::Other, || forget(address, real));
+}
+
+/// Also counts the request, so that the runner can keep this workload away from ballast.
+pub fn managed_is_allowed() -> bool {
+    trial::current().is_none_or(|trial| {
+        trial.ledger().managed_requests.bump();
+        trial.ledger().managed_forbidden.get() == 0
+    })
+}
+
+fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
+    if !managed_is_allowed() {
+        return OUT_OF_MEMORY;
+    }
+    let request =
+        Managed { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
+    take(cuda::current_device(), bytes, &request, &real)
+}
+
+/// A `__managed__` variable exists once its module is loaded, so the cap cannot refuse it.
+/// That may be before there is any context: it is then charged with the first.
+fn variable(
+    status: Status,
+    locate: impl Fn(&mut Handle, &mut u64) -> Status,
+    is_managed: fn(Handle) -> bool,
+) -> Status {
+    // The driver is asked again because the program need not ask for the size. The runtime does not.
+    let (mut address, mut bytes) = (0, 0);
+    if status != SUCCESS || locate(&mut address, &mut bytes) != SUCCESS || !is_managed(address) {
+        return noting_refusal(status);
+    }
+    if !managed_is_allowed() {
+        return OUT_OF_MEMORY;
+    }
+    process::with(|process| {
+        process.uncharged_variables.push((address, bytes));
+        process.charge_variables(cuda::current_device()?)
+    });
+    status
+}
+
+fn pinned(status: Status, address: impl Fn() -> Option<Handle>, bytes: u64) -> Status {
+    if status == SUCCESS {
+        process::with(|process| {
+            let holding = process.holding(cuda::current_device()?)?;
+            holding.add_unbooked(Unbooked::PinnedHost, address()?, bytes);
+            holding.observe(Cause::Other);
+            Some(())
+        });
+    }
+    noting_refusal(status)
+}
+
+/// Forgets first: once freed, the address may be handed to another thread.
+fn forget(address: Handle, real: impl Fn() -> Status) -> Status {
+    process::update(|process| {
+        process.holdings.iter_mut().for_each(|holding| holding.remove_unbooked(address))
+    });
+    real()
+}
