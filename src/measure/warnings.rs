@@ -87,6 +87,14 @@ impl Measurement<'_> {
                     .into(),
             );
         }
+        if self.control().left_running {
+            warn(
+                "left_running",
+                "a process still held GPU memory when the command exited, and was stopped. If it had more work \
+                 to do, the minimum is too low: make the command wait for it."
+                    .into(),
+            );
+        }
         if self.control().is_partial {
             warn(
                 "unobserved",

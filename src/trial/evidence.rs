@@ -26,6 +26,8 @@ pub struct Evidence {
     pub libraries: BTreeSet<String>,
     /// Some process was seen only from outside, so its peak is sampled and its calls unknown.
     pub is_partial: bool,
+    /// A process still held GPU memory when the trial ended, and had to be stopped.
+    pub left_running: bool,
     /// Why the trial says nothing about its cap.
     pub problem: Option<Failure>,
 }

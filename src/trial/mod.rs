@@ -62,6 +62,7 @@ impl<'a> Runner<'a> {
         let mut watch = Watch::new(self.machine, &file, terms, tree.root());
         let ending = self.supervise(&mut tree, &mut watch, &mut trial, started);
         let wall = started.elapsed();
+        let left_running = watch.has_living_holders();
         tree.stop()?;
         watch.await_memory()?;
         let ending = ending?;
@@ -77,7 +78,16 @@ impl<'a> Runner<'a> {
             problem = Some(error.downcast()?);
         }
         let counts = Counts::of(&file.ledger);
-        Ok(Evidence { ending, wall, usages, counts, libraries: file.libraries()?, is_partial, problem })
+        Ok(Evidence {
+            ending,
+            wall,
+            usages,
+            counts,
+            libraries: file.libraries()?,
+            is_partial,
+            left_running,
+            problem,
+        })
     }
 
     fn configure(&self, command: &mut Command, file: &LedgerFile, log: Option<File>) -> Result<()> {

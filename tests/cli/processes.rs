@@ -13,6 +13,14 @@ fn a_detached_child_that_ignores_sigterm_is_ended() {
 }
 
 #[test]
+fn a_command_that_exits_before_its_worker_gets_a_warning() {
+    let script =
+        "rm -f pid; workload context write-pid:pid sleep:600000 & until [ -e pid ]; do sleep 0.01; done";
+    let summary = Bench::new().find(&format!("--repeats 1 --step 256MiB -- sh -c '{script}'"));
+    assert_eq!(summary.text("warnings"), "left_running");
+}
+
+#[test]
 fn the_next_trial_waits_until_the_memory_is_back() {
     // Two copies do not fit the card, so a trial that started early would be refused.
     let bench = Bench::new().with("FAKE_GPU_LINGER_MS", "150");
