@@ -34,6 +34,8 @@ class Case:
     source: str
     arguments: list[str] = field(default_factory=list)
     allocator: str = ""
+    # A pool with pending frees grows more when other programs slow the GPU down.
+    needs_quiet_card: bool = False
     # Managed memory must not meet ballast, so that program prints what the card lost.
     # A program that takes a share of the card's total has no true minimum under ballast.
     reference: Literal["ballast", "card_usage", "none"] = "ballast"
@@ -57,7 +59,7 @@ CASES = [
     Case("one_tensor", "one_tensor.py"),
     Case("growing_buffers", "growing_buffers.py"),
     Case("growing_buffers expandable", "growing_buffers.py", allocator="expandable_segments:True"),
-    Case("growing_buffers async", "growing_buffers.py", allocator="backend:cudaMallocAsync"),
+    Case("growing_buffers async", "growing_buffers.py", allocator="backend:cudaMallocAsync", needs_quiet_card=True),
     Case("cupy_fft", "cupy_fft.py"),
     Case("workers", "workers.py"),
     *modes("runtime.cu", "context spike small pool stack"),
@@ -78,7 +80,7 @@ def compile_program(source: str, build: Path) -> None:
 
 def intercept(minvram: str, case: Case, build: Path) -> Row:
     out = Path(tempfile.mkdtemp(dir=build))
-    search = [minvram, "find", "--json", "--repeats", "1", "--out", str(out), "--"]
+    search = [minvram, "find", "--json", "--repeats", "1", "--margin", "0MiB", "--out", str(out), "--"]
     done = subprocess.run(search + case.command(build), capture_output=True, text=True, check=False)
     summary: Row = json.loads(done.stdout)[0] if done.stdout else {"status": "error"}
     detail = done.stderr if done.returncode else f"{summary['minimum_mib']} MiB in {summary['wall_s']:.0f} s"
@@ -142,6 +144,13 @@ def print_row(cells: list[Any]) -> None:
     print(f"| {name:<26} |" + "".join(f" {cell:>9} |" for cell in rest), flush=True)
 
 
+def write_csv(path: Path, rows: list[Row]) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help="only the cases whose names contain one of these")
@@ -164,19 +173,18 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(max(1, options.jobs)) as pool:
         build = Path(folder)
         list(pool.map(lambda source: compile_program(source, build), sources))
-        summaries = list(pool.map(lambda case: intercept(options.minvram, case, build), cases))
+        together = [case for case in cases if not case.needs_quiet_card]
+        summaries = dict(pool.map(lambda case: (case.name, intercept(options.minvram, case, build)), together))
         print_row(["case", "peak", "intercept", "true", "error", "verdict"])
         print_row(["---", *["---:"] * 5])
-        for case, summary in zip(cases, summaries, strict=True):
-            was_crowded = summary["status"] in ("card_busy", "does_not_fit")
-            alone = intercept(options.minvram, case, build) if was_crowded else summary
-            rows.append(row := compare(options.minvram, case, build, alone))
+        for case in cases:
+            summary = summaries.get(case.name)
+            if summary is None or summary["status"] in ("card_busy", "does_not_fit"):
+                summary = intercept(options.minvram, case, build)
+            rows.append(row := compare(options.minvram, case, build, summary))
             print_row([row[key] for key in ("case", "peak_mib", "intercept_mib", "true_mib", "error_mib", "verdict")])
-    if options.csv:
-        with options.csv.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(rows)
+            if options.csv:
+                write_csv(options.csv, rows)
     return int(any(row["verdict"] != "ok" for row in rows))
 
 

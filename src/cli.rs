@@ -3,6 +3,7 @@
 use crate::cap::Method;
 use crate::size::{self, Mib};
 use crate::trial::keeper::KeepArguments;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -101,6 +102,23 @@ pub struct GpuChoice {
     /// Use only this GPU: its index in nvidia-smi, or its UUID
     #[arg(long, value_name = "GPU")]
     pub gpu: Option<String>,
+}
+
+impl Cli {
+    /// Exits on bad arguments, as clap does, with a tip for the likeliest first mistake.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let is_stray_word = matches!(
+                error.get(ContextKind::InvalidArg),
+                Some(ContextValue::String(word)) if !word.starts_with('-')
+            );
+            if error.kind() == ErrorKind::UnknownArgument && is_stray_word {
+                let tip = "put -- before the command to measure, as in: -- python3 infer.py";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

@@ -18,12 +18,11 @@ mod search;
 mod size;
 mod trial;
 
-use clap::Parser;
 use cli::{Cli, Command};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::read().command {
         Command::Find(arguments) => commands::find::find(arguments),
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Doctor(arguments) => commands::doctor::doctor(arguments),

@@ -30,7 +30,7 @@ pub fn run(RunArguments { cap, trial: options }: RunArguments) -> Result<()> {
         }
         Outcome::Degraded if !touched_gpu => trial::no_gpu_use(options.method),
         _ if !touched_gpu =>
-            Status::WorkloadFailed.because(format!("the workload {ended} before it was seen to use the GPU")),
+            Status::WorkloadFailed.because(format!("the workload {ended}, and was not seen to use the GPU")),
         _ => Failure::OverCap(format!("does not fit under {cap} MiB: {}", cause(&evidence))),
     })
 }
@@ -57,10 +57,15 @@ fn report_pass(evidence: &Evidence, cap: Mib) {
             usage.peak, usage.gpu_index
         ));
     }
-    if evidence.counts.stopped_launching() {
+    if evidence.counts.gave_up() {
         console::note(
-            "minvram: warning: it launched no kernel after its last refused request, so it may have fallen back to \
-             the CPU. `minvram find` checks that against a run with no cap",
+            "minvram: warning: it did nothing on the GPU after its last refused request, so it may have \
+             fallen back to the CPU",
+        );
+    }
+    if evidence.left_running {
+        console::note(
+            "minvram: warning: it left a process running, which was stopped before it had finished",
         );
     }
 }

@@ -34,7 +34,7 @@ pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorde
             .map(|mib| row("Headroom", mib, format!("the minimum is {share:.2}% of the card"))),
     );
     let shares = usage.shares.map(|shares| format!(": {shares}")).unwrap_or_default();
-    lines.push(row("Peak", usage.peak, format!("with no cap{shares}")));
+    lines.push(row("Peak", usage.peak, format!("{}{shares}", measurement.control_terms)));
     if let (Some(stddev), Some(low), Some(high)) =
         (summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
     {
@@ -42,10 +42,7 @@ pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorde
         lines.push(format!("Spread   {stddev:>7.1} MiB  standard deviation of {runs} peaks; 95% interval {low:.0} to {high:.0}"));
     }
 
-    let warnings = measurement
-        .warnings()
-        .into_iter()
-        .map(|warning| format!("Warning ({}): {}", warning.code, warning.text));
+    let warnings = measurement.warnings().map(|(code, text)| format!("Warning ({code}): {text}"));
     for paragraph in gap(measurement).into_iter().chain(warnings) {
         lines.extend([String::new(), textwrap::fill(&paragraph, 80)]);
     }
@@ -89,16 +86,14 @@ fn gap(measurement: &Measurement) -> Option<String> {
     let cause = match measurement.found.at_minimum.counts.refusals() {
         _ if !measurement.has_large_gap() => return None,
         _ if measurement.control().is_partial => {
-            "it is a cache, or memory that it takes only because it is there".into()
+            "the workload keeps a cache, or takes memory only because it is there"
         }
-        _ if measurement.has_adapted() => "on a smaller card it asks for less".into(),
-        0 => "the driver keeps freed pool or graph memory until the card is full".into(),
-        refusals => format!(
-            "at the minimum it carried on after {refusals} refused request{}, by dropping a cache or doing without",
-            if refusals == 1 { "" } else { "s" }
-        ),
+        _ if measurement.has_adapted() => "on a smaller card the workload asks for less",
+        0 => "the driver keeps freed pool or graph memory until the card is full",
+        _ => "when it is refused memory, the workload drops a cache or does without",
     };
     Some(format!(
-        "With no cap the workload takes {gap} MiB more than it needs: {cause}. Where nothing enforces a cap, expect it to take the peak."
+        "The peak is {gap} MiB above the minimum: {cause}. Where nothing enforces a cap, expect the \
+         workload to take its peak."
     ))
 }

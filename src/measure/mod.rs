@@ -30,8 +30,17 @@ pub struct Measurement<'a> {
     /// Never empty, and each has one usage, on `card`.
     pub controls: Vec<Evidence>,
     pub found: Finding,
-    /// Under `--verify`.
-    pub ballast: Option<Finding>,
+    pub verification: Option<Verification>,
+    /// What the controls ran under, for a sentence.
+    pub control_terms: String,
+}
+
+/// What ballast found under `--verify`.
+#[derive(Clone, Copy)]
+pub enum Verification {
+    Minimum(Mib),
+    /// Even with the most that could be left free.
+    FailsAt(Mib),
 }
 
 /// One method's finished search.
@@ -43,8 +52,10 @@ pub struct Finding {
     pub at_minimum: Evidence,
     /// Failures with no refusal that did not repeat.
     pub flukes: u32,
-    /// Caps that count as too small because they timed out twice.
+    /// Caps that count as too small because they timed out.
     pub timeouts: u32,
+    /// Of the controls that were run to explain a failure.
+    pub fresh_control_peaks: Vec<Mib>,
 }
 
 impl Measurement<'_> {
@@ -90,15 +101,30 @@ impl<'a> Measurer<'a, '_> {
         }
 
         let control = highest(&controls);
-        let found = self.search(&mut *capper, settings, Start::Peak(control.usages[0].peak), control)?;
-        let mut ballast = None;
+        let start = Start::Peak(control.usages[0].peak);
+        let found = self.search(&mut *capper, settings, start, control)?.map_err(|tail| {
+            Status::DoesNotFit.because(format!(
+                "the workload passes as a control, but fails at {} MiB, the highest cap that {} can offer. {tail}",
+                settings.limit,
+                method.name(),
+            ))
+        })?;
+        let mut verification = None;
         if verify {
             let mut capper = Method::Ballast.on(card)?;
             let settings = Settings { step, repeats: 1, margin: 0, limit: limit(&*capper) };
-            ballast =
-                Some(self.search(&mut *capper, settings, Start::Guess(found.answer.minimum), control)?);
+            verification = Some(
+                match self.search(&mut *capper, settings, Start::Guess(found.answer.minimum), control)? {
+                    Ok(finding) => Verification::Minimum(finding.answer.minimum),
+                    Err(_) => Verification::FailsAt(settings.limit),
+                },
+            );
         }
-        Ok(Measurement { card, controls, found, ballast })
+        Ok(Measurement { card, controls, found, verification, control_terms: self.control_terms() })
+    }
+
+    fn control_terms(&self) -> String {
+        self.options.max.map_or("with no cap".into(), |max| format!("under --max {max}MiB"))
     }
 
     /// A control must pass and make a context on one GPU, or there is nothing to search for.
@@ -107,57 +133,61 @@ impl<'a> Measurer<'a, '_> {
         let recorded = self.recorder.run(capper, Purpose::Control { max: self.options.max }, timeout)?;
         let Recorded { evidence, outcome, .. } = &recorded;
         let (ended, tail) = (evidence.how_it_ended(), recorded.log_tail());
-        let space = match self.options.max {
-            Some(max) => format!("under --max {max}MiB"),
-            None => "this card, or what others leave of it".into(),
-        };
+        let terms = self.control_terms();
+        let space = if self.options.max.is_some() { &terms } else { "this card, or what others leave of it" };
         bail!(match (outcome, self.recorder.card) {
             (Outcome::Pass, Some(card)) => return Ok((recorded.evidence, card)),
             (Outcome::Degraded, _) if evidence.counts.refusals() == 0 => trial::no_gpu_use(capper.method()),
             (Outcome::Degraded, _) => Status::DoesNotFit.because(format!(
-                "the workload does not fit {space}: it was refused memory and launched no kernel after \
-                 that, so it may have fallen back to the CPU. {tail}"
+                "the workload does not fit {space}: it was refused memory and did nothing on the GPU \
+                 after that, so it may have fallen back to the CPU. {tail}"
             )),
             (Outcome::TooSmall, _) => Status::DoesNotFit.because(format!(
                 "the workload does not fit {space}: it ran out of memory, and {ended}. {tail}"
             )),
-            _ =>
-                Status::WorkloadFailed.because(format!("the workload fails with no cap: it {ended}. {tail}")),
+            _ => Status::WorkloadFailed.because(format!("the workload fails {terms}: it {ended}. {tail}")),
         })
     }
 
+    /// If no cap passes, the inner error is the end of the last trial's output.
     fn search(
         &mut self,
         capper: &mut dyn CapMethod,
         settings: Settings,
         start: Start,
         control: &Evidence,
-    ) -> Result<Finding> {
+    ) -> Result<Result<Finding, String>> {
         let timeout = self.timeout.unwrap_or((control.wall * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT));
         let mut search = Search::new(settings, start);
         let mut passes = std::collections::BTreeMap::new();
         let mut last_failure = None;
+        let mut fresh_control_peaks = Vec::new();
         let (mut flukes, mut timeouts) = (0, 0);
         loop {
             let cap = match search.next() {
                 Next::Try(cap) => cap,
                 Next::Found(answer) => {
-                    let at_minimum = passes.remove(&answer.minimum).expect("the search answers only with a cap that passed");
-                    return Ok(Finding { answer, search, settings, at_minimum, flukes, timeouts });
+                    let at_minimum = passes.remove(&answer.minimum).expect("the minimum has passed");
+                    return Ok(Ok(Finding {
+                        answer,
+                        search,
+                        settings,
+                        at_minimum,
+                        flukes,
+                        timeouts,
+                        fresh_control_peaks,
+                    }));
                 }
-                Next::NothingPasses => bail!(Status::DoesNotFit.because(format!(
-                    "the workload passes as a control, but fails under {} at {} MiB, the highest cap there is. {}",
-                    capper.method().name(),
-                    settings.limit,
-                    last_failure.as_ref().map(Recorded::log_tail).unwrap_or_default()
-                ))),
+                Next::NothingPasses => {
+                    return Ok(Err(last_failure.as_ref().map(Recorded::log_tail).unwrap_or_default()));
+                }
             };
             self.recorder.progress.show_bracket(&search, cap);
             let purpose = |has_failed_here| Purpose::Probe { cap, control: control.counts, has_failed_here };
             let mut recorded = self.recorder.run(capper, purpose(false), timeout)?;
             if matches!(recorded.outcome, Outcome::Error | Outcome::Timeout) {
                 // Nothing ties this failure to the cap, unless it repeats while a control still passes.
-                self.control(capper)?;
+                fresh_control_peaks.push(self.control(capper)?.0.usages[0].peak);
                 recorded = self.recorder.run(capper, purpose(true), timeout)?;
                 flukes += u32::from(recorded.outcome == Outcome::Pass);
                 timeouts += u32::from(recorded.outcome == Outcome::Timeout);

@@ -82,9 +82,7 @@ impl<'a> Recorder<'a> {
                 Outcome::TooSmall
             }
             // Every other trial is held against the control, so it must not be a fall back itself.
-            (Outcome::Pass, Purpose::Control { .. }) if evidence.counts.stopped_launching() => {
-                Outcome::Degraded
-            }
+            (Outcome::Pass, Purpose::Control { .. }) if evidence.counts.gave_up() => Outcome::Degraded,
             (outcome, _) => outcome,
         };
         let usage = evidence.usages.first().filter(|_| evidence.usages.len() == 1);

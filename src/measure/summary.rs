@@ -1,6 +1,6 @@
 //! Turns a measurement, or the reason that there is none, into its row of `summary.csv`.
 
-use super::{Measurement, Recorder};
+use super::{Measurement, Recorder, Verification};
 use crate::cap::Method;
 use crate::exit::Status;
 use crate::results::{FORMAT, Spread, Summary, rounded};
@@ -37,7 +37,7 @@ pub fn summarise(
     let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
     let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.shares?.context as f64)).collect();
     let spread = Spread::of(&peaks);
-    let warnings: Vec<_> = measurement.warnings().iter().map(|warning| warning.code).collect();
+    let warnings: Vec<_> = measurement.warnings().map(|(code, _)| code).collect();
     Summary {
         libraries: Vec::from_iter(measurement.control().libraries.iter().map(String::as_str)).join(";"),
         minimum_mib: Some(answer.minimum),
@@ -45,7 +45,10 @@ pub fn summarise(
         safe_mib: Some(answer.safe),
         recommended_mib: Some(answer.recommended),
         headroom_mib: card.total.checked_sub(answer.minimum),
-        ballast_minimum_mib: measurement.ballast.as_ref().map(|ballast| ballast.answer.minimum),
+        ballast_minimum_mib: match measurement.verification {
+            Some(Verification::Minimum(mib)) => Some(mib),
+            _ => None,
+        },
         peak_mib: Some(usage.peak),
         context_mib: usage.shares.map(|shares| shares.context),
         implicit_mib: usage.shares.map(|shares| shares.implicit),
@@ -53,7 +56,7 @@ pub fn summarise(
         held_at_exit_mib: usage.held_at_exit,
         peak_mean_mib: Some(rounded(peaks.mean(), 2)),
         peak_stddev_mib: spread.map(|spread| rounded(spread.stddev, 2)),
-        peak_ci_low_mib: spread.map(|spread| rounded(spread.interval.0, 2)),
+        peak_ci_low_mib: spread.map(|spread| rounded(spread.interval.0.max(0.0), 2)),
         peak_ci_high_mib: spread.map(|spread| rounded(spread.interval.1, 2)),
         context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
         // With one run at each cap, no two could have disagreed.

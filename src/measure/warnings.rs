@@ -1,23 +1,43 @@
 //! What a reader must know before acting on an answer.
 
-use super::Measurement;
+use super::{Measurement, Verification};
+use crate::search::Answer;
 use crate::size::Mib;
 
 /// How far interception may lie under, and over, ballast's minimum and still agree with it.
 const AGREES_UNDER: Mib = 4;
 const AGREES_OVER: Mib = 8;
 
-pub struct Warning {
-    /// For the `warnings` column.
-    pub code: &'static str,
-    pub text: String,
+type Check = fn(&Measurement) -> Option<String>;
+
+/// Each with its code for the `warnings` column.
+const CHECKS: [(&str, Check); 11] = [
+    ("adapted", adapted),
+    ("less_work", less_work),
+    ("peak_varies", peak_varies),
+    ("failing_window", failing_window),
+    ("unsteady", unsteady),
+    ("recommended_untried", recommended_untried),
+    ("flaky", flaky),
+    ("timeouts", timeouts),
+    ("left_running", left_running),
+    ("unobserved", unobserved),
+    ("ballast_disagrees", ballast_disagrees),
+];
+
+fn is_far_above(high: Mib, low: Mib) -> bool {
+    high.saturating_sub(low) > (high / 10).max(64)
 }
 
 impl Measurement<'_> {
-    /// Whether the workload took far less at the minimum than it does with no cap.
+    /// Codes and texts.
+    pub fn warnings(&self) -> impl Iterator<Item = (&'static str, String)> {
+        CHECKS.into_iter().filter_map(|(code, check)| Some((code, check(self)?)))
+    }
+
+    /// Whether every control took far more than the minimum.
     pub fn has_large_gap(&self) -> bool {
-        let (peak, minimum) = (self.usage().peak, self.found.answer.minimum);
-        peak.saturating_sub(minimum) > (peak / 10).max(64)
+        self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.found.answer.minimum))
     }
 
     /// A program that only drops a cache asks for the same blocks, and meets the cap on the way.
@@ -27,93 +47,109 @@ impl Measurement<'_> {
             capped.refusals() + capped.reclaims == 0 || capped.largest_request < control.largest_request;
         self.has_large_gap() && !self.control().is_partial && asked_for_less
     }
+}
 
-    pub fn warnings(&self) -> Vec<Warning> {
-        let found = &self.found;
-        let answer = &found.answer;
-        let mut warnings = Vec::new();
-        let mut warn = |code, text| warnings.push(Warning { code, text });
-        if self.has_adapted() {
-            let slowdown = found.at_minimum.wall.as_secs_f64() / self.control().wall.as_secs_f64();
-            warn(
-                "adapted",
-                format!(
-                    "the workload sizes its requests to the memory that it sees. At the minimum it took {slowdown:.1} \
-                 times as long; check that it still does the work that you need."
-                ),
-            );
-        }
-        if answer.safe > answer.minimum {
-            warn(
-                "failing_window",
-                format!(
-                    "the workload also failed above its minimum, just under {} MiB. The cap to ask for is counted from there.",
-                    answer.safe
-                ),
-            );
-        }
-        if answer.unsteady > 0 {
-            warn(
-                "unsteady",
-                format!(
-                    "runs under the same cap disagreed, over a width of {} MiB. More --repeats give a firmer answer.",
-                    answer.unsteady
-                ),
-            );
-        }
-        if answer.recommended > found.settings.limit {
-            warn(
-                "recommended_untried",
-                format!(
-                    "the cap to ask for was not run: it is above the {} MiB that could be tried here.",
-                    found.settings.limit
-                ),
-            );
-        }
-        if found.flukes > 0 {
-            warn(
-                "flaky",
-                format!(
-                    "{} of the trials failed with no memory refused, then passed under the same cap. They were not \
-                 counted; trials.csv has their logs.",
-                    found.flukes
-                ),
-            );
-        }
-        if found.timeouts > 0 {
-            warn(
-                "timeouts",
-                "caps that timed out twice count as too small. If they were only slow, raise --timeout."
-                    .into(),
-            );
-        }
-        if self.control().left_running {
-            warn(
-                "left_running",
-                "a process still held GPU memory when the command exited, and was stopped. If it had more work \
-                 to do, the minimum is too low: make the command wait for it."
-                    .into(),
-            );
-        }
-        if self.control().is_partial {
-            warn(
-                "unobserved",
-                "minvram's library could not enter the workload, so the peak is only sampled, and a \
-                                fall back to the CPU may pass unnoticed."
-                    .into(),
-            );
-        }
-        if let Some(ballast) = self.ballast.as_ref().map(|ballast| ballast.answer.minimum)
-            && (answer.minimum + AGREES_UNDER < ballast || answer.minimum > ballast + AGREES_OVER)
+fn adapted(measurement: &Measurement) -> Option<String> {
+    let slowdown = measurement.found.at_minimum.wall.div_duration_f64(measurement.control().wall);
+    measurement.has_adapted().then(|| {
+        format!(
+            "the workload sizes its requests to the memory that it sees. At the minimum it took \
+             {slowdown:.1} times as long; check that it still does the work that you need."
+        )
+    })
+}
+
+fn less_work(measurement: &Measurement) -> Option<String> {
+    let (capped, control) = (&measurement.found.at_minimum.counts, &measurement.control().counts);
+    let launched_far_fewer = capped.refusals() > 0 && capped.launches * 10 < control.launches * 9;
+    ((capped.gave_up() || launched_far_fewer) && !measurement.has_adapted()).then(|| {
+        format!(
+            "at the minimum the workload was refused memory and still exited 0, with {} kernel launches \
+             to the control's {}. It may have skipped work, or done it on the CPU: read that trial's log, \
+             and make the command fail when it does.",
+            capped.launches, control.launches
+        )
+    })
+}
+
+fn peak_varies(measurement: &Measurement) -> Option<String> {
+    let peaks = measurement.controls.iter().map(|control| control.usages[0].peak);
+    let peaks = peaks.chain(measurement.found.fresh_control_peaks.iter().copied());
+    let (low, high) = (peaks.clone().min()?, peaks.max()?);
+    is_far_above(high, low).then(|| {
+        format!(
+            "the controls peaked anywhere from {low} to {high} MiB. If some runs do more than others, \
+             such as a first one that fills a cache on disk, the answer may not cover them."
+        )
+    })
+}
+
+fn failing_window(measurement: &Measurement) -> Option<String> {
+    let Answer { minimum, safe, .. } = measurement.found.answer;
+    (safe > minimum).then(|| {
+        format!(
+            "the workload also failed above its minimum, just under {safe} MiB. The cap to ask for is \
+             counted from there."
+        )
+    })
+}
+
+fn unsteady(measurement: &Measurement) -> Option<String> {
+    let width = measurement.found.answer.unsteady;
+    (width > 0).then(|| {
+        format!("runs under one cap disagreed, over a width of {width} MiB. More --repeats firm this up.")
+    })
+}
+
+fn recommended_untried(Measurement { found, .. }: &Measurement) -> Option<String> {
+    let limit = found.settings.limit;
+    (found.answer.recommended > limit)
+        .then(|| format!("the cap to ask for was not run: it is above the {limit} MiB that could be tried."))
+}
+
+fn flaky(Measurement { found, .. }: &Measurement) -> Option<String> {
+    (found.flukes > 0).then(|| {
+        format!(
+            "{} of the trials failed with no sign that memory was the cause, then passed under the same \
+             cap. They were not counted; trials.csv has their logs.",
+            found.flukes
+        )
+    })
+}
+
+fn timeouts(Measurement { found, .. }: &Measurement) -> Option<String> {
+    let text =
+        "some caps count as too small because they timed out. If they were only slow, raise --timeout.";
+    (found.timeouts > 0).then(|| text.into())
+}
+
+fn left_running(measurement: &Measurement) -> Option<String> {
+    let text = "the command left a process running, which was stopped. If that had GPU work to do, the \
+                minimum is too low: make the command wait for it.";
+    measurement.controls.iter().any(|control| control.left_running).then(|| text.into())
+}
+
+fn unobserved(measurement: &Measurement) -> Option<String> {
+    let text = "minvram's library could not enter the workload, so the peak is only sampled, and a fall \
+                back to the CPU may pass unnoticed.";
+    measurement.control().is_partial.then(|| text.into())
+}
+
+fn ballast_disagrees(measurement: &Measurement) -> Option<String> {
+    let minimum = measurement.found.answer.minimum;
+    let seen = match measurement.verification? {
+        Verification::Minimum(ballast)
+            if minimum + AGREES_UNDER < ballast || minimum > ballast + AGREES_OVER =>
         {
-            warn(
-                "ballast_disagrees",
-                format!(
-                    "with the rest of the card really held, the minimum is {ballast} MiB. Plan with the higher figure. \
-                 Ballast does not shrink the card's total, which matters to a program that takes a share of it."
-                ),
-            );
+            format!("the minimum is {ballast} MiB. Plan with the higher figure")
         }
-        warnings
-    }
+        Verification::Minimum(_) => return None,
+        Verification::FailsAt(limit) => {
+            format!("the workload fails with {limit} MiB, the most that could be left free")
+        }
+    };
+    Some(format!(
+        "with the rest of the card really held, {seen}. Ballast does not shrink the card's total, which \
+         matters to a program that takes a share of it."
+    ))
 }

@@ -134,15 +134,12 @@ impl Holding {
         });
         let own = bookings.iter().find(|booking| booking.pid == self.pid);
         let (booked, unbooked) = own.map_or((0, 0), |own| (own.bytes, self.unbooked()));
+        // The ledger keeps the settled charge: this one may include a block that is about to be refused.
+        let settled = self.holder.unbooked.get();
         self.holder.unbooked.set(unbooked);
-        Reading {
-            listed: own.is_some(),
-            total: self.account.level(&bookings, Some(self.pid)).total,
-            bookings,
-            booked,
-            unbooked,
-            lock,
-        }
+        let total = self.account.level(&bookings, Some(self.pid)).total;
+        self.holder.unbooked.set(settled);
+        Reading { listed: own.is_some(), total, bookings, booked, unbooked, lock }
     }
 
     /// Accepts a reading as a level that the tree really reached.
@@ -158,6 +155,7 @@ impl Holding {
         }
         self.beyond_contexts = beyond_contexts;
         self.holder.booked.set(reading.booked);
+        self.holder.unbooked.set(reading.unbooked);
         self.holder.context.set(context);
         self.holder.allocations.set(allocations.min(beyond_contexts));
         self.holder.provisional.set(self.can_reclaim().into());

@@ -30,6 +30,8 @@ pub struct Ledger {
     pub managed_requests: Figure,
     pub launches: Figure,
     pub launches_at_last_refusal: Figure,
+    /// Nonzero from a refusal until the next request.
+    pub last_request_refused: Figure,
     pub cap_refusals: Figure,
     pub driver_refusals: Figure,
     pub overruns: Figure,
@@ -120,8 +122,14 @@ impl Ledger {
         cap != 0 && bytes > cap
     }
 
+    pub fn count_request(&self, bytes: u64) {
+        self.largest_request.raise_to(bytes);
+        self.last_request_refused.set(0);
+    }
+
     pub fn count_refusal(&self, counter: &Figure) {
         counter.bump();
+        self.last_request_refused.set(1);
         self.launches_at_last_refusal.set(self.launches.get());
     }
 

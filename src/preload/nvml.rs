@@ -19,7 +19,7 @@ struct ProcessInfo {
 }
 
 imports! { NVML;
-    fn nvmlInit_v2();
+    pub fn nvmlInit_v2();
     fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, gpu: &mut Handle);
     fn nvmlDeviceGetIndex(gpu: Handle, index: &mut c_uint);
     fn nvmlDeviceGetComputeRunningProcesses_v3(gpu: Handle, count: &mut c_uint, list: *mut ProcessInfo);
@@ -36,8 +36,6 @@ impl Gpu {
             name += &format!("{dash}{byte:02x}");
         }
         name.push('\0');
-        // Initialisations are counted, so the program's own shutdown leaves ours standing.
-        nvmlInit_v2();
         query(|gpu| nvmlDeviceGetHandleByUUID(name.as_ptr().cast(), gpu)).map(Self)
     }
 

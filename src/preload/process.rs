@@ -1,12 +1,14 @@
 //! This process's state, behind one mutex.
 
-use crate::cuda::{Device, Handle};
+use crate::cuda::{self, Device, Handle};
 use crate::holding::{Cause, Holding, Unbooked};
 use crate::trial::{self, Trial};
+use crate::{hooks, nvml, symbol};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, PoisonError};
 
 /// Where a pool's memory lives.
@@ -46,6 +48,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
     if owner.is_err_and(|owner| owner != pid) || INSIDE.replace(true) {
         return None;
     }
+    finish_with_the_loader();
     let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
     let result = work(state.get_or_insert_with(|| {
         atexit(observe_exit);
@@ -59,6 +62,23 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
     }));
     INSIDE.set(false);
     result
+}
+
+/// Loads and resolves everything before the mutex is taken. A library's constructor may call
+/// a hook while it holds the loader's lock, so waiting for that lock under the mutex, or
+/// under a `Once`, would deadlock. Threads that race here just repeat each other's work.
+fn finish_with_the_loader() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !IS_DONE.load(Acquire) {
+        let imports = cuda::IMPORTS.iter().chain(nvml::IMPORTS).copied();
+        for symbol in hooks::all().map(|hook| hook.real).chain(imports) {
+            symbol.address();
+        }
+        // Initialisations are counted, so the program's own shutdown leaves this one standing.
+        nvml::nvmlInit_v2();
+        symbol::dlerror();
+        IS_DONE.store(true, Release);
+    }
 }
 
 /// Runs `work` on this process's state, where there is one.

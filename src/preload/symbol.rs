@@ -112,16 +112,30 @@ macro_rules! call {
     };
 }
 
-/// Declares functions of a [`Library`] that bypass the hooks.
+/// Declares functions of a [`Library`] that bypass the hooks, and lists them in `IMPORTS`.
 macro_rules! imports {
-    ($library:ident; $($visibility:vis fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[allow(non_snake_case)]
-        $visibility fn $name($($argument: $type),*) -> $crate::symbol::Status {
-            use $crate::symbol::{$library, Symbol, call};
-            static REAL: Symbol = Symbol::new(&$library, concat!(stringify!($name), "\0"));
-            call!(REAL, ($($argument: $type),*))
-        }
-    )*};
+    ($library:ident; $($visibility:vis fn $name:ident($($argument:ident: $type:ty),*);)*) => {
+        $(
+            $crate::symbol::symbol!($library, $name);
+
+            #[allow(non_snake_case)]
+            $visibility fn $name($($argument: $type),*) -> $crate::symbol::Status {
+                $crate::symbol::call!($name::REAL, ($($argument: $type),*))
+            }
+        )*
+        pub static IMPORTS: &[&$crate::symbol::Symbol] = &[$(&$name::REAL),*];
+    };
 }
 
-pub(crate) use {call, imports};
+/// Declares `$name::REAL`.
+macro_rules! symbol {
+    ($library:ident, $name:ident) => {
+        #[allow(non_snake_case)]
+        mod $name {
+            use $crate::symbol::{Symbol, $library};
+            pub static REAL: Symbol = Symbol::new(&$library, concat!(stringify!($name), "\0"));
+        }
+    };
+}
+
+pub(crate) use {call, imports, symbol};

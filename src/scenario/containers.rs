@@ -41,11 +41,13 @@ fn client(words: &[String]) -> Option<String> {
             return Some(name.to_owned());
         }
         if position > 0 && word.starts_with('-') && !word.starts_with("--") && word.ends_with('c') {
-            return client(&shlex::split(words.get(position + 1)?)?);
+            let script = shlex::split(words.get(position + 1)?)?;
+            return script.split_inclusive(|word| word.ends_with([';', '&', '|'])).find_map(client);
         }
         let is_setting =
             word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || word.contains('=');
-        if !WRAPPERS.contains(&name) && !is_setting {
+        let is_user = position > 0 && words[position - 1] == "-u";
+        if !WRAPPERS.contains(&name) && !is_setting && !is_user {
             break;
         }
     }
@@ -64,7 +66,8 @@ mod tests {
     fn a_client_is_found_behind_wrappers() {
         for command in [
             "/usr/bin/docker run x",
-            "sudo -E docker run x",
+            "sudo -E -u build docker run x",
+            "sh -c 'cd /tmp && docker run x'",
             "env A=1 timeout 60 docker ps",
             "bash -lc 'docker run x'",
         ] {

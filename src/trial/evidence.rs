@@ -26,7 +26,7 @@ pub struct Evidence {
     pub libraries: BTreeSet<String>,
     /// Some process was seen only from outside, so its peak is sampled and its calls unknown.
     pub is_partial: bool,
-    /// A process still held GPU memory when the trial ended, and had to be stopped.
+    /// The command exited, but left a process running.
     pub left_running: bool,
     /// Why the trial says nothing about its cap.
     pub problem: Option<Failure>,
@@ -40,6 +40,7 @@ pub struct Counts {
     pub reclaims: u64,
     pub launches: u64,
     pub launches_since_refusal: u64,
+    pub last_request_refused: bool,
     pub managed_requests: u64,
     pub largest_request: Mib,
 }
@@ -71,6 +72,7 @@ impl Counts {
             reclaims: ledger.reclaims.get(),
             launches,
             launches_since_refusal: launches.saturating_sub(ledger.launches_at_last_refusal.get()),
+            last_request_refused: ledger.last_request_refused.get() != 0,
             managed_requests: ledger.managed_requests.get(),
             largest_request: held_mib(ledger.largest_request.get()),
         }
@@ -80,9 +82,13 @@ impl Counts {
         self.cap_refusals + self.driver_refusals
     }
 
-    /// No kernel ran after the last refusal: the mark of a fall back to the CPU.
     pub fn stopped_launching(&self) -> bool {
         self.refusals() > 0 && self.launches_since_refusal == 0
+    }
+
+    /// Nothing was granted or launched after the last refusal: the mark of a fall back to the CPU.
+    pub fn gave_up(&self) -> bool {
+        self.last_request_refused && self.stopped_launching()
     }
 }
 
@@ -119,7 +125,7 @@ impl Evidence {
                 None => format!("exited with code {}", status.code().unwrap_or_default()),
             },
             Ending::TimedOut => {
-                format!("was still running after {:.0} s (see --timeout)", self.wall.as_secs_f64())
+                format!("timed out after {:.0} s (see --timeout)", self.wall.as_secs_f64())
             }
             Ending::Stopped => "was stopped".into(),
         }

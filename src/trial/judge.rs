@@ -57,8 +57,8 @@ fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
 
 /// For a trial that made no context. From outside, the two causes look alike.
 pub fn no_gpu_use(method: Method) -> Failure {
-    let elsewhere =
-        "It may run on the CPU, or hand its work to a server or container outside its process tree";
+    let elsewhere = "It may run on the CPU, or hand its work to a server or a container outside its \
+                     process tree (run minvram around that server, or inside that container)";
     Status::NoGpuUse.because(if method == Method::Ballast {
         format!("the workload never used the GPU. {elsewhere}")
     } else {

@@ -8,6 +8,7 @@ use super::procfs;
 use anyhow::{Context, Result};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
+use signal_hook::consts::{SIGTTIN, SIGTTOU};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::{FromRawFd, RawFd};
@@ -22,10 +23,12 @@ pub const SUBCOMMAND: &str = "internal-keep";
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// The keeper's one message is a kind and a native-endian `i32`.
+/// A message from the keeper is a kind and a native-endian `i32`.
 pub type Message = [u8; 5];
 /// With the workload's wait status.
 pub const EXITED: u8 = b'x';
+/// The workload was stopped for touching the terminal.
+pub const NEEDS_TERMINAL: u8 = b't';
 /// With an `errno`.
 pub const NOT_STARTED: u8 = b'n';
 
@@ -62,8 +65,12 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
         end_tree()
     });
     loop {
-        match wait(WaitOptions::empty()) {
-            Ok(Some((pid, status))) if pid == workload => send(&reports, EXITED, status.as_raw()),
+        match wait(WaitOptions::UNTRACED) {
+            Ok(Some((pid, status))) if pid == workload => match status.stopping_signal() {
+                None => send(&reports, EXITED, status.as_raw()),
+                Some(SIGTTIN | SIGTTOU) => send(&reports, NEEDS_TERMINAL, 0),
+                Some(_) => {}
+            },
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => return Ok(()),
         }

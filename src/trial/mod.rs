@@ -18,7 +18,7 @@ use crate::gpu::Machine;
 use crate::scenario::Case;
 use crate::size::Mib;
 use crate::{interrupt, ledger};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use shared::{LedgerFile, PreloadedLibrary};
 use std::fs::File;
 use std::io::IsTerminal;
@@ -28,6 +28,8 @@ use tree::{News, Tree};
 use watch::Watch;
 
 const POLL: Duration = Duration::from_millis(20);
+/// Helper processes often outlive their command by a moment. They get this long to exit.
+const STRAGGLERS: Duration = Duration::from_secs(1);
 /// How often the last reading is tried while the workload keeps the ledger locked.
 const LAST_LOOKS: u32 = 50;
 
@@ -45,6 +47,12 @@ pub struct Trial<'a> {
     pub on_sample: &'a mut dyn FnMut(Sample) -> Result<()>,
 }
 
+struct End {
+    ending: Ending,
+    wall: Duration,
+    left_running: bool,
+}
+
 impl<'a> Runner<'a> {
     pub fn new(machine: &'a Machine, case: &'a Case) -> Result<Self> {
         interrupt::catch()?;
@@ -60,12 +68,10 @@ impl<'a> Runner<'a> {
         let mut tree =
             Tree::start(&self.case.command, |command| self.configure(command, &file, trial.log.take()))?;
         let mut watch = Watch::new(self.machine, &file, terms, tree.root());
-        let ending = self.supervise(&mut tree, &mut watch, &mut trial, started);
-        let wall = started.elapsed();
-        let left_running = watch.has_living_holders();
+        let end = self.supervise(&mut tree, &mut watch, &mut trial, started);
         tree.stop()?;
         watch.await_memory()?;
-        let ending = ending?;
+        let End { ending, wall, left_running } = end?;
 
         let is_partial = !watch.unentered.is_empty();
         let accounts = (0..).zip(&file.ledger.accounts);
@@ -111,7 +117,7 @@ impl<'a> Runner<'a> {
         watch: &mut Watch,
         trial: &mut Trial,
         started: Instant,
-    ) -> Result<Ending> {
+    ) -> Result<End> {
         let mut look = |watch: &mut Watch| -> Result<bool> {
             let samples = watch.look(started.elapsed())?;
             let was_read = samples.is_some();
@@ -121,6 +127,9 @@ impl<'a> Runner<'a> {
         let ending = loop {
             match tree.wait(POLL)? {
                 News::NotStarted(error) => return Err(self.case.cannot_start(&error).into()),
+                News::NeedsTerminal => bail!(Status::WorkloadFailed.because(
+                    "the workload wants the terminal, perhaps to ask for a password, and a trial has none"
+                )),
                 News::Exited(status) => break Ending::Exited(status),
                 News::Running => look(watch)?,
             };
@@ -131,6 +140,12 @@ impl<'a> Runner<'a> {
                 break Ending::TimedOut;
             }
         };
+        let wall = started.elapsed();
+        let mut left_running = false;
+        while matches!(ending, Ending::Exited(_)) && !left_running && !tree.is_gone(POLL)? {
+            look(watch)?;
+            left_running = started.elapsed() > wall + STRAGGLERS;
+        }
         // Processes that are about to be killed cannot take a last reading of their own.
         for _ in 0..LAST_LOOKS {
             if look(watch)? {
@@ -138,7 +153,7 @@ impl<'a> Runner<'a> {
             }
             std::thread::sleep(POLL);
         }
-        Ok(ending)
+        Ok(End { ending, wall, left_running })
     }
 
     fn stray_gpu(&self, usages: &[Usage], terms: Terms) -> Option<Failure> {

@@ -25,6 +25,7 @@ pub enum News {
     Running,
     Exited(ExitStatus),
     NotStarted(io::Error),
+    NeedsTerminal,
 }
 
 impl Tree {
@@ -62,8 +63,14 @@ impl Tree {
             (None, _) => News::Running,
             (Some(5), keeper::EXITED) => News::Exited(ExitStatus::from_raw(value)),
             (Some(5), keeper::NOT_STARTED) => News::NotStarted(io::Error::from_raw_os_error(value)),
+            (Some(5), keeper::NEEDS_TERMINAL) => News::NeedsTerminal,
             _ => bail!("the trial's keeper process died; the workload may still be running"),
         })
+    }
+
+    /// Once the first process has exited, waits up to `patience` for the others to.
+    pub fn is_gone(&mut self, patience: Duration) -> Result<bool> {
+        Ok(self.receive(&mut [0; 5], patience)? == Some(0))
     }
 
     /// Ends whatever is left of the tree, and returns once all of it is gone.
@@ -71,7 +78,7 @@ impl Tree {
         // It fails only if the keeper has already gone.
         let _ = self.socket.shutdown(Shutdown::Write);
         let started = Instant::now();
-        while self.receive(&mut [0; 5], STOP_LIMIT)? != Some(0) {
+        while !self.is_gone(STOP_LIMIT)? {
             if started.elapsed() >= STOP_LIMIT {
                 bail!(
                     "the workload's processes outlived SIGKILL: {:?}",

@@ -146,12 +146,6 @@ impl<'a> Watch<'a> {
         }))
     }
 
-    pub fn has_living_holders(&self) -> bool {
-        let is_holder = |pid| self.file.ledger.accounts.iter().any(|account| account.holder(pid).is_some());
-        self.last_levels.iter().any(|&level| level > 0)
-            && procfs::descendants(self.root).into_iter().any(is_holder)
-    }
-
     /// Returns once NVML lists none of the tree's processes, which must all have exited.
     pub fn await_memory(&self) -> Result<()> {
         let started = Instant::now();

@@ -92,3 +92,10 @@ fn managed_memory_never_meets_ballast() {
 fn a_cap_that_it_cannot_leave_free_is_an_error() {
     Bench::new().minvram("run --method ballast --cap 8GiB -- workload context").expect(2, "at most 7666 MiB");
 }
+
+#[test]
+fn verify_keeps_an_answer_that_is_beyond_ballasts_reach() {
+    let summary = Bench::new().find("--verify --repeats 1 -- workload context alloc:7400");
+    assert_eq!((summary.mib("minimum"), summary.text("ballast_minimum_mib")), (7926, ""));
+    assert_eq!(summary.text("warnings"), "ballast_disagrees");
+}

@@ -28,6 +28,7 @@ pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
         ("cuda/lib.rs", "cdylib", "libcuda.so.1"),
         ("nvml.rs", "cdylib", "libnvidia-ml.so.1"),
         ("wrapper.rs", "cdylib", "libwrapper.so"),
+        ("plugin.rs", "cdylib", "libplugin.so"),
         ("workload.rs", "bin", "workload"),
     ];
     for (source, kind, name) in parts.into_iter().filter(|(.., name)| !built.join(name).exists()) {

@@ -126,6 +126,7 @@ fn a_container_client_gets_the_command_to_run_instead() {
 fn bad_options() {
     let bench = Bench::new();
     bench.minvram("run --cap 512 -- workload context").expect(2, "no unit: write 512MiB");
+    bench.refuses("workload context", 2, "put -- before the command");
     bench.refuses("--step 0MiB -- workload context", 2, "at least 1MiB");
     bench.refuses("--repeats 0 -- workload context", 2, "--repeats");
     bench.refuses("--timeout 5 -- workload context", 2, "90s");

@@ -77,7 +77,7 @@ fn the_answer_leads_with_the_cap_to_ask_for_and_explains_a_large_gap() {
         lines[0].starts_with("Ask for     1750 MiB") && lines[1].starts_with("Minimum     1550 MiB"),
         "{answer}"
     );
-    assert!(answer.contains("768 MiB more than it needs") && answer.contains("cache"), "{answer}");
+    assert!(answer.contains("768 MiB above the minimum") && answer.contains("cache"), "{answer}");
     assert!(lines.len() <= 24, "{answer}");
     assert_eq!(bench.summary().text("warnings"), "");
 }
@@ -160,7 +160,7 @@ fn a_window_at_the_recommended_cap_is_reported() {
 #[test]
 fn max_caps_the_control_and_every_trial() {
     let bench = Bench::new();
-    let summary = bench.find("--repeats 1 --max 1100MiB -- workload context cached:300 cached:500 launch:0");
+    let summary = bench.find("--repeats 1 --max 1100MiB -- workload context cached:300 cached:500");
     assert_eq!((summary.mib("minimum"), summary.text("warnings")), (1026, "recommended_untried"));
     assert!(bench.trials().iter().all(|trial| trial.mib("peak") <= 1100));
 }
@@ -206,4 +206,20 @@ fn a_name_stays_text_and_inside_the_results_folder() {
             "'=1+1/../../x"
         );
     }
+}
+
+#[test]
+fn passing_by_leaving_work_out_gets_a_warning() {
+    for command in [
+        "sh -c 'workload context alloc:3000 launch:0 launch:0; workload context launch:0'",
+        "workload when-short:cpu context launch:0 alloc:3000",
+    ] {
+        assert_eq!(Bench::new().find(&format!("--repeats 1 -- {command}")).text("warnings"), "less_work");
+    }
+}
+
+#[test]
+fn a_heavy_first_run_gets_a_warning_of_its_own() {
+    let summary = Bench::new().find("-- workload context 'in-turn:alloc:3000|alloc:100'");
+    assert_eq!((summary.text("warnings"), summary.number("peak_ci_low_mib")), ("peak_varies", 0.0));
 }

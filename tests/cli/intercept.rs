@@ -185,3 +185,9 @@ fn a_library_that_the_user_preloads_still_wraps_the_capped_driver() {
     let finished = crate::bench::Finished::from(output).expect(1, "alloc:100: CUDA error 2");
     assert_eq!(finished.stdout, "wrapped 104857600\n");
 }
+
+#[test]
+fn a_librarys_constructor_may_allocate_while_another_thread_does() {
+    let line = "run --cap 1GiB --timeout 30s -- workload context sizes alloc-while-loading";
+    Bench::new().minvram(line).expect(0, "peak 534 MiB");
+}

@@ -14,10 +14,15 @@ fn a_detached_child_that_ignores_sigterm_is_ended() {
 
 #[test]
 fn a_command_that_exits_before_its_worker_gets_a_warning() {
-    let script =
-        "rm -f pid; workload context write-pid:pid sleep:600000 & until [ -e pid ]; do sleep 0.01; done";
-    let summary = Bench::new().find(&format!("--repeats 1 --step 256MiB -- sh -c '{script}'"));
+    let command = "sh -c 'workload sleep:600000 context alloc:4000 & workload context'";
+    let summary = Bench::new().find(&format!("--repeats 1 --step 1GiB --margin 0MiB -- {command}"));
     assert_eq!(summary.text("warnings"), "left_running");
+    Bench::new().minvram(&format!("run --cap 1GiB -- {command}")).expect(0, "left a process running");
+}
+
+#[test]
+fn a_workload_that_waits_for_the_terminal_is_an_error_and_no_hang() {
+    Bench::new().refuses("-- sh -c 'kill -TTIN $$'", 125, "wants the terminal");
 }
 
 #[test]

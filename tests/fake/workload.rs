@@ -205,6 +205,13 @@ impl Program {
             "say" => println!("{argument}"),
             "sleep" => std::thread::sleep(Duration::from_millis(argument.parse().unwrap())),
             "exit" => exit(argument.parse().unwrap()),
+            "alloc-while-loading" => std::thread::scope(|scope| {
+                let allocate = symbol("cuMemAlloc_v2", true);
+                // SAFETY: the name is a C string.
+                scope.spawn(|| assert!(!unsafe { dlopen(c"libplugin.so".as_ptr(), 1) }.is_null()));
+                while !std::fs::exists("loading").unwrap() {}
+                assert_eq!(invoke(allocate, &[address(&mut 0usize), 4 * MIB]), 0);
+            }),
             "vanish" => _exit(0),
             "write-pid" => {
                 std::fs::write("pid.draft", std::process::id().to_string()).unwrap();

@@ -139,7 +139,7 @@ fn on_current_device(bytes: u64, out: Out, real: impl Fn() -> Status, free: fn(H
 /// With no `device` there is no context either, and the driver reports that.
 pub fn take(device: Option<Device>, bytes: u64, request: &impl Request, real: impl Fn() -> Status) -> Status {
     process::with(|process| {
-        process.trial.ledger().largest_request.raise_to(bytes);
+        process.trial.ledger().count_request(bytes);
         let capturing = process.captures > 0;
         Some(admit(process.holding(device?)?, request, capturing))
     })

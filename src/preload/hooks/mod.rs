@@ -45,11 +45,7 @@ macro_rules! hooks {
             &[$($($crate::hooks::Hook { real: &$name::REAL, ours: $name as *const () },)+)*];
     };
     (@one $library:ident, $name:ident, ($($argument:ident: $type:ty),*), $real:ident, $body:expr) => {
-        #[allow(non_snake_case)]
-        mod $name {
-            use $crate::symbol::{$library, Symbol};
-            pub static REAL: Symbol = Symbol::new(&$library, concat!(stringify!($name), "\0"));
-        }
+        $crate::symbol::symbol!($library, $name);
 
         // SAFETY: hiding the driver's function of this name is the purpose; the prototype is its own.
         #[unsafe(no_mangle)]

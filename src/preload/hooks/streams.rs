@@ -77,7 +77,7 @@ fn allocate(out: Out, bytes: u64, pool: Option<Handle>, stream: Handle, real: im
             Some(Home::Managed) => return refuse_to_measure_managed_pool(process),
         };
         USES_POOLS.store(true, Relaxed);
-        process.trial.ledger().largest_request.raise_to(bytes);
+        process.trial.ledger().count_request(bytes);
         let block = block(bytes, out, &real, |address| cuda::cuMemFreeAsync(address, stream));
         Some(Pooled { block, pool, stream }.admit(process.holding(device)?, capturing))
     })
