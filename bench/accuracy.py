@@ -34,7 +34,7 @@ class Case:
     source: str
     arguments: list[str] = field(default_factory=list)
     allocator: str = ""
-    # A pool with pending frees grows more when other programs slow the GPU down.
+    # Its need depends on the GPU's speed: it times its algorithms, or races its own pending frees.
     needs_quiet_card: bool = False
     # Managed memory must not meet ballast, so that program prints what the card lost.
     # A program that takes a share of the card's total has no true minimum under ballast.
@@ -55,7 +55,7 @@ def modes(source: str, names: str) -> list[Case]:
 CASES = [
     Case("mask_rcnn", "mask_rcnn.py"),
     Case("resnet50", "resnet50.py"),
-    Case("resnet50 benchmark", "resnet50.py", ["--cudnn", "benchmark"]),
+    Case("resnet50 benchmark", "resnet50.py", ["--cudnn", "benchmark"], needs_quiet_card=True),
     Case("one_tensor", "one_tensor.py"),
     Case("growing_buffers", "growing_buffers.py"),
     Case("growing_buffers expandable", "growing_buffers.py", allocator="expandable_segments:True"),

@@ -115,7 +115,8 @@ pub fn ensure_idle(card: &Card) -> Result<()> {
 
 pub fn busy(card: &Card, seen: String) -> Failure {
     Status::CardBusy.because(format!(
-        "ballast needs GPU {} to itself, but {seen}. The intercept method, without --verify, works on a shared card",
+        "ballast needs GPU {} to itself, but {seen}. The intercept method, without --verify, works on a \
+         shared card",
         card.index
     ))
 }

@@ -130,7 +130,8 @@ fn start_cuda() -> Result<usize, Failure> {
     // SAFETY: it only loads the system's CUDA driver. Every other cudarc call panics without one.
     if !unsafe { sys::is_culib_present() } {
         return Err(Status::Error.because(
-            "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU (docker run --gpus all)",
+            "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU \
+             (docker run --gpus all)",
         ));
     }
     let cause = match result::init().and_then(|()| result::device::get_count()) {

@@ -38,8 +38,9 @@ pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorde
     if let (Some(stddev), Some(low), Some(high)) =
         (summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
     {
-        let runs = summary.repeats;
-        lines.push(format!("Spread   {stddev:>7.1} MiB  standard deviation of {runs} peaks; 95% interval {low:.0} to {high:.0}"));
+        let remark =
+            format!("standard deviation of {} peaks; 95% interval {low:.0} to {high:.0}", summary.repeats);
+        lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
     }
 
     let warnings = measurement.warnings().map(|(code, text)| format!("Warning ({code}): {text}"));

@@ -104,7 +104,8 @@ impl<'a> Measurer<'a, '_> {
         let start = Start::Peak(control.usages[0].peak);
         let found = self.search(&mut *capper, settings, start, control)?.map_err(|tail| {
             Status::DoesNotFit.because(format!(
-                "the workload passes as a control, but fails at {} MiB, the highest cap that {} can offer. {tail}",
+                "the workload passes as a control, but fails at {} MiB, the highest cap that {} can \
+                 offer. {tail}",
                 settings.limit,
                 method.name(),
             ))

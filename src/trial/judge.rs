@@ -83,7 +83,8 @@ impl Evidence {
             && self.counts.overruns == 0
         {
             self.problem = Some(Status::CardBusy.because(
-                "the driver itself refused memory that the cap allowed: other processes hold too much of the card, \
+                "the driver itself refused memory that the cap allowed: other processes hold too much \
+                 of the card, \
                  or the card is too small",
             ));
         }
