@@ -3,13 +3,11 @@
 use super::{CapMethod, Method, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::{Card, DeviceMemory};
-use crate::ledger::MIB;
+use crate::ledger::{MIB, PAGE};
 use crate::size::{Mib, held_mib};
 use anyhow::{Context, Result, bail};
 use std::time::{Duration, Instant};
 
-/// The driver's unit of device memory.
-const PAGE: u64 = 2 * MIB;
 /// Large blocks first, so that a small change of cap moves only small ones.
 const BLOCK_SIZES: [u64; 4] = [8192 * MIB, 512 * MIB, 32 * MIB, PAGE];
 /// What an idle card may hold, for a display server and the driver itself.

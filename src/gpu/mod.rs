@@ -5,7 +5,7 @@ mod memory;
 pub use memory::DeviceMemory;
 
 use crate::exit::{Failure, Status};
-use crate::ledger::{Booking, MAX_GPUS, MIB};
+use crate::ledger::{Booking, MAX_GPUS, MIB, nvml_uuid};
 use crate::size::Mib;
 use anyhow::{Context, Result};
 use cudarc::driver::{DriverError, result, sys};
@@ -81,13 +81,8 @@ impl Card {
         let device = result::device::get(ordinal as i32).map_err(driver_error)?;
         // SAFETY: the driver has just returned `device`.
         let total = unsafe { result::device::total_mem(device) }.map_err(driver_error)?;
-        let mut uuid = String::from("GPU");
-        for (position, byte) in
-            result::device::get_uuid(device).map_err(driver_error)?.bytes.into_iter().enumerate()
-        {
-            let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
-            uuid += &format!("{dash}{byte:02x}");
-        }
+        let uuid = result::device::get_uuid(device).map_err(driver_error)?;
+        let uuid = nvml_uuid(uuid.bytes.map(|byte| byte.to_ne_bytes()[0]));
         let nvml = nvml.device_by_uuid(uuid.as_str()).with_context(|| {
             format!("NVML does not know CUDA's device {ordinal} (a MIG slice cannot be measured)")
         })?;

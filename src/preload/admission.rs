@@ -1,9 +1,9 @@
 //! Decides whether an allocation fits under the cap.
 
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
-use crate::holding::{Cause, Holding, Idle, PAGE, Reading, Unbooked};
+use crate::holding::{Cause, Holding, Idle, Reading, Unbooked};
 use crate::hooks::noting_refusal;
-use crate::ledger::Fault;
+use crate::ledger::{Fault, PAGE};
 use crate::pools;
 use crate::symbol::{SUCCESS, Status};
 

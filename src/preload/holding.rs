@@ -1,14 +1,12 @@
 //! What this process holds on one GPU: takes readings, and enters them in the ledger.
 
 use crate::cuda::{self, Device, Handle};
-use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, MIB};
+use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, PAGE};
 use crate::nvml::Gpu;
 use crate::pools::Pools;
 use crate::trial::{Lock, Trial};
 use std::collections::BTreeMap;
 
-/// The driver takes device memory in pages of this size.
-pub const PAGE: u64 = 2 * MIB;
 /// Pinned host memory costs the card 8 bytes of page table for each 4 KiB.
 const PINNED_BYTES_PER_TABLE_BYTE: u64 = 512;
 

@@ -15,10 +15,22 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Names the ledger's file in the workload's environment.
 pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
 pub const MIB: u64 = 1 << 20;
+/// The driver takes device memory in pages of this size.
+pub const PAGE: u64 = 2 * MIB;
 /// The card loses this much more to a context than NVML books to its process.
 pub const CONTEXT_SURCHARGE: u64 = 8 * MIB;
 pub const MAX_GPUS: usize = 32;
 pub const MAX_HOLDERS: usize = 256;
+
+/// CUDA's UUID of a GPU as NVML spells it, which leads to the index of its account.
+pub fn nvml_uuid(bytes: [u8; 16]) -> String {
+    let mut name = String::from("GPU");
+    for (position, byte) in bytes.iter().enumerate() {
+        let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+        name += &format!("{dash}{byte:02x}");
+    }
+    name
+}
 
 /// The file is a [`Ledger`], followed by the names of loaded CUDA libraries, one a line.
 #[repr(C)]

@@ -1,7 +1,7 @@
 //! Reads what NVML books to each process.
 
 use crate::cuda::{Handle, query};
-use crate::ledger::Booking;
+use crate::ledger::{Booking, nvml_uuid};
 use crate::symbol::{SUCCESS, Status, imports};
 use std::ffi::{c_char, c_uint};
 
@@ -30,12 +30,7 @@ pub struct Gpu(pub Handle);
 
 impl Gpu {
     pub fn by_uuid(uuid: [u8; 16]) -> Option<Self> {
-        let mut name = String::from("GPU");
-        for (position, byte) in uuid.iter().enumerate() {
-            let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
-            name += &format!("{dash}{byte:02x}");
-        }
-        name.push('\0');
+        let name = nvml_uuid(uuid) + "\0";
         query(|gpu| nvmlDeviceGetHandleByUUID(name.as_ptr().cast(), gpu)).map(Self)
     }
 

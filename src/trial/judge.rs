@@ -84,8 +84,7 @@ impl Evidence {
         {
             self.problem = Some(Status::CardBusy.because(
                 "the driver itself refused memory that the cap allowed: other processes hold too much \
-                 of the card, \
-                 or the card is too small",
+                 of the card, or the card is too small",
             ));
         }
     }

@@ -79,8 +79,8 @@ impl<'a> Watch<'a> {
             Some(true) if self.terms.exclusive_gpu.is_some() => drop(self.unentered.insert(pid)),
             Some(true) => self.note(Status::CapNotApplied.because(format!(
                 "process {pid} ({}) holds GPU memory, but minvram's library could not enter it, so the \
-                 cap did not \
-                 apply. It may be setuid, or something may have cleared LD_PRELOAD. Try --method ballast",
+                 cap did not apply. It may be setuid, or something may have cleared LD_PRELOAD. \
+                 Try --method ballast",
                 procfs::name(pid)
             ))),
             Some(false) if is_exclusive => {

@@ -1,14 +1,12 @@
 //! Plain, pitched, virtual and array allocations.
 
-use super::{Argument, release};
+use super::{Argument, Out, release};
 use crate::admission::{Block, Request, admit};
 use crate::cuda::{self, Device, Handle};
 use crate::holding::Cause;
 use crate::process::{self, Home};
 use crate::symbol::Status;
 use std::ffi::{c_int, c_uint, c_void};
-
-type Out = Argument<Handle>;
 
 hooks! { CUDA;
     cuMemAlloc_v2: (out: Out, bytes: u64)

@@ -1,13 +1,11 @@
 //! Creating and tearing down contexts, and the limits that size their stacks and heap.
 
-use super::{Argument, kernels, noting_refusal, release};
+use super::{Out, kernels, noting_refusal, release};
 use crate::cuda::{self, Device, Handle};
 use crate::holding::{Cause, Context};
 use crate::process;
 use crate::symbol::{SUCCESS, Status};
 use std::ffi::{c_int, c_uint, c_void};
-
-type Out = Argument<Handle>;
 
 hooks! { CUDA;
     cuDevicePrimaryCtxRetain: (out: Out, device: Device)

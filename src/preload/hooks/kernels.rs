@@ -3,7 +3,7 @@
 //! Code, stacks and the device heap appear when a kernel is first loaded or launched, so
 //! only that launch pays for a reading. The others cost a counter and a table lookup.
 
-use super::{Argument, noting_refusal, release};
+use super::{Out, noting_refusal, release};
 use crate::cuda::{self, Handle};
 use crate::holding::{Cause, Idle};
 use crate::process::{self, Process};
@@ -17,7 +17,6 @@ static LOADED: Seen<16384> = Seen::new();
 static LAUNCHED: Seen<16384> = Seen::new();
 static GRAPHS: Seen<2048> = Seen::new();
 
-type Out = Argument<Handle>;
 type Opaque = *mut c_void;
 
 hooks! { CUDA;

@@ -3,7 +3,7 @@
 //! Usage falls only at a release. So a reading after each growth that is seen and before
 //! each release gives the exact peak, with no sampling.
 
-use crate::cuda::OUT_OF_MEMORY;
+use crate::cuda::{Handle, OUT_OF_MEMORY};
 use crate::holding::Cause;
 use crate::symbol::{CUDA, SUCCESS, Status, Symbol};
 use crate::{lookup, process, trial};
@@ -21,6 +21,9 @@ unsafe impl Sync for Hook {}
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub struct Argument<T>(*mut T);
+
+/// Where the driver writes a new handle or address.
+type Out = Argument<Handle>;
 
 impl<T: Copy> Argument<T> {
     pub fn get(self) -> Option<T> {

@@ -2,7 +2,7 @@
 
 use super::blocks::{Location, Placement, block};
 use super::unbooked::managed_is_allowed;
-use super::{Argument, release};
+use super::{Argument, Out, release};
 use crate::admission::Pooled;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::holding::Cause;
@@ -15,7 +15,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// Lets programs without pools synchronise at no cost.
 static USES_POOLS: AtomicBool = AtomicBool::new(false);
 
-type Out = Argument<Handle>;
 type Opaque = *mut c_void;
 
 hooks! { CUDA;

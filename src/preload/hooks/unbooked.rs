@@ -2,15 +2,13 @@
 //! memory, and the page tables of pinned host memory. It is charged by size.
 
 use super::blocks::{block, take};
-use super::{Argument, noting_refusal, release};
+use super::{Out, noting_refusal, release};
 use crate::admission::Managed;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::holding::{Cause, Unbooked};
 use crate::symbol::{SUCCESS, Status};
 use crate::{process, trial};
 use std::ffi::{c_char, c_uint};
-
-type Out = Argument<Handle>;
 
 hooks! { CUDA;
     cuMemAllocManaged: (out: Out, bytes: u64, flags: c_uint)
