@@ -179,7 +179,8 @@ def main() -> int:
         print_row(["---", *["---:"] * 5])
         for case in cases:
             summary = summaries.get(case.name)
-            if summary is None or summary["status"] in ("card_busy", "does_not_fit"):
+            # A crowd can starve a case of memory, or make it miss a deadline of its own.
+            if summary is None or summary["status"] != "ok":
                 summary = intercept(options.minvram, case, build)
             rows.append(row := compare(options.minvram, case, build, summary))
             print_row([row[key] for key in ("case", "peak_mib", "intercept_mib", "true_mib", "error_mib", "verdict")])
