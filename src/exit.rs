@@ -1,9 +1,9 @@
 //! The ways in which a command fails, and their exit codes.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The `status` column: `ok`, or why there is no answer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
@@ -18,7 +18,7 @@ pub enum Status {
     Error,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     #[error("{0}")]
     OverCap(String),
@@ -34,6 +34,26 @@ impl Status {
     pub fn because(self, reason: impl Into<String>) -> Failure {
         Failure::Unmeasured(self, reason.into())
     }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::WorkloadFailed => "the workload failed",
+            Self::DoesNotFit => "it does not fit",
+            Self::NoGpuUse => "no use of the GPU",
+            Self::CapNotApplied => "the cap did not apply",
+            Self::SeveralGpus => "several GPUs",
+            Self::CardBusy => "the card was busy",
+            Self::ManagedMemory => "managed memory",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl Failure {
+    pub fn status(&self) -> Status {
+        if let Self::Unmeasured(status, _) = self { *status } else { Status::Error }
+    }
 }
 
 /// Any error that is no [`Failure`] also means that nothing was measured.
@@ -46,11 +66,7 @@ pub fn code(error: &anyhow::Error) -> u8 {
     }
 }
 
-/// `None` for an interruption, which is no verdict on the workload.
-pub fn status(error: &anyhow::Error) -> Option<Status> {
-    match error.downcast_ref() {
-        Some(Failure::Interrupted(_)) => None,
-        Some(&Failure::Unmeasured(status, _)) => Some(status),
-        _ => Some(Status::Error),
-    }
+/// An error in a form that can be kept, and given to several cases.
+pub fn failure(error: anyhow::Error) -> Failure {
+    error.downcast().unwrap_or_else(|error| Status::Error.because(format!("{error:#}")))
 }

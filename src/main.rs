@@ -12,10 +12,12 @@ mod interrupt;
 #[path = "preload/ledger.rs"]
 mod ledger;
 mod measure;
+mod models;
 mod results;
 mod scenario;
 mod search;
 mod size;
+mod text_file;
 mod trial;
 
 use cli::{Cli, Command};
@@ -23,10 +25,14 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let result = match Cli::read().command {
+        Command::Demo(arguments) => commands::demo::demo(arguments),
         Command::Find(arguments) => commands::find::find(arguments),
         Command::Run(arguments) => commands::run::run(arguments),
+        Command::Report(arguments) => commands::report::report(arguments),
+        Command::Models => commands::models::models(),
         Command::Doctor(arguments) => commands::doctor::doctor(arguments),
         Command::Keep(arguments) => trial::keeper::keep(arguments),
+        Command::Model(arguments) => models::child::run(arguments),
         Command::SelfTest => commands::doctor::self_test_workload(),
     };
     match result {

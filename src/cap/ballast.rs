@@ -54,7 +54,7 @@ impl CapMethod for Ballast<'_> {
         Method::Ballast
     }
 
-    fn reach(&self, _: &Card) -> Mib {
+    fn reach(&self, _: Option<&Card>) -> Mib {
         self.room / PAGE * PAGE / MIB
     }
 
@@ -73,7 +73,7 @@ impl CapMethod for Ballast<'_> {
         let to_leave = cap * MIB / PAGE * PAGE;
         while memory.free_bytes()? < to_leave {
             if !memory.pop()? {
-                let reach = self.reach(self.card);
+                let reach = self.reach(None);
                 bail!(Failure::BadInput(format!(
                     "ballast can leave at most {reach} MiB free on this card, not {cap}"
                 )));

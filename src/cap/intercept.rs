@@ -12,8 +12,8 @@ impl CapMethod for Intercept {
         Method::Intercept
     }
 
-    fn reach(&self, card: &Card) -> Mib {
-        card.total
+    fn reach(&self, card: Option<&Card>) -> Mib {
+        card.map_or(0, |card| card.total)
     }
 
     fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {

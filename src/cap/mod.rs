@@ -1,15 +1,17 @@
 //! The ways to impose a cap.
 
 mod ballast;
+pub mod heap;
 mod intercept;
 
 pub use ballast::{Ballast, busy, ensure_idle, managed_memory_refusal};
 
 use crate::gpu::Card;
 use crate::size::Mib;
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     /// A preloaded library refuses allocations past the cap
@@ -17,12 +19,22 @@ pub enum Method {
     Intercept,
     /// minvram holds the rest of the card, so that the driver itself refuses
     Ballast,
+    /// A built-in model on the CPU counts its own host memory
+    Heap,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Device {
+    #[default]
+    Cuda,
+    Cpu,
 }
 
 /// What the runner and the preloaded library must do for a cap to hold.
 #[derive(Clone, Copy, Default)]
 pub struct Terms {
-    /// The cap that the library enforces. Without one it only observes.
+    /// The cap that the library, or the counting allocator, enforces. Without one it only observes.
     pub library_cap: Option<Mib>,
     /// The one GPU that the cap holds on, and that nobody else may use meanwhile.
     pub exclusive_gpu: Option<u32>,
@@ -31,8 +43,8 @@ pub struct Terms {
 pub trait CapMethod {
     fn method(&self) -> Method;
 
-    /// The highest cap that this method can offer on `card`.
-    fn reach(&self, card: &Card) -> Mib;
+    /// The highest cap that this method can offer on `card`, or on the host.
+    fn reach(&self, card: Option<&Card>) -> Mib;
 
     /// Prepares for one trial. `None` is no cap.
     fn impose(&mut self, cap: Option<Mib>) -> Result<Terms>;
@@ -43,10 +55,11 @@ pub trait CapMethod {
 
 impl Method {
     /// `card` matters only to a method that holds on one GPU.
-    pub fn on(self, card: &Card) -> Result<Box<dyn CapMethod + '_>> {
+    pub fn on(self, card: Option<&Card>) -> Result<Box<dyn CapMethod + '_>> {
         Ok(match self {
             Self::Intercept => Box::new(intercept::Intercept),
-            Self::Ballast => Box::new(Ballast::new(card)?),
+            Self::Ballast => Box::new(Ballast::new(card.context("ballast needs a GPU")?)?),
+            Self::Heap => Box::new(heap::Heap::new()?),
         })
     }
 
@@ -54,6 +67,20 @@ impl Method {
         match self {
             Self::Intercept => "intercept",
             Self::Ballast => "ballast",
+            Self::Heap => "heap",
+        }
+    }
+
+    pub fn device(self) -> Device {
+        if self == Self::Heap { Device::Cpu } else { Device::Cuda }
+    }
+}
+
+impl Device {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Cpu => "cpu",
         }
     }
 }

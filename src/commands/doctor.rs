@@ -8,9 +8,8 @@ use crate::gpu::{Card, DeviceMemory, Machine};
 use crate::interrupt;
 use crate::ledger::{CONTEXT_SURCHARGE, MIB};
 use crate::results::log_tail;
-use crate::scenario::Case;
 use crate::size::Mib;
-use crate::trial::{self, Evidence, Outcome, Runner, Trial};
+use crate::trial::{self, Evidence, Outcome, Program, Runner, Trial};
 use anyhow::{Context, Result, bail, ensure};
 use std::time::Duration;
 
@@ -35,8 +34,9 @@ pub fn doctor(choice: GpuChoice) -> Result<()> {
         ))?;
     }
     let card = &machine.cards[0];
-    let case = Case::new(None, vec![std::env::current_exe()?.into(), SELF_TEST.into()])?;
-    let runner = Runner::new(&machine, &case)?;
+    let program =
+        Program { command: vec![std::env::current_exe()?.into(), SELF_TEST.into()], ..Program::default() };
+    let runner = Runner::new(&machine, &program)?;
 
     let peak = report("intercept", check_intercept(&runner, card))?;
     match cap::ensure_idle(card) {
@@ -63,7 +63,7 @@ fn report<T>(check: &str, result: Result<(T, String)>) -> Result<T> {
 }
 
 fn check_intercept(runner: &Runner, card: &Card) -> Result<(Mib, String)> {
-    let mut method = Method::Intercept.on(card)?;
+    let mut method = Method::Intercept.on(Some(card))?;
     let usage = expect(runner, &mut *method, None, Outcome::Pass)?.usages[0];
     let shares = usage.shares.context("no context was seen")?;
     ensure!(
@@ -99,7 +99,7 @@ fn check_surcharge(card: &Card) -> Result<((), String)> {
 }
 
 fn check_ballast(runner: &Runner, card: &Card, peak: Mib) -> Result<((), String)> {
-    let mut method = Method::Ballast.on(card)?;
+    let mut method = Method::Ballast.on(Some(card))?;
     let (above, below) = (peak + TOLERANCE, peak - TOLERANCE - 2);
     expect(runner, &mut *method, Some(above), Outcome::Pass)?;
     expect(runner, &mut *method, Some(below), Outcome::TooSmall)?;

@@ -1,5 +1,8 @@
 //! One file for each subcommand.
 
+pub mod demo;
 pub mod doctor;
 pub mod find;
+pub mod models;
+pub mod report;
 pub mod run;

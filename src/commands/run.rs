@@ -1,20 +1,25 @@
 //! `minvram run`: one trial, with its output passed through.
 
+use crate::cap::Device;
 use crate::cli::RunArguments;
 use crate::exit::{Failure, Status};
-use crate::gpu::Machine;
-use crate::scenario::Case;
+use crate::scenario::{Choices, Plan, Request};
 use crate::size::Mib;
 use crate::trial::{self, Ending, Evidence, Outcome, Runner, Trial};
-use crate::{console, interrupt};
+use crate::{console, interrupt, measure};
 use anyhow::{Result, bail};
 
-pub fn run(RunArguments { cap, trial: options }: RunArguments) -> Result<()> {
-    let case = Case::new(None, options.command)?;
-    let machine = Machine::open(options.gpu.gpu.as_deref())?;
-    let runner = Runner::new(&machine, &case)?;
+pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
+    let choices = Choices { trial, ..Choices::default() };
+    let plan = Plan::new(Request { workload, choices, ..Request::default() })?;
+    if plan.total > 1 {
+        bail!(Failure::BadInput("run takes one value for each --param; find takes several".into()));
+    }
+    let subject = measure::prepare(&plan.cases)?.remove(0)?;
+    let options = &subject.case.options;
+    let runner = Runner::new(&subject.machine, &subject.program)?;
     let trial = Trial { cap: Some(cap), timeout: options.timeout, log: None, on_sample: &mut |_| Ok(()) };
-    let mut evidence = runner.run(&mut *options.method.on(&machine.cards[0])?, trial)?;
+    let mut evidence = runner.run(&mut *options.method.on(subject.machine.cards.first())?, trial)?;
     interrupt::check()?;
     evidence.void_if_the_card_ran_out(options.method, None);
     if let Some(problem) = evidence.problem {
@@ -22,6 +27,7 @@ pub fn run(RunArguments { cap, trial: options }: RunArguments) -> Result<()> {
     }
 
     let (ended, refusals) = (evidence.how_it_ended(), evidence.counts.refusals());
+    let kind = if options.method.device() == Device::Cpu { " of host memory" } else { "" };
     let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
     bail!(match trial::judge(&evidence, None) {
         Outcome::Pass => {
@@ -31,7 +37,7 @@ pub fn run(RunArguments { cap, trial: options }: RunArguments) -> Result<()> {
         Outcome::Degraded if !touched_gpu => trial::no_gpu_use(options.method),
         _ if !touched_gpu =>
             Status::WorkloadFailed.because(format!("the workload {ended}, and was not seen to use the GPU")),
-        _ => Failure::OverCap(format!("does not fit under {cap} MiB: {}", cause(&evidence))),
+        _ => Failure::OverCap(format!("does not fit under {cap} MiB{kind}: {}", cause(&evidence))),
     })
 }
 
@@ -52,9 +58,10 @@ fn cause(evidence: &Evidence) -> String {
 fn report_pass(evidence: &Evidence, cap: Mib) {
     for usage in &evidence.usages {
         let shares = usage.shares.map(|shares| format!(" ({shares})")).unwrap_or_default();
+        let place = usage.gpu_index.map_or("of host memory".into(), |index| format!("on GPU {index}"));
         console::note(format_args!(
-            "minvram: passed under {cap} MiB; peak {} MiB on GPU {}{shares}",
-            usage.peak, usage.gpu_index
+            "minvram: passed under {cap} MiB; peak {} MiB {place}{shares}",
+            usage.peak
         ));
     }
     if evidence.counts.gave_up() {

@@ -8,17 +8,18 @@ use crate::exit::{Failure, Status};
 use crate::ledger::{Booking, MAX_GPUS, MIB, nvml_uuid};
 use crate::size::Mib;
 use anyhow::{Context, Result};
-use cudarc::driver::{DriverError, result, sys};
+use cudarc::driver::{DriverError, result};
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::{Device, Nvml};
 
 /// The first driver with everything that the preloaded library asks of CUDA and NVML.
 const OLDEST_DRIVER: u32 = 510;
 
-/// The GPUs that a workload can see, in CUDA's order.
+/// The GPUs that a workload can see, in CUDA's order. The default has none, for the CPU.
+#[derive(Default)]
 pub struct Machine {
     pub driver_version: String,
-    /// Never empty.
+    /// Never empty after `open`.
     pub cards: Vec<Card>,
     /// Whether `--gpu` narrowed them to one.
     pub is_pinned: bool,
@@ -122,8 +123,10 @@ impl Card {
 
 /// Initialises the driver, which makes no context, and counts its devices.
 fn start_cuda() -> Result<usize, Failure> {
+    // With the cuda feature the driver is linked, and the binary does not start without it.
+    #[cfg(not(feature = "cuda"))]
     // SAFETY: it only loads the system's CUDA driver. Every other cudarc call panics without one.
-    if !unsafe { sys::is_culib_present() } {
+    if !unsafe { cudarc::driver::sys::is_culib_present() } {
         return Err(Status::Error.because(
             "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU \
              (docker run --gpus all)",

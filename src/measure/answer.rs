@@ -1,16 +1,56 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::{Measurement, Recorder};
-use crate::results::Summary;
+use super::Measurement;
+use super::recorder::Recorder;
+use super::subject::Subject;
+use crate::cap::Method;
+use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
+use crate::scenario::Workload;
 use crate::search::Tally;
 use crate::size::Mib;
+use std::ffi::OsStr;
 
-pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorder) -> String {
+pub struct Text {
+    pub screen: String,
+    /// They are on the screen too.
+    pub warnings: Vec<String>,
+}
+
+pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorder) -> Text {
+    let warnings =
+        Vec::from_iter(measurement.warnings().map(|(code, text)| format!("Warning ({code}): {text}")));
+    let model = recorder.subject.model.as_ref().map(|model| {
+        let settings = summary.settings.replace(';', ", ");
+        format!("{} with {} MiB of weights: {settings}. {CANDLE_NOTE}", model.family, model.weights)
+    });
+    let host = measurement.card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
+    let mut lines = figures(measurement, summary);
+    for paragraph in gap(measurement).iter().chain(&warnings).chain(&model).chain(&host) {
+        lines.extend([String::new(), textwrap::fill(paragraph, 80)]);
+    }
+    let place = (measurement.card)
+        .map_or("the CPU (host memory)".into(), |card| format!("{} ({} MiB)", card.name, card.total));
+    lines.extend([
+        String::new(),
+        format!("{} on {place}, by {}", summary.case, summary.method.name()),
+        format!(
+            "Results: {} ({} trials, {:.0} s)",
+            recorder.folder.path.display(),
+            summary.trials,
+            summary.wall_s
+        ),
+        format!("Try it:  {}", run_command(recorder.subject, measurement.found.answer.recommended)),
+    ]);
+    Text { screen: lines.join("\n"), warnings }
+}
+
+fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     let (card, found, usage) = (measurement.card, &measurement.found, measurement.usage());
     let answer = found.answer;
-    let row = |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} MiB  {remark}");
+    let unit = if card.is_some() { "MiB" } else { "MiB of host memory" };
+    let row = |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
     let base = if answer.safe == answer.minimum { "minimum" } else { "safe cap" };
-    let share = 100.0 * card.fraction(answer.minimum);
+    let share = 100.0 * summary.minimum_fraction.unwrap_or_default();
 
     let mut lines = vec![
         row(
@@ -42,33 +82,39 @@ pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorde
             format!("standard deviation of {} peaks; 95% interval {low:.0} to {high:.0}", summary.repeats);
         lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
     }
+    lines
+}
 
-    let warnings = measurement.warnings().map(|(code, text)| format!("Warning ({code}): {text}"));
-    for paragraph in gap(measurement).into_iter().chain(warnings) {
-        lines.extend([String::new(), textwrap::fill(&paragraph, 80)]);
+/// The case as one trial under `cap`, for a shell.
+fn run_command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {
+    let text = |word: &OsStr| word.to_string_lossy().into_owned();
+    let mut words = Vec::new();
+    if case.folder.is_some() || !case.environment.is_empty() {
+        words.push("env".to_owned());
+        words.extend(case.folder.iter().flat_map(|folder| ["-C".into(), text(folder.as_ref())]));
+        words.extend(case.environment.iter().map(|(name, value)| format!("{name}={}", text(value))));
     }
-    let pin = if recorder.machine().is_pinned { format!(" --gpu {}", card.index) } else { String::new() };
-    let method = if summary.method == Default::default() {
-        String::new()
-    } else {
-        format!(" --method {}", summary.method.name())
-    };
-    lines.extend([
-        String::new(),
-        format!("{} on {} ({} MiB), by {}", summary.case, card.name, card.total, summary.method.name()),
-        format!(
-            "Results: {} ({} trials, {:.0} s)",
-            recorder.folder.path.display(),
-            summary.trials,
-            summary.wall_s
-        ),
-        format!(
-            "Try it:  minvram run --cap {}MiB{method}{pin} -- {}",
-            answer.recommended,
-            recorder.runner.case.quoted_command()
-        ),
-    ]);
-    lines.join("\n")
+    words.extend(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
+    match case.options.method {
+        Method::Intercept => {}
+        Method::Heap => words.extend(["--device", "cpu"].map(String::from)),
+        method => words.extend(["--method", method.name()].map(String::from)),
+    }
+    if machine.is_pinned {
+        words.extend(["--gpu".into(), machine.cards[0].index.to_string()]);
+    }
+    match &case.workload {
+        Workload::Command(command) => {
+            words.extend(["--".into()].into_iter().chain(command.iter().map(|word| text(word))))
+        }
+        Workload::Model { name, values } => {
+            words.extend(["--model".into(), name.clone()]);
+            words.extend(
+                values.iter().flat_map(|(name, value)| ["--param".into(), format!("{name}={value}")]),
+            );
+        }
+    }
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
 fn bracket(Measurement { found, .. }: &Measurement) -> String {

@@ -1,24 +1,25 @@
 //! Measures one case: runs its controls, then the trials that the search asks for.
 
 mod answer;
+mod batch;
 mod progress;
 mod recorder;
+mod subject;
 mod summary;
 mod warnings;
 
-pub use answer::describe;
-pub use recorder::Recorder;
-pub use summary::summarise;
+pub use batch::measure_all;
+pub use subject::{check, prepare};
 
 use crate::cap::{self, CapMethod, Method};
-use crate::cli::SearchOptions;
 use crate::exit::Status;
 use crate::gpu::Card;
+use crate::scenario::Options;
 use crate::search::{Answer, Next, Search, Settings, Start};
 use crate::size::Mib;
 use crate::trial::{self, Evidence, Outcome, Usage};
 use anyhow::{Result, bail};
-use recorder::{Purpose, Recorded};
+use recorder::{Purpose, Recorded, Recorder};
 use std::time::Duration;
 
 const CONTROL_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -26,7 +27,8 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
 const TIMEOUT_IN_CONTROLS: u32 = 10;
 
 pub struct Measurement<'a> {
-    pub card: &'a Card,
+    /// `None` for host memory.
+    pub card: Option<&'a Card>,
     /// Never empty, and each has one usage, on `card`.
     pub controls: Vec<Evidence>,
     pub found: Finding,
@@ -73,23 +75,23 @@ fn highest(controls: &[Evidence]) -> &Evidence {
     controls.iter().max_by_key(|control| control.usages[0].peak).unwrap_or(&controls[0])
 }
 
-pub struct Measurer<'a, 'b> {
+struct Measurer<'a, 'b> {
     pub recorder: &'b mut Recorder<'a>,
-    pub options: &'b SearchOptions,
-    pub timeout: Option<Duration>,
+    pub options: &'b Options,
 }
 
 impl<'a> Measurer<'a, '_> {
-    pub fn measure(&mut self, method: Method) -> Result<Measurement<'a>> {
-        let SearchOptions { step, repeats, margin, max, verify } = *self.options;
-        let mut capper = method.on(&self.recorder.machine().cards[0])?;
-        let (first, card) = self.control(&mut *capper)?;
+    pub fn measure(&mut self) -> Result<Measurement<'a>> {
+        let Options { method, step, repeats, margin, max, verify, .. } = *self.options;
+        let mut capper = method.on(self.recorder.subject.machine.cards.first())?;
+        let first = self.control(&mut *capper)?;
+        let card = self.recorder.card;
         // Refuse now, not after the whole search.
         if verify {
             if first.counts.managed_requests > 0 {
                 bail!(cap::managed_memory_refusal());
             }
-            cap::ensure_idle(card)?;
+            card.map(cap::ensure_idle).transpose()?;
         }
         let limit = |capper: &dyn CapMethod| capper.reach(card).min(max.unwrap_or(Mib::MAX));
         let settings = Settings { step, repeats, margin, limit: limit(&*capper) };
@@ -97,7 +99,7 @@ impl<'a> Measurer<'a, '_> {
         let mut controls = vec![first];
         for done in 1..repeats {
             self.recorder.progress.expect("measuring with no cap".into(), repeats - done + searching);
-            controls.push(self.control(&mut *capper)?.0);
+            controls.push(self.control(&mut *capper)?);
         }
 
         let control = highest(&controls);
@@ -129,21 +131,25 @@ impl<'a> Measurer<'a, '_> {
     }
 
     /// A control must pass and make a context on one GPU, or there is nothing to search for.
-    fn control(&mut self, capper: &mut dyn CapMethod) -> Result<(Evidence, &'a Card)> {
-        let timeout = self.timeout.unwrap_or(CONTROL_TIMEOUT);
+    fn control(&mut self, capper: &mut dyn CapMethod) -> Result<Evidence> {
+        let timeout = self.options.timeout.unwrap_or(CONTROL_TIMEOUT);
         let recorded = self.recorder.run(capper, Purpose::Control { max: self.options.max }, timeout)?;
         let Recorded { evidence, outcome, .. } = &recorded;
         let (ended, tail) = (evidence.how_it_ended(), recorded.log_tail());
         let terms = self.control_terms();
-        let space = if self.options.max.is_some() { &terms } else { "this card, or what others leave of it" };
-        bail!(match (outcome, self.recorder.card) {
-            (Outcome::Pass, Some(card)) => return Ok((recorded.evidence, card)),
-            (Outcome::Degraded, _) if evidence.counts.refusals() == 0 => trial::no_gpu_use(capper.method()),
-            (Outcome::Degraded, _) => Status::DoesNotFit.because(format!(
+        let space = match (self.options.max, capper.method()) {
+            (Some(_), _) => &terms,
+            (None, Method::Heap) => "the host memory that is available",
+            (None, _) => "this card, or what others leave of it",
+        };
+        bail!(match outcome {
+            Outcome::Pass => return Ok(recorded.evidence),
+            Outcome::Degraded if evidence.counts.refusals() == 0 => trial::no_gpu_use(capper.method()),
+            Outcome::Degraded => Status::DoesNotFit.because(format!(
                 "the workload does not fit {space}: it was refused memory and did nothing on the GPU \
                  after that, so it may have fallen back to the CPU. {tail}"
             )),
-            (Outcome::TooSmall, _) => Status::DoesNotFit.because(format!(
+            Outcome::TooSmall => Status::DoesNotFit.because(format!(
                 "the workload does not fit {space}: it ran out of memory, and {ended}. {tail}"
             )),
             _ => Status::WorkloadFailed.because(format!("the workload fails {terms}: it {ended}. {tail}")),
@@ -158,7 +164,8 @@ impl<'a> Measurer<'a, '_> {
         start: Start,
         control: &Evidence,
     ) -> Result<Result<Finding, String>> {
-        let timeout = self.timeout.unwrap_or((control.wall * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT));
+        let timeout =
+            self.options.timeout.unwrap_or((control.wall * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT));
         let mut search = Search::new(settings, start);
         let mut passes = std::collections::BTreeMap::new();
         let mut last_failure = None;
@@ -188,7 +195,7 @@ impl<'a> Measurer<'a, '_> {
             let mut recorded = self.recorder.run(capper, purpose(false), timeout)?;
             if matches!(recorded.outcome, Outcome::Error | Outcome::Timeout) {
                 // Nothing ties this failure to the cap, unless it repeats while a control still passes.
-                fresh_control_peaks.push(self.control(capper)?.0.usages[0].peak);
+                fresh_control_peaks.push(self.control(capper)?.usages[0].peak);
                 recorded = self.recorder.run(capper, purpose(true), timeout)?;
                 flukes += u32::from(recorded.outcome == Outcome::Pass);
                 timeouts += u32::from(recorded.outcome == Outcome::Timeout);

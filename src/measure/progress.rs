@@ -46,7 +46,8 @@ impl Progress {
         if self.bar.is_hidden() {
             let method = if row.method == Method::Ballast { " under ballast" } else { "" };
             let cap = row.cap_mib.map_or("control".into(), |cap| format!("cap {cap} MiB{method}"));
-            let peak = row.peak_mib.map(|peak| format!(", peak {peak} MiB")).unwrap_or_default();
+            let kind = if row.method == Method::Heap { " of host memory" } else { "" };
+            let peak = row.peak_mib.map(|peak| format!(", peak {peak} MiB{kind}")).unwrap_or_default();
             console::note(format_args!(
                 "trial {}: {cap}: {}{peak}, {:.1} s",
                 row.trial,

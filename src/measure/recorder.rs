@@ -1,9 +1,10 @@
 //! Runs a case's trials one by one, and puts each on disk and on screen as it ends.
 
 use super::progress::Progress;
+use super::subject::Subject;
 use crate::cap::CapMethod;
 use crate::exit::{Failure, Status};
-use crate::gpu::{Card, Machine};
+use crate::gpu::Card;
 use crate::interrupt;
 use crate::results::{self, Folder, TrialRow, rounded};
 use crate::size::Mib;
@@ -13,8 +14,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub struct Recorder<'a> {
-    pub runner: Runner<'a>,
-    pub folder: Folder,
+    pub subject: &'a Subject<'a>,
+    runner: Runner<'a>,
+    pub folder: &'a mut Folder,
+    /// This case's own. The folder's count includes earlier cases'.
+    pub trial_count: u32,
     pub progress: Progress,
     /// The GPU that the case uses, once a trial has shown which.
     pub card: Option<&'a Card>,
@@ -46,12 +50,9 @@ impl Recorded {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(runner: Runner<'a>, folder: Folder) -> Self {
-        Self { runner, folder, progress: Progress::new(), card: None }
-    }
-
-    pub fn machine(&self) -> &'a Machine {
-        self.runner.machine
+    pub fn new(subject: &'a Subject, folder: &'a mut Folder) -> Result<Self> {
+        let runner = Runner::new(&subject.machine, &subject.program)?;
+        Ok(Self { subject, runner, folder, trial_count: 0, progress: Progress::new(), card: None })
     }
 
     /// A trial that is void or interrupted is recorded, and then returned as an error.
@@ -87,7 +88,7 @@ impl<'a> Recorder<'a> {
         };
         let usage = evidence.usages.first().filter(|_| evidence.usages.len() == 1);
         let row = TrialRow {
-            case: self.runner.case.name.clone(),
+            case: self.subject.case.name.clone(),
             trial: files.number,
             method: method.method(),
             gpu_index: self.card.map(|card| card.index),
@@ -102,6 +103,7 @@ impl<'a> Recorder<'a> {
             log: files.log_name,
             timeline: files.timeline_name,
         };
+        self.trial_count += 1;
         self.folder.add_trial(&row)?;
         self.progress.trial_ended(&row);
         interrupt::check()?;
@@ -113,12 +115,12 @@ impl<'a> Recorder<'a> {
 
     /// Takes the first GPU that is used as the case's own, and objects to any other.
     fn settle_card(&mut self, evidence: &Evidence) -> Option<Failure> {
-        for usage in &evidence.usages {
-            self.card = self.card.or(self.machine().card(usage.gpu_index));
-            if let Some(card) = self.card.filter(|card| card.index != usage.gpu_index) {
+        for index in evidence.usages.iter().filter_map(|usage| usage.gpu_index) {
+            self.card = self.card.or(self.subject.machine.card(index));
+            if let Some(card) = self.card.filter(|card| card.index != index) {
                 return Some(Status::SeveralGpus.because(format!(
-                    "the workload uses GPUs {} and {}, and find measures one. Confine it with --gpu",
-                    card.index, usage.gpu_index
+                    "the workload uses GPUs {} and {index}, and find measures one. Confine it with --gpu",
+                    card.index
                 )));
             }
         }

@@ -1,33 +1,41 @@
 //! Turns a measurement, or the reason that there is none, into its row of `summary.csv`.
 
-use super::{Measurement, Recorder, Verification};
-use crate::cap::Method;
+use super::recorder::Recorder;
+use super::{Measurement, Verification};
 use crate::exit::Status;
 use crate::results::{FORMAT, Spread, Summary, rounded};
+use crate::scenario::Case;
+use itertools::Itertools;
 use statrs::statistics::Statistics;
 use std::time::Duration;
 
-pub fn summarise(
-    recorder: &Recorder,
-    method: Method,
-    repeats: u32,
-    wall: Duration,
-    result: Result<&Measurement, Status>,
-) -> Summary {
-    let what = Summary {
+/// What is known of a case before any trial.
+pub fn of_case(case: &Case, status: Status) -> Summary {
+    Summary {
         format: FORMAT,
-        case: recorder.runner.case.name.clone(),
-        status: result.err().unwrap_or(Status::Ok),
-        method,
-        device: "cuda",
+        case: case.name.clone(),
+        status,
+        method: case.options.method,
+        device: case.options.method.device(),
+        repeats: case.options.repeats,
+        ..Summary::default()
+    }
+}
+
+pub fn summarise(recorder: &Recorder, wall: Duration, result: Result<&Measurement, Status>) -> Summary {
+    let model = recorder.subject.model.as_ref();
+    let values = model.iter().flat_map(|model| &model.values);
+    let what = Summary {
         gpu_index: recorder.card.map(|card| card.index),
         gpu_name: recorder.card.map(|card| card.name.clone()),
         gpu_total_mib: recorder.card.map(|card| card.total),
-        driver_version: recorder.machine().driver_version.clone(),
-        repeats,
-        trials: recorder.folder.trial_count,
+        driver_version: recorder.subject.machine.driver_version.clone(),
+        runtime: model.map_or("", |_| "candle").into(),
+        settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
+        weights_mib: model.map(|model| model.weights),
+        trials: recorder.trial_count,
         wall_s: rounded(wall.as_secs_f64(), 3),
-        ..Summary::default()
+        ..of_case(recorder.subject.case, result.err().unwrap_or(Status::Ok))
     };
     let Ok(measurement) = result else {
         return what;
@@ -41,10 +49,10 @@ pub fn summarise(
     Summary {
         libraries: Vec::from_iter(measurement.control().libraries.iter().map(String::as_str)).join(";"),
         minimum_mib: Some(answer.minimum),
-        minimum_fraction: Some(card.fraction(answer.minimum)),
+        minimum_fraction: card.map(|card| card.fraction(answer.minimum)),
         safe_mib: Some(answer.safe),
         recommended_mib: Some(answer.recommended),
-        headroom_mib: card.total.checked_sub(answer.minimum),
+        headroom_mib: card.and_then(|card| card.total.checked_sub(answer.minimum)),
         ballast_minimum_mib: match measurement.verification {
             Some(Verification::Minimum(mib)) => Some(mib),
             _ => None,
@@ -60,7 +68,7 @@ pub fn summarise(
         peak_ci_high_mib: spread.map(|spread| rounded(spread.interval.1, 2)),
         context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
         // With one run at each cap, no two could have disagreed.
-        unsteady_mib: (repeats > 1).then_some(answer.unsteady),
+        unsteady_mib: (what.repeats > 1).then_some(answer.unsteady),
         warnings: warnings.join(";"),
         ..what
     }

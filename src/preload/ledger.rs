@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Deref;
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -51,8 +52,18 @@ pub struct Ledger {
     pub reclaims: Figure,
     pub largest_request: Figure,
     fault: Figure,
+    pub heap: HeapAccount,
     /// By NVML index.
     pub accounts: [Account; MAX_GPUS],
+}
+
+/// What a built-in model on the CPU holds, in bytes. It needs no lock.
+#[repr(C)]
+pub struct HeapAccount {
+    pub held: Figure,
+    pub peak: Figure,
+    /// The highest level since the runner last wrote to the timeline.
+    pub recent_high: Figure,
 }
 
 /// What the tree holds on one GPU, in bytes.
@@ -123,6 +134,10 @@ impl Figure {
         self.0.fetch_add(1, Relaxed);
     }
 
+    pub fn take(&self) -> u64 {
+        self.0.swap(0, Relaxed)
+    }
+
     pub fn raise_to(&self, value: u64) {
         self.0.fetch_max(value, Relaxed);
     }
@@ -167,6 +182,14 @@ impl Ledger {
         [NoFigure, LedgerFull, LockFailed, ManagedPool]
             .into_iter()
             .find(|&fault| fault as u64 == self.fault.get())
+    }
+}
+
+impl HeapAccount {
+    pub fn record(&self, held: u64) {
+        self.held.set(held);
+        self.peak.raise_to(held);
+        self.recent_high.raise_to(held);
     }
 }
 
@@ -233,6 +256,13 @@ unsafe extern "C" {
 }
 
 impl Mapping {
+    /// The ledger of the trial that this process is part of, and its path. `None` outside one.
+    pub fn of_trial() -> Option<io::Result<(PathBuf, Self)>> {
+        let path = PathBuf::from(std::env::var_os(PATH_VARIABLE)?);
+        let file = File::options().read(true).write(true).open(&path);
+        Some(file.and_then(|file| Self::new(&file)).map(|mapping| (path, mapping)))
+    }
+
     pub fn new(file: &File) -> io::Result<Self> {
         const READ_WRITE: c_int = 3;
         const SHARED: c_int = 1;

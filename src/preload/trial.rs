@@ -1,6 +1,6 @@
 //! This process's link to its trial: the ledger, and the lock on it.
 
-use crate::ledger::{self, Fault, Ledger, Mapping};
+use crate::ledger::{Fault, Ledger, Mapping};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -19,9 +19,7 @@ pub struct Lock(Option<File>);
 pub fn current() -> Option<&'static Trial> {
     static TRIAL: OnceLock<Option<Trial>> = OnceLock::new();
     let attach = || {
-        let path = PathBuf::from(std::env::var_os(ledger::PATH_VARIABLE)?);
-        let file = File::options().read(true).write(true).open(&path).ok()?;
-        let mapping = Mapping::new(&file).ok()?;
+        let (path, mapping) = Mapping::of_trial()?.ok()?;
         Some(Trial { path, mapping })
     };
     TRIAL.get_or_init(attach).as_ref()

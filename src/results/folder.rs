@@ -1,6 +1,6 @@
 //! Writes a results folder.
 
-use super::records::{Summary, TrialRow, spreadsheet_text};
+use super::records::{Summary, TrialRow, header, spreadsheet_text};
 use crate::console::printable;
 use crate::exit::Failure;
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-const SUMMARY: &str = "summary.csv";
+pub const SUMMARY: &str = "summary.csv";
 const TRIALS: &str = "trials.csv";
 const LOGS: &str = "logs";
 
@@ -65,9 +65,10 @@ impl Folder {
         }
         fs::create_dir_all(path)?;
         // Of two runs that race for a folder, only one can create this.
-        let trials = csv::Writer::from_writer(File::create_new(path.join(TRIALS))?);
-        let folder = Self { path: path.to_owned(), trials, trial_count: 0, created };
+        let trials = rows_only(File::create_new(path.join(TRIALS))?);
+        let mut folder = Self { path: path.to_owned(), trials, trial_count: 0, created };
         fs::create_dir_all(logs)?;
+        folder.trials.write_record(&header::<TrialRow>().map_err(io::Error::other)?)?;
         Ok(folder)
     }
 
@@ -75,8 +76,7 @@ impl Folder {
         let number = self.trial_count + 1;
         let (log_name, timeline_name) = trial_file_names(number);
         let create = |name: &str| File::create(self.path.join(name)).with_context(|| self.cannot_write(name));
-        // The header is written here, so that a trial that holds nothing still has one.
-        let mut timeline = csv::WriterBuilder::new().has_headers(false).from_writer(create(&timeline_name)?);
+        let mut timeline = rows_only(create(&timeline_name)?);
         timeline.write_record(["time_s", "gpu_index", "held_mib", "high_mib"])?;
         Ok(TrialFiles { number, log: create(&log_name)?, timeline, log_name, timeline_name })
     }
@@ -92,11 +92,14 @@ impl Folder {
     }
 
     /// Appears whole or not at all.
-    pub fn write_summary(&self, summary: &Summary) -> Result<()> {
+    pub fn write_summary(&self, summaries: &[Summary]) -> Result<()> {
         let draft = self.path.join(".summary.csv.draft");
         let write = || -> Result<()> {
-            let mut writer = csv::Writer::from_path(&draft)?;
-            writer.serialize(Summary { case: spreadsheet_text(&summary.case), ..summary.clone() })?;
+            let mut writer = rows_only(File::create(&draft)?);
+            writer.write_record(&header::<Summary>()?)?;
+            for summary in summaries {
+                writer.serialize(Summary { case: spreadsheet_text(&summary.case), ..summary.clone() })?;
+            }
             writer.flush()?;
             writer.get_ref().sync_all()?;
             Ok(fs::rename(&draft, self.path.join(SUMMARY))?)
@@ -110,9 +113,9 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// A run that never got as far as a trial leaves nothing, so the same `--out` works next time.
+    /// A run that never got as far as a trial or a summary leaves nothing, so the same `--out` works next time.
     fn drop(&mut self) {
-        if self.trial_count == 0 {
+        if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
             let (log, timeline) = trial_file_names(1);
             for name in [TRIALS, &log, &timeline] {
                 let _ = fs::remove_file(self.path.join(name));
@@ -122,6 +125,11 @@ impl Drop for Folder {
             }
         }
     }
+}
+
+/// The caller writes the header, so that a file with no rows still has one.
+fn rows_only(file: File) -> csv::Writer<File> {
+    csv::WriterBuilder::new().has_headers(false).from_writer(file)
 }
 
 fn trial_file_names(number: u32) -> (String, String) {

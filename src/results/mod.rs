@@ -1,9 +1,13 @@
 //! A results folder and the records in it.
 
 mod folder;
+mod reader;
 mod records;
 mod statistics;
+mod table;
 
 pub use folder::{Folder, log_tail};
+pub use reader::read_summaries;
 pub use records::{FORMAT, Summary, TrialRow, rounded};
 pub use statistics::Spread;
+pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};

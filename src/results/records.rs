@@ -1,26 +1,30 @@
 //! The rows of `summary.csv` and `trials.csv`. Columns may be added, but never renamed or
 //! removed. An unknown value is `None`, which is written as an empty cell.
 
-use crate::cap::Method;
+use crate::cap::{Device, Method};
 use crate::exit::Status;
 use crate::size::Mib;
 use crate::trial::Outcome;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
     pub case: String,
     pub status: Status,
     pub method: Method,
-    pub device: &'static str,
+    pub device: Device,
     pub gpu_index: Option<u32>,
     pub gpu_name: Option<String>,
     pub gpu_total_mib: Option<Mib>,
     pub driver_version: String,
     pub libraries: String,
+    #[serde(default)]
+    pub runtime: String,
+    #[serde(default)]
+    pub settings: String,
 
     pub minimum_mib: Option<Mib>,
     pub minimum_fraction: Option<f64>,
@@ -36,6 +40,7 @@ pub struct Summary {
     pub implicit_mib: Option<Mib>,
     pub allocations_mib: Option<Mib>,
     pub held_at_exit_mib: Option<Mib>,
+    pub weights_mib: Option<Mib>,
 
     pub repeats: u32,
     pub peak_mean_mib: Option<f64>,
@@ -50,7 +55,7 @@ pub struct Summary {
     pub warnings: String,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct TrialRow {
     pub case: String,
     pub trial: u32,
@@ -79,4 +84,16 @@ pub fn rounded(value: f64, decimals: i32) -> f64 {
 pub fn spreadsheet_text(text: &str) -> String {
     let needs_guard = text.starts_with('\'') || text.trim_start().starts_with(['=', '+', '-', '@']);
     if needs_guard { format!("'{text}") } else { text.to_owned() }
+}
+
+/// Undoes [`spreadsheet_text`].
+pub fn plain_text(cell: &str) -> &str {
+    cell.strip_prefix('\'').unwrap_or(cell)
+}
+
+/// A record's header line, which the csv crate writes only together with a first row.
+pub fn header<Record: Default + Serialize>() -> anyhow::Result<csv::StringRecord> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.serialize(Record::default())?;
+    Ok(csv::Reader::from_reader(writer.into_inner()?.as_slice()).headers()?.clone())
 }

@@ -1,7 +1,7 @@
 //! What one trial showed.
 
 use crate::exit::Failure;
-use crate::ledger::{Account, Ledger, MIB};
+use crate::ledger::{Account, HeapAccount, Ledger, MIB};
 use crate::size::{Mib, held_mib};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
@@ -20,7 +20,7 @@ pub enum Ending {
 pub struct Evidence {
     pub ending: Ending,
     pub wall: Duration,
-    /// One for each GPU on which the tree made a context.
+    /// One for each GPU on which the tree made a context, or one for the heap.
     pub usages: Vec<Usage>,
     pub counts: Counts,
     pub libraries: BTreeSet<String>,
@@ -47,9 +47,10 @@ pub struct Counts {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
-    pub gpu_index: u32,
+    /// `None` for host memory.
+    pub gpu_index: Option<u32>,
     pub peak: Mib,
-    /// `None` where the evidence is partial.
+    /// `None` where the evidence is partial, and for host memory.
     pub shares: Option<Shares>,
     pub held_at_exit: Option<Mib>,
 }
@@ -100,11 +101,16 @@ impl Usage {
         let shares = Shares { context, allocations, implicit: peak.saturating_sub(context + allocations) };
         let held_at_exit = held_mib(account.held_at_exit.get());
         (peak > 0).then_some(Self {
-            gpu_index,
+            gpu_index: Some(gpu_index),
             peak,
             shares: (!is_partial && context > 0).then_some(shares),
             held_at_exit: (!is_partial && held_at_exit > 0).then_some(held_at_exit),
         })
+    }
+
+    pub fn of_heap(account: &HeapAccount) -> Option<Self> {
+        let peak = held_mib(account.peak.get());
+        (peak > 0).then_some(Self { peak, ..Self::default() })
     }
 }
 

@@ -5,7 +5,7 @@ use super::evidence::{Counts, Ending, Evidence};
 use crate::cap::Method;
 use crate::exit::{Failure, Status};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Pass,
@@ -14,6 +14,7 @@ pub enum Outcome {
     Degraded,
     Timeout,
     /// It failed with no sign that memory was the cause, or the trial is void.
+    #[default]
     Error,
     Stopped,
 }

@@ -4,18 +4,19 @@ mod evidence;
 mod judge;
 pub mod keeper;
 mod procfs;
+mod program;
 mod shared;
 mod tree;
 mod watch;
 
 pub use evidence::{Counts, Ending, Evidence, Usage};
 pub use judge::{Outcome, judge, no_gpu_use};
+pub use program::Program;
 pub use watch::Sample;
 
 use crate::cap::{CapMethod, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::Machine;
-use crate::scenario::Case;
 use crate::size::Mib;
 use crate::{interrupt, ledger};
 use anyhow::{Result, bail};
@@ -34,8 +35,8 @@ const STRAGGLERS: Duration = Duration::from_secs(1);
 const LAST_LOOKS: u32 = 50;
 
 pub struct Runner<'a> {
-    pub machine: &'a Machine,
-    pub case: &'a Case,
+    machine: &'a Machine,
+    program: &'a Program,
     library: PreloadedLibrary,
 }
 
@@ -54,9 +55,9 @@ struct End {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(machine: &'a Machine, case: &'a Case) -> Result<Self> {
+    pub fn new(machine: &'a Machine, program: &'a Program) -> Result<Self> {
         interrupt::catch()?;
-        Ok(Self { machine, case, library: PreloadedLibrary::new()? })
+        Ok(Self { machine, program, library: PreloadedLibrary::new()? })
     }
 
     /// Returns once the trial's processes are gone and their memory is back.
@@ -66,7 +67,7 @@ impl<'a> Runner<'a> {
         let file = LedgerFile::new(terms)?;
         let started = Instant::now();
         let mut tree =
-            Tree::start(&self.case.command, |command| self.configure(command, &file, trial.log.take()))?;
+            Tree::start(&self.program.command, |command| self.configure(command, &file, trial.log.take()))?;
         let mut watch = Watch::new(self.machine, &file, terms, tree.root());
         let end = self.supervise(&mut tree, &mut watch, &mut trial, started);
         tree.stop()?;
@@ -75,8 +76,8 @@ impl<'a> Runner<'a> {
 
         let is_partial = !watch.unentered.is_empty();
         let accounts = (0..).zip(&file.ledger.accounts);
-        let usages: Vec<_> =
-            accounts.filter_map(|(index, account)| Usage::of(account, index, is_partial)).collect();
+        let on_gpus = accounts.filter_map(|(index, account)| Usage::of(account, index, is_partial));
+        let usages: Vec<_> = on_gpus.chain(Usage::of_heap(&file.ledger.heap)).collect();
         let mut problem = watch.problem.or_else(|| self.stray_gpu(&usages, terms));
         if problem.is_none()
             && let Err(error) = method.confirm()
@@ -97,7 +98,12 @@ impl<'a> Runner<'a> {
     }
 
     fn configure(&self, command: &mut Command, file: &LedgerFile, log: Option<File>) -> Result<()> {
-        command.env("LD_PRELOAD", self.library.ld_preload()).env(ledger::PATH_VARIABLE, file.path());
+        command.envs(self.program.environment.iter().cloned());
+        command.env("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD")));
+        command.env(ledger::PATH_VARIABLE, file.path());
+        if let Some(folder) = &self.program.folder {
+            command.current_dir(folder).env("PWD", folder);
+        }
         if self.machine.is_pinned {
             command.env("CUDA_VISIBLE_DEVICES", &self.machine.cards[0].uuid);
         }
@@ -126,7 +132,7 @@ impl<'a> Runner<'a> {
         };
         let ending = loop {
             match tree.wait(POLL)? {
-                News::NotStarted(error) => return Err(self.case.cannot_start(&error).into()),
+                News::NotStarted(error) => return Err(self.program.cannot_start(&error).into()),
                 News::NeedsTerminal => bail!(Status::WorkloadFailed.because(
                     "the workload wants the terminal, perhaps to ask for a password, and a trial has none"
                 )),
@@ -160,7 +166,7 @@ impl<'a> Runner<'a> {
         let is_covered = |index| {
             self.machine.card(index).is_some() && terms.exclusive_gpu.is_none_or(|only| only == index)
         };
-        let stray = usages.iter().map(|usage| usage.gpu_index).find(|&index| !is_covered(index))?;
+        let stray = usages.iter().filter_map(|usage| usage.gpu_index).find(|&index| !is_covered(index))?;
         Some(Status::CapNotApplied.because(format!(
             "the workload used GPU {stray}, which this run does not cover. Choose the GPU with --gpu, and do not \
              set CUDA_VISIBLE_DEVICES inside the workload"

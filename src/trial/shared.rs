@@ -38,8 +38,8 @@ impl PreloadedLibrary {
     }
 
     /// The user's libraries stay first: what they forward with `RTLD_NEXT` then reaches ours.
-    pub fn ld_preload(&self) -> OsString {
-        let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    pub fn ld_preload(&self, users: Option<OsString>) -> OsString {
+        let mut list = users.unwrap_or_default();
         if !list.is_empty() {
             list.push(":");
         }

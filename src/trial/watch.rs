@@ -8,11 +8,11 @@ use super::shared::LedgerFile;
 use crate::cap::{self, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::{Card, Machine};
-use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, MAX_GPUS, MAX_HOLDERS};
+use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, Figure, MAX_HOLDERS};
 use crate::size::{Mib, held_mib};
 use anyhow::{Result, bail};
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 /// How long a dead process's memory may take to come back.
@@ -22,7 +22,8 @@ const RETURN_LIMIT: Duration = Duration::from_secs(30);
 #[derive(Serialize)]
 pub struct Sample {
     pub time_s: f64,
-    pub gpu_index: u32,
+    /// `None` for host memory.
+    pub gpu_index: Option<u32>,
     pub held_mib: Mib,
     /// The highest level since the row before.
     pub high_mib: Mib,
@@ -33,7 +34,7 @@ pub struct Watch<'a> {
     file: &'a LedgerFile,
     terms: Terms,
     root: u32,
-    last_levels: [u64; MAX_GPUS],
+    last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
     /// Why the trial says nothing about its cap.
@@ -47,7 +48,7 @@ impl<'a> Watch<'a> {
             file,
             terms,
             root,
-            last_levels: [0; MAX_GPUS],
+            last_levels: HashMap::new(),
             unentered: BTreeSet::new(),
             problem: None,
         }
@@ -62,9 +63,12 @@ impl<'a> Watch<'a> {
         }
         self.check_ledger();
         let file = self.file;
-        let mut read_all =
-            || self.machine.cards.iter().filter_map(|card| self.read(card, elapsed).transpose()).collect();
-        file.if_unlocked(&mut read_all)?.transpose()
+        let heap = self.sample(None, file.ledger.heap.held.get(), &file.ledger.heap.recent_high, elapsed);
+        let read_all = || {
+            let gpus = self.machine.cards.iter().filter_map(|card| self.read(card, elapsed).transpose());
+            gpus.chain(heap.map(Ok)).collect()
+        };
+        file.if_unlocked(read_all)?.transpose()
     }
 
     /// A process announces itself before it takes memory, so one that NVML lists without an
@@ -138,15 +142,20 @@ impl<'a> Watch<'a> {
         }
         let level = account.level(&bookings, None);
         ledger.record(account, level);
-        let high = account.recent_high.get();
-        account.recent_high.set(0);
-        let last = std::mem::replace(&mut self.last_levels[card.index as usize], level.total);
-        Ok((level.total != last || high > last).then(|| Sample {
-            time_s: elapsed.as_millis() as f64 / 1000.0,
-            gpu_index: card.index,
-            held_mib: held_mib(level.total),
-            high_mib: held_mib(high),
-        }))
+        Ok(self.sample(Some(card.index), level.total, &account.recent_high, elapsed))
+    }
+
+    fn sample(
+        &mut self,
+        gpu_index: Option<u32>,
+        held: u64,
+        recent_high: &Figure,
+        elapsed: Duration,
+    ) -> Option<Sample> {
+        let (held_mib, high_mib) = (held_mib(held), held_mib(recent_high.take().max(held)));
+        let last = self.last_levels.insert(gpu_index, held_mib).unwrap_or(0);
+        let time_s = elapsed.as_millis() as f64 / 1000.0;
+        (held_mib != last || high_mib > last).then_some(Sample { time_s, gpu_index, held_mib, high_mib })
     }
 
     /// Returns once NVML lists none of the tree's processes, which must all have exited.

@@ -1,0 +1,115 @@
+//! The `heap` method: in a built-in model's process, the global allocator counts host memory.
+
+use super::{CapMethod, Method, Terms};
+use crate::gpu::Card;
+use crate::ledger::Ledger;
+use crate::size::Mib;
+use anyhow::{Context, Result};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI64, AtomicPtr};
+
+pub struct Heap {
+    available: Mib,
+}
+
+impl Heap {
+    pub fn new() -> Result<Self> {
+        Ok(Self { available: available_memory()? })
+    }
+}
+
+impl CapMethod for Heap {
+    fn method(&self) -> Method {
+        Method::Heap
+    }
+
+    fn reach(&self, _: Option<&Card>) -> Mib {
+        self.available
+    }
+
+    /// Even a control is held to what is available, or the kernel would pick a process to kill.
+    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
+        Ok(Terms { library_cap: Some(cap.unwrap_or(Mib::MAX).min(self.available)), exclusive_gpu: None })
+    }
+
+    /// A process that counted nothing has no usage, and is judged on that.
+    fn confirm(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub fn available_memory() -> Result<Mib> {
+    let figures = std::fs::read_to_string("/proc/meminfo").context("cannot read /proc/meminfo")?;
+    let kib = figures.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next());
+    let kib: u64 = kib.and_then(|kib| kib.parse().ok()).context("/proc/meminfo has no MemAvailable")?;
+    Ok((kib / 1024).max(1))
+}
+
+/// Null while nothing is counted.
+static LEDGER: AtomicPtr<Ledger> = AtomicPtr::new(std::ptr::null_mut());
+/// Signed, since a block from before the count may be freed during it.
+static HELD: AtomicI64 = AtomicI64::new(0);
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+/// Counting stops when this is dropped.
+pub struct Counting(());
+
+/// Holds what this process allocates from now on under `ledger`'s cap.
+pub fn count_against(ledger: &'static Ledger) -> Counting {
+    LEDGER.store(std::ptr::from_ref(ledger).cast_mut(), Release);
+    Counting(())
+}
+
+impl Drop for Counting {
+    fn drop(&mut self) {
+        LEDGER.store(std::ptr::null_mut(), Release);
+    }
+}
+
+/// Neither allocates nor unwinds.
+fn count(change: i64) {
+    // SAFETY: it is null, or came from the `&'static Ledger` given to `count_against`.
+    let Some(ledger) = (unsafe { LEDGER.load(Acquire).as_ref() }) else {
+        return;
+    };
+    let held = HELD.fetch_add(change, Relaxed).saturating_add(change).max(0) as u64;
+    if change > 0 && ledger.exceeds_cap(held) {
+        ledger.count_refusal(&ledger.cap_refusals);
+        // Returning null would abort, and leave a core dump for every cap that is too small.
+        let _ = rustix::io::write(std::io::stderr(), b"out of host memory: the heap would exceed its cap\n");
+        signal_hook::low_level::exit(1);
+    }
+    ledger.heap.record(held);
+}
+
+struct CountingAllocator;
+
+// SAFETY: every call goes on to the system's allocator unchanged, and `count` never unwinds.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as i64);
+        // SAFETY: the caller's promises are the ones that `System` asks for.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as i64);
+        // SAFETY: as in `alloc`.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        count(new_size as i64 - layout.size() as i64);
+        // SAFETY: as in `alloc`; `System` made the block.
+        unsafe { System.realloc(block, layout, new_size) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(-(layout.size() as i64));
+        // SAFETY: as in `realloc`.
+        unsafe { System.dealloc(block, layout) }
+    }
+}

@@ -1,0 +1,29 @@
+//! `minvram models`: the presets, and the parameters that each takes.
+
+use crate::cap::Device;
+use crate::console;
+use crate::models::{Catalogue, Network, PRESETS};
+use crate::scenario::Values;
+use anyhow::Result;
+use std::path::Path;
+
+pub fn models() -> Result<()> {
+    let mut catalogue = Catalogue::new(Network::Unused);
+    let mut rows = Vec::new();
+    for preset in &PRESETS {
+        let model = catalogue.prepare(preset.name, Path::new(""), &Values::new(), Device::Cuda)?;
+        let (parameters, weights) = (model.parameters.to_string(), model.weights.to_string());
+        let dtype = model.values.get("dtype").map_or("", String::as_str);
+        rows.push(
+            [preset.name, model.family, &parameters, &weights, dtype, preset.repository].map(String::from),
+        );
+    }
+    let header = ["Preset", "Family", "Parameters", "Weights, MiB", "On a GPU", "Real weights"];
+    console::say(console::table(header, 2..4, rows))?;
+    console::say(
+        "\nMeasure one with:  minvram find --model NAME [--device cpu] [--param batch=1,8]\n\
+         NAME may also be a folder, a config.json, a Llama GGUF file or a Hugging Face id.\n\n\
+         --param sets batch, dtype, iterations and weights (random or real); image_size for\n\
+         resnet and segformer; sequence_length for the others; new_tokens for llama and qwen.",
+    )
+}

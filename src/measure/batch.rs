@@ -1,0 +1,107 @@
+//! Measures a plan's cases in turn, into one results folder.
+
+use super::recorder::Recorder;
+use super::subject::{self, Subject};
+use super::{Measurer, answer, summary};
+use crate::console;
+use crate::exit::{self, Failure, Status};
+use crate::results::{self, Folder, Summary};
+use crate::scenario::Plan;
+use anyhow::{Result, bail};
+use std::time::Instant;
+
+/// One case's result, as a row and for a reader.
+struct Measured {
+    summary: Summary,
+    answer: Result<answer::Text, Failure>,
+}
+
+pub fn measure_all(plan: &Plan) -> Result<()> {
+    let claim = || Folder::claim(plan.run.out.clone(), &plan.title);
+    // A bad folder is named before any download, and none is left behind if that is interrupted.
+    drop(claim()?);
+    let subjects = subject::prepare(&plan.cases)?;
+    if let Some(Err(failure)) = subjects.first()
+        && subjects.iter().all(|other| other.as_ref().is_err_and(|other| other == failure))
+    {
+        bail!(failure.clone());
+    }
+    let mut folder = claim()?;
+    match (plan.total, subjects.first()) {
+        (1, Some(Ok(subject))) => measure_only(plan, subject, &mut folder),
+        _ => measure_many(plan, subjects, &mut folder),
+    }
+}
+
+fn measure_only(plan: &Plan, subject: &Subject, folder: &mut Folder) -> Result<()> {
+    let Measured { summary, answer } = measure(subject, folder)?;
+    if folder.trial_count == 0 {
+        return Ok(answer.map(drop)?);
+    }
+    let summaries = [summary];
+    let written = folder.write_summary(&summaries);
+    if plan.run.json == Some(true) {
+        console::say(serde_json::to_string_pretty(&summaries)?)?;
+    } else if let Ok(answer) = &answer {
+        console::say(&answer.screen)?;
+    }
+    answer?;
+    written
+}
+
+fn measure_many(plan: &Plan, subjects: Vec<Result<Subject, Failure>>, folder: &mut Folder) -> Result<()> {
+    let (mut summaries, mut notes) = (Vec::new(), Vec::new());
+    if plan.cases.is_empty() {
+        console::note(format_args!("this shard has none of the {} cases", plan.total));
+        folder.write_summary(&[])?;
+    }
+    for (number, (case, subject)) in (1..).zip(plan.cases.iter().zip(subjects)) {
+        console::note(format_args!("case {number} of {}: {}", plan.cases.len(), case.name));
+        let Measured { summary, answer } = match subject {
+            Ok(subject) => measure(&subject, folder)?,
+            Err(failure) => {
+                Measured { summary: summary::of_case(case, failure.status()), answer: Err(failure) }
+            }
+        };
+        match answer {
+            Ok(answer) => {
+                notes.extend(answer.warnings.iter().map(|warning| format!("{}: {warning}", case.name)))
+            }
+            Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
+        }
+        summaries.push(summary);
+        // After each case, so that a run that is killed keeps the finished ones.
+        folder.write_summary(&summaries)?;
+    }
+    if plan.run.json == Some(true) {
+        console::say(serde_json::to_string_pretty(&summaries)?)?;
+    } else {
+        let notes: String = notes.iter().map(|note| textwrap::fill(note, 80) + "\n\n").collect();
+        console::say(format_args!(
+            "{}\n\n{notes}Results: {}",
+            results::table(&summaries),
+            folder.path.display()
+        ))?;
+    }
+    match summaries.iter().filter(|summary| summary.status != Status::Ok).count() {
+        0 => Ok(()),
+        broken => {
+            bail!(Status::Error.because(format!("{broken} of {} cases; see above for why", summaries.len())))
+        }
+    }
+}
+
+/// An interruption is no verdict on the case, and is the only error.
+fn measure(subject: &Subject, folder: &mut Folder) -> Result<Measured> {
+    let started = Instant::now();
+    let mut recorder = Recorder::new(subject, folder)?;
+    let result =
+        Measurer { recorder: &mut recorder, options: &subject.case.options }.measure().map_err(exit::failure);
+    recorder.progress.clear();
+    if let Err(interruption @ Failure::Interrupted(_)) = result {
+        bail!(interruption);
+    }
+    let summary = summary::summarise(&recorder, started.elapsed(), result.as_ref().map_err(Failure::status));
+    let answer = result.map(|measurement| answer::describe(&measurement, &summary, &recorder));
+    Ok(Measured { summary, answer })
+}

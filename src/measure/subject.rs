@@ -1,0 +1,106 @@
+//! Makes a case ready for its trials: its program, its model's files and its GPU.
+
+use crate::cap::{Device, heap};
+use crate::exit::{self, Failure, Status};
+use crate::gpu::Machine;
+use crate::models::{Catalogue, ModelRun, Network};
+use crate::scenario::{Case, Values, Workload};
+use crate::trial::Program;
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+
+/// With more, the peak depends on the machine's cores and on timing.
+const THREADS: &str = "RAYON_NUM_THREADS";
+
+pub struct Subject<'a> {
+    pub case: &'a Case,
+    pub program: Program,
+    pub model: Option<ModelRun>,
+    pub machine: Rc<Machine>,
+}
+
+/// A mistake in any case is an error. A case that this machine cannot run is only a failed item.
+pub fn prepare(cases: &[Case]) -> Result<Vec<Result<Subject<'_>, Failure>>, Failure> {
+    check(cases)?;
+    let mut preparer = Preparer { catalogue: Catalogue::new(Network::Allowed), machines: HashMap::new() };
+    let prepare = |case| match preparer.subject(case) {
+        Err(mistake @ Failure::BadInput(_)) => Err(Case::blame(case, mistake)),
+        other => Ok(other),
+    };
+    cases.iter().map(prepare).collect()
+}
+
+/// Finds the mistakes in `cases`' models that need no GPU and no download to find.
+pub fn check(cases: &[Case]) -> Result<(), Failure> {
+    let mut catalogue = Catalogue::new(Network::Unused);
+    for case in cases {
+        if let Workload::Model { name, values } = &case.workload
+            && let Err(mistake @ Failure::BadInput(_)) = model(&mut catalogue, case, name, values)
+        {
+            return Err(case.blame(mistake));
+        }
+    }
+    Ok(())
+}
+
+fn model(catalogue: &mut Catalogue, case: &Case, name: &str, values: &Values) -> Result<ModelRun, Failure> {
+    let base = case.folder.as_deref().unwrap_or(Path::new(""));
+    catalogue.prepare(name, base, values, case.options.method.device())
+}
+
+struct Preparer {
+    catalogue: Catalogue,
+    /// By the choice of GPU.
+    machines: HashMap<Option<String>, Result<Rc<Machine>, Failure>>,
+}
+
+impl Preparer {
+    fn subject<'a>(&mut self, case: &'a Case) -> Result<Subject<'a>, Failure> {
+        let machine = self.machine(case)?;
+        let (command, model) = match &case.workload {
+            Workload::Command(command) => (command.clone(), None),
+            Workload::Model { name, values } => {
+                let model = model(&mut self.catalogue, case, name, values)?;
+                (model.command.clone(), Some(model))
+            }
+        };
+        let mut program =
+            Program { command, environment: case.environment.clone(), folder: case.folder.clone() };
+        if let (Some(model), Device::Cpu) = (&model, case.options.method.device()) {
+            require_host_memory(model)?;
+            if program.variable(THREADS).is_none() {
+                program.environment.push((THREADS.into(), "1".into()));
+            }
+        }
+        Ok(Subject { case, program, model, machine })
+    }
+
+    fn machine(&mut self, case: &Case) -> Result<Rc<Machine>, Failure> {
+        if case.options.method.device() == Device::Cpu {
+            return Ok(Rc::default());
+        }
+        if matches!(case.workload, Workload::Model { .. }) && !cfg!(feature = "cuda") {
+            return Err(Status::Error.because(
+                "this build runs the built-in models only on the CPU. For the GPU, install the CUDA toolkit and \
+                 rebuild in minvram's source folder:\n\n  cargo install --locked --path . --features cuda\n\n\
+                 Or add --device cpu, which measures host memory",
+            ));
+        }
+        let gpu = &case.options.gpu;
+        let open = || Machine::open(gpu.as_deref()).map(Rc::new).map_err(exit::failure);
+        self.machines.entry(gpu.clone()).or_insert_with(open).clone()
+    }
+}
+
+/// Learning it from a trial would first fill the machine's memory.
+fn require_host_memory(model: &ModelRun) -> Result<(), Failure> {
+    let available = heap::available_memory().map_err(exit::failure)?;
+    if model.weights > available {
+        return Err(Status::DoesNotFit.because(format!(
+            "the weights alone take {} MiB, and this machine has {available} MiB of host memory available",
+            model.weights
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! The child process that runs a built-in model once, as any other workload would run.
+
+use super::forward::Inference;
+use super::locate::Model;
+use super::presets::Preset;
+use super::prompt::Prompter;
+use super::settings::Settings;
+use super::{families::Task, weights};
+use crate::cap::{Device, heap};
+use crate::console::{self, printable};
+use crate::ledger::{Ledger, Mapping};
+use crate::scenario::Values;
+use anyhow::{Context, Result, anyhow, ensure};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub const SUBCOMMAND: &str = "internal-model";
+
+#[derive(clap::Args)]
+pub struct ModelArguments {
+    device: Device,
+    /// A preset's name, or an absolute path.
+    address: PathBuf,
+    /// Each is NAME=VALUE.
+    values: Vec<String>,
+}
+
+pub fn command(address: OsString, device: Device, values: &Values) -> Vec<OsString> {
+    // This path works even if the binary has been replaced on disk.
+    let mut words = vec!["/proc/self/exe".into(), SUBCOMMAND.into(), device.name().into(), address];
+    words.extend(values.iter().map(|(name, value)| format!("{name}={value}").into()));
+    words
+}
+
+/// Exits 1 on any failure.
+pub fn run(arguments: ModelArguments) -> Result<()> {
+    fn fail(cause: impl std::fmt::Display) -> ! {
+        console::note(format_args!("the model failed: {cause:#}"));
+        std::process::exit(1)
+    }
+    // candle's Llama unwraps an allocation's result, so a refusal can arrive as a panic.
+    std::panic::set_hook(Box::new(|panic| fail(panic)));
+    infer(arguments).or_else(|error| fail(error))
+}
+
+fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<()> {
+    let model = match address.to_str().and_then(Preset::named) {
+        Some(preset) => Model::preset(preset)?,
+        None => Model::local(&address)?,
+    };
+    let values = values.iter().filter_map(|pair| pair.split_once('='));
+    let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let family = &*model.family;
+    let settings = Settings::new(family, &values, device, false).map_err(|error| anyhow!(error))?;
+    let checkpoint = model.checkpoint(settings.has_real_weights)?;
+    let has_text = settings.has_real_weights && matches!(family.task(), Task::Generate(_));
+    let prompter = has_text.then(|| Prompter::of(&model)).flatten();
+    let prompt = prompter.as_ref().and_then(|prompter| prompter.tokens(settings.sequence_length));
+
+    let ledger = trial_ledger()?;
+    // From here on, so that a tokenizer and the files' headers are no part of the figure.
+    let counting = ledger.filter(|_| device == Device::Cpu).map(heap::count_against);
+    let device = match device {
+        Device::Cpu => candle_core::Device::Cpu,
+        Device::Cuda => candle_core::Device::new_cuda(0)?,
+    };
+    let refusals = || ledger.map(|ledger| ledger.cap_refusals.get() + ledger.driver_refusals.get());
+    let refusals_before = refusals();
+    let forward =
+        family.load(weights::builder(&model.family, checkpoint.clone(), settings.dtype, &device))?;
+    // candle takes a GGUF head that failed to load for an absent one, and runs a smaller model.
+    ensure!(refusals() == refusals_before, "it was refused memory for its weights");
+
+    let mut inference =
+        Inference { family, forward, settings: &settings, device: &device, prompt: prompt.as_deref() };
+    let mut generated = Vec::new();
+    for _ in 0..settings.iterations {
+        generated = inference.run()?;
+    }
+    drop(counting);
+
+    let (name, shape) = (family.name(), family.output_shape(&settings));
+    console::say(format_args!(
+        "{name}: {} iterations; every output was finite, of shape {shape:?}",
+        settings.iterations
+    ))?;
+    if let (Some(prompter), Some(prompt)) = (prompter, &prompt) {
+        let text = |tokens| printable(&prompter.text(tokens).unwrap_or_default().replace('\n', " "));
+        let ending = &prompt[prompt.len().saturating_sub(12)..];
+        console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(&generated)))?;
+    }
+    Ok(())
+}
+
+/// `None` outside a trial.
+fn trial_ledger() -> Result<Option<&'static Ledger>> {
+    let mapping = Mapping::of_trial().transpose().context("cannot open the trial's ledger")?;
+    Ok(mapping.map(|(_, mapping)| &**Box::leak(Box::new(mapping))))
+}

@@ -1,0 +1,133 @@
+//! A model's `config.json`, with errors that point into it.
+
+use crate::exit::Failure;
+use crate::text_file::{self, Place};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use std::path::Path;
+
+const LARGEST_FILE_MIB: u64 = 16;
+/// Far above any published model, and low enough that no product of sizes overflows.
+const LARGEST_SIZE: usize = 1 << 24;
+const MOST_LAYERS: usize = 1024;
+
+pub struct Config {
+    source: String,
+    text: String,
+    fields: Map<String, Value>,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        Self::parse(path.display().to_string(), text_file::read(path, LARGEST_FILE_MIB)?)
+    }
+
+    pub fn parse(source: String, text: String) -> Result<Self, Failure> {
+        match serde_json::from_str::<Map<_, _>>(&text) {
+            Ok(mut fields) => {
+                fields.retain(|_, value| !value.is_null());
+                Ok(Self { source, text, fields })
+            }
+            Err(error) => {
+                Err(Place::new(&source, error.line()).error(format!("not a model's config: {error}")))
+            }
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.fields.get(key)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.fields.insert(key.into(), value.into());
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.fields.remove(key);
+    }
+
+    /// Supplies what transformers assumes where a config is silent, and candle does not.
+    pub fn assume(&mut self, defaults: Value) {
+        for (key, value) in defaults.as_object().into_iter().flatten() {
+            self.fields.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+
+    pub fn error(&self, key: &str, message: impl std::fmt::Display) -> Failure {
+        let offset = self.text.find(&format!("\"{key}\"")).unwrap_or(0);
+        Place::at(&self.source, &self.text, offset).error(message)
+    }
+
+    /// candle divides by these and indexes with them, unchecked.
+    pub fn size(&self, key: &str) -> Result<usize, Failure> {
+        self.as_size(key, self.get(key), LARGEST_SIZE)
+    }
+
+    pub fn layers(&self, key: &str) -> Result<usize, Failure> {
+        self.as_size(key, self.get(key), MOST_LAYERS)
+    }
+
+    pub fn sizes(&self, key: &str, count: usize, largest: usize) -> Result<Vec<usize>, Failure> {
+        match self.get(key).and_then(Value::as_array) {
+            Some(list) if list.len() == count => {
+                list.iter().map(|value| self.as_size(key, Some(value), largest)).collect()
+            }
+            _ => Err(self.error(key, format!("{key} must be a list of {count} numbers"))),
+        }
+    }
+
+    fn as_size(&self, key: &str, value: Option<&Value>, largest: usize) -> Result<usize, Failure> {
+        let value = value.ok_or_else(|| self.error(key, format!("{key} is missing")))?;
+        (value.as_u64().map(|size| size as usize).filter(|size| (1..=largest).contains(size))).ok_or_else(
+            || self.error(key, format!("{key} must be a whole number from 1 to {largest}, not {value}")),
+        )
+    }
+
+    /// `whole / part`, which must leave no remainder.
+    pub fn ratio(&self, whole: &str, part: &str) -> Result<usize, Failure> {
+        let (dividend, divisor) = (self.size(whole)?, self.size(part)?);
+        if !dividend.is_multiple_of(divisor) {
+            return Err(self.error(whole, format!("{whole} must be a multiple of {part}")));
+        }
+        Ok(dividend / divisor)
+    }
+
+    /// For a setting that candle ignores: it would measure another model than the one described.
+    pub fn require(&self, key: &str, only: impl Into<Value>) -> Result<(), Failure> {
+        let only = only.into();
+        match self.get(key) {
+            Some(value) if *value != only => {
+                Err(self.error(key, format!("{key} is {value}, and the built-in model supports only {only}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a checkpoint that was made for another head than the one that is run.
+    pub fn require_head(&self, head: &str) -> Result<(), Failure> {
+        match self.get("architectures").and_then(|list| list.get(0)?.as_str()) {
+            Some(class) if !class.ends_with(head) => Err(self.error(
+                "architectures",
+                format!("the architecture {class:?} is not supported; of this family, only {head} is"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The number of classes, which transformers takes to be two where none are named.
+    pub fn labels(&self) -> Result<usize, Failure> {
+        match self.get("id2label").and_then(Value::as_object) {
+            Some(labels) if !labels.is_empty() => Ok(labels.len()),
+            _ => self.get("num_labels").map_or(Ok(2), |_| self.size("num_labels")),
+        }
+    }
+
+    pub fn for_candle<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        T::deserialize(&self.fields)
+            .map_err(|error| Failure::BadInput(format!("{}: candle cannot use it: {error}", self.source)))
+    }
+}

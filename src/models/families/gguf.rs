@@ -1,0 +1,105 @@
+//! Llama from a quantised GGUF file.
+
+use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
+use crate::exit::Failure;
+use crate::models::settings::Settings;
+use crate::models::weights::Census;
+use anyhow::{Context, ensure};
+use candle_core::quantized::gguf_file::Content;
+use candle_nn::VarBuilder;
+use candle_transformers::models::quantized_llama::{MAX_SEQ_LEN, ModelWeights};
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+pub struct Gguf {
+    path: PathBuf,
+    vocabulary: usize,
+    pub census: Census,
+}
+
+pub fn open(path: &Path) -> candle_core::Result<(Content, BufReader<File>)> {
+    let mut file = BufReader::new(File::open(path)?);
+    Ok((Content::read(&mut file)?, file))
+}
+
+impl Gguf {
+    pub fn new(path: &Path) -> Result<Self, Failure> {
+        Self::inspect(path).map_err(|error| Failure::BadInput(format!("{}: {error:#}", path.display())))
+    }
+
+    fn inspect(path: &Path) -> anyhow::Result<Self> {
+        let (content, file) = open(path).context("candle cannot read it as GGUF")?;
+        let entry = |key: &str| content.metadata.get(key);
+        let number = |key: &str| entry(key).and_then(|value| value.to_u64().ok());
+        let size =
+            |key: &str| number(key).filter(|&size| size > 0).with_context(|| format!("it has no {key}"));
+
+        let architecture = entry("general.architecture").and_then(|value| value.to_string().ok());
+        let architecture = architecture.map_or("", String::as_str);
+        ensure!(
+            architecture == "llama",
+            "a GGUF file of the architecture {architecture:?} is not supported. {SUPPORTED}"
+        );
+        ensure!(
+            number("split.count").unwrap_or(1) <= 1,
+            "it is one part of a split model: merge the parts first"
+        );
+        ensure!(number("llama.expert_count").unwrap_or(0) <= 1, "a mixture of experts is not supported");
+        size("llama.attention.head_count_kv")?;
+        ensure!(
+            size("llama.rope.dimension_count")?
+                == size("llama.embedding_length")? / size("llama.attention.head_count")?,
+            "its heads are not the embedding length divided by their count, which candle assumes"
+        );
+
+        let length = file.get_ref().metadata()?.len();
+        let mut census = Census::default();
+        for (name, tensor) in &content.tensor_infos {
+            let elements =
+                tensor.shape.dims().iter().fold(1u64, |count, &side| count.saturating_mul(side as u64));
+            let blocks = elements / tensor.ggml_dtype.block_size() as u64;
+            let bytes = blocks.saturating_mul(tensor.ggml_dtype.type_size() as u64);
+            let end = content.tensor_data_offset.saturating_add(tensor.offset).saturating_add(bytes);
+            ensure!(end <= length, "it is cut short, inside {name:?}: download it again");
+            census.parameters += elements;
+            census.bytes += bytes;
+        }
+        let embeddings = content.tensor_infos.get("token_embd.weight");
+        let vocabulary = embeddings.and_then(|tensor| tensor.shape.dims().first().filter(|&&rows| rows > 0));
+        Ok(Self {
+            path: path.to_owned(),
+            vocabulary: *vocabulary.context("it has no token_embd.weight")?,
+            census,
+        })
+    }
+}
+
+impl Family for Gguf {
+    fn name(&self) -> &'static str {
+        "llama (GGUF)"
+    }
+
+    fn task(&self) -> Task {
+        Task::Generate(Text { vocabulary: self.vocabulary, positions: MAX_SEQ_LEN })
+    }
+
+    fn precision(&self) -> Precision {
+        Precision::Quantised
+    }
+
+    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+        vec![settings.batch, self.vocabulary]
+    }
+
+    fn load(&self, weights: VarBuilder<'static>) -> candle_core::Result<Forward> {
+        let (content, mut file) = open(&self.path)?;
+        let mut model = ModelWeights::from_gguf(content, &mut file, weights.device())?;
+        Ok(Box::new(move |tokens, position| {
+            if position == 0 {
+                model.clear_kv_cache();
+            }
+            model.forward(tokens, position)
+        }))
+    }
+}

@@ -1,0 +1,72 @@
+//! Runs a loaded model's forward passes, and checks what comes out.
+
+use super::families::{Family, Forward, Task, Text};
+use super::settings::Settings;
+use super::weights::noise;
+use anyhow::{Result, ensure};
+use candle_core::{DType, Device, Tensor};
+
+pub struct Inference<'a> {
+    pub family: &'a dyn Family,
+    pub forward: Forward,
+    pub settings: &'a Settings,
+    pub device: &'a Device,
+    /// `sequence_length` tokens. Without them, the input is random.
+    pub prompt: Option<&'a [u32]>,
+}
+
+impl Inference<'_> {
+    /// One iteration. Returns the tokens that were generated for the first sequence, if any.
+    pub fn run(&mut self) -> Result<Vec<u32>> {
+        let Settings { image_size, dtype, .. } = *self.settings;
+        let example = match self.family.task() {
+            Task::Image { channels, .. } => noise(&(1, channels, image_size, image_size).into(), 1.0, dtype)?,
+            Task::Encode(text) => self.tokens(text)?,
+            Task::Generate(text) => return self.generate(self.tokens(text)?),
+        };
+        let batch = self.batch_of(example)?;
+        self.pass(&batch, 0)?;
+        Ok(Vec::new())
+    }
+
+    /// Prefill, then greedy decoding from the key/value cache. It never stops early.
+    fn generate(&mut self, prompt: Tensor) -> Result<Vec<u32>> {
+        let mut input = self.batch_of(prompt)?;
+        let (mut position, mut generated) = (0, Vec::new());
+        for _ in 0..self.settings.new_tokens {
+            let next = self.pass(&input, position)?.argmax_keepdim(1)?;
+            generated.push(next.get(0)?.get(0)?.to_scalar()?);
+            position += input.dim(1)?;
+            input = next.to_device(self.device)?;
+        }
+        Ok(generated)
+    }
+
+    fn tokens(&self, Text { vocabulary, .. }: Text) -> Result<Tensor> {
+        let mut numbers = fastrand::Rng::with_seed(0);
+        let tokens = match self.prompt {
+            Some(prompt) if prompt.iter().all(|&token| (token as usize) < vocabulary) => prompt.to_vec(),
+            _ => (0..self.settings.sequence_length).map(|_| numbers.usize(..vocabulary) as u32).collect(),
+        };
+        Ok(Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?)
+    }
+
+    /// Repeats on the device, so that a batch too large for a GPU cannot exhaust the host first.
+    fn batch_of(&self, example: Tensor) -> Result<Tensor> {
+        let mut shape = example.dims().to_vec();
+        shape[0] = self.settings.batch;
+        Ok(example.to_device(self.device)?.broadcast_as(shape)?.contiguous()?)
+    }
+
+    /// The output is checked on the host, where that costs the GPU no memory and no kernel.
+    fn pass(&mut self, input: &Tensor, position: usize) -> Result<Tensor> {
+        let output = (self.forward)(input, position)?.to_device(&Device::Cpu)?.to_dtype(DType::F32)?;
+        let expected = self.family.output_shape(self.settings);
+        ensure!(output.dims() == expected, "the output has the shape {:?}, not {expected:?}", output.dims());
+        ensure!(
+            output.sum_all()?.to_scalar::<f32>()?.is_finite(),
+            "the output is not finite: the weights are damaged, or overflow this dtype"
+        );
+        Ok(output)
+    }
+}

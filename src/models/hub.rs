@@ -1,0 +1,215 @@
+//! Downloads from Hugging Face, into the cache that its own tools use.
+
+use super::locate::Network;
+use crate::console;
+use crate::exit::{Failure, Status};
+use anyhow::{Context, Result, bail, ensure};
+use hf_hub::{Cache, CacheRepo};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::Response;
+use ureq::tls::{RootCerts, TlsConfig};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Repository {
+    id: String,
+    network: Network,
+}
+
+/// The hub's answer about a repository's main branch.
+#[derive(serde::Deserialize)]
+struct Revision {
+    sha: String,
+}
+
+impl Repository {
+    pub fn new(id: &str, network: Network) -> Self {
+        Self { id: id.to_owned(), network }
+    }
+
+    /// Reads `OWNER/NAME`, or `OWNER/NAME/FILE.gguf`.
+    pub fn named(name: &str, network: Network) -> Option<(Self, Option<&str>)> {
+        let is_valid = |part: &str| {
+            part.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && part
+                    .chars()
+                    .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+        };
+        let is_file = [".gguf", ".json", ".safetensors"].iter().any(|ending| name.ends_with(ending));
+        match name.splitn(3, '/').collect::<Vec<_>>()[..] {
+            _ if !name.split('/').all(is_valid) => None,
+            [_, _] if !is_file => Some((Self::new(name, network), None)),
+            [owner, model, file] if file.ends_with(".gguf") => {
+                Some((Self::new(&format!("{owner}/{model}"), network), Some(file)))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn require(&self, file: &str) -> Result<PathBuf> {
+        let missing = || Failure::BadInput(format!("{self} has no {file}"));
+        Ok(self.first_of(&[file])?.ok_or_else(missing)?)
+    }
+
+    /// The first of `files` that is in the cache, or else the first that the hub has.
+    pub fn first_of(&self, files: &[&str]) -> Result<Option<PathBuf>> {
+        let cache = Cache::new(cache_folder()?).model(self.id.clone());
+        if let Some(path) = files.iter().find_map(|file| cache.get(file)) {
+            return Ok(Some(path));
+        }
+        let unavailable = |cause: String| Status::Error.because(format!("{} of {self} {cause}", files[0]));
+        if self.network == Network::Unused || is_set("HF_HUB_OFFLINE") {
+            bail!(unavailable("is not in the cache, and HF_HUB_OFFLINE forbids a download".into()));
+        }
+        self.download_first(&cache, files).map_err(|error| match error.downcast::<Failure>() {
+            Ok(failure) => failure.into(),
+            Err(error) => unavailable(format!("could not be downloaded: {error:#}")).into(),
+        })
+    }
+
+    fn download_first(&self, cache: &CacheRepo, files: &[&str]) -> Result<Option<PathBuf>> {
+        let commit = self.commit(cache)?;
+        for file in files {
+            let path = cache.pointer_path(&commit).join(file);
+            if self.download(&format!("{}/resolve/{commit}/{file}", self.id), file, &path)? {
+                cache.create_ref(&commit).context("cannot write to the cache")?;
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The cached config's commit if there is one, so that all files are of one version.
+    fn commit(&self, cache: &CacheRepo) -> Result<String> {
+        let cached =
+            cache.get("config.json").and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
+        if let Some(commit) = cached {
+            return Ok(commit);
+        }
+        let Some(response) = self.get(&format!("api/models/{}/revision/main", self.id), 0)? else {
+            bail!(Failure::BadInput(format!(
+                "there is no folder {self}, and Hugging Face has no such model"
+            )));
+        };
+        let Revision { sha } = serde_json::from_slice(&response.into_body().read_to_vec()?)
+            .context("the server's answer is not Hugging Face's")?;
+        ensure!(!sha.is_empty() && sha.bytes().all(|byte| byte.is_ascii_hexdigit()), "{sha:?} is no commit");
+        Ok(sha)
+    }
+
+    /// `false` if the hub has no such file. An interrupted download goes on where it stopped.
+    fn download(&self, address: &str, name: &str, path: &Path) -> Result<bool> {
+        let mut partial_path = path.as_os_str().to_owned();
+        partial_path.push(".incomplete");
+        let cannot_write = || format!("cannot write {}", path.display());
+        path.parent().map(fs::create_dir_all).transpose().with_context(cannot_write)?;
+        let mut partial =
+            File::options().append(true).create(true).open(&partial_path).with_context(cannot_write)?;
+        // Shards that share a cache wait for the first. Some network file systems have no locks.
+        let _ = partial.lock();
+        if path.exists() {
+            let _ = fs::remove_file(&partial_path);
+            return Ok(true);
+        }
+        let Some(response) = self.get(address, partial.metadata()?.len())? else {
+            let _ = fs::remove_file(&partial_path);
+            return Ok(false);
+        };
+        if response.status() != 206 {
+            partial.set_len(0)?;
+        }
+        let (done, left) = (partial.metadata()?.len(), response.body().content_length());
+        let size = left.map(|left| format!(" ({})", HumanBytes(left))).unwrap_or_default();
+        console::note(format_args!("downloading {name} of {self}{size}"));
+        let style = ProgressStyle::with_template("[{bar:24}] {bytes} of {total_bytes}, {eta} left")?;
+        let bar = left.map_or_else(ProgressBar::no_length, |left| ProgressBar::new(done + left));
+        let bar = bar.with_style(style.progress_chars("=> ")).with_position(done);
+        let copied = std::io::copy(&mut bar.wrap_read(response.into_body().into_reader()), &mut partial);
+        bar.finish_and_clear();
+        copied.context("it stopped part way; run this again to go on")?;
+        partial.sync_all().and_then(|()| fs::rename(&partial_path, path)).with_context(cannot_write)?;
+        Ok(true)
+    }
+
+    /// `None` for "not found".
+    fn get(&self, address: &str, from_byte: u64) -> Result<Option<Response<ureq::Body>>> {
+        let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
+        let mut request = agent().get(format!("{}/{address}", endpoint.trim_end_matches('/')));
+        if let Some(token) = token() {
+            request = request.header("Authorization", format!("Bearer {token}"));
+        }
+        if from_byte > 0 {
+            request = request.header("Range", format!("bytes={from_byte}-"));
+        }
+        match request.call() {
+            Ok(response) => Ok(Some(response)),
+            Err(ureq::Error::StatusCode(404)) => Ok(None),
+            Err(ureq::Error::StatusCode(416)) if from_byte > 0 => self.get(address, 0),
+            Err(ureq::Error::StatusCode(code @ (401 | 403))) => bail!(
+                "the server answered {code}. The name may be wrong, or the model private or gated: accept its \
+                 terms and set HF_TOKEN. A preset (see minvram models) needs no download"
+            ),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl std::fmt::Display for Repository {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.id)
+    }
+}
+
+/// Not hf-hub's own client: that one has no timeouts, and ignores the system's certificates.
+fn agent() -> ureq::Agent {
+    let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse::<u32>().ok());
+    let patience = Some(seconds.map_or(PATIENCE, |seconds| Duration::from_secs(seconds.max(1).into())));
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+    ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .user_agent(concat!("minvram/", env!("CARGO_PKG_VERSION")))
+        .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+        .timeout_connect(patience)
+        .timeout_per_read(patience)
+        .build()
+        .into()
+}
+
+fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_set(name: &str) -> bool {
+    setting(name)
+        .is_some_and(|value| ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str()))
+}
+
+fn folder_setting(name: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?);
+    // Where no shell has expanded it, as in a CI file.
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Some(home.join(rest)),
+        _ => std::path::absolute(path).ok(),
+    }
+}
+
+fn home_folder() -> Option<PathBuf> {
+    let caches = || folder_setting("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    folder_setting("HF_HOME").or_else(|| Some(caches()?.join("huggingface")))
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    (folder_setting("HF_HUB_CACHE").or_else(|| Some(home_folder()?.join("hub"))))
+        .context("there is no home folder for downloads: set HF_HOME")
+}
+
+fn token() -> Option<String> {
+    let path = || folder_setting("HF_TOKEN_PATH").or_else(|| Some(home_folder()?.join("token")));
+    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(path()?).ok())?;
+    Some(token.trim().to_owned())
+        .filter(|token| !token.is_empty() && !is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+}

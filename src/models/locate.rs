@@ -1,0 +1,197 @@
+//! From a model's name to its files.
+
+use super::config::Config;
+use super::families::gguf::Gguf;
+use super::families::{self, Family};
+use super::hub::Repository;
+use super::presets::{PRESETS, Preset};
+use super::weights::{Census, Checkpoint};
+use crate::exit::Failure;
+use anyhow::{Result, bail};
+use candle_core::DType;
+use itertools::Itertools;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+const CONFIG: &str = "config.json";
+const WEIGHTS: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
+pub const TOKENIZER: &str = "tokenizer.json";
+
+/// Whether Hugging Face may be asked for what the cache lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Network {
+    Allowed,
+    Unused,
+}
+
+/// A model whose architecture is known.
+pub struct Model {
+    pub family: Arc<dyn Family>,
+    pub source: Source,
+}
+
+pub enum Source {
+    Preset(&'static Preset),
+    Gguf(PathBuf, Census),
+    /// The path of a config, or of one safetensors file with its config beside it.
+    Local(PathBuf),
+    /// With the path of its config, in the cache.
+    Hub(Repository, PathBuf),
+}
+
+impl Model {
+    /// A relative path is taken from `base`.
+    pub fn locate(name: &str, base: &Path, network: Network) -> Result<Self> {
+        let path = base.join(name);
+        if let Some(preset) = Preset::named(name) {
+            return Ok(Self::preset(preset)?);
+        }
+        if !name.is_empty() && path.exists() {
+            return Ok(Self::local(&std::path::absolute(path)?)?);
+        }
+        match Repository::named(name, network) {
+            Some((repository, None)) => Self::on_hub(repository),
+            Some((repository, Some(gguf))) => Ok(Self::local(&repository.require(gguf)?)?),
+            None => bail!(Failure::BadInput(format!(
+                "the model {name:?} is no preset, no file or folder, and no Hugging Face id (OWNER/NAME, or \
+                 OWNER/NAME/FILE.gguf). The presets are {}",
+                PRESETS.iter().map(|preset| preset.name).join(", ")
+            ))),
+        }
+    }
+
+    pub fn preset(preset: &'static Preset) -> Result<Self, Failure> {
+        Ok(Self { family: families::of(preset.config()?)?, source: Source::Preset(preset) })
+    }
+
+    fn on_hub(repository: Repository) -> Result<Self> {
+        let config = repository.require(CONFIG)?;
+        Ok(Self { family: families::of(Config::read(&config)?)?, source: Source::Hub(repository, config) })
+    }
+
+    pub fn local(path: &Path) -> Result<Self, Failure> {
+        let config = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+            _ if path.is_dir() => return Self::local(&main_file(path)?),
+            Some(extension) if extension == "json" => path.to_owned(),
+            Some(extension) if extension == "safetensors" => path.with_file_name(CONFIG),
+            // Some tools store GGUF files under a bare hash.
+            _ => {
+                let gguf = Gguf::new(path)?;
+                return Ok(Self {
+                    source: Source::Gguf(path.to_owned(), gguf.census),
+                    family: Arc::new(gguf),
+                });
+            }
+        };
+        Ok(Self { family: families::of(Config::read(&config)?)?, source: Source::Local(path.to_owned()) })
+    }
+
+    /// What the child process takes to find this model again, with no network.
+    pub fn address(&self) -> OsString {
+        match &self.source {
+            Source::Preset(preset) => preset.name.into(),
+            Source::Gguf(path, _) | Source::Local(path) | Source::Hub(_, path) => path.into(),
+        }
+    }
+
+    /// Whether the user has pointed at weights, and not only at a name or a config.
+    pub fn has_weights_at_hand(&self) -> bool {
+        match &self.source {
+            Source::Gguf(..) => true,
+            Source::Local(path) => {
+                weight_files(path).is_ok_and(|files| files.iter().any(|file| file.exists()))
+            }
+            Source::Preset(_) | Source::Hub(..) => false,
+        }
+    }
+
+    /// The same model as local files, once its real weights have been downloaded.
+    pub fn with_weights(&self, network: Network) -> Result<Self> {
+        match &self.source {
+            Source::Preset(preset) => {
+                Self::on_hub(Repository::new(preset.repository, network))?.with_weights(network)
+            }
+            Source::Gguf(path, _) | Source::Local(path) => Ok(Self::local(path)?),
+            Source::Hub(repository, config) => {
+                match repository.first_of(&[WEIGHTS, INDEX])? {
+                    None => {
+                        bail!(Failure::BadInput(format!("{repository} has no {WEIGHTS}: use weights=random")))
+                    }
+                    Some(index) if index.ends_with(INDEX) => {
+                        shard_names(&index)?.iter().try_for_each(|name| repository.require(name).map(drop))?
+                    }
+                    Some(_) => {}
+                }
+                if matches!(self.family.task(), families::Task::Generate(_)) {
+                    // It only makes the log readable, so a failure must not stop the measurement.
+                    let _ = repository.first_of(&[TOKENIZER]);
+                }
+                Ok(Self::local(config)?)
+            }
+        }
+    }
+
+    /// `None` unless the weights are real, and in safetensors.
+    pub fn checkpoint(&self, has_real_weights: bool) -> Result<Option<Arc<Checkpoint>>, Failure> {
+        let (Source::Local(path), true) = (&self.source, has_real_weights) else {
+            return Ok(None);
+        };
+        match Checkpoint::open(&weight_files(path)?, &self.family) {
+            Ok(checkpoint) => Ok(Some(Arc::new(checkpoint))),
+            Err(error) => Err(Failure::BadInput(format!(
+                "cannot read the weights: {error}. With weights=random, the config alone is enough"
+            ))),
+        }
+    }
+
+    pub fn census(&self, has_real_weights: bool, dtype: DType) -> Result<Census, Failure> {
+        if let Source::Gguf(_, census) = self.source {
+            return Ok(census);
+        }
+        Census::take(&self.family, self.checkpoint(has_real_weights)?, dtype)
+            .map_err(|error| Failure::BadInput(format!("{}: {error}", self.address().display())))
+    }
+}
+
+/// A folder's config, or else its one GGUF file.
+fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
+    if folder.join(CONFIG).is_file() {
+        return Ok(folder.join(CONFIG));
+    }
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    files
+        .filter(|file| file.is_file() && file.extension().is_some_and(|extension| extension == "gguf"))
+        .exactly_one()
+        .map_err(|files| {
+            Failure::BadInput(format!(
+                "{} has no {CONFIG}, and {} GGUF files: name the model's folder, or one file",
+                folder.display(),
+                files.count()
+            ))
+        })
+}
+
+/// `path` is a [`Source::Local`]'s.
+fn weight_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let index = path.with_file_name(INDEX);
+    if index.exists() && !path.with_file_name(WEIGHTS).exists() {
+        return Ok(shard_names(&index)?.iter().map(|name| path.with_file_name(name)).collect());
+    }
+    let is_config = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    Ok(vec![if is_config { path.with_file_name(WEIGHTS) } else { path.to_owned() }])
+}
+
+fn shard_names(index: &Path) -> Result<BTreeSet<String>, Failure> {
+    let index = Config::read(index)?;
+    // The names come from the network, and must not lead out of the model's folder.
+    let is_plain =
+        |name: &&str| matches!(Path::new(name).components().exactly_one(), Ok(Component::Normal(_)));
+    let files = index.get("weight_map").and_then(|map| map.as_object());
+    (files.and_then(|files| {
+        files.values().map(|name| name.as_str().filter(is_plain).map(String::from)).collect()
+    }))
+    .ok_or_else(|| index.error("weight_map", "weight_map must map each tensor to a file in the same folder"))
+}

@@ -1,0 +1,39 @@
+//! Counts a model's weights, and checks a checkpoint against them, without loading any.
+
+use super::{Backend, Checkpoint};
+use crate::models::families::Family;
+use candle_core::{DType, Device, Result, Shape, Tensor};
+use std::sync::{Arc, mpsc};
+
+#[derive(Clone, Copy, Default)]
+pub struct Census {
+    pub parameters: u64,
+    pub bytes: u64,
+}
+
+impl Census {
+    pub fn take(family: &Arc<dyn Family>, checkpoint: Option<Arc<Checkpoint>>, dtype: DType) -> Result<Self> {
+        let (sender, requests) = mpsc::channel();
+        // Every request is granted, since some of candle's loaders panic on an error.
+        let make = move |shape: Shape, name: &str, _, dtype, device: &Device| {
+            let _ = sender.send((name.to_owned(), shape.clone()));
+            Tensor::zeros((), dtype, device)?.broadcast_as(shape)
+        };
+        let backend = Backend { family: family.clone(), checkpoint: checkpoint.clone(), make };
+        family.request_weights(backend.into_builder(DType::F32, &Device::Cpu))?;
+
+        let mut census = Self::default();
+        for (name, shape) in requests.try_iter() {
+            if let Some(checkpoint) = &checkpoint {
+                checkpoint.find(&name, &shape)?;
+            }
+            let count = shape.elem_count() as u64;
+            census.bytes = census.bytes.saturating_add(count * dtype.size_in_bytes() as u64);
+            // As published counts do, leave out batch normalisation's statistics.
+            if !name.contains(".running_") {
+                census.parameters = census.parameters.saturating_add(count);
+            }
+        }
+        Ok(census)
+    }
+}

@@ -1,0 +1,51 @@
+//! Real weights, from safetensors files.
+
+use crate::models::families::Family;
+use candle_core::safetensors::MmapedSafetensors;
+use candle_core::{DType, Device, Result, Shape, Tensor, bail};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub struct Checkpoint {
+    files: MmapedSafetensors,
+    family: Arc<dyn Family>,
+}
+
+impl Checkpoint {
+    pub fn open(paths: &[PathBuf], family: &Arc<dyn Family>) -> Result<Self> {
+        // SAFETY: sound unless a file is rewritten while it is mapped. minvram never does that:
+        // a download gets its name only when it is whole.
+        Ok(Self { files: unsafe { MmapedSafetensors::multi(paths) }?, family: family.clone() })
+    }
+
+    fn stored_name(&self, name: &str) -> Option<String> {
+        [Some(name.to_owned()), self.family.alias(name)]
+            .into_iter()
+            .flatten()
+            .find(|name| self.files.get(name).is_ok())
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.stored_name(name).is_some()
+    }
+
+    /// The stored name of a tensor that is there and has this shape.
+    pub fn find(&self, name: &str, shape: &Shape) -> Result<String> {
+        let Some(stored) = self.stored_name(name) else {
+            bail!("the weights have no tensor {name}");
+        };
+        let view = self.files.get(&stored)?;
+        if view.shape() != shape.dims() {
+            bail!("{stored} has the shape {:?}, but config.json asks for {shape:?}", view.shape());
+        }
+        if !matches!(view.dtype().try_into(), Ok(DType::F16 | DType::BF16 | DType::F32 | DType::F64)) {
+            bail!("{stored} is stored as {:?}; quantised safetensors are not supported", view.dtype());
+        }
+        Ok(stored)
+    }
+
+    /// On the host, in the type that it is stored in.
+    pub fn load(&self, name: &str, shape: &Shape) -> Result<Tensor> {
+        self.files.load(&self.find(name, shape)?, &Device::Cpu)
+    }
+}

@@ -1,0 +1,38 @@
+//! Many cases' answers as one table.
+
+use super::Summary;
+use crate::cap::Device;
+use crate::console::{self, printable};
+use crate::exit::Status;
+use crate::size::Mib;
+
+pub const HOST_MEMORY_NOTE: &str =
+    "Host memory is the model's heap on the CPU. It is not what the model needs on a GPU.";
+pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Another runtime (PyTorch, vLLM, \
+                               llama.cpp) needs its own measurement.";
+
+pub fn table(summaries: &[Summary]) -> String {
+    let figure = |mib: Option<Mib>| mib.map(|mib| mib.to_string()).unwrap_or_default();
+    let row = |summary: &Summary| {
+        let memory = match summary.device {
+            Device::Cpu => "host memory",
+            Device::Cuda => summary.gpu_name.as_deref().unwrap_or(""),
+        };
+        let remark = match summary.status {
+            Status::Ok => summary.warnings.clone(),
+            status => format!("not measured: {}", status.words()),
+        };
+        let [recommended, minimum, peak] =
+            [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(figure);
+        [&summary.case, &recommended, &minimum, &peak, memory, &remark].map(printable)
+    };
+    let header = ["Case", "Ask for", "Minimum", "Peak", "MiB of", ""];
+    let mut paragraphs = vec![console::table(header, 1..4, summaries.iter().map(row))];
+    let measured = || summaries.iter().filter(|summary| summary.status == Status::Ok);
+    let notes = [
+        (measured().any(|summary| summary.device == Device::Cpu), HOST_MEMORY_NOTE),
+        (measured().any(|summary| !summary.runtime.is_empty()), CANDLE_NOTE),
+    ];
+    paragraphs.extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| textwrap::fill(note, 80)));
+    paragraphs.join("\n\n")
+}

@@ -1,0 +1,148 @@
+//! How a case is measured. Each option is both a flag and a key of a scenario file.
+
+use crate::cap::{Device, Method};
+use crate::size::{self, Mib};
+use clap::{Args, ValueEnum};
+use itertools::Itertools;
+use std::time::Duration;
+
+/// The options in force for one case.
+#[derive(Clone)]
+pub struct Options {
+    pub method: Method,
+    pub gpu: Option<String>,
+    pub timeout: Option<Duration>,
+    pub step: Mib,
+    pub repeats: u32,
+    pub margin: Mib,
+    pub max: Option<Mib>,
+    pub verify: bool,
+}
+
+/// What one source chose: the command line, a workload, or the top of its file.
+#[derive(Args, Clone, Default)]
+pub struct Choices {
+    /// Distance between the caps that are tried [default: 2MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
+    pub step: Option<Mib>,
+    /// Runs of the control and of each end of the bracket, 1 to 100 [default: 3]
+    #[arg(long, value_name = "N", value_parser = parse_repeats)]
+    pub repeats: Option<u32>,
+    /// What to add to the safe cap, for libraries that grow [default: 200MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_margin)]
+    pub margin: Option<Mib>,
+    /// Never let the workload take more, the control included: for a shared card
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
+    pub max: Option<Mib>,
+    /// Confirm the bracket with ballast; needs the card to itself
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub verify: Option<bool>,
+    #[command(flatten)]
+    pub trial: TrialChoices,
+}
+
+/// The choices that a single trial has too.
+#[derive(Args, Clone, Default)]
+pub struct TrialChoices {
+    /// How the cap is imposed [default: intercept; heap on the CPU]
+    #[arg(long, value_enum)]
+    pub method: Option<Method>,
+    /// Where a built-in model runs; cpu measures host memory [default: cuda]
+    #[arg(long, value_enum)]
+    pub device: Option<Device>,
+    /// Use only this GPU: its index in nvidia-smi, or its UUID
+    #[arg(long, value_name = "GPU")]
+    pub gpu: Option<String>,
+    /// Time limit for one trial, such as 90s or 10m [default: none for run; for find, 1h for a
+    /// control, and for other trials ten times the control, at least 1m]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    pub timeout: Option<Duration>,
+}
+
+type Setter = fn(&mut Choices, &str) -> Result<(), String>;
+
+pub const KEYS: [(&str, Setter); 9] = [
+    ("method", |choices, text| store(&mut choices.trial.method, parse_word(text))),
+    ("device", |choices, text| store(&mut choices.trial.device, parse_word(text))),
+    ("gpu", |choices, text| store(&mut choices.trial.gpu, Ok(text.into()))),
+    ("timeout", |choices, text| store(&mut choices.trial.timeout, parse_timeout(text))),
+    ("step", |choices, text| store(&mut choices.step, size::parse_cap(text))),
+    ("repeats", |choices, text| store(&mut choices.repeats, parse_repeats(text))),
+    ("margin", |choices, text| store(&mut choices.margin, size::parse_margin(text))),
+    ("max", |choices, text| store(&mut choices.max, size::parse_cap(text))),
+    ("verify", |choices, text| store(&mut choices.verify, parse_switch(text))),
+];
+
+pub fn store<T>(slot: &mut Option<T>, parsed: Result<T, String>) -> Result<(), String> {
+    *slot = Some(parsed?);
+    Ok(())
+}
+
+impl Options {
+    /// The first of `sources` to choose an option wins.
+    pub fn of(sources: &[&Choices]) -> Result<Self, String> {
+        macro_rules! chosen {
+            ($($field:ident).+) => {
+                sources.iter().find_map(|source| source.$($field).+.clone())
+            };
+        }
+        let options = Self {
+            method: method(sources)?,
+            gpu: chosen!(trial.gpu),
+            timeout: chosen!(trial.timeout),
+            step: chosen!(step).unwrap_or(2),
+            repeats: chosen!(repeats).unwrap_or(3),
+            margin: chosen!(margin).unwrap_or(200),
+            max: chosen!(max),
+            verify: chosen!(verify).unwrap_or(false),
+        };
+        if options.verify && options.method != Method::Intercept {
+            return Err(format!(
+                "--verify checks interception against ballast; leave it out with the {} method",
+                options.method.name()
+            ));
+        }
+        Ok(options)
+    }
+}
+
+/// A method implies its device. A device sets aside a later source's method for the other one.
+fn method(sources: &[&Choices]) -> Result<Method, String> {
+    let mut device = None;
+    for TrialChoices { method, device: own_device, .. } in sources.iter().map(|source| &source.trial) {
+        if let (Some(method), Some(own_device)) = (method, own_device)
+            && method.device() != *own_device
+        {
+            return Err(format!("the {} method needs the device {}", method.name(), method.device().name()));
+        }
+        device = device.or(*own_device);
+        if let Some(method) = method.filter(|method| device.is_none_or(|device| device == method.device())) {
+            return Ok(method);
+        }
+    }
+    Ok(if device == Some(Device::Cpu) { Method::Heap } else { Method::Intercept })
+}
+
+fn parse_word<T: ValueEnum>(text: &str) -> Result<T, String> {
+    let words = || T::value_variants().iter().filter_map(T::to_possible_value);
+    T::from_str(text.trim(), true).map_err(|_| {
+        format!("it must be one of {}", words().map(|word| word.get_name().to_owned()).join(", "))
+    })
+}
+
+pub fn parse_switch(text: &str) -> Result<bool, String> {
+    text.trim().to_ascii_lowercase().parse().map_err(|_| "it must be true or false".into())
+}
+
+fn parse_repeats(text: &str) -> Result<u32, String> {
+    let repeats = text.trim().parse().ok().filter(|repeats| (1..=100).contains(repeats));
+    repeats.ok_or("it must be a whole number from 1 to 100".into())
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
+        Ok(duration) => Ok(duration),
+        Err(error) => Err(format!("{error} (write it like 90s or 10m)")),
+    }
+}

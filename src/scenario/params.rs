@@ -1,0 +1,126 @@
+//! Parameters: their values, and the `{name}` placeholders that they fill.
+
+use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// One value for each parameter, sorted by name.
+pub type Values = BTreeMap<String, String>;
+
+/// A parameter and the values to try.
+#[derive(Clone)]
+pub struct Param {
+    pub name: String,
+    pub values: Vec<String>,
+}
+
+impl Param {
+    pub fn new(name: &str, values: Vec<String>) -> Result<Self, String> {
+        if name.is_empty() || name_length(name.as_bytes()) != name.len() {
+            return Err(format!(
+                "{name:?} is no parameter's name: use a letter, then letters, digits, _ or -"
+            ));
+        }
+        if values.is_empty() {
+            return Err(format!("the parameter {name} has no values"));
+        }
+        if let Some(value) = values.iter().duplicates().next() {
+            return Err(format!("the parameter {name} has the value {value:?} twice"));
+        }
+        Ok(Self { name: name.to_owned(), values })
+    }
+
+    /// Reads `NAME=A,B`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (name, values) = text.split_once('=').ok_or("write NAME=A,B, such as batch=1,8")?;
+        let values: Vec<_> = values.split(',').map(|value| value.trim().to_owned()).collect();
+        if values.iter().any(String::is_empty) {
+            return Err("a value is empty".into());
+        }
+        Self::new(name.trim(), values)
+    }
+}
+
+fn name_length(text: &[u8]) -> usize {
+    let is_start = text.first().is_some_and(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
+    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    if is_start { text.iter().take_while(is_part).count() } else { 0 }
+}
+
+/// A word with placeholders. `{{name}}` is a literal `{name}`. Other braces, as in JSON or a
+/// shell's `${name}`, stay as they are.
+#[derive(Clone)]
+pub struct Template(Vec<Piece>);
+
+#[derive(Clone)]
+enum Piece {
+    Text(Vec<u8>),
+    Placeholder(String),
+}
+
+impl Template {
+    pub fn literal(word: &OsStr) -> Self {
+        Self(vec![Piece::Text(word.as_bytes().to_vec())])
+    }
+
+    pub fn new(word: &OsStr) -> Self {
+        /// The name between `open` and `close`, and what follows them.
+        fn enclosed<'a>(text: &'a [u8], open: &[u8], close: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+            let inside = text.strip_prefix(open)?;
+            let (name, rest) = inside.split_at(name_length(inside));
+            Some((name, rest.strip_prefix(close)?)).filter(|_| !name.is_empty())
+        }
+        let (mut pieces, mut text, mut rest) = (Vec::new(), Vec::new(), word.as_bytes());
+        while let [first, others @ ..] = rest {
+            if let Some((name, after)) = enclosed(rest, b"{{", b"}}") {
+                text.extend([b"{", name, b"}"].concat());
+                rest = after;
+            } else if let Some((name, after)) = enclosed(rest, b"{", b"}").filter(|_| !text.ends_with(b"$")) {
+                pieces.push(Piece::Text(std::mem::take(&mut text)));
+                pieces.push(Piece::Placeholder(String::from_utf8_lossy(name).into_owned()));
+                rest = after;
+            } else {
+                text.push(*first);
+                rest = others;
+            }
+        }
+        pieces.push(Piece::Text(text));
+        Self(pieces)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter_map(|piece| if let Piece::Placeholder(name) = piece { Some(&**name) } else { None })
+    }
+
+    /// A value is never searched for placeholders itself. One that is missing is left empty.
+    pub fn fill(&self, values: &Values) -> OsString {
+        let bytes = self.0.iter().flat_map(|piece| match piece {
+            Piece::Text(text) => text.as_slice(),
+            Piece::Placeholder(name) => values.get(name).map_or("", String::as_str).as_bytes(),
+        });
+        OsString::from_vec(bytes.copied().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_in_braces_is_a_placeholder() {
+        let values = Values::from([("batch".into(), "8".into()), ("text".into(), "{batch}".into())]);
+        let words = [
+            ("--batch={batch}x{batch}", "--batch=8x8"),
+            ("{text}", "{batch}"),
+            ("f'{{batch}}'", "f'{batch}'"),
+            (r#"{"a":{"b":{batch}}}"#, r#"{"a":{"b":8}}"#),
+            ("${batch} {} {1} { batch } {batch", "${batch} {} {1} { batch } {batch"),
+        ];
+        for (word, filled) in words {
+            assert_eq!(Template::new(word.as_ref()).fill(&values), filled);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! `--shard K/N`: a stable share of the cases.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 1.
+    number: u32,
+    count: u32,
+}
+
+impl Shard {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let numbers =
+            text.split_once('/').map(|(number, count)| (number.trim().parse(), count.trim().parse()));
+        match numbers {
+            Some((Ok(number), Ok(count))) if (1..=count).contains(&number) => Ok(Self { number, count }),
+            _ => Err("write K/N, with K from 1 to N, such as 2/8".into()),
+        }
+    }
+
+    /// By the name alone, so that no edit moves another case. The hash must never change:
+    /// machines with different versions would then measure some cases twice, and others never.
+    pub fn holds(self, case: &str) -> bool {
+        // FNV-1a, and SplitMix64's last step, since names differ in only a digit or two.
+        let fnv = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let mut hash = case.bytes().fold(0xcbf2_9ce4_8422_2325, fnv);
+        hash = (hash ^ (hash >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (hash ^ (hash >> 31)) % u64::from(self.count) == u64::from(self.number - 1)
+    }
+}

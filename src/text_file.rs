@@ -1,0 +1,61 @@
+//! Reads the text files that people write, and points at lines in them.
+
+use crate::console::printable;
+use crate::exit::Failure;
+use crate::ledger::MIB;
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+/// UTF-8, or whatever a byte-order mark says.
+pub fn read(path: &Path, largest_mib: u64) -> Result<String, Failure> {
+    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    (File::open(path).and_then(|file| file.take(largest_mib * MIB + 1).read_to_end(&mut bytes)))
+        .map_err(|error| Failure::BadInput(format!("cannot read {name}: {error}")))?;
+    if bytes.len() as u64 > largest_mib * MIB {
+        return Err(Failure::BadInput(format!("{name} is over the limit of {largest_mib} MiB")));
+    }
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
+        Some(offset) => {
+            Err(Place::at(&name, &text, offset).error("this is not UTF-8: save the file as UTF-8"))
+        }
+        None => Ok(text.into_owned()),
+    }
+}
+
+/// Where something was written. The default is the command line.
+#[derive(Clone, Debug, Default)]
+pub struct Place(Option<(String, usize)>);
+
+impl Place {
+    pub fn new(file: &str, line: usize) -> Self {
+        Self(Some((file.to_owned(), line.max(1))))
+    }
+
+    pub fn at(file: &str, text: &str, offset: usize) -> Self {
+        Self::new(file, 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
+    }
+
+    pub fn error(&self, message: impl Display) -> Failure {
+        match self.0 {
+            Some(_) => Failure::BadInput(format!("{self}: {message}")),
+            None => Failure::BadInput(message.to_string()),
+        }
+    }
+
+    /// Adds this place to an error in the input. Other failures are not its fault.
+    pub fn blame(&self, failure: Failure) -> Failure {
+        if let Failure::BadInput(message) = failure { self.error(message) } else { failure }
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0 {
+            Some((file, line)) => write!(formatter, "{}:{line}", printable(file)),
+            None => formatter.write_str("the command line"),
+        }
+    }
+}

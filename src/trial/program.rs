@@ -1,0 +1,45 @@
+//! What a trial starts.
+
+use crate::exit::{Failure, Status};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+#[derive(Default)]
+pub struct Program {
+    /// Never empty.
+    pub command: Vec<OsString>,
+    /// Added to minvram's own.
+    pub environment: Vec<(String, OsString)>,
+    /// Where it runs, if not where minvram does.
+    pub folder: Option<PathBuf>,
+}
+
+impl Program {
+    /// The value that the program would see.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.environment.iter().find(|(key, _)| key == name);
+        own.map(|(_, value)| OsStr::to_owned(value)).or_else(|| std::env::var_os(name))
+    }
+
+    pub fn cannot_start(&self, error: &io::Error) -> Failure {
+        let program = self.command[0].to_string_lossy();
+        let is_file = self.folder.clone().unwrap_or_default().join(&self.command[0]).is_file();
+        let cause = match error.kind() {
+            ErrorKind::NotFound if is_file && program.contains('/') => {
+                "the interpreter that it names is missing (a script saved with Windows line ends does this)"
+                    .into()
+            }
+            ErrorKind::NotFound if is_file => {
+                format!("no such command. For the file in this folder, write ./{program}")
+            }
+            ErrorKind::NotFound if program.contains([' ', '=']) => {
+                "no such command. Give the program and its arguments as separate words, or use sh -c or env"
+                    .into()
+            }
+            ErrorKind::NotFound => "no such command".into(),
+            _ => error.to_string(),
+        };
+        Status::WorkloadFailed.because(format!("cannot start {program:?}: {cause}"))
+    }
+}
