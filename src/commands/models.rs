@@ -2,7 +2,7 @@
 
 use crate::cap::Device;
 use crate::console;
-use crate::models::{Catalogue, Network, PRESETS};
+use crate::models::{Catalogue, Network, PRESETS, Wanted};
 use crate::scenario::Values;
 use anyhow::Result;
 use std::path::Path;
@@ -11,7 +11,13 @@ pub fn models() -> Result<()> {
     let mut catalogue = Catalogue::new(Network::Unused);
     let mut rows = Vec::new();
     for preset in &PRESETS {
-        let model = catalogue.prepare(preset.name, Path::new(""), &Values::new(), Device::Cuda)?;
+        let model = catalogue.prepare(Wanted {
+            name: preset.name,
+            base: Path::new(""),
+            values: &Values::new(),
+            device: Device::Cuda,
+            room: None,
+        })?;
         let (parameters, weights) = (model.parameters.to_string(), model.weights.to_string());
         let dtype = model.values.get("dtype").map_or("", String::as_str);
         rows.push(

@@ -19,7 +19,8 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     let options = &subject.case.options;
     let runner = Runner::new(&subject.machine, &subject.program)?;
     let trial = Trial { cap: Some(cap), timeout: options.timeout, log: None, on_sample: &mut |_| Ok(()) };
-    let mut evidence = runner.run(&mut *options.method.on(subject.machine.cards.first())?, trial)?;
+    let mut capper = options.method.on(subject.machine.cards.first())?;
+    let mut evidence = runner.run(&mut *capper, trial)?;
     interrupt::check()?;
     evidence.void_if_the_card_ran_out(options.method, None);
     if let Some(problem) = evidence.problem {
@@ -27,7 +28,11 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     }
 
     let (ended, refusals) = (evidence.how_it_ended(), evidence.counts.refusals());
-    let kind = if options.method.device() == Device::Cpu { " of host memory" } else { "" };
+    let is_on_host = options.method.device() == Device::Cpu;
+    if is_on_host && refusals > 0 && cap > capper.reach(None) {
+        bail!(Status::DoesNotFit.because("this machine ran out of host memory below the cap"));
+    }
+    let kind = if is_on_host { " of host memory" } else { "" };
     let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
     bail!(match trial::judge(&evidence, None) {
         Outcome::Pass => {

@@ -5,7 +5,7 @@ use super::recorder::Recorder;
 use super::subject::Subject;
 use crate::cap::Method;
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
-use crate::scenario::Workload;
+use crate::scenario::{self, Workload};
 use crate::search::Tally;
 use crate::size::Mib;
 use std::ffi::OsStr;
@@ -114,7 +114,7 @@ fn run_command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {
             );
         }
     }
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    scenario::quoted(&words)
 }
 
 fn bracket(Measurement { found, .. }: &Measurement) -> String {

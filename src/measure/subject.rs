@@ -3,7 +3,7 @@
 use crate::cap::{Device, heap};
 use crate::exit::{self, Failure, Status};
 use crate::gpu::Machine;
-use crate::models::{Catalogue, ModelRun, Network};
+use crate::models::{Catalogue, ModelRun, Network, Wanted};
 use crate::scenario::{Case, Values, Workload};
 use crate::trial::Program;
 use std::collections::HashMap;
@@ -21,11 +21,11 @@ pub struct Subject<'a> {
 }
 
 /// A mistake in any case is an error. A case that this machine cannot run is only a failed item.
-pub fn prepare(cases: &[Case]) -> Result<Vec<Result<Subject<'_>, Failure>>, Failure> {
+pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Result<Subject<'a>, Failure>>, Failure> {
     check(cases)?;
     let mut preparer = Preparer { catalogue: Catalogue::new(Network::Allowed), machines: HashMap::new() };
-    let prepare = |case| match preparer.subject(case) {
-        Err(mistake @ Failure::BadInput(_)) => Err(Case::blame(case, mistake)),
+    let prepare = |case: &'a Case| match preparer.subject(case) {
+        Err(mistake @ Failure::BadInput(_)) => Err(case.place.blame(mistake)),
         other => Ok(other),
     };
     cases.iter().map(prepare).collect()
@@ -36,17 +36,17 @@ pub fn check(cases: &[Case]) -> Result<(), Failure> {
     let mut catalogue = Catalogue::new(Network::Unused);
     for case in cases {
         if let Workload::Model { name, values } = &case.workload
-            && let Err(mistake @ Failure::BadInput(_)) = model(&mut catalogue, case, name, values)
+            && let Err(mistake @ Failure::BadInput(_)) = catalogue.prepare(wanted(case, name, values))
         {
-            return Err(case.blame(mistake));
+            return Err(case.place.blame(mistake));
         }
     }
     Ok(())
 }
 
-fn model(catalogue: &mut Catalogue, case: &Case, name: &str, values: &Values) -> Result<ModelRun, Failure> {
+fn wanted<'a>(case: &'a Case, name: &'a str, values: &'a Values) -> Wanted<'a> {
     let base = case.folder.as_deref().unwrap_or(Path::new(""));
-    catalogue.prepare(name, base, values, case.options.method.device())
+    Wanted { name, base, values, device: case.options.method.device(), room: None }
 }
 
 struct Preparer {
@@ -61,17 +61,17 @@ impl Preparer {
         let (command, model) = match &case.workload {
             Workload::Command(command) => (command.clone(), None),
             Workload::Model { name, values } => {
-                let model = model(&mut self.catalogue, case, name, values)?;
+                // The child takes the first GPU that it sees.
+                let room = machine.cards.first().map_or_else(heap::available_memory, |card| Ok(card.total));
+                let room = Some(room.map_err(exit::failure)?);
+                let model = self.catalogue.prepare(Wanted { room, ..wanted(case, name, values) })?;
                 (model.command.clone(), Some(model))
             }
         };
         let mut program =
             Program { command, environment: case.environment.clone(), folder: case.folder.clone() };
-        if let (Some(model), Device::Cpu) = (&model, case.options.method.device()) {
-            require_host_memory(model)?;
-            if program.variable(THREADS).is_none() {
-                program.environment.push((THREADS.into(), "1".into()));
-            }
+        if case.options.method.device() == Device::Cpu && program.variable(THREADS).is_none() {
+            program.environment.push((THREADS.into(), "1".into()));
         }
         Ok(Subject { case, program, model, machine })
     }
@@ -91,16 +91,4 @@ impl Preparer {
         let open = || Machine::open(gpu.as_deref()).map(Rc::new).map_err(exit::failure);
         self.machines.entry(gpu.clone()).or_insert_with(open).clone()
     }
-}
-
-/// Learning it from a trial would first fill the machine's memory.
-fn require_host_memory(model: &ModelRun) -> Result<(), Failure> {
-    let available = heap::available_memory().map_err(exit::failure)?;
-    if model.weights > available {
-        return Err(Status::DoesNotFit.because(format!(
-            "the weights alone take {} MiB, and this machine has {available} MiB of host memory available",
-            model.weights
-        )));
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use super::locate::Model;
 use super::presets::Preset;
 use super::prompt::Prompter;
 use super::settings::Settings;
-use super::{families::Task, weights};
+use super::{cause, families::Task, weights};
 use crate::cap::{Device, heap};
 use crate::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
@@ -34,8 +34,8 @@ pub fn command(address: OsString, device: Device, values: &Values) -> Vec<OsStri
 
 /// Exits 1 on any failure.
 pub fn run(arguments: ModelArguments) -> Result<()> {
-    fn fail(cause: impl std::fmt::Display) -> ! {
-        console::note(format_args!("the model failed: {cause:#}"));
+    fn fail(error: impl std::fmt::Display) -> ! {
+        console::note(format_args!("the model failed: {}", cause(error)));
         std::process::exit(1)
     }
     // candle's Llama unwraps an allocation's result, so a refusal can arrive as a panic.
@@ -52,7 +52,7 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
     let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let family = &*model.family;
     let settings = Settings::new(family, &values, device, false).map_err(|error| anyhow!(error))?;
-    let checkpoint = model.checkpoint(settings.has_real_weights)?;
+    let checkpoint = if settings.has_real_weights { model.checkpoint()? } else { None };
     let has_text = settings.has_real_weights && matches!(family.task(), Task::Generate(_));
     let prompter = has_text.then(|| Prompter::of(&model)).flatten();
     let prompt = prompter.as_ref().and_then(|prompter| prompter.tokens(settings.sequence_length));

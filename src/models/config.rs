@@ -9,7 +9,7 @@ use std::path::Path;
 const LARGEST_FILE_MIB: u64 = 16;
 /// Far above any published model, and low enough that no product of sizes overflows.
 const LARGEST_SIZE: usize = 1 << 24;
-const MOST_LAYERS: usize = 1024;
+pub const MOST_LAYERS: usize = 1024;
 
 pub struct Config {
     source: String,
@@ -64,11 +64,11 @@ impl Config {
 
     /// candle divides by these and indexes with them, unchecked.
     pub fn size(&self, key: &str) -> Result<usize, Failure> {
-        self.as_size(key, self.get(key), LARGEST_SIZE)
+        self.size_up_to(key, LARGEST_SIZE)
     }
 
-    pub fn layers(&self, key: &str) -> Result<usize, Failure> {
-        self.as_size(key, self.get(key), MOST_LAYERS)
+    pub fn size_up_to(&self, key: &str, largest: usize) -> Result<usize, Failure> {
+        self.as_size(key, self.get(key), largest)
     }
 
     pub fn sizes(&self, key: &str, count: usize, largest: usize) -> Result<Vec<usize>, Failure> {

@@ -1,5 +1,6 @@
 //! From a model's name to its files.
 
+use super::cause;
 use super::config::Config;
 use super::families::gguf::Gguf;
 use super::families::{self, Family};
@@ -134,25 +135,26 @@ impl Model {
         }
     }
 
-    /// `None` unless the weights are real, and in safetensors.
-    pub fn checkpoint(&self, has_real_weights: bool) -> Result<Option<Arc<Checkpoint>>, Failure> {
-        let (Source::Local(path), true) = (&self.source, has_real_weights) else {
+    /// `None` unless the model is a local one in safetensors.
+    pub fn checkpoint(&self) -> Result<Option<Arc<Checkpoint>>, Failure> {
+        let Source::Local(path) = &self.source else {
             return Ok(None);
         };
         match Checkpoint::open(&weight_files(path)?, &self.family) {
             Ok(checkpoint) => Ok(Some(Arc::new(checkpoint))),
             Err(error) => Err(Failure::BadInput(format!(
-                "cannot read the weights: {error}. With weights=random, the config alone is enough"
+                "cannot read the weights: {}. With weights=random, the config alone is enough",
+                cause(error)
             ))),
         }
     }
 
-    pub fn census(&self, has_real_weights: bool, dtype: DType) -> Result<Census, Failure> {
+    pub fn census(&self, checkpoint: Option<Arc<Checkpoint>>, dtype: DType) -> Result<Census, Failure> {
         if let Source::Gguf(_, census) = self.source {
             return Ok(census);
         }
-        Census::take(&self.family, self.checkpoint(has_real_weights)?, dtype)
-            .map_err(|error| Failure::BadInput(format!("{}: {error}", self.address().display())))
+        Census::take(&self.family, checkpoint, dtype)
+            .map_err(|error| Failure::BadInput(format!("{}: {}", self.address().display(), cause(error))))
     }
 }
 

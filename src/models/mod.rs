@@ -13,6 +13,12 @@ mod settings;
 mod weights;
 
 pub use locate::Network;
-pub use prepare::{Catalogue, ModelRun};
+pub use prepare::{Catalogue, ModelRun, Wanted};
 pub use presets::PRESETS;
 pub use settings::PARAMETERS;
+
+/// candle's message, without the backtrace that `RUST_BACKTRACE` makes part of it.
+fn cause(error: impl std::fmt::Display) -> String {
+    let text = format!("{error:#}");
+    text.split("\n   0: ").next().unwrap_or_default().trim_end().to_owned()
+}

@@ -5,7 +5,7 @@ use super::locate::{Model, Network};
 use super::settings::Settings;
 use super::weights::Census;
 use crate::cap::Device;
-use crate::exit::{self, Failure};
+use crate::exit::{self, Failure, Status};
 use crate::scenario::Values;
 use crate::size::{Mib, held_mib};
 use anyhow::Result;
@@ -24,56 +24,69 @@ pub struct ModelRun {
     pub weights: Mib,
 }
 
-#[derive(Clone)]
-struct Weighed {
-    /// With real weights, where they were downloaded to.
-    address: OsString,
-    census: Census,
-}
-
-/// Remembers each model, and each failure, so that a sweep asks for them once.
+/// Remembers each step, and each failure, so that a sweep takes them once.
 pub struct Catalogue {
     network: Network,
     models: HashMap<(String, PathBuf), Result<Model, Failure>>,
-    /// By address, whether the weights are real, and type.
-    weighed: HashMap<(OsString, bool, DType), Result<Weighed, Failure>>,
+    censuses: HashMap<(OsString, DType), Result<Census, Failure>>,
+    /// From a model's address to that of its real weights.
+    checkpoints: HashMap<OsString, Result<OsString, Failure>>,
+}
+
+pub struct Wanted<'a> {
+    pub name: &'a str,
+    /// What a relative path in `name` is taken from.
+    pub base: &'a Path,
+    pub values: &'a Values,
+    pub device: Device,
+    /// The memory that the device has, where that is known.
+    pub room: Option<Mib>,
 }
 
 impl Catalogue {
     pub fn new(network: Network) -> Self {
-        Self { network, models: HashMap::new(), weighed: HashMap::new() }
+        Self { network, models: HashMap::new(), censuses: HashMap::new(), checkpoints: HashMap::new() }
     }
 
-    /// A relative path in `name` is taken from `base`.
     pub fn prepare(
         &mut self,
-        name: &str,
-        base: &Path,
-        given: &Values,
-        device: Device,
+        Wanted { name, base, values, device, room }: Wanted,
     ) -> Result<ModelRun, Failure> {
         let network = self.network;
         let model = (self.models.entry((name.to_owned(), base.to_owned())))
             .or_insert_with(|| Model::locate(name, base, network).map_err(exit::failure));
         let model = model.as_ref().map_err(Failure::clone)?;
-        let settings = Settings::new(&*model.family, given, device, model.has_weights_at_hand())
+        let settings = Settings::new(&*model.family, values, device, model.has_weights_at_hand())
             .map_err(Failure::BadInput)?;
-        let Weighed { address, census } =
-            (self.weighed.entry((model.address(), settings.has_real_weights, settings.dtype)))
-                .or_insert_with(|| weigh(model, &settings, network).map_err(exit::failure))
-                .clone()?;
+
+        let mut address = model.address();
+        let census = self.censuses.entry((address.clone(), settings.dtype));
+        let census = census.or_insert_with(|| model.census(None, settings.dtype)).clone()?;
+        let weights = held_mib(census.bytes);
+        // Learning this from a trial would first download the weights, or fill the host's memory.
+        if let Some(room) = room.filter(|&room| weights > room) {
+            let memory =
+                if device == Device::Cpu { "the host memory available" } else { "the card's memory" };
+            return Err(Status::DoesNotFit
+                .because(format!("the weights alone take {weights} MiB, and {memory} is {room} MiB")));
+        }
+        if settings.has_real_weights {
+            let fetch = || fetch_weights(model, network).map_err(exit::failure);
+            address = self.checkpoints.entry(address).or_insert_with(fetch).clone()?;
+        }
         Ok(ModelRun {
             command: child::command(address, device, &settings.values),
             family: model.family.name(),
             values: settings.values,
             parameters: census.parameters,
-            weights: held_mib(census.bytes),
+            weights,
         })
     }
 }
 
-fn weigh(model: &Model, settings: &Settings, network: Network) -> Result<Weighed> {
-    let downloaded = settings.has_real_weights.then(|| model.with_weights(network)).transpose()?;
-    let model = downloaded.as_ref().unwrap_or(model);
-    Ok(Weighed { address: model.address(), census: model.census(settings.has_real_weights, settings.dtype)? })
+/// Returns their address, once they are on disk and match the config.
+fn fetch_weights(model: &Model, network: Network) -> Result<OsString> {
+    let model = model.with_weights(network)?;
+    model.census(model.checkpoint()?, DType::F32)?;
+    Ok(model.address())
 }

@@ -110,8 +110,11 @@ impl Settings {
                     reader.count("sequence_length", 128, 1..=text.positions + 1 - new_tokens)?;
             }
         }
+        // candle's quantised Llama fails on a prompt of several sequences.
+        let largest_batch =
+            if matches!(family.precision(), Precision::Quantised) { 1 } else { LARGEST_BATCH };
         let settings = Self {
-            batch: reader.count("batch", 1, 1..=LARGEST_BATCH)?,
+            batch: reader.count("batch", 1, 1..=largest_batch)?,
             dtype: reader.dtype(family.precision(), device)?,
             // A second pass starts with what the first left behind, and may need more.
             iterations: reader.count("iterations", 2, 1..=MOST_ITERATIONS)?,

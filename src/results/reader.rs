@@ -46,7 +46,13 @@ fn read_summary(path: &Path) -> Result<Vec<Summary>, Failure> {
                 "this is format {format}, and this minvram reads up to {FORMAT}: upgrade it"
             )));
         }
-        let summary: Summary = record.deserialize(Some(&header)).map_err(damaged)?;
+        let summary: Summary = record.deserialize(Some(&header)).map_err(|error| match error.kind() {
+            csv::ErrorKind::Deserialize { err, .. } => {
+                let column = err.field().and_then(|index| header.get(index as usize));
+                place(record.position()).error(format!("{}: {}", column.unwrap_or("this row"), err.kind()))
+            }
+            _ => damaged(error),
+        })?;
         summaries.push(Summary { case: plain_text(&summary.case).to_owned(), ..summary });
     }
     Ok(summaries)

@@ -15,8 +15,8 @@ pub use entry::{RunChoices, parse_name};
 pub use options::{Choices, Options, TrialChoices};
 pub use params::Values;
 pub use plan::{Plan, Request, WorkloadChoices};
+pub use shells::quoted;
 
-use crate::exit::Failure;
 use crate::text_file::Place;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -39,12 +39,6 @@ pub enum Workload {
         name: String,
         values: Values,
     },
-}
-
-impl Case {
-    pub fn blame(&self, failure: Failure) -> Failure {
-        self.place.blame(failure)
-    }
 }
 
 fn file_name(word: &str) -> &str {

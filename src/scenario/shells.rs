@@ -1,4 +1,4 @@
-//! Keeps a parameter's value from being read as shell code.
+//! Keeps users' text from being read as shell code.
 
 use super::file_name;
 
@@ -22,6 +22,14 @@ pub fn script_position(words: &[String]) -> Option<usize> {
 pub fn is_inert(value: &str) -> bool {
     !value.is_empty()
         && value.chars().all(|character| character.is_alphanumeric() || "_-+.,:/=@%".contains(character))
+}
+
+/// A command as a shell would read it back.
+pub fn quoted(words: &[String]) -> String {
+    let quote = |word: &String| {
+        if is_inert(word) { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into() }
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! What a trial starts.
 
 use crate::exit::{Failure, Status};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
@@ -19,7 +19,7 @@ impl Program {
     /// The value that the program would see.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let own = self.environment.iter().find(|(key, _)| key == name);
-        own.map(|(_, value)| OsStr::to_owned(value)).or_else(|| std::env::var_os(name))
+        own.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
     }
 
     pub fn cannot_start(&self, error: &io::Error) -> Failure {

@@ -79,11 +79,26 @@ impl Bench {
         self.folder.path().join(name)
     }
 
-    /// `line` is split as a shell would, and `workload` is on its `PATH`.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// `line` is split as a shell would, and `workload` and `minvram` are on its `PATH`.
     fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(shlex::split(line).unwrap()).current_dir(self.folder.path()).stdin(Stdio::null());
-        command.env("PATH", format!("{}:/usr/bin:/bin", FAKES.display())).env("LD_LIBRARY_PATH", &*FAKES);
+        let binaries = Path::new(env!("CARGO_BIN_EXE_minvram")).parent().unwrap();
+        command.env("PATH", format!("{}:{}:/usr/bin:/bin", FAKES.display(), binaries.display()));
+        command.env("LD_LIBRARY_PATH", &*FAKES);
+        // No test may reach the network, or the user's own cache and token.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HF_")) {
+            command.env_remove(name);
+        }
+        command
+            .env("HF_HOME", self.path("huggingface"))
+            .env("HF_HUB_OFFLINE", "1")
+            .env_remove("RAYON_NUM_THREADS");
         command.env("FAKE_GPU_FOLDER", self.path("card")).env("TMPDIR", self.folder.path());
         command.env_remove("CUDA_VISIBLE_DEVICES").envs(self.settings.iter().cloned());
         command
@@ -95,6 +110,10 @@ impl Bench {
 
     pub fn minvram(&self, line: &str) -> Finished {
         self.minvram_command(line).output().unwrap().into()
+    }
+
+    pub fn shell(&self, script: &str) -> Finished {
+        self.command("/bin/sh", "-c").arg(script).output().unwrap().into()
     }
 
     /// Runs a search that must succeed, with its results in `out`.
@@ -135,6 +154,11 @@ impl Bench {
 
     pub fn summary(&self) -> Row {
         self.rows("out/summary.csv").remove(0)
+    }
+
+    /// One column of the summary.
+    pub fn column(&self, name: &str) -> Vec<String> {
+        self.rows("out/summary.csv").iter().map(|row| row.text(name).to_owned()).collect()
     }
 
     pub fn trials(&self) -> Vec<Row> {

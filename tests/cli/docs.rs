@@ -15,7 +15,7 @@ fn every_column_is_documented() {
 
 #[test]
 fn every_option_is_documented() {
-    let help = ["find", "run", "doctor"]
+    let help = ["demo", "find", "run", "report", "doctor"]
         .map(|command| Bench::new().minvram(&format!("{command} --help")).stdout)
         .concat();
     let options: Vec<_> = help
@@ -26,5 +26,21 @@ fn every_option_is_documented() {
     assert!(options.contains(&"--cap"));
     for option in options {
         assert!(include_str!("../../docs/commands.md").contains(&format!("`{option}")), "{option}");
+    }
+}
+
+#[test]
+fn every_scenario_key_and_model_parameter_is_documented() {
+    let bench = Bench::new();
+    bench.write("s.toml", "unknown = 1");
+    let lists = [
+        ("s.toml", "allowed here are ", include_str!("../../docs/scenarios.md")),
+        ("--model resnet18 --param unknown=1", "model takes ", include_str!("../../docs/models.md")),
+    ];
+    for (line, lead, page) in lists {
+        let stderr = bench.refuses(line, 2, lead).stderr;
+        for word in stderr.split(lead).nth(1).unwrap().trim().split(", ") {
+            assert!(page.contains(&format!("`{word}`")), "{word}");
+        }
     }
 }

@@ -2,10 +2,15 @@
 
 mod ballast;
 mod bench;
+mod checkpoints;
 mod docs;
 mod doctor;
 mod errors;
 mod find;
+mod hub;
 mod intercept;
+mod models;
 mod processes;
 mod run;
+mod scenarios;
+mod shards;

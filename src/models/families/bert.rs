@@ -2,7 +2,7 @@
 
 use super::{Family, Forward, Precision, Task, Text};
 use crate::exit::Failure;
-use crate::models::config::Config;
+use crate::models::config::{Config, MOST_LAYERS};
 use crate::models::settings::Settings;
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert;
@@ -24,7 +24,7 @@ impl Bert {
         }
         config.require("position_embedding_type", "absolute")?;
         config.ratio("hidden_size", "num_attention_heads")?;
-        config.layers("num_hidden_layers")?;
+        config.size_up_to("num_hidden_layers", MOST_LAYERS)?;
         config.size("intermediate_size")?;
         config.size("type_vocab_size")?;
         // With it, candle answers any failure, a refusal too, by loading everything a second time.

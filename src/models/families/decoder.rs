@@ -2,7 +2,7 @@
 
 use super::Text;
 use crate::exit::Failure;
-use crate::models::config::Config;
+use crate::models::config::{Config, MOST_LAYERS};
 use candle_core::DType;
 use serde_json::json;
 
@@ -25,7 +25,7 @@ impl Decoder {
             "hidden_act": "silu", "rms_norm_eps": 1e-6, "rope_theta": 10_000.0, "tie_word_embeddings": false,
         }));
         config.ratio("num_attention_heads", "num_key_value_heads")?;
-        config.layers("num_hidden_layers")?;
+        config.size_up_to("num_hidden_layers", MOST_LAYERS)?;
         config.size("hidden_size")?;
         config.size("intermediate_size")?;
         let stored_as = match config.text("dtype").or(config.text("torch_dtype")) {

@@ -2,6 +2,7 @@
 
 use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
 use crate::exit::Failure;
+use crate::models::cause;
 use crate::models::settings::Settings;
 use crate::models::weights::Census;
 use anyhow::{Context, ensure};
@@ -25,11 +26,14 @@ pub fn open(path: &Path) -> candle_core::Result<(Content, BufReader<File>)> {
 
 impl Gguf {
     pub fn new(path: &Path) -> Result<Self, Failure> {
-        Self::inspect(path).map_err(|error| Failure::BadInput(format!("{}: {error:#}", path.display())))
+        Self::inspect(path)
+            .map_err(|error| Failure::BadInput(format!("{}: {}", path.display(), cause(error))))
     }
 
     fn inspect(path: &Path) -> anyhow::Result<Self> {
-        let (content, file) = open(path).context("candle cannot read it as GGUF")?;
+        let (content, file) = open(path).context(
+            "not a config.json, a safetensors file, or a GGUF file of types that candle reads (F16, F32, Q4_0 to \
+             Q8_0, and the K types)")?;
         let entry = |key: &str| content.metadata.get(key);
         let number = |key: &str| entry(key).and_then(|value| value.to_u64().ok());
         let size =

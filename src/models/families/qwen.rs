@@ -9,6 +9,8 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::{qwen2, qwen3};
 use serde_json::json;
 
+const WIDEST_HEAD: usize = 1024;
+
 pub struct Qwen {
     generation: Generation,
     decoder: Decoder,
@@ -31,7 +33,7 @@ impl Qwen {
             Generation::Two(config.for_candle()?)
         } else {
             config.assume(json!({ "head_dim": 128, "attention_bias": false }));
-            config.size("head_dim")?;
+            config.size_up_to("head_dim", WIDEST_HEAD)?;
             Generation::Three(config.for_candle()?)
         };
         Ok(Self { generation, decoder })

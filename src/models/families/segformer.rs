@@ -9,6 +9,7 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::segformer;
 use serde_json::json;
 
+const MOST_STAGES: usize = 16;
 const WIDEST: usize = 1 << 16;
 /// For depths, strides and the like.
 const LARGEST_COUNT: usize = 256;
@@ -26,7 +27,7 @@ impl SegFormer {
             "strides": [4, 2, 2, 2], "num_attention_heads": [1, 2, 5, 8], "mlp_ratios": [4, 4, 4, 4],
             "hidden_act": "gelu", "layer_norm_eps": 1e-6,
         }));
-        let stages = config.layers("num_encoder_blocks")?;
+        let stages = config.size_up_to("num_encoder_blocks", MOST_STAGES)?;
         config.sizes("hidden_sizes", stages, WIDEST)?;
         for key in ["depths", "sr_ratios", "patch_sizes", "strides", "num_attention_heads", "mlp_ratios"] {
             config.sizes(key, stages, LARGEST_COUNT)?;

@@ -1,0 +1,81 @@
+//! `--shard`, the Slurm script, and reading the shards' folders back.
+
+use crate::bench::{Bench, CONTEXT};
+use std::collections::BTreeSet;
+use std::fs;
+
+fn shard(bench: &Bench, shard: &str, sizes: impl Iterator<Item = u32>) -> BTreeSet<String> {
+    let sizes = sizes.map(|size| size.to_string()).collect::<Vec<_>>().join(",");
+    let listing =
+        bench.minvram(&format!("find --list --shard {shard} --param n={sizes} -- x {{n}}")).expect(0, "");
+    listing.stdout.lines().map(String::from).collect()
+}
+
+#[test]
+fn shards_cover_each_case_once_and_an_edit_moves_no_other() {
+    let bench = Bench::new();
+    let shares = ["1/4", "2/4", "3/4", "4/4"].map(|share| shard(&bench, share, 0..1000));
+    assert_eq!(shares.iter().map(BTreeSet::len).sum::<usize>(), 1000);
+    assert_eq!(BTreeSet::from_iter(shares.iter().flatten()).len(), 1000);
+    assert!(shares.iter().all(|share| (200..300).contains(&share.len())));
+    assert!(shard(&bench, "2/4", (7..1000).rev().step_by(3)).is_subset(&shares[1]));
+}
+
+/// Machines with different versions must agree.
+#[test]
+fn the_shares_never_change() {
+    assert_eq!(Vec::from_iter(shard(&Bench::new(), "1/3", 0..10)), ["x[n=1]", "x[n=3]", "x[n=6]"]);
+}
+
+#[test]
+fn a_bad_shard_is_refused() {
+    for share in ["0/4", "5/4", "1/0", "3", "a/b"] {
+        Bench::new().refuses(&format!("--shard {share} -- workload context"), 2, "K from 1 to N");
+    }
+}
+
+#[test]
+fn the_slurm_scripts_shards_read_back_as_one_run() {
+    let bench = Bench::new();
+    bench.write("slurm.sh", include_str!("../../scenarios/slurm.sh"));
+    bench.write(
+        "s.toml",
+        "[[workload]]\nname = '=x'\ncommand = ['workload', 'context', 'alloc:{n}']\nparams.n = [100, 8, 32]",
+    );
+    let task = |number: u32, lowest: u32| {
+        let array = format!(
+            "SLURM_ARRAY_TASK_MIN={lowest} SLURM_ARRAY_TASK_MAX=4 SLURM_ARRAY_TASK_COUNT={}",
+            5 - lowest
+        );
+        bench.shell(&format!(
+            "SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID={number} {array} sh slurm.sh s.toml --repeats 1"
+        ))
+    };
+    task(1, 0).expect(2, "must be 1-N");
+    // Three cases leave at least one of four shards empty.
+    for number in 1..=4 {
+        task(number, 1).expect(0, "");
+    }
+    let rows = bench.shell("minvram report --json results/slurm-7/*").expect(0, "").stdout;
+    let rows: Vec<serde_json::Value> = serde_json::from_str(&rows).unwrap();
+    let answers: Vec<_> = rows
+        .iter()
+        .map(|row| (row["case"].as_str().unwrap(), row["minimum_mib"].as_u64().unwrap() - CONTEXT))
+        .collect();
+    assert_eq!(answers, [("=x[n=8]", 8), ("=x[n=32]", 32), ("=x[n=100]", 100)]);
+    assert_eq!(bench.shell("minvram report results/slurm-7/*").stdout.lines().count(), 4);
+}
+
+#[test]
+fn report_names_what_it_cannot_read() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context");
+    let summary = fs::read_to_string(bench.path("out/summary.csv")).unwrap();
+    bench.write("saved/summary.csv", format!("\u{feff}{}", summary.replace('\n', "\r\n")));
+    assert_eq!(bench.minvram("report saved").expect(0, "").stdout, bench.minvram("report out").stdout);
+    bench.write("newer/summary.csv", summary.replace("\n1,", "\n2,"));
+    bench.minvram("report out newer").expect(2, "newer/summary.csv:2: this is format 2");
+    bench.write("edited/summary.csv", summary.replace(",526,", ",lots,"));
+    bench.minvram("report edited").expect(2, "edited/summary.csv:2: minimum_mib: ");
+    bench.minvram("report out card").expect(2, "card has no summary.csv");
+}
