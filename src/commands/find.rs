@@ -8,7 +8,11 @@ use anyhow::Result;
 pub fn find(FindArguments { scenarios, workload, name, run, list, choices }: FindArguments) -> Result<()> {
     let plan = Plan::new(Request { scenarios, workload, name, choices, run })?;
     if list {
-        measure::check(&plan.cases)?;
+        for model in measure::check(&plan.cases)? {
+            console::note(format_args!(
+                "not checked: {model:?} is not on disk, and needs a download from Hugging Face"
+            ));
+        }
         return plan.cases.iter().try_for_each(|case| console::say(&case.name));
     }
     measure::measure_all(&plan)

@@ -17,6 +17,7 @@ pub fn models() -> Result<()> {
             values: &Values::new(),
             device: Device::Cuda,
             room: None,
+            cap: None,
         })?;
         let (parameters, weights) = (model.parameters.to_string(), model.weights.to_string());
         let dtype = model.values.get("dtype").map_or("", String::as_str);

@@ -10,7 +10,7 @@ use crate::{console, interrupt, measure};
 use anyhow::{Result, bail};
 
 pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
-    let choices = Choices { trial, ..Choices::default() };
+    let choices = Choices { trial, max: Some(cap), ..Choices::default() };
     let plan = Plan::new(Request { workload, choices, ..Request::default() })?;
     if plan.total > 1 {
         bail!(Failure::BadInput("run takes one value for each --param; find takes several".into()));

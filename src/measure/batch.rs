@@ -1,12 +1,12 @@
 //! Measures a plan's cases in turn, into one results folder.
 
 use super::recorder::Recorder;
-use super::subject::{self, Subject};
+use super::subject::{self, Prepared};
 use super::{Measurer, answer, summary};
-use crate::console;
 use crate::exit::{self, Failure, Status};
 use crate::results::{self, Folder, Summary};
-use crate::scenario::Plan;
+use crate::scenario::{Case, Plan};
+use crate::{console, interrupt};
 use anyhow::{Result, bail};
 use std::time::Instant;
 
@@ -21,21 +21,29 @@ pub fn measure_all(plan: &Plan) -> Result<()> {
     // A bad folder is named before any download, and none is left behind if that is interrupted.
     drop(claim()?);
     let subjects = subject::prepare(&plan.cases)?;
-    if let Some(Err(failure)) = subjects.first()
+    // What stops every case alike, such as having no GPU, is said once. A shard still owes its rows.
+    if let Some(Err(failure @ Failure::Unmeasured(Status::Error, _))) = subjects.first()
+        && plan.run.shard.is_none()
         && subjects.iter().all(|other| other.as_ref().is_err_and(|other| other == failure))
     {
         bail!(failure.clone());
     }
     let mut folder = claim()?;
-    match (plan.total, subjects.first()) {
-        (1, Some(Ok(subject))) => measure_only(plan, subject, &mut folder),
-        _ => measure_many(plan, subjects, &mut folder),
+    interrupt::catch()?;
+    let result = match (plan.total, &subjects[..]) {
+        (1, [subject]) => measure_only(plan, subject, &mut folder),
+        _ => measure_many(plan, &subjects, &mut folder),
+    };
+    if interrupt::check().is_err() && folder.trial_count > 0 {
+        console::note(format_args!("what has finished is in {}", folder.path.display()));
     }
+    result
 }
 
-fn measure_only(plan: &Plan, subject: &Subject, folder: &mut Folder) -> Result<()> {
-    let Measured { summary, answer } = measure(subject, folder)?;
-    if folder.trial_count == 0 {
+fn measure_only(plan: &Plan, subject: &Prepared, folder: &mut Folder) -> Result<()> {
+    let Measured { summary, answer } = measure(&plan.cases[0], subject, folder)?;
+    // A command that could not start leaves the folder free for the next try.
+    if subject.is_ok() && folder.trial_count == 0 {
         return Ok(answer.map(drop)?);
     }
     let summaries = [summary];
@@ -49,20 +57,14 @@ fn measure_only(plan: &Plan, subject: &Subject, folder: &mut Folder) -> Result<(
     written
 }
 
-fn measure_many(plan: &Plan, subjects: Vec<Result<Subject, Failure>>, folder: &mut Folder) -> Result<()> {
+fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Result<()> {
     let (mut summaries, mut notes) = (Vec::new(), Vec::new());
     if plan.cases.is_empty() {
         console::note(format_args!("this shard has none of the {} cases", plan.total));
-        folder.write_summary(&[])?;
     }
     for (number, (case, subject)) in (1..).zip(plan.cases.iter().zip(subjects)) {
         console::note(format_args!("case {number} of {}: {}", plan.cases.len(), case.name));
-        let Measured { summary, answer } = match subject {
-            Ok(subject) => measure(&subject, folder)?,
-            Err(failure) => {
-                Measured { summary: summary::of_case(case, failure.status()), answer: Err(failure) }
-            }
-        };
+        let Measured { summary, answer } = measure(case, subject, folder)?;
         match answer {
             Ok(answer) => {
                 notes.extend(answer.warnings.iter().map(|warning| format!("{}: {warning}", case.name)))
@@ -70,9 +72,12 @@ fn measure_many(plan: &Plan, subjects: Vec<Result<Subject, Failure>>, folder: &m
             Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
         }
         summaries.push(summary);
-        // After each case, so that a run that is killed keeps the finished ones.
-        folder.write_summary(&summaries)?;
+        // As it goes, so that a run that is killed keeps the cases that it has measured.
+        if subject.is_ok() {
+            folder.write_summary(&summaries)?;
+        }
     }
+    folder.write_summary(&summaries)?;
     if plan.run.json == Some(true) {
         console::say(serde_json::to_string_pretty(&summaries)?)?;
     } else {
@@ -92,7 +97,19 @@ fn measure_many(plan: &Plan, subjects: Vec<Result<Subject, Failure>>, folder: &m
 }
 
 /// An interruption is no verdict on the case, and is the only error.
-fn measure(subject: &Subject, folder: &mut Folder) -> Result<Measured> {
+fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measured> {
+    interrupt::check()?;
+    let subject = match subject {
+        Ok(subject) => subject,
+        Err(failure) => {
+            // A search has no cap to fail: weights over --max leave it with nothing to measure.
+            let failure = match failure.clone() {
+                Failure::OverCap(cause) => Status::DoesNotFit.because(cause),
+                other => other,
+            };
+            return Ok(Measured { summary: summary::of_case(case, failure.status()), answer: Err(failure) });
+        }
+    };
     let started = Instant::now();
     let mut recorder = Recorder::new(subject, folder)?;
     let result =

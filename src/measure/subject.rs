@@ -6,7 +6,7 @@ use crate::gpu::Machine;
 use crate::models::{Catalogue, ModelRun, Network, Wanted};
 use crate::scenario::{Case, Values, Workload};
 use crate::trial::Program;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -20,8 +20,11 @@ pub struct Subject<'a> {
     pub machine: Rc<Machine>,
 }
 
-/// A mistake in any case is an error. A case that this machine cannot run is only a failed item.
-pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Result<Subject<'a>, Failure>>, Failure> {
+/// A case that is ready, or why this machine cannot run it.
+pub type Prepared<'a> = Result<Subject<'a>, Failure>;
+
+/// A mistake in any case is an error for all of them.
+pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Prepared<'a>>, Failure> {
     check(cases)?;
     let mut preparer = Preparer { catalogue: Catalogue::new(Network::Allowed), machines: HashMap::new() };
     let prepare = |case: &'a Case| match preparer.subject(case) {
@@ -31,22 +34,26 @@ pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Result<Subject<'a>, Failure>
     cases.iter().map(prepare).collect()
 }
 
-/// Finds the mistakes in `cases`' models that need no GPU and no download to find.
-pub fn check(cases: &[Case]) -> Result<(), Failure> {
-    let mut catalogue = Catalogue::new(Network::Unused);
+/// Finds the mistakes in `cases`' models that need no GPU and no download to find. Returns the
+/// names of the models that would need a download.
+pub fn check(cases: &[Case]) -> Result<BTreeSet<&str>, Failure> {
+    let (mut catalogue, mut unchecked) = (Catalogue::new(Network::Unused), BTreeSet::new());
     for case in cases {
-        if let Workload::Model { name, values } = &case.workload
-            && let Err(mistake @ Failure::BadInput(_)) = catalogue.prepare(wanted(case, name, values))
-        {
-            return Err(case.place.blame(mistake));
+        let Workload::Model { name, values } = &case.workload else {
+            continue;
+        };
+        match catalogue.prepare(wanted(case, name, values)) {
+            Ok(_) => {}
+            Err(mistake @ Failure::BadInput(_)) => return Err(case.place.blame(mistake)),
+            Err(_) => drop(unchecked.insert(name.as_str())),
         }
     }
-    Ok(())
+    Ok(unchecked)
 }
 
 fn wanted<'a>(case: &'a Case, name: &'a str, values: &'a Values) -> Wanted<'a> {
     let base = case.folder.as_deref().unwrap_or(Path::new(""));
-    Wanted { name, base, values, device: case.options.method.device(), room: None }
+    Wanted { name, base, values, device: case.options.method.device(), room: None, cap: None }
 }
 
 struct Preparer {
@@ -56,7 +63,7 @@ struct Preparer {
 }
 
 impl Preparer {
-    fn subject<'a>(&mut self, case: &'a Case) -> Result<Subject<'a>, Failure> {
+    fn subject<'a>(&mut self, case: &'a Case) -> Prepared<'a> {
         let machine = self.machine(case)?;
         let (command, model) = match &case.workload {
             Workload::Command(command) => (command.clone(), None),
@@ -64,7 +71,11 @@ impl Preparer {
                 // The child takes the first GPU that it sees.
                 let room = machine.cards.first().map_or_else(heap::available_memory, |card| Ok(card.total));
                 let room = Some(room.map_err(exit::failure)?);
-                let model = self.catalogue.prepare(Wanted { room, ..wanted(case, name, values) })?;
+                let model = self.catalogue.prepare(Wanted {
+                    room,
+                    cap: case.options.max,
+                    ..wanted(case, name, values)
+                })?;
                 (model.command.clone(), Some(model))
             }
         };

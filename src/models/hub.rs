@@ -6,6 +6,7 @@ use crate::exit::{Failure, Status};
 use anyhow::{Context, Result, bail, ensure};
 use hf_hub::{Cache, CacheRepo};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use serde::de::IgnoredAny;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -63,7 +64,9 @@ impl Repository {
         }
         let unavailable = |cause: String| Status::Error.because(format!("{} of {self} {cause}", files[0]));
         if self.network == Network::Unused || is_set("HF_HUB_OFFLINE") {
-            bail!(unavailable("is not in the cache, and HF_HUB_OFFLINE forbids a download".into()));
+            bail!(unavailable(
+                "is in no folder and not in the cache, and HF_HUB_OFFLINE forbids a download".into()
+            ));
         }
         self.download_first(&cache, files).map_err(|error| match error.downcast::<Failure>() {
             Ok(failure) => failure.into(),
@@ -131,6 +134,12 @@ impl Repository {
         let copied = std::io::copy(&mut bar.wrap_read(response.into_body().into_reader()), &mut partial);
         bar.finish_and_clear();
         copied.context("it stopped part way; run this again to go on")?;
+        // A login page, say, would otherwise stay in the cache for good.
+        if name.ends_with(".json") && serde_json::from_slice::<IgnoredAny>(&fs::read(&partial_path)?).is_err()
+        {
+            fs::remove_file(&partial_path).with_context(cannot_write)?;
+            bail!("the server sent something that is not JSON");
+        }
         partial.sync_all().and_then(|()| fs::rename(&partial_path, path)).with_context(cannot_write)?;
         Ok(true)
     }

@@ -54,6 +54,9 @@ impl Model {
             return Ok(Self::local(&std::path::absolute(path)?)?);
         }
         match Repository::named(name, network) {
+            Some((_, None)) if name.to_ascii_lowercase().ends_with("gguf") => {
+                bail!(Failure::BadInput(format!("{name} holds GGUF files: name one, as {name}/FILE.gguf")))
+            }
             Some((repository, None)) => Self::on_hub(repository),
             Some((repository, Some(gguf))) => Ok(Self::local(&repository.require(gguf)?)?),
             None => bail!(Failure::BadInput(format!(
@@ -158,22 +161,20 @@ impl Model {
     }
 }
 
-/// A folder's config, or else its one GGUF file.
+/// A folder's one GGUF file, unless it has safetensors too; else its config. Repositories of GGUF
+/// files often hold the config of the unquantised model, which needs several times as much.
 fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
-    if folder.join(CONFIG).is_file() {
-        return Ok(folder.join(CONFIG));
-    }
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    files
-        .filter(|file| file.is_file() && file.extension().is_some_and(|extension| extension == "gguf"))
-        .exactly_one()
-        .map_err(|files| {
-            Failure::BadInput(format!(
-                "{} has no {CONFIG}, and {} GGUF files: name the model's folder, or one file",
-                folder.display(),
-                files.count()
-            ))
-        })
+    let is_gguf =
+        |file: &PathBuf| file.is_file() && file.extension().is_some_and(|extension| extension == "gguf");
+    let mut ggufs = files.filter(is_gguf).collect_vec();
+    let has = |name| folder.join(name).is_file();
+    match ggufs.len() {
+        count if has(CONFIG) && (count == 0 || has(WEIGHTS) || has(INDEX)) => Ok(folder.join(CONFIG)),
+        1 => Ok(ggufs.remove(0)),
+        0 => Err(Failure::BadInput(format!("{} has no {CONFIG} and no GGUF file", folder.display()))),
+        count => Err(Failure::BadInput(format!("{} has {count} GGUF files: name one", folder.display()))),
+    }
 }
 
 /// `path` is a [`Source::Local`]'s.

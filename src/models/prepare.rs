@@ -41,6 +41,8 @@ pub struct Wanted<'a> {
     pub device: Device,
     /// The memory that the device has, where that is known.
     pub room: Option<Mib>,
+    /// The most that any trial will be allowed.
+    pub cap: Option<Mib>,
 }
 
 impl Catalogue {
@@ -50,7 +52,7 @@ impl Catalogue {
 
     pub fn prepare(
         &mut self,
-        Wanted { name, base, values, device, room }: Wanted,
+        Wanted { name, base, values, device, room, cap }: Wanted,
     ) -> Result<ModelRun, Failure> {
         let network = self.network;
         let model = (self.models.entry((name.to_owned(), base.to_owned())))
@@ -64,6 +66,11 @@ impl Catalogue {
         let census = census.or_insert_with(|| model.census(None, settings.dtype)).clone()?;
         let weights = held_mib(census.bytes);
         // Learning this from a trial would first download the weights, or fill the host's memory.
+        if let Some(cap) = cap.filter(|&cap| weights > cap) {
+            return Err(Failure::OverCap(format!(
+                "does not fit under {cap} MiB: the weights alone take {weights} MiB"
+            )));
+        }
         if let Some(room) = room.filter(|&room| weights > room) {
             let memory =
                 if device == Device::Cpu { "the host memory available" } else { "the card's memory" };

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub const SUMMARY: &str = "summary.csv";
-const TRIALS: &str = "trials.csv";
+pub const TRIALS: &str = "trials.csv";
 const LOGS: &str = "logs";
 
 pub struct Folder {

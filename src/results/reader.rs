@@ -1,7 +1,8 @@
 //! Reads results folders back.
 
-use super::folder::SUMMARY;
+use super::folder::{SUMMARY, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
+use crate::console;
 use crate::exit::Failure;
 use crate::text_file::{self, Place};
 use std::path::{Path, PathBuf};
@@ -13,9 +14,16 @@ pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
     let mut summaries = Vec::new();
     for folder in folders {
         let path = if folder.is_file() { folder.clone() } else { folder.join(SUMMARY) };
+        if !path.exists() && folder.join(TRIALS).exists() {
+            console::note(format_args!(
+                "minvram: warning: the run in {} has finished no case",
+                folder.display()
+            ));
+            continue;
+        }
         if folder.is_dir() && !path.exists() {
             return Err(Failure::BadInput(format!(
-                "{} has no {SUMMARY}: it is no results folder, or its run has finished no case",
+                "{} has no {SUMMARY}: it is no results folder",
                 folder.display()
             )));
         }

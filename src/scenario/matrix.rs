@@ -127,9 +127,10 @@ impl<'a> Matrix<'a> {
             return Err(self.place.error("the command is empty"));
         }
         containers::refuse(&words).map_err(|failure| self.place.blame(failure))?;
-        if let Some((script, place)) = shells::script_position(&words).map(|position| &templates[position])
-            && let Some(name) = script.names().find(|&name| !shells::is_inert(&values[name]))
-        {
+        let scripts = shells::script_positions(&words).map(|position| &templates[position]);
+        let mut placeholders =
+            scripts.flat_map(|(script, place)| script.names().map(move |name| (name, place)));
+        if let Some((name, place)) = placeholders.find(|&(name, _)| !shells::is_inert(&values[name])) {
             return Err(place.error(format!(
                 "a shell would read {:?}, a value of {{{name}}}, as code. Pass it beside the script instead: \
                  sh -c '... \"$1\"' sh {{{name}}}",

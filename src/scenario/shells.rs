@@ -3,19 +3,36 @@
 use super::file_name;
 
 const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh"];
+/// They hand the word after `-c` to a shell.
+const SHELL_STARTERS: [&str; 4] = ["flock", "su", "runuser", "script"];
 
-/// The position of the script in `... sh -c SCRIPT ...`.
-pub fn script_position(words: &[String]) -> Option<usize> {
-    let shell = words.iter().position(|word| SHELLS.contains(&file_name(word)))?;
-    let is_flag = |position: usize| words[position].starts_with(['-', '+']);
-    let takes_script = |&position: &usize| {
-        let word = &words[position];
-        word.starts_with('-') && !word.starts_with("--") && word.contains('c')
-    };
-    let flag = (shell + 1..words.len()).find(takes_script)?;
-    // As in `-o pipefail`.
-    let is_options_name = |position: usize| is_flag(position - 1) && words[position - 1].ends_with('o');
-    (flag + 1..words.len()).find(|&position| !is_flag(position) && !is_options_name(position))
+/// The positions of the words that a shell runs, as in `sh -c SCRIPT`.
+pub fn script_positions(words: &[String]) -> impl Iterator<Item = usize> {
+    (0..words.len()).filter_map(|program| {
+        let (name, arguments) = (file_name(&words[program]), &words[program + 1..]);
+        let script = if SHELLS.contains(&name) {
+            shells_script(arguments)?
+        } else if SHELL_STARTERS.contains(&name) {
+            1 + arguments.iter().position(|word| word == "-c" || word == "--command")?
+        } else {
+            return None;
+        };
+        Some(program + 1 + script).filter(|&position| position < words.len())
+    })
+}
+
+/// A shell's first operand is a script if `-c` came before it, and else a file's name.
+fn shells_script(arguments: &[String]) -> Option<usize> {
+    let (mut has_c, mut awaits_option_name) = (false, false);
+    for (position, word) in arguments.iter().enumerate() {
+        if !word.starts_with(['-', '+']) && !awaits_option_name {
+            return has_c.then_some(position);
+        }
+        let letters = word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or("");
+        has_c |= letters.contains('c');
+        awaits_option_name = letters.contains(['o', 'O']);
+    }
+    None
 }
 
 /// Whether a shell reads `value` as itself, inside any quotes or none.
@@ -42,12 +59,15 @@ mod tests {
             ("sh -c SCRIPT name argument", Some(2)),
             ("env A=1 /bin/bash -euo pipefail -c SCRIPT", Some(6)),
             ("bash -ce -o pipefail -- SCRIPT", Some(5)),
+            ("bash -c -O extglob SCRIPT", Some(4)),
+            ("flock lock -c SCRIPT", Some(3)),
+            ("su -c", None),
             ("python3 -c code", None),
-            ("bash run.sh --batch 8", None),
+            ("bash run.sh -config file", None),
         ];
         for (command, position) in commands {
             let words: Vec<_> = command.split(' ').map(String::from).collect();
-            assert_eq!(script_position(&words), position, "{command}");
+            assert_eq!(script_positions(&words).next(), position, "{command}");
         }
     }
 }

@@ -99,6 +99,15 @@ fn a_broken_download_is_never_used_and_goes_on_where_it_stopped() {
 }
 
 #[test]
+fn a_page_in_place_of_the_config_is_not_cached() {
+    let (bench, hub) = bench_with_hub();
+    let config = hub.lock().unwrap().files.insert("config.json", "<html>Log in</html>".into()).unwrap();
+    bench.minvram(&format!("{RUN} team/tiny")).expect(125, "not JSON");
+    hub.lock().unwrap().files.insert("config.json", config);
+    bench.minvram(&format!("{RUN} team/tiny")).expect(0, "passed");
+}
+
+#[test]
 fn the_token_cache_and_offline_settings_are_honoured() {
     let (bench, hub) = bench_with_hub();
     hub.lock().unwrap().token = Some("secret");
@@ -127,7 +136,7 @@ fn a_wrong_name_is_bad_input_and_a_failed_download_loses_no_other_case() {
         "s.toml",
         "[[workload]]\nmodel = 'team/tiny'\ndevice = 'cpu'\n[[workload]]\ncommand = ['workload', 'context']",
     );
-    bench.minvram("find s.toml --list").expect(0, "");
+    bench.minvram("find s.toml --list").expect(0, "not checked: \"team/tiny\"");
     bench.minvram("find s.toml --repeats 1 --out out").expect(125, "answered 401");
     assert_eq!(bench.column("status"), ["error", "ok"]);
 }

@@ -2,6 +2,8 @@
 
 use crate::bench::Bench;
 use crate::checkpoints::{EMBEDDINGS_MIB, decoder, llama_tensors, with};
+use candle_core::quantized::gguf_file::{self, Value};
+use candle_core::{DType, Device, Tensor};
 use serde_json::json;
 use std::collections::HashMap;
 use std::fs;
@@ -116,6 +118,35 @@ fn random_weights_have_the_same_minimum_as_real_ones() {
 }
 
 #[test]
+fn converting_a_large_tensor_that_loads_last_costs_nothing() {
+    let bench = Bench::new();
+    // Qwen2 is Llama with three biases a layer, and loads its head after everything else.
+    let mut tensors = llama_tensors();
+    for (layer, (part, width)) in
+        (0..2).flat_map(|layer| [("q", 256), ("k", 128), ("v", 128)].map(|part| (layer, part)))
+    {
+        let bias = Tensor::zeros(width, DType::BF16, &Device::Cpu).unwrap();
+        tensors.insert(format!("model.layers.{layer}.self_attn.{part}_proj.bias"), bias);
+    }
+    bench.write_config("tiny", &decoder("qwen2"));
+    bench.write_tensors("tiny/model.safetensors", &tensors);
+    let [random, real] =
+        ["random", "real"].map(|kind| run(&bench, &format!("tiny {SHORT} --param weights={kind}")).0);
+    assert_eq!(random, real);
+}
+
+#[test]
+fn a_folders_gguf_file_outranks_the_config_beside_it() {
+    let bench = Bench::new();
+    bench.write_config("both", &decoder("llama"));
+    bench.write_gguf("both/q4.gguf", "llama");
+    assert!(run(&bench, &format!("both {SHORT}")).1.starts_with("llama (GGUF)"));
+    bench.write_gguf("both/q8.gguf", "llama");
+    bench.refuses("--device cpu --model both", 2, "2 GGUF files: name one");
+    bench.refuses("--device cpu --model team/tiny-GGUF", 2, "team/tiny-GGUF/FILE.gguf");
+}
+
+#[test]
 fn a_tied_head_costs_nothing() {
     let bench = Bench::new();
     for family in ["llama", "qwen2", "qwen3"] {
@@ -144,11 +175,18 @@ fn the_parameters_change_the_work() {
 }
 
 #[test]
-fn a_cap_under_the_weights_fails_without_a_crash() {
-    Bench::new()
-        .minvram("run --cap 40MiB --device cpu --model resnet18")
-        .expect(1, "does not fit under 40 MiB of host memory")
+fn a_cap_that_is_too_small_fails_without_a_crash() {
+    let bench = Bench::new();
+    bench
+        .minvram("run --cap 46MiB --device cpu --model resnet18")
+        .expect(1, "does not fit under 46 MiB of host memory")
         .expect(1, "exited with code 1");
+    bench.minvram("run --cap 1GiB --device cpu --model llama-3.1-70b").expect(1, "the weights alone");
+    bench.refuses(
+        "--max 40MiB --device cpu --model resnet18 --param weights=real",
+        125,
+        "the weights alone take 45",
+    );
 }
 
 #[test]
@@ -211,6 +249,8 @@ fn bad_models_and_parameters_name_their_cause() {
     bench.write_gguf("phi.gguf", "phi3");
     bench.write_gguf("tiny.gguf", "llama");
     bench.write("cut.gguf", &fs::read(bench.path("tiny.gguf")).unwrap()[..20_000]);
+    let mut unaligned = fs::File::create(bench.path("zero.gguf")).unwrap();
+    gguf_file::write(&mut unaligned, &[("general.alignment", &Value::U32(0))], &[]).unwrap();
     bench.write("notes.txt", "hello, world");
     let causes = [
         ("resnet-fifty", "The presets are resnet18, resnet50"),
@@ -219,6 +259,7 @@ fn bad_models_and_parameters_name_their_cause() {
         ("notes.txt", "not a config.json"),
         ("phi.gguf", "\"phi3\" is not supported"),
         ("cut.gguf", "cut short"),
+        ("zero.gguf", "header is damaged"),
         ("wide", "but config.json asks for"),
         ("tiny --param weights=real", "weights=random"),
         ("tiny.gguf --param batch=2", "from 1 to 1"),
@@ -244,5 +285,5 @@ fn weights_larger_than_the_machine_are_refused_before_any_trial() {
     let bench = Bench::new();
     bench.write_config("vast", &with(with(decoder("llama"), "hidden_size", 1 << 22), "vocab_size", 1 << 24));
     bench.refuses("--device cpu --model vast", 125, "the weights alone take");
-    assert!(!bench.path("out").exists());
+    assert_eq!((bench.summary().text("status"), bench.trials().len()), ("does_not_fit", 0));
 }

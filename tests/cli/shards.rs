@@ -67,6 +67,23 @@ fn the_slurm_scripts_shards_read_back_as_one_run() {
 }
 
 #[test]
+fn a_shard_that_can_run_nothing_still_writes_its_rows() {
+    let bench = Bench::new().with("CUDA_VISIBLE_DEVICES", "");
+    bench.minvram("find --out out --shard 1/1 --param n=2,4 -- workload alloc:{n}").expect(125, "no GPU");
+    assert_eq!(bench.column("status"), ["error", "error"]);
+}
+
+#[test]
+fn an_unfinished_shard_does_not_hide_the_others() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context");
+    bench.write("running/trials.csv", "");
+    assert!(
+        bench.minvram("report running out").expect(0, "running has finished no case").stdout.contains("526")
+    );
+}
+
+#[test]
 fn report_names_what_it_cannot_read() {
     let bench = Bench::new();
     bench.find("--repeats 1 -- workload context");

@@ -11,6 +11,7 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::quantized_llama::{MAX_SEQ_LEN, ModelWeights};
 use std::fs::File;
 use std::io::BufReader;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 pub struct Gguf {
@@ -21,7 +22,12 @@ pub struct Gguf {
 
 pub fn open(path: &Path) -> candle_core::Result<(Content, BufReader<File>)> {
     let mut file = BufReader::new(File::open(path)?);
-    Ok((Content::read(&mut file)?, file))
+    // candle divides by the header's alignment, even where that is zero.
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let content = panic::catch_unwind(AssertUnwindSafe(|| Content::read(&mut file)));
+    panic::set_hook(hook);
+    Ok((content.unwrap_or_else(|_| candle_core::bail!("its header is damaged"))?, file))
 }
 
 impl Gguf {

@@ -6,6 +6,9 @@ use candle_core::{DType, Device, Result, Shape, Tensor, bail};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// In elements.
+const PIECE: usize = 16_384;
+
 pub struct Checkpoint {
     files: MmapedSafetensors,
     family: Arc<dyn Family>,
@@ -44,8 +47,21 @@ impl Checkpoint {
         Ok(stored)
     }
 
-    /// On the host, in the type that it is stored in.
-    pub fn load(&self, name: &str, shape: &Shape) -> Result<Tensor> {
-        self.files.load(&self.find(name, shape)?, &Device::Cpu)
+    /// On the host. It is converted piece by piece: a whole copy in the stored type would count
+    /// towards the heap, and real weights would cost more there than random ones.
+    pub fn load(&self, name: &str, shape: &Shape, dtype: DType) -> Result<Tensor> {
+        let view = self.files.get(&self.find(name, shape)?)?;
+        let stored_as = DType::try_from(view.dtype())?;
+        let tensor = Tensor::zeros(shape.elem_count(), dtype, &Device::Cpu)?;
+        for (index, bytes) in view.data().chunks(PIECE * stored_as.size_in_bytes()).enumerate() {
+            let piece = Tensor::from_raw_buffer(
+                bytes,
+                stored_as,
+                &[bytes.len() / stored_as.size_in_bytes()],
+                &Device::Cpu,
+            )?;
+            tensor.slice_set(&piece.to_dtype(dtype)?, 0, index * PIECE)?;
+        }
+        tensor.reshape(shape)
     }
 }

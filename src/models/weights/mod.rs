@@ -27,7 +27,7 @@ pub fn builder(
 ) -> VarBuilder<'static> {
     let (source, random) = (checkpoint.clone(), random::Random::default());
     let make = move |shape, name: &str, hint, dtype, device: &Device| match &source {
-        Some(checkpoint) => checkpoint.load(name, &shape)?.to_dtype(dtype)?.to_device(device),
+        Some(checkpoint) => checkpoint.load(name, &shape, dtype)?.to_device(device),
         None => random.tensor(shape, hint, dtype, device),
     };
     Backend { family: family.clone(), checkpoint, make }.into_builder(dtype, device)
