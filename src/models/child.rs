@@ -39,7 +39,10 @@ pub fn run(arguments: ModelArguments) -> Result<()> {
         std::process::exit(1)
     }
     // candle's Llama unwraps an allocation's result, so a refusal can arrive as a panic.
-    std::panic::set_hook(Box::new(|panic| fail(panic)));
+    std::panic::set_hook(Box::new(|panic| match panic.payload().downcast_ref::<String>() {
+        Some(message) => fail(message),
+        None => fail(panic),
+    }));
     infer(arguments).or_else(|error| fail(error))
 }
 
