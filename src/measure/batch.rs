@@ -96,7 +96,7 @@ fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Resu
     }
 }
 
-/// An interruption is no verdict on the case, and is the only error.
+/// A case that fails is a result. An error, such as an interruption, ends the whole run.
 fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measured> {
     interrupt::check()?;
     let subject = match subject {
