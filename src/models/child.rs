@@ -10,6 +10,7 @@ use crate::cap::{Device, heap};
 use crate::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
 use crate::scenario::Values;
+use crate::trial::{Counts, OWN_BINARY};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -26,8 +27,7 @@ pub struct ModelArguments {
 }
 
 pub fn command(address: OsString, device: Device, values: &Values) -> Vec<OsString> {
-    // This path works even if the binary has been replaced on disk.
-    let mut words = vec!["/proc/self/exe".into(), SUBCOMMAND.into(), device.name().into(), address];
+    let mut words = vec![OWN_BINARY.into(), SUBCOMMAND.into(), device.name().into(), address];
     words.extend(values.iter().map(|(name, value)| format!("{name}={value}").into()));
     words
 }
@@ -61,13 +61,13 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
     let prompt = prompter.as_ref().and_then(|prompter| prompter.tokens(settings.sequence_length));
 
     let ledger = trial_ledger()?;
-    // From here on, so that a tokenizer and the files' headers are no part of the figure.
+    // From here on, so that a tokenizer and the safetensors' headers are no part of the figure.
     let counting = ledger.filter(|_| device == Device::Cpu).map(heap::count_against);
     let device = match device {
         Device::Cpu => candle_core::Device::Cpu,
         Device::Cuda => candle_core::Device::new_cuda(0)?,
     };
-    let refusals = || ledger.map(|ledger| ledger.cap_refusals.get() + ledger.driver_refusals.get());
+    let refusals = || ledger.map(|ledger| Counts::of(ledger).refusals());
     let refusals_before = refusals();
     let forward =
         family.load(weights::builder(&model.family, checkpoint.clone(), settings.dtype, &device))?;

@@ -1,6 +1,6 @@
 //! Downloads from Hugging Face, into the cache that its own tools use.
 
-use super::locate::Network;
+use super::locate::{CONFIG, Network};
 use crate::console;
 use crate::exit::{Failure, Status};
 use anyhow::{Context, Result, bail, ensure};
@@ -89,7 +89,7 @@ impl Repository {
     /// The cached config's commit if there is one, so that all files are of one version.
     fn commit(&self, cache: &CacheRepo) -> Result<String> {
         let cached =
-            cache.get("config.json").and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
+            cache.get(CONFIG).and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
         if let Some(commit) = cached {
             return Ok(commit);
         }

@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-const CONFIG: &str = "config.json";
+pub const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 pub const TOKENIZER: &str = "tokenizer.json";
@@ -112,13 +112,13 @@ impl Model {
         }
     }
 
-    /// The same model as local files, once its real weights have been downloaded.
-    pub fn with_weights(&self, network: Network) -> Result<Self> {
+    /// Downloads the real weights, and returns the same model as local files. `None` if it is local already.
+    pub fn download_weights(&self, network: Network) -> Result<Option<Self>> {
         match &self.source {
             Source::Preset(preset) => {
-                Self::on_hub(Repository::new(preset.repository, network))?.with_weights(network)
+                Self::on_hub(Repository::new(preset.repository, network))?.download_weights(network)
             }
-            Source::Gguf(path, _) | Source::Local(path) => Ok(Self::local(path)?),
+            Source::Gguf(..) | Source::Local(_) => Ok(None),
             Source::Hub(repository, config) => {
                 match repository.first_of(&[WEIGHTS, INDEX])? {
                     None => {
@@ -133,7 +133,7 @@ impl Model {
                     // It only makes the log readable, so a failure must not stop the measurement.
                     let _ = repository.first_of(&[TOKENIZER]);
                 }
-                Ok(Self::local(config)?)
+                Ok(Some(Self { family: self.family.clone(), source: Source::Local(config.clone()) }))
             }
         }
     }

@@ -93,7 +93,8 @@ impl Catalogue {
 
 /// Returns their address, once they are on disk and match the config.
 fn fetch_weights(model: &Model, network: Network) -> Result<OsString> {
-    let model = model.with_weights(network)?;
+    let downloaded = model.download_weights(network)?;
+    let model = downloaded.as_ref().unwrap_or(model);
     model.census(model.checkpoint()?, DType::F32)?;
     Ok(model.address())
 }

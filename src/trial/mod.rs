@@ -12,6 +12,7 @@ mod watch;
 pub use evidence::{Counts, Ending, Evidence, Usage};
 pub use judge::{Outcome, judge, no_gpu_use};
 pub use program::Program;
+pub use tree::OWN_BINARY;
 pub use watch::Sample;
 
 use crate::cap::{CapMethod, Terms};

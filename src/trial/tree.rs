@@ -12,6 +12,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+/// This path works even if the binary has been replaced on disk.
+pub const OWN_BINARY: &str = "/proc/self/exe";
 /// Only a process that is stuck in the driver takes this long to die.
 const STOP_LIMIT: Duration = Duration::from_secs(60);
 
@@ -32,8 +34,7 @@ impl Tree {
     /// The workload inherits the environment and streams that `configure` sets.
     pub fn start(command: &[OsString], configure: impl FnOnce(&mut Command) -> Result<()>) -> Result<Self> {
         let (socket, keepers_end) = UnixStream::pair()?;
-        // This path works even if the binary has been replaced on disk.
-        let mut keeper = Command::new("/proc/self/exe");
+        let mut keeper = Command::new(OWN_BINARY);
         keeper
             .arg0("minvram")
             .arg(keeper::SUBCOMMAND)
