@@ -80,7 +80,7 @@ def compile_program(source: str, build: Path) -> None:
 
 def intercept(minvram: str, case: Case, build: Path) -> Row:
     out = Path(tempfile.mkdtemp(dir=build))
-    search = [minvram, "find", "--json", "--repeats", "1", "--margin", "0MiB", "--out", str(out), "--"]
+    search = [minvram, "find", "--json", "--jobs=1", "--repeats=1", "--margin=0MiB", "--out", str(out), "--"]
     done = subprocess.run(search + case.command(build), capture_output=True, text=True, check=False)
     summary: Row = json.loads(done.stdout)[0] if done.stdout else {"status": "error"}
     detail = done.stderr if done.returncode else f"{summary['minimum_mib']} MiB in {summary['wall_s']:.0f} s"

@@ -6,6 +6,7 @@ mod commands;
 mod console;
 mod exit;
 mod gpu;
+mod host;
 mod interrupt;
 // The preloaded library uses the half that the binary does not.
 #[allow(dead_code)]

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 /// Large blocks first, so that a small change of cap moves only small ones.
 const BLOCK_SIZES: [u64; 4] = [8192 * MIB, 512 * MIB, 32 * MIB, PAGE];
 /// What an idle card may hold, for a display server and the driver itself.
-const IDLE_ALLOWANCE: u64 = 64 * MIB;
+pub const IDLE_ALLOWANCE: u64 = 64 * MIB;
 /// How long memory may take to come back after its process has gone.
 const SETTLING: Duration = Duration::from_secs(3);
 

@@ -2,9 +2,10 @@
 
 use super::{CapMethod, Method, Terms};
 use crate::gpu::Card;
+use crate::host;
 use crate::ledger::Ledger;
 use crate::size::Mib;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
@@ -15,7 +16,7 @@ pub struct Heap {
 
 impl Heap {
     pub fn new() -> Result<Self> {
-        Ok(Self { available: available_memory()? })
+        Ok(Self { available: host::available_memory()? })
     }
 }
 
@@ -37,13 +38,6 @@ impl CapMethod for Heap {
     fn confirm(&mut self) -> Result<()> {
         Ok(())
     }
-}
-
-pub fn available_memory() -> Result<Mib> {
-    let figures = std::fs::read_to_string("/proc/meminfo").context("cannot read /proc/meminfo")?;
-    let kib = figures.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next());
-    let kib: u64 = kib.and_then(|kib| kib.parse().ok()).context("/proc/meminfo has no MemAvailable")?;
-    Ok((kib / 1024).max(1))
 }
 
 /// Null while nothing is counted.

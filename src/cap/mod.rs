@@ -4,7 +4,7 @@ mod ballast;
 pub mod heap;
 mod intercept;
 
-pub use ballast::{Ballast, busy, ensure_idle, managed_memory_refusal};
+pub use ballast::{Ballast, IDLE_ALLOWANCE, busy, ensure_idle, managed_memory_refusal};
 
 use crate::gpu::Card;
 use crate::size::Mib;
@@ -69,6 +69,11 @@ impl Method {
             Self::Ballast => "ballast",
             Self::Heap => "heap",
         }
+    }
+
+    /// Whether minvram decides each request itself. Such a cap is the trial's own, so trials can share a card.
+    pub fn sees_allocations(self) -> bool {
+        self != Self::Ballast
     }
 
     pub fn device(self) -> Device {

@@ -8,6 +8,7 @@ use crate::gpu::{Card, DeviceMemory, Machine};
 use crate::interrupt;
 use crate::ledger::{CONTEXT_SURCHARGE, MIB};
 use crate::results::log_tail;
+use crate::scenario::Template;
 use crate::size::Mib;
 use crate::trial::{self, Evidence, Outcome, Program, Runner, Trial};
 use anyhow::{Context, Result, bail, ensure};
@@ -34,8 +35,8 @@ pub fn doctor(choice: GpuChoice) -> Result<()> {
         ))?;
     }
     let card = &machine.cards[0];
-    let program =
-        Program { command: vec![std::env::current_exe()?.into(), SELF_TEST.into()], ..Program::default() };
+    let command = vec![Template::literal(std::env::current_exe()?), Template::literal(SELF_TEST)];
+    let program = Program { command, ..Program::default() };
     let runner = Runner::new(&machine, &program)?;
 
     let peak = report("intercept", check_intercept(&runner, card))?;
@@ -113,13 +114,9 @@ fn expect(
     expected: Outcome,
 ) -> Result<Evidence> {
     let log = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
-    let trial = Trial {
-        cap,
-        timeout: Some(Duration::from_secs(60)),
-        log: Some(log.reopen()?),
-        on_sample: &mut |_| Ok(()),
-    };
-    let evidence = runner.run(method, trial)?;
+    let trial =
+        Trial { timeout: Some(Duration::from_secs(60)), log: Some(log.reopen()?), ..Trial::default() };
+    let evidence = runner.run(method, cap, trial)?;
     if let Some(problem) = evidence.problem {
         bail!(problem);
     }

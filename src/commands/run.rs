@@ -18,12 +18,13 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     let subject = measure::prepare(&plan.cases)?.remove(0)?;
     let options = &subject.case.options;
     let runner = Runner::new(&subject.machine, &subject.program)?;
-    let trial = Trial { cap: Some(cap), timeout: options.timeout, log: None, on_sample: &mut |_| Ok(()) };
+    let trial = Trial { timeout: options.timeout, ..Trial::default() };
     let mut capper = options.method.on(subject.machine.cards.first())?;
-    let mut evidence = runner.run(&mut *capper, trial)?;
+    let evidence = runner.run(&mut *capper, Some(cap), trial)?;
     interrupt::check()?;
-    evidence.void_if_the_card_ran_out(options.method, None);
-    if let Some(problem) = evidence.problem {
+    let outcome = trial::judge(&evidence, None);
+    let shortage = trial::card_ran_out(options.method, &evidence.counts).filter(|_| outcome != Outcome::Pass);
+    if let Some(problem) = evidence.problem.clone().or(shortage) {
         bail!(problem);
     }
 
@@ -34,7 +35,7 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     }
     let kind = if is_on_host { " of host memory" } else { "" };
     let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
-    bail!(match trial::judge(&evidence, None) {
+    bail!(match outcome {
         Outcome::Pass => {
             report_pass(&evidence, cap);
             return Ok(());

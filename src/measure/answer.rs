@@ -5,10 +5,9 @@ use super::recorder::Recorder;
 use super::subject::Subject;
 use crate::cap::Method;
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
-use crate::scenario::{self, Workload};
-use crate::search::Tally;
+use crate::scenario::{self, Template, Workload};
+use crate::search::{Span, Tally};
 use crate::size::Mib;
-use std::ffi::OsStr;
 
 pub struct Text {
     pub screen: String,
@@ -39,14 +38,13 @@ pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorde
             summary.trials,
             summary.wall_s
         ),
-        format!("Try it:  {}", run_command(recorder.subject, measurement.found.answer.recommended)),
+        format!("Try it:  {}", run_command(recorder.subject, measurement.answer.recommended)),
     ]);
     Text { screen: lines.join("\n"), warnings }
 }
 
 fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
-    let (card, found, usage) = (measurement.card, &measurement.found, measurement.usage());
-    let answer = found.answer;
+    let (card, answer, usage) = (measurement.card, &measurement.answer, measurement.usage());
     let unit = if card.is_some() { "MiB" } else { "MiB of host memory" };
     let row = |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
     let base = if answer.safe == answer.minimum { "minimum" } else { "safe cap" };
@@ -56,7 +54,7 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         row(
             "Ask for",
             answer.recommended,
-            format!("the {base} plus a margin of {} MiB", found.settings.margin),
+            format!("the {base} plus a margin of {} MiB", measurement.settings.margin),
         ),
         row("Minimum", answer.minimum, bracket(measurement)),
     ];
@@ -82,17 +80,34 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
             format!("standard deviation of {} peaks; 95% interval {low:.0} to {high:.0}", summary.repeats);
         lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
     }
+    lines.push(coverage(measurement));
     lines
+}
+
+fn coverage(Measurement { answer, settings, .. }: &Measurement) -> String {
+    let Span { from, to } = answer.range;
+    let remark = match answer.unknown.last() {
+        None => "",
+        Some(highest) if highest.to < answer.minimum && answer.is_exact => ", all above the minimum",
+        Some(_) if settings.is_thorough => ", evenly spread",
+        Some(_) => "; --thorough tries more",
+    };
+    format!(
+        "Covered  {:>7.1} %    of the caps from {from} to {to} MiB{remark}",
+        100.0 * answer.coverage(settings.step)
+    )
 }
 
 /// The case as one trial under `cap`, for a shell.
 fn run_command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {
-    let text = |word: &OsStr| word.to_string_lossy().into_owned();
+    // Only the command has its placeholders filled, so variables that hold one go there.
+    let (per_trial, fixed): (Vec<_>, Vec<_>) =
+        case.environment.iter().partition(|(_, value)| value.names().next().is_some());
     let mut words = Vec::new();
-    if case.folder.is_some() || !case.environment.is_empty() {
+    if case.folder.is_some() || !fixed.is_empty() {
         words.push("env".to_owned());
-        words.extend(case.folder.iter().flat_map(|folder| ["-C".into(), text(folder.as_ref())]));
-        words.extend(case.environment.iter().map(|(name, value)| format!("{name}={}", text(value))));
+        words.extend(case.folder.iter().flat_map(|folder| ["-C".into(), folder.to_string_lossy().into()]));
+        words.extend(fixed.iter().map(|(name, value)| format!("{name}={}", value.text())));
     }
     words.extend(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
     match case.options.method {
@@ -105,7 +120,10 @@ fn run_command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {
     }
     match &case.workload {
         Workload::Command(command) => {
-            words.extend(["--".into()].into_iter().chain(command.iter().map(|word| text(word))))
+            words.push("--".into());
+            words.extend((!per_trial.is_empty()).then(|| "env".into()));
+            words.extend(per_trial.iter().map(|(name, value)| format!("{name}={}", value.retyped())));
+            words.extend(command.iter().map(Template::retyped));
         }
         Workload::Model { name, values } => {
             words.extend(["--model".into(), name.clone()]);
@@ -117,20 +135,20 @@ fn run_command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {
     scenario::quoted(&words)
 }
 
-fn bracket(Measurement { found, .. }: &Measurement) -> String {
-    let passes = found.search.tally(found.answer.minimum).passes;
-    let below = found.answer.minimum.saturating_sub(found.settings.step);
-    match found.search.tally(below) {
+fn bracket(Measurement { search, answer, settings, .. }: &Measurement) -> String {
+    let passes = search.tally(answer.minimum).passes;
+    let below = answer.minimum.saturating_sub(settings.step);
+    match search.tally(below) {
         Tally { failures: 0, .. } => format!("passed {passes} of {passes}; a smaller --step may find less"),
-        Tally { failures, passes: lucky } => {
+        Tally { failures, passes: lucky, .. } => {
             format!("passed {passes} of {passes}; {below} MiB failed {failures} of {}", failures + lucky)
         }
     }
 }
 
 fn gap(measurement: &Measurement) -> Option<String> {
-    let gap = measurement.usage().peak.saturating_sub(measurement.found.answer.minimum);
-    let cause = match measurement.found.at_minimum.counts.refusals() {
+    let gap = measurement.usage().peak.saturating_sub(measurement.answer.minimum);
+    let cause = match measurement.at_minimum.counts.refusals() {
         _ if !measurement.has_large_gap() => return None,
         _ if measurement.control().is_partial => {
             "the workload keeps a cache, or takes memory only because it is there"

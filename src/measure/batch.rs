@@ -2,7 +2,7 @@
 
 use super::recorder::Recorder;
 use super::subject::{self, Prepared};
-use super::{Measurer, answer, summary};
+use super::{answer, summary};
 use crate::exit::{self, Failure, Status};
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, Plan};
@@ -112,8 +112,7 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
     };
     let started = Instant::now();
     let mut recorder = Recorder::new(subject, folder)?;
-    let result =
-        Measurer { recorder: &mut recorder, options: &subject.case.options }.measure().map_err(exit::failure);
+    let result = super::measure(&mut recorder).map_err(exit::failure);
     recorder.progress.clear();
     if let Err(interruption @ Failure::Interrupted(_)) = result {
         bail!(interruption);

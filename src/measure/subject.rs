@@ -1,10 +1,11 @@
 //! Makes a case ready for its trials: its program, its model's files and its GPU.
 
-use crate::cap::{Device, heap};
+use crate::cap::Device;
 use crate::exit::{self, Failure, Status};
 use crate::gpu::Machine;
+use crate::host;
 use crate::models::{Catalogue, ModelRun, Network, Wanted};
-use crate::scenario::{Case, Values, Workload};
+use crate::scenario::{Case, Template, Values, Workload};
 use crate::trial::Program;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -69,20 +70,21 @@ impl Preparer {
             Workload::Command(command) => (command.clone(), None),
             Workload::Model { name, values } => {
                 // The child takes the first GPU that it sees.
-                let room = machine.cards.first().map_or_else(heap::available_memory, |card| Ok(card.total));
+                let room = machine.cards.first().map_or_else(host::available_memory, |card| Ok(card.total));
                 let room = Some(room.map_err(exit::failure)?);
                 let model = self.catalogue.prepare(Wanted {
                     room,
                     cap: case.options.max,
                     ..wanted(case, name, values)
                 })?;
-                (model.command.clone(), Some(model))
+                (model.command.iter().map(Template::literal).collect(), Some(model))
             }
         };
         let mut program =
             Program { command, environment: case.environment.clone(), folder: case.folder.clone() };
-        if case.options.method.device() == Device::Cpu && program.variable(THREADS).is_none() {
-            program.environment.push((THREADS.into(), "1".into()));
+        if case.options.method.device() == Device::Cpu && program.variable(THREADS, &Values::new()).is_none()
+        {
+            program.environment.push((THREADS.into(), Template::literal("1")));
         }
         Ok(Subject { case, program, model, machine })
     }

@@ -3,7 +3,7 @@
 use super::recorder::Recorder;
 use super::{Measurement, Verification};
 use crate::exit::Status;
-use crate::results::{FORMAT, Spread, Summary, rounded};
+use crate::results::{FORMAT, Spread, Summary, failure_bound, rounded};
 use crate::scenario::Case;
 use itertools::Itertools;
 use statrs::statistics::Statistics;
@@ -18,6 +18,7 @@ pub fn of_case(case: &Case, status: Status) -> Summary {
         method: case.options.method,
         device: case.options.method.device(),
         repeats: case.options.repeats,
+        search: Some(case.options.search),
         ..Summary::default()
     }
 }
@@ -34,13 +35,14 @@ pub fn summarise(recorder: &Recorder, wall: Duration, result: Result<&Measuremen
         settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
         weights_mib: model.map(|model| model.weights),
         trials: recorder.trial_count,
+        jobs: Some(recorder.most_copies).filter(|&copies| copies > 0),
         wall_s: rounded(wall.as_secs_f64(), 3),
         ..of_case(recorder.subject.case, result.err().unwrap_or(Status::Ok))
     };
     let Ok(measurement) = result else {
         return what;
     };
-    let (card, answer, usage) = (measurement.card, measurement.found.answer, measurement.usage());
+    let (card, answer, usage) = (measurement.card, &measurement.answer, measurement.usage());
     let usages = || measurement.controls.iter().map(|control| control.usages[0]);
     let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
     let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.shares?.context as f64)).collect();
@@ -70,6 +72,10 @@ pub fn summarise(recorder: &Recorder, wall: Duration, result: Result<&Measuremen
         // With one run at each cap, no two could have disagreed.
         unsteady_mib: (what.repeats > 1).then_some(answer.unsteady),
         warnings: warnings.join(";"),
+        windows: answer.windows.iter().map(|window| format!("{}..{}", window.from, window.to)).join(";"),
+        coverage: Some(answer.coverage(measurement.settings.step)),
+        recommended_passes: Some(answer.recommended_passes),
+        failure_bound: failure_bound(answer.recommended_passes),
         ..what
     }
 }

@@ -1,17 +1,20 @@
 //! What a reader must know before acting on an answer.
 
 use super::{Measurement, Verification};
-use crate::search::Answer;
+use crate::results::failure_bound;
+use crate::search::{Answer, Span};
 use crate::size::Mib;
+use itertools::Itertools;
 
 /// How far interception may lie under, and over, ballast's minimum and still agree with it.
 const AGREES_UNDER: Mib = 4;
 const AGREES_OVER: Mib = 8;
+const WINDOWS_IN_WORDS: usize = 5;
 
 type Check = fn(&Measurement) -> Option<String>;
 
 /// Each with its code for the `warnings` column.
-const CHECKS: [(&str, Check); 11] = [
+const CHECKS: [(&str, Check); 12] = [
     ("adapted", adapted),
     ("less_work", less_work),
     ("peak_varies", peak_varies),
@@ -19,6 +22,7 @@ const CHECKS: [(&str, Check); 11] = [
     ("unsteady", unsteady),
     ("recommended_untried", recommended_untried),
     ("flaky", flaky),
+    ("collided", collided),
     ("timeouts", timeouts),
     ("left_running", left_running),
     ("unobserved", unobserved),
@@ -37,12 +41,12 @@ impl Measurement<'_> {
 
     /// Whether every control took far more than the minimum.
     pub fn has_large_gap(&self) -> bool {
-        self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.found.answer.minimum))
+        self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.answer.minimum))
     }
 
     /// A program that only drops a cache asks for the same blocks, and meets the cap on the way.
     pub fn has_adapted(&self) -> bool {
-        let (capped, control) = (&self.found.at_minimum.counts, &self.control().counts);
+        let (capped, control) = (&self.at_minimum.counts, &self.control().counts);
         let asked_for_less =
             capped.refusals() + capped.reclaims == 0 || capped.largest_request < control.largest_request;
         self.has_large_gap() && !self.control().is_partial && asked_for_less
@@ -50,7 +54,8 @@ impl Measurement<'_> {
 }
 
 fn adapted(measurement: &Measurement) -> Option<String> {
-    let slowdown = measurement.found.at_minimum.wall.div_duration_f64(measurement.control().wall);
+    let quickest = measurement.controls.iter().map(|control| control.wall).min()?;
+    let slowdown = measurement.at_minimum.wall.div_duration_f64(quickest);
     measurement.has_adapted().then(|| {
         format!(
             "the workload sizes its requests to the memory that it sees. At the minimum it took \
@@ -60,7 +65,7 @@ fn adapted(measurement: &Measurement) -> Option<String> {
 }
 
 fn less_work(measurement: &Measurement) -> Option<String> {
-    let (capped, control) = (&measurement.found.at_minimum.counts, &measurement.control().counts);
+    let (capped, control) = (&measurement.at_minimum.counts, &measurement.control().counts);
     let launched_far_fewer = capped.refusals() > 0 && capped.launches * 10 < control.launches * 9;
     ((capped.gave_up() || launched_far_fewer) && !measurement.has_adapted()).then(|| {
         format!(
@@ -74,7 +79,7 @@ fn less_work(measurement: &Measurement) -> Option<String> {
 
 fn peak_varies(measurement: &Measurement) -> Option<String> {
     let peaks = measurement.controls.iter().map(|control| control.usages[0].peak);
-    let peaks = peaks.chain(measurement.found.fresh_control_peaks.iter().copied());
+    let peaks = peaks.chain(measurement.oddities.fresh_control_peaks.iter().copied());
     let (low, high) = (peaks.clone().min()?, peaks.max()?);
     is_far_above(high, low).then(|| {
         format!(
@@ -85,42 +90,66 @@ fn peak_varies(measurement: &Measurement) -> Option<String> {
 }
 
 fn failing_window(measurement: &Measurement) -> Option<String> {
-    let Answer { minimum, safe, .. } = measurement.found.answer;
-    (safe > minimum).then(|| {
+    let Answer { windows, safe, .. } = &measurement.answer;
+    let words = |&Span { from, to }: &Span| {
+        if from == to { format!("at {from}") } else { format!("from {from} to {to}") }
+    };
+    let more = windows.len().saturating_sub(WINDOWS_IN_WORDS);
+    let others = if more > 0 { format!(", and in {more} lower windows") } else { String::new() };
+    (!windows.is_empty()).then(|| {
         format!(
-            "the workload also failed above its minimum, just under {safe} MiB. The cap to ask for is \
-             counted from there."
+            "the workload also fails above its minimum, {} MiB{others}. The cap to ask for is counted from \
+             {safe} MiB, above them all.",
+            windows[more..].iter().map(words).join(", ")
         )
     })
 }
 
 fn unsteady(measurement: &Measurement) -> Option<String> {
-    let width = measurement.found.answer.unsteady;
-    (width > 0).then(|| {
-        format!("runs under one cap disagreed, over a width of {width} MiB. More --repeats firm this up.")
-    })
-}
-
-fn recommended_untried(Measurement { found, .. }: &Measurement) -> Option<String> {
-    let limit = found.settings.limit;
-    (found.answer.recommended > limit)
-        .then(|| format!("the cap to ask for was not run: it is above the {limit} MiB that could be tried."))
-}
-
-fn flaky(Measurement { found, .. }: &Measurement) -> Option<String> {
-    (found.flukes > 0).then(|| {
+    let Answer { unsteady: width, recommended_passes: passes, .. } = measurement.answer;
+    let strength = failure_bound(passes).map(|bound| {
         format!(
-            "{} of the trials failed with no sign that memory was the cause, then passed under the same \
-             cap. They were not counted; trials.csv has their logs.",
-            found.flukes
+            " At the cap to ask for, {passes} of {passes} passed: with 95% confidence, it fails in under {:.1}% \
+             of runs.",
+            100.0 * bound
+        )
+    });
+    (width > 0).then(|| {
+        format!(
+            "runs disagreed over a width of {width} MiB, and the answer is the high end.{} More --repeats \
+             firm this up; --jobs 1 rules out that copies disturbed each other.",
+            strength.unwrap_or_default()
         )
     })
 }
 
-fn timeouts(Measurement { found, .. }: &Measurement) -> Option<String> {
+fn recommended_untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
+    let limit = settings.limit;
+    (answer.recommended > limit)
+        .then(|| format!("the cap to ask for was not run: it is above the {limit} MiB that could be tried."))
+}
+
+fn flaky(Measurement { oddities, .. }: &Measurement) -> Option<String> {
+    (oddities.flukes > 0).then(|| {
+        format!(
+            "{} of the trials failed with no sign that memory was the cause, then passed under the same \
+             cap. They were not counted; trials.csv has their logs.",
+            oddities.flukes
+        )
+    })
+}
+
+fn collided(Measurement { oddities, .. }: &Measurement) -> Option<String> {
+    let text = "a trial failed beside other copies of the workload and passed alone, so only trials that ran \
+                alone were counted. If copies share a file or a port, give each its {dir} or {port}, or use \
+                --jobs 1.";
+    oddities.copies_collided.then(|| text.into())
+}
+
+fn timeouts(Measurement { oddities, .. }: &Measurement) -> Option<String> {
     let text =
         "some caps count as too small because they timed out. If they were only slow, raise --timeout.";
-    (found.timeouts > 0).then(|| text.into())
+    (oddities.timeouts > 0).then(|| text.into())
 }
 
 fn left_running(measurement: &Measurement) -> Option<String> {
@@ -136,7 +165,7 @@ fn unobserved(measurement: &Measurement) -> Option<String> {
 }
 
 fn ballast_disagrees(measurement: &Measurement) -> Option<String> {
-    let minimum = measurement.found.answer.minimum;
+    let minimum = measurement.answer.minimum;
     let seen = match measurement.verification? {
         Verification::Minimum(ballast)
             if minimum + AGREES_UNDER < ballast || minimum > ballast + AGREES_OVER =>

@@ -86,6 +86,7 @@ fn keep_or_undo<R: Request>(
     }
     // Giving back synchronises, which would break a capture: there it stays, as an overrun.
     if !holding.ledger().exceeds_cap(after.total) || capturing {
+        holding.ledger().count_grant(after.total);
         holding.settle(&after, Cause::Allocation);
         return Ok(SUCCESS);
     }
@@ -116,6 +117,35 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Block<Allocate, Undo> {
     fn undo(&self, _: &mut Holding) -> Retry {
         (self.undo)();
         Retry::Pointless
+    }
+}
+
+/// A plain block that may share its page with others.
+pub struct Small<Allocate, Undo, Address> {
+    pub block: Block<Allocate, Undo>,
+    pub address: Address,
+}
+
+impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Small<Allocate, Undo, Address> {
+    pub fn admit(&self, holding: &mut Holding, capturing: bool) -> Status {
+        let status = if holding.small_blocks.may_skip_readings() {
+            holding.mark_provisional();
+            let status = self.block.allocate(holding);
+            if status != SUCCESS || holding.small_blocks.add((self.address)()) {
+                holding.unmark_provisional();
+                return noting_refusal(status);
+            }
+            holding.small_blocks.remove((self.address)());
+            let after = holding.read();
+            let first = keep_or_undo(holding, &self.block, after, capturing);
+            conclude(holding, &self.block, capturing, first)
+        } else {
+            admit(holding, &self.block, capturing)
+        };
+        if status == SUCCESS {
+            holding.small_blocks.add((self.address)());
+        }
+        status
     }
 }
 

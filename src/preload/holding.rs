@@ -4,6 +4,7 @@ use crate::cuda::{self, Device, Handle};
 use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, PAGE};
 use crate::nvml::Gpu;
 use crate::pools::Pools;
+use crate::small_blocks::SmallBlocks;
 use crate::trial::{Lock, Trial};
 use std::collections::BTreeMap;
 
@@ -50,6 +51,7 @@ struct UnbookedBlock {
 pub struct Holding {
     pub device: Device,
     pub pools: Pools,
+    pub small_blocks: SmallBlocks,
     pub has_graph_memory: bool,
     trial: &'static Trial,
     gpu: Gpu,
@@ -92,6 +94,7 @@ impl Holding {
             Ok(Self {
                 device,
                 pools: Pools::default(),
+                small_blocks: SmallBlocks::default(),
                 has_graph_memory: false,
                 trial,
                 gpu,
@@ -156,7 +159,7 @@ impl Holding {
         self.holder.unbooked.set(reading.unbooked);
         self.holder.context.set(context);
         self.holder.allocations.set(allocations.min(beyond_contexts));
-        self.holder.provisional.set(self.can_reclaim().into());
+        self.unmark_provisional();
         let level = self.account.level(&reading.bookings, Some(self.pid));
         self.ledger().record(self.account, level);
     }
@@ -164,6 +167,11 @@ impl Holding {
     /// Keeps growth since the last settled reading from the trial's other readers.
     pub fn mark_provisional(&self) {
         self.holder.provisional.set(1);
+    }
+
+    /// Undoes [`Self::mark_provisional`], where nothing has grown.
+    pub fn unmark_provisional(&self) {
+        self.holder.provisional.set(self.can_reclaim().into());
     }
 
     /// Reads and settles.
@@ -226,6 +234,7 @@ impl Holding {
 
     pub fn remove_context(&mut self, context: Context) {
         self.contexts.retain(|&(known, _)| known != context);
+        self.small_blocks.forget_all();
         self.unbooked_blocks.retain(|_, block| {
             if block.context == context {
                 self.unbooked_bytes[block.kind as usize] -= block.bytes;

@@ -52,9 +52,27 @@ pub struct Ledger {
     pub reclaims: Figure,
     pub largest_request: Figure,
     fault: Figure,
+    pub decisions: Decisions,
     pub heap: HeapAccount,
     /// By NVML index.
     pub accounts: [Account; MAX_GPUS],
+}
+
+/// The levels that were held against the cap, in bytes, up to the first overrun. Any cap from
+/// the highest that fitted to under the lowest that did not would have decided all of them alike.
+#[repr(C)]
+pub struct Decisions {
+    pub highest_allowed: Figure,
+    /// Zero while there is none.
+    pub lowest_denied: Figure,
+    pub last_denied: Figure,
+    /// The highest level that a request reached straight after a denial.
+    pub highest_retry: Figure,
+    awaits_retry: Figure,
+    /// The first level that the tree reached.
+    pub first_level: Figure,
+    /// How often the program asked for the free size, other than to report a refusal.
+    pub size_reads: Figure,
 }
 
 /// What a built-in model on the CPU holds, in bytes. It needs no lock.
@@ -141,12 +159,39 @@ impl Figure {
     pub fn raise_to(&self, value: u64) {
         self.0.fetch_max(value, Relaxed);
     }
+
+    /// For a figure whose zero means "none yet".
+    fn lower_or_set(&self, value: u64) {
+        let _ = self.0.fetch_update(Relaxed, Relaxed, |old| (old == 0 || value < old).then_some(value));
+    }
 }
 
 impl Ledger {
+    /// Every choice that depends on the cap is made here, which keeps `decisions` whole.
     pub fn exceeds_cap(&self, bytes: u64) -> bool {
-        let cap = self.cap.get();
-        cap != 0 && bytes > cap
+        let (cap, decisions) = (self.cap.get(), &self.decisions);
+        let exceeds = cap != 0 && bytes > cap;
+        // After an overrun the trial has failed, whatever follows.
+        if self.overruns.get() == 0 && exceeds {
+            decisions.lowest_denied.lower_or_set(bytes);
+            decisions.last_denied.set(bytes);
+            decisions.awaits_retry.set(1);
+        } else if self.overruns.get() == 0 {
+            decisions.highest_allowed.raise_to(bytes);
+        }
+        exceeds
+    }
+
+    pub fn count_grant(&self, level: u64) {
+        if self.decisions.awaits_retry.take() != 0 {
+            self.decisions.highest_retry.raise_to(level);
+        }
+    }
+
+    pub fn count_size_read(&self) {
+        if self.last_request_refused.get() == 0 && self.overruns.get() == 0 {
+            self.decisions.size_reads.bump();
+        }
     }
 
     pub fn count_request(&self, bytes: u64) {
@@ -163,6 +208,7 @@ impl Ledger {
     /// Records a level that the tree really reached.
     pub fn record(&self, account: &Account, level: Level) {
         if level.total > account.peak.get() {
+            self.decisions.first_level.lower_or_set(level.total);
             account.peak.set(level.total);
             account.context_at_peak.set(level.context);
             account.allocations_at_peak.set(level.allocations);

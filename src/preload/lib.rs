@@ -16,5 +16,6 @@ mod nvml;
 mod pools;
 mod process;
 mod seen;
+mod small_blocks;
 mod symbol;
 mod trial;

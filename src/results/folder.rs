@@ -17,17 +17,23 @@ pub struct Folder {
     pub path: PathBuf,
     trials: csv::Writer<File>,
     pub trial_count: u32,
+    /// The highest number in `trials.csv`.
+    last_number: u32,
     /// Folders that did not exist before, the deepest first.
     created: Vec<PathBuf>,
 }
 
-/// The next trial's files.
 pub struct TrialFiles {
-    pub number: u32,
+    pub name: TrialName,
     pub log: File,
-    pub log_name: String,
     pub timeline: csv::Writer<File>,
-    pub timeline_name: String,
+}
+
+/// A trial's number, and its files' paths within the folder.
+pub struct TrialName {
+    pub number: u32,
+    pub log: String,
+    pub timeline: String,
 }
 
 impl Folder {
@@ -66,24 +72,25 @@ impl Folder {
         fs::create_dir_all(path)?;
         // Of two runs that race for a folder, only one can create this.
         let trials = rows_only(File::create_new(path.join(TRIALS))?);
-        let mut folder = Self { path: path.to_owned(), trials, trial_count: 0, created };
+        let mut folder = Self { path: path.to_owned(), trials, trial_count: 0, last_number: 0, created };
         fs::create_dir_all(logs)?;
         folder.trials.write_record(&header::<TrialRow>().map_err(io::Error::other)?)?;
         Ok(folder)
     }
 
-    pub fn next_trial(&self) -> Result<TrialFiles> {
-        let number = self.trial_count + 1;
-        let (log_name, timeline_name) = trial_file_names(number);
+    /// `position` counts from zero, among trials that start together.
+    pub fn next_trial(&self, position: usize) -> Result<TrialFiles> {
+        let name = TrialName::new(self.last_number + 1 + position as u32);
         let create = |name: &str| File::create(self.path.join(name)).with_context(|| self.cannot_write(name));
-        let mut timeline = rows_only(create(&timeline_name)?);
+        let mut timeline = rows_only(create(&name.timeline)?);
         timeline.write_record(["time_s", "gpu_index", "held_mib", "high_mib"])?;
-        Ok(TrialFiles { number, log: create(&log_name)?, timeline, log_name, timeline_name })
+        Ok(TrialFiles { log: create(&name.log)?, timeline, name })
     }
 
     /// The row is on disk when this returns.
     pub fn add_trial(&mut self, row: &TrialRow) -> Result<()> {
         self.trial_count += 1;
+        self.last_number = self.last_number.max(row.trial);
         let mut write = || -> Result<()> {
             self.trials.serialize(TrialRow { case: spreadsheet_text(&row.case), ..row.clone() })?;
             Ok(self.trials.flush()?)
@@ -116,7 +123,7 @@ impl Drop for Folder {
     /// A run that never got as far as a trial or a summary leaves nothing, so the same `--out` works next time.
     fn drop(&mut self) {
         if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
-            let (log, timeline) = trial_file_names(1);
+            let TrialName { log, timeline, .. } = TrialName::new(1);
             for name in [TRIALS, &log, &timeline] {
                 let _ = fs::remove_file(self.path.join(name));
             }
@@ -132,8 +139,11 @@ fn rows_only(file: File) -> csv::Writer<File> {
     csv::WriterBuilder::new().has_headers(false).from_writer(file)
 }
 
-fn trial_file_names(number: u32) -> (String, String) {
-    (format!("{LOGS}/trial-{number:03}.log"), format!("{LOGS}/trial-{number:03}.memory.csv"))
+impl TrialName {
+    fn new(number: u32) -> Self {
+        let stem = format!("{LOGS}/trial-{number:03}");
+        Self { number, log: format!("{stem}.log"), timeline: format!("{stem}.memory.csv") }
+    }
 }
 
 fn default_path(case: &str, attempt: u32) -> PathBuf {

@@ -6,8 +6,8 @@ mod records;
 mod statistics;
 mod table;
 
-pub use folder::{Folder, log_tail};
+pub use folder::{Folder, TrialFiles, TrialName, log_tail};
 pub use reader::read_summaries;
 pub use records::{FORMAT, Summary, TrialRow, rounded};
-pub use statistics::Spread;
+pub use statistics::{Spread, failure_bound};
 pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};

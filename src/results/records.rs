@@ -3,6 +3,7 @@
 
 use crate::cap::{Device, Method};
 use crate::exit::Status;
+use crate::scenario::Strategy;
 use crate::size::Mib;
 use crate::trial::Outcome;
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,14 @@ pub struct Summary {
     pub trials: u32,
     pub wall_s: f64,
     pub warnings: String,
+
+    pub search: Option<Strategy>,
+    pub jobs: Option<usize>,
+    #[serde(default)]
+    pub windows: String,
+    pub coverage: Option<f64>,
+    pub recommended_passes: Option<u32>,
+    pub failure_bound: Option<f64>,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -72,6 +81,11 @@ pub struct TrialRow {
     /// Relative to the results folder, as is `timeline`.
     pub log: String,
     pub timeline: String,
+    pub copies: usize,
+    pub span_from_mib: Option<Mib>,
+    pub span_to_mib: Option<Mib>,
+    pub floor_mib: Option<Mib>,
+    pub read_free_size: Option<bool>,
 }
 
 pub fn rounded(value: f64, decimals: i32) -> f64 {

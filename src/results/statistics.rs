@@ -1,6 +1,6 @@
 //! Run-to-run variance.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 const CONFIDENCE: f64 = 0.95;
@@ -24,6 +24,14 @@ impl Spread {
     }
 }
 
+/// After `passes` runs with no failure, the highest chance of failing that is still plausible:
+/// the exact (Clopper-Pearson) one-sided bound, rounded up to a thousandth.
+pub fn failure_bound(passes: u32) -> Option<f64> {
+    let bound = Beta::new(1.0, passes.into()).ok()?.inverse_cdf(CONFIDENCE);
+    // The quantile is found by iteration, and 0.95 must not become 0.951.
+    Some((bound * 1000.0 - 1e-6).ceil() / 1000.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -34,6 +42,12 @@ mod tests {
         let spread = Spread::of(&[90.0, 100.0, 110.0]).unwrap();
         assert!((spread.stddev - 10.0).abs() < 1e-9);
         assert!((spread.interval.0 - 75.159).abs() < 1e-3 && (spread.interval.1 - 124.841).abs() < 1e-3);
+    }
+
+    #[test]
+    fn the_bound_is_the_chance_at_which_so_many_passes_have_odds_of_one_in_twenty() {
+        // 1 - 0.05^(1/n)
+        assert_eq!([0, 1, 6, 59].map(failure_bound), [None, Some(0.95), Some(0.394), Some(0.05)]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Target};
 use super::options::Options;
-use super::params::{Param, Template, Values};
+use super::params::{PER_TRIAL, Param, Template, Values};
 use super::{Case, Workload, containers, names, shells};
 use crate::cap::Device;
 use crate::console::printable;
@@ -62,7 +62,8 @@ impl<'a> Matrix<'a> {
             Target::Model(..) => (&[][..], BTreeSet::from(PARAMETERS)),
         };
         for (template, place) in words.iter().chain(self.environment.values().copied()) {
-            if let Some(name) = template.names().find(|name| !self.params.contains_key(name)) {
+            let is_known = |name: &str| self.params.contains_key(name) || PER_TRIAL.contains(&name);
+            if let Some(name) = template.names().find(|name| !is_known(name)) {
                 let known = self.params.keys().map(|name| format!("{{{name}}}")).join(", ");
                 return Err(place.error(format!(
                     "{{{name}}} is no parameter; this workload has {}. For the braces themselves, write {{{{{name}}}}}",
@@ -107,7 +108,7 @@ impl<'a> Matrix<'a> {
         let labels = values.iter().map(|(name, value)| format!("{name}={}", printable(value))).join(",");
         let name = if values.is_empty() { self.name.clone() } else { format!("{}[{labels}]", self.name) };
         let environment = (self.environment.iter())
-            .map(|(&name, (value, _))| (name.to_owned(), value.fill(&values)))
+            .map(|(&name, (value, _))| (name.to_owned(), value.with(&values)))
             .collect();
         let (workload, place) = match self.target {
             Target::Command(words) => (self.command(words, &values)?, self.place),
@@ -121,8 +122,8 @@ impl<'a> Matrix<'a> {
     }
 
     fn command(&self, templates: &[(Template, Place)], values: &Values) -> Result<Workload, Failure> {
-        let command = templates.iter().map(|(word, _)| word.fill(values)).collect_vec();
-        let words = command.iter().map(|word| word.to_string_lossy().into_owned()).collect_vec();
+        let command = templates.iter().map(|(word, _)| word.with(values)).collect_vec();
+        let words = command.iter().map(Template::text).collect_vec();
         if words.first().is_none_or(String::is_empty) {
             return Err(self.place.error("the command is empty"));
         }
@@ -130,7 +131,8 @@ impl<'a> Matrix<'a> {
         let scripts = shells::script_positions(&words).map(|position| &templates[position]);
         let mut placeholders =
             scripts.flat_map(|(script, place)| script.names().map(move |name| (name, place)));
-        if let Some((name, place)) = placeholders.find(|&(name, _)| !shells::is_inert(&values[name])) {
+        let is_code = |name: &str| values.get(name).is_some_and(|value| !shells::is_inert(value));
+        if let Some((name, place)) = placeholders.find(|&(name, _)| is_code(name)) {
             return Err(place.error(format!(
                 "a shell would read {:?}, a value of {{{name}}}, as code. Pass it beside the script instead: \
                  sh -c '... \"$1\"' sh {{{name}}}",

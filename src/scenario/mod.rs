@@ -12,13 +12,12 @@ mod shard;
 mod shells;
 
 pub use entry::{RunChoices, parse_name};
-pub use options::{Choices, Options, TrialChoices};
-pub use params::Values;
+pub use options::{Choices, Jobs, MOST_JOBS, Options, Strategy, TrialChoices};
+pub use params::{DIR, PORT, Template, Values};
 pub use plan::{Plan, Request, WorkloadChoices};
-pub use shells::quoted;
+pub use shells::{is_inert, quoted};
 
 use crate::text_file::Place;
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// One workload with one set of parameters.
@@ -26,7 +25,7 @@ pub struct Case {
     pub name: String,
     pub place: Place,
     pub workload: Workload,
-    pub environment: Vec<(String, OsString)>,
+    pub environment: Vec<(String, Template)>,
     /// Its scenario file's folder.
     pub folder: Option<PathBuf>,
     pub options: Options,
@@ -34,7 +33,7 @@ pub struct Case {
 
 pub enum Workload {
     /// Never empty.
-    Command(Vec<OsString>),
+    Command(Vec<Template>),
     Model {
         name: String,
         values: Values,

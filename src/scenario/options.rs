@@ -4,7 +4,11 @@ use crate::cap::{Device, Method};
 use crate::size::{self, Mib};
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
+
+/// Each trial keeps some ten files open, and a process may mostly have 1,024.
+pub const MOST_JOBS: usize = 64;
 
 /// The options in force for one case.
 #[derive(Clone)]
@@ -17,6 +21,25 @@ pub struct Options {
     pub margin: Mib,
     pub max: Option<Mib>,
     pub verify: bool,
+    pub jobs: Jobs,
+    pub search: Strategy,
+    pub thorough: bool,
+}
+
+/// The most trials to run at once.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Jobs {
+    Auto,
+    AtMost(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    /// Follows what the trials' allocations show, and looks for failing windows
+    Guided,
+    /// Plain bisection
+    Blind,
 }
 
 /// What one source chose: the command line, a workload, or the top of its file.
@@ -37,6 +60,15 @@ pub struct Choices {
     /// Confirm the bracket with ballast; needs the card to itself
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub verify: Option<bool>,
+    /// The most copies of the workload to run at once, 1 to 64 [default: auto, as many as fit]
+    #[arg(long, value_name = "N", value_parser = parse_jobs)]
+    pub jobs: Option<Jobs>,
+    /// How the caps are chosen [default: guided; always blind under ballast]
+    #[arg(long, value_enum, value_name = "KIND")]
+    pub search: Option<Strategy>,
+    /// Also try every stretch of caps that no trial speaks for; can take hundreds of trials
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub thorough: Option<bool>,
     #[command(flatten)]
     pub trial: TrialChoices,
 }
@@ -61,7 +93,7 @@ pub struct TrialChoices {
 
 type Setter = fn(&mut Choices, &str) -> Result<(), String>;
 
-pub const KEYS: [(&str, Setter); 9] = [
+pub const KEYS: [(&str, Setter); 12] = [
     ("method", |choices, text| store(&mut choices.trial.method, parse_word(text))),
     ("device", |choices, text| store(&mut choices.trial.device, parse_word(text))),
     ("gpu", |choices, text| store(&mut choices.trial.gpu, Ok(text.into()))),
@@ -71,6 +103,9 @@ pub const KEYS: [(&str, Setter); 9] = [
     ("margin", |choices, text| store(&mut choices.margin, size::parse_margin(text))),
     ("max", |choices, text| store(&mut choices.max, size::parse_cap(text))),
     ("verify", |choices, text| store(&mut choices.verify, parse_switch(text))),
+    ("jobs", |choices, text| store(&mut choices.jobs, parse_jobs(text))),
+    ("search", |choices, text| store(&mut choices.search, parse_word(text))),
+    ("thorough", |choices, text| store(&mut choices.thorough, parse_switch(text))),
 ];
 
 pub fn store<T>(slot: &mut Option<T>, parsed: Result<T, String>) -> Result<(), String> {
@@ -86,8 +121,9 @@ impl Options {
                 sources.iter().find_map(|source| source.$($field).+.clone())
             };
         }
+        let method = method(sources)?;
         let options = Self {
-            method: method(sources)?,
+            method,
             gpu: chosen!(trial.gpu),
             timeout: chosen!(trial.timeout),
             step: chosen!(step).unwrap_or(2),
@@ -95,6 +131,12 @@ impl Options {
             margin: chosen!(margin).unwrap_or(200),
             max: chosen!(max),
             verify: chosen!(verify).unwrap_or(false),
+            jobs: chosen!(jobs).unwrap_or(Jobs::Auto),
+            search: match method.sees_allocations() {
+                true => chosen!(search).unwrap_or(Strategy::Guided),
+                false => Strategy::Blind,
+            },
+            thorough: chosen!(thorough).unwrap_or(false),
         };
         if options.verify && options.method != Method::Intercept {
             return Err(format!(
@@ -137,6 +179,14 @@ pub fn parse_switch(text: &str) -> Result<bool, String> {
 fn parse_repeats(text: &str) -> Result<u32, String> {
     let repeats = text.trim().parse().ok().filter(|repeats| (1..=100).contains(repeats));
     repeats.ok_or("it must be a whole number from 1 to 100".into())
+}
+
+fn parse_jobs(text: &str) -> Result<Jobs, String> {
+    match text.trim().parse() {
+        Ok(jobs @ 1..=MOST_JOBS) => Ok(Jobs::AtMost(jobs)),
+        _ if text.trim().eq_ignore_ascii_case("auto") => Ok(Jobs::Auto),
+        _ => Err(format!("it must be auto, or a whole number from 1 to {MOST_JOBS}")),
+    }
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

@@ -8,6 +8,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 /// One value for each parameter, sorted by name.
 pub type Values = BTreeMap<String, String>;
 
+pub const DIR: &str = "dir";
+pub const PORT: &str = "port";
+/// Placeholders that each trial fills afresh, unless a parameter has the name.
+pub const PER_TRIAL: [&str; 2] = [DIR, PORT];
+
 /// A parameter and the values to try.
 #[derive(Clone)]
 pub struct Param {
@@ -60,17 +65,26 @@ enum Piece {
 }
 
 impl Template {
-    pub fn literal(word: &OsStr) -> Self {
-        Self(vec![Piece::Text(word.as_bytes().to_vec())])
+    pub fn literal(word: impl AsRef<OsStr>) -> Self {
+        Self(vec![Piece::Text(word.as_ref().as_bytes().to_vec())])
     }
 
     pub fn new(word: &OsStr) -> Self {
-        /// The name between `open` and `close`, and what follows them.
-        fn enclosed<'a>(text: &'a [u8], open: &[u8], close: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+        Self::parse(word, |name| !name.is_empty())
+    }
+
+    /// Knows only the placeholders that each trial fills.
+    pub fn without_params(word: &OsStr) -> Self {
+        Self::parse(word, |name| PER_TRIAL.iter().any(|known| known.as_bytes() == name))
+    }
+
+    fn parse<'a>(word: &'a OsStr, is_name: fn(&[u8]) -> bool) -> Self {
+        // The name between `open` and `close`, and what follows them.
+        let enclosed = |text: &'a [u8], open: &[u8], close: &[u8]| {
             let inside = text.strip_prefix(open)?;
             let (name, rest) = inside.split_at(name_length(inside));
-            Some((name, rest.strip_prefix(close)?)).filter(|_| !name.is_empty())
-        }
+            Some((name, rest.strip_prefix(close)?)).filter(|_| is_name(name))
+        };
         let (mut pieces, mut text, mut rest) = (Vec::new(), Vec::new(), word.as_bytes());
         while let [first, others @ ..] = rest {
             if let Some((name, after)) = enclosed(rest, b"{{", b"}}") {
@@ -95,13 +109,39 @@ impl Template {
             .filter_map(|piece| if let Piece::Placeholder(name) = piece { Some(&**name) } else { None })
     }
 
-    /// A value is never searched for placeholders itself. One that is missing is left empty.
+    /// Fills the placeholders that have a value. A value is never searched for placeholders itself.
+    pub fn with(&self, values: &Values) -> Self {
+        let fill = |piece: &Piece| match piece {
+            Piece::Placeholder(name) if values.contains_key(name) => Piece::Text(values[name].clone().into()),
+            other => other.clone(),
+        };
+        Self(self.0.iter().map(fill).collect())
+    }
+
+    /// A placeholder with no value stays as it was written.
     pub fn fill(&self, values: &Values) -> OsString {
-        let bytes = self.0.iter().flat_map(|piece| match piece {
-            Piece::Text(text) => text.as_slice(),
-            Piece::Placeholder(name) => values.get(name).map_or("", String::as_str).as_bytes(),
+        let bytes = self.with(values).0.into_iter().flat_map(|piece| match piece {
+            Piece::Text(text) => text,
+            Piece::Placeholder(name) => format!("{{{name}}}").into(),
         });
-        OsString::from_vec(bytes.copied().collect())
+        OsString::from_vec(bytes.collect())
+    }
+
+    pub fn text(&self) -> String {
+        self.fill(&Values::new()).to_string_lossy().into_owned()
+    }
+
+    /// The word that [`Self::without_params`] reads back as this one.
+    pub fn retyped(&self) -> String {
+        let escape = |text: &[u8]| {
+            let pieces = Self::without_params(OsStr::from_bytes(text));
+            pieces.with(&PER_TRIAL.map(|name| (name.into(), format!("{{{{{name}}}}}"))).into()).text()
+        };
+        let retype = |piece: &Piece| match piece {
+            Piece::Text(text) => escape(text),
+            Piece::Placeholder(name) => format!("{{{name}}}"),
+        };
+        self.0.iter().map(retype).collect()
     }
 }
 
@@ -122,5 +162,16 @@ mod tests {
         for (word, filled) in words {
             assert_eq!(Template::new(word.as_ref()).fill(&values), filled);
         }
+    }
+
+    #[test]
+    fn without_parameters_only_a_trials_own_names_are_special() {
+        let word = "{dir}/{{port}} ${dir} {batch} {{batch}}";
+        let template = Template::without_params(word.as_ref());
+        assert_eq!(
+            template.fill(&Values::from([(DIR.into(), "/a".into())])),
+            "/a/{port} ${dir} {batch} {{batch}}"
+        );
+        assert_eq!(template.retyped(), word);
     }
 }

@@ -92,8 +92,8 @@ impl WorkloadChoices {
         if let Some(name) = self.param.iter().map(|param| &param.name).duplicates().next() {
             return Err(Failure::BadInput(format!("--param {name} is given twice: write {name}=A,B")));
         }
-        // Without parameters, a command's braces are its own.
-        let template = if self.param.is_empty() { Template::literal } else { Template::new };
+        // Without parameters, a command's other braces are its own.
+        let template = if self.param.is_empty() { Template::without_params } else { Template::new };
         let words = self.command.iter().map(|word| (template(word), Place::default())).collect_vec();
         let target = match self.model {
             Some(model) => Some(Target::Model(model, Place::default())),

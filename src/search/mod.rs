@@ -1,12 +1,26 @@
-//! Which cap to try next. Pure: observations in, caps out, and nothing of processes or CUDA.
+//! Which caps to try next. Pure: observations in, caps out, and nothing of processes or CUDA.
 
+mod bracket;
+mod forecast;
+mod map;
+mod observation;
+mod probes;
+mod reading;
+mod round;
 #[cfg(test)]
 mod tests;
 
-use crate::size::Mib;
-use std::collections::BTreeMap;
+pub use forecast::Forecast;
+pub use map::Tally;
+pub use observation::{Attempt, Control, Insight, Observation, Reason, Span};
 
-/// Once runs at one cap have disagreed, an answer needs this many passes.
+use crate::size::Mib;
+use bracket::MOST_SPARES;
+use map::{Map, Trust};
+use observation::spread;
+use reading::Reading;
+
+/// Once runs have disagreed, an answer needs this many passes.
 const PASSES_WHEN_UNSTEADY: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
@@ -16,38 +30,46 @@ pub struct Settings {
     /// No cap above this is tried.
     pub limit: Mib,
     pub margin: Mib,
+    /// Whether to use what the runs' allocations show, and to look for windows.
+    pub is_guided: bool,
+    pub is_thorough: bool,
 }
 
 /// Where the search begins.
 #[derive(Clone, Copy, Debug)]
 pub enum Start {
-    /// The control's peak: bisect under it, or double it if it fails.
+    /// The controls' peak: search under it, or double it if it fails.
     Peak(Mib),
     /// Another method's minimum: try it and one step under, then stride away from it.
     Guess(Mib),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub passes: u32,
-    pub failures: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     /// The lowest cap that passed every repeat and never failed.
     pub minimum: Mib,
     /// The lowest such cap above every failure.
     pub safe: Mib,
-    /// Safe plus the margin. It passed, unless it is above the limit.
+    /// Safe plus the margin.
     pub recommended: Mib,
+    /// The passes that were run at the recommended cap or speak for it. None if it is above the limit.
+    pub recommended_passes: u32,
+    /// The caps known to fail between the minimum and the safe cap.
+    pub windows: Vec<Span>,
     /// The width of the caps at which runs disagreed.
     pub unsteady: Mib,
+    /// From the first context to the peak.
+    pub range: Span,
+    /// The caps in `range` that no trial speaks for.
+    pub unknown: Vec<Span>,
+    /// Whether trials speak for other caps than their own.
+    pub is_exact: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Next {
-    Try(Mib),
+    /// Trials to run at the same time. Never empty.
+    Round(Vec<Attempt>),
     Found(Answer),
     /// Even the limit failed.
     NothingPasses,
@@ -56,111 +78,145 @@ pub enum Next {
 pub struct Search {
     settings: Settings,
     start: Start,
-    tallies: BTreeMap<Mib, Tally>,
+    controls: Vec<Control>,
+    trials: Vec<Observation>,
+    /// Guesses at the open bracket that did not halve it.
+    strikes: u32,
+}
+
+impl Settings {
+    fn cap_above(self, cap: Mib) -> Mib {
+        (cap + 1).next_multiple_of(self.step).min(self.limit)
+    }
 }
 
 impl Search {
     pub fn new(settings: Settings, start: Start) -> Self {
-        Self { settings, start, tallies: BTreeMap::new() }
+        Self { settings, start, controls: Vec::new(), trials: Vec::new(), strikes: 0 }
     }
 
-    pub fn observe(&mut self, cap: Mib, passed: bool) {
-        let tally = self.tallies.entry(cap).or_default();
-        *(if passed { &mut tally.passes } else { &mut tally.failures }) += 1;
+    pub fn observe_control(&mut self, control: Control) {
+        self.controls
+            .push(Control { insight: control.insight.filter(|_| self.settings.is_guided), ..control });
+    }
+
+    pub fn observe(&mut self, trial: Observation) {
+        let trial = Observation { insight: trial.insight.filter(|_| self.settings.is_guided), ..trial };
+        match trial.attempt.reason {
+            Reason::Guess { low, high } => {
+                let Span { from, to } = trial.claim(self.settings);
+                let left = if trial.passed { from.saturating_sub(low) } else { high.saturating_sub(to) };
+                self.strikes += u32::from(2 * left > high - low);
+            }
+            // These are tried once the brackets are closed, and may open a new one.
+            Reason::Confirm | Reason::Thorough => self.strikes = 0,
+            Reason::Below if trial.passed => self.strikes = 0,
+            Reason::Above if !trial.passed => self.strikes = 0,
+            _ => {}
+        }
+        self.trials.push(trial);
+    }
+
+    /// For a workload whose copies got in each other's way. Of the controls, the first is kept.
+    pub fn forget_crowded_trials(&mut self) {
+        self.controls.truncate(1);
+        self.trials.retain(|trial| trial.was_alone);
+        self.strikes = 0;
     }
 
     pub fn tally(&self, cap: Mib) -> Tally {
-        self.tallies.get(&cap).copied().unwrap_or_default()
+        self.map().tally(cap)
     }
 
-    pub fn next(&self) -> Next {
-        let highest_failure = self.failure_under(Mib::MAX);
-        let (Some(minimum), Some(safe)) = (self.pass_above(0), self.pass_above(highest_failure)) else {
-            return self.climb(highest_failure);
+    /// A round has at most `jobs` trials.
+    pub fn next(&self, jobs: usize) -> Next {
+        let (map, jobs) = (self.map(), jobs.max(1));
+        let mut round = match Reading::of(&map, self.settings) {
+            None => {
+                let Some(attempt) = self.climb(&map) else {
+                    return Next::NothingPasses;
+                };
+                let count = (jobs - 1).min(2 * MOST_SPARES);
+                let spares = spread(map.highest_failure(), attempt.cap, count, self.settings.step);
+                [attempt].into_iter().chain(spares.into_iter().map(|cap| Reason::Spare.at(cap))).collect()
+            }
+            Some(reading) => match self.round(&map, &reading, jobs) {
+                round if round.is_empty() => return Next::Found(self.answer(&map, reading)),
+                round => round,
+            },
         };
-        let recommended = safe + self.settings.margin;
-        let is_untried = recommended <= self.settings.limit && !self.tallies.contains_key(&recommended);
-        (self.close_bracket(minimum))
-            .or_else(|| self.close_bracket(safe))
-            .or(is_untried.then_some(recommended))
-            .map_or_else(
-                || Next::Found(Answer { minimum, safe, recommended, unsteady: self.unsteady() }),
-                Next::Try,
-            )
+        round.truncate(jobs);
+        Next::Round(round)
     }
 
-    /// The failure (or zero) and the pass that the minimum lies between.
-    pub fn bracket(&self) -> (Mib, Option<Mib>) {
-        let pass = self.pass_above(0);
-        (self.failure_under(pass.unwrap_or(Mib::MAX)), pass)
-    }
-
-    /// How many more trials it takes if the workload is steady and the minimum lies mid-bracket.
-    pub fn trials_left(&self) -> u32 {
-        let (low, high) = self.bracket();
-        let threshold = match self.start {
-            Start::Peak(peak) => low + (high.unwrap_or(peak).max(low) - low).div_ceil(2).max(1),
-            Start::Guess(guess) => guess.max(low + 1).min(high.unwrap_or(Mib::MAX)),
+    /// Whether a trial under `cap` could still change or support the answer.
+    pub fn matters(&self, cap: Mib) -> bool {
+        let map = self.map();
+        let Some(Reading { minimum, safe, recommended, doubtful, .. }) = Reading::of(&map, self.settings)
+        else {
+            return true;
         };
-        let mut rehearsal = Self { tallies: self.tallies.clone(), ..*self };
-        let mut trials = 0;
-        while let Next::Try(cap) = rehearsal.next() {
-            rehearsal.observe(cap, cap >= threshold);
-            trials += 1;
-        }
-        trials
-    }
-
-    /// The lowest cap above `floor` that has passed and never failed.
-    fn pass_above(&self, floor: Mib) -> Option<Mib> {
-        self.tallies.range(floor + 1..).find(|(_, tally)| tally.failures == 0).map(|(&cap, _)| cap)
-    }
-
-    /// The highest cap under `ceiling` that has failed. A cap of zero needs no trial.
-    fn failure_under(&self, ceiling: Mib) -> Mib {
-        self.tallies.range(..ceiling).rev().find(|(_, tally)| tally.failures > 0).map_or(0, |(&cap, _)| cap)
-    }
-
-    /// Looks for a pass above the highest failure.
-    fn climb(&self, failure: Mib) -> Next {
-        let Settings { step, limit, .. } = self.settings;
-        if failure >= limit {
-            return Next::NothingPasses;
-        }
-        let cap = match self.start {
-            Start::Peak(first) | Start::Guess(first) if failure < first => first,
-            Start::Peak(_) => 2 * failure,
-            Start::Guess(guess) => failure + (failure - guess),
+        let (proven, step) = (&map.proven, self.settings.step);
+        let is_an_end = |high: Mib| cap <= high && cap + step >= high;
+        let borders_on_the_unknown = match proven.passes_at(cap) {
+            true => !proven.speak_for(cap.saturating_sub(step)),
+            false => !proven.speak_for(cap + step),
         };
-        Next::Try(cap.max(failure + 1).next_multiple_of(step).min(limit))
+        !proven.speak_for(cap)
+            || (map.trust == Trust::Exact && borders_on_the_unknown)
+            || is_an_end(minimum)
+            || is_an_end(safe)
+            || cap == recommended
+            || doubtful.contains(&cap)
     }
 
-    /// The next trial needed to show that `high` passes and one step lower fails.
-    fn close_bracket(&self, high: Mib) -> Option<Mib> {
-        let Settings { step, repeats, .. } = self.settings;
-        let low = self.failure_under(high);
-        if high - low > step {
-            let cap = match self.start {
-                Start::Guess(guess) if low == 0 => high.saturating_sub(guess.saturating_sub(high).max(step)),
-                _ => low.midpoint(high),
-            };
-            return Some((cap / step).max(low / step + 1) * step);
-        }
-        let passes_needed = if self.unsteady() > 0 { repeats.max(PASSES_WHEN_UNSTEADY) } else { repeats };
-        if self.tally(high).passes < passes_needed {
-            return Some(high);
-        }
-        let below = high.saturating_sub(step);
-        let Tally { passes, failures } = self.tally(below);
-        (below > 0 && passes + failures < repeats).then_some(below)
+    /// Whether the answer would stand if a trial failed under `cap`.
+    pub fn can_ignore_failure_at(&self, cap: Mib) -> bool {
+        let map = self.map();
+        cap + self.settings.step <= map.proven.failure_under(map.believed.pass_above(0).unwrap_or(Mib::MAX))
     }
 
-    fn unsteady(&self) -> Mib {
-        let mut mixed = self
-            .tallies
-            .iter()
-            .filter(|(_, tally)| tally.passes > 0 && tally.failures > 0)
-            .map(|(cap, _)| cap);
-        mixed.next().map_or(0, |lowest| mixed.next_back().unwrap_or(lowest) - lowest + self.settings.step)
+    fn map(&self) -> Map {
+        Map::new(self.settings, &self.controls, &self.trials)
+    }
+
+    fn start(&self) -> Start {
+        match self.start {
+            Start::Peak(first) => {
+                Start::Peak(self.controls.iter().fold(first, |peak, control| peak.max(control.peak)))
+            }
+            guess => guess,
+        }
+    }
+
+    fn answer(&self, map: &Map, Reading { minimum, safe, recommended, windows, .. }: Reading) -> Answer {
+        let (range, is_exact) = (self.range(safe), map.trust == Trust::Exact);
+        let passes = self.trials.iter().filter(|trial| trial.passed).map(|trial| trial.claim(self.settings));
+        let claims = passes.chain(self.controls.iter().filter_map(|control| control.claim(self.settings)));
+        let recommended_passes = match is_exact {
+            true => claims.filter(|span| span.contains(recommended)).count() as u32,
+            false => map.tally(recommended).passes,
+        };
+        let unknown = map.proven.stretches(range, self.settings.step);
+        Answer {
+            minimum,
+            safe,
+            recommended,
+            recommended_passes,
+            windows,
+            unsteady: map.unsteady,
+            range,
+            unknown,
+            is_exact,
+        }
+    }
+}
+
+impl Answer {
+    /// The share of the caps in the range that the trials speak for, rounded down to a thousandth.
+    pub fn coverage(&self, step: Mib) -> f64 {
+        let caps = self.range.caps(step);
+        let unknown: u64 = self.unknown.iter().map(|stretch| stretch.caps(step)).sum();
+        (caps.saturating_sub(unknown) * 1000 / caps) as f64 / 1000.0
     }
 }

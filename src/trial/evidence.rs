@@ -1,7 +1,8 @@
 //! What one trial showed.
 
+use super::footprint::Footprint;
 use crate::exit::Failure;
-use crate::ledger::{Account, HeapAccount, Ledger, MIB};
+use crate::ledger::{Account, Figure, HeapAccount, Ledger, MIB};
 use crate::size::{Mib, held_mib};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
@@ -12,7 +13,7 @@ use std::time::Duration;
 pub enum Ending {
     Exited(ExitStatus),
     TimedOut,
-    /// By a signal to minvram, or because of a problem.
+    /// By a signal to minvram, because of a problem, or because its answer no longer mattered.
     Stopped,
 }
 
@@ -23,6 +24,9 @@ pub struct Evidence {
     /// One for each GPU on which the tree made a context, or one for the heap.
     pub usages: Vec<Usage>,
     pub counts: Counts,
+    pub levels: Levels,
+    /// Only where the trial was asked for it.
+    pub footprint: Option<Footprint>,
     pub libraries: BTreeSet<String>,
     /// Some process was seen only from outside, so its peak is sampled and its calls unknown.
     pub is_partial: bool,
@@ -43,6 +47,17 @@ pub struct Counts {
     pub last_request_refused: bool,
     pub managed_requests: u64,
     pub largest_request: Mib,
+}
+
+/// The levels that were held against the cap. See [`crate::ledger::Decisions`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Levels {
+    pub first: Mib,
+    pub highest_allowed: Mib,
+    pub lowest_denied: Option<Mib>,
+    pub last_denied: Option<Mib>,
+    pub highest_retry: Option<Mib>,
+    pub read_free_size: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,9 +102,28 @@ impl Counts {
         self.refusals() > 0 && self.launches_since_refusal == 0
     }
 
+    /// It overran, or asked for nothing more after a refusal.
+    pub fn ended_short(&self) -> bool {
+        self.overruns > 0 || self.last_request_refused
+    }
+
     /// Nothing was granted or launched after the last refusal: the mark of a fall back to the CPU.
     pub fn gave_up(&self) -> bool {
         self.last_request_refused && self.stopped_launching()
+    }
+}
+
+impl Levels {
+    pub fn of(Ledger { decisions, .. }: &Ledger) -> Self {
+        let if_any = |figure: &Figure| Some(held_mib(figure.get())).filter(|&mib| mib > 0);
+        Self {
+            first: held_mib(decisions.first_level.get()),
+            highest_allowed: held_mib(decisions.highest_allowed.get()),
+            lowest_denied: if_any(&decisions.lowest_denied),
+            last_denied: if_any(&decisions.last_denied),
+            highest_retry: if_any(&decisions.highest_retry),
+            read_free_size: decisions.size_reads.get() > 0,
+        }
     }
 }
 

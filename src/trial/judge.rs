@@ -2,7 +2,7 @@
 //! many messages, and programs that pass print them too.
 
 use super::evidence::{Counts, Ending, Evidence};
-use crate::cap::Method;
+use crate::cap::{CapMethod, Method};
 use crate::exit::{Failure, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -73,20 +73,24 @@ pub fn no_gpu_use(method: Method) -> Failure {
 }
 
 impl Evidence {
-    /// Under interception the library refuses first. If the driver did, the card had less to
-    /// give than the cap, and a failure says nothing about the cap.
-    pub fn void_if_the_card_ran_out(&mut self, method: Method, control: Option<&Counts>) {
-        let has_failed =
-            matches!(judge(self, control), Outcome::TooSmall | Outcome::Degraded | Outcome::Timeout);
-        if method == Method::Intercept
-            && has_failed
-            && self.counts.driver_refusals > 0
-            && self.counts.overruns == 0
+    /// Asks `method`, once the trial is over, whether its cap held throughout.
+    pub fn confirm_cap(&mut self, method: &mut dyn CapMethod) -> anyhow::Result<()> {
+        if self.problem.is_none()
+            && let Err(error) = method.confirm()
         {
-            self.problem = Some(Status::CardBusy.because(
-                "the driver itself refused memory that the cap allowed: other processes hold too much \
-                 of the card, or the card is too small",
-            ));
+            self.problem = Some(error.downcast()?);
         }
+        Ok(())
     }
+}
+
+/// Under interception the library refuses first. If the driver did, the card had less to give
+/// than the cap, and the trial says nothing about the cap.
+pub fn card_ran_out(method: Method, counts: &Counts) -> Option<Failure> {
+    (method == Method::Intercept && counts.driver_refusals > 0 && counts.overruns == 0).then(|| {
+        Status::CardBusy.because(
+            "the driver itself refused memory that the cap allowed: other processes hold too much of the \
+             card, or the card is too small",
+        )
+    })
 }

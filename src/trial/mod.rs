@@ -1,16 +1,20 @@
 //! Runs one trial: starts a process tree under a cap, watches it, stops it and judges it.
 
 mod evidence;
+mod footprint;
 mod judge;
 pub mod keeper;
+mod output;
 mod procfs;
 mod program;
+mod scratch;
 mod shared;
 mod tree;
 mod watch;
 
-pub use evidence::{Counts, Ending, Evidence, Usage};
-pub use judge::{Outcome, judge, no_gpu_use};
+pub use evidence::{Counts, Ending, Evidence, Levels, Usage};
+pub use footprint::Footprint;
+pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use program::Program;
 pub use tree::OWN_BINARY;
 pub use watch::Sample;
@@ -21,15 +25,21 @@ use crate::gpu::Machine;
 use crate::size::Mib;
 use crate::{interrupt, ledger};
 use anyhow::{Result, bail};
+use footprint::Survey;
+use output::Output;
+use scratch::Scratch;
 use shared::{LedgerFile, PreloadedLibrary};
 use std::fs::File;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, PipeWriter};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tree::{News, Tree};
 use watch::Watch;
 
 const POLL: Duration = Duration::from_millis(20);
+/// Readings contend for the driver's lock. Making a context still takes longer than this.
+const POLL_IN_A_CROWD: Duration = Duration::from_millis(100);
 /// Helper processes often outlive their command by a moment. They get this long to exit.
 const STRAGGLERS: Duration = Duration::from_secs(1);
 /// How often the last reading is tried while the workload keeps the ledger locked.
@@ -41,12 +51,16 @@ pub struct Runner<'a> {
     library: PreloadedLibrary,
 }
 
+#[derive(Default)]
 pub struct Trial<'a> {
-    pub cap: Option<Mib>,
     pub timeout: Option<Duration>,
     /// Where the workload's output goes. Without one, it shares minvram's streams.
     pub log: Option<File>,
-    pub on_sample: &'a mut dyn FnMut(Sample) -> Result<()>,
+    pub on_sample: Option<&'a mut dyn FnMut(Sample) -> Result<()>>,
+    /// Another thread sets it to stop the trial.
+    pub is_unwanted: Option<&'a AtomicBool>,
+    pub is_in_a_crowd: bool,
+    pub wants_footprint: bool,
 }
 
 struct End {
@@ -61,36 +75,42 @@ impl<'a> Runner<'a> {
         Ok(Self { machine, program, library: PreloadedLibrary::new()? })
     }
 
-    /// Returns once the trial's processes are gone and their memory is back.
-    pub fn run(&self, method: &mut dyn CapMethod, mut trial: Trial) -> Result<Evidence> {
+    /// One trial by itself.
+    pub fn run(&self, method: &mut dyn CapMethod, cap: Option<Mib>, trial: Trial) -> Result<Evidence> {
         interrupt::check()?;
-        let terms = method.impose(trial.cap)?;
+        let mut evidence = self.run_under(method.impose(cap)?, trial)?;
+        evidence.confirm_cap(method)?;
+        Ok(evidence)
+    }
+
+    /// Returns once the trial's processes are gone and their memory is back.
+    pub fn run_under(&self, terms: Terms, mut trial: Trial) -> Result<Evidence> {
         let file = LedgerFile::new(terms)?;
+        let scratch = Scratch::new(self.program)?;
+        let (output, pipe) = trial.log.take().map(Output::keep_in).transpose()?.unzip();
+        let words: Vec<_> = self.program.command.iter().map(|word| word.fill(&scratch.values)).collect();
         let started = Instant::now();
-        let mut tree =
-            Tree::start(&self.program.command, |command| self.configure(command, &file, trial.log.take()))?;
+        let mut tree = Tree::start(&words, |command| self.configure(command, &file, &scratch, pipe))?;
         let mut watch = Watch::new(self.machine, &file, terms, tree.root());
-        let end = self.supervise(&mut tree, &mut watch, &mut trial, started);
-        tree.stop()?;
+        let mut survey = trial.wants_footprint.then(|| Survey::new(tree.root(), scratch.port));
+        let end = self.supervise(&mut tree, &mut watch, survey.as_mut(), &mut trial, started);
+        let busy = tree.stop()?;
         watch.await_memory()?;
+        output.map(Output::finish).transpose()?;
         let End { ending, wall, left_running } = end?;
 
         let is_partial = !watch.unentered.is_empty();
         let accounts = (0..).zip(&file.ledger.accounts);
         let on_gpus = accounts.filter_map(|(index, account)| Usage::of(account, index, is_partial));
         let usages: Vec<_> = on_gpus.chain(Usage::of_heap(&file.ledger.heap)).collect();
-        let mut problem = watch.problem.or_else(|| self.stray_gpu(&usages, terms));
-        if problem.is_none()
-            && let Err(error) = method.confirm()
-        {
-            problem = Some(error.downcast()?);
-        }
-        let counts = Counts::of(&file.ledger);
+        let problem = watch.problem.or_else(|| self.stray_gpu(&usages, terms));
         Ok(Evidence {
             ending,
             wall,
             usages,
-            counts,
+            counts: Counts::of(&file.ledger),
+            levels: Levels::of(&file.ledger),
+            footprint: survey.map(|survey| survey.finish(busy, wall)),
             libraries: file.libraries()?,
             is_partial,
             left_running,
@@ -98,9 +118,18 @@ impl<'a> Runner<'a> {
         })
     }
 
-    fn configure(&self, command: &mut Command, file: &LedgerFile, log: Option<File>) -> Result<()> {
-        command.envs(self.program.environment.iter().cloned());
-        command.env("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD")));
+    fn configure(
+        &self,
+        command: &mut Command,
+        file: &LedgerFile,
+        scratch: &Scratch,
+        log: Option<PipeWriter>,
+    ) -> Result<()> {
+        command.envs(scratch.variables());
+        command
+            .envs(self.program.environment.iter().map(|(name, value)| (name, value.fill(&scratch.values))));
+        command
+            .env("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD", &scratch.values)));
         command.env(ledger::PATH_VARIABLE, file.path());
         if let Some(folder) = &self.program.folder {
             command.current_dir(folder).env("PWD", folder);
@@ -122,17 +151,20 @@ impl<'a> Runner<'a> {
         &self,
         tree: &mut Tree,
         watch: &mut Watch,
+        mut survey: Option<&mut Survey>,
         trial: &mut Trial,
         started: Instant,
     ) -> Result<End> {
         let mut look = |watch: &mut Watch| -> Result<bool> {
             let samples = watch.look(started.elapsed())?;
             let was_read = samples.is_some();
-            samples.into_iter().flatten().try_for_each(&mut *trial.on_sample)?;
+            if let Some(on_sample) = &mut trial.on_sample {
+                samples.into_iter().flatten().try_for_each(on_sample)?;
+            }
             Ok(was_read)
         };
         let ending = loop {
-            match tree.wait(POLL)? {
+            match tree.wait(if trial.is_in_a_crowd { POLL_IN_A_CROWD } else { POLL })? {
                 News::NotStarted(error) => return Err(self.program.cannot_start(&error).into()),
                 News::NeedsTerminal => bail!(Status::WorkloadFailed.because(
                     "the workload wants the terminal, perhaps to ask for a password, and a trial has none"
@@ -140,7 +172,11 @@ impl<'a> Runner<'a> {
                 News::Exited(status) => break Ending::Exited(status),
                 News::Running => look(watch)?,
             };
-            if watch.problem.is_some() || interrupt::check().is_err() {
+            if let Some(survey) = &mut survey {
+                survey.look();
+            }
+            let is_unwanted = trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed));
+            if watch.problem.is_some() || interrupt::check().is_err() || is_unwanted {
                 break Ending::Stopped;
             }
             if trial.timeout.is_some_and(|timeout| started.elapsed() >= timeout) {

@@ -1,13 +1,55 @@
 //! What `/proc` says about processes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Fields of `/proc/PID/stat`, numbered as in proc_pid_stat(5).
+fn stat<const N: usize>(pid: u32, numbers: [usize; N]) -> Option<[u64; N]> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The second field is the process's name, in brackets, and may hold anything.
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
+    let values: Option<Vec<u64>> =
+        numbers.iter().map(|number| fields.get(number - 3)?.parse().ok()).collect();
+    values?.try_into().ok()
+}
 
 fn parent(pid: u32) -> Option<u32> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The process's name comes first, in brackets, and may hold anything.
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
+    stat(pid, [4]).map(|[parent]| parent as u32)
+}
+
+/// The processor time of the children that `pid` has waited for, and of theirs.
+pub fn childrens_time(pid: u32) -> Duration {
+    let ticks: u64 = stat(pid, [16, 17]).unwrap_or_default().iter().sum();
+    Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
+}
+
+/// The most that `pid` has had resident, in KiB.
+pub fn resident_peak(pid: u32) -> u64 {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    // gVisor keeps no high-water mark.
+    ["VmHWM:", "VmRSS:"].into_iter().find_map(|key| crate::host::figure(&status, key)).unwrap_or(0)
+}
+
+/// The TCP ports that any of `pids` listens on.
+pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
+    const LISTEN: &str = "0A";
+    let descriptors = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
+    let inode =
+        |target: PathBuf| Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned());
+    let sockets: HashSet<_> =
+        descriptors.filter_map(|entry| inode(fs::read_link(entry.path()).ok()?)).collect();
+    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, address, _, LISTEN, _, _, _, _, _, inode, ..] if sockets.contains(inode) => {
+            u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok()
+        }
+        _ => None,
+    };
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter(|_| !sockets.is_empty());
+    tables.flat_map(fs::read_to_string).collect::<String>().lines().filter_map(port).collect()
 }
 
 /// `None` if `pid`, or a process between the two, has just gone.

@@ -1,6 +1,7 @@
 //! What a trial starts.
 
 use crate::exit::{Failure, Status};
+use crate::scenario::{Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -8,23 +9,28 @@ use std::path::PathBuf;
 #[derive(Default)]
 pub struct Program {
     /// Never empty.
-    pub command: Vec<OsString>,
+    pub command: Vec<Template>,
     /// Added to minvram's own.
-    pub environment: Vec<(String, OsString)>,
+    pub environment: Vec<(String, Template)>,
     /// Where it runs, if not where minvram does.
     pub folder: Option<PathBuf>,
 }
 
 impl Program {
-    /// The value that the program would see.
-    pub fn variable(&self, name: &str) -> Option<OsString> {
+    /// The value that the program would see, given its trial's `values`.
+    pub fn variable(&self, name: &str, values: &Values) -> Option<OsString> {
         let own = self.environment.iter().find(|(key, _)| key == name);
-        own.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
+        own.map(|(_, value)| value.fill(values)).or_else(|| std::env::var_os(name))
+    }
+
+    pub fn uses(&self, placeholder: &str) -> bool {
+        let words = self.command.iter().chain(self.environment.iter().map(|(_, value)| value));
+        words.flat_map(Template::names).any(|name| name == placeholder)
     }
 
     pub fn cannot_start(&self, error: &io::Error) -> Failure {
-        let program = self.command[0].to_string_lossy();
-        let is_file = self.folder.clone().unwrap_or_default().join(&self.command[0]).is_file();
+        let program = self.command[0].text();
+        let is_file = self.folder.clone().unwrap_or_default().join(&program).is_file();
         let cause = match error.kind() {
             ErrorKind::NotFound if is_file && program.contains('/') => {
                 "the interpreter that it names is missing (a script saved with Windows line ends does this)"

@@ -74,8 +74,8 @@ impl Tree {
         Ok(self.receive(&mut [0; 5], patience)? == Some(0))
     }
 
-    /// Ends whatever is left of the tree, and returns once all of it is gone.
-    pub fn stop(mut self) -> Result<()> {
+    /// Ends whatever is left of the tree. Returns its processor time, once all of it is gone.
+    pub fn stop(mut self) -> Result<Duration> {
         // It fails only if the keeper has already gone.
         let _ = self.socket.shutdown(Shutdown::Write);
         let started = Instant::now();
@@ -87,8 +87,9 @@ impl Tree {
                 );
             }
         }
+        let busy = super::procfs::childrens_time(self.root());
         self.keeper.wait()?;
-        Ok(())
+        Ok(busy)
     }
 
     /// `None` if nothing came in time. `Some(0)` once the keeper has exited.

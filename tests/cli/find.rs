@@ -53,7 +53,6 @@ fn every_trial_has_a_row_a_log_a_timeline_and_a_line_of_progress() {
     assert_eq!(trials.iter().filter(|trial| trial.text("cap_mib").is_empty()).count(), 3);
     assert_eq!(bench.outcomes_at(900), ["pass"; 3]);
     assert_eq!(bench.outcomes_at(898), ["too_small"; 3]);
-    assert_eq!(bench.outcomes_at(1100), ["pass"]);
     for trial in &trials {
         assert!(
             fs::read_to_string(bench.path("out").join(trial.text("log"))).unwrap().starts_with("hello\n")
@@ -84,7 +83,7 @@ fn the_answer_leads_with_the_cap_to_ask_for_and_explains_a_large_gap() {
 
 #[test]
 fn variance_is_taken_over_the_controls() {
-    let summary = Bench::new().find("-- workload context 'in-turn:alloc:64|alloc:84|alloc:74'");
+    let summary = Bench::new().find("--jobs 1 -- workload context 'in-turn:alloc:64|alloc:84|alloc:74'");
     assert_eq!(summary.mib("peak"), 610);
     let columns =
         ["peak_mean_mib", "peak_stddev_mib", "peak_ci_low_mib", "peak_ci_high_mib", "context_stddev_mib"];
@@ -137,7 +136,10 @@ fn dying_of_a_signal_after_a_refusal_is_too_small() {
 fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
     let bench = Bench::new();
     // It wants more free memory than it ever takes, so even the control's peak fails.
-    assert_eq!(bench.find("--repeats 1 -- workload context need-free:700").mib("minimum"), CONTEXT + 700);
+    assert_eq!(
+        bench.find("--repeats 1 --jobs 1 -- workload context need-free:700").mib("minimum"),
+        CONTEXT + 700
+    );
     let trials = bench.trials();
     let first: Vec<_> =
         trials[..4].iter().map(|trial| [trial.text("cap_mib"), trial.text("outcome")]).collect();
@@ -146,15 +148,9 @@ fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
 
 #[test]
 fn a_failure_that_does_not_repeat_is_not_blamed_on_the_cap() {
-    let summary = Bench::new().find("--repeats 1 -- workload context alloc:100 'in-turn:sync|exit:9|sync'");
+    let summary =
+        Bench::new().find("--repeats 1 --jobs 1 -- workload context alloc:100 'in-turn:sync|exit:9|sync'");
     assert_eq!((summary.mib("minimum"), summary.text("warnings")), (626, "flaky"));
-}
-
-#[test]
-fn a_window_at_the_recommended_cap_is_reported() {
-    let summary = Bench::new().find("--repeats 1 --margin 1000MiB -- workload context ?alloc:1400 alloc:500");
-    assert_eq!(["minimum", "safe", "recommended"].map(|name| summary.mib(name)), [1026, 2426, 3426]);
-    assert!(summary.text("warnings").contains("failing_window"));
 }
 
 #[test]
@@ -222,4 +218,14 @@ fn passing_by_leaving_work_out_gets_a_warning() {
 fn a_heavy_first_run_gets_a_warning_of_its_own() {
     let summary = Bench::new().find("-- workload context 'in-turn:alloc:3000|alloc:100'");
     assert_eq!((summary.text("warnings"), summary.number("peak_ci_low_mib")), ("peak_varies", 0.0));
+}
+
+#[test]
+fn a_long_log_keeps_its_start_and_its_end() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- sh -c 'workload context || exit; seq 2000000; echo last > /dev/stderr'");
+    let log = fs::read_to_string(bench.path("out/logs/trial-001.log")).unwrap();
+    assert!(log.starts_with("1\n2\n") && log.ends_with("\n2000000\nlast\n"));
+    let notice = format!("\n[minvram left out {} bytes here]\n", 14_888_901 - (1 << 20));
+    assert!(log.contains(&notice) && log.len() == (1 << 20) + notice.len());
 }

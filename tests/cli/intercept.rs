@@ -191,3 +191,10 @@ fn a_librarys_constructor_may_allocate_while_another_thread_does() {
     let line = "run --cap 1GiB --timeout 30s -- workload context sizes alloc-while-loading";
     Bench::new().minvram(line).expect(0, "peak 534 MiB");
 }
+
+#[test]
+fn a_great_many_small_blocks_are_still_counted_page_by_page() {
+    let many = "context bytes:524288 repeat:1001,bytes:512,free";
+    needs(&format!("{many} repeat:12,bytes:524288 repeat:12,free"), 8);
+    needs(&format!("{many} reset context alloc:4 bytes:512 bytes:512 vanish"), 6);
+}

@@ -47,7 +47,7 @@ fn a_signal_stops_the_workload_and_keeps_the_finished_trials() {
     for (signal, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)] {
         let bench = Bench::new();
         let mut command = bench.minvram_command(
-            "find --out out -- workload context 'in-turn:exit:0|write-pid:pid' sleep:600000",
+            "find --out out --jobs 1 -- workload context 'in-turn:exit:0|write-pid:pid' sleep:600000",
         );
         let mut minvram = Background(command.stderr(Stdio::null()).spawn().unwrap());
         let workload = bench.pid_in("pid");

@@ -212,6 +212,9 @@ impl Program {
                 while !std::fs::exists("loading").unwrap() {}
                 assert_eq!(invoke(allocate, &[address(&mut 0usize), 4 * MIB]), 0);
             }),
+            "listen" => {
+                std::mem::forget(std::net::TcpListener::bind(format!("127.0.0.1:{argument}")).unwrap())
+            }
             "vanish" => _exit(0),
             "write-pid" => {
                 std::fs::write("pid.draft", std::process::id().to_string()).unwrap();
@@ -232,6 +235,11 @@ impl Program {
                 runs.write_all(b".").unwrap();
                 let choices: Vec<_> = argument.split('|').collect();
                 return self.step(choices[turn.min(choices.len() - 1)]);
+            }
+            // Takes the steps after the first comma as often as the number before it says.
+            "repeat" => {
+                let (times, steps) = argument.split_once(',').unwrap();
+                (0..times.parse().unwrap()).for_each(|_: u32| self.run(steps.split(',')));
             }
             "threads" => std::thread::scope(|scope| {
                 for _ in 0..4 {

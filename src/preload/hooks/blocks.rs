@@ -1,16 +1,17 @@
 //! Plain, pitched, virtual and array allocations.
 
 use super::{Argument, Out, release};
-use crate::admission::{Block, Request, admit};
+use crate::admission::{Block, Request, Small, admit};
 use crate::cuda::{self, Device, Handle};
 use crate::holding::Cause;
-use crate::process::{self, Home};
+use crate::process::{self, Home, Process};
+use crate::small_blocks;
 use crate::symbol::Status;
 use std::ffi::{c_int, c_uint, c_void};
 
 hooks! { CUDA;
     cuMemAlloc_v2: (out: Out, bytes: u64)
-        => |real| on_current_device(bytes, out, real, cuda::cuMemFree_v2);
+        => |real| plain(bytes, out, real);
     cuMemAllocPitch_v2: (out: Out, pitch: *mut usize, width: u64, height: u64, element: c_uint)
         => |real| on_current_device(width.saturating_mul(height), out, real, cuda::cuMemFree_v2);
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
@@ -24,6 +25,10 @@ hooks! { CUDA;
         => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuArrayDestroy);
     cuMipmappedArrayCreate: (out: Out, shape: Argument<Shape3d>, levels: c_uint)
         => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy);
+
+    // It may be given a plain block. A pool's memory goes back only when that is trimmed.
+    cuMemFreeAsync | cuMemFreeAsync_ptsz: (address: Handle, stream: Handle)
+        => |real| { forget_small(address); real() };
 
     // Virtual memory lives until both its release and its last unmap; NVML knows when that is.
     cuMemRelease | cuArrayDestroy | cuMipmappedArrayDestroy: (handle: Handle)
@@ -128,6 +133,28 @@ pub fn block<Real: Fn() -> Status, Free: Fn(Handle) -> Status>(
         out.set(0);
     };
     Block { least_bytes, allocate: real, undo }
+}
+
+fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
+    if bytes > small_blocks::LARGEST {
+        return on_current_device(bytes, out, real, cuda::cuMemFree_v2);
+    }
+    let request =
+        Small { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
+    process::with(|process| {
+        process.trial.ledger().count_request(bytes);
+        let capturing = process.captures > 0;
+        Some(request.admit(process.holding(cuda::current_device()?)?, capturing))
+    })
+    .unwrap_or_else(&real)
+}
+
+/// Whether `address` is a small block that can be freed with no reading.
+pub fn forget_small(address: Handle) -> bool {
+    let forget = |process: &mut Process| {
+        Some(process.holdings.iter_mut().any(|holding| holding.small_blocks.remove(address)))
+    };
+    process::with(forget).unwrap_or(false)
 }
 
 fn on_current_device(bytes: u64, out: Out, real: impl Fn() -> Status, free: fn(Handle) -> Status) -> Status {

@@ -26,7 +26,14 @@ fn shrink_total(status: Status, total: Argument<u64>) -> Status {
     status
 }
 
+pub fn count_size_read() {
+    if let Some(trial) = trial::current() {
+        trial.ledger().count_size_read();
+    }
+}
+
 fn shrink_free(status: Status, free: Argument<u64>) -> Status {
+    count_size_read();
     let held = || {
         process::with(|process| Some(process.holding(cuda::current_device()?)?.observe(Cause::Other).total))
     };

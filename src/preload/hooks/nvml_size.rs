@@ -1,7 +1,7 @@
 //! Reports the cap as the card's size, through NVML.
 
 use super::Argument;
-use super::card_size::cap_after;
+use super::card_size::{cap_after, count_size_read};
 use crate::cuda::Handle;
 use crate::nvml::Gpu;
 use crate::symbol::Status;
@@ -36,6 +36,7 @@ hooks! { NVML;
 }
 
 fn shrink(status: Status, gpu: Gpu, memory: Argument<Memory>) -> Status {
+    count_size_read();
     if let Some((cap, real)) = cap_after(status).zip(memory.get()) {
         memory.set(capped(gpu, cap, real.total, real.free));
     }
@@ -43,6 +44,7 @@ fn shrink(status: Status, gpu: Gpu, memory: Argument<Memory>) -> Status {
 }
 
 fn shrink_v2(status: Status, gpu: Gpu, memory: Argument<MemoryV2>) -> Status {
+    count_size_read();
     if let Some((cap, real)) = cap_after(status).zip(memory.get()) {
         let Memory { total, free, used } = capped(gpu, cap, real.total, real.free);
         memory.set(MemoryV2 { version: real.version, total, reserved: 0, free, used });

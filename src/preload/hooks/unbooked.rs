@@ -1,7 +1,7 @@
 //! Memory that costs the card something, though NVML books it to no process: managed
 //! memory, and the page tables of pinned host memory. It is charged by size.
 
-use super::blocks::{block, take};
+use super::blocks::{block, forget_small, take};
 use super::{Out, noting_refusal, release};
 use crate::admission::Managed;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
@@ -29,7 +29,7 @@ hooks! { CUDA;
 
     // Plain blocks are freed here too.
     cuMemFree_v2 | cuMemFreeHost | cuMemHostUnregister: (address: Handle)
-        => |real| release(Cause::Other, || forget(address, real));
+        => |real| if forget_small(address) { real() } else { release(Cause::Other, || forget(address, real)) };
 }
 
 /// Also counts the request, so that the runner can keep this workload away from ballast.

@@ -6,6 +6,7 @@ use crate::streams::synchronises;
 use crate::{
     INVALID_CONTEXT, INVALID_VALUE, change, current_device, look, new_handle, put, put_if, text, visible,
 };
+use std::cell::Cell;
 use std::ffi::c_char;
 
 type Out<'a> = Option<&'a mut usize>;
@@ -14,8 +15,18 @@ fn allocate(out: Out, kind: Kind, bytes: u64) -> i32 {
     if out.is_none() {
         return INVALID_VALUE;
     }
-    let handle = new_handle();
-    put_if(change(|memory| _ = memory.blocks.insert(handle, (kind, bytes))), out, handle)
+    let handle = Cell::new(new_handle());
+    let status = change(|memory| {
+        if kind == Kind::Plain && bytes <= MIB {
+            // Small blocks lie side by side, so that their addresses tell which share a page.
+            let last = memory.blocks.range(FIRST_SMALL_BLOCK..).next_back();
+            handle.set(
+                last.map_or(FIRST_SMALL_BLOCK, |(address, (_, bytes))| address + (*bytes).max(1) as usize),
+            );
+        }
+        memory.blocks.insert(handle.get(), (kind, bytes));
+    });
+    put_if(status, out, handle.get())
 }
 
 fn free(handle: usize) -> i32 {
@@ -34,6 +45,7 @@ fn add_references(handle: usize, step: i32) -> i32 {
 
 /// A kernel's name is the MiB that its first launch takes, and its handle is made from that.
 const FIRST_KERNEL: usize = 1 << 40;
+const FIRST_SMALL_BLOCK: usize = 1 << 44;
 
 driver! {
     fn cuMemGetInfo_v2(free: Option<&mut u64>, total: Option<&mut u64>) {

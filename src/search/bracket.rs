@@ -1,0 +1,112 @@
+//! Narrows the caps between a failure and a pass down to one step.
+
+use super::map::{Map, Trust};
+use super::observation::spread;
+use super::{Attempt, Reason, Search, Settings, Start};
+use crate::size::Mib;
+use itertools::Itertools;
+use std::iter::repeat_n;
+
+/// After this many guesses that did not halve a bracket, it is bisected. Going from refusal
+/// to refusal would take hundreds of trials for a language model.
+pub const STRIKES: u32 = 3;
+/// Contexts are made one at a time, so each further trial in a round delays all of them.
+pub const MOST_SPARES: usize = 8;
+
+/// Spread over a bracket beside a guess. The first guess, at the peak, is mostly right.
+const SPREAD_BESIDE_FIRST_GUESS: usize = 2;
+const SPREAD_BESIDE_LATER_GUESS: usize = 6;
+
+/// `low` is taken to fail, and `high` to pass.
+#[derive(Clone, Copy)]
+pub struct Bracket {
+    pub low: Mib,
+    pub high: Mib,
+}
+
+/// A cap to try, and the end of the bracket that it would bear out.
+pub struct Guess {
+    pub cap: Mib,
+    pub high: Mib,
+}
+
+impl Search {
+    pub(super) fn bracket_under(&self, map: &Map, high: Mib) -> Bracket {
+        let mut low = map.believed.failure_under(high);
+        let first_level = self.range(high).from.next_multiple_of(self.settings.step);
+        if self.settings.is_guided && first_level <= high {
+            low = low.max(first_level - self.settings.step);
+        }
+        Bracket { low, high }
+    }
+
+    /// The trials for an open bracket, the most useful first.
+    pub(super) fn narrow(&self, map: &Map, bracket: Bracket, jobs: usize) -> Vec<Attempt> {
+        let (Bracket { low, high }, Settings { step, repeats, .. }) = (bracket, self.settings);
+        let Some(guess) = self.guess(map, bracket) else {
+            let caps = match self.start {
+                Start::Guess(guess) if low == 0 => {
+                    vec![(high.saturating_sub(guess.saturating_sub(high).max(step)) / step).max(1) * step]
+                }
+                _ => spread(low, high, jobs.min(2 * MOST_SPARES), step),
+            };
+            return caps.into_iter().map(|cap| Reason::Bisect.at(cap)).collect();
+        };
+        let mut round = vec![Reason::Guess { low, high }.at(guess.cap)];
+        let missing = |cap| repeats.saturating_sub(map.tally(cap).runs() + u32::from(cap == guess.cap));
+        let ends = [guess.high, guess.high.saturating_sub(step)].into_iter().filter(|&cap| cap > 0);
+        let mut spares: Vec<_> = ends.flat_map(|cap| repeat_n(cap, missing(cap) as usize)).collect();
+        let is_apart = |cap: &Mib| {
+            (low + 1..high).contains(cap) && !(guess.high.saturating_sub(step)..=guess.high).contains(cap)
+        };
+        let mut spread_count = SPREAD_BESIDE_LATER_GUESS;
+        if self.trials.is_empty() {
+            let at_floor =
+                self.controls_floor().into_iter().flat_map(|floor| [floor, floor.saturating_sub(step)]);
+            // If the guess holds, the cap under its failure is likely to be the next to try.
+            spares.extend(at_floor.chain(guess.cap.checked_sub(step)).filter(is_apart).unique());
+            spread_count = SPREAD_BESIDE_FIRST_GUESS;
+        }
+        let idle = jobs.saturating_sub(1 + spares.len());
+        spares.extend(spread(low, high, idle.min(spread_count), step).into_iter().filter(is_apart));
+        round.extend(spares.into_iter().map(|cap| Reason::Spare.at(cap)));
+        round
+    }
+
+    pub(super) fn guess(&self, map: &Map, Bracket { low, high }: Bracket) -> Option<Guess> {
+        let step = self.settings.step;
+        let is_within = |&floor: &Mib| low < floor && floor <= high;
+        let floor = match map.trust {
+            _ if self.strikes >= STRIKES => None,
+            Trust::Nothing => Some(map.refused_level).filter(is_within),
+            _ if self.trials.is_empty() => Some(high),
+            _ => {
+                let floors = self.trials.iter().filter_map(|trial| trial.insight?.floor);
+                let floors = floors.map(|floor| floor.next_multiple_of(step));
+                floors.filter(is_within).max().or(self.controls_floor().filter(is_within))
+            }
+        }?;
+        Some(Guess { cap: if floor == high { (high - 1) / step * step } else { floor }, high: floor })
+    }
+
+    fn controls_floor(&self) -> Option<Mib> {
+        let floors = self.controls.iter().filter_map(|control| control.insight?.floor);
+        floors.max().map(|floor| floor.next_multiple_of(self.settings.step))
+    }
+
+    /// A cap that may pass, above every failure. `None` once the limit has failed.
+    pub(super) fn climb(&self, map: &Map) -> Option<Attempt> {
+        let Settings { step, limit, .. } = self.settings;
+        let failure = map.highest_failure();
+        let cap = match self.start() {
+            _ if map.tally(limit).failures > 0 => return None,
+            _ if map.refused_level > failure && self.strikes < STRIKES => {
+                return Some(Reason::Guess { low: 0, high: limit }.at(map.refused_level));
+            }
+            Start::Peak(first) | Start::Guess(first) if failure < first => first,
+            Start::Peak(_) => 2 * failure,
+            Start::Guess(guess) => failure + (failure - guess),
+        };
+        Some(Reason::Bisect.at(cap.max(failure + 1).next_multiple_of(step).min(limit)))
+    }
+}

@@ -1,0 +1,51 @@
+//! How far a search has come, for its progress.
+
+use super::map::Trust;
+use super::reading::Reading;
+use super::{Search, Span};
+use crate::size::Mib;
+
+/// A guided search mostly closes a bracket in this many trials.
+const GUESSES: u32 = 3;
+
+pub struct Forecast {
+    /// The failure (or zero) and the pass that the minimum lies between.
+    pub bracket: Option<(Mib, Mib)>,
+    /// An estimate, for a steady program.
+    pub trials_left: u64,
+    /// The caps that `--thorough` would have to try if each trial spoke only for its own.
+    pub thorough_at_most: u64,
+}
+
+impl Search {
+    pub fn forecast(&self) -> Forecast {
+        let (map, step, repeats) = (self.map(), self.settings.step, self.settings.repeats);
+        let reading = Reading::of(&map, self.settings);
+        let bracket = reading.as_ref().map(|reading| self.bracket_under(&map, reading.minimum));
+        let safe = reading.as_ref().map_or(self.range(1).to, |reading| reading.safe);
+        let width = bracket.map_or(safe, |bracket| bracket.high - bracket.low);
+        let halvings = width.div_ceil(step).next_power_of_two().ilog2();
+        let closing = match reading {
+            Some(reading) if halvings == 0 => self.duties(&map, &reading).len() as u32,
+            _ if map.trust == Trust::Exact => halvings.min(GUESSES) + 2 * repeats,
+            _ => halvings + 2 * repeats,
+        };
+
+        let (mut thorough, mut thorough_at_most) = (0, 0);
+        if self.settings.is_thorough && map.trust == Trust::Exact {
+            let (range, claims) = (self.range(safe), &map.proven);
+            let spans = claims.passing.iter().chain(&claims.failing).filter_map(|span| span.overlap(range));
+            let mut widths: Vec<_> = spans.map(|span| span.caps(step)).collect();
+            widths.sort_unstable();
+            let usual = widths.get(widths.len() / 2).copied().unwrap_or(1);
+            let stretches = claims.stretches(range, step);
+            let caps = || stretches.iter().map(|&stretch: &Span| stretch.caps(step));
+            (thorough, thorough_at_most) = (caps().map(|caps| caps.div_ceil(usual)).sum(), caps().sum());
+        } else if self.settings.is_thorough {
+            thorough = self.thorough_caps(&map, safe, 1).len() as u64;
+            thorough_at_most = thorough;
+        }
+        let bracket = bracket.map(|bracket| (bracket.low, bracket.high));
+        Forecast { bracket, trials_left: u64::from(closing) + thorough, thorough_at_most }
+    }
+}

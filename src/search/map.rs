@@ -1,0 +1,179 @@
+//! What the runs so far say of every cap.
+
+use super::{Control, Insight, Observation, Settings, Span};
+use crate::size::Mib;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub passes: u32,
+    pub failures: u32,
+    /// Runs with no other trial beside them.
+    pub alone: u32,
+}
+
+/// How far a run speaks for the other caps in its span.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Exact,
+    /// Spans show where to look, and prove nothing.
+    Hint,
+    /// A pass and a failure speak for one cap, or the search is blind.
+    Nothing,
+}
+
+/// Sorted spans that pass, and that fail. No cap is in both.
+#[derive(Clone, Default)]
+pub struct Claims {
+    pub passing: Vec<Span>,
+    pub failing: Vec<Span>,
+}
+
+pub struct Map {
+    pub tallies: BTreeMap<Mib, Tally>,
+    pub trust: Trust,
+    /// What the search steers by.
+    pub believed: Claims,
+    /// What it may report.
+    pub proven: Claims,
+    /// The width of the caps at which runs disagreed.
+    pub unsteady: Mib,
+    /// Where runs disagreed: the lowest cap that covers every level that a failing run was refused.
+    pub refused_level: Mib,
+}
+
+impl Tally {
+    pub fn runs(self) -> u32 {
+        self.passes + self.failures
+    }
+
+    pub fn is_mixed(self) -> bool {
+        self.passes > 0 && self.failures > 0
+    }
+}
+
+impl Observation {
+    /// Its span, cut down to the caps that the search can try.
+    pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Span {
+        let cap = self.attempt.cap;
+        self.insight.map_or(Span::at(cap), |insight| Span {
+            from: insight.span.from.next_multiple_of(step).clamp(step.min(cap), cap),
+            to: if insight.span.to >= limit { limit } else { (insight.span.to / step * step).max(cap) },
+        })
+    }
+}
+
+impl Control {
+    pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Option<Span> {
+        let span = self.insight?.span.overlap(Span { from: 1, to: limit })?;
+        let on_grid = Span { from: span.from.next_multiple_of(step).min(limit), to: limit };
+        on_grid.overlap(Span { from: 0, to: if span.to == limit { limit } else { span.to / step * step } })
+    }
+}
+
+impl Map {
+    pub fn new(settings: Settings, controls: &[Control], trials: &[Observation]) -> Self {
+        let mut tallies = BTreeMap::<Mib, Tally>::new();
+        for trial in trials {
+            let tally = tallies.entry(trial.attempt.cap).or_default();
+            *(if trial.passed { &mut tally.passes } else { &mut tally.failures }) += 1;
+            tally.alone += u32::from(trial.was_alone);
+        }
+        let run_caps = |has_failed: bool| {
+            let caps = tallies.iter().filter(|(_, tally)| (tally.failures > 0) == has_failed);
+            caps.map(|(&cap, _)| Span::at(cap)).collect()
+        };
+        let points = Claims { passing: run_caps(false), failing: run_caps(true) };
+        let claims = |passed: bool| {
+            trials.iter().filter(move |trial| trial.passed == passed).map(|trial| trial.claim(settings))
+        };
+        let by_controls = controls.iter().filter_map(|control| control.claim(settings));
+        let spans = Claims {
+            passing: claims(true).chain(by_controls).sorted().dedup().collect(),
+            failing: claims(false).sorted().dedup().collect(),
+        };
+
+        let pairs = spans.passing.iter().cartesian_product(&spans.failing);
+        let mut disputed = pairs.filter_map(|(pass, failure)| pass.overlap(*failure)).collect_vec();
+        let mut insights =
+            (controls.iter().map(|control| control.insight)).chain(trials.iter().map(|trial| trial.insight));
+        let saw_only_answers = insights.all(|insight| insight.is_some_and(|insight| !insight.read_free_size));
+        // A program that does the same given the same answers has spans that are equal or apart.
+        let passes = trials.iter().filter(|trial| trial.passed).filter_map(|trial| trial.insight);
+        let of_controls = || controls.iter().filter_map(|control| control.insight);
+        let seen = |insight: Insight| Span { to: insight.span.to.min(settings.limit), ..insight.span };
+        let distinct = passes.chain(of_controls()).map(seen).sorted().dedup();
+        let is_repeatable = distinct.is_sorted_by(|lower, higher| lower.to < higher.from);
+        let trust = match () {
+            () if !settings.is_guided || !disputed.is_empty() => Trust::Nothing,
+            () if saw_only_answers && is_repeatable => Trust::Exact,
+            () => Trust::Hint,
+        };
+
+        // Spans also clash when a steady program acts on the card's size. That is no disagreement.
+        let spans_by_cap = trials.iter().map(|trial| (trial.attempt.cap, trial.insight.map(seen)));
+        let varies = !of_controls().map(seen).all_equal()
+            || spans_by_cap.into_group_map().values().any(|spans| !spans.iter().all_equal());
+        if !(varies && saw_only_answers) {
+            disputed.clear();
+        }
+        disputed.extend(tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap)));
+        let ends = disputed.iter().flat_map(|span| [span.from, span.to]).minmax().into_option();
+        let unsteady = ends.map_or(0, |(lowest, highest)| highest - lowest + settings.step);
+
+        let refused = trials.iter().filter(|trial| {
+            unsteady > 0 && !trial.passed && trial.insight.is_some_and(|insight| !insight.read_free_size)
+        });
+        let tops = refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
+        let refused_level = tops.max().map_or(0, |top| settings.cap_above(top));
+
+        let believed = if trust == Trust::Nothing { points.clone() } else { spans };
+        let proven = if trust == Trust::Exact { believed.clone() } else { points };
+        Self { tallies, trust, believed, proven, unsteady, refused_level }
+    }
+
+    pub fn tally(&self, cap: Mib) -> Tally {
+        self.tallies.get(&cap).copied().unwrap_or_default()
+    }
+}
+
+impl Claims {
+    /// The lowest passing cap above a failure, or above zero.
+    pub fn pass_above(&self, failure: Mib) -> Option<Mib> {
+        self.passing.iter().map(|span| span.from).find(|&cap| cap > failure)
+    }
+
+    /// The highest failing cap under a pass. A cap of zero needs no trial.
+    pub fn failure_under(&self, pass: Mib) -> Mib {
+        self.failing.iter().map(|span| span.to).filter(|&cap| cap < pass).max().unwrap_or(0)
+    }
+
+    /// From the first failure above `pass` to the last one under the next pass.
+    pub fn failures_above(&self, pass: Mib) -> Option<Span> {
+        let from = self.failing.iter().map(|span| span.from).find(|&cap| cap > pass)?;
+        Some(Span { from, to: self.failure_under(self.pass_above(from).unwrap_or(Mib::MAX)) })
+    }
+
+    pub fn passes_at(&self, cap: Mib) -> bool {
+        self.passing.iter().any(|span| span.contains(cap))
+    }
+
+    pub fn speak_for(&self, cap: Mib) -> bool {
+        self.passes_at(cap) || self.failing.iter().any(|span| span.contains(cap))
+    }
+
+    /// The runs of caps within `range` that nothing speaks for, lowest first.
+    pub fn stretches(&self, range: Span, step: Mib) -> Vec<Span> {
+        let (mut stretches, mut from) = (Vec::new(), range.from.next_multiple_of(step));
+        let end = Span::at(range.to + 1);
+        for span in self.passing.iter().merge(&self.failing).chain([&end]) {
+            let to = span.from.saturating_sub(1).min(range.to) / step * step;
+            if from <= to {
+                stretches.push(Span { from, to });
+            }
+            from = from.max((span.to / step + 1) * step);
+        }
+        stretches
+    }
+}

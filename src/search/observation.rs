@@ -1,0 +1,101 @@
+//! What goes into the search, and the attempts that come out of it.
+
+use crate::size::Mib;
+
+/// The caps from `from` to `to`, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub from: Mib,
+    pub to: Mib,
+}
+
+/// What a run's allocations showed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Insight {
+    /// Under any of these caps, the run would have had the same answer to every request.
+    pub span: Span,
+    /// A level that the program seems unable to do without.
+    pub floor: Option<Mib>,
+    /// It asked how much memory is free, so another cap in the span would have told it another figure.
+    pub read_free_size: bool,
+    /// It met the cap in a pool, whose size depends on how quickly the GPU gets to its frees.
+    pub depends_on_timing: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    pub attempt: Attempt,
+    pub passed: bool,
+    /// No other trial ran beside it.
+    pub was_alone: bool,
+    pub insight: Option<Insight>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Control {
+    pub peak: Mib,
+    /// What its first context took. No lower cap is worth a look.
+    pub first_level: Mib,
+    pub insight: Option<Insight>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub cap: Mib,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// A hint at where, between `low` and `high`, failing turns into passing.
+    Guess {
+        low: Mib,
+        high: Mib,
+    },
+    Bisect,
+    /// An end of a bracket, a failure above a pass, or the recommended cap.
+    Confirm,
+    /// Looks for a pass under the minimum.
+    Below,
+    /// Looks for a failure above it.
+    Above,
+    Thorough,
+    /// Uses a job that would be idle.
+    Spare,
+}
+
+impl Span {
+    pub fn at(cap: Mib) -> Self {
+        Self { from: cap, to: cap }
+    }
+
+    pub fn contains(self, cap: Mib) -> bool {
+        (self.from..=self.to).contains(&cap)
+    }
+
+    pub fn overlap(self, other: Self) -> Option<Self> {
+        let (from, to) = (self.from.max(other.from), self.to.min(other.to));
+        (from <= to).then_some(Self { from, to })
+    }
+
+    /// How many caps of a search by `step` it holds.
+    pub fn caps(self, step: Mib) -> u64 {
+        (self.to - self.from) / step + 1
+    }
+}
+
+impl Reason {
+    pub fn at(self, cap: Mib) -> Attempt {
+        Attempt { cap, reason: self }
+    }
+}
+
+/// Up to `count` multiples of `step` that divide the caps between `low` and `high` evenly.
+pub fn spread(low: Mib, high: Mib, count: usize, step: Mib) -> Vec<Mib> {
+    let parts = count as u64 + 1;
+    let even = (1..parts).map(|part| low + high.saturating_sub(low) * part / parts);
+    let mut caps: Vec<_> =
+        even.map(|cap| (cap / step).max(low / step + 1) * step).filter(|&cap| cap < high).collect();
+    caps.dedup();
+    caps
+}

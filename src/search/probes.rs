@@ -1,0 +1,94 @@
+//! Tries the stretches of caps that no trial speaks for, since success is not monotonic.
+
+use super::map::{Map, Trust};
+use super::observation::spread;
+use super::{Attempt, Reason, Search, Span};
+use crate::size::Mib;
+use itertools::Itertools;
+use std::cmp::Reverse;
+
+const PROBES_ABOVE: usize = 4;
+/// Where spans prove nothing, `--thorough` leaves no gap wider than this share of the range.
+const EVEN_CAPS: u64 = 64;
+
+impl Search {
+    /// From the first context to the controls' peak, or to `pass` if that is higher.
+    pub(super) fn range(&self, pass: Mib) -> Span {
+        let peak = self.controls.iter().map(|control| control.peak).max().unwrap_or(0);
+        let to = peak.next_multiple_of(self.settings.step).max(pass).min(self.settings.limit);
+        let from = self.controls.iter().map(|control| control.first_level).min().unwrap_or(0);
+        Span { from: from.clamp(1, to), to }
+    }
+
+    fn stretches(&self, map: &Map, from: Mib, to: Mib) -> Vec<Span> {
+        if self.settings.is_guided {
+            map.proven.stretches(Span { from, to }, self.settings.step)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The top of the stretch that adjoins `failure`'s span, and the middle of a very wide one.
+    pub(super) fn probes_below(&self, map: &Map, failure: Mib) -> Vec<Attempt> {
+        let (bottom, step) = (self.range(failure).from, self.settings.step);
+        let stretches = self.stretches(map, bottom, failure);
+        let own_span = map.proven.failing.iter().find(|span| span.contains(failure));
+        let nearest = (stretches.last().zip(own_span))
+            .filter(|(stretch, own)| map.trust == Trust::Exact && stretch.to + step >= own.from);
+        let wide = stretches.iter().find(|stretch| 2 * (stretch.to - stretch.from) > failure - bottom);
+        let caps =
+            nearest.map(|(stretch, _)| stretch.to).into_iter().chain(wide.map(|&wide| middle(wide, step)));
+        caps.dedup().map(|cap| Reason::Below.at(cap)).collect()
+    }
+
+    /// A cap in each stretch above `minimum`, the likeliest to fail first. Those past the
+    /// search's allowance are spares.
+    pub(super) fn probes_above(&self, map: &Map, minimum: Mib, safe: Mib) -> Vec<Attempt> {
+        let step = self.settings.step;
+        let stretches = self.stretches(map, minimum, self.range(safe).to);
+        let widest_first =
+            || stretches.iter().sorted_by_key(|stretch| (stretch.to < safe, Reverse(stretch.caps(step))));
+        let mut caps = match map.trust {
+            // A program is fullest just under a level that it reaches when it may.
+            Trust::Exact => (stretches.iter().rev().map(|stretch| stretch.to))
+                .sorted_by_key(|&top| (top < safe, !map.proven.passes_at(top + step)))
+                .collect_vec(),
+            _ => widest_first().map(|&stretch| middle(stretch, step)).collect_vec(),
+        };
+        let made = self.trials.iter().filter(|trial| trial.attempt.reason == Reason::Above).count();
+        // With jobs to spare, the whole allowance goes into one round.
+        if let Some(widest) = widest_first().next() {
+            caps.extend(spread(widest.from, widest.to, PROBES_ABOVE.saturating_sub(made + caps.len()), step));
+        }
+        let reason = |number| if number < PROBES_ABOVE { Reason::Above } else { Reason::Spare };
+        (made..).zip(caps.into_iter().unique()).map(|(number, cap)| reason(number).at(cap)).collect()
+    }
+
+    /// What `--thorough` has left to try. One trial may speak for many of them.
+    pub(super) fn thorough_caps(&self, map: &Map, safe: Mib, jobs: usize) -> Vec<Mib> {
+        if !self.settings.is_thorough {
+            return Vec::new();
+        }
+        let (range, step) = (self.range(safe), self.settings.step);
+        let stretches = map.proven.stretches(range, step);
+        let within = |stretch: &Span, count| {
+            spread(stretch.from.saturating_sub(step), stretch.to + step, count as usize, step)
+        };
+        if map.trust != Trust::Exact {
+            let widest_gap = (range.caps(step) / EVEN_CAPS).max(1);
+            return stretches
+                .iter()
+                .rev()
+                .flat_map(|stretch| within(stretch, stretch.caps(step) / widest_gap))
+                .collect();
+        }
+        let idle = jobs.saturating_sub(stretches.len()) as u64;
+        let caps: u64 = stretches.iter().map(|stretch| stretch.caps(step)).sum();
+        let inner = stretches.iter().flat_map(|stretch| within(stretch, idle * stretch.caps(step) / caps));
+        stretches.iter().rev().map(|stretch| stretch.to).chain(inner).unique().collect()
+    }
+}
+
+fn middle(stretch: Span, step: Mib) -> Mib {
+    stretch.from.midpoint(stretch.to) / step * step
+}

@@ -1,0 +1,155 @@
+//! Simulated programs, and a driver that runs a search against them.
+
+use crate::search::*;
+
+pub const CONTEXT: Mib = 526;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    /// Kept to the end. A refusal is fatal: a library cannot drop the framework's cache.
+    Keep(Mib),
+    /// Kept to the end, through an allocator that drops its cache when it is refused.
+    Tensor(Mib),
+    /// Goes into that cache at once.
+    Temporary(Mib),
+    /// Kept if it is granted.
+    Optional(Mib),
+    /// A workspace that is halved until it fits, and then freed.
+    Workspace(Mib),
+    /// This share of the free memory, in percent, is kept.
+    ShareOfFree(Mib),
+    /// This share of the card's size, which is read in a way that the library cannot see.
+    ShareOfTotal(Mib),
+}
+
+pub struct Run {
+    pub passed: bool,
+    pub peak: Mib,
+    pub insight: Insight,
+}
+
+struct Card {
+    cap: Mib,
+    held: Mib,
+    was_refused: bool,
+    last_refused: Mib,
+    insight: Insight,
+}
+
+impl Card {
+    fn take(&mut self, mib: Mib) -> bool {
+        let level = self.held + mib;
+        if level > self.cap {
+            self.insight.span.to = self.insight.span.to.min(level - 1);
+            (self.was_refused, self.last_refused) = (true, level);
+            return false;
+        }
+        if std::mem::take(&mut self.was_refused) {
+            self.insight.floor = self.insight.floor.max(Some(level));
+        }
+        self.insight.span.from = self.insight.span.from.max(level);
+        self.held = level;
+        true
+    }
+}
+
+pub fn run(steps: &[Step], cap: Mib) -> Run {
+    let span = Span { from: 0, to: Mib::MAX };
+    let insight = Insight { span, floor: None, read_free_size: false, depends_on_timing: false };
+    let mut card = Card { cap, held: 0, was_refused: false, last_refused: 0, insight };
+    let mut cached = 0;
+    let passed = [Step::Keep(CONTEXT)].iter().chain(steps).all(|&step| match step {
+        Step::Keep(mib) => card.take(mib),
+        Step::Tensor(mib) | Step::Temporary(mib) => {
+            let is_granted = card.take(mib) || {
+                card.held -= std::mem::take(&mut cached);
+                card.take(mib)
+            };
+            cached += if matches!(step, Step::Temporary(_)) { mib } else { 0 };
+            is_granted
+        }
+        Step::Optional(mib) => {
+            card.take(mib);
+            true
+        }
+        Step::Workspace(mib) => {
+            let granted = (0..4).map(|halvings| mib >> halvings).find(|&mib| card.take(mib));
+            card.held -= granted.unwrap_or(0);
+            true
+        }
+        Step::ShareOfFree(percent) => {
+            card.insight.read_free_size = true;
+            card.take((cap - card.held) * percent / 100)
+        }
+        Step::ShareOfTotal(percent) => card.take(cap * percent / 100),
+    });
+    if !passed {
+        card.insight.floor = Some(card.last_refused);
+    }
+    Run { passed, peak: card.insight.span.from, insight: card.insight }
+}
+
+pub struct Searched {
+    pub search: Search,
+    pub answer: Option<Answer>,
+    pub rounds: Vec<Vec<Mib>>,
+}
+
+impl Searched {
+    pub fn trials(&self) -> usize {
+        self.rounds.iter().map(Vec::len).sum()
+    }
+
+    pub fn figures(&self) -> [Mib; 2] {
+        self.answer.as_ref().map(|answer| [answer.minimum, answer.safe]).expect("some cap passes")
+    }
+}
+
+/// Runs a search to its end. `program` is given the cap, and whether it runs alone.
+pub fn drive(settings: Settings, jobs: usize, program: impl FnMut(Mib, bool) -> Run) -> Searched {
+    drive_with_floor(settings, jobs, None, program)
+}
+
+/// `floor` is what the controls' allocations suggest.
+pub fn drive_with_floor(
+    settings: Settings,
+    jobs: usize,
+    floor: Option<Mib>,
+    mut program: impl FnMut(Mib, bool) -> Run,
+) -> Searched {
+    let controls: Vec<_> = (0..settings.repeats).map(|_| program(settings.limit, true)).collect();
+    let mut search = Search::new(settings, Start::Peak(controls[0].peak));
+    for Run { peak, insight, .. } in controls.into_iter().filter(|control| control.passed) {
+        search.observe_control(Control {
+            peak,
+            first_level: CONTEXT,
+            insight: Some(Insight { floor, ..insight }),
+        });
+    }
+    finish(search, jobs, program)
+}
+
+pub fn finish(mut search: Search, jobs: usize, mut program: impl FnMut(Mib, bool) -> Run) -> Searched {
+    let mut rounds = Vec::new();
+    loop {
+        assert!(rounds.len() < 3000, "the search does not end");
+        search.forecast();
+        let round = match search.next(jobs) {
+            Next::Round(round) => round,
+            Next::Found(answer) => return Searched { search, answer: Some(answer), rounds },
+            Next::NothingPasses => return Searched { search, answer: None, rounds },
+        };
+        assert!((1..=jobs).contains(&round.len()));
+        let (mut tried, was_alone) = (Vec::new(), round.len() == 1);
+        for attempt in round {
+            assert!((1..=search.settings.limit).contains(&attempt.cap), "{attempt:?} is out of range");
+            // As if the trials ended in turn, and the rest were stopped once they did not matter.
+            if tried.is_empty() || search.matters(attempt.cap) {
+                let Run { passed, insight, .. } = program(attempt.cap, was_alone);
+                search.observe(Observation { attempt, passed, was_alone, insight: Some(insight) });
+                tried.push(attempt.cap);
+            }
+        }
+        rounds.push(tried);
+    }
+}

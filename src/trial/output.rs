@@ -1,0 +1,82 @@
+//! Keeps the start and the end of a trial's output, however much it prints.
+
+use anyhow::{Context, Result, anyhow};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, ioctl_fionread};
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::thread::{self, JoinHandle};
+
+const START_BYTES: usize = 768 << 10;
+const END_BYTES: usize = 256 << 10;
+
+pub struct Output {
+    reader: JoinHandle<io::Result<()>>,
+    /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
+    /// a process outside the tree can have been handed it.
+    running: PipeWriter,
+}
+
+struct Log<W> {
+    file: W,
+    length: u64,
+    end: VecDeque<u8>,
+}
+
+impl Output {
+    /// Also returns the pipe for the workload to write to.
+    pub fn keep_in(file: File) -> Result<(Self, PipeWriter)> {
+        let ((pipe, workloads_end), (finished, running)) = (io::pipe()?, io::pipe()?);
+        let log = Log { file, length: 0, end: VecDeque::new() };
+        let reader = thread::Builder::new().spawn(move || copy(pipe, &finished, log))?;
+        Ok((Self { reader, running }, workloads_end))
+    }
+
+    /// Call once the tree is gone.
+    pub fn finish(self) -> Result<()> {
+        drop(self.running);
+        self.reader.join().map_err(|_| anyhow!("its reader died"))?.context("cannot write a trial's log")
+    }
+}
+
+fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log<File>) -> io::Result<()> {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let mut sources = [PollFd::new(&pipe, PollFlags::IN), PollFd::new(finished, PollFlags::IN)];
+        match poll(&mut sources, None) {
+            Err(Errno::INTR) => continue,
+            result => result?,
+        };
+        if !sources[1].revents().is_empty() {
+            let mut rest = vec![0; ioctl_fionread(&pipe)? as usize];
+            pipe.read_exact(&mut rest)?;
+            log.add(&rest)?;
+            return log.close();
+        }
+        match pipe.read(&mut buffer)? {
+            0 => return log.close(),
+            length => log.add(&buffer[..length])?,
+        }
+    }
+}
+
+impl<W: Write> Log<W> {
+    fn add(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let room = (START_BYTES as u64).saturating_sub(self.length) as usize;
+        let (start, rest) = bytes.split_at(room.min(bytes.len()));
+        self.length += bytes.len() as u64;
+        let rest = &rest[rest.len().saturating_sub(END_BYTES)..];
+        self.end.drain(..(self.end.len() + rest.len()).saturating_sub(END_BYTES));
+        self.end.extend(rest);
+        self.file.write_all(start)
+    }
+
+    fn close(mut self) -> io::Result<()> {
+        let left_out = self.length.saturating_sub((START_BYTES + END_BYTES) as u64);
+        if left_out > 0 {
+            writeln!(self.file, "\n[minvram left out {left_out} bytes here]")?;
+        }
+        self.file.write_all(self.end.make_contiguous())
+    }
+}

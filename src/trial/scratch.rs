@@ -1,0 +1,63 @@
+//! A trial's own folder and port, so that copies of a workload can run side by side.
+
+use super::Program;
+use crate::scenario::{self, DIR, PORT, Values};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
+use std::fs::Permissions;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use tempfile::TempDir;
+
+/// Both are given up when this is dropped.
+pub struct Scratch {
+    /// For the placeholders.
+    pub values: Values,
+    /// `None` on a machine with no network.
+    pub port: Option<u16>,
+    _folder: TempDir,
+}
+
+impl Scratch {
+    pub fn new(program: &Program) -> Result<Self> {
+        let make = |parent| {
+            let private = Permissions::from_mode(0o700);
+            let folder =
+                tempfile::Builder::new().prefix("minvram-").permissions(private).tempdir_in(parent).ok()?;
+            let path = folder.path().to_str()?.to_owned();
+            // The placeholder may stand in a shell's script.
+            (scenario::is_inert(&path) || !program.uses(DIR)).then_some((folder, path))
+        };
+        let parents = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
+        let (folder, path) = (parents.into_iter().find_map(make))
+            .context("cannot make a scratch folder in TMPDIR, /tmp or /dev/shm")?;
+        let port = claim_port();
+        ensure!(port.is_some() || !program.uses(PORT), "there is no free TCP port for {{port}}");
+        let values = [(DIR.into(), path)].into_iter().chain(port.map(|port| (PORT.into(), port.to_string())));
+        Ok(Self { values: values.collect(), port, _folder: folder })
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (String, &String)> {
+        self.values.iter().map(|(name, value)| (format!("MINVRAM_{}", name.to_uppercase()), value))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.port.map(|port| claimed_ports().remove(&port));
+    }
+}
+
+fn claimed_ports() -> MutexGuard<'static, BTreeSet<u16>> {
+    static PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+    PORTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The kernel may offer a port again before its trial has got round to listening on it.
+fn claim_port() -> Option<u16> {
+    let free_port = || {
+        TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?.local_addr().ok().map(|address| address.port())
+    };
+    std::iter::from_fn(free_port).take(100).find(|&port| claimed_ports().insert(port))
+}
