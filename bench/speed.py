@@ -24,7 +24,7 @@ SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
 # The minima and the safe cap that ballast gives on an H100 or H200.
 WINDOWED = {"late_library": ([1642, 1710], 3246), "optional_cache": ([2574], 5646)}
 BUSY = ["context", "launches", "output", "pool-allocations", "allocations"]
-INTERCEPTED = [*SEARCHED, "launches", "candle", "pool-allocations", "allocations"]
+INTERCEPTED = [*SEARCHED, "context", "launches", "candle", "pool-allocations", "allocations"]
 WATCHED = ["context", "output", "pool-allocations", "allocations"]
 PARTS = ["trials", "search", "windows", "interception", "cost"]
 # The shell times the workload alone, without minvram's own start.
@@ -123,7 +123,7 @@ class Bench:
             plain, intercepted = (median(times) for times in zip(*pairs, strict=True))
             spread = [round(100 * (slow / quick - 1), 1) for quick, slow in pairs]
             detail = f"{intercepted:.3f} s to {plain:.3f} s; {len(pairs)} pairs, from {min(spread)} to {max(spread)}"
-            yield Figure("% slower", name, round(median(spread), 1), None if is_stress else 3, detail)
+            yield Figure("% slower", name, round(median(spread), 1), None if is_stress or name == "context" else 3, detail)
 
     def cost(self) -> Iterator[Figure]:
         for name in self.chosen(WATCHED):

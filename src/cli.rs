@@ -31,7 +31,7 @@ pub enum Command {
     Demo(DemoArguments),
     /// Search for the lowest cap under which a workload passes
     #[command(after_help = FIND_EXAMPLES)]
-    Find(FindArguments),
+    Find(Box<FindArguments>),
     /// Run a workload once under a cap, with its output passed through
     #[command(after_help = "Example: minvram run --cap 4GiB -- python3 infer.py")]
     Run(RunArguments),

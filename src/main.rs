@@ -27,7 +27,7 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let result = match Cli::read().command {
         Command::Demo(arguments) => commands::demo::demo(arguments),
-        Command::Find(arguments) => commands::find::find(arguments),
+        Command::Find(arguments) => commands::find::find(*arguments),
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Report(arguments) => commands::report::report(arguments),
         Command::Models => commands::models::models(),

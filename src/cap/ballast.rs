@@ -6,6 +6,9 @@ use crate::gpu::{Card, DeviceMemory};
 use crate::ledger::{MIB, PAGE};
 use crate::size::{Mib, held_mib};
 use anyhow::{Context, Result, bail};
+use std::io::ErrorKind;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::{Duration, Instant};
 
 /// Large blocks first, so that a small change of cap moves only small ones.
@@ -21,13 +24,15 @@ pub struct Ballast<'a> {
     memory: Option<DeviceMemory>,
     /// The free memory beside minvram's own context, on the idle card.
     room: u64,
+    _claim: Option<UnixListener>,
 }
 
 impl<'a> Ballast<'a> {
     pub fn new(card: &'a Card) -> Result<Self> {
+        let _claim = claim(card)?;
         ensure_idle(card)?;
         let memory = DeviceMemory::on(card).context("ballast could not make its context")?;
-        Ok(Self { card, room: memory.free_bytes()?, memory: Some(memory) })
+        Ok(Self { card, room: memory.free_bytes()?, memory: Some(memory), _claim })
     }
 
     /// Memory that somebody else holds would be free later in the trial, and lift the cap.
@@ -59,7 +64,7 @@ impl CapMethod for Ballast<'_> {
     }
 
     fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
-        let terms = Terms { library_cap: None, exclusive_gpu: Some(self.card.index) };
+        let terms = Terms { exclusive_gpu: Some(self.card.index), ..Terms::default() };
         self.await_quiet()?;
         let Some(cap) = cap else {
             self.memory = None;
@@ -94,6 +99,18 @@ impl CapMethod for Ballast<'_> {
 
     fn confirm(&mut self) -> Result<()> {
         self.await_quiet()
+    }
+}
+
+/// Between its trials, another run's card looks idle. An abstract socket is a lock that needs no
+/// file, holds across users, and dies with its process. `None` where sockets are forbidden.
+fn claim(card: &Card) -> Result<Option<UnixListener>> {
+    match UnixListener::bind_addr(&SocketAddr::from_abstract_name(format!("minvram-ballast-{}", card.uuid))?)
+    {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {
+            bail!(busy(card, "another minvram has ballast on it".into()))
+        }
+        result => Ok(result.ok()),
     }
 }
 

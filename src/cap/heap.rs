@@ -31,7 +31,7 @@ impl CapMethod for Heap {
 
     /// Even a control is held to what is available, or the kernel would pick a process to kill.
     fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
-        Ok(Terms { library_cap: Some(cap.unwrap_or(Mib::MAX).min(self.available)), exclusive_gpu: None })
+        Ok(Terms { library_cap: Some(cap.unwrap_or(Mib::MAX).min(self.available)), ..Terms::default() })
     }
 
     /// A process that counted nothing has no usage, and is judged on that.
@@ -70,7 +70,7 @@ fn count(change: i64) {
         return;
     };
     let held = HELD.fetch_add(change, Relaxed).saturating_add(change).max(0) as u64;
-    if change > 0 && ledger.exceeds_cap(held) {
+    if change > 0 && ledger.exceeds(&ledger.heap.limit, held) {
         ledger.count_refusal(&ledger.cap_refusals);
         // Returning null would abort, and leave a core dump for every cap that is too small.
         let _ = rustix::io::write(std::io::stderr(), b"out of host memory: the heap would exceed its cap\n");

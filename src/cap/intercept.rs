@@ -17,7 +17,7 @@ impl CapMethod for Intercept {
     }
 
     fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
-        Ok(Terms { library_cap: cap, exclusive_gpu: None })
+        Ok(Terms { library_cap: cap, ..Terms::default() })
     }
 
     /// The runner has already checked that the library entered every process on the GPU.

@@ -1,15 +1,18 @@
 //! The ways to impose a cap.
 
 mod ballast;
+mod fraction;
 pub mod heap;
 mod intercept;
 
 pub use ballast::{Ballast, IDLE_ALLOWANCE, busy, ensure_idle, managed_memory_refusal};
+pub use fraction::FrameworkLimit;
 
 use crate::gpu::Card;
 use crate::size::Mib;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,6 +22,8 @@ pub enum Method {
     Intercept,
     /// minvram holds the rest of the card, so that the driver itself refuses
     Ballast,
+    /// A framework's own limit is set: PyTorch's, JAX's, CuPy's, or one that takes {fraction}
+    Fraction,
     /// A built-in model on the CPU counts its own host memory
     Heap,
 }
@@ -32,10 +37,13 @@ pub enum Device {
 }
 
 /// What the runner and the preloaded library must do for a cap to hold.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Terms {
     /// The cap that the library, or the counting allocator, enforces. Without one it only observes.
     pub library_cap: Option<Mib>,
+    /// In place of that, on the GPUs with these indexes.
+    pub gpu_caps: BTreeMap<u32, Mib>,
+    pub framework_limit: Option<FrameworkLimit>,
     /// The one GPU that the cap holds on, and that nobody else may use meanwhile.
     pub exclusive_gpu: Option<u32>,
 }
@@ -59,6 +67,7 @@ impl Method {
         Ok(match self {
             Self::Intercept => Box::new(intercept::Intercept),
             Self::Ballast => Box::new(Ballast::new(card.context("ballast needs a GPU")?)?),
+            Self::Fraction => Box::new(fraction::Fraction(card.context("a fraction needs a GPU")?)),
             Self::Heap => Box::new(heap::Heap::new()?),
         })
     }
@@ -67,12 +76,17 @@ impl Method {
         match self {
             Self::Intercept => "intercept",
             Self::Ballast => "ballast",
+            Self::Fraction => "fraction",
             Self::Heap => "heap",
         }
     }
 
-    /// Whether minvram decides each request itself. Such a cap is the trial's own, so trials can share a card.
+    /// Whether minvram decides each request itself.
     pub fn sees_allocations(self) -> bool {
+        matches!(self, Self::Intercept | Self::Heap)
+    }
+
+    pub fn can_share_the_card(self) -> bool {
         self != Self::Ballast
     }
 

@@ -76,9 +76,16 @@ fn check_intercept(runner: &Runner, card: &Card) -> Result<(Mib, String)> {
     expect(runner, &mut *method, Some(peak), Outcome::Pass)?;
     expect(runner, &mut *method, Some(below), Outcome::TooSmall)?;
     let context = shares.context;
+    let source = if usage.is_by_card {
+        ". NVML has no figure for each process, so the card must be quiet"
+    } else {
+        ""
+    };
     Ok((
         peak,
-        format!("a context ({context} MiB) and {SELF_TEST_MIB} MiB passed at {peak} and failed at {below}"),
+        format!(
+            "a context ({context} MiB) and {SELF_TEST_MIB} MiB passed at {peak} and failed at {below}{source}"
+        ),
     ))
 }
 

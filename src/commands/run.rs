@@ -5,7 +5,7 @@ use crate::cli::RunArguments;
 use crate::exit::{Failure, Status};
 use crate::scenario::{Choices, Plan, Request};
 use crate::size::Mib;
-use crate::trial::{self, Ending, Evidence, Outcome, Runner, Trial};
+use crate::trial::{self, Evidence, Outcome, Runner, Trial};
 use crate::{console, interrupt, measure};
 use anyhow::{Result, bail};
 
@@ -52,7 +52,7 @@ fn cause(evidence: &Evidence) -> String {
     if evidence.counts.overruns > 0 {
         let peak = evidence.usages.iter().map(|usage| usage.peak).max().unwrap_or_default();
         format!("contexts, kernels or graphs took the workload to {peak} MiB, and it {ended}")
-    } else if matches!(evidence.ending, Ending::Exited(status) if status.success()) {
+    } else if evidence.has_succeeded() {
         "the workload could not make a context, and finished without the GPU".into()
     } else if refusals == 0 && !evidence.is_partial {
         format!("the workload {ended}. Nothing was refused, so the cause may not be memory")
@@ -74,6 +74,11 @@ fn report_pass(evidence: &Evidence, cap: Mib) {
         console::note(
             "minvram: warning: it did nothing on the GPU after its last refused request, so it may have \
              fallen back to the CPU",
+        );
+    }
+    if evidence.usages.iter().any(|usage| usage.is_by_card) {
+        console::note(
+            "minvram: warning: NVML has no figure for each process here, so this is the whole card's growth",
         );
     }
     if evidence.left_running {

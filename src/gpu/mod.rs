@@ -10,6 +10,7 @@ use crate::size::Mib;
 use anyhow::{Context, Result};
 use cudarc::driver::{DriverError, result};
 use nvml_wrapper::enums::device::UsedGpuMemory;
+use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 
 /// The first driver with everything that the preloaded library asks of CUDA and NVML.
@@ -30,6 +31,7 @@ pub struct Card {
     pub index: u32,
     pub name: String,
     pub uuid: String,
+    pub uuid_bytes: [u8; 16],
     /// The usable memory: CUDA's total, which leaves out what the driver reserves.
     pub total: Mib,
     ordinal: usize,
@@ -83,7 +85,8 @@ impl Card {
         // SAFETY: the driver has just returned `device`.
         let total = unsafe { result::device::total_mem(device) }.map_err(driver_error)?;
         let uuid = result::device::get_uuid(device).map_err(driver_error)?;
-        let uuid = nvml_uuid(uuid.bytes.map(|byte| byte.to_ne_bytes()[0]));
+        let uuid_bytes = uuid.bytes.map(|byte| byte.to_ne_bytes()[0]);
+        let uuid = nvml_uuid(uuid_bytes);
         let nvml = nvml.device_by_uuid(uuid.as_str()).with_context(|| {
             format!("NVML does not know CUDA's device {ordinal} (a MIG slice cannot be measured)")
         })?;
@@ -92,7 +95,7 @@ impl Card {
             (index as usize) < MAX_GPUS,
             "GPU {index} is past the {MAX_GPUS} that minvram can watch"
         );
-        Ok(Self { index, name: nvml.name()?, uuid, total: total as u64 / MIB, ordinal, nvml })
+        Ok(Self { index, name: nvml.name()?, uuid, uuid_bytes, total: total as u64 / MIB, ordinal, nvml })
     }
 
     /// `mib` as a fraction of the card, rounded up so that it is never worth less.
@@ -102,8 +105,12 @@ impl Card {
 
     /// Every compute process on the card. One with no figure counts as zero.
     pub fn bookings(&self) -> Result<Vec<Booking>> {
-        let processes = (self.nvml.running_compute_processes())
-            .with_context(|| format!("NVML did not list the processes on GPU {}", self.index))?;
+        let processes = match self.nvml.running_compute_processes() {
+            Err(NvmlError::NotSupported) => Vec::new(),
+            listed => {
+                listed.with_context(|| format!("NVML did not list the processes on GPU {}", self.index))?
+            }
+        };
         let bytes = |memory| if let UsedGpuMemory::Used(bytes) = memory { bytes } else { 0 };
         Ok(processes
             .into_iter()

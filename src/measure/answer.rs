@@ -1,13 +1,12 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::Measurement;
 use super::recorder::Recorder;
-use super::subject::Subject;
+use super::{Measurement, rerun};
 use crate::cap::Method;
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
-use crate::scenario::{self, Template, Workload};
 use crate::search::{Span, Tally};
 use crate::size::Mib;
+use itertools::Itertools;
 
 pub struct Text {
     pub screen: String,
@@ -15,36 +14,47 @@ pub struct Text {
     pub warnings: Vec<String>,
 }
 
-pub fn describe(measurement: &Measurement, summary: &Summary, recorder: &Recorder) -> Text {
-    let warnings =
-        Vec::from_iter(measurement.warnings().map(|(code, text)| format!("Warning ({code}): {text}")));
+/// `measurements` has one for each GPU, and at least one. `rows` are theirs.
+pub fn describe(measurements: &[Measurement], rows: &[Summary], recorder: &Recorder) -> Text {
+    let (mut lines, mut warnings, summary) = (Vec::new(), Vec::new(), &rows[0]);
+    let mut add = |block: String| lines.extend([block, String::new()]);
+    for (measurement, row) in measurements.iter().zip(rows) {
+        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!("GPU {index}"));
+        add(gpu.iter().cloned().chain(figures(measurement, row)).join("\n"));
+        let on_gpu = gpu.map(|gpu| format!(", {gpu}")).unwrap_or_default();
+        let own = measurement
+            .warnings()
+            .map(|(code, text)| format!("Warning ({code}{on_gpu}): {text}"))
+            .collect_vec();
+        gap(measurement).iter().chain(&own).for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
+        warnings.extend(own);
+    }
     let model = recorder.subject.model.as_ref().map(|model| {
         let settings = summary.settings.replace(';', ", ");
         format!("{} with {} MiB of weights: {settings}. {CANDLE_NOTE}", model.family, model.weights)
     });
-    let host = measurement.card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
-    let mut lines = figures(measurement, summary);
-    for paragraph in gap(measurement).iter().chain(&warnings).chain(&model).chain(&host) {
-        lines.extend([String::new(), textwrap::fill(paragraph, 80)]);
-    }
-    let place = (measurement.card)
-        .map_or("the CPU (host memory)".into(), |card| format!("{} ({} MiB)", card.name, card.total));
-    lines.extend([
-        String::new(),
-        format!("{} on {place}, by {}", summary.case, summary.method.name()),
-        format!(
-            "Results: {} ({} trials, {:.0} s)",
-            recorder.folder.path.display(),
-            summary.trials,
-            summary.wall_s
-        ),
-        format!("Try it:  {}", run_command(recorder.subject, measurement.answer.recommended)),
-    ]);
+    let host = measurements[0].card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
+    model.iter().chain(&host).for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
+
+    let place = |measurement: &Measurement| {
+        measurement
+            .card
+            .map_or("the CPU (host memory)".into(), |card| format!("{} ({} MiB)", card.name, card.total))
+    };
+    let (places, folder) =
+        (measurements.iter().map(place).unique().join(" and "), recorder.folder.path.display());
+    lines.push(format!("{} on {places}, by {}", summary.case, summary.method.name()));
+    lines.push(format!("Results: {folder} ({} trials, {:.0} s)", summary.trials, summary.wall_s));
+    let logs = measurements.iter().filter_map(|measurement| measurement.failure_log.as_ref());
+    lines.extend(logs.map(|log| format!("Failure: {}", log.display())));
+    let cap = measurements.iter().map(|measurement| measurement.answer.recommended).max().unwrap_or_default();
+    lines
+        .push(format!("Try it:  {}", rerun::command(recorder.subject, summary.framework_mib.unwrap_or(cap))));
     Text { screen: lines.join("\n"), warnings }
 }
 
 fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
-    let (card, answer, usage) = (measurement.card, &measurement.answer, measurement.usage());
+    let (card, answer, usage) = (measurement.card, measurement.figures, measurement.usage());
     let unit = if card.is_some() { "MiB" } else { "MiB of host memory" };
     let row = |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
     let base = if answer.safe == answer.minimum { "minimum" } else { "safe cap" };
@@ -58,6 +68,12 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         ),
         row("Minimum", answer.minimum, bracket(measurement)),
     ];
+    if let Some((fraction, mib)) = summary.framework_fraction.zip(summary.framework_mib) {
+        lines.push(row("Limit", mib, format!("the fraction {fraction}; contexts and kernels come on top")));
+    }
+    lines.extend(
+        measurement.startup.map(|mib| row("Startup", mib, "enough to get ready, before any load".into())),
+    );
     if answer.safe > answer.minimum {
         lines.push(row("Safe", answer.safe, "the lowest pass above every failure".into()));
     }
@@ -88,7 +104,7 @@ fn coverage(Measurement { answer, settings, .. }: &Measurement) -> String {
     let Span { from, to } = answer.range;
     let remark = match answer.unknown.last() {
         None => "",
-        Some(highest) if highest.to < answer.minimum && answer.is_exact => ", all above the minimum",
+        Some(highest) if highest.to < answer.minimum && answer.is_exact => "; no gap above the minimum",
         Some(_) if settings.is_thorough => ", evenly spread",
         Some(_) => "; --thorough tries more",
     };
@@ -98,58 +114,34 @@ fn coverage(Measurement { answer, settings, .. }: &Measurement) -> String {
     )
 }
 
-/// The case as one trial under `cap`, for a shell.
-fn run_command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {
-    // Only the command has its placeholders filled, so variables that hold one go there.
-    let (per_trial, fixed): (Vec<_>, Vec<_>) =
-        case.environment.iter().partition(|(_, value)| value.names().next().is_some());
-    let mut words = Vec::new();
-    if case.folder.is_some() || !fixed.is_empty() {
-        words.push("env".to_owned());
-        words.extend(case.folder.iter().flat_map(|folder| ["-C".into(), folder.to_string_lossy().into()]));
-        words.extend(fixed.iter().map(|(name, value)| format!("{name}={}", value.text())));
-    }
-    words.extend(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
-    match case.options.method {
-        Method::Intercept => {}
-        Method::Heap => words.extend(["--device", "cpu"].map(String::from)),
-        method => words.extend(["--method", method.name()].map(String::from)),
-    }
-    if machine.is_pinned {
-        words.extend(["--gpu".into(), machine.cards[0].index.to_string()]);
-    }
-    match &case.workload {
-        Workload::Command(command) => {
-            words.push("--".into());
-            words.extend((!per_trial.is_empty()).then(|| "env".into()));
-            words.extend(per_trial.iter().map(|(name, value)| format!("{name}={}", value.retyped())));
-            words.extend(command.iter().map(Template::retyped));
-        }
-        Workload::Model { name, values } => {
-            words.extend(["--model".into(), name.clone()]);
-            words.extend(
-                values.iter().flat_map(|(name, value)| ["--param".into(), format!("{name}={value}")]),
-            );
-        }
-    }
-    scenario::quoted(&words)
-}
-
-fn bracket(Measurement { search, answer, settings, .. }: &Measurement) -> String {
+fn bracket(Measurement { search, answer, settings, method, .. }: &Measurement) -> String {
+    let held = if *method == Method::Fraction {
+        format!("held at a limit of {}: ", answer.minimum)
+    } else {
+        String::new()
+    };
     let passes = search.tally(answer.minimum).passes;
     let below = answer.minimum.saturating_sub(settings.step);
     match search.tally(below) {
-        Tally { failures: 0, .. } => format!("passed {passes} of {passes}; a smaller --step may find less"),
+        Tally { failures: 0, .. } => {
+            format!("{held}passed {passes} of {passes}; a smaller --step may find less")
+        }
         Tally { failures, passes: lucky, .. } => {
-            format!("passed {passes} of {passes}; {below} MiB failed {failures} of {}", failures + lucky)
+            format!(
+                "{held}passed {passes} of {passes}; {below} MiB failed {failures} of {}",
+                failures + lucky
+            )
         }
     }
 }
 
 fn gap(measurement: &Measurement) -> Option<String> {
-    let gap = measurement.usage().peak.saturating_sub(measurement.answer.minimum);
+    let gap = measurement.usage().peak.saturating_sub(measurement.figures.minimum);
     let cause = match measurement.at_minimum.counts.refusals() {
         _ if !measurement.has_large_gap() => return None,
+        _ if measurement.method == Method::Fraction => {
+            "the framework keeps a cache, or a pool, up to its limit"
+        }
         _ if measurement.control().is_partial => {
             "the workload keeps a cache, or takes memory only because it is there"
         }

@@ -2,22 +2,22 @@
 
 use super::recorder::Recorder;
 use super::subject::{self, Prepared};
-use super::{answer, summary};
+use super::{answer, identity, stages, summary};
 use crate::exit::{self, Failure, Status};
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, Plan};
 use crate::{console, interrupt};
 use anyhow::{Result, bail};
-use std::time::Instant;
 
-/// One case's result, as a row and for a reader.
+/// One case's result, as rows and for a reader.
 struct Measured {
-    summary: Summary,
+    /// One for each GPU.
+    rows: Vec<Summary>,
     answer: Result<answer::Text, Failure>,
 }
 
 pub fn measure_all(plan: &Plan) -> Result<()> {
-    let claim = || Folder::claim(plan.run.out.clone(), &plan.title);
+    let claim = || Folder::claim(plan.run.out.clone(), &plan.title, plan.run.resume == Some(true));
     // A bad folder is named before any download, and none is left behind if that is interrupted.
     drop(claim()?);
     let subjects = subject::prepare(&plan.cases)?;
@@ -29,24 +29,27 @@ pub fn measure_all(plan: &Plan) -> Result<()> {
         bail!(failure.clone());
     }
     let mut folder = claim()?;
+    folder.begin(&identity::of(&plan.cases, &subjects))?;
     interrupt::catch()?;
     let result = match (plan.total, &subjects[..]) {
         (1, [subject]) => measure_only(plan, subject, &mut folder),
         _ => measure_many(plan, &subjects, &mut folder),
     };
     if interrupt::check().is_err() && folder.trial_count > 0 {
-        console::note(format_args!("what has finished is in {}", folder.path.display()));
+        console::note(format_args!(
+            "what has finished is in {0}; to go on, add --resume --out {0}",
+            folder.path.display()
+        ));
     }
     result
 }
 
 fn measure_only(plan: &Plan, subject: &Prepared, folder: &mut Folder) -> Result<()> {
-    let Measured { summary, answer } = measure(&plan.cases[0], subject, folder)?;
+    let Measured { rows: summaries, answer } = measure(&plan.cases[0], subject, folder)?;
     // A command that could not start leaves the folder free for the next try.
     if subject.is_ok() && folder.trial_count == 0 {
         return Ok(answer.map(drop)?);
     }
-    let summaries = [summary];
     let written = folder.write_summary(&summaries);
     if plan.run.json == Some(true) {
         console::say(serde_json::to_string_pretty(&summaries)?)?;
@@ -64,14 +67,14 @@ fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Resu
     }
     for (number, (case, subject)) in (1..).zip(plan.cases.iter().zip(subjects)) {
         console::note(format_args!("case {number} of {}: {}", plan.cases.len(), case.name));
-        let Measured { summary, answer } = measure(case, subject, folder)?;
+        let Measured { rows, answer } = measure(case, subject, folder)?;
         match answer {
             Ok(answer) => {
                 notes.extend(answer.warnings.iter().map(|warning| format!("{}: {warning}", case.name)))
             }
             Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
         }
-        summaries.push(summary);
+        summaries.extend(rows);
         // As it goes, so that a run that is killed keeps the cases that it has measured.
         if subject.is_ok() {
             folder.write_summary(&summaries)?;
@@ -91,7 +94,7 @@ fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Resu
     match summaries.iter().filter(|summary| summary.status != Status::Ok).count() {
         0 => Ok(()),
         broken => {
-            bail!(Status::Error.because(format!("{broken} of {} cases; see above for why", summaries.len())))
+            bail!(Status::Error.because(format!("{broken} of {} cases; see above for why", plan.cases.len())))
         }
     }
 }
@@ -107,17 +110,27 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
                 Failure::OverCap(cause) => Status::DoesNotFit.because(cause),
                 other => other,
             };
-            return Ok(Measured { summary: summary::of_case(case, failure.status()), answer: Err(failure) });
+            return Ok(Measured {
+                rows: vec![summary::of_case(case, failure.status())],
+                answer: Err(failure),
+            });
         }
     };
-    let started = Instant::now();
     let mut recorder = Recorder::new(subject, folder)?;
-    let result = super::measure(&mut recorder).map_err(exit::failure);
+    let result = stages::measure(&mut recorder).map_err(exit::failure);
     recorder.progress.clear();
     if let Err(interruption @ Failure::Interrupted(_)) = result {
         bail!(interruption);
     }
-    let summary = summary::summarise(&recorder, started.elapsed(), result.as_ref().map_err(Failure::status));
-    let answer = result.map(|measurement| answer::describe(&measurement, &summary, &recorder));
-    Ok(Measured { summary, answer })
+    Ok(match result {
+        Ok(measurements) => {
+            let rows: Vec<_> =
+                measurements.iter().map(|measurement| summary::of_answer(&recorder, measurement)).collect();
+            Measured { answer: Ok(answer::describe(&measurements, &rows, &recorder)), rows }
+        }
+        Err(failure) => Measured {
+            rows: vec![summary::of_run(&recorder, recorder.card, failure.status())],
+            answer: Err(failure),
+        },
+    })
 }

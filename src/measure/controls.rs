@@ -1,17 +1,18 @@
 //! A case's runs with no cap, which every other trial is held against.
 
-use super::recorder::{Job, Purpose, Recorded};
+use super::recorder::Job;
+use super::verdict::{Purpose, Recorded};
 use crate::cap::Method;
 use crate::exit::{Failure, Status};
+use crate::results::Folder;
 use crate::scenario::Options;
 use crate::trial::{self, Evidence, Outcome};
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
 
-pub fn job(options: &Options, wants_footprint: bool) -> Job {
-    let purpose = Purpose::Control { max: options.max, wants_footprint };
-    Job { purpose, timeout: options.timeout.unwrap_or(TIMEOUT) }
+pub fn job(options: &Options, purpose: Purpose) -> Job {
+    Job { purpose, timeout: options.timeout.unwrap_or(TIMEOUT), too_slow_after: None }
 }
 
 /// What the controls run under, for a sentence.
@@ -24,17 +25,23 @@ pub fn highest(controls: &[Evidence]) -> &Evidence {
     controls.iter().max_by_key(|control| control.usages[0].peak).unwrap_or(&controls[0])
 }
 
-/// A control must pass and make a context on one GPU, or there is nothing to search for.
-pub fn accept(recorded: Recorded, options: &Options) -> Result<Evidence, Failure> {
-    let Recorded { evidence, outcome, .. } = &recorded;
-    let (ended, tail, terms) = (evidence.how_it_ended(), recorded.log_tail(), terms(options));
+/// A control must pass and make a context, or there is nothing to search for.
+pub fn check(recorded: &Recorded, options: &Options, folder: &Folder) -> Result<(), Failure> {
+    let Recorded { evidence, outcome, .. } = recorded;
+    let (ended, tail, terms) = (evidence.how_it_ended(), folder.log_tail(&recorded.log), terms(options));
     let space = match (options.max, options.method) {
         (Some(_), _) => &terms,
         (None, Method::Heap) => "the host memory that is available",
         (None, _) => "this card, or what others leave of it",
     };
     Err(match outcome {
-        Outcome::Pass => return Ok(recorded.evidence),
+        Outcome::Pass => return Ok(()),
+        Outcome::Degraded if !evidence.usages.is_empty() && evidence.objection.is_some() => {
+            Status::WorkloadFailed.because(format!(
+                "{terms}, the workload's output {}. {tail}",
+                evidence.objection.as_deref().unwrap_or_default()
+            ))
+        }
         Outcome::Degraded if evidence.counts.refusals() == 0 => trial::no_gpu_use(options.method),
         Outcome::Degraded => Status::DoesNotFit.because(format!(
             "the workload does not fit {space}: it was refused memory and did nothing on the GPU \

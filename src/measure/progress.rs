@@ -1,12 +1,15 @@
 //! Shows a search's progress on standard error: a bar on a terminal, plain lines elsewhere.
 
-use super::recorder::{Job, Purpose};
+use super::recorder::Job;
 use super::room::Bound;
+use super::verdict::Purpose;
 use crate::cap::Method;
 use crate::console;
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
+use crate::trial::Outcome;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub struct Progress {
@@ -17,7 +20,10 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    pub fn new(earlier_trials: usize) -> Self {
+        if earlier_trials > 0 {
+            console::note(format_args!("going on from {earlier_trials} earlier trials"));
+        }
         let style =
             ProgressStyle::with_template("{spinner} [{bar:16}] {wide_msg}").expect("the template is valid");
         let bar = ProgressBar::no_length()
@@ -28,14 +34,14 @@ impl Progress {
         Self { bar, started: Instant::now(), announced: None, has_stated_cost: false }
     }
 
-    /// Speaks before the first round, before one that is larger than was said, and when the bound tightens.
+    /// Speaks before the first round, before one that is larger than was said, and when copies must stop overlapping.
     pub fn announce_copies(&mut self, bound: Bound, copies: usize) {
         let is_news =
-            |said: &Bound| copies > said.copies || (bound.copies < said.copies && bound.cause != said.cause);
+            |said: &Bound| copies > said.copies || (bound.copies == 1 && said.copies > 1 && !bound.may_lift);
         if copies == 0 || !self.announced.as_ref().is_none_or(is_news) {
             return;
         }
-        let Bound { copies: most, cause } = &bound;
+        let Bound { copies: most, cause, .. } = &bound;
         self.note(match most {
             1 => format!("running one copy at a time, limited by {cause}"),
             _ => format!(
@@ -53,9 +59,9 @@ impl Progress {
             matches!(job.purpose, Purpose::Probe { attempt: Attempt { reason: Reason::Thorough, .. }, .. })
         };
         if jobs.iter().any(is_thorough) && !std::mem::replace(&mut self.has_stated_cost, true) {
+            let Forecast { thorough_trials, thorough_at_most, .. } = forecast;
             self.note(format!(
-                "--thorough: about {trials_left} more trials and {left}; at most {} caps are left to try",
-                forecast.thorough_at_most
+                "--thorough: {thorough_at_most} caps are left to cover, in about {thorough_trials} trials and {left}"
             ));
         }
         let bracket =
@@ -73,15 +79,23 @@ impl Progress {
         self.bar.suspend(|| console::note(text));
     }
 
-    pub fn trial_ended(&self, row: &TrialRow) {
+    pub fn trial_ended(&self, row: &TrialRow, folder: &Path, names_gpu: bool) {
         self.bar.inc(1);
         if self.bar.is_hidden() {
             let method = if row.method == Method::Ballast { " under ballast" } else { "" };
             let cap = row.cap_mib.map_or("control".into(), |cap| format!("cap {cap} MiB{method}"));
             let kind = if row.method == Method::Heap { " of host memory" } else { "" };
             let peak = row.peak_mib.map(|peak| format!(", peak {peak} MiB{kind}")).unwrap_or_default();
+            let gpu = row
+                .gpu_index
+                .filter(|_| names_gpu)
+                .map(|index| format!(" on GPU {index}"))
+                .unwrap_or_default();
+            let has_failed = !matches!(row.outcome, Outcome::Pass | Outcome::Stopped);
+            let log =
+                if has_failed { format!(", {}", folder.join(&row.log).display()) } else { String::new() };
             console::note(format_args!(
-                "trial {}: {cap}: {}{peak}, {:.1} s",
+                "trial {}: {cap}{gpu}: {}{peak}, {:.1} s{log}",
                 row.trial,
                 row.outcome.words(),
                 row.wall_s

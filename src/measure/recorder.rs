@@ -1,22 +1,24 @@
 //! Runs a round of a case's trials, and puts each on disk and on screen as it ends.
 
-use super::insight;
 use super::progress::Progress;
 use super::subject::Subject;
-use crate::cap::CapMethod;
+use super::verdict::{Purpose, Recorded};
+use crate::cap::{CapMethod, Method, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::Card;
 use crate::interrupt;
-use crate::results::{self, Folder, TrialFiles, TrialName, TrialRow, rounded};
-use crate::search::{Attempt, Insight};
+use crate::results::{Folder, TrialFiles, TrialName, TrialRow, rounded};
+use crate::scenario::Jobs;
 use crate::size::Mib;
-use crate::trial::{self, Counts, Evidence, Outcome, Runner, Trial};
+use crate::trial::{Evidence, Runner, Trial};
 use anyhow::{Context, Result};
-use std::path::PathBuf;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub struct Recorder<'a> {
     pub subject: &'a Subject<'a>,
@@ -27,66 +29,95 @@ pub struct Recorder<'a> {
     /// The size of its largest round.
     pub most_copies: usize,
     pub progress: Progress,
-    /// The GPU that the case uses, once a trial has shown which.
+    /// The GPU that is being searched, once a trial has shown one.
     pub card: Option<&'a Card>,
+    /// Those that the first control used. Empty until then.
+    pub gpus: BTreeSet<u32>,
+    /// Held on the GPUs that have been searched.
+    pub settled_caps: BTreeMap<u32, Mib>,
+    stage: Stage,
+    /// From before `--resume`.
+    earlier: Vec<State<Recorded>>,
+    earlier_time: Duration,
+    started: Instant,
+}
+
+/// Each number is a GPU's index.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    FirstControl,
+    /// Whether a framework's limit does anything.
+    Effect,
+    Search(Option<u32>),
+    Startup(Option<u32>),
+    Verify,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State<R> {
+    stage: Stage,
+    copies: usize,
+    recorded: Option<R>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Job {
     pub purpose: Purpose,
     pub timeout: Duration,
-}
-
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    Control {
-        max: Option<Mib>,
-        wants_footprint: bool,
-    },
-    Probe {
-        attempt: Attempt,
-        control: Counts,
-        /// This cap has failed with no refusal, and a fresh control has passed since.
-        has_failed_here: bool,
-    },
-}
-
-pub struct Recorded {
-    pub purpose: Purpose,
-    pub evidence: Evidence,
-    pub outcome: Outcome,
-    pub insight: Option<Insight>,
-    pub was_alone: bool,
-    /// The real driver refused it, so it says nothing about its cap.
-    pub shortage: Option<Failure>,
-    log: PathBuf,
-}
-
-impl Purpose {
-    /// `None` for a control.
-    pub fn cap(self) -> Option<Mib> {
-        if let Self::Probe { attempt, .. } = self { Some(attempt.cap) } else { None }
-    }
-}
-
-impl Recorded {
-    pub fn log_tail(&self) -> String {
-        results::log_tail(&self.log)
-    }
+    pub too_slow_after: Option<Duration>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(subject: &'a Subject, folder: &'a mut Folder) -> Result<Self> {
-        let runner = Arc::new(Runner::new(&subject.machine, &subject.program)?);
+        let entries = folder.take_earlier(&subject.case.name);
+        let earlier_time = entries.last().and_then(|entry| Duration::try_from_secs_f64(entry.elapsed_s).ok());
+        let earlier: Vec<State<Recorded>> =
+            (entries.into_iter().map(|entry| serde_json::from_value(entry.state))).try_collect().map_err(
+                |error| Failure::BadInput(format!("cannot resume in {}: {error}", folder.path.display())),
+            )?;
         Ok(Self {
             subject,
-            runner,
+            runner: Arc::new(Runner::new(&subject.machine, &subject.program)?),
             folder,
-            trial_count: 0,
-            most_copies: 0,
-            progress: Progress::new(),
+            trial_count: earlier.len() as u32,
+            most_copies: earlier.iter().map(|state| state.copies).max().unwrap_or(0),
+            progress: Progress::new(earlier.len()),
             card: None,
+            gpus: BTreeSet::new(),
+            settled_caps: BTreeMap::new(),
+            stage: Stage::FirstControl,
+            earlier,
+            earlier_time: earlier_time.unwrap_or_default(),
+            started: Instant::now(),
         })
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.earlier_time.saturating_add(self.started.elapsed())
+    }
+
+    /// Returns the stage's trials from before `--resume`.
+    pub fn begin(&mut self, stage: Stage) -> Result<Vec<Recorded>> {
+        interrupt::check()?;
+        self.stage = stage;
+        Ok(self
+            .earlier
+            .extract_if(.., |state| state.stage == stage)
+            .filter_map(|state| state.recorded)
+            .collect())
+    }
+
+    fn terms(&self, method: &mut dyn CapMethod, purpose: Purpose) -> Result<Terms> {
+        let max = self.subject.case.options.max;
+        let mut terms = method.impose(purpose.cap().or(max))?;
+        if method.method() == Method::Fraction {
+            terms.library_cap = max;
+        } else if let Some((cap, card)) = purpose.cap().zip(self.card).filter(|_| self.gpus.len() > 1) {
+            terms.library_cap = max;
+            terms.gpu_caps = self.settled_caps.clone();
+            terms.gpu_caps.insert(card.index, cap);
+        }
+        Ok(terms)
     }
 
     pub fn run_alone(&mut self, method: &mut dyn CapMethod, job: Job) -> Result<Recorded> {
@@ -113,20 +144,21 @@ impl<'a> Recorder<'a> {
         let (sender, endings) = mpsc::channel();
         thread::scope(|scope| {
             let mut start = |(position, job): (usize, &Job)| -> Result<()> {
-                let Job { purpose, timeout } = *job;
-                let (imposed, wants_footprint) = match purpose {
-                    Purpose::Control { max, wants_footprint } => (max, wants_footprint),
-                    Purpose::Probe { attempt, .. } => (Some(attempt.cap), false),
-                };
-                let terms = method.impose(imposed)?;
+                let Job { purpose, timeout, too_slow_after } = *job;
+                let options = &self.subject.case.options;
+                let may_share = options.method.can_share_the_card() && options.jobs != Jobs::AtMost(1);
+                let wants_footprint = matches!(purpose, Purpose::FirstControl) && may_share;
+                let terms = self.terms(method, purpose)?;
                 let TrialFiles { name, log, mut timeline } = self.folder.next_trial(position)?;
                 let cannot_write = self.folder.cannot_write(&name.timeline);
                 let (runner, sender, is_unwanted) = (&*runner, sender.clone(), Some(&unwanted[position]));
                 let work = move || {
                     let evidence = runner.run_under(
-                        terms,
+                        &terms,
                         Trial {
                             timeout: Some(timeout),
+                            too_slow_after,
+                            patterns: options.patterns.clone(),
                             log: Some(log),
                             on_sample: Some(&mut |sample| {
                                 timeline.serialize(sample).context(cannot_write.clone())
@@ -177,77 +209,58 @@ impl<'a> Recorder<'a> {
         copies: usize,
     ) -> Result<Recorded> {
         evidence.confirm_cap(method)?;
-        evidence.problem = evidence.problem.take().or(self.settle_card(&evidence));
-        let (method, cap, was_alone) = (method.method(), purpose.cap(), copies == 1);
-        let (outcome, shortage) = match purpose {
-            // Every other trial is held against the control, so it must not be a fall back itself.
-            Purpose::Control { .. } => match trial::judge(&evidence, None) {
-                Outcome::Pass if evidence.counts.gave_up() => (Outcome::Degraded, None),
-                outcome => (outcome, None),
-            },
-            Purpose::Probe { control, has_failed_here, .. } => {
-                let outcome = trial::judge(&evidence, Some(&control));
-                // A request that the driver refuses with no cap too is a part of the program.
-                let is_usual =
-                    outcome == Outcome::Pass && evidence.counts.driver_refusals <= control.driver_refusals;
-                let shortage = trial::card_ran_out(method, &evidence.counts).filter(|_| !is_usual);
-                match outcome {
-                    Outcome::Stopped => (outcome, None),
-                    _ if shortage.is_some() || evidence.problem.is_some() => (Outcome::Error, shortage),
-                    Outcome::Error | Outcome::TooSmall if has_failed_here => (Outcome::TooSmall, None),
-                    // It got over its refusals, so another copy may be what it died of.
-                    Outcome::TooSmall if !was_alone && !evidence.counts.ended_short() => {
-                        (Outcome::Error, None)
-                    }
-                    _ => (outcome, None),
-                }
-            }
-        };
-        let insight = insight::of(&evidence, method, outcome);
-        let usage = evidence.usages.first().filter(|_| evidence.usages.len() == 1);
+        let first_gpu = evidence.usages.first().and_then(|usage| usage.gpu_index);
+        self.card = self.card.or(first_gpu.and_then(|index| self.subject.machine.card(index)));
+        evidence.problem = evidence.problem.take().or(self.other_gpus(&evidence, purpose));
+        let (method, cap, gpu) = (method.method(), purpose.cap(), self.card.map(|card| card.index));
+        let recorded = Recorded::new(purpose, evidence, method, gpu, copies == 1, name.log);
+        let Recorded { evidence, insight, .. } = &recorded;
+        let usage = evidence.usage_on(gpu);
+        let seconds = |evidence: &Evidence| rounded(evidence.wall.as_secs_f64(), 3);
         let row = TrialRow {
             case: self.subject.case.name.clone(),
             trial: name.number,
             method,
-            gpu_index: self.card.map(|card| card.index),
+            gpu_index: gpu,
             cap_mib: cap,
             cap_fraction: cap.zip(self.card).map(|(cap, card)| card.fraction(cap)),
-            outcome,
+            outcome: recorded.outcome,
             exit_code: evidence.exit_code(),
             peak_mib: usage.map(|usage| usage.peak),
             context_mib: usage.and_then(|usage| Some(usage.shares?.context)),
             refusals: (!evidence.is_partial).then_some(evidence.counts.refusals()),
-            wall_s: rounded(evidence.wall.as_secs_f64(), 3),
-            log: name.log,
+            wall_s: seconds(evidence),
+            log: recorded.log.clone(),
             timeline: name.timeline,
             copies,
             span_from_mib: insight.map(|insight| insight.span.from),
             span_to_mib: insight.map(|insight| insight.span.to).filter(|&to| to < Mib::MAX),
             floor_mib: insight.and_then(|insight| insight.floor),
             read_free_size: insight.map(|insight| insight.read_free_size),
+            ready_s: evidence.startup.as_deref().map(seconds),
         };
+        // The signal may have reached the workload too, and be what it died of.
+        let is_worth_keeping =
+            recorded.says_something() && (evidence.has_succeeded() || interrupt::check().is_ok());
+        let state = State { stage: self.stage, copies, recorded: is_worth_keeping.then_some(&recorded) };
+        self.folder.add_trial(&row, self.elapsed(), serde_json::to_value(state)?)?;
         self.trial_count += 1;
-        self.folder.add_trial(&row)?;
-        self.progress.trial_ended(&row);
+        self.progress.trial_ended(&row, &self.folder.path, self.gpus.len() > 1);
         interrupt::check()?;
-        let log = self.folder.path.join(row.log);
-        match evidence.problem {
-            Some(problem) => Err(problem.into()),
-            None => Ok(Recorded { purpose, evidence, outcome, insight, was_alone, shortage, log }),
-        }
+        evidence.problem.clone().map_or(Ok(recorded), |problem| Err(problem.into()))
     }
 
-    /// Takes the first GPU that is used as the case's own, and objects to any other.
-    fn settle_card(&mut self, evidence: &Evidence) -> Option<Failure> {
-        for index in evidence.usages.iter().filter_map(|usage| usage.gpu_index) {
-            self.card = self.card.or(self.subject.machine.card(index));
-            if let Some(card) = self.card.filter(|card| card.index != index) {
-                return Some(Status::SeveralGpus.because(format!(
-                    "the workload uses GPUs {} and {index}, and find measures one. Confine it with --gpu",
-                    card.index
-                )));
-            }
-        }
-        None
+    /// Each GPU is searched from what the controls did on it, so they must all use the same ones.
+    fn other_gpus(&self, evidence: &Evidence, purpose: Purpose) -> Option<Failure> {
+        let used: BTreeSet<_> = evidence.usages.iter().filter_map(|usage| usage.gpu_index).collect();
+        let lacks_one =
+            purpose.cap().is_none() && evidence.has_succeeded() && !used.is_empty() && used != self.gpus;
+        (!self.gpus.is_empty() && (lacks_one || !used.is_subset(&self.gpus))).then(|| {
+            Status::SeveralGpus.because(format!(
+                "the workload used GPU {} at first, and then GPU {}. Make it keep to the same ones, or confine it with --gpu",
+                self.gpus.iter().join(" and "),
+                used.iter().join(" and ")
+            ))
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! How many copies of a workload the machine can hold at once.
 
+use super::subject::Subject;
 use crate::cap::IDLE_ALLOWANCE;
 use crate::gpu::Card;
 use crate::host;
-use crate::scenario::{Jobs, MOST_JOBS, Options};
+use crate::scenario::{Jobs, MOST_JOBS, PORT};
 use crate::size::{Mib, held_mib};
 use crate::trial::{Evidence, Footprint};
 use anyhow::Result;
@@ -23,6 +24,8 @@ pub struct Bound {
     pub copies: usize,
     /// Completes "limited by ...".
     pub cause: String,
+    /// Smaller caps may leave room for more.
+    pub may_lift: bool,
 }
 
 /// What the next round may use.
@@ -33,7 +36,7 @@ pub struct Space {
 
 impl Bound {
     fn new(copies: usize, cause: impl Into<String>) -> Self {
-        Self { copies: copies.clamp(1, MOST_JOBS), cause: cause.into() }
+        Self { copies: copies.clamp(1, MOST_JOBS), cause: cause.into(), may_lift: false }
     }
 
     fn or_lower(self, other: Self) -> Self {
@@ -43,9 +46,19 @@ impl Bound {
 
 impl<'a> Room<'a> {
     /// `None` if `control` was not surveyed, since its trials run alone in any case.
-    pub fn new(card: Option<&'a Card>, options: &Options, control: &Evidence) -> Option<Self> {
+    pub fn new(card: Option<&'a Card>, subject: &Subject, control: &Evidence) -> Option<Self> {
         let (footprint, usage) = (control.footprint.as_ref()?, control.usages[0]);
+        let options = &subject.case.options;
+        let has_fixed_url = subject
+            .program
+            .server
+            .as_ref()
+            .is_some_and(|server| server.ready_url.names().all(|name| name != PORT));
         let bound = match (shared_port(footprint, options.jobs), options.jobs) {
+            _ if has_fixed_url => Bound::new(1, "a --ready-url with no {port}"),
+            _ if usage.is_by_card => Bound::new(1, "NVML, which has no figure for each process here"),
+            _ if control.usages.len() > 1 => Bound::new(1, "its several GPUs"),
+            _ if options.max_slowdown.is_some() => Bound::new(1, "--max-slowdown"),
             (Some(port), _) => Bound::new(1, format!("its port {port}; copies can each have a {{port}}")),
             (None, Jobs::AtMost(jobs)) => Bound::new(jobs, "--jobs"),
             (None, Jobs::Auto) => {
@@ -91,7 +104,8 @@ impl<'a> Room<'a> {
     /// What to tell the user before a round of `copies` trials.
     pub fn outlook(&self, space: &Space, copies: usize) -> Bound {
         let cause = if Some(space.gpu_memory) == self.max { "--max" } else { "free GPU memory" };
-        space.bound.clone().or_lower(Bound::new(copies.max((space.gpu_memory / self.peak) as usize), cause))
+        let by_memory = Bound::new(copies.max((space.gpu_memory / self.peak) as usize), cause);
+        space.bound.clone().or_lower(Bound { may_lift: true, ..by_memory })
     }
 }
 

@@ -80,8 +80,12 @@ impl Preparer {
                 (model.command.iter().map(Template::literal).collect(), Some(model))
             }
         };
-        let mut program =
-            Program { command, environment: case.environment.clone(), folder: case.folder.clone() };
+        let mut program = Program {
+            command,
+            environment: case.environment.clone(),
+            folder: case.folder.clone(),
+            server: case.server.clone(),
+        };
         if case.options.method.device() == Device::Cpu && program.variable(THREADS, &Values::new()).is_none()
         {
             program.environment.push((THREADS.into(), Template::literal("1")));

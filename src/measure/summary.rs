@@ -2,12 +2,13 @@
 
 use super::recorder::Recorder;
 use super::{Measurement, Verification};
+use crate::cap::Method;
 use crate::exit::Status;
+use crate::gpu::Card;
 use crate::results::{FORMAT, Spread, Summary, failure_bound, rounded};
 use crate::scenario::Case;
 use itertools::Itertools;
 use statrs::statistics::Statistics;
-use std::time::Duration;
 
 /// What is known of a case before any trial.
 pub fn of_case(case: &Case, status: Status) -> Summary {
@@ -23,25 +24,29 @@ pub fn of_case(case: &Case, status: Status) -> Summary {
     }
 }
 
-pub fn summarise(recorder: &Recorder, wall: Duration, result: Result<&Measurement, Status>) -> Summary {
+/// What is known of it whether or not there is an answer.
+pub fn of_run(recorder: &Recorder, card: Option<&Card>, status: Status) -> Summary {
     let model = recorder.subject.model.as_ref();
     let values = model.iter().flat_map(|model| &model.values);
-    let what = Summary {
-        gpu_index: recorder.card.map(|card| card.index),
-        gpu_name: recorder.card.map(|card| card.name.clone()),
-        gpu_total_mib: recorder.card.map(|card| card.total),
+    Summary {
+        environment: recorder.subject.program.known_settings().join(";"),
+        gpu_index: card.map(|card| card.index),
+        gpu_name: card.map(|card| card.name.clone()),
+        gpu_total_mib: card.map(|card| card.total),
         driver_version: recorder.subject.machine.driver_version.clone(),
         runtime: model.map_or("", |_| "candle").into(),
         settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
         weights_mib: model.map(|model| model.weights),
         trials: recorder.trial_count,
         jobs: Some(recorder.most_copies).filter(|&copies| copies > 0),
-        wall_s: rounded(wall.as_secs_f64(), 3),
-        ..of_case(recorder.subject.case, result.err().unwrap_or(Status::Ok))
-    };
-    let Ok(measurement) = result else {
-        return what;
-    };
+        wall_s: rounded(recorder.elapsed().as_secs_f64(), 3),
+        ..of_case(recorder.subject.case, status)
+    }
+}
+
+pub fn of_answer(recorder: &Recorder, measurement: &Measurement) -> Summary {
+    let (what, figures) = (of_run(recorder, measurement.card, Status::Ok), measurement.figures);
+    let framework_mib = Some(measurement.answer.safe).filter(|_| measurement.method == Method::Fraction);
     let (card, answer, usage) = (measurement.card, &measurement.answer, measurement.usage());
     let usages = || measurement.controls.iter().map(|control| control.usages[0]);
     let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
@@ -50,15 +55,18 @@ pub fn summarise(recorder: &Recorder, wall: Duration, result: Result<&Measuremen
     let warnings: Vec<_> = measurement.warnings().map(|(code, _)| code).collect();
     Summary {
         libraries: Vec::from_iter(measurement.control().libraries.iter().map(String::as_str)).join(";"),
-        minimum_mib: Some(answer.minimum),
-        minimum_fraction: card.map(|card| card.fraction(answer.minimum)),
-        safe_mib: Some(answer.safe),
-        recommended_mib: Some(answer.recommended),
-        headroom_mib: card.and_then(|card| card.total.checked_sub(answer.minimum)),
+        minimum_mib: Some(figures.minimum),
+        minimum_fraction: card.map(|card| card.fraction(figures.minimum)),
+        safe_mib: Some(figures.safe),
+        recommended_mib: Some(figures.recommended),
+        headroom_mib: card.and_then(|card| card.total.checked_sub(figures.minimum)),
         ballast_minimum_mib: match measurement.verification {
             Some(Verification::Minimum(mib)) => Some(mib),
             _ => None,
         },
+        framework_mib,
+        framework_fraction: card.zip(framework_mib).map(|(card, mib)| card.fraction(mib)),
+        startup_mib: measurement.startup,
         peak_mib: Some(usage.peak),
         context_mib: usage.shares.map(|shares| shares.context),
         implicit_mib: usage.shares.map(|shares| shares.implicit),

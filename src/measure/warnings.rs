@@ -1,6 +1,7 @@
 //! What a reader must know before acting on an answer.
 
 use super::{Measurement, Verification};
+use crate::cap::Method;
 use crate::results::failure_bound;
 use crate::search::{Answer, Span};
 use crate::size::Mib;
@@ -14,9 +15,11 @@ const WINDOWS_IN_WORDS: usize = 5;
 type Check = fn(&Measurement) -> Option<String>;
 
 /// Each with its code for the `warnings` column.
-const CHECKS: [(&str, Check); 12] = [
+const CHECKS: [(&str, Check); 14] = [
     ("adapted", adapted),
     ("less_work", less_work),
+    ("rising", rising),
+    ("whole_card", whole_card),
     ("peak_varies", peak_varies),
     ("failing_window", failing_window),
     ("unsteady", unsteady),
@@ -41,7 +44,7 @@ impl Measurement<'_> {
 
     /// Whether every control took far more than the minimum.
     pub fn has_large_gap(&self) -> bool {
-        self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.answer.minimum))
+        self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.figures.minimum))
     }
 
     /// A program that only drops a cache asks for the same blocks, and meets the cap on the way.
@@ -49,7 +52,10 @@ impl Measurement<'_> {
         let (capped, control) = (&self.at_minimum.counts, &self.control().counts);
         let asked_for_less =
             capped.refusals() + capped.reclaims == 0 || capped.largest_request < control.largest_request;
-        self.has_large_gap() && !self.control().is_partial && asked_for_less
+        self.has_large_gap()
+            && !self.control().is_partial
+            && self.method != Method::Fraction
+            && asked_for_less
     }
 }
 
@@ -58,23 +64,47 @@ fn adapted(measurement: &Measurement) -> Option<String> {
     let slowdown = measurement.at_minimum.wall.div_duration_f64(quickest);
     measurement.has_adapted().then(|| {
         format!(
-            "the workload sizes its requests to the memory that it sees. At the minimum it took \
-             {slowdown:.1} times as long; check that it still does the work that you need."
+            "the workload sizes its requests to the memory that it sees, so the answer reflects that setting. At \
+             the minimum it took {slowdown:.1} times as long; check that it still does the work that you need. To \
+             pin its size: XLA_PYTHON_CLIENT_PREALLOCATE=false (JAX), TF_FORCE_GPU_ALLOW_GROWTH=true (TensorFlow), \
+             --kv-cache-memory-bytes (vLLM), --fit off (llama.cpp), cudnn.benchmark = False (PyTorch)."
         )
     })
 }
 
 fn less_work(measurement: &Measurement) -> Option<String> {
     let (capped, control) = (&measurement.at_minimum.counts, &measurement.control().counts);
-    let launched_far_fewer = capped.refusals() > 0 && capped.launches * 10 < control.launches * 9;
-    ((capped.gave_up() || launched_far_fewer) && !measurement.has_adapted()).then(|| {
+    // A framework's own limit refuses out of the library's sight.
+    let was_short = capped.refusals() > 0 || measurement.method == Method::Fraction;
+    let seen = if was_short && capped.launches * 10 < control.launches * 9 {
+        format!("launched {} kernels to the control's {}", capped.launches, control.launches)
+    } else {
+        capped.gave_up().then(|| "did nothing more on the GPU".to_owned())?
+    };
+    let check = match measurement.startup {
+        Some(_) => "make the load fail when it does (curl --fail)",
+        None => "make the command fail when it does, or use --expect, --reject or --max-slowdown",
+    };
+    (!measurement.has_adapted()).then(|| {
         format!(
-            "at the minimum the workload was refused memory and still exited 0, with {} kernel launches \
-             to the control's {}. It may have skipped work, or done it on the CPU: read that trial's log, \
-             and make the command fail when it does.",
-            capped.launches, control.launches
+            "at the minimum the workload was short of memory, {seen}, and still passed. It may have skipped work, or \
+             done it on the CPU: read that trial's log, and {check}."
         )
     })
+}
+
+/// A cache rises too, but not under the lowest cap.
+fn rising(measurement: &Measurement) -> Option<String> {
+    let text = "memory was still rising at the end of the run, so the minimum depends on how long it runs. Look \
+                for a leak, or give it its longest real job.";
+    (measurement.usage().was_rising && measurement.at_minimum.usages[0].was_rising).then(|| text.into())
+}
+
+fn whole_card(measurement: &Measurement) -> Option<String> {
+    let text = "NVML has no figure for each process here (WSL, MPS, or a container on an older driver), so minvram \
+                went by the whole card's usage, one trial at a time. Whatever else took memory meanwhile was \
+                counted too.";
+    measurement.usage().is_by_card.then(|| text.into())
 }
 
 fn peak_varies(measurement: &Measurement) -> Option<String> {
@@ -90,15 +120,16 @@ fn peak_varies(measurement: &Measurement) -> Option<String> {
 }
 
 fn failing_window(measurement: &Measurement) -> Option<String> {
-    let Answer { windows, safe, .. } = &measurement.answer;
+    let Answer { windows, safe, is_exact, .. } = &measurement.answer;
     let words = |&Span { from, to }: &Span| {
         if from == to { format!("at {from}") } else { format!("from {from} to {to}") }
     };
     let more = windows.len().saturating_sub(WINDOWS_IN_WORDS);
     let others = if more > 0 { format!(", and in {more} lower windows") } else { String::new() };
+    let at_least = if *is_exact { "" } else { "at least " };
     (!windows.is_empty()).then(|| {
         format!(
-            "the workload also fails above its minimum, {} MiB{others}. The cap to ask for is counted from \
+            "the workload also fails above its minimum, {at_least}{} MiB{others}. The cap to ask for is counted from \
              {safe} MiB, above them all.",
             windows[more..].iter().map(words).join(", ")
         )
@@ -114,10 +145,12 @@ fn unsteady(measurement: &Measurement) -> Option<String> {
             100.0 * bound
         )
     });
+    let alone =
+        if measurement.was_crowded { "; --jobs 1 rules out that copies disturbed each other" } else { "" };
     (width > 0).then(|| {
         format!(
             "runs disagreed over a width of {width} MiB, and the answer is the high end.{} More --repeats \
-             firm this up; --jobs 1 rules out that copies disturbed each other.",
+             firm this up{alone}.",
             strength.unwrap_or_default()
         )
     })
@@ -126,7 +159,7 @@ fn unsteady(measurement: &Measurement) -> Option<String> {
 fn recommended_untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
     let limit = settings.limit;
     (answer.recommended > limit)
-        .then(|| format!("the cap to ask for was not run: it is above the {limit} MiB that could be tried."))
+        .then(|| format!("the cap to ask for was not run: it is above the {limit} MiB that could be tried. With that much, the workload may do otherwise."))
 }
 
 fn flaky(Measurement { oddities, .. }: &Measurement) -> Option<String> {
@@ -140,7 +173,7 @@ fn flaky(Measurement { oddities, .. }: &Measurement) -> Option<String> {
 }
 
 fn collided(Measurement { oddities, .. }: &Measurement) -> Option<String> {
-    let text = "a trial failed beside other copies of the workload and passed alone, so only trials that ran \
+    let text = "a trial failed beside other copies of the workload and passed alone, so only passes that ran \
                 alone were counted. If copies share a file or a port, give each its {dir} or {port}, or use \
                 --jobs 1.";
     oddities.copies_collided.then(|| text.into())

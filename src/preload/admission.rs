@@ -51,10 +51,10 @@ fn conclude(
 }
 
 fn attempt<R: Request>(holding: &mut Holding, request: &R, capturing: bool) -> Result<Status, Retry> {
-    let ledger = holding.ledger();
+    let (ledger, limit) = (holding.ledger(), holding.limit());
     let cannot_fit = |reading: &Reading| {
         let growth = request.least_growth();
-        growth > 0 && ledger.exceeds_cap(reading.total.saturating_add(growth))
+        growth > 0 && ledger.exceeds(limit, reading.total.saturating_add(growth))
     };
     let mut before = holding.observe(Cause::Other);
     if cannot_fit(&before) {
@@ -85,8 +85,8 @@ fn keep_or_undo<R: Request>(
         holding.ledger().report(Fault::NoFigure);
     }
     // Giving back synchronises, which would break a capture: there it stays, as an overrun.
-    if !holding.ledger().exceeds_cap(after.total) || capturing {
-        holding.ledger().count_grant(after.total);
+    if !holding.exceeds_cap(after.total) || capturing {
+        holding.limit().count_grant(after.total);
         holding.settle(&after, Cause::Allocation);
         return Ok(SUCCESS);
     }
@@ -190,20 +190,28 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
     /// keeps the answer true: any delay here lets pending frees finish, and the pool grow less.
     pub fn admit(&self, holding: &mut Holding, capturing: bool) -> Status {
         let is_new_pool = holding.pools.note_request(self.pool, self.stream, self.block.least_bytes);
-        let growth = self.least_growth();
-        if is_new_pool
-            || (growth > 0 && holding.ledger().exceeds_cap(holding.last_held().saturating_add(growth)))
-        {
+        if is_new_pool || self.plainly_cannot_fit(holding) {
             return admit(holding, self, capturing);
         }
-        let reserved = pools::reserved(self.pool);
+        let before = pools::reserved(self.pool);
         let status = self.allocate(holding);
-        if status != SUCCESS || pools::reserved(self.pool) == reserved {
+        if status != SUCCESS || pools::reserved(self.pool) == before || holding.pools_only_grew_back() {
             return noting_refusal(status);
         }
         let after = holding.read();
         let first = keep_or_undo(holding, self, after, capturing);
         conclude(holding, self, capturing, first)
+    }
+
+    fn plainly_cannot_fit(&self, holding: &Holding) -> bool {
+        let cap = holding.limit().cap.get();
+        // Far from the cap, the driver need not be asked how much of the pool is idle.
+        if cap == 0 || holding.last_held().saturating_add(self.block.least_bytes) <= cap {
+            return false;
+        }
+        let growth = self.least_growth();
+        let held = || holding.last_held().saturating_sub(holding.trimmed_since_last_reading());
+        growth > 0 && holding.exceeds_cap(held().saturating_add(growth))
     }
 }
 

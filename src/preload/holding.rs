@@ -1,7 +1,7 @@
 //! What this process holds on one GPU: takes readings, and enters them in the ledger.
 
 use crate::cuda::{self, Device, Handle};
-use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, PAGE};
+use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, Limit, PAGE};
 use crate::nvml::Gpu;
 use crate::pools::Pools;
 use crate::small_blocks::SmallBlocks;
@@ -65,6 +65,8 @@ pub struct Holding {
     unbooked_bytes: [u64; 2],
     /// This process's share of the last settled reading, contexts aside.
     beyond_contexts: u64,
+    /// What its pools had reserved then.
+    in_pools: u64,
 }
 
 /// NVML's figures at one moment. No other process of the trial can allocate while it lives.
@@ -90,6 +92,9 @@ impl Holding {
             let account = trial.ledger().accounts.get(index).ok_or(Fault::LedgerFull)?;
             let _lock = trial.lock();
             let bookings = gpu.bookings().ok_or(Fault::NoFigure)?;
+            if account.peak.get() == 0 {
+                account.baseline.set(gpu.used().unwrap_or(0));
+            }
             let pid = std::process::id();
             Ok(Self {
                 device,
@@ -105,6 +110,7 @@ impl Holding {
                 unbooked_blocks: BTreeMap::new(),
                 unbooked_bytes: [0; 2],
                 beyond_contexts: 0,
+                in_pools: 0,
             })
         };
         enrol().map_err(|fault| trial.ledger().report(fault)).ok()
@@ -114,9 +120,30 @@ impl Holding {
         self.trial.ledger()
     }
 
+    pub fn limit(&self) -> &'static Limit {
+        &self.account.limit
+    }
+
+    pub fn exceeds_cap(&self, bytes: u64) -> bool {
+        self.ledger().exceeds(self.limit(), bytes)
+    }
+
     /// This process's own share of its last settled reading.
     pub fn last_held(&self) -> u64 {
         self.holder.context.get() + self.beyond_contexts
+    }
+
+    /// With no other process to take the room meanwhile, a trim needs no reading, and nor does growing back.
+    pub fn is_alone(&self) -> bool {
+        self.account.holders().nth(1).is_none()
+    }
+
+    pub fn pools_only_grew_back(&self) -> bool {
+        self.is_alone() && self.pools.reserved() <= self.in_pools
+    }
+
+    pub fn trimmed_since_last_reading(&self) -> u64 {
+        self.in_pools.saturating_sub(self.pools.reserved())
     }
 
     pub fn read(&self) -> Reading {
@@ -129,7 +156,7 @@ impl Holding {
     }
 
     fn read_under(&self, lock: Lock) -> Reading {
-        let bookings = self.gpu.bookings().unwrap_or_else(|| {
+        let bookings = self.gpu.bookings_for(self.account, self.pid).unwrap_or_else(|| {
             self.ledger().report(Fault::NoFigure);
             Vec::new()
         });
@@ -155,6 +182,7 @@ impl Holding {
             allocations = allocations.saturating_sub(self.beyond_contexts.saturating_sub(beyond_contexts));
         }
         self.beyond_contexts = beyond_contexts;
+        self.in_pools = self.pools.reserved();
         self.holder.booked.set(reading.booked);
         self.holder.unbooked.set(reading.unbooked);
         self.holder.context.set(context);
@@ -183,7 +211,7 @@ impl Holding {
 
     /// Past the cap, drops idle memory as the driver would have on a full card, and reads again.
     pub fn squeeze(&self, reading: Reading, idle: Idle) -> Reading {
-        if !self.ledger().exceeds_cap(reading.total) || !self.can_reclaim() {
+        if !self.exceeds_cap(reading.total) || !self.can_reclaim() {
             return reading;
         }
         drop(reading);
@@ -222,7 +250,11 @@ impl Holding {
     pub fn add_context(&mut self, context: Context, before: Reading) {
         let held_before = before.booked + before.unbooked;
         self.contexts.push((context, 0));
-        let after = self.read_again(before);
+        let mut after = self.read_again(before);
+        if after.booked == 0 {
+            self.account.is_by_card.set(1);
+            after = self.read_again(after);
+        }
         if !after.listed || after.booked == 0 {
             self.ledger().report(Fault::NoFigure);
         }
@@ -260,6 +292,10 @@ impl Holding {
     /// For a process that NVML lists, which has a context even if no hook saw it made.
     fn unbooked(&self) -> u64 {
         let [managed, pinned] = self.unbooked_bytes;
+        // The card's usage has the rest in it, but not the last page, which the driver keeps back.
+        if self.account.is_by_card.get() != 0 {
+            return PAGE + managed.next_multiple_of(PAGE);
+        }
         CONTEXT_SURCHARGE * self.contexts.len().max(1) as u64
             + managed.next_multiple_of(PAGE)
             + pinned / PINNED_BYTES_PER_TABLE_BYTE / PAGE * PAGE

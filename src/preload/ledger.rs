@@ -33,14 +33,18 @@ pub fn nvml_uuid(bytes: [u8; 16]) -> String {
     name
 }
 
+pub fn uuid_halves(bytes: [u8; 16]) -> [u64; 2] {
+    let whole = u128::from_ne_bytes(bytes);
+    [whole as u64, (whole >> 64) as u64]
+}
+
 /// The file is a [`Ledger`], followed by the names of loaded CUDA libraries, one a line.
 #[repr(C)]
 pub struct Ledger {
-    /// In bytes, on each GPU. Zero: only observe.
-    pub cap: Figure,
     /// Set under ballast, where managed memory can hang the card.
     pub managed_forbidden: Figure,
     pub managed_requests: Figure,
+    pub requests: Figure,
     pub launches: Figure,
     pub launches_at_last_refusal: Figure,
     /// Nonzero from a refusal until the next request.
@@ -52,16 +56,20 @@ pub struct Ledger {
     pub reclaims: Figure,
     pub largest_request: Figure,
     fault: Figure,
-    pub decisions: Decisions,
+    /// How often the program asked for the free size, and how often it did so straight after a refusal.
+    pub size_reads: Figure,
+    pub size_reads_when_short: Figure,
     pub heap: HeapAccount,
     /// By NVML index.
     pub accounts: [Account; MAX_GPUS],
 }
 
-/// The levels that were held against the cap, in bytes, up to the first overrun. Any cap from
+/// A cap, and the levels that were held against it up to the first overrun, in bytes. Any cap from
 /// the highest that fitted to under the lowest that did not would have decided all of them alike.
 #[repr(C)]
-pub struct Decisions {
+pub struct Limit {
+    /// Zero: only observe.
+    pub cap: Figure,
     pub highest_allowed: Figure,
     /// Zero while there is none.
     pub lowest_denied: Figure,
@@ -71,13 +79,20 @@ pub struct Decisions {
     awaits_retry: Figure,
     /// The first level that the tree reached.
     pub first_level: Figure,
-    /// How often the program asked for the free size, other than to report a refusal.
-    pub size_reads: Figure,
+}
+
+/// When allocations took the tree to a new peak, on a clock that counts requests and launches.
+#[repr(C)]
+pub struct Highs {
+    /// Bit N stands for the ticks that give N when shifted right by `shift`.
+    pub bits: Figure,
+    pub shift: Figure,
 }
 
 /// What a built-in model on the CPU holds, in bytes. It needs no lock.
 #[repr(C)]
 pub struct HeapAccount {
+    pub limit: Limit,
     pub held: Figure,
     pub peak: Figure,
     /// The highest level since the runner last wrote to the timeline.
@@ -87,6 +102,13 @@ pub struct HeapAccount {
 /// What the tree holds on one GPU, in bytes.
 #[repr(C)]
 pub struct Account {
+    pub uuid: [Figure; 2],
+    pub limit: Limit,
+    /// Nonzero once NVML has failed to list a process. The tree then holds whatever the card's usage has grown by.
+    pub is_by_card: Figure,
+    /// The card's usage before the tree's first context.
+    pub baseline: Figure,
+    pub highs: Highs,
     pub peak: Figure,
     pub context_at_peak: Figure,
     pub allocations_at_peak: Figure,
@@ -167,34 +189,37 @@ impl Figure {
 }
 
 impl Ledger {
-    /// Every choice that depends on the cap is made here, which keeps `decisions` whole.
-    pub fn exceeds_cap(&self, bytes: u64) -> bool {
-        let (cap, decisions) = (self.cap.get(), &self.decisions);
+    /// Every choice that depends on a cap is made here, which keeps `limit`'s record whole.
+    pub fn exceeds(&self, limit: &Limit, bytes: u64) -> bool {
+        let cap = limit.cap.get();
         let exceeds = cap != 0 && bytes > cap;
         // After an overrun the trial has failed, whatever follows.
         if self.overruns.get() == 0 && exceeds {
-            decisions.lowest_denied.lower_or_set(bytes);
-            decisions.last_denied.set(bytes);
-            decisions.awaits_retry.set(1);
+            limit.lowest_denied.lower_or_set(bytes);
+            limit.last_denied.set(bytes);
+            limit.awaits_retry.set(1);
         } else if self.overruns.get() == 0 {
-            decisions.highest_allowed.raise_to(bytes);
+            limit.highest_allowed.raise_to(bytes);
         }
         exceeds
     }
 
-    pub fn count_grant(&self, level: u64) {
-        if self.decisions.awaits_retry.take() != 0 {
-            self.decisions.highest_retry.raise_to(level);
-        }
+    pub fn account_of(&self, uuid: [u8; 16]) -> Option<&Account> {
+        self.accounts.iter().find(|account| account.uuid.each_ref().map(Figure::get) == uuid_halves(uuid))
+    }
+
+    /// It follows the program's work, and not the time that it spends starting or exiting.
+    pub fn clock(&self) -> u64 {
+        self.requests.get() + self.launches.get()
     }
 
     pub fn count_size_read(&self) {
-        if self.last_request_refused.get() == 0 && self.overruns.get() == 0 {
-            self.decisions.size_reads.bump();
-        }
+        let is_short = self.last_request_refused.get() != 0 || self.overruns.get() != 0;
+        (if is_short { &self.size_reads_when_short } else { &self.size_reads }).bump();
     }
 
     pub fn count_request(&self, bytes: u64) {
+        self.requests.bump();
         self.largest_request.raise_to(bytes);
         self.last_request_refused.set(0);
     }
@@ -208,11 +233,14 @@ impl Ledger {
     /// Records a level that the tree really reached.
     pub fn record(&self, account: &Account, level: Level) {
         if level.total > account.peak.get() {
-            self.decisions.first_level.lower_or_set(level.total);
+            account.limit.first_level.lower_or_set(level.total);
+            if level.allocations > account.allocations_at_peak.get() {
+                account.highs.mark(self.clock());
+            }
             account.peak.set(level.total);
             account.context_at_peak.set(level.context);
             account.allocations_at_peak.set(level.allocations);
-            if self.exceeds_cap(level.total) {
+            if self.exceeds(&account.limit, level.total) {
                 self.overruns.bump();
             }
         }
@@ -231,6 +259,25 @@ impl Ledger {
     }
 }
 
+impl Limit {
+    pub fn count_grant(&self, level: u64) {
+        if self.awaits_retry.take() != 0 {
+            self.highest_retry.raise_to(level);
+        }
+    }
+}
+
+impl Highs {
+    fn mark(&self, tick: u64) {
+        while tick >> self.shift.get() >= u64::BITS.into() {
+            let bits = self.bits.get();
+            self.bits.set((0..u64::BITS).fold(0, |folded, bit| folded | (bits >> bit & 1) << (bit / 2)));
+            self.shift.bump();
+        }
+        self.bits.set(self.bits.get() | 1 << (tick >> self.shift.get()));
+    }
+}
+
 impl HeapAccount {
     pub fn record(&self, held: u64) {
         self.held.set(held);
@@ -240,6 +287,12 @@ impl HeapAccount {
 }
 
 impl Account {
+    /// What stands in for NVML's list under `is_by_card`: all growth, booked to `pid`.
+    pub fn card_as_booking(&self, used: u64, pid: u32) -> Vec<Booking> {
+        let bytes = used.saturating_sub(self.baseline.get());
+        Vec::from_iter((bytes > 0).then_some(Booking { pid, bytes }))
+    }
+
     pub fn holders(&self) -> impl Iterator<Item = &Holder> {
         self.holders.iter().take_while(|holder| holder.pid.get() != 0)
     }

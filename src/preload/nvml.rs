@@ -1,11 +1,12 @@
 //! Reads what NVML books to each process.
 
 use crate::cuda::{Handle, query};
-use crate::ledger::{Booking, nvml_uuid};
+use crate::ledger::{Account, Booking, nvml_uuid};
 use crate::symbol::{SUCCESS, Status, imports};
 use std::ffi::{c_char, c_uint};
 
 const UNINITIALIZED: Status = 1;
+const NOT_SUPPORTED: Status = 3;
 const INSUFFICIENT_SIZE: Status = 7;
 const NOT_AVAILABLE: u64 = u64::MAX;
 
@@ -18,7 +19,19 @@ struct ProcessInfo {
     instance_ids: [c_uint; 2],
 }
 
+/// `nvmlMemory_v2_t`
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct MemoryV2 {
+    pub version: c_uint,
+    pub total: u64,
+    pub reserved: u64,
+    pub free: u64,
+    pub used: u64,
+}
+
 imports! { NVML;
+    fn nvmlDeviceGetMemoryInfo_v2(gpu: Handle, memory: &mut MemoryV2);
     pub fn nvmlInit_v2();
     fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, gpu: &mut Handle);
     fn nvmlDeviceGetIndex(gpu: Handle, index: &mut c_uint);
@@ -38,6 +51,21 @@ impl Gpu {
         query(|index| nvmlDeviceGetIndex(self.0, index)).map(|index| index as usize)
     }
 
+    /// What all processes hold together.
+    pub fn used(self) -> Option<u64> {
+        let mut memory =
+            MemoryV2 { version: size_of::<MemoryV2>() as c_uint | 2 << 24, ..MemoryV2::default() };
+        (nvmlDeviceGetMemoryInfo_v2(self.0, &mut memory) == SUCCESS).then_some(memory.used)
+    }
+
+    /// The figures that `account` goes by, as process `reader` should see them.
+    pub fn bookings_for(self, account: &Account, reader: u32) -> Option<Vec<Booking>> {
+        match account.is_by_card.get() {
+            0 => self.bookings(),
+            _ => Some(account.card_as_booking(self.used()?, reader)),
+        }
+    }
+
     /// Every process on the card that NVML has a figure for.
     pub fn bookings(self) -> Option<Vec<Booking>> {
         let mut list = vec![ProcessInfo::default(); 64];
@@ -52,6 +80,7 @@ impl Gpu {
                         known.map(|process| Booking { pid: process.pid, bytes: process.used }).collect(),
                     );
                 }
+                NOT_SUPPORTED => return Some(Vec::new()),
                 INSUFFICIENT_SIZE => list.resize(count as usize + 64, ProcessInfo::default()),
                 UNINITIALIZED if nvmlInit_v2() == SUCCESS => {}
                 _ => break,

@@ -7,8 +7,8 @@ use crate::{hooks, nvml, symbol};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, PoisonError};
 
 /// Where a pool's memory lives.
@@ -32,6 +32,18 @@ pub struct Process {
 
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
+    safe fn pthread_atfork(
+        before: Option<extern "C" fn()>,
+        parent: Option<extern "C" fn()>,
+        child: extern "C" fn(),
+    ) -> c_int;
+}
+
+/// Asking for the process's id instead would cost a system call in every hook.
+static IS_A_FORK: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_fork() {
+    IS_A_FORK.store(true, Relaxed);
 }
 
 /// Runs `work` on this process's state. `None` where the call should only be forwarded:
@@ -39,13 +51,10 @@ unsafe extern "C" {
 /// (the driver refuses those, and the mutex may have been copied while held).
 pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
     static STATE: Mutex<Option<Process>> = Mutex::new(None);
-    static OWNER: AtomicU32 = AtomicU32::new(0);
     thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 
     let trial = trial::current()?;
-    let pid = std::process::id();
-    let owner = OWNER.compare_exchange(0, pid, Relaxed, Relaxed);
-    if owner.is_err_and(|owner| owner != pid) || INSIDE.replace(true) {
+    if IS_A_FORK.load(Relaxed) || INSIDE.replace(true) {
         return None;
     }
     finish_with_the_loader();
@@ -70,6 +79,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
 fn finish_with_the_loader() {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if !IS_DONE.load(Acquire) {
+        pthread_atfork(None, None, note_fork);
         let imports = cuda::IMPORTS.iter().chain(nvml::IMPORTS).copied();
         for symbol in hooks::all().map(|hook| hook.real).chain(imports) {
             symbol.address();

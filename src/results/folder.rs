@@ -1,21 +1,29 @@
 //! Writes a results folder.
 
+use super::journal::{self, Entry, Identity};
+use super::log_tail;
 use super::records::{Summary, TrialRow, header, spreadsheet_text};
-use crate::console::printable;
 use crate::exit::Failure;
 use anyhow::{Context, Result};
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub const SUMMARY: &str = "summary.csv";
 pub const TRIALS: &str = "trials.csv";
+const JOURNAL: &str = "resume.jsonl";
 const LOGS: &str = "logs";
 
 pub struct Folder {
     pub path: PathBuf,
-    trials: csv::Writer<File>,
+    /// Locked for as long as this run lives.
+    trials: File,
+    journal: File,
+    /// Whose run the folder holds, once that is written.
+    identity: Option<Identity>,
+    /// The trials from before `--resume`, until their case takes them.
+    earlier: Vec<Entry>,
     pub trial_count: u32,
     /// The highest number in `trials.csv`.
     last_number: u32,
@@ -38,44 +46,127 @@ pub struct TrialName {
 
 impl Folder {
     /// Claims `out`, or a new folder under `results/`, before anything is measured.
-    pub fn claim(out: Option<PathBuf>, case: &str) -> Result<Self, Failure> {
+    pub fn claim(out: Option<PathBuf>, case: &str, may_resume: bool) -> Result<Self, Failure> {
         let mut path = out.clone().unwrap_or_else(|| default_path(case, 1));
         for attempt in 2.. {
-            match Self::try_claim(&path) {
-                Ok(folder) => return Ok(folder),
-                // Another run with the same name started in the same second.
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && out.is_none() && path.is_dir() => {
-                    path = default_path(case, attempt);
+            let kind = match Self::try_claim(&path, may_resume) {
+                Ok(folder) => return folder.read_back(),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::WouldBlock)
+                        && path.is_dir() =>
+                {
+                    error.kind()
                 }
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => break,
                 Err(error) => {
                     return Err(Failure::BadInput(format!(
                         "cannot write results to {}: {error}",
                         path.display()
                     )));
                 }
+            };
+            match kind {
+                // Another run with the same name started in the same second.
+                _ if out.is_none() => path = default_path(case, attempt),
+                ErrorKind::WouldBlock => {
+                    return Err(Failure::BadInput(format!(
+                        "another minvram is writing to {}",
+                        path.display()
+                    )));
+                }
+                _ => break,
             }
         }
-        Err(Failure::BadInput(format!("{} already holds results: give --out another folder", path.display())))
+        let hint = if !may_resume && path.join(JOURNAL).exists() { ", or add --resume" } else { "" };
+        Err(Failure::BadInput(format!(
+            "{} already holds results: give --out another folder{hint}",
+            path.display()
+        )))
     }
 
-    fn try_claim(path: &Path) -> io::Result<Self> {
+    fn try_claim(path: &Path, may_resume: bool) -> io::Result<Self> {
         if path.is_file() {
             return Err(io::Error::other("it is a file, not a folder"));
         }
         let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
         let logs = path.join(LOGS);
         let created = logs.ancestors().take_while(is_missing).map(Path::to_owned).collect();
-        if path.join(SUMMARY).exists() {
+        let is_written = |name| fs::metadata(path.join(name)).is_ok_and(|file| file.len() > 0);
+        let is_resumed = may_resume && is_written(JOURNAL);
+        if !is_resumed && (path.join(SUMMARY).exists() || may_resume && is_written(TRIALS)) {
             return Err(ErrorKind::AlreadyExists.into());
         }
         fs::create_dir_all(path)?;
-        // Of two runs that race for a folder, only one can create this.
-        let trials = rows_only(File::create_new(path.join(TRIALS))?);
-        let mut folder = Self { path: path.to_owned(), trials, trial_count: 0, last_number: 0, created };
+        let open = |name, is_new| {
+            File::options().read(true).append(true).create(true).create_new(is_new).open(path.join(name))
+        };
+        // Of two runs that race for a folder, only one can create this, or lock it.
+        let trials = open(TRIALS, !may_resume)?;
+        match trials.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(ErrorKind::WouldBlock.into()),
+            // Some network file systems have no locks. Only a resumed run depends on one.
+            Err(TryLockError::Error(error)) if is_resumed => return Err(error),
+            _ => {}
+        }
+        let journal = open(JOURNAL, false)?;
+        if !is_resumed {
+            journal.set_len(0)?;
+        }
+        // Until it has been read back, it must not look empty enough to remove.
+        let (earlier, trial_count) = (Vec::new(), u32::from(is_resumed));
+        let folder = Self {
+            path: path.to_owned(),
+            trials,
+            journal,
+            identity: None,
+            earlier,
+            trial_count,
+            last_number: 0,
+            created,
+        };
         fs::create_dir_all(logs)?;
-        folder.trials.write_record(&header::<TrialRow>().map_err(io::Error::other)?)?;
         Ok(folder)
+    }
+
+    fn read_back(mut self) -> Result<Self, Failure> {
+        let damaged = |error| {
+            Failure::BadInput(format!("cannot resume from {}: {error:#}", self.path.join(JOURNAL).display()))
+        };
+        if let Some((identity, earlier)) = journal::read(&self.journal).map_err(damaged)? {
+            self.last_number = earlier.iter().map(|entry| entry.trial).max().unwrap_or(0);
+            (self.identity, self.earlier) = (Some(identity), earlier);
+        }
+        self.trial_count = self.earlier.len() as u32;
+        Ok(self)
+    }
+
+    /// Starts the files of the run `identity`, or checks that they are that run's.
+    pub fn begin(&mut self, identity: &Identity) -> Result<()> {
+        let refuse =
+            |cause: String| Failure::BadInput(format!("cannot resume in {}: {cause}", self.path.display()));
+        match &self.identity {
+            Some(earlier) => identity
+                .difference(earlier)
+                .map_or(Ok(()), |cause| Err(refuse(format!("it holds a run {cause}"))))?,
+            None => journal::append(&self.journal, identity).with_context(|| self.cannot_write(JOURNAL))?,
+        }
+        // A row goes to the journal first, so that a crash can only leave it missing here.
+        let names = header::<TrialRow>()?;
+        let header = line(|writer| writer.write_record(&names))?;
+        let whole: String = [&header]
+            .into_iter()
+            .chain(self.earlier.iter().map(|entry| &entry.row))
+            .map(String::as_str)
+            .collect();
+        let written = fs::read(self.path.join(TRIALS)).with_context(|| self.cannot_write(TRIALS))?;
+        let missing = whole.as_bytes().strip_prefix(&*written).ok_or_else(|| {
+            refuse(format!("its {TRIALS} has been changed. Move that away, and it is written again"))
+        })?;
+        journal::append_whole(&self.trials, missing).with_context(|| self.cannot_write(TRIALS))
+    }
+
+    /// `case`'s trials from before `--resume`, in the order in which they ended.
+    pub fn take_earlier(&mut self, case: &str) -> Vec<Entry> {
+        self.earlier.extract_if(.., |entry| entry.case == case).collect()
     }
 
     /// `position` counts from zero, among trials that start together.
@@ -87,15 +178,26 @@ impl Folder {
         Ok(TrialFiles { log: create(&name.log)?, timeline, name })
     }
 
-    /// The row is on disk when this returns.
-    pub fn add_trial(&mut self, row: &TrialRow) -> Result<()> {
+    /// The row is on disk when this returns. `state` is what a resumed run gets back.
+    pub fn add_trial(&mut self, row: &TrialRow, elapsed: Duration, state: serde_json::Value) -> Result<()> {
+        let text =
+            line(|writer| writer.serialize(TrialRow { case: spreadsheet_text(&row.case), ..row.clone() }))?;
+        let entry = Entry {
+            case: row.case.clone(),
+            trial: row.trial,
+            row: text,
+            elapsed_s: elapsed.as_secs_f64(),
+            state,
+        };
+        journal::append(&self.journal, &entry).with_context(|| self.cannot_write(JOURNAL))?;
         self.trial_count += 1;
         self.last_number = self.last_number.max(row.trial);
-        let mut write = || -> Result<()> {
-            self.trials.serialize(TrialRow { case: spreadsheet_text(&row.case), ..row.clone() })?;
-            Ok(self.trials.flush()?)
-        };
-        write().with_context(|| self.cannot_write(TRIALS))
+        journal::append_whole(&self.trials, entry.row.as_bytes()).with_context(|| self.cannot_write(TRIALS))
+    }
+
+    /// The last lines of one of its logs, to end an error message with.
+    pub fn log_tail(&self, name: &str) -> String {
+        log_tail(&self.path.join(name))
     }
 
     /// Appears whole or not at all.
@@ -124,7 +226,7 @@ impl Drop for Folder {
     fn drop(&mut self) {
         if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
             let TrialName { log, timeline, .. } = TrialName::new(1);
-            for name in [TRIALS, &log, &timeline] {
+            for name in [JOURNAL, TRIALS, &log, &timeline] {
                 let _ = fs::remove_file(self.path.join(name));
             }
             for folder in &self.created {
@@ -135,8 +237,14 @@ impl Drop for Folder {
 }
 
 /// The caller writes the header, so that a file with no rows still has one.
-fn rows_only(file: File) -> csv::Writer<File> {
+fn rows_only<W: io::Write>(file: W) -> csv::Writer<W> {
     csv::WriterBuilder::new().has_headers(false).from_writer(file)
+}
+
+fn line(write: impl FnOnce(&mut csv::Writer<Vec<u8>>) -> csv::Result<()>) -> Result<String> {
+    let mut writer = rows_only(Vec::new());
+    write(&mut writer)?;
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
 impl TrialName {
@@ -153,25 +261,4 @@ fn default_path(case: &str, attempt: u32) -> PathBuf {
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
     let suffix = if attempt > 1 { format!("-{attempt}") } else { String::new() };
     Path::new("results").join(format!("{name}-{time}{suffix}"))
-}
-
-/// The last lines of a log, to end an error message with.
-pub fn log_tail(path: &Path) -> String {
-    const BYTES: u64 = 4096;
-    const LINES: usize = 15;
-    let mut bytes = Vec::new();
-    let _ = File::open(path).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
-        file.take(BYTES).read_to_end(&mut bytes)
-    });
-    let text = String::from_utf8_lossy(&bytes);
-    let lines: Vec<_> = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
-    if lines.is_empty() {
-        return "It printed nothing.".into();
-    }
-    let quoted: String = lines[lines.len().saturating_sub(LINES)..]
-        .iter()
-        .map(|line| format!("\n  | {}", printable(line)))
-        .collect();
-    format!("The end of its output ({}):{quoted}", path.display())
 }

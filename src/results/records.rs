@@ -62,6 +62,9 @@ pub struct Summary {
     pub coverage: Option<f64>,
     pub recommended_passes: Option<u32>,
     pub failure_bound: Option<f64>,
+    pub framework_mib: Option<Mib>,
+    #[serde(default)]
+    pub environment: String,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -86,6 +89,7 @@ pub struct TrialRow {
     pub span_to_mib: Option<Mib>,
     pub floor_mib: Option<Mib>,
     pub read_free_size: Option<bool>,
+    pub ready_s: Option<f64>,
 }
 
 pub fn rounded(value: f64, decimals: i32) -> f64 {

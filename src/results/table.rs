@@ -5,6 +5,7 @@ use crate::cap::Device;
 use crate::console::{self, printable};
 use crate::exit::Status;
 use crate::size::Mib;
+use itertools::Itertools;
 
 pub const HOST_MEMORY_NOTE: &str =
     "Host memory is the model's heap on the CPU. It is not what the model needs on a GPU.";
@@ -13,10 +14,17 @@ pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Anothe
 
 pub fn table(summaries: &[Summary]) -> String {
     let figure = |mib: Option<Mib>| mib.map(|mib| mib.to_string()).unwrap_or_default();
+    let gpus_of_cases = summaries.iter().map(|summary| (&summary.case, summary.gpu_index)).into_group_map();
     let row = |summary: &Summary| {
         let memory = match summary.device {
-            Device::Cpu => "host memory",
-            Device::Cuda => summary.gpu_name.as_deref().unwrap_or(""),
+            Device::Cpu => "host memory".into(),
+            Device::Cuda => {
+                let index = summary
+                    .gpu_index
+                    .filter(|_| gpus_of_cases[&summary.case].iter().any(|&gpu| gpu != summary.gpu_index));
+                let name = summary.gpu_name.clone().unwrap_or_default();
+                index.map_or(name.clone(), |index| format!("{name} (GPU {index})"))
+            }
         };
         let remark = match summary.status {
             Status::Ok => summary.warnings.clone(),
@@ -24,7 +32,7 @@ pub fn table(summaries: &[Summary]) -> String {
         };
         let [recommended, minimum, peak] =
             [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(figure);
-        [&summary.case, &recommended, &minimum, &peak, memory, &remark].map(printable)
+        [&summary.case, &recommended, &minimum, &peak, &memory, &remark].map(|cell| printable(cell))
     };
     let header = ["Case", "Ask for", "Minimum", "Peak", "MiB of", ""];
     let mut paragraphs = vec![console::table(header, 1..4, summaries.iter().map(row))];

@@ -29,6 +29,9 @@ pub struct RunChoices {
     /// Folder for the results [default: results/NAME-TIME]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Go on with the run in --out, without running its finished trials again
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub resume: Option<bool>,
     /// Measure only the Kth of N stable shares of the cases
     #[arg(long, value_name = "K/N", value_parser = Shard::parse)]
     pub shard: Option<Shard>,

@@ -1,9 +1,10 @@
 //! Reads a scenario file. Every error names its line.
 
 use super::entry::{Entry, RunChoices, Target, parse_name};
-use super::options::{self, parse_switch, store};
+use super::options::{self, store};
 use super::params::{Param, Template};
 use super::shard::Shard;
+use super::values::parse_switch;
 use crate::exit::Failure;
 use crate::size;
 use crate::text_file::{self, Place};
@@ -14,7 +15,7 @@ use toml::de::{DeTable, DeValue};
 
 const LARGEST_MIB: u64 = 1;
 const WORKLOAD_KEYS: [&str; 6] = ["name", "command", "model", "env", "params", "budget"];
-const TOP_KEYS: [&str; 4] = ["out", "shard", "json", "workload"];
+const TOP_KEYS: [&str; 5] = ["out", "resume", "shard", "json", "workload"];
 
 pub struct Scenario {
     /// Absolute. Paths in the file are relative to it, and its commands run there.
@@ -54,6 +55,7 @@ impl Scenario {
                     reader.set(key, value, |text| store(&mut run.out, Ok(scenario.folder.join(text))))?
                 }
                 "shard" => reader.set(key, value, |text| store(&mut run.shard, Shard::parse(text)))?,
+                "resume" => reader.set(key, value, |text| store(&mut run.resume, parse_switch(text)))?,
                 "json" => reader.set(key, value, |text| store(&mut run.json, parse_switch(text)))?,
                 _ => reader.add(&mut scenario.defaults, key, value, &TOP_KEYS)?,
             }

@@ -2,9 +2,9 @@
 
 use super::entry::{Entry, Target};
 use super::options::Options;
-use super::params::{PER_TRIAL, Param, Template, Values};
-use super::{Case, Workload, containers, names, shells};
-use crate::cap::Device;
+use super::params::{LIMITS, Param, Template, Values, per_trial_names};
+use super::{Case, Server, Workload, containers, names, shells};
+use crate::cap::{Device, Method};
 use crate::console::printable;
 use crate::exit::Failure;
 use crate::models::PARAMETERS;
@@ -50,6 +50,11 @@ impl<'a> Matrix<'a> {
         matrix.params.retain(|name, _| used.contains(name));
         let default_name = match target {
             Target::Command(words) => names::of_command(&matrix.check_command(words)?),
+            Target::Model(..)
+                if matrix.options.method == Method::Fraction || matrix.options.ready_url.is_some() =>
+            {
+                return Err(place.error("a built-in model is no server, and has no fraction to set"));
+            }
             Target::Model(model, _) => names::of_model(model),
         };
         matrix.name = sources.iter().find_map(|source| source.name.clone()).unwrap_or(default_name);
@@ -62,8 +67,13 @@ impl<'a> Matrix<'a> {
             Target::Model(..) => (&[][..], BTreeSet::from(PARAMETERS)),
         };
         for (template, place) in words.iter().chain(self.environment.values().copied()) {
-            let is_known = |name: &str| self.params.contains_key(name) || PER_TRIAL.contains(&name);
+            let is_known = |name: &str| {
+                self.params.contains_key(name) || per_trial_names(self.options.method).contains(&name)
+            };
             if let Some(name) = template.names().find(|name| !is_known(name)) {
+                if LIMITS.contains(&name) {
+                    return Err(place.error(format!("{{{name}}} is filled only by the fraction method")));
+                }
                 let known = self.params.keys().map(|name| format!("{{{name}}}")).join(", ");
                 return Err(place.error(format!(
                     "{{{name}}} is no parameter; this workload has {}. For the braces themselves, write {{{{{name}}}}}",
@@ -72,7 +82,34 @@ impl<'a> Matrix<'a> {
             }
             used.extend(template.names());
         }
+        let server = self.server();
+        let in_server = server.iter().flat_map(|server| server.load.iter().chain([&server.ready_url]));
+        used.extend(
+            in_server.flat_map(Template::names).filter_map(|name| Some(*self.params.get_key_value(name)?.0)),
+        );
         Ok(used)
+    }
+
+    /// Braces that name nothing stay as they are: a load's script often has some of its own.
+    fn server(&self) -> Option<Server> {
+        let template = |text: &String| Template::new(text.as_ref());
+        Some(Server {
+            ready_url: template(self.options.ready_url.as_ref()?),
+            load: self.options.load.as_ref().map(template),
+        })
+    }
+
+    fn server_with(&self, values: &Values) -> Result<Option<Server>, Failure> {
+        let Some(Server { ready_url, load }) = self.server() else {
+            return Ok(None);
+        };
+        if let Some(name) = load.iter().flat_map(Template::names).find(|name| is_code(name, values)) {
+            return Err(self.place.error(format!(
+                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it to the load through env instead",
+                values[name]
+            )));
+        }
+        Ok(Some(Server { ready_url: ready_url.with(values), load: load.map(|load| load.with(values)) }))
     }
 
     /// Returns the words, with each placeholder's name in place of a value.
@@ -110,6 +147,7 @@ impl<'a> Matrix<'a> {
         let environment = (self.environment.iter())
             .map(|(&name, (value, _))| (name.to_owned(), value.with(&values)))
             .collect();
+        let server = self.server_with(&values)?;
         let (workload, place) = match self.target {
             Target::Command(words) => (self.command(words, &values)?, self.place),
             Target::Model(model, place) => {
@@ -118,7 +156,7 @@ impl<'a> Matrix<'a> {
             }
         };
         let (folder, options) = (self.folder.map(Path::to_owned), self.options.clone());
-        Ok(Case { name, place: place.clone(), workload, environment, folder, options })
+        Ok(Case { name, place: place.clone(), workload, environment, folder, server, options })
     }
 
     fn command(&self, templates: &[(Template, Place)], values: &Values) -> Result<Workload, Failure> {
@@ -131,8 +169,7 @@ impl<'a> Matrix<'a> {
         let scripts = shells::script_positions(&words).map(|position| &templates[position]);
         let mut placeholders =
             scripts.flat_map(|(script, place)| script.names().map(move |name| (name, place)));
-        let is_code = |name: &str| values.get(name).is_some_and(|value| !shells::is_inert(value));
-        if let Some((name, place)) = placeholders.find(|&(name, _)| is_code(name)) {
+        if let Some((name, place)) = placeholders.find(|&(name, _)| is_code(name, values)) {
             return Err(place.error(format!(
                 "a shell would read {:?}, a value of {{{name}}}, as code. Pass it beside the script instead: \
                  sh -c '... \"$1\"' sh {{{name}}}",
@@ -141,4 +178,8 @@ impl<'a> Matrix<'a> {
         }
         Ok(Workload::Command(command))
     }
+}
+
+fn is_code(name: &str, values: &Values) -> bool {
+    values.get(name).is_some_and(|value| !shells::is_inert(value))
 }

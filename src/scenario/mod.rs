@@ -10,11 +10,13 @@ mod params;
 mod plan;
 mod shard;
 mod shells;
+mod values;
 
 pub use entry::{RunChoices, parse_name};
 pub use options::{Choices, Jobs, MOST_JOBS, Options, Strategy, TrialChoices};
-pub use params::{DIR, PORT, Template, Values};
+pub use params::{DIR, LIMITS, PORT, Template, Values};
 pub use plan::{Plan, Request, WorkloadChoices};
+pub use shard::stable_hash;
 pub use shells::{is_inert, quoted};
 
 use crate::text_file::Place;
@@ -28,7 +30,16 @@ pub struct Case {
     pub environment: Vec<(String, Template)>,
     /// Its scenario file's folder.
     pub folder: Option<PathBuf>,
+    pub server: Option<Server>,
     pub options: Options,
+}
+
+/// For a workload that does not exit by itself.
+#[derive(Clone)]
+pub struct Server {
+    pub ready_url: Template,
+    /// A script for `sh`.
+    pub load: Option<Template>,
 }
 
 pub enum Workload {

@@ -1,9 +1,14 @@
 //! How a case is measured. Each option is both a flag and a key of a scenario file.
 
+use super::values::{
+    parse_jobs, parse_load, parse_pattern, parse_repeats, parse_slowdown, parse_switch, parse_timeout,
+    parse_url, parse_word,
+};
 use crate::cap::{Device, Method};
 use crate::size::{self, Mib};
+use crate::trial::Patterns;
 use clap::{Args, ValueEnum};
-use itertools::Itertools;
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -24,6 +29,10 @@ pub struct Options {
     pub jobs: Jobs,
     pub search: Strategy,
     pub thorough: bool,
+    pub patterns: Patterns,
+    pub max_slowdown: Option<f64>,
+    pub ready_url: Option<String>,
+    pub load: Option<String>,
 }
 
 /// The most trials to run at once.
@@ -63,12 +72,21 @@ pub struct Choices {
     /// The most copies of the workload to run at once, 1 to 64 [default: auto, as many as fit]
     #[arg(long, value_name = "N", value_parser = parse_jobs)]
     pub jobs: Option<Jobs>,
-    /// How the caps are chosen [default: guided; always blind under ballast]
+    /// How the caps are chosen [default: guided; always blind under ballast and fraction]
     #[arg(long, value_enum, value_name = "KIND")]
     pub search: Option<Strategy>,
     /// Also try every stretch of caps that no trial speaks for; can take hundreds of trials
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub thorough: Option<bool>,
+    /// A trial passes only if a line of its output matches
+    #[arg(long, value_name = "REGEX", value_parser = parse_pattern, allow_hyphen_values = true)]
+    pub expect: Option<Regex>,
+    /// A trial does not pass if a line of its output matches
+    #[arg(long, value_name = "REGEX", value_parser = parse_pattern, allow_hyphen_values = true)]
+    pub reject: Option<Regex>,
+    /// A trial does not pass if it takes this many times as long as the control, such as 1.5
+    #[arg(long, value_name = "FACTOR", value_parser = parse_slowdown)]
+    pub max_slowdown: Option<f64>,
     #[command(flatten)]
     pub trial: TrialChoices,
 }
@@ -89,11 +107,17 @@ pub struct TrialChoices {
     /// control, and for other trials ten times the control, at least 1m]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     pub timeout: Option<Duration>,
+    /// For a server: it is ready once this answers 2xx, such as http://127.0.0.1:{port}/health
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    pub ready_url: Option<String>,
+    /// For a server: a shell command that gives it its work, and exits 0 only if that succeeded
+    #[arg(long, value_name = "COMMAND", value_parser = parse_load)]
+    pub load: Option<String>,
 }
 
 type Setter = fn(&mut Choices, &str) -> Result<(), String>;
 
-pub const KEYS: [(&str, Setter); 12] = [
+pub const KEYS: [(&str, Setter); 17] = [
     ("method", |choices, text| store(&mut choices.trial.method, parse_word(text))),
     ("device", |choices, text| store(&mut choices.trial.device, parse_word(text))),
     ("gpu", |choices, text| store(&mut choices.trial.gpu, Ok(text.into()))),
@@ -106,6 +130,11 @@ pub const KEYS: [(&str, Setter); 12] = [
     ("jobs", |choices, text| store(&mut choices.jobs, parse_jobs(text))),
     ("search", |choices, text| store(&mut choices.search, parse_word(text))),
     ("thorough", |choices, text| store(&mut choices.thorough, parse_switch(text))),
+    ("expect", |choices, text| store(&mut choices.expect, parse_pattern(text))),
+    ("reject", |choices, text| store(&mut choices.reject, parse_pattern(text))),
+    ("max_slowdown", |choices, text| store(&mut choices.max_slowdown, parse_slowdown(text))),
+    ("ready_url", |choices, text| store(&mut choices.trial.ready_url, parse_url(text))),
+    ("load", |choices, text| store(&mut choices.trial.load, parse_load(text))),
 ];
 
 pub fn store<T>(slot: &mut Option<T>, parsed: Result<T, String>) -> Result<(), String> {
@@ -137,7 +166,14 @@ impl Options {
                 false => Strategy::Blind,
             },
             thorough: chosen!(thorough).unwrap_or(false),
+            patterns: Patterns { expect: chosen!(expect), reject: chosen!(reject) },
+            max_slowdown: chosen!(max_slowdown),
+            ready_url: chosen!(trial.ready_url),
+            load: chosen!(trial.load),
         };
+        if options.load.is_some() && options.ready_url.is_none() {
+            return Err("--load needs --ready-url, which tells when to start it".into());
+        }
         if options.verify && options.method != Method::Intercept {
             return Err(format!(
                 "--verify checks interception against ballast; leave it out with the {} method",
@@ -163,36 +199,4 @@ fn method(sources: &[&Choices]) -> Result<Method, String> {
         }
     }
     Ok(if device == Some(Device::Cpu) { Method::Heap } else { Method::Intercept })
-}
-
-fn parse_word<T: ValueEnum>(text: &str) -> Result<T, String> {
-    let words = || T::value_variants().iter().filter_map(T::to_possible_value);
-    T::from_str(text.trim(), true).map_err(|_| {
-        format!("it must be one of {}", words().map(|word| word.get_name().to_owned()).join(", "))
-    })
-}
-
-pub fn parse_switch(text: &str) -> Result<bool, String> {
-    text.trim().to_ascii_lowercase().parse().map_err(|_| "it must be true or false".into())
-}
-
-fn parse_repeats(text: &str) -> Result<u32, String> {
-    let repeats = text.trim().parse().ok().filter(|repeats| (1..=100).contains(repeats));
-    repeats.ok_or("it must be a whole number from 1 to 100".into())
-}
-
-fn parse_jobs(text: &str) -> Result<Jobs, String> {
-    match text.trim().parse() {
-        Ok(jobs @ 1..=MOST_JOBS) => Ok(Jobs::AtMost(jobs)),
-        _ if text.trim().eq_ignore_ascii_case("auto") => Ok(Jobs::Auto),
-        _ => Err(format!("it must be auto, or a whole number from 1 to {MOST_JOBS}")),
-    }
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(text) {
-        Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
-        Ok(duration) => Ok(duration),
-        Err(error) => Err(format!("{error} (write it like 90s or 10m)")),
-    }
 }

@@ -1,5 +1,6 @@
 //! Parameters: their values, and the `{name}` placeholders that they fill.
 
+use crate::cap::Method;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -11,7 +12,13 @@ pub type Values = BTreeMap<String, String>;
 pub const DIR: &str = "dir";
 pub const PORT: &str = "port";
 /// Placeholders that each trial fills afresh, unless a parameter has the name.
-pub const PER_TRIAL: [&str; 2] = [DIR, PORT];
+const PER_TRIAL: [&str; 2] = [DIR, PORT];
+/// Those that it also fills under the fraction method.
+pub const LIMITS: [&str; 3] = ["fraction", "cap_mib", "cap_bytes"];
+
+pub fn per_trial_names(method: Method) -> Vec<&'static str> {
+    PER_TRIAL.into_iter().chain(LIMITS.into_iter().filter(|_| method == Method::Fraction)).collect()
+}
 
 /// A parameter and the values to try.
 #[derive(Clone)]
@@ -55,10 +62,10 @@ fn name_length(text: &[u8]) -> usize {
 
 /// A word with placeholders. `{{name}}` is a literal `{name}`. Other braces, as in JSON or a
 /// shell's `${name}`, stay as they are.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Template(Vec<Piece>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Piece {
     Text(Vec<u8>),
     Placeholder(String),
@@ -74,11 +81,11 @@ impl Template {
     }
 
     /// Knows only the placeholders that each trial fills.
-    pub fn without_params(word: &OsStr) -> Self {
-        Self::parse(word, |name| PER_TRIAL.iter().any(|known| known.as_bytes() == name))
+    pub fn without_params(word: &OsStr, method: Method) -> Self {
+        Self::parse(word, |name| per_trial_names(method).iter().any(|known| known.as_bytes() == name))
     }
 
-    fn parse<'a>(word: &'a OsStr, is_name: fn(&[u8]) -> bool) -> Self {
+    fn parse<'a>(word: &'a OsStr, is_name: impl Fn(&[u8]) -> bool) -> Self {
         // The name between `open` and `close`, and what follows them.
         let enclosed = |text: &'a [u8], open: &[u8], close: &[u8]| {
             let inside = text.strip_prefix(open)?;
@@ -132,10 +139,12 @@ impl Template {
     }
 
     /// The word that [`Self::without_params`] reads back as this one.
-    pub fn retyped(&self) -> String {
+    pub fn retyped(&self, method: Method) -> String {
         let escape = |text: &[u8]| {
-            let pieces = Self::without_params(OsStr::from_bytes(text));
-            pieces.with(&PER_TRIAL.map(|name| (name.into(), format!("{{{{{name}}}}}"))).into()).text()
+            let pieces = Self::without_params(OsStr::from_bytes(text), method);
+            let doubled =
+                per_trial_names(method).into_iter().map(|name| (name.into(), format!("{{{{{name}}}}}")));
+            pieces.with(&doubled.collect()).text()
         };
         let retype = |piece: &Piece| match piece {
             Piece::Text(text) => escape(text),
@@ -167,11 +176,11 @@ mod tests {
     #[test]
     fn without_parameters_only_a_trials_own_names_are_special() {
         let word = "{dir}/{{port}} ${dir} {batch} {{batch}}";
-        let template = Template::without_params(word.as_ref());
+        let template = Template::without_params(word.as_ref(), Method::Intercept);
         assert_eq!(
             template.fill(&Values::from([(DIR.into(), "/a".into())])),
             "/a/{port} ${dir} {batch} {{batch}}"
         );
-        assert_eq!(template.retyped(), word);
+        assert_eq!(template.retyped(Method::Intercept), word);
     }
 }

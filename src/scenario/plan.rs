@@ -6,6 +6,7 @@ use super::file::Scenario;
 use super::matrix::Matrix;
 use super::options::Choices;
 use super::params::{Param, Template};
+use crate::cap::Method;
 use crate::exit::Failure;
 use crate::models::PARAMETERS;
 use crate::text_file::Place;
@@ -53,7 +54,8 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(Request { scenarios: paths, workload, name, choices, run }: Request) -> Result<Self, Failure> {
-        let flags = Entry { name, choices, ..workload.into_entry()? };
+        let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
+        let flags = Entry { name, choices, ..entry };
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
         let mut matrices = Vec::new();
         for Scenario { folder, defaults, workloads, .. } in &scenarios {
@@ -78,7 +80,13 @@ impl Plan {
             out: agreed("out", run.out, files().map(|file| file.out.clone()))?,
             shard: agreed("shard", run.shard, files().map(|file| file.shard))?,
             json: agreed("json", run.json, files().map(|file| file.json))?,
+            resume: agreed("resume", run.resume, files().map(|file| file.resume))?,
         };
+        if run.resume == Some(true) && run.out.is_none() {
+            return Err(Failure::BadInput(
+                "--resume needs --out, with the folder of the run to go on with".into(),
+            ));
+        }
         let total = cases.len();
         cases.retain(|case| run.shard.is_none_or(|shard| shard.holds(&case.name)));
         let stem = paths.first().and_then(|path| path.file_stem());
@@ -88,13 +96,16 @@ impl Plan {
 }
 
 impl WorkloadChoices {
-    fn into_entry(self) -> Result<Entry, Failure> {
+    fn into_entry(self, method: Method) -> Result<Entry, Failure> {
         if let Some(name) = self.param.iter().map(|param| &param.name).duplicates().next() {
             return Err(Failure::BadInput(format!("--param {name} is given twice: write {name}=A,B")));
         }
         // Without parameters, a command's other braces are its own.
-        let template = if self.param.is_empty() { Template::without_params } else { Template::new };
-        let words = self.command.iter().map(|word| (template(word), Place::default())).collect_vec();
+        let template = |word| {
+            if self.param.is_empty() { Template::without_params(word, method) } else { Template::new(word) }
+        };
+        let words =
+            self.command.iter().map(|word| (template(word.as_os_str()), Place::default())).collect_vec();
         let target = match self.model {
             Some(model) => Some(Target::Model(model, Place::default())),
             None => (!words.is_empty()).then_some(Target::Command(words)),

@@ -20,11 +20,15 @@ impl Shard {
     /// By the name alone, so that no edit moves another case. The hash must never change:
     /// machines with different versions would then measure some cases twice, and others never.
     pub fn holds(self, case: &str) -> bool {
-        // FNV-1a, and SplitMix64's last step, since names differ in only a digit or two.
-        let fnv = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        let mut hash = case.bytes().fold(0xcbf2_9ce4_8422_2325, fnv);
-        hash = (hash ^ (hash >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (hash ^ (hash >> 31)) % u64::from(self.count) == u64::from(self.number - 1)
+        stable_hash(case.as_bytes()) % u64::from(self.count) == u64::from(self.number - 1)
     }
+}
+
+/// FNV-1a, and SplitMix64's last step, since names differ in only a digit or two.
+pub fn stable_hash(bytes: &[u8]) -> u64 {
+    let fnv = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    let mut hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325, fnv);
+    hash = (hash ^ (hash >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    hash ^ (hash >> 31)
 }

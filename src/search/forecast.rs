@@ -13,6 +13,8 @@ pub struct Forecast {
     pub bracket: Option<(Mib, Mib)>,
     /// An estimate, for a steady program.
     pub trials_left: u64,
+    /// Those of them that are for `--thorough`.
+    pub thorough_trials: u64,
     /// The caps that `--thorough` would have to try if each trial spoke only for its own.
     pub thorough_at_most: u64,
 }
@@ -35,9 +37,8 @@ impl Search {
         if self.settings.is_thorough && map.trust == Trust::Exact {
             let (range, claims) = (self.range(safe), &map.proven);
             let spans = claims.passing.iter().chain(&claims.failing).filter_map(|span| span.overlap(range));
-            let mut widths: Vec<_> = spans.map(|span| span.caps(step)).collect();
-            widths.sort_unstable();
-            let usual = widths.get(widths.len() / 2).copied().unwrap_or(1);
+            let widths: Vec<_> = spans.map(|span| span.caps(step)).collect();
+            let usual = (widths.iter().sum::<u64>() / widths.len().max(1) as u64).max(1);
             let stretches = claims.stretches(range, step);
             let caps = || stretches.iter().map(|&stretch: &Span| stretch.caps(step));
             (thorough, thorough_at_most) = (caps().map(|caps| caps.div_ceil(usual)).sum(), caps().sum());
@@ -46,6 +47,11 @@ impl Search {
             thorough_at_most = thorough;
         }
         let bracket = bracket.map(|bracket| (bracket.low, bracket.high));
-        Forecast { bracket, trials_left: u64::from(closing) + thorough, thorough_at_most }
+        Forecast {
+            bracket,
+            trials_left: u64::from(closing) + thorough,
+            thorough_trials: thorough,
+            thorough_at_most,
+        }
     }
 }

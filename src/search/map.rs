@@ -39,7 +39,7 @@ pub struct Map {
     pub proven: Claims,
     /// The width of the caps at which runs disagreed.
     pub unsteady: Mib,
-    /// Where runs disagreed: the lowest cap that covers every level that a failing run was refused.
+    /// Where runs disagreed: the lowest cap that covers what every run is known to have needed.
     pub refused_level: Mib,
 }
 
@@ -96,27 +96,42 @@ impl Map {
 
         let pairs = spans.passing.iter().cartesian_product(&spans.failing);
         let mut disputed = pairs.filter_map(|(pass, failure)| pass.overlap(*failure)).collect_vec();
-        let mut insights =
-            (controls.iter().map(|control| control.insight)).chain(trials.iter().map(|trial| trial.insight));
-        let saw_only_answers = insights.all(|insight| insight.is_some_and(|insight| !insight.read_free_size));
+        let insights = || {
+            (controls.iter().map(|control| control.insight)).chain(trials.iter().map(|trial| trial.insight))
+        };
+        let saw_only_answers = insights().flatten().all(|insight| !insight.read_free_size);
         // A program that does the same given the same answers has spans that are equal or apart.
         let passes = trials.iter().filter(|trial| trial.passed).filter_map(|trial| trial.insight);
         let of_controls = || controls.iter().filter_map(|control| control.insight);
         let seen = |insight: Insight| Span { to: insight.span.to.min(settings.limit), ..insight.span };
-        let distinct = passes.chain(of_controls()).map(seen).sorted().dedup();
+        let distinct = passes.chain(of_controls()).map(seen).sorted().dedup().collect_vec();
         let is_repeatable = distinct.is_sorted_by(|lower, higher| lower.to < higher.from);
         let trust = match () {
             () if !settings.is_guided || !disputed.is_empty() => Trust::Nothing,
-            () if saw_only_answers && is_repeatable => Trust::Exact,
+            () if saw_only_answers && is_repeatable && insights().all(|insight| insight.is_some()) => {
+                Trust::Exact
+            }
             () => Trust::Hint,
         };
 
         // Spans also clash when a steady program acts on the card's size. That is no disagreement.
-        let spans_by_cap = trials.iter().map(|trial| (trial.attempt.cap, trial.insight.map(seen)));
+        let spans_by_cap = trials.iter().filter_map(|trial| Some((trial.attempt.cap, seen(trial.insight?))));
         let varies = !of_controls().map(seen).all_equal()
             || spans_by_cap.into_group_map().values().any(|spans| !spans.iter().all_equal());
         if !(varies && saw_only_answers) {
             disputed.clear();
+        }
+        // Unless a run has got over a refusal, nothing says that the heaviest could have done with less.
+        let is_rigid =
+            saw_only_answers && !distinct.is_empty() && distinct.iter().all(|span| span.to == settings.limit);
+        let mut heaviest = 0;
+        if let [lightest, .., last] = spans.passing[..]
+            && is_rigid
+            && lightest.from + settings.step <= last.from
+            && varies
+        {
+            disputed.push(Span { from: lightest.from, to: last.from - settings.step });
+            heaviest = last.from;
         }
         disputed.extend(tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap)));
         let ends = disputed.iter().flat_map(|span| [span.from, span.to]).minmax().into_option();
@@ -126,7 +141,7 @@ impl Map {
             unsteady > 0 && !trial.passed && trial.insight.is_some_and(|insight| !insight.read_free_size)
         });
         let tops = refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
-        let refused_level = tops.max().map_or(0, |top| settings.cap_above(top));
+        let refused_level = tops.max().map_or(0, |top| settings.cap_above(top)).max(heaviest);
 
         let believed = if trust == Trust::Nothing { points.clone() } else { spans };
         let proven = if trust == Trust::Exact { believed.clone() } else { points };

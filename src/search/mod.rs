@@ -117,10 +117,9 @@ impl Search {
         self.trials.push(trial);
     }
 
-    /// For a workload whose copies got in each other's way. Of the controls, the first is kept.
-    pub fn forget_crowded_trials(&mut self) {
-        self.controls.truncate(1);
-        self.trials.retain(|trial| trial.was_alone);
+    /// For a workload whose copies got in each other's way. They may have passed by doing less.
+    pub fn forget_crowded_passes(&mut self) {
+        self.trials.retain(|trial| trial.was_alone || !trial.passed);
         self.strikes = 0;
     }
 

@@ -1,16 +1,17 @@
 //! What goes into the search, and the attempts that come out of it.
 
 use crate::size::Mib;
+use serde::{Deserialize, Serialize};
 
 /// The caps from `from` to `to`, both included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span {
     pub from: Mib,
     pub to: Mib,
 }
 
 /// What a run's allocations showed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Insight {
     /// Under any of these caps, the run would have had the same answer to every request.
     pub span: Span,
@@ -39,13 +40,13 @@ pub struct Control {
     pub insight: Option<Insight>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempt {
     pub cap: Mib,
     pub reason: Reason,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     /// A hint at where, between `low` and `high`, failing turns into passing.
     Guess {

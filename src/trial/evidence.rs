@@ -2,29 +2,44 @@
 
 use super::footprint::Footprint;
 use crate::exit::Failure;
-use crate::ledger::{Account, Figure, HeapAccount, Ledger, MIB};
+use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
 use crate::size::{Mib, held_mib};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-#[derive(Clone, Debug)]
+/// Fewer new peaks than this are no trend. With hardly a kernel between them, they may just be loading.
+const HIGHS_FOR_A_RISE: usize = 6;
+const HIGHS_FOR_A_RISE_WITHOUT_KERNELS: usize = 16;
+
+/// Each number is a wait status.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Ending {
-    Exited(ExitStatus),
+    Exited(i32),
+    /// The server got ready, and this is how its load ended.
+    Served(i32),
+    ServerExited(i32),
     TimedOut,
+    NeverReady,
+    /// It took longer than `--max-slowdown` allows.
+    TooSlow,
     /// By a signal to minvram, because of a problem, or because its answer no longer mattered.
     Stopped,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub ending: Ending,
     pub wall: Duration,
     /// One for each GPU on which the tree made a context, or one for the heap.
     pub usages: Vec<Usage>,
     pub counts: Counts,
-    pub levels: Levels,
+    /// A server's evidence at the moment that it was ready.
+    pub startup: Option<Box<Evidence>>,
+    /// What `--expect` or `--reject` holds against its output. Completes "its output ...".
+    pub objection: Option<String>,
     /// Only where the trial was asked for it.
     pub footprint: Option<Footprint>,
     pub libraries: BTreeSet<String>,
@@ -32,11 +47,14 @@ pub struct Evidence {
     pub is_partial: bool,
     /// The command exited, but left a process running.
     pub left_running: bool,
+    /// Something outside the tree held memory on a GPU that it used.
+    pub had_neighbour: bool,
     /// Why the trial says nothing about its cap.
+    #[serde(skip)]
     pub problem: Option<Failure>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub cap_refusals: u64,
     pub driver_refusals: u64,
@@ -47,20 +65,23 @@ pub struct Counts {
     pub last_request_refused: bool,
     pub managed_requests: u64,
     pub largest_request: Mib,
+    pub gpus: usize,
+    pub read_free_size: bool,
+    /// Straight after a refusal, as PyTorch does to word its error.
+    pub read_free_size_when_short: bool,
 }
 
-/// The levels that were held against the cap. See [`crate::ledger::Decisions`].
-#[derive(Clone, Copy, Debug, Default)]
+/// The levels that were held against the cap. See [`crate::ledger::Limit`].
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Levels {
     pub first: Mib,
     pub highest_allowed: Mib,
     pub lowest_denied: Option<Mib>,
     pub last_denied: Option<Mib>,
     pub highest_retry: Option<Mib>,
-    pub read_free_size: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
     /// `None` for host memory.
     pub gpu_index: Option<u32>,
@@ -68,10 +89,15 @@ pub struct Usage {
     /// `None` where the evidence is partial, and for host memory.
     pub shares: Option<Shares>,
     pub held_at_exit: Option<Mib>,
+    pub levels: Levels,
+    /// Allocations took it to new peaks all through its work, up to the end.
+    pub was_rising: bool,
+    /// It is what the whole card's usage grew by.
+    pub is_by_card: bool,
 }
 
 /// Where the peak went. The three add up to it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Shares {
     pub context: Mib,
     pub implicit: Mib,
@@ -91,6 +117,9 @@ impl Counts {
             last_request_refused: ledger.last_request_refused.get() != 0,
             managed_requests: ledger.managed_requests.get(),
             largest_request: held_mib(ledger.largest_request.get()),
+            gpus: ledger.accounts.iter().filter(|account| account.peak.get() > 0).count(),
+            read_free_size: ledger.size_reads.get() > 0,
+            read_free_size_when_short: ledger.size_reads_when_short.get() > 0,
         }
     }
 
@@ -114,59 +143,103 @@ impl Counts {
 }
 
 impl Levels {
-    pub fn of(Ledger { decisions, .. }: &Ledger) -> Self {
+    fn of(limit: &Limit) -> Self {
         let if_any = |figure: &Figure| Some(held_mib(figure.get())).filter(|&mib| mib > 0);
         Self {
-            first: held_mib(decisions.first_level.get()),
-            highest_allowed: held_mib(decisions.highest_allowed.get()),
-            lowest_denied: if_any(&decisions.lowest_denied),
-            last_denied: if_any(&decisions.last_denied),
-            highest_retry: if_any(&decisions.highest_retry),
-            read_free_size: decisions.size_reads.get() > 0,
+            first: held_mib(limit.first_level.get()),
+            highest_allowed: held_mib(limit.highest_allowed.get()),
+            lowest_denied: if_any(&limit.lowest_denied),
+            last_denied: if_any(&limit.last_denied),
+            highest_retry: if_any(&limit.highest_retry),
         }
     }
 }
 
 impl Usage {
-    pub fn of(account: &Account, gpu_index: u32, is_partial: bool) -> Option<Self> {
+    pub fn of(account: &Account, gpu_index: u32, ledger: &Ledger, is_partial: bool) -> Option<Self> {
         let peak = held_mib(account.peak.get());
         let (context, allocations) =
             (account.context_at_peak.get() / MIB, account.allocations_at_peak.get() / MIB);
         let shares = Shares { context, allocations, implicit: peak.saturating_sub(context + allocations) };
         let held_at_exit = held_mib(account.held_at_exit.get());
+        let is_by_card = account.is_by_card.get() != 0;
+        // By the card's usage, one process cannot tell its own growth from another's.
+        let has_shares = !is_partial && context > 0 && !(is_by_card && account.holders().count() > 1);
         (peak > 0).then_some(Self {
+            levels: Levels::of(&account.limit),
+            was_rising: was_rising(account, ledger),
+            is_by_card,
             gpu_index: Some(gpu_index),
             peak,
-            shares: (!is_partial && context > 0).then_some(shares),
+            shares: has_shares.then_some(shares),
             held_at_exit: (!is_partial && held_at_exit > 0).then_some(held_at_exit),
         })
     }
 
     pub fn of_heap(account: &HeapAccount) -> Option<Self> {
         let peak = held_mib(account.peak.get());
-        (peak > 0).then_some(Self { peak, ..Self::default() })
+        (peak > 0).then_some(Self { peak, levels: Levels::of(&account.limit), ..Self::default() })
     }
 }
 
+/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the work.
+fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
+    let ticks = (0..u64::BITS)
+        .filter(|bit| highs.bits.get() >> bit & 1 == 1)
+        .map(|bit| u64::from(bit) << highs.shift.get());
+    let quarters: Vec<_> = ticks.map(|tick| (4 * tick / ledger.clock().max(1)).min(3)).collect();
+    let has_kernels = ledger.launches.get() >= HIGHS_FOR_A_RISE as u64;
+    let enough = if has_kernels { HIGHS_FOR_A_RISE } else { HIGHS_FOR_A_RISE_WITHOUT_KERNELS };
+    quarters.len() >= enough && (1..4).all(|quarter| quarters.contains(&quarter))
+}
+
 impl Evidence {
+    /// Puts `gpu`'s usage first, if there is one.
+    pub fn focus_on(&mut self, gpu: Option<u32>) {
+        self.usages.sort_by_key(|usage| usage.gpu_index != gpu);
+        if let Some(startup) = &mut self.startup {
+            startup.focus_on(gpu);
+        }
+    }
+
+    pub fn usage_on(&self, gpu: Option<u32>) -> Option<&Usage> {
+        self.usages.iter().find(|usage| usage.gpu_index == gpu)
+    }
+
+    /// Whether the command, or a server's load, exited 0.
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.ending, Ending::Exited(0) | Ending::Served(0))
+    }
+
     /// As a shell shows it: 128+N for signal N.
     pub fn exit_code(&self) -> Option<i32> {
-        match self.ending {
-            Ending::Exited(status) => status.code().or(status.signal().map(|signal| 128 + signal)),
-            _ => None,
-        }
+        let (Ending::Exited(status) | Ending::Served(status) | Ending::ServerExited(status)) = self.ending
+        else {
+            return None;
+        };
+        let status = ExitStatus::from_raw(status);
+        status.code().or(status.signal().map(|signal| 128 + signal))
     }
 
     /// Completes "the workload ...".
     pub fn how_it_ended(&self) -> String {
+        let exit = |status| match ExitStatus::from_raw(status).signal() {
+            Some(signal) => format!("was ended by signal {signal}"),
+            None => format!("exited with code {}", self.exit_code().unwrap_or_default()),
+        };
+        let seconds = self.wall.as_secs_f64();
         match self.ending {
-            Ending::Exited(status) => match status.signal() {
-                Some(signal) => format!("was ended by signal {signal}"),
-                None => format!("exited with code {}", status.code().unwrap_or_default()),
-            },
-            Ending::TimedOut => {
-                format!("timed out after {:.0} s (see --timeout)", self.wall.as_secs_f64())
+            Ending::Exited(status) => exit(status),
+            Ending::Served(status) => format!("got ready, and its load {}", exit(status)),
+            Ending::ServerExited(status) if self.startup.is_some() => {
+                format!("{} under its load", exit(status))
             }
+            Ending::ServerExited(status) => format!("{} before --ready-url answered", exit(status)),
+            Ending::TimedOut => format!("timed out after {seconds:.0} s (see --timeout)"),
+            Ending::NeverReady => {
+                format!("gave no 2xx answer at --ready-url in {seconds:.0} s (see --timeout)")
+            }
+            Ending::TooSlow => "took longer than --max-slowdown allows".into(),
             Ending::Stopped => "was stopped".into(),
         }
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 /// A look reads all of `/proc`. This keeps it to a small share of one core on a busy host.
 const RESTS_PER_LOOK: u32 = 20;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Footprint {
     /// The mean number of cores that it kept busy.
     pub cores: f64,

@@ -1,16 +1,16 @@
-//! Judges a trial by what it did. Its output decides nothing: running out of memory has
-//! many messages, and programs that pass print them too.
+//! Judges a trial by what it did. Its output decides nothing unless the user says so: running
+//! out of memory has many messages, and programs that pass print them too.
 
 use super::evidence::{Counts, Ending, Evidence};
 use crate::cap::{CapMethod, Method};
 use crate::exit::{Failure, Status};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Pass,
     TooSmall,
-    /// It exited 0, but did its work on the CPU.
+    /// It exited 0, but did its work on the CPU, or not as the user expects.
     Degraded,
     Timeout,
     /// It failed with no sign that memory was the cause, or the trial is void.
@@ -40,20 +40,19 @@ pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
         Ending::Stopped => Outcome::Stopped,
         // On a card of this size that growth would have failed, whatever came after.
         _ if counts.overruns > 0 => Outcome::TooSmall,
-        Ending::TimedOut => Outcome::Timeout,
-        Ending::Exited(status) if !status.success() && counts.refusals() > 0 => Outcome::TooSmall,
-        Ending::Exited(status) if !status.success() => Outcome::Error,
-        Ending::Exited(_)
-            if trial.usages.is_empty() || control.is_some_and(|control| left_the_gpu(counts, control)) =>
-        {
-            Outcome::Degraded
-        }
-        Ending::Exited(_) => Outcome::Pass,
+        Ending::TimedOut | Ending::NeverReady => Outcome::Timeout,
+        Ending::TooSlow => Outcome::Degraded,
+        _ if !trial.has_succeeded() && counts.refusals() > 0 => Outcome::TooSmall,
+        _ if !trial.has_succeeded() => Outcome::Error,
+        _ if trial.usages.is_empty() || trial.objection.is_some() => Outcome::Degraded,
+        _ if control.is_some_and(|control| left_the_gpu(counts, control)) => Outcome::Degraded,
+        _ => Outcome::Pass,
     }
 }
 
 fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
-    trial.launches < control.launches && (trial.launches == 0 || trial.stopped_launching())
+    trial.gpus < control.gpus
+        || (trial.launches < control.launches && (trial.launches == 0 || trial.stopped_launching()))
 }
 
 /// For a trial that made no context. From outside, the two causes look alike.
@@ -84,10 +83,10 @@ impl Evidence {
     }
 }
 
-/// Under interception the library refuses first. If the driver did, the card had less to give
+/// Except under ballast, the library or the framework refuses first. If the driver did, the card had less to give
 /// than the cap, and the trial says nothing about the cap.
 pub fn card_ran_out(method: Method, counts: &Counts) -> Option<Failure> {
-    (method == Method::Intercept && counts.driver_refusals > 0 && counts.overruns == 0).then(|| {
+    (method != Method::Ballast && counts.driver_refusals > 0 && counts.overruns == 0).then(|| {
         Status::CardBusy.because(
             "the driver itself refused memory that the cap allowed: other processes hold too much of the \
              card, or the card is too small",

@@ -5,16 +5,21 @@
 //! happens when the runner is killed. It exits when the tree is gone.
 
 use super::procfs;
+use super::scratch::FOLDER_PREFIX;
 use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_parent_process_death_signal,
+    wait,
+};
 use signal_hook::consts::{SIGTTIN, SIGTTOU};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
@@ -36,11 +41,12 @@ pub const NOT_STARTED: u8 = b'n';
 pub struct KeepArguments {
     #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
     socket: RawFd,
+    scratch: PathBuf,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
 
-pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
+pub fn keep(KeepArguments { socket, scratch, command }: KeepArguments) -> Result<()> {
     anyhow::ensure!(
         Path::new(&format!("/proc/self/fd/{socket}")).exists(),
         "{SUBCOMMAND} is for minvram's own use"
@@ -52,7 +58,10 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     // `pkill minvram` reaches the keeper too, and it must outlive the tree.
     crate::interrupt::catch()?;
 
-    let workload = match Command::new(&command[0]).args(&command[1..]).process_group(0).spawn() {
+    let mut workload = Command::new(&command[0]);
+    // SAFETY: `prctl` is async-signal-safe, and the closure allocates nothing.
+    unsafe { workload.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    let workload = match workload.args(&command[1..]).process_group(0).spawn() {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             send(&socket, NOT_STARTED, error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()));
@@ -72,9 +81,21 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
                 Some(_) => {}
             },
             Ok(_) | Err(Errno::INTR) => {}
-            Err(_) => return Ok(()),
+            Err(_) => break,
         }
     }
+    let is_scratch =
+        scratch.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes()));
+    if is_scratch && is_hung_up(&reports) {
+        let _ = std::fs::remove_dir_all(scratch);
+    }
+    Ok(())
+}
+
+/// The runner shuts only its own half to stop a trial. Both close when it dies.
+fn is_hung_up(socket: &UnixStream) -> bool {
+    let mut sources = [PollFd::new(socket, PollFlags::empty())];
+    poll(&mut sources, Some(&Timespec::default())).is_ok() && sources[0].revents().contains(PollFlags::HUP)
 }
 
 fn send(mut socket: &UnixStream, kind: u8, value: i32) {

@@ -4,17 +4,22 @@ mod evidence;
 mod footprint;
 mod judge;
 pub mod keeper;
+mod launch;
 mod output;
+mod patterns;
 mod procfs;
 mod program;
+mod readiness;
 mod scratch;
 mod shared;
+mod supervisor;
 mod tree;
 mod watch;
 
-pub use evidence::{Counts, Ending, Evidence, Levels, Usage};
+pub use evidence::{Counts, Ending, Evidence, Usage};
 pub use footprint::Footprint;
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
+pub use patterns::Patterns;
 pub use program::Program;
 pub use tree::OWN_BINARY;
 pub use watch::Sample;
@@ -24,26 +29,16 @@ use crate::exit::{Failure, Status};
 use crate::gpu::Machine;
 use crate::size::Mib;
 use crate::{interrupt, ledger};
-use anyhow::{Result, bail};
+use anyhow::Result;
 use footprint::Survey;
+use launch::Launch;
 use output::Output;
-use scratch::Scratch;
 use shared::{LedgerFile, PreloadedLibrary};
 use std::fs::File;
-use std::io::{IsTerminal, PipeWriter};
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
-use tree::{News, Tree};
+use supervisor::Supervisor;
 use watch::Watch;
-
-const POLL: Duration = Duration::from_millis(20);
-/// Readings contend for the driver's lock. Making a context still takes longer than this.
-const POLL_IN_A_CROWD: Duration = Duration::from_millis(100);
-/// Helper processes often outlive their command by a moment. They get this long to exit.
-const STRAGGLERS: Duration = Duration::from_secs(1);
-/// How often the last reading is tried while the workload keeps the ledger locked.
-const LAST_LOOKS: u32 = 50;
 
 pub struct Runner<'a> {
     machine: &'a Machine,
@@ -54,8 +49,10 @@ pub struct Runner<'a> {
 #[derive(Default)]
 pub struct Trial<'a> {
     pub timeout: Option<Duration>,
-    /// Where the workload's output goes. Without one, it shares minvram's streams.
+    pub too_slow_after: Option<Duration>,
+    /// Where the workload's output goes. Without one, it shares minvram's streams, and is not searched.
     pub log: Option<File>,
+    pub patterns: Patterns,
     pub on_sample: Option<&'a mut dyn FnMut(Sample) -> Result<()>>,
     /// Another thread sets it to stop the trial.
     pub is_unwanted: Option<&'a AtomicBool>,
@@ -67,6 +64,7 @@ struct End {
     ending: Ending,
     wall: Duration,
     left_running: bool,
+    startup: Option<Box<Evidence>>,
 }
 
 impl<'a> Runner<'a> {
@@ -78,128 +76,82 @@ impl<'a> Runner<'a> {
     /// One trial by itself.
     pub fn run(&self, method: &mut dyn CapMethod, cap: Option<Mib>, trial: Trial) -> Result<Evidence> {
         interrupt::check()?;
-        let mut evidence = self.run_under(method.impose(cap)?, trial)?;
+        let mut evidence = self.run_under(&method.impose(cap)?, trial)?;
         evidence.confirm_cap(method)?;
         Ok(evidence)
     }
 
     /// Returns once the trial's processes are gone and their memory is back.
-    pub fn run_under(&self, terms: Terms, mut trial: Trial) -> Result<Evidence> {
-        let file = LedgerFile::new(terms)?;
-        let scratch = Scratch::new(self.program)?;
-        let (output, pipe) = trial.log.take().map(Output::keep_in).transpose()?.unzip();
-        let words: Vec<_> = self.program.command.iter().map(|word| word.fill(&scratch.values)).collect();
+    pub fn run_under(&self, terms: &Terms, mut trial: Trial) -> Result<Evidence> {
+        let file = LedgerFile::new(terms, &self.machine.cards)?;
+        let (output, pipe) =
+            trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
+        let launch = Launch::new(self.program, terms.framework_limit, pipe)?;
+        if let Some(server) = &self.program.server {
+            readiness::ensure_silent(&server.ready_url.with(&launch.values).text())?;
+        }
+        let mut additions = vec![
+            ("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD", &launch.values))),
+            (ledger::PATH_VARIABLE, file.path().into()),
+        ];
+        if self.machine.is_pinned {
+            additions.push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].uuid.clone().into()));
+        }
         let started = Instant::now();
-        let mut tree = Tree::start(&words, |command| self.configure(command, &file, &scratch, pipe))?;
-        let mut watch = Watch::new(self.machine, &file, terms, tree.root());
-        let mut survey = trial.wants_footprint.then(|| Survey::new(tree.root(), scratch.port));
-        let end = self.supervise(&mut tree, &mut watch, survey.as_mut(), &mut trial, started);
+        let tree = launch.start_workload(additions)?;
+        let watch = Watch::new(self.machine, &file, terms, tree.root());
+        let survey = trial.wants_footprint.then(|| Survey::new(tree.root(), launch.scratch.port));
+        let mut supervisor =
+            Supervisor { program: self.program, tree, watch, survey, trial, started, exit: None };
+        let end = self.see_through(&mut supervisor, &launch, &file);
+
+        let Supervisor { tree, mut watch, survey, .. } = supervisor;
         let busy = tree.stop()?;
         watch.await_memory()?;
-        output.map(Output::finish).transpose()?;
-        let End { ending, wall, left_running } = end?;
-
-        let is_partial = !watch.unentered.is_empty();
-        let accounts = (0..).zip(&file.ledger.accounts);
-        let on_gpus = accounts.filter_map(|(index, account)| Usage::of(account, index, is_partial));
-        let usages: Vec<_> = on_gpus.chain(Usage::of_heap(&file.ledger.heap)).collect();
-        let problem = watch.problem.or_else(|| self.stray_gpu(&usages, terms));
+        let objection = output.map(Output::finish).transpose()?.flatten();
+        let evidence = gather(&file, &watch, end?)?;
         Ok(Evidence {
-            ending,
-            wall,
-            usages,
-            counts: Counts::of(&file.ledger),
-            levels: Levels::of(&file.ledger),
-            footprint: survey.map(|survey| survey.finish(busy, wall)),
-            libraries: file.libraries()?,
-            is_partial,
-            left_running,
-            problem,
+            objection,
+            footprint: survey.map(|survey| survey.finish(busy, evidence.wall)),
+            problem: watch.problem.or_else(|| self.stray_gpu(&evidence.usages, terms)),
+            ..evidence
         })
     }
 
-    fn configure(
-        &self,
-        command: &mut Command,
-        file: &LedgerFile,
-        scratch: &Scratch,
-        log: Option<PipeWriter>,
-    ) -> Result<()> {
-        command.envs(scratch.variables());
-        command
-            .envs(self.program.environment.iter().map(|(name, value)| (name, value.fill(&scratch.values))));
-        command
-            .env("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD", &scratch.values)));
-        command.env(ledger::PATH_VARIABLE, file.path());
-        if let Some(folder) = &self.program.folder {
-            command.current_dir(folder).env("PWD", folder);
+    fn see_through(&self, supervisor: &mut Supervisor, launch: &Launch, file: &LedgerFile) -> Result<End> {
+        let mut startup = None;
+        let mut ending = match &self.program.server {
+            None => supervisor.until_exit()?,
+            Some(server) => match supervisor.until_ready(server.ready_url.with(&launch.values).text())? {
+                Some(ending) => ending,
+                None => {
+                    supervisor.insist_on_a_look()?;
+                    let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
+                    let end = End { ending, wall, left_running: false, startup: None };
+                    startup = Some(Box::new(gather(file, &supervisor.watch, end)?));
+                    match server.load.as_ref().map(|script| launch.start_load(script)).transpose()? {
+                        Some(mut load) => supervisor
+                            .until_served(&mut load)
+                            .and_then(|ending| load.stop().map(|_| ending))?,
+                        None => ending,
+                    }
+                }
+            },
+        };
+        let wall = supervisor.started.elapsed();
+        let left_running = matches!(ending, Ending::Exited(_)) && supervisor.has_stragglers()?;
+        supervisor.insist_on_a_look()?;
+        if matches!(ending, Ending::Served(_)) {
+            supervisor.watch.take_last_levels_for_the_exit();
         }
-        if self.machine.is_pinned {
-            command.env("CUDA_VISIBLE_DEVICES", &self.machine.cards[0].uuid);
+        let is_slow = supervisor.trial.too_slow_after.is_some_and(|limit| wall > limit);
+        if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0)) {
+            ending = Ending::TooSlow;
         }
-        // Outside the terminal's process group, reading from it would stop the workload.
-        if log.is_some() || std::io::stdin().is_terminal() {
-            command.stdin(Stdio::null());
-        }
-        if let Some(log) = log {
-            command.stdout(log.try_clone()?).stderr(log);
-        }
-        Ok(())
+        Ok(End { ending, wall, left_running, startup })
     }
 
-    fn supervise(
-        &self,
-        tree: &mut Tree,
-        watch: &mut Watch,
-        mut survey: Option<&mut Survey>,
-        trial: &mut Trial,
-        started: Instant,
-    ) -> Result<End> {
-        let mut look = |watch: &mut Watch| -> Result<bool> {
-            let samples = watch.look(started.elapsed())?;
-            let was_read = samples.is_some();
-            if let Some(on_sample) = &mut trial.on_sample {
-                samples.into_iter().flatten().try_for_each(on_sample)?;
-            }
-            Ok(was_read)
-        };
-        let ending = loop {
-            match tree.wait(if trial.is_in_a_crowd { POLL_IN_A_CROWD } else { POLL })? {
-                News::NotStarted(error) => return Err(self.program.cannot_start(&error).into()),
-                News::NeedsTerminal => bail!(Status::WorkloadFailed.because(
-                    "the workload wants the terminal, perhaps to ask for a password, and a trial has none"
-                )),
-                News::Exited(status) => break Ending::Exited(status),
-                News::Running => look(watch)?,
-            };
-            if let Some(survey) = &mut survey {
-                survey.look();
-            }
-            let is_unwanted = trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed));
-            if watch.problem.is_some() || interrupt::check().is_err() || is_unwanted {
-                break Ending::Stopped;
-            }
-            if trial.timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
-                break Ending::TimedOut;
-            }
-        };
-        let wall = started.elapsed();
-        let mut left_running = false;
-        while matches!(ending, Ending::Exited(_)) && !left_running && !tree.is_gone(POLL)? {
-            look(watch)?;
-            left_running = started.elapsed() > wall + STRAGGLERS;
-        }
-        // Processes that are about to be killed cannot take a last reading of their own.
-        for _ in 0..LAST_LOOKS {
-            if look(watch)? {
-                break;
-            }
-            std::thread::sleep(POLL);
-        }
-        Ok(End { ending, wall, left_running })
-    }
-
-    fn stray_gpu(&self, usages: &[Usage], terms: Terms) -> Option<Failure> {
+    fn stray_gpu(&self, usages: &[Usage], terms: &Terms) -> Option<Failure> {
         let is_covered = |index| {
             self.machine.card(index).is_some() && terms.exclusive_gpu.is_none_or(|only| only == index)
         };
@@ -209,4 +161,34 @@ impl<'a> Runner<'a> {
              set CUDA_VISIBLE_DEVICES inside the workload"
         )))
     }
+}
+
+/// What the ledger says so far.
+fn gather(
+    file: &LedgerFile,
+    watch: &Watch,
+    End { ending, wall, left_running, startup }: End,
+) -> Result<Evidence> {
+    let (ledger, is_partial) = (&*file.ledger, !watch.unentered.is_empty());
+    let on_gpus = (0..)
+        .zip(&ledger.accounts)
+        .filter_map(|(index, account)| Usage::of(account, index, ledger, is_partial));
+    let usages: Vec<_> = on_gpus.chain(Usage::of_heap(&ledger.heap)).collect();
+    Ok(Evidence {
+        ending,
+        wall,
+        had_neighbour: usages
+            .iter()
+            .filter_map(|usage| usage.gpu_index)
+            .any(|index| watch.shared_gpus.contains(&index)),
+        usages,
+        counts: Counts::of(ledger),
+        startup,
+        objection: None,
+        footprint: None,
+        libraries: file.libraries()?,
+        is_partial,
+        left_running,
+        problem: None,
+    })
 }

@@ -1,5 +1,6 @@
-//! Keeps the start and the end of a trial's output, however much it prints.
+//! Keeps the start and the end of a trial's output, however much it prints, and searches all of it.
 
+use super::patterns::{Patterns, Scan};
 use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
@@ -12,35 +13,36 @@ const START_BYTES: usize = 768 << 10;
 const END_BYTES: usize = 256 << 10;
 
 pub struct Output {
-    reader: JoinHandle<io::Result<()>>,
+    reader: JoinHandle<io::Result<Option<String>>>,
     /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
     /// a process outside the tree can have been handed it.
     running: PipeWriter,
 }
 
-struct Log<W> {
-    file: W,
+struct Log {
+    file: File,
     length: u64,
     end: VecDeque<u8>,
+    scan: Scan,
 }
 
 impl Output {
     /// Also returns the pipe for the workload to write to.
-    pub fn keep_in(file: File) -> Result<(Self, PipeWriter)> {
+    pub fn keep_in(file: File, patterns: &Patterns) -> Result<(Self, PipeWriter)> {
         let ((pipe, workloads_end), (finished, running)) = (io::pipe()?, io::pipe()?);
-        let log = Log { file, length: 0, end: VecDeque::new() };
+        let log = Log { file, length: 0, end: VecDeque::new(), scan: Scan::new(patterns) };
         let reader = thread::Builder::new().spawn(move || copy(pipe, &finished, log))?;
         Ok((Self { reader, running }, workloads_end))
     }
 
-    /// Call once the tree is gone.
-    pub fn finish(self) -> Result<()> {
+    /// Call once the tree is gone. Returns what the patterns hold against the output.
+    pub fn finish(self) -> Result<Option<String>> {
         drop(self.running);
         self.reader.join().map_err(|_| anyhow!("its reader died"))?.context("cannot write a trial's log")
     }
 }
 
-fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log<File>) -> io::Result<()> {
+fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result<Option<String>> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let mut sources = [PollFd::new(&pipe, PollFlags::IN), PollFd::new(finished, PollFlags::IN)];
@@ -61,8 +63,9 @@ fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log<File>) -> io::
     }
 }
 
-impl<W: Write> Log<W> {
+impl Log {
     fn add(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.scan.add(bytes);
         let room = (START_BYTES as u64).saturating_sub(self.length) as usize;
         let (start, rest) = bytes.split_at(room.min(bytes.len()));
         self.length += bytes.len() as u64;
@@ -72,11 +75,12 @@ impl<W: Write> Log<W> {
         self.file.write_all(start)
     }
 
-    fn close(mut self) -> io::Result<()> {
+    fn close(mut self) -> io::Result<Option<String>> {
         let left_out = self.length.saturating_sub((START_BYTES + END_BYTES) as u64);
         if left_out > 0 {
             writeln!(self.file, "\n[minvram left out {left_out} bytes here]")?;
         }
-        self.file.write_all(self.end.make_contiguous())
+        self.file.write_all(self.end.make_contiguous())?;
+        Ok(self.scan.objection())
     }
 }

@@ -1,10 +1,27 @@
 //! What a trial starts.
 
 use crate::exit::{Failure, Status};
-use crate::scenario::{Template, Values};
+use crate::scenario::{Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+
+const KNOWN_SETTINGS: [&str; 14] = [
+    "CUBLAS_WORKSPACE_CONFIG",
+    "CUDA_DEVICE_MAX_CONNECTIONS",
+    "CUDA_MODULE_LOADING",
+    "CUDA_VISIBLE_DEVICES",
+    "CUPY_GPU_MEMORY_LIMIT",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "TF_GPU_ALLOCATOR",
+    "XLA_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+];
 
 #[derive(Default)]
 pub struct Program {
@@ -14,6 +31,7 @@ pub struct Program {
     pub environment: Vec<(String, Template)>,
     /// Where it runs, if not where minvram does.
     pub folder: Option<PathBuf>,
+    pub server: Option<Server>,
 }
 
 impl Program {
@@ -23,9 +41,17 @@ impl Program {
         own.map(|(_, value)| value.fill(values)).or_else(|| std::env::var_os(name))
     }
 
+    /// Its values of the variables that are known to change memory use. No others are ever stored.
+    pub fn known_settings(&self) -> Vec<String> {
+        let setting =
+            |name| Some(format!("{name}={}", self.variable(name, &Values::new())?.to_string_lossy()));
+        KNOWN_SETTINGS.into_iter().filter_map(setting).collect()
+    }
+
     pub fn uses(&self, placeholder: &str) -> bool {
         let words = self.command.iter().chain(self.environment.iter().map(|(_, value)| value));
-        words.flat_map(Template::names).any(|name| name == placeholder)
+        let server = self.server.iter().flat_map(|server| server.load.iter().chain([&server.ready_url]));
+        words.chain(server).flat_map(Template::names).any(|name| name == placeholder)
     }
 
     pub fn cannot_start(&self, error: &io::Error) -> Failure {

@@ -10,21 +10,26 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
 
+pub const FOLDER_PREFIX: &str = "minvram-";
+
 /// Both are given up when this is dropped.
 pub struct Scratch {
     /// For the placeholders.
     pub values: Values,
     /// `None` on a machine with no network.
     pub port: Option<u16>,
-    _folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Scratch {
     pub fn new(program: &Program) -> Result<Self> {
         let make = |parent| {
             let private = Permissions::from_mode(0o700);
-            let folder =
-                tempfile::Builder::new().prefix("minvram-").permissions(private).tempdir_in(parent).ok()?;
+            let folder = tempfile::Builder::new()
+                .prefix(FOLDER_PREFIX)
+                .permissions(private)
+                .tempdir_in(parent)
+                .ok()?;
             let path = folder.path().to_str()?.to_owned();
             // The placeholder may stand in a shell's script.
             (scenario::is_inert(&path) || !program.uses(DIR)).then_some((folder, path))
@@ -35,7 +40,7 @@ impl Scratch {
         let port = claim_port();
         ensure!(port.is_some() || !program.uses(PORT), "there is no free TCP port for {{port}}");
         let values = [(DIR.into(), path)].into_iter().chain(port.map(|port| (PORT.into(), port.to_string())));
-        Ok(Self { values: values.collect(), port, _folder: folder })
+        Ok(Self { values: values.collect(), port, folder })
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (String, &String)> {

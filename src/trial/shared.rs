@@ -4,7 +4,8 @@
 //! work where temporary folders are `noexec` or have spaces, and vanish with minvram.
 
 use crate::cap::Terms;
-use crate::ledger::{Ledger, MIB, Mapping};
+use crate::gpu::Card;
+use crate::ledger::{Ledger, MIB, Mapping, uuid_halves};
 use anyhow::{Context, Result};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::collections::BTreeSet;
@@ -55,11 +56,19 @@ pub struct LedgerFile {
 }
 
 impl LedgerFile {
-    pub fn new(terms: Terms) -> Result<Self> {
+    pub fn new(terms: &Terms, cards: &[Card]) -> Result<Self> {
         let memory = MemoryFile::new("minvram-ledger")?;
         memory.file.set_len(size_of::<Ledger>() as u64)?;
         let ledger = Mapping::new(&memory.file)?;
-        ledger.cap.set(terms.library_cap.unwrap_or(0) * MIB);
+        let usual_cap = terms.library_cap.unwrap_or(0);
+        ledger.heap.limit.cap.set(usual_cap * MIB);
+        for (index, account) in (0..).zip(&ledger.accounts) {
+            account.limit.cap.set(terms.gpu_caps.get(&index).unwrap_or(&usual_cap) * MIB);
+        }
+        for card in cards {
+            let halves = ledger.accounts[card.index as usize].uuid.iter().zip(uuid_halves(card.uuid_bytes));
+            halves.for_each(|(figure, half)| figure.set(half));
+        }
         ledger.managed_forbidden.set(terms.exclusive_gpu.is_some().into());
         Ok(Self { memory, ledger })
     }

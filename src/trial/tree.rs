@@ -8,8 +8,9 @@ use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 /// This path works even if the binary has been replaced on disk.
@@ -25,20 +26,27 @@ pub struct Tree {
 
 pub enum News {
     Running,
-    Exited(ExitStatus),
+    /// With a wait status.
+    Exited(i32),
     NotStarted(io::Error),
     NeedsTerminal,
 }
 
 impl Tree {
     /// The workload inherits the environment and streams that `configure` sets.
-    pub fn start(command: &[OsString], configure: impl FnOnce(&mut Command) -> Result<()>) -> Result<Self> {
+    /// If minvram is killed, the keeper removes `scratch`.
+    pub fn start(
+        command: &[OsString],
+        scratch: &Path,
+        configure: impl FnOnce(&mut Command) -> Result<()>,
+    ) -> Result<Self> {
         let (socket, keepers_end) = UnixStream::pair()?;
         let mut keeper = Command::new(OWN_BINARY);
         keeper
             .arg0("minvram")
             .arg(keeper::SUBCOMMAND)
             .arg(keepers_end.as_raw_fd().to_string())
+            .arg(scratch)
             .arg("--")
             .args(command);
         // Ctrl-C must reach only the runner, which takes a last reading before it stops the tree.
@@ -62,7 +70,7 @@ impl Tree {
         let value = i32::from_ne_bytes(value);
         Ok(match (length, kind) {
             (None, _) => News::Running,
-            (Some(5), keeper::EXITED) => News::Exited(ExitStatus::from_raw(value)),
+            (Some(5), keeper::EXITED) => News::Exited(value),
             (Some(5), keeper::NOT_STARTED) => News::NotStarted(io::Error::from_raw_os_error(value)),
             (Some(5), keeper::NEEDS_TERMINAL) => News::NeedsTerminal,
             _ => bail!("the trial's keeper process died; the workload may still be running"),

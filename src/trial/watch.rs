@@ -8,7 +8,7 @@ use super::shared::LedgerFile;
 use crate::cap::{self, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::{Card, Machine};
-use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, Figure, MAX_HOLDERS};
+use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, Figure, MAX_HOLDERS, MIB, PAGE};
 use crate::size::{Mib, held_mib};
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 /// How long a dead process's memory may take to come back.
 const RETURN_LIMIT: Duration = Duration::from_secs(30);
+const RETURN_LIMIT_BY_CARD: Duration = Duration::from_secs(5);
 
 /// A row of a trial's memory timeline, made whenever the level has moved.
 #[derive(Serialize)]
@@ -32,18 +33,22 @@ pub struct Sample {
 pub struct Watch<'a> {
     machine: &'a Machine,
     file: &'a LedgerFile,
-    terms: Terms,
+    terms: &'a Terms,
     root: u32,
     last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
+    /// Those on which something outside the tree held memory.
+    pub shared_gpus: BTreeSet<u32>,
     /// Why the trial says nothing about its cap.
     pub problem: Option<Failure>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: Terms, root: u32) -> Self {
+    pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: &'a Terms, root: u32) -> Self {
+        let is_in_use = |card: &&Card| card.used_bytes().is_ok_and(|used| used > cap::IDLE_ALLOWANCE);
         Self {
+            shared_gpus: machine.cards.iter().filter(is_in_use).map(|card| card.index).collect(),
             machine,
             file,
             terms,
@@ -74,8 +79,14 @@ impl<'a> Watch<'a> {
     /// A process announces itself before it takes memory, so one that NVML lists without an
     /// announcement is either out of the library's reach or not the workload's.
     fn identify(&mut self, card: &Card, Booking { pid, bytes }: Booking) {
-        let is_announced = self.file.ledger.accounts[card.index as usize].holder(pid).is_some();
-        if is_announced || pid == std::process::id() || self.unentered.contains(&pid) {
+        let account = &self.file.ledger.accounts[card.index as usize];
+        // NVML's ids may then be the host's, which mean nothing here.
+        let is_by_card = account.is_by_card.get() != 0;
+        if is_by_card
+            || account.holder(pid).is_some()
+            || pid == std::process::id()
+            || self.unentered.contains(&pid)
+        {
             return;
         }
         let is_exclusive = self.terms.exclusive_gpu == Some(card.index);
@@ -90,7 +101,7 @@ impl<'a> Watch<'a> {
             Some(false) if is_exclusive => {
                 self.note(cap::busy(card, format!("process {pid} took {} MiB", held_mib(bytes))))
             }
-            _ => {}
+            _ => drop(self.shared_gpus.insert(card.index)),
         }
     }
 
@@ -108,9 +119,7 @@ impl<'a> Watch<'a> {
         self.note(
             Status::CapNotApplied.because(match fault {
                 Fault::NoFigure => {
-                    "NVML has no memory figure for the workload's process. That happens under WSL and MPS, \
-                                and in containers on older drivers, where --pid=host helps"
-                        .to_owned()
+                    "NVML has no memory figure for the workload's process, and the card's usage did not grow with it".to_owned()
                 }
                 Fault::LedgerFull => format!("the workload has more than {MAX_HOLDERS} processes on one GPU"),
                 Fault::LockFailed => {
@@ -133,7 +142,10 @@ impl<'a> Watch<'a> {
     fn read(&mut self, card: &Card, elapsed: Duration) -> Result<Option<Sample>> {
         let ledger = &self.file.ledger;
         let account = &ledger.accounts[card.index as usize];
-        let bookings = card.bookings()?;
+        let bookings = match account.holders().last().filter(|_| account.is_by_card.get() != 0) {
+            Some(holder) => account.card_as_booking(card.used_bytes()?, holder.pid.get() as u32),
+            None => card.bookings()?,
+        };
         for &Booking { pid, .. } in bookings.iter().filter(|booking| self.unentered.contains(&booking.pid)) {
             match account.holder(pid).or_else(|| account.enrol(pid, &bookings)) {
                 Some(holder) => holder.unbooked.raise_to(CONTEXT_SURCHARGE),
@@ -158,11 +170,30 @@ impl<'a> Watch<'a> {
         (held_mib != last || high_mib > last).then_some(Sample { time_s, gpu_index, held_mib, high_mib })
     }
 
+    /// For a server, which is stopped and runs no exit handler.
+    pub fn take_last_levels_for_the_exit(&self) {
+        for (index, &mib) in self.last_levels.iter().filter_map(|(index, mib)| Some(((*index)?, mib))) {
+            self.file.ledger.accounts[index as usize].held_at_exit.set(mib * MIB);
+        }
+    }
+
     /// Returns once NVML lists none of the tree's processes, which must all have exited.
-    pub fn await_memory(&self) -> Result<()> {
+    pub fn await_memory(&mut self) -> Result<()> {
         let started = Instant::now();
         for card in &self.machine.cards {
             let account = &self.file.ledger.accounts[card.index as usize];
+            let is_by_card = account.is_by_card.get() != 0;
+            while is_by_card && card.used_bytes()?.abs_diff(account.baseline.get()) >= PAGE {
+                if started.elapsed() > RETURN_LIMIT_BY_CARD {
+                    self.note(Status::CardBusy.because(format!(
+                        "NVML has no figure for each process here, so minvram goes by all of GPU {}'s usage, \
+                         and something else has changed that. Measure on a quiet card",
+                        card.index
+                    )));
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
             while let Some(left) =
                 card.bookings()?.iter().find(|booking| account.holder(booking.pid).is_some())
             {

@@ -99,3 +99,14 @@ fn verify_keeps_an_answer_that_is_beyond_ballasts_reach() {
     assert_eq!((summary.mib("minimum"), summary.text("ballast_minimum_mib")), (7926, ""));
     assert_eq!(summary.text("warnings"), "ballast_disagrees");
 }
+
+#[test]
+fn two_runs_cannot_ballast_one_card() {
+    let bench = Bench::new();
+    // Ballast holds nothing during a control, so the card looks idle.
+    let mut first =
+        bench.minvram_command("find --method ballast --out first -- workload write-pid:pid sleep:600000");
+    let _first = crate::bench::Background(first.spawn().unwrap());
+    bench.pid_in("pid");
+    bench.refuses("--method ballast -- workload context", 125, "another minvram has ballast on it");
+}

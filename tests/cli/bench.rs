@@ -85,7 +85,7 @@ impl Bench {
     }
 
     /// `line` is split as a shell would, and `workload` and `minvram` are on its `PATH`.
-    fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
+    pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(shlex::split(line).unwrap()).current_dir(self.folder.path()).stdin(Stdio::null());
         let binaries = Path::new(env!("CARGO_BIN_EXE_minvram")).parent().unwrap();

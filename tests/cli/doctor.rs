@@ -18,8 +18,7 @@ fn ballast_is_skipped_on_a_shared_card() {
 
 #[test]
 fn a_machine_that_cannot_measure_fails() {
-    let finished =
-        Bench::new().with("FAKE_GPU_PID_OFFSET", "5000000").minvram("doctor").expect(125, "intercept");
+    let finished = Bench::new().with("FAKE_GPU_NO_FIGURES", "3").minvram("doctor").expect(125, "intercept");
     assert!(finished.stdout.contains("FAILED") && finished.stdout.contains("no memory figure"));
     Bench::new().with("FAKE_GPU_COUNT", "0").minvram("doctor").expect(125, "no GPU");
 }

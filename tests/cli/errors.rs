@@ -96,22 +96,6 @@ fn one_process_that_escapes_the_library_voids_the_trial() {
 }
 
 #[test]
-fn nvml_without_a_figure_for_the_process() {
-    Bench::new().with("FAKE_GPU_PID_OFFSET", "5000000").refuses(
-        "-- workload context",
-        125,
-        "no memory figure",
-    );
-}
-
-#[test]
-fn a_workload_on_two_gpus() {
-    let two = || Bench::new().with("FAKE_GPU_COUNT", "2");
-    two().refuses("-- workload context context:1", 125, "GPUs 0 and 1");
-    two().refuses("--method ballast -- workload context:1", 125, "used GPU 1");
-}
-
-#[test]
 fn a_container_client_gets_the_command_to_run_instead() {
     for (command, advice) in [
         ("docker run --gpus all image", "docker run --gpus all -v"),

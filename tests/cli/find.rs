@@ -217,7 +217,8 @@ fn passing_by_leaving_work_out_gets_a_warning() {
 #[test]
 fn a_heavy_first_run_gets_a_warning_of_its_own() {
     let summary = Bench::new().find("-- workload context 'in-turn:alloc:3000|alloc:100'");
-    assert_eq!((summary.text("warnings"), summary.number("peak_ci_low_mib")), ("peak_varies", 0.0));
+    assert_eq!((summary.text("warnings"), summary.number("peak_ci_low_mib")), ("peak_varies;unsteady", 0.0));
+    assert_eq!([summary.mib("minimum"), summary.mib("safe")], [CONTEXT + 100, CONTEXT + 3000]);
 }
 
 #[test]

@@ -198,3 +198,10 @@ fn a_great_many_small_blocks_are_still_counted_page_by_page() {
     needs(&format!("{many} repeat:12,bytes:524288 repeat:12,free"), 8);
     needs(&format!("{many} reset context alloc:4 bytes:512 bytes:512 vanish"), 6);
 }
+
+#[test]
+fn a_pool_that_grows_back_is_counted_with_what_was_taken_meanwhile() {
+    needs("context repeat:3,async:64,async:64,free,free,sync", 128);
+    needs("context async:64 async:64 free free sync alloc:100 async:64 async:64 vanish", 228);
+    needs("context async:64 async:64 free free sync launch:100 async:64 async:64 vanish", 228);
+}

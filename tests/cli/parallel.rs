@@ -75,7 +75,7 @@ fn a_card_that_stays_full_gives_no_answer() {
     let bench = Bench::new();
     bench.write(
         "crowd.sh",
-        "[ -e control ] && printf '518 7000000000' > card/gpu0-1; touch control; exec \"$@\"",
+        "[ -e control ] && printf '518 7000000000' > $$ && mv $$ card/gpu0-1; touch control; exec \"$@\"",
     );
     bench.refuses(
         "--jobs 3 --repeats 1 -- sh crowd.sh workload context alloc:1500",
@@ -149,7 +149,7 @@ fn copies_that_collide_are_noticed_and_the_search_goes_on_alone() {
              if [ -e control ]; then until [ -e collided ]; do sleep 0.01; done; fi; touch control; \"$@\""
             ),
         );
-        let summary = bench.find("--jobs 3 --repeats 1 -- sh lock.sh workload context alloc:100");
+        let summary = bench.find("--jobs 3 --repeats 2 -- sh lock.sh workload context alloc:100");
         assert_eq!(["minimum", "safe"].map(|name| summary.mib(name)), [626, 626], "{loser}");
         assert_eq!(summary.text("warnings"), "collided", "{loser}");
     }
@@ -192,4 +192,22 @@ fn a_bad_number_of_jobs_is_refused() {
             "auto, or a whole number from 1 to 64",
         );
     }
+}
+
+#[test]
+fn failures_with_no_refusal_under_the_minimum_are_not_tried_over_and_over() {
+    let summary = Bench::new()
+        .find("--jobs 4 --thorough --step 16MiB -- workload context need-free:400 cached:500 cached:500");
+    assert!(summary.mib("minimum") == 1040 && summary.number("trials") < 100.0);
+}
+
+#[test]
+fn a_collision_does_not_erase_a_run_that_needed_more() {
+    let bench = Bench::new();
+    bench.write(
+        "runs.sh",
+        "for run in 1 2 3 4 5 6 7; do mkdir run$run && break; done
+         case $run in 2|3) size=2000;; 5) exit 1;; *) size=100;; esac; exec workload context alloc:$size",
+    );
+    assert_eq!(bench.find("--jobs 3 -- sh runs.sh").mib("safe"), CONTEXT + 2000);
 }

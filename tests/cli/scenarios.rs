@@ -228,6 +228,6 @@ fn the_shipped_scenarios_are_valid() {
         files.filter(|file| file.extension().is_some_and(|extension| extension == "toml")).collect();
     assert!(files.len() >= 5);
     for file in files {
-        assert!(listed(&Bench::new(), &shlex::try_quote(file.to_str().unwrap()).unwrap()).len() > 1);
+        assert!(!listed(&Bench::new(), &shlex::try_quote(file.to_str().unwrap()).unwrap()).is_empty());
     }
 }

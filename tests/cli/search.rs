@@ -73,7 +73,7 @@ fn thorough_states_its_cost_and_finds_every_window() {
     let line = format!(
         "find --out out --repeats 1 --thorough -- {LATE_LIBRARY} ?alloc:10 alloc:4 ?alloc:30 alloc:6"
     );
-    bench.minvram(&line).expect(0, "--thorough: about ");
+    bench.minvram(&line).expect(0, " caps are left to cover, in about ");
     let summary = bench.summary();
     let windows = "1754..1758;3178..3264;3290..3294";
     assert_eq!(
@@ -125,4 +125,11 @@ fn results_from_before_these_columns_still_open() {
     let json = Bench::new().minvram(&format!("report --json '{folder}'")).expect(0, "").stdout;
     let rows: serde_json::Value = serde_json::from_str(&json).unwrap();
     assert!(rows[0]["minimum_mib"].is_u64() && rows[0]["coverage"].is_null());
+}
+
+#[test]
+fn a_pass_that_read_the_free_size_after_a_refusal_speaks_only_for_its_cap() {
+    let bench = Bench::new();
+    let summary = bench.find("--repeats 1 -- workload context alloc:100 ?alloc:3000 need-free:0 launch:0");
+    assert_eq!((summary.mib("minimum"), bench.outcomes_at(826)), (626, vec!["pass".to_owned()]));
 }

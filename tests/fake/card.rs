@@ -5,8 +5,10 @@
 //! | `FAKE_GPU_COUNT` | the number of cards (1) |
 //! | `FAKE_GPU_LINGER_MS` | how long a dead process's memory stays taken (0) |
 //! | `FAKE_GPU_PID_OFFSET` | added to the process ids that NVML shows, as in an older container (0) |
+//! | `FAKE_GPU_NO_FIGURES` | 1: NVML lists processes with no figure, as under WSL. 2: it lists none. 3: nor does the card's usage move (0) |
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -32,8 +34,16 @@ pub fn count() -> usize {
     setting("FAKE_GPU_COUNT", 1) as usize
 }
 
+/// Each test's cards are its own, since ballast locks a card by this.
+pub fn uuid_bytes(gpu: usize) -> [u8; 16] {
+    let mut hasher = DefaultHasher::new();
+    folder().hash(&mut hasher);
+    (u128::from(hasher.finish()) << 64 | gpu as u128).to_be_bytes()
+}
+
 pub fn uuid(gpu: usize) -> String {
-    format!("GPU-f0f0f0f0-f0f0-f0f0-f0f0-f0f0f0f0f0{gpu:02x}")
+    let digits = format!("{:032x}", u128::from_be_bytes(uuid_bytes(gpu)));
+    format!("GPU-{}", [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-"))
 }
 
 fn folder() -> PathBuf {

@@ -68,7 +68,7 @@ extern "C" fn nvmlDeviceGetMemoryInfo(gpu: usize, memory: &mut [u64; 3]) -> i32 
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetMemoryInfo_v2(gpu: usize, memory: &mut [u64; 5]) -> i32 {
-    let used = card::used(gpu - 1);
+    let used = if card::setting("FAKE_GPU_NO_FIGURES", 0) == 3 { 0 } else { card::used(gpu - 1) };
     *memory = [memory[0], USABLE + RESERVED, RESERVED, USABLE.saturating_sub(used), used];
     0
 }
@@ -79,14 +79,20 @@ unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
     count: &mut u32,
     list: *mut [u64; 3],
 ) -> i32 {
+    const NOT_SUPPORTED: i32 = 3;
+    let no_figures = card::setting("FAKE_GPU_NO_FIGURES", 0);
+    if no_figures >= 2 {
+        return NOT_SUPPORTED;
+    }
     let listed: Vec<_> = card::entries(gpu - 1).into_iter().filter(|entry| entry.booked > 0).collect();
     if (std::mem::replace(count, listed.len() as u32) as usize) < listed.len() {
         return INSUFFICIENT_SIZE;
     }
     let offset = card::setting("FAKE_GPU_PID_OFFSET", 0);
     for (position, entry) in listed.iter().enumerate() {
+        let booked = if no_figures == 1 { u64::MAX } else { entry.booked };
         // SAFETY: the caller's count says that the list has room.
-        unsafe { list.add(position).write([u64::from(entry.pid) + offset, entry.booked, u64::MAX]) };
+        unsafe { list.add(position).write([u64::from(entry.pid) + offset, booked, u64::MAX]) };
     }
     0
 }

@@ -3,7 +3,7 @@
 //! Sizes are MiB. A step that fails ends the program with code 1, unless it starts with `?`.
 
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, exit};
 use std::time::Duration;
 
@@ -215,6 +215,23 @@ impl Program {
             "listen" => {
                 std::mem::forget(std::net::TcpListener::bind(format!("127.0.0.1:{argument}")).unwrap())
             }
+            // A client: `get:PORT/PATH`.
+            "get" => {
+                let (port, path) = argument.split_once('/').unwrap();
+                let mut stream = std::net::TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+                write!(stream, "GET /{path} HTTP/1.0\r\n\r\n").unwrap();
+                let answer = std::io::read_to_string(stream).unwrap_or_default();
+                return if answer.contains(" 200 ") { Ok(()) } else { Err(OUT_OF_MEMORY) };
+            }
+            "serve" => self.serve(argument),
+            // As a framework's own limit does: refuses by itself what passes `$FAKE_LIMIT_MIB`.
+            "limited"
+                if std::env::var("FAKE_LIMIT_MIB")
+                    .is_ok_and(|mib| mib.parse::<u64>().unwrap() < argument.parse().unwrap()) =>
+            {
+                return Err(OUT_OF_MEMORY);
+            }
+            "limited" => return self.cuda_step("alloc", argument.parse().unwrap()),
             "vanish" => _exit(0),
             "write-pid" => {
                 std::fs::write("pid.draft", std::process::id().to_string()).unwrap();
@@ -249,6 +266,20 @@ impl Program {
             _ => return self.cuda_step(step, argument.parse().unwrap()),
         }
         Ok(())
+    }
+
+    /// Takes each request's path as steps, with commas between them, and answers 500 if one fails.
+    fn serve(&mut self, port: &str) {
+        for stream in std::net::TcpListener::bind(format!("127.0.0.1:{port}")).unwrap().incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/");
+            let result = path[1..].split_terminator(',').try_for_each(|step| self.step(step));
+            let _ = write!(&stream, "HTTP/1.0 {} \r\n\r\n", if result.is_ok() { 200 } else { 500 });
+        }
     }
 
     fn run<'a>(&mut self, steps: impl Iterator<Item = &'a str>) {

@@ -3,42 +3,41 @@
 use super::Argument;
 use crate::cuda::{self, Device};
 use crate::holding::Cause;
+use crate::ledger::Account;
 use crate::symbol::{SUCCESS, Status};
 use crate::{process, trial};
 
 hooks! { CUDA;
     cuDeviceTotalMem_v2: (total: Argument<u64>, device: Device)
-        => |real| shrink_total(real(), total);
+        => |real| { let status = real(); shrink_total(status, total, || Some(device)); status };
     cuMemGetInfo_v2: (free: Argument<u64>, total: Argument<u64>)
-        => |real| shrink_free(shrink_total(real(), total), free);
+        => |real| shrink_free(real(), free, total);
 }
 
-/// The cap, if there is one and the call to rewrite succeeded.
-pub fn cap_after(status: Status) -> Option<u64> {
-    let cap = trial::current()?.ledger().cap.get();
-    (status == SUCCESS && cap != 0).then_some(cap)
+/// The account's cap, if that is less than the card.
+pub fn binding_cap(account: &Account, real_total: u64) -> Option<u64> {
+    Some(account.limit.cap.get()).filter(|&cap| cap != 0 && cap < real_total)
 }
 
-fn shrink_total(status: Status, total: Argument<u64>) -> Status {
-    if let Some((cap, real)) = cap_after(status).zip(total.get()) {
-        total.set(real.min(cap));
-    }
-    status
+/// Returns the cap, where that is now the card's size.
+fn shrink_total(status: Status, total: Argument<u64>, device: impl Fn() -> Option<Device>) -> Option<u64> {
+    let ledger = trial::current().filter(|_| status == SUCCESS)?.ledger();
+    let cap = binding_cap(ledger.account_of(cuda::uuid(device()?)?)?, total.get().unwrap_or(u64::MAX))?;
+    total.set(cap);
+    Some(cap)
 }
 
-pub fn count_size_read() {
+/// What neighbours hold is left out, or the program would size itself to them and not to its cap.
+/// If it then asks for more than the card has left, the driver refuses, and the trial is void.
+fn shrink_free(status: Status, free: Argument<u64>, total: Argument<u64>) -> Status {
     if let Some(trial) = trial::current() {
         trial.ledger().count_size_read();
     }
-}
-
-fn shrink_free(status: Status, free: Argument<u64>) -> Status {
-    count_size_read();
-    let held = || {
-        process::with(|process| Some(process.holding(cuda::current_device()?)?.observe(Cause::Other).total))
-    };
-    if let Some((cap, real)) = cap_after(status).zip(free.get()) {
-        free.set(real.min(cap.saturating_sub(held().unwrap_or(0))));
+    if let Some(cap) = shrink_total(status, total, cuda::current_device) {
+        let held = process::with(|process| {
+            Some(process.holding(cuda::current_device()?)?.observe(Cause::Other).total)
+        });
+        free.set(cap.saturating_sub(held.unwrap_or(0)));
     }
     status
 }

@@ -1,29 +1,17 @@
 //! Reports the cap as the card's size, through NVML.
 
 use super::Argument;
-use super::card_size::{cap_after, count_size_read};
+use super::card_size::binding_cap;
 use crate::cuda::Handle;
-use crate::nvml::Gpu;
-use crate::symbol::Status;
+use crate::nvml::{Gpu, MemoryV2};
+use crate::symbol::{SUCCESS, Status};
 use crate::trial;
-use std::ffi::c_uint;
 
 /// `nvmlMemory_t`
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Memory {
     total: u64,
-    free: u64,
-    used: u64,
-}
-
-/// `nvmlMemory_v2_t`
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct MemoryV2 {
-    version: c_uint,
-    total: u64,
-    reserved: u64,
     free: u64,
     used: u64,
 }
@@ -36,29 +24,32 @@ hooks! { NVML;
 }
 
 fn shrink(status: Status, gpu: Gpu, memory: Argument<Memory>) -> Status {
-    count_size_read();
-    if let Some((cap, real)) = cap_after(status).zip(memory.get()) {
-        memory.set(capped(gpu, cap, real.total, real.free));
+    if let Some(capped) = memory.get().and_then(|real| capped(status, gpu, real.total)) {
+        memory.set(capped);
     }
     status
 }
 
 fn shrink_v2(status: Status, gpu: Gpu, memory: Argument<MemoryV2>) -> Status {
-    count_size_read();
-    if let Some((cap, real)) = cap_after(status).zip(memory.get()) {
-        let Memory { total, free, used } = capped(gpu, cap, real.total, real.free);
+    if let Some(real) = memory.get()
+        && let Some(Memory { total, free, used }) =
+            capped(status, gpu, real.total.saturating_sub(real.reserved))
+    {
         memory.set(MemoryV2 { version: real.version, total, reserved: 0, free, used });
     }
     status
 }
 
 /// The caller may never have touched CUDA, so this reads the ledger and not its own state.
-fn capped(gpu: Gpu, cap: u64, real_total: u64, real_free: u64) -> Memory {
+fn capped(status: Status, gpu: Gpu, real_total: u64) -> Option<Memory> {
+    let ledger = trial::current().filter(|_| status == SUCCESS)?.ledger();
+    ledger.count_size_read();
+    let account = ledger.accounts.get(gpu.index()?)?;
+    let total = binding_cap(account, real_total)?;
     let held = || {
-        let account = trial::current()?.ledger().accounts.get(gpu.index()?)?;
-        Some(account.level(&gpu.bookings()?, None).total)
+        let reader = account.holders().last()?.pid.get() as u32;
+        Some(account.level(&gpu.bookings_for(account, reader)?, None).total)
     };
-    let total = real_total.min(cap);
-    let free = real_free.min(total.saturating_sub(held().unwrap_or(0)));
-    Memory { total, free, used: total - free }
+    let free = total.saturating_sub(held().unwrap_or(0));
+    Some(Memory { total, free, used: total - free })
 }

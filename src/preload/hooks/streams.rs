@@ -5,7 +5,7 @@ use super::unbooked::managed_is_allowed;
 use super::{Argument, Out, release};
 use crate::admission::Pooled;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
-use crate::holding::Cause;
+use crate::holding::{Cause, Holding};
 use crate::ledger::Fault;
 use crate::process::{self, Home, Process};
 use crate::symbol::{SUCCESS, Status};
@@ -119,7 +119,10 @@ fn synchronise(real: impl Fn() -> Status) -> Status {
     };
     process::observe(Cause::Other);
     let status = real();
-    if process::with(|process| Some(reserved(process))) != Some(before) {
+    let needs_no_reading = |process: &mut Process| {
+        Some(process.holdings.iter().all(Holding::is_alone) || reserved(process) == before)
+    };
+    if process::with(needs_no_reading) != Some(true) {
         process::observe(Cause::Other);
     }
     status

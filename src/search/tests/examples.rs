@@ -133,6 +133,13 @@ fn a_spike_that_was_seen_once_is_still_covered_by_the_safe_cap() {
 }
 
 #[test]
+fn a_spike_in_one_control_is_covered_too() {
+    let mut needs = [100, 2000].into_iter();
+    let answer = drive(DEFAULTS, 1, |cap, _| run(&[Keep(needs.next().unwrap_or(100))], cap)).answer.unwrap();
+    assert_eq!([answer.minimum, answer.safe, answer.unsteady], [626, 2526, 1900]);
+}
+
+#[test]
 fn a_program_that_needs_more_on_a_quiet_card_gets_that_figure() {
     let program =
         |cap, is_alone| run(&[ShareOfFree(0), Workspace(2000), Keep(if is_alone { 380 } else { 374 })], cap);

@@ -96,9 +96,7 @@ driver! {
     fn cuDeviceGetAttribute(value: Option<&mut i32>, _: i32, _: i32) { put(value, 1) }
     fn cuDeviceTotalMem_v2(bytes: Option<&mut u64>, _: i32) { put(bytes, card::USABLE) }
     fn cuDeviceGetUuid_v2(uuid: Option<&mut [u8; 16]>, device: i32) {
-        let mut bytes = [0xf0; 16];
-        bytes[15] = visible()[device as usize] as u8;
-        put(uuid, bytes)
+        put(uuid, card::uuid_bytes(visible()[device as usize]))
     }
     fn cuDeviceGetUuid(uuid: Option<&mut [u8; 16]>, device: i32) { cuDeviceGetUuid_v2(uuid, device) }
 

@@ -1,0 +1,86 @@
+//! The `fraction` method: a framework's own limit, set from outside. The library only observes.
+
+use super::{CapMethod, Method, Terms};
+use crate::exit::Failure;
+use crate::gpu::Card;
+use crate::ledger::MIB;
+use crate::scenario::{LIMITS, Values};
+use crate::size::{Mib, held_mib};
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+/// Which of the two comes first has changed between PyTorch's versions.
+const PYTORCH: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
+const PYTORCH_KEY: &str = "per_process_memory_fraction";
+/// JAX refuses to have both.
+const JAX: [&str; 2] = ["XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"];
+const CUPY: &str = "CUPY_GPU_MEMORY_LIMIT";
+
+pub struct Fraction<'a>(pub &'a Card);
+
+#[derive(Clone, Copy)]
+pub struct FrameworkLimit {
+    fraction: f64,
+    worth: Mib,
+    /// A control has no limit. This one is only for placeholders, which must have some value.
+    is_a_stand_in: bool,
+}
+
+impl CapMethod for Fraction<'_> {
+    fn method(&self) -> Method {
+        Method::Fraction
+    }
+
+    fn reach(&self, _: Option<&Card>) -> Mib {
+        self.0.total
+    }
+
+    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
+        let card = self.0;
+        let worth = match cap {
+            Some(cap) if cap > card.total => {
+                bail!(Failure::BadInput(format!(
+                    "{cap} MiB is more than the card's {}: no fraction is worth that",
+                    card.total
+                )))
+            }
+            Some(cap) => cap,
+            // A program that is told to take all that is free leaves no room for its context.
+            None => card.total.saturating_sub(held_mib(card.used_bytes()?)) * 9 / 10,
+        };
+        let limit = FrameworkLimit { fraction: card.fraction(worth), worth, is_a_stand_in: cap.is_none() };
+        Ok(Terms { framework_limit: Some(limit), ..Terms::default() })
+    }
+
+    /// Only a search can tell whether the limit has an effect.
+    fn confirm(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl FrameworkLimit {
+    pub fn placeholders(self) -> Values {
+        let values = [self.fraction.to_string(), self.worth.to_string(), (self.worth * MIB).to_string()];
+        LIMITS.map(String::from).into_iter().zip(values).collect()
+    }
+
+    /// The variables for all three frameworks. `own` gives what the workload would otherwise see.
+    pub fn variables(self, own: impl Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
+        if self.is_a_stand_in {
+            return Vec::new();
+        }
+        let in_use = |names: [&'static str; 2]| {
+            let set = names.into_iter().filter(|name| own(name).is_some()).collect_vec();
+            if set.is_empty() { vec![names[0]] } else { set }
+        };
+        let pytorch = in_use(PYTORCH).into_iter().map(|name| {
+            let users = own(name).unwrap_or_default();
+            let kept = users
+                .split(',')
+                .filter(|part| !part.trim().is_empty() && !part.trim().starts_with(PYTORCH_KEY));
+            (name, kept.chain([&*format!("{PYTORCH_KEY}:{}", self.fraction)]).join(","))
+        });
+        let jax = in_use(JAX).into_iter().map(|name| (name, self.fraction.to_string()));
+        pytorch.chain(jax).chain([(CUPY, (self.worth * MIB).to_string())]).collect()
+    }
+}

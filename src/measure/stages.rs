@@ -1,0 +1,189 @@
+//! The stages of one case: its first control, then for each GPU the search, the server's start, and ballast.
+
+use super::findings::Findings;
+use super::recorder::{Recorder, Stage};
+use super::room::Room;
+use super::rounds::{self, Rounds};
+use super::verdict::Purpose;
+use super::{Figures, Measurement, Verification, controls};
+use crate::cap::{self, CapMethod, Method};
+use crate::exit::Status;
+use crate::gpu::Card;
+use crate::scenario::{Options, Strategy};
+use crate::search::{Answer, Reason, Search, Settings, Start};
+use crate::size::Mib;
+use crate::trial::{Evidence, Outcome};
+use anyhow::{Context, Result, bail};
+
+/// One measurement for each GPU that the workload uses, or one of host memory.
+pub fn measure<'a>(recorder: &mut Recorder<'a>) -> Result<Vec<Measurement<'a>>> {
+    let (machine, options) = (&recorder.subject.machine, &recorder.subject.case.options);
+    let mut capper = options.method.on(machine.cards.first())?;
+    let first = match recorder.begin(Stage::FirstControl)?.pop() {
+        Some(earlier) => earlier,
+        None => recorder.run_alone(&mut *capper, controls::job(options, Purpose::FirstControl))?,
+    };
+    controls::check(&first, options, recorder.folder)?;
+    let first = first.evidence;
+    let gpus: Vec<_> = first.usages.iter().map(|usage| usage.gpu_index).collect();
+    recorder.gpus = gpus.iter().copied().flatten().collect();
+    let card_of = |gpu: Option<u32>| machine.card(gpu?);
+    recorder.card = card_of(gpus[0]);
+    refuse_early(options, &first, recorder.card)?;
+    if options.method == Method::Fraction {
+        capper = options.method.on(recorder.card)?;
+        ensure_effect(recorder, &mut *capper, &first)?;
+    }
+
+    let (mut controls, mut measurements) = (vec![first], Vec::new());
+    for gpu in gpus {
+        recorder.card = card_of(gpu);
+        controls.iter_mut().for_each(|control| control.focus_on(gpu));
+        let measurement = measure_one(recorder, &mut *capper, controls)?;
+        // A program may move work to a GPU with room. This way, the last search shows that all fit at once.
+        recorder.settled_caps.extend(gpu.zip(Some(measurement.answer.safe)));
+        controls = measurement.controls.clone();
+        measurements.push(measurement);
+    }
+    Ok(measurements)
+}
+
+/// What would otherwise be refused only after the whole search.
+fn refuse_early(options: &Options, first: &Evidence, card: Option<&Card>) -> Result<()> {
+    if first.usages.len() > 1 && (options.verify || options.method != Method::Intercept) {
+        bail!(Status::SeveralGpus.because(
+            "the workload uses several GPUs, which only the intercept method measures, without --verify. Or \
+             confine it with --gpu"
+        ));
+    }
+    if options.verify && first.counts.managed_requests > 0 {
+        bail!(cap::managed_memory_refusal());
+    }
+    card.filter(|_| options.verify).map(cap::ensure_idle).transpose().map(drop)
+}
+
+fn ensure_effect(recorder: &mut Recorder, capper: &mut dyn CapMethod, first: &Evidence) -> Result<()> {
+    let options = &recorder.subject.case.options;
+    let job = rounds::probe(options, std::slice::from_ref(first), Reason::Confirm.at(1), false);
+    let lowest = match recorder.begin(Stage::Effect)?.pop() {
+        Some(earlier) => earlier,
+        None => recorder.run_alone(capper, job)?,
+    };
+    if lowest.outcome == Outcome::Pass {
+        bail!(Status::CapNotApplied.because(
+            "the limit has no effect: the workload passes with one worth 1 MiB. It may not use PyTorch's, JAX's \
+             or CuPy's allocator, or may set a limit of its own. Hand it the limit as {fraction}, {cap_mib} or \
+             {cap_bytes}, or use the intercept method"
+        ));
+    }
+    Ok(())
+}
+
+fn measure_one<'a>(
+    recorder: &mut Recorder<'a>,
+    capper: &mut dyn CapMethod,
+    controls: Vec<Evidence>,
+) -> Result<Measurement<'a>> {
+    let (options, card) = (&recorder.subject.case.options, recorder.card);
+    let (gpu, settings) = (card.map(|card| card.index), settings(options, capper, card));
+    let search = Search::new(settings, Start::Peak(controls[0].usages[0].peak));
+    let room = Room::new(card, recorder.subject, &controls[0]);
+    let findings = Findings::new(search, options.method, controls, false);
+    let (answer, findings) = Rounds::new(recorder, capper, room, findings).search(Stage::Search(gpu))?;
+    let Some(answer) = answer else {
+        let log = findings.failure_logs.values().next_back();
+        bail!(Status::DoesNotFit.because(format!(
+            "the workload passes as a control, but fails at {} MiB, the highest cap that {} can offer. {}",
+            settings.limit,
+            options.method.name(),
+            log.map(|log| recorder.folder.log_tail(log)).unwrap_or_default(),
+        )));
+    };
+    if answer.unsteady > 0 && findings.controls[0].usages[0].is_by_card {
+        bail!(Status::CardBusy.because(
+            "runs disagreed, and NVML has no figure for each process here, so minvram cannot tell the \
+             workload's memory from a neighbour's. Measure on a quiet card"
+        ));
+    }
+    let figures = figures(options, &answer, &findings)?;
+    let Findings { search, controls, mut passes, failure_logs, oddities, .. } = findings;
+    let startup = match options.load {
+        Some(_) => {
+            measure_startup(recorder, capper, settings, &controls)?.map(|mib| mib.min(figures.minimum))
+        }
+        None => options.ready_url.as_ref().map(|_| figures.minimum),
+    };
+    let verification = options.verify.then(|| verify(recorder, &controls, answer.minimum)).transpose()?;
+    Ok(Measurement {
+        card,
+        method: options.method,
+        control_terms: controls::terms(options),
+        at_minimum: passes.remove(&answer.minimum).context("the minimum was never run")?,
+        failure_log: failure_logs
+            .range(..answer.minimum)
+            .next_back()
+            .map(|(_, log)| recorder.folder.path.join(log)),
+        was_crowded: recorder.most_copies > 1,
+        controls,
+        answer,
+        figures,
+        search,
+        settings,
+        oddities,
+        startup,
+        verification,
+    })
+}
+
+/// A framework's limit leaves out contexts and kernels, so there they are what the passes really held.
+fn figures(options: &Options, answer: &Answer, findings: &Findings) -> Result<Figures> {
+    let whole = |cap: Mib| match options.method {
+        Method::Fraction => {
+            findings.passes.get(&cap).map(|pass| pass.usages[0].peak).context("that limit was never run")
+        }
+        _ => Ok(cap),
+    };
+    let minimum = whole(answer.minimum)?;
+    let safe = whole(answer.safe)?.max(minimum);
+    Ok(Figures { minimum, safe, recommended: safe + options.margin })
+}
+
+/// These trials run their load too, so that their rows mean what the others do.
+fn measure_startup(
+    recorder: &mut Recorder,
+    capper: &mut dyn CapMethod,
+    usual: Settings,
+    controls: &[Evidence],
+) -> Result<Option<Mib>> {
+    let (options, gpu) = (&recorder.subject.case.options, controls[0].usages[0].gpu_index);
+    let peaks = controls.iter().map(|control| Some(control.startup.as_ref()?.usage_on(gpu)?.peak));
+    let Some(peak) = peaks.collect::<Option<Vec<_>>>().and_then(|peaks| peaks.into_iter().max()) else {
+        return Ok(None);
+    };
+    let search =
+        Search::new(Settings { repeats: 1, margin: 0, is_thorough: false, ..usual }, Start::Peak(peak));
+    let room = Room::new(recorder.card, recorder.subject, &controls[0]);
+    let findings = Findings::new(search, options.method, controls.to_vec(), true);
+    let (answer, findings) = Rounds::new(recorder, capper, room, findings).search(Stage::Startup(gpu))?;
+    answer.map(|answer| Ok(figures(options, &answer, &findings)?.minimum)).transpose()
+}
+
+fn verify(recorder: &mut Recorder, controls: &[Evidence], minimum: Mib) -> Result<Verification> {
+    let mut capper = Method::Ballast.on(recorder.card)?;
+    let usual = settings(&recorder.subject.case.options, &*capper, recorder.card);
+    let settings = Settings { repeats: 1, margin: 0, is_guided: false, is_thorough: false, ..usual };
+    let findings = Findings::new(
+        Search::new(settings, Start::Guess(minimum)),
+        Method::Ballast,
+        controls.to_vec(),
+        false,
+    );
+    let (answer, _) = Rounds::new(recorder, &mut *capper, None, findings).search(Stage::Verify)?;
+    Ok(answer.map_or(Verification::FailsAt(settings.limit), |answer| Verification::Minimum(answer.minimum)))
+}
+
+fn settings(options: &Options, capper: &dyn CapMethod, card: Option<&Card>) -> Settings {
+    let Options { step, repeats, margin, max, search, thorough, .. } = *options;
+    let limit = capper.reach(card).min(max.unwrap_or(Mib::MAX));
+    Settings { step, repeats, margin, limit, is_guided: search == Strategy::Guided, is_thorough: thorough }
+}

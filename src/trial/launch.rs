@@ -1,0 +1,66 @@
+//! The commands, environment and streams of one trial.
+
+use super::Program;
+use super::scratch::Scratch;
+use super::tree::Tree;
+use crate::cap::FrameworkLimit;
+use crate::scenario::{LIMITS, Template, Values};
+use anyhow::Result;
+use std::ffi::OsString;
+use std::io::{IsTerminal, PipeWriter};
+use std::process::{Command, Stdio};
+
+pub struct Launch<'a> {
+    program: &'a Program,
+    pub scratch: Scratch,
+    /// For the placeholders.
+    pub values: Values,
+    /// Set through the frameworks' own variables, where the program has no placeholder for it.
+    limit: Option<FrameworkLimit>,
+    /// Without one, the trial shares minvram's streams.
+    log: Option<PipeWriter>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(program: &'a Program, limit: Option<FrameworkLimit>, log: Option<PipeWriter>) -> Result<Self> {
+        let scratch = Scratch::new(program)?;
+        let mut values = scratch.values.clone();
+        values.extend(limit.map(FrameworkLimit::placeholders).unwrap_or_default());
+        let limit = limit.filter(|_| !LIMITS.iter().any(|name| program.uses(name)));
+        Ok(Self { program, scratch, values, limit, log })
+    }
+
+    /// `additions` outrank the program's own variables.
+    pub fn start_workload(&self, additions: Vec<(&str, OsString)>) -> Result<Tree> {
+        let words: Vec<_> = self.program.command.iter().map(|word| word.fill(&self.values)).collect();
+        let own =
+            |name: &str| Some(self.program.variable(name, &self.values)?.to_string_lossy().into_owned());
+        Tree::start(&words, self.scratch.folder.path(), |command| {
+            self.configure(command)?;
+            command.envs(self.limit.iter().flat_map(|limit| limit.variables(own))).envs(additions);
+            Ok(())
+        })
+    }
+
+    /// A client runs in a tree of its own, which is neither capped nor counted.
+    pub fn start_load(&self, script: &Template) -> Result<Tree> {
+        let words = ["/bin/sh".into(), "-c".into(), script.fill(&self.values)];
+        Tree::start(&words, self.scratch.folder.path(), |command| self.configure(command))
+    }
+
+    fn configure(&self, command: &mut Command) -> Result<()> {
+        command.envs(self.scratch.variables());
+        command.envs(self.program.environment.iter().map(|(name, value)| (name, value.fill(&self.values))));
+        if let Some(folder) = &self.program.folder {
+            command.current_dir(folder).env("PWD", folder);
+        }
+        // Outside the terminal's process group, reading from it would stop the workload.
+        if self.log.is_some() || std::io::stdin().is_terminal() {
+            command.stdin(Stdio::null());
+        }
+        if let Some(log) = &self.log {
+            command.stdout(log.try_clone()?).stderr(log.try_clone()?);
+        }
+        Ok(())
+    }
+}

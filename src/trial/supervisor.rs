@@ -1,0 +1,152 @@
+//! Sees a started tree through to its ending: a command's exit, or a server's load.
+
+use super::footprint::Survey;
+use super::readiness::Readiness;
+use super::tree::{News, Tree};
+use super::watch::Watch;
+use super::{Ending, Program, Trial};
+use crate::exit::Status;
+use crate::interrupt;
+use anyhow::{Result, bail};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(20);
+/// Readings contend for the driver's lock. Making a context still takes longer than this.
+const POLL_IN_A_CROWD: Duration = Duration::from_millis(100);
+const GLANCE: Duration = Duration::from_millis(1);
+/// Helper processes often outlive their command by a moment. They get this long to exit.
+const STRAGGLERS: Duration = Duration::from_secs(1);
+/// How often the last reading is tried while the workload keeps the ledger locked.
+const LAST_LOOKS: u32 = 50;
+
+pub struct Supervisor<'a, 'b> {
+    pub program: &'a Program,
+    pub tree: Tree,
+    pub watch: Watch<'a>,
+    pub survey: Option<Survey>,
+    pub trial: Trial<'b>,
+    pub started: Instant,
+    /// The wait status of the tree's first process, once it has one.
+    pub exit: Option<i32>,
+}
+
+impl Supervisor<'_, '_> {
+    pub fn until_exit(&mut self) -> Result<Ending> {
+        loop {
+            if let Some(status) = self.exit_within(self.poll())? {
+                return Ok(Ending::Exited(status));
+            }
+            if let Some(ending) = self.check()? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// `None` once the server is ready. Its command may exit 0 and leave a daemon.
+    pub fn until_ready(&mut self, url: String) -> Result<Option<Ending>> {
+        let readiness = Readiness::watch(url)?;
+        while !readiness.is_ready() {
+            if let Some(status) = self.exit_within(POLL)?
+                && (status != 0 || self.tree.is_gone(POLL)?)
+            {
+                return Ok(Some(Ending::ServerExited(status)));
+            }
+            match self.check()? {
+                Some(Ending::TimedOut) => return Ok(Some(Ending::NeverReady)),
+                Some(ending) => return Ok(Some(ending)),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// The client judges, unless the server crashes first. A client may also ask it to exit.
+    pub fn until_served(&mut self, load: &mut Tree) -> Result<Ending> {
+        loop {
+            let news = load.wait(self.poll())?;
+            if let Some(status) = self.exit_within(GLANCE)?.filter(|&status| status != 0) {
+                return Ok(Ending::ServerExited(status));
+            }
+            match news {
+                News::Exited(status) => return Ok(Ending::Served(status)),
+                News::Running => {}
+                News::NotStarted(error) => bail!("cannot start sh for --load: {error}"),
+                News::NeedsTerminal => {
+                    bail!(Status::WorkloadFailed.because("the load wants the terminal, and has none"))
+                }
+            }
+            if let Some(ending) = self.check()? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// After the command's exit: whether it has left a process running.
+    pub fn has_stragglers(&mut self) -> Result<bool> {
+        let exited = Instant::now();
+        while !self.tree.is_gone(POLL)? {
+            self.look()?;
+            if exited.elapsed() > STRAGGLERS {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Processes that are about to be killed cannot take a last reading of their own.
+    pub fn insist_on_a_look(&mut self) -> Result<()> {
+        for _ in 0..LAST_LOOKS {
+            if self.look()? {
+                break;
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(())
+    }
+
+    fn poll(&self) -> Duration {
+        if self.trial.is_in_a_crowd { POLL_IN_A_CROWD } else { POLL }
+    }
+
+    fn exit_within(&mut self, patience: Duration) -> Result<Option<i32>> {
+        if self.exit.is_none() {
+            match self.tree.wait(patience)? {
+                News::NotStarted(error) => bail!(self.program.cannot_start(&error)),
+                News::NeedsTerminal => bail!(Status::WorkloadFailed.because(
+                    "the workload wants the terminal, perhaps to ask for a password, and a trial has none"
+                )),
+                News::Exited(status) => self.exit = Some(status),
+                News::Running => {}
+            }
+        }
+        Ok(self.exit)
+    }
+
+    /// Takes a reading. Returns an ending if the trial must be cut short.
+    fn check(&mut self) -> Result<Option<Ending>> {
+        self.look()?;
+        if let Some(survey) = &mut self.survey {
+            survey.look();
+        }
+        let is_unwanted = self.trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed));
+        let is_past = |limit: Option<Duration>| limit.is_some_and(|limit| self.started.elapsed() >= limit);
+        Ok(match () {
+            () if self.watch.problem.is_some() || interrupt::check().is_err() || is_unwanted => {
+                Some(Ending::Stopped)
+            }
+            () if is_past(self.trial.too_slow_after) => Some(Ending::TooSlow),
+            () => is_past(self.trial.timeout).then_some(Ending::TimedOut),
+        })
+    }
+
+    /// `false` if the workload had the ledger locked.
+    fn look(&mut self) -> Result<bool> {
+        let samples = self.watch.look(self.started.elapsed())?;
+        let was_read = samples.is_some();
+        if let Some(on_sample) = &mut self.trial.on_sample {
+            samples.into_iter().flatten().try_for_each(on_sample)?;
+        }
+        Ok(was_read)
+    }
+}

@@ -1,0 +1,104 @@
+//! Workloads that never exit.
+
+use crate::bench::{Bench, CONTEXT, is_alive};
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+
+const READY: &str = "--ready-url http://127.0.0.1:{port}/";
+const SERVER: &str = "workload context alloc:512 serve:{port}";
+const LOAD: &str = "--load 'workload get:{port}/alloc:1024,free'";
+
+#[test]
+fn a_server_is_judged_by_its_client_and_gets_both_figures() {
+    for jobs in [1, 3] {
+        let bench = Bench::new().with("http_proxy", "http://127.0.0.1:1");
+        let answer = bench
+            .minvram(&format!("find --out out --jobs {jobs} {READY} {LOAD} -- {SERVER}"))
+            .expect(0, "")
+            .stdout;
+        let summary = bench.summary();
+        let figures = ["minimum", "startup", "held_at_exit"].map(|name| summary.mib(name) - CONTEXT);
+        assert_eq!((figures, summary.text("warnings")), ([1536, 512, 512], ""));
+        // A cap that is enough only to start is no pass.
+        let at_startup = bench.trials().into_iter().find(|trial| trial.text("cap_mib") == "1038").unwrap();
+        assert!(at_startup.text("outcome") == "too_small" && at_startup.number("ready_s") > 0.0);
+        let rerun = answer.lines().find_map(|line| line.strip_prefix("Try it:  ")).unwrap();
+        bench.shell(rerun).expect(0, "peak 2062 MiB");
+        bench.shell(&rerun.replace("2262MiB", "2GiB")).expect(1, "its load exited with code 1");
+    }
+}
+
+#[test]
+fn with_no_load_getting_ready_is_the_job_and_the_server_is_stopped() {
+    let bench = Bench::new();
+    let summary = bench.find(&format!(
+        "--repeats 1 --jobs 1 {READY} -- sh -c 'workload write-pid:pid context serve:{{port}} &'"
+    ));
+    assert_eq!([summary.mib("minimum"), summary.mib("startup")], [CONTEXT, CONTEXT]);
+    assert!(!is_alive(bench.pid_in("pid")));
+}
+
+#[test]
+fn a_client_that_ignores_errors_gets_a_warning() {
+    let line = format!("find --repeats 1 {READY} --load 'workload ?get:{{port}}/alloc:1024' -- {SERVER}");
+    assert!(Bench::new().minvram(&line).expect(0, "").stdout.replace('\n', " ").contains("(curl --fail)"));
+}
+
+#[test]
+fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
+    let cases = [
+        (format!("{READY} -- workload context"), "exited with code 0 before --ready-url answered"),
+        (format!("--timeout 1s {READY}null-output:1 -- {SERVER}"), "gave no 2xx answer at --ready-url"),
+        (
+            format!("{READY} --load 'workload ?get:{{port}}/exit:3 sleep:600000' -- {SERVER}"),
+            "exited with code 3 under its load",
+        ),
+        (format!("{READY} --load no-such-client -- {SERVER}"), "its load exited with code 127"),
+    ];
+    for (line, cause) in cases {
+        Bench::new().refuses(&line, 125, cause);
+    }
+}
+
+#[test]
+fn a_fixed_url_runs_alone_and_must_not_answer_beforehand() {
+    let port = (30_000..32_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+    let line = format!(
+        "--jobs 4 --repeats 1 --ready-url http://127.0.0.1:{port}/ -- workload write-pid:ran context serve:{port}"
+    );
+    assert_eq!(Bench::new().find(&line).text("jobs"), "1");
+
+    let bench = Bench::new();
+    let _other = bench.neighbour(&format!("write-pid:neighbour serve:{port}"));
+    crate::bench::eventually(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
+    bench.refuses(&line, 125, "before the workload has started");
+    assert!(!fs::exists(bench.path("ran")).unwrap());
+}
+
+#[test]
+fn a_scenario_fills_the_load_with_its_parameters() {
+    let bench = Bench::new();
+    let scenario = |size: &str| {
+        format!(
+            "[[workload]]\ncommand = ['workload', 'context', 'serve:{{port}}']\nready_url = 'http://127.0.0.1:{{port}}/'
+             load = 'workload get:{{port}}/alloc:{{size}}'\nparams = {{ size = {size} }}"
+        )
+    };
+    bench.write("s.toml", scenario("[100, 200]"));
+    bench.find("--repeats 1 s.toml");
+    assert_eq!(bench.column("minimum_mib"), ["626", "726"]);
+    bench.write("s.toml", scenario("'1; touch owned'"));
+    bench.minvram("find s.toml").expect(2, "a shell would read");
+}
+
+#[test]
+fn bad_server_options_are_refused() {
+    let cases = [
+        ("--load true -- workload", "needs --ready-url"),
+        ("--ready-url localhost:80 -- workload", "write it like"),
+        ("--ready-url http://127.0.0.1:1/ --model resnet18", "is no server"),
+    ];
+    for (line, cause) in cases {
+        Bench::new().refuses(line, 2, cause);
+    }
+}
