@@ -15,6 +15,7 @@ const PYTORCH_KEY: &str = "per_process_memory_fraction";
 /// JAX refuses to have both.
 const JAX: [&str; 2] = ["XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"];
 const CUPY: &str = "CUPY_GPU_MEMORY_LIMIT";
+const ROOM_FOR_A_CONTEXT: Mib = 1024;
 
 pub struct Fraction<'a>(pub &'a Card);
 
@@ -46,7 +47,10 @@ impl CapMethod for Fraction<'_> {
             }
             Some(cap) => cap,
             // A program that is told to take all that is free leaves no room for its context.
-            None => card.total.saturating_sub(held_mib(card.used_bytes()?)) * 9 / 10,
+            None => {
+                let free = card.total.saturating_sub(held_mib(card.used_bytes()?));
+                free.saturating_sub((free / 10).max(ROOM_FOR_A_CONTEXT)).max(1)
+            }
         };
         let limit = FrameworkLimit { fraction: card.fraction(worth), worth, is_a_stand_in: cap.is_none() };
         Ok(Terms { framework_limit: Some(limit), ..Terms::default() })

@@ -1,6 +1,6 @@
 //! `minvram run`: one trial, with its output passed through.
 
-use crate::cap::Device;
+use crate::cap::{Device, Method};
 use crate::cli::RunArguments;
 use crate::exit::{Failure, Status};
 use crate::scenario::{Choices, Plan, Request};
@@ -36,6 +36,10 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     let kind = if is_on_host { " of host memory" } else { "" };
     let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
     bail!(match outcome {
+        Outcome::Pass if options.method == Method::Fraction && has_ignored(&evidence, cap) => Status::CapNotApplied.because(format!(
+            "the limit seems to have no effect: the workload allocated far more than {cap} MiB. With several \
+             processes, each has a limit of its own"
+        )),
         Outcome::Pass => {
             report_pass(&evidence, cap);
             return Ok(());
@@ -43,17 +47,24 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
         Outcome::Degraded if !touched_gpu => trial::no_gpu_use(options.method),
         _ if !touched_gpu =>
             Status::WorkloadFailed.because(format!("the workload {ended}, and was not seen to use the GPU")),
-        _ => Failure::OverCap(format!("does not fit under {cap} MiB{kind}: {}", cause(&evidence))),
+        _ => Failure::OverCap(format!("does not fit under {cap} MiB{kind}: {}", cause(&evidence, options.method))),
     })
 }
 
-fn cause(evidence: &Evidence) -> String {
+/// Libraries allocate some memory beside their framework's allocator.
+fn has_ignored(evidence: &Evidence, limit: Mib) -> bool {
+    evidence.usages.iter().filter_map(|usage| usage.shares).any(|shares| shares.allocations > 2 * limit + 256)
+}
+
+fn cause(evidence: &Evidence, method: Method) -> String {
     let (ended, refusals) = (evidence.how_it_ended(), evidence.counts.refusals());
     if evidence.counts.overruns > 0 {
         let peak = evidence.usages.iter().map(|usage| usage.peak).max().unwrap_or_default();
         format!("contexts, kernels or graphs took the workload to {peak} MiB, and it {ended}")
     } else if evidence.has_succeeded() {
         "the workload could not make a context, and finished without the GPU".into()
+    } else if refusals == 0 && method == Method::Fraction {
+        format!("the workload {ended}. A framework refuses out of minvram's sight, so see its output for why")
     } else if refusals == 0 && !evidence.is_partial {
         format!("the workload {ended}. Nothing was refused, so the cause may not be memory")
     } else {

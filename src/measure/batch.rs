@@ -8,6 +8,7 @@ use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, Plan};
 use crate::{console, interrupt};
 use anyhow::{Result, bail};
+use std::io::{self, ErrorKind};
 
 /// One case's result, as rows and for a reader.
 struct Measured {
@@ -62,6 +63,7 @@ fn measure_only(plan: &Plan, subject: &Prepared, folder: &mut Folder) -> Result<
 
 fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Result<()> {
     let (mut summaries, mut notes) = (Vec::new(), Vec::new());
+    let mut earlier = folder.earlier_summary();
     if plan.cases.is_empty() {
         console::note(format_args!("this shard has none of the {} cases", plan.total));
     }
@@ -76,8 +78,9 @@ fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Resu
         }
         summaries.extend(rows);
         // As it goes, so that a run that is killed keeps the cases that it has measured.
+        earlier.retain(|row| row.case != case.name);
         if subject.is_ok() {
-            folder.write_summary(&summaries)?;
+            folder.write_summary(&[&summaries[..], &earlier].concat())?;
         }
     }
     folder.write_summary(&summaries)?;
@@ -117,8 +120,14 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
         }
     };
     let mut recorder = Recorder::new(subject, folder)?;
-    let result = stages::measure(&mut recorder).map_err(exit::failure);
+    let result = stages::measure(&mut recorder);
     recorder.progress.clear();
+    let result = match result {
+        Err(error) if error.chain().any(is_a_full_disk) => {
+            bail!("{error:#}. Make room for {}, and go on with --resume", recorder.folder.path.display())
+        }
+        other => other.map_err(exit::failure),
+    };
     if let Err(interruption @ Failure::Interrupted(_)) = result {
         bail!(interruption);
     }
@@ -133,4 +142,12 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
             answer: Err(failure),
         },
     })
+}
+
+fn is_a_full_disk(error: &(dyn std::error::Error + 'static)) -> bool {
+    let cause = match error.downcast_ref::<csv::Error>().map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(cause)) => Some(cause),
+        _ => error.downcast_ref::<io::Error>(),
+    };
+    cause.is_some_and(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }

@@ -1,12 +1,13 @@
 //! A case's runs with no cap, which every other trial is held against.
 
 use super::recorder::Job;
+use super::subject::Subject;
 use super::verdict::{Purpose, Recorded};
 use crate::cap::Method;
 use crate::exit::{Failure, Status};
 use crate::results::Folder;
 use crate::scenario::Options;
-use crate::trial::{self, Evidence, Outcome};
+use crate::trial::{self, Evidence, Objection, Outcome};
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
@@ -16,8 +17,10 @@ pub fn job(options: &Options, purpose: Purpose) -> Job {
 }
 
 /// What the controls run under, for a sentence.
-pub fn terms(options: &Options) -> String {
-    options.max.map_or("with no cap".into(), |max| format!("under --max {max}MiB"))
+pub fn terms(Subject { case, program, .. }: &Subject) -> String {
+    let widest =
+        if program.takes_its_limit() { "with a limit of most of what is free" } else { "with no cap" };
+    case.options.max.map_or(widest.into(), |max| format!("under --max {max}MiB"))
 }
 
 /// The one with the highest peak. `controls` is never empty.
@@ -26,9 +29,10 @@ pub fn highest(controls: &[Evidence]) -> &Evidence {
 }
 
 /// A control must pass and make a context, or there is nothing to search for.
-pub fn check(recorded: &Recorded, options: &Options, folder: &Folder) -> Result<(), Failure> {
+pub fn check(recorded: &Recorded, subject: &Subject, folder: &Folder) -> Result<(), Failure> {
     let Recorded { evidence, outcome, .. } = recorded;
-    let (ended, tail, terms) = (evidence.how_it_ended(), folder.log_tail(&recorded.log), terms(options));
+    let (ended, tail, terms) = (evidence.how_it_ended(), folder.log_tail(&recorded.log), terms(subject));
+    let options = &subject.case.options;
     let space = match (options.max, options.method) {
         (Some(_), _) => &terms,
         (None, Method::Heap) => "the host memory that is available",
@@ -39,7 +43,7 @@ pub fn check(recorded: &Recorded, options: &Options, folder: &Folder) -> Result<
         Outcome::Degraded if !evidence.usages.is_empty() && evidence.objection.is_some() => {
             Status::WorkloadFailed.because(format!(
                 "{terms}, the workload's output {}. {tail}",
-                evidence.objection.as_deref().unwrap_or_default()
+                evidence.objection.map_or("", Objection::words)
             ))
         }
         Outcome::Degraded if evidence.counts.refusals() == 0 => trial::no_gpu_use(options.method),

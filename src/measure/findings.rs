@@ -20,8 +20,8 @@ pub struct Findings {
     startup: Option<Counts>,
     /// For each cap, the pass with the highest peak; of those, one that ran alone if any did.
     pub passes: BTreeMap<Mib, Evidence>,
-    /// For each cap, the log of a failure.
-    pub failure_logs: BTreeMap<Mib, String>,
+    /// For each cap, the log of a failure, and how that ended.
+    pub failures: BTreeMap<Mib, (String, String)>,
     /// Failures that nothing ties to a cap.
     unexplained: Vec<Recorded>,
     /// Caps at which such a failure came again, alone and after a fresh control.
@@ -65,7 +65,7 @@ impl Findings {
             startup: startups().map(|startup| startup.counts).min_by_key(|counts| counts.launches),
             controls,
             passes: BTreeMap::new(),
-            failure_logs: BTreeMap::new(),
+            failures: BTreeMap::new(),
             unexplained: Vec::new(),
             failing_caps: BTreeSet::new(),
             shortage: None,
@@ -125,7 +125,7 @@ impl Findings {
         let passed = outcome == Outcome::Pass;
         self.search.observe(Observation { attempt, passed, was_alone, insight });
         if !passed {
-            self.failure_logs.insert(attempt.cap, log);
+            self.failures.insert(attempt.cap, (log, evidence.how_it_ended()));
             return;
         }
         let peak = evidence.usages[0].peak;

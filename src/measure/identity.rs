@@ -3,7 +3,11 @@
 use super::subject::Prepared;
 use crate::results::Identity;
 use crate::scenario::{Case, Options, Workload, stable_hash};
+use crate::trial::Program;
 use itertools::Itertools;
+
+/// They decide which program and libraries a command is. Much else differs between two starts of one job.
+const SEARCH_PATHS: [&str; 4] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH"];
 
 pub fn of(cases: &[Case], subjects: &[Prepared]) -> Identity {
     let machines = subjects.iter().flatten().map(|subject| &subject.machine);
@@ -16,16 +20,12 @@ pub fn of(cases: &[Case], subjects: &[Prepared]) -> Identity {
     Identity {
         minvram: env!("CARGO_PKG_VERSION").into(),
         gpus: gpus.unique().collect(),
-        cases: cases
-            .iter()
-            .zip(subjects)
-            .map(|(case, subject)| (case.name.clone(), hash(case, subject)))
-            .collect(),
+        cases: cases.iter().map(|case| (case.name.clone(), hash(case))).collect(),
     }
 }
 
 /// Options that only say how much to run, such as `--repeats` and `--thorough`, may change.
-fn hash(case: &Case, subject: &Prepared) -> u64 {
+fn hash(case: &Case) -> u64 {
     let Options { method, gpu, step, max, timeout, search, patterns, max_slowdown, ready_url, load, .. } =
         &case.options;
     let patterns =
@@ -35,7 +35,7 @@ fn hash(case: &Case, subject: &Prepared) -> u64 {
         Workload::Model { name, values } => format!("{name:?} {values:?}"),
     };
     let folder = case.folder.clone().or(std::env::current_dir().ok());
-    let inherited = subject.as_ref().ok().map(|subject| subject.program.known_settings());
+    let inherited = (Program::default().known_settings(), SEARCH_PATHS.map(std::env::var_os));
     let options = (method, gpu, step, max, timeout, search, patterns, max_slowdown, ready_url, load);
     stable_hash(format!("{:?}", (workload, &case.environment, inherited, folder, options)).as_bytes())
 }

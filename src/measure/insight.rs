@@ -3,7 +3,7 @@
 use crate::cap::Method;
 use crate::search::{Control, Insight, Span};
 use crate::size::Mib;
-use crate::trial::{Ending, Evidence, Outcome};
+use crate::trial::{Ending, Evidence, Outcome, Usage};
 
 /// `None` where the trial speaks at most for its own cap. A control has no `cap`.
 pub fn of(
@@ -37,6 +37,11 @@ pub fn of(
     })
 }
 
+/// A control's peak, in `method`'s own caps. A framework's limit covers only its allocations.
+pub fn highest_cap(usage: &Usage, method: Method) -> Mib {
+    usage.shares.filter(|_| method == Method::Fraction).map_or(usage.peak, |shares| shares.allocations.max(1))
+}
+
 /// `evidence` has its searched GPU first.
 pub fn of_control(evidence: &Evidence, method: Method) -> Control {
     let usage = evidence.usages[0];
@@ -44,7 +49,7 @@ pub fn of_control(evidence: &Evidence, method: Method) -> Control {
     let floor = usage.shares.map(|shares| shares.context + shares.implicit + evidence.counts.largest_request);
     let knows_first_level = !evidence.is_partial && method != Method::Fraction;
     Control {
-        peak: usage.peak,
+        peak: highest_cap(&usage, method),
         first_level: if knows_first_level { usage.levels.first } else { 0 },
         insight: of(evidence, method, Outcome::Pass, usage.gpu_index, None)
             .map(|insight| Insight { floor, ..insight }),

@@ -3,14 +3,14 @@
 use super::progress::Progress;
 use super::subject::Subject;
 use super::verdict::{Purpose, Recorded};
-use crate::cap::{CapMethod, Method, Terms};
+use crate::cap::{CapMethod, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::Card;
 use crate::interrupt;
 use crate::results::{Folder, TrialFiles, TrialName, TrialRow, rounded};
 use crate::scenario::Jobs;
 use crate::size::Mib;
-use crate::trial::{Evidence, Runner, Trial};
+use crate::trial::{Ending, Evidence, Runner, Trial};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -110,9 +110,7 @@ impl<'a> Recorder<'a> {
     fn terms(&self, method: &mut dyn CapMethod, purpose: Purpose) -> Result<Terms> {
         let max = self.subject.case.options.max;
         let mut terms = method.impose(purpose.cap().or(max))?;
-        if method.method() == Method::Fraction {
-            terms.library_cap = max;
-        } else if let Some((cap, card)) = purpose.cap().zip(self.card).filter(|_| self.gpus.len() > 1) {
+        if let Some((cap, card)) = purpose.cap().zip(self.card).filter(|_| self.gpus.len() > 1) {
             terms.library_cap = max;
             terms.gpu_caps = self.settled_caps.clone();
             terms.gpu_caps.insert(card.index, cap);
@@ -208,6 +206,10 @@ impl<'a> Recorder<'a> {
         mut evidence: Evidence,
         copies: usize,
     ) -> Result<Recorded> {
+        // A scheduler signals every process of a job, and a workload may then exit 0 with its work undone.
+        if interrupt::check().is_err() {
+            (evidence.ending, evidence.startup) = (Ending::Stopped, None);
+        }
         evidence.confirm_cap(method)?;
         let first_gpu = evidence.usages.first().and_then(|usage| usage.gpu_index);
         self.card = self.card.or(first_gpu.and_then(|index| self.subject.machine.card(index)));
@@ -239,10 +241,8 @@ impl<'a> Recorder<'a> {
             read_free_size: insight.map(|insight| insight.read_free_size),
             ready_s: evidence.startup.as_deref().map(seconds),
         };
-        // The signal may have reached the workload too, and be what it died of.
-        let is_worth_keeping =
-            recorded.says_something() && (evidence.has_succeeded() || interrupt::check().is_ok());
-        let state = State { stage: self.stage, copies, recorded: is_worth_keeping.then_some(&recorded) };
+        let state =
+            State { stage: self.stage, copies, recorded: recorded.says_something().then_some(&recorded) };
         self.folder.add_trial(&row, self.elapsed(), serde_json::to_value(state)?)?;
         self.trial_count += 1;
         self.progress.trial_ended(&row, &self.folder.path, self.gpus.len() > 1);

@@ -1,7 +1,7 @@
 //! How many copies of a workload the machine can hold at once.
 
 use super::subject::Subject;
-use crate::cap::IDLE_ALLOWANCE;
+use crate::cap::{IDLE_ALLOWANCE, Method};
 use crate::gpu::Card;
 use crate::host;
 use crate::scenario::{Jobs, MOST_JOBS, PORT};
@@ -11,6 +11,7 @@ use anyhow::Result;
 
 pub struct Room<'a> {
     card: Option<&'a Card>,
+    method: Method,
     max: Option<Mib>,
     bound: Bound,
     resident: Mib,
@@ -68,6 +69,7 @@ impl<'a> Room<'a> {
         };
         Some(Self {
             card,
+            method: options.method,
             max: options.max,
             bound,
             resident: footprint.resident.max(if card.is_none() { usage.peak } else { 1 }),
@@ -98,7 +100,11 @@ impl<'a> Room<'a> {
 
     /// The most that a trial is expected to hold. A control has no `cap`.
     pub fn taken_by(&self, cap: Option<Mib>) -> Mib {
-        cap.map_or(self.peak, |cap| cap.max(self.peak).min(cap + self.unrefusable))
+        match cap {
+            None => self.peak,
+            Some(limit) if self.method == Method::Fraction => limit + self.unrefusable,
+            Some(cap) => cap.max(self.peak).min(cap + self.unrefusable),
+        }
     }
 
     /// What to tell the user before a round of `copies` trials.

@@ -68,7 +68,7 @@ impl<'a, 'b> Rounds<'a, 'b> {
     fn run_alone(&mut self, job: Job) -> Result<()> {
         let recorded = self.recorder.run_alone(self.capper, job)?;
         if job.purpose.cap().is_none() {
-            controls::check(&recorded, &self.recorder.subject.case.options, self.recorder.folder)?;
+            controls::check(&recorded, self.recorder.subject, self.recorder.folder)?;
         }
         self.findings.add(recorded);
         if let Some(shortage) = self.findings.shortage.take() {

@@ -5,7 +5,7 @@ use super::recorder::{Recorder, Stage};
 use super::room::Room;
 use super::rounds::{self, Rounds};
 use super::verdict::Purpose;
-use super::{Figures, Measurement, Verification, controls};
+use super::{Figures, Measurement, Verification, controls, insight};
 use crate::cap::{self, CapMethod, Method};
 use crate::exit::Status;
 use crate::gpu::Card;
@@ -14,6 +14,7 @@ use crate::search::{Answer, Reason, Search, Settings, Start};
 use crate::size::Mib;
 use crate::trial::{Evidence, Outcome};
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 /// One measurement for each GPU that the workload uses, or one of host memory.
 pub fn measure<'a>(recorder: &mut Recorder<'a>) -> Result<Vec<Measurement<'a>>> {
@@ -23,7 +24,7 @@ pub fn measure<'a>(recorder: &mut Recorder<'a>) -> Result<Vec<Measurement<'a>>> 
         Some(earlier) => earlier,
         None => recorder.run_alone(&mut *capper, controls::job(options, Purpose::FirstControl))?,
     };
-    controls::check(&first, options, recorder.folder)?;
+    controls::check(&first, recorder.subject, recorder.folder)?;
     let first = first.evidence;
     let gpus: Vec<_> = first.usages.iter().map(|usage| usage.gpu_index).collect();
     recorder.gpus = gpus.iter().copied().flatten().collect();
@@ -65,15 +66,17 @@ fn refuse_early(options: &Options, first: &Evidence, card: Option<&Card>) -> Res
 fn ensure_effect(recorder: &mut Recorder, capper: &mut dyn CapMethod, first: &Evidence) -> Result<()> {
     let options = &recorder.subject.case.options;
     let job = rounds::probe(options, std::slice::from_ref(first), Reason::Confirm.at(1), false);
-    let lowest = match recorder.begin(Stage::Effect)?.pop() {
-        Some(earlier) => earlier,
-        None => recorder.run_alone(capper, job)?,
-    };
-    if lowest.outcome == Outcome::Pass {
+    let mut outcomes =
+        recorder.begin(Stage::Effect)?.into_iter().map(|earlier| earlier.outcome).collect_vec();
+    // One failure could have any cause.
+    while outcomes.len() < 2 && !outcomes.contains(&Outcome::Pass) {
+        outcomes.push(recorder.run_alone(capper, job)?.outcome);
+    }
+    if outcomes.contains(&Outcome::Pass) {
         bail!(Status::CapNotApplied.because(
-            "the limit has no effect: the workload passes with one worth 1 MiB. It may not use PyTorch's, JAX's \
-             or CuPy's allocator, or may set a limit of its own. Hand it the limit as {fraction}, {cap_mib} or \
-             {cap_bytes}, or use the intercept method"
+            "the limit has no effect: the workload passes with one worth 1 MiB. It may set a limit of its own, or \
+             fall back to the CPU unseen (try --expect or --reject). If it does not use PyTorch's, JAX's or CuPy's \
+             allocator, hand it the limit as {fraction}, {cap_mib} or {cap_bytes}, or use the intercept method"
         ));
     }
     Ok(())
@@ -86,27 +89,31 @@ fn measure_one<'a>(
 ) -> Result<Measurement<'a>> {
     let (options, card) = (&recorder.subject.case.options, recorder.card);
     let (gpu, settings) = (card.map(|card| card.index), settings(options, capper, card));
-    let search = Search::new(settings, Start::Peak(controls[0].usages[0].peak));
+    let search =
+        Search::new(settings, Start::Peak(insight::highest_cap(&controls[0].usages[0], options.method)));
     let room = Room::new(card, recorder.subject, &controls[0]);
     let findings = Findings::new(search, options.method, controls, false);
     let (answer, findings) = Rounds::new(recorder, capper, room, findings).search(Stage::Search(gpu))?;
     let Some(answer) = answer else {
-        let log = findings.failure_logs.values().next_back();
+        let last = findings.failures.values().next_back();
         bail!(Status::DoesNotFit.because(format!(
-            "the workload passes as a control, but fails at {} MiB, the highest cap that {} can offer. {}",
-            settings.limit,
-            options.method.name(),
-            log.map(|log| recorder.folder.log_tail(log)).unwrap_or_default(),
-        )));
+                "the workload passes as a control, but fails at {} MiB, the highest cap that {} can offer{}",
+                settings.limit,
+                options.method.name(),
+                last.map(|(log, ended)| format!(": it {ended}. {}", recorder.folder.log_tail(log)))
+                    .unwrap_or_default(),
+            )));
     };
-    if answer.unsteady > 0 && findings.controls[0].usages[0].is_by_card {
+    let usages = || findings.controls.iter().map(|control| control.usages[0]);
+    let peaks_differ = findings.controls[0].had_neighbour && !usages().map(|usage| usage.peak).all_equal();
+    if usages().any(|usage| usage.is_by_card) && (answer.unsteady > 0 || peaks_differ) {
         bail!(Status::CardBusy.because(
             "runs disagreed, and NVML has no figure for each process here, so minvram cannot tell the \
              workload's memory from a neighbour's. Measure on a quiet card"
         ));
     }
     let figures = figures(options, &answer, &findings)?;
-    let Findings { search, controls, mut passes, failure_logs, oddities, .. } = findings;
+    let Findings { search, controls, mut passes, failures, oddities, .. } = findings;
     let startup = match options.load {
         Some(_) => {
             measure_startup(recorder, capper, settings, &controls)?.map(|mib| mib.min(figures.minimum))
@@ -117,12 +124,12 @@ fn measure_one<'a>(
     Ok(Measurement {
         card,
         method: options.method,
-        control_terms: controls::terms(options),
+        control_terms: controls::terms(recorder.subject),
         at_minimum: passes.remove(&answer.minimum).context("the minimum was never run")?,
-        failure_log: failure_logs
+        failure_log: failures
             .range(..answer.minimum)
             .next_back()
-            .map(|(_, log)| recorder.folder.path.join(log)),
+            .map(|(_, (log, _))| recorder.folder.path.join(log)),
         was_crowded: recorder.most_copies > 1,
         controls,
         answer,
@@ -156,7 +163,9 @@ fn measure_startup(
     controls: &[Evidence],
 ) -> Result<Option<Mib>> {
     let (options, gpu) = (&recorder.subject.case.options, controls[0].usages[0].gpu_index);
-    let peaks = controls.iter().map(|control| Some(control.startup.as_ref()?.usage_on(gpu)?.peak));
+    let peaks = controls
+        .iter()
+        .map(|control| Some(insight::highest_cap(control.startup.as_ref()?.usage_on(gpu)?, options.method)));
     let Some(peak) = peaks.collect::<Option<Vec<_>>>().and_then(|peaks| peaks.into_iter().max()) else {
         return Ok(None);
     };

@@ -81,14 +81,11 @@ fn less_work(measurement: &Measurement) -> Option<String> {
     } else {
         capped.gave_up().then(|| "did nothing more on the GPU".to_owned())?
     };
-    let check = match measurement.startup {
-        Some(_) => "make the load fail when it does (curl --fail)",
-        None => "make the command fail when it does, or use --expect, --reject or --max-slowdown",
-    };
     (!measurement.has_adapted()).then(|| {
         format!(
             "at the minimum the workload was short of memory, {seen}, and still passed. It may have skipped work, or \
-             done it on the CPU: read that trial's log, and {check}."
+             done it on the CPU: read that trial's log. Make the command or the load fail when it does \
+             (curl --fail), or use --expect, --reject or --max-slowdown."
         )
     })
 }
@@ -102,8 +99,8 @@ fn rising(measurement: &Measurement) -> Option<String> {
 
 fn whole_card(measurement: &Measurement) -> Option<String> {
     let text = "NVML has no figure for each process here (WSL, MPS, or a container on an older driver), so minvram \
-                went by the whole card's usage, one trial at a time. Whatever else took memory meanwhile was \
-                counted too.";
+                went by the whole card's usage, one trial at a time. If anything else took or freed \
+                memory meanwhile, the answer may be too high or too low.";
     measurement.usage().is_by_card.then(|| text.into())
 }
 

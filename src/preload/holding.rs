@@ -1,7 +1,7 @@
 //! What this process holds on one GPU: takes readings, and enters them in the ledger.
 
 use crate::cuda::{self, Device, Handle};
-use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Holder, Ledger, Limit, PAGE};
+use crate::ledger::{Account, Booking, CONTEXT_SURCHARGE, Fault, Figure, Holder, Ledger, Limit, PAGE};
 use crate::nvml::Gpu;
 use crate::pools::Pools;
 use crate::small_blocks::SmallBlocks;
@@ -122,6 +122,10 @@ impl Holding {
 
     pub fn limit(&self) -> &'static Limit {
         &self.account.limit
+    }
+
+    pub fn has_launched(&self) -> &'static Figure {
+        &self.account.has_launched
     }
 
     pub fn exceeds_cap(&self, bytes: u64) -> bool {

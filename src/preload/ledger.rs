@@ -108,6 +108,9 @@ pub struct Account {
     pub is_by_card: Figure,
     /// The card's usage before the tree's first context.
     pub baseline: Figure,
+    /// Nonzero once the card's usage has shown that something else gave memory back.
+    pub has_drifted: Figure,
+    pub has_launched: Figure,
     pub highs: Highs,
     pub peak: Figure,
     pub context_at_peak: Figure,
@@ -289,6 +292,9 @@ impl HeapAccount {
 impl Account {
     /// What stands in for NVML's list under `is_by_card`: all growth, booked to `pid`.
     pub fn card_as_booking(&self, used: u64, pid: u32) -> Vec<Booking> {
+        if used + PAGE <= self.baseline.get() {
+            self.has_drifted.set(1);
+        }
         let bytes = used.saturating_sub(self.baseline.get());
         Vec::from_iter((bytes > 0).then_some(Booking { pid, bytes }))
     }

@@ -41,6 +41,7 @@ unsafe extern "C" {
 
 /// Asking for the process's id instead would cost a system call in every hook.
 static IS_A_FORK: AtomicBool = AtomicBool::new(false);
+static HAS_UNMARKED_GPU: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn note_fork() {
     IS_A_FORK.store(true, Relaxed);
@@ -108,6 +109,18 @@ pub fn observe(cause: Cause) {
     });
 }
 
+/// Marks the current GPU as one that does work. Once all of this process's are, it costs nothing.
+pub fn note_launch() {
+    if HAS_UNMARKED_GPU.load(Relaxed) {
+        with(|process| {
+            process.holding(cuda::current_device()?)?.has_launched().set(1);
+            HAS_UNMARKED_GPU
+                .store(process.holdings.iter().any(|holding| holding.has_launched().get() == 0), Relaxed);
+            Some(())
+        });
+    }
+}
+
 extern "C" fn observe_exit() {
     update(|process| {
         process.holdings.iter_mut().for_each(Holding::observe_exit);
@@ -129,6 +142,7 @@ impl Process {
     pub fn holding(&mut self, device: Device) -> Option<&mut Holding> {
         if !self.holdings.iter().any(|holding| holding.device == device) {
             self.holdings.push(Holding::open(self.trial, device)?);
+            HAS_UNMARKED_GPU.store(true, Relaxed);
             self.trial.note_libraries();
         }
         self.holdings.iter_mut().find(|holding| holding.device == device)

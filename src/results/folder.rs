@@ -7,6 +7,7 @@ use crate::exit::Failure;
 use anyhow::{Context, Result};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -91,10 +92,11 @@ impl Folder {
         let logs = path.join(LOGS);
         let created = logs.ancestors().take_while(is_missing).map(Path::to_owned).collect();
         let is_written = |name| fs::metadata(path.join(name)).is_ok_and(|file| file.len() > 0);
-        let is_resumed = may_resume && is_written(JOURNAL);
-        if !is_resumed && (path.join(SUMMARY).exists() || may_resume && is_written(TRIALS)) {
-            return Err(ErrorKind::AlreadyExists.into());
-        }
+        let can_resume = || match may_resume && is_written(JOURNAL) {
+            false if path.join(SUMMARY).exists() || is_written(TRIALS) => Err(ErrorKind::AlreadyExists),
+            can_resume => Ok(can_resume),
+        };
+        can_resume()?;
         fs::create_dir_all(path)?;
         let open = |name, is_new| {
             File::options().read(true).append(true).create(true).create_new(is_new).open(path.join(name))
@@ -102,11 +104,14 @@ impl Folder {
         // Of two runs that race for a folder, only one can create this, or lock it.
         let trials = open(TRIALS, !may_resume)?;
         match trials.try_lock() {
+            // A run that gives a folder up removes this file before it lets go of the lock.
+            Ok(()) if trials.metadata()?.nlink() == 0 => return Err(ErrorKind::WouldBlock.into()),
             Err(TryLockError::WouldBlock) => return Err(ErrorKind::WouldBlock.into()),
             // Some network file systems have no locks. Only a resumed run depends on one.
-            Err(TryLockError::Error(error)) if is_resumed => return Err(error),
+            Err(TryLockError::Error(error)) if is_written(JOURNAL) => return Err(error),
             _ => {}
         }
+        let is_resumed = can_resume()?;
         let journal = open(JOURNAL, false)?;
         if !is_resumed {
             journal.set_len(0)?;
@@ -143,11 +148,13 @@ impl Folder {
     pub fn begin(&mut self, identity: &Identity) -> Result<()> {
         let refuse =
             |cause: String| Failure::BadInput(format!("cannot resume in {}: {cause}", self.path.display()));
-        match &self.identity {
-            Some(earlier) => identity
+        if let Some(earlier) = self.identity.as_ref().filter(|_| !self.earlier.is_empty()) {
+            identity
                 .difference(earlier)
-                .map_or(Ok(()), |cause| Err(refuse(format!("it holds a run {cause}"))))?,
-            None => journal::append(&self.journal, identity).with_context(|| self.cannot_write(JOURNAL))?,
+                .map_or(Ok(()), |cause| Err(refuse(format!("it holds a run {cause}"))))?;
+        } else {
+            self.journal.set_len(0)?;
+            journal::append(&self.journal, identity).with_context(|| self.cannot_write(JOURNAL))?;
         }
         // A row goes to the journal first, so that a crash can only leave it missing here.
         let names = header::<TrialRow>()?;
@@ -167,6 +174,13 @@ impl Folder {
     /// `case`'s trials from before `--resume`, in the order in which they ended.
     pub fn take_earlier(&mut self, case: &str) -> Vec<Entry> {
         self.earlier.extract_if(.., |entry| entry.case == case).collect()
+    }
+
+    /// The rows from before `--resume`, to keep until their cases have new ones.
+    pub fn earlier_summary(&self) -> Vec<Summary> {
+        let path = [self.path.join(SUMMARY)];
+        // If it is missing or damaged, the journal gives every row again.
+        if self.trial_count == 0 { Vec::new() } else { super::read_summaries(&path).unwrap_or_default() }
     }
 
     /// `position` counts from zero, among trials that start together.
@@ -226,10 +240,13 @@ impl Drop for Folder {
     fn drop(&mut self) {
         if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
             let TrialName { log, timeline, .. } = TrialName::new(1);
-            for name in [JOURNAL, TRIALS, &log, &timeline] {
+            for name in [JOURNAL, &log, &timeline] {
                 let _ = fs::remove_file(self.path.join(name));
             }
-            for folder in &self.created {
+            // Once the locked file is gone, the next run may be making its own.
+            let _ = self.created.first().map(fs::remove_dir);
+            let _ = fs::remove_file(self.path.join(TRIALS));
+            for folder in self.created.iter().skip(1) {
                 let _ = fs::remove_dir(folder);
             }
         }

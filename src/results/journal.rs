@@ -39,7 +39,10 @@ impl Identity {
             Some(format!("on another GPU or driver ({})", earlier.gpus.join(", ")))
         } else {
             let case = self.cases.keys().chain(earlier.cases.keys()).find(is_changed)?;
-            Some(format!("of another command, or with other settings: the case {case:?} differs"))
+            Some(format!(
+                "of another command, or with other settings: the case {case:?} differs. Only --repeats, --jobs, \
+ --margin, --thorough and --verify may change"
+            ))
         }
     }
 }

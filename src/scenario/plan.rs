@@ -7,6 +7,7 @@ use super::matrix::Matrix;
 use super::options::Choices;
 use super::params::{Param, Template};
 use crate::cap::Method;
+use crate::console;
 use crate::exit::Failure;
 use crate::models::PARAMETERS;
 use crate::text_file::Place;
@@ -106,6 +107,14 @@ impl WorkloadChoices {
         };
         let words =
             self.command.iter().map(|word| (template(word.as_os_str()), Place::default())).collect_vec();
+        let may_be_an_f_string = |word: &Template| {
+            word.names().next().is_some() && ["f'", "f\""].iter().any(|start| word.text().contains(start))
+        };
+        if self.param.is_empty() && words.iter().any(|(word, _)| may_be_an_f_string(word)) {
+            console::note(
+                "minvram: note: {dir} and {port} are filled for each trial. For the braces themselves, write {{dir}}",
+            );
+        }
         let target = match self.model {
             Some(model) => Some(Target::Model(model, Place::default())),
             None => (!words.is_empty()).then_some(Target::Command(words)),

@@ -1,6 +1,7 @@
 //! What one trial showed.
 
 use super::footprint::Footprint;
+use super::patterns::Objection;
 use crate::exit::Failure;
 use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
 use crate::size::{Mib, held_mib};
@@ -21,6 +22,7 @@ pub enum Ending {
     /// The server got ready, and this is how its load ended.
     Served(i32),
     ServerExited(i32),
+    DaemonDied,
     TimedOut,
     NeverReady,
     /// It took longer than `--max-slowdown` allows.
@@ -38,8 +40,8 @@ pub struct Evidence {
     pub counts: Counts,
     /// A server's evidence at the moment that it was ready.
     pub startup: Option<Box<Evidence>>,
-    /// What `--expect` or `--reject` holds against its output. Completes "its output ...".
-    pub objection: Option<String>,
+    /// What `--expect` or `--reject` holds against its output.
+    pub objection: Option<Objection>,
     /// Only where the trial was asked for it.
     pub footprint: Option<Footprint>,
     pub libraries: BTreeSet<String>,
@@ -66,6 +68,8 @@ pub struct Counts {
     pub managed_requests: u64,
     pub largest_request: Mib,
     pub gpus: usize,
+    /// A bit for each GPU on which it launched a kernel.
+    pub gpus_with_kernels: u64,
     pub read_free_size: bool,
     /// Straight after a refusal, as PyTorch does to word its error.
     pub read_free_size_when_short: bool,
@@ -118,6 +122,10 @@ impl Counts {
             managed_requests: ledger.managed_requests.get(),
             largest_request: held_mib(ledger.largest_request.get()),
             gpus: ledger.accounts.iter().filter(|account| account.peak.get() > 0).count(),
+            gpus_with_kernels: (0..)
+                .zip(&ledger.accounts)
+                .map(|(index, account)| account.has_launched.get() << index)
+                .sum(),
             read_free_size: ledger.size_reads.get() > 0,
             read_free_size_when_short: ledger.size_reads_when_short.get() > 0,
         }
@@ -182,7 +190,8 @@ impl Usage {
     }
 }
 
-/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the work.
+/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the work,
+/// or many in the last, once it has passed what warming up took.
 fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
     let ticks = (0..u64::BITS)
         .filter(|bit| highs.bits.get() >> bit & 1 == 1)
@@ -190,7 +199,9 @@ fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
     let quarters: Vec<_> = ticks.map(|tick| (4 * tick / ledger.clock().max(1)).min(3)).collect();
     let has_kernels = ledger.launches.get() >= HIGHS_FOR_A_RISE as u64;
     let enough = if has_kernels { HIGHS_FOR_A_RISE } else { HIGHS_FOR_A_RISE_WITHOUT_KERNELS };
-    quarters.len() >= enough && (1..4).all(|quarter| quarters.contains(&quarter))
+    let late = quarters.iter().filter(|&&quarter| quarter == 3).count();
+    (quarters.len() >= enough && (1..4).all(|quarter| quarters.contains(&quarter)))
+        || (has_kernels && late >= HIGHS_FOR_A_RISE)
 }
 
 impl Evidence {
@@ -235,9 +246,10 @@ impl Evidence {
                 format!("{} under its load", exit(status))
             }
             Ending::ServerExited(status) => format!("{} before --ready-url answered", exit(status)),
-            Ending::TimedOut => format!("timed out after {seconds:.0} s (see --timeout)"),
+            Ending::DaemonDied => "left a daemon, which ended under its load".into(),
+            Ending::TimedOut => format!("timed out after {seconds:.1} s (see --timeout)"),
             Ending::NeverReady => {
-                format!("gave no 2xx answer at --ready-url in {seconds:.0} s (see --timeout)")
+                format!("gave no 2xx answer at --ready-url in {seconds:.1} s (see --timeout)")
             }
             Ending::TooSlow => "took longer than --max-slowdown allows".into(),
             Ending::Stopped => "was stopped".into(),

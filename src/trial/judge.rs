@@ -52,6 +52,7 @@ pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
 
 fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
     trial.gpus < control.gpus
+        || control.gpus_with_kernels & !trial.gpus_with_kernels != 0
         || (trial.launches < control.launches && (trial.launches == 0 || trial.stopped_launching()))
 }
 
@@ -60,7 +61,7 @@ pub fn no_gpu_use(method: Method) -> Failure {
     let elsewhere = "It may run on the CPU, or hand its work to a server or a container outside its \
                      process tree (run minvram around that server, or inside that container)";
     Status::NoGpuUse.because(if method == Method::Ballast {
-        format!("the workload never used the GPU. {elsewhere}")
+        format!("the workload never used the GPU, as far as NVML lists its processes. {elsewhere}")
     } else {
         format!(
             "no CUDA context was seen, for one of two causes.\n\

@@ -25,6 +25,8 @@ use std::thread;
 use std::time::Duration;
 
 pub const SUBCOMMAND: &str = "internal-keep";
+/// Not an argument: `pkill -9 -f minvram` must not match the keeper.
+pub const FOLDER_VARIABLE: &str = "MINVRAM_KEEPER_FOLDER";
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -41,12 +43,11 @@ pub const NOT_STARTED: u8 = b'n';
 pub struct KeepArguments {
     #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
     socket: RawFd,
-    scratch: PathBuf,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
 
-pub fn keep(KeepArguments { socket, scratch, command }: KeepArguments) -> Result<()> {
+pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     anyhow::ensure!(
         Path::new(&format!("/proc/self/fd/{socket}")).exists(),
         "{SUBCOMMAND} is for minvram's own use"
@@ -55,13 +56,13 @@ pub fn keep(KeepArguments { socket, scratch, command }: KeepArguments) -> Result
     let mut socket = unsafe { UnixStream::from_raw_fd(socket) };
     fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
     set_child_subreaper(Some(getpid())).context("cannot adopt the workload's orphans")?;
-    // `pkill minvram` reaches the keeper too, and it must outlive the tree.
+    // A scheduler signals the keeper too, and it must outlive the tree.
     crate::interrupt::catch()?;
 
     let mut workload = Command::new(&command[0]);
     // SAFETY: `prctl` is async-signal-safe, and the closure allocates nothing.
     unsafe { workload.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-    let workload = match workload.args(&command[1..]).process_group(0).spawn() {
+    let workload = match workload.args(&command[1..]).env_remove(FOLDER_VARIABLE).process_group(0).spawn() {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             send(&socket, NOT_STARTED, error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()));
@@ -84,6 +85,7 @@ pub fn keep(KeepArguments { socket, scratch, command }: KeepArguments) -> Result
             Err(_) => break,
         }
     }
+    let scratch = PathBuf::from(std::env::var_os(FOLDER_VARIABLE).unwrap_or_default());
     let is_scratch =
         scratch.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes()));
     if is_scratch && is_hung_up(&reports) {

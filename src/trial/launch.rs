@@ -4,7 +4,7 @@ use super::Program;
 use super::scratch::Scratch;
 use super::tree::Tree;
 use crate::cap::FrameworkLimit;
-use crate::scenario::{LIMITS, Template, Values};
+use crate::scenario::{Template, Values};
 use anyhow::Result;
 use std::ffi::OsString;
 use std::io::{IsTerminal, PipeWriter};
@@ -26,7 +26,7 @@ impl<'a> Launch<'a> {
         let scratch = Scratch::new(program)?;
         let mut values = scratch.values.clone();
         values.extend(limit.map(FrameworkLimit::placeholders).unwrap_or_default());
-        let limit = limit.filter(|_| !LIMITS.iter().any(|name| program.uses(name)));
+        let limit = limit.filter(|_| !program.takes_its_limit());
         Ok(Self { program, scratch, values, limit, log })
     }
 

@@ -19,7 +19,7 @@ mod watch;
 pub use evidence::{Counts, Ending, Evidence, Usage};
 pub use footprint::Footprint;
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
-pub use patterns::Patterns;
+pub use patterns::{Objection, Patterns};
 pub use program::Program;
 pub use tree::OWN_BINARY;
 pub use watch::Sample;
@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
         let survey = trial.wants_footprint.then(|| Survey::new(tree.root(), launch.scratch.port));
         let mut supervisor =
             Supervisor { program: self.program, tree, watch, survey, trial, started, exit: None };
-        let end = self.see_through(&mut supervisor, &launch, &file);
+        let end = self.see_through(&mut supervisor, &launch, &file, output.as_ref());
 
         let Supervisor { tree, mut watch, survey, .. } = supervisor;
         let busy = tree.stop()?;
@@ -118,7 +118,13 @@ impl<'a> Runner<'a> {
         })
     }
 
-    fn see_through(&self, supervisor: &mut Supervisor, launch: &Launch, file: &LedgerFile) -> Result<End> {
+    fn see_through(
+        &self,
+        supervisor: &mut Supervisor,
+        launch: &Launch,
+        file: &LedgerFile,
+        output: Option<&Output>,
+    ) -> Result<End> {
         let mut startup = None;
         let mut ending = match &self.program.server {
             None => supervisor.until_exit()?,
@@ -128,7 +134,8 @@ impl<'a> Runner<'a> {
                     supervisor.insist_on_a_look()?;
                     let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
                     let end = End { ending, wall, left_running: false, startup: None };
-                    startup = Some(Box::new(gather(file, &supervisor.watch, end)?));
+                    let objection = output.and_then(Output::objection_so_far);
+                    startup = Some(Box::new(Evidence { objection, ..gather(file, &supervisor.watch, end)? }));
                     match server.load.as_ref().map(|script| launch.start_load(script)).transpose()? {
                         Some(mut load) => supervisor
                             .until_served(&mut load)

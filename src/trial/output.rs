@@ -1,22 +1,25 @@
 //! Keeps the start and the end of a trial's output, however much it prints, and searches all of it.
 
-use super::patterns::{Patterns, Scan};
+use super::patterns::{Objection, Patterns, Scan};
 use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
 const START_BYTES: usize = 768 << 10;
 const END_BYTES: usize = 256 << 10;
 
 pub struct Output {
-    reader: JoinHandle<io::Result<Option<String>>>,
+    reader: JoinHandle<io::Result<Option<Objection>>>,
     /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
     /// a process outside the tree can have been handed it.
     running: PipeWriter,
+    was_rejected: Arc<AtomicBool>,
 }
 
 struct Log {
@@ -31,18 +34,24 @@ impl Output {
     pub fn keep_in(file: File, patterns: &Patterns) -> Result<(Self, PipeWriter)> {
         let ((pipe, workloads_end), (finished, running)) = (io::pipe()?, io::pipe()?);
         let log = Log { file, length: 0, end: VecDeque::new(), scan: Scan::new(patterns) };
+        let was_rejected = Arc::clone(&log.scan.was_rejected);
         let reader = thread::Builder::new().spawn(move || copy(pipe, &finished, log))?;
-        Ok((Self { reader, running }, workloads_end))
+        Ok((Self { reader, running, was_rejected }, workloads_end))
+    }
+
+    /// An expected line may still come.
+    pub fn objection_so_far(&self) -> Option<Objection> {
+        self.was_rejected.load(Relaxed).then_some(Objection::Rejected)
     }
 
     /// Call once the tree is gone. Returns what the patterns hold against the output.
-    pub fn finish(self) -> Result<Option<String>> {
+    pub fn finish(self) -> Result<Option<Objection>> {
         drop(self.running);
         self.reader.join().map_err(|_| anyhow!("its reader died"))?.context("cannot write a trial's log")
     }
 }
 
-fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result<Option<String>> {
+fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result<Option<Objection>> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let mut sources = [PollFd::new(&pipe, PollFlags::IN), PollFd::new(finished, PollFlags::IN)];
@@ -75,7 +84,7 @@ impl Log {
         self.file.write_all(start)
     }
 
-    fn close(mut self) -> io::Result<Option<String>> {
+    fn close(mut self) -> io::Result<Option<Objection>> {
         let left_out = self.length.saturating_sub((START_BYTES + END_BYTES) as u64);
         if left_out > 0 {
             writeln!(self.file, "\n[minvram left out {left_out} bytes here]")?;

@@ -1,6 +1,8 @@
 //! Holds each line of a trial's output against `--expect` and `--reject`.
 
 use regex::bytes::Regex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A longer line is searched in pieces of about this size.
 const LONGEST_LINE: usize = 1 << 20;
@@ -11,16 +13,23 @@ pub struct Patterns {
     pub reject: Option<Regex>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Objection {
+    Missing,
+    Rejected,
+}
+
 pub struct Scan {
     /// Those that have not matched yet.
     awaited: Patterns,
-    was_rejected: bool,
+    /// Shared, so that it can be read while the trial runs.
+    pub was_rejected: Arc<AtomicBool>,
     line: Vec<u8>,
 }
 
 impl Scan {
     pub fn new(patterns: &Patterns) -> Self {
-        Self { awaited: patterns.clone(), was_rejected: false, line: Vec::new() }
+        Self { awaited: patterns.clone(), was_rejected: Arc::default(), line: Vec::new() }
     }
 
     pub fn add(&mut self, bytes: &[u8]) {
@@ -41,16 +50,28 @@ impl Scan {
     fn end_line(&mut self) {
         let line = &self.line;
         self.awaited.expect.take_if(|pattern| pattern.is_match(line));
-        self.was_rejected |= self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some();
+        self.was_rejected
+            .fetch_or(self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some(), Relaxed);
         self.line.clear();
     }
 
-    /// Completes "its output ...".
-    pub fn objection(mut self) -> Option<String> {
+    pub fn objection(mut self) -> Option<Objection> {
         if !self.line.is_empty() {
             self.end_line();
         }
-        let missing = self.awaited.expect.map(|_| "has no line that matches --expect".to_owned());
-        self.was_rejected.then(|| "has a line that matches --reject".to_owned()).or(missing)
+        self.was_rejected
+            .load(Relaxed)
+            .then_some(Objection::Rejected)
+            .or(self.awaited.expect.map(|_| Objection::Missing))
+    }
+}
+
+impl Objection {
+    /// Completes "its output ...".
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Missing => "has no line that matches --expect",
+            Self::Rejected => "has a line that matches --reject",
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What a trial starts.
 
 use crate::exit::{Failure, Status};
-use crate::scenario::{Server, Template, Values};
+use crate::scenario::{LIMITS, Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -46,6 +46,11 @@ impl Program {
         let setting =
             |name| Some(format!("{name}={}", self.variable(name, &Values::new())?.to_string_lossy()));
         KNOWN_SETTINGS.into_iter().filter_map(setting).collect()
+    }
+
+    /// Whether it has a placeholder for the fraction method's limit.
+    pub fn takes_its_limit(&self) -> bool {
+        LIMITS.iter().any(|name| self.uses(name))
     }
 
     pub fn uses(&self, placeholder: &str) -> bool {

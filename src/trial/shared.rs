@@ -34,7 +34,10 @@ pub struct PreloadedLibrary(MemoryFile);
 impl PreloadedLibrary {
     pub fn new() -> Result<Self> {
         let mut library = MemoryFile::new("minvram-preload")?;
-        library.file.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/preload.so")))?;
+        library
+            .file
+            .write_all(include_bytes!(concat!(env!("OUT_DIR"), "/preload.so")))
+            .context("cannot put the preloaded library in memory")?;
         Ok(Self(library))
     }
 

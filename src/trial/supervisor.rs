@@ -17,6 +17,7 @@ const POLL_IN_A_CROWD: Duration = Duration::from_millis(100);
 const GLANCE: Duration = Duration::from_millis(1);
 /// Helper processes often outlive their command by a moment. They get this long to exit.
 const STRAGGLERS: Duration = Duration::from_secs(1);
+const LOADS_STRAGGLERS: Duration = Duration::from_millis(250);
 /// How often the last reading is tried while the workload keeps the ledger locked.
 const LAST_LOOKS: u32 = 50;
 
@@ -61,20 +62,25 @@ impl Supervisor<'_, '_> {
         Ok(None)
     }
 
-    /// The client judges, unless the server crashes first. A client may also ask it to exit.
+    /// The client judges, unless the server crashes first. A client may also ask it to exit,
+    /// but a daemon's exit cannot be told from its crash.
     pub fn until_served(&mut self, load: &mut Tree) -> Result<Ending> {
+        let is_a_daemon = self.exit.is_some();
         loop {
             let news = load.wait(self.poll())?;
             if let Some(status) = self.exit_within(GLANCE)?.filter(|&status| status != 0) {
                 return Ok(Ending::ServerExited(status));
             }
             match news {
+                News::Exited(0) if !load.is_gone(LOADS_STRAGGLERS)? => bail!(Status::WorkloadFailed.because(
+                    "the load left a process running, whose success nobody checks. Make it wait for each client \
+                     and fail if one does, as curl --parallel --fail --fail-early and xargs -P do"
+                )),
+                News::Exited(0) if is_a_daemon && self.tree.is_gone(LOADS_STRAGGLERS)? => return Ok(Ending::DaemonDied),
                 News::Exited(status) => return Ok(Ending::Served(status)),
                 News::Running => {}
                 News::NotStarted(error) => bail!("cannot start sh for --load: {error}"),
-                News::NeedsTerminal => {
-                    bail!(Status::WorkloadFailed.because("the load wants the terminal, and has none"))
-                }
+                News::NeedsTerminal => bail!(Status::WorkloadFailed.because("the load wants the terminal, and has none")),
             }
             if let Some(ending) = self.check()? {
                 return Ok(ending);

@@ -43,15 +43,15 @@ impl Tree {
         let (socket, keepers_end) = UnixStream::pair()?;
         let mut keeper = Command::new(OWN_BINARY);
         keeper
-            .arg0("minvram")
+            .arg0("keeper")
             .arg(keeper::SUBCOMMAND)
             .arg(keepers_end.as_raw_fd().to_string())
-            .arg(scratch)
             .arg("--")
             .args(command);
         // Ctrl-C must reach only the runner, which takes a last reading before it stops the tree.
         keeper.process_group(0);
         configure(&mut keeper)?;
+        keeper.env(keeper::FOLDER_VARIABLE, scratch);
         // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
         unsafe { keeper.pre_exec(move || Ok(fcntl_setfd(&keepers_end, FdFlags::empty())?)) };
         Ok(Self { keeper: keeper.spawn().context("cannot start the trial's keeper process")?, socket })

@@ -38,6 +38,8 @@ pub struct Watch<'a> {
     last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
+    /// The lowest and highest that each card's usage was seen at, until the tree's first context there.
+    usage_before_contexts: HashMap<u32, (u64, u64)>,
     /// Those on which something outside the tree held memory.
     pub shared_gpus: BTreeSet<u32>,
     /// Why the trial says nothing about its cap.
@@ -46,9 +48,15 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: &'a Terms, root: u32) -> Self {
-        let is_in_use = |card: &&Card| card.used_bytes().is_ok_and(|used| used > cap::IDLE_ALLOWANCE);
+        let usage = |card: &Card| (card.index, card.used_bytes().unwrap_or(0));
+        let usages: Vec<_> = machine.cards.iter().map(usage).collect();
         Self {
-            shared_gpus: machine.cards.iter().filter(is_in_use).map(|card| card.index).collect(),
+            shared_gpus: usages
+                .iter()
+                .filter(|(_, used)| *used > cap::IDLE_ALLOWANCE)
+                .map(|&(index, _)| index)
+                .collect(),
+            usage_before_contexts: usages.into_iter().map(|(index, used)| (index, (used, used))).collect(),
             machine,
             file,
             terms,
@@ -113,7 +121,9 @@ impl<'a> Watch<'a> {
         {
             self.note(cap::managed_memory_refusal());
         }
-        let Some(fault) = ledger.fault() else {
+        // A card whose usage has drifted gives no figure either, and is named once the tree is gone.
+        let has_drifted = || ledger.accounts.iter().any(|account| account.has_drifted.get() != 0);
+        let Some(fault) = ledger.fault().filter(|_| !has_drifted()) else {
             return;
         };
         self.note(
@@ -142,6 +152,12 @@ impl<'a> Watch<'a> {
     fn read(&mut self, card: &Card, elapsed: Duration) -> Result<Option<Sample>> {
         let ledger = &self.file.ledger;
         let account = &ledger.accounts[card.index as usize];
+        if account.peak.get() == 0
+            && let Some((low, high)) = self.usage_before_contexts.get_mut(&card.index)
+        {
+            let used = card.used_bytes()?;
+            (*low, *high) = (used.min(*low), used.max(*high));
+        }
         let bookings = match account.holders().last().filter(|_| account.is_by_card.get() != 0) {
             Some(holder) => account.card_as_booking(card.used_bytes()?, holder.pid.get() as u32),
             None => card.bookings()?,
@@ -177,22 +193,32 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// For a tree that was measured by the card's usage, and has exited.
+    fn ensure_card_was_quiet(&mut self, card: &Card) -> Result<()> {
+        let (account, started) = (&self.file.ledger.accounts[card.index as usize], Instant::now());
+        let baseline = account.baseline.get();
+        while card.used_bytes()? >= baseline + PAGE && started.elapsed() < RETURN_LIMIT_BY_CARD {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let (low, high) = self.usage_before_contexts[&card.index];
+        let has_moved = high.max(baseline) - low.min(baseline) > cap::IDLE_ALLOWANCE;
+        if has_moved || account.has_drifted.get() != 0 || card.used_bytes()?.abs_diff(baseline) >= PAGE {
+            self.note(Status::CardBusy.because(format!(
+                "NVML has no figure for each process here, so minvram goes by all of GPU {}'s usage, and \
+                 something else has changed that: a neighbour, or a process that minvram's library could not enter",
+                card.index
+            )));
+        }
+        Ok(())
+    }
+
     /// Returns once NVML lists none of the tree's processes, which must all have exited.
     pub fn await_memory(&mut self) -> Result<()> {
         let started = Instant::now();
         for card in &self.machine.cards {
             let account = &self.file.ledger.accounts[card.index as usize];
-            let is_by_card = account.is_by_card.get() != 0;
-            while is_by_card && card.used_bytes()?.abs_diff(account.baseline.get()) >= PAGE {
-                if started.elapsed() > RETURN_LIMIT_BY_CARD {
-                    self.note(Status::CardBusy.because(format!(
-                        "NVML has no figure for each process here, so minvram goes by all of GPU {}'s usage, \
-                         and something else has changed that. Measure on a quiet card",
-                        card.index
-                    )));
-                    break;
-                }
-                std::thread::sleep(Duration::from_millis(5));
+            if account.is_by_card.get() != 0 {
+                self.ensure_card_was_quiet(card)?;
             }
             while let Some(left) =
                 card.bookings()?.iter().find(|booking| account.holder(booking.pid).is_some())

@@ -65,4 +65,25 @@ fn a_limit_with_no_effect_is_an_error() {
     let bench = Bench::new();
     bench.refuses("--method fraction -- workload context alloc:100", 125, "the limit has no effect");
     assert_eq!((bench.summary().text("status"), bench.trials().len()), ("cap_not_applied", 2));
+    Bench::new().refuses(
+        "--method fraction -- workload context 'in-turn:sync|exit:1|sync'",
+        125,
+        "no effect",
+    );
+    bench.minvram("run --method fraction --cap 2MiB -- workload context alloc:3000").expect(125, "no effect");
+}
+
+#[test]
+fn a_program_that_takes_its_whole_limit_is_measured_on_any_card() {
+    for (max, neighbours) in [("", "sync"), ("--max 4GiB", "sync"), ("", "alloc:3000")] {
+        let bench = Bench::new();
+        let _neighbour = bench.neighbour(&format!("context {neighbours}"));
+        let command = "sh -c 'workload context alloc:{cap_mib} sizes && test {cap_mib} -ge 300'";
+        let summary = bench.find(&format!("--method fraction --repeats 1 --step 100MiB {max} -- {command}"));
+        assert_eq!([summary.mib("framework"), summary.mib("minimum")], [300, CONTEXT + 300]);
+        // A fraction is of the real card, even under --max.
+        assert!(
+            std::fs::read_to_string(bench.path("out/logs/trial-001.log")).unwrap().contains("total 8192")
+        );
+    }
 }

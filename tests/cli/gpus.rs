@@ -53,3 +53,12 @@ fn what_cannot_be_measured_on_several_gpus_is_refused() {
         with_gpus("2").refuses(line, 125, cause);
     }
 }
+
+#[test]
+fn work_on_one_gpu_does_not_hide_a_fallback_on_the_other() {
+    let bench = with_gpus("2");
+    let script =
+        "workload context when-short:cpu alloc:2000 launch:0; workload context:1 repeat:100,launch:0";
+    bench.find(&format!("--repeats 1 -- sh -c '{script}'"));
+    assert_eq!(bench.column("minimum_mib"), ["2526", "526"]);
+}

@@ -108,6 +108,7 @@ fn another_command_gpu_or_setting_is_refused_and_nothing_changes() {
         (format!("{resume} -- workload context alloc:2"), "of another command"),
         (format!("{resume} --step 4MiB -- workload context"), "with other settings"),
         (format!("PYTORCH_ALLOC_CONF=backend:native {resume} -- workload context"), "with other settings"),
+        (format!("PATH=/venv/bin:$PATH {resume} -- workload context"), "with other settings"),
         (format!("FAKE_GPU_COUNT=2 {resume} --gpu 1 -- workload context"), "on another GPU"),
         ("minvram find --out out -- workload context".into(), "or add --resume"),
         ("minvram find --resume -- workload context".into(), "needs --out"),
@@ -149,9 +150,55 @@ fn a_full_disk_is_named_and_leaves_no_half_written_summary() {
         let (bench, line) = (Bench::new(), "find --out out --resume --jobs 1 -- workload say:hello context");
         bench.shell(&format!("mkdir -p out/logs; ln -s /dev/full out/{name}")).expect(0, "");
         bench.minvram(line).expect(125, "No space left on device");
-        assert!(!bench.path("out/summary.csv").exists() || bench.column("minimum_mib") == [""], "{name}");
+        assert!(!bench.path("out/summary.csv").exists(), "{name}");
         bench.shell(&format!("rm -f out/{name}")).expect(0, "");
         bench.minvram(line).expect(0, "going on from");
         assert_eq!(bench.column("minimum_mib"), ["526"]);
     }
+}
+
+#[test]
+fn a_workload_that_exits_0_on_the_jobs_signal_has_not_passed() {
+    let bench = Bench::new();
+    // The second run signals minvram, its keeper's parent, and leaves with its work undone.
+    bench.write(
+        "job.sh",
+        "workload context; echo >> runs
+         if [ $(wc -l < runs) = 2 ]; then kill $(cut -d' ' -f4 /proc/$PPID/stat); exit 0; fi
+         exec workload context alloc:1000",
+    );
+    let line = "find --out out --resume --jobs 1 --repeats 1 -- sh job.sh";
+    bench.minvram(line).expect(143, "--resume");
+    bench.minvram(line).expect(0, "");
+    assert_eq!(
+        (bench.summary().mib("minimum"), bench.outcomes_at(1524)),
+        (1526, vec!["stopped".into(), "too_small".into()])
+    );
+}
+
+#[test]
+fn a_resumed_run_that_is_stopped_keeps_the_rows_that_it_has_not_reached() {
+    let bench = Bench::new();
+    let command = "--param n=2,4 -- sh -c '[ -e hang{n} ] && workload write-pid:pid sleep:600000; workload context alloc:{n}'";
+    bench.find(&format!("--repeats 1 {command}"));
+    bench.write("hang4", "");
+    let minvram = Background(
+        bench
+            .minvram_command(&format!("find --out out --resume --jobs 1 {command}"))
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    bench.pid_in("pid");
+    drop(minvram);
+    assert_eq!([bench.column("minimum_mib"), bench.column("repeats")], [["528", "530"], ["3", "1"]]);
+}
+
+#[test]
+fn a_folder_with_no_trials_can_be_resumed_anywhere() {
+    let (bench, find) =
+        (Bench::new(), "minvram find --out out --resume --shard 1/1 --repeats 1 -- workload context");
+    bench.shell(&format!("FAKE_GPU_COUNT=0 {find}")).expect(125, "no GPU");
+    bench.shell(find).expect(0, "");
+    assert_eq!(bench.summary().mib("minimum"), 526);
 }

@@ -53,6 +53,11 @@ fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
             format!("{READY} --load 'workload ?get:{{port}}/exit:3 sleep:600000' -- {SERVER}"),
             "exited with code 3 under its load",
         ),
+        (format!("{READY} --load 'sleep 600 &' -- {SERVER}"), "the load left a process running"),
+        (
+            format!("{READY} --load 'workload ?get:{{port}}/exit:3' -- sh -c '{SERVER} &'"),
+            "a daemon, which ended under its load",
+        ),
         (format!("{READY} --load no-such-client -- {SERVER}"), "its load exited with code 127"),
     ];
     for (line, cause) in cases {
@@ -101,4 +106,11 @@ fn bad_server_options_are_refused() {
     for (line, cause) in cases {
         Bench::new().refuses(line, 2, cause);
     }
+}
+
+#[test]
+fn a_start_with_a_rejected_line_is_no_start() {
+    let server = "workload context ?alloc:2000 alloc:10 launch:0 serve:{port}";
+    let summary = Bench::new().find(&format!("--repeats 1 --reject 'CUDA error' {READY} {LOAD} -- {server}"));
+    assert_eq!(summary.mib("startup"), CONTEXT + 2010);
 }

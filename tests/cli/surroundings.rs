@@ -116,3 +116,19 @@ fn results_hold_known_settings_and_no_other_variable() {
     assert_eq!(bench.find("--repeats 1 -- workload context").text("environment"), "CUDA_MODULE_LOADING=LAZY");
     bench.shell("grep -r -e s3cr3t -e API_TOKEN out").expect(1, "");
 }
+
+#[test]
+fn by_the_cards_usage_memory_that_is_not_the_librarys_to_see_gives_no_answer() {
+    let scripts = [
+        // A neighbour that is there at the start and at the end, but not in between.
+        format!(
+            "{TAKE}; workload context write-pid:made sleep:1000 alloc:100 & until [ -e made ]; do sleep 0.01; done; {FREE}; wait; {TAKE}"
+        ),
+        "env -u LD_PRELOAD workload context alloc:3000 sleep:1500; workload context".into(),
+    ];
+    for script in scripts {
+        let bench = Bench::new().with("FAKE_GPU_NO_FIGURES", "2");
+        bench.shell(if script.contains("draft") { TAKE } else { FREE }).expect(0, "");
+        bench.refuses(&format!("-- sh -c \"{script}\""), 125, "something else has changed that");
+    }
+}

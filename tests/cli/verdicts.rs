@@ -66,7 +66,11 @@ fn the_text_decides_nothing_and_a_failures_log_is_named() {
 
 #[test]
 fn a_leak_gets_a_warning_and_what_it_held_at_exit() {
-    for steps in ["repeat:20,alloc:32,launch:0", "alloc:500 repeat:200,launch:0,launch:0,launch:0,alloc:2"] {
+    for steps in [
+        "repeat:20,alloc:32,launch:0",
+        "alloc:500 launch:0 free repeat:90,alloc:10,launch:0",
+        "alloc:500 repeat:200,launch:0,launch:0,launch:0,alloc:2",
+    ] {
         let summary = Bench::new().find(&format!("--repeats 1 -- workload context {steps}"));
         assert_eq!((summary.text("warnings"), summary.mib("held_at_exit")), ("rising", summary.mib("peak")));
     }

@@ -84,6 +84,7 @@ fn counting_launch(status: Status) -> Status {
         && let Some(trial) = trial::current()
     {
         trial.ledger().launches.bump();
+        process::note_launch();
     }
     status
 }
