@@ -1,6 +1,7 @@
 //! What the runs so far say of every cap.
 
-use super::{Control, Insight, Observation, Settings, Span};
+use super::disagreement::Clashes;
+use super::{Control, Observation, Settings, Span};
 use crate::size::Mib;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -95,16 +96,16 @@ impl Map {
         };
 
         let pairs = spans.passing.iter().cartesian_product(&spans.failing);
-        let mut disputed = pairs.filter_map(|(pass, failure)| pass.overlap(*failure)).collect_vec();
+        let disputed = pairs.filter_map(|(pass, failure)| pass.overlap(*failure)).collect_vec();
         let insights = || {
             (controls.iter().map(|control| control.insight)).chain(trials.iter().map(|trial| trial.insight))
         };
         let saw_only_answers = insights().flatten().all(|insight| !insight.read_free_size);
         // A program that does the same given the same answers has spans that are equal or apart.
         let passes = trials.iter().filter(|trial| trial.passed).filter_map(|trial| trial.insight);
-        let of_controls = || controls.iter().filter_map(|control| control.insight);
-        let seen = |insight: Insight| Span { to: insight.span.to.min(settings.limit), ..insight.span };
-        let distinct = passes.chain(of_controls()).map(seen).sorted().dedup().collect_vec();
+        let of_controls = controls.iter().filter_map(|control| control.insight);
+        let distinct =
+            passes.chain(of_controls).map(|insight| insight.within(settings)).sorted().dedup().collect_vec();
         let is_repeatable = distinct.is_sorted_by(|lower, higher| lower.to < higher.from);
         let trust = match () {
             () if !settings.is_guided || !disputed.is_empty() => Trust::Nothing,
@@ -114,34 +115,16 @@ impl Map {
             () => Trust::Hint,
         };
 
-        // Spans also clash when a steady program acts on the card's size. That is no disagreement.
-        let spans_by_cap = trials.iter().filter_map(|trial| Some((trial.attempt.cap, seen(trial.insight?))));
-        let varies = !of_controls().map(seen).all_equal()
-            || spans_by_cap.into_group_map().values().any(|spans| !spans.iter().all_equal());
-        if !(varies && saw_only_answers) {
-            disputed.clear();
-        }
-        // Unless a run has got over a refusal, nothing says that the heaviest could have done with less.
-        let is_rigid =
-            saw_only_answers && !distinct.is_empty() && distinct.iter().all(|span| span.to == settings.limit);
-        let mut heaviest = 0;
-        if let [lightest, .., last] = spans.passing[..]
-            && is_rigid
-            && lightest.from + settings.step <= last.from
-            && varies
-        {
-            disputed.push(Span { from: lightest.from, to: last.from - settings.step });
-            heaviest = last.from;
-        }
-        disputed.extend(tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap)));
-        let ends = disputed.iter().flat_map(|span| [span.from, span.to]).minmax().into_option();
-        let unsteady = ends.map_or(0, |(lowest, highest)| highest - lowest + settings.step);
-
-        let refused = trials.iter().filter(|trial| {
-            unsteady > 0 && !trial.passed && trial.insight.is_some_and(|insight| !insight.read_free_size)
-        });
-        let tops = refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
-        let refused_level = tops.max().map_or(0, |top| settings.cap_above(top)).max(heaviest);
+        let mixed = tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap));
+        let is_rigid = distinct.iter().all(|span| span.to == settings.limit);
+        let clashes = Clashes {
+            mixed: mixed.collect(),
+            overlaps: disputed,
+            passing: &spans.passing,
+            saw_only_answers,
+            is_rigid,
+        };
+        let (unsteady, refused_level) = clashes.weigh(settings, controls, trials);
 
         let believed = if trust == Trust::Nothing { points.clone() } else { spans };
         let proven = if trust == Trust::Exact { believed.clone() } else { points };

@@ -1,6 +1,7 @@
 //! Which caps to try next. Pure: observations in, caps out, and nothing of processes or CUDA.
 
 mod bracket;
+mod disagreement;
 mod forecast;
 mod map;
 mod observation;

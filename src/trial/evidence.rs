@@ -2,18 +2,13 @@
 
 use super::footprint::Footprint;
 use super::patterns::Objection;
+use super::readings::{Counts, Usage};
 use crate::exit::Failure;
-use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
-use crate::size::{Mib, held_mib};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
-
-/// Fewer new peaks than this are no trend. With hardly a kernel between them, they may just be loading.
-const HIGHS_FOR_A_RISE: usize = 6;
-const HIGHS_FOR_A_RISE_WITHOUT_KERNELS: usize = 16;
 
 /// Each number is a wait status.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -54,154 +49,6 @@ pub struct Evidence {
     /// Why the trial says nothing about its cap.
     #[serde(skip)]
     pub problem: Option<Failure>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Counts {
-    pub cap_refusals: u64,
-    pub driver_refusals: u64,
-    pub overruns: u64,
-    pub reclaims: u64,
-    pub launches: u64,
-    pub launches_since_refusal: u64,
-    pub last_request_refused: bool,
-    pub managed_requests: u64,
-    pub largest_request: Mib,
-    pub gpus: usize,
-    /// A bit for each GPU on which it launched a kernel.
-    pub gpus_with_kernels: u64,
-    pub read_free_size: bool,
-    /// Straight after a refusal, as PyTorch does to word its error.
-    pub read_free_size_when_short: bool,
-}
-
-/// The levels that were held against the cap. See [`crate::ledger::Limit`].
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Levels {
-    pub first: Mib,
-    pub highest_allowed: Mib,
-    pub lowest_denied: Option<Mib>,
-    pub last_denied: Option<Mib>,
-    pub highest_retry: Option<Mib>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Usage {
-    /// `None` for host memory.
-    pub gpu_index: Option<u32>,
-    pub peak: Mib,
-    /// `None` where the evidence is partial, and for host memory.
-    pub shares: Option<Shares>,
-    pub held_at_exit: Option<Mib>,
-    pub levels: Levels,
-    /// Allocations took it to new peaks all through its work, up to the end.
-    pub was_rising: bool,
-    /// It is what the whole card's usage grew by.
-    pub is_by_card: bool,
-}
-
-/// Where the peak went. The three add up to it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Shares {
-    pub context: Mib,
-    pub implicit: Mib,
-    pub allocations: Mib,
-}
-
-impl Counts {
-    pub fn of(ledger: &Ledger) -> Self {
-        let launches = ledger.launches.get();
-        Self {
-            cap_refusals: ledger.cap_refusals.get(),
-            driver_refusals: ledger.driver_refusals.get(),
-            overruns: ledger.overruns.get(),
-            reclaims: ledger.reclaims.get(),
-            launches,
-            launches_since_refusal: launches.saturating_sub(ledger.launches_at_last_refusal.get()),
-            last_request_refused: ledger.last_request_refused.get() != 0,
-            managed_requests: ledger.managed_requests.get(),
-            largest_request: held_mib(ledger.largest_request.get()),
-            gpus: ledger.accounts.iter().filter(|account| account.peak.get() > 0).count(),
-            gpus_with_kernels: (0..)
-                .zip(&ledger.accounts)
-                .map(|(index, account)| account.has_launched.get() << index)
-                .sum(),
-            read_free_size: ledger.size_reads.get() > 0,
-            read_free_size_when_short: ledger.size_reads_when_short.get() > 0,
-        }
-    }
-
-    pub fn refusals(&self) -> u64 {
-        self.cap_refusals + self.driver_refusals
-    }
-
-    pub fn stopped_launching(&self) -> bool {
-        self.refusals() > 0 && self.launches_since_refusal == 0
-    }
-
-    /// It overran, or asked for nothing more after a refusal.
-    pub fn ended_short(&self) -> bool {
-        self.overruns > 0 || self.last_request_refused
-    }
-
-    /// Nothing was granted or launched after the last refusal: the mark of a fall back to the CPU.
-    pub fn gave_up(&self) -> bool {
-        self.last_request_refused && self.stopped_launching()
-    }
-}
-
-impl Levels {
-    fn of(limit: &Limit) -> Self {
-        let if_any = |figure: &Figure| Some(held_mib(figure.get())).filter(|&mib| mib > 0);
-        Self {
-            first: held_mib(limit.first_level.get()),
-            highest_allowed: held_mib(limit.highest_allowed.get()),
-            lowest_denied: if_any(&limit.lowest_denied),
-            last_denied: if_any(&limit.last_denied),
-            highest_retry: if_any(&limit.highest_retry),
-        }
-    }
-}
-
-impl Usage {
-    pub fn of(account: &Account, gpu_index: u32, ledger: &Ledger, is_partial: bool) -> Option<Self> {
-        let peak = held_mib(account.peak.get());
-        let (context, allocations) =
-            (account.context_at_peak.get() / MIB, account.allocations_at_peak.get() / MIB);
-        let shares = Shares { context, allocations, implicit: peak.saturating_sub(context + allocations) };
-        let held_at_exit = held_mib(account.held_at_exit.get());
-        let is_by_card = account.is_by_card.get() != 0;
-        // By the card's usage, one process cannot tell its own growth from another's.
-        let has_shares = !is_partial && context > 0 && !(is_by_card && account.holders().count() > 1);
-        (peak > 0).then_some(Self {
-            levels: Levels::of(&account.limit),
-            was_rising: was_rising(account, ledger),
-            is_by_card,
-            gpu_index: Some(gpu_index),
-            peak,
-            shares: has_shares.then_some(shares),
-            held_at_exit: (!is_partial && held_at_exit > 0).then_some(held_at_exit),
-        })
-    }
-
-    pub fn of_heap(account: &HeapAccount) -> Option<Self> {
-        let peak = held_mib(account.peak.get());
-        (peak > 0).then_some(Self { peak, levels: Levels::of(&account.limit), ..Self::default() })
-    }
-}
-
-/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the work,
-/// or many in the last, once it has passed what warming up took.
-fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
-    let ticks = (0..u64::BITS)
-        .filter(|bit| highs.bits.get() >> bit & 1 == 1)
-        .map(|bit| u64::from(bit) << highs.shift.get());
-    let quarters: Vec<_> = ticks.map(|tick| (4 * tick / ledger.clock().max(1)).min(3)).collect();
-    let has_kernels = ledger.launches.get() >= HIGHS_FOR_A_RISE as u64;
-    let enough = if has_kernels { HIGHS_FOR_A_RISE } else { HIGHS_FOR_A_RISE_WITHOUT_KERNELS };
-    let late = quarters.iter().filter(|&&quarter| quarter == 3).count();
-    (quarters.len() >= enough && (1..4).all(|quarter| quarters.contains(&quarter)))
-        || (has_kernels && late >= HIGHS_FOR_A_RISE)
 }
 
 impl Evidence {
@@ -254,15 +101,5 @@ impl Evidence {
             Ending::TooSlow => "took longer than --max-slowdown allows".into(),
             Ending::Stopped => "was stopped".into(),
         }
-    }
-}
-
-impl std::fmt::Display for Shares {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(
-            formatter,
-            "{} context + {} implicit + {} allocations",
-            self.context, self.implicit, self.allocations
-        )
     }
 }

@@ -1,7 +1,7 @@
 //! Judges a trial by what it did. Its output decides nothing unless the user says so: running
 //! out of memory has many messages, and programs that pass print them too.
 
-use super::evidence::{Counts, Ending, Evidence};
+use super::{Counts, Ending, Evidence};
 use crate::cap::{CapMethod, Method};
 use crate::exit::{Failure, Status};
 

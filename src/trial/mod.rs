@@ -10,17 +10,19 @@ mod patterns;
 mod procfs;
 mod program;
 mod readiness;
+mod readings;
 mod scratch;
 mod shared;
 mod supervisor;
 mod tree;
 mod watch;
 
-pub use evidence::{Counts, Ending, Evidence, Usage};
+pub use evidence::{Ending, Evidence};
 pub use footprint::Footprint;
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use patterns::{Objection, Patterns};
 pub use program::Program;
+pub use readings::{Counts, Usage};
 pub use tree::OWN_BINARY;
 pub use watch::Sample;
 
@@ -97,9 +99,10 @@ impl<'a> Runner<'a> {
         if self.machine.is_pinned {
             additions.push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].uuid.clone().into()));
         }
+        let mut watch = Watch::new(self.machine, &file, terms);
         let started = Instant::now();
         let tree = launch.start_workload(additions)?;
-        let watch = Watch::new(self.machine, &file, terms, tree.root());
+        watch.root = tree.root();
         let survey = trial.wants_footprint.then(|| Survey::new(tree.root(), launch.scratch.port));
         let mut supervisor =
             Supervisor { program: self.program, tree, watch, survey, trial, started, exit: None };

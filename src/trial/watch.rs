@@ -34,7 +34,8 @@ pub struct Watch<'a> {
     machine: &'a Machine,
     file: &'a LedgerFile,
     terms: &'a Terms,
-    root: u32,
+    /// Every process of the trial descends from this one.
+    pub root: u32,
     last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
@@ -47,7 +48,8 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: &'a Terms, root: u32) -> Self {
+    /// Call before the tree starts, and then set `root`.
+    pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: &'a Terms) -> Self {
         let usage = |card: &Card| (card.index, card.used_bytes().unwrap_or(0));
         let usages: Vec<_> = machine.cards.iter().map(usage).collect();
         Self {
@@ -60,7 +62,7 @@ impl<'a> Watch<'a> {
             machine,
             file,
             terms,
-            root,
+            root: 0,
             last_levels: HashMap::new(),
             unentered: BTreeSet::new(),
             problem: None,

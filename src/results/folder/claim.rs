@@ -1,0 +1,137 @@
+//! Takes a results folder for one run, and gives it up again if nothing was written.
+
+use super::{Folder, JOURNAL, LOGS, SUMMARY, TRIALS, TrialName};
+use crate::exit::Failure;
+use crate::results::journal;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+impl Folder {
+    /// Claims `out`, or a new folder under `results/`, before anything is measured.
+    pub fn claim(out: Option<PathBuf>, case: &str, may_resume: bool) -> Result<Self, Failure> {
+        let mut path = out.clone().unwrap_or_else(|| default_path(case, 1));
+        for attempt in 2.. {
+            let kind = match Self::try_claim(&path, may_resume) {
+                Ok(folder) => return folder.read_back(),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::WouldBlock)
+                        && path.is_dir() =>
+                {
+                    error.kind()
+                }
+                Err(error) => {
+                    return Err(Failure::BadInput(format!(
+                        "cannot write results to {}: {error}",
+                        path.display()
+                    )));
+                }
+            };
+            match kind {
+                // Another run with the same name started in the same second.
+                _ if out.is_none() => path = default_path(case, attempt),
+                ErrorKind::WouldBlock => {
+                    return Err(Failure::BadInput(format!(
+                        "another minvram is writing to {}",
+                        path.display()
+                    )));
+                }
+                _ => break,
+            }
+        }
+        let hint = if !may_resume && path.join(JOURNAL).exists() { ", or add --resume" } else { "" };
+        Err(Failure::BadInput(format!(
+            "{} already holds results: give --out another folder{hint}",
+            path.display()
+        )))
+    }
+
+    fn try_claim(path: &Path, may_resume: bool) -> io::Result<Self> {
+        if path.is_file() {
+            return Err(io::Error::other("it is a file, not a folder"));
+        }
+        let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
+        let logs = path.join(LOGS);
+        let created = logs.ancestors().take_while(is_missing).map(Path::to_owned).collect();
+        let is_written = |name| fs::metadata(path.join(name)).is_ok_and(|file| file.len() > 0);
+        let can_resume = || match may_resume && is_written(JOURNAL) {
+            false if path.join(SUMMARY).exists() || is_written(TRIALS) => Err(ErrorKind::AlreadyExists),
+            can_resume => Ok(can_resume),
+        };
+        can_resume()?;
+        fs::create_dir_all(path)?;
+        let open = |name, is_new| {
+            File::options().read(true).append(true).create(true).create_new(is_new).open(path.join(name))
+        };
+        // Of two runs that race for a folder, only one can create this, or lock it.
+        let trials = open(TRIALS, !may_resume)?;
+        match trials.try_lock() {
+            // A run that gives a folder up removes this file before it lets go of the lock.
+            Ok(()) if trials.metadata()?.nlink() == 0 => return Err(ErrorKind::WouldBlock.into()),
+            Err(TryLockError::WouldBlock) => return Err(ErrorKind::WouldBlock.into()),
+            // Some network file systems have no locks. Only a resumed run depends on one.
+            Err(TryLockError::Error(error)) if is_written(JOURNAL) => return Err(error),
+            _ => {}
+        }
+        let is_resumed = can_resume()?;
+        let journal = open(JOURNAL, false)?;
+        if !is_resumed {
+            journal.set_len(0)?;
+        }
+        // Until it has been read back, it must not look empty enough to remove.
+        let (earlier, trial_count) = (Vec::new(), u32::from(is_resumed));
+        let folder = Self {
+            path: path.to_owned(),
+            trials,
+            journal,
+            identity: None,
+            earlier,
+            trial_count,
+            last_number: 0,
+            created,
+        };
+        fs::create_dir_all(logs)?;
+        Ok(folder)
+    }
+
+    fn read_back(mut self) -> Result<Self, Failure> {
+        let damaged = |error| {
+            Failure::BadInput(format!("cannot resume from {}: {error:#}", self.path.join(JOURNAL).display()))
+        };
+        if let Some((identity, earlier)) = journal::read(&self.journal).map_err(damaged)? {
+            self.last_number = earlier.iter().map(|entry| entry.trial).max().unwrap_or(0);
+            (self.identity, self.earlier) = (Some(identity), earlier);
+        }
+        self.trial_count = self.earlier.len() as u32;
+        Ok(self)
+    }
+}
+
+impl Drop for Folder {
+    /// A run that never got as far as a trial or a summary leaves nothing, so the same `--out` works next time.
+    fn drop(&mut self) {
+        if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
+            let TrialName { log, timeline, .. } = TrialName::new(1);
+            for name in [JOURNAL, &log, &timeline] {
+                let _ = fs::remove_file(self.path.join(name));
+            }
+            // Once the locked file is gone, the next run may be making its own.
+            let _ = self.created.first().map(fs::remove_dir);
+            let _ = fs::remove_file(self.path.join(TRIALS));
+            for folder in self.created.iter().skip(1) {
+                let _ = fs::remove_dir(folder);
+            }
+        }
+    }
+}
+
+fn default_path(case: &str, attempt: u32) -> PathBuf {
+    let tame =
+        |character: char| if character.is_alphanumeric() || character == '-' { character } else { '_' };
+    let name: String = case.chars().take(48).map(tame).collect();
+    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
+    let suffix = if attempt > 1 { format!("-{attempt}") } else { String::new() };
+    Path::new("results").join(format!("{name}-{time}{suffix}"))
+}

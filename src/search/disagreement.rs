@@ -1,0 +1,61 @@
+//! Tells a program that varies between runs from one that acts on the card's size.
+
+use super::{Control, Insight, Observation, Settings, Span};
+use crate::size::Mib;
+use itertools::Itertools;
+
+pub struct Clashes<'a> {
+    /// Caps that have both passed and failed.
+    pub mixed: Vec<Span>,
+    /// Where a pass's span meets a failure's.
+    pub overlaps: Vec<Span>,
+    /// Sorted.
+    pub passing: &'a [Span],
+    /// No run read the free size.
+    pub saw_only_answers: bool,
+    /// No run has got over a refusal, so nothing says that the heaviest could have done with less.
+    pub is_rigid: bool,
+}
+
+impl Insight {
+    /// Its span, up to the highest cap that could be tried.
+    pub fn within(self, settings: Settings) -> Span {
+        Span { to: self.span.to.min(settings.limit), ..self.span }
+    }
+}
+
+impl Clashes<'_> {
+    /// The width of the caps at which runs disagreed, and then the lowest cap that covers what
+    /// every run is known to have needed. Both are zero for a steady program.
+    pub fn weigh(self, settings: Settings, controls: &[Control], trials: &[Observation]) -> (Mib, Mib) {
+        let (mut disputed, mut heaviest) = (self.mixed, 0);
+        if self.saw_only_answers && varies(settings, controls, trials) {
+            disputed.extend(self.overlaps);
+            if let [lightest, .., last] = self.passing
+                && self.is_rigid
+                && lightest.from + settings.step <= last.from
+            {
+                disputed.push(Span { from: lightest.from, to: last.from - settings.step });
+                heaviest = last.from;
+            }
+        }
+        let Some((lowest, highest)) =
+            disputed.iter().flat_map(|span| [span.from, span.to]).minmax().into_option()
+        else {
+            return (0, 0);
+        };
+        let refused = trials
+            .iter()
+            .filter(|trial| !trial.passed && trial.insight.is_some_and(|insight| !insight.read_free_size));
+        let tops = refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
+        (highest - lowest + settings.step, tops.max().map_or(0, |top| settings.cap_above(top)).max(heaviest))
+    }
+}
+
+/// Whether two runs under one cap, or two controls, had different spans.
+fn varies(settings: Settings, controls: &[Control], trials: &[Observation]) -> bool {
+    let runs = (controls.iter().map(|control| (None, control.insight)))
+        .chain(trials.iter().map(|trial| (Some(trial.attempt.cap), trial.insight)));
+    let spans = runs.filter_map(|(cap, insight)| Some((cap, insight?.within(settings))));
+    spans.into_group_map().values().any(|spans| !spans.iter().all_equal())
+}
