@@ -257,7 +257,8 @@ impl<'a> Recorder<'a> {
             purpose.cap().is_none() && evidence.has_succeeded() && !used.is_empty() && used != self.gpus;
         (!self.gpus.is_empty() && (lacks_one || !used.is_subset(&self.gpus))).then(|| {
             Status::SeveralGpus.because(format!(
-                "the workload used GPU {} at first, and then GPU {}. Make it keep to the same ones, or confine it with --gpu",
+                "the workload used GPU {} at first, and then GPU {}. Make it keep to the same ones, \
+                 or confine it with --gpu",
                 self.gpus.iter().join(" and "),
                 used.iter().join(" and ")
             ))

@@ -155,8 +155,12 @@ fn unsteady(measurement: &Measurement) -> Option<String> {
 
 fn recommended_untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
     let limit = settings.limit;
-    (answer.recommended > limit)
-        .then(|| format!("the cap to ask for was not run: it is above the {limit} MiB that could be tried. With that much, the workload may do otherwise."))
+    (answer.recommended > limit).then(|| {
+        format!(
+            "the cap to ask for was not run: it is above the {limit} MiB that could be tried. \
+             With that much, the workload may do otherwise."
+        )
+    })
 }
 
 fn flaky(Measurement { oddities, .. }: &Measurement) -> Option<String> {

@@ -131,7 +131,9 @@ impl<'a> Watch<'a> {
         self.note(
             Status::CapNotApplied.because(match fault {
                 Fault::NoFigure => {
-                    "NVML has no memory figure for the workload's process, and the card's usage did not grow with it".to_owned()
+                    "NVML has no memory figure for the workload's process, and the card's usage \
+                     did not grow with it"
+                        .to_owned()
                 }
                 Fault::LedgerFull => format!("the workload has more than {MAX_HOLDERS} processes on one GPU"),
                 Fault::LockFailed => {
