@@ -33,13 +33,15 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     if is_on_host && refusals > 0 && cap > capper.reach(None) {
         bail!(Status::DoesNotFit.because("this machine ran out of host memory below the cap"));
     }
+    if outcome == Outcome::Pass && options.method == Method::Fraction && has_ignored(&evidence, cap) {
+        bail!(Status::CapNotApplied.because(format!(
+            "the limit seems to have no effect: the workload allocated far more than {cap} MiB. With \
+             several processes, each has a limit of its own"
+        )));
+    }
     let kind = if is_on_host { " of host memory" } else { "" };
     let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
     bail!(match outcome {
-        Outcome::Pass if options.method == Method::Fraction && has_ignored(&evidence, cap) => Status::CapNotApplied.because(format!(
-            "the limit seems to have no effect: the workload allocated far more than {cap} MiB. With several \
-             processes, each has a limit of its own"
-        )),
         Outcome::Pass => {
             report_pass(&evidence, cap);
             return Ok(());
@@ -47,7 +49,10 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
         Outcome::Degraded if !touched_gpu => trial::no_gpu_use(options.method),
         _ if !touched_gpu =>
             Status::WorkloadFailed.because(format!("the workload {ended}, and was not seen to use the GPU")),
-        _ => Failure::OverCap(format!("does not fit under {cap} MiB{kind}: {}", cause(&evidence, options.method))),
+        _ => Failure::OverCap(format!(
+            "does not fit under {cap} MiB{kind}: {}",
+            cause(&evidence, options.method)
+        )),
     })
 }
 

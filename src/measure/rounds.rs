@@ -145,7 +145,21 @@ pub fn probe(options: &Options, controls: &[Evidence], attempt: Attempt, has_fai
     let quickest = controls.iter().map(|control| control.wall).min().unwrap_or_default();
     Job {
         purpose: Purpose::Probe { attempt, control: controls::highest(controls).counts, has_failed_here },
-        timeout: options.timeout.unwrap_or((controls[0].wall * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT)),
+        timeout: options.timeout.unwrap_or(usual_timeout(controls[0].wall)),
         too_slow_after: options.max_slowdown.map(|factor| quickest.mul_f64(factor)),
+    }
+}
+
+fn usual_timeout(control: Duration) -> Duration {
+    (control * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hang_is_given_ten_controls_and_at_least_a_minute() {
+        assert_eq!([2, 45].map(|seconds| usual_timeout(Duration::from_secs(seconds)).as_secs()), [60, 450]);
     }
 }

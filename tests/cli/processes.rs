@@ -5,11 +5,12 @@ use rustix::process::{Pid, Signal, getpgid, kill_process};
 use std::process::Stdio;
 
 #[test]
-fn a_detached_child_that_ignores_sigterm_is_ended() {
+fn a_detached_child_that_ignores_sigterm_is_ended_and_nothing_else() {
     let bench = Bench::new();
+    let mut neighbour = bench.neighbour("context");
     let script = "trap '' TERM; setsid workload context write-pid:pid sleep:600000 & until [ -e pid ]; do sleep 0.01; done";
     bench.minvram(&format!("run --cap 1GiB -- sh -c \"{script}\"")).expect(0, "peak 526 MiB");
-    assert!(!is_alive(bench.pid_in("pid")));
+    assert!(!is_alive(bench.pid_in("pid")) && neighbour.0.try_wait().unwrap().is_none());
 }
 
 #[test]
