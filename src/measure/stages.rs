@@ -70,7 +70,11 @@ fn ensure_effect(recorder: &mut Recorder, capper: &mut dyn CapMethod, first: &Ev
         recorder.begin(Stage::Effect)?.into_iter().map(|earlier| earlier.outcome).collect_vec();
     // One failure could have any cause.
     while outcomes.len() < 2 && !outcomes.contains(&Outcome::Pass) {
-        outcomes.push(recorder.run_alone(capper, job)?.outcome);
+        let lowest = recorder.run_alone(capper, job)?;
+        if let Some(shortage) = lowest.shortage {
+            bail!(shortage);
+        }
+        outcomes.push(lowest.outcome);
     }
     if outcomes.contains(&Outcome::Pass) {
         bail!(Status::CapNotApplied.because(

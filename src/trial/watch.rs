@@ -55,7 +55,8 @@ impl<'a> Watch<'a> {
         Self {
             shared_gpus: usages
                 .iter()
-                .filter(|(_, used)| *used > cap::IDLE_ALLOWANCE)
+                // Ballast is minvram's own, and has made sure that the rest of its card is idle.
+                .filter(|&&(index, used)| used > cap::IDLE_ALLOWANCE && terms.exclusive_gpu != Some(index))
                 .map(|&(index, _)| index)
                 .collect(),
             usage_before_contexts: usages.into_iter().map(|(index, used)| (index, (used, used))).collect(),

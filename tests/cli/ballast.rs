@@ -110,3 +110,9 @@ fn two_runs_cannot_ballast_one_card() {
     bench.pid_in("pid");
     bench.refuses("--method ballast -- workload context", 125, "another minvram has ballast on it");
 }
+
+#[test]
+fn its_own_ballast_is_no_neighbour_to_a_control_under_max() {
+    let line = "--method ballast --max 1100MiB --repeats 1 -- workload context cached:300 cached:500";
+    assert_eq!(Bench::new().find(line).mib("minimum"), 1026);
+}
