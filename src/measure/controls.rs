@@ -28,6 +28,10 @@ pub fn highest(controls: &[Evidence]) -> &Evidence {
     controls.iter().max_by_key(|control| control.usages[0].peak).unwrap_or(&controls[0])
 }
 
+pub fn quickest(controls: &[Evidence]) -> Duration {
+    controls.iter().map(|control| control.wall).min().unwrap_or_default()
+}
+
 /// A control must pass and make a context, or there is nothing to search for.
 pub fn check(recorded: &Recorded, subject: &Subject, folder: &Folder) -> Result<(), Failure> {
     let Recorded { evidence, outcome, .. } = recorded;

@@ -56,7 +56,8 @@ impl<'a, 'b> Rounds<'a, 'b> {
             self.recorder.run_round(self.capper, &jobs, |recorded| {
                 findings.add(recorded);
                 let caps = jobs.iter().filter_map(|job| job.purpose.cap());
-                caps.filter(|&cap| !findings.search.matters(cap)).collect()
+                let matters = findings.search.matters();
+                caps.filter(|&cap| !matters(cap)).collect()
             })?;
             // The search will ask for that cap again, if it still needs it.
             if self.findings.shortage.take().is_some() {
@@ -142,11 +143,10 @@ impl<'a, 'b> Rounds<'a, 'b> {
 
 /// `controls` is never empty.
 pub fn probe(options: &Options, controls: &[Evidence], attempt: Attempt, has_failed_here: bool) -> Job {
-    let quickest = controls.iter().map(|control| control.wall).min().unwrap_or_default();
     Job {
         purpose: Purpose::Probe { attempt, control: controls::highest(controls).counts, has_failed_here },
         timeout: options.timeout.unwrap_or(usual_timeout(controls[0].wall)),
-        too_slow_after: options.max_slowdown.map(|factor| quickest.mul_f64(factor)),
+        too_slow_after: options.max_slowdown.map(|factor| controls::quickest(controls).mul_f64(factor)),
     }
 }
 

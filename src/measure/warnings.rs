@@ -1,6 +1,6 @@
 //! What a reader must know before acting on an answer.
 
-use super::{Measurement, Verification};
+use super::{Measurement, Verification, controls};
 use crate::cap::Method;
 use crate::results::failure_bound;
 use crate::search::{Answer, Span};
@@ -60,8 +60,7 @@ impl Measurement<'_> {
 }
 
 fn adapted(measurement: &Measurement) -> Option<String> {
-    let quickest = measurement.controls.iter().map(|control| control.wall).min()?;
-    let slowdown = measurement.at_minimum.wall.div_duration_f64(quickest);
+    let slowdown = measurement.at_minimum.wall.div_duration_f64(controls::quickest(&measurement.controls));
     measurement.has_adapted().then(|| {
         format!(
             "the workload sizes its requests to the memory that it sees, so the answer reflects that setting. At \

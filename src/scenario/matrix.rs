@@ -83,7 +83,7 @@ impl<'a> Matrix<'a> {
             used.extend(template.names());
         }
         let server = self.server();
-        let in_server = server.iter().flat_map(|server| server.load.iter().chain([&server.ready_url]));
+        let in_server = server.iter().flat_map(Server::templates);
         used.extend(
             in_server.flat_map(Template::names).filter_map(|name| Some(*self.params.get_key_value(name)?.0)),
         );

@@ -42,6 +42,12 @@ pub struct Server {
     pub load: Option<Template>,
 }
 
+impl Server {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.load.iter().chain([&self.ready_url])
+    }
+}
+
 pub enum Workload {
     /// Never empty.
     Command(Vec<Template>),

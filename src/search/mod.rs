@@ -53,7 +53,7 @@ pub struct Answer {
     pub safe: Mib,
     /// Safe plus the margin.
     pub recommended: Mib,
-    /// The passes that were run at the recommended cap or speak for it. None if it is above the limit.
+    /// The passes that were run at the recommended cap or speak for it. Zero if it is above the limit.
     pub recommended_passes: u32,
     /// The caps known to fail between the minimum and the safe cap.
     pub windows: Vec<Span>,
@@ -149,25 +149,27 @@ impl Search {
         Next::Round(round)
     }
 
-    /// Whether a trial under `cap` could still change or support the answer.
-    pub fn matters(&self, cap: Mib) -> bool {
+    /// Tells whether a trial under a cap could still change or support the answer.
+    pub fn matters(&self) -> impl Fn(Mib) -> bool {
         let map = self.map();
-        let Some(Reading { minimum, safe, recommended, doubtful, .. }) = Reading::of(&map, self.settings)
-        else {
-            return true;
-        };
-        let (proven, step) = (&map.proven, self.settings.step);
-        let is_an_end = |high: Mib| cap <= high && cap + step >= high;
-        let borders_on_the_unknown = match proven.passes_at(cap) {
-            true => !proven.speak_for(cap.saturating_sub(step)),
-            false => !proven.speak_for(cap + step),
-        };
-        !proven.speak_for(cap)
-            || (map.trust == Trust::Exact && borders_on_the_unknown)
-            || is_an_end(minimum)
-            || is_an_end(safe)
-            || cap == recommended
-            || doubtful.contains(&cap)
+        let reading = Reading::of(&map, self.settings);
+        move |cap| {
+            let Some(&Reading { minimum, safe, recommended, ref doubtful, .. }) = reading.as_ref() else {
+                return true;
+            };
+            let (proven, step) = (&map.proven, self.settings.step);
+            let is_an_end = |high: Mib| cap <= high && cap + step >= high;
+            let borders_on_the_unknown = match proven.passes_at(cap) {
+                true => !proven.speak_for(cap.saturating_sub(step)),
+                false => !proven.speak_for(cap + step),
+            };
+            !proven.speak_for(cap)
+                || (map.trust == Trust::Exact && borders_on_the_unknown)
+                || is_an_end(minimum)
+                || is_an_end(safe)
+                || cap == recommended
+                || doubtful.contains(&cap)
+        }
     }
 
     /// Whether the answer would stand if a trial failed under `cap`.

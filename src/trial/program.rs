@@ -55,7 +55,7 @@ impl Program {
 
     pub fn uses(&self, placeholder: &str) -> bool {
         let words = self.command.iter().chain(self.environment.iter().map(|(_, value)| value));
-        let server = self.server.iter().flat_map(|server| server.load.iter().chain([&server.ready_url]));
+        let server = self.server.iter().flat_map(Server::templates);
         words.chain(server).flat_map(Template::names).any(|name| name == placeholder)
     }
 

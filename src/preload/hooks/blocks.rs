@@ -3,7 +3,7 @@
 use super::{Argument, Out, release};
 use crate::admission::{Block, Request, Small, admit};
 use crate::cuda::{self, Device, Handle};
-use crate::holding::Cause;
+use crate::holding::{Cause, Holding};
 use crate::process::{self, Home, Process};
 use crate::small_blocks;
 use crate::symbol::Status;
@@ -141,12 +141,7 @@ fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     }
     let request =
         Small { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
-    process::with(|process| {
-        process.trial.ledger().count_request(bytes);
-        let capturing = process.captures > 0;
-        Some(request.admit(process.holding(cuda::current_device()?)?, capturing))
-    })
-    .unwrap_or_else(&real)
+    take_by(cuda::current_device(), bytes, |holding, capturing| request.admit(holding, capturing), &real)
 }
 
 /// Whether `address` is a small block that can be freed with no reading.
@@ -161,12 +156,21 @@ fn on_current_device(bytes: u64, out: Out, real: impl Fn() -> Status, free: fn(H
     take(cuda::current_device(), bytes, &block(bytes, out, &real, free), &real)
 }
 
-/// With no `device` there is no context either, and the driver reports that.
 pub fn take(device: Option<Device>, bytes: u64, request: &impl Request, real: impl Fn() -> Status) -> Status {
+    take_by(device, bytes, |holding, capturing| admit(holding, request, capturing), real)
+}
+
+/// With no `device` there is no context either, and the driver reports that.
+fn take_by(
+    device: Option<Device>,
+    bytes: u64,
+    decide: impl FnOnce(&mut Holding, bool) -> Status,
+    real: impl Fn() -> Status,
+) -> Status {
     process::with(|process| {
         process.trial.ledger().count_request(bytes);
         let capturing = process.captures > 0;
-        Some(admit(process.holding(device?)?, request, capturing))
+        Some(decide(process.holding(device?)?, capturing))
     })
     .unwrap_or_else(real)
 }

@@ -153,7 +153,7 @@ fn a_trial_stops_mattering_once_another_speaks_for_its_cap() {
         let Run { passed, insight, .. } = run(&OPTIONAL_CACHE, cap);
         let attempt = Reason::Spare.at(cap);
         search.observe(Observation { attempt, passed, was_alone: false, insight: Some(insight) });
-        [2572, 2574, 3000, 6000].map(|cap| search.matters(cap))
+        [2572, 2574, 3000, 6000].map(search.matters())
     };
     assert_eq!(observe(5646), [true, true, true, false]);
     assert_eq!(observe(3500), [true, true, false, false]);

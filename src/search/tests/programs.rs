@@ -144,7 +144,7 @@ pub fn finish(mut search: Search, jobs: usize, mut program: impl FnMut(Mib, bool
         for attempt in round {
             assert!((1..=search.settings.limit).contains(&attempt.cap), "{attempt:?} is out of range");
             // As if the trials ended in turn, and the rest were stopped once they did not matter.
-            if tried.is_empty() || search.matters(attempt.cap) {
+            if tried.is_empty() || search.matters()(attempt.cap) {
                 let Run { passed, insight, .. } = program(attempt.cap, was_alone);
                 search.observe(Observation { attempt, passed, was_alone, insight: Some(insight) });
                 tried.push(attempt.cap);
