@@ -1,12 +1,22 @@
 //! Printing that survives a closed pipe, where `println!` would panic.
 
 use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
 
 /// A result, on standard output. A reader that has gone away is no error; a full disk is.
 pub fn say(text: impl Display) -> anyhow::Result<()> {
+    print(&inert(text))
+}
+
+pub fn say_json(value: &(impl Serialize + ?Sized)) -> anyhow::Result<()> {
+    // The same text to a JSON reader, and no command to GitHub's runner.
+    print(&serde_json::to_string_pretty(value)?.replace("##[", "##\\u005b"))
+}
+
+fn print(text: &str) -> anyhow::Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             anyhow::bail!("cannot write to standard output: {error}")
@@ -17,7 +27,29 @@ pub fn say(text: impl Display) -> anyhow::Result<()> {
 
 /// Progress or an error, on standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{}", inert(text));
+}
+
+pub fn is_on_github() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// The runner reads both streams. A failure to print is met by the results too.
+pub fn command_github(line: &str, spares_stdout: bool) {
+    let _ = if spares_stdout { writeln!(io::stderr(), "{line}") } else { writeln!(io::stdout(), "{line}") };
+}
+
+/// GitHub's runner obeys a line that starts with `::`, or has `##[` anywhere, even in a quoted log.
+fn inert(text: impl Display) -> String {
+    let text = text.to_string();
+    if !is_on_github() {
+        return text;
+    }
+    let line = |line: &str| match line.trim_start().starts_with("::") {
+        true => line.replacen("::", ": :", 1),
+        false => line.to_owned(),
+    };
+    text.replace("##[", "## [").split_inclusive(['\n', '\r']).map(line).collect()
 }
 
 /// `text` without the control characters that could drive a terminal.

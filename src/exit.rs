@@ -54,6 +54,11 @@ impl Failure {
     pub fn status(&self) -> Status {
         if let Self::Unmeasured(status, _) = self { *status } else { Status::Error }
     }
+
+    /// Without the words that say what kind of failure it is.
+    pub fn reason(&self) -> String {
+        if let Self::Unmeasured(_, reason) = self { reason.clone() } else { self.to_string() }
+    }
 }
 
 /// Any error that is no [`Failure`] also means that nothing was measured.

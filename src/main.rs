@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod console;
 mod exit;
+mod gate;
 mod gpu;
 mod host;
 mod interrupt;
@@ -12,8 +13,10 @@ mod interrupt;
 #[allow(dead_code)]
 #[path = "preload/ledger.rs"]
 mod ledger;
+mod markdown;
 mod measure;
 mod models;
+mod output_file;
 mod results;
 mod scenario;
 mod search;
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => commands::demo::demo(arguments),
         Command::Find(arguments) => commands::find::find(*arguments),
         Command::Run(arguments) => commands::run::run(arguments),
+        Command::Check(arguments) => commands::check::check(*arguments),
         Command::Report(arguments) => commands::report::report(arguments),
         Command::Models => commands::models::models(),
         Command::Doctor(arguments) => commands::doctor::doctor(arguments),

@@ -4,7 +4,7 @@ use crate::ledger::MIB;
 
 pub type Mib = u64;
 
-const LARGEST: u64 = 16 << 40;
+pub const LARGEST_MIB: Mib = 16 << 20;
 
 /// Rounds up, for memory that was held.
 pub fn held_mib(bytes: u64) -> Mib {
@@ -40,7 +40,7 @@ fn parse_bytes(text: &str) -> Result<u64, String> {
         _ => {}
     }
     match parse_size::parse_size(format!("{number}{unit}")) {
-        Ok(bytes) if bytes <= LARGEST => Ok(bytes),
+        Ok(bytes) if bytes <= LARGEST_MIB * MIB => Ok(bytes),
         Ok(_) | Err(parse_size::Error::PosOverflow) => Err("the largest size is 16TiB".into()),
         Err(_) => Err(invalid()),
     }

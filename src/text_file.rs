@@ -38,6 +38,10 @@ impl Place {
         Self::new(file, 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
     }
 
+    pub fn file_and_line(&self) -> Option<(&str, usize)> {
+        self.0.as_ref().map(|(file, line)| (file.as_str(), *line))
+    }
+
     pub fn error(&self, message: impl Display) -> Failure {
         match self.0 {
             Some(_) => Failure::BadInput(format!("{self}: {message}")),

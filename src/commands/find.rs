@@ -5,8 +5,8 @@ use crate::scenario::{Plan, Request};
 use crate::{console, measure};
 use anyhow::Result;
 
-pub fn find(FindArguments { scenarios, workload, name, run, list, choices }: FindArguments) -> Result<()> {
-    let plan = Plan::new(Request { scenarios, workload, name, choices, run })?;
+pub fn find(FindArguments { cases, run, list, choices }: FindArguments) -> Result<()> {
+    let plan = Plan::new(Request { choices, run, ..cases.into() })?;
     if list {
         for model in measure::check(&plan.cases)? {
             console::note(format_args!(

@@ -7,7 +7,7 @@ use crate::exit::{self, Failure, Status};
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, Plan};
 use crate::{console, interrupt};
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use std::io::{self, ErrorKind};
 
 /// One case's result, as rows and for a reader.
@@ -30,7 +30,7 @@ pub fn measure_all(plan: &Plan) -> Result<()> {
         bail!(failure.clone());
     }
     let mut folder = claim()?;
-    folder.begin(&identity::of(&plan.cases, &subjects))?;
+    folder.begin(&identity(&plan.cases, &subjects))?;
     interrupt::catch()?;
     let result = match (plan.total, &subjects[..]) {
         (1, [subject]) => measure_only(plan, subject, &mut folder),
@@ -53,7 +53,7 @@ fn measure_only(plan: &Plan, subject: &Prepared, folder: &mut Folder) -> Result<
     }
     let written = folder.write_summary(&summaries);
     if plan.run.json == Some(true) {
-        console::say(serde_json::to_string_pretty(&summaries)?)?;
+        console::say_json(&summaries)?;
     } else if let Ok(answer) = &answer {
         console::say(&answer.screen)?;
     }
@@ -85,7 +85,7 @@ fn measure_many(plan: &Plan, subjects: &[Prepared], folder: &mut Folder) -> Resu
     }
     folder.write_summary(&summaries)?;
     if plan.run.json == Some(true) {
-        console::say(serde_json::to_string_pretty(&summaries)?)?;
+        console::say_json(&summaries)?;
     } else {
         let notes: String = notes.iter().map(|note| textwrap::fill(note, 80) + "\n\n").collect();
         console::say(format_args!(
@@ -108,29 +108,17 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
     let subject = match subject {
         Ok(subject) => subject,
         Err(failure) => {
-            // A search has no cap to fail: weights over --max leave it with nothing to measure.
-            let failure = match failure.clone() {
-                Failure::OverCap(cause) => Status::DoesNotFit.because(cause),
-                other => other,
-            };
-            return Ok(Measured {
-                rows: vec![summary::of_case(case, failure.status())],
-                answer: Err(failure),
-            });
+            let row = summary::unmeasured_row(case, failure);
+            let answer = Err(row.status.because(failure.reason()));
+            return Ok(Measured { rows: vec![row], answer });
         }
     };
     let mut recorder = Recorder::new(subject, folder)?;
     let result = stages::measure(&mut recorder);
-    recorder.progress.clear();
-    let result = match result {
-        Err(error) if error.chain().any(is_a_full_disk) => {
-            bail!("{error:#}. Make room for {}, and go on with --resume", recorder.folder.path.display())
-        }
-        other => other.map_err(exit::failure),
-    };
-    if let Err(interruption @ Failure::Interrupted(_)) = result {
-        bail!(interruption);
-    }
+    let result = outcome_of(result, &recorder).map_err(|error| match error.is::<Failure>() {
+        true => error,
+        false => anyhow!("{error}, and go on with --resume"),
+    })?;
     Ok(match result {
         Ok(measurements) => {
             let rows: Vec<_> =
@@ -142,6 +130,18 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
             answer: Err(failure),
         },
     })
+}
+
+/// Tells what ends only this case from what ends the run: an interruption, or a full disk.
+pub fn outcome_of<T>(result: Result<T>, recorder: &Recorder) -> Result<Result<T, Failure>> {
+    recorder.progress.clear();
+    match result {
+        Err(error) if error.chain().any(is_a_full_disk) => {
+            bail!("{error:#}. Make room for {}", recorder.folder.path.display())
+        }
+        Err(error) if matches!(error.downcast_ref(), Some(Failure::Interrupted(_))) => Err(error),
+        other => Ok(other.map_err(exit::failure)),
+    }
 }
 
 fn is_a_full_disk(error: &(dyn std::error::Error + 'static)) -> bool {

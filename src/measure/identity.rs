@@ -9,7 +9,7 @@ use itertools::Itertools;
 /// They decide which program and libraries a command is. Much else differs between two starts of one job.
 const SEARCH_PATHS: [&str; 4] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH"];
 
-pub fn of(cases: &[Case], subjects: &[Prepared]) -> Identity {
+pub fn identity(cases: &[Case], subjects: &[Prepared]) -> Identity {
     let machines = subjects.iter().flatten().map(|subject| &subject.machine);
     let gpus = machines.flat_map(|machine| {
         machine

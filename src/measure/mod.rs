@@ -4,6 +4,7 @@ mod answer;
 mod batch;
 mod controls;
 mod findings;
+mod gated;
 mod identity;
 mod insight;
 mod progress;
@@ -18,7 +19,10 @@ mod verdict;
 mod warnings;
 
 pub use batch::measure_all;
-pub use subject::{check, prepare};
+pub use gated::hold_to;
+pub use identity::identity;
+pub use subject::{Prepared, Subject, check, prepare};
+pub use summary::unmeasured_row;
 
 use crate::cap::Method;
 use crate::gpu::Card;

@@ -7,6 +7,7 @@ use crate::cap::Method;
 use crate::console;
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
+use crate::size::Mib;
 use crate::trial::Outcome;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::path::Path;
@@ -73,6 +74,11 @@ impl Progress {
         };
         self.bar.set_length(done + trials_left);
         self.bar.set_message(format!("{bracket}{activity}; about {left} left"));
+    }
+
+    /// For a trial outside any search.
+    pub fn trial_starts(&self, cap: Mib) {
+        self.bar.set_message(format!("trying {cap} MiB"));
     }
 
     fn note(&self, text: String) {

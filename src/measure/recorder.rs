@@ -51,6 +51,8 @@ pub enum Stage {
     Search(Option<u32>),
     Startup(Option<u32>),
     Verify,
+    /// The trials of a check at its limit.
+    Limit,
 }
 
 #[derive(Serialize, Deserialize)]

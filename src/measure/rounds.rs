@@ -16,7 +16,7 @@ use std::time::Duration;
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
 const TIMEOUT_IN_CONTROLS: u32 = 10;
 /// A neighbour may take memory for a moment. If it does so this often, the card is too busy.
-const MOST_SHORTAGES: u32 = 3;
+pub const MOST_SHORTAGES: u32 = 3;
 
 pub struct Rounds<'a, 'b> {
     recorder: &'b mut Recorder<'a>,
@@ -150,7 +150,7 @@ pub fn probe(options: &Options, controls: &[Evidence], attempt: Attempt, has_fai
     }
 }
 
-fn usual_timeout(control: Duration) -> Duration {
+pub fn usual_timeout(control: Duration) -> Duration {
     (control * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT)
 }
 

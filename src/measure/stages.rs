@@ -20,27 +20,48 @@ use itertools::Itertools;
 pub fn measure<'a>(recorder: &mut Recorder<'a>) -> Result<Vec<Measurement<'a>>> {
     let (machine, options) = (&recorder.subject.machine, &recorder.subject.case.options);
     let mut capper = options.method.on(machine.cards.first())?;
+    let first = first_control(recorder, &mut *capper)?;
+    from_control(recorder, &mut *capper, first)
+}
+
+/// It has passed, and made a context.
+pub fn first_control(recorder: &mut Recorder, capper: &mut dyn CapMethod) -> Result<Evidence> {
+    let job = controls::job(&recorder.subject.case.options, Purpose::FirstControl);
     let first = match recorder.begin(Stage::FirstControl)?.pop() {
         Some(earlier) => earlier,
-        None => recorder.run_alone(&mut *capper, controls::job(options, Purpose::FirstControl))?,
+        None => recorder.run_alone(capper, job)?,
     };
     controls::check(&first, recorder.subject, recorder.folder)?;
-    let first = first.evidence;
+    Ok(first.evidence)
+}
+
+pub fn from_control<'a>(
+    recorder: &mut Recorder<'a>,
+    capper: &mut dyn CapMethod,
+    first: Evidence,
+) -> Result<Vec<Measurement<'a>>> {
+    let (machine, options) = (&recorder.subject.machine, &recorder.subject.case.options);
     let gpus: Vec<_> = first.usages.iter().map(|usage| usage.gpu_index).collect();
     recorder.gpus = gpus.iter().copied().flatten().collect();
     let card_of = |gpu: Option<u32>| machine.card(gpu?);
     recorder.card = card_of(gpus[0]);
     refuse_early(options, &first, recorder.card)?;
-    if options.method == Method::Fraction {
-        capper = options.method.on(recorder.card)?;
-        ensure_effect(recorder, &mut *capper, &first)?;
-    }
+    // A fraction is of the card that the workload turned out to use.
+    let mut fraction =
+        (options.method == Method::Fraction).then(|| options.method.on(recorder.card)).transpose()?;
+    let capper: &mut dyn CapMethod = match &mut fraction {
+        Some(fraction) => {
+            ensure_effect(recorder, &mut **fraction, &first)?;
+            &mut **fraction
+        }
+        None => capper,
+    };
 
     let (mut controls, mut measurements) = (vec![first], Vec::new());
     for gpu in gpus {
         recorder.card = card_of(gpu);
         controls.iter_mut().for_each(|control| control.focus_on(gpu));
-        let measurement = measure_one(recorder, &mut *capper, controls)?;
+        let measurement = measure_one(recorder, capper, controls)?;
         // A program may move work to a GPU with room. This way, the last search shows that all fit at once.
         recorder.settled_caps.extend(gpu.zip(Some(measurement.answer.safe)));
         controls = measurement.controls.clone();

@@ -3,15 +3,21 @@
 use super::recorder::Recorder;
 use super::{Measurement, Verification};
 use crate::cap::Method;
-use crate::exit::Status;
+use crate::exit::{Failure, Status};
 use crate::gpu::Card;
 use crate::results::{FORMAT, Spread, Summary, failure_bound, rounded};
-use crate::scenario::Case;
+use crate::scenario::{Case, Options};
+use crate::trial::{Evidence, Usage};
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
-/// What is known of a case before any trial.
-pub fn of_case(case: &Case, status: Status) -> Summary {
+/// For a case that never got as far as a trial.
+pub fn unmeasured_row(case: &Case, failure: &Failure) -> Summary {
+    // Weights over --max leave nothing to measure.
+    of_case(case, if matches!(failure, Failure::OverCap(_)) { Status::DoesNotFit } else { failure.status() })
+}
+
+fn of_case(case: &Case, status: Status) -> Summary {
     Summary {
         format: FORMAT,
         case: case.name.clone(),
@@ -44,8 +50,26 @@ pub fn of_run(recorder: &Recorder, card: Option<&Card>, status: Status) -> Summa
     }
 }
 
+/// For a check that needed no search. It has a peak, and no minimum.
+pub fn of_one_run(recorder: &Recorder, run: &Evidence, usage: &Usage) -> Summary {
+    let card = usage.gpu_index.and_then(|index| recorder.subject.machine.card(index));
+    Summary {
+        libraries: run.libraries.iter().join(";"),
+        peak_mib: Some(usage.peak),
+        context_mib: usage.shares.map(|shares| shares.context),
+        implicit_mib: usage.shares.map(|shares| shares.implicit),
+        allocations_mib: usage.shares.map(|shares| shares.allocations),
+        held_at_exit_mib: usage.held_at_exit,
+        repeats: 1,
+        search: None,
+        warnings: "not_searched".into(),
+        ..of_run(recorder, card, Status::Ok)
+    }
+}
+
 pub fn of_answer(recorder: &Recorder, measurement: &Measurement) -> Summary {
-    let (what, figures) = (of_run(recorder, measurement.card, Status::Ok), measurement.figures);
+    let Options { repeats, search, .. } = recorder.subject.case.options;
+    let figures = measurement.figures;
     let framework_mib = Some(measurement.answer.safe).filter(|_| measurement.method == Method::Fraction);
     let (card, answer, usage) = (measurement.card, &measurement.answer, measurement.usage());
     let usages = || measurement.controls.iter().map(|control| control.usages[0]);
@@ -54,7 +78,8 @@ pub fn of_answer(recorder: &Recorder, measurement: &Measurement) -> Summary {
     let spread = Spread::of(&peaks);
     let warnings: Vec<_> = measurement.warnings().map(|(code, _)| code).collect();
     Summary {
-        libraries: Vec::from_iter(measurement.control().libraries.iter().map(String::as_str)).join(";"),
+        repeats,
+        search: Some(search),
         minimum_mib: Some(figures.minimum),
         minimum_fraction: card.map(|card| card.fraction(figures.minimum)),
         safe_mib: Some(figures.safe),
@@ -67,23 +92,18 @@ pub fn of_answer(recorder: &Recorder, measurement: &Measurement) -> Summary {
         framework_mib,
         framework_fraction: card.zip(framework_mib).map(|(card, mib)| card.fraction(mib)),
         startup_mib: measurement.startup,
-        peak_mib: Some(usage.peak),
-        context_mib: usage.shares.map(|shares| shares.context),
-        implicit_mib: usage.shares.map(|shares| shares.implicit),
-        allocations_mib: usage.shares.map(|shares| shares.allocations),
-        held_at_exit_mib: usage.held_at_exit,
         peak_mean_mib: Some(rounded(peaks.mean(), 2)),
         peak_stddev_mib: spread.map(|spread| rounded(spread.stddev, 2)),
         peak_ci_low_mib: spread.map(|spread| rounded(spread.interval.0.max(0.0), 2)),
         peak_ci_high_mib: spread.map(|spread| rounded(spread.interval.1, 2)),
         context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
         // With one run at each cap, no two could have disagreed.
-        unsteady_mib: (what.repeats > 1).then_some(answer.unsteady),
+        unsteady_mib: (repeats > 1).then_some(answer.unsteady),
         warnings: warnings.join(";"),
         windows: answer.windows.iter().map(|window| format!("{}..{}", window.from, window.to)).join(";"),
         coverage: Some(answer.coverage(measurement.settings.step)),
         recommended_passes: Some(answer.recommended_passes),
         failure_bound: failure_bound(answer.recommended_passes),
-        ..what
+        ..of_one_run(recorder, measurement.control(), usage)
     }
 }

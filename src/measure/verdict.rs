@@ -15,6 +15,8 @@ pub enum Purpose {
     Control,
     /// Shows that the workload still works, after a failure that nothing ties to a cap.
     FreshControl,
+    /// Under this cap, with no control to hold it against.
+    Limit(Mib),
     Probe {
         attempt: Attempt,
         control: Counts,
@@ -40,7 +42,10 @@ pub struct Recorded {
 impl Purpose {
     /// `None` for a control.
     pub fn cap(self) -> Option<Mib> {
-        if let Self::Probe { attempt, .. } = self { Some(attempt.cap) } else { None }
+        match self {
+            Self::Limit(cap) | Self::Probe { attempt: Attempt { cap, .. }, .. } => Some(cap),
+            _ => None,
+        }
     }
 }
 
@@ -59,6 +64,11 @@ impl Recorded {
             Purpose::Probe { control, has_failed_here, .. } => {
                 judge_probe(&evidence, method, &control, has_failed_here, was_alone)
             }
+            Purpose::Limit(_) => match judge_probe(&evidence, method, &Counts::default(), false, was_alone) {
+                // Only a control could show that it had nothing left to do.
+                (Outcome::Pass, _) if evidence.counts.gave_up() => (Outcome::Degraded, None),
+                judged => judged,
+            },
             _ => (judge_control(&mut evidence, was_alone), None),
         };
         let insight = insight::of(&evidence, method, outcome, gpu, purpose.cap());

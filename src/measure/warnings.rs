@@ -5,6 +5,7 @@ use crate::cap::Method;
 use crate::results::failure_bound;
 use crate::search::{Answer, Span};
 use crate::size::Mib;
+use crate::trial::Evidence;
 use itertools::Itertools;
 
 /// How far interception may lie under, and over, ballast's minimum and still agree with it.
@@ -19,7 +20,7 @@ const CHECKS: [(&str, Check); 14] = [
     ("adapted", adapted),
     ("less_work", less_work),
     ("rising", rising),
-    ("whole_card", whole_card),
+    ("whole_card", |measurement| whole_card(measurement.control())),
     ("peak_varies", peak_varies),
     ("failing_window", failing_window),
     ("unsteady", unsteady),
@@ -27,8 +28,8 @@ const CHECKS: [(&str, Check); 14] = [
     ("flaky", flaky),
     ("collided", collided),
     ("timeouts", timeouts),
-    ("left_running", left_running),
-    ("unobserved", unobserved),
+    ("left_running", |measurement| measurement.controls.iter().find_map(left_running)),
+    ("unobserved", |measurement| unobserved(measurement.control())),
     ("ballast_disagrees", ballast_disagrees),
 ];
 
@@ -59,6 +60,26 @@ impl Measurement<'_> {
     }
 }
 
+/// For a run that passed.
+pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = String> {
+    [whole_card, left_running, unobserved].into_iter().filter_map(|check| check(run))
+}
+
+/// For a pass under a check's limit.
+pub fn against_control(pass: &Evidence, control: &Evidence, method: Method) -> Option<String> {
+    let (counts, launches) = (&pass.counts, control.counts.launches);
+    let saw_its_cap = counts.refusals() > 0 || counts.read_free_size || method == Method::Fraction;
+    let seen = if saw_its_cap && counts.launched_far_fewer_than(launches) {
+        format!("launched {} kernels to the control's {launches}", counts.launches)
+    } else {
+        counts.gave_up().then(|| "did nothing more on the GPU after a refusal".to_owned())?
+    };
+    Some(format!(
+        "under its limit it {seen}, and still passed. If it may skip work or do it on the CPU, guard against \
+         that with --expect, --reject or --max-slowdown."
+    ))
+}
+
 fn adapted(measurement: &Measurement) -> Option<String> {
     let slowdown = measurement.at_minimum.wall.div_duration_f64(controls::quickest(&measurement.controls));
     measurement.has_adapted().then(|| {
@@ -75,7 +96,7 @@ fn less_work(measurement: &Measurement) -> Option<String> {
     let (capped, control) = (&measurement.at_minimum.counts, &measurement.control().counts);
     // A framework's own limit refuses out of the library's sight.
     let was_short = capped.refusals() > 0 || measurement.method == Method::Fraction;
-    let seen = if was_short && capped.launches * 10 < control.launches * 9 {
+    let seen = if was_short && capped.launched_far_fewer_than(control.launches) {
         format!("launched {} kernels to the control's {}", capped.launches, control.launches)
     } else {
         capped.gave_up().then(|| "did nothing more on the GPU".to_owned())?
@@ -96,11 +117,11 @@ fn rising(measurement: &Measurement) -> Option<String> {
     (measurement.usage().was_rising && measurement.at_minimum.usages[0].was_rising).then(|| text.into())
 }
 
-fn whole_card(measurement: &Measurement) -> Option<String> {
+fn whole_card(run: &Evidence) -> Option<String> {
     let text = "NVML has no figure for each process here (WSL, MPS, or a container on an older driver), so minvram \
                 went by the whole card's usage, one trial at a time. If anything else took or freed \
                 memory meanwhile, the answer may be too high or too low.";
-    measurement.usage().is_by_card.then(|| text.into())
+    run.usages[0].is_by_card.then(|| text.into())
 }
 
 fn peak_varies(measurement: &Measurement) -> Option<String> {
@@ -185,16 +206,16 @@ fn timeouts(Measurement { oddities, .. }: &Measurement) -> Option<String> {
     (oddities.timeouts > 0).then(|| text.into())
 }
 
-fn left_running(measurement: &Measurement) -> Option<String> {
+fn left_running(run: &Evidence) -> Option<String> {
     let text = "the command left a process running, which was stopped. If that had GPU work to do, the \
                 minimum is too low: make the command wait for it.";
-    measurement.controls.iter().any(|control| control.left_running).then(|| text.into())
+    run.left_running.then(|| text.into())
 }
 
-fn unobserved(measurement: &Measurement) -> Option<String> {
+fn unobserved(run: &Evidence) -> Option<String> {
     let text = "minvram's library could not enter the workload, so the peak is only sampled, and a fall \
                 back to the CPU may pass unnoticed.";
-    measurement.control().is_partial.then(|| text.into())
+    run.is_partial.then(|| text.into())
 }
 
 fn ballast_disagrees(measurement: &Measurement) -> Option<String> {

@@ -14,4 +14,4 @@ pub use log::log_tail;
 pub use reader::read_summaries;
 pub use records::{FORMAT, Summary, TrialRow, rounded};
 pub use statistics::{Spread, failure_bound};
-pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};
+pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, natural_order, table};

@@ -44,3 +44,9 @@ pub fn table(summaries: &[Summary]) -> String {
     paragraphs.extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| textwrap::fill(note, 80)));
     paragraphs.join("\n\n")
 }
+
+/// Puts `batch=8` before `batch=32`.
+pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
+}

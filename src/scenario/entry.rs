@@ -1,5 +1,6 @@
 //! What one source says of a workload: the command line, a `[[workload]]`, or the top of its file.
 
+use super::limits::Limits;
 use super::options::Choices;
 use super::params::{Param, Template};
 use super::shard::Shard;
@@ -16,6 +17,7 @@ pub struct Entry {
     pub environment: BTreeMap<String, (Template, Place)>,
     pub params: Vec<(Param, Place)>,
     pub choices: Choices,
+    pub limits: Limits,
 }
 
 pub enum Target {
@@ -23,7 +25,7 @@ pub enum Target {
     Model(String, Place),
 }
 
-/// The options that hold for a whole run of `find`.
+/// The options that hold for a whole run.
 #[derive(Args, Clone, Default)]
 pub struct RunChoices {
     /// Folder for the results [default: results/NAME-TIME]

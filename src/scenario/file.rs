@@ -1,10 +1,11 @@
 //! Reads a scenario file. Every error names its line.
 
 use super::entry::{Entry, RunChoices, Target, parse_name};
+use super::limits::Tolerance;
 use super::options::{self, store};
 use super::params::{Param, Template};
 use super::shard::Shard;
-use super::values::parse_switch;
+use super::values::{parse_switch, parse_word};
 use crate::exit::Failure;
 use crate::size;
 use crate::text_file::{self, Place};
@@ -14,8 +15,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 const LARGEST_MIB: u64 = 1;
-const WORKLOAD_KEYS: [&str; 6] = ["name", "command", "model", "env", "params", "budget"];
-const TOP_KEYS: [&str; 5] = ["out", "resume", "shard", "json", "workload"];
+const WORKLOAD_KEYS: [&str; 8] =
+    ["name", "command", "model", "env", "params", "budget", "tolerance", "metric"];
+const TOP_KEYS: [&str; 6] = ["baseline", "out", "resume", "shard", "json", "workload"];
 
 pub struct Scenario {
     /// Absolute. Paths in the file are relative to it, and its commands run there.
@@ -23,6 +25,7 @@ pub struct Scenario {
     pub defaults: Entry,
     pub workloads: Vec<Entry>,
     pub run: RunChoices,
+    pub baseline: Option<PathBuf>,
 }
 
 type Value<'a> = Spanned<DeValue<'a>>;
@@ -46,13 +49,19 @@ impl Scenario {
         folder.pop();
 
         let defaults = Entry { place: reader.place(0), ..Entry::default() };
-        let mut scenario = Self { folder, defaults, workloads: Vec::new(), run: RunChoices::default() };
+        let mut scenario =
+            Self { folder, defaults, workloads: Vec::new(), run: RunChoices::default(), baseline: None };
         for (key, value) in top.get_ref() {
             let (run, key) = (&mut scenario.run, &**key.get_ref());
             match key {
                 "workload" => scenario.workloads = reader.workloads(value)?,
                 "out" => {
                     reader.set(key, value, |text| store(&mut run.out, Ok(scenario.folder.join(text))))?
+                }
+                "baseline" => {
+                    // As typed, so that messages name it as its user would.
+                    let beside = |text: &str| Ok(path.with_file_name(text));
+                    reader.set(key, value, |text| store(&mut scenario.baseline, beside(text)))?
                 }
                 "shard" => reader.set(key, value, |text| store(&mut run.shard, Shard::parse(text)))?,
                 "resume" => reader.set(key, value, |text| store(&mut run.resume, parse_switch(text)))?,
@@ -116,8 +125,13 @@ impl Reader {
                     entry.params.push((self.param(name.get_ref(), value)?, self.place_of(value)));
                 }
             }
-            // A search has no use for it, but a mistake in it must not wait to be found.
-            "budget" => self.set(key, value, |text| size::parse_cap(text).map(drop))?,
+            "budget" => {
+                self.set(key, value, |text| store(&mut entry.limits.budget, size::parse_cap(text)))?
+            }
+            "metric" => self.set(key, value, |text| store(&mut entry.limits.metric, parse_word(text)))?,
+            "tolerance" => {
+                self.set(key, value, |text| store(&mut entry.limits.tolerance, Tolerance::parse(text)))?
+            }
             _ => {
                 let Some((_, setter)) = options::KEYS.iter().find(|(known, _)| *known == key) else {
                     let options = options::KEYS.iter().map(|(known, _)| known);

@@ -1,6 +1,7 @@
 //! Merges a workload's sources, and expands its parameters into cases.
 
 use super::entry::{Entry, Target};
+use super::limits::Limits;
 use super::options::Options;
 use super::params::{LIMITS, Param, Template, Values, per_trial_names};
 use super::{Case, Server, Workload, containers, names, shells};
@@ -22,6 +23,7 @@ pub struct Matrix<'a> {
     /// Only those that this workload uses: another would just repeat its cases.
     params: BTreeMap<&'a str, &'a Param>,
     options: Options,
+    limits: Limits,
 }
 
 impl<'a> Matrix<'a> {
@@ -45,6 +47,7 @@ impl<'a> Matrix<'a> {
                 .map(|(param, _)| (&*param.name, param))
                 .collect(),
             options: Options::of(&choices).map_err(|cause| place.error(cause))?,
+            limits: sources.iter().fold(Limits::default(), |limits, source| limits.or(source.limits)),
         };
         let used = matrix.used_names()?;
         matrix.params.retain(|name, _| used.contains(name));
@@ -156,7 +159,16 @@ impl<'a> Matrix<'a> {
             }
         };
         let (folder, options) = (self.folder.map(Path::to_owned), self.options.clone());
-        Ok(Case { name, place: place.clone(), workload, environment, folder, server, options })
+        Ok(Case {
+            name,
+            place: place.clone(),
+            workload,
+            environment,
+            folder,
+            server,
+            options,
+            limits: self.limits,
+        })
     }
 
     fn command(&self, templates: &[(Template, Place)], values: &Values) -> Result<Workload, Failure> {

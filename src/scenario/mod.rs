@@ -3,6 +3,7 @@
 mod containers;
 mod entry;
 mod file;
+mod limits;
 mod matrix;
 mod names;
 mod options;
@@ -13,6 +14,7 @@ mod shells;
 mod values;
 
 pub use entry::{RunChoices, parse_name};
+pub use limits::{Limits, Metric, Tolerance};
 pub use options::{Choices, Jobs, MOST_JOBS, Options, Strategy, TrialChoices};
 pub use params::{DIR, LIMITS, PORT, Template, Values};
 pub use plan::{Plan, Request, WorkloadChoices};
@@ -32,6 +34,7 @@ pub struct Case {
     pub folder: Option<PathBuf>,
     pub server: Option<Server>,
     pub options: Options,
+    pub limits: Limits,
 }
 
 /// For a workload that does not exit by itself.

@@ -3,6 +3,7 @@
 use super::Case;
 use super::entry::{Entry, RunChoices, Target};
 use super::file::Scenario;
+use super::limits::Limits;
 use super::matrix::Matrix;
 use super::options::Choices;
 use super::params::{Param, Template};
@@ -40,7 +41,9 @@ pub struct Request {
     pub workload: WorkloadChoices,
     pub name: Option<String>,
     pub choices: Choices,
+    pub limits: Limits,
     pub run: RunChoices,
+    pub baseline: Option<PathBuf>,
 }
 
 pub struct Plan {
@@ -51,12 +54,15 @@ pub struct Plan {
     /// In all shards together.
     pub total: usize,
     pub run: RunChoices,
+    /// Or, where the files disagree on it, that error: only `check` minds.
+    pub baseline: Result<Option<PathBuf>, Failure>,
 }
 
 impl Plan {
-    pub fn new(Request { scenarios: paths, workload, name, choices, run }: Request) -> Result<Self, Failure> {
+    pub fn new(request: Request) -> Result<Self, Failure> {
+        let Request { scenarios: paths, workload, name, choices, limits, run, baseline } = request;
         let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
-        let flags = Entry { name, choices, ..entry };
+        let flags = Entry { name, choices, limits, ..entry };
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
         let mut matrices = Vec::new();
         for Scenario { folder, defaults, workloads, .. } in &scenarios {
@@ -92,7 +98,8 @@ impl Plan {
         cases.retain(|case| run.shard.is_none_or(|shard| shard.holds(&case.name)));
         let stem = paths.first().and_then(|path| path.file_stem());
         let title = stem.map_or_else(|| matrices[0].name.clone(), |stem| stem.to_string_lossy().into_owned());
-        Ok(Self { title, cases, total, run })
+        let baseline = agreed("baseline", baseline, scenarios.iter().map(|file| file.baseline.clone()));
+        Ok(Self { title, cases, total, run, baseline })
     }
 }
 

@@ -22,7 +22,7 @@ pub use footprint::Footprint;
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use patterns::{Objection, Patterns};
 pub use program::Program;
-pub use readings::{Counts, Usage};
+pub use readings::{Counts, Shares, Usage};
 pub use tree::OWN_BINARY;
 pub use watch::Sample;
 

@@ -91,6 +91,11 @@ impl Counts {
         self.refusals() > 0 && self.launches_since_refusal == 0
     }
 
+    /// A library that picks other kernels when it is short changes the count by less.
+    pub fn launched_far_fewer_than(&self, launches: u64) -> bool {
+        u128::from(self.launches) * 10 < u128::from(launches) * 9
+    }
+
     /// It overran, or asked for nothing more after a refusal.
     pub fn ended_short(&self) -> bool {
         self.overruns > 0 || self.last_request_refused

@@ -84,6 +84,10 @@ impl Bench {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     /// `line` is split as a shell would, and `workload` and `minvram` are on its `PATH`.
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
@@ -100,6 +104,9 @@ impl Bench {
             .env("HF_HUB_OFFLINE", "1")
             .env_remove("RAYON_NUM_THREADS");
         command.env("FAKE_GPU_FOLDER", self.path("card")).env("TMPDIR", self.folder.path());
+        for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE"] {
+            command.env_remove(name);
+        }
         command.env_remove("CUDA_VISIBLE_DEVICES").envs(self.settings.iter().cloned());
         command
     }
@@ -120,6 +127,13 @@ impl Bench {
     pub fn find(&self, line: &str) -> Row {
         self.minvram(&format!("find --out out {line}")).expect(0, "");
         self.summary()
+    }
+
+    /// Runs a check that must end with `code`, and returns its first verdict.
+    #[track_caller]
+    pub fn check(&self, line: &str, code: i32) -> serde_json::Value {
+        let stdout = self.minvram(&format!("check --json {line}")).expect(code, "").stdout;
+        serde_json::from_str::<serde_json::Value>(&stdout).unwrap()[0].take()
     }
 
     /// Runs a search that must fail with `code`, name `cause`, and give no minimum anywhere.

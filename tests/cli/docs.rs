@@ -14,8 +14,16 @@ fn every_column_is_documented() {
 }
 
 #[test]
+fn every_field_of_a_verdict_is_documented() {
+    let verdict = Bench::new().check("--budget 1GiB -- workload context launch", 0);
+    for field in verdict.as_object().unwrap().keys() {
+        assert!(include_str!("../../docs/ci.md").contains(&format!("`{field}`")), "{field}");
+    }
+}
+
+#[test]
 fn every_option_is_documented() {
-    let help = ["demo", "find", "run", "report", "doctor"]
+    let help = ["demo", "find", "run", "check", "report", "doctor"]
         .map(|command| Bench::new().minvram(&format!("{command} --help")).stdout)
         .concat();
     let options: Vec<_> = help

@@ -1,7 +1,10 @@
 //! Drives the real binary, and its real preloaded library, against the fake driver in `tests/fake/`.
 
 mod ballast;
+mod baseline;
 mod bench;
+mod check;
+mod check_outputs;
 mod checkpoints;
 mod docs;
 mod doctor;

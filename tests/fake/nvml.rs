@@ -37,9 +37,11 @@ unsafe extern "C" fn nvmlSystemGetDriverVersion(buffer: *mut u8, _length: u32) -
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn nvmlDeviceGetName(_gpu: usize, buffer: *mut u8, _length: u32) -> i32 {
+unsafe extern "C" fn nvmlDeviceGetName(gpu: usize, buffer: *mut u8, _length: u32) -> i32 {
+    let names = std::env::var("FAKE_GPU_NAMES").unwrap_or("Fake GPU".into());
+    let name = names.split(',').cycle().nth(gpu - 1).unwrap();
     // SAFETY: NVML's callers pass at least 64 bytes.
-    unsafe { write_text(buffer, "Fake GPU") }
+    unsafe { write_text(buffer, name) }
 }
 
 #[unsafe(no_mangle)]

@@ -1,0 +1,38 @@
+//! The rulings as JUnit XML.
+
+use super::words::remarks;
+use crate::gate::{Ruling, Verdict};
+use anyhow::Result;
+use itertools::Itertools;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::time::Duration;
+
+pub fn text(rulings: &[Ruling]) -> Result<String> {
+    let mut suite = TestSuite::new("minvram check");
+    suite.add_test_cases(rulings.iter().map(test_case));
+    let mut report = Report::new("minvram");
+    report.add_test_suite(suite);
+    // XML forbids these two as well as the control characters, which the library drops.
+    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+}
+
+fn test_case(ruling: &Ruling) -> TestCase {
+    let mut status = match ruling.verdict {
+        Verdict::Over => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::NotMeasured | Verdict::NoLimit => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Verdict::Measured | Verdict::Fits => TestCaseStatus::success(),
+    };
+    // GitLab shows only the element's text, and other readers lead with its message.
+    let whole =
+        [ruling.message.clone()].into_iter().chain(ruling.driver_change()).chain(remarks(ruling)).join("\n");
+    status.set_message(ruling.message.lines().next().unwrap_or_default()).set_description(&whole);
+    let mut case = TestCase::new(&ruling.case, status);
+    // GitLab drops a second test with the same class and name, as from a job for another metric or GPU.
+    let parts = ["minvram", ruling.metric.name(), ruling.method.name()];
+    case.set_classname(parts.into_iter().chain(ruling.gpu_name.as_deref()).join("."));
+    case.set_time(Duration::from_secs_f64(ruling.wall_s));
+    if ruling.verdict.is_a_pass() {
+        case.set_system_out(whole);
+    }
+    case
+}

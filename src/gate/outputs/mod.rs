@@ -1,0 +1,90 @@
+//! Writes the rulings for each of their readers.
+
+mod annotations;
+mod benchmarks;
+mod junit;
+mod markdown;
+mod words;
+
+use super::Ruling;
+use crate::console;
+use crate::exit::Failure;
+use crate::output_file::Output;
+use anyhow::Result;
+use clap::Args;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// GitHub drops a step's whole summary if it is larger.
+const STEP_SUMMARY_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct OutputChoices {
+    /// Write JUnit XML, for GitLab and other test viewers
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write Markdown. It is also appended to $GITHUB_STEP_SUMMARY, if that is set
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write Bencher Metric Format JSON
+    #[arg(long, value_name = "FILE")]
+    bencher: Option<PathBuf>,
+    /// Write JSON for github-action-benchmark's customSmallerIsBetter
+    #[arg(long, value_name = "FILE")]
+    github_benchmark: Option<PathBuf>,
+}
+
+type Format = fn(&[Ruling]) -> Result<String>;
+
+pub struct Outputs {
+    files: Vec<(Output, Format)>,
+    is_json: bool,
+}
+
+impl Outputs {
+    /// Empties the files at once, so that a run that dies leaves no earlier run's verdicts in them.
+    pub fn open(choices: OutputChoices, is_json: bool, inputs: &[&Path]) -> Result<Self, Failure> {
+        let formats: [(_, Format); 4] = [
+            (choices.junit, junit::text),
+            (choices.markdown, |rulings| Ok(markdown::text(rulings, usize::MAX))),
+            (choices.bencher, benchmarks::bencher),
+            (choices.github_benchmark, benchmarks::github),
+        ];
+        let (paths, formats): (Vec<_>, Vec<_>) =
+            formats.into_iter().filter_map(|(path, format)| Some((path?, format))).unzip();
+        Ok(Self { files: Output::open_all(&paths, inputs)?.into_iter().zip(formats).collect(), is_json })
+    }
+
+    /// Tries every output, and returns the first error.
+    pub fn write(self, rulings: &[Ruling]) -> Result<()> {
+        let mut results: Vec<_> =
+            self.files.into_iter().map(|(output, format)| output.write(&format(rulings)?)).collect();
+        results.push(if self.is_json {
+            console::say_json(rulings)
+        } else {
+            console::say(words::screen(rulings))
+        });
+        if console::is_on_github() {
+            for line in annotations::lines(rulings) {
+                console::command_github(&line, self.is_json);
+            }
+        }
+        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty())
+            && let Err(error) = append_summary(path.as_ref(), rulings)
+        {
+            // Nobody asked for this one, so it must not turn a job red.
+            console::note(format_args!("minvram: warning: cannot append to GITHUB_STEP_SUMMARY: {error}"));
+        }
+        results.into_iter().collect()
+    }
+}
+
+fn append_summary(path: &Path, rulings: &[Ruling]) -> Result<()> {
+    let mut file = File::options().create(true).append(true).open(path)?;
+    let room = STEP_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 2) as usize;
+    let text = markdown::text(rulings, room);
+    anyhow::ensure!(text.len() <= room, "it is at its limit of 1 MiB");
+    // What is there may lack its last line end.
+    Ok(write!(file, "\n\n{text}")?)
+}

@@ -1,0 +1,37 @@
+//! Keeps text as text in GitHub's and GitLab's Markdown. Only code is safe there from links, mentions and emoji.
+
+use crate::console::printable;
+use itertools::Itertools;
+use std::ops::Range;
+
+pub fn code(text: &str) -> String {
+    let text = printable(text);
+    let ticks = ticks(&text, 1);
+    match &*text {
+        "" => text,
+        _ if ticks.len() > 1 => format!("{ticks} {text} {ticks}"),
+        _ => format!("`{text}`"),
+    }
+}
+
+pub fn block(text: &str) -> String {
+    let ticks = ticks(text, 3);
+    format!("{ticks}text\n{}\n{ticks}\n", text.lines().map(printable).join("\n"))
+}
+
+/// `figures` are the columns to align to the right.
+pub fn header(names: &[impl AsRef<str>], figures: Range<usize>) -> String {
+    let rules = (0..names.len()).map(|index| if figures.contains(&index) { "---:" } else { "---" });
+    row(names) + &row(&rules.collect_vec())
+}
+
+/// A bar ends a cell even within code.
+pub fn row(cells: &[impl AsRef<str>]) -> String {
+    format!("| {} |\n", cells.iter().map(|cell| cell.as_ref().replace('|', "\\|")).join(" | "))
+}
+
+/// More backticks than `text` has in a row.
+fn ticks(text: &str, least: usize) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}

@@ -1,0 +1,108 @@
+//! Writes the files that a user names, and never one of the inputs by mistake.
+
+use crate::exit::Failure;
+use anyhow::{Context, Result, ensure};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// A file that is opened before the work that fills it.
+pub struct Output {
+    path: PathBuf,
+    file: File,
+}
+
+/// The next contents of a file, which take its place whole or not at all.
+pub struct Draft {
+    /// Behind any symbolic link.
+    target: PathBuf,
+    file: NamedTempFile,
+}
+
+impl Output {
+    /// Empties them all, or none.
+    pub fn open_all(paths: &[PathBuf], inputs: &[&Path]) -> Result<Vec<Self>, Failure> {
+        let mut outputs: Vec<Self> = Vec::new();
+        let cannot = |path: &Path, cause: &dyn std::fmt::Display| {
+            Failure::BadInput(format!("cannot write {}: {cause}", path.display()))
+        };
+        for path in paths {
+            if inputs.iter().any(|input| is_same_file(input, path)) {
+                return Err(cannot(path, &"it is one of this run's inputs"));
+            }
+            if outputs.iter().any(|other| is_same_file(&other.path, path)) {
+                return Err(cannot(path, &"it is named for two outputs"));
+            }
+            let open = || File::options().create(true).append(true).open(path);
+            let file = make_parent(path).and_then(|()| open()).map_err(|error| cannot(path, &error))?;
+            outputs.push(Self { path: path.clone(), file });
+        }
+        // Not a pipe or a terminal, and not where /dev/stdout leads.
+        for Self { path, file } in
+            outputs.iter().filter(|output| output.path.is_file() && !is_a_stream(&output.path))
+        {
+            file.set_len(0).map_err(|error| cannot(path, &error))?;
+        }
+        Ok(outputs)
+    }
+
+    pub fn write(mut self, text: &str) -> Result<()> {
+        self.file.write_all(text.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+impl Draft {
+    pub fn of(path: &Path) -> Result<Self> {
+        let start = || -> Result<Self> {
+            make_parent(path)?;
+            let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+            let permissions = match fs::metadata(&target) {
+                Ok(old) => {
+                    ensure!(old.is_file(), "it is not a plain file");
+                    // Replacing a file needs no right to write it.
+                    File::options().append(true).open(&target)?;
+                    Some(old.permissions())
+                }
+                Err(_) => None,
+            };
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(".minvram-").permissions(Permissions::from_mode(0o666));
+            let file = builder.tempfile_in(target.parent().context("it is a folder")?)?;
+            permissions.map(|permissions| file.as_file().set_permissions(permissions)).transpose()?;
+            Ok(Self { target, file })
+        };
+        start().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+
+    pub fn finish(mut self, text: &str) -> Result<()> {
+        let written = self.file.write_all(text.as_bytes()).and_then(|()| self.file.as_file().sync_all());
+        (written.and_then(|()| Ok(self.file.persist(&self.target).map(drop)?)))
+            .with_context(|| format!("cannot write {}", self.target.display()))
+    }
+}
+
+fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+fn is_a_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
+}
+
+/// Also where neither exists yet.
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    let place = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    match (fs::metadata(left), fs::metadata(right)) {
+        (Ok(left), Ok(right)) => left.is_file() && (left.dev(), left.ino()) == (right.dev(), right.ino()),
+        _ => place(left).is_some_and(|left| Some(left) == place(right)),
+    }
+}

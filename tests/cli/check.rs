@@ -1,0 +1,378 @@
+//! `minvram check`: its verdicts, and the trials that they cost.
+
+use crate::bench::{Background, Bench, CONTEXT};
+use serde_json::{Value, json};
+
+const BASELINE: &str = "--baseline b.toml --name w";
+
+fn recorded(steps: &str) -> Bench {
+    let bench = Bench::new();
+    bench.check(&format!("{BASELINE} --update --repeats 2 -- workload {steps}"), 0);
+    bench
+}
+
+fn fields<const N: usize>(verdict: &Value, names: [&str; N]) -> Value {
+    names.map(|name| verdict[name].clone()).to_vec().into()
+}
+
+#[track_caller]
+fn says(verdict: &Value, field: &str, words: &str) {
+    assert!(verdict[field].to_string().contains(words), "{verdict:#}");
+}
+
+#[test]
+fn a_case_that_fits_takes_one_trial_and_has_a_peak_but_no_minimum() {
+    let bench = Bench::new();
+    let stdout = bench
+        .minvram("check --out out --budget 700MiB -- workload context alloc:100 launch")
+        .expect(0, "")
+        .stdout;
+    assert!(stdout.contains("peak 626 MiB under the limit") && !stdout.contains("minimum"), "{stdout}");
+    assert_eq!(bench.trials().iter().map(|trial| trial.mib("cap")).collect::<Vec<_>>(), [700]);
+    let summary = bench.summary();
+    assert_eq!(
+        ["minimum_mib", "peak_mib", "warnings"].map(|it| summary.text(it)),
+        ["", "626", "not_searched"]
+    );
+}
+
+#[test]
+fn a_budget_is_exact() {
+    let bench = Bench::new();
+    bench.check("--budget 626MiB -- workload context alloc:100 launch", 0);
+    let over = bench.check("--budget 625MiB -- workload context alloc:100 launch", 1);
+    assert_eq!(fields(&over, ["verdict", "minimum_mib"]), json!(["over", 626]));
+    says(&over, "message", "526 context + 0 implicit + 100 allocations");
+    assert_eq!(bench.check("--budget 10MiB -- workload context launch", 1)["minimum_mib"], CONTEXT);
+}
+
+#[test]
+fn a_pass_leaves_nothing_behind_and_a_failure_keeps_its_logs() {
+    let bench = Bench::new();
+    let names = || std::fs::read_dir(bench.path("")).unwrap().count();
+    let before = names();
+    bench.check("--budget 1GiB -- workload context launch", 0);
+    assert_eq!(names(), before);
+    let stderr =
+        bench.minvram("check --budget 1GiB -- workload context say:sorry exit:3").expect(125, "").stderr;
+    let folder = stderr.split("logs are in ").nth(1).unwrap().lines().next().unwrap();
+    assert_eq!(bench.read(&format!("{folder}/logs/trial-001.log")), "sorry\n");
+}
+
+#[test]
+fn growth_is_split_into_its_parts() {
+    let bench = recorded("context alloc:100 launch:10");
+    let parts = ["growth_mib", "context_growth_mib", "implicit_growth_mib", "allocations_growth_mib"];
+    let grown = [
+        ("context alloc:228 launch:10", [128, 0, 0, 128]),
+        ("context alloc:80 launch:90", [60, 0, 80, -20]),
+        ("context new-context alloc:100 launch:10", [526, 526, 0, 0]),
+    ];
+    for (steps, growth) in grown {
+        assert_eq!(fields(&bench.check(&format!("{BASELINE} -- workload {steps}"), 1), parts), json!(growth));
+    }
+}
+
+#[test]
+fn the_limit_is_the_lower_of_the_budget_and_the_baseline_plus_its_tolerance() {
+    let bench = recorded("context alloc:474 launch");
+    let limits = [
+        ("", 1016),
+        ("--tolerance 2%", 1020),
+        ("--tolerance 0.7%", 1007),
+        ("--tolerance 64MiB", 1064),
+        ("--tolerance 0", 1000),
+        ("--budget 1004MiB", 1004),
+        ("--budget 2GiB", 1016),
+    ];
+    for (flags, limit) in limits {
+        let verdict = bench.check(&format!("{BASELINE} {flags} -- workload context alloc:474 launch"), 0);
+        assert_eq!(fields(&verdict, ["limit_mib", "trials"]), json!([limit, 1]), "{flags}");
+    }
+    bench.check(&format!("{BASELINE} -- workload context alloc:490 launch"), 0);
+    bench.check(&format!("{BASELINE} -- workload context alloc:492 launch"), 1);
+}
+
+#[test]
+fn the_default_tolerance_is_three_recorded_deviations_where_that_is_more() {
+    let bench = Bench::new();
+    let line = format!("{BASELINE} --jobs 1 -- workload context in-turn:alloc:60|alloc:80|alloc:100 launch");
+    bench.check(&format!("--update {line}"), 0);
+    assert!(bench.read("b.toml").contains("stddev = 20.0"));
+    assert_eq!(bench.check(&line, 0)["limit_mib"], 626 + 60);
+}
+
+#[test]
+fn the_peak_metric_sees_a_cache_that_the_minimum_does_not() {
+    let bench = recorded("context cached:100 launch");
+    let cache = "-- workload context cached:100 cached:100 cached:100 launch";
+    assert_eq!(bench.check(&format!("{BASELINE} {cache}"), 0)["trials"], 1);
+    let over = bench.check(&format!("{BASELINE} --metric peak {cache}"), 1);
+    assert_eq!(
+        fields(&over, ["peak_mib", "growth_mib", "minimum_mib", "trials"]),
+        json!([826, 200, null, 2])
+    );
+    let same = bench.check(&format!("{BASELINE} --metric peak -- workload context cached:100 launch"), 0);
+    assert_eq!(fields(&same, ["growth_mib", "trials"]), json!([0, 1]));
+    says(
+        &bench.check(&format!("--metric peak --budget 700MiB --max 640MiB {cache}"), 125),
+        "message",
+        "--max",
+    );
+}
+
+#[test]
+fn one_odd_run_is_never_red() {
+    let odd =
+        [("", "alloc:900"), ("", "exit:9"), ("--metric peak", "alloc:900"), ("--timeout 2s", "sleep:60000")];
+    for (flags, step) in odd {
+        let line = format!("--budget 1GiB {flags} -- workload context in-turn:{step}|alloc:2 launch");
+        says(&Bench::new().check(&line, 0), "warnings", "a first");
+    }
+}
+
+#[test]
+fn a_broken_program_is_not_a_grown_one() {
+    let bench = Bench::new();
+    let broken = [
+        ("workload context say:no-weights exit:1", "no-weights"),
+        ("workload context alloc:2000 exit:1", "fails with no cap"),
+        ("true", "no CUDA context"),
+        ("missing", "no such command"),
+    ];
+    for (command, cause) in broken {
+        for metric in ["minimum", "peak"] {
+            let verdict = bench.check(&format!("--budget 1GiB --metric {metric} -- {command}"), 125);
+            assert_eq!(fields(&verdict, ["verdict", "peak_mib"]), json!(["not_measured", null]));
+            says(&verdict, "message", cause);
+        }
+    }
+}
+
+#[test]
+fn a_fall_back_to_the_cpu_is_never_green() {
+    let fallbacks = [
+        "when-short:cpu context alloc:600 launch",
+        // It launches more before it gives up than the baseline's whole run did.
+        "when-short:cpu context launch launch launch alloc:600 launch",
+        "when-short:cpu context launch alloc:600 launch",
+    ];
+    let bench = recorded("context alloc:100 launch");
+    for steps in fallbacks {
+        for limit in ["--budget 1GiB", BASELINE] {
+            assert_eq!(
+                bench.check(&format!("{limit} --repeats 1 -- workload {steps}"), 1)["minimum_mib"],
+                1126
+            );
+        }
+    }
+    for metric in ["minimum", "peak"] {
+        let verdict = bench.check(&format!("{BASELINE} --metric {metric} -- workload context"), 125);
+        says(&verdict, "message", "launched no kernel");
+    }
+}
+
+#[test]
+fn a_doubtful_pass_costs_a_control_unless_one_is_stored() {
+    for steps in
+        ["context cached:400 cached:400 launch", "context launch cached:400 cached:400", "context alloc:400"]
+    {
+        let bench = recorded(steps);
+        assert_eq!(bench.check(&format!("--budget 1GiB -- workload {steps}"), 0)["trials"], 2, "{steps}");
+        assert_eq!(bench.check(&format!("{BASELINE} -- workload {steps}"), 0)["trials"], 1, "{steps}");
+    }
+}
+
+#[test]
+fn a_pass_that_did_less_says_so_and_the_users_own_guards_fail_it() {
+    let bench = Bench::new();
+    bench.write(
+        "w.sh",
+        "workload context alloc:900 launch launch launch || { echo on-cpu; workload context launch; }",
+    );
+    says(&bench.check("--budget 1GiB -- sh w.sh", 0), "warnings", "launched 1 kernels to the control's 3");
+    assert_eq!(bench.check("--budget 1GiB --repeats 1 --reject on-cpu -- sh w.sh", 1)["minimum_mib"], 1426);
+}
+
+#[test]
+fn a_hang_ends_in_a_timeout() {
+    let bench = Bench::new();
+    let line = "--budget 1GiB --timeout 2s --repeats 1 --step 512MiB -- workload when-short:hang context";
+    assert_eq!(bench.check(&format!("{line} alloc:600 launch"), 1)["minimum_mib"], 1536);
+    says(&bench.check(&format!("{line} sleep:60000"), 125), "message", "timed out");
+}
+
+#[test]
+fn a_program_that_has_outgrown_the_card_is_over_unless_its_limit_is_too() {
+    let bench = Bench::new();
+    let verdict = bench.check("--budget 1GiB -- workload context alloc:9000 launch", 1);
+    assert_eq!(verdict["minimum_mib"], Value::Null);
+    says(&verdict, "message", "does not fit this card");
+    bench.check("--budget 20GiB -- workload context alloc:9000 launch", 125);
+    bench.check("--budget 20GiB -- workload context alloc:100 launch", 0);
+}
+
+#[test]
+fn a_neighbour_makes_neither_red_nor_green() {
+    let bench = Bench::new();
+    let _neighbour = bench.neighbour("context alloc:6000");
+    bench.check("--budget 1GiB -- workload context cached:400 cached:400 cached:400 cached:400 launch", 0);
+    says(
+        &bench.check("--budget 4GiB -- workload context alloc:3000 launch", 125),
+        "message",
+        "other processes",
+    );
+}
+
+#[test]
+fn a_failing_window_fails_a_budget_but_not_an_unchanged_program() {
+    // It passes from 626 to 634, and from 636 on the spare block fits, and the second does not until 736.
+    let steps = "context ?alloc:110 alloc:100 launch";
+    let bench = Bench::new();
+    bench.check(&format!("{BASELINE} --update --thorough -- workload {steps}"), 0);
+    assert_eq!(bench.check(&format!("{BASELINE} -- workload {steps}"), 0)["trials"], 1);
+    for limits in ["--budget 700MiB".into(), format!("{BASELINE} --budget 700MiB")] {
+        says(
+            &bench.check(&format!("{limits} --thorough -- workload {steps}"), 1),
+            "message",
+            "fails with the 700 MiB",
+        );
+    }
+}
+
+#[test]
+fn a_case_with_no_limit_is_no_pass() {
+    let bench = recorded("context launch");
+    bench.minvram("check -- workload context").expect(2, "--budget SIZE");
+    bench.minvram("check --update -- workload context").expect(2, "--baseline FILE");
+    bench.minvram("check --budget 1GiB --tolerance 2% -- workload context").expect(2, "--baseline FILE");
+    bench.minvram("check --baseline none.toml -- workload context").expect(2, "--update");
+    let new = bench.check("--baseline b.toml --name new -- workload context launch", 125);
+    assert_eq!(fields(&new, ["verdict", "trials"]), json!(["no_limit", 0]));
+    says(&new, "message", "--update");
+
+    let other = bench.with("FAKE_GPU_NAMES", "Other GPU");
+    let words = "only for Fake GPU by intercept, which does not apply to Other GPU";
+    says(&other.check(&format!("{BASELINE} -- workload context launch"), 125), "message", words);
+    says(&other.check(&format!("{BASELINE} --budget 1GiB -- workload context launch"), 0), "warnings", words);
+}
+
+#[test]
+fn a_changed_driver_stands_beside_the_number() {
+    let bench = recorded("context launch");
+    bench.write("b.toml", bench.read("b.toml").replace("580.0.fake", "575.51"));
+    let stdout = bench.minvram(&format!("check {BASELINE} -- workload context launch")).expect(0, "").stdout;
+    assert!(stdout.contains("peak 526 MiB under the limit  driver 580.0.fake, was 575.51"), "{stdout}");
+}
+
+#[test]
+fn only_a_case_that_has_shrunk_gets_a_hint() {
+    let bench = recorded("context need-free:600 alloc:400 launch");
+    assert_eq!(
+        bench.check(&format!("{BASELINE} -- workload context alloc:400 launch"), 0)["hint"],
+        Value::Null
+    );
+    says(
+        &bench.check(&format!("{BASELINE} -- workload context alloc:200 launch"), 0),
+        "hint",
+        "200 MiB less",
+    );
+    says(&bench.check("--budget 4GiB -- workload context launch", 0), "hint", "Tighten the budget");
+}
+
+#[test]
+fn a_scenario_sets_the_limits_and_over_outranks_unmeasured() {
+    let bench = Bench::new();
+    let workload = |name, steps: &str, keys| {
+        format!("[[workload]]\nname = '{name}'\ncommand = ['sh', '-c', 'workload context {steps}']\n{keys}\n")
+    };
+    let cases = [
+        workload("a", "launch", "budget = '1GiB'"),
+        workload("b", "exit:1", "budget = '1GiB'"),
+        workload("c", "launch", ""),
+    ];
+    bench.write("s.toml", cases.concat());
+    bench.check("s.toml", 125);
+    bench.write(
+        "s.toml",
+        cases.concat() + &workload("d", "cached:400 cached:400", "budget = '1GiB'\nmetric = 'peak'"),
+    );
+    let verdicts: Vec<Value> =
+        serde_json::from_str(&bench.minvram("check s.toml --json").expect(1, "").stdout).unwrap();
+    assert_eq!(
+        verdicts.iter().map(|it| &it["verdict"]).collect::<Vec<_>>(),
+        ["fits", "not_measured", "no_limit", "over"]
+    );
+
+    bench
+        .write("ci/s.toml", format!("baseline = 'b.toml'\n{}", workload("a", "launch", "tolerance = '10%'")));
+    bench.check("ci/s.toml --update", 0);
+    assert!(bench.path("ci/b.toml").exists());
+    assert_eq!(bench.check("ci/s.toml", 0)["limit_mib"], 526 + 52);
+}
+
+#[test]
+fn every_method_takes_one_trial_for_an_unchanged_program() {
+    let workloads = [
+        "--method ballast -- workload context alloc:100 launch",
+        "--method fraction -- env FAKE_LIMIT_MIB={cap_mib} workload context limited:100 launch",
+        "--device cpu --model minilm-l6 --param sequence_length=8",
+    ];
+    for workload in workloads {
+        let bench = Bench::new();
+        let minimum =
+            bench.check(&format!("{BASELINE} --update --repeats 1 {workload}"), 0)["minimum_mib"].clone();
+        assert_eq!(bench.check(&format!("{BASELINE} {workload}"), 0)["trials"], 1, "{workload}");
+        let less = minimum.as_u64().unwrap() - 4;
+        assert_eq!(
+            bench.check(&format!("--budget {less}MiB --repeats 1 {workload}"), 1)["minimum_mib"],
+            minimum
+        );
+    }
+}
+
+#[test]
+fn a_limit_holds_on_each_gpu_and_a_baseline_on_one_model() {
+    let steps = "-- workload context launch context:1 alloc:100 launch";
+    let bench = Bench::new().with("FAKE_GPU_COUNT", "2");
+    assert_eq!(bench.check(&format!("{BASELINE} --update --repeats 1 {steps}"), 0)["minimum_mib"], 626);
+    assert_eq!(bench.check(&format!("{BASELINE} {steps}"), 0)["trials"], 1);
+    bench.check(&format!("--budget 600MiB --repeats 1 {steps}"), 1);
+    let mixed = bench.with("FAKE_GPU_NAMES", "Fake GPU,Other GPU");
+    says(&mixed.check(&format!("{BASELINE} {steps}"), 125), "message", "--gpu");
+}
+
+#[test]
+fn an_interrupted_check_is_red_in_its_report_and_updates_nothing() {
+    let bench = recorded("context launch");
+    let before = bench.read("b.toml");
+    let line =
+        format!("check {BASELINE} --update --junit j.xml -- workload context write-pid:pid sleep:60000");
+    let mut check =
+        Background(bench.minvram_command(&line).stdout(std::process::Stdio::null()).spawn().unwrap());
+    bench.pid_in("pid");
+    bench.shell(&format!("kill {}", check.0.id()));
+    assert_eq!(check.0.wait().unwrap().code(), Some(143));
+    assert!(bench.read("j.xml").contains("<error message=\"the run ended early"));
+    assert_eq!(bench.read("b.toml"), before);
+}
+
+#[test]
+fn git_bisect_finds_the_commit_that_grew_and_skips_broken_ones() {
+    let bench = Bench::new().with("GIT_CONFIG_GLOBAL", "/dev/null");
+    let history = r#"
+        set -e; unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; git init -q repo; cd repo
+        git config user.name minvram; git config user.email minvram@example.invalid
+        commit() { echo "exec workload context $2 # $1" > infer.sh; git add .; git commit -qm "$1"; }
+        for n in 1 2 3; do commit "small $n" 'alloc:2000 launch'; done
+        for n in 1 2 3; do commit "broken $n" 'alloc:4000 exit:1'; done
+        commit mended 'alloc:2200 launch'
+        commit grew 'alloc:2600 launch'
+        for n in 1 2; do commit "large $n" 'alloc:2700 launch'; done
+        git bisect start HEAD HEAD~9 > /dev/null
+        git bisect run minvram check --budget 3GiB --repeats 1 -- sh infer.sh >&2
+        git log -1 --format=%s refs/bisect/bad; git status --porcelain; git bisect log | grep -c '^git bisect skip'
+    "#;
+    let stdout = bench.shell(history).expect(0, "is the first").stdout;
+    assert!(stdout.trim_end().trim_end_matches(['1', '2', '3']) == "grew\n", "{stdout}");
+}
