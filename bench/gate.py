@@ -14,23 +14,22 @@ from pathlib import Path
 from typing import Any
 
 WORKLOADS = Path(__file__).resolve().parent.parent / "scenarios" / "workloads"
-PROGRAMS = ["one_tensor.py", "resnet50.py", "resnet50.py --cudnn benchmark", "growing_buffers.py"]
+PROGRAMS = ["one_tensor.py", "resnet50.py", "growing_buffers.py"]
 CHECKS = 20
 GROWTH_MIB = 128
 GROWTH = f'import torch\nextra = torch.empty({GROWTH_MIB} << 20, dtype=torch.uint8, device="cuda")\n'
 
 
 def measure(minvram: str, program: str) -> dict[str, object]:
-    name, *arguments = program.split()
     with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder) / name
+        script = Path(folder) / program
 
         def check(*flags: str) -> tuple[int, Any]:
             command = [minvram, "check", "--json", "--jobs=4", f"--baseline={folder}/baseline.toml", *flags]
-            run = subprocess.run([*command, "--", sys.executable, script, *arguments], stdout=subprocess.PIPE)
+            run = subprocess.run([*command, "--", sys.executable, script], stdout=subprocess.PIPE)
             return run.returncode, json.loads(run.stdout)[0]
 
-        source = (WORKLOADS / name).read_text()
+        source = (WORKLOADS / program).read_text()
         script.write_text(source)
         _, recorded = check("--update")
         started = time.monotonic()

@@ -103,7 +103,7 @@ pub struct TrialChoices {
     /// Use only this GPU: its index in nvidia-smi, or its UUID
     #[arg(long, value_name = "GPU")]
     pub gpu: Option<String>,
-    /// Time limit for one trial, such as 90s or 10m [default: none for run; for find, 1h for a
+    /// Time limit for one trial, such as 90s or 10m [default: none for run; else 1h for a
     /// control, and for other trials ten times the control, at least 1m]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     pub timeout: Option<Duration>,
