@@ -1,7 +1,9 @@
 //! The command line.
 
 use crate::gate::OutputChoices;
+use crate::ledger::MAX_COPIES;
 use crate::models::child::ModelArguments;
+use crate::plan::{CatalogueChoice, PlanChoices};
 use crate::scenario::{self, Choices, Limits, Request, RunChoices, TrialChoices, WorkloadChoices};
 use crate::size::{self, Mib};
 use crate::trial::keeper::KeepArguments;
@@ -21,6 +23,19 @@ Examples:
   minvram check scenario.toml --baseline baseline.toml --update
   minvram check scenario.toml --baseline baseline.toml --junit minvram.xml
   git bisect run minvram check --budget 3GiB -- python3 infer.py";
+const RUN_EXAMPLES: &str = "\
+Examples:
+  minvram run --cap 4GiB -- python3 infer.py
+  minvram run --like l4 --copies 3 -- python3 infer.py";
+const REPORT_EXAMPLES: &str = "\
+Examples:
+  minvram report results/nightly/shard-*
+  minvram report results/first --html report.html --gpus l4,h100 --replicas 8";
+const PLAN_EXAMPLES: &str = "\
+Examples:
+  minvram plan results/first
+  minvram plan results/first --gpus l4,h100,h100-mig --replicas 40 --price l4=0.80 --price h100=4.50
+  minvram plan results/first --emit hami";
 const EXIT_CODES: &str =
     "Exit codes: 0 measured, fits; 1 does not fit; 2 bad arguments; 125 could not measure; 128+N signal N";
 
@@ -40,14 +55,20 @@ pub enum Command {
     #[command(after_help = FIND_EXAMPLES)]
     Find(Box<FindArguments>),
     /// Run a workload once under a cap, with its output passed through
-    #[command(after_help = "Example: minvram run --cap 4GiB -- python3 infer.py")]
+    #[command(after_help = RUN_EXAMPLES)]
     Run(RunArguments),
     /// Fail if a workload needs more than its budget or its baseline allows: for CI
     #[command(after_help = CHECK_EXAMPLES)]
     Check(Box<CheckArguments>),
-    /// Show the answers in results folders as one table
-    #[command(after_help = "Example: minvram report results/nightly/shard-*")]
+    /// Show results folders as a table, or write them and a plan as HTML or Markdown
+    #[command(after_help = REPORT_EXAMPLES)]
     Report(ReportArguments),
+    /// Explain how the same cases differ between two machines, drivers or commits
+    #[command(after_help = "Example: minvram compare results/h100 results/l4")]
+    Compare(CompareArguments),
+    /// Say which cards fit, how many replicas each holds, and what to deploy
+    #[command(after_help = PLAN_EXAMPLES)]
+    Plan(PlanArguments),
     /// List the built-in models
     Models,
     /// Show what works on this machine, with a self-test
@@ -121,11 +142,19 @@ pub struct CaseChoices {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("workload").required(true)))]
-#[command(override_usage = "minvram run --cap SIZE [OPTIONS] (--model NAME | -- COMMAND...)")]
+#[command(override_usage = "minvram run (--cap SIZE | --like GPU) [OPTIONS] (--model NAME | -- COMMAND...)")]
 pub struct RunArguments {
     /// Memory that the workload's processes may hold on a GPU, contexts included
-    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
-    pub cap: Mib,
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap, required_unless_present = "like")]
+    pub cap: Option<Mib>,
+    /// In place of --cap: the usable memory of this card or MIG slice, such as l4 or h100:1g.10gb
+    #[arg(long, value_name = "GPU", conflicts_with = "cap")]
+    pub like: Option<String>,
+    #[command(flatten)]
+    pub catalogue: CatalogueChoice,
+    /// Run this many copies at once, all within the one cap; at most 128
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=MAX_COPIES as i64))]
+    pub copies: u16,
     #[command(flatten)]
     pub workload: WorkloadChoices,
     #[command(flatten)]
@@ -137,9 +166,39 @@ pub struct ReportArguments {
     /// Results folders, such as the shards of one run
     #[arg(value_name = "RESULTS", required = true)]
     pub folders: Vec<PathBuf>,
+    /// Write one HTML file, which needs no network
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write Markdown
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
     /// Print the rows as JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub plan: PlanChoices,
+}
+
+#[derive(Args)]
+pub struct CompareArguments {
+    /// A results folder
+    #[arg(value_name = "A")]
+    pub before: PathBuf,
+    /// Another; each difference is B less A
+    #[arg(value_name = "B")]
+    pub after: PathBuf,
+    /// Print the differences as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct PlanArguments {
+    /// Results folders, from any number of cards
+    #[arg(value_name = "RESULTS", required = true)]
+    pub folders: Vec<PathBuf>,
+    #[command(flatten)]
+    pub plan: PlanChoices,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! Printing that survives a closed pipe, where `println!` would panic.
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, Row, Table, presets};
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -58,10 +58,10 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Plain columns, of which `figures` are aligned to the right.
-pub fn table<const N: usize>(
-    header: [&str; N],
+pub fn table(
+    header: impl Into<Row>,
     figures: Range<usize>,
-    rows: impl IntoIterator<Item = [String; N]>,
+    rows: impl IntoIterator<Item = impl Into<Row>>,
 ) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);

@@ -3,10 +3,12 @@
 mod cap;
 mod cli;
 mod commands;
+mod compare;
 mod console;
 mod exit;
 mod gate;
 mod gpu;
+mod grid;
 mod host;
 mod interrupt;
 // The preloaded library uses the half that the binary does not.
@@ -17,9 +19,12 @@ mod markdown;
 mod measure;
 mod models;
 mod output_file;
+mod plan;
+mod report;
 mod results;
 mod scenario;
 mod search;
+mod sheet;
 mod size;
 mod text_file;
 mod trial;
@@ -34,6 +39,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Check(arguments) => commands::check::check(*arguments),
         Command::Report(arguments) => commands::report::report(arguments),
+        Command::Compare(arguments) => commands::compare::compare(arguments),
+        Command::Plan(arguments) => commands::plan::plan(arguments),
         Command::Models => commands::models::models(),
         Command::Doctor(arguments) => commands::doctor::doctor(arguments),
         Command::Keep(arguments) => trial::keeper::keep(arguments),

@@ -2,7 +2,29 @@
 
 use crate::console::printable;
 use itertools::Itertools;
+use regex::Regex;
 use std::ops::Range;
+use std::sync::LazyLock;
+
+/// Prose or a cell. Any word that could be markup becomes code.
+pub fn text(text: &str) -> String {
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"^[(+≈]?[\p{Alphabetic}0-9]+([-',.][\p{Alphabetic}0-9]+|_[a-z]+)*[²?%]?\)?[,.:;]?$|^[×−–●≈?]?$",
+        )
+        .expect("the pattern is valid")
+    });
+    let is_plain = |word: &str| PLAIN.is_match(word) && !word.to_lowercase().contains("www.");
+    let text = printable(text);
+    let runs = text.split(' ').chunk_by(|word| is_plain(word));
+    runs.into_iter()
+        .map(|(is_plain, mut words)| if is_plain { words.join(" ") } else { code(&words.join(" ")) })
+        .join(" ")
+}
+
+pub fn list(items: &[String]) -> String {
+    items.iter().map(|item| format!("- {}\n", text(item))).collect()
+}
 
 pub fn code(text: &str) -> String {
     let text = printable(text);

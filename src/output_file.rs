@@ -23,7 +23,7 @@ pub struct Draft {
 
 impl Output {
     /// Empties them all, or none.
-    pub fn open_all(paths: &[PathBuf], inputs: &[&Path]) -> Result<Vec<Self>, Failure> {
+    pub fn open_all(paths: &[PathBuf], inputs: &[PathBuf]) -> Result<Vec<Self>, Failure> {
         let mut outputs: Vec<Self> = Vec::new();
         let cannot = |path: &Path, cause: &dyn std::fmt::Display| {
             Failure::BadInput(format!("cannot write {}: {cause}", path.display()))
@@ -31,6 +31,10 @@ impl Output {
         for path in paths {
             if inputs.iter().any(|input| is_same_file(input, path)) {
                 return Err(cannot(path, &"it is one of this run's inputs"));
+            }
+            // As when the flag's own value was forgotten.
+            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+                return Err(cannot(path, &"a .toml file is a scenario or a baseline, and no output"));
             }
             if outputs.iter().any(|other| is_same_file(&other.path, path)) {
                 return Err(cannot(path, &"it is named for two outputs"));
@@ -57,7 +61,9 @@ impl Draft {
     pub fn of(path: &Path) -> Result<Self> {
         let start = || -> Result<Self> {
             make_parent(path)?;
-            let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+            // A link may lead to a file that is not there yet.
+            let unborn = fs::read_link(path).map_or(path.to_owned(), |link| path.with_file_name(link));
+            let target = path.canonicalize().or_else(|_| std::path::absolute(unborn))?;
             let permissions = match fs::metadata(&target) {
                 Ok(old) => {
                     ensure!(old.is_file(), "it is not a plain file");
@@ -96,7 +102,7 @@ fn is_a_stream(path: &Path) -> bool {
 }
 
 /// Also where neither exists yet.
-fn is_same_file(left: &Path, right: &Path) -> bool {
+pub fn is_same_file(left: &Path, right: &Path) -> bool {
     let place = |path: &Path| {
         let path = std::path::absolute(path).ok()?;
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))

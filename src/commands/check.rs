@@ -10,7 +10,6 @@ use crate::scenario::{Case, Plan, Request};
 use crate::{console, interrupt};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use std::path::PathBuf;
 use tempfile::TempDir;
 
 struct Check<'a> {
@@ -33,11 +32,13 @@ pub fn check(arguments: CheckArguments) -> Result<()> {
     let scenarios = cases.scenarios.clone();
     let plan = Plan::new(Request { limits, baseline, run, choices, ..cases.into() })?;
     let baseline_path = plan.baseline.clone()?;
+    let inputs =
+        scenarios.into_iter().chain(baseline_path.clone()).chain(plan.cases.iter().flat_map(Case::files));
+    let outputs = Outputs::open(outputs, plan.run.json == Some(true), &inputs.unique().collect_vec())?;
     if baseline_path.is_none() {
         require_budgets(&plan, update, limits.tolerance.is_some())?;
     }
     let baseline = baseline_path.as_ref().map(|path| Baseline::open(path, update)).transpose()?;
-    measure::check(&plan.cases)?;
 
     // A check that passes leaves nothing behind: it runs in other people's working trees.
     let scratch = plan.run.out.is_none().then(|| TempDir::with_prefix("minvram-check-"));
@@ -45,8 +46,6 @@ pub fn check(arguments: CheckArguments) -> Result<()> {
     let out = scratch.as_ref().map(|scratch| scratch.path().to_owned()).or(plan.run.out.clone());
     let claim = || Folder::claim(out.clone(), &plan.title, false);
     drop(claim()?);
-    let inputs = scenarios.iter().chain(&baseline_path).map(PathBuf::as_path).collect_vec();
-    let outputs = Outputs::open(outputs, plan.run.json == Some(true), &inputs)?;
     let subjects = measure::prepare(&plan.cases)?;
     let mut folder = claim()?;
     folder.begin(&measure::identity(&plan.cases, &subjects))?;
@@ -93,7 +92,7 @@ fn require_budgets(plan: &Plan, is_update: bool, has_tolerance: bool) -> Result<
         "--update needs --baseline FILE, the file to write"
     } else if has_tolerance {
         "--tolerance is counted from a baseline: add --baseline FILE"
-    } else if plan.cases.is_empty() || plan.cases.iter().any(|case| case.limits.budget.is_some()) {
+    } else if plan.run.shard.is_some() || plan.cases.iter().any(|case| case.limits.budget.is_some()) {
         return Ok(());
     } else {
         "there is no limit to check against. Give --budget SIZE, or record a baseline with --baseline FILE \
@@ -112,7 +111,7 @@ fn conclusion(rulings: &[Ruling]) -> Result<(), Failure> {
         0 => String::new(),
         more => format!(" (and {more} more)"),
     };
-    let reason = format!("{}{others}: {}", worst.case, worst.message.lines().next().unwrap_or_default());
+    let reason = format!("{}{others}: {}", worst.case, worst.headline());
     Err(if worst.verdict == Verdict::Over { Failure::OverCap(reason) } else { Status::Error.because(reason) })
 }
 

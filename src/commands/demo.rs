@@ -20,5 +20,8 @@ pub fn demo(DemoArguments { out }: DemoArguments) -> Result<()> {
     request.workload.model = Some(MODEL.into());
     request.choices.trial.device = Some(device);
     request.run.out = out;
-    measure::measure_all(&Plan { title: "demo".into(), ..Plan::new(request)? })
+    let folder = measure::measure_all(&Plan { title: "demo".into(), ..Plan::new(request)? })?;
+    let page = folder.join("report.html");
+    super::report::write_html(&folder, &page)?;
+    console::say(format_args!("Report:  {}", page.display()))
 }

@@ -15,5 +15,5 @@ pub fn find(FindArguments { cases, run, list, choices }: FindArguments) -> Resul
         }
         return plan.cases.iter().try_for_each(|case| console::say(&case.name));
     }
-    measure::measure_all(&plan)
+    measure::measure_all(&plan).map(drop)
 }

@@ -1,12 +1,53 @@
-//! `minvram report`: the answers in any number of results folders, as one table.
+//! `minvram report`: results folders as a table, or with their plan as HTML and Markdown.
 
+use super::plan;
 use crate::cli::ReportArguments;
+use crate::output_file::Output;
+use crate::plan::{CapacityPlan, PlanChoices};
+use crate::report::Report;
 use crate::{console, results};
 use anyhow::Result;
+use itertools::Itertools;
+use std::path::Path;
 
-pub fn report(ReportArguments { folders, json }: ReportArguments) -> Result<()> {
-    let mut summaries = results::read_summaries(&folders)?;
+pub fn report(
+    ReportArguments { folders, html, markdown, json, plan: choices }: ReportArguments,
+) -> Result<()> {
+    let runs = plan::read(&folders, &choices)?;
+    let asks_for_a_plan = choices != PlanChoices { case: choices.case.clone(), ..PlanChoices::default() };
+    let has_pages = html.is_some() || markdown.is_some();
+    let capacity = match () {
+        () if asks_for_a_plan => Some(plan::for_gpus(&runs, &choices)?),
+        () => has_pages.then(|| CapacityPlan::new(&runs, &choices)).transpose()?,
+    };
+    let mut files = Vec::new();
+    if let Some(capacity) = &capacity {
+        let report = Report::new(&runs, capacity, &choices);
+        files.extend(html.map(|path| report.html().map(|text| (path, text))).transpose()?);
+        files.extend(markdown.map(|path| (path, report.markdown())));
+        files.extend(choices.csv.clone().map(|path| capacity.csv().map(|text| (path, text))).transpose()?);
+    }
+    let (paths, texts): (Vec<_>, Vec<_>) = files.into_iter().unzip();
+    for (output, text) in Output::open_all(&paths, &plan::inputs(&runs, &choices))?.into_iter().zip(texts) {
+        output.write(&text)?;
+    }
+
     // Shards hold their cases in no useful order.
-    summaries.sort_by_cached_key(|summary| results::natural_order(&summary.case));
-    if json { console::say_json(&summaries) } else { console::say(results::table(&summaries)) }
+    let rows = runs.into_iter().flat_map(|run| run.rows);
+    let rows = rows.sorted_by_cached_key(|row| results::natural_order(&row.case)).collect_vec();
+    if json { console::say_json(&rows) } else { console::say(results::table(&rows)) }?;
+    paths.iter().for_each(|path| console::note(format_args!("wrote {}", path.display())));
+    match capacity {
+        Some(capacity) if !has_pages && !json => {
+            console::say("").and_then(|()| plan::print(&capacity, &choices))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// With the usual cards.
+pub fn write_html(folder: &Path, page: &Path) -> Result<()> {
+    let (runs, choices) = (results::read_runs(&[folder.to_owned()])?, PlanChoices::default());
+    let text = Report::new(&runs, &CapacityPlan::new(&runs, &choices)?, &choices).html()?;
+    Output::open_all(&[page.to_owned()], &[])?.into_iter().try_for_each(|output| output.write(&text))
 }

@@ -136,12 +136,14 @@ fn parse(name: &str, text: &str) -> Result<Contents, Failure> {
 
 fn table_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut Table> {
     path.iter().try_fold(document.as_table_mut(), |table, key| {
-        let item = table.entry(key).or_insert_with(|| Item::Table(Table::new()));
+        let item = table.entry(key).or_insert_with(|| {
+            let mut table = Table::new();
+            table.set_implicit(true);
+            Item::Table(table)
+        });
         // A formatter may have written it inline.
         *item = std::mem::take(item).into_table().map_or_else(|item| item, Item::Table);
-        let table = item.as_table_mut().with_context(|| format!("the baseline's {key:?} is no table"))?;
-        table.set_implicit(true);
-        Ok(table)
+        item.as_table_mut().with_context(|| format!("the baseline's {key:?} is no table"))
     })
 }
 

@@ -34,7 +34,8 @@ impl<'a> Limit<'a> {
     /// The lower of the two. `None` if there is neither.
     pub fn of(Limits { budget, tolerance, metric }: Limits, record: Option<&'a Record>) -> Option<Self> {
         let metric = metric.unwrap_or_default();
-        let noise = (DEVIATIONS * record.and_then(|record| record.stddev).unwrap_or(0.0)).ceil() as Mib;
+        let noise =
+            (DEVIATIONS * record.and_then(|record| record.level(metric).stddev).unwrap_or(0.0)).ceil() as Mib;
         let recorded = record.map(|record| record.level(metric).mib);
         let tolerance =
             tolerance.unwrap_or(Tolerance::Size(noise.max(LEAST_TOLERANCE))).over(recorded.unwrap_or(0));

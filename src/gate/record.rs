@@ -10,9 +10,6 @@ use toml_edit::{Array, InlineTable, Value};
 pub struct Record {
     pub minimum: Level,
     pub peak: Level,
-    /// Of the peak.
-    #[serde(default, deserialize_with = "deviation")]
-    pub stddev: Option<f64>,
     /// The framework's own limit at the minimum.
     pub framework_mib: Option<u32>,
     /// Caps that fail above the minimum, in the method's own caps.
@@ -33,6 +30,9 @@ pub struct Level {
     context: Option<u32>,
     implicit: Option<u32>,
     allocations: Option<u32>,
+    /// From run to run.
+    #[serde(default, deserialize_with = "deviation")]
+    pub stddev: Option<f64>,
 }
 
 /// What a run does when it does all its work on the GPU.
@@ -41,6 +41,9 @@ pub struct Level {
 pub struct Control {
     /// The fewer of a control's and those of a pass at the minimum, which was held against it.
     pub launches: u64,
+    /// Those of that pass.
+    #[serde(default)]
+    pub refusals: u64,
     pub gpus: usize,
     pub seconds: u32,
 }
@@ -53,6 +56,7 @@ impl Level {
             context: part(|shares| shares.context),
             implicit: part(|shares| shares.implicit),
             allocations: part(|shares| shares.allocations),
+            stddev: None,
         }
     }
 
@@ -71,42 +75,48 @@ impl Level {
 
     fn toml(self) -> Value {
         let part = |part: Option<u32>| part.map(Mib::from);
-        numbers([
+        let mut table = numbers([
             ("mib", Some(self.mib)),
             ("context", part(self.context)),
             ("implicit", part(self.implicit)),
             ("allocations", part(self.allocations)),
-        ])
+        ]);
+        table.extend(self.stddev.map(|stddev| ("stddev", stddev)));
+        table.into()
     }
 }
 
 impl Control {
-    /// Whether a pass did all that was recorded. New code may have more to do, so a run that went quiet after a
-    /// refusal must match exactly, and one that gave up is never cleared.
+    /// Whether a pass did all that was recorded. New code may have more to do, so a new refusal is never
+    /// cleared, nor a run that gave up, and one that went quiet after a refusal must match exactly.
     pub fn speaks_for(self, pass: &Counts) -> bool {
         let has_done_enough = match pass.launches == 0 || pass.stopped_launching() {
-            true => pass.launches == self.launches && !pass.gave_up(),
+            true => pass.launches == self.launches && pass.refusals() <= self.refusals && !pass.gave_up(),
             false => !pass.launched_far_fewer_than(self.launches),
         };
-        pass.gpus == self.gpus && has_done_enough
+        pass.gpus == self.gpus && (pass.refusals() == 0 || self.refusals > 0) && has_done_enough
     }
 }
 
 impl Record {
     /// In the order of the file. A key with no value is left out there.
-    pub fn fields(&self) -> [(&'static str, Option<Value>); 7] {
-        let Control { launches, gpus, seconds } = self.control;
-        let control = [("launches", launches), ("gpus", gpus as u64), ("seconds", seconds.into())];
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 6] {
+        let Control { launches, refusals, gpus, seconds } = self.control;
+        let control = [
+            ("launches", launches),
+            ("refusals", refusals),
+            ("gpus", gpus as u64),
+            ("seconds", seconds.into()),
+        ];
         let windows: Array = self.windows.iter().map(|ends| Array::from_iter(ends.map(integer))).collect();
         [
             ("minimum", Some(self.minimum.toml())),
             ("peak", Some(self.peak.toml())),
-            ("stddev", self.stddev.map(Value::from)),
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
             // Last and required, so that an entry that was cut short is noticed.
-            ("control", Some(numbers(control.map(|(key, number)| (key, Some(number)))))),
+            ("control", Some(numbers(control.map(|(key, number)| (key, Some(number)))).into())),
         ]
     }
 }
@@ -115,8 +125,8 @@ fn integer(number: u64) -> Value {
     i64::try_from(number).unwrap_or(i64::MAX).into()
 }
 
-fn numbers<const N: usize>(pairs: [(&str, Option<u64>); N]) -> Value {
-    InlineTable::from_iter(pairs.into_iter().filter_map(|(key, number)| Some((key, integer(number?))))).into()
+fn numbers<const N: usize>(pairs: [(&str, Option<u64>); N]) -> InlineTable {
+    InlineTable::from_iter(pairs.into_iter().filter_map(|(key, number)| Some((key, integer(number?)))))
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mib, D::Error> {

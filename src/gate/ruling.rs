@@ -3,6 +3,7 @@
 use super::{Level, Limit, Record};
 use crate::cap::Method;
 use crate::exit::Failure;
+use crate::results::LOG_TAIL_LEAD;
 use crate::scenario::{Case, Metric};
 use crate::size::Mib;
 use crate::text_file::Place;
@@ -105,7 +106,8 @@ impl Ruling {
         self.message = match finding {
             Finding::Within(level) => {
                 (self.verdict, self.peak_mib) = (Verdict::Fits, Some(level.mib));
-                self.hint = limit.hint_to_tighten(level.mib);
+                // A run with a warning may have held less because it did less.
+                self.hint = limit.hint_to_tighten(level.mib).filter(|_| self.warnings.is_empty());
                 if self.metric == Metric::Peak {
                     self.take_figure(*level, limit.record);
                 }
@@ -169,15 +171,25 @@ impl Ruling {
         let growth = *self.growth_mib.insert(change(now.mib, was.mib));
         let driver = self.driver_change().map(|change| format!(" ({change})")).unwrap_or_default();
         let figure = format!("{figure}{driver}, {growth:+} MiB on the baseline");
+        let unused = match growth - change(now.held(), was.held()) {
+            -2..=2 => String::new(),
+            rest => format!(", room that it wants but does not use (or a coarse --step) {rest:+}"),
+        };
         let Some((now, was)) = now.shares().zip(was.shares()) else {
             return figure + ".";
         };
         format!(
-            "{figure}: context {:+}, implicit {:+}, the program's own allocations {:+}.",
+            "{figure}: context {:+}, implicit {:+}, the program's own allocations {:+}{unused}.",
             self.context_growth_mib.insert(change(now.context, was.context)),
             self.implicit_growth_mib.insert(change(now.implicit, was.implicit)),
             self.allocations_growth_mib.insert(change(now.allocations, was.allocations)),
         )
+    }
+
+    /// The message, without the workload's output.
+    pub fn headline(&self) -> &str {
+        let line = self.message.lines().next().unwrap_or_default();
+        line.split(LOG_TAIL_LEAD).next().unwrap_or(line).trim_end()
     }
 
     pub fn driver_change(&self) -> Option<String> {

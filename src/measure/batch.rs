@@ -9,6 +9,7 @@ use crate::scenario::{Case, Plan};
 use crate::{console, interrupt};
 use anyhow::{Result, anyhow, bail};
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 
 /// One case's result, as rows and for a reader.
 struct Measured {
@@ -17,7 +18,8 @@ struct Measured {
     answer: Result<answer::Text, Failure>,
 }
 
-pub fn measure_all(plan: &Plan) -> Result<()> {
+/// Returns the results folder.
+pub fn measure_all(plan: &Plan) -> Result<PathBuf> {
     let claim = || Folder::claim(plan.run.out.clone(), &plan.title, plan.run.resume == Some(true));
     // A bad folder is named before any download, and none is left behind if that is interrupted.
     drop(claim()?);
@@ -42,7 +44,7 @@ pub fn measure_all(plan: &Plan) -> Result<()> {
             folder.path.display()
         ));
     }
-    result
+    result.map(|()| folder.path.clone())
 }
 
 fn measure_only(plan: &Plan, subject: &Prepared, folder: &mut Folder) -> Result<()> {

@@ -73,25 +73,71 @@ pub fn hold_to(limit: Option<&Limit>, subject: &Subject, folder: &mut Folder) ->
 
 impl Gate<'_, '_> {
     fn peak(&mut self, limit: &Limit) -> Result<Finding> {
-        let mut control = self.control()?;
-        let mut highest = fullest(&control).peak;
-        if highest > limit.mib {
-            let first = std::mem::replace(&mut control, self.control()?);
-            if fullest(&control).peak > limit.mib {
-                let higher = if fullest(&control).peak > highest { control } else { first };
-                return Ok(Finding::PeakOver(self.report(&higher)));
+        let first = self.run_uncapped()?;
+        let is_over = |run: &Recorded| fullest(&run.evidence).peak > limit.mib;
+        if first.outcome == Outcome::Pass && !is_over(&first) {
+            return self.peak_within(&first.evidence, limit);
+        }
+        let (second, Subject { case, machine, .. }) = (self.run_uncapped()?, self.recorder.subject);
+        if let Err(failure) = controls::check(&second, self.recorder.subject, self.recorder.folder) {
+            let room = self.capper.reach(machine.cards.first()).min(case.options.max.unwrap_or(Mib::MAX));
+            let has_outgrown = |run: &Recorded| {
+                let was_squeezed = run.evidence.had_neighbour && run.evidence.counts.driver_refusals > 0;
+                was_short(&run.evidence) && (is_over(run) || (room >= limit.mib && !was_squeezed))
+            };
+            if failure.status() == Status::DoesNotFit && has_outgrown(&first) && has_outgrown(&second) {
+                return Ok(Finding::TooLarge(failure));
             }
-            self.warnings
-                .push(format!("a first run peaked at {highest} MiB, over the limit, and a second did not."));
-            highest = fullest(&control).peak;
+            bail!(failure);
         }
+        if is_over(&second) {
+            let is_first_higher = fullest(&first.evidence).peak > fullest(&second.evidence).peak;
+            let higher = if first.outcome == Outcome::Pass && is_first_higher { first } else { second };
+            return Ok(Finding::PeakOver(self.report(&higher.evidence)));
+        }
+        self.warnings.push(format!(
+            "a first run peaked at {} MiB, and {}. A second one passed within the limit.",
+            fullest(&first.evidence).peak,
+            first.evidence.how_it_ended()
+        ));
+        self.peak_within(&second.evidence, limit)
+    }
+
+    fn peak_within(&mut self, control: &Evidence, limit: &Limit) -> Result<Finding> {
         if control.counts.cap_refusals > 0 {
-            bail!(Status::DoesNotFit.because(format!(
-                "--max refused it memory at a peak of {highest} MiB, so what it takes with no limit is unknown"
-            )));
+            bail!(
+                Status::DoesNotFit
+                    .because("--max refused it memory, so what it takes with no limit is unknown")
+            );
         }
-        ensure_kernels(&control, limit)?;
-        Ok(Finding::Within(self.report(&control)))
+        self.look_for_kernels(control, limit)?;
+        Ok(Finding::Within(self.report(control)))
+    }
+
+    fn run_uncapped(&mut self) -> Result<Recorded> {
+        self.recorder.begin(Stage::Limit)?;
+        self.recorder.run_alone(
+            &mut *self.capper,
+            controls::job(&self.recorder.subject.case.options, Purpose::Control),
+        )
+    }
+
+    /// A program that has left the GPU for good fits any limit.
+    fn look_for_kernels(&mut self, control: &Evidence, limit: &Limit) -> Result<(), Failure> {
+        match limit.record.map(|record| record.control.launches) {
+            _ if control.counts.launches > 0 || control.is_partial || control.counts.gpus == 0 => {}
+            Some(0) => {}
+            Some(launches) => {
+                return Err(Status::NoGpuUse.because(format!(
+                    "it launched no kernel even with no cap, and the baseline's run launched {launches}. It may run \
+                     on the CPU now. If that is meant, record it with --update"
+                )));
+            }
+            None => self.warnings.push(
+                "it launched no kernel, even with no cap. If that is meant, a baseline records it.".into(),
+            ),
+        }
+        Ok(())
     }
 
     fn minimum(&mut self, limit: &Limit) -> Result<Finding> {
@@ -111,6 +157,13 @@ impl Gate<'_, '_> {
             };
             // A model on the CPU has nowhere to fall back to.
             if is_cleared || options.method == Method::Heap {
+                if counts.read_free_size && limit.record.is_none() {
+                    self.warnings.push(
+                        "it asked how much memory is free, so it may do less under a limit. With a baseline, its \
+                         work is held against a recorded run's."
+                            .into(),
+                    );
+                }
                 return Ok(Finding::Within(self.report(&first.evidence)));
             }
         }
@@ -118,7 +171,7 @@ impl Gate<'_, '_> {
             Ok(control) => control,
             Err(no_room) => return self.without_a_control(first, cap, limit, no_room),
         };
-        ensure_kernels(&control, limit)?;
+        self.look_for_kernels(&control, limit)?;
 
         let mut last = first.evidence;
         let was_short_at_first = was_short(&last);
@@ -252,17 +305,6 @@ fn was_short(run: &Evidence) -> bool {
     run.counts.refusals() + run.counts.overruns > 0
 }
 
-/// A program that has left the GPU for good fits any limit.
-fn ensure_kernels(control: &Evidence, limit: &Limit) -> Result<(), Failure> {
-    match limit.record.map(|record| record.control.launches) {
-        Some(launches @ 1..) if control.counts.launches == 0 => Err(Status::NoGpuUse.because(format!(
-            "it launched no kernel even with no cap, and the baseline's run launched {launches}. It may run on the \
-             CPU now. If that is meant, record it with --update"
-        ))),
-        _ => Ok(()),
-    }
-}
-
 fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> {
     let neediest =
         measurements.iter().max_by_key(|each| each.figures.minimum).context("no GPU was searched")?;
@@ -273,16 +315,23 @@ fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> {
         .context("no GPU was searched")?;
     let control = neediest.control();
     let windows = measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
+    let mut minimum = Level::new(neediest.figures.minimum, neediest.at_minimum.usages[0].shares);
+    let mut peak = Level::new(fullest.usage().peak, fullest.usage().shares);
+    peak.stddev = row.peak_stddev_mib;
+    // Above the minimum, a peak's spread is a cache's. Only the caps at which runs disagreed bear on the need.
+    let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
+    let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
+    minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));
     Ok(Record {
-        minimum: Level::new(neediest.figures.minimum, neediest.at_minimum.usages[0].shares),
-        peak: Level::new(fullest.usage().peak, fullest.usage().shares),
-        stddev: row.peak_stddev_mib,
+        minimum,
+        peak,
         framework_mib: (neediest.method == Method::Fraction)
             .then(|| neediest.answer.minimum.try_into())
             .transpose()?,
         windows: windows.sorted().collect(),
         control: gate::Control {
             launches: control.counts.launches.min(neediest.at_minimum.counts.launches),
+            refusals: neediest.at_minimum.counts.refusals(),
             gpus: control.counts.gpus,
             seconds: controls::quickest(&neediest.controls).as_secs_f64().ceil() as u32,
         },

@@ -50,6 +50,7 @@ pub struct Measurement<'a> {
     pub at_minimum: Evidence,
     /// Of the nearest failure under it.
     pub failure_log: Option<PathBuf>,
+    pub has_max: bool,
     pub was_crowded: bool,
     pub oddities: Oddities,
     /// The minimum with which a server gets ready.

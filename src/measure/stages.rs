@@ -155,6 +155,7 @@ fn measure_one<'a>(
             .range(..answer.minimum)
             .next_back()
             .map(|(_, (log, _))| recorder.folder.path.join(log)),
+        has_max: options.max.is_some(),
         was_crowded: recorder.most_copies > 1,
         controls,
         answer,

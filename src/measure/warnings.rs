@@ -16,11 +16,12 @@ const WINDOWS_IN_WORDS: usize = 5;
 type Check = fn(&Measurement) -> Option<String>;
 
 /// Each with its code for the `warnings` column.
-const CHECKS: [(&str, Check); 14] = [
+const CHECKS: [(&str, Check); 15] = [
     ("adapted", adapted),
     ("less_work", less_work),
     ("rising", rising),
     ("whole_card", |measurement| whole_card(measurement.control())),
+    ("peak_capped", peak_capped),
     ("peak_varies", peak_varies),
     ("failing_window", failing_window),
     ("unsteady", unsteady),
@@ -122,6 +123,17 @@ fn whole_card(run: &Evidence) -> Option<String> {
                 went by the whole card's usage, one trial at a time. If anything else took or freed \
                 memory meanwhile, the answer may be too high or too low.";
     run.usages[0].is_by_card.then(|| text.into())
+}
+
+fn peak_capped(measurement: &Measurement) -> Option<String> {
+    let text =
+        "the controls met --max, or read it as the card's size, so with no cap the peak may be higher.";
+    let has_met_it =
+        measurement.controls.iter().any(|control| control.counts.refusals() + control.counts.reclaims > 0);
+    // A framework's limit refuses out of the library's sight.
+    let may_have =
+        measurement.has_adapted() || (measurement.method == Method::Fraction && measurement.has_large_gap());
+    (measurement.has_max && (has_met_it || may_have)).then(|| text.into())
 }
 
 fn peak_varies(measurement: &Measurement) -> Option<String> {

@@ -104,7 +104,7 @@ impl Holding {
                 trial,
                 gpu,
                 account,
-                holder: account.enrol(pid, &bookings).ok_or(Fault::LedgerFull)?,
+                holder: account.enrol(pid, trial.copy, &bookings).ok_or(Fault::LedgerFull)?,
                 pid,
                 contexts: Vec::new(),
                 unbooked_blocks: BTreeMap::new(),
@@ -194,6 +194,7 @@ impl Holding {
         self.unmark_provisional();
         let level = self.account.level(&reading.bookings, Some(self.pid));
         self.ledger().record(self.account, level);
+        self.account.record_copy(self.holder.copy.get(), &reading.bookings, Some(self.pid));
     }
 
     /// Keeps growth since the last settled reading from the trial's other readers.

@@ -15,6 +15,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Names the ledger's file in the workload's environment.
 pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
+/// Under `run --copies`, the number of the copy that a process belongs to, from 1.
+pub const COPY_VARIABLE: &str = "MINVRAM_COPY";
+pub const MAX_COPIES: usize = 128;
 pub const MIB: u64 = 1 << 20;
 /// The driver takes device memory in pages of this size.
 pub const PAGE: u64 = 2 * MIB;
@@ -118,6 +121,8 @@ pub struct Account {
     /// The highest level since the runner last wrote to the timeline.
     pub recent_high: Figure,
     pub held_at_exit: Figure,
+    /// What each copy held at its own peak, whenever that was.
+    pub copy_peaks: [Figure; MAX_COPIES],
     /// Filled from the front; a process id of zero ends the list.
     holders: [Holder; MAX_HOLDERS],
 }
@@ -126,6 +131,8 @@ pub struct Account {
 #[repr(C)]
 pub struct Holder {
     pub pid: Figure,
+    /// Zero outside `run --copies`.
+    pub copy: Figure,
     /// NVML's figure.
     pub booked: Figure,
     /// What the card loses beyond NVML's figure.
@@ -308,7 +315,7 @@ impl Account {
     }
 
     /// A cleared entry for `pid`: its own from before an `exec`, a dead process's, or a new one.
-    pub fn enrol(&self, pid: u32, bookings: &[Booking]) -> Option<&Holder> {
+    pub fn enrol(&self, pid: u32, copy: u64, bookings: &[Booking]) -> Option<&Holder> {
         let is_gone = |holder: &&Holder| {
             let pid = holder.pid.get();
             !bookings.iter().any(|booking| u64::from(booking.pid) == pid)
@@ -322,8 +329,18 @@ impl Account {
         holder.context.set(0);
         holder.allocations.set(0);
         holder.provisional.set(0);
+        holder.copy.set(copy);
         holder.pid.set(pid.into());
         Some(holder)
+    }
+
+    /// Call with a reading that was really reached.
+    pub fn record_copy(&self, copy: u64, bookings: &[Booking], reader: Option<u32>) {
+        if let Some(peak) = (copy as usize).checked_sub(1).and_then(|index| self.copy_peaks.get(index)) {
+            let is_its =
+                |booking: &&Booking| self.holder(booking.pid).is_some_and(|it| it.copy.get() == copy);
+            peak.raise_to(self.level(&Vec::from_iter(bookings.iter().filter(is_its).copied()), reader).total);
+        }
     }
 
     /// Adds up the tree's processes among `bookings`. A `reader` counts its own figure in full.

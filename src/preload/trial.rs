@@ -1,6 +1,6 @@
 //! This process's link to its trial: the ledger, and the lock on it.
 
-use crate::ledger::{Fault, Ledger, Mapping};
+use crate::ledger::{COPY_VARIABLE, Fault, Ledger, Mapping};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 pub struct Trial {
     path: PathBuf,
     mapping: Mapping,
+    pub copy: u64,
 }
 
 /// Excludes the trial's other processes. Never hold it while waiting for the GPU.
@@ -20,7 +21,8 @@ pub fn current() -> Option<&'static Trial> {
     static TRIAL: OnceLock<Option<Trial>> = OnceLock::new();
     let attach = || {
         let (path, mapping) = Mapping::of_trial()?.ok()?;
-        Some(Trial { path, mapping })
+        let copy = std::env::var(COPY_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        Some(Trial { path, mapping, copy })
     };
     TRIAL.get_or_init(attach).as_ref()
 }

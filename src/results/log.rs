@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
+pub const LOG_TAIL_LEAD: &str = "The end of its output";
+
 /// The last lines of a log, to end an error message with.
 pub fn log_tail(path: &Path) -> String {
     const BYTES: u64 = 4096;
@@ -23,5 +25,5 @@ pub fn log_tail(path: &Path) -> String {
         .iter()
         .map(|line| format!("\n  | {}", printable(line)))
         .collect();
-    format!("The end of its output ({}):{quoted}", path.display())
+    format!("{LOG_TAIL_LEAD} ({}):{quoted}", path.display())
 }

@@ -1,19 +1,30 @@
-//! Reads results folders back.
+//! Reads results folders' summaries back.
 
 use super::folder::{SUMMARY, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
 use crate::console;
 use crate::exit::Failure;
-use crate::text_file::{self, Place};
+use crate::sheet::{Row, Sheet};
+use itertools::Itertools;
+use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const LARGEST_MIB: u64 = 64;
+/// Without one of these, a row would look as if it had no answer.
+const NEEDED: [&str; 4] = ["gpu_name", "minimum_mib", "recommended_mib", "peak_mib"];
 
-/// The rows of each of `folders`, such as one run's shards, in turn.
-pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
-    let mut summaries = Vec::new();
-    for folder in folders {
-        let path = if folder.is_file() { folder.clone() } else { folder.join(SUMMARY) };
+/// One results folder.
+pub struct Run {
+    /// Its summary.
+    pub path: PathBuf,
+    pub rows: Vec<Summary>,
+}
+
+/// Each of `folders` once, such as one run's shards. A summary's own path will do too.
+pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
+    let mut runs = Vec::new();
+    for folder in folders.iter().unique() {
+        let path = if folder.is_dir() { folder.join(SUMMARY) } else { folder.clone() };
         if !path.exists() && folder.join(TRIALS).exists() {
             console::note(format_args!(
                 "minvram: warning: the run in {} has finished no case",
@@ -27,41 +38,50 @@ pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
                 folder.display()
             )));
         }
-        summaries.extend(read_summary(&path)?);
+        runs.push(Run { rows: read_summary(&path)?, path });
     }
-    Ok(summaries)
+    Ok(runs)
+}
+
+pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
+    Ok(read_runs(folders)?.into_iter().flat_map(|run| run.rows).collect())
+}
+
+impl Run {
+    pub fn trials_path(&self) -> PathBuf {
+        self.path.with_file_name(TRIALS)
+    }
 }
 
 fn read_summary(path: &Path) -> Result<Vec<Summary>, Failure> {
-    let text = text_file::read(path, LARGEST_MIB)?;
-    let place = |position: Option<&csv::Position>| {
-        Place::new(&path.display().to_string(), position.map_or(1, |position| position.line() as usize))
-    };
-    let damaged = |error: csv::Error| place(error.position()).error(error);
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
-    let header = reader.headers().map_err(damaged)?.clone();
-    let format_column = header.iter().position(|column| column == "format").ok_or_else(|| {
-        place(None).error("there is no format column: the first line must be minvram's header, with commas between its names")
-    })?;
     let mut summaries = Vec::new();
-    for record in reader.records() {
-        let record = record.map_err(damaged)?;
-        if record.iter().all(str::is_empty) {
-            continue;
-        }
-        if let Some(format) = record[format_column].parse::<u32>().ok().filter(|&format| format > FORMAT) {
-            return Err(place(record.position()).error(format!(
-                "this is format {format}, and this minvram reads up to {FORMAT}: upgrade it"
-            )));
-        }
-        let summary: Summary = record.deserialize(Some(&header)).map_err(|error| match error.kind() {
-            csv::ErrorKind::Deserialize { err, .. } => {
-                let column = err.field().and_then(|index| header.get(index as usize));
-                place(record.position()).error(format!("{}: {}", column.unwrap_or("this row"), err.kind()))
-            }
-            _ => damaged(error),
-        })?;
-        summaries.push(Summary { case: plain_text(&summary.case).to_owned(), ..summary });
-    }
+    Sheet::read(path, LARGEST_MIB, "format")?.for_each(|row| summary(&row).map(|row| summaries.push(row)))?;
     Ok(summaries)
+}
+
+fn summary(row: &Row) -> Result<Summary, Failure> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    // Before the rest, whose columns another format may change.
+    if let Version { format } = row.parse()?
+        && format > FORMAT
+    {
+        return Err(row
+            .place()
+            .error(format!("this is format {format}, and this minvram reads up to {FORMAT}: upgrade it")));
+    }
+    row.require(&NEEDED)?;
+    let summary: Summary = row.parse()?;
+    let caps = [Some(1), summary.minimum_mib, summary.safe_mib, summary.recommended_mib];
+    if !caps.into_iter().flatten().is_sorted() || summary.gpu_total_mib == Some(0) {
+        return Err(row
+            .place()
+            .error("its figures cannot be: sizes are from 1 MiB, and minimum <= safe <= recommended"));
+    }
+    if summary.case.is_empty() {
+        return Err(row.place().error("it has no case"));
+    }
+    Ok(Summary { case: plain_text(&summary.case).to_owned(), ..summary })
 }

@@ -67,6 +67,18 @@ pub struct Summary {
     pub environment: String,
 }
 
+impl Summary {
+    pub fn warning_codes(&self) -> impl Iterator<Item = &str> {
+        self.warnings.split(';').map(str::trim).filter(|code| !code.is_empty())
+    }
+
+    /// The caps that are known to fail above the minimum, from and to.
+    pub fn failing_windows(&self) -> Vec<(Mib, Mib)> {
+        let ends = self.windows.split(';').filter_map(|window| window.split_once(".."));
+        ends.filter_map(|(from, to)| Some((from.trim().parse().ok()?, to.trim().parse().ok()?))).collect()
+    }
+}
+
 #[derive(Clone, Default, Serialize)]
 pub struct TrialRow {
     pub case: String,

@@ -24,6 +24,21 @@ impl Spread {
     }
 }
 
+/// How far apart two means can lie by chance, from each side's standard deviation and runs (Welch's interval).
+pub fn noise_between(sides: [(f64, u32); 2]) -> Option<f64> {
+    if sides.iter().any(|&(_, runs)| runs < 2) {
+        return None;
+    }
+    let variances = sides.map(|(stddev, runs)| (stddev.powi(2) / f64::from(runs), f64::from(runs - 1)));
+    let variance: f64 = variances.iter().map(|(variance, _)| variance).sum();
+    if variance == 0.0 {
+        return Some(0.0);
+    }
+    let freedom =
+        variance.powi(2) / variances.iter().map(|(variance, own)| variance.powi(2) / own).sum::<f64>();
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0) * variance.sqrt())
+}
+
 /// After `passes` runs with no failure, the highest chance of failing that is still plausible:
 /// the exact (Clopper-Pearson) one-sided bound, rounded up to a thousandth.
 pub fn failure_bound(passes: u32) -> Option<f64> {
@@ -48,6 +63,16 @@ mod tests {
     fn the_bound_is_the_chance_at_which_so_many_passes_have_odds_of_one_in_twenty() {
         // 1 - 0.05^(1/n)
         assert_eq!([0, 1, 6, 59].map(failure_bound), [None, Some(0.95), Some(0.394), Some(0.05)]);
+    }
+
+    #[test]
+    fn the_noise_between_two_means_is_welchs() {
+        // Four degrees of freedom: t = 2.7764, times the root of 2 * 100 / 3.
+        assert!((noise_between([(10.0, 3), (10.0, 3)]).unwrap() - 22.669).abs() < 1e-2);
+        assert_eq!(
+            [noise_between([(0.0, 3), (0.0, 2)]), noise_between([(0.0, 3), (0.0, 1)])],
+            [Some(0.0), None]
+        );
     }
 
     #[test]

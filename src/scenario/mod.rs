@@ -45,6 +45,17 @@ pub struct Server {
     pub load: Option<Template>,
 }
 
+impl Case {
+    /// The words of its command that name a file.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let Workload::Command(words) = &self.workload else {
+            return Vec::new();
+        };
+        let folder = self.folder.clone().unwrap_or_default();
+        words.iter().map(|word| folder.join(word.text())).filter(|path| path.is_file()).collect()
+    }
+}
+
 impl Server {
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         self.load.iter().chain([&self.ready_url])

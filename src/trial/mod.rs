@@ -1,5 +1,6 @@
 //! Runs one trial: starts a process tree under a cap, watches it, stops it and judges it.
 
+mod copies;
 mod evidence;
 mod footprint;
 mod judge;
@@ -17,6 +18,7 @@ mod supervisor;
 mod tree;
 mod watch;
 
+pub use copies::{Copies, SharedGpu};
 pub use evidence::{Ending, Evidence};
 pub use footprint::Footprint;
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
@@ -84,8 +86,12 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns once the trial's processes are gone and their memory is back.
-    pub fn run_under(&self, terms: &Terms, mut trial: Trial) -> Result<Evidence> {
-        let file = LedgerFile::new(terms, &self.machine.cards)?;
+    pub fn run_under(&self, terms: &Terms, trial: Trial) -> Result<Evidence> {
+        self.run_in(&LedgerFile::new(terms, &self.machine.cards)?, 0, terms, trial)
+    }
+
+    /// A nonzero `copy` shares `file` with others, and leaves waiting for the memory to its caller.
+    fn run_in(&self, file: &LedgerFile, copy: u64, terms: &Terms, mut trial: Trial) -> Result<Evidence> {
         let (output, pipe) =
             trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
         let launch = Launch::new(self.program, terms.framework_limit, pipe)?;
@@ -96,23 +102,26 @@ impl<'a> Runner<'a> {
             ("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD", &launch.values))),
             (ledger::PATH_VARIABLE, file.path().into()),
         ];
+        additions.extend((copy > 0).then(|| (ledger::COPY_VARIABLE, copy.to_string().into())));
         if self.machine.is_pinned {
             additions.push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].uuid.clone().into()));
         }
-        let mut watch = Watch::new(self.machine, &file, terms);
+        let mut watch = Watch::new(self.machine, file, terms);
         let started = Instant::now();
         let tree = launch.start_workload(additions)?;
-        watch.root = tree.root();
+        (watch.root, watch.copy) = (tree.root(), copy);
         let survey = trial.wants_footprint.then(|| Survey::new(tree.root(), launch.scratch.port));
         let mut supervisor =
             Supervisor { program: self.program, tree, watch, survey, trial, started, exit: None };
-        let end = self.see_through(&mut supervisor, &launch, &file, output.as_ref());
+        let end = self.see_through(&mut supervisor, &launch, file, output.as_ref());
 
         let Supervisor { tree, mut watch, survey, .. } = supervisor;
         let busy = tree.stop()?;
-        watch.await_memory()?;
+        if copy == 0 {
+            watch.await_memory()?;
+        }
         let objection = output.map(Output::finish).transpose()?.flatten();
-        let evidence = gather(&file, &watch, end?)?;
+        let evidence = gather(file, &watch, end?)?;
         Ok(Evidence {
             objection,
             footprint: survey.map(|survey| survey.finish(busy, evidence.wall)),

@@ -14,6 +14,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 struct MemoryFile {
     file: File,
@@ -56,6 +57,8 @@ impl PreloadedLibrary {
 pub struct LedgerFile {
     memory: MemoryFile,
     pub ledger: Mapping,
+    /// A file lock does not keep the runner's own threads apart.
+    turn: Mutex<()>,
 }
 
 impl LedgerFile {
@@ -73,7 +76,7 @@ impl LedgerFile {
             halves.for_each(|(figure, half)| figure.set(half));
         }
         ledger.managed_forbidden.set(terms.exclusive_gpu.is_some().into());
-        Ok(Self { memory, ledger })
+        Ok(Self { memory, ledger, turn: Mutex::new(()) })
     }
 
     pub fn path(&self) -> &PathBuf {
@@ -83,6 +86,7 @@ impl LedgerFile {
     /// Runs `work` under the trial's lock, unless that is taken. The runner never waits for
     /// it: a workload that hangs while holding it must still time out.
     pub fn if_unlocked<T>(&self, work: impl FnOnce() -> T) -> Result<Option<T>> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         match self.memory.file.try_lock() {
             Ok(()) => {
                 let result = work();
@@ -95,6 +99,7 @@ impl LedgerFile {
     }
 
     pub fn libraries(&self) -> Result<BTreeSet<String>> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let mut file = &self.memory.file;
         let mut names = String::new();
         file.seek(SeekFrom::Start(size_of::<Ledger>() as u64))?;

@@ -36,6 +36,8 @@ pub struct Watch<'a> {
     terms: &'a Terms,
     /// Every process of the trial descends from this one.
     pub root: u32,
+    /// Its number among copies that share the ledger, or zero.
+    pub copy: u64,
     last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
@@ -64,6 +66,7 @@ impl<'a> Watch<'a> {
             file,
             terms,
             root: 0,
+            copy: 0,
             last_levels: HashMap::new(),
             unentered: BTreeSet::new(),
             problem: None,
@@ -168,13 +171,14 @@ impl<'a> Watch<'a> {
             None => card.bookings()?,
         };
         for &Booking { pid, .. } in bookings.iter().filter(|booking| self.unentered.contains(&booking.pid)) {
-            match account.holder(pid).or_else(|| account.enrol(pid, &bookings)) {
+            match account.holder(pid).or_else(|| account.enrol(pid, self.copy, &bookings)) {
                 Some(holder) => holder.unbooked.raise_to(CONTEXT_SURCHARGE),
                 None => ledger.report(Fault::LedgerFull),
             }
         }
         let level = account.level(&bookings, None);
         ledger.record(account, level);
+        account.record_copy(self.copy, &bookings, None);
         Ok(self.sample(Some(card.index), level.total, &account.recent_high, elapsed))
     }
 

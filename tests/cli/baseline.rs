@@ -31,7 +31,7 @@ fn an_update_changes_only_the_lines_that_moved() {
         assert_eq!(figures(&bench.read("b.toml")), figures(&before));
         bench.check(&format!("--update {CHECK} alloc:20"), 0);
         let after =
-            before.replace("mib = 636", "mib = 656").replace("allocations = 100 ", "allocations = 120 ");
+            before.replace("mib = 636", "mib = 656").replace("allocations = 100,", "allocations = 120,");
         assert_eq!(figures(&bench.read("b.toml")), figures(&after));
     }
 }
@@ -64,7 +64,7 @@ fn a_bad_baseline_gets_its_line_and_cause_and_is_never_overwritten() {
     let bad = [
         (changed("format = 1", "format = 2\nshape = 'new'"), "this is format 2"),
         (changed("format = 1", "format = 'one'"), "format must be 1"),
-        (changed("stddev", "<<<<<<< HEAD\nstddev"), "merge conflict"),
+        (changed("peak =", "<<<<<<< HEAD\npeak ="), "merge conflict"),
         (changed("mib = 636", "mib = -636"), "-636"),
         (changed("mib = 636", "mib = 0"), "from 1 MiB"),
         (changed("mib = 636", "mib = 9223372036854775807"), "to 16 TiB"),
@@ -110,5 +110,9 @@ fn updates_at_the_same_time_all_arrive_behind_a_link() {
     let script = "touch real.toml; chmod 640 real.toml; ln -s real.toml b.toml
         for name in a b c; do minvram check --baseline b.toml --update --repeats 1 --name $name -- workload context >&2 & done
         wait; grep -c '^.case' real.toml; stat -c %a real.toml; readlink b.toml";
+    let bench = Bench::new();
+    bench.shell("mkdir real; ln -s real/b.toml b.toml");
+    bench.check(&format!("--update {CHECK}"), 0);
+    assert!(bench.path("real/b.toml").is_file());
     assert_eq!(Bench::new().shell(script).expect(0, "").stdout, "3\n640\nreal.toml\n");
 }

@@ -136,6 +136,13 @@ impl Bench {
         serde_json::from_str::<serde_json::Value>(&stdout).unwrap()[0].take()
     }
 
+    /// Runs a plan that must succeed, and returns its CSV.
+    #[track_caller]
+    pub fn plan(&self, line: &str) -> Vec<Row> {
+        self.minvram(&format!("plan --csv plan.csv {line}")).expect(0, "");
+        self.rows("plan.csv")
+    }
+
     /// Runs a search that must fail with `code`, name `cause`, and give no minimum anywhere.
     pub fn refuses(&self, line: &str, code: i32, cause: &str) -> Finished {
         let finished = self.minvram(&format!("find --out out {line}")).expect(code, cause);
@@ -214,6 +221,11 @@ impl Finished {
 impl Row {
     pub fn text(&self, column: &str) -> &str {
         &self.0[column]
+    }
+
+    /// Those cells, with spaces between them.
+    pub fn cells(&self, columns: &str) -> String {
+        columns.split(' ').map(|column| self.text(column)).collect::<Vec<_>>().join(" ")
     }
 
     pub fn mib(&self, name: &str) -> u64 {

@@ -2,6 +2,7 @@
 
 use crate::bench::{Background, Bench, CONTEXT};
 use serde_json::{Value, json};
+use std::process::Stdio;
 
 const BASELINE: &str = "--baseline b.toml --name w";
 
@@ -103,10 +104,29 @@ fn the_default_tolerance_is_three_recorded_deviations_where_that_is_more() {
 }
 
 #[test]
+fn a_caches_spread_does_not_loosen_the_minimum() {
+    let bench = Bench::new();
+    let steps = "context cached:100 in-turn:cached:100|repeat:20,cached:100|cached:100 launch";
+    bench.check(&format!("{BASELINE} --update --jobs 1 -- workload {steps}"), 0);
+    assert_eq!(bench.check(&format!("{BASELINE} -- workload context launch"), 0)["limit_mib"], 626 + 16);
+}
+
+#[test]
+fn a_pass_that_may_have_chosen_the_cpu_is_warned_of_and_gets_no_hint() {
+    let bench = Bench::new();
+    bench.write("w.sh", "workload context launch need-free:2000 alloc:2000 launch || true");
+    for (command, words) in [("sh w.sh", "how much memory is free"), ("workload context", "no kernel")] {
+        let verdict = bench.check(&format!("--budget 1GiB -- {command}"), 0);
+        says(&verdict, "warnings", words);
+        assert_eq!(verdict["hint"], Value::Null);
+    }
+}
+
+#[test]
 fn the_peak_metric_sees_a_cache_that_the_minimum_does_not() {
     let bench = recorded("context cached:100 launch");
     let cache = "-- workload context cached:100 cached:100 cached:100 launch";
-    assert_eq!(bench.check(&format!("{BASELINE} {cache}"), 0)["trials"], 1);
+    assert_eq!(bench.check(&format!("{BASELINE} {cache}"), 0)["peak_mib"], 626);
     let over = bench.check(&format!("{BASELINE} --metric peak {cache}"), 1);
     assert_eq!(
         fields(&over, ["peak_mib", "growth_mib", "minimum_mib", "trials"]),
@@ -123,8 +143,13 @@ fn the_peak_metric_sees_a_cache_that_the_minimum_does_not() {
 
 #[test]
 fn one_odd_run_is_never_red() {
-    let odd =
-        [("", "alloc:900"), ("", "exit:9"), ("--metric peak", "alloc:900"), ("--timeout 2s", "sleep:60000")];
+    let odd = [
+        ("", "alloc:900"),
+        ("", "exit:9"),
+        ("--metric peak", "alloc:900"),
+        ("--metric peak", "exit:9"),
+        ("--timeout 2s", "sleep:60000"),
+    ];
     for (flags, step) in odd {
         let line = format!("--budget 1GiB {flags} -- workload context in-turn:{step}|alloc:2 launch");
         says(&Bench::new().check(&line, 0), "warnings", "a first");
@@ -166,6 +191,9 @@ fn a_fall_back_to_the_cpu_is_never_green() {
             );
         }
     }
+    // It does all that the baseline's run did, and takes one more block on its way out.
+    bench.write("w.sh", "workload context launch alloc:600 launch || workload context alloc:2");
+    bench.check(&format!("{BASELINE} --repeats 1 -- sh w.sh"), 1);
     for metric in ["minimum", "peak"] {
         let verdict = bench.check(&format!("{BASELINE} --metric {metric} -- workload context"), 125);
         says(&verdict, "message", "launched no kernel");
@@ -208,6 +236,9 @@ fn a_program_that_has_outgrown_the_card_is_over_unless_its_limit_is_too() {
     let verdict = bench.check("--budget 1GiB -- workload context alloc:9000 launch", 1);
     assert_eq!(verdict["minimum_mib"], Value::Null);
     says(&verdict, "message", "does not fit this card");
+    bench.check("--budget 1GiB --metric peak -- workload context alloc:9000 launch", 1);
+    bench.check("--budget 1GiB --metric peak --max 2GiB -- workload context alloc:3000 launch", 1);
+    bench.check("--budget 20GiB --metric peak -- workload context alloc:9000 launch", 125);
     bench.check("--budget 20GiB -- workload context alloc:9000 launch", 125);
     bench.check("--budget 20GiB -- workload context alloc:100 launch", 0);
 }
@@ -349,7 +380,7 @@ fn an_interrupted_check_is_red_in_its_report_and_updates_nothing() {
     let line =
         format!("check {BASELINE} --update --junit j.xml -- workload context write-pid:pid sleep:60000");
     let mut check =
-        Background(bench.minvram_command(&line).stdout(std::process::Stdio::null()).spawn().unwrap());
+        Background(bench.minvram_command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     bench.pid_in("pid");
     bench.shell(&format!("kill {}", check.0.id()));
     assert_eq!(check.0.wait().unwrap().code(), Some(143));

@@ -61,6 +61,15 @@ fn markdown_keeps_names_and_output_as_code() {
 }
 
 #[test]
+fn the_steps_summary_is_appended_to_even_when_it_is_named() {
+    let bench = Bench::new().with("GITHUB_STEP_SUMMARY", "summary.md");
+    bench.write("summary.md", "An earlier step");
+    bench.check("--budget 1GiB --markdown ./summary.md -- workload context launch", 0);
+    let text = bench.read("summary.md");
+    assert!(text.starts_with("An earlier step") && text.matches("###").count() == 1, "{text}");
+}
+
+#[test]
 fn a_steps_summary_stays_within_a_mebibyte_and_keeps_the_worst() {
     let bench = Bench::new().with("GITHUB_STEP_SUMMARY", "summary.md");
     bench.write("summary.md", "x".repeat((1 << 20) - 800));
@@ -132,6 +141,10 @@ fn a_bad_output_is_refused_before_any_trial() {
         bench.minvram(&format!("check --budget 1GiB {flags} -- touch ran")).expect(2, cause);
     }
     assert!(bench.read("kept") == "text" && !bench.path("ran").exists());
+    bench.minvram("check --budget 1GiB --markdown kept -- sh ./kept").expect(2, "inputs");
+    bench.minvram("check --junit a.toml --budget 1GiB -- true").expect(2, "no output");
+    bench.minvram("check --junit kept --baseline none.toml -- true").expect(2, "no baseline");
+    assert_eq!(bench.read("kept"), "");
     bench
         .minvram("check --budget 1GiB --junit /dev/full -- workload context launch")
         .expect(125, "/dev/full");

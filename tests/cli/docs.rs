@@ -22,8 +22,19 @@ fn every_field_of_a_verdict_is_documented() {
 }
 
 #[test]
+fn every_column_of_a_plan_and_field_of_a_comparison_is_documented() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context");
+    let changes: serde_json::Value =
+        serde_json::from_str(&bench.minvram("compare out out --json").stdout).unwrap();
+    for name in bench.plan("out")[0].columns().chain(changes[0].as_object().unwrap().keys()) {
+        assert!(include_str!("../../docs/planning.md").contains(&format!("`{name}`")), "{name}");
+    }
+}
+
+#[test]
 fn every_option_is_documented() {
-    let help = ["demo", "find", "run", "check", "report", "doctor"]
+    let help = ["demo", "find", "run", "check", "report", "compare", "plan", "doctor"]
         .map(|command| Bench::new().minvram(&format!("{command} --help")).stdout)
         .concat();
     let options: Vec<_> = help

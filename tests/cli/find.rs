@@ -157,7 +157,7 @@ fn a_failure_that_does_not_repeat_is_not_blamed_on_the_cap() {
 fn max_caps_the_control_and_every_trial() {
     let bench = Bench::new();
     let summary = bench.find("--repeats 1 --max 1100MiB -- workload context cached:300 cached:500");
-    assert_eq!((summary.mib("minimum"), summary.text("warnings")), (1026, "recommended_untried"));
+    assert_eq!((summary.mib("minimum"), summary.text("warnings")), (1026, "peak_capped;recommended_untried"));
     assert!(bench.trials().iter().all(|trial| trial.mib("peak") <= 1100));
 }
 

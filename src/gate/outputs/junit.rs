@@ -25,7 +25,7 @@ fn test_case(ruling: &Ruling) -> TestCase {
     // GitLab shows only the element's text, and other readers lead with its message.
     let whole =
         [ruling.message.clone()].into_iter().chain(ruling.driver_change()).chain(remarks(ruling)).join("\n");
-    status.set_message(ruling.message.lines().next().unwrap_or_default()).set_description(&whole);
+    status.set_message(ruling.headline()).set_description(&whole);
     let mut case = TestCase::new(&ruling.case, status);
     // GitLab drops a second test with the same class and name, as from a job for another metric or GPU.
     let parts = ["minvram", ruling.metric.name(), ruling.method.name()];

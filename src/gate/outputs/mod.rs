@@ -9,7 +9,7 @@ mod words;
 use super::Ruling;
 use crate::console;
 use crate::exit::Failure;
-use crate::output_file::Output;
+use crate::output_file::{Output, is_same_file};
 use anyhow::Result;
 use clap::Args;
 use std::fs::File;
@@ -44,10 +44,14 @@ pub struct Outputs {
 
 impl Outputs {
     /// Empties the files at once, so that a run that dies leaves no earlier run's verdicts in them.
-    pub fn open(choices: OutputChoices, is_json: bool, inputs: &[&Path]) -> Result<Self, Failure> {
+    pub fn open(choices: OutputChoices, is_json: bool, inputs: &[PathBuf]) -> Result<Self, Failure> {
+        // That one is appended to in any case.
+        let is_the_summary = |path: &Path| step_summary().is_some_and(|summary| is_same_file(&summary, path));
         let formats: [(_, Format); 4] = [
             (choices.junit, junit::text),
-            (choices.markdown, |rulings| Ok(markdown::text(rulings, usize::MAX))),
+            (choices.markdown.filter(|path| !is_the_summary(path)), |rulings| {
+                Ok(markdown::text(rulings, usize::MAX))
+            }),
             (choices.bencher, benchmarks::bencher),
             (choices.github_benchmark, benchmarks::github),
         ];
@@ -70,14 +74,18 @@ impl Outputs {
                 console::command_github(&line, self.is_json);
             }
         }
-        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty())
-            && let Err(error) = append_summary(path.as_ref(), rulings)
+        if let Some(path) = step_summary()
+            && let Err(error) = append_summary(&path, rulings)
         {
             // Nobody asked for this one, so it must not turn a job red.
             console::note(format_args!("minvram: warning: cannot append to GITHUB_STEP_SUMMARY: {error}"));
         }
         results.into_iter().collect()
     }
+}
+
+fn step_summary() -> Option<PathBuf> {
+    std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 fn append_summary(path: &Path, rulings: &[Ruling]) -> Result<()> {

@@ -1,15 +1,21 @@
 //! `minvram run`: one trial, with its output passed through.
 
+mod copies;
+
 use crate::cap::{Device, Method};
 use crate::cli::RunArguments;
 use crate::exit::{Failure, Status};
+use crate::gpu::Card;
+use crate::plan::Target;
 use crate::scenario::{Choices, Plan, Request};
 use crate::size::Mib;
 use crate::trial::{self, Evidence, Outcome, Runner, Trial};
 use crate::{console, interrupt, measure};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
+pub fn run(RunArguments { cap, like, catalogue, copies, workload, trial }: RunArguments) -> Result<()> {
+    let like = like.map(|name| catalogue.open()?.one(&name)).transpose()?;
+    let cap = cap.or(like.as_ref().map(|card| card.usable)).context("run needs --cap or --like")?;
     let choices = Choices { trial, max: Some(cap), ..Choices::default() };
     let plan = Plan::new(Request { workload, choices, ..Request::default() })?;
     if plan.total > 1 {
@@ -20,6 +26,12 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
     let runner = Runner::new(&subject.machine, &subject.program)?;
     let trial = Trial { timeout: options.timeout, ..Trial::default() };
     let mut capper = options.method.on(subject.machine.cards.first())?;
+    if let Some(like) = like {
+        introduce(&like, subject.machine.cards.first(), options.method)?;
+    }
+    if copies > 1 {
+        return copies::run(&runner, &mut *capper, cap, copies.into(), &subject);
+    }
     let evidence = runner.run(&mut *capper, Some(cap), trial)?;
     interrupt::check()?;
     let outcome = trial::judge(&evidence, None);
@@ -54,6 +66,25 @@ pub fn run(RunArguments { cap, workload, trial }: RunArguments) -> Result<()> {
             cause(&evidence, options.method)
         )),
     })
+}
+
+/// A smaller card cannot stand in for a larger one, and no card has another's contexts.
+fn introduce(like: &Target, card: Option<&Card>, method: Method) -> Result<(), Failure> {
+    let Some(card) = card.filter(|_| method != Method::Fraction) else {
+        return Err(Failure::BadInput(format!(
+            "--like stands for a whole card, which the {} method does not limit: use --cap",
+            method.name()
+        )));
+    };
+    let smaller =
+        if card.total < like.usable { ", which is smaller, so only a pass means anything" } else { "" };
+    console::note(format_args!(
+        "minvram: capping at the {} MiB of {}. Contexts and kernels are still those of this {}{smaller}",
+        like.usable,
+        console::printable(&like.name),
+        card.name
+    ));
+    Ok(())
 }
 
 /// Libraries allocate some memory beside their framework's allocator.

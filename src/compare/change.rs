@@ -1,0 +1,101 @@
+//! One case's difference. The fields are those of `--json`: add to them, but never rename one.
+
+use super::circumstances;
+use crate::exit::Status;
+use crate::results::{Summary, noise_between, rounded};
+use crate::size::Mib;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Same,
+    WithinSpread,
+    ExceedsSpread,
+    /// A side has only one control.
+    SpreadUnknown,
+    /// A side has no figure, or one is host memory and the other a GPU's.
+    #[default]
+    NotComparable,
+    OnlyInA,
+    OnlyInB,
+}
+
+#[derive(Default, Serialize)]
+pub struct Change {
+    pub case: String,
+    pub verdict: Verdict,
+    pub a_minimum_mib: Option<Mib>,
+    pub b_minimum_mib: Option<Mib>,
+    pub minimum_change_mib: Option<i64>,
+    pub peak_change_mib: Option<i64>,
+    pub context_change_mib: Option<i64>,
+    pub implicit_change_mib: Option<i64>,
+    pub allocations_change_mib: Option<i64>,
+    /// How far apart the mean peaks could lie by chance.
+    pub spread_mib: Option<f64>,
+    pub differences: Vec<String>,
+}
+
+impl Change {
+    pub fn of(case: String, before: Option<&Summary>, after: Option<&Summary>) -> Self {
+        let minimum = |row: Option<&Summary>| row?.minimum_mib;
+        let bare =
+            Self { case, a_minimum_mib: minimum(before), b_minimum_mib: minimum(after), ..Self::default() };
+        let (Some(before), Some(after)) = (before, after) else {
+            return Self {
+                verdict: if before.is_some() { Verdict::OnlyInA } else { Verdict::OnlyInB },
+                ..bare
+            };
+        };
+        let bare = Self { differences: circumstances::differences(before, after), ..bare };
+        if before.device != after.device || before.status != Status::Ok || after.status != Status::Ok {
+            return bare;
+        }
+        let change = |pick: fn(&Summary) -> Option<Mib>| Some(pick(after)? as i64 - pick(before)? as i64);
+        let side = |row: &Summary| Some((row.peak_stddev_mib?, row.repeats));
+        let spread = side(before).zip(side(after)).and_then(|sides| noise_between(sides.into()));
+        let mut change = Self {
+            minimum_change_mib: change(|row| row.minimum_mib),
+            peak_change_mib: change(|row| row.peak_mib),
+            context_change_mib: change(|row| row.context_mib),
+            implicit_change_mib: change(|row| row.implicit_mib),
+            allocations_change_mib: change(|row| row.allocations_mib),
+            spread_mib: spread.map(|spread| rounded(spread, 1)),
+            ..bare
+        };
+        change.verdict = change.judge([before, after], spread);
+        change
+    }
+
+    fn judge(&self, sides: [&Summary; 2], spread: Option<f64>) -> Verdict {
+        let changes = [self.minimum_change_mib, self.peak_change_mib];
+        let spread = match spread {
+            _ if changes == [None, None] => return Verdict::NotComparable,
+            _ if changes.into_iter().flatten().all(|change| change == 0) => return Verdict::Same,
+            None => return Verdict::SpreadUnknown,
+            Some(spread) => spread,
+        };
+        let mean = |row: &Summary| row.peak_mean_mib.or(row.peak_mib.map(|mib| mib as f64));
+        let peak_has_moved = mean(sides[0]).zip(mean(sides[1])).is_some_and(|(a, b)| (b - a).abs() > spread);
+        // A minimum far under its peaks does not move with them: their spread is a cache's.
+        let follows_the_peak = sides.iter().any(|row| row.minimum_mib.map(|mib| mib as f64) >= mean(row));
+        let unsteady = sides.iter().filter_map(|row| row.unsteady_mib).max().unwrap_or(0) as f64;
+        let noise = if follows_the_peak { unsteady.max(spread) } else { unsteady };
+        let minimum_has_moved = self.minimum_change_mib.is_some_and(|change| change.abs() as f64 > noise);
+        if peak_has_moved || minimum_has_moved { Verdict::ExceedsSpread } else { Verdict::WithinSpread }
+    }
+
+    pub fn words(&self) -> String {
+        let spread = self.spread_mib.map(|mib| format!(" (±{mib:.0})")).unwrap_or_default();
+        match self.verdict {
+            Verdict::Same => "the same".into(),
+            Verdict::WithinSpread => format!("within the run-to-run spread{spread}"),
+            Verdict::ExceedsSpread => format!("exceeds the run-to-run spread{spread}"),
+            Verdict::SpreadUnknown => "spread unknown: it takes --repeats 2 or more".into(),
+            Verdict::NotComparable => "not comparable".into(),
+            Verdict::OnlyInA => "only in A".into(),
+            Verdict::OnlyInB => "only in B".into(),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What differs in how two rows were measured.
+
+use crate::exit::Status;
+use crate::results::Summary;
+use itertools::Itertools;
+use std::collections::{BTreeMap, BTreeSet};
+
+type Pick = fn(&Summary) -> String;
+
+pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
+    let plain: [(&str, Pick); 7] = [
+        ("status", |row| row.status.words().into()),
+        ("GPU", |row| row.gpu_name.clone().unwrap_or_default()),
+        ("usable MiB", |row| crate::grid::cell(row.gpu_total_mib)),
+        ("driver", |row| row.driver_version.clone()),
+        ("method", |row| row.method.name().into()),
+        ("runtime", |row| row.runtime.clone()),
+        ("warnings", |row| row.warning_codes().join(", ")),
+    ];
+    let mut lines =
+        plain.iter().filter_map(|(what, pick)| line(what, &pick(before), &pick(after))).collect_vec();
+    lines.extend(by_key("setting", [before, after].map(|row| pairs(&row.settings))));
+    lines.extend(by_key("variable", [before, after].map(|row| pairs(&row.environment))));
+    // A run that failed recorded none.
+    if before.status == Status::Ok && after.status == Status::Ok {
+        lines.extend(by_key("library", [before, after].map(|row| libraries(&row.libraries))));
+    }
+    lines
+}
+
+fn line(what: &str, before: &str, after: &str) -> Option<String> {
+    match (before, after) {
+        _ if before == after => None,
+        (_, "") => Some(format!("{what}: only in A ({before})")),
+        ("", _) => Some(format!("{what}: only in B ({after})")),
+        _ => Some(format!("{what}: {before} in A, {after} in B")),
+    }
+}
+
+fn by_key(kind: &str, [before, after]: [BTreeMap<&str, String>; 2]) -> Vec<String> {
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let value = |side: &BTreeMap<&str, String>, key: &str| side.get(key).cloned().unwrap_or_default();
+    keys.into_iter()
+        .filter_map(|key| line(&format!("{kind} {key}"), &value(&before, key), &value(&after, key)))
+        .collect()
+}
+
+fn pairs(list: &str) -> BTreeMap<&str, String> {
+    let pairs = list.split_terminator(';').map(|pair| pair.split_once('=').unwrap_or((pair, "set")));
+    pairs.map(|(key, value)| (key, if value.is_empty() { "empty" } else { value }.to_owned())).collect()
+}
+
+/// Files by family. cuDNN's many parts are one, and the driver's own library has its line already.
+fn libraries(list: &str) -> BTreeMap<&str, String> {
+    let families = list
+        .split_terminator(';')
+        .sorted()
+        .into_group_map_by(|file| file.split(['.', '_']).next().unwrap_or(file));
+    families
+        .into_iter()
+        .filter(|(family, _)| *family != "libcuda")
+        .map(|(family, files)| (family, files.join(" + ")))
+        .collect()
+}

@@ -1,0 +1,333 @@
+//! The cards and MIG slices to plan for: those of `gpus.csv`, and a user's own.
+
+use crate::exit::Failure;
+use crate::sheet::{Row, Sheet};
+use crate::size::{self, Mib};
+use clap::Args;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const LARGEST_MIB: u64 = 1;
+/// What a plan is for, unless it is told.
+const USUAL: [&str; 8] = ["t4", "l4", "a10g", "l40s", "a100-40gb", "a100-80gb", "h100", "h200"];
+const SLICE_ALLOWANCE: Mib = 256;
+
+#[derive(Args, Default, PartialEq)]
+pub struct CatalogueChoice {
+    /// A CSV of your own cards, with the columns name and cuda_total_mib or smi_total_mib
+    #[arg(long, value_name = "FILE", alias = "catalog")]
+    pub catalogue: Option<PathBuf>,
+}
+
+pub struct Catalogue(Vec<Target>);
+
+/// A card, one of its MIG slices, or a bare size.
+#[derive(Clone)]
+pub struct Target {
+    pub short_name: String,
+    pub name: String,
+    pub usable: Mib,
+    pub sizing: Sizing,
+    pub slice: Option<Slice>,
+    pub ray_type: Option<String>,
+    /// For a whole card.
+    pub price: Option<f64>,
+    pub is_usual: bool,
+    /// The card's names, as [`spelling`] gives them.
+    spellings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Slice {
+    pub profile: String,
+    /// On one card.
+    pub count: u64,
+    pub card: String,
+}
+
+/// Where a target's usable memory comes from.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sizing {
+    /// The catalogue has CUDA's total.
+    Catalogue,
+    /// It has only nvidia-smi's, less an allowance.
+    Allowance,
+    Measured,
+    /// A size that was typed: a cap on the card that was measured.
+    Cap,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    short_name: Option<String>,
+    mig_profile: Option<String>,
+    max_instances: Option<u64>,
+    smi_total_mib: Option<Mib>,
+    cuda_total_mib: Option<Mib>,
+    usable_mib: Option<Mib>,
+    #[serde(default)]
+    nvml_names: String,
+    ray_type: Option<String>,
+    price: Option<f64>,
+}
+
+impl CatalogueChoice {
+    pub fn open(&self) -> Result<Catalogue, Failure> {
+        let mut catalogue = Catalogue(Vec::new());
+        Sheet::parse("gpus.csv".into(), include_str!("gpus.csv").into(), "name")?
+            .for_each(|row| catalogue.add(&row, false).map(drop))?;
+        if let Some(path) = &self.catalogue {
+            let mut own = Vec::new();
+            Sheet::read(path, LARGEST_MIB, "name")?.for_each(|row| {
+                let position = catalogue.add(&row, true)?;
+                if own.contains(&position) {
+                    return Err(row
+                        .place()
+                        .error(format!("{:?} is in it twice", catalogue.0[position].name)));
+                }
+                own.push(position);
+                Ok(())
+            })?;
+        }
+        Ok(catalogue)
+    }
+}
+
+impl Catalogue {
+    /// It takes the place of an entry with one of its names. Returns its position.
+    fn add(&mut self, row: &Row, is_own: bool) -> Result<usize, Failure> {
+        let entry: Entry = row.parse()?;
+        let mut new = self.target(entry).map_err(|cause| row.place().error(cause))?;
+        new.is_usual = is_own || USUAL.contains(&&*new.short_name);
+        let is_same = |old: &Target| match (&old.slice, &new.slice) {
+            (None, None) => old.is_called(&new.name) || old.is_called(&new.short_name),
+            _ => old.short_name == new.short_name,
+        };
+        let position = self.0.iter().position(is_same).unwrap_or(self.0.len());
+        match self.0.get_mut(position) {
+            Some(old) => {
+                new.spellings.append(&mut old.spellings);
+                new.ray_type = new.ray_type.or(old.ray_type.take());
+                *old = new;
+            }
+            None => self.0.push(new),
+        }
+        Ok(position)
+    }
+
+    fn target(&self, entry: Entry) -> Result<Target, String> {
+        if spelling(&entry.name).is_empty() {
+            return Err("a card needs a name".into());
+        }
+        let (usable, sizing) = match (entry.cuda_total_mib.or(entry.usable_mib), entry.smi_total_mib) {
+            (Some(usable), _) => (usable, Sizing::Catalogue),
+            (None, Some(total)) if entry.mig_profile.is_some() => {
+                (total.saturating_sub(SLICE_ALLOWANCE), Sizing::Allowance)
+            }
+            (None, Some(total)) => (total.saturating_sub(allowance(total)), Sizing::Allowance),
+            (None, None) => return Err("a card needs cuda_total_mib or smi_total_mib".into()),
+        };
+        // A size in GiB would make a card that nothing fits.
+        if !(512..=size::LARGEST_MIB).contains(&usable) {
+            return Err(format!("that leaves {usable} MiB to use: sizes are MiB, from 512 to 16 TiB"));
+        }
+        let known = self.card(&entry.name);
+        let short_name = entry.short_name.or(known.map(|card| card.short_name.clone()));
+        let mut target = Target::new(&entry.name, short_name, usable, sizing);
+        target.spellings.extend(entry.nvml_names.split(';').map(spelling).filter(|name| !name.is_empty()));
+        (target.ray_type, target.price) = (entry.ray_type, entry.price);
+        if let Some(profile) = entry.mig_profile {
+            if !profile.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it)) {
+                return Err(format!("{profile:?} is no MIG profile, such as 1g.10gb"));
+            }
+            let count = entry.max_instances.filter(|count| (1..=64).contains(count));
+            let count = count.ok_or("a MIG profile needs max_instances, from 1 to 64")?;
+            let card = target.short_name;
+            (target.short_name, target.name) =
+                (format!("{card}:{profile}"), format!("{} MIG {profile}", target.name));
+            target.slice = Some(Slice { profile, count, card });
+        }
+        Ok(target)
+    }
+
+    pub fn card(&self, name: &str) -> Option<&Target> {
+        self.0.iter().find(|target| target.slice.is_none() && target.is_called(name))
+    }
+
+    pub fn slices_of(&self, card: &Target) -> Vec<Target> {
+        let is_its =
+            |target: &&Target| target.slice.as_ref().is_some_and(|slice| card.is_called(&slice.card));
+        self.0.iter().filter(is_its).cloned().collect()
+    }
+
+    /// Notes a card that results were measured on, with the total that CUDA reported there.
+    pub fn add_measured(&mut self, name: &str, total: Option<Mib>) {
+        match (self.0.iter_mut().find(|target| target.slice.is_none() && target.is_called(name)), total) {
+            (Some(card), total) => {
+                card.is_usual = true;
+                // Far apart, it is a card with the same chip and other memory.
+                let is_better = |&total: &Mib| {
+                    total.abs_diff(card.usable) < card.usable / 10
+                        && (total < card.usable || card.sizing == Sizing::Allowance)
+                };
+                if let Some(total) = total.filter(is_better) {
+                    (card.usable, card.sizing) = (total, Sizing::Measured);
+                }
+            }
+            (None, Some(total)) => self.0.push(Target::new(name, None, total, Sizing::Measured)),
+            (None, None) => {}
+        }
+    }
+
+    pub fn set_price(&mut self, name: &str, price: f64) -> Result<(), Failure> {
+        let named = self.one(name)?;
+        let Some(card) =
+            self.0.iter_mut().find(|card| card.short_name == named.short_name && card.slice.is_none())
+        else {
+            return Err(Failure::BadInput(format!(
+                "--price {name}: a price is for a whole card, and covers its slices"
+            )));
+        };
+        (card.price, card.is_usual) = (Some(price), true);
+        Ok(())
+    }
+
+    pub fn usual(&self) -> Vec<Target> {
+        self.0.iter().filter(|target| target.is_usual).cloned().collect()
+    }
+
+    /// What one word of `--gpus` stands for.
+    pub fn select(&self, word: &str) -> Result<Vec<Target>, Failure> {
+        match word.trim().to_lowercase().strip_suffix("-mig").and_then(|card| self.card(card)) {
+            _ if word.trim().eq_ignore_ascii_case("all") => Ok(self.0.clone()),
+            Some(card) if self.slices_of(card).is_empty() => {
+                Err(Failure::BadInput(format!("the catalogue has no MIG profiles for {}", card.short_name)))
+            }
+            Some(card) => Ok(self.slices_of(card)),
+            None => self.one(word).map(|target| vec![target]),
+        }
+    }
+
+    pub fn one(&self, word: &str) -> Result<Target, Failure> {
+        let is_it = |target: &&Target| match (&target.slice, word.rsplit_once(':')) {
+            (Some(slice), Some((card, profile))) => {
+                slice.profile.eq_ignore_ascii_case(profile.trim()) && target.is_called(card)
+                    || target.short_name.eq_ignore_ascii_case(word.trim())
+            }
+            _ => false,
+        };
+        if let Some(target) = self.0.iter().find(is_it).or(self.card(word)) {
+            return Ok(target.clone());
+        }
+        if let Ok(cap) = size::parse_cap(word) {
+            return Ok(Target::new(
+                &format!("a cap of {cap} MiB"),
+                Some(word.trim().into()),
+                cap,
+                Sizing::Cap,
+            ));
+        }
+        let slices =
+            word.rsplit_once(':').and_then(|(card, _)| self.card(card)).map(|card| self.slices_of(card));
+        let cards = || self.0.iter().filter(|target| target.slice.is_none()).cloned().collect();
+        let known = slices.filter(|slices| !slices.is_empty()).unwrap_or_else(cards);
+        Err(Failure::BadInput(format!(
+            "{word:?} is not in the catalogue, which has {}. A size such as 5GiB will do too, and --catalogue adds cards",
+            known.iter().map(|target| &target.short_name).join(", ")
+        )))
+    }
+}
+
+impl Target {
+    fn new(name: &str, short_name: Option<String>, usable: Mib, sizing: Sizing) -> Self {
+        let short_name = short_name.unwrap_or_else(|| words(name).join("-"));
+        let spellings = vec![spelling(name), spelling(&short_name)];
+        Self {
+            short_name,
+            name: name.into(),
+            usable,
+            sizing,
+            slice: None,
+            ray_type: None,
+            price: None,
+            is_usual: true,
+            spellings,
+        }
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.spellings.contains(&spelling(name))
+    }
+
+    /// Whether a figure from the card `name` is its own. A slice has fewer processors, and so another context.
+    pub fn is_the_card(&self, name: &str) -> bool {
+        self.sizing == Sizing::Cap || (self.slice.is_none() && self.is_called(name))
+    }
+}
+
+/// More than any card in the catalogue keeps back from nvidia-smi's total.
+fn allowance(smi_total: Mib) -> Mib {
+    512 + smi_total / 200
+}
+
+/// Without the brands, which drivers have added and dropped.
+fn words(name: &str) -> Vec<String> {
+    let all =
+        name.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase);
+    all.filter(|word| !["nvidia", "tesla", "geforce"].contains(&word.as_str())).collect()
+}
+
+fn spelling(name: &str) -> String {
+    words(name).concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_allowance_covers_every_card_whose_two_totals_are_known() {
+        let mut known = 0;
+        let check = |row: Row| {
+            if let Entry { smi_total_mib: Some(smi), cuda_total_mib: Some(cuda), name, .. } = row.parse()? {
+                assert!(smi - allowance(smi) <= cuda, "{name}");
+                known += 1;
+            }
+            Ok(())
+        };
+        Sheet::parse(String::new(), include_str!("gpus.csv").into(), "name")
+            .unwrap()
+            .for_each(check)
+            .unwrap();
+        assert!(known > 20);
+    }
+
+    #[test]
+    fn no_entry_takes_anothers_place() {
+        assert_eq!(
+            CatalogueChoice::default().open().unwrap().0.len(),
+            include_str!("gpus.csv").lines().count() - 1
+        );
+    }
+
+    #[test]
+    fn nvmls_spellings_lead_to_their_cards() {
+        let catalogue = CatalogueChoice::default().open().unwrap();
+        let names = [
+            ("NVIDIA A100-SXM4-80GB", "a100-80gb"),
+            ("NVIDIA A100 80GB PCIe", "a100-80gb-pcie"),
+            ("A100-PCIE-40GB", "a100-40gb"),
+            ("Tesla V100-SXM2-16GB", "v100-16gb"),
+            ("NVIDIA GeForce RTX 4090", "rtx4090"),
+            ("NVIDIA A10", "a10"),
+            ("A100-80GB:1g.10gb", "a100-80gb:1g.10gb"),
+        ];
+        for (name, short_name) in names {
+            assert_eq!(catalogue.one(name).unwrap().short_name, short_name);
+        }
+        assert!(catalogue.one("NVIDIA GeForce RTX 4090 Laptop GPU").is_err());
+    }
+}

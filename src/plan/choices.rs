@@ -1,0 +1,62 @@
+//! The options of `plan`, which `report` takes too.
+
+use super::CatalogueChoice;
+use clap::{Args, ValueEnum};
+use std::path::PathBuf;
+
+const MOST_REPLICAS: u64 = 1_000_000;
+
+#[derive(Args, Default, PartialEq)]
+pub struct PlanChoices {
+    /// Cards to plan for: l4, a MIG slice as h100:1g.10gb, a card's slices as h100-mig, a size as 5GiB, or all
+    /// [default: those measured, priced or added, and eight common ones]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub gpus: Vec<String>,
+    /// Replicas to run of each case, or with CASE=N of one [default: 1]
+    #[arg(long, value_name = "[CASE=]N", value_parser = parse_replicas)]
+    pub replicas: Vec<(Option<String>, u64)>,
+    /// What one card costs, in any unit that you keep to, such as l4=0.80
+    #[arg(long, value_name = "GPU=PRICE", value_delimiter = ',', value_parser = parse_price)]
+    pub price: Vec<(String, f64)>,
+    /// Something holds each replica to its cap, such as HAMi or a framework's fraction
+    #[arg(long)]
+    pub enforced: bool,
+    /// Only this case, or all the cases of this workload; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub case: Vec<String>,
+    #[command(flatten)]
+    pub catalogue: CatalogueChoice,
+    /// Write a row for each case and card
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Give the lines to paste into a deployment
+    #[arg(long, value_enum, value_name = "KIND")]
+    pub emit: Option<Scheduler>,
+    /// For --emit slurm: the shards that your site gives each GPU
+    #[arg(long, value_name = "N", requires = "emit", value_parser = clap::value_parser!(u32).range(1..))]
+    pub shards_per_gpu: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Scheduler {
+    Hami,
+    Mig,
+    Ray,
+    Slurm,
+}
+
+fn parse_replicas(text: &str) -> Result<(Option<String>, u64), String> {
+    let (case, count) =
+        text.rsplit_once('=').map_or((None, text), |(case, count)| (Some(case.trim().into()), count));
+    let count = count.trim().parse().ok().filter(|count| (1..=MOST_REPLICAS).contains(count));
+    Ok((case, count.ok_or(format!("write N or CASE=N, with N from 1 to {MOST_REPLICAS}"))?))
+}
+
+fn parse_price(text: &str) -> Result<(String, f64), String> {
+    let parse = |(card, price): (&str, &str)| {
+        Some((card.to_owned(), price.trim().parse().ok().filter(|price| (0.0..=1e9).contains(price))?))
+    };
+    text.rsplit_once('=')
+        .and_then(parse)
+        .ok_or("write GPU=PRICE, with a decimal point and no currency: l4=0.80".into())
+}

@@ -1,0 +1,115 @@
+//! Fits a need's growth over one parameter. Pure.
+
+use statrs::statistics::Statistics;
+
+/// A parameter is never taken past this many times its largest measured value.
+pub const FURTHEST: u64 = 1000;
+/// A line that misses by less than this share of the highest need is good enough.
+const CLOSE: f64 = 0.01;
+
+pub struct Curve {
+    /// Values and needs, in order, with three values or more.
+    pub points: Vec<(u64, f64)>,
+    /// Of 1, x and x².
+    pub terms: [f64; 3],
+    /// The largest miss at a measured value.
+    pub error: f64,
+}
+
+impl Curve {
+    /// A line by least squares; or a parabola, as attention makes, where that is clearly better.
+    pub fn through(points: Vec<(u64, f64)>) -> Self {
+        let (xs, ys): (Vec<_>, Vec<_>) = points.iter().map(|&(x, y)| (x as f64, y)).unzip();
+        let squares: Vec<_> = xs.iter().map(|x| x * x).collect();
+        // Regressing on what a line leaves of x² gives the third term with no matrix to invert.
+        let (square_line, need_line) = (line(&xs, &squares), line(&xs, &ys));
+        let rest: Vec<_> = xs.iter().map(|x| x * x - square_line[0] - square_line[1] * x).collect();
+        let bend = line(&rest, &ys)[1];
+        let curve = |terms: [f64; 3]| {
+            let mut curve = Self { points: points.clone(), terms, error: 0.0 };
+            curve.error = xs.iter().zip(&ys).map(|(&x, y)| (curve.at(x) - y).abs()).fold(0.0, f64::max);
+            curve
+        };
+        let straight = curve([need_line[0], need_line[1], 0.0]);
+        let bent = curve([need_line[0] - bend * square_line[0], need_line[1] - bend * square_line[1], bend]);
+        let is_better =
+            bend > 0.0 && straight.error > CLOSE * Statistics::max(&ys) && 2.0 * bent.error < straight.error;
+        if points.len() > 3 && is_better { bent } else { straight }
+    }
+
+    pub fn at(&self, x: f64) -> f64 {
+        self.terms[0] + x * (self.terms[1] + x * self.terms[2])
+    }
+
+    pub fn last_value(&self) -> u64 {
+        self.points[self.points.len() - 1].0
+    }
+
+    /// Whether the need rose by more than the fit's error.
+    pub fn grows(&self) -> bool {
+        self.at(self.last_value() as f64) - self.at(self.points[0].0 as f64) > (2.0 * self.error).max(4.0)
+    }
+
+    /// The largest value whose need is within `room`. It never contradicts a measured one, and never goes under them.
+    pub fn largest_within(&self, room: f64) -> Option<u64> {
+        let fitting = self.points.iter().take_while(|&&(_, need)| need <= room).count();
+        let mut low = self.points[..fitting].last()?.0;
+        let mut high = match self.points.get(fitting) {
+            Some(&(value, _)) => value,
+            None if self.grows() => low * FURTHEST + 1,
+            None => return Some(low),
+        };
+        // Growth that starts late, once it passes what loading takes, is steeper than any line through all of it.
+        let segment = fitting.min(self.points.len() - 1);
+        let ((x0, y0), (x1, y1)) = (self.points[segment - 1], self.points[segment]);
+        let on_segment = |x: f64| y0 + (y1 - y0) * (x - x0 as f64) / (x1 - x0) as f64;
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            let need = (self.at(middle as f64) + self.error).max(on_segment(middle as f64));
+            // Rounding must not cost a value that fits exactly.
+            if need <= room + 1e-6 { low = middle } else { high = middle }
+        }
+        Some(low)
+    }
+}
+
+/// Its height at zero, and its slope.
+fn line(xs: &[f64], ys: &[f64]) -> [f64; 2] {
+    let slope = xs.covariance(ys) / xs.variance();
+    [ys.mean() - slope * xs.mean(), slope]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn curve(values: &[u64], need: impl Fn(f64) -> f64) -> Curve {
+        Curve::through(values.iter().map(|&value| (value, need(value as f64))).collect())
+    }
+
+    #[test]
+    fn a_line_is_found_exactly() {
+        let line = curve(&[1, 8, 32], |x| 1000.0 + 50.0 * x);
+        assert!(line.error < 1e-6 && line.terms[2] == 0.0);
+        let largest = [1049.0, 1050.0, 2000.0, 2049.0, 22_518.0].map(|room| line.largest_within(room));
+        assert_eq!(largest, [None, Some(1), Some(20), Some(20), Some(430)]);
+    }
+
+    #[test]
+    fn attention_is_found_to_be_a_parabola() {
+        let need = |x: f64| 16_000.0 + 0.125 * x + x * x / 4096.0;
+        let largest = curve(&[512, 1024, 2048, 4096], need).largest_within(81_079.0).unwrap() as f64;
+        assert!(need(largest) <= 81_079.0 && need(largest + 1.0) > 81_079.0);
+    }
+
+    #[test]
+    fn growth_that_starts_late_is_not_underrated() {
+        let need = |x: f64| f64::max(3000.0, 1000.0 + 100.0 * x);
+        assert!(need(curve(&[1, 24, 32], need).largest_within(20_000.0).unwrap() as f64) <= 20_000.0);
+    }
+
+    #[test]
+    fn with_no_growth_nothing_is_said_beyond_the_range() {
+        assert_eq!(curve(&[1, 2, 4], |_| 900.0).largest_within(20_000.0), Some(4));
+    }
+}

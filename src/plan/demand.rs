@@ -1,0 +1,132 @@
+//! What each case asks of a card, from its rows in any number of results folders.
+
+use super::Target;
+use crate::cap::Device;
+use crate::exit::Status;
+use crate::results::{Run, Summary, natural_order};
+use crate::size::Mib;
+use itertools::Itertools;
+
+/// One case, as all its measurements on GPUs show it.
+pub struct Demand {
+    pub case: String,
+    pub replicas: u64,
+    pub measurements: Vec<Need>,
+    /// The cards that it was too large for.
+    pub too_large_for: Vec<String>,
+    /// Why there is no measurement, if there is none.
+    pub lack: &'static str,
+}
+
+/// One replica's, on each of its GPUs.
+#[derive(Clone)]
+pub struct Need {
+    /// The models of card that it was measured on.
+    pub cards: Vec<String>,
+    pub gpus: u64,
+    pub minimum: Mib,
+    /// Enough where it is alone, or is held to it.
+    pub recommended: Mib,
+    /// Beside others that nothing holds back. `None` if its peak is unknown.
+    pub shared: Option<Mib>,
+    /// The card's size, for a program that takes a share of whatever card it sees.
+    sized_to: Option<Mib>,
+    pub warnings: Vec<String>,
+}
+
+impl Demand {
+    /// Sorted by case. Host memory is left out.
+    pub fn all(runs: &[Run]) -> Vec<Self> {
+        let rows =
+            runs.iter().enumerate().flat_map(|(number, run)| run.rows.iter().map(move |row| (number, row)));
+        let by_case =
+            rows.filter(|(_, row)| row.device == Device::Cuda).into_group_map_by(|(_, row)| &row.case);
+        let by_case = by_case.into_iter().sorted_by_cached_key(|(case, _)| natural_order(case));
+        by_case.map(|(case, rows)| Self::of(case, &rows)).collect()
+    }
+
+    fn of(case: &str, rows: &[(usize, &Summary)]) -> Self {
+        let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok);
+        // Rows of one run with different indexes are the GPUs of one replica.
+        let runs = answers.chunk_by(|(run, _)| *run);
+        let together = |rows: Vec<&Summary>| match rows.iter().map(|row| row.gpu_index).all_unique() {
+            true => Vec::from_iter(Need::across(&rows)),
+            false => rows.iter().filter_map(|&row| Need::across(&[row])).collect(),
+        };
+        let too_large = rows.iter().filter(|(_, row)| row.status == Status::DoesNotFit);
+        Self {
+            case: case.into(),
+            replicas: 1,
+            measurements: runs
+                .into_iter()
+                .flat_map(|(_, rows)| together(rows.map(|(_, row)| *row).collect()))
+                .collect(),
+            too_large_for: too_large.filter_map(|(_, row)| row.gpu_name.clone()).unique().collect(),
+            lack: match rows[0].1.status {
+                Status::Ok => "it has no recommended cap, as after a check: measure it with find",
+                status => status.words(),
+            },
+        }
+    }
+
+    /// The most that was measured on `target` itself (then `true`), or else on any card.
+    pub fn on(&self, target: &Target) -> Option<(Need, bool)> {
+        let is_own = |need: &&Need| need.cards.iter().all(|card| target.is_the_card(card));
+        let has_own = self.measurements.iter().any(|need| is_own(&need));
+        let needs = self.measurements.iter().filter(|need| is_own(need) || !has_own);
+        Some((needs.map(|need| need.scaled_to(target.usable)).reduce(Need::max)?, has_own))
+    }
+}
+
+impl Need {
+    fn across(rows: &[&Summary]) -> Option<Self> {
+        let needs: Option<Vec<_>> = rows.iter().map(|row| Self::of(row)).collect();
+        Some(Self { gpus: rows.len() as u64, ..needs?.into_iter().reduce(Self::max)? })
+    }
+
+    fn of(row: &Summary) -> Option<Self> {
+        let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
+        let margin = recommended - row.safe_mib.unwrap_or(minimum);
+        let warnings = row.warning_codes().map(String::from).collect_vec();
+        let has = |code: &str| warnings.iter().any(|warning| warning == code);
+        // Where the real driver refused, the truth can lie above interception's answer.
+        let shortfall = row
+            .ballast_minimum_mib
+            .filter(|_| has("ballast_disagrees"))
+            .map_or(0, |mib| mib.saturating_sub(minimum));
+        let recommended = recommended + shortfall;
+        let peak = row.peak_mib.filter(|_| !has("peak_capped"));
+        let takes_a_share =
+            |&total: &Mib| has("adapted") || peak.is_some_and(|peak| peak > recommended.max(total / 2));
+        Some(Self {
+            cards: vec![row.gpu_name.clone().unwrap_or("an unnamed card".into())],
+            gpus: 1,
+            minimum: minimum + shortfall,
+            recommended,
+            shared: peak.map(|peak| (peak + margin).max(recommended)),
+            sized_to: row.gpu_total_mib.filter(takes_a_share),
+            warnings,
+        })
+    }
+
+    fn scaled_to(&self, usable: Mib) -> Self {
+        // A card's usable memory differs a little between drivers.
+        let scale = |mib: Mib| match self.sized_to.filter(|&total| usable > total + total / 50) {
+            Some(total) => (mib as f64 * usable as f64 / total as f64).ceil() as Mib,
+            None => mib,
+        };
+        Self { shared: self.shared.map(scale), ..self.clone() }
+    }
+
+    fn max(self, other: Self) -> Self {
+        Self {
+            cards: self.cards.into_iter().chain(other.cards).unique().collect(),
+            gpus: self.gpus.max(other.gpus),
+            minimum: self.minimum.max(other.minimum),
+            recommended: self.recommended.max(other.recommended),
+            shared: self.shared.zip(other.shared).map(|(left, right)| left.max(right)),
+            sized_to: self.sized_to.into_iter().chain(other.sized_to).min(),
+            warnings: self.warnings.into_iter().chain(other.warnings).unique().collect(),
+        }
+    }
+}

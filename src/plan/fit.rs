@@ -1,0 +1,138 @@
+//! How one case fits one card or slice.
+
+use super::{Demand, Need, Sizing, Target};
+use crate::size::Mib;
+use serde::Serialize;
+
+/// Another card's contexts and kernels can differ by this much.
+pub const DOUBT: Mib = 1024;
+
+pub struct Fit {
+    /// `None` for a case that was never measured.
+    pub need: Option<Need>,
+    pub basis: Basis,
+    pub verdict: Verdict,
+    /// With nothing to hold a replica to its cap.
+    pub shared: Option<Packing>,
+    pub enforced: Option<Packing>,
+    is_enforced: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Packing {
+    pub need: Mib,
+    pub replicas_per_gpu: u64,
+    /// Whole cards, also for slices.
+    pub gpus_needed: u64,
+    /// On a full card or slice.
+    pub spare: Mib,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Measured,
+    CarriedOver,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Fits,
+    TooCloseToCall,
+    DoesNotFit,
+    NotMeasured,
+}
+
+impl Fit {
+    pub fn of(demand: &Demand, target: &Target, is_enforced: bool) -> Self {
+        let (need, is_own) = demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
+        let has_failed_here = !is_own
+            && target.sizing != Sizing::Cap
+            && demand.too_large_for.iter().any(|card| target.is_the_card(card));
+        let basis = if is_own || has_failed_here { Basis::Measured } else { Basis::CarriedOver };
+        let verdict = match &need {
+            _ if has_failed_here => Verdict::DoesNotFit,
+            None => Verdict::NotMeasured,
+            // A process sees only one slice.
+            Some(need) if need.recommended > target.usable || (need.gpus > 1 && target.slice.is_some()) => {
+                Verdict::DoesNotFit
+            }
+            Some(need) if !is_own && target.usable - need.recommended < DOUBT => Verdict::TooCloseToCall,
+            Some(_) => Verdict::Fits,
+        };
+        // Another card's figure would contradict the verdict.
+        let need = need.filter(|_| !has_failed_here);
+        let pack = |beside_others: fn(&Need) -> Option<Mib>| {
+            let need = need.as_ref().filter(|_| verdict <= Verdict::TooCloseToCall)?;
+            let (each, count) = match beside_others(need).map(|mib| (mib, target.usable / mib)) {
+                Some((mib, count @ 2..)) if target.slice.is_none() => (mib, count),
+                _ => (need.recommended, 1),
+            };
+            let replicas_per_gpu = target.slice.as_ref().map_or(count, |slice| slice.count);
+            let gpus_needed = need.gpus * demand.replicas.div_ceil(replicas_per_gpu);
+            Some(Packing { need: each, replicas_per_gpu, gpus_needed, spare: target.usable - each * count })
+        };
+        let (shared, enforced) = (pack(|need| need.shared), pack(|need| Some(need.recommended)));
+        Self { need, basis, verdict, shared, enforced, is_enforced }
+    }
+
+    /// The one that costs and cards are counted by. `None` if it does not fit.
+    pub fn packing(&self) -> Option<Packing> {
+        if self.is_enforced { self.enforced } else { self.shared }
+    }
+
+    pub fn need_mib(&self) -> Option<Mib> {
+        self.packing().map(|packing| packing.need).or(self.need.as_ref().map(|need| need.recommended))
+    }
+
+    pub fn cost(&self, target: &Target) -> Option<f64> {
+        Some(self.packing()?.gpus_needed as f64 * target.price?)
+    }
+
+    /// Whether a card that is packed like this has less to spare than another card's figure may be off by.
+    pub fn is_tight(&self, packing: Packing) -> bool {
+        self.basis == Basis::CarriedOver && packing.spare < DOUBT
+    }
+
+    /// Replicas on one card, if each takes as much more there as a carried-over figure may be off by.
+    pub fn cautious_count(&self, target: &Target) -> Option<u64> {
+        let packing = self.packing().filter(|_| self.basis == Basis::CarriedOver)?;
+        Some(
+            match (self.verdict, &target.slice) {
+                (Verdict::TooCloseToCall, _) => 0,
+                (_, Some(slice)) => slice.count,
+                (_, None) => target.usable / (packing.need + DOUBT),
+            }
+            .max((self.verdict == Verdict::Fits).into()),
+        )
+    }
+
+    /// What the figures alone do not say.
+    pub fn remark(&self, target: &Target) -> Option<&'static str> {
+        let need = self.need.as_ref()?;
+        match self.packing() {
+            None if need.gpus > 1 && target.slice.is_some() => Some("it needs several GPUs"),
+            None if need.minimum <= target.usable => Some("only its bare minimum fits"),
+
+            _ => None,
+        }
+    }
+}
+
+impl Basis {
+    pub fn words(self) -> &'static str {
+        if self == Self::Measured { "measured" } else { "carried over" }
+    }
+}
+
+impl Verdict {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Fits => "fits",
+            Self::TooCloseToCall => "too close to call",
+            Self::DoesNotFit => "does not fit",
+            Self::NotMeasured => "not measured",
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! All of a plan's cases together, on one model of card.
+
+use super::fit::DOUBT;
+use super::packing::{self, Kind};
+use super::{Basis, Demand, Fit, Target, Verdict};
+use crate::size::Mib;
+use itertools::Itertools;
+use std::cmp::Reverse;
+
+pub struct Mix {
+    pub cards: u64,
+    pub lower_bound: u64,
+    pub basis: Basis,
+    pub verdict: Verdict,
+    /// On the fullest card or slice.
+    pub spare: Mib,
+    /// Such as `(2, "3 × small, 1 × large")`, the commonest first. Empty for slices.
+    pub layout: Vec<(u64, String)>,
+}
+
+impl Mix {
+    /// `cases` have all been measured. The error is the first that does not fit.
+    pub fn of<'a>(
+        cases: &[(&'a Demand, &Fit)],
+        target: &Target,
+        is_enforced: bool,
+    ) -> Result<Self, &'a Demand> {
+        let (mut kinds, mut held, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut apart, mut spare) = (Vec::new(), Mib::MAX);
+        for &(demand, fit) in cases {
+            let (packing, need) = fit.packing().zip(fit.need.as_ref()).ok_or(demand)?;
+            if need.gpus > 1 || target.slice.is_some() {
+                apart.push((packing.gpus_needed, format!("{}, on cards of its own", demand.case)));
+                spare = spare.min(packing.spare);
+                continue;
+            }
+            // One that would take more than the card has to be alone on it.
+            let size = if is_enforced {
+                Some(need.recommended)
+            } else {
+                need.shared.filter(|&mib| mib <= target.usable)
+            };
+            kinds.push(Kind { size: size.unwrap_or(target.usable), count: demand.replicas });
+            held.push((size, need.recommended));
+            names.push(&demand.case);
+        }
+        let is_measured = cases.iter().all(|(_, fit)| fit.basis == Basis::Measured);
+        let mut packed = packing::pack(&kinds, target.usable);
+        // A tight packing fills its first cards to the brim, even where the last is nearly empty.
+        if let Some(room) = target.usable.checked_sub(DOUBT).filter(|&room| room > 0 && !is_measured) {
+            let kinds = kinds.iter().map(|kind| Kind { size: kind.size.min(room), ..*kind }).collect_vec();
+            let roomy = packing::pack(&kinds, room);
+            if roomy.bins() <= packed.bins() {
+                packed.layout = roomy.layout;
+            }
+        }
+        for contents in packed.layout.keys() {
+            let used = match contents[..] {
+                [(alone, 1)] => held[alone].1,
+                _ => contents.iter().map(|&(at, count)| count * held[at].0.unwrap_or_default()).sum(),
+            };
+            spare = spare.min(target.usable - used);
+        }
+        let own_cards = match &target.slice {
+            Some(slice) => cases.iter().map(|(demand, _)| demand.replicas).sum::<u64>().div_ceil(slice.count),
+            None => apart.iter().map(|(cards, _)| cards).sum(),
+        };
+        let words = |contents: &[(usize, u64)]| {
+            contents.iter().map(|&(at, count)| format!("{count} × {}", names[at])).join(", ")
+        };
+        let layout = packed.layout.iter().map(|(contents, &cards)| (cards, words(contents)));
+        let layout = layout.chain(apart.into_iter().filter(|_| target.slice.is_none()));
+        Ok(Self {
+            cards: packed.bins() + own_cards,
+            lower_bound: packed.lower_bound + own_cards,
+            basis: if is_measured { Basis::Measured } else { Basis::CarriedOver },
+            verdict: if !is_measured && spare < DOUBT { Verdict::TooCloseToCall } else { Verdict::Fits },
+            spare,
+            layout: layout.sorted_by_key(|(cards, _)| Reverse(*cards)).collect(),
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Capacity plans from results folders. Nothing here needs a GPU.
+
+mod catalogue;
+mod choices;
+mod curve;
+mod demand;
+mod emit;
+mod fit;
+mod mix;
+mod packing;
+mod rows;
+mod sweep;
+pub mod words;
+
+pub use catalogue::{CatalogueChoice, Sizing, Target};
+pub use choices::PlanChoices;
+pub use curve::Curve;
+pub use demand::{Demand, Need};
+pub use fit::{Basis, Fit, Verdict};
+pub use sweep::Sweep;
+
+use crate::exit::Failure;
+use crate::results::Run;
+use catalogue::Catalogue;
+use choices::Scheduler;
+use itertools::Itertools;
+use mix::Mix;
+use sweep::split_case;
+
+pub struct CapacityPlan {
+    /// Never empty.
+    pub targets: Vec<Target>,
+    /// Empty if all the results are of host memory.
+    pub demands: Vec<Demand>,
+    /// For each demand, one for each target.
+    pub fits: Vec<Vec<Fit>>,
+    pub sweeps: Vec<Sweep>,
+    /// For each target, or the case that does not fit it. Empty with fewer than two measured cases.
+    mixes: Vec<Result<Mix, String>>,
+    is_enforced: bool,
+}
+
+impl CapacityPlan {
+    pub fn new(runs: &[Run], choices: &PlanChoices) -> Result<Self, Failure> {
+        let mut demands = Demand::all(runs);
+        // A case's own count outranks the one for all.
+        for (name, count) in choices.replicas.iter().sorted_by_key(|(name, _)| name.as_ref().map(String::len))
+        {
+            let named = demands
+                .iter_mut()
+                .filter(|demand| name.as_ref().is_none_or(|name| is_named(&demand.case, name)));
+            if let (0, Some(name)) = (named.map(|demand| demand.replicas = *count).count(), name) {
+                return Err(Failure::BadInput(format!(
+                    "--replicas: the plan has no case or workload {name:?}"
+                )));
+            }
+        }
+        let targets = targets(runs, choices)?;
+        let is_enforced = choices.enforced || choices.emit == Some(Scheduler::Hami);
+        let fits_of =
+            |demand| targets.iter().map(|target| Fit::of(demand, target, is_enforced)).collect_vec();
+        let fits = demands.iter().map(fits_of).collect_vec();
+        let measured =
+            demands.iter().zip(&fits).filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
+        let mix_on = |(at, target): (usize, &Target)| {
+            let cases = measured.iter().map(|&(demand, fits)| (demand, &fits[at])).collect_vec();
+            Mix::of(&cases, target, is_enforced).map_err(|demand| demand.case.clone())
+        };
+        let mixes = targets.iter().enumerate().filter(|_| measured.len() > 1).map(mix_on).collect();
+        Ok(Self { sweeps: Sweep::all(&demands, &targets), targets, demands, fits, mixes, is_enforced })
+    }
+
+    /// Among `fits`: a sure fit before a close one, then the cheapest, then the smallest card.
+    pub fn best<'a>(&'a self, fits: &'a [Fit]) -> Option<(&'a Target, &'a Fit)> {
+        let fitting = self.targets.iter().zip(fits).filter(|(_, fit)| fit.packing().is_some());
+        fitting.min_by(|left, right| {
+            let key = |&(target, fit): &(&Target, &Fit)| {
+                (fit.verdict, fit.cost(target).unwrap_or(f64::MAX), target.usable)
+            };
+            key(left).partial_cmp(&key(right)).unwrap_or(std::cmp::Ordering::Equal)
+        })
+    }
+
+    pub fn cases(&self) -> impl Iterator<Item = (&Demand, &[Fit])> {
+        self.demands.iter().zip(self.fits.iter().map(Vec::as_slice))
+    }
+}
+
+/// Keeps the rows that `--case` names.
+pub fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
+    let is_there = |name: &String| runs.iter().flat_map(|run| &run.rows).any(|row| is_named(&row.case, name));
+    if let Some(name) = names.iter().find(|name| !is_there(name)) {
+        return Err(Failure::BadInput(format!("--case: the results have no case or workload {name:?}")));
+    }
+    for run in runs.iter_mut().filter(|_| !names.is_empty()) {
+        run.rows.retain(|row| names.iter().any(|name| is_named(&row.case, name)));
+    }
+    Ok(())
+}
+
+fn is_named(case: &str, name: &str) -> bool {
+    case == name || split_case(case).0 == name
+}
+
+fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> {
+    let mut catalogue: Catalogue = choices.catalogue.open()?;
+    let cards = runs
+        .iter()
+        .flat_map(|run| &run.rows)
+        .filter_map(|row| Some((row.gpu_name.as_ref()?, row.gpu_total_mib)));
+    cards.unique().for_each(|(name, total)| catalogue.add_measured(name, total));
+    choices.price.iter().try_for_each(|(card, price)| catalogue.set_price(card, *price))?;
+    let mut targets: Vec<_> = match &choices.gpus[..] {
+        [] => catalogue.usual().into_iter().sorted_by_key(|target| target.usable).collect(),
+        words => words.iter().map(|word| catalogue.select(word)).flatten_ok().try_collect()?,
+    };
+    if choices.emit == Some(Scheduler::Mig) {
+        let slices =
+            |target: Target| if target.slice.is_some() { vec![target] } else { catalogue.slices_of(&target) };
+        targets = targets.into_iter().flat_map(slices).collect();
+    } else if choices.emit.is_some() {
+        targets.retain(|target| target.slice.is_none());
+    }
+    if targets.is_empty() {
+        return Err(Failure::BadInput(
+            "--emit mig needs a card with MIG profiles in --gpus, such as a100-80gb or h100; the others need a whole card".into(),
+        ));
+    }
+    for target in &mut targets {
+        let card = target.slice.as_ref().and_then(|slice| catalogue.card(&slice.card));
+        target.price = card.and_then(|card| card.price).or(target.price);
+    }
+    Ok(targets.into_iter().unique_by(|target| target.short_name.clone()).collect())
+}

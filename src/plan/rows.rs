@@ -1,0 +1,77 @@
+//! A plan as CSV. Columns may be added, but never renamed or removed.
+
+use super::fit::Packing;
+use super::{Basis, CapacityPlan, Sizing, Verdict};
+use crate::results::{rounded, spreadsheet_text};
+use crate::size::Mib;
+use anyhow::Result;
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Row {
+    case: String,
+    gpu: String,
+    usable_mib: Mib,
+    need_mib: Option<Mib>,
+    replicas_per_gpu: Option<u64>,
+    gpus_needed: Option<u64>,
+    basis: Option<Basis>,
+    verdict: Verdict,
+    replicas: u64,
+    spare_mib: Option<Mib>,
+    cost: Option<f64>,
+    shared_need_mib: Option<Mib>,
+    shared_replicas_per_gpu: Option<u64>,
+    enforced_need_mib: Option<Mib>,
+    enforced_replicas_per_gpu: Option<u64>,
+    cautious_replicas_per_gpu: Option<u64>,
+    gpus_per_replica: Option<u64>,
+    gpu_name: String,
+    usable_from: Sizing,
+    measured_on: String,
+    warnings: String,
+    note: Option<&'static str>,
+}
+
+impl CapacityPlan {
+    pub fn csv(&self) -> Result<String> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        for (demand, fits) in self.cases() {
+            for (target, fit) in self.targets.iter().zip(fits) {
+                let (need, is_known) = (fit.need.as_ref(), fit.verdict != Verdict::NotMeasured);
+                let is_tight = fit.packing().is_some_and(|packing| fit.is_tight(packing));
+                let count = |packing: Option<Packing>| {
+                    is_known.then(|| packing.map_or(0, |packing| packing.replicas_per_gpu))
+                };
+                writer.serialize(Row {
+                    case: spreadsheet_text(&demand.case),
+                    gpu: spreadsheet_text(&target.short_name),
+                    usable_mib: target.usable,
+                    need_mib: fit.need_mib(),
+                    replicas_per_gpu: count(fit.packing()),
+                    gpus_needed: fit.packing().map(|packing| packing.gpus_needed),
+                    basis: is_known.then_some(fit.basis),
+                    verdict: fit.verdict,
+                    replicas: demand.replicas,
+                    spare_mib: fit.packing().map(|packing| packing.spare),
+                    cost: fit.cost(target).map(|cost| rounded(cost, 4)),
+                    shared_need_mib: need.and_then(|need| need.shared),
+                    shared_replicas_per_gpu: count(fit.shared),
+                    enforced_need_mib: need.map(|need| need.recommended),
+                    enforced_replicas_per_gpu: count(fit.enforced),
+                    cautious_replicas_per_gpu: fit.cautious_count(target),
+                    gpus_per_replica: need.map(|need| need.gpus),
+                    gpu_name: spreadsheet_text(&target.name),
+                    usable_from: target.sizing,
+                    measured_on: spreadsheet_text(&need.map(|need| need.cards.join(";")).unwrap_or_default()),
+                    warnings: spreadsheet_text(&need.map(|need| need.warnings.join(";")).unwrap_or_default()),
+                    note: fit
+                        .remark(target)
+                        .or(is_tight.then_some("the last replica on a card is too close to call"))
+                        .or((!is_known).then_some(demand.lack)),
+                })?;
+            }
+        }
+        Ok(String::from_utf8(writer.into_inner()?)?)
+    }
+}

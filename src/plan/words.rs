@@ -1,0 +1,332 @@
+//! A plan in words and tables, for the terminal and the reports.
+
+use super::curve::{Curve, FURTHEST};
+use super::fit::{DOUBT, Packing};
+use super::mix::Mix;
+use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Sweep, Target, Verdict};
+use crate::console::printable;
+use crate::grid::{Grid, Section, cell, counted};
+use crate::results::meaning_of_warning;
+use itertools::Itertools;
+use std::ops::Range;
+
+pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash does not fit. Cells with ● \
+                              were measured on that card, and the others are carried over.";
+const MOST_LAYOUT_LINES: usize = 8;
+const LONGEST_LAYOUT_LINE: usize = 400;
+const CASES_NAMED: usize = 3;
+
+fn money(cost: Option<f64>) -> String {
+    cell(cost.map(|cost| format!("{cost:.2}")))
+}
+
+/// Such as "a, b, c and 4 more".
+pub fn some_of(names: &[&str]) -> String {
+    match names.len().saturating_sub(CASES_NAMED) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..CASES_NAMED].join(", ")),
+    }
+}
+
+impl Fit {
+    /// Replicas on one card, with a mark if the last is too close to call.
+    pub fn count(&self, packing: Option<Packing>) -> String {
+        cell(packing.map(|it| format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })))
+    }
+}
+
+impl Target {
+    /// A mark for a size that is only an allowance.
+    pub fn usable_words(&self) -> String {
+        format!("{}{}", if self.sizing == Sizing::Allowance { "≈" } else { "" }, self.usable)
+    }
+}
+
+impl CapacityPlan {
+    pub fn text(&self) -> String {
+        let fits = self.cases().map(|(demand, fits)| self.fit_section(demand, fits));
+        let sections =
+            fits.chain(self.mix_section()).chain(self.sweeps.iter().map(|sweep| self.sweep_section(sweep)));
+        let warnings = self.demands.iter().flat_map(|demand| {
+            let codes = demand.measurements.iter().flat_map(|need| &need.warnings);
+            codes.map(|code| (code.as_str(), demand.case.as_str()))
+        });
+        let notes = self
+            .notes()
+            .into_iter()
+            .chain(warning_notes(warnings))
+            .map(|note| textwrap::fill(&printable(&note), 100));
+        sections.map(|section| section.text()).chain(notes).join("\n\n")
+    }
+
+    /// Which card to take for one case, in a sentence.
+    pub fn advice(&self, demand: &Demand, fits: &[Fit]) -> String {
+        let Some((target, fit, packing)) =
+            self.best(fits).and_then(|(target, fit)| Some((target, fit, fit.packing()?)))
+        else {
+            return match demand.measurements.iter().map(|need| need.recommended).min() {
+                Some(mib) => format!("It needs {mib} MiB, and fits none of these cards."),
+                None => format!("It was not measured: {}.", demand.lack),
+            };
+        };
+        let choice = match fit.verdict {
+            Verdict::TooCloseToCall => "Too close to call, at best",
+            _ if target.price.is_some() => "The cheapest card that fits, of those with a price",
+            _ => "The smallest card that fits",
+        };
+        let cautious =
+            fit.cautious_count(target).filter(|count| (1..packing.replicas_per_gpu).contains(count));
+        let total = match (demand.replicas, packing.gpus_needed) {
+            (1, 1) => String::new(),
+            (replicas, cards) => {
+                format!("; for {}, take {}", counted(replicas, "replica"), counted(cards, "card"))
+            }
+        };
+        let caution = cell(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
+        let cost = fit.cost(target).map(|cost| format!(", at a cost of {cost:.2}")).unwrap_or_default();
+        format!(
+            "{choice}: {} ({}). One holds {} of {} MiB{caution}{total}{cost}.",
+            target.name,
+            fit.basis.words(),
+            counted(packing.replicas_per_gpu, "replica"),
+            packing.need,
+        )
+    }
+
+    pub fn fit_section(&self, demand: &Demand, fits: &[Fit]) -> Section {
+        let row = |(target, fit): (&Target, &Fit)| {
+            [
+                target.short_name.clone(),
+                target.usable_words(),
+                cell(fit.need_mib()),
+                fit.count(fit.shared),
+                fit.count(fit.enforced),
+                cell(fit.packing().map(|packing| packing.gpus_needed)),
+                money(fit.cost(target)),
+                fit.basis.words().into(),
+                fit.verdict.words().to_owned()
+                    + &cell(fit.remark(target).map(|remark| format!("; {remark}"))),
+            ]
+        };
+        let header = [
+            "Card",
+            "Usable MiB",
+            "Need MiB",
+            "Per card",
+            "If enforced",
+            "Cards",
+            "Cost",
+            "Basis",
+            "Verdict",
+        ];
+        let rows =
+            self.targets.iter().zip(fits).filter(|(_, fit)| fit.verdict != Verdict::NotMeasured).map(row);
+        let cards = demand.measurements.iter().flat_map(|need| &need.cards).unique().join(" and ");
+        let gpus = demand.measurements.iter().map(|need| need.gpus).max().filter(|&gpus| gpus > 1);
+        let title = [
+            demand.case.clone(),
+            if cards.is_empty() { cards } else { format!(", measured on {cards}") },
+            cell(gpus.map(|gpus| format!(", with {gpus} GPUs for each replica"))),
+        ];
+        Section {
+            list: Vec::new(),
+            title: title.concat(),
+            grid: Grid::new(header, 1..7, rows),
+            notes: vec![self.advice(demand, fits)],
+        }
+    }
+
+    /// Replicas on one card, for many cases at a glance.
+    pub fn matrix(&self, targets: Range<usize>) -> Grid {
+        let words = |fit: &Fit| {
+            let (shared, enforced) = (fit.count(fit.shared), fit.count(fit.enforced));
+            let counts = match fit.verdict {
+                Verdict::NotMeasured => return String::new(),
+                Verdict::DoesNotFit => "–".into(),
+                _ if shared == enforced => shared,
+                _ => format!("{shared} ({enforced})"),
+            };
+            if fit.basis == Basis::Measured { format!("● {counts}") } else { counts }
+        };
+        let row = |name: &str, cells: Vec<String>| [printable(name)].into_iter().chain(cells).collect_vec();
+        let shown = &self.targets[targets.clone()];
+        let sizes = row("Usable MiB", shown.iter().map(Target::usable_words).collect());
+        let cases = self
+            .cases()
+            .map(|(demand, fits)| row(&demand.case, fits[targets.clone()].iter().map(words).collect()));
+        Grid {
+            header: row("Case", shown.iter().map(|target| printable(&target.short_name)).collect()),
+            figures: 1..1 + shown.len(),
+            rows: [sizes].into_iter().chain(cases).collect(),
+        }
+    }
+
+    pub fn mix_section(&self) -> Option<Section> {
+        let (measured, left_out): (Vec<_>, Vec<_>) =
+            self.demands.iter().partition(|demand| !demand.measurements.is_empty());
+        let cost = |target: &Target, mix: &Mix| target.price.map(|price| price * mix.cards as f64);
+        let row = |(target, mix): (&Target, &Result<Mix, String>)| {
+            let mut row: [String; 7] =
+                match mix {
+                    Ok(mix) => {
+                        let [cards, bound, spare] =
+                            [mix.cards, mix.lower_bound, mix.spare].map(|it| it.to_string());
+                        [
+                            String::new(),
+                            cards,
+                            bound,
+                            spare,
+                            money(cost(target, mix)),
+                            mix.basis.words().into(),
+                            mix.verdict.words().into(),
+                        ]
+                    }
+                    Err(case) => std::array::from_fn(|at| {
+                        if at == 6 { format!("{case} does not fit") } else { String::new() }
+                    }),
+                };
+            row[0] = target.short_name.clone();
+            row
+        };
+        let mixes = || self.targets.iter().zip(&self.mixes);
+        let fitting = mixes().filter_map(|(target, mix)| Some((target, mix.as_ref().ok()?)));
+        let shown = fitting.min_by(|left, right| {
+            let key = |&(target, mix): &(&Target, &Mix)| {
+                (cost(target, mix).unwrap_or(f64::MAX), mix.cards, target.usable)
+            };
+            key(left).partial_cmp(&key(right)).unwrap_or(std::cmp::Ordering::Equal)
+        });
+        let (list, mut notes) =
+            (shown.map(|(target, mix)| layout(target, mix)).unwrap_or_default(), Vec::new());
+        if !left_out.is_empty() {
+            let names = left_out.iter().map(|demand| demand.case.as_str()).collect_vec();
+            notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));
+        }
+        let replicas = measured.iter().map(|demand| demand.replicas).sum();
+        let header = ["Card", "Cards", "Lower bound", "Least spare MiB", "Cost", "Basis", "Verdict"];
+        (!self.mixes.is_empty()).then(|| Section {
+            title: format!("All {} cases together: {}", measured.len(), counted(replicas, "replica")),
+            grid: Grid::new(header, 1..5, mixes().map(row)),
+            list,
+            notes,
+        })
+    }
+
+    pub fn sweep_section(&self, sweep: &Sweep) -> Section {
+        let row = |(target, reach): (&Target, &super::sweep::Reach)| {
+            let remark = match reach.largest {
+                None => "the smallest measured does not fit",
+                Some(_) if reach.is_open => "all that was measured; no growth to go by",
+                Some(_) if reach.is_beyond_the_range => "outside the measured range",
+                Some(_) => "within the measured range",
+            };
+            [target.short_name.clone(), cell(reach.largest), reach.basis.words().into(), remark.into()]
+        };
+        let mut notes =
+            sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve)).collect_vec();
+        if sweep
+            .reaches
+            .iter()
+            .any(|reach| sweep.curves.iter().any(|(_, it)| reach.largest == Some(it.last_value() * FURTHEST)))
+        {
+            notes.push(format!("No estimate goes past {FURTHEST} times the largest measured value."));
+        }
+        Section {
+            list: Vec::new(),
+            title: format!("The largest {} of {}", sweep.parameter, sweep.name),
+            grid: Grid::new(
+                ["Card", "Largest", "Basis", "Range"],
+                1..2,
+                self.targets.iter().zip(&sweep.reaches).map(row),
+            ),
+            notes,
+        }
+    }
+
+    /// How to read the tables.
+    pub fn notes(&self) -> Vec<String> {
+        let counted_by =
+            if self.is_enforced { "the second" } else { "the first; --enforced takes the second" };
+        let is_carried =
+            self.fits.iter().flatten().any(|fit| fit.basis == Basis::CarriedOver && fit.need.is_some());
+        let notes = [
+            (
+                true,
+                format!(
+                    "Each replica pays for its own context, and none can make a neighbour drop a cache. So Per card allows \
+                 each its peak plus the margin, unless it is alone. If enforced allows the cap to ask for, and holds \
+                 where HAMi, MIG or a framework's fraction keeps it there. Need, cards and cost go by {counted_by}."
+                ),
+            ),
+            (
+                is_carried,
+                format!(
+                    "Carried over means measured on another card, whose contexts and kernels differ: for each replica, by \
+                 some hundred MiB. With under {DOUBT} MiB to spare that is too close to call, as is the last replica of a \
+                 count with a ? after it. Measure on the card before you buy."
+                ),
+            ),
+            (
+                self.targets.iter().any(|target| target.slice.is_some()),
+                "A MIG slice holds one replica. Cards and costs are whole cards.".into(),
+            ),
+            (
+                self.targets.iter().any(|target| target.sizing == Sizing::Allowance),
+                "≈ marks a size of which only nvidia-smi's total is known, less an allowance.".into(),
+            ),
+            (
+                !self.sweeps.is_empty(),
+                format!(
+                    "A largest value is for one replica alone. It allows for the fit's error, and leaves {DOUBT} MiB to spare where it is carried over."
+                ),
+            ),
+            (
+                true,
+                "This plan speaks of memory, not throughput: replicas that fit a card still share its speed."
+                    .into(),
+            ),
+        ];
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
+    }
+}
+
+/// A sentence for each code, from pairs of a code and a case.
+pub fn warning_notes<'a>(warnings: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+    let words = |(code, cases): (&str, Vec<&str>)| {
+        format!("Warning ({code}) for {}: {}.", some_of(&cases), meaning_of_warning(code))
+    };
+    warnings.unique().into_group_map().into_iter().sorted().map(words).collect()
+}
+
+fn layout(target: &Target, mix: &Mix) -> Vec<String> {
+    let line = |(cards, contents): &(u64, String)| {
+        let more = if contents.chars().count() > LONGEST_LAYOUT_LINE { "…" } else { "" };
+        let contents: String = contents.chars().take(LONGEST_LAYOUT_LINE).collect();
+        format!("On {} of {}: {contents}{more}", counted(*cards, "card"), target.short_name)
+    };
+    let rest: u64 = mix.layout.iter().skip(MOST_LAYOUT_LINES).map(|(cards, _)| cards).sum();
+    let rest = (rest > 0).then(|| format!("And {} with other mixes.", counted(rest, "card")));
+    mix.layout.iter().take(MOST_LAYOUT_LINES).map(line).chain(rest).collect()
+}
+
+fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
+    // Four significant digits.
+    let figure = |value: f64| {
+        format!("{:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize, value.abs())
+    };
+    let terms = [(curve.terms[1], String::new()), (curve.terms[2], "²".into())]
+        .into_iter()
+        .filter(|(term, _)| term.abs() > 1e-10);
+    let terms = terms.map(|(term, power)| {
+        format!(" {} {} × {parameter}{power}", if term < 0.0 { "−" } else { "+" }, figure(term))
+    });
+    format!(
+        "On {card}, the cap to ask for is {:.0}{} MiB, with an error of up to {:.0} MiB over {} values from {} to {}.",
+        curve.terms[0],
+        terms.collect::<String>(),
+        (curve.error - 1e-6).max(0.0).ceil(),
+        curve.points.len(),
+        curve.points[0].0,
+        curve.last_value()
+    )
+}

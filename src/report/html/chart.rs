@@ -1,0 +1,119 @@
+//! Axes, lines and marks in SVG. Positions are percentages, so that a chart fits any width and its text keeps its size.
+
+use itertools::Itertools;
+use maud::{Markup, Render, html};
+
+const MOST_TICKS: f64 = 5.0;
+
+/// From zero to a round number.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub end: f64,
+    step: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Plane {
+    pub x: Axis,
+    pub y: Axis,
+}
+
+/// Each has a shape of its own, and not only a colour.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Mark {
+    Pass,
+    Fail,
+    Odd,
+}
+
+impl Axis {
+    pub fn up_to(values: impl IntoIterator<Item = f64>) -> Self {
+        let highest = values.into_iter().fold(0.01, f64::max);
+        let power = 10f64.powf((highest / MOST_TICKS).log10().floor());
+        let step = [1.0, 2.0, 5.0].map(|it| it * power).into_iter().find(|step| step * MOST_TICKS >= highest);
+        let step = step.unwrap_or(10.0 * power);
+        Self { end: (highest / step).ceil() * step, step }
+    }
+
+    fn share(self, value: f64) -> f64 {
+        100.0 * value / self.end
+    }
+
+    /// From the left.
+    pub fn across(self, value: f64) -> String {
+        format!("{:.2}%", self.share(value))
+    }
+
+    /// From the top.
+    pub fn down(self, value: f64) -> String {
+        self.across(self.end - value)
+    }
+
+    fn ticks(self) -> impl Iterator<Item = (f64, String)> {
+        let decimals = (-self.step.log10().floor()).max(0.0) as usize;
+        let values = (0..=(self.end / self.step).round() as u32).map(move |tick| f64::from(tick) * self.step);
+        values.map(move |value| (value, format!("{value:.decimals$}")))
+    }
+
+    pub fn along_the_bottom(self, title: &str) -> Markup {
+        html! {
+            line.axis x1="0" x2="100%" y1="100%" y2="100%" {}
+            @for (value, label) in self.ticks() { text.middle x=(self.across(value)) y="100%" dy="17" { (label) } }
+            text.end x="100%" y="100%" dy="35" { (title) }
+        }
+    }
+}
+
+impl Plane {
+    pub fn draw(self, (x_title, y_title): (&str, &str), description: &str, contents: Markup) -> Markup {
+        html! {
+            div.plot { svg role="img" aria-label=(description) {
+                @for (value, label) in self.y.ticks() {
+                    line.rule x1="0" x2="100%" y1=(self.y.down(value)) y2=(self.y.down(value)) {}
+                    text.end x="-8" y=(self.y.down(value)) dy="4" { (label) }
+                }
+                text.end x="-8" y="-14" { (y_title) }
+                (self.x.along_the_bottom(x_title))
+                (contents)
+            } }
+        }
+    }
+
+    pub fn line(self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Markup {
+        let points =
+            points.into_iter().map(|(x, y)| format!("{:.2},{:.2}", self.x.share(x), 100.0 - self.y.share(y)));
+        html! { svg viewBox="0 0 100 100" preserveAspectRatio="none" { polyline class=(class) points=(points.dedup().join(" ")) {} } }
+    }
+
+    pub fn level(self, y: f64, label: impl Render) -> Markup {
+        let y = self.y.down(y);
+        html! { line.level x1="0" x2="100%" y1=(y) y2=(y) {} text.label x="4" y=(y) dy="-5" { (label) } }
+    }
+}
+
+impl Mark {
+    pub fn at(self, x: &str, y: &str, title: impl Render) -> Markup {
+        let shape = match self {
+            Self::Pass => "#pass",
+            Self::Fail => "#fail",
+            Self::Odd => "#odd",
+        };
+        html! { use href=(shape) x=(x) y=(y) { title { (title) } } }
+    }
+
+    pub fn key(self, words: &str) -> Markup {
+        html! { span { svg.swatch aria-hidden="true" { (self.at("50%", "50%", words)) } (words) } }
+    }
+}
+
+/// The shapes that the charts refer to.
+pub fn marks() -> Markup {
+    html! {
+        svg.defs aria-hidden="true" { defs {
+            circle #pass r="4.5" {}
+            path #fail d="M-4-4L4 4M4-4L-4 4" {}
+            path #odd d="M0-5L5 4H-5Z" {}
+            pattern #hatch width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" { path d="M3 0V6" {} }
+        } }
+    }
+}

@@ -1,0 +1,53 @@
+//! A sweep's measured points, its fit, and the cards that it meets.
+
+use super::chart::{Axis, Mark, Plane};
+use crate::plan::{Curve, Sweep, Target};
+use itertools::Itertools;
+use maud::{Markup, html};
+
+/// How far past the measured range the fit is drawn.
+const BEYOND: f64 = 2.0;
+const SEGMENTS: u32 = 24;
+
+pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
+    let curves = || sweep.curves.iter().map(|(_, curve)| curve);
+    let last = curves().map(Curve::last_value).max().unwrap_or(1) as f64;
+    let x = Axis::up_to([BEYOND * last]);
+    let highest =
+        curves().flat_map(|curve| curve.points.iter().map(|point| point.1).chain([curve.at(x.end)]));
+    let plane = Plane { x, y: Axis::up_to(highest) };
+    let stretch = |class, curve: &Curve, from: f64, to: f64| {
+        let values = (0..=SEGMENTS).map(|step| from + (to - from) * f64::from(step) / f64::from(SEGMENTS));
+        plane.line(
+            class,
+            values
+                .map(|value| (value, curve.at(value)))
+                .filter(|&(_, need)| (0.0..=plane.y.end).contains(&need)),
+        )
+    };
+    // Labels closer than this would overlap.
+    let cards = targets
+        .iter()
+        .filter(|target| target.usable as f64 <= plane.y.end)
+        .sorted_by_key(|target| target.usable);
+    let cards = cards.dedup_by(|lower, higher| ((higher.usable - lower.usable) as f64) < 0.09 * plane.y.end);
+    let contents = html! {
+        rect.unmeasured x=(x.across(last)) width=(x.across(x.end - last)) height="100%" {}
+        text.end x="100%" y="100%" dx="-6" dy="-8" { "not measured" }
+        @for card in cards { (plane.level(card.usable as f64, &card.short_name)) }
+        @for (card, curve) in &sweep.curves {
+            (stretch("capped", curve, curve.points[0].0 as f64, curve.last_value() as f64))
+            (stretch("free", curve, curve.last_value() as f64, x.end))
+            @for &(value, need) in &curve.points {
+                (Mark::Pass.at(&x.across(value as f64), &plane.y.down(need), format!("{value}: {need} MiB on {card}")))
+            }
+        }
+    };
+    html! {
+        figure {
+            figcaption { "The cap to ask for" }
+            (plane.draw((&sweep.parameter, "MiB"), "The cap to ask for, over the sweep", contents))
+            p.key { (Mark::Pass.key("measured")) span { i.swatch.capped {} "fit" } span { i.swatch.free {} "fit, outside the measured range" } }
+        }
+    }
+}

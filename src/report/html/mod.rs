@@ -1,0 +1,157 @@
+//! The report as one HTML file, with no script and nothing to fetch.
+
+mod bars;
+mod chart;
+mod growth;
+mod tables;
+mod trials;
+
+use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
+use crate::exit::Failure;
+use crate::grid::counted;
+use crate::plan::words::MATRIX_KEY;
+use crate::results::History;
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use std::collections::{HashMap, hash_map};
+
+/// Past these, a browser slows down and nobody reads on.
+const MOST_CHARTED_CASES: usize = 250;
+const MOST_CHARTED_SWEEPS: usize = 50;
+/// The others start folded.
+const OPEN_AT_FIRST: usize = 3;
+/// More than these scroll within a frame, and are printed only if they were opened.
+const MOST_IN_VIEW: usize = 16;
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+impl Report<'_> {
+    pub fn html(&self) -> anyhow::Result<String> {
+        let (headline, measured) = (crate::console::printable(&self.headline()), self.measured());
+        let sections = [
+            ("parts", "Where the memory goes", bars::parts(&measured)),
+            ("peak", "Minimum against peak", bars::minimum_against_peak(&measured)),
+            ("trials", "The trials", self.trials()?),
+            ("growth", "Growth", self.growth()),
+            ("fit", "What fits where", self.fit()),
+            ("paste", "Lines to paste", self.lines_to_paste.as_ref().map(|lines| html! { pre { (lines) } })),
+            (
+                "notes",
+                "How to read this",
+                Some(html! { (tables::list("notes", &self.notes())) (tables::table(&self.machines())) }),
+            ),
+        ];
+        let sections =
+            sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect_vec();
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    title { (headline) " · minvram" }
+                    style { (PreEscaped(include_str!("style.css"))) }
+                }
+                body {
+                    (chart::marks())
+                    header {
+                        div.masthead {
+                            span.brand { "minvram" }
+                            nav { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
+                        }
+                        h1 { (headline) }
+                        p.lead { (self.lead()) }
+                        @match &self.entries[..] {
+                            [only] if only.row.recommended_mib.is_some() => (tiles(only)),
+                            _ => {
+                                (tables::table(&self.answers()))
+                                @if !self.plan.demands.is_empty() { p.fine { (ANSWER_KEY) } }
+                            }
+                        }
+                        (tables::list("warnings", &self.warnings()))
+                    }
+                    main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
+                    footer { "Made by minvram " (env!("CARGO_PKG_VERSION")) ". Sizes are MiB." }
+                }
+            }
+        };
+        Ok(page.into_string())
+    }
+
+    fn trials(&self) -> Result<Option<Markup>, Failure> {
+        let (mut histories, mut cards, mut left_out) = (HashMap::new(), Vec::new(), 0);
+        for entry in &self.entries {
+            if cards.len() == MOST_CHARTED_CASES {
+                left_out += 1;
+                continue;
+            }
+            let history = match histories.entry(entry.run) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                new => new.or_insert(History::of(&self.runs[entry.run])?),
+            };
+            cards.extend(trials::charts(entry.row, history)?.map(|charts| (entry, charts)));
+        }
+        Ok((!cards.is_empty()).then(|| {
+            html! {
+                p.about { "Each mark is a real run of the whole program under one cap." }
+                div.cards.long[cards.len() > MOST_IN_VIEW] { @for (at, (Entry { row, label, .. }, charts)) in cards.iter().enumerate() {
+                    details.card open[at < OPEN_AT_FIRST] {
+                        summary { span.name { (label) } span.aside { (counted(row.trials.into(), "trial")) } }
+                        (charts)
+                    }
+                } }
+                @if left_out > 0 { p.about { (left_out) " more have no charts here. Choose among them with --case." } }
+            }
+        }))
+    }
+
+    fn growth(&self) -> Option<Markup> {
+        let sweeps = &self.plan.sweeps;
+        (!sweeps.is_empty()).then(|| {
+            html! {
+                div.cards.long[sweeps.len() > MOST_IN_VIEW] { @for (at, sweep) in sweeps.iter().take(MOST_CHARTED_SWEEPS).enumerate() {
+                    @let section = self.plan.sweep_section(sweep);
+                    details.card open[at < OPEN_AT_FIRST] {
+                        summary { span.name { (section.title) } }
+                        div.pair { (growth::chart(sweep, &self.plan.targets)) div { (tables::table(&section.grid)) } }
+                        @for note in &section.notes { p.about { (note) } }
+                    }
+                } }
+                @if sweeps.len() > MOST_CHARTED_SWEEPS {
+                    p.about { (sweeps.len() - MOST_CHARTED_SWEEPS) " more sweeps are left out. Choose among them with --case." }
+                }
+            }
+        })
+    }
+
+    fn fit(&self) -> Option<Markup> {
+        let plan = self.plan;
+        (!plan.demands.is_empty()).then(|| {
+            html! {
+                @if plan.demands.len() <= CASES_IN_FULL {
+                    @for (demand, fits) in plan.cases() { (tables::section(&plan.fit_section(demand, fits))) }
+                } @else {
+                    p.about { (MATRIX_KEY) }
+                    @for matrix in self.matrices() { div.matrix { (tables::table(&matrix)) } }
+                }
+                @if let Some(section) = plan.mix_section() { (tables::section(&section)) }
+            }
+        })
+    }
+}
+
+fn tiles(Entry { row, .. }: &Entry) -> Markup {
+    let tiles = [
+        ("Ask for", row.recommended_mib, "with a margin, above every failure"),
+        ("Minimum", row.minimum_mib, "the lowest cap that always passed"),
+        ("Peak", row.peak_mib, "taken when nothing limits it"),
+        ("Context", row.context_mib, "paid again by each replica"),
+    ];
+    html! {
+        dl.tiles {
+            @for (name, mib, remark) in tiles {
+                @if let Some(mib) = mib { div { dt { (name) } dd.figure { (mib) small { " MiB" } } dd { (remark) } } }
+            }
+        }
+    }
+}

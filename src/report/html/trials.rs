@@ -1,0 +1,161 @@
+//! One case's charts: its trials on the cap axis, its memory over time, and its run time against the cap.
+
+use super::chart::{Axis, Mark, Plane};
+use crate::cap::Method;
+use crate::exit::Failure;
+use crate::grid::counted;
+use crate::results::{History, PastTrial, Summary};
+use crate::size::Mib;
+use crate::trial::Outcome;
+use itertools::Itertools;
+use maud::{Markup, html};
+
+/// A chart is some 400 pixels wide.
+const MOMENTS: f64 = 200.0;
+
+/// `None` for a case with no trial under a cap.
+pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failure> {
+    let own = history
+        .trials(&row.case)
+        .iter()
+        .filter(|trial| trial.method == row.method && trial.outcome != Outcome::Stopped);
+    let own = own.filter(|trial| trial.gpu_index.is_none() || trial.gpu_index == row.gpu_index).collect_vec();
+    let capped = own.iter().filter_map(|&trial| Some((trial.cap_mib?, trial))).collect_vec();
+    if capped.is_empty() {
+        return Ok(None);
+    }
+    let passes = || own.iter().copied().filter(|trial| trial.outcome == Outcome::Pass);
+    let controls = || passes().filter(|trial| trial.cap_mib.is_none());
+    let at_minimum = passes().filter(|trial| {
+        trial.cap_mib.is_some() && (trial.cap_mib >= row.minimum_mib || row.method == Method::Fraction)
+    });
+    let (control, lowest) = (
+        controls().min_by_key(|trial| std::cmp::Reverse(trial.peak_mib)),
+        at_minimum.min_by_key(|trial| trial.cap_mib),
+    );
+    let mut timelines = Vec::new();
+    for trial in control.into_iter().chain(lowest) {
+        timelines.extend(Some((trial, history.timeline(trial)?)).filter(|(_, points)| !points.is_empty()));
+    }
+    let sizes = capped.iter().map(|&(cap, _)| cap).chain(row.recommended_mib).chain(row.peak_mib);
+    let caps = Axis::up_to(sizes.map(|mib| mib as f64));
+    let cap_title =
+        if row.method == Method::Fraction { "the framework's own limit, MiB" } else { "cap, MiB" };
+    Ok(Some(html! {
+        (cap_axis(row, &capped, caps, cap_title))
+        div.pair {
+            @if !timelines.is_empty() { (over_time(&timelines)) }
+            (run_time(&capped, controls().map(|trial| trial.wall_s).reduce(f64::min), caps, cap_title))
+        }
+    }))
+}
+
+fn mark(outcome: Outcome) -> Mark {
+    match outcome {
+        Outcome::Pass => Mark::Pass,
+        Outcome::TooSmall => Mark::Fail,
+        _ => Mark::Odd,
+    }
+}
+
+fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str) -> Markup {
+    let (windows, at) = (row.failing_windows(), |mib: Mib| axis.across((mib as f64).min(axis.end)));
+    let tallies = trials
+        .iter()
+        .map(|&(cap, trial)| (cap, mark(trial.outcome), trial.outcome.words()))
+        .sorted()
+        .dedup_with_count();
+    let flags = match row.method {
+        Method::Fraction => [("limit to set", row.framework_mib), ("", None)],
+        _ => [("minimum", row.minimum_mib), ("ask for", row.recommended_mib)],
+    };
+    // Both labels point to the side with room, and neither crosses the other's line.
+    let is_late = flags.iter().filter_map(|(_, mib)| *mib).any(|mib| mib as f64 > 0.6 * axis.end);
+    let tops = if is_late { [-6, -22] } else { [-22, -6] };
+    html! {
+        figure {
+            figcaption { "Each trial, by its cap" }
+            div.plot.strip { svg role="img" aria-label="The caps that passed and failed" {
+                @for &(from, to) in &windows {
+                    rect.window x=(at(from)) width=(at(to.min(axis.end as Mib).saturating_sub(from))) height="100%" {
+                        title { "fails from " (from) " to " (to) " MiB" }
+                    }
+                }
+                @for (name, y) in [("passed", "30%"), ("failed", "70%")] {
+                    line.rule x1="0" x2="100%" y1=(y) y2=(y) {} text.end x="-8" y=(y) dy="4" { (name) }
+                }
+                @for ((name, mib), top) in flags.into_iter().zip(tops) { @if let Some(mib) = mib {
+                    line.flag x1=(at(mib)) x2=(at(mib)) y1=(top - 10) y2="100%" {}
+                    text.label.end[is_late] x=(at(mib)) y=(top) dx=(if is_late { -5 } else { 5 }) { (name) " " tspan { (mib) } }
+                } }
+                @for (count, (cap, mark, words)) in tallies {
+                    (mark.at(&at(cap), if mark == Mark::Pass { "30%" } else { "70%" }, format!("{cap} MiB: {words}, {}", counted(count as u64, "trial"))))
+                }
+                (axis.along_the_bottom(title))
+            } }
+            p.key {
+                (Mark::Pass.key("passed")) (Mark::Fail.key("out of memory"))
+                @if trials.iter().any(|(_, trial)| mark(trial.outcome) == Mark::Odd) { (Mark::Odd.key("degraded, timed out or failed otherwise")) }
+                @if !windows.is_empty() {
+                    span { i.swatch.failing {} "fails above its minimum: " (windows.iter().map(|(from, to)| format!("{from} to {to}")).join(", ")) }
+                }
+            }
+        }
+    }
+}
+
+fn over_time(timelines: &[(&PastTrial, Vec<(f64, Mib)>)]) -> Markup {
+    let points = || timelines.iter().flat_map(|(_, points)| points);
+    let times = points().map(|point| point.0).chain(timelines.iter().map(|(trial, _)| trial.wall_s));
+    let plane = Plane { x: Axis::up_to(times), y: Axis::up_to(points().map(|point| point.1 as f64)) };
+    let class = |trial: &PastTrial| if trial.cap_mib.is_some() { "capped" } else { "free" };
+    let lines = html! { @for (trial, points) in timelines { (plane.line(class(trial), steps(points, plane.x.end, trial.wall_s))) } };
+    html! {
+        figure {
+            figcaption { "Memory over time" }
+            (plane.draw(("seconds", "MiB"), "Memory held during a run", lines))
+            p.key { @for (trial, _) in timelines { span {
+                i class={ "swatch " (class(trial)) } {}
+                (trial.cap_mib.map_or("with no cap".into(), |cap| format!("under {cap} MiB")))
+                @if let Some(peak) = trial.peak_mib { ", peak " (peak) }
+            } } }
+        }
+    }
+}
+
+/// A level holds until the next. Within one moment, only the highest and the last are kept.
+fn steps(points: &[(f64, Mib)], span: f64, end: f64) -> Vec<(f64, f64)> {
+    let moment = |point: &(f64, Mib)| (MOMENTS * point.0 / span) as u64;
+    let (mut line, mut level) = (vec![(0.0, 0.0)], 0.0);
+    for chunk in points.chunk_by(|left, right| moment(left) == moment(right)) {
+        let ((time, _), (_, last)) = (chunk[0], chunk[chunk.len() - 1]);
+        let highest = chunk.iter().map(|point| point.1).max().unwrap_or(last);
+        line.extend([(time, level), (time, highest as f64), (time, last as f64)]);
+        level = last as f64;
+    }
+    line.push((end.max(line[line.len() - 1].0), level));
+    line
+}
+
+fn run_time(trials: &[(Mib, &PastTrial)], control: Option<f64>, caps: Axis, cap_title: &str) -> Markup {
+    let plane = Plane {
+        x: caps,
+        y: Axis::up_to(trials.iter().map(|(_, trial)| trial.wall_s).chain(control).map(|it| 1.1 * it)),
+    };
+    let marks = html! {
+        @if let Some(seconds) = control { (plane.level(seconds, "")) }
+        @for (cap, trial) in trials {
+            (mark(trial.outcome).at(&caps.across(*cap as f64), &plane.y.down(trial.wall_s), format!("{cap} MiB: {:.1} s", trial.wall_s)))
+        }
+    };
+    html! {
+        figure {
+            figcaption { "Run time against cap" }
+            (plane.draw((cap_title, "s"), "Each trial's run time", marks))
+            p.key {
+                @if let Some(seconds) = control { span { i.swatch.level {} (format!("quickest with no cap, {seconds:.1} s")) } }
+                @if trials.iter().any(|(_, trial)| trial.copies > Some(1)) { span { "Trials side by side slow each other." } }
+            }
+        }
+    }
+}

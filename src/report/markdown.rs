@@ -1,0 +1,60 @@
+//! The report as Markdown: its tables, and no charts.
+
+use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
+use crate::grid::{Grid, cell};
+use crate::markdown::{block, list, text};
+use crate::plan::words::MATRIX_KEY;
+
+impl Report<'_> {
+    pub fn markdown(&self) -> String {
+        let mut parts = vec![format!("# {}\n", text(&self.headline())), text(&self.lead()) + "\n"];
+        let mut add = |title: &str, body: Vec<String>| {
+            if body.iter().any(|part| !part.is_empty()) {
+                parts.push(format!("## {title}\n"));
+                parts.extend(body);
+            }
+        };
+        let table = |grid: Grid| if grid.rows.is_empty() { String::new() } else { grid.markdown() };
+        let figures = |Entry { row, label, .. }: &Entry| {
+            let sizes =
+                [row.minimum_mib, row.peak_mib, row.context_mib, row.implicit_mib, row.allocations_mib];
+            let [minimum, peak, context, implicit, allocations] = sizes.map(cell);
+            [
+                label.clone(),
+                minimum,
+                peak,
+                context,
+                implicit,
+                allocations,
+                row.windows.replace(';', ", ").replace("..", " to "),
+            ]
+        };
+        let header = ["Case", "Minimum", "Peak", "Context", "Implicit", "Allocations", "Also fails at"];
+        let plan = self.plan;
+
+        add(
+            "The answer",
+            vec![
+                table(self.answers()),
+                if plan.demands.is_empty() { String::new() } else { format!("{ANSWER_KEY}\n") },
+            ],
+        );
+        add("Warnings", vec![list(&self.warnings())]);
+        add(
+            "Where the memory goes, in MiB",
+            vec![table(Grid::new(header, 1..6, self.measured().into_iter().map(figures)))],
+        );
+        add("Growth", plan.sweeps.iter().map(|sweep| plan.sweep_section(sweep).markdown(3)).collect());
+        let mut fits: Vec<_> = match plan.demands.len() {
+            ..=CASES_IN_FULL => {
+                plan.cases().map(|(demand, fits)| plan.fit_section(demand, fits).markdown(3)).collect()
+            }
+            _ => self.matrices().into_iter().map(table).chain([format!("{MATRIX_KEY}\n")]).collect(),
+        };
+        fits.extend(plan.mix_section().map(|section| section.markdown(3)));
+        add("What fits where", fits);
+        add("Lines to paste", self.lines_to_paste.iter().map(|lines| block(lines)).collect());
+        add("How to read this", vec![list(&self.notes()), table(self.machines())]);
+        parts.join("\n")
+    }
+}

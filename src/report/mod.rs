@@ -1,0 +1,225 @@
+//! Results and their plan as one page. This file has what the HTML and the Markdown both say.
+
+mod html;
+mod markdown;
+
+use crate::cap::Device;
+use crate::exit::Status;
+use crate::grid::{Grid, cell, counted};
+use crate::plan::words::warning_notes;
+use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
+use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, natural_order};
+use itertools::Itertools;
+
+/// With more cases, one table of counts takes the place of a table each.
+const CASES_IN_FULL: usize = 3;
+const CARDS_IN_A_MATRIX: usize = 9;
+const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over means measured on another \
+                          card. A ? means that the last replica on a card is too close to call.";
+
+pub struct Report<'a> {
+    runs: &'a [Run],
+    plan: &'a CapacityPlan,
+    /// Sorted by case.
+    entries: Vec<Entry<'a>>,
+    lines_to_paste: Option<String>,
+}
+
+/// One row of a summary.
+struct Entry<'a> {
+    row: &'a Summary,
+    /// The position of its run.
+    run: usize,
+    /// Its case, and where it ran if other rows have that case too.
+    label: String,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(runs: &'a [Run], plan: &'a CapacityPlan, choices: &PlanChoices) -> Self {
+        let rows = || {
+            runs.iter().enumerate().flat_map(|(run, Run { rows, .. })| rows.iter().map(move |row| (run, row)))
+        };
+        let rows_of = rows().map(|(_, row)| &row.case).counts();
+        let has_gpus = !plan.demands.is_empty();
+        let entry = |(run, row): (usize, &'a Summary)| {
+            let place = match (row.device, &row.gpu_name) {
+                (Device::Cpu, _) if has_gpus => " (host memory)".into(),
+                (_, Some(name)) if rows_of[&row.case] > 1 => {
+                    format!(" ({name}, GPU {})", cell(row.gpu_index))
+                }
+                _ => String::new(),
+            };
+            Entry { row, run, label: crate::console::printable(&(row.case.clone() + &place)) }
+        };
+        let entries =
+            rows().map(entry).sorted_by_cached_key(|entry| natural_order(&entry.row.case)).collect();
+        Self { runs, plan, entries, lines_to_paste: plan.emit(choices).map(|lines| lines.text) }
+    }
+
+    /// Those with a peak.
+    fn measured(&self) -> Vec<&Entry<'a>> {
+        self.entries
+            .iter()
+            .filter(|entry| entry.row.status == Status::Ok && entry.row.peak_mib.is_some())
+            .collect()
+    }
+
+    fn on_the_cpu(&self) -> impl Iterator<Item = &Summary> {
+        self.entries.iter().map(|entry| entry.row).filter(|row| row.device == Device::Cpu)
+    }
+
+    fn headline(&self) -> String {
+        let on_gpus = self.plan.demands.iter().filter_map(|demand| {
+            Some((&demand.case, demand.measurements.iter().map(|need| need.recommended).max()?))
+        });
+        let on_the_cpu = || self.on_the_cpu().filter_map(|row| Some((&row.case, row.minimum_mib?)));
+        let (needs, is_gpu) = match on_gpus.collect_vec() {
+            needs if needs.is_empty() => (on_the_cpu().collect(), false),
+            needs => (needs, true),
+        };
+        let size = match needs.iter().map(|(_, mib)| *mib).minmax().into_option() {
+            None => return "No case has an answer".into(),
+            Some((low, high)) if low == high => format!("{low} MiB"),
+            Some((low, high)) => format!("{low} to {high} MiB"),
+        };
+        match (&needs[..], is_gpu) {
+            ([(case, _)], true) => format!("Ask for {size} for {case}"),
+            (_, true) => format!("Ask for {size} for each of these {} cases", needs.len()),
+            ([(case, _)], false) => format!("{case} needs {size} of host memory"),
+            (_, false) => format!("These {} cases need {size} of host memory each", needs.len()),
+        }
+    }
+
+    /// The sentences under the headline.
+    fn lead(&self) -> String {
+        let cases = self.plan.cases().filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
+        let advice = match cases[..] {
+            [] => self.on_the_cpu().next().map(|_| HOST_MEMORY_NOTE.to_owned()),
+            [(demand, fits)] => Some(self.plan.advice(demand, fits)),
+            _ => Some(self.card_for_all(&cases)),
+        };
+        let lacking = self
+            .entries
+            .iter()
+            .filter(|it| it.row.recommended_mib.is_none())
+            .unique_by(|it| &it.row.case)
+            .count();
+        let lacking =
+            (lacking > 0).then(|| format!("There is no answer for {}.", counted(lacking as u64, "case")));
+        advice.into_iter().chain(lacking).join(" ")
+    }
+
+    fn card_for_all(&self, cases: &[(&Demand, &[Fit])]) -> String {
+        let all = |at: usize, test: fn(&Fit) -> bool| cases.iter().all(|(_, fits)| test(&fits[at]));
+        let sure = self
+            .plan
+            .targets
+            .iter()
+            .enumerate()
+            .filter(|&(at, _)| all(at, |fit| fit.verdict == Verdict::Fits));
+        let Some((at, target)) = sure.min_by_key(|(_, target)| target.usable) else {
+            return "None of these cards is sure to fit every one of them.".into();
+        };
+        let basis =
+            if all(at, |fit| fit.basis == Basis::Measured) { Basis::Measured } else { Basis::CarriedOver };
+        format!("The smallest card that fits each of them is the {} ({}).", target.name, basis.words())
+    }
+
+    /// Each case on its best card.
+    fn answers(&self) -> Grid {
+        let has_counts = self.plan.demands.iter().any(|demand| demand.replicas > 1);
+        let planned = self.plan.cases().map(|(demand, fits)| {
+            let best = self.plan.best(fits);
+            let ask = best.and_then(|(_, fit)| fit.need.as_ref()).map(|need| need.recommended);
+            let packing = best.and_then(|(_, fit)| fit.packing());
+            [
+                demand.case.clone(),
+                cell(ask.or(demand.measurements.iter().map(|need| need.recommended).max())),
+                cell(packing.map(|packing| packing.need).filter(|&need| Some(need) != ask)),
+                cell(best.map(|(_, fit)| fit.count(fit.packing()))),
+                cell(Some(demand.replicas).filter(|_| has_counts)),
+                cell(packing.map(|packing| packing.gpus_needed).filter(|&cards| has_counts || cards > 1)),
+                cell(best.and_then(|(target, fit)| fit.cost(target)).map(|cost| format!("{cost:.2}"))),
+                cell(best.map(|(target, _)| &target.short_name)),
+                cell(best.map(|(_, fit)| fit.basis.words())),
+                match best {
+                    Some((_, fit)) => fit.verdict.words().into(),
+                    None if demand.measurements.is_empty() => format!("not measured: {}", demand.lack),
+                    None => "does not fit any of these".into(),
+                },
+                demand.measurements.iter().flat_map(|need| &need.warnings).unique().join(", "),
+            ]
+        });
+        let on_the_cpu = self.on_the_cpu().map(|row| {
+            let mut cells: [String; 11] = Default::default();
+            (cells[0], cells[1], cells[7]) =
+                (row.case.clone(), cell(row.recommended_mib), "host memory".into());
+            cells[9] = if row.status == Status::Ok {
+                String::new()
+            } else {
+                format!("not measured: {}", row.status.words())
+            };
+            cells[10] = row.warning_codes().join(", ");
+            cells
+        });
+        let header = [
+            "Case",
+            "Ask for",
+            "If sharing",
+            "Per card",
+            "Replicas",
+            "Cards",
+            "Cost",
+            "On",
+            "Basis",
+            "Verdict",
+            "Warnings",
+        ];
+        Grid::new(header, 1..7, planned.chain(on_the_cpu))
+    }
+
+    fn matrices(&self) -> Vec<Grid> {
+        let count = self.plan.targets.len();
+        let width = count.div_ceil(count.div_ceil(CARDS_IN_A_MATRIX));
+        (0..count).step_by(width).map(|from| self.plan.matrix(from..count.min(from + width))).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        warning_notes(
+            self.entries
+                .iter()
+                .flat_map(|entry| entry.row.warning_codes().map(|code| (code, entry.row.case.as_str()))),
+        )
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let own = [
+            (
+                true,
+                "The minimum is the lowest cap under which every run passed. The cap to ask for adds a margin, above \
+                    any cap that failed. The peak is what a program takes when nothing limits it.",
+            ),
+            (self.on_the_cpu().next().is_some(), HOST_MEMORY_NOTE),
+            (self.entries.iter().any(|entry| !entry.row.runtime.is_empty()), CANDLE_NOTE),
+        ];
+        let own = own.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned());
+        own.chain(self.plan.notes().into_iter().filter(|_| !self.plan.demands.is_empty())).collect()
+    }
+
+    /// Where the figures were measured.
+    fn machines(&self) -> Grid {
+        let machine = |Entry { row, .. }: &Entry| {
+            let name = if row.device == Device::Cpu { Some("the CPU".into()) } else { row.gpu_name.clone() };
+            Some((name?, row.gpu_total_mib, row.driver_version.clone(), row.method.name()))
+        };
+        let rows =
+            self.entries.iter().filter_map(|entry| Some((machine(entry)?, entry.row))).into_group_map();
+        let rows = rows.into_iter().sorted_by(|left, right| left.0.cmp(&right.0)).map(
+            |((name, total, driver, method), rows)| {
+                let cases = rows.iter().unique_by(|row| &row.case).count();
+                [name, cell(total), cases.to_string(), driver, method.into()]
+            },
+        );
+        Grid::new(["Measured on", "Usable MiB", "Cases", "Driver", "Method"], 1..3, rows)
+    }
+}

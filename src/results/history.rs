@@ -1,0 +1,85 @@
+//! Reads a run's trials and timelines back, for charts.
+
+use super::Run;
+use super::records::plain_text;
+use crate::cap::Method;
+use crate::exit::Failure;
+use crate::sheet::Sheet;
+use crate::size::Mib;
+use crate::trial::Outcome;
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+
+const LARGEST_TRIALS_MIB: u64 = 512;
+const LARGEST_TIMELINE_MIB: u64 = 64;
+
+pub struct History {
+    folder: PathBuf,
+    by_case: HashMap<String, Vec<PastTrial>>,
+}
+
+#[derive(Deserialize)]
+pub struct PastTrial {
+    case: String,
+    pub method: Method,
+    pub gpu_index: Option<u32>,
+    pub cap_mib: Option<Mib>,
+    pub outcome: Outcome,
+    pub peak_mib: Option<Mib>,
+    pub wall_s: f64,
+    #[serde(default)]
+    timeline: String,
+    pub copies: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Sample {
+    time_s: f64,
+    gpu_index: Option<u32>,
+    held_mib: Mib,
+    high_mib: Mib,
+}
+
+impl History {
+    /// Empty for a folder that has only its summary.
+    pub fn of(run: &Run) -> Result<Self, Failure> {
+        let (path, mut by_case) = (run.trials_path(), HashMap::<_, Vec<_>>::new());
+        if path.is_file() {
+            Sheet::read(&path, LARGEST_TRIALS_MIB, "case")?.for_each(|row| {
+                // Without it, every trial would look like a control.
+                row.require(&["cap_mib"])?;
+                let mut trial: PastTrial = row.parse()?;
+                by_case
+                    .entry(plain_text(&std::mem::take(&mut trial.case)).to_owned())
+                    .or_default()
+                    .push(trial);
+                Ok(())
+            })?;
+        }
+        Ok(Self { folder: path.with_file_name(""), by_case })
+    }
+
+    pub fn trials(&self, case: &str) -> &[PastTrial] {
+        self.by_case.get(case).map_or(&[], Vec::as_slice)
+    }
+
+    /// Seconds and MiB, with each spike before the level that followed it. Empty if the file is gone.
+    pub fn timeline(&self, trial: &PastTrial) -> Result<Vec<(f64, Mib)>, Failure> {
+        let (path, mut points) = (self.folder.join(&trial.timeline), Vec::new());
+        // A folder from somebody else must not name a file outside it.
+        let is_within =
+            Path::new(&trial.timeline).components().all(|part| matches!(part, Component::Normal(_)));
+        // A trial that was killed leaves an empty file.
+        if is_within && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            Sheet::read(&path, LARGEST_TIMELINE_MIB, "time_s")?.for_each(|row| {
+                let Sample { time_s, gpu_index, held_mib, high_mib } = row.parse()?;
+                if gpu_index == trial.gpu_index {
+                    points.extend([(time_s, high_mib), (time_s, held_mib)]);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(points)
+    }
+}

@@ -1,0 +1,186 @@
+//! One cell, read as the type that its column has.
+
+use crate::console::printable;
+use regex::Regex;
+use serde::de::value::Error;
+use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
+use std::borrow::Cow;
+
+/// No figure is larger, and sums of these cannot overflow.
+const LARGEST: f64 = u32::MAX as f64;
+const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+pub struct Cell<'a> {
+    pub column: &'a str,
+    pub text: &'a str,
+    pub mark: DecimalMark,
+}
+
+impl DecimalMark {
+    /// It decides only numbers such as 1,642, which could be either.
+    pub fn of(text: &str, delimiter: u8) -> Self {
+        let edge = if delimiter == b',' { "\"" } else { "[;\t|\r\n\"]" };
+        let decimal = Regex::new(&format!("{edge}(0,[0-9]+|[0-9.]+,([0-9]{{1,2}}|[0-9]{{4,}})){edge}"));
+        if decimal.is_ok_and(|decimal| decimal.is_match(text)) { Self::Comma } else { Self::Point }
+    }
+}
+
+impl Cell<'_> {
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        let start: String = printable(self.text).chars().take(60).collect();
+        Error::custom(format!("{}: {start:?} {cause}", self.column))
+    }
+
+    /// With no marks between thousands, and a decimal point.
+    fn plain(&self, is_whole: bool) -> Result<Cow<'_, str>, Error> {
+        if self.text.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Ok(self.text.into());
+        }
+        let text = self.text.trim_start_matches('\'');
+        let Some(last) = text.rfind(['.', ',']) else {
+            return self.ungrouped(text).map(Cow::from);
+        };
+        let (before, mark, after) = (&text[..last], &text[last..=last], &text[last + 1..]);
+        let could_group = after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
+        let is_the_decimal_mark = (mark == ",") == (self.mark == DecimalMark::Comma);
+        if could_group && is_whole && after == "000" && is_the_decimal_mark {
+            return Err(self.error(format!("could be {before} or {before}000: save it with no separator")));
+        }
+        if before.contains(mark) || (could_group && (is_whole || !is_the_decimal_mark)) {
+            return self.ungrouped(text).map(Cow::from);
+        }
+        Ok(format!("{}.{after}", self.ungrouped(before)?).into())
+    }
+
+    fn ungrouped(&self, digits: &str) -> Result<String, Error> {
+        let groups = || digits.split(|mark| GROUP_MARKS.contains(&mark) || mark == '.' || mark == ',');
+        if groups().skip(1).all(|group| group.len() == 3) {
+            Ok(groups().collect())
+        } else {
+            Err(self.error("is no number"))
+        }
+    }
+
+    fn number(&self, is_whole: bool) -> Result<f64, Error> {
+        if let Some(percent) = self.text.strip_suffix('%').filter(|_| !is_whole) {
+            return Ok(Cell { text: percent.trim_end_matches(['%', ' ', '\u{a0}']), ..*self }
+                .number(false)?
+                / 100.0);
+        }
+        match self.plain(is_whole)?.parse::<f64>() {
+            Ok(number) if !(0.0..=LARGEST).contains(&number) => Err(self.error("is out of range")),
+            Ok(number) if is_whole && number.fract() != 0.0 => Err(self.error("is no whole number")),
+            Ok(number) => Ok(number),
+            Err(_) => Err(self.error("is no number")),
+        }
+    }
+}
+
+impl<'de> IntoDeserializer<'de> for Cell<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_str(self.text)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.text.is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_u64(visitor)
+    }
+
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_u64(self.number(true)? as u64)
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_f64(self.number(false)?)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        words: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        match words.iter().find(|word| word.eq_ignore_ascii_case(self.text)) {
+            Some(word) => visitor.visit_enum(word.into_deserializer()),
+            None => Err(self.error(format!("is none of {}", words.join(", ")))),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 f32 char str string bytes byte_buf unit unit_struct newtype_struct seq tuple
+        tuple_struct map struct identifier ignored_any
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DecimalMark::{Comma, Point};
+    use super::*;
+
+    fn read(text: &str, mark: DecimalMark, is_whole: bool) -> Result<f64, String> {
+        Cell { column: "c", text, mark }.number(is_whole).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_whole_number_reads_the_same_in_every_locale() {
+        for text in [
+            "1642",
+            "1,642",
+            "1.642",
+            "1 642",
+            "1'642",
+            "1642.0",
+            "1642,00",
+            "1.642,00",
+            "1,642.00",
+            "1.642E+03",
+        ] {
+            assert_eq!(
+                [read(text, Point, true), read(text, Comma, true)],
+                [Ok(1642.0), Ok(1642.0)],
+                "{text}"
+            );
+        }
+        assert_eq!([read("2,000", Point, true), read("2.000", Comma, true)], [Ok(2000.0), Ok(2000.0)]);
+    }
+
+    #[test]
+    fn the_files_own_mark_decides_a_decimal() {
+        assert_eq!([read("8,753", Comma, false), read("8,753", Point, false)], [Ok(8.753), Ok(8753.0)]);
+        assert_eq!([read("0,125", Point, false), read("12,5 %", Comma, false)], [Ok(0.125), Ok(0.125)]);
+    }
+
+    #[test]
+    fn what_is_doubtful_is_refused() {
+        let causes = [
+            ("900.000", "900 or 900000"),
+            ("16.5", "no whole"),
+            ("1,6,42", "no number"),
+            ("-3", "range"),
+            ("inf", "range"),
+            ("é.é", "no number"),
+        ];
+        for (text, cause) in causes {
+            assert!(read(text, Point, true).unwrap_err().contains(cause), "{text}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Reads a CSV file that may have been through a spreadsheet.
+
+mod cell;
+
+use crate::exit::Failure;
+use crate::text_file::{self, Place};
+use cell::{Cell, DecimalMark};
+use csv::StringRecord;
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
+use std::path::Path;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const MOST_TITLE_ROWS: usize = 50;
+
+pub struct Sheet {
+    name: String,
+    text: String,
+    delimiter: u8,
+    /// In lower case.
+    header: Vec<String>,
+    header_at: usize,
+}
+
+pub struct Row<'a> {
+    sheet: &'a Sheet,
+    record: &'a StringRecord,
+    mark: DecimalMark,
+}
+
+impl Sheet {
+    /// The header is the first row that has the column `key`.
+    pub fn read(path: &Path, largest_mib: u64, key: &str) -> Result<Self, Failure> {
+        Self::parse(path.display().to_string(), text_file::read(path, largest_mib)?, key)
+    }
+
+    pub fn parse(name: String, text: String, key: &str) -> Result<Self, Failure> {
+        // Line numbers count only these.
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
+        let header_with = |delimiter| {
+            let rows = reader(&text, delimiter).into_records().take(MOST_TITLE_ROWS).map_while(Result::ok);
+            let mut names = rows.map(|row| row.iter().map(column_name).collect_vec()).enumerate();
+            let (at, header) =
+                names.find(|(_, names)| names.len() > 1 && names.iter().any(|name| name == key))?;
+            Some((delimiter, at, header))
+        };
+        match DELIMITERS.into_iter().find_map(header_with) {
+            Some((delimiter, header_at, header)) => Ok(Self { name, text, delimiter, header, header_at }),
+            None if text.trim().is_empty() => Err(Place::new(&name, 1).error("it is empty")),
+            None => Err(Place::new(&name, 1).error(format!(
+                "there is no {key} column: one of the first {MOST_TITLE_ROWS} rows must be the header"
+            ))),
+        }
+    }
+
+    /// Gives `take` each row under the header that is neither empty nor the header again.
+    pub fn for_each(&self, mut take: impl FnMut(Row) -> Result<(), Failure>) -> Result<(), Failure> {
+        let mark = DecimalMark::of(&self.text, self.delimiter);
+        let (mut reader, mut record) = (reader(&self.text, self.delimiter), StringRecord::new());
+        for index in 0.. {
+            if !reader.read_record(&mut record).map_err(|error| Place::new(&self.name, 1).error(error))? {
+                break;
+            }
+            let is_header =
+                || record.iter().map(column_name).zip(&self.header).all(|(cell, name)| cell == *name);
+            if index <= self.header_at || record.iter().all(|cell| cell.trim().is_empty()) || is_header() {
+                continue;
+            }
+            let row = Row { sheet: self, record: &record, mark };
+            let (cells, columns) = (record.len(), self.header.len());
+            let ends_the_file =
+                reader.position().byte() == self.text.len() as u64 && !self.text.ends_with('\n');
+            if cells < columns && ends_the_file {
+                return Err(row.place().error(format!("the file is cut short: {cells} of {columns} cells")));
+            }
+            if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
+                return Err(row
+                    .place()
+                    .error(format!("{cells} cells under {columns} columns: one may lack its quotes")));
+            }
+            take(row)?;
+        }
+        Ok(())
+    }
+}
+
+impl Row<'_> {
+    pub fn place(&self) -> Place {
+        // The position is where the reader stood, before any blank lines.
+        let (line, byte) =
+            self.record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
+        let blanks = self.sheet.text.bytes().skip(byte).take_while(|byte| b"\r\n".contains(byte));
+        Place::new(&self.sheet.name, line + blanks.filter(|&byte| byte == b'\n').count())
+    }
+
+    pub fn require(&self, columns: &[&str]) -> Result<(), Failure> {
+        match columns.iter().find(|column| !self.sheet.header.iter().any(|name| name == *column)) {
+            Some(column) => {
+                Err(Place::new(&self.sheet.name, 1).error(format!("there is no {column} column")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Columns are found by name, and others are passed over.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        let cells = self.sheet.header.iter().enumerate().map(|(index, column)| {
+            let text = self.record.get(index).unwrap_or_default().trim();
+            (column.as_str(), Cell { column, text, mark: self.mark })
+        });
+        T::deserialize(MapDeserializer::new(cells))
+            .map_err(|error| self.place().error(error.to_string().replace(" field `", " column `")))
+    }
+}
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes())
+}
+
+fn column_name(cell: &str) -> String {
+    // Files that were joined have a byte-order mark before each header.
+    cell.trim_start_matches('\u{feff}').trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_")
+}

@@ -1,0 +1,77 @@
+//! Runs copies of a workload at the same time, within one cap.
+
+use super::shared::LedgerFile;
+use super::watch::Watch;
+use super::{Counts, Evidence, Runner, Trial};
+use crate::cap::CapMethod;
+use crate::exit::Failure;
+use crate::size::{Mib, held_mib};
+use anyhow::{Context, Result, anyhow};
+use itertools::Itertools;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+pub struct Copies {
+    /// Only their endings and problems are their own.
+    pub each: Vec<Evidence>,
+    /// Of them all.
+    pub counts: Counts,
+    /// One for each GPU that they used.
+    pub gpus: Vec<SharedGpu>,
+    /// Why the run says nothing about its cap.
+    pub problem: Option<Failure>,
+}
+
+pub struct SharedGpu {
+    pub index: u32,
+    /// The most that they held at one moment.
+    pub peak: Mib,
+    /// Each copy's own.
+    pub peaks: Vec<Mib>,
+    pub is_by_card: bool,
+}
+
+impl Runner<'_> {
+    /// The first copy to fail stops the others.
+    pub fn run_copies(
+        &self,
+        method: &mut dyn CapMethod,
+        cap: Mib,
+        count: usize,
+        timeout: Option<Duration>,
+    ) -> Result<Copies> {
+        let terms = method.impose(Some(cap))?;
+        let file = LedgerFile::new(&terms, &self.machine.cards)?;
+        let (mut watch, has_failed) = (Watch::new(self.machine, &file, &terms), AtomicBool::new(false));
+        let run = |copy| {
+            let trial =
+                Trial { timeout, is_unwanted: Some(&has_failed), is_in_a_crowd: true, ..Trial::default() };
+            let evidence = self.run_in(&file, copy, &terms, trial);
+            has_failed.fetch_or(!evidence.as_ref().is_ok_and(Evidence::has_succeeded), Relaxed);
+            evidence
+        };
+        let mut each: Vec<_> = thread::scope(|scope| {
+            let start = |copy| thread::Builder::new().spawn_scoped(scope, move || run(copy));
+            let threads = (1..=count as u64).map(start).collect_vec();
+            let join = |thread: std::io::Result<thread::ScopedJoinHandle<_>>| {
+                thread
+                    .context("cannot start a copy's thread")?
+                    .join()
+                    .map_err(|_| anyhow!("a copy's thread died"))?
+            };
+            threads.into_iter().map(join).try_collect::<Evidence, _, anyhow::Error>()
+        })?;
+        watch.await_memory()?;
+        each.first_mut().map(|first| first.confirm_cap(method)).transpose()?;
+        let used = (0..).zip(&file.ledger.accounts).filter(|(_, account)| account.peak.get() > 0);
+        let gpus = used.map(|(index, account)| SharedGpu {
+            index,
+            peak: held_mib(account.peak.get()),
+            peaks: account.copy_peaks.iter().take(count).map(|peak| held_mib(peak.get())).collect(),
+            is_by_card: account.is_by_card.get() != 0,
+        });
+        let problem = each.iter().find_map(|copy| copy.problem.clone()).or(watch.problem);
+        Ok(Copies { each, counts: Counts::of(&file.ledger), gpus: gpus.collect(), problem })
+    }
+}
