@@ -173,7 +173,7 @@ pub struct ReportArguments {
     #[arg(long, value_name = "FILE")]
     pub markdown: Option<PathBuf>,
     /// Print the rows as JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "emit")]
     pub json: bool,
     #[command(flatten)]
     pub plan: PlanChoices,

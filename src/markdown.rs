@@ -17,9 +17,13 @@ pub fn text(text: &str) -> String {
     let is_plain = |word: &str| PLAIN.is_match(word) && !word.to_lowercase().contains("www.");
     let text = printable(text);
     let runs = text.split(' ').chunk_by(|word| is_plain(word));
-    runs.into_iter()
-        .map(|(is_plain, mut words)| if is_plain { words.join(" ") } else { code(&words.join(" ")) })
-        .join(" ")
+    let run = |is_plain, words: String| match words.trim_end_matches([',', '.', ';']) {
+        _ if is_plain => words,
+        // A plus starts a list only at the start of a line.
+        "+" if !text.trim_start().starts_with('+') => words,
+        inner => code(inner) + &words[inner.len()..],
+    };
+    runs.into_iter().map(|(is_plain, mut words)| run(is_plain, words.join(" "))).join(" ")
 }
 
 pub fn list(items: &[String]) -> String {

@@ -29,7 +29,7 @@ impl Output {
             Failure::BadInput(format!("cannot write {}: {cause}", path.display()))
         };
         for path in paths {
-            if inputs.iter().any(|input| is_same_file(input, path)) {
+            if inputs.iter().any(|input| is_same_file(input, path) || holds(input, path)) {
                 return Err(cannot(path, &"it is one of this run's inputs"));
             }
             // As when the flag's own value was forgotten.
@@ -99,6 +99,10 @@ fn make_parent(path: &Path) -> io::Result<()> {
 
 fn is_a_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
+}
+
+fn holds(folder: &Path, file: &Path) -> bool {
+    folder.canonicalize().is_ok_and(|folder| file.canonicalize().is_ok_and(|file| file.starts_with(folder)))
 }
 
 /// Also where neither exists yet.

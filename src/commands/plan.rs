@@ -28,10 +28,7 @@ pub fn read(folders: &[PathBuf], choices: &PlanChoices) -> Result<Vec<Run>, Fail
 
 /// What no output may replace.
 pub fn inputs(runs: &[Run], choices: &PlanChoices) -> Vec<PathBuf> {
-    runs.iter()
-        .flat_map(|run| [run.path.clone(), run.trials_path()])
-        .chain(choices.catalogue.catalogue.clone())
-        .collect()
+    runs.iter().flat_map(Run::files).chain(choices.catalogue.catalogue.clone()).collect()
 }
 
 /// Refuses results that give nothing to plan with.

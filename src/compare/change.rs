@@ -28,6 +28,7 @@ pub struct Change {
     pub a_minimum_mib: Option<Mib>,
     pub b_minimum_mib: Option<Mib>,
     pub minimum_change_mib: Option<i64>,
+    pub safe_change_mib: Option<i64>,
     pub peak_change_mib: Option<i64>,
     pub context_change_mib: Option<i64>,
     pub implicit_change_mib: Option<i64>,
@@ -57,6 +58,7 @@ impl Change {
         let spread = side(before).zip(side(after)).and_then(|sides| noise_between(sides.into()));
         let mut change = Self {
             minimum_change_mib: change(|row| row.minimum_mib),
+            safe_change_mib: change(|row| row.safe_mib),
             peak_change_mib: change(|row| row.peak_mib),
             context_change_mib: change(|row| row.context_mib),
             implicit_change_mib: change(|row| row.implicit_mib),
@@ -69,10 +71,16 @@ impl Change {
     }
 
     fn judge(&self, sides: [&Summary; 2], spread: Option<f64>) -> Verdict {
-        let changes = [self.minimum_change_mib, self.peak_change_mib];
+        let caps = [self.minimum_change_mib, self.safe_change_mib];
+        let parts = [self.context_change_mib, self.implicit_change_mib, self.allocations_change_mib];
+        let largest = |changes: &[Option<i64>]| {
+            changes.iter().flatten().map(|change| change.abs() as f64).fold(0.0, f64::max)
+        };
         let spread = match spread {
-            _ if changes == [None, None] => return Verdict::NotComparable,
-            _ if changes.into_iter().flatten().all(|change| change == 0) => return Verdict::Same,
+            _ if self.minimum_change_mib.or(self.peak_change_mib).is_none() => return Verdict::NotComparable,
+            _ if largest(&caps) + largest(&parts) + largest(&[self.peak_change_mib]) == 0.0 => {
+                return Verdict::Same;
+            }
             None => return Verdict::SpreadUnknown,
             Some(spread) => spread,
         };
@@ -82,8 +90,13 @@ impl Change {
         let follows_the_peak = sides.iter().any(|row| row.minimum_mib.map(|mib| mib as f64) >= mean(row));
         let unsteady = sides.iter().filter_map(|row| row.unsteady_mib).max().unwrap_or(0) as f64;
         let noise = if follows_the_peak { unsteady.max(spread) } else { unsteady };
-        let minimum_has_moved = self.minimum_change_mib.is_some_and(|change| change.abs() as f64 > noise);
-        if peak_has_moved || minimum_has_moved { Verdict::ExceedsSpread } else { Verdict::WithinSpread }
+        // What one part gained and another lost does not show in the peak.
+        let shifted = largest(&parts) - largest(&[self.peak_change_mib]);
+        if peak_has_moved || largest(&caps) > noise || shifted > spread {
+            Verdict::ExceedsSpread
+        } else {
+            Verdict::WithinSpread
+        }
     }
 
     pub fn words(&self) -> String {

@@ -66,6 +66,9 @@ impl Comparison {
                 cell(change.a_minimum_mib),
                 cell(change.b_minimum_mib),
                 signed(change.minimum_change_mib),
+                signed(
+                    change.safe_change_mib.filter(|_| change.safe_change_mib != change.minimum_change_mib),
+                ),
                 signed(change.peak_change_mib),
                 signed(change.context_change_mib),
                 signed(change.implicit_change_mib),
@@ -78,13 +81,14 @@ impl Comparison {
             "Minimum A",
             "Minimum B",
             "Change",
+            "Safe cap",
             "Peak",
             "Context",
             "Implicit",
             "Allocations",
             "Verdict",
         ];
-        let mut paragraphs = vec![Grid::new(header, 1..8, self.changes.iter().map(row)).text()];
+        let mut paragraphs = vec![Grid::new(header, 1..9, self.changes.iter().map(row)).text()];
         paragraphs.push(
             "Context, implicit and the program's own allocations are the parts of the peak's change.".into(),
         );

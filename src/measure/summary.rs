@@ -26,6 +26,7 @@ fn of_case(case: &Case, status: Status) -> Summary {
         device: case.options.method.device(),
         repeats: case.options.repeats,
         search: Some(case.options.search),
+        max_mib: case.options.max,
         ..Summary::default()
     }
 }

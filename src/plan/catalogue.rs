@@ -164,22 +164,19 @@ impl Catalogue {
     }
 
     /// Notes a card that results were measured on, with the total that CUDA reported there.
-    pub fn add_measured(&mut self, name: &str, total: Option<Mib>) {
-        match (self.0.iter_mut().find(|target| target.slice.is_none() && target.is_called(name)), total) {
-            (Some(card), total) => {
-                card.is_usual = true;
-                // Far apart, it is a card with the same chip and other memory.
-                let is_better = |&total: &Mib| {
-                    total.abs_diff(card.usable) < card.usable / 10
-                        && (total < card.usable || card.sizing == Sizing::Allowance)
-                };
-                if let Some(total) = total.filter(is_better) {
-                    (card.usable, card.sizing) = (total, Sizing::Measured);
-                }
+    pub fn add_measured(&mut self, name: &str, total: Mib) {
+        let is_alike =
+            |card: &&mut Target| card.is_the_card(name) && total.abs_diff(card.usable) < card.usable / 10;
+        if let Some(card) = self.0.iter_mut().find(is_alike) {
+            card.is_usual = true;
+            if total < card.usable || card.sizing == Sizing::Allowance {
+                (card.usable, card.sizing) = (total, Sizing::Measured);
             }
-            (None, Some(total)) => self.0.push(Target::new(name, None, total, Sizing::Measured)),
-            (None, None) => {}
+            return;
         }
+        // The same chip is sold with other amounts of memory.
+        let short_name = self.card(name).map(|namesake| format!("{}-{total}mib", namesake.short_name));
+        self.0.push(Target::new(name, short_name, total, Sizing::Measured));
     }
 
     pub fn set_price(&mut self, name: &str, price: f64) -> Result<(), Failure> {
@@ -264,7 +261,7 @@ impl Target {
 
     /// Whether a figure from the card `name` is its own. A slice has fewer processors, and so another context.
     pub fn is_the_card(&self, name: &str) -> bool {
-        self.sizing == Sizing::Cap || (self.slice.is_none() && self.is_called(name))
+        self.slice.is_none() && self.is_called(name)
     }
 }
 
@@ -280,7 +277,7 @@ fn words(name: &str) -> Vec<String> {
     all.filter(|word| !["nvidia", "tesla", "geforce"].contains(&word.as_str())).collect()
 }
 
-fn spelling(name: &str) -> String {
+pub fn spelling(name: &str) -> String {
     words(name).concat()
 }
 

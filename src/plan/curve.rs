@@ -4,8 +4,9 @@ use statrs::statistics::Statistics;
 
 /// A parameter is never taken past this many times its largest measured value.
 pub const FURTHEST: u64 = 1000;
-/// A line that misses by less than this share of the highest need is good enough.
+/// A line is good enough if it misses by less than this share of the rise, or by a few pages.
 const CLOSE: f64 = 0.01;
+const PAGES_MIB: f64 = 8.0;
 
 pub struct Curve {
     /// Values and needs, in order, with three values or more.
@@ -32,9 +33,13 @@ impl Curve {
         };
         let straight = curve([need_line[0], need_line[1], 0.0]);
         let bent = curve([need_line[0] - bend * square_line[0], need_line[1] - bend * square_line[1], bend]);
-        let is_better =
-            bend > 0.0 && straight.error > CLOSE * Statistics::max(&ys) && 2.0 * bent.error < straight.error;
-        if points.len() > 3 && is_better { bent } else { straight }
+        let is_close = straight.error <= PAGES_MIB.max(CLOSE * (Statistics::max(&ys) - Statistics::min(&ys)));
+        match bend > 0.0 && !is_close && 2.0 * bent.error < straight.error {
+            false => straight,
+            // A parabola passes through any three points, so its own miss says nothing.
+            true if points.len() == 3 => Self { error: straight.error, ..bent },
+            true => bent,
+        }
     }
 
     pub fn at(&self, x: f64) -> f64 {
@@ -48,6 +53,11 @@ impl Curve {
     /// Whether the need rose by more than the fit's error.
     pub fn grows(&self) -> bool {
         self.at(self.last_value() as f64) - self.at(self.points[0].0 as f64) > (2.0 * self.error).max(4.0)
+    }
+
+    /// As over a number of GPUs or threads, where no value is the largest.
+    pub fn falls(&self) -> bool {
+        self.points[0].1 - self.points[self.points.len() - 1].1 > PAGES_MIB
     }
 
     /// The largest value whose need is within `room`. It never contradicts a measured one, and never goes under them.
@@ -100,6 +110,13 @@ mod tests {
         let need = |x: f64| 16_000.0 + 0.125 * x + x * x / 4096.0;
         let largest = curve(&[512, 1024, 2048, 4096], need).largest_within(81_079.0).unwrap() as f64;
         assert!(need(largest) <= 81_079.0 && need(largest + 1.0) > 81_079.0);
+    }
+
+    #[test]
+    fn a_bend_counts_with_three_values_and_beside_large_weights() {
+        let need = |x: f64| 60_000.0 + x * x / 4096.0;
+        let largest = curve(&[512, 1024, 2048], need).largest_within(81_079.0).unwrap() as f64;
+        assert!((80_000.0..=81_079.0).contains(&need(largest)));
     }
 
     #[test]

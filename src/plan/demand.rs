@@ -1,6 +1,6 @@
 //! What each case asks of a card, from its rows in any number of results folders.
 
-use super::Target;
+use super::{Sizing, Target};
 use crate::cap::Device;
 use crate::exit::Status;
 use crate::results::{Run, Summary, natural_order};
@@ -12,8 +12,8 @@ pub struct Demand {
     pub case: String,
     pub replicas: u64,
     pub measurements: Vec<Need>,
-    /// The cards that it was too large for.
-    pub too_large_for: Vec<String>,
+    /// Each card on which it ran out of memory, and the MiB that it had there.
+    failures: Vec<(String, Mib)>,
     /// Why there is no measurement, if there is none.
     pub lack: &'static str,
 }
@@ -23,6 +23,8 @@ pub struct Demand {
 pub struct Need {
     /// The models of card that it was measured on.
     pub cards: Vec<String>,
+    /// The smallest of those.
+    card_size: Mib,
     pub gpus: u64,
     pub minimum: Mib,
     /// Enough where it is alone, or is held to it.
@@ -54,6 +56,9 @@ impl Demand {
             false => rows.iter().filter_map(|&row| Need::across(&[row])).collect(),
         };
         let too_large = rows.iter().filter(|(_, row)| row.status == Status::DoesNotFit);
+        let failure = |row: &Summary| {
+            Some((row.gpu_name.clone()?, row.gpu_total_mib?.min(row.max_mib.unwrap_or(Mib::MAX))))
+        };
         Self {
             case: case.into(),
             replicas: 1,
@@ -61,9 +66,10 @@ impl Demand {
                 .into_iter()
                 .flat_map(|(_, rows)| together(rows.map(|(_, row)| *row).collect()))
                 .collect(),
-            too_large_for: too_large.filter_map(|(_, row)| row.gpu_name.clone()).unique().collect(),
+            failures: too_large.filter_map(|(_, row)| failure(row)).collect(),
             lack: match rows[0].1.status {
                 Status::Ok => "it has no recommended cap, as after a check: measure it with find",
+                Status::DoesNotFit => "it ran out of memory",
                 status => status.words(),
             },
         }
@@ -71,14 +77,27 @@ impl Demand {
 
     /// The most that was measured on `target` itself (then `true`), or else on any card.
     pub fn on(&self, target: &Target) -> Option<(Need, bool)> {
-        let is_own = |need: &&Need| need.cards.iter().all(|card| target.is_the_card(card));
-        let has_own = self.measurements.iter().any(|need| is_own(&need));
-        let needs = self.measurements.iter().filter(|need| is_own(need) || !has_own);
+        let has_own = self.measurements.iter().any(|need| need.is_from(target));
+        let needs = self.measurements.iter().filter(|need| need.is_from(target) || !has_own);
         Some((needs.map(|need| need.scaled_to(target.usable)).reduce(Need::max)?, has_own))
+    }
+
+    /// Whether it ran out of memory with as much as `target` has, and if so, whether on that very card.
+    pub fn failure_within(&self, target: &Target) -> Option<bool> {
+        let as_large = self.failures.iter().filter(|(_, room)| !is_larger(target.usable, *room));
+        as_large.map(|(card, _)| target.is_the_card(card)).max()
     }
 }
 
 impl Need {
+    /// A bare size is a cap on the card that was measured, if that is large enough.
+    pub fn is_from(&self, target: &Target) -> bool {
+        match target.sizing {
+            Sizing::Cap => target.usable <= self.card_size,
+            _ => self.cards.iter().all(|card| target.is_the_card(card)),
+        }
+    }
+
     fn across(rows: &[&Summary]) -> Option<Self> {
         let needs: Option<Vec<_>> = rows.iter().map(|row| Self::of(row)).collect();
         Some(Self { gpus: rows.len() as u64, ..needs?.into_iter().reduce(Self::max)? })
@@ -100,18 +119,18 @@ impl Need {
             |&total: &Mib| has("adapted") || peak.is_some_and(|peak| peak > recommended.max(total / 2));
         Some(Self {
             cards: vec![row.gpu_name.clone().unwrap_or("an unnamed card".into())],
+            card_size: row.gpu_total_mib.unwrap_or(0),
             gpus: 1,
             minimum: minimum + shortfall,
             recommended,
-            shared: peak.map(|peak| (peak + margin).max(recommended)),
+            shared: peak.map(|peak| (peak + shortfall + margin).max(recommended)),
             sized_to: row.gpu_total_mib.filter(takes_a_share),
             warnings,
         })
     }
 
     fn scaled_to(&self, usable: Mib) -> Self {
-        // A card's usable memory differs a little between drivers.
-        let scale = |mib: Mib| match self.sized_to.filter(|&total| usable > total + total / 50) {
+        let scale = |mib: Mib| match self.sized_to.filter(|&total| is_larger(usable, total)) {
             Some(total) => (mib as f64 * usable as f64 / total as f64).ceil() as Mib,
             None => mib,
         };
@@ -121,6 +140,7 @@ impl Need {
     fn max(self, other: Self) -> Self {
         Self {
             cards: self.cards.into_iter().chain(other.cards).unique().collect(),
+            card_size: self.card_size.min(other.card_size),
             gpus: self.gpus.max(other.gpus),
             minimum: self.minimum.max(other.minimum),
             recommended: self.recommended.max(other.recommended),
@@ -129,4 +149,9 @@ impl Need {
             warnings: self.warnings.into_iter().chain(other.warnings).unique().collect(),
         }
     }
+}
+
+/// By more than one card's usable memory differs between drivers.
+fn is_larger(size: Mib, other: Mib) -> bool {
+    size > other + other / 50
 }

@@ -2,6 +2,7 @@
 
 use super::choices::Scheduler;
 use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Target, Verdict};
+use crate::grid::cell;
 use itertools::Itertools;
 
 /// HAMi's `deviceSplitCount`, unless a site has changed it.
@@ -30,6 +31,12 @@ impl CapacityPlan {
                 return format!("{case}: {} on any of these cards", verdict.words());
             };
             let warnings = need.warnings.iter().map(|code| format!(", warning {code:?}")).join("");
+            let tight =
+                fit.packing().filter(|&packing| packing.replicas_per_gpu > 1 && fit.is_tight(packing));
+            let warnings = warnings
+                + &cell(tight.map(|it| {
+                    format!("\n# The last of {} on a card is too close to call.", it.replicas_per_gpu)
+                }));
             let lines = lines(scheduler, target, fit, need, choices.shards_per_gpu.map(u64::from));
             format!(
                 "{case} on {:?}: {}, {}{warnings}\n{lines}",

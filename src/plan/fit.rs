@@ -1,6 +1,6 @@
 //! How one case fits one card or slice.
 
-use super::{Demand, Need, Sizing, Target};
+use super::{Demand, Need, Target};
 use crate::size::Mib;
 use serde::Serialize;
 
@@ -47,22 +47,21 @@ pub enum Verdict {
 impl Fit {
     pub fn of(demand: &Demand, target: &Target, is_enforced: bool) -> Self {
         let (need, is_own) = demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
-        let has_failed_here = !is_own
-            && target.sizing != Sizing::Cap
-            && demand.too_large_for.iter().any(|card| target.is_the_card(card));
-        let basis = if is_own || has_failed_here { Basis::Measured } else { Basis::CarriedOver };
+        let failure = demand.failure_within(target);
+        let basis = if is_own || failure == Some(true) { Basis::Measured } else { Basis::CarriedOver };
+        // Only a measurement on the card itself outranks a failure with as much memory.
+        let need = need.filter(|need| is_own || failure.is_none() || need.recommended > target.usable);
         let verdict = match &need {
-            _ if has_failed_here => Verdict::DoesNotFit,
+            None if failure.is_some() => Verdict::DoesNotFit,
             None => Verdict::NotMeasured,
             // A process sees only one slice.
             Some(need) if need.recommended > target.usable || (need.gpus > 1 && target.slice.is_some()) => {
                 Verdict::DoesNotFit
             }
+            Some(_) if failure == Some(true) => Verdict::TooCloseToCall,
             Some(need) if !is_own && target.usable - need.recommended < DOUBT => Verdict::TooCloseToCall,
             Some(_) => Verdict::Fits,
         };
-        // Another card's figure would contradict the verdict.
-        let need = need.filter(|_| !has_failed_here);
         let pack = |beside_others: fn(&Need) -> Option<Mib>| {
             let need = need.as_ref().filter(|_| verdict <= Verdict::TooCloseToCall)?;
             let (each, count) = match beside_others(need).map(|mib| (mib, target.usable / mib)) {
@@ -110,11 +109,16 @@ impl Fit {
 
     /// What the figures alone do not say.
     pub fn remark(&self, target: &Target) -> Option<&'static str> {
-        let need = self.need.as_ref()?;
+        let Some(need) = &self.need else {
+            return (self.verdict == Verdict::DoesNotFit).then_some("it ran out of memory with as much");
+        };
         match self.packing() {
             None if need.gpus > 1 && target.slice.is_some() => Some("it needs several GPUs"),
             None if need.minimum <= target.usable => Some("only its bare minimum fits"),
 
+            Some(_) if (self.verdict, self.basis) == (Verdict::TooCloseToCall, Basis::Measured) => {
+                Some("another run did not fit this card")
+            }
             _ => None,
         }
     }

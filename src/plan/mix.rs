@@ -19,6 +19,10 @@ pub struct Mix {
 }
 
 impl Mix {
+    pub fn cost(&self, target: &Target) -> Option<f64> {
+        Some(target.price? * self.cards as f64)
+    }
+
     /// `cases` have all been measured. The error is the first that does not fit.
     pub fn of<'a>(
         cases: &[(&'a Demand, &Fit)],

@@ -67,23 +67,34 @@ impl CapacityPlan {
             Mix::of(&cases, target, is_enforced).map_err(|demand| demand.case.clone())
         };
         let mixes = targets.iter().enumerate().filter(|_| measured.len() > 1).map(mix_on).collect();
-        Ok(Self { sweeps: Sweep::all(&demands, &targets), targets, demands, fits, mixes, is_enforced })
+        Ok(Self { sweeps: Sweep::all(&demands, &fits, &targets), targets, demands, fits, mixes, is_enforced })
     }
 
     /// Among `fits`: a sure fit before a close one, then the cheapest, then the smallest card.
     pub fn best<'a>(&'a self, fits: &'a [Fit]) -> Option<(&'a Target, &'a Fit)> {
         let fitting = self.targets.iter().zip(fits).filter(|(_, fit)| fit.packing().is_some());
-        fitting.min_by(|left, right| {
-            let key = |&(target, fit): &(&Target, &Fit)| {
-                (fit.verdict, fit.cost(target).unwrap_or(f64::MAX), target.usable)
-            };
-            key(left).partial_cmp(&key(right)).unwrap_or(std::cmp::Ordering::Equal)
-        })
+        fitting.min_by_key(|(target, fit)| (fit.verdict, cost_order(fit.cost(target)), target.usable))
+    }
+
+    /// As for one case, but with the fewest cards before the smallest.
+    fn best_mix(&self) -> Option<(&Target, &Mix)> {
+        let fitting = self
+            .targets
+            .iter()
+            .zip(&self.mixes)
+            .filter_map(|(target, mix)| Some((target, mix.as_ref().ok()?)));
+        fitting
+            .min_by_key(|(target, mix)| (mix.verdict, cost_order(mix.cost(target)), mix.cards, target.usable))
     }
 
     pub fn cases(&self) -> impl Iterator<Item = (&Demand, &[Fit])> {
         self.demands.iter().zip(self.fits.iter().map(Vec::as_slice))
     }
+}
+
+/// A card with no price comes last.
+fn cost_order(cost: Option<f64>) -> u128 {
+    cost.map_or(u128::MAX, |cost| (cost * 1e6).round() as u128)
 }
 
 /// Keeps the rows that `--case` names.
@@ -107,7 +118,7 @@ fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> 
     let cards = runs
         .iter()
         .flat_map(|run| &run.rows)
-        .filter_map(|row| Some((row.gpu_name.as_ref()?, row.gpu_total_mib)));
+        .filter_map(|row| Some((row.gpu_name.as_ref()?, row.gpu_total_mib?)));
     cards.unique().for_each(|(name, total)| catalogue.add_measured(name, total));
     choices.price.iter().try_for_each(|(card, price)| catalogue.set_price(card, *price))?;
     let mut targets: Vec<_> = match &choices.gpus[..] {
@@ -119,7 +130,9 @@ fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> 
             |target: Target| if target.slice.is_some() { vec![target] } else { catalogue.slices_of(&target) };
         targets = targets.into_iter().flat_map(slices).collect();
     } else if choices.emit.is_some() {
-        targets.retain(|target| target.slice.is_none());
+        // Ray and Slurm take a share of a real card.
+        let takes_a_size = choices.emit == Some(Scheduler::Hami);
+        targets.retain(|target| target.slice.is_none() && (takes_a_size || target.sizing != Sizing::Cap));
     }
     if targets.is_empty() {
         return Err(Failure::BadInput(

@@ -1,8 +1,10 @@
 //! Finds the sweeps among a plan's cases, and how far each card takes them.
 
+use super::catalogue::spelling;
 use super::curve::Curve;
 use super::fit::DOUBT;
-use super::{Basis, Demand, Sizing, Target};
+use super::{Basis, Demand, Fit, Need, Target, Verdict};
+use crate::results::natural_order;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -46,10 +48,13 @@ fn starts_with_a_key(text: &str) -> bool {
     rest.len() < text.len() && rest.starts_with('=')
 }
 
+/// A case of a sweep: its value, and its fit on each target.
+type Member<'a> = (u64, &'a Demand, &'a [Fit]);
+
 impl Sweep {
-    pub fn all(demands: &[Demand], targets: &[Target]) -> Vec<Self> {
-        let mut series = BTreeMap::<_, Vec<_>>::new();
-        for demand in demands {
+    pub fn all(demands: &[Demand], fits: &[Vec<Fit>], targets: &[Target]) -> Vec<Self> {
+        let mut series = BTreeMap::<_, Vec<Member>>::new();
+        for (demand, fits) in demands.iter().zip(fits) {
             let (workload, parameters) = split_case(&demand.case);
             for parameter in &parameters {
                 let Some((key, Ok(value))) =
@@ -60,49 +65,61 @@ impl Sweep {
                 let others = parameters.iter().filter(|other| *other != parameter).join(",");
                 let name =
                     if others.is_empty() { workload.to_owned() } else { format!("{workload}[{others}]") };
-                series
-                    .entry((crate::results::natural_order(&name), name, key))
-                    .or_default()
-                    .push((u64::from(value), demand));
+                series.entry((natural_order(&name), name, key)).or_default().push((
+                    value.into(),
+                    demand,
+                    fits,
+                ));
             }
         }
         series
             .into_iter()
-            .filter_map(|((_, name, key), cases)| Self::of(name, key, &cases, targets))
+            .filter_map(|((_, name, key), members)| Self::of(name, key, &members, targets))
             .collect()
     }
 
-    fn of(name: String, parameter: &str, cases: &[(u64, &Demand)], targets: &[Target]) -> Option<Self> {
-        let mut by_card = BTreeMap::<_, BTreeMap<u64, f64>>::new();
-        for &(value, demand) in cases {
+    fn of(name: String, parameter: &str, members: &[Member], targets: &[Target]) -> Option<Self> {
+        let mut by_card = BTreeMap::<_, (&Need, BTreeMap<u64, f64>)>::new();
+        for &(value, demand, _) in members {
             for need in demand.measurements.iter().filter(|need| need.gpus == 1) {
-                let highest = by_card.entry(need.cards[0].clone()).or_default().entry(value).or_default();
+                let (_, points) = by_card.entry(spelling(&need.cards[0])).or_insert((need, BTreeMap::new()));
+                let highest = points.entry(value).or_default();
                 *highest = highest.max(need.recommended as f64);
             }
         }
-        let enough = by_card.into_iter().filter(|(_, points)| points.len() >= FEWEST_VALUES);
-        let curves =
-            enough.map(|(card, points)| (card, Curve::through(points.into_iter().collect()))).collect_vec();
-        let reaches = targets.iter().map(|target| reach(&curves, cases, target)).collect::<Option<_>>()?;
-        (!curves.is_empty()).then(|| Self { name, parameter: parameter.into(), curves, reaches })
+        let enough = by_card.into_values().filter(|(_, points)| points.len() >= FEWEST_VALUES);
+        let curves = enough.map(|(need, points)| (need, Curve::through(points.into_iter().collect())));
+        let curves = curves.filter(|(_, curve)| !curve.falls()).collect_vec();
+        let reach_on = |(at, target)| {
+            reach(&curves, &members.iter().map(|&(value, _, fits)| (value, &fits[at])).collect_vec(), target)
+        };
+        let reaches = targets.iter().enumerate().map(reach_on).collect::<Option<_>>()?;
+        let curves = curves.into_iter().map(|(need, curve)| (need.cards[0].clone(), curve)).collect();
+        Some(Self { name, parameter: parameter.into(), curves, reaches })
     }
 }
 
-fn reach(curves: &[(String, Curve)], cases: &[(u64, &Demand)], target: &Target) -> Option<Reach> {
-    let is_own = curves.iter().any(|(card, _)| target.is_the_card(card));
+/// Each curve comes with one of its needs, which tells its card. `None` if there is no curve.
+fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Option<Reach> {
+    let is_own = curves.iter().any(|(need, _)| need.is_from(target));
     let room = target.usable.saturating_sub(if is_own { 0 } else { DOUBT }) as f64;
-    let usable = curves.iter().filter(|(card, _)| target.is_the_card(card) || !is_own);
-    let (mut largest, curve) =
-        usable.map(|(_, curve)| (curve.largest_within(room), curve)).min_by_key(|(largest, _)| *largest)?;
-    // What was seen to be too large for this very card outranks any curve.
-    let is_too_large = |demand: &Demand| match demand.on(target) {
-        Some((need, true)) => need.recommended > target.usable,
-        _ => target.sizing != Sizing::Cap && demand.too_large_for.iter().any(|card| target.is_the_card(card)),
+    let largest_by = |curve: &Curve| {
+        // A card with too few values for a curve of its own may still show that this one is too low.
+        let needs = fits
+            .iter()
+            .filter(|_| !is_own)
+            .filter_map(|(value, fit)| Some((*value as f64, fit.need.as_ref()?.recommended)));
+        let excess = needs
+            .map(|(value, need)| need as f64 / (curve.at(value) + curve.error).max(1.0))
+            .fold(1.0, f64::max);
+        curve.largest_within(room / excess)
     };
-    if let Some(failure) =
-        cases.iter().filter(|(_, demand)| is_too_large(demand)).map(|&(value, _)| value).min()
-        && largest >= Some(failure)
-    {
+    let usable = curves.iter().filter(|(need, _)| need.is_from(target) || !is_own);
+    let (mut largest, curve) =
+        usable.map(|(_, curve)| (largest_by(curve), curve)).min_by_key(|(largest, _)| *largest)?;
+    // A value that is known not to fit outranks any curve.
+    let failures = fits.iter().filter(|(_, fit)| fit.verdict == Verdict::DoesNotFit).map(|&(value, _)| value);
+    if let Some(failure) = failures.min().filter(|&failure| largest >= Some(failure)) {
         largest = curve.points.iter().map(|&(value, _)| value).rfind(|&value| value < failure);
     }
     Some(Reach {

@@ -64,9 +64,10 @@ impl CapacityPlan {
         let Some((target, fit, packing)) =
             self.best(fits).and_then(|(target, fit)| Some((target, fit, fit.packing()?)))
         else {
-            return match demand.measurements.iter().map(|need| need.recommended).min() {
+            return match fits.iter().filter_map(Fit::need_mib).min() {
                 Some(mib) => format!("It needs {mib} MiB, and fits none of these cards."),
-                None => format!("It was not measured: {}.", demand.lack),
+                None if demand.measurements.is_empty() => format!("It has no answer: {}.", demand.lack),
+                None => "It fits none of these cards.".into(),
             };
         };
         let choice = match fit.verdict {
@@ -161,10 +162,22 @@ impl CapacityPlan {
         }
     }
 
+    /// Which card to take for all the cases together, in a sentence.
+    pub fn mix_advice(&self) -> Option<String> {
+        let (target, mix) = self.best_mix()?;
+        let doubt = if mix.verdict == Verdict::Fits { "" } else { ", and too close to call" };
+        let cost = cell(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
+        Some(format!(
+            "All together, they take {} × {} ({}{doubt}){cost}.",
+            mix.cards,
+            target.name,
+            mix.basis.words()
+        ))
+    }
+
     pub fn mix_section(&self) -> Option<Section> {
         let (measured, left_out): (Vec<_>, Vec<_>) =
             self.demands.iter().partition(|demand| !demand.measurements.is_empty());
-        let cost = |target: &Target, mix: &Mix| target.price.map(|price| price * mix.cards as f64);
         let row = |(target, mix): (&Target, &Result<Mix, String>)| {
             let mut row: [String; 7] =
                 match mix {
@@ -176,7 +189,7 @@ impl CapacityPlan {
                             cards,
                             bound,
                             spare,
-                            money(cost(target, mix)),
+                            money(mix.cost(target)),
                             mix.basis.words().into(),
                             mix.verdict.words().into(),
                         ]
@@ -189,15 +202,8 @@ impl CapacityPlan {
             row
         };
         let mixes = || self.targets.iter().zip(&self.mixes);
-        let fitting = mixes().filter_map(|(target, mix)| Some((target, mix.as_ref().ok()?)));
-        let shown = fitting.min_by(|left, right| {
-            let key = |&(target, mix): &(&Target, &Mix)| {
-                (cost(target, mix).unwrap_or(f64::MAX), mix.cards, target.usable)
-            };
-            key(left).partial_cmp(&key(right)).unwrap_or(std::cmp::Ordering::Equal)
-        });
-        let (list, mut notes) =
-            (shown.map(|(target, mix)| layout(target, mix)).unwrap_or_default(), Vec::new());
+        let list = self.best_mix().map(|(target, mix)| layout(target, mix)).unwrap_or_default();
+        let mut notes = Vec::from_iter(self.mix_advice());
         if !left_out.is_empty() {
             let names = left_out.iter().map(|demand| demand.case.as_str()).collect_vec();
             notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));

@@ -96,7 +96,11 @@ impl<'a> Report<'a> {
         let advice = match cases[..] {
             [] => self.on_the_cpu().next().map(|_| HOST_MEMORY_NOTE.to_owned()),
             [(demand, fits)] => Some(self.plan.advice(demand, fits)),
-            _ => Some(self.card_for_all(&cases)),
+            _ => {
+                let is_a_fleet = cases.iter().any(|(demand, _)| demand.replicas > 1)
+                    || self.plan.targets.iter().any(|target| target.price.is_some());
+                self.plan.mix_advice().filter(|_| is_a_fleet).or_else(|| Some(self.card_for_all(&cases)))
+            }
         };
         let lacking = self
             .entries

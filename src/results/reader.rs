@@ -1,6 +1,6 @@
 //! Reads results folders' summaries back.
 
-use super::folder::{SUMMARY, TRIALS};
+use super::folder::{JOURNAL, LOGS, SUMMARY, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
 use crate::console;
 use crate::exit::Failure;
@@ -10,8 +10,9 @@ use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const LARGEST_MIB: u64 = 64;
-/// Without one of these, a row would look as if it had no answer.
-const NEEDED: [&str; 4] = ["gpu_name", "minimum_mib", "recommended_mib", "peak_mib"];
+/// Without one of these, a plan would be wrong, and not know it.
+const NEEDED: [&str; 7] =
+    ["gpu_index", "gpu_name", "gpu_total_mib", "minimum_mib", "safe_mib", "recommended_mib", "peak_mib"];
 
 /// One results folder.
 pub struct Run {
@@ -48,6 +49,16 @@ pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
 }
 
 impl Run {
+    /// What no output may replace.
+    pub fn files(&self) -> [PathBuf; 4] {
+        [
+            self.path.clone(),
+            self.trials_path(),
+            self.path.with_file_name(JOURNAL),
+            self.path.with_file_name(LOGS),
+        ]
+    }
+
     pub fn trials_path(&self) -> PathBuf {
         self.path.with_file_name(TRIALS)
     }

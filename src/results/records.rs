@@ -65,6 +65,7 @@ pub struct Summary {
     pub framework_mib: Option<Mib>,
     #[serde(default)]
     pub environment: String,
+    pub max_mib: Option<Mib>,
 }
 
 impl Summary {

@@ -14,6 +14,7 @@ const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 pub enum DecimalMark {
     Point,
     Comma,
+    Unknown,
 }
 
 pub struct Cell<'a> {
@@ -26,8 +27,15 @@ impl DecimalMark {
     /// It decides only numbers such as 1,642, which could be either.
     pub fn of(text: &str, delimiter: u8) -> Self {
         let edge = if delimiter == b',' { "\"" } else { "[;\t|\r\n\"]" };
-        let decimal = Regex::new(&format!("{edge}(0,[0-9]+|[0-9.]+,([0-9]{{1,2}}|[0-9]{{4,}})){edge}"));
-        if decimal.is_ok_and(|decimal| decimal.is_match(text)) { Self::Comma } else { Self::Point }
+        let shows = |decimal: char, group: char| {
+            let number = format!("(0[{decimal}][0-9]+|[0-9{group}]+[{decimal}]([0-9]{{1,2}}|[0-9]{{4,}}))");
+            Regex::new(&format!("{edge}{number}{edge}")).is_ok_and(|number| number.is_match(text))
+        };
+        match () {
+            () if shows(',', '.') => Self::Comma,
+            () if delimiter == b',' || shows('.', ',') => Self::Point,
+            () => Self::Unknown,
+        }
     }
 }
 
@@ -48,9 +56,15 @@ impl Cell<'_> {
         };
         let (before, mark, after) = (&text[..last], &text[last..=last], &text[last + 1..]);
         let could_group = after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
-        let is_the_decimal_mark = (mark == ",") == (self.mark == DecimalMark::Comma);
-        if could_group && is_whole && after == "000" && is_the_decimal_mark {
-            return Err(self.error(format!("could be {before} or {before}000: save it with no separator")));
+        let is_the_decimal_mark =
+            self.mark != if mark == "," { DecimalMark::Point } else { DecimalMark::Comma };
+        let is_doubtful = if is_whole { after == "000" } else { self.mark == DecimalMark::Unknown };
+        if could_group && is_the_decimal_mark && is_doubtful {
+            let small = format!("{before}.{after}");
+            return Err(self.error(format!(
+                "could be {} or {before}{after}: save it with no thousands separator, and not three decimals",
+                small.trim_end_matches('0').trim_end_matches('.')
+            )));
         }
         if before.contains(mark) || (could_group && (is_whole || !is_the_decimal_mark)) {
             return self.ungrouped(text).map(Cow::from);

@@ -74,6 +74,12 @@ impl Sheet {
             if cells < columns && ends_the_file {
                 return Err(row.place().error(format!("the file is cut short: {cells} of {columns} cells")));
             }
+            let is_rows = |cell: &str| {
+                cell.contains('\n') && 2 * cell.matches(char::from(self.delimiter)).count() >= columns.max(4)
+            };
+            if record.as_slice().contains('\n') && record.iter().any(is_rows) {
+                return Err(row.place().error("a quote is not closed, and takes in the rows after it"));
+            }
             if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
                 return Err(row
                     .place()

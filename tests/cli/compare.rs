@@ -58,6 +58,21 @@ fn a_difference_is_held_against_the_spread() {
 }
 
 #[test]
+fn a_new_window_or_a_shift_between_parts_is_a_difference() {
+    let bench = Bench::new();
+    results(&bench, "a", &[("parts", 1000, 5000, ""), ("window", 1000, 5000, "")]);
+    let window = "safe_mib=5000|recommended_mib=5200|windows=3000..4998";
+    results(
+        &bench,
+        "b",
+        &[("parts", 1000, 5000, "context_mib=200|allocations_mib=4700"), ("window", 1000, 5000, window)],
+    );
+    let changes = changes(&bench);
+    assert_eq!([&changes[0]["verdict"], &changes[1]["verdict"]], ["exceeds_spread"; 2]);
+    assert_eq!(changes[1]["safe_change_mib"], 4000);
+}
+
+#[test]
 fn what_differs_in_the_circumstances_is_listed() {
     let bench = Bench::new();
     let before =

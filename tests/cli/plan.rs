@@ -88,6 +88,44 @@ fn the_target_cards_own_measurement_is_preferred_and_else_the_highest() {
 }
 
 #[test]
+fn running_out_of_memory_rules_out_every_card_with_no_more() {
+    let bench = laptop(&[("a", 2000, 2000, "")]);
+    results(&bench, "failed", &[("a", 900, 900, &format!("{}|{ON_L4}", failed("does_not_fit")))]);
+    let verdicts = ["carried_over does_not_fit", "measured does_not_fit", "carried_over fits"];
+    assert_eq!(cells(&bench, "r failed --gpus t4,l4,l40s", "basis verdict"), verdicts);
+    results(&bench, "passed", &[("a", 2000, 2000, ON_L4)]);
+    assert_eq!(
+        cells(&bench, "passed failed --gpus l4", "verdict note"),
+        ["too_close_to_call another run did not fit this card"]
+    );
+
+    let held_down = Bench::new();
+    held_down
+        .minvram(
+            "find --out out --repeats 1 --max 1GiB --param n=100,800 -- workload context alloc:{n} launch",
+        )
+        .expect(125, "");
+    assert_eq!(
+        cells(&held_down, "out --gpus fake-gpu,1000MiB", "verdict")[2..],
+        ["not_measured", "does_not_fit"]
+    );
+}
+
+#[test]
+fn a_size_is_measured_only_within_the_card_and_a_smaller_namesake_is_a_card_of_its_own() {
+    let bench = laptop(&[("a", 5000, 5000, "gpu_name=NVIDIA GeForce RTX 3060|gpu_total_mib=7900")]);
+    assert_eq!(cells(&bench, "r --gpus 7GiB,80GiB", "basis"), ["measured", "carried_over"]);
+    assert_eq!(cells(&bench, "r", "gpu replicas_per_gpu basis")[0], "rtx3060-7900mib 1 measured");
+    bench.minvram("plan r --gpus 7GiB --emit ray").expect(2, "whole card");
+}
+
+#[test]
+fn what_ballast_found_on_top_is_added_to_both_needs() {
+    let bench = laptop(&[("a", 1000, 4000, "warnings=ballast_disagrees|ballast_minimum_mib=1500")]);
+    assert_eq!(cells(&bench, "r --gpus h100", "enforced_need_mib shared_need_mib"), ["1700 4700"]);
+}
+
+#[test]
 fn a_slice_holds_one_replica_and_its_size_is_a_labelled_allowance() {
     let bench = laptop(&[("a", 900, 900, ""), ("b", 9800, 9800, "")]);
     let line = "r --gpus h100:1g.10gb --replicas 8 --price h100=2";
@@ -179,7 +217,11 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     ];
     assert!(lines.iter().all(|line| text.contains(line)), "{text}");
     results(&bench, "l4", &[("m[batch=64]", 900, 900, &format!("{}|{ON_L4}", failed("does_not_fit")))]);
-    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 8 carried over within"));
+    let text = printed(&bench, "r l4 --gpus l4,t4");
+    assert!(text.contains("l4 8 carried over within") && text.contains("t4 8 carried over within"), "{text}");
+    // Twice the H100's need, so 21,494 MiB there go as far as 10,747 do here.
+    results(&bench, "l4", &[("m[batch=64]", 14_600, 14_600, ON_L4)]);
+    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 97 carried over outside"));
 }
 
 #[test]
@@ -220,9 +262,12 @@ fn users_add_cards_and_correct_the_catalogues() {
         cells(&bench, "r --catalogue cards.csv --gpus 'rtx a2000,l4'", "gpu usable_mib usable_from cost");
     assert_eq!(planned, ["rtx-a2000 5596 allowance 0.25", "l4 24000 catalogue "]);
     assert_eq!(bench.plan("r --catalogue cards.csv")[0].text("gpu"), "rtx-a2000");
+    bench.write("cards.csv", "name;usable_mib;price\nMine;24000;1,250\n");
+    bench.minvram("plan r --catalogue cards.csv").expect(2, "could be 1.25 or 1250");
     for (rows, cause) in [
         ("x,24", "2: that leaves 24 MiB"),
         ("x,", "2: a card needs"),
+        ("x,900\n\"y,900\nz,900\nw,900", "3: a quote is not closed"),
         ("x,900\n\nX,999", "4: \"X\" is in it twice"),
     ] {
         bench.write("cards.csv", format!("name,usable_mib\n{rows}\n"));

@@ -48,6 +48,16 @@ fn a_folder_with_no_timelines_or_no_answers_still_makes_a_page() {
 }
 
 #[test]
+fn with_prices_the_page_leads_with_the_cheapest_fleet() {
+    let html = page(&Bench::new(), &format!("'{REAL}' --replicas 12 --price t4=5,h100=1"));
+    assert!(
+        html.contains(
+            "lead\">All together, they take 5 × NVIDIA H100 80GB HBM3 (measured), at a cost of 5.00."
+        )
+    );
+}
+
+#[test]
 fn names_stay_text() {
     let bench = Bench::new();
     let name = "<img x> *a* _b_ | `c` [l](u) @me :x: www.a.b &lt; \\";
@@ -89,6 +99,7 @@ fn a_failed_report_leaves_the_last_one() {
         .minvram("report out --html page.html")
         .expect(2, "out/trials.csv:2: outcome: \"maybe\" is none of pass");
     bench.minvram("report out --markdown out/summary.csv").expect(2, "inputs");
+    bench.minvram("report out --markdown out/logs/trial-001.memory.csv").expect(2, "inputs");
     assert_eq!(bench.read("page.html"), before);
 }
 

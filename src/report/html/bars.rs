@@ -1,6 +1,6 @@
 //! A bar for each case: the parts of its peak, and its minimum against that peak.
 
-use super::tables::frame;
+use super::tables::{self, frame};
 use crate::grid::cell;
 use crate::report::Entry;
 use crate::size::Mib;
@@ -28,7 +28,7 @@ pub fn parts(entries: &[&Entry]) -> Option<Markup> {
             @for (_, name, _) in PARTS { th.figure scope="col" { (name) } }
         } }
         tbody { @for (label, sizes) in &rows { tr {
-            th scope="row" { (label) }
+            (tables::name(label))
             td.wide { div.stack aria-hidden="true" { @for ((class, ..), &mib) in PARTS.iter().zip(sizes) {
                 @if mib > 0 { i class=(class) style={ "width:" (percent(mib, sizes.iter().sum())) } {} }
             } } }
@@ -55,7 +55,7 @@ pub fn minimum_against_peak(entries: &[&Entry]) -> Option<Markup> {
             @for name in ["Minimum", "Ask for", "Peak"] { th.figure scope="col" { (name) } }
         } }
         tbody { @for &(label, minimum, peak, ask) in &rows { tr {
-            th scope="row" { (label) }
+            (tables::name(label))
             td.wide { div.gauge aria-hidden="true" {
                 i.peak style={ "width:" (percent(peak, widest)) } {}
                 i.minimum style={ "width:" (percent(minimum, widest)) } {}

@@ -8,7 +8,7 @@ mod trials;
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::exit::Failure;
-use crate::grid::counted;
+use crate::grid::{Section, counted};
 use crate::plan::words::MATRIX_KEY;
 use crate::results::History;
 use itertools::Itertools;
@@ -18,10 +18,6 @@ use std::collections::{HashMap, hash_map};
 /// Past these, a browser slows down and nobody reads on.
 const MOST_CHARTED_CASES: usize = 250;
 const MOST_CHARTED_SWEEPS: usize = 50;
-/// The others start folded.
-const OPEN_AT_FIRST: usize = 3;
-/// More than these scroll within a frame, and are printed only if they were opened.
-const MOST_IN_VIEW: usize = 16;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Report<'_> {
@@ -89,17 +85,13 @@ impl Report<'_> {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
                 new => new.or_insert(History::of(&self.runs[entry.run])?),
             };
-            cards.extend(trials::charts(entry.row, history)?.map(|charts| (entry, charts)));
+            let title = html! { span.name { (entry.label) } span.aside { (counted(entry.row.trials.into(), "trial")) } };
+            cards.extend(trials::charts(entry.row, history)?.map(|charts| (title, charts)));
         }
         Ok((!cards.is_empty()).then(|| {
             html! {
                 p.about { "Each mark is a real run of the whole program under one cap." }
-                div.cards.long[cards.len() > MOST_IN_VIEW] { @for (at, (Entry { row, label, .. }, charts)) in cards.iter().enumerate() {
-                    details.card open[at < OPEN_AT_FIRST] {
-                        summary { span.name { (label) } span.aside { (counted(row.trials.into(), "trial")) } }
-                        (charts)
-                    }
-                } }
+                (tables::cards(cards))
                 @if left_out > 0 { p.about { (left_out) " more have no charts here. Choose among them with --case." } }
             }
         }))
@@ -107,16 +99,17 @@ impl Report<'_> {
 
     fn growth(&self) -> Option<Markup> {
         let sweeps = &self.plan.sweeps;
+        let card = |sweep| {
+            let Section { title, grid, notes, .. } = self.plan.sweep_section(sweep);
+            let body = html! {
+                div.pair { (growth::chart(sweep, &self.plan.targets)) div { (tables::table(&grid)) } }
+                @for note in notes { p.about { (note) } }
+            };
+            (html! { span.name { (title) } }, body)
+        };
         (!sweeps.is_empty()).then(|| {
             html! {
-                div.cards.long[sweeps.len() > MOST_IN_VIEW] { @for (at, sweep) in sweeps.iter().take(MOST_CHARTED_SWEEPS).enumerate() {
-                    @let section = self.plan.sweep_section(sweep);
-                    details.card open[at < OPEN_AT_FIRST] {
-                        summary { span.name { (section.title) } }
-                        div.pair { (growth::chart(sweep, &self.plan.targets)) div { (tables::table(&section.grid)) } }
-                        @for note in &section.notes { p.about { (note) } }
-                    }
-                } }
+                (tables::cards(sweeps.iter().take(MOST_CHARTED_SWEEPS).map(card).collect()))
                 @if sweeps.len() > MOST_CHARTED_SWEEPS {
                     p.about { (sweeps.len() - MOST_CHARTED_SWEEPS) " more sweeps are left out. Choose among them with --case." }
                 }

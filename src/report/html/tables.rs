@@ -1,10 +1,16 @@
-//! Tables and lists.
+//! Tables, lists and folding cards.
 
 use crate::grid::{Grid, Section};
 use maud::{Markup, html};
 
 /// A longer table scrolls within its frame on a screen, so that the page stays short.
 const MOST_ROWS_IN_VIEW: usize = 16;
+const CARDS_OPEN_AT_FIRST: usize = 3;
+
+/// Only a long name may wrap: a crowded table would break a short one in the middle of a word.
+pub fn name(text: &str) -> Markup {
+    html! { th.lengthy[text.chars().count() > 36] scope="row" { (text) } }
+}
 
 pub fn frame(rows: usize, table: Markup) -> Markup {
     let is_long = rows > MOST_ROWS_IN_VIEW;
@@ -29,17 +35,28 @@ pub fn table(grid: &Grid) -> Markup {
         _ => None,
     };
     let table = html! {
-        thead { tr { @for (column, name) in grid.header.iter().enumerate() {
-            th.figure[grid.figures.contains(&column)] scope="col" { (name) }
+        thead { tr { @for (column, title) in grid.header.iter().enumerate() {
+            th.figure[grid.figures.contains(&column)] scope="col" { (title) }
         } } }
         tbody { @for row in &grid.rows { tr { @for (column, text) in row.iter().enumerate() {
-            @if column == 0 { th scope="row" { (text) } } @else { td class=[class(column, text)] { (text) } }
+            @if column == 0 { (name(text)) } @else { td class=[class(column, text)] { (text) } }
         } } } }
     };
     if grid.rows.is_empty() {
         html! {}
     } else {
         frame(grid.rows.len(), table)
+    }
+}
+
+/// Each is a title and a body. Those of a long list start folded, and are printed only if they were opened.
+pub fn cards(cards: Vec<(Markup, Markup)>) -> Markup {
+    let is_long = cards.len() > MOST_ROWS_IN_VIEW;
+    html! {
+        div.cards.long[is_long] { @for (at, (title, body)) in cards.iter().enumerate() {
+            details.card open[at < CARDS_OPEN_AT_FIRST && !is_long] { summary { (title) } (body) }
+        } }
+        @if is_long { p.more { "Scroll within the list for all " (cards.len()) ", and open one for its charts." } }
     }
 }
 

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 pub const SUMMARY: &str = "summary.csv";
 pub const TRIALS: &str = "trials.csv";
-const JOURNAL: &str = "resume.jsonl";
-const LOGS: &str = "logs";
+pub const JOURNAL: &str = "resume.jsonl";
+pub const LOGS: &str = "logs";
 
 pub struct Folder {
     pub path: PathBuf,
