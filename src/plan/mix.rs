@@ -14,8 +14,8 @@ pub struct Mix {
     pub verdict: Verdict,
     /// On the fullest card or slice.
     pub spare: Mib,
-    /// Such as `(2, "3 × small, 1 × large")`, the commonest first. Empty for slices.
-    pub layout: Vec<(u64, String)>,
+    /// Such as `(2, ["3 × small", "1 × large"])`, the commonest first. Empty for slices.
+    pub layout: Vec<(u64, Vec<String>)>,
 }
 
 impl Mix {
@@ -34,7 +34,7 @@ impl Mix {
         for &(demand, fit) in cases {
             let (packing, need) = fit.packing().zip(fit.need.as_ref()).ok_or(demand)?;
             if need.gpus > 1 || target.slice.is_some() {
-                apart.push((packing.gpus_needed, format!("{}, on cards of its own", demand.case)));
+                apart.push((packing.gpus_needed, vec![format!("{} alone", demand.case)]));
                 spare = spare.min(packing.spare);
                 continue;
             }
@@ -70,7 +70,7 @@ impl Mix {
             None => apart.iter().map(|(cards, _)| cards).sum(),
         };
         let words = |contents: &[(usize, u64)]| {
-            contents.iter().map(|&(at, count)| format!("{count} × {}", names[at])).join(", ")
+            contents.iter().map(|&(at, count)| format!("{count} × {}", names[at])).collect_vec()
         };
         let layout = packed.layout.iter().map(|(contents, &cards)| (cards, words(contents)));
         let layout = layout.chain(apart.into_iter().filter(|_| target.slice.is_none()));

@@ -10,14 +10,16 @@ mod mix;
 mod packing;
 mod rows;
 mod sweep;
+mod target;
 pub mod words;
 
-pub use catalogue::{CatalogueChoice, Sizing, Target};
+pub use catalogue::CatalogueChoice;
 pub use choices::PlanChoices;
 pub use curve::Curve;
 pub use demand::{Demand, Need};
 pub use fit::{Basis, Fit, Verdict};
 pub use sweep::Sweep;
+pub use target::{Sizing, Target};
 
 use crate::exit::Failure;
 use crate::results::Run;

@@ -1,8 +1,8 @@
 //! Finds the sweeps among a plan's cases, and how far each card takes them.
 
-use super::catalogue::spelling;
 use super::curve::Curve;
 use super::fit::DOUBT;
+use super::target::spelling;
 use super::{Basis, Demand, Fit, Need, Target, Verdict};
 use crate::results::natural_order;
 use itertools::Itertools;

@@ -3,7 +3,7 @@
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::grid::{Grid, cell};
 use crate::markdown::{block, list, text};
-use crate::plan::words::MATRIX_KEY;
+use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 
 impl Report<'_> {
     pub fn markdown(&self) -> String {
@@ -51,7 +51,7 @@ impl Report<'_> {
             }
             _ => self.matrices().into_iter().map(table).chain([format!("{MATRIX_KEY}\n")]).collect(),
         };
-        fits.extend(plan.mix_section().map(|section| section.markdown(3)));
+        fits.extend(plan.mix_section(LAYOUT_ON_A_PAGE).map(|section| section.markdown(3)));
         add("What fits where", fits);
         add("Lines to paste", self.lines_to_paste.iter().map(|lines| block(lines)).collect());
         add("How to read this", vec![list(&self.notes()), table(self.machines())]);

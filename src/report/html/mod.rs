@@ -9,7 +9,7 @@ mod trials;
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::exit::Failure;
 use crate::grid::{Section, counted};
-use crate::plan::words::MATRIX_KEY;
+use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 use crate::results::History;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -127,7 +127,7 @@ impl Report<'_> {
                     p.about { (MATRIX_KEY) }
                     @for matrix in self.matrices() { div.matrix { (tables::table(&matrix)) } }
                 }
-                @if let Some(section) = plan.mix_section() { (tables::section(&section)) }
+                @if let Some(section) = plan.mix_section(LAYOUT_ON_A_PAGE) { (tables::section(&section)) }
             }
         })
     }

@@ -1,19 +1,20 @@
 //! A plan in words and tables, for the terminal and the reports.
 
-use super::curve::{Curve, FURTHEST};
-use super::fit::{DOUBT, Packing};
-use super::mix::Mix;
-use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Sweep, Target, Verdict};
+mod mix;
+mod sweep;
+
+pub use mix::LAYOUT_ON_A_PAGE;
+
 use crate::console::printable;
 use crate::grid::{Grid, Section, cell, counted};
+use crate::plan::fit::{DOUBT, Packing};
+use crate::plan::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::results::meaning_of_warning;
 use itertools::Itertools;
 use std::ops::Range;
 
 pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash does not fit. Cells with ● \
                               were measured on that card, and the others are carried over.";
-const MOST_LAYOUT_LINES: usize = 8;
-const LONGEST_LAYOUT_LINE: usize = 400;
 const CASES_NAMED: usize = 3;
 
 fn money(cost: Option<f64>) -> String {
@@ -45,8 +46,9 @@ impl Target {
 impl CapacityPlan {
     pub fn text(&self) -> String {
         let fits = self.cases().map(|(demand, fits)| self.fit_section(demand, fits));
-        let sections =
-            fits.chain(self.mix_section()).chain(self.sweeps.iter().map(|sweep| self.sweep_section(sweep)));
+        let sections = fits
+            .chain(self.mix_section(usize::MAX))
+            .chain(self.sweeps.iter().map(|sweep| self.sweep_section(sweep)));
         let warnings = self.demands.iter().flat_map(|demand| {
             let codes = demand.measurements.iter().flat_map(|need| &need.warnings);
             codes.map(|code| (code.as_str(), demand.case.as_str()))
@@ -162,93 +164,6 @@ impl CapacityPlan {
         }
     }
 
-    /// Which card to take for all the cases together, in a sentence.
-    pub fn mix_advice(&self) -> Option<String> {
-        let (target, mix) = self.best_mix()?;
-        let doubt = if mix.verdict == Verdict::Fits { "" } else { ", and too close to call" };
-        let cost = cell(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
-        Some(format!(
-            "All together, they take {} × {} ({}{doubt}){cost}.",
-            mix.cards,
-            target.name,
-            mix.basis.words()
-        ))
-    }
-
-    pub fn mix_section(&self) -> Option<Section> {
-        let (measured, left_out): (Vec<_>, Vec<_>) =
-            self.demands.iter().partition(|demand| !demand.measurements.is_empty());
-        let row = |(target, mix): (&Target, &Result<Mix, String>)| {
-            let mut row: [String; 7] =
-                match mix {
-                    Ok(mix) => {
-                        let [cards, bound, spare] =
-                            [mix.cards, mix.lower_bound, mix.spare].map(|it| it.to_string());
-                        [
-                            String::new(),
-                            cards,
-                            bound,
-                            spare,
-                            money(mix.cost(target)),
-                            mix.basis.words().into(),
-                            mix.verdict.words().into(),
-                        ]
-                    }
-                    Err(case) => std::array::from_fn(|at| {
-                        if at == 6 { format!("{case} does not fit") } else { String::new() }
-                    }),
-                };
-            row[0] = target.short_name.clone();
-            row
-        };
-        let mixes = || self.targets.iter().zip(&self.mixes);
-        let list = self.best_mix().map(|(target, mix)| layout(target, mix)).unwrap_or_default();
-        let mut notes = Vec::from_iter(self.mix_advice());
-        if !left_out.is_empty() {
-            let names = left_out.iter().map(|demand| demand.case.as_str()).collect_vec();
-            notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));
-        }
-        let replicas = measured.iter().map(|demand| demand.replicas).sum();
-        let header = ["Card", "Cards", "Lower bound", "Least spare MiB", "Cost", "Basis", "Verdict"];
-        (!self.mixes.is_empty()).then(|| Section {
-            title: format!("All {} cases together: {}", measured.len(), counted(replicas, "replica")),
-            grid: Grid::new(header, 1..5, mixes().map(row)),
-            list,
-            notes,
-        })
-    }
-
-    pub fn sweep_section(&self, sweep: &Sweep) -> Section {
-        let row = |(target, reach): (&Target, &super::sweep::Reach)| {
-            let remark = match reach.largest {
-                None => "the smallest measured does not fit",
-                Some(_) if reach.is_open => "all that was measured; no growth to go by",
-                Some(_) if reach.is_beyond_the_range => "outside the measured range",
-                Some(_) => "within the measured range",
-            };
-            [target.short_name.clone(), cell(reach.largest), reach.basis.words().into(), remark.into()]
-        };
-        let mut notes =
-            sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve)).collect_vec();
-        if sweep
-            .reaches
-            .iter()
-            .any(|reach| sweep.curves.iter().any(|(_, it)| reach.largest == Some(it.last_value() * FURTHEST)))
-        {
-            notes.push(format!("No estimate goes past {FURTHEST} times the largest measured value."));
-        }
-        Section {
-            list: Vec::new(),
-            title: format!("The largest {} of {}", sweep.parameter, sweep.name),
-            grid: Grid::new(
-                ["Card", "Largest", "Basis", "Range"],
-                1..2,
-                self.targets.iter().zip(&sweep.reaches).map(row),
-            ),
-            notes,
-        }
-    }
-
     /// How to read the tables.
     pub fn notes(&self) -> Vec<String> {
         let counted_by =
@@ -302,37 +217,4 @@ pub fn warning_notes<'a>(warnings: impl Iterator<Item = (&'a str, &'a str)>) -> 
         format!("Warning ({code}) for {}: {}.", some_of(&cases), meaning_of_warning(code))
     };
     warnings.unique().into_group_map().into_iter().sorted().map(words).collect()
-}
-
-fn layout(target: &Target, mix: &Mix) -> Vec<String> {
-    let line = |(cards, contents): &(u64, String)| {
-        let more = if contents.chars().count() > LONGEST_LAYOUT_LINE { "…" } else { "" };
-        let contents: String = contents.chars().take(LONGEST_LAYOUT_LINE).collect();
-        format!("On {} of {}: {contents}{more}", counted(*cards, "card"), target.short_name)
-    };
-    let rest: u64 = mix.layout.iter().skip(MOST_LAYOUT_LINES).map(|(cards, _)| cards).sum();
-    let rest = (rest > 0).then(|| format!("And {} with other mixes.", counted(rest, "card")));
-    mix.layout.iter().take(MOST_LAYOUT_LINES).map(line).chain(rest).collect()
-}
-
-fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
-    // Four significant digits.
-    let figure = |value: f64| {
-        format!("{:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize, value.abs())
-    };
-    let terms = [(curve.terms[1], String::new()), (curve.terms[2], "²".into())]
-        .into_iter()
-        .filter(|(term, _)| term.abs() > 1e-10);
-    let terms = terms.map(|(term, power)| {
-        format!(" {} {} × {parameter}{power}", if term < 0.0 { "−" } else { "+" }, figure(term))
-    });
-    format!(
-        "On {card}, the cap to ask for is {:.0}{} MiB, with an error of up to {:.0} MiB over {} values from {} to {}.",
-        curve.terms[0],
-        terms.collect::<String>(),
-        (curve.error - 1e-6).max(0.0).ceil(),
-        curve.points.len(),
-        curve.points[0].0,
-        curve.last_value()
-    )
 }

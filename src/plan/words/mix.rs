@@ -1,0 +1,80 @@
+//! A mix of cases, in words and a table.
+
+use super::{money, some_of};
+use crate::grid::{Grid, Section, cell, counted};
+use crate::plan::mix::Mix;
+use crate::plan::{CapacityPlan, Target, Verdict};
+use itertools::Itertools;
+
+/// The most lines of a layout, and cases on a line, that a page has room for.
+pub const LAYOUT_ON_A_PAGE: usize = 8;
+
+impl CapacityPlan {
+    /// Which card to take for all the cases together, in a sentence.
+    pub fn mix_advice(&self) -> Option<String> {
+        let (target, mix) = self.best_mix()?;
+        let doubt = if mix.verdict == Verdict::Fits { "" } else { ", and too close to call" };
+        let cost = cell(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
+        Some(format!(
+            "All together, they take {} × {} ({}{doubt}){cost}.",
+            mix.cards,
+            target.name,
+            mix.basis.words()
+        ))
+    }
+
+    pub fn mix_section(&self, most_shown: usize) -> Option<Section> {
+        let (measured, left_out): (Vec<_>, Vec<_>) =
+            self.demands.iter().partition(|demand| !demand.measurements.is_empty());
+        let row = |(target, mix): (&Target, &Result<Mix, String>)| {
+            let mut row: [String; 7] =
+                match mix {
+                    Ok(mix) => {
+                        let [cards, bound, spare] =
+                            [mix.cards, mix.lower_bound, mix.spare].map(|it| it.to_string());
+                        [
+                            String::new(),
+                            cards,
+                            bound,
+                            spare,
+                            money(mix.cost(target)),
+                            mix.basis.words().into(),
+                            mix.verdict.words().into(),
+                        ]
+                    }
+                    Err(case) => std::array::from_fn(|at| {
+                        if at == 6 { format!("{case} does not fit") } else { String::new() }
+                    }),
+                };
+            row[0] = target.short_name.clone();
+            row
+        };
+        let mixes = || self.targets.iter().zip(&self.mixes);
+        let list = self.best_mix().map(|(target, mix)| layout(target, mix, most_shown)).unwrap_or_default();
+        let mut notes = Vec::from_iter(self.mix_advice());
+        if !left_out.is_empty() {
+            let names = left_out.iter().map(|demand| demand.case.as_str()).collect_vec();
+            notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));
+        }
+        let replicas = measured.iter().map(|demand| demand.replicas).sum();
+        let header = ["Card", "Cards", "Lower bound", "Least spare MiB", "Cost", "Basis", "Verdict"];
+        (!self.mixes.is_empty()).then(|| Section {
+            title: format!("All {} cases together: {}", measured.len(), counted(replicas, "replica")),
+            grid: Grid::new(header, 1..5, mixes().map(row)),
+            list,
+            notes,
+        })
+    }
+}
+
+fn layout(target: &Target, mix: &Mix, most: usize) -> Vec<String> {
+    let line = |(cards, contents): &(u64, Vec<String>)| {
+        let more = (contents.len() > most).then(|| format!("and {} more", contents.len() - most));
+        let contents = contents.iter().take(most).chain(&more).join(", ");
+        format!("On {} of {}: {contents}", counted(*cards, "card"), target.short_name)
+    };
+    let rest: u64 = mix.layout.iter().skip(most).map(|(cards, _)| cards).sum();
+    let rest = (rest > 0)
+        .then(|| format!("And {} with other mixes, which minvram plan lists.", counted(rest, "card")));
+    mix.layout.iter().take(most).map(line).chain(rest).collect()
+}

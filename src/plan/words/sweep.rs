@@ -1,0 +1,62 @@
+//! A sweep, in words and a table.
+
+use crate::grid::{Grid, Section, cell};
+use crate::plan::curve::{Curve, FURTHEST};
+use crate::plan::sweep::Reach;
+use crate::plan::{CapacityPlan, Sweep, Target};
+use itertools::Itertools;
+
+impl CapacityPlan {
+    pub fn sweep_section(&self, sweep: &Sweep) -> Section {
+        let row = |(target, reach): (&Target, &Reach)| {
+            let remark = match reach.largest {
+                None => "the smallest measured does not fit",
+                Some(_) if reach.is_open => "all that was measured; no growth to go by",
+                Some(_) if reach.is_beyond_the_range => "outside the measured range",
+                Some(_) => "within the measured range",
+            };
+            [target.short_name.clone(), cell(reach.largest), reach.basis.words().into(), remark.into()]
+        };
+        let mut notes =
+            sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve)).collect_vec();
+        if sweep
+            .reaches
+            .iter()
+            .any(|reach| sweep.curves.iter().any(|(_, it)| reach.largest == Some(it.last_value() * FURTHEST)))
+        {
+            notes.push(format!("No estimate goes past {FURTHEST} times the largest measured value."));
+        }
+        Section {
+            list: Vec::new(),
+            title: format!("The largest {} of {}", sweep.parameter, sweep.name),
+            grid: Grid::new(
+                ["Card", "Largest", "Basis", "Range"],
+                1..2,
+                self.targets.iter().zip(&sweep.reaches).map(row),
+            ),
+            notes,
+        }
+    }
+}
+
+fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
+    // Four significant digits.
+    let figure = |value: f64| {
+        format!("{:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize, value.abs())
+    };
+    let terms = [(curve.terms[1], String::new()), (curve.terms[2], "²".into())]
+        .into_iter()
+        .filter(|(term, _)| term.abs() > 1e-10);
+    let terms = terms.map(|(term, power)| {
+        format!(" {} {} × {parameter}{power}", if term < 0.0 { "−" } else { "+" }, figure(term))
+    });
+    format!(
+        "On {card}, the cap to ask for is {:.0}{} MiB, with an error of up to {:.0} MiB over {} values from {} to {}.",
+        curve.terms[0],
+        terms.collect::<String>(),
+        (curve.error - 1e-6).max(0.0).ceil(),
+        curve.points.len(),
+        curve.points[0].0,
+        curve.last_value()
+    )
+}
