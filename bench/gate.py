@@ -26,7 +26,7 @@ def measure(minvram: str, program: str) -> dict[str, object]:
 
         def check(*flags: str) -> tuple[int, Any]:
             command = [minvram, "check", "--json", "--jobs=4", f"--baseline={folder}/baseline.toml", *flags]
-            run = subprocess.run([*command, "--", sys.executable, script], stdout=subprocess.PIPE)
+            run = subprocess.run([*command, "--", sys.executable, script], check=False, stdout=subprocess.PIPE)
             return run.returncode, json.loads(run.stdout)[0]
 
         source = (WORKLOADS / program).read_text()

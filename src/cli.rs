@@ -153,7 +153,8 @@ pub struct RunArguments {
     #[command(flatten)]
     pub catalogue: CatalogueChoice,
     /// Run this many copies at once, all within the one cap; at most 128
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=MAX_COPIES as i64))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_COPIES as i64))]
     pub copies: u16,
     #[command(flatten)]
     pub workload: WorkloadChoices,

@@ -138,7 +138,8 @@ fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> 
     }
     if targets.is_empty() {
         return Err(Failure::BadInput(
-            "--emit mig needs a card with MIG profiles in --gpus, such as a100-80gb or h100; the others need a whole card".into(),
+            "--emit mig needs a card with MIG profiles in --gpus, such as a100-80gb or h100; the others need a \
+             whole card".into(),
         ));
     }
     for target in &mut targets {

@@ -185,7 +185,8 @@ mod tests {
 
         #[test]
         fn a_small_mix_gets_the_fewest_bins(sizes in prop::collection::vec(2..12u64, 1..8)) {
-            let kinds = sizes.iter().counts().into_iter().map(|(&size, count)| Kind { size, count: count as u64 }).collect_vec();
+            let counts = sizes.iter().counts();
+            let kinds = counts.into_iter().map(|(&size, count)| Kind { size, count: count as u64 }).collect_vec();
             let packed = pack(&kinds, 17);
             assert_valid(&kinds, 17, &packed);
             prop_assert_eq!([packed.bins(), packed.lower_bound], [fewest(&sizes, 17); 2]);

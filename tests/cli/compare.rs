@@ -77,7 +77,8 @@ fn what_differs_in_the_circumstances_is_listed() {
     let bench = Bench::new();
     let before =
         "libraries=libcublas.so.12;libcuda.so.580;libcudnn.so.9;libcudnn_ops.so.9|settings=batch=1;dtype=f16";
-    let after = "driver_version=550|libraries=libcublas.so.13;libcuda.so.550|settings=batch=1;dtype=f32|environment=CUDA_MODULE_LOADING=EAGER";
+    let after = "driver_version=550|libraries=libcublas.so.13;libcuda.so.550|settings=batch=1;dtype=f32|\
+                 environment=CUDA_MODULE_LOADING=EAGER";
     results(&bench, "a", &[("on", 900, 900, before)]);
     results(&bench, "b", &[("off", 1700, 1700, &format!("{ON_L4}|{after}"))]);
     let differences = [

@@ -12,7 +12,8 @@ fn page(bench: &Bench, line: &str) -> String {
 #[test]
 fn the_page_leads_with_the_answer_and_has_every_chart() {
     let bench = Bench::new();
-    let line = "find --out out --thorough --repeats 1 --param n=100,200,400 -- workload context ?alloc:510 alloc:{n} launch";
+    let line = "find --out out --thorough --repeats 1 --param n=100,200,400 -- workload context ?alloc:510 \
+     alloc:{n} launch";
     bench.minvram(line).expect(0, "");
     let html = page(&bench, "out --gpus l4 --emit hami");
     let in_order = [

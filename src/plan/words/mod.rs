@@ -198,7 +198,8 @@ impl CapacityPlan {
             (
                 !self.sweeps.is_empty(),
                 format!(
-                    "A largest value is for one replica alone. It allows for the fit's error, and leaves {DOUBT} MiB to spare where it is carried over."
+                    "A largest value is for one replica alone. It allows for the fit's error, and leaves \
+                     {DOUBT} MiB to spare where it is carried over."
                 ),
             ),
             (

@@ -37,7 +37,11 @@ pub fn parts(entries: &[&Entry]) -> Option<Markup> {
     };
     (!rows.is_empty()).then(|| {
         html! {
-            p.key { @for (class, name, meaning) in PARTS { span { i class={ "swatch " (class) } {} b { (name) } " " (meaning) } } }
+            p.key {
+                @for (class, name, meaning) in PARTS {
+                    span { i class={ "swatch " (class) } {} b { (name) } " " (meaning) }
+                }
+            }
             (frame(rows.len(), table))
         }
     })

@@ -82,7 +82,11 @@ impl Plane {
     pub fn line(self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Markup {
         let points =
             points.into_iter().map(|(x, y)| format!("{:.2},{:.2}", self.x.share(x), 100.0 - self.y.share(y)));
-        html! { svg viewBox="0 0 100 100" preserveAspectRatio="none" { polyline class=(class) points=(points.dedup().join(" ")) {} } }
+        html! {
+            svg viewBox="0 0 100 100" preserveAspectRatio="none" {
+                polyline class=(class) points=(points.dedup().join(" ")) {}
+            }
+        }
     }
 
     pub fn level(self, y: f64, label: impl Render) -> Markup {
@@ -113,7 +117,9 @@ pub fn marks() -> Markup {
             circle #pass r="4.5" {}
             path #fail d="M-4-4L4 4M4-4L-4 4" {}
             path #odd d="M0-5L5 4H-5Z" {}
-            pattern #hatch width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" { path d="M3 0V6" {} }
+            pattern #hatch width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" {
+                path d="M3 0V6" {}
+            }
         } }
     }
 }

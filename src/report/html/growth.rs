@@ -47,7 +47,13 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
         figure {
             figcaption { "The cap to ask for" }
             (plane.draw((&sweep.parameter, "MiB"), "The cap to ask for, over the sweep", contents))
-            p.key { (Mark::Pass.key("measured")) span { i.swatch.capped {} "fit" } span { i.swatch.free {} "fit, outside the measured range" } }
+            p.key {
+                (Mark::Pass.key("measured"))
+                span { i.swatch.capped {} "fit" }
+                span {
+                    i.swatch.free {} "fit, outside the measured range"
+                }
+            }
         }
     }
 }

@@ -111,7 +111,9 @@ impl Report<'_> {
             html! {
                 (tables::cards(sweeps.iter().take(MOST_CHARTED_SWEEPS).map(card).collect()))
                 @if sweeps.len() > MOST_CHARTED_SWEEPS {
-                    p.about { (sweeps.len() - MOST_CHARTED_SWEEPS) " more sweeps are left out. Choose among them with --case." }
+                    p.about {
+                        (sweeps.len() - MOST_CHARTED_SWEEPS) " more sweeps are left out. Choose among them with --case."
+                    }
                 }
             }
         })

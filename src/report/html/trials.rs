@@ -86,18 +86,25 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
                 }
                 @for ((name, mib), top) in flags.into_iter().zip(tops) { @if let Some(mib) = mib {
                     line.flag x1=(at(mib)) x2=(at(mib)) y1=(top - 10) y2="100%" {}
-                    text.label.end[is_late] x=(at(mib)) y=(top) dx=(if is_late { -5 } else { 5 }) { (name) " " tspan { (mib) } }
+                    text.label.end[is_late] x=(at(mib)) y=(top) dx=(if is_late { -5 } else { 5 }) {
+                        (name) " " tspan { (mib) }
+                    }
                 } }
                 @for (count, (cap, mark, words)) in tallies {
-                    (mark.at(&at(cap), if mark == Mark::Pass { "30%" } else { "70%" }, format!("{cap} MiB: {words}, {}", counted(count as u64, "trial"))))
+                    @let title = format!("{cap} MiB: {words}, {}", counted(count as u64, "trial"));
+                    (mark.at(&at(cap), if mark == Mark::Pass { "30%" } else { "70%" }, title))
                 }
                 (axis.along_the_bottom(title))
             } }
             p.key {
                 (Mark::Pass.key("passed")) (Mark::Fail.key("out of memory"))
-                @if trials.iter().any(|(_, trial)| mark(trial.outcome) == Mark::Odd) { (Mark::Odd.key("degraded, timed out or failed otherwise")) }
+                @if trials.iter().any(|(_, trial)| mark(trial.outcome) == Mark::Odd) {
+                    (Mark::Odd.key("degraded, timed out or failed otherwise"))
+                }
                 @if !windows.is_empty() {
-                    span { i.swatch.failing {} "fails above its minimum: " (windows.iter().map(|(from, to)| format!("{from} to {to}")).join(", ")) }
+                    span {
+                        i.swatch.failing {} "fails above its minimum: " (windows.iter().map(|(from, to)| format!("{from} to {to}")).join(", "))
+                    }
                 }
             }
         }
@@ -109,7 +116,9 @@ fn over_time(timelines: &[(&PastTrial, Vec<(f64, Mib)>)]) -> Markup {
     let times = points().map(|point| point.0).chain(timelines.iter().map(|(trial, _)| trial.wall_s));
     let plane = Plane { x: Axis::up_to(times), y: Axis::up_to(points().map(|point| point.1 as f64)) };
     let class = |trial: &PastTrial| if trial.cap_mib.is_some() { "capped" } else { "free" };
-    let lines = html! { @for (trial, points) in timelines { (plane.line(class(trial), steps(points, plane.x.end, trial.wall_s))) } };
+    let lines = html! {
+        @for (trial, points) in timelines { (plane.line(class(trial), steps(points, plane.x.end, trial.wall_s))) }
+    };
     html! {
         figure {
             figcaption { "Memory over time" }
@@ -145,7 +154,8 @@ fn run_time(trials: &[(Mib, &PastTrial)], control: Option<f64>, caps: Axis, cap_
     let marks = html! {
         @if let Some(seconds) = control { (plane.level(seconds, "")) }
         @for (cap, trial) in trials {
-            (mark(trial.outcome).at(&caps.across(*cap as f64), &plane.y.down(trial.wall_s), format!("{cap} MiB: {:.1} s", trial.wall_s)))
+            @let title = format!("{cap} MiB: {:.1} s", trial.wall_s);
+            (mark(trial.outcome).at(&caps.across(*cap as f64), &plane.y.down(trial.wall_s), title))
         }
     };
     html! {
@@ -153,8 +163,12 @@ fn run_time(trials: &[(Mib, &PastTrial)], control: Option<f64>, caps: Axis, cap_
             figcaption { "Run time against cap" }
             (plane.draw((cap_title, "s"), "Each trial's run time", marks))
             p.key {
-                @if let Some(seconds) = control { span { i.swatch.level {} (format!("quickest with no cap, {seconds:.1} s")) } }
-                @if trials.iter().any(|(_, trial)| trial.copies > Some(1)) { span { "Trials side by side slow each other." } }
+                @if let Some(seconds) = control {
+                    span { i.swatch.level {} (format!("quickest with no cap, {seconds:.1} s")) }
+                }
+                @if trials.iter().any(|(_, trial)| trial.copies > Some(1)) {
+                    span { "Trials side by side slow each other." }
+                }
             }
         }
     }
