@@ -5,7 +5,6 @@ use super::records::{FORMAT, Summary, plain_text};
 use crate::console;
 use crate::exit::Failure;
 use crate::sheet::{Row, Sheet};
-use itertools::Itertools;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
@@ -21,10 +20,10 @@ pub struct Run {
     pub rows: Vec<Summary>,
 }
 
-/// Each of `folders` once, such as one run's shards. A summary's own path will do too.
+/// Each of `folders`, such as one run's shards. A summary's own path will do too.
 pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
     let mut runs = Vec::new();
-    for folder in folders.iter().unique() {
+    for folder in folders {
         let path = if folder.is_dir() { folder.join(SUMMARY) } else { folder.clone() };
         if !path.exists() && folder.join(TRIALS).exists() {
             console::note(format_args!(

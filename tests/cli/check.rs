@@ -142,6 +142,20 @@ fn the_peak_metric_sees_a_cache_that_the_minimum_does_not() {
 }
 
 #[test]
+fn a_peak_that_max_may_have_held_down_is_no_pass() {
+    let (bench, flags) = (Bench::new(), "--metric peak --budget 900MiB --max 1GiB");
+    let held_down = [
+        "--method ballast -- workload context cached:300 cached:300 launch",
+        "--method fraction -- workload context launch",
+        "-- workload context share:30 launch",
+    ];
+    for workload in held_down {
+        says(&bench.check(&format!("{flags} {workload}"), 125), "message", "--max");
+    }
+    bench.check(&format!("{flags} -- workload context alloc:100 launch"), 0);
+}
+
+#[test]
 fn one_odd_run_is_never_red() {
     let odd = [
         ("", "alloc:900"),

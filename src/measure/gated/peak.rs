@@ -1,6 +1,7 @@
 //! Holds a case's peak to its limit: one run with no cap, and a second before any bad news.
 
 use super::{Gate, fullest, was_short};
+use crate::cap::Method;
 use crate::exit::Status;
 use crate::gate::{Finding, Limit};
 use crate::measure::controls;
@@ -44,10 +45,15 @@ impl Gate<'_, '_> {
     }
 
     fn peak_within(&mut self, control: &Evidence, limit: &Limit) -> Result<Finding> {
-        if control.counts.cap_refusals > 0 {
+        let (counts, options) = (&control.counts, &self.recorder.subject.case.options);
+        // Under ballast it is the driver that refuses, and a framework refuses out of sight.
+        let may_have_met_max = counts.refusals() + counts.reclaims > 0
+            || counts.read_free_size
+            || options.method == Method::Fraction;
+        if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
             bail!(
                 Status::DoesNotFit
-                    .because("--max refused it memory, so what it takes with no limit is unknown")
+                    .because("--max may have held it down, so what it takes with no limit is unknown")
             );
         }
         self.look_for_kernels(control, limit)?;
