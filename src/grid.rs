@@ -5,6 +5,8 @@ use crate::markdown;
 use itertools::Itertools;
 use std::ops::Range;
 
+const CASES_NAMED: usize = 3;
+
 pub struct Grid {
     pub header: Vec<String>,
     /// The columns that are aligned to the right. They never hold a user's text.
@@ -75,4 +77,12 @@ pub fn cell(value: Option<impl ToString>) -> String {
 /// Such as "1 card" and "2 cards".
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Such as "a, b, c and 4 more".
+pub fn some_of(names: &[&str]) -> String {
+    match names.len().saturating_sub(CASES_NAMED) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..CASES_NAMED].join(", ")),
+    }
 }

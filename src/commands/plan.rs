@@ -4,8 +4,9 @@ use crate::cap::Device;
 use crate::cli::PlanArguments;
 use crate::console;
 use crate::exit::{Failure, Status};
+use crate::grid::some_of;
 use crate::output_file::Output;
-use crate::plan::{self, CapacityPlan, PlanChoices, Verdict, words};
+use crate::plan::{self, CapacityPlan, PlanChoices, Verdict};
 use crate::results::{self, Run};
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -35,8 +36,7 @@ pub fn inputs(runs: &[Run], choices: &PlanChoices) -> Vec<PathBuf> {
 pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
     let on_cpu = runs.iter().flat_map(|run| &run.rows).filter(|row| row.device == Device::Cpu);
     let on_cpu = on_cpu.map(|row| row.case.as_str()).unique().collect_vec();
-    let refusal =
-        format!("CPU results are host memory, and say nothing of a GPU: {}", words::some_of(&on_cpu));
+    let refusal = format!("CPU results are host memory, and say nothing of a GPU: {}", some_of(&on_cpu));
     let plan = CapacityPlan::new(runs, choices)?;
     match plan.demands.first() {
         None if on_cpu.is_empty() => bail!(Failure::BadInput("these results have no cases".into())),

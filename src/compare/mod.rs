@@ -5,8 +5,7 @@ mod circumstances;
 
 use crate::console::printable;
 use crate::exit::Failure;
-use crate::grid::{Grid, cell, counted};
-use crate::plan::words::some_of;
+use crate::grid::{Grid, cell, counted, some_of};
 use crate::results::{Summary, natural_order};
 use change::{Change, Verdict};
 use itertools::{EitherOrBoth, Itertools};

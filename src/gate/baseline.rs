@@ -126,10 +126,7 @@ fn parse(name: &str, text: &str) -> Result<Contents, Failure> {
     let place = Place::at(name, text, format.span().start);
     match format.get_ref().as_integer().and_then(|number| number.as_str().parse::<i64>().ok()) {
         Some(FORMAT) => toml::from_str(text).map_err(damaged),
-        Some(newer) if newer > FORMAT => {
-            Err(place
-                .error(format!("this is format {newer}, and this minvram reads up to {FORMAT}: upgrade it")))
-        }
+        Some(newer) if newer > FORMAT => Err(place.newer_format(newer, FORMAT)),
         _ => Err(place.error(format!("the baseline is damaged: format must be {FORMAT}"))),
     }
 }

@@ -197,7 +197,7 @@ impl Ruling {
         (now != was).then(|| format!("driver {now}, was {was}"))
     }
 
-    fn unit(&self) -> &'static str {
+    pub fn unit(&self) -> &'static str {
         if self.method == Method::Heap { "MiB of host memory" } else { "MiB" }
     }
 }

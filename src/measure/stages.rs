@@ -217,8 +217,12 @@ fn verify(recorder: &mut Recorder, controls: &[Evidence], minimum: Mib) -> Resul
     Ok(answer.map_or(Verification::FailsAt(settings.limit), |answer| Verification::Minimum(answer.minimum)))
 }
 
+pub fn highest_cap(options: &Options, capper: &dyn CapMethod, card: Option<&Card>) -> Mib {
+    capper.reach(card).min(options.max.unwrap_or(Mib::MAX))
+}
+
 fn settings(options: &Options, capper: &dyn CapMethod, card: Option<&Card>) -> Settings {
-    let Options { step, repeats, margin, max, search, thorough, .. } = *options;
-    let limit = capper.reach(card).min(max.unwrap_or(Mib::MAX));
+    let Options { step, repeats, margin, search, thorough, .. } = *options;
+    let limit = highest_cap(options, capper, card);
     Settings { step, repeats, margin, limit, is_guided: search == Strategy::Guided, is_thorough: thorough }
 }

@@ -118,7 +118,7 @@ impl Catalogue {
     }
 
     pub fn card(&self, name: &str) -> Option<&Target> {
-        self.0.iter().find(|target| target.slice.is_none() && target.is_called(name))
+        self.0.iter().find(|target| target.is_the_card(name))
     }
 
     pub fn slices_of(&self, card: &Target) -> Vec<Target> {

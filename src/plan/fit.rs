@@ -97,14 +97,11 @@ impl Fit {
     /// Replicas on one card, if each takes as much more there as a carried-over figure may be off by.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
         let packing = self.packing().filter(|_| self.basis == Basis::CarriedOver)?;
-        Some(
-            match (self.verdict, &target.slice) {
-                (Verdict::TooCloseToCall, _) => 0,
-                (_, Some(slice)) => slice.count,
-                (_, None) => target.usable / (packing.need + DOUBT),
-            }
-            .max((self.verdict == Verdict::Fits).into()),
-        )
+        Some(match &target.slice {
+            _ if self.verdict == Verdict::TooCloseToCall => 0,
+            Some(slice) => slice.count,
+            None => (target.usable / (packing.need + DOUBT)).max(1),
+        })
     }
 
     /// What the figures alone do not say.

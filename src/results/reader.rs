@@ -78,9 +78,7 @@ fn summary(row: &Row) -> Result<Summary, Failure> {
     if let Version { format } = row.parse()?
         && format > FORMAT
     {
-        return Err(row
-            .place()
-            .error(format!("this is format {format}, and this minvram reads up to {FORMAT}: upgrade it")));
+        return Err(row.place().newer_format(format, FORMAT));
     }
     row.require(&NEEDED)?;
     let summary: Summary = row.parse()?;

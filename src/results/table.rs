@@ -4,7 +4,7 @@ use super::Summary;
 use crate::cap::Device;
 use crate::console::{self, printable};
 use crate::exit::Status;
-use crate::size::Mib;
+use crate::grid;
 use itertools::Itertools;
 
 pub const HOST_MEMORY_NOTE: &str =
@@ -13,7 +13,6 @@ pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Anothe
                                llama.cpp) needs its own measurement.";
 
 pub fn table(summaries: &[Summary]) -> String {
-    let figure = |mib: Option<Mib>| mib.map(|mib| mib.to_string()).unwrap_or_default();
     let gpus_of_cases = summaries.iter().map(|summary| (&summary.case, summary.gpu_index)).into_group_map();
     let row = |summary: &Summary| {
         let memory = match summary.device {
@@ -31,7 +30,7 @@ pub fn table(summaries: &[Summary]) -> String {
             status => format!("not measured: {}", status.words()),
         };
         let [recommended, minimum, peak] =
-            [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(figure);
+            [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(grid::cell);
         [&summary.case, &recommended, &minimum, &peak, &memory, &remark].map(|cell| printable(cell))
     };
     let header = ["Case", "Ask for", "Minimum", "Peak", "MiB of", ""];

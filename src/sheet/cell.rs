@@ -26,6 +26,10 @@ pub struct Cell<'a> {
 impl DecimalMark {
     /// It decides only numbers such as 1,642, which could be either.
     pub fn of(text: &str, delimiter: u8) -> Self {
+        // Such a file has no comma within a cell. A report reads hundreds of them, and a pattern is slow to make.
+        if delimiter == b',' && !text.contains('"') {
+            return Self::Point;
+        }
         let edge = if delimiter == b',' { "\"" } else { "[;\t|\r\n\"]" };
         let shows = |decimal: char, group: char| {
             let number = format!("(0[{decimal}][0-9]+|[0-9{group}]+[{decimal}]([0-9]{{1,2}}|[0-9]{{4,}}))");

@@ -87,6 +87,10 @@ impl Counts {
         self.cap_refusals + self.driver_refusals
     }
 
+    pub fn was_short(&self) -> bool {
+        self.refusals() + self.overruns > 0
+    }
+
     pub fn stopped_launching(&self) -> bool {
         self.refusals() > 0 && self.launches_since_refusal == 0
     }

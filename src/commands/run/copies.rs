@@ -50,7 +50,7 @@ fn judge(Copies { each, counts, gpus, problem }: &Copies, method: Method, cap: M
     let failed =
         (1..).zip(each).find(|(_, copy)| !copy.has_succeeded() && !matches!(copy.ending, Ending::Stopped));
     let failed = failed.map(|(number, copy)| format!("copy {number} {}", copy.how_it_ended()));
-    let was_short = counts.refusals() + counts.overruns > 0;
+    let was_short = counts.was_short();
     match failed {
         Some(failed) if was_short => return Err(over(format!("they ran short of memory, and {failed}"))),
         Some(failed) => {

@@ -3,6 +3,7 @@
 use crate::cap::Method;
 use crate::console::{self, printable};
 use crate::gate::{Ruling, Verdict};
+use crate::grid::{cell, counted};
 use crate::results::HOST_MEMORY_NOTE;
 use crate::scenario::Metric;
 use itertools::Itertools;
@@ -11,8 +12,7 @@ pub const HEADER: [&str; 8] = ["Case", "Result", "Limit", "Baseline", "Change", 
 
 /// A pass under a limit has only a peak, which is never shown as a minimum.
 pub fn cells(ruling: &Ruling) -> [String; 8] {
-    let text = |figure: Option<u64>| figure.map(|figure| figure.to_string()).unwrap_or_default();
-    let unit = if ruling.method == Method::Heap { "MiB of host memory" } else { "MiB" };
+    let unit = ruling.unit();
     let measured = match (ruling.minimum_mib, ruling.peak_mib, ruling.metric) {
         (Some(minimum), ..) => format!("minimum {minimum} {unit}"),
         (None, Some(peak), Metric::Minimum) => format!("peak {peak} {unit} under the limit"),
@@ -22,17 +22,17 @@ pub fn cells(ruling: &Ruling) -> [String; 8] {
     [
         ruling.case.clone(),
         ruling.verdict.words().into(),
-        text(ruling.limit_mib),
-        text(ruling.baseline_mib),
+        cell(ruling.limit_mib),
+        cell(ruling.baseline_mib),
         ruling.growth_mib.map(|growth| format!("{growth:+}")).unwrap_or_default(),
         ruling.trials.to_string(),
         measured,
         ruling.driver_change().unwrap_or_default(),
     ]
-    .map(|cell| printable(&cell))
+    .map(|text| printable(&text))
 }
 
-/// Such as "3 cases: 1 over the limit, 2 fit".
+/// Such as "3 cases: 1 over the limit, 2 within the limit".
 pub fn tally(rulings: &[Ruling]) -> String {
     let counts = rulings.iter().map(|ruling| ruling.verdict).sorted().dedup_with_count();
     let words = |(count, verdict)| match verdict {
@@ -44,8 +44,7 @@ pub fn tally(rulings: &[Ruling]) -> String {
     };
     match rulings.len() {
         0 => "no cases".into(),
-        1 => format!("1 case: {}", counts.map(words).join(", ")),
-        all => format!("{all} cases: {}", counts.map(words).join(", ")),
+        all => format!("{}: {}", counted(all as u64, "case"), counts.map(words).join(", ")),
     }
 }
 

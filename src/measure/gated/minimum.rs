@@ -1,12 +1,11 @@
 //! Holds a case's minimum to its limit: one trial there, then a control, a second trial and a search as needed.
 
-use super::{Gate, fullest, was_short};
+use super::{Gate, fullest};
 use crate::cap::Method;
 use crate::exit::{Failure, Status};
 use crate::gate::{Finding, Limit};
 use crate::measure::recorder::{Job, Stage};
 use crate::measure::rounds::{self, MOST_SHORTAGES};
-use crate::measure::subject::Subject;
 use crate::measure::verdict::{Purpose, Recorded};
 use crate::measure::warnings;
 use crate::search::Reason;
@@ -20,10 +19,8 @@ const BLIND_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Gate<'_, '_> {
     pub fn minimum(&mut self, limit: &Limit) -> Result<Finding> {
-        let Subject { case, machine, .. } = self.recorder.subject;
-        let options = &case.options;
-        let cap =
-            limit.cap().min(self.capper.reach(machine.cards.first())).min(options.max.unwrap_or(Mib::MAX));
+        let options = &self.recorder.subject.case.options;
+        let cap = limit.cap().min(self.highest_cap());
         // A slowdown is counted from a control.
         let early = options.max_slowdown.map(|_| self.control_if_it_fits()).transpose()?;
         let first = self.trial(cap, limit, early.as_ref().and_then(|early| early.as_ref().ok()), false)?;
@@ -53,11 +50,16 @@ impl Gate<'_, '_> {
         self.look_for_kernels(&control, limit)?;
 
         let mut last = first.evidence;
-        let was_short_at_first = was_short(&last);
+        let was_short_at_first = last.counts.was_short();
         if trial::judge(&last, Some(&control.counts)) != Outcome::Pass {
             let second = self.trial(cap, limit, Some(&control), true)?;
             if second.outcome != Outcome::Pass {
-                return self.explain(control, cap, limit, was_short_at_first && was_short(&second.evidence));
+                return self.explain(
+                    control,
+                    cap,
+                    limit,
+                    was_short_at_first && second.evidence.counts.was_short(),
+                );
             }
             let cause = if was_short_at_first { "was short of memory" } else { "was refused nothing" };
             self.warnings.push(format!(
@@ -102,7 +104,8 @@ impl Gate<'_, '_> {
                 .push("there was no room for a control, but it went on using the GPU to its end.".into());
             return Ok(Finding::Within(self.report(&first.evidence)));
         }
-        let has_run_out = |trial: &Recorded| trial.outcome != Outcome::Pass && was_short(&trial.evidence);
+        let has_run_out =
+            |trial: &Recorded| trial.outcome != Outcome::Pass && trial.evidence.counts.was_short();
         if cap >= limit.mib && has_run_out(&first) && has_run_out(&self.trial(cap, limit, None, false)?) {
             return Ok(Finding::TooLarge(no_room));
         }

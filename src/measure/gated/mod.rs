@@ -13,6 +13,7 @@ use crate::measure::subject::Subject;
 use crate::measure::{Measurement, stages, summary, warnings};
 use crate::results::{Folder, Summary, rounded};
 use crate::scenario::Metric;
+use crate::size::Mib;
 use crate::trial::{Evidence, Usage};
 use anyhow::Result;
 use itertools::Itertools;
@@ -86,6 +87,11 @@ impl Gate<'_, '_> {
         Ok(())
     }
 
+    fn highest_cap(&self) -> Mib {
+        let Subject { case, machine, .. } = self.recorder.subject;
+        stages::highest_cap(&case.options, &*self.capper, machine.cards.first())
+    }
+
     fn control(&mut self) -> Result<Evidence> {
         stages::first_control(self.recorder, &mut *self.capper)
     }
@@ -110,8 +116,4 @@ impl Gate<'_, '_> {
 /// A limit holds on each GPU, so the fullest decides. All zero for a run that made no context.
 fn fullest(run: &Evidence) -> Usage {
     run.usages.iter().copied().max_by_key(|usage| usage.peak).unwrap_or_default()
-}
-
-fn was_short(run: &Evidence) -> bool {
-    run.counts.refusals() + run.counts.overruns > 0
 }

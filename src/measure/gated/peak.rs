@@ -1,14 +1,12 @@
 //! Holds a case's peak to its limit: one run with no cap, and a second before any bad news.
 
-use super::{Gate, fullest, was_short};
+use super::{Gate, fullest};
 use crate::cap::Method;
 use crate::exit::Status;
 use crate::gate::{Finding, Limit};
 use crate::measure::controls;
 use crate::measure::recorder::Stage;
-use crate::measure::subject::Subject;
 use crate::measure::verdict::{Purpose, Recorded};
-use crate::size::Mib;
 use crate::trial::{Evidence, Outcome};
 use anyhow::{Result, bail};
 
@@ -19,12 +17,12 @@ impl Gate<'_, '_> {
         if first.outcome == Outcome::Pass && !is_over(&first) {
             return self.peak_within(&first.evidence, limit);
         }
-        let (second, Subject { case, machine, .. }) = (self.run_uncapped()?, self.recorder.subject);
+        let second = self.run_uncapped()?;
         if let Err(failure) = controls::check(&second, self.recorder.subject, self.recorder.folder) {
-            let room = self.capper.reach(machine.cards.first()).min(case.options.max.unwrap_or(Mib::MAX));
+            let room = self.highest_cap();
             let has_outgrown = |run: &Recorded| {
                 let was_squeezed = run.evidence.had_neighbour && run.evidence.counts.driver_refusals > 0;
-                was_short(&run.evidence) && (is_over(run) || (room >= limit.mib && !was_squeezed))
+                run.evidence.counts.was_short() && (is_over(run) || (room >= limit.mib && !was_squeezed))
             };
             if failure.status() == Status::DoesNotFit && has_outgrown(&first) && has_outgrown(&second) {
                 return Ok(Finding::TooLarge(failure));

@@ -1,7 +1,7 @@
 //! A mix of cases, in words and a table.
 
-use super::{money, some_of};
-use crate::grid::{Grid, Section, cell, counted};
+use super::money;
+use crate::grid::{Grid, Section, cell, counted, some_of};
 use crate::plan::mix::Mix;
 use crate::plan::{CapacityPlan, Target, Verdict};
 use itertools::Itertools;

@@ -6,7 +6,7 @@ mod sweep;
 pub use mix::LAYOUT_ON_A_PAGE;
 
 use crate::console::printable;
-use crate::grid::{Grid, Section, cell, counted};
+use crate::grid::{Grid, Section, cell, counted, some_of};
 use crate::plan::fit::{DOUBT, Packing};
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::results::meaning_of_warning;
@@ -15,18 +15,9 @@ use std::ops::Range;
 
 pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash does not fit. Cells with ● \
                               were measured on that card, and the others are carried over.";
-const CASES_NAMED: usize = 3;
 
 fn money(cost: Option<f64>) -> String {
     cell(cost.map(|cost| format!("{cost:.2}")))
-}
-
-/// Such as "a, b, c and 4 more".
-pub fn some_of(names: &[&str]) -> String {
-    match names.len().saturating_sub(CASES_NAMED) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names[..CASES_NAMED].join(", ")),
-    }
 }
 
 impl Fit {
