@@ -6,45 +6,30 @@ starting from interception's. Exits 1 if a case is outside its bounds.
 """
 
 import argparse
-import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-WORKLOADS = Path(__file__).resolve().parent.parent / "scenarios" / "workloads"
-STEP = 2
+import ballast
+from programs import Program, compile_program
+from tables import Row, write_csv
+
 MOST_UNDER, MOST_OVER = 4, 8
 SHARE_TAKER_LIMIT = 4096
-FARTHEST_STRIDE = 1024
-
-Row = dict[str, Any]
 
 
 @dataclass
-class Case:
-    name: str
-    source: str
-    arguments: list[str] = field(default_factory=list)
-    allocator: str = ""
-    # Its need depends on the GPU's speed: it times its algorithms, or races its own pending frees.
-    needs_quiet_card: bool = False
+class Case(Program):
     # Managed memory must not meet ballast, so that program prints what the card lost.
     # A program that takes a share of the card's total has no true minimum under ballast.
     reference: Literal["ballast", "card_usage", "none"] = "ballast"
-
-    def command(self, build: Path) -> list[str]:
-        if self.source.endswith(".cu"):
-            return [str(build / Path(self.source).stem), *self.arguments]
-        setting = ["env", f"PYTORCH_CUDA_ALLOC_CONF={self.allocator}"] if self.allocator else []
-        return [*setting, sys.executable, str(WORKLOADS / self.source), *self.arguments]
 
 
 def modes(source: str, names: str) -> list[Case]:
@@ -72,12 +57,6 @@ CASES = [
 ]
 
 
-def compile_program(source: str, build: Path) -> None:
-    flags = ["--default-stream", "per-thread", "-lcuda"] if source == "ways.cu" else []
-    output = build / Path(source).stem
-    subprocess.run(["nvcc", "-arch=native", WORKLOADS / source, "-o", output, *flags], check=True)
-
-
 def intercept(minvram: str, case: Case, build: Path) -> Row:
     out = Path(tempfile.mkdtemp(dir=build))
     search = [minvram, "find", "--json", "--jobs=1", "--repeats=1", "--margin=0MiB", "--out", str(out), "--"]
@@ -88,33 +67,11 @@ def intercept(minvram: str, case: Case, build: Path) -> Row:
     return summary
 
 
-def lowest_pass(passes: Callable[[int], bool], guess: int) -> int | None:
-    """Stride away from the guess until the result changes, then bisect."""
-    guess_passes = passes(guess)
-    near, stride = guess, STEP
-    while passes(far := max(STEP, near + (-stride if guess_passes else stride))) == guess_passes:
-        near, stride = far, 2 * stride
-        if stride > FARTHEST_STRIDE:
-            return None
-    low, high = sorted((near, far))
-    while high - low > STEP:
-        middle = (low + high) // (2 * STEP) * STEP
-        low, high = (low, middle) if passes(middle) else (middle, high)
-    return high
-
-
 def true_minimum(minvram: str, case: Case, build: Path, guess: int) -> int | None:
-    def passes(cap: int) -> bool:
-        trial = [minvram, "run", "--method", "ballast", "--timeout", "2m", "--cap", f"{cap}MiB", "--"]
-        done = subprocess.run(trial + case.command(build), capture_output=True, text=True, check=False)
-        if done.returncode not in (0, 1):
-            raise RuntimeError(done.stderr)
-        return done.returncode == 0
-
     try:
         if case.reference == "card_usage":
             return int(subprocess.check_output(case.command(build)))
-        return lowest_pass(passes, guess) if case.reference == "ballast" else None
+        return ballast.true_minimum(minvram, case.command(build), guess) if case.reference == "ballast" else None
     except (RuntimeError, subprocess.CalledProcessError) as error:
         print(f"{case.reference}: {case.name}: {error}", file=sys.stderr)
         return None
@@ -144,13 +101,6 @@ def print_row(cells: list[Any]) -> None:
     print(f"| {name:<26} |" + "".join(f" {cell:>9} |" for cell in rest), flush=True)
 
 
-def write_csv(path: Path, rows: list[Row]) -> None:
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help="only the cases whose names contain one of these")
@@ -162,7 +112,7 @@ def main() -> int:
         if not any(word in case.name for case in CASES):
             parser.error(f"no case matches {word!r}: {', '.join(case.name for case in CASES)}")
     cases = [case for case in CASES if any(word in case.name for word in options.cases or [""])]
-    sources = {case.source for case in cases if case.source.endswith(".cu")}
+    sources = {case.source for case in cases if case.is_compiled}
     for program in [options.minvram, *(["nvcc"] if sources else [])]:
         if not shutil.which(program):
             parser.error(f"{program} was not found")

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-WORKLOADS = Path(__file__).resolve().parent.parent / "scenarios" / "workloads"
+from programs import WORKLOADS
+
 PROGRAMS = ["one_tensor.py", "resnet50.py", "growing_buffers.py"]
 CHECKS = 20
 GROWTH_MIB = 128

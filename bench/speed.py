@@ -18,7 +18,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from accuracy import WORKLOADS, write_csv
+from programs import WORKLOADS, compile_program
+from tables import write_csv
 
 SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
 # The minima and the safe cap that ballast gives on an H100 or H200.
@@ -148,7 +149,7 @@ class Bench:
             sys.exit("CUDA or NVML did not start")
         self.cuda_mib = resident_peak(os.getpid()) - before
         if self.chosen(BUSY):
-            subprocess.run(["nvcc", "-arch=native", WORKLOADS / "busy.cu", "-o", self.folder / "busy"], check=True)
+            compile_program("busy.cu", self.folder)
         # The first run of each fills caches.
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda name: self.seconds(name, []), self.chosen([*SEARCHED, "candle"])))

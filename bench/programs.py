@@ -1,0 +1,34 @@
+"""The real programs that the benchmarks measure, and how to start them."""
+
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+WORKLOADS = Path(__file__).resolve().parent.parent / "scenarios" / "workloads"
+
+
+@dataclass
+class Program:
+    name: str
+    source: str
+    arguments: list[str] = field(default_factory=list)
+    allocator: str = ""
+    # A busy machine changes its need: it times its algorithms, or races its own pending frees or a deadline.
+    needs_quiet_card: bool = False
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.source.endswith(".cu")
+
+    def command(self, build: Path) -> list[str]:
+        if self.is_compiled:
+            return [str(build / Path(self.source).stem), *self.arguments]
+        setting = ["env", f"PYTORCH_CUDA_ALLOC_CONF={self.allocator}"] if self.allocator else []
+        return [*setting, sys.executable, str(WORKLOADS / self.source), *self.arguments]
+
+
+def compile_program(source: str, build: Path) -> None:
+    flags = ["--default-stream", "per-thread", "-lcuda"] if source == "ways.cu" else []
+    output = build / Path(source).stem
+    subprocess.run(["nvcc", "-arch=native", WORKLOADS / source, "-o", output, *flags], check=True)
