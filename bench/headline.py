@@ -21,13 +21,20 @@ from tables import Row, read_csv, write_csv
 
 POLL_SECONDS = 0.1
 RECOMMENDED_RUNS = 3
-ESTIMATES = {"minvram": "minvram", "polled": "polled NVML", "reserved": "PyTorch reserved", "fraction": "lowest fraction"}
+ESTIMATES = {
+    "minvram": "minvram",
+    "polled": "polled NVML",
+    "reserved": "PyTorch reserved",
+    "fraction": "lowest fraction",
+}
 
 
 @dataclass
 class Workload(Program):
     # One process, whose framework has a limit of its own.
     has_fraction: bool = True
+    # Bisecting its limit would stop above a wide failing window, and flatter minvram.
+    needs_thorough_fraction: bool = False
 
 
 WORKLOADS = [
@@ -38,7 +45,7 @@ WORKLOADS = [
     Workload("gpt2_generate", "gpt2_generate.py"),
     Workload("growing_buffers", "growing_buffers.py"),
     Workload("late_library", "late_library.py"),
-    Workload("optional_cache", "optional_cache.py"),
+    Workload("optional_cache", "optional_cache.py", needs_thorough_fraction=True),
     Workload("cupy_fft", "cupy_fft.py"),
     Workload("workers", "workers.py", needs_quiet_card=True, has_fraction=False),
     Workload("runtime-spike", "runtime.cu", ["spike"], has_fraction=False),
@@ -62,8 +69,17 @@ class Bench:
             print(done.stderr if done.returncode else f"searched {workload.name} by {method}", file=sys.stderr)
         return read_csv(out / "summary.csv")[0]
 
-    def fraction(self, workload: Workload) -> Row:
-        return self.find(workload, "fraction", "--repeats=1", "--jobs=3") if workload.has_fraction else {}
+    def fraction(self, workload: Workload) -> int | None:
+        """The lowest limit that always passed. The summary's is the safe one, which may be higher."""
+        if not workload.has_fraction:
+            return None
+        options = ["--thorough"] if workload.needs_thorough_fraction else ["--jobs=3"]
+        if self.find(workload, "fraction", "--repeats=1", *options)["status"] != "ok":
+            return None
+        trials = read_csv(self.folder / "fraction" / workload.name / "trials.csv")
+        trials = [trial for trial in trials if trial["cap_mib"]]
+        failed = {trial["cap_mib"] for trial in trials if trial["outcome"] not in ("pass", "stopped")}
+        return min(int(cap) for cap in {trial["cap_mib"] for trial in trials if trial["outcome"] == "pass"} - failed)
 
     def search_side_by_side(self, workloads: list[Workload]) -> None:
         """A fraction's search is long and mostly one trial at a time, so those run beside the others."""
@@ -75,7 +91,7 @@ class Bench:
             list(fractions)
 
     def compare(self, workload: Workload) -> Row:
-        command, summary, fraction = workload.command(self.folder), self.find(workload), self.fraction(workload)
+        command, summary = workload.command(self.folder), self.find(workload)
         if summary["status"] != "ok":
             raise RuntimeError(f"{workload.name}: {summary['status']}. Remove its folder to search again")
         minimum, recommended = int(summary["minimum_mib"]), int(summary["recommended_mib"])
@@ -88,7 +104,7 @@ class Bench:
             "minvram": minimum,
             "polled": polled,
             "reserved": int(reserved[1]) if reserved else None,
-            "fraction": int(fraction["framework_mib"]) if fraction.get("framework_mib") else None,
+            "fraction": self.fraction(workload),
         }
         row: Row = {"workload": workload.name, "true_mib": truth}
         for name, mib in estimates.items():

@@ -124,7 +124,8 @@ class Bench:
             plain, intercepted = (median(times) for times in zip(*pairs, strict=True))
             spread = [round(100 * (slow / quick - 1), 1) for quick, slow in pairs]
             detail = f"{intercepted:.3f} s to {plain:.3f} s; {len(pairs)} pairs, from {min(spread)} to {max(spread)}"
-            yield Figure("% slower", name, round(median(spread), 1), None if is_stress or name == "context" else 3, detail)
+            target = None if is_stress or name == "context" else 3
+            yield Figure("% slower", name, round(median(spread), 1), target, detail)
 
     def cost(self) -> Iterator[Figure]:
         for name in self.chosen(WATCHED):
@@ -185,7 +186,8 @@ def resident_peak(pid: int) -> float:
 
 def children(pid: int) -> list[int]:
     """Those that have got as far as being a keeper: until then, a fork counts its parent's memory."""
-    folders = [folder for folder in Path("/proc").glob("[0-9]*") if f"PPid:\t{pid}\n" in read_if_alive(folder / "status")]
+    processes = Path("/proc").glob("[0-9]*")
+    folders = [folder for folder in processes if f"PPid:\t{pid}\n" in read_if_alive(folder / "status")]
     return [int(folder.name) for folder in folders if "internal-keep" in read_if_alive(folder / "cmdline")]
 
 
@@ -206,7 +208,8 @@ def main() -> int:
         parser.error(f"no workload {min(unknown)!r}: choose from {', '.join(known)}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
-    for program in [options.minvram, options.cuda_build or options.minvram, *(["nvcc"] if set(names) & set(BUSY) else [])]:
+    compilers = ["nvcc"] if set(names) & set(BUSY) else []
+    for program in [options.minvram, options.cuda_build or options.minvram, *compilers]:
         if not shutil.which(program):
             parser.error(f"{program} was not found")
     if options.csv and not os.access(options.csv.parent, os.W_OK):
