@@ -13,7 +13,7 @@ mod host;
 mod interrupt;
 // The preloaded library uses the half that the binary does not.
 #[allow(dead_code)]
-#[path = "preload/ledger.rs"]
+#[path = "preload/ledger/mod.rs"]
 mod ledger;
 mod markdown;
 mod measure;
@@ -43,6 +43,7 @@ fn main() -> ExitCode {
         Command::Plan(arguments) => commands::plan::plan(arguments),
         Command::Models => commands::models::models(),
         Command::Doctor(arguments) => commands::doctor::doctor(arguments),
+        Command::Completions(arguments) => commands::completions::completions(arguments),
         Command::Keep(arguments) => trial::keeper::keep(arguments),
         Command::Model(arguments) => models::child::run(arguments),
         Command::SelfTest => commands::doctor::self_test_workload(),

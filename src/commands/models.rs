@@ -2,16 +2,16 @@
 
 use crate::cap::Device;
 use crate::console;
-use crate::models::{Catalogue, Network, PRESETS, Wanted};
+use crate::models::{ModelCache, Network, PRESETS, Wanted};
 use crate::scenario::Values;
 use anyhow::Result;
 use std::path::Path;
 
 pub fn models() -> Result<()> {
-    let mut catalogue = Catalogue::new(Network::Unused);
+    let mut models = ModelCache::new(Network::Unused);
     let mut rows = Vec::new();
     for preset in &PRESETS {
-        let model = catalogue.prepare(Wanted {
+        let model = models.prepare(Wanted {
             name: preset.name,
             base: Path::new(""),
             values: &Values::new(),

@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 type Pick = fn(&Summary) -> String;
 
 pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
-    let plain: [(&str, Pick); 9] = [
+    let plain: [(&str, Pick); 10] = [
         ("status", |row| row.status.words().into()),
         ("GPU", |row| row.gpu_name.clone().unwrap_or_default()),
         ("usable MiB", |row| crate::grid::cell(row.gpu_total_mib)),
         ("driver", |row| row.driver_version.clone()),
         ("method", |row| row.method.name().into()),
+        ("framework's fraction", |row| crate::grid::cell(row.framework_fraction)),
         ("runtime", |row| row.runtime.clone()),
         ("--max", |row| crate::grid::cell(row.max_mib)),
         ("failing windows", |row| row.windows.clone()),

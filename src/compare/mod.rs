@@ -107,7 +107,9 @@ impl Comparison {
         };
         let lines = differences().map(|(difference, _)| difference).unique().map(line).join("\n");
         paragraphs.push(match cases_of.len() {
-            0 => "The GPU, driver, settings and loaded libraries are the same, as far as the results record them.".into(),
+            0 => "The GPU, driver, settings and loaded libraries are the same, as far as the results record \
+                them."
+                .into(),
             count => format!("{} in how they ran:\n{lines}", counted(count as u64, "difference")),
         });
         paragraphs.join("\n\n")

@@ -1,8 +1,9 @@
 //! Measures a plan's cases in turn, into one results folder.
 
+use super::identity::identity;
 use super::recorder::Recorder;
 use super::subject::{self, Prepared};
-use super::{answer, identity, stages, summary};
+use super::{answer, rows, stages};
 use crate::exit::{self, Failure, Status};
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, Plan};
@@ -18,22 +19,41 @@ struct Measured {
     answer: Result<answer::Text, Failure>,
 }
 
-/// Returns the results folder.
-pub fn measure_all(plan: &Plan) -> Result<PathBuf> {
-    let claim = || Folder::claim(plan.run.out.clone(), &plan.title, plan.run.resume == Some(true));
+/// Prepares the cases and, unless `vet` objects to them, starts their folder.
+pub fn open_run(
+    plan: &Plan,
+    out: Option<PathBuf>,
+    vet: impl FnOnce(&[Prepared]) -> Result<(), Failure>,
+) -> Result<(Folder, Vec<Prepared<'_>>)> {
+    let claim = || Folder::claim(out.clone(), &plan.title, plan.run.resume == Some(true));
     // A bad folder is named before any download, and none is left behind if that is interrupted.
     drop(claim()?);
     let subjects = subject::prepare(&plan.cases)?;
-    // What stops every case alike, such as having no GPU, is said once. A shard still owes its rows.
-    if let Some(Err(failure @ Failure::Unmeasured(Status::Error, _))) = subjects.first()
-        && plan.run.shard.is_none()
-        && subjects.iter().all(|other| other.as_ref().is_err_and(|other| other == failure))
-    {
-        bail!(failure.clone());
-    }
+    vet(&subjects)?;
     let mut folder = claim()?;
     folder.begin(&identity(&plan.cases, &subjects))?;
     interrupt::catch()?;
+    Ok((folder, subjects))
+}
+
+/// What stops every case alike, such as having no GPU, is said once.
+fn refuse_common_failure(subjects: &[Prepared]) -> Result<(), Failure> {
+    match subjects.first() {
+        Some(Err(failure @ Failure::Unmeasured(Status::Error, _)))
+            if subjects.iter().all(|other| other.as_ref().is_err_and(|other| other == failure)) =>
+        {
+            Err(failure.clone())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Returns the results folder.
+pub fn measure_all(plan: &Plan) -> Result<PathBuf> {
+    // A shard owes its rows in any case.
+    let vet =
+        |subjects: &[Prepared]| plan.run.shard.map_or_else(|| refuse_common_failure(subjects), |_| Ok(()));
+    let (mut folder, subjects) = open_run(plan, plan.run.out.clone(), vet)?;
     let result = match (plan.total, &subjects[..]) {
         (1, [subject]) => measure_only(plan, subject, &mut folder),
         _ => measure_many(plan, &subjects, &mut folder),
@@ -110,7 +130,7 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
     let subject = match subject {
         Ok(subject) => subject,
         Err(failure) => {
-            let row = summary::unmeasured_row(case, failure);
+            let row = rows::unmeasured_row(case, failure);
             let answer = Err(row.status.because(failure.reason()));
             return Ok(Measured { rows: vec![row], answer });
         }
@@ -124,11 +144,11 @@ fn measure(case: &Case, subject: &Prepared, folder: &mut Folder) -> Result<Measu
     Ok(match result {
         Ok(measurements) => {
             let rows: Vec<_> =
-                measurements.iter().map(|measurement| summary::of_answer(&recorder, measurement)).collect();
+                measurements.iter().map(|measurement| rows::of_answer(&recorder, measurement)).collect();
             Measured { answer: Ok(answer::describe(&measurements, &rows, &recorder)), rows }
         }
         Err(failure) => Measured {
-            rows: vec![summary::of_run(&recorder, recorder.card, failure.status())],
+            rows: vec![rows::of_run(&recorder, recorder.card, failure.status())],
             answer: Err(failure),
         },
     })

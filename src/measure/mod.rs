@@ -12,17 +12,16 @@ mod recorder;
 mod rerun;
 mod room;
 mod rounds;
+mod rows;
 mod stages;
 mod subject;
-mod summary;
 mod verdict;
 mod warnings;
 
-pub use batch::measure_all;
+pub use batch::{measure_all, open_run};
 pub use gated::hold_to;
-pub use identity::identity;
+pub use rows::unmeasured_row;
 pub use subject::{Prepared, Subject, check, prepare};
-pub use summary::unmeasured_row;
 
 use crate::cap::Method;
 use crate::gpu::Card;

@@ -1,13 +1,14 @@
 //! Runs a round of a case's trials, and puts each on disk and on screen as it ends.
 
 use super::progress::Progress;
+use super::rows;
 use super::subject::Subject;
 use super::verdict::{Purpose, Recorded};
 use crate::cap::{CapMethod, Terms};
 use crate::exit::{Failure, Status};
 use crate::gpu::Card;
 use crate::interrupt;
-use crate::results::{Folder, TrialFiles, TrialName, TrialRow, rounded};
+use crate::results::{Folder, TrialFiles, TrialName};
 use crate::scenario::Jobs;
 use crate::size::Mib;
 use crate::trial::{Ending, Evidence, Runner, Trial};
@@ -216,40 +217,16 @@ impl<'a> Recorder<'a> {
         let first_gpu = evidence.usages.first().and_then(|usage| usage.gpu_index);
         self.card = self.card.or(first_gpu.and_then(|index| self.subject.machine.card(index)));
         evidence.problem = evidence.problem.take().or(self.other_gpus(&evidence, purpose));
-        let (method, cap, gpu) = (method.method(), purpose.cap(), self.card.map(|card| card.index));
-        let recorded = Recorded::new(purpose, evidence, method, gpu, copies == 1, name.log);
-        let Recorded { evidence, insight, .. } = &recorded;
-        let usage = evidence.usage_on(gpu);
-        let seconds = |evidence: &Evidence| rounded(evidence.wall.as_secs_f64(), 3);
-        let row = TrialRow {
-            case: self.subject.case.name.clone(),
-            trial: name.number,
-            method,
-            gpu_index: gpu,
-            cap_mib: cap,
-            cap_fraction: cap.zip(self.card).map(|(cap, card)| card.fraction(cap)),
-            outcome: recorded.outcome,
-            exit_code: evidence.exit_code(),
-            peak_mib: usage.map(|usage| usage.peak),
-            context_mib: usage.and_then(|usage| Some(usage.shares?.context)),
-            refusals: (!evidence.is_partial).then_some(evidence.counts.refusals()),
-            wall_s: seconds(evidence),
-            log: recorded.log.clone(),
-            timeline: name.timeline,
-            copies,
-            span_from_mib: insight.map(|insight| insight.span.from),
-            span_to_mib: insight.map(|insight| insight.span.to).filter(|&to| to < Mib::MAX),
-            floor_mib: insight.and_then(|insight| insight.floor),
-            read_free_size: insight.map(|insight| insight.read_free_size),
-            ready_s: evidence.startup.as_deref().map(seconds),
-        };
+        let (method, gpu) = (method.method(), self.card.map(|card| card.index));
+        let recorded = Recorded::new(purpose, evidence, method, gpu, copies == 1, name.log.clone());
+        let row = rows::of_trial(self, &recorded, method, name, copies);
         let state =
             State { stage: self.stage, copies, recorded: recorded.says_something().then_some(&recorded) };
         self.folder.add_trial(&row, self.elapsed(), serde_json::to_value(state)?)?;
         self.trial_count += 1;
         self.progress.trial_ended(&row, &self.folder.path, self.gpus.len() > 1);
         interrupt::check()?;
-        evidence.problem.clone().map_or(Ok(recorded), |problem| Err(problem.into()))
+        recorded.evidence.problem.clone().map_or(Ok(recorded), |problem| Err(problem.into()))
     }
 
     /// Each GPU is searched from what the controls did on it, so they must all use the same ones.

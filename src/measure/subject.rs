@@ -4,7 +4,7 @@ use crate::cap::Device;
 use crate::exit::{self, Failure, Status};
 use crate::gpu::Machine;
 use crate::host;
-use crate::models::{Catalogue, ModelRun, Network, Wanted};
+use crate::models::{ModelCache, ModelRun, Network, Wanted};
 use crate::scenario::{Case, Template, Values, Workload};
 use crate::trial::Program;
 use std::collections::{BTreeSet, HashMap};
@@ -27,7 +27,7 @@ pub type Prepared<'a> = Result<Subject<'a>, Failure>;
 /// A mistake in any case is an error for all of them.
 pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Prepared<'a>>, Failure> {
     check(cases)?;
-    let mut preparer = Preparer { catalogue: Catalogue::new(Network::Allowed), machines: HashMap::new() };
+    let mut preparer = Preparer { models: ModelCache::new(Network::Allowed), machines: HashMap::new() };
     let prepare = |case: &'a Case| match preparer.subject(case) {
         Err(mistake @ Failure::BadInput(_)) => Err(case.place.blame(mistake)),
         other => Ok(other),
@@ -38,12 +38,12 @@ pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Prepared<'a>>, Failure> {
 /// Finds the mistakes in `cases`' models that need no GPU and no download to find. Returns the
 /// names of the models that would need a download.
 pub fn check(cases: &[Case]) -> Result<BTreeSet<&str>, Failure> {
-    let (mut catalogue, mut unchecked) = (Catalogue::new(Network::Unused), BTreeSet::new());
+    let (mut models, mut unchecked) = (ModelCache::new(Network::Unused), BTreeSet::new());
     for case in cases {
         let Workload::Model { name, values } = &case.workload else {
             continue;
         };
-        match catalogue.prepare(wanted(case, name, values)) {
+        match models.prepare(wanted(case, name, values)) {
             Ok(_) => {}
             Err(mistake @ Failure::BadInput(_)) => return Err(case.place.blame(mistake)),
             Err(_) => drop(unchecked.insert(name.as_str())),
@@ -58,7 +58,7 @@ fn wanted<'a>(case: &'a Case, name: &'a str, values: &'a Values) -> Wanted<'a> {
 }
 
 struct Preparer {
-    catalogue: Catalogue,
+    models: ModelCache,
     /// By the choice of GPU.
     machines: HashMap<Option<String>, Result<Rc<Machine>, Failure>>,
 }
@@ -72,7 +72,7 @@ impl Preparer {
                 // The child takes the first GPU that it sees.
                 let room = machine.cards.first().map_or_else(host::available_memory, |card| Ok(card.total));
                 let room = Some(room.map_err(exit::failure)?);
-                let model = self.catalogue.prepare(Wanted {
+                let model = self.models.prepare(Wanted {
                     room,
                     cap: case.options.max,
                     ..wanted(case, name, values)

@@ -5,7 +5,7 @@ use crate::cap::Method;
 use crate::results::failure_bound;
 use crate::search::{Answer, Span};
 use crate::size::Mib;
-use crate::trial::Evidence;
+use crate::trial::{Counts, Evidence};
 use itertools::Itertools;
 
 /// How far interception may lie under, and over, ballast's minimum and still agree with it.
@@ -68,17 +68,21 @@ pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = String> {
 
 /// For a pass under a check's limit.
 pub fn against_control(pass: &Evidence, control: &Evidence, method: Method) -> Option<String> {
-    let (counts, launches) = (&pass.counts, control.counts.launches);
-    let saw_its_cap = counts.refusals() > 0 || counts.read_free_size || method == Method::Fraction;
-    let seen = if saw_its_cap && counts.launched_far_fewer_than(launches) {
-        format!("launched {} kernels to the control's {launches}", counts.launches)
-    } else {
-        counts.gave_up().then(|| "did nothing more on the GPU after a refusal".to_owned())?
-    };
+    let seen =
+        shortfall(&pass.counts, &control.counts, pass.counts.read_free_size || method == Method::Fraction)?;
     Some(format!(
         "under its limit it {seen}, and still passed. If it may skip work or do it on the CPU, guard against \
          that with --expect, --reject or --max-slowdown."
     ))
+}
+
+/// What a pass did less of than its control, where the cap may be why. Completes "it ...".
+fn shortfall(pass: &Counts, control: &Counts, may_know_its_cap: bool) -> Option<String> {
+    if (may_know_its_cap || pass.refusals() > 0) && pass.launched_far_fewer_than(control.launches) {
+        Some(format!("launched {} kernels to the control's {}", pass.launches, control.launches))
+    } else {
+        pass.gave_up().then(|| "did nothing more on the GPU after a refusal".to_owned())
+    }
 }
 
 fn adapted(measurement: &Measurement) -> Option<String> {
@@ -87,21 +91,16 @@ fn adapted(measurement: &Measurement) -> Option<String> {
         format!(
             "the workload sizes its requests to the memory that it sees, so the answer reflects that setting. At \
              the minimum it took {slowdown:.1} times as long; check that it still does the work that you need. To \
-             pin its size: XLA_PYTHON_CLIENT_PREALLOCATE=false (JAX), TF_FORCE_GPU_ALLOW_GROWTH=true (TensorFlow), \
+             pin its size: XLA_PYTHON_CLIENT_ALLOCATOR=platform (JAX), TF_FORCE_GPU_ALLOW_GROWTH=true (TensorFlow), \
              --kv-cache-memory-bytes (vLLM), --fit off (llama.cpp), cudnn.benchmark = False (PyTorch)."
         )
     })
 }
 
 fn less_work(measurement: &Measurement) -> Option<String> {
-    let (capped, control) = (&measurement.at_minimum.counts, &measurement.control().counts);
     // A framework's own limit refuses out of the library's sight.
-    let was_short = capped.refusals() > 0 || measurement.method == Method::Fraction;
-    let seen = if was_short && capped.launched_far_fewer_than(control.launches) {
-        format!("launched {} kernels to the control's {}", capped.launches, control.launches)
-    } else {
-        capped.gave_up().then(|| "did nothing more on the GPU".to_owned())?
-    };
+    let may_know_its_cap = measurement.method == Method::Fraction;
+    let seen = shortfall(&measurement.at_minimum.counts, &measurement.control().counts, may_know_its_cap)?;
     (!measurement.has_adapted()).then(|| {
         format!(
             "at the minimum the workload was short of memory, {seen}, and still passed. It may have skipped work, or \

@@ -13,7 +13,7 @@ mod settings;
 mod weights;
 
 pub use locate::Network;
-pub use prepare::{Catalogue, ModelRun, Wanted};
+pub use prepare::{ModelCache, ModelRun, Wanted};
 pub use presets::PRESETS;
 pub use settings::PARAMETERS;
 

@@ -25,7 +25,7 @@ pub struct ModelRun {
 }
 
 /// Remembers each step, and each failure, so that a sweep takes them once.
-pub struct Catalogue {
+pub struct ModelCache {
     network: Network,
     models: HashMap<(String, PathBuf), Result<Model, Failure>>,
     censuses: HashMap<(OsString, DType), Result<Census, Failure>>,
@@ -45,7 +45,7 @@ pub struct Wanted<'a> {
     pub cap: Option<Mib>,
 }
 
-impl Catalogue {
+impl ModelCache {
     pub fn new(network: Network) -> Self {
         Self { network, models: HashMap::new(), censuses: HashMap::new(), checkpoints: HashMap::new() }
     }

@@ -94,7 +94,8 @@ fn lines(scheduler: Scheduler, target: &Target, fit: &Fit, need: &Need, shards: 
         Scheduler::Slurm => match (shards, share_of(shards.unwrap_or(EXAMPLE_SHARDS))) {
             (Some(_), Some(share)) => format!("# Slurm does not enforce this.\n#SBATCH --gres=shard:{share}"),
             (None, Some(share)) => format!(
-                "# To share the card, give --shards-per-gpu. With {EXAMPLE_SHARDS}, this would be --gres=shard:{share}.\n\
+                "# To share the card, give --shards-per-gpu. With {EXAMPLE_SHARDS}, this would be \
+                 --gres=shard:{share}.\n\
                  #SBATCH --gres=gpu:1"
             ),
             (_, None) => format!("#SBATCH --gres=gpu:{gpus}"),

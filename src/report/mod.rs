@@ -14,8 +14,8 @@ use itertools::Itertools;
 /// With more cases, one table of counts takes the place of a table each.
 const CASES_IN_FULL: usize = 3;
 const CARDS_IN_A_MATRIX: usize = 9;
-const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over means measured on another \
-                          card. A ? means that the last replica on a card is too close to call.";
+const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over means \
+    measured on another card. A ? means that the last replica on a card is too close to call.";
 
 pub struct Report<'a> {
     runs: &'a [Run],

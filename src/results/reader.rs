@@ -75,9 +75,8 @@ fn summary(row: &Row) -> Result<Summary, Failure> {
         format: u32,
     }
     // Before the rest, whose columns another format may change.
-    if let Version { format } = row.parse()?
-        && format > FORMAT
-    {
+    let Version { format } = row.parse()?;
+    if format > FORMAT {
         return Err(row.place().newer_format(format, FORMAT));
     }
     row.require(&NEEDED)?;

@@ -23,7 +23,8 @@ pub fn refuse(words: &[String]) -> Result<(), Failure> {
             ("docker", "--gpus all")
         };
         format!(
-            "{engine} run {gpus} -v \"$(command -v minvram)\":/usr/local/bin/minvram:ro -v \"$PWD/results\":/results \\\n    \
+            "{engine} run {gpus} -v \"$(command -v minvram)\":/usr/local/bin/minvram:ro \
+             -v \"$PWD/results\":/results \\\n    \
              --entrypoint minvram IMAGE find --out /results/first -- COMMAND"
         )
     };

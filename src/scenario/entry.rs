@@ -2,8 +2,9 @@
 
 use super::limits::Limits;
 use super::options::Choices;
-use super::params::{Param, Template};
+use super::params::Param;
 use super::shard::Shard;
+use super::template::Template;
 use crate::text_file::Place;
 use clap::Args;
 use std::collections::BTreeMap;

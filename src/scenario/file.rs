@@ -3,8 +3,9 @@
 use super::entry::{Entry, RunChoices, Target, parse_name};
 use super::limits::Tolerance;
 use super::options::{self, store};
-use super::params::{Param, Template};
+use super::params::Param;
 use super::shard::Shard;
+use super::template::Template;
 use super::values::{parse_switch, parse_word};
 use crate::exit::Failure;
 use crate::size;

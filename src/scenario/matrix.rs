@@ -3,7 +3,8 @@
 use super::entry::{Entry, Target};
 use super::limits::Limits;
 use super::options::Options;
-use super::params::{LIMITS, Param, Template, Values, per_trial_names};
+use super::params::Param;
+use super::template::{LIMITS, Template, Values, per_trial_names};
 use super::{Case, Server, Workload, containers, names, shells};
 use crate::cap::{Device, Method};
 use crate::console::printable;

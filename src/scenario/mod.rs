@@ -11,15 +11,16 @@ mod params;
 mod plan;
 mod shard;
 mod shells;
+mod template;
 mod values;
 
 pub use entry::{RunChoices, parse_name};
 pub use limits::{Limits, Metric, Tolerance};
 pub use options::{Choices, Jobs, MOST_JOBS, Options, Strategy, TrialChoices};
-pub use params::{DIR, LIMITS, PORT, Template, Values};
 pub use plan::{Plan, Request, WorkloadChoices};
 pub use shard::stable_hash;
 pub use shells::{is_inert, quoted};
+pub use template::{DIR, LIMITS, PORT, Template, Values};
 
 use crate::text_file::Place;
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! Reads the options' values, as typed after a flag or in a scenario file.
 
 use super::options::{Jobs, MOST_JOBS};
-use super::params::{PORT, Template, Values};
+use super::template::{PORT, Template, Values};
 use clap::ValueEnum;
 use itertools::Itertools;
 use regex::bytes::Regex;

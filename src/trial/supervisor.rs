@@ -80,7 +80,8 @@ impl Supervisor<'_, '_> {
                 News::Exited(status) => return Ok(Ending::Served(status)),
                 News::Running => {}
                 News::NotStarted(error) => bail!("cannot start sh for --load: {error}"),
-                News::NeedsTerminal => bail!(Status::WorkloadFailed.because("the load wants the terminal, and has none")),
+                News::NeedsTerminal => bail!(Status::WorkloadFailed.because("the load wants the terminal, \
+                    and has none")),
             }
             if let Some(ending) = self.check()? {
                 return Ok(ending);

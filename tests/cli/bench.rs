@@ -8,13 +8,14 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// What the fake card loses to a context.
 pub const CONTEXT: u64 = 526;
 pub const CARD: u64 = 8192;
 
 /// The folder with the fake libraries and the `workload` program.
 pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fake");
+    let sources = Path::new(ROOT).join("tests/fake");
     let mut hasher = DefaultHasher::new();
     for folder in [sources.clone(), sources.join("cuda")] {
         fs::read_dir(folder).unwrap().for_each(|file| fs::read(file.unwrap().path()).ok().hash(&mut hasher));

@@ -140,7 +140,7 @@ fn a_server_on_a_port_of_its_own_choice_runs_alone() {
 
 #[test]
 fn copies_that_collide_are_noticed_and_the_search_goes_on_alone() {
-    for loser in ["exit 1", "exit 0", "workload context ?alloc:9000 alloc:2 exit:1; exit"] {
+    for loser in ["exit 1", "exit 0", "workload context ?alloc:2000 alloc:2 exit:1; exit"] {
         let bench = Bench::new();
         bench.write(
             "lock.sh",

@@ -1,6 +1,6 @@
 //! Scenario files and `--param`.
 
-use crate::bench::{Background, Bench, CONTEXT};
+use crate::bench::{Background, Bench, CONTEXT, ROOT};
 use std::fs;
 use std::process::Stdio;
 
@@ -221,12 +221,12 @@ fn without_param_a_commands_braces_are_its_own() {
 
 #[test]
 fn the_shipped_scenarios_are_valid() {
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios"))
-        .unwrap()
-        .map(|file| file.unwrap().path());
+    let folders = ["scenarios", "scenarios/puzzles"].map(|folder| format!("{ROOT}/{folder}"));
+    let files =
+        folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|file| file.unwrap().path());
     let files: Vec<_> =
         files.filter(|file| file.extension().is_some_and(|extension| extension == "toml")).collect();
-    assert!(files.len() >= 5);
+    assert!(files.len() >= 12);
     for file in files {
         assert!(!listed(&Bench::new(), &shlex::try_quote(file.to_str().unwrap()).unwrap()).is_empty());
     }

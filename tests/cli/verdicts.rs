@@ -93,7 +93,7 @@ fn a_program_that_sizes_itself_is_told_what_pins_it() {
         .expect(0, "")
         .stdout;
     assert!(
-        answer.contains("Warning (adapted)") && answer.contains("XLA_PYTHON_CLIENT_PREALLOCATE=false"),
+        answer.contains("Warning (adapted)") && answer.contains("XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
         "{answer}"
     );
 }

@@ -10,7 +10,7 @@ use crate::gate::{Finding, Level, Limit};
 use crate::measure::batch::outcome_of;
 use crate::measure::recorder::Recorder;
 use crate::measure::subject::Subject;
-use crate::measure::{Measurement, stages, summary, warnings};
+use crate::measure::{Measurement, rows, stages, warnings};
 use crate::results::{Folder, Summary, rounded};
 use crate::scenario::Metric;
 use crate::size::Mib;
@@ -56,7 +56,7 @@ pub fn hold_to(limit: Option<&Limit>, subject: &Subject, folder: &mut Folder) ->
             Err(failure) | Ok(Finding::TooLarge(failure)) => failure.status(),
             Ok(_) => Status::Error,
         };
-        rows.push(summary::of_run(&recorder, recorder.card, status));
+        rows.push(rows::of_run(&recorder, recorder.card, status));
     }
     Ok(Gated {
         finding,
@@ -98,7 +98,7 @@ impl Gate<'_, '_> {
 
     fn search(&mut self, control: Evidence, failed_at_budget: bool) -> Result<Finding> {
         let measurements = stages::from_control(self.recorder, &mut *self.capper, control)?;
-        self.rows = measurements.iter().map(|each| summary::of_answer(self.recorder, each)).collect();
+        self.rows = measurements.iter().map(|each| rows::of_answer(self.recorder, each)).collect();
         let warnings = measurements.iter().flat_map(Measurement::warnings).map(|(_, text)| text);
         self.warnings.extend(warnings.unique());
         Ok(Finding::Searched { record: record::record(&measurements, &self.rows)?, failed_at_budget })
@@ -106,7 +106,7 @@ impl Gate<'_, '_> {
 
     /// For the run that decides without a search.
     fn report(&mut self, run: &Evidence) -> Level {
-        self.rows = run.usages.iter().map(|usage| summary::of_one_run(self.recorder, run, usage)).collect();
+        self.rows = run.usages.iter().map(|usage| rows::of_one_run(self.recorder, run, usage)).collect();
         self.warnings.extend(warnings::of_one_run(run));
         let usage = fullest(run);
         Level::new(usage.peak, usage.shares)

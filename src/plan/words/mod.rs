@@ -13,8 +13,8 @@ use crate::results::meaning_of_warning;
 use itertools::Itertools;
 use std::ops::Range;
 
-pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash does not fit. Cells with ● \
-                              were measured on that card, and the others are carried over.";
+pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash does not fit. \
+    Cells with ● were measured on that card, and the others are carried over.";
 
 fn money(cost: Option<f64>) -> String {
     cell(cost.map(|cost| format!("{cost:.2}")))
@@ -165,17 +165,19 @@ impl CapacityPlan {
             (
                 true,
                 format!(
-                    "Each replica pays for its own context, and none can make a neighbour drop a cache. So Per card allows \
-                 each its peak plus the margin, unless it is alone. If enforced allows the cap to ask for, and holds \
-                 where HAMi, MIG or a framework's fraction keeps it there. Need, cards and cost go by {counted_by}."
+                    "Each replica pays for its own context, and none can make a neighbour drop a cache. So \
+                     Per card allows each its peak plus the margin, unless it is alone. If enforced allows \
+                     the cap to ask for, and holds where HAMi, MIG or a framework's fraction keeps it there. \
+                     Need, cards and cost go by {counted_by}."
                 ),
             ),
             (
                 is_carried,
                 format!(
-                    "Carried over means measured on another card, whose contexts and kernels differ: for each replica, by \
-                 some hundred MiB. With under {DOUBT} MiB to spare that is too close to call, as is the last replica of a \
-                 count with a ? after it. Measure on the card before you buy."
+                    "Carried over means measured on another card, whose contexts and kernels differ: for \
+                     each replica, by some hundred MiB. With under {DOUBT} MiB to spare that is too close to \
+                     call, as is the last replica of a count with a ? after it. Measure on the card before \
+                     you buy."
                 ),
             ),
             (

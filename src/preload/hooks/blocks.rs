@@ -24,7 +24,9 @@ hooks! { CUDA;
     cuArray3DCreate_v2: (out: Out, shape: Argument<Shape3d>)
         => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuArrayDestroy);
     cuMipmappedArrayCreate: (out: Out, shape: Argument<Shape3d>, levels: c_uint)
-        => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy);
+        => |real| on_current_device(
+            shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy
+        );
 
     // It may be given a plain block. A pool's memory goes back only when that is trimmed.
     cuMemFreeAsync | cuMemFreeAsync_ptsz: (address: Handle, stream: Handle)

@@ -85,8 +85,9 @@ pub fn all() -> impl Iterator<Item = &'static Hook> {
 hooks! { CUDA;
     cuGetProcAddress: (name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64)
         => |real| swap_in_hook(real(), found);
-    cuGetProcAddress_v2: (name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64, why: *mut c_int)
-        => |real| swap_in_hook(real(), found);
+    cuGetProcAddress_v2: (
+        name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64, why: *mut c_int
+    ) => |real| swap_in_hook(real(), found);
 }
 
 fn swap_in_hook(status: Status, found: Argument<*mut c_void>) -> Status {

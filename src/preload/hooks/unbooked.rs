@@ -16,9 +16,13 @@ hooks! { CUDA;
     cuLibraryGetManaged: (out: Out, bytes: *mut u64, library: Handle, name: *const c_char)
         => |real| variable(real(), |address, size| cuda::cuLibraryGetManaged(address, size, library, name), |_| true);
     cuLibraryGetGlobal: (out: Out, bytes: *mut u64, library: Handle, name: *const c_char)
-        => |real| variable(real(), |address, size| cuda::cuLibraryGetGlobal(address, size, library, name), cuda::is_managed);
+        => |real| variable(
+            real(), |address, size| cuda::cuLibraryGetGlobal(address, size, library, name), cuda::is_managed
+        );
     cuModuleGetGlobal_v2: (out: Out, bytes: *mut u64, module: Handle, name: *const c_char)
-        => |real| variable(real(), |address, size| cuda::cuModuleGetGlobal_v2(address, size, module, name), cuda::is_managed);
+        => |real| variable(
+            real(), |address, size| cuda::cuModuleGetGlobal_v2(address, size, module, name), cuda::is_managed
+        );
 
     cuMemAllocHost_v2: (out: Out, bytes: u64)
         => |real| pinned(real(), || out.get(), bytes);

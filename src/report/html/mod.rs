@@ -85,7 +85,8 @@ impl Report<'_> {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
                 new => new.or_insert(History::of(&self.runs[entry.run])?),
             };
-            let title = html! { span.name { (entry.label) } span.aside { (counted(entry.row.trials.into(), "trial")) } };
+            let count = counted(entry.row.trials.into(), "trial");
+            let title = html! { span.name { (entry.label) } span.aside { (count) } };
             cards.extend(trials::charts(entry.row, history)?.map(|charts| (title, charts)));
         }
         Ok((!cards.is_empty()).then(|| {

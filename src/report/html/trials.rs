@@ -103,7 +103,8 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
                 }
                 @if !windows.is_empty() {
                     span {
-                        i.swatch.failing {} "fails above its minimum: " (windows.iter().map(|(from, to)| format!("{from} to {to}")).join(", "))
+                        i.swatch.failing {} "fails above its minimum: "
+                        (windows.iter().map(|(from, to)| format!("{from} to {to}")).join(", "))
                     }
                 }
             }

@@ -1,18 +1,19 @@
 //! The cards and MIG slices to plan for: those of `gpus.csv`, and a user's own.
 
-use super::target::{Sizing, Slice, Target, spelling};
+mod entry;
+
+use super::target::{Sizing, Target};
 use crate::exit::Failure;
 use crate::sheet::{Row, Sheet};
 use crate::size::{self, Mib};
 use clap::Args;
+use entry::Entry;
 use itertools::Itertools;
-use serde::Deserialize;
 use std::path::PathBuf;
 
 const LARGEST_MIB: u64 = 1;
 /// What a plan is for, unless it is told.
 const USUAL: [&str; 8] = ["t4", "l4", "a10g", "l40s", "a100-40gb", "a100-80gb", "h100", "h200"];
-const SLICE_ALLOWANCE: Mib = 256;
 
 #[derive(Args, Default, PartialEq)]
 pub struct CatalogueChoice {
@@ -23,25 +24,10 @@ pub struct CatalogueChoice {
 
 pub struct Catalogue(Vec<Target>);
 
-#[derive(Deserialize)]
-struct Entry {
-    name: String,
-    short_name: Option<String>,
-    mig_profile: Option<String>,
-    max_instances: Option<u64>,
-    smi_total_mib: Option<Mib>,
-    cuda_total_mib: Option<Mib>,
-    usable_mib: Option<Mib>,
-    #[serde(default)]
-    nvml_names: String,
-    ray_type: Option<String>,
-    price: Option<f64>,
-}
-
 impl CatalogueChoice {
     pub fn open(&self) -> Result<Catalogue, Failure> {
         let mut catalogue = Catalogue(Vec::new());
-        Sheet::parse("gpus.csv".into(), include_str!("gpus.csv").into(), "name")?
+        Sheet::parse("gpus.csv".into(), include_str!("../gpus.csv").into(), "name")?
             .for_each(|row| catalogue.add(&row, false).map(drop))?;
         if let Some(path) = &self.catalogue {
             let mut own = Vec::new();
@@ -64,7 +50,7 @@ impl Catalogue {
     /// It takes the place of an entry with one of its names. Returns its position.
     fn add(&mut self, row: &Row, is_own: bool) -> Result<usize, Failure> {
         let entry: Entry = row.parse()?;
-        let mut new = self.target(entry).map_err(|cause| row.place().error(cause))?;
+        let mut new = entry.into_target(self).map_err(|cause| row.place().error(cause))?;
         new.is_usual = is_own || USUAL.contains(&&*new.short_name);
         let is_same = |old: &Target| match (&old.slice, &new.slice) {
             (None, None) => old.is_called(&new.name) || old.is_called(&new.short_name),
@@ -80,41 +66,6 @@ impl Catalogue {
             None => self.0.push(new),
         }
         Ok(position)
-    }
-
-    fn target(&self, entry: Entry) -> Result<Target, String> {
-        if spelling(&entry.name).is_empty() {
-            return Err("a card needs a name".into());
-        }
-        let (usable, sizing) = match (entry.cuda_total_mib.or(entry.usable_mib), entry.smi_total_mib) {
-            (Some(usable), _) => (usable, Sizing::Catalogue),
-            (None, Some(total)) if entry.mig_profile.is_some() => {
-                (total.saturating_sub(SLICE_ALLOWANCE), Sizing::Allowance)
-            }
-            (None, Some(total)) => (total.saturating_sub(allowance(total)), Sizing::Allowance),
-            (None, None) => return Err("a card needs cuda_total_mib or smi_total_mib".into()),
-        };
-        // A size in GiB would make a card that nothing fits.
-        if !(512..=size::LARGEST_MIB).contains(&usable) {
-            return Err(format!("that leaves {usable} MiB to use: sizes are MiB, from 512 to 16 TiB"));
-        }
-        let known = self.card(&entry.name);
-        let short_name = entry.short_name.or(known.map(|card| card.short_name.clone()));
-        let mut target = Target::new(&entry.name, short_name, usable, sizing);
-        target.spellings.extend(entry.nvml_names.split(';').map(spelling).filter(|name| !name.is_empty()));
-        (target.ray_type, target.price) = (entry.ray_type, entry.price);
-        if let Some(profile) = entry.mig_profile {
-            if !profile.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it)) {
-                return Err(format!("{profile:?} is no MIG profile, such as 1g.10gb"));
-            }
-            let count = entry.max_instances.filter(|count| (1..=64).contains(count));
-            let count = count.ok_or("a MIG profile needs max_instances, from 1 to 64")?;
-            let card = target.short_name;
-            (target.short_name, target.name) =
-                (format!("{card}:{profile}"), format!("{} MIG {profile}", target.name));
-            target.slice = Some(Slice { profile, count, card });
-        }
-        Ok(target)
     }
 
     pub fn card(&self, name: &str) -> Option<&Target> {
@@ -196,15 +147,11 @@ impl Catalogue {
         let cards = || self.0.iter().filter(|target| target.slice.is_none()).cloned().collect();
         let known = slices.filter(|slices| !slices.is_empty()).unwrap_or_else(cards);
         Err(Failure::BadInput(format!(
-            "{word:?} is not in the catalogue, which has {}. A size such as 5GiB will do too, and --catalogue adds cards",
+            "{word:?} is not in the catalogue, which has {}. A size such as 5GiB will do too, and \
+             --catalogue adds cards",
             known.iter().map(|target| &target.short_name).join(", ")
         )))
     }
-}
-
-/// More than any card in the catalogue keeps back from nvidia-smi's total.
-fn allowance(smi_total: Mib) -> Mib {
-    512 + smi_total / 200
 }
 
 #[cfg(test)]
@@ -212,27 +159,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_allowance_covers_every_card_whose_two_totals_are_known() {
-        let mut known = 0;
-        let check = |row: Row| {
-            if let Entry { smi_total_mib: Some(smi), cuda_total_mib: Some(cuda), name, .. } = row.parse()? {
-                assert!(smi - allowance(smi) <= cuda, "{name}");
-                known += 1;
-            }
-            Ok(())
-        };
-        Sheet::parse(String::new(), include_str!("gpus.csv").into(), "name")
-            .unwrap()
-            .for_each(check)
-            .unwrap();
-        assert!(known > 20);
-    }
-
-    #[test]
     fn no_entry_takes_anothers_place() {
         assert_eq!(
             CatalogueChoice::default().open().unwrap().0.len(),
-            include_str!("gpus.csv").lines().count() - 1
+            include_str!("../gpus.csv").lines().count() - 1
         );
     }
 

@@ -1,12 +1,14 @@
-//! Turns a measurement, or the reason that there is none, into its row of `summary.csv`.
+//! Turns a trial, a measurement, or the reason that there is none, into its CSV row.
 
 use super::recorder::Recorder;
+use super::verdict::Recorded;
 use super::{Measurement, Verification};
 use crate::cap::Method;
 use crate::exit::{Failure, Status};
 use crate::gpu::Card;
-use crate::results::{FORMAT, Spread, Summary, failure_bound, rounded};
+use crate::results::{FORMAT, Spread, Summary, TrialName, TrialRow, failure_bound, rounded};
 use crate::scenario::{Case, Options};
+use crate::size::Mib;
 use crate::trial::{Evidence, Usage};
 use itertools::Itertools;
 use statrs::statistics::Statistics;
@@ -106,5 +108,40 @@ pub fn of_answer(recorder: &Recorder, measurement: &Measurement) -> Summary {
         recommended_passes: Some(answer.recommended_passes),
         failure_bound: failure_bound(answer.recommended_passes),
         ..of_one_run(recorder, measurement.control(), usage)
+    }
+}
+
+pub fn of_trial(
+    recorder: &Recorder,
+    recorded: &Recorded,
+    method: Method,
+    name: TrialName,
+    copies: usize,
+) -> TrialRow {
+    let Recorded { evidence, insight, .. } = recorded;
+    let (cap, gpu) = (recorded.purpose.cap(), recorder.card.map(|card| card.index));
+    let usage = evidence.usage_on(gpu);
+    let seconds = |evidence: &Evidence| rounded(evidence.wall.as_secs_f64(), 3);
+    TrialRow {
+        case: recorder.subject.case.name.clone(),
+        trial: name.number,
+        method,
+        gpu_index: gpu,
+        cap_mib: cap,
+        cap_fraction: cap.zip(recorder.card).map(|(cap, card)| card.fraction(cap)),
+        outcome: recorded.outcome,
+        exit_code: evidence.exit_code(),
+        peak_mib: usage.map(|usage| usage.peak),
+        context_mib: usage.and_then(|usage| Some(usage.shares?.context)),
+        refusals: (!evidence.is_partial).then_some(evidence.counts.refusals()),
+        wall_s: seconds(evidence),
+        log: recorded.log.clone(),
+        timeline: name.timeline,
+        copies,
+        span_from_mib: insight.map(|insight| insight.span.from),
+        span_to_mib: insight.map(|insight| insight.span.to).filter(|&to| to < Mib::MAX),
+        floor_mib: insight.and_then(|insight| insight.floor),
+        read_free_size: insight.map(|insight| insight.read_free_size),
+        ready_s: evidence.startup.as_deref().map(seconds),
     }
 }

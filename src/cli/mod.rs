@@ -1,5 +1,9 @@
 //! The command line.
 
+mod examples;
+#[cfg(test)]
+mod tests;
+
 use crate::gate::OutputChoices;
 use crate::ledger::MAX_COPIES;
 use crate::models::child::ModelArguments;
@@ -11,37 +15,9 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use std::path::PathBuf;
 
-const FIND_EXAMPLES: &str = "\
-Examples:
-  minvram find -- python3 infer.py --batch 8
-  minvram find --param batch=1,8,32 -- python3 infer.py --batch {batch}
-  minvram find --model llama-3.1-8b --param sequence_length=4096
-  minvram find scenarios/example.toml --shard 1/4";
-const CHECK_EXAMPLES: &str = "\
-Examples:
-  minvram check --budget 3GiB -- python3 infer.py
-  minvram check scenario.toml --baseline baseline.toml --update
-  minvram check scenario.toml --baseline baseline.toml --junit minvram.xml
-  git bisect run minvram check --budget 3GiB -- python3 infer.py";
-const RUN_EXAMPLES: &str = "\
-Examples:
-  minvram run --cap 4GiB -- python3 infer.py
-  minvram run --like l4 --copies 3 -- python3 infer.py";
-const REPORT_EXAMPLES: &str = "\
-Examples:
-  minvram report results/nightly/shard-*
-  minvram report results/first --html report.html --gpus l4,h100 --replicas 8";
-const PLAN_EXAMPLES: &str = "\
-Examples:
-  minvram plan results/first
-  minvram plan results/first --gpus l4,h100,h100-mig --replicas 40 --price l4=0.80 --price h100=4.50
-  minvram plan results/first --emit hami";
-const EXIT_CODES: &str =
-    "Exit codes: 0 measured, fits; 1 does not fit; 2 bad arguments; 125 could not measure; 128+N signal N";
-
 /// Finds how much GPU memory a workload really needs
 #[derive(Parser)]
-#[command(version, after_help = EXIT_CODES)]
+#[command(version, after_help = examples::MINVRAM)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -50,29 +26,35 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Measure a built-in model, on the GPU if this build and machine can, else on the CPU
+    #[command(after_help = examples::DEMO)]
     Demo(DemoArguments),
     /// Search for the lowest cap under which a workload passes
-    #[command(after_help = FIND_EXAMPLES)]
+    #[command(after_help = examples::FIND)]
     Find(Box<FindArguments>),
     /// Run a workload once under a cap, with its output passed through
-    #[command(after_help = RUN_EXAMPLES)]
+    #[command(after_help = examples::RUN)]
     Run(RunArguments),
     /// Fail if a workload needs more than its budget or its baseline allows: for CI
-    #[command(after_help = CHECK_EXAMPLES)]
+    #[command(after_help = examples::CHECK)]
     Check(Box<CheckArguments>),
     /// Show results folders as a table, or write them and a plan as HTML or Markdown
-    #[command(after_help = REPORT_EXAMPLES)]
+    #[command(after_help = examples::REPORT)]
     Report(ReportArguments),
     /// Explain how the same cases differ between two machines, drivers or commits
-    #[command(after_help = "Example: minvram compare results/h100 results/l4")]
+    #[command(after_help = examples::COMPARE)]
     Compare(CompareArguments),
     /// Say which cards fit, how many replicas each holds, and what to deploy
-    #[command(after_help = PLAN_EXAMPLES)]
+    #[command(after_help = examples::PLAN)]
     Plan(PlanArguments),
     /// List the built-in models
+    #[command(after_help = examples::MODELS)]
     Models,
     /// Show what works on this machine, with a self-test
+    #[command(after_help = examples::DOCTOR)]
     Doctor(GpuChoice),
+    /// Print a script that completes commands and options in your shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(CompletionsArguments),
     #[command(hide = true, name = crate::trial::keeper::SUBCOMMAND)]
     Keep(KeepArguments),
     #[command(hide = true, name = crate::models::child::SUBCOMMAND)]
@@ -207,6 +189,13 @@ pub struct GpuChoice {
     /// Use only this GPU: its index in nvidia-smi, or its UUID
     #[arg(long, value_name = "GPU")]
     pub gpu: Option<String>,
+}
+
+#[derive(Args)]
+pub struct CompletionsArguments {
+    /// The shell to complete in
+    #[arg(value_enum)]
+    pub shell: clap_complete::Shell,
 }
 
 impl From<CaseChoices> for Request {

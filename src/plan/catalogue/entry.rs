@@ -1,0 +1,88 @@
+//! One row of a catalogue, checked and made into a card or a slice.
+
+use super::Catalogue;
+use crate::plan::target::{Sizing, Slice, Target, spelling};
+use crate::size::{self, Mib};
+use serde::Deserialize;
+
+const SLICE_ALLOWANCE: Mib = 256;
+
+#[derive(Deserialize)]
+pub struct Entry {
+    name: String,
+    short_name: Option<String>,
+    mig_profile: Option<String>,
+    max_instances: Option<u64>,
+    smi_total_mib: Option<Mib>,
+    cuda_total_mib: Option<Mib>,
+    usable_mib: Option<Mib>,
+    #[serde(default)]
+    nvml_names: String,
+    ray_type: Option<String>,
+    price: Option<f64>,
+}
+
+impl Entry {
+    pub fn into_target(self, known: &Catalogue) -> Result<Target, String> {
+        if spelling(&self.name).is_empty() {
+            return Err("a card needs a name".into());
+        }
+        let (usable, sizing) = match (self.cuda_total_mib.or(self.usable_mib), self.smi_total_mib) {
+            (Some(usable), _) => (usable, Sizing::Catalogue),
+            (None, Some(total)) if self.mig_profile.is_some() => {
+                (total.saturating_sub(SLICE_ALLOWANCE), Sizing::Allowance)
+            }
+            (None, Some(total)) => (total.saturating_sub(allowance(total)), Sizing::Allowance),
+            (None, None) => return Err("a card needs cuda_total_mib or smi_total_mib".into()),
+        };
+        // A size in GiB would make a card that nothing fits.
+        if !(512..=size::LARGEST_MIB).contains(&usable) {
+            return Err(format!("that leaves {usable} MiB to use: sizes are MiB, from 512 to 16 TiB"));
+        }
+        let namesake = known.card(&self.name);
+        let short_name = self.short_name.or(namesake.map(|card| card.short_name.clone()));
+        let mut target = Target::new(&self.name, short_name, usable, sizing);
+        target.spellings.extend(self.nvml_names.split(';').map(spelling).filter(|name| !name.is_empty()));
+        (target.ray_type, target.price) = (self.ray_type, self.price);
+        if let Some(profile) = self.mig_profile {
+            if !profile.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it)) {
+                return Err(format!("{profile:?} is no MIG profile, such as 1g.10gb"));
+            }
+            let count = self.max_instances.filter(|count| (1..=64).contains(count));
+            let count = count.ok_or("a MIG profile needs max_instances, from 1 to 64")?;
+            let card = target.short_name;
+            (target.short_name, target.name) =
+                (format!("{card}:{profile}"), format!("{} MIG {profile}", target.name));
+            target.slice = Some(Slice { profile, count, card });
+        }
+        Ok(target)
+    }
+}
+
+/// More than any card in the catalogue keeps back from nvidia-smi's total.
+fn allowance(smi_total: Mib) -> Mib {
+    512 + smi_total / 200
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sheet::{Row, Sheet};
+
+    #[test]
+    fn the_allowance_covers_every_card_whose_two_totals_are_known() {
+        let mut known = 0;
+        let check = |row: Row| {
+            if let Entry { smi_total_mib: Some(smi), cuda_total_mib: Some(cuda), name, .. } = row.parse()? {
+                assert!(smi - allowance(smi) <= cuda, "{name}");
+                known += 1;
+            }
+            Ok(())
+        };
+        Sheet::parse(String::new(), include_str!("../gpus.csv").into(), "name")
+            .unwrap()
+            .for_each(check)
+            .unwrap();
+        assert!(known > 20);
+    }
+}

@@ -1,0 +1,147 @@
+//! The ledger's entries for one GPU: the tree's processes there, and what they hold together.
+
+use super::{Figure, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
+
+/// What the tree holds on one GPU, in bytes.
+#[repr(C)]
+pub struct Account {
+    pub uuid: [Figure; 2],
+    pub limit: Limit,
+    /// Nonzero once NVML has failed to list a process. The tree then holds whatever the card's usage has grown by.
+    pub is_by_card: Figure,
+    /// The card's usage before the tree's first context.
+    pub baseline: Figure,
+    /// Nonzero once the card's usage has shown that something else gave memory back.
+    pub has_drifted: Figure,
+    pub has_launched: Figure,
+    pub highs: Highs,
+    pub peak: Figure,
+    pub context_at_peak: Figure,
+    pub allocations_at_peak: Figure,
+    /// The highest level since the runner last wrote to the timeline.
+    pub recent_high: Figure,
+    pub held_at_exit: Figure,
+    /// What each copy held at its own peak, whenever that was.
+    pub copy_peaks: [Figure; MAX_COPIES],
+    /// Filled from the front; a process id of zero ends the list.
+    holders: [Holder; MAX_HOLDERS],
+}
+
+/// One process on one GPU, as of its own last reading. Having one is its announcement.
+#[repr(C)]
+pub struct Holder {
+    pub pid: Figure,
+    /// Zero outside `run --copies`.
+    pub copy: Figure,
+    /// NVML's figure.
+    pub booked: Figure,
+    /// What the card loses beyond NVML's figure.
+    pub unbooked: Figure,
+    pub context: Figure,
+    pub allocations: Figure,
+    /// Nonzero while the process may give growth back unasked (it has pools to trim, or
+    /// is returning a refused block). Other readers then count at most `booked`.
+    pub provisional: Figure,
+}
+
+/// A process and NVML's figure for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Booking {
+    pub pid: u32,
+    pub bytes: u64,
+}
+
+/// The tree's memory on one GPU. What is neither context nor allocations is implicit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Level {
+    pub total: u64,
+    pub context: u64,
+    pub allocations: u64,
+}
+
+impl Account {
+    /// What stands in for NVML's list under `is_by_card`: all growth, booked to `pid`.
+    pub fn card_as_booking(&self, used: u64, pid: u32) -> Vec<Booking> {
+        if used + PAGE <= self.baseline.get() {
+            self.has_drifted.set(1);
+        }
+        let bytes = used.saturating_sub(self.baseline.get());
+        Vec::from_iter((bytes > 0).then_some(Booking { pid, bytes }))
+    }
+
+    pub fn holders(&self) -> impl Iterator<Item = &Holder> {
+        self.holders.iter().take_while(|holder| holder.pid.get() != 0)
+    }
+
+    pub fn holder(&self, pid: u32) -> Option<&Holder> {
+        self.holders().find(|holder| holder.pid.get() == u64::from(pid))
+    }
+
+    /// A cleared entry for `pid`: its own from before an `exec`, a dead process's, or a new one.
+    pub fn enrol(&self, pid: u32, copy: u64, bookings: &[Booking]) -> Option<&Holder> {
+        let is_gone = |holder: &&Holder| {
+            let pid = holder.pid.get();
+            !bookings.iter().any(|booking| u64::from(booking.pid) == pid)
+                && !std::path::Path::new(&format!("/proc/{pid}")).exists()
+        };
+        let holder = (self.holder(pid))
+            .or_else(|| self.holders.iter().find(|holder| holder.pid.get() == 0))
+            .or_else(|| self.holders().find(is_gone))?;
+        holder.booked.set(0);
+        holder.unbooked.set(0);
+        holder.context.set(0);
+        holder.allocations.set(0);
+        holder.provisional.set(0);
+        holder.copy.set(copy);
+        holder.pid.set(pid.into());
+        Some(holder)
+    }
+
+    /// Call with a reading that was really reached.
+    pub fn record_copy(&self, copy: u64, bookings: &[Booking], reader: Option<u32>) {
+        if let Some(peak) = (copy as usize).checked_sub(1).and_then(|index| self.copy_peaks.get(index)) {
+            let is_its =
+                |booking: &&Booking| self.holder(booking.pid).is_some_and(|it| it.copy.get() == copy);
+            peak.raise_to(self.level(&Vec::from_iter(bookings.iter().filter(is_its).copied()), reader).total);
+        }
+    }
+
+    /// Adds up the tree's processes among `bookings`. A `reader` counts its own figure in full.
+    pub fn level(&self, bookings: &[Booking], reader: Option<u32>) -> Level {
+        let mut level = Level::default();
+        for booking in bookings {
+            let Some(holder) = self.holder(booking.pid) else {
+                continue;
+            };
+            let mut booked = booking.bytes;
+            if holder.provisional.get() != 0 && reader != Some(booking.pid) {
+                booked = booked.min(holder.booked.get());
+            }
+            let held = booked + holder.unbooked.get();
+            let context = holder.context.get().min(held);
+            level.total += held;
+            level.context += context;
+            level.allocations += holder.allocations.get().min(held - context);
+        }
+        level
+    }
+}
+
+/// When allocations took the tree to a new peak, on a clock that counts requests and launches.
+#[repr(C)]
+pub struct Highs {
+    /// Bit N stands for the ticks that give N when shifted right by `shift`.
+    pub bits: Figure,
+    pub shift: Figure,
+}
+
+impl Highs {
+    pub(super) fn mark(&self, tick: u64) {
+        while tick >> self.shift.get() >= u64::BITS.into() {
+            let bits = self.bits.get();
+            self.bits.set((0..u64::BITS).fold(0, |folded, bit| folded | (bits >> bit & 1) << (bit / 2)));
+            self.shift.bump();
+        }
+        self.bits.set(self.bits.get() | 1 << (tick >> self.shift.get()));
+    }
+}

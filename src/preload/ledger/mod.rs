@@ -1,0 +1,220 @@
+//! A trial's state, mapped into the runner and every process of the workload.
+//!
+//! Both the binary and the preloaded library compile this module. All zeroes is a valid,
+//! empty ledger. Counters may be bumped at any time; accounts change only under an
+//! exclusive `flock` on the ledger's file, which orders the relaxed accesses.
+
+mod account;
+mod mapping;
+
+pub use account::*;
+pub use mapping::Mapping;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Names the ledger's file in the workload's environment.
+pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
+/// Under `run --copies`, the number of the copy that a process belongs to, from 1.
+pub const COPY_VARIABLE: &str = "MINVRAM_COPY";
+pub const MAX_COPIES: usize = 128;
+pub const MIB: u64 = 1 << 20;
+/// The driver takes device memory in pages of this size.
+pub const PAGE: u64 = 2 * MIB;
+/// The card loses this much more to a context than NVML books to its process.
+pub const CONTEXT_SURCHARGE: u64 = 8 * MIB;
+pub const MAX_GPUS: usize = 32;
+pub const MAX_HOLDERS: usize = 256;
+
+/// CUDA's UUID of a GPU as NVML spells it, which leads to the index of its account.
+pub fn nvml_uuid(bytes: [u8; 16]) -> String {
+    let mut name = String::from("GPU");
+    for (position, byte) in bytes.iter().enumerate() {
+        let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+        name += &format!("{dash}{byte:02x}");
+    }
+    name
+}
+
+pub fn uuid_halves(bytes: [u8; 16]) -> [u64; 2] {
+    let whole = u128::from_ne_bytes(bytes);
+    [whole as u64, (whole >> 64) as u64]
+}
+
+/// The file is a [`Ledger`], followed by the names of loaded CUDA libraries, one a line.
+#[repr(C)]
+pub struct Ledger {
+    /// Set under ballast, where managed memory can hang the card.
+    pub managed_forbidden: Figure,
+    pub managed_requests: Figure,
+    pub requests: Figure,
+    pub launches: Figure,
+    pub launches_at_last_refusal: Figure,
+    /// Nonzero from a refusal until the next request.
+    pub last_request_refused: Figure,
+    pub cap_refusals: Figure,
+    pub driver_refusals: Figure,
+    pub overruns: Figure,
+    /// How often idle pool or graph memory was dropped to make room.
+    pub reclaims: Figure,
+    pub largest_request: Figure,
+    fault: Figure,
+    /// How often the program asked for the free size, and how often it did so straight after a refusal.
+    pub size_reads: Figure,
+    pub size_reads_when_short: Figure,
+    pub heap: HeapAccount,
+    /// By NVML index.
+    pub accounts: [Account; MAX_GPUS],
+}
+
+/// A cap, and the levels that were held against it up to the first overrun, in bytes. Any cap from
+/// the highest that fitted to under the lowest that did not would have decided all of them alike.
+#[repr(C)]
+pub struct Limit {
+    /// Zero: only observe.
+    pub cap: Figure,
+    pub highest_allowed: Figure,
+    /// Zero while there is none.
+    pub lowest_denied: Figure,
+    pub last_denied: Figure,
+    /// The highest level that a request reached straight after a denial.
+    pub highest_retry: Figure,
+    awaits_retry: Figure,
+    /// The first level that the tree reached.
+    pub first_level: Figure,
+}
+
+/// What a built-in model on the CPU holds, in bytes. It needs no lock.
+#[repr(C)]
+pub struct HeapAccount {
+    pub limit: Limit,
+    pub held: Figure,
+    pub peak: Figure,
+    /// The highest level since the runner last wrote to the timeline.
+    pub recent_high: Figure,
+}
+
+/// Why a trial's figures cannot be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    NoFigure = 1,
+    LedgerFull,
+    LockFailed,
+    ManagedPool,
+}
+
+#[repr(transparent)]
+pub struct Figure(AtomicU64);
+
+impl Figure {
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    pub fn bump(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    pub fn take(&self) -> u64 {
+        self.0.swap(0, Relaxed)
+    }
+
+    pub fn raise_to(&self, value: u64) {
+        self.0.fetch_max(value, Relaxed);
+    }
+
+    /// For a figure whose zero means "none yet".
+    fn lower_or_set(&self, value: u64) {
+        let _ = self.0.fetch_update(Relaxed, Relaxed, |old| (old == 0 || value < old).then_some(value));
+    }
+}
+
+impl Ledger {
+    /// Every choice that depends on a cap is made here, which keeps `limit`'s record whole.
+    pub fn exceeds(&self, limit: &Limit, bytes: u64) -> bool {
+        let cap = limit.cap.get();
+        let exceeds = cap != 0 && bytes > cap;
+        // After an overrun the trial has failed, whatever follows.
+        if self.overruns.get() == 0 && exceeds {
+            limit.lowest_denied.lower_or_set(bytes);
+            limit.last_denied.set(bytes);
+            limit.awaits_retry.set(1);
+        } else if self.overruns.get() == 0 {
+            limit.highest_allowed.raise_to(bytes);
+        }
+        exceeds
+    }
+
+    pub fn account_of(&self, uuid: [u8; 16]) -> Option<&Account> {
+        self.accounts.iter().find(|account| account.uuid.each_ref().map(Figure::get) == uuid_halves(uuid))
+    }
+
+    /// It follows the program's work, and not the time that it spends starting or exiting.
+    pub fn clock(&self) -> u64 {
+        self.requests.get() + self.launches.get()
+    }
+
+    pub fn count_size_read(&self) {
+        let is_short = self.last_request_refused.get() != 0 || self.overruns.get() != 0;
+        (if is_short { &self.size_reads_when_short } else { &self.size_reads }).bump();
+    }
+
+    pub fn count_request(&self, bytes: u64) {
+        self.requests.bump();
+        self.largest_request.raise_to(bytes);
+        self.last_request_refused.set(0);
+    }
+
+    pub fn count_refusal(&self, counter: &Figure) {
+        counter.bump();
+        self.last_request_refused.set(1);
+        self.launches_at_last_refusal.set(self.launches.get());
+    }
+
+    /// Records a level that the tree really reached.
+    pub fn record(&self, account: &Account, level: Level) {
+        if level.total > account.peak.get() {
+            account.limit.first_level.lower_or_set(level.total);
+            if level.allocations > account.allocations_at_peak.get() {
+                account.highs.mark(self.clock());
+            }
+            account.peak.set(level.total);
+            account.context_at_peak.set(level.context);
+            account.allocations_at_peak.set(level.allocations);
+            if self.exceeds(&account.limit, level.total) {
+                self.overruns.bump();
+            }
+        }
+        account.recent_high.raise_to(level.total);
+    }
+
+    pub fn report(&self, fault: Fault) {
+        self.fault.set(fault as u64);
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        use Fault::*;
+        [NoFigure, LedgerFull, LockFailed, ManagedPool]
+            .into_iter()
+            .find(|&fault| fault as u64 == self.fault.get())
+    }
+}
+
+impl Limit {
+    pub fn count_grant(&self, level: u64) {
+        if self.awaits_retry.take() != 0 {
+            self.highest_retry.raise_to(level);
+        }
+    }
+}
+
+impl HeapAccount {
+    pub fn record(&self, held: u64) {
+        self.held.set(held);
+        self.peak.raise_to(held);
+        self.recent_high.raise_to(held);
+    }
+}

@@ -1,0 +1,151 @@
+//! Words with `{name}` placeholders, which parameters and trials fill.
+
+use crate::cap::Method;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// One value for each parameter, sorted by name.
+pub type Values = BTreeMap<String, String>;
+
+pub const DIR: &str = "dir";
+pub const PORT: &str = "port";
+/// Placeholders that each trial fills afresh, unless a parameter has the name.
+const PER_TRIAL: [&str; 2] = [DIR, PORT];
+/// Those that it also fills under the fraction method.
+pub const LIMITS: [&str; 3] = ["fraction", "cap_mib", "cap_bytes"];
+
+pub fn per_trial_names(method: Method) -> Vec<&'static str> {
+    PER_TRIAL.into_iter().chain(LIMITS.into_iter().filter(|_| method == Method::Fraction)).collect()
+}
+
+pub fn name_length(text: &[u8]) -> usize {
+    let is_start = text.first().is_some_and(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
+    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    if is_start { text.iter().take_while(is_part).count() } else { 0 }
+}
+
+/// A word with placeholders. `{{name}}` is a literal `{name}`. Other braces, as in JSON or a
+/// shell's `${name}`, stay as they are.
+#[derive(Clone, Debug)]
+pub struct Template(Vec<Piece>);
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Text(Vec<u8>),
+    Placeholder(String),
+}
+
+impl Template {
+    pub fn literal(word: impl AsRef<OsStr>) -> Self {
+        Self(vec![Piece::Text(word.as_ref().as_bytes().to_vec())])
+    }
+
+    pub fn new(word: &OsStr) -> Self {
+        Self::parse(word, |name| !name.is_empty())
+    }
+
+    /// Knows only the placeholders that each trial fills.
+    pub fn without_params(word: &OsStr, method: Method) -> Self {
+        Self::parse(word, |name| per_trial_names(method).iter().any(|known| known.as_bytes() == name))
+    }
+
+    fn parse<'a>(word: &'a OsStr, is_name: impl Fn(&[u8]) -> bool) -> Self {
+        // The name between `open` and `close`, and what follows them.
+        let enclosed = |text: &'a [u8], open: &[u8], close: &[u8]| {
+            let inside = text.strip_prefix(open)?;
+            let (name, rest) = inside.split_at(name_length(inside));
+            Some((name, rest.strip_prefix(close)?)).filter(|_| is_name(name))
+        };
+        let (mut pieces, mut text, mut rest) = (Vec::new(), Vec::new(), word.as_bytes());
+        while let [first, others @ ..] = rest {
+            if let Some((name, after)) = enclosed(rest, b"{{", b"}}") {
+                text.extend([b"{", name, b"}"].concat());
+                rest = after;
+            } else if let Some((name, after)) = enclosed(rest, b"{", b"}").filter(|_| !text.ends_with(b"$")) {
+                pieces.push(Piece::Text(std::mem::take(&mut text)));
+                pieces.push(Piece::Placeholder(String::from_utf8_lossy(name).into_owned()));
+                rest = after;
+            } else {
+                text.push(*first);
+                rest = others;
+            }
+        }
+        pieces.push(Piece::Text(text));
+        Self(pieces)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter_map(|piece| if let Piece::Placeholder(name) = piece { Some(&**name) } else { None })
+    }
+
+    /// Fills the placeholders that have a value. A value is never searched for placeholders itself.
+    pub fn with(&self, values: &Values) -> Self {
+        let fill = |piece: &Piece| match piece {
+            Piece::Placeholder(name) if values.contains_key(name) => Piece::Text(values[name].clone().into()),
+            other => other.clone(),
+        };
+        Self(self.0.iter().map(fill).collect())
+    }
+
+    /// A placeholder with no value stays as it was written.
+    pub fn fill(&self, values: &Values) -> OsString {
+        let bytes = self.with(values).0.into_iter().flat_map(|piece| match piece {
+            Piece::Text(text) => text,
+            Piece::Placeholder(name) => format!("{{{name}}}").into(),
+        });
+        OsString::from_vec(bytes.collect())
+    }
+
+    pub fn text(&self) -> String {
+        self.fill(&Values::new()).to_string_lossy().into_owned()
+    }
+
+    /// The word that [`Self::without_params`] reads back as this one.
+    pub fn retyped(&self, method: Method) -> String {
+        let escape = |text: &[u8]| {
+            let pieces = Self::without_params(OsStr::from_bytes(text), method);
+            let doubled =
+                per_trial_names(method).into_iter().map(|name| (name.into(), format!("{{{{{name}}}}}")));
+            pieces.with(&doubled.collect()).text()
+        };
+        let retype = |piece: &Piece| match piece {
+            Piece::Text(text) => escape(text),
+            Piece::Placeholder(name) => format!("{{{name}}}"),
+        };
+        self.0.iter().map(retype).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_in_braces_is_a_placeholder() {
+        let values = Values::from([("batch".into(), "8".into()), ("text".into(), "{batch}".into())]);
+        let words = [
+            ("--batch={batch}x{batch}", "--batch=8x8"),
+            ("{text}", "{batch}"),
+            ("f'{{batch}}'", "f'{batch}'"),
+            (r#"{"a":{"b":{batch}}}"#, r#"{"a":{"b":8}}"#),
+            ("${batch} {} {1} { batch } {batch", "${batch} {} {1} { batch } {batch"),
+        ];
+        for (word, filled) in words {
+            assert_eq!(Template::new(word.as_ref()).fill(&values), filled);
+        }
+    }
+
+    #[test]
+    fn without_parameters_only_a_trials_own_names_are_special() {
+        let word = "{dir}/{{port}} ${dir} {batch} {{batch}}";
+        let template = Template::without_params(word.as_ref(), Method::Intercept);
+        assert_eq!(
+            template.fill(&Values::from([(DIR.into(), "/a".into())])),
+            "/a/{port} ${dir} {batch} {{batch}}"
+        );
+        assert_eq!(template.retyped(Method::Intercept), word);
+    }
+}

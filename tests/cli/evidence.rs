@@ -1,0 +1,102 @@
+//! The docs' figures are those of the committed results.
+
+use crate::bench::{Bench, ROOT};
+use crate::docs::pages;
+use std::fs;
+
+fn beside_the_results() -> Bench {
+    let bench = Bench::new();
+    std::os::unix::fs::symlink(format!("{ROOT}/results"), bench.path("results")).unwrap();
+    bench
+}
+
+/// The cells of each row under the header that starts with `lead`.
+fn table<'a>(page: &'a str, lead: &str) -> Vec<Vec<&'a str>> {
+    let lines = page[page.find(lead).expect(lead)..].lines().take_while(|line| line.starts_with('|'));
+    lines
+        .map(|line| line.trim_matches('|').split('|').map(|cell| cell.trim().trim_matches('`')).collect())
+        .collect()
+}
+
+fn signed(error: i64) -> String {
+    if error == 0 { "0".into() } else { format!("{error:+}").replace('-', "−") }
+}
+
+#[test]
+fn the_headline_figures_are_those_of_their_csv() {
+    let (readme, page) = (include_str!("../../README.md"), include_str!("../../docs/accuracy.md"));
+    let rows = beside_the_results().rows("results/headline.csv");
+    let (shown, summary) = (table(page, "| workload | true |"), table(readme, "| answer |"));
+    assert_eq!(shown.len(), rows.len() + 3);
+    for (position, name) in ["minvram", "polled", "reserved", "fraction"].into_iter().enumerate() {
+        let mut errors = Vec::new();
+        for (row, cells) in rows.iter().zip(&shown[2..]) {
+            let mib = row.text(&format!("{name}_mib"));
+            let error = mib.parse::<i64>().ok().map(|mib| mib - row.mib("true") as i64);
+            let cell = error.map(|error| format!("{mib} ({})", signed(error))).unwrap_or_default();
+            assert_eq!(
+                [cells[0], cells[1], cells[2 + position]],
+                [row.text("workload"), row.text("true_mib"), &cell]
+            );
+            errors.extend(error);
+        }
+        errors.sort();
+        let range = format!("{} to {}", signed(errors[0]), signed(errors[errors.len() - 1]));
+        let close =
+            format!("{} of {}", errors.iter().filter(|error| error.abs() <= 32).count(), errors.len());
+        assert_eq!(shown[shown.len() - 1][2 + position], range);
+        assert_eq!(summary[2 + position][1..], [range, close]);
+    }
+    let sum = |column| rows.iter().map(|row| row.number(column)).sum::<f64>();
+    let failures = format!("failed in {} of {} runs", sum("recommended_failures"), sum("recommended_runs"));
+    assert!([readme, page].iter().all(|text| text.replace('\n', " ").contains(&failures)), "{failures}");
+}
+
+/// A table's header names columns of `summary.csv`, and the text above it links to the folders.
+#[test]
+fn the_puzzles_tables_are_those_of_their_csv() {
+    let (bench, mut checked) = (beside_the_results(), 0);
+    for section in include_str!("../../docs/figures.md").split("\n## ") {
+        let files = section.split("](../").filter_map(|link| link.split(')').next());
+        let rows: Vec<_> =
+            files.filter(|file| file.ends_with("summary.csv")).flat_map(|file| bench.rows(file)).collect();
+        for (start, _) in section.match_indices("| case |") {
+            let shown = table(&section[start..], "| case |");
+            let columns = shown[0].join(" ");
+            for cells in &shown[2..] {
+                assert!(rows.iter().any(|row| row.cells(&columns) == cells.join(" ")), "{cells:?}");
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked >= 17, "only {checked} rows were found");
+}
+
+#[test]
+fn output_that_is_shown_for_committed_results_is_real() {
+    let (bench, mut checked) = (beside_the_results(), 0);
+    for (path, text) in pages() {
+        for block in text.split("```console\n$ minvram ").skip(1) {
+            let (line, shown) = block.split("```").next().unwrap().split_once('\n').unwrap();
+            if line.contains(" results/") {
+                let printed = bench.minvram(line).expect(0, "").stdout;
+                assert!(printed.contains(shown), "{path:?}: {line}\n{printed}");
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked >= 2);
+}
+
+#[test]
+fn every_committed_folder_opens() {
+    let folders =
+        ["results", "results/puzzles"].map(|folder| fs::read_dir(format!("{ROOT}/{folder}")).unwrap());
+    let is_committed = |name: &str| ["-h100", "-h200", "-cpu"].iter().any(|end| name.ends_with(end));
+    let folders = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
+    let folders: Vec<_> = folders.filter(|path| is_committed(path.to_str().unwrap())).collect();
+    assert!(folders.len() >= 14);
+    for folder in folders {
+        Bench::new().minvram(&format!("report --html page.html '{}'", folder.display())).expect(0, "wrote");
+    }
+}

@@ -1,0 +1,75 @@
+//! What earlier releases wrote, and what programs were written against. Never edit these fixtures: add new ones.
+
+use crate::bench::{Bench, ROOT};
+use serde_json::Value;
+
+fn with_format_1() -> Bench {
+    let bench = Bench::new();
+    bench.shell(&format!("cp -r '{ROOT}/tests/fixtures/results-format-1' old")).expect(0, "");
+    bench
+}
+
+#[test]
+fn every_cell_of_a_summary_of_format_1_is_read() {
+    let bench = with_format_1();
+    let read: Vec<Value> =
+        serde_json::from_str(&bench.minvram("report old --json").expect(0, "").stdout).unwrap();
+    let stored = bench.rows("old/summary.csv");
+    assert_eq!((read.len(), stored.len()), (6, 6));
+    for row in stored {
+        let case = row.text("case").trim_start_matches('\'');
+        let fields = read.iter().find(|fields| fields["case"] == case).expect(case);
+        for column in row.columns().filter(|column| *column != "case") {
+            match fields.get(column).expect(column) {
+                Value::Null => assert_eq!(row.text(column), "", "{column}"),
+                Value::String(text) => assert_eq!(row.text(column), text, "{column}"),
+                number => assert_eq!(Some(row.number(column)), number.as_f64(), "{column}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn results_of_format_1_still_make_a_plan_and_charts() {
+    let bench = with_format_1();
+    let plan = bench.plan("old --gpus l4 --case server");
+    assert_eq!(plan[0].cells("need_mib replicas_per_gpu basis verdict"), "2262 9 carried_over fits");
+    bench.minvram("report old --html page.html").expect(0, "");
+    for words in ["fails from 1036 to 1134 MiB", "624 MiB: too small, 2 trials", "under 626 MiB, peak 626"] {
+        assert!(bench.read("page.html").contains(words), "{words}");
+    }
+}
+
+#[test]
+fn a_scenario_of_format_1_gives_the_same_columns_and_answers() {
+    let bench = with_format_1();
+    bench.write("s.toml", include_str!("../fixtures/scenario-format-1.toml"));
+    bench.minvram("find s.toml").expect(125, "1 of 6 cases");
+    for file in ["summary.csv", "trials.csv", "logs/trial-001.memory.csv"] {
+        let [old, new] = ["old", "out"].map(|folder| bench.rows(&format!("{folder}/{file}")).remove(0));
+        for column in old.columns() {
+            assert!(new.columns().any(|name| name == column), "{file} has lost {column}");
+        }
+    }
+    let answers = |folder| {
+        let columns = "case status method minimum_mib safe_mib recommended_mib framework_mib startup_mib";
+        bench.rows(&format!("{folder}/summary.csv")).iter().map(|row| row.cells(columns)).collect::<Vec<_>>()
+    };
+    assert_eq!(answers("out"), answers("old"));
+    let changes: Value = serde_json::from_str(&bench.minvram("compare old out --json").stdout).unwrap();
+    assert_eq!((&changes[0]["case"], &changes[0]["verdict"]), (&"=window[n=100]".into(), &"same".into()));
+}
+
+#[test]
+fn every_released_command_keeps_its_options() {
+    for line in include_str!("../fixtures/options-0.1.txt").lines() {
+        let mut words = line.split(' ');
+        let help = Bench::new().minvram(&format!("{} --help", words.next().unwrap())).expect(0, "").stdout;
+        for option in words {
+            assert!(
+                help.lines().any(|line| line.split_whitespace().next() == Some(option)),
+                "{line}: {option}"
+            );
+        }
+    }
+}

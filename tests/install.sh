@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Installs this tree from a git URL and from its packaged archive, and runs each binary with no source around.
+# Needs no GPU. Arguments, such as --debug, go to cargo install.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tree=$PWD
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+# Apart from the tree's own builds, which cargo could take for these.
+export CARGO_TARGET_DIR=$tree/target/install
+
+fail() {
+  echo "install.sh: $*" >&2
+  exit 1
+}
+
+# With the fake driver, a search also shows that the preloaded library is inside the binary.
+mkdir "$work/fake"
+fake() {
+  rustc --edition=2024 --crate-name=fake --crate-type "$2" "-Clink-arg=-Wl,-Bsymbolic,-soname,$3" \
+    "tests/fake/$1" -o "$work/fake/$3"
+}
+fake cuda/lib.rs cdylib libcuda.so.1
+fake nvml.rs cdylib libnvidia-ml.so.1
+fake workload.rs bin workload
+ln -s libcuda.so.1 "$work/fake/libcuda.so"
+
+try_out() (
+  root=$work/$1
+  [ "$(ls "$root/bin")" = minvram ] || fail "$1: expected one binary, and got: $(ls "$root/bin")"
+  mkdir "$root/home" "$root/card"
+  cd "$root/home"
+  export PATH=$root/bin:$work/fake:$PATH
+  minvram demo --out demo
+  [ -s demo/report.html ] || fail "$1: demo wrote no report"
+  LD_LIBRARY_PATH=$work/fake FAKE_GPU_FOLDER=$root/card minvram find --json -- workload context alloc:100 > found.json
+  grep -q '"minimum_mib": 626,' found.json || fail "$1: find gave another minimum than 526 + 100 MiB"
+  echo "ok: installed from $1"
+)
+
+# A repository of its own, so that changes that are not committed yet are checked too.
+git init --quiet --bare "$work/minvram.git"
+in_repository=(git "--git-dir=$work/minvram.git" "--work-tree=$tree" -c user.name=test -c user.email=test@localhost)
+"${in_repository[@]}" add --all
+"${in_repository[@]}" commit --quiet --no-gpg-sign --no-verify --message "The tree under test"
+cargo install --locked --root "$work/git" --git "file://$work/minvram.git" "$@"
+rm -rf "$work/minvram.git"
+try_out git
+
+rm -rf "$CARGO_TARGET_DIR/package"
+cargo package --locked --no-verify --allow-dirty
+mkdir "$work/unpacked"
+# New times, or cargo would reuse an earlier run's build.
+tar --extract --touch --strip-components=1 --file "$CARGO_TARGET_DIR"/package/minvram-*.crate --directory "$work/unpacked"
+(cd "$work/unpacked" && cargo install --locked --root "$work/archive" --path . "$@")
+rm -rf "$work/unpacked"
+try_out archive
