@@ -35,13 +35,15 @@ class Workload(Program):
     has_fraction: bool = True
     # Bisecting its limit would stop above a wide failing window, and flatter minvram.
     needs_thorough_fraction: bool = False
+    # Where other searches have passed, under a failing window. Ballast starts from there too.
+    known_band: int | None = None
 
 
 WORKLOADS = [
     Workload("one_tensor", "one_tensor.py"),
     Workload("resnet50", "resnet50.py"),
     Workload("resnet50-benchmark", "resnet50.py", ["--cudnn", "benchmark"], needs_quiet_card=True),
-    Workload("mask_rcnn", "mask_rcnn.py"),
+    Workload("mask_rcnn", "mask_rcnn.py", known_band=1762),
     Workload("gpt2_generate", "gpt2_generate.py"),
     Workload("growing_buffers", "growing_buffers.py"),
     Workload("late_library", "late_library.py"),
@@ -95,7 +97,8 @@ class Bench:
         if summary["status"] != "ok":
             raise RuntimeError(f"{workload.name}: {summary['status']}. Remove its folder to search again")
         minimum, recommended = int(summary["minimum_mib"]), int(summary["recommended_mib"])
-        truth = ballast.true_minimum(self.minvram, command, minimum)
+        guesses = {minimum, workload.known_band or minimum}
+        truth = min(filter(None, (ballast.true_minimum(self.minvram, command, mib) for mib in guesses)), default=None)
         if truth is None:
             raise RuntimeError(f"{workload.name}: ballast found no minimum near {minimum} MiB")
         polled, output = polled_peak(command)

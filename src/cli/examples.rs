@@ -10,7 +10,7 @@ Exit codes: 0 measured, fits; 1 does not fit; 2 bad arguments; 125 could not mea
 pub const DEMO: &str = "\
 Examples:
   minvram demo
-  minvram demo --out results/first";
+  minvram demo --out results/demo";
 pub const FIND: &str = "\
 Examples:
   minvram find -- python3 infer.py --batch 8

@@ -19,7 +19,7 @@ pub fn demo(DemoArguments { out }: DemoArguments) -> Result<()> {
     let mut request = Request::default();
     request.workload.model = Some(MODEL.into());
     request.choices.trial.device = Some(device);
-    request.run.out = out;
+    (request.run.out, request.run.resume) = (out, Some(false));
     let folder = measure::measure_all(&Plan { title: "demo".into(), ..Plan::new(request)? })?;
     let page = folder.join("report.html");
     super::report::write_html(&folder, &page)?;

@@ -5,6 +5,7 @@ use crate::cli::ReportArguments;
 use crate::output_file::Output;
 use crate::plan::{CapacityPlan, PlanChoices};
 use crate::report::Report;
+use crate::results::Summary;
 use crate::{console, results};
 use anyhow::Result;
 use itertools::Itertools;
@@ -33,7 +34,10 @@ pub fn report(
     }
 
     // Shards hold their cases in no useful order.
-    let rows = runs.into_iter().flat_map(|run| run.rows);
+    let rows = results::told_apart(&runs).map(|(_, row, folder)| match folder.filter(|_| !json) {
+        Some(folder) => Summary { case: format!("{} ({folder})", row.case), ..row.clone() },
+        None => row.clone(),
+    });
     let rows = rows.sorted_by_cached_key(|row| results::natural_order(&row.case)).collect_vec();
     if json { console::say_json(&rows) } else { console::say(results::table(&rows)) }?;
     paths.iter().for_each(|path| console::note(format_args!("wrote {}", path.display())));

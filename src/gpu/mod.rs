@@ -136,7 +136,7 @@ fn start_cuda() -> Result<usize, Failure> {
     if !unsafe { cudarc::driver::sys::is_culib_present() } {
         return Err(Status::Error.because(
             "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU \
-             (docker run --gpus all)",
+             (docker run --gpus all). With no GPU, try minvram demo",
         ));
     }
     let cause = match result::init().and_then(|()| result::device::get_count()) {

@@ -25,7 +25,7 @@ pub fn open_run(
     out: Option<PathBuf>,
     vet: impl FnOnce(&[Prepared]) -> Result<(), Failure>,
 ) -> Result<(Folder, Vec<Prepared<'_>>)> {
-    let claim = || Folder::claim(out.clone(), &plan.title, plan.run.resume == Some(true));
+    let claim = || Folder::claim(out.clone(), &plan.title, plan.run.resume);
     // A bad folder is named before any download, and none is left behind if that is interrupted.
     drop(claim()?);
     let subjects = subject::prepare(&plan.cases)?;
@@ -58,7 +58,7 @@ pub fn measure_all(plan: &Plan) -> Result<PathBuf> {
         (1, [subject]) => measure_only(plan, subject, &mut folder),
         _ => measure_many(plan, &subjects, &mut folder),
     };
-    if interrupt::check().is_err() && folder.trial_count > 0 {
+    if interrupt::check().is_err() && folder.trial_count > 0 && plan.run.resume != Some(false) {
         console::note(format_args!(
             "what has finished is in {0}; to go on, add --resume --out {0}",
             folder.path.display()

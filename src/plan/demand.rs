@@ -82,6 +82,13 @@ impl Demand {
         Some((needs.map(|need| need.scaled_to(target.usable)).reduce(Need::max)?, has_own))
     }
 
+    /// The lowest and highest cap to ask for, where runs on one model of card gave different ones.
+    pub fn disagreement(&self) -> Option<(Mib, Mib)> {
+        let caps = self.measurements.iter().map(|need| (&need.cards, need.recommended)).into_group_map();
+        let ranges = caps.into_values().filter_map(|caps| caps.into_iter().minmax().into_option());
+        ranges.filter(|(low, high)| low < high).max()
+    }
+
     /// Whether it ran out of memory with as much as `target` has, and if so, whether on that very card.
     pub fn failure_within(&self, target: &Target) -> Option<bool> {
         let as_large = self.failures.iter().filter(|(_, room)| !is_larger(target.usable, *room));

@@ -8,7 +8,7 @@ use crate::exit::Status;
 use crate::grid::{Grid, cell, counted};
 use crate::plan::words::warning_notes;
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
-use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, natural_order};
+use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, natural_order, told_apart};
 use itertools::Itertools;
 
 /// With more cases, one table of counts takes the place of a table each.
@@ -36,12 +36,9 @@ struct Entry<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(runs: &'a [Run], plan: &'a CapacityPlan, choices: &PlanChoices) -> Self {
-        let rows = || {
-            runs.iter().enumerate().flat_map(|(run, Run { rows, .. })| rows.iter().map(move |row| (run, row)))
-        };
-        let rows_of = rows().map(|(_, row)| &row.case).counts();
+        let rows_of = runs.iter().flat_map(|run| &run.rows).map(|row| &row.case).counts();
         let has_gpus = !plan.demands.is_empty();
-        let entry = |(run, row): (usize, &'a Summary)| {
+        let entry = |(run, row, folder): (usize, &'a Summary, Option<String>)| {
             let place = match (row.device, &row.gpu_name) {
                 (Device::Cpu, _) if has_gpus => " (host memory)".into(),
                 (_, Some(name)) if rows_of[&row.case] > 1 => {
@@ -49,10 +46,13 @@ impl<'a> Report<'a> {
                 }
                 _ => String::new(),
             };
+            let place = place + &cell(folder.map(|folder| format!(" in {folder}")));
             Entry { row, run, label: crate::console::printable(&(row.case.clone() + &place)) }
         };
-        let entries =
-            rows().map(entry).sorted_by_cached_key(|entry| natural_order(&entry.row.case)).collect();
+        let entries = told_apart(runs)
+            .map(entry)
+            .sorted_by_cached_key(|entry| natural_order(&entry.row.case))
+            .collect();
         Self { runs, plan, entries, lines_to_paste: plan.emit(choices).map(|lines| lines.text) }
     }
 

@@ -14,7 +14,7 @@ pub use folder::{Folder, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
 pub use journal::Identity;
 pub use log::{LOG_TAIL_LEAD, log_tail};
-pub use reader::{Run, read_runs, read_summaries};
+pub use reader::{Run, read_runs, read_summaries, told_apart};
 pub use records::{FORMAT, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
 pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, natural_order, table};

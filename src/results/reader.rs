@@ -5,6 +5,7 @@ use super::records::{FORMAT, Summary, plain_text};
 use crate::console;
 use crate::exit::Failure;
 use crate::sheet::{Row, Sheet};
+use itertools::Itertools;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
@@ -45,6 +46,17 @@ pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
 
 pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
     Ok(read_runs(folders)?.into_iter().flat_map(|run| run.rows).collect())
+}
+
+/// Each row with its run's position, and its folder's name if another row has that case on that GPU.
+pub fn told_apart(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
+    fn key(row: &Summary) -> (&str, &Option<String>, Option<u32>) {
+        (&row.case, &row.gpu_name, row.gpu_index)
+    }
+    let rows = || runs.iter().enumerate().flat_map(|(at, run)| run.rows.iter().map(move |row| (at, row)));
+    let counts = rows().map(|(_, row)| key(row)).counts();
+    let folder = |at: usize| Some(runs[at].path.parent()?.file_name()?.to_string_lossy().into_owned());
+    rows().map(move |(at, row)| (at, row, folder(at).filter(|_| counts[&key(row)] > 1)))
 }
 
 impl Run {

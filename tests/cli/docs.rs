@@ -89,7 +89,7 @@ fn every_link_and_path_leads_somewhere() {
                 assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{path:?}: {dest_url}");
             }
         }
-        for named in matches(r"[` ]((?:src|tests|bench|scenarios)/[\w./-]*)", &text) {
+        for named in matches(r#"[`" ]((?:src|tests|bench|scenarios|docs)/[\w./-]*)"#, &text) {
             assert!(Path::new(ROOT).join(named.trim_end_matches('.')).exists(), "{path:?}: {named}");
         }
     }

@@ -42,8 +42,7 @@ fn the_headline_figures_are_those_of_their_csv() {
         }
         errors.sort();
         let range = format!("{} to {}", signed(errors[0]), signed(errors[errors.len() - 1]));
-        let close =
-            format!("{} of {}", errors.iter().filter(|error| error.abs() <= 32).count(), errors.len());
+        let close = format!("{} of {}", errors.iter().filter(|error| error.abs() <= 8).count(), errors.len());
         assert_eq!(shown[shown.len() - 1][2 + position], range);
         assert_eq!(summary[2 + position][1..], [range, close]);
     }

@@ -140,13 +140,14 @@ fn a_server_on_a_port_of_its_own_choice_runs_alone() {
 
 #[test]
 fn copies_that_collide_are_noticed_and_the_search_goes_on_alone() {
-    for loser in ["exit 1", "exit 0", "workload context ?alloc:2000 alloc:2 exit:1; exit"] {
+    for loser in ["exit 1", "exit 0", "workload context ?alloc:9000 alloc:2 exit:1; exit"] {
         let bench = Bench::new();
+        // All three copies of the first round lose. With a winner, what is noticed would depend on who won.
         bench.write(
             "lock.sh",
             format!(
-                "mkdir lock || {{ touch collided; {loser}; }}; trap 'rmdir lock' EXIT; trap exit TERM
-             if [ -e control ]; then until [ -e collided ]; do sleep 0.01; done; fi; touch control; \"$@\""
+                "echo >> runs; case $(wc -l < runs) in 2|3|4)
+                 until [ $(wc -l < runs) -ge 4 ]; do sleep 0.01; done; {loser};; esac; \"$@\""
             ),
         );
         let summary = bench.find("--jobs 3 --repeats 2 -- sh lock.sh workload context alloc:100");

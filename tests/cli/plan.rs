@@ -294,3 +294,31 @@ fn a_bad_option_names_its_cause_and_no_input_is_overwritten() {
     }
     assert_eq!(bench.rows("r/summary.csv")[0].mib("minimum"), 900);
 }
+
+#[test]
+fn runs_of_one_case_that_differ_are_named() {
+    let bench = Bench::new();
+    results(&bench, "older", &[("a", 1000, 1000, "")]);
+    results(&bench, "newer", &[("a", 800, 800, "")]);
+    results(&bench, "other", &[("a", 700, 700, ON_L4)]);
+    let plan = |folders| bench.minvram(&format!("plan {folders}")).expect(0, "").stdout;
+    assert!(plan("older newer other").contains("The runs of a ask for 1000 to 1200 MiB"));
+    assert!(!plan("older older other").contains("The runs of"));
+    let table = bench.minvram("report older newer other --html page.html").stdout;
+    assert!(
+        table.contains("a (older)") && table.contains("a (newer)") && !table.contains("other"),
+        "{table}"
+    );
+    assert!(bench.read("page.html").contains("GPU 0) in newer"));
+    assert!(!bench.minvram("report older newer --json").stdout.contains("newer"));
+}
+
+#[test]
+fn the_advice_says_why_a_large_card_holds_one_small_replica() {
+    let advice = |flag| {
+        let line = format!("plan '{REAL}' --case growing_buffers --gpus t4 {flag}");
+        Bench::new().minvram(&line).stdout.replace('\n', " ")
+    };
+    assert!(advice("").contains("each may take its peak; with the cap enforced, one holds at best 8."));
+    assert!(!advice("--enforced").contains("Sharing a card"));
+}

@@ -202,3 +202,15 @@ fn a_folder_with_no_trials_can_be_resumed_anywhere() {
     bench.shell(find).expect(0, "");
     assert_eq!(bench.summary().mib("minimum"), 526);
 }
+
+#[test]
+fn only_a_command_that_can_resume_suggests_it() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context");
+    for line in ["demo --out out", "check --out out --budget 1GiB -- workload context"] {
+        assert!(
+            !bench.minvram(line).expect(2, "already holds results").stderr.contains("--resume"),
+            "{line}"
+        );
+    }
+}

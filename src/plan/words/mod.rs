@@ -78,8 +78,15 @@ impl CapacityPlan {
         };
         let caution = cell(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
         let cost = fit.cost(target).map(|cost| format!(", at a cost of {cost:.2}")).unwrap_or_default();
+        let enforced = fit.enforced.filter(|it| it.replicas_per_gpu > packing.replicas_per_gpu).map(|it| {
+            let (doubt, count) = (if fit.is_tight(it) { "at best " } else { "" }, it.replicas_per_gpu);
+            format!(
+                " Sharing a card, each may take its peak; with the cap enforced, one holds {doubt}{count}."
+            )
+        });
+        let enforced = cell(enforced);
         format!(
-            "{choice}: {} ({}). One holds {} of {} MiB{caution}{total}{cost}.",
+            "{choice}: {} ({}). One holds {} of {} MiB{caution}{total}{cost}.{enforced}",
             target.name,
             fit.basis.words(),
             counted(packing.replicas_per_gpu, "replica"),
@@ -201,7 +208,15 @@ impl CapacityPlan {
                     .into(),
             ),
         ];
-        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
+        let disagreements = self.demands.iter().filter_map(|demand| {
+            let (low, high) = demand.disagreement()?;
+            Some(format!(
+                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If the program has \
+                 changed, leave out the older folders.",
+                demand.case
+            ))
+        });
+        disagreements.chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)).collect()
     }
 }
 

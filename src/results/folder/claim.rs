@@ -11,10 +11,11 @@ use std::time::SystemTime;
 
 impl Folder {
     /// Claims `out`, or a new folder under `results/`, before anything is measured.
-    pub fn claim(out: Option<PathBuf>, case: &str, may_resume: bool) -> Result<Self, Failure> {
+    /// `resume` is `None` where the user could have asked for that, and has not.
+    pub fn claim(out: Option<PathBuf>, case: &str, resume: Option<bool>) -> Result<Self, Failure> {
         let mut path = out.clone().unwrap_or_else(|| default_path(case, 1));
         for attempt in 2.. {
-            let kind = match Self::try_claim(&path, may_resume) {
+            let kind = match Self::try_claim(&path, resume == Some(true)) {
                 Ok(folder) => return folder.read_back(),
                 Err(error)
                     if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::WouldBlock)
@@ -41,7 +42,7 @@ impl Folder {
                 _ => break,
             }
         }
-        let hint = if !may_resume && path.join(JOURNAL).exists() { ", or add --resume" } else { "" };
+        let hint = if resume.is_none() && path.join(JOURNAL).exists() { ", or add --resume" } else { "" };
         Err(Failure::BadInput(format!(
             "{} already holds results: give --out another folder{hint}",
             path.display()
