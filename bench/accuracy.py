@@ -8,7 +8,6 @@ starting from interception's. Exits 1 if a case is outside its bounds.
 import argparse
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import ballast
-from programs import Program, compile_program
+from programs import Program, compile_program, require_tools
 from tables import Row, write_csv
 
 MOST_UNDER, MOST_OVER = 4, 8
@@ -113,9 +112,7 @@ def main() -> int:
             parser.error(f"no case matches {word!r}: {', '.join(case.name for case in CASES)}")
     cases = [case for case in CASES if any(word in case.name for word in options.cases or [""])]
     sources = {case.source for case in cases if case.is_compiled}
-    for program in [options.minvram, *(["nvcc"] if sources else [])]:
-        if not shutil.which(program):
-            parser.error(f"{program} was not found")
+    require_tools(parser, options.minvram, needs_nvcc=bool(sources))
     if options.csv and not os.access(options.csv.parent, os.W_OK):
         parser.error(f"cannot write to {options.csv.parent}")
 

@@ -6,7 +6,6 @@ Prints the table, and writes FOLDER/headline.csv. Given the same folder again, i
 
 import argparse
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ballast
-from programs import Program, compile_program
+from programs import Program, compile_program, require_tools
 from tables import Row, read_csv, write_csv
 
 POLL_SECONDS = 0.1
@@ -175,9 +174,7 @@ def main() -> None:
     due = [workload for workload in WORKLOADS if workload.name in wanted]
     if due:
         sources = {workload.source for workload in due if workload.is_compiled}
-        for program in [options.minvram, *(["nvcc"] if sources else [])]:
-            if not shutil.which(program):
-                parser.error(f"{program} was not found")
+        require_tools(parser, options.minvram, needs_nvcc=bool(sources))
         bench.folder.mkdir(parents=True, exist_ok=True)
         for source in sources:
             compile_program(source, bench.folder)

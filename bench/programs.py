@@ -1,5 +1,7 @@
 """The real programs that the benchmarks measure, and how to start them."""
 
+import argparse
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -26,6 +28,12 @@ class Program:
             return [str(build / Path(self.source).stem), *self.arguments]
         setting = ["env", f"PYTORCH_CUDA_ALLOC_CONF={self.allocator}"] if self.allocator else []
         return [*setting, sys.executable, str(WORKLOADS / self.source), *self.arguments]
+
+
+def require_tools(parser: argparse.ArgumentParser, *binaries: str, needs_nvcc: bool) -> None:
+    for tool in [*binaries, *(["nvcc"] if needs_nvcc else [])]:
+        if not shutil.which(tool):
+            parser.error(f"{tool} was not found")
 
 
 def compile_program(source: str, build: Path) -> None:

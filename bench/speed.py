@@ -6,7 +6,6 @@ import ctypes
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from programs import WORKLOADS, compile_program
+from programs import WORKLOADS, compile_program, require_tools
 from tables import write_csv
 
 SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
@@ -208,10 +207,8 @@ def main() -> int:
         parser.error(f"no workload {min(unknown)!r}: choose from {', '.join(known)}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
-    compilers = ["nvcc"] if set(names) & set(BUSY) else []
-    for program in [options.minvram, options.cuda_build or options.minvram, *compilers]:
-        if not shutil.which(program):
-            parser.error(f"{program} was not found")
+    needs_nvcc = bool(set(names) & set(BUSY))
+    require_tools(parser, options.minvram, options.cuda_build or options.minvram, needs_nvcc=needs_nvcc)
     if options.csv and not os.access(options.csv.parent, os.W_OK):
         parser.error(f"cannot write to {options.csv.parent}")
     if subprocess.run([options.minvram, "doctor"], stdout=sys.stderr, check=False).returncode:

@@ -2,11 +2,11 @@
 
 use super::plan;
 use crate::cli::ReportArguments;
+use crate::console;
 use crate::output_file::Output;
 use crate::plan::{CapacityPlan, PlanChoices};
 use crate::report::Report;
-use crate::results::Summary;
-use crate::{console, results};
+use crate::results::{self, Summary};
 use anyhow::Result;
 use itertools::Itertools;
 use std::path::Path;

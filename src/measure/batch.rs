@@ -36,11 +36,12 @@ pub fn open_run(
     Ok((folder, subjects))
 }
 
-/// What stops every case alike, such as having no GPU, is said once.
-fn refuse_common_failure(subjects: &[Prepared]) -> Result<(), Failure> {
+/// What stops every case alike, such as having no GPU, is said once. A shard still owes its rows.
+fn refuse_common_failure(plan: &Plan, subjects: &[Prepared]) -> Result<(), Failure> {
     match subjects.first() {
         Some(Err(failure @ Failure::Unmeasured(Status::Error, _)))
-            if subjects.iter().all(|other| other.as_ref().is_err_and(|other| other == failure)) =>
+            if plan.run.shard.is_none()
+                && subjects.iter().all(|other| other.as_ref().is_err_and(|other| other == failure)) =>
         {
             Err(failure.clone())
         }
@@ -50,10 +51,8 @@ fn refuse_common_failure(subjects: &[Prepared]) -> Result<(), Failure> {
 
 /// Returns the results folder.
 pub fn measure_all(plan: &Plan) -> Result<PathBuf> {
-    // A shard owes its rows in any case.
-    let vet =
-        |subjects: &[Prepared]| plan.run.shard.map_or_else(|| refuse_common_failure(subjects), |_| Ok(()));
-    let (mut folder, subjects) = open_run(plan, plan.run.out.clone(), vet)?;
+    let (mut folder, subjects) =
+        open_run(plan, plan.run.out.clone(), |subjects| refuse_common_failure(plan, subjects))?;
     let result = match (plan.total, &subjects[..]) {
         (1, [subject]) => measure_only(plan, subject, &mut folder),
         _ => measure_many(plan, &subjects, &mut folder),
