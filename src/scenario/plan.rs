@@ -88,7 +88,10 @@ impl Plan {
             out: agreed("out", run.out, files().map(|file| file.out.clone()))?,
             shard: agreed("shard", run.shard, files().map(|file| file.shard))?,
             json: agreed("json", run.json, files().map(|file| file.json))?,
-            resume: agreed("resume", run.resume, files().map(|file| file.resume))?,
+            // A file's `false` is only the default. A command's means that it cannot resume.
+            resume: agreed("resume", run.resume, files().map(|file| file.resume))?
+                .filter(|&resumes| resumes)
+                .or(run.resume),
         };
         if run.resume == Some(true) && run.out.is_none() {
             return Err(Failure::BadInput(

@@ -207,6 +207,8 @@ fn a_folder_with_no_trials_can_be_resumed_anywhere() {
 fn only_a_command_that_can_resume_suggests_it() {
     let bench = Bench::new();
     bench.find("--repeats 1 -- workload context");
+    bench.write("s.toml", "resume = false\n[[workload]]\ncommand = ['workload', 'context']");
+    bench.minvram("find s.toml --out out").expect(2, "or add --resume");
     for line in ["demo --out out", "check --out out --budget 1GiB -- workload context"] {
         assert!(
             !bench.minvram(line).expect(2, "already holds results").stderr.contains("--resume"),
