@@ -105,7 +105,7 @@ impl Bench {
             .env("HF_HUB_OFFLINE", "1")
             .env_remove("RAYON_NUM_THREADS");
         command.env("FAKE_GPU_FOLDER", self.path("card")).env("TMPDIR", self.folder.path());
-        for name in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE"] {
+        for name in ["COLUMNS", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE"] {
             command.env_remove(name);
         }
         command.env_remove("CUDA_VISIBLE_DEVICES").envs(self.settings.iter().cloned());

@@ -31,6 +31,7 @@ mod scenarios;
 mod search;
 mod servers;
 mod shards;
+mod snapshots;
 mod spreadsheets;
 mod surroundings;
 mod verdicts;
