@@ -6,6 +6,7 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=src/preload");
+    println!("cargo::rerun-if-changed=src/ledger");
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let target = variable("TARGET");
     assert!(target.ends_with("-linux-gnu"), "minvram needs Linux with glibc, not {target}");

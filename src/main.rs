@@ -4,32 +4,23 @@ mod cap;
 mod cli;
 mod commands;
 mod compare;
-mod console;
-mod exit;
 mod gate;
-mod gpu;
-mod grid;
-mod host;
-mod interrupt;
+mod io;
 // The preloaded library uses the half that the binary does not.
 #[allow(dead_code)]
-#[path = "preload/ledger/mod.rs"]
 mod ledger;
-mod markdown;
 mod measure;
 mod models;
-mod output_file;
 mod plan;
 mod report;
 mod results;
 mod scenario;
 mod search;
-mod sheet;
-mod size;
-mod text_file;
+mod system;
 mod trial;
 
 use cli::{Cli, Command};
+use io::{console, exit};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {

@@ -1,10 +1,10 @@
 //! The `ballast` method: minvram holds all of the card but the cap.
 
 use super::{CapMethod, Method, Terms};
-use crate::exit::{Failure, Status};
-use crate::gpu::{Card, DeviceMemory};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::{Mib, held_mib};
 use crate::ledger::{MIB, PAGE};
-use crate::size::{Mib, held_mib};
+use crate::system::gpu::{Card, DeviceMemory};
 use anyhow::{Context, Result, bail};
 use std::io::ErrorKind;
 use std::os::linux::net::SocketAddrExt;

@@ -1,11 +1,11 @@
 //! The `fraction` method: a framework's own limit, set from outside. The library only observes.
 
 use super::{CapMethod, Method, Terms};
-use crate::exit::Failure;
-use crate::gpu::Card;
+use crate::io::exit::Failure;
+use crate::io::size::{Mib, held_mib};
 use crate::ledger::MIB;
 use crate::scenario::{LIMITS, Values};
-use crate::size::{Mib, held_mib};
+use crate::system::gpu::Card;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 

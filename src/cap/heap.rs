@@ -1,10 +1,10 @@
 //! The `heap` method: in a built-in model's process, the global allocator counts host memory.
 
 use super::{CapMethod, Method, Terms};
-use crate::gpu::Card;
-use crate::host;
+use crate::io::size::Mib;
 use crate::ledger::Ledger;
-use crate::size::Mib;
+use crate::system::gpu::Card;
+use crate::system::host;
 use anyhow::Result;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -1,8 +1,8 @@
 //! The `intercept` method. The preloaded library does the work: see `src/preload/`.
 
 use super::{CapMethod, Method, Terms};
-use crate::gpu::Card;
-use crate::size::Mib;
+use crate::io::size::Mib;
+use crate::system::gpu::Card;
 use anyhow::Result;
 
 pub struct Intercept;

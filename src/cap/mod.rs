@@ -8,8 +8,8 @@ mod intercept;
 pub use ballast::{Ballast, IDLE_ALLOWANCE, busy, ensure_idle, managed_memory_refusal};
 pub use fraction::FrameworkLimit;
 
-use crate::gpu::Card;
-use crate::size::Mib;
+use crate::io::size::Mib;
+use crate::system::gpu::Card;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

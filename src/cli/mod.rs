@@ -5,11 +5,11 @@ mod examples;
 mod tests;
 
 use crate::gate::OutputChoices;
+use crate::io::size::{self, Mib};
 use crate::ledger::MAX_COPIES;
 use crate::models::child::ModelArguments;
 use crate::plan::{CatalogueChoice, PlanChoices};
 use crate::scenario::{self, Choices, Limits, Request, RunChoices, TrialChoices, WorkloadChoices};
-use crate::size::{self, Mib};
 use crate::trial::keeper::KeepArguments;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgGroup, Args, Parser, Subcommand};

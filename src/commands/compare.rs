@@ -2,7 +2,8 @@
 
 use crate::cli::CompareArguments;
 use crate::compare::Comparison;
-use crate::{console, results};
+use crate::io::console;
+use crate::results;
 use anyhow::Result;
 
 pub fn compare(CompareArguments { before, after, json }: CompareArguments) -> Result<()> {

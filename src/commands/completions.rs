@@ -1,7 +1,7 @@
 //! `minvram completions`: a script that completes commands and options in a shell.
 
 use crate::cli::{Cli, CompletionsArguments};
-use crate::console;
+use crate::io::console;
 use anyhow::Result;
 use clap::{Arg, Command, CommandFactory, ValueHint};
 

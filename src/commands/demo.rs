@@ -2,9 +2,10 @@
 
 use crate::cap::Device;
 use crate::cli::DemoArguments;
-use crate::gpu::Machine;
+use crate::io::console;
+use crate::measure;
 use crate::scenario::{Plan, Request};
-use crate::{console, measure};
+use crate::system::gpu::Machine;
 use anyhow::Result;
 
 const MODEL: &str = "resnet18";

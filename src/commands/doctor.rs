@@ -2,14 +2,14 @@
 
 use crate::cap::{self, CapMethod, Method};
 use crate::cli::GpuChoice;
-use crate::console::say;
-use crate::exit::Status;
-use crate::gpu::{Card, DeviceMemory, Machine};
-use crate::interrupt;
+use crate::io::console::say;
+use crate::io::exit::Status;
+use crate::io::message::log_tail;
+use crate::io::size::Mib;
 use crate::ledger::{CONTEXT_SURCHARGE, MIB};
-use crate::results::log_tail;
 use crate::scenario::Template;
-use crate::size::Mib;
+use crate::system::gpu::{Card, DeviceMemory, Machine};
+use crate::system::interrupt;
 use crate::trial::{self, Evidence, Outcome, Program, Runner, Trial};
 use anyhow::{Context, Result, bail, ensure};
 use std::time::Duration;

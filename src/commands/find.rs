@@ -1,8 +1,9 @@
 //! `minvram find`: search for each case's minimum, and write a results folder.
 
 use crate::cli::FindArguments;
+use crate::io::console;
+use crate::measure;
 use crate::scenario::{Plan, Request};
-use crate::{console, measure};
 use anyhow::Result;
 
 pub fn find(FindArguments { cases, run, list, choices }: FindArguments) -> Result<()> {

@@ -1,7 +1,7 @@
 //! `minvram models`: the presets, and the parameters that each takes.
 
 use crate::cap::Device;
-use crate::console;
+use crate::io::console;
 use crate::models::{ModelCache, Network, PRESETS, Wanted};
 use crate::scenario::Values;
 use anyhow::Result;

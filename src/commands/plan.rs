@@ -2,10 +2,10 @@
 
 use crate::cap::Device;
 use crate::cli::PlanArguments;
-use crate::console;
-use crate::exit::{Failure, Status};
-use crate::grid::some_of;
-use crate::output_file::Output;
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::io::output_file::Output;
+use crate::io::words::some_of;
 use crate::plan::{self, CapacityPlan, PlanChoices, Verdict};
 use crate::results::{self, Run};
 use anyhow::{Result, bail};

@@ -2,8 +2,8 @@
 
 use super::plan;
 use crate::cli::ReportArguments;
-use crate::console;
-use crate::output_file::Output;
+use crate::io::console;
+use crate::io::output_file::Output;
 use crate::plan::{CapacityPlan, PlanChoices};
 use crate::report::Report;
 use crate::results::{self, Summary};
@@ -38,7 +38,7 @@ pub fn report(
         Some(folder) => Summary { case: format!("{} ({folder})", row.case), ..row.clone() },
         None => row.clone(),
     });
-    let rows = rows.sorted_by_cached_key(|row| results::natural_order(&row.case)).collect_vec();
+    let rows = rows.sorted_by_cached_key(|row| crate::io::words::natural_order(&row.case)).collect_vec();
     if json { console::say_json(&rows) } else { console::say(results::table(&rows)) }?;
     paths.iter().for_each(|path| console::note(format_args!("wrote {}", path.display())));
     match capacity {

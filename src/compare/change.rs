@@ -1,9 +1,9 @@
 //! One case's difference. The fields are those of `--json`: add to them, but never rename one.
 
 use super::circumstances;
-use crate::exit::Status;
+use crate::io::exit::Status;
+use crate::io::size::Mib;
 use crate::results::{Summary, noise_between, rounded};
-use crate::size::Mib;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]

@@ -1,6 +1,6 @@
 //! What differs in how two rows were measured.
 
-use crate::exit::Status;
+use crate::io::exit::Status;
 use crate::results::Summary;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,12 +11,12 @@ pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
     let plain: [(&str, Pick); 10] = [
         ("status", |row| row.status.words().into()),
         ("GPU", |row| row.gpu_name.clone().unwrap_or_default()),
-        ("usable MiB", |row| crate::grid::cell(row.gpu_total_mib)),
+        ("usable MiB", |row| crate::io::words::or_empty(row.gpu_total_mib)),
         ("driver", |row| row.driver_version.clone()),
         ("method", |row| row.method.name().into()),
-        ("framework's fraction", |row| crate::grid::cell(row.framework_fraction)),
+        ("framework's fraction", |row| crate::io::words::or_empty(row.framework_fraction)),
         ("runtime", |row| row.runtime.clone()),
-        ("--max", |row| crate::grid::cell(row.max_mib)),
+        ("--max", |row| crate::io::words::or_empty(row.max_mib)),
         ("failing windows", |row| row.windows.clone()),
         ("warnings", |row| row.warning_codes().join(", ")),
     ];

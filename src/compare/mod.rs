@@ -3,10 +3,11 @@
 mod change;
 mod circumstances;
 
-use crate::console::printable;
-use crate::exit::Failure;
-use crate::grid::{Grid, cell, counted, some_of};
-use crate::results::{Summary, natural_order};
+use crate::io::console::printable;
+use crate::io::exit::Failure;
+use crate::io::table::Grid;
+use crate::io::words::{counted, natural_order, or_empty, some_of};
+use crate::results::Summary;
 use change::{Change, Verdict};
 use itertools::{EitherOrBoth, Itertools};
 use std::collections::BTreeMap;
@@ -57,13 +58,13 @@ impl Comparison {
 
     pub fn text(&self) -> String {
         let signed = |change: Option<i64>| {
-            cell(change.map(|mib| if mib == 0 { "0".into() } else { format!("{mib:+}") }))
+            or_empty(change.map(|mib| if mib == 0 { "0".into() } else { format!("{mib:+}") }))
         };
         let row = |change: &Change| {
             [
                 change.case.clone(),
-                cell(change.a_minimum_mib),
-                cell(change.b_minimum_mib),
+                or_empty(change.a_minimum_mib),
+                or_empty(change.b_minimum_mib),
                 signed(change.minimum_change_mib),
                 signed(
                     change.safe_change_mib.filter(|_| change.safe_change_mib != change.minimum_change_mib),

@@ -2,9 +2,9 @@
 
 use super::Record;
 use crate::cap::Method;
-use crate::exit::Failure;
-use crate::output_file::Draft;
-use crate::text_file::{self, Place};
+use crate::io::exit::Failure;
+use crate::io::output_file::Draft;
+use crate::io::text_file::{self, Place};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -169,6 +169,6 @@ fn sort(table: &mut Table, position: &mut isize) {
         .iter_mut()
         .filter_map(|(key, item)| Some((key.get().to_owned(), item.as_table_mut()?)))
         .collect();
-    inner.sort_by_cached_key(|(key, _)| (crate::results::natural_order(key), key.clone()));
+    inner.sort_by_cached_key(|(key, _)| (crate::io::words::natural_order(key), key.clone()));
     inner.into_iter().for_each(|(_, table)| sort(table, position));
 }

@@ -1,8 +1,8 @@
 //! The one number that a case is held to, from its budget and its baseline.
 
 use super::{Level, Record};
+use crate::io::size::Mib;
 use crate::scenario::{Limits, Metric, Tolerance};
-use crate::size::Mib;
 
 const LEAST_TOLERANCE: Mib = 16;
 const DEVIATIONS: f64 = 3.0;

@@ -1,6 +1,6 @@
 //! What a baseline keeps of one case on one model of GPU.
 
-use crate::size::{self, Mib};
+use crate::io::size::{self, Mib};
 use crate::trial::{Counts, Shares};
 use serde::{Deserialize, Deserializer, de};
 use toml_edit::{Array, InlineTable, Value};

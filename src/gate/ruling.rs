@@ -2,11 +2,11 @@
 
 use super::{Level, Limit, Record};
 use crate::cap::Method;
-use crate::exit::Failure;
-use crate::results::LOG_TAIL_LEAD;
+use crate::io::exit::Failure;
+use crate::io::message::LOG_TAIL_LEAD;
+use crate::io::size::Mib;
+use crate::io::text_file::Place;
 use crate::scenario::{Case, Metric};
-use crate::size::Mib;
-use crate::text_file::Place;
 use serde::Serialize;
 
 /// What a case's trials showed.

@@ -3,9 +3,9 @@
 use super::recorder::Recorder;
 use super::{Measurement, rerun};
 use crate::cap::Method;
+use crate::io::size::Mib;
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
 use crate::search::{Span, Tally};
-use crate::size::Mib;
 use itertools::Itertools;
 
 pub struct Text {

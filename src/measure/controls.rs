@@ -4,7 +4,7 @@ use super::recorder::Job;
 use super::subject::Subject;
 use super::verdict::{Purpose, Recorded};
 use crate::cap::Method;
-use crate::exit::{Failure, Status};
+use crate::io::exit::{Failure, Status};
 use crate::results::Folder;
 use crate::scenario::Options;
 use crate::trial::{self, Evidence, Objection, Outcome};

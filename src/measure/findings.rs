@@ -5,9 +5,9 @@
 use super::insight;
 use super::verdict::{Purpose, Recorded};
 use crate::cap::Method;
-use crate::exit::Failure;
+use crate::io::exit::Failure;
+use crate::io::size::Mib;
 use crate::search::{Attempt, Observation, Reason, Search};
-use crate::size::Mib;
 use crate::trial::{Counts, Ending, Evidence, Outcome};
 use std::collections::{BTreeMap, BTreeSet};
 

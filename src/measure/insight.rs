@@ -1,8 +1,8 @@
 //! Puts a trial's evidence into the search's terms.
 
 use crate::cap::Method;
+use crate::io::size::Mib;
 use crate::search::{Control, Insight, Span};
-use crate::size::Mib;
 use crate::trial::{Ending, Evidence, Outcome, Usage};
 
 /// `None` where the trial speaks at most for its own cap. A control has no `cap`.

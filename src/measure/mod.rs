@@ -24,9 +24,9 @@ pub use rows::unmeasured_row;
 pub use subject::{Prepared, Subject, check, prepare};
 
 use crate::cap::Method;
-use crate::gpu::Card;
+use crate::io::size::Mib;
 use crate::search::{Answer, Search, Settings};
-use crate::size::Mib;
+use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
 use findings::Oddities;
 use std::path::PathBuf;

@@ -2,8 +2,8 @@
 
 use super::subject::Subject;
 use crate::cap::Method;
+use crate::io::size::Mib;
 use crate::scenario::{self, Server, Workload};
-use crate::size::Mib;
 
 /// The case as one trial under `cap`, for a shell.
 pub fn command(Subject { case, machine, .. }: &Subject, cap: Mib) -> String {

@@ -2,10 +2,10 @@
 
 use super::subject::Subject;
 use crate::cap::{IDLE_ALLOWANCE, Method};
-use crate::gpu::Card;
-use crate::host;
+use crate::io::size::{Mib, held_mib};
 use crate::scenario::{Jobs, MOST_JOBS, PORT};
-use crate::size::{Mib, held_mib};
+use crate::system::gpu::Card;
+use crate::system::host;
 use crate::trial::{Evidence, Footprint};
 use anyhow::Result;
 

@@ -1,11 +1,11 @@
 //! Makes a case ready for its trials: its program, its model's files and its GPU.
 
 use crate::cap::Device;
-use crate::exit::{self, Failure, Status};
-use crate::gpu::Machine;
-use crate::host;
+use crate::io::exit::{self, Failure, Status};
 use crate::models::{ModelCache, ModelRun, Network, Wanted};
 use crate::scenario::{Case, Template, Values, Workload};
+use crate::system::gpu::Machine;
+use crate::system::host;
 use crate::trial::Program;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;

@@ -2,9 +2,9 @@
 
 use super::insight;
 use crate::cap::Method;
-use crate::exit::{Failure, Status};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
 use crate::search::{Attempt, Insight};
-use crate::size::Mib;
 use crate::trial::{self, Counts, Evidence, Outcome};
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 use super::{Measurement, Verification, controls};
 use crate::cap::Method;
+use crate::io::size::Mib;
 use crate::results::failure_bound;
 use crate::search::{Answer, Span};
-use crate::size::Mib;
 use crate::trial::{Counts, Evidence};
 use itertools::Itertools;
 

@@ -1,16 +1,18 @@
 //! The child process that runs a built-in model once, as any other workload would run.
 
+use super::families::Task;
 use super::forward::Inference;
 use super::locate::Model;
 use super::presets::Preset;
 use super::prompt::Prompter;
 use super::settings::Settings;
-use super::{cause, families::Task, weights};
+use super::{cause, weights};
 use crate::cap::{Device, heap};
-use crate::console::{self, printable};
+use crate::io::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
 use crate::scenario::Values;
-use crate::trial::{Counts, OWN_BINARY};
+use crate::system::OWN_BINARY;
+use crate::trial::Counts;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! A model's `config.json`, with errors that point into it.
 
-use crate::exit::Failure;
-use crate::text_file::{self, Place};
+use crate::io::exit::Failure;
+use crate::io::text_file::{self, Place};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use std::path::Path;

@@ -7,7 +7,7 @@ use super::families::{self, Family};
 use super::hub::Repository;
 use super::presets::{PRESETS, Preset};
 use super::weights::{Census, Checkpoint};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use anyhow::{Result, bail};
 use candle_core::DType;
 use itertools::Itertools;

@@ -1,7 +1,7 @@
 //! Well-known models, by the sizes in their published configs. They need no download.
 
 use super::config::Config;
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use serde_json::{Value, json};
 
 pub struct Preset {

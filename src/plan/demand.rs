@@ -2,9 +2,10 @@
 
 use super::{Sizing, Target};
 use crate::cap::Device;
-use crate::exit::Status;
-use crate::results::{Run, Summary, natural_order};
-use crate::size::Mib;
+use crate::io::exit::Status;
+use crate::io::size::Mib;
+use crate::io::words::natural_order;
+use crate::results::{Run, Summary};
 use itertools::Itertools;
 
 /// One case, as all its measurements on GPUs show it.

@@ -2,7 +2,7 @@
 
 use super::choices::Scheduler;
 use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Target, Verdict};
-use crate::grid::cell;
+use crate::io::words::or_empty;
 use itertools::Itertools;
 
 /// HAMi's `deviceSplitCount`, unless a site has changed it.
@@ -34,7 +34,7 @@ impl CapacityPlan {
             let tight =
                 fit.packing().filter(|&packing| packing.replicas_per_gpu > 1 && fit.is_tight(packing));
             let warnings = warnings
-                + &cell(tight.map(|it| {
+                + &or_empty(tight.map(|it| {
                     format!("\n# The last of {} on a card is too close to call.", it.replicas_per_gpu)
                 }));
             let lines = lines(scheduler, target, fit, need, choices.shards_per_gpu.map(u64::from));

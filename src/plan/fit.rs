@@ -1,7 +1,7 @@
 //! How one case fits one card or slice.
 
 use super::{Demand, Need, Target};
-use crate::size::Mib;
+use crate::io::size::Mib;
 use serde::Serialize;
 
 /// Another card's contexts and kernels can differ by this much.

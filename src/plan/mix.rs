@@ -3,7 +3,7 @@
 use super::fit::DOUBT;
 use super::packing::{self, Kind};
 use super::{Basis, Demand, Fit, Target, Verdict};
-use crate::size::Mib;
+use crate::io::size::Mib;
 use itertools::Itertools;
 use std::cmp::Reverse;
 

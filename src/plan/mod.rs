@@ -21,7 +21,7 @@ pub use fit::{Basis, Fit, Verdict};
 pub use sweep::Sweep;
 pub use target::{Sizing, Target};
 
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::results::Run;
 use catalogue::Catalogue;
 use choices::Scheduler;

@@ -1,6 +1,6 @@
 //! Packs items of many sizes into the fewest equal bins. Pure.
 
-use crate::size::Mib;
+use crate::io::size::Mib;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -2,8 +2,8 @@
 
 use super::fit::Packing;
 use super::{Basis, CapacityPlan, Sizing, Verdict};
+use crate::io::size::Mib;
 use crate::results::{rounded, spreadsheet_text};
-use crate::size::Mib;
 use anyhow::Result;
 use serde::Serialize;
 

@@ -4,7 +4,7 @@ use super::curve::Curve;
 use super::fit::DOUBT;
 use super::target::spelling;
 use super::{Basis, Demand, Fit, Need, Target, Verdict};
-use crate::results::natural_order;
+use crate::io::words::natural_order;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

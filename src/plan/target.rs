@@ -1,6 +1,6 @@
 //! What a plan is for, and the names that it goes by.
 
-use crate::size::Mib;
+use crate::io::size::Mib;
 use serde::Serialize;
 
 /// A card, one of its MIG slices, or a bare size.

@@ -10,6 +10,7 @@ mod holding;
 mod hooks;
 // The runner uses the half that this library does not.
 #[allow(dead_code)]
+#[path = "../ledger/mod.rs"]
 mod ledger;
 mod lookup;
 mod nvml;

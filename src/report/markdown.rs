@@ -1,8 +1,9 @@
 //! The report as Markdown: its tables, and no charts.
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
-use crate::grid::{Grid, cell};
-use crate::markdown::{block, list, text};
+use crate::io::markdown::{block, list, text};
+use crate::io::table::Grid;
+use crate::io::words::or_empty;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 
 impl Report<'_> {
@@ -18,7 +19,7 @@ impl Report<'_> {
         let figures = |Entry { row, label, .. }: &Entry| {
             let sizes =
                 [row.minimum_mib, row.peak_mib, row.context_mib, row.implicit_mib, row.allocations_mib];
-            let [minimum, peak, context, implicit, allocations] = sizes.map(cell);
+            let [minimum, peak, context, implicit, allocations] = sizes.map(or_empty);
             [
                 label.clone(),
                 minimum,

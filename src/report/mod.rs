@@ -4,11 +4,12 @@ mod html;
 mod markdown;
 
 use crate::cap::Device;
-use crate::exit::Status;
-use crate::grid::{Grid, cell, counted};
+use crate::io::exit::Status;
+use crate::io::table::Grid;
+use crate::io::words::{counted, natural_order, or_empty};
 use crate::plan::words::warning_notes;
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
-use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, natural_order, told_apart};
+use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, told_apart};
 use itertools::Itertools;
 
 /// With more cases, one table of counts takes the place of a table each.
@@ -42,12 +43,12 @@ impl<'a> Report<'a> {
             let place = match (row.device, &row.gpu_name) {
                 (Device::Cpu, _) if has_gpus => " (host memory)".into(),
                 (_, Some(name)) if rows_of[&row.case] > 1 => {
-                    format!(" ({name}, GPU {})", cell(row.gpu_index))
+                    format!(" ({name}, GPU {})", or_empty(row.gpu_index))
                 }
                 _ => String::new(),
             };
-            let place = place + &cell(folder.map(|folder| format!(" in {folder}")));
-            Entry { row, run, label: crate::console::printable(&(row.case.clone() + &place)) }
+            let place = place + &or_empty(folder.map(|folder| format!(" in {folder}")));
+            Entry { row, run, label: crate::io::console::printable(&(row.case.clone() + &place)) }
         };
         let entries = told_apart(runs)
             .map(entry)
@@ -138,14 +139,14 @@ impl<'a> Report<'a> {
             let packing = best.and_then(|(_, fit)| fit.packing());
             [
                 demand.case.clone(),
-                cell(ask.or(demand.measurements.iter().map(|need| need.recommended).max())),
-                cell(packing.map(|packing| packing.need).filter(|&need| Some(need) != ask)),
-                cell(best.map(|(_, fit)| fit.count(fit.packing()))),
-                cell(Some(demand.replicas).filter(|_| has_counts)),
-                cell(packing.map(|packing| packing.gpus_needed).filter(|&cards| has_counts || cards > 1)),
-                cell(best.and_then(|(target, fit)| fit.cost(target)).map(|cost| format!("{cost:.2}"))),
-                cell(best.map(|(target, _)| &target.short_name)),
-                cell(best.map(|(_, fit)| fit.basis.words())),
+                or_empty(ask.or(demand.measurements.iter().map(|need| need.recommended).max())),
+                or_empty(packing.map(|packing| packing.need).filter(|&need| Some(need) != ask)),
+                or_empty(best.map(|(_, fit)| fit.count(fit.packing()))),
+                or_empty(Some(demand.replicas).filter(|_| has_counts)),
+                or_empty(packing.map(|packing| packing.gpus_needed).filter(|&cards| has_counts || cards > 1)),
+                or_empty(best.and_then(|(target, fit)| fit.cost(target)).map(|cost| format!("{cost:.2}"))),
+                or_empty(best.map(|(target, _)| &target.short_name)),
+                or_empty(best.map(|(_, fit)| fit.basis.words())),
                 match best {
                     Some((_, fit)) => fit.verdict.words().into(),
                     None if demand.measurements.is_empty() => format!("not measured: {}", demand.lack),
@@ -157,7 +158,7 @@ impl<'a> Report<'a> {
         let on_the_cpu = self.on_the_cpu().map(|row| {
             let mut cells: [String; 11] = Default::default();
             (cells[0], cells[1], cells[7]) =
-                (row.case.clone(), cell(row.recommended_mib), "host memory".into());
+                (row.case.clone(), or_empty(row.recommended_mib), "host memory".into());
             cells[9] = if row.status == Status::Ok {
                 String::new()
             } else {
@@ -221,7 +222,7 @@ impl<'a> Report<'a> {
         let rows = rows.into_iter().sorted_by(|left, right| left.0.cmp(&right.0)).map(
             |((name, total, driver, method), rows)| {
                 let cases = rows.iter().unique_by(|row| &row.case).count();
-                [name, cell(total), cases.to_string(), driver, method.into()]
+                [name, or_empty(total), cases.to_string(), driver, method.into()]
             },
         );
         Grid::new(["Measured on", "Usable MiB", "Cases", "Driver", "Method"], 1..3, rows)

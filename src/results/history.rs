@@ -3,9 +3,9 @@
 use super::Run;
 use super::records::plain_text;
 use crate::cap::Method;
-use crate::exit::Failure;
-use crate::sheet::Sheet;
-use crate::size::Mib;
+use crate::io::exit::Failure;
+use crate::io::sheet::Sheet;
+use crate::io::size::Mib;
 use crate::trial::Outcome;
 use serde::Deserialize;
 use std::collections::HashMap;

@@ -3,7 +3,7 @@
 mod folder;
 mod history;
 mod journal;
-mod log;
+
 mod reader;
 mod records;
 mod statistics;
@@ -13,9 +13,9 @@ mod warning_codes;
 pub use folder::{Folder, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
 pub use journal::Identity;
-pub use log::{LOG_TAIL_LEAD, log_tail};
+
 pub use reader::{Run, read_runs, read_summaries, told_apart};
 pub use records::{FORMAT, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
-pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, natural_order, table};
+pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};
 pub use warning_codes::meaning_of_warning;

@@ -2,9 +2,9 @@
 
 use super::folder::{JOURNAL, LOGS, SUMMARY, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
-use crate::console;
-use crate::exit::Failure;
-use crate::sheet::{Row, Sheet};
+use crate::io::console;
+use crate::io::exit::Failure;
+use crate::io::sheet::{Row, Sheet};
 use itertools::Itertools;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};

@@ -2,9 +2,9 @@
 //! removed. An unknown value is `None`, which is written as an empty cell.
 
 use crate::cap::{Device, Method};
-use crate::exit::Status;
+use crate::io::exit::Status;
+use crate::io::size::Mib;
 use crate::scenario::Strategy;
-use crate::size::Mib;
 use crate::trial::Outcome;
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 use super::Summary;
 use crate::cap::Device;
-use crate::console::{self, printable};
-use crate::exit::Status;
-use crate::grid;
+use crate::io::console::{self, printable};
+use crate::io::exit::Status;
+use crate::io::words::or_empty;
 use itertools::Itertools;
 
 pub const HOST_MEMORY_NOTE: &str =
@@ -30,7 +30,7 @@ pub fn table(summaries: &[Summary]) -> String {
             status => format!("not measured: {}", status.words()),
         };
         let [recommended, minimum, peak] =
-            [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(grid::cell);
+            [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(or_empty);
         [&summary.case, &recommended, &minimum, &peak, &memory, &remark].map(|cell| printable(cell))
     };
     let header = ["Case", "Ask for", "Minimum", "Peak", "MiB of", ""];
@@ -42,10 +42,4 @@ pub fn table(summaries: &[Summary]) -> String {
     ];
     paragraphs.extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| textwrap::fill(note, 80)));
     paragraphs.join("\n\n")
-}
-
-/// Puts `batch=8` before `batch=32`.
-pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }

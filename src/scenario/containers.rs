@@ -1,7 +1,7 @@
 //! Recognises commands whose real work runs outside their process tree.
 
 use super::file_name;
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 
 const DOCKER_LIKE: [&str; 5] = ["docker", "podman", "nerdctl", "docker-compose", "podman-compose"];
 /// Programs that run one of their own arguments.

@@ -5,7 +5,7 @@ use super::options::Choices;
 use super::params::Param;
 use super::shard::Shard;
 use super::template::Template;
-use crate::text_file::Place;
+use crate::io::text_file::Place;
 use clap::Args;
 use std::collections::BTreeMap;
 use std::path::PathBuf;

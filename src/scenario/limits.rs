@@ -1,6 +1,6 @@
 //! What `check` holds a case to. Each option is both a flag and a key of a scenario file.
 
-use crate::size::{self, Mib};
+use crate::io::size::{self, Mib};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 

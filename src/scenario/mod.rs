@@ -22,7 +22,7 @@ pub use shard::stable_hash;
 pub use shells::{is_inert, quoted};
 pub use template::{DIR, LIMITS, PORT, Template, Values};
 
-use crate::text_file::Place;
+use crate::io::text_file::Place;
 use std::path::PathBuf;
 
 /// One workload with one set of parameters.

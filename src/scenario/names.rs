@@ -1,7 +1,7 @@
 //! A workload's name, where it was given none.
 
 use super::file_name;
-use crate::console::printable;
+use crate::io::console::printable;
 use std::ffi::OsStr;
 use std::path::Path;
 

@@ -5,7 +5,7 @@ use super::values::{
     parse_url, parse_word,
 };
 use crate::cap::{Device, Method};
-use crate::size::{self, Mib};
+use crate::io::size::{self, Mib};
 use crate::trial::Patterns;
 use clap::{Args, ValueEnum};
 use regex::bytes::Regex;

@@ -1,7 +1,7 @@
 //! Tells a program that varies between runs from one that acts on the card's size.
 
 use super::{Control, Insight, Observation, Settings, Span};
-use crate::size::Mib;
+use crate::io::size::Mib;
 use itertools::Itertools;
 
 pub struct Clashes<'a> {

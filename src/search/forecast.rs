@@ -3,7 +3,7 @@
 use super::map::Trust;
 use super::reading::Reading;
 use super::{Search, Span};
-use crate::size::Mib;
+use crate::io::size::Mib;
 
 /// A guided search mostly closes a bracket in this many trials.
 const GUESSES: u32 = 3;

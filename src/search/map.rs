@@ -2,7 +2,7 @@
 
 use super::disagreement::Clashes;
 use super::{Control, Observation, Settings, Span};
-use crate::size::Mib;
+use crate::io::size::Mib;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

@@ -15,7 +15,7 @@ pub use forecast::Forecast;
 pub use map::Tally;
 pub use observation::{Attempt, Control, Insight, Observation, Reason, Span};
 
-use crate::size::Mib;
+use crate::io::size::Mib;
 use bracket::MOST_SPARES;
 use map::{Map, Trust};
 use observation::spread;

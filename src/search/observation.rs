@@ -1,6 +1,6 @@
 //! What goes into the search, and the attempts that come out of it.
 
-use crate::size::Mib;
+use crate::io::size::Mib;
 use serde::{Deserialize, Serialize};
 
 /// The caps from `from` to `to`, both included.

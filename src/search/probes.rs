@@ -3,7 +3,7 @@
 use super::map::{Map, Trust};
 use super::observation::spread;
 use super::{Attempt, Reason, Search, Span};
-use crate::size::Mib;
+use crate::io::size::Mib;
 use itertools::Itertools;
 use std::cmp::Reverse;
 

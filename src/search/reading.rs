@@ -2,7 +2,7 @@
 
 use super::map::Map;
 use super::{PASSES_WHEN_UNSTEADY, Settings, Span};
-use crate::size::Mib;
+use crate::io::size::Mib;
 
 /// A failure above a pass is a window only if it repeats.
 const FAILURES_FOR_A_WINDOW: u32 = 2;

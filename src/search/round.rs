@@ -4,7 +4,7 @@ use super::bracket::{Bracket, MOST_SPARES};
 use super::map::{Map, Trust};
 use super::reading::Reading;
 use super::{Attempt, PASSES_WHEN_UNSTEADY, Reason, Search};
-use crate::size::Mib;
+use crate::io::size::Mib;
 use itertools::Itertools;
 use std::iter::repeat_n;
 

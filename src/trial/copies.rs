@@ -1,11 +1,10 @@
 //! Runs copies of a workload at the same time, within one cap.
 
-use super::shared::LedgerFile;
-use super::watch::Watch;
+use super::monitor::{LedgerFile, Watch};
 use super::{Counts, Evidence, Runner, Trial};
 use crate::cap::CapMethod;
-use crate::exit::Failure;
-use crate::size::{Mib, held_mib};
+use crate::io::exit::Failure;
+use crate::io::size::{Mib, held_mib};
 use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -1,9 +1,8 @@
 //! What one trial showed.
 
-use super::footprint::Footprint;
-use super::patterns::Objection;
-use super::readings::{Counts, Usage};
-use crate::exit::Failure;
+use super::monitor::{Counts, Footprint, Usage};
+use super::process::Objection;
+use crate::io::exit::Failure;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;

@@ -3,7 +3,7 @@
 
 use super::{Counts, Ending, Evidence};
 use crate::cap::{CapMethod, Method};
-use crate::exit::{Failure, Status};
+use crate::io::exit::{Failure, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]

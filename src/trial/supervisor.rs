@@ -1,12 +1,10 @@
 //! Sees a started tree through to its ending: a command's exit, or a server's load.
 
-use super::footprint::Survey;
-use super::readiness::Readiness;
-use super::tree::{News, Tree};
-use super::watch::Watch;
+use super::monitor::{Readiness, Survey, Watch};
+use super::process::{News, Tree};
 use super::{Ending, Program, Trial};
-use crate::exit::Status;
-use crate::interrupt;
+use crate::io::exit::Status;
+use crate::system::interrupt;
 use anyhow::{Result, bail};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};

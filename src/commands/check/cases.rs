@@ -1,12 +1,13 @@
 //! Gives each case its limit, has it tried, and rules on it.
 
 use crate::cap::Method;
-use crate::exit::Status;
 use crate::gate::{Baseline, Finding, Key, Limit, Record, Ruling, Verdict};
+use crate::io::console;
+use crate::io::exit::Status;
 use crate::measure::{self, Prepared, Subject};
 use crate::results::{Folder, Summary};
 use crate::scenario::Case;
-use crate::{console, interrupt};
+use crate::system::interrupt;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 

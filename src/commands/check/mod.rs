@@ -3,10 +3,12 @@
 mod cases;
 
 use crate::cli::CheckArguments;
-use crate::exit::{Failure, Status};
 use crate::gate::{Baseline, Outputs, Ruling, Verdict};
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::measure;
 use crate::scenario::{Case, Plan, Request};
-use crate::{console, interrupt, measure};
+use crate::system::interrupt;
 use anyhow::{Context, Result, bail};
 use cases::Check;
 use itertools::Itertools;

@@ -1,12 +1,13 @@
 //! `minvram run --copies N`: whether copies fit one cap together, whatever their timing.
 
 use crate::cap::{CapMethod, Method};
-use crate::exit::{Failure, Status};
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
 use crate::measure::Subject;
 use crate::scenario::PORT;
-use crate::size::Mib;
+use crate::system::interrupt;
 use crate::trial::{self, Copies, Ending, Runner, SharedGpu};
-use crate::{console, interrupt};
 use anyhow::{Result, bail};
 
 pub fn run(

@@ -4,13 +4,15 @@ mod copies;
 
 use crate::cap::{Device, Method};
 use crate::cli::RunArguments;
-use crate::exit::{Failure, Status};
-use crate::gpu::Card;
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
+use crate::measure;
 use crate::plan::Target;
 use crate::scenario::{Choices, Plan, Request};
-use crate::size::Mib;
+use crate::system::gpu::Card;
+use crate::system::interrupt;
 use crate::trial::{self, Evidence, Outcome, Runner, Trial};
-use crate::{console, interrupt, measure};
 use anyhow::{Context, Result, bail};
 
 pub fn run(RunArguments { cap, like, catalogue, copies, workload, trial }: RunArguments) -> Result<()> {

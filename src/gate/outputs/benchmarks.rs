@@ -2,8 +2,8 @@
 
 use crate::cap::Method;
 use crate::gate::Ruling;
+use crate::io::size::Mib;
 use crate::scenario::{Metric, stable_hash};
-use crate::size::Mib;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 

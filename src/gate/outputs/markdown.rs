@@ -2,7 +2,7 @@
 
 use super::words::{HEADER, cells, details, tally};
 use crate::gate::Ruling;
-use crate::markdown;
+use crate::io::markdown;
 use itertools::Itertools;
 
 /// For the line on what was left out.

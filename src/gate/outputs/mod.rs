@@ -7,9 +7,9 @@ mod markdown;
 mod words;
 
 use super::Ruling;
-use crate::console;
-use crate::exit::Failure;
-use crate::output_file::{Output, is_same_file};
+use crate::io::console;
+use crate::io::exit::Failure;
+use crate::io::output_file::{Output, is_same_file};
 use anyhow::Result;
 use clap::Args;
 use std::fs::File;

@@ -1,9 +1,9 @@
 //! The wording that the outputs share, and the terminal's table.
 
 use crate::cap::Method;
-use crate::console::{self, printable};
 use crate::gate::{Ruling, Verdict};
-use crate::grid::{cell, counted};
+use crate::io::console::{self, printable};
+use crate::io::words::{counted, or_empty};
 use crate::results::HOST_MEMORY_NOTE;
 use crate::scenario::Metric;
 use itertools::Itertools;
@@ -22,8 +22,8 @@ pub fn cells(ruling: &Ruling) -> [String; 8] {
     [
         ruling.case.clone(),
         ruling.verdict.words().into(),
-        cell(ruling.limit_mib),
-        cell(ruling.baseline_mib),
+        or_empty(ruling.limit_mib),
+        or_empty(ruling.baseline_mib),
         ruling.growth_mib.map(|growth| format!("{growth:+}")).unwrap_or_default(),
         ruling.trials.to_string(),
         measured,

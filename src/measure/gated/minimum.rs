@@ -2,14 +2,14 @@
 
 use super::{Gate, fullest};
 use crate::cap::Method;
-use crate::exit::{Failure, Status};
 use crate::gate::{Finding, Limit};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
 use crate::measure::recorder::{Job, Stage};
 use crate::measure::rounds::{self, MOST_SHORTAGES};
 use crate::measure::verdict::{Purpose, Recorded};
 use crate::measure::warnings;
 use crate::search::Reason;
-use crate::size::Mib;
 use crate::trial::{self, Evidence, Outcome};
 use anyhow::{Result, bail};
 use std::time::Duration;

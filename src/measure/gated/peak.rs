@@ -2,8 +2,8 @@
 
 use super::{Gate, fullest};
 use crate::cap::Method;
-use crate::exit::Status;
 use crate::gate::{Finding, Limit};
+use crate::io::exit::Status;
 use crate::measure::controls;
 use crate::measure::recorder::Stage;
 use crate::measure::verdict::{Purpose, Recorded};

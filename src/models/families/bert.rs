@@ -1,7 +1,7 @@
 //! BERT's encoder, with no head.
 
 use super::{Family, Forward, Precision, Task, Text};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::models::config::{Config, MOST_LAYERS};
 use crate::models::settings::Settings;
 use candle_nn::VarBuilder;

@@ -1,7 +1,7 @@
 //! What the configs of Llama and Qwen have in common.
 
 use super::Text;
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::models::config::{Config, MOST_LAYERS};
 use candle_core::DType;
 use serde_json::json;

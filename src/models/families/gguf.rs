@@ -1,7 +1,7 @@
 //! Llama from a quantised GGUF file.
 
 use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::models::cause;
 use crate::models::settings::Settings;
 use crate::models::weights::Census;

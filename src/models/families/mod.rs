@@ -10,7 +10,7 @@ mod segformer;
 
 use super::config::Config;
 use super::settings::Settings;
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use candle_core::{DType, Result, Tensor};
 use candle_nn::VarBuilder;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use super::decoder::Decoder;
 use super::{Family, Forward, Precision, Task};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::models::config::Config;
 use crate::models::settings::Settings;
 use candle_nn::VarBuilder;

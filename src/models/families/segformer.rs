@@ -1,7 +1,7 @@
 //! SegFormer, with its semantic segmentation head.
 
 use super::{Family, Forward, Precision, Task};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::models::config::Config;
 use crate::models::settings::Settings;
 use candle_core::{DType, Module};

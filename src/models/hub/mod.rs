@@ -3,8 +3,8 @@
 mod environment;
 
 use super::locate::{CONFIG, Network};
-use crate::console;
-use crate::exit::{Failure, Status};
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
 use anyhow::{Context, Result, bail, ensure};
 use environment::{agent, cache_folder, is_set, setting, token};
 use hf_hub::{Cache, CacheRepo};

@@ -1,8 +1,8 @@
 //! One row of a catalogue, checked and made into a card or a slice.
 
 use super::Catalogue;
+use crate::io::size::{self, Mib};
 use crate::plan::target::{Sizing, Slice, Target, spelling};
-use crate::size::{self, Mib};
 use serde::Deserialize;
 
 const SLICE_ALLOWANCE: Mib = 256;
@@ -67,7 +67,7 @@ fn allowance(smi_total: Mib) -> Mib {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sheet::{Row, Sheet};
+    use crate::io::sheet::{Row, Sheet};
 
     #[test]
     fn the_allowance_covers_every_card_whose_two_totals_are_known() {

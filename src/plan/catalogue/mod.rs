@@ -3,9 +3,9 @@
 mod entry;
 
 use super::target::{Sizing, Target};
-use crate::exit::Failure;
-use crate::sheet::{Row, Sheet};
-use crate::size::{self, Mib};
+use crate::io::exit::Failure;
+use crate::io::sheet::{Row, Sheet};
+use crate::io::size::{self, Mib};
 use clap::Args;
 use entry::Entry;
 use itertools::Itertools;

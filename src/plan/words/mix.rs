@@ -1,7 +1,8 @@
 //! A mix of cases, in words and a table.
 
 use super::money;
-use crate::grid::{Grid, Section, cell, counted, some_of};
+use crate::io::table::{Grid, Section};
+use crate::io::words::{counted, or_empty, some_of};
 use crate::plan::mix::Mix;
 use crate::plan::{CapacityPlan, Target, Verdict};
 use itertools::Itertools;
@@ -14,7 +15,7 @@ impl CapacityPlan {
     pub fn mix_advice(&self) -> Option<String> {
         let (target, mix) = self.best_mix()?;
         let doubt = if mix.verdict == Verdict::Fits { "" } else { ", and too close to call" };
-        let cost = cell(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
+        let cost = or_empty(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
         Some(format!(
             "All together, they take {} × {} ({}{doubt}){cost}.",
             mix.cards,

@@ -5,10 +5,11 @@ mod sweep;
 
 pub use mix::LAYOUT_ON_A_PAGE;
 
-use crate::console::printable;
-use crate::grid::{Grid, Section, cell, counted, some_of};
-use crate::plan::fit::{DOUBT, Packing};
-use crate::plan::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
+use super::fit::{DOUBT, Packing};
+use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
+use crate::io::console::printable;
+use crate::io::table::{Grid, Section};
+use crate::io::words::{counted, or_empty, some_of};
 use crate::results::meaning_of_warning;
 use itertools::Itertools;
 use std::ops::Range;
@@ -17,13 +18,15 @@ pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap en
     Cells with ● were measured on that card, and the others are carried over.";
 
 fn money(cost: Option<f64>) -> String {
-    cell(cost.map(|cost| format!("{cost:.2}")))
+    or_empty(cost.map(|cost| format!("{cost:.2}")))
 }
 
 impl Fit {
     /// Replicas on one card, with a mark if the last is too close to call.
     pub fn count(&self, packing: Option<Packing>) -> String {
-        cell(packing.map(|it| format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })))
+        or_empty(
+            packing.map(|it| format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })),
+        )
     }
 }
 
@@ -76,7 +79,7 @@ impl CapacityPlan {
                 format!("; for {}, take {}", counted(replicas, "replica"), counted(cards, "card"))
             }
         };
-        let caution = cell(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
+        let caution = or_empty(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
         let cost = fit.cost(target).map(|cost| format!(", at a cost of {cost:.2}")).unwrap_or_default();
         let enforced = fit.enforced.filter(|it| it.replicas_per_gpu > packing.replicas_per_gpu).map(|it| {
             let (doubt, count) = (if fit.is_tight(it) { "at best " } else { "" }, it.replicas_per_gpu);
@@ -84,7 +87,7 @@ impl CapacityPlan {
                 " Sharing a card, each may take its peak; with the cap enforced, one holds {doubt}{count}."
             )
         });
-        let enforced = cell(enforced);
+        let enforced = or_empty(enforced);
         format!(
             "{choice}: {} ({}). One holds {} of {} MiB{caution}{total}{cost}.{enforced}",
             target.name,
@@ -99,14 +102,14 @@ impl CapacityPlan {
             [
                 target.short_name.clone(),
                 target.usable_words(),
-                cell(fit.need_mib()),
+                or_empty(fit.need_mib()),
                 fit.count(fit.shared),
                 fit.count(fit.enforced),
-                cell(fit.packing().map(|packing| packing.gpus_needed)),
+                or_empty(fit.packing().map(|packing| packing.gpus_needed)),
                 money(fit.cost(target)),
                 fit.basis.words().into(),
                 fit.verdict.words().to_owned()
-                    + &cell(fit.remark(target).map(|remark| format!("; {remark}"))),
+                    + &or_empty(fit.remark(target).map(|remark| format!("; {remark}"))),
             ]
         };
         let header = [
@@ -127,7 +130,7 @@ impl CapacityPlan {
         let title = [
             demand.case.clone(),
             if cards.is_empty() { cards } else { format!(", measured on {cards}") },
-            cell(gpus.map(|gpus| format!(", with {gpus} GPUs for each replica"))),
+            or_empty(gpus.map(|gpus| format!(", with {gpus} GPUs for each replica"))),
         ];
         Section {
             list: Vec::new(),

@@ -1,6 +1,7 @@
 //! A sweep, in words and a table.
 
-use crate::grid::{Grid, Section, cell};
+use crate::io::table::{Grid, Section};
+use crate::io::words::or_empty;
 use crate::plan::curve::{Curve, FURTHEST};
 use crate::plan::sweep::Reach;
 use crate::plan::{CapacityPlan, Sweep, Target};
@@ -15,7 +16,7 @@ impl CapacityPlan {
                 Some(_) if reach.is_beyond_the_range => "outside the measured range",
                 Some(_) => "within the measured range",
             };
-            [target.short_name.clone(), cell(reach.largest), reach.basis.words().into(), remark.into()]
+            [target.short_name.clone(), or_empty(reach.largest), reach.basis.words().into(), remark.into()]
         };
         let mut notes =
             sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve)).collect_vec();

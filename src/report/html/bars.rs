@@ -1,9 +1,9 @@
 //! A bar for each case: the parts of its peak, and its minimum against that peak.
 
 use super::tables::{self, frame};
-use crate::grid::cell;
+use crate::io::size::Mib;
+use crate::io::words::or_empty;
 use crate::report::Entry;
-use crate::size::Mib;
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -65,7 +65,7 @@ pub fn minimum_against_peak(entries: &[&Entry]) -> Option<Markup> {
                 i.minimum style={ "width:" (percent(minimum, widest)) } {}
                 @if let Some(ask) = ask { i.ask style={ "left:" (percent(ask, widest)) } {} }
             } }
-            td.figure { (minimum) } td.figure { (cell(ask)) } td.figure { (peak) }
+            td.figure { (minimum) } td.figure { (or_empty(ask)) } td.figure { (peak) }
         } } }
     };
     Some(html! {

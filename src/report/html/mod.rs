@@ -7,8 +7,9 @@ mod tables;
 mod trials;
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
-use crate::exit::Failure;
-use crate::grid::{Section, counted};
+use crate::io::exit::Failure;
+use crate::io::table::Section;
+use crate::io::words::counted;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 use crate::results::History;
 use itertools::Itertools;
@@ -22,7 +23,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Report<'_> {
     pub fn html(&self) -> anyhow::Result<String> {
-        let (headline, measured) = (crate::console::printable(&self.headline()), self.measured());
+        let (headline, measured) = (crate::io::console::printable(&self.headline()), self.measured());
         let sections = [
             ("parts", "Where the memory goes", bars::parts(&measured)),
             ("peak", "Minimum against peak", bars::minimum_against_peak(&measured)),

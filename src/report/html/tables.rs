@@ -1,6 +1,6 @@
 //! Tables, lists and folding cards.
 
-use crate::grid::{Grid, Section};
+use crate::io::table::{Grid, Section};
 use maud::{Markup, html};
 
 /// A longer table scrolls within its frame on a screen, so that the page stays short.

@@ -2,10 +2,10 @@
 
 use super::chart::{Axis, Mark, Plane};
 use crate::cap::Method;
-use crate::exit::Failure;
-use crate::grid::counted;
+use crate::io::exit::Failure;
+use crate::io::size::Mib;
+use crate::io::words::counted;
 use crate::results::{History, PastTrial, Summary};
-use crate::size::Mib;
 use crate::trial::Outcome;
 use itertools::Itertools;
 use maud::{Markup, html};

@@ -1,7 +1,7 @@
 //! Takes a results folder for one run, and gives it up again if nothing was written.
 
 use super::{Folder, JOURNAL, LOGS, SUMMARY, TRIALS, TrialName};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use crate::results::journal;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};

@@ -3,9 +3,9 @@
 mod claim;
 
 use super::journal::{self, Entry, Identity};
-use super::log_tail;
 use super::records::{Summary, TrialRow, header, spreadsheet_text};
-use crate::exit::Failure;
+use crate::io::exit::Failure;
+use crate::io::message::log_tail;
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io;

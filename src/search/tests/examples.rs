@@ -1,6 +1,7 @@
 //! Programs shaped like the measured ones.
 
-use super::programs::{Run, Searched, Step, Step::*, drive, drive_with_floor, finish, run};
+use super::programs::Step::{self, *};
+use super::programs::{Run, Searched, drive, drive_with_floor, finish, run};
 use super::{BLIND, DEFAULTS, ONCE};
 use crate::search::*;
 

@@ -1,7 +1,8 @@
 //! What must hold for any program. The cases are seeded.
 
 use super::DEFAULTS;
-use super::programs::{CONTEXT, Run, Searched, Step, Step::*, drive, finish, run};
+use super::programs::Step::{self, *};
+use super::programs::{CONTEXT, Run, Searched, drive, finish, run};
 use crate::search::*;
 use itertools::Itertools;
 use proptest::prelude::*;

@@ -1,7 +1,7 @@
 //! The host memory that this process may still take.
 
+use crate::io::size::Mib;
 use crate::ledger::MIB;
-use crate::size::Mib;
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;

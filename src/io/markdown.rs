@@ -1,6 +1,6 @@
 //! Keeps text as text in GitHub's and GitLab's Markdown. Only code is safe there from links, mentions and emoji.
 
-use crate::console::printable;
+use super::console::printable;
 use itertools::Itertools;
 use regex::Regex;
 use std::ops::Range;

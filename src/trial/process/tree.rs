@@ -1,6 +1,7 @@
 //! Starts a workload under its keeper, waits for it, and stops it.
 
 use super::keeper::{self, Message};
+use crate::system::{OWN_BINARY, procfs};
 use anyhow::{Context, Result, bail};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
@@ -13,8 +14,6 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-/// This path works even if the binary has been replaced on disk.
-pub const OWN_BINARY: &str = "/proc/self/exe";
 /// Only a process that is stuck in the driver takes this long to die.
 const STOP_LIMIT: Duration = Duration::from_secs(60);
 
@@ -89,13 +88,10 @@ impl Tree {
         let started = Instant::now();
         while !self.is_gone(STOP_LIMIT)? {
             if started.elapsed() >= STOP_LIMIT {
-                bail!(
-                    "the workload's processes outlived SIGKILL: {:?}",
-                    super::procfs::descendants(self.root())
-                );
+                bail!("the workload's processes outlived SIGKILL: {:?}", procfs::descendants(self.root()));
             }
         }
-        let busy = super::procfs::childrens_time(self.root());
+        let busy = procfs::childrens_time(self.root());
         self.keeper.wait()?;
         Ok(busy)
     }

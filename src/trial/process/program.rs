@@ -1,6 +1,6 @@
 //! What a trial starts.
 
-use crate::exit::{Failure, Status};
+use crate::io::exit::{Failure, Status};
 use crate::scenario::{LIMITS, Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};

@@ -1,7 +1,7 @@
 //! Asks a server's URL whether it is ready.
 
-use crate::console::{self, printable};
-use crate::exit::Status;
+use crate::io::console::{self, printable};
+use crate::io::exit::Status;
 use anyhow::{Result, bail};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -4,8 +4,8 @@
 //! is mistaken for one. It ends them all when its socket to the runner closes, which also
 //! happens when the runner is killed. It exits when the tree is gone.
 
-use super::procfs;
 use super::scratch::FOLDER_PREFIX;
+use crate::system::procfs;
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
@@ -57,7 +57,7 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
     set_child_subreaper(Some(getpid())).context("cannot adopt the workload's orphans")?;
     // A scheduler signals the keeper too, and it must outlive the tree.
-    crate::interrupt::catch()?;
+    crate::system::interrupt::catch()?;
 
     let mut workload = Command::new(&command[0]);
     // SAFETY: `prctl` is async-signal-safe, and the closure allocates nothing.

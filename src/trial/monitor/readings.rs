@@ -1,7 +1,7 @@
 //! What a trial's ledger says, in MiB.
 
+use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
-use crate::size::{Mib, held_mib};
 use serde::{Deserialize, Serialize};
 
 /// Fewer new peaks than this are no trend. With hardly a kernel between them, they may just be loading.

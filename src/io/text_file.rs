@@ -1,7 +1,7 @@
 //! Reads the text files that people write, and points at lines in them.
 
-use crate::console::printable;
-use crate::exit::Failure;
+use super::console::printable;
+use super::exit::Failure;
 use crate::ledger::MIB;
 use std::fmt::{self, Display};
 use std::fs::File;

@@ -1,6 +1,6 @@
 //! One cell, read as the type that its column has.
 
-use crate::console::printable;
+use crate::io::console::printable;
 use regex::Regex;
 use serde::de::value::Error;
 use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};

@@ -1,11 +1,9 @@
 //! Sections of text and tables that read the same in a terminal, in Markdown and in HTML.
 
-use crate::console::{self, printable};
-use crate::markdown;
+use super::console::{self, printable};
+use super::markdown;
 use itertools::Itertools;
 use std::ops::Range;
-
-const CASES_NAMED: usize = 3;
 
 pub struct Grid {
     pub header: Vec<String>,
@@ -66,23 +64,5 @@ impl Section {
         let notes = self.notes.iter().map(|note| markdown::text(note) + "\n");
         let list = (!self.list.is_empty()).then(|| markdown::list(&self.list));
         [title].into_iter().chain(grid).chain(list).chain(notes).join("\n")
-    }
-}
-
-/// An empty cell for an unknown value.
-pub fn cell(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
-}
-
-/// Such as "1 card" and "2 cards".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Such as "a, b, c and 4 more".
-pub fn some_of(names: &[&str]) -> String {
-    match names.len().saturating_sub(CASES_NAMED) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names[..CASES_NAMED].join(", ")),
     }
 }

@@ -2,8 +2,8 @@
 
 mod cell;
 
-use crate::exit::Failure;
-use crate::text_file::{self, Place};
+use super::exit::Failure;
+use super::text_file::{self, Place};
 use cell::{Cell, DecimalMark};
 use csv::StringRecord;
 use itertools::Itertools;

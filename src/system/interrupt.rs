@@ -1,6 +1,6 @@
 //! Turns Ctrl-C and SIGTERM into a flag, so that a trial can be stopped and recorded first.
 
-use crate::exit::Failure;
+use crate::io::exit::Failure;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};

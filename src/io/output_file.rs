@@ -1,6 +1,6 @@
 //! Writes the files that a user names, and never one of the inputs by mistake.
 
-use crate::exit::Failure;
+use super::exit::Failure;
 use anyhow::{Context, Result, ensure};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};

@@ -4,9 +4,9 @@ mod memory;
 
 pub use memory::DeviceMemory;
 
-use crate::exit::{Failure, Status};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
 use crate::ledger::{Booking, MAX_GPUS, MIB, nvml_uuid};
-use crate::size::Mib;
 use anyhow::{Context, Result};
 use cudarc::driver::{DriverError, result};
 use nvml_wrapper::enums::device::UsedGpuMemory;

@@ -1,7 +1,7 @@
 //! What a tree takes of the host, which decides how many copies can run at once.
 
-use super::procfs;
-use crate::size::Mib;
+use crate::io::size::Mib;
+use crate::system::procfs;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 

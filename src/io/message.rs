@@ -1,6 +1,6 @@
 //! Quotes a trial's log.
 
-use crate::console::printable;
+use super::console::printable;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;

@@ -3,13 +3,13 @@
 //! The preloaded library's readings give the peak. These catch what it cannot: a process
 //! that it never entered, one that is killed, and a stranger on a card under ballast.
 
-use super::procfs;
-use super::shared::LedgerFile;
+use super::ledger_file::LedgerFile;
 use crate::cap::{self, Terms};
-use crate::exit::{Failure, Status};
-use crate::gpu::{Card, Machine};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, Figure, MAX_HOLDERS, MIB, PAGE};
-use crate::size::{Mib, held_mib};
+use crate::system::gpu::{Card, Machine};
+use crate::system::procfs;
 use anyhow::{Result, bail};
 use serde::Serialize;
 use std::collections::{BTreeSet, HashMap};

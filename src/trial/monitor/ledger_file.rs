@@ -1,57 +1,18 @@
-//! The two files that a workload gets from minvram: the preloaded library and the ledger.
-//!
-//! Both live in memory and are reached through `/proc`. So they are private to the user,
-//! work where temporary folders are `noexec` or have spaces, and vanish with minvram.
+//! The ledger of one trial, in a file that the runner and every process of the workload map.
 
 use crate::cap::Terms;
-use crate::gpu::Card;
 use crate::ledger::{Ledger, MIB, Mapping, uuid_halves};
+use crate::system::gpu::Card;
+use crate::system::memory_file::MemoryFile;
 use anyhow::{Context, Result};
-use rustix::fs::{MemfdFlags, memfd_create};
+
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::os::fd::AsRawFd;
+
+use std::fs;
+use std::io::{Read, Seek, SeekFrom};
+
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-
-struct MemoryFile {
-    file: File,
-    path: PathBuf,
-}
-
-impl MemoryFile {
-    fn new(name: &str) -> Result<Self> {
-        let file =
-            File::from(memfd_create(name, MemfdFlags::CLOEXEC).context("cannot make a file in memory")?);
-        let own_folder = fs::canonicalize("/proc/self").context("minvram needs /proc")?;
-        Ok(Self { path: own_folder.join(format!("fd/{}", file.as_raw_fd())), file })
-    }
-}
-
-pub struct PreloadedLibrary(MemoryFile);
-
-impl PreloadedLibrary {
-    pub fn new() -> Result<Self> {
-        let mut library = MemoryFile::new("minvram-preload")?;
-        library
-            .file
-            .write_all(include_bytes!(concat!(env!("OUT_DIR"), "/preload.so")))
-            .context("cannot put the preloaded library in memory")?;
-        Ok(Self(library))
-    }
-
-    /// The user's libraries stay first: what they forward with `RTLD_NEXT` then reaches ours.
-    pub fn ld_preload(&self, users: Option<OsString>) -> OsString {
-        let mut list = users.unwrap_or_default();
-        if !list.is_empty() {
-            list.push(":");
-        }
-        list.push(&self.0.path);
-        list
-    }
-}
 
 /// A fresh ledger for one trial.
 pub struct LedgerFile {

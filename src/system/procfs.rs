@@ -31,7 +31,7 @@ pub fn resident_peak(pid: u32) -> u64 {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
     // gVisor keeps no high-water mark.
-    ["VmHWM:", "VmRSS:"].into_iter().find_map(|key| crate::host::figure(&status, key)).unwrap_or(0)
+    ["VmHWM:", "VmRSS:"].into_iter().find_map(|key| crate::system::host::figure(&status, key)).unwrap_or(0)
 }
 
 /// The TCP ports that any of `pids` listens on.
@@ -79,7 +79,7 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
 }
 
 pub fn name(pid: u32) -> String {
-    crate::console::printable(&fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default())
+    crate::io::console::printable(&fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default())
 }
 
 /// Every context maps 2 MiB of the unified memory device. Managed memory maps more.

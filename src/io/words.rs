@@ -1,0 +1,28 @@
+//! Small helpers for putting values into sentences and lists.
+
+/// How many names [`some_of`] spells out.
+const CASES_NAMED: usize = 3;
+
+/// `value` as text, or an empty string if there is none.
+pub fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A number with its noun, such as "1 card" and "2 cards".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The start of a list, such as "a, b, c and 4 more".
+pub fn some_of(names: &[&str]) -> String {
+    match names.len().saturating_sub(CASES_NAMED) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..CASES_NAMED].join(", ")),
+    }
+}
+
+/// A sort key that puts `batch=8` before `batch=32`.
+pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
+}

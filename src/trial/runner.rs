@@ -1,0 +1,190 @@
+//! Runs one trial from start to end, and gathers its evidence.
+
+use super::evidence::{Ending, Evidence};
+use super::monitor::{Counts, LedgerFile, Sample, Survey, Usage, Watch, ensure_silent};
+use super::process::{Launch, Output, Patterns, PreloadedLibrary, Program};
+use super::supervisor::Supervisor;
+use crate::cap::{CapMethod, Terms};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
+use crate::ledger;
+use crate::system::gpu::Machine;
+use crate::system::interrupt;
+use anyhow::Result;
+use std::fs::File;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+pub struct Runner<'a> {
+    pub(super) machine: &'a Machine,
+    program: &'a Program,
+    library: PreloadedLibrary,
+}
+
+#[derive(Default)]
+pub struct Trial<'a> {
+    pub timeout: Option<Duration>,
+    pub too_slow_after: Option<Duration>,
+    /// Where the workload's output goes. Without one, it shares minvram's streams, and is not searched.
+    pub log: Option<File>,
+    pub patterns: Patterns,
+    pub on_sample: Option<&'a mut dyn FnMut(Sample) -> Result<()>>,
+    /// Another thread sets it to stop the trial.
+    pub is_unwanted: Option<&'a AtomicBool>,
+    pub is_in_a_crowd: bool,
+    pub wants_footprint: bool,
+}
+
+struct End {
+    ending: Ending,
+    wall: Duration,
+    left_running: bool,
+    startup: Option<Box<Evidence>>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(machine: &'a Machine, program: &'a Program) -> Result<Self> {
+        interrupt::catch()?;
+        Ok(Self { machine, program, library: PreloadedLibrary::new()? })
+    }
+
+    /// One trial by itself.
+    pub fn run(&self, method: &mut dyn CapMethod, cap: Option<Mib>, trial: Trial) -> Result<Evidence> {
+        interrupt::check()?;
+        let mut evidence = self.run_under(&method.impose(cap)?, trial)?;
+        evidence.confirm_cap(method)?;
+        Ok(evidence)
+    }
+
+    /// Returns once the trial's processes are gone and their memory is back.
+    pub fn run_under(&self, terms: &Terms, trial: Trial) -> Result<Evidence> {
+        self.run_in(&LedgerFile::new(terms, &self.machine.cards)?, 0, terms, trial)
+    }
+
+    /// A nonzero `copy` shares `file` with others, and leaves waiting for the memory to its caller.
+    pub(super) fn run_in(
+        &self,
+        file: &LedgerFile,
+        copy: u64,
+        terms: &Terms,
+        mut trial: Trial,
+    ) -> Result<Evidence> {
+        let (output, pipe) =
+            trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
+        let launch = Launch::new(self.program, terms.framework_limit, pipe)?;
+        if let Some(server) = &self.program.server {
+            ensure_silent(&server.ready_url.with(&launch.values).text())?;
+        }
+        let mut additions = vec![
+            ("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD", &launch.values))),
+            (ledger::PATH_VARIABLE, file.path().into()),
+        ];
+        additions.extend((copy > 0).then(|| (ledger::COPY_VARIABLE, copy.to_string().into())));
+        if self.machine.is_pinned {
+            additions.push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].uuid.clone().into()));
+        }
+        let mut watch = Watch::new(self.machine, file, terms);
+        let started = Instant::now();
+        let tree = launch.start_workload(additions)?;
+        (watch.root, watch.copy) = (tree.root(), copy);
+        let survey = trial.wants_footprint.then(|| Survey::new(tree.root(), launch.scratch.port));
+        let mut supervisor =
+            Supervisor { program: self.program, tree, watch, survey, trial, started, exit: None };
+        let end = self.see_through(&mut supervisor, &launch, file, output.as_ref());
+
+        let Supervisor { tree, mut watch, survey, .. } = supervisor;
+        let busy = tree.stop()?;
+        if copy == 0 {
+            watch.await_memory()?;
+        }
+        let objection = output.map(Output::finish).transpose()?.flatten();
+        let evidence = gather(file, &watch, end?)?;
+        Ok(Evidence {
+            objection,
+            footprint: survey.map(|survey| survey.finish(busy, evidence.wall)),
+            problem: watch.problem.or_else(|| self.stray_gpu(&evidence.usages, terms)),
+            ..evidence
+        })
+    }
+
+    fn see_through(
+        &self,
+        supervisor: &mut Supervisor,
+        launch: &Launch,
+        file: &LedgerFile,
+        output: Option<&Output>,
+    ) -> Result<End> {
+        let mut startup = None;
+        let mut ending = match &self.program.server {
+            None => supervisor.until_exit()?,
+            Some(server) => match supervisor.until_ready(server.ready_url.with(&launch.values).text())? {
+                Some(ending) => ending,
+                None => {
+                    supervisor.insist_on_a_look()?;
+                    let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
+                    let end = End { ending, wall, left_running: false, startup: None };
+                    let objection = output.and_then(Output::objection_so_far);
+                    startup = Some(Box::new(Evidence { objection, ..gather(file, &supervisor.watch, end)? }));
+                    match server.load.as_ref().map(|script| launch.start_load(script)).transpose()? {
+                        Some(mut load) => supervisor
+                            .until_served(&mut load)
+                            .and_then(|ending| load.stop().map(|_| ending))?,
+                        None => ending,
+                    }
+                }
+            },
+        };
+        let wall = supervisor.started.elapsed();
+        let left_running = matches!(ending, Ending::Exited(_)) && supervisor.has_stragglers()?;
+        supervisor.insist_on_a_look()?;
+        if matches!(ending, Ending::Served(_)) {
+            supervisor.watch.take_last_levels_for_the_exit();
+        }
+        let is_slow = supervisor.trial.too_slow_after.is_some_and(|limit| wall > limit);
+        if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0)) {
+            ending = Ending::TooSlow;
+        }
+        Ok(End { ending, wall, left_running, startup })
+    }
+
+    fn stray_gpu(&self, usages: &[Usage], terms: &Terms) -> Option<Failure> {
+        let is_covered = |index| {
+            self.machine.card(index).is_some() && terms.exclusive_gpu.is_none_or(|only| only == index)
+        };
+        let stray = usages.iter().filter_map(|usage| usage.gpu_index).find(|&index| !is_covered(index))?;
+        Some(Status::CapNotApplied.because(format!(
+            "the workload used GPU {stray}, which this run does not cover. Choose the GPU with --gpu, and do not \
+             set CUDA_VISIBLE_DEVICES inside the workload"
+        )))
+    }
+}
+
+/// What the ledger says so far.
+fn gather(
+    file: &LedgerFile,
+    watch: &Watch,
+    End { ending, wall, left_running, startup }: End,
+) -> Result<Evidence> {
+    let (ledger, is_partial) = (&*file.ledger, !watch.unentered.is_empty());
+    let on_gpus = (0..)
+        .zip(&ledger.accounts)
+        .filter_map(|(index, account)| Usage::of(account, index, ledger, is_partial));
+    let usages: Vec<_> = on_gpus.chain(Usage::of_heap(&ledger.heap)).collect();
+    Ok(Evidence {
+        ending,
+        wall,
+        had_neighbour: usages
+            .iter()
+            .filter_map(|usage| usage.gpu_index)
+            .any(|index| watch.shared_gpus.contains(&index)),
+        usages,
+        counts: Counts::of(ledger),
+        startup,
+        objection: None,
+        footprint: None,
+        libraries: file.libraries()?,
+        is_partial,
+        left_running,
+        problem: None,
+    })
+}
