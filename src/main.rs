@@ -1,10 +1,35 @@
-//! Finds how much GPU memory a workload really needs.
+//! minvram finds how much GPU memory a workload really needs, by running it under smaller and
+//! smaller caps.
+//!
+//! Each folder has one job, and uses only those that come after it here. Its `mod.rs` is its tour.
+//!
+//! | folder | job |
+//! | --- | --- |
+//! | `cli` | the arguments and help of each subcommand |
+//! | `find`, `check`, `run`, `doctor` | the subcommands that run trials, each with its own wording and outputs |
+//! | `report`, `compare`, `plan` | the subcommands that only read results |
+//! | `measure` | takes one case through its stages, to a typed measurement |
+//! | `executor` | runs rounds of trials: how many at once, the journal, and progress |
+//! | `results` | the records of a results folder, and reading them back |
+//! | `search` | chooses the next caps; pure |
+//! | `trial` | starts, watches, stops and judges one process tree |
+//! | `scenario` | turns flags and files into cases, and declares the options |
+//! | `models` | the built-in models |
+//! | `cap` | the methods that impose a cap |
+//! | `system` | GPUs, host memory, processes and signals |
+//! | `io` | the console, files, tables, sizes and errors |
+//! | `ledger` | a trial's counters, in memory that its processes share |
+//!
+//! `src/preload/` is a crate of its own: the library that runs inside the workload. It shares only
+//! `ledger`.
 
 mod cap;
+mod check;
 mod cli;
-mod commands;
 mod compare;
-mod gate;
+mod doctor;
+mod executor;
+mod find;
 mod io;
 // The preloaded library uses the half that the binary does not.
 #[allow(dead_code)]
@@ -14,32 +39,17 @@ mod models;
 mod plan;
 mod report;
 mod results;
+mod run;
 mod scenario;
 mod search;
 mod system;
 mod trial;
 
-use cli::{Cli, Command};
 use io::{console, exit};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let result = match Cli::read().command {
-        Command::Demo(arguments) => commands::demo::demo(arguments),
-        Command::Find(arguments) => commands::find::find(*arguments),
-        Command::Run(arguments) => commands::run::run(arguments),
-        Command::Check(arguments) => commands::check::check(*arguments),
-        Command::Report(arguments) => commands::report::report(arguments),
-        Command::Compare(arguments) => commands::compare::compare(arguments),
-        Command::Plan(arguments) => commands::plan::plan(arguments),
-        Command::Models => commands::models::models(),
-        Command::Doctor(arguments) => commands::doctor::doctor(arguments),
-        Command::Completions(arguments) => commands::completions::completions(arguments),
-        Command::Keep(arguments) => trial::keeper::keep(arguments),
-        Command::Model(arguments) => models::child::run(arguments),
-        Command::SelfTest => commands::doctor::self_test_workload(),
-    };
-    match result {
+    match cli::Cli::read().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             console::note(format_args!("minvram: {error:#}"));

@@ -1,6 +1,6 @@
 //! The `ballast` method: minvram holds all of the card but the cap.
 
-use super::{CapMethod, Method, Terms};
+use super::{Abilities, CapMethod, CapSetup, Device, Method};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::{Mib, held_mib};
 use crate::ledger::{MIB, PAGE};
@@ -17,6 +17,21 @@ const BLOCK_SIZES: [u64; 4] = [8192 * MIB, 512 * MIB, 32 * MIB, PAGE];
 pub const IDLE_ALLOWANCE: u64 = 64 * MIB;
 /// How long memory may take to come back after its process has gone.
 const SETTLING: Duration = Duration::from_secs(3);
+
+pub const ABILITIES: Abilities = Abilities {
+    name: "ballast",
+    device: Device::Cuda,
+    sees_allocations: false,
+    sees_refusals: true,
+    caps_whole_process: true,
+    lets_the_driver_refuse: true,
+    needs_the_library: false,
+    can_share_the_card: false,
+    can_cap_several_gpus: false,
+    can_cap_copies_together: true,
+    can_be_verified: false,
+    placeholders: &[],
+};
 
 pub struct Ballast<'a> {
     card: &'a Card,
@@ -47,7 +62,10 @@ impl<'a> Ballast<'a> {
                 return Ok(());
             }
             if started.elapsed() > SETTLING {
-                bail!(busy(self.card, format!("its free memory has changed by {} MiB", held_mib(drift))));
+                bail!(busy(
+                    self.card,
+                    format!("its free memory has changed by {} MiB", held_mib(drift))
+                ));
             }
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -59,16 +77,16 @@ impl CapMethod for Ballast<'_> {
         Method::Ballast
     }
 
-    fn reach(&self, _: Option<&Card>) -> Mib {
+    fn highest_cap(&self, _: Option<&Card>) -> Mib {
         self.room / PAGE * PAGE / MIB
     }
 
-    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
-        let terms = Terms { exclusive_gpu: Some(self.card.index), ..Terms::default() };
+    fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {
+        let setup = CapSetup { exclusive_gpu: Some(self.card.index), ..CapSetup::default() };
         self.await_quiet()?;
         let Some(cap) = cap else {
             self.memory = None;
-            return Ok(terms);
+            return Ok(setup);
         };
         let memory = match &mut self.memory {
             Some(memory) => memory,
@@ -78,7 +96,7 @@ impl CapMethod for Ballast<'_> {
         let to_leave = cap * MIB / PAGE * PAGE;
         while memory.free_bytes()? < to_leave {
             if !memory.pop()? {
-                let reach = self.reach(None);
+                let reach = self.highest_cap(None);
                 bail!(Failure::BadInput(format!(
                     "ballast can leave at most {reach} MiB free on this card, not {cap}"
                 )));
@@ -94,7 +112,7 @@ impl CapMethod for Ballast<'_> {
                 pushed.context("ballast could not take its memory")?;
             }
         }
-        Ok(terms)
+        Ok(setup)
     }
 
     fn confirm(&mut self) -> Result<()> {
@@ -105,8 +123,10 @@ impl CapMethod for Ballast<'_> {
 /// Between its trials, another run's card looks idle. An abstract socket is a lock that needs no
 /// file, holds across users, and dies with its process. `None` where sockets are forbidden.
 fn claim(card: &Card) -> Result<Option<UnixListener>> {
-    match UnixListener::bind_addr(&SocketAddr::from_abstract_name(format!("minvram-ballast-{}", card.uuid))?)
-    {
+    match UnixListener::bind_addr(&SocketAddr::from_abstract_name(format!(
+        "minvram-ballast-{}",
+        card.uuid
+    ))?) {
         Err(error) if error.kind() == ErrorKind::AddrInUse => {
             bail!(busy(card, "another minvram has ballast on it".into()))
         }
@@ -123,22 +143,25 @@ pub fn ensure_idle(card: &Card) -> Result<()> {
     }
     let used = card.used_bytes()?.saturating_sub(own.iter().map(|booking| booking.bytes).sum());
     if used > IDLE_ALLOWANCE {
-        bail!(busy(card, format!("{} MiB are in use, by a display or another container", held_mib(used))));
+        bail!(busy(
+            card,
+            format!("{} MiB are in use, by a display or another container", held_mib(used))
+        ));
     }
     Ok(())
 }
 
 pub fn busy(card: &Card, seen: String) -> Failure {
     Status::CardBusy.because(format!(
-        "ballast needs GPU {} to itself, but {seen}. The intercept method, without --verify, works on a \
-         shared card",
+        "ballast needs GPU {} to itself, but {seen}. The intercept method, without --verify, \
+         works on a shared card",
         card.index
     ))
 }
 
 pub fn managed_memory_refusal() -> Failure {
     Status::ManagedMemory.because(
-        "the workload uses managed memory, which under ballast is paged out instead of refused, and can hang \
-         the GPU. Use the intercept method, without --verify",
+        "the workload uses managed memory, which under ballast is paged out instead of refused, \
+         and can hang the GPU. Use the intercept method, without --verify",
     )
 }

@@ -1,10 +1,10 @@
 //! The `fraction` method: a framework's own limit, set from outside. The library only observes.
 
-use super::{CapMethod, Method, Terms};
+use super::{Abilities, CapMethod, CapSetup, Device, Method};
 use crate::io::exit::Failure;
 use crate::io::size::{Mib, held_mib};
 use crate::ledger::MIB;
-use crate::scenario::{LIMITS, Values};
+
 use crate::system::gpu::Card;
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -16,6 +16,23 @@ const PYTORCH_KEY: &str = "per_process_memory_fraction";
 const JAX: [&str; 2] = ["XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"];
 const CUPY: &str = "CUPY_GPU_MEMORY_LIMIT";
 const ROOM_FOR_A_CONTEXT: Mib = 1024;
+/// The placeholders that hand a limit to any other program.
+pub const LIMIT_PLACEHOLDERS: [&str; 3] = ["fraction", "cap_mib", "cap_bytes"];
+
+pub const ABILITIES: Abilities = Abilities {
+    name: "fraction",
+    device: Device::Cuda,
+    sees_allocations: false,
+    sees_refusals: false,
+    caps_whole_process: false,
+    lets_the_driver_refuse: false,
+    needs_the_library: true,
+    can_share_the_card: true,
+    can_cap_several_gpus: false,
+    can_cap_copies_together: false,
+    can_be_verified: false,
+    placeholders: &LIMIT_PLACEHOLDERS,
+};
 
 pub struct Fraction<'a>(pub &'a Card);
 
@@ -32,11 +49,11 @@ impl CapMethod for Fraction<'_> {
         Method::Fraction
     }
 
-    fn reach(&self, _: Option<&Card>) -> Mib {
+    fn highest_cap(&self, _: Option<&Card>) -> Mib {
         self.0.total
     }
 
-    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
+    fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {
         let card = self.0;
         let worth = match cap {
             Some(cap) if cap > card.total => {
@@ -52,8 +69,9 @@ impl CapMethod for Fraction<'_> {
                 free.saturating_sub((free / 10).max(ROOM_FOR_A_CONTEXT)).max(1)
             }
         };
-        let limit = FrameworkLimit { fraction: card.fraction(worth), worth, is_a_stand_in: cap.is_none() };
-        Ok(Terms { framework_limit: Some(limit), ..Terms::default() })
+        let limit =
+            FrameworkLimit { fraction: card.fraction(worth), worth, is_a_stand_in: cap.is_none() };
+        Ok(CapSetup { framework_limit: Some(limit), ..CapSetup::default() })
     }
 
     /// Only a search can tell whether the limit has an effect.
@@ -63,9 +81,11 @@ impl CapMethod for Fraction<'_> {
 }
 
 impl FrameworkLimit {
-    pub fn placeholders(self) -> Values {
-        let values = [self.fraction.to_string(), self.worth.to_string(), (self.worth * MIB).to_string()];
-        LIMITS.map(String::from).into_iter().zip(values).collect()
+    /// The name and value of each placeholder.
+    pub fn placeholders(self) -> impl Iterator<Item = (String, String)> {
+        let values =
+            [self.fraction.to_string(), self.worth.to_string(), (self.worth * MIB).to_string()];
+        LIMIT_PLACEHOLDERS.map(String::from).into_iter().zip(values)
     }
 
     /// The variables for all three frameworks. `own` gives what the workload would otherwise see.

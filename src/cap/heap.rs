@@ -1,6 +1,6 @@
 //! The `heap` method: in a built-in model's process, the global allocator counts host memory.
 
-use super::{CapMethod, Method, Terms};
+use super::{Abilities, CapMethod, CapSetup, Device, Method};
 use crate::io::size::Mib;
 use crate::ledger::Ledger;
 use crate::system::gpu::Card;
@@ -9,6 +9,21 @@ use anyhow::Result;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
+
+pub const ABILITIES: Abilities = Abilities {
+    name: "heap",
+    device: Device::Cpu,
+    sees_allocations: true,
+    sees_refusals: true,
+    caps_whole_process: true,
+    lets_the_driver_refuse: false,
+    needs_the_library: false,
+    can_share_the_card: true,
+    can_cap_several_gpus: false,
+    can_cap_copies_together: false,
+    can_be_verified: false,
+    placeholders: &[],
+};
 
 pub struct Heap {
     available: Mib,
@@ -25,13 +40,16 @@ impl CapMethod for Heap {
         Method::Heap
     }
 
-    fn reach(&self, _: Option<&Card>) -> Mib {
+    fn highest_cap(&self, _: Option<&Card>) -> Mib {
         self.available
     }
 
     /// Even a control is held to what is available, or the kernel would pick a process to kill.
-    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
-        Ok(Terms { library_cap: Some(cap.unwrap_or(Mib::MAX).min(self.available)), ..Terms::default() })
+    fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {
+        Ok(CapSetup {
+            library_cap: Some(cap.unwrap_or(Mib::MAX).min(self.available)),
+            ..CapSetup::default()
+        })
     }
 
     /// A process that counted nothing has no usage, and is judged on that.
@@ -73,7 +91,10 @@ fn count(change: i64) {
     if change > 0 && ledger.exceeds(&ledger.heap.limit, held) {
         ledger.count_refusal(&ledger.cap_refusals);
         // Returning null would abort, and leave a core dump for every cap that is too small.
-        let _ = rustix::io::write(std::io::stderr(), b"out of host memory: the heap would exceed its cap\n");
+        let _ = rustix::io::write(
+            std::io::stderr(),
+            b"out of host memory: the heap would exceed its cap\n",
+        );
         signal_hook::low_level::exit(1);
     }
     ledger.heap.record(held);

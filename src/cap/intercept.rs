@@ -1,9 +1,24 @@
 //! The `intercept` method. The preloaded library does the work: see `src/preload/`.
 
-use super::{CapMethod, Method, Terms};
+use super::{Abilities, CapMethod, CapSetup, Device, Method};
 use crate::io::size::Mib;
 use crate::system::gpu::Card;
 use anyhow::Result;
+
+pub const ABILITIES: Abilities = Abilities {
+    name: "intercept",
+    device: Device::Cuda,
+    sees_allocations: true,
+    sees_refusals: true,
+    caps_whole_process: true,
+    lets_the_driver_refuse: false,
+    needs_the_library: true,
+    can_share_the_card: true,
+    can_cap_several_gpus: true,
+    can_cap_copies_together: true,
+    can_be_verified: true,
+    placeholders: &[],
+};
 
 pub struct Intercept;
 
@@ -12,12 +27,12 @@ impl CapMethod for Intercept {
         Method::Intercept
     }
 
-    fn reach(&self, card: Option<&Card>) -> Mib {
+    fn highest_cap(&self, card: Option<&Card>) -> Mib {
         card.map_or(0, |card| card.total)
     }
 
-    fn impose(&mut self, cap: Option<Mib>) -> Result<Terms> {
-        Ok(Terms { library_cap: cap, ..Terms::default() })
+    fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {
+        Ok(CapSetup { library_cap: cap, ..CapSetup::default() })
     }
 
     /// The runner has already checked that the library entered every process on the GPU.

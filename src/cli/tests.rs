@@ -16,8 +16,14 @@ fn commands_in(script: &str) -> Vec<Vec<String>> {
     };
     let script = script.replace("\\\n", " ");
     let runs_it = |line: &&str| {
-        let starts =
-            ["minvram ", "$ minvram ", "- minvram ", "run: minvram ", "- run: minvram ", "git bisect run "];
+        let starts = [
+            "minvram ",
+            "$ minvram ",
+            "- minvram ",
+            "run: minvram ",
+            "- run: minvram ",
+            "git bisect run ",
+        ];
         starts.iter().any(|start| line.starts_with(start)) || line.contains("&& minvram ")
     };
     script.lines().map(str::trim).filter(runs_it).map(|line| command(line).expect(line)).collect()
@@ -32,8 +38,13 @@ fn assert_accepted(command: &[String]) {
 #[test]
 fn every_command_has_examples_that_it_accepts() {
     for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
-        let examples = commands_in(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
-        assert!(examples.iter().any(|words| words[1] == command.get_name()), "{}", command.get_name());
+        let examples =
+            commands_in(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
+        assert!(
+            examples.iter().any(|words| words[1] == command.get_name()),
+            "{}",
+            command.get_name()
+        );
         examples.iter().for_each(|words| assert_accepted(words));
     }
 }
@@ -41,12 +52,15 @@ fn every_command_has_examples_that_it_accepts() {
 #[test]
 fn every_command_in_the_docs_is_accepted() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["docs", "docs/ci"].into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let files =
+        ["docs", "docs/ci"].into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let mut commands = Vec::new();
     for path in files.map(|file| file.unwrap().path()).chain([root.join("README.md")]) {
         let text = || fs::read_to_string(&path).unwrap();
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("md") => commands.extend(text().split("```").skip(1).step_by(2).flat_map(commands_in)),
+            Some("md") => {
+                commands.extend(text().split("```").skip(1).step_by(2).flat_map(commands_in))
+            }
             Some("yml") => commands.extend(commands_in(&text())),
             _ => {}
         }

@@ -41,8 +41,12 @@ pub struct Change {
 impl Change {
     pub fn of(case: String, before: Option<&Summary>, after: Option<&Summary>) -> Self {
         let minimum = |row: Option<&Summary>| row?.minimum_mib;
-        let bare =
-            Self { case, a_minimum_mib: minimum(before), b_minimum_mib: minimum(after), ..Self::default() };
+        let bare = Self {
+            case,
+            a_minimum_mib: minimum(before),
+            b_minimum_mib: minimum(after),
+            ..Self::default()
+        };
         let (Some(before), Some(after)) = (before, after) else {
             return Self {
                 verdict: if before.is_some() { Verdict::OnlyInA } else { Verdict::OnlyInB },
@@ -50,10 +54,14 @@ impl Change {
             };
         };
         let bare = Self { differences: circumstances::differences(before, after), ..bare };
-        if before.device != after.device || before.status != Status::Ok || after.status != Status::Ok {
+        if before.device != after.device
+            || before.status != Status::Ok
+            || after.status != Status::Ok
+        {
             return bare;
         }
-        let change = |pick: fn(&Summary) -> Option<Mib>| Some(pick(after)? as i64 - pick(before)? as i64);
+        let change =
+            |pick: fn(&Summary) -> Option<Mib>| Some(pick(after)? as i64 - pick(before)? as i64);
         let side = |row: &Summary| Some((row.peak_stddev_mib?, row.repeats));
         let spread = side(before).zip(side(after)).and_then(|sides| noise_between(sides.into()));
         let mut change = Self {
@@ -72,12 +80,15 @@ impl Change {
 
     fn judge(&self, sides: [&Summary; 2], spread: Option<f64>) -> Verdict {
         let caps = [self.minimum_change_mib, self.safe_change_mib];
-        let parts = [self.context_change_mib, self.implicit_change_mib, self.allocations_change_mib];
+        let parts =
+            [self.context_change_mib, self.implicit_change_mib, self.allocations_change_mib];
         let largest = |changes: &[Option<i64>]| {
             changes.iter().flatten().map(|change| change.abs() as f64).fold(0.0, f64::max)
         };
         let spread = match spread {
-            _ if self.minimum_change_mib.or(self.peak_change_mib).is_none() => return Verdict::NotComparable,
+            _ if self.minimum_change_mib.or(self.peak_change_mib).is_none() => {
+                return Verdict::NotComparable;
+            }
             _ if largest(&caps) + largest(&parts) + largest(&[self.peak_change_mib]) == 0.0 => {
                 return Verdict::Same;
             }
@@ -85,9 +96,11 @@ impl Change {
             Some(spread) => spread,
         };
         let mean = |row: &Summary| row.peak_mean_mib.or(row.peak_mib.map(|mib| mib as f64));
-        let peak_has_moved = mean(sides[0]).zip(mean(sides[1])).is_some_and(|(a, b)| (b - a).abs() > spread);
+        let peak_has_moved =
+            mean(sides[0]).zip(mean(sides[1])).is_some_and(|(a, b)| (b - a).abs() > spread);
         // A minimum far under its peaks does not move with them: their spread is a cache's.
-        let follows_the_peak = sides.iter().any(|row| row.minimum_mib.map(|mib| mib as f64) >= mean(row));
+        let follows_the_peak =
+            sides.iter().any(|row| row.minimum_mib.map(|mib| mib as f64) >= mean(row));
         let unsteady = sides.iter().filter_map(|row| row.unsteady_mib).max().unwrap_or(0) as f64;
         let noise = if follows_the_peak { unsteady.max(spread) } else { unsteady };
         // What one part gained and another lost does not show in the peak.

@@ -1,6 +1,7 @@
 //! What differs in how two rows were measured.
 
 use crate::io::exit::Status;
+use crate::io::words::or_empty;
 use crate::results::Summary;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,17 +12,19 @@ pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
     let plain: [(&str, Pick); 10] = [
         ("status", |row| row.status.words().into()),
         ("GPU", |row| row.gpu_name.clone().unwrap_or_default()),
-        ("usable MiB", |row| crate::io::words::or_empty(row.gpu_total_mib)),
+        ("usable MiB", |row| or_empty(row.gpu_total_mib)),
         ("driver", |row| row.driver_version.clone()),
         ("method", |row| row.method.name().into()),
-        ("framework's fraction", |row| crate::io::words::or_empty(row.framework_fraction)),
+        ("framework's fraction", |row| or_empty(row.framework_fraction)),
         ("runtime", |row| row.runtime.clone()),
-        ("--max", |row| crate::io::words::or_empty(row.max_mib)),
+        ("--max", |row| or_empty(row.max_mib)),
         ("failing windows", |row| row.windows.clone()),
         ("warnings", |row| row.warning_codes().join(", ")),
     ];
-    let mut lines =
-        plain.iter().filter_map(|(what, pick)| line(what, &pick(before), &pick(after))).collect_vec();
+    let mut lines = plain
+        .iter()
+        .filter_map(|(what, pick)| line(what, &pick(before), &pick(after)))
+        .collect_vec();
     lines.extend(by_key("setting", [before, after].map(|row| pairs(&row.settings))));
     lines.extend(by_key("variable", [before, after].map(|row| pairs(&row.environment))));
     // A run that failed recorded none.
@@ -42,15 +45,19 @@ fn line(what: &str, before: &str, after: &str) -> Option<String> {
 
 fn by_key(kind: &str, [before, after]: [BTreeMap<&str, String>; 2]) -> Vec<String> {
     let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    let value = |side: &BTreeMap<&str, String>, key: &str| side.get(key).cloned().unwrap_or_default();
+    let value =
+        |side: &BTreeMap<&str, String>, key: &str| side.get(key).cloned().unwrap_or_default();
     keys.into_iter()
         .filter_map(|key| line(&format!("{kind} {key}"), &value(&before, key), &value(&after, key)))
         .collect()
 }
 
 fn pairs(list: &str) -> BTreeMap<&str, String> {
-    let pairs = list.split_terminator(';').map(|pair| pair.split_once('=').unwrap_or((pair, "set")));
-    pairs.map(|(key, value)| (key, if value.is_empty() { "empty" } else { value }.to_owned())).collect()
+    let pairs =
+        list.split_terminator(';').map(|pair| pair.split_once('=').unwrap_or((pair, "set")));
+    pairs
+        .map(|(key, value)| (key, if value.is_empty() { "empty" } else { value }.to_owned()))
+        .collect()
 }
 
 /// Files by family. cuDNN's many parts are one, and the driver's own library has its line already.

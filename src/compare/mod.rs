@@ -1,23 +1,39 @@
-//! Matches the cases of two results folders, and explains how they differ. Nothing here needs a GPU.
+//! Matches the cases of two results folders, and explains how they differ. Nothing here needs a
+//! GPU.
 
 mod change;
 mod circumstances;
 
-use crate::io::console::printable;
+use crate::io::console::{self, printable};
 use crate::io::exit::Failure;
-use crate::io::table::Grid;
-use crate::io::words::{counted, natural_order, or_empty, some_of};
-use crate::results::Summary;
+use crate::io::table::{Table, cells};
+use crate::io::words::{counted, natural_order, some_of};
+use crate::results::{Summary, read_summaries};
 use change::{Change, Verdict};
 use itertools::{EitherOrBoth, Itertools};
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-pub struct Comparison {
-    pub changes: Vec<Change>,
+/// Prints how the results in `after` differ from those in `before`.
+pub fn compare(before: PathBuf, after: PathBuf, as_json: bool) -> anyhow::Result<()> {
+    let legend = format!(
+        "A is {}, and B is {}. Changes are B less A, in MiB.",
+        before.display(),
+        after.display()
+    );
+    let comparison = Comparison::new(&read_summaries(&[before])?, &read_summaries(&[after])?)?;
+    if as_json {
+        return console::say_json(&comparison.changes);
+    }
+    console::say(format_args!("{}\n\n{}", printable(&legend), comparison.text()))
+}
+
+struct Comparison {
+    changes: Vec<Change>,
 }
 
 impl Comparison {
-    pub fn new(before: &[Summary], after: &[Summary]) -> Result<Self, Failure> {
+    fn new(before: &[Summary], after: &[Summary]) -> Result<Self, Failure> {
         // Such as one program with two settings, under two names.
         if let ([before], [after]) = (before, after)
             && before.case != after.case
@@ -32,7 +48,8 @@ impl Comparison {
             });
         }
         if by_case.values().all(|sides| sides.iter().any(Vec::is_empty)) {
-            let names = |rows: &[Summary]| some_of(&rows.iter().map(|row| row.case.as_str()).collect_vec());
+            let names =
+                |rows: &[Summary]| some_of(&rows.iter().map(|row| &*row.case).collect_vec());
             let message = format!(
                 "the two have no case in common: A has [{}], and B has [{}]",
                 names(before),
@@ -47,8 +64,11 @@ impl Comparison {
                 sides.map(|rows| rows.into_iter().sorted_by_key(|row| row.gpu_index).collect_vec());
             let has_several = before.len().max(after.len()) > 1;
             for (number, pair) in (1..).zip(before.into_iter().zip_longest(after)) {
-                let case =
-                    if has_several { format!("{case} (GPU {number} of its own)") } else { case.clone() };
+                let case = if has_several {
+                    format!("{case} (GPU {number} of its own)")
+                } else {
+                    case.to_string()
+                };
                 let (before, after) = EitherOrBoth::left_and_right(pair);
                 changes.push(Change::of(case, before, after));
             }
@@ -56,18 +76,20 @@ impl Comparison {
         Ok(Self { changes })
     }
 
-    pub fn text(&self) -> String {
+    fn text(&self) -> String {
         let signed = |change: Option<i64>| {
-            or_empty(change.map(|mib| if mib == 0 { "0".into() } else { format!("{mib:+}") }))
+            change.map(|mib| if mib == 0 { "0".into() } else { format!("{mib:+}") })
         };
         let row = |change: &Change| {
-            [
-                change.case.clone(),
-                or_empty(change.a_minimum_mib),
-                or_empty(change.b_minimum_mib),
+            cells![
+                &*change.case,
+                change.a_minimum_mib,
+                change.b_minimum_mib,
                 signed(change.minimum_change_mib),
                 signed(
-                    change.safe_change_mib.filter(|_| change.safe_change_mib != change.minimum_change_mib),
+                    change
+                        .safe_change_mib
+                        .filter(|_| change.safe_change_mib != change.minimum_change_mib),
                 ),
                 signed(change.peak_change_mib),
                 signed(change.context_change_mib),
@@ -88,9 +110,11 @@ impl Comparison {
             "Allocations",
             "Verdict",
         ];
-        let mut paragraphs = vec![Grid::new(header, 1..9, self.changes.iter().map(row)).text()];
+        let mut paragraphs = vec![Table::new(header, 1..9, self.changes.iter().map(row)).text()];
         paragraphs.push(
-            "Context, implicit and the program's own allocations are the parts of the peak's change.".into(),
+            "Context, implicit and the program's own allocations are the parts of the peak's \
+             change."
+                .into(),
         );
 
         let matched = self
@@ -99,7 +123,9 @@ impl Comparison {
             .filter(|it| !matches!(it.verdict, Verdict::OnlyInA | Verdict::OnlyInB))
             .collect_vec();
         let differences = || {
-            matched.iter().flat_map(|change| change.differences.iter().map(|it| (it, change.case.as_str())))
+            matched
+                .iter()
+                .flat_map(|change| change.differences.iter().map(|it| (it, change.case.as_str())))
         };
         let cases_of = differences().into_group_map();
         let line = |difference: &String| match &cases_of[difference] {
@@ -108,8 +134,8 @@ impl Comparison {
         };
         let lines = differences().map(|(difference, _)| difference).unique().map(line).join("\n");
         paragraphs.push(match cases_of.len() {
-            0 => "The GPU, driver, settings and loaded libraries are the same, as far as the results record \
-                them."
+            0 => "The GPU, driver, settings and loaded libraries are the same, as far as the \
+                  results record them."
                 .into(),
             count => format!("{} in how they ran:\n{lines}", counted(count as u64, "difference")),
         });

@@ -36,7 +36,11 @@ pub fn is_on_github() -> bool {
 
 /// The runner reads both streams. A failure to print is met by the results too.
 pub fn command_github(line: &str, spares_stdout: bool) {
-    let _ = if spares_stdout { writeln!(io::stderr(), "{line}") } else { writeln!(io::stdout(), "{line}") };
+    let _ = if spares_stdout {
+        writeln!(io::stderr(), "{line}")
+    } else {
+        writeln!(io::stdout(), "{line}")
+    };
 }
 
 /// GitHub's runner obeys a line that starts with `::`, or has `##[` anywhere, even in a quoted log.

@@ -1,5 +1,6 @@
 //! The ways in which a command fails, and their exit codes.
 
+use super::message::Message;
 use serde::{Deserialize, Serialize};
 
 /// The `status` column: `ok`, or why there is no answer.
@@ -25,13 +26,13 @@ pub enum Failure {
     #[error("{0}")]
     BadInput(String),
     #[error("could not measure: {1}")]
-    Unmeasured(Status, String),
+    Unmeasured(Status, Message),
     #[error("stopped by signal {0}")]
     Interrupted(u8),
 }
 
 impl Status {
-    pub fn because(self, reason: impl Into<String>) -> Failure {
+    pub fn because(self, reason: impl Into<Message>) -> Failure {
         Failure::Unmeasured(self, reason.into())
     }
 
@@ -56,8 +57,12 @@ impl Failure {
     }
 
     /// Without the words that say what kind of failure it is.
-    pub fn reason(&self) -> String {
-        if let Self::Unmeasured(_, reason) = self { reason.clone() } else { self.to_string() }
+    pub fn reason(&self) -> Message {
+        if let Self::Unmeasured(_, reason) = self {
+            reason.clone()
+        } else {
+            self.to_string().into()
+        }
     }
 }
 

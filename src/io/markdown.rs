@@ -1,4 +1,5 @@
-//! Keeps text as text in GitHub's and GitLab's Markdown. Only code is safe there from links, mentions and emoji.
+//! Keeps text as text in GitHub's and GitLab's Markdown. Only code is safe there from links,
+//! mentions and emoji.
 
 use super::console::printable;
 use itertools::Itertools;

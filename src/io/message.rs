@@ -1,29 +1,81 @@
-//! Quotes a trial's log.
+//! A message for the user, which may end by quoting a trial's output.
 
 use super::console::printable;
+use serde::{Serialize, Serializer};
+use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-pub const LOG_TAIL_LEAD: &str = "The end of its output";
+/// How much of a log's end is quoted, at most.
+const QUOTED_BYTES: u64 = 4096;
+const QUOTED_LINES: usize = 15;
 
-/// The last lines of a log, to end an error message with.
-pub fn log_tail(path: &Path) -> String {
-    const BYTES: u64 = 4096;
-    const LINES: usize = 15;
+/// minvram's own words and the workload's, kept apart so that a short output can leave the second
+/// out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Message {
+    text: String,
+    quote: Option<String>,
+}
+
+impl Message {
+    /// `text`, followed by the last lines of `log`.
+    pub fn quoting(text: impl Display, log: &Path) -> Self {
+        let end = read_end(log);
+        let lines: Vec<_> =
+            end.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
+        if lines.is_empty() {
+            return format!("{text} It printed nothing.").into();
+        }
+        let last = &lines[lines.len().saturating_sub(QUOTED_LINES)..];
+        let quoted: String = last.iter().map(|line| format!("\n  | {}", printable(line))).collect();
+        let quote = format!("The end of its output ({}):{quoted}", log.display());
+        Self { text: text.to_string(), quote: Some(quote) }
+    }
+
+    /// This message with `start` in front of it.
+    pub fn after(self, start: impl Display) -> Self {
+        Self { text: format!("{start}{}", self.text), ..self }
+    }
+
+    /// Its first line, without any quoted output.
+    pub fn headline(&self) -> &str {
+        self.text.lines().next().unwrap_or_default().trim_end()
+    }
+}
+
+/// The end of a file, or nothing if it cannot be read.
+fn read_end(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
-        file.take(BYTES).read_to_end(&mut bytes)
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;
+        file.take(QUOTED_BYTES).read_to_end(&mut bytes)
     });
-    let text = String::from_utf8_lossy(&bytes);
-    let lines: Vec<_> = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
-    if lines.is_empty() {
-        return "It printed nothing.".into();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+impl From<String> for Message {
+    fn from(text: String) -> Self {
+        Self { text, quote: None }
     }
-    let quoted: String = lines[lines.len().saturating_sub(LINES)..]
-        .iter()
-        .map(|line| format!("\n  | {}", printable(line)))
-        .collect();
-    format!("{LOG_TAIL_LEAD} ({}):{quoted}", path.display())
+}
+
+impl From<&str> for Message {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl Display for Message {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)?;
+        self.quote.iter().try_for_each(|quote| write!(formatter, " {quote}"))
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows of GPUs or trials. Every other folder may use it.
 
+pub mod atomic_file;
 pub mod console;
 pub mod exit;
 pub mod markdown;

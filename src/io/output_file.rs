@@ -1,24 +1,16 @@
 //! Writes the files that a user names, and never one of the inputs by mistake.
 
 use super::exit::Failure;
-use anyhow::{Context, Result, ensure};
-use std::fs::{self, File, Permissions};
+use anyhow::{Context, Result};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 
 /// A file that is opened before the work that fills it.
 pub struct Output {
     path: PathBuf,
     file: File,
-}
-
-/// The next contents of a file, which take its place whole or not at all.
-pub struct Draft {
-    /// Behind any symbolic link.
-    target: PathBuf,
-    file: NamedTempFile,
 }
 
 impl Output {
@@ -34,13 +26,17 @@ impl Output {
             }
             // As when the flag's own value was forgotten.
             if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-                return Err(cannot(path, &"a .toml file is a scenario or a baseline, and no output"));
+                return Err(cannot(
+                    path,
+                    &"a .toml file is a scenario or a baseline, and no output",
+                ));
             }
             if outputs.iter().any(|other| is_same_file(&other.path, path)) {
                 return Err(cannot(path, &"it is named for two outputs"));
             }
             let open = || File::options().create(true).append(true).open(path);
-            let file = make_parent(path).and_then(|()| open()).map_err(|error| cannot(path, &error))?;
+            let file =
+                make_parent(path).and_then(|()| open()).map_err(|error| cannot(path, &error))?;
             outputs.push(Self { path: path.clone(), file });
         }
         // Not a pipe or a terminal, and not where /dev/stdout leads.
@@ -53,47 +49,14 @@ impl Output {
     }
 
     pub fn write(mut self, text: &str) -> Result<()> {
-        self.file.write_all(text.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+        self.file
+            .write_all(text.as_bytes())
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
-impl Draft {
-    pub fn of(path: &Path) -> Result<Self> {
-        let start = || -> Result<Self> {
-            make_parent(path)?;
-            // A link may lead to a file that is not there yet.
-            let unborn = fs::read_link(path).map_or(path.to_owned(), |link| path.with_file_name(link));
-            let target = path.canonicalize().or_else(|_| std::path::absolute(unborn))?;
-            let permissions = match fs::metadata(&target) {
-                Ok(old) => {
-                    ensure!(old.is_file(), "it is not a plain file");
-                    // Replacing a file needs no right to write it.
-                    File::options().append(true).open(&target)?;
-                    Some(old.permissions())
-                }
-                Err(_) => None,
-            };
-            let mut builder = tempfile::Builder::new();
-            builder.prefix(".minvram-").permissions(Permissions::from_mode(0o666));
-            let file = builder.tempfile_in(target.parent().context("it is a folder")?)?;
-            permissions.map(|permissions| file.as_file().set_permissions(permissions)).transpose()?;
-            Ok(Self { target, file })
-        };
-        start().with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.target.parent().unwrap_or(&self.target)
-    }
-
-    pub fn finish(mut self, text: &str) -> Result<()> {
-        let written = self.file.write_all(text.as_bytes()).and_then(|()| self.file.as_file().sync_all());
-        (written.and_then(|()| Ok(self.file.persist(&self.target).map(drop)?)))
-            .with_context(|| format!("cannot write {}", self.target.display()))
-    }
-}
-
-fn make_parent(path: &Path) -> io::Result<()> {
+/// Makes the folder that `path` lies in.
+pub(super) fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
@@ -102,7 +65,9 @@ fn is_a_stream(path: &Path) -> bool {
 }
 
 fn holds(folder: &Path, file: &Path) -> bool {
-    folder.canonicalize().is_ok_and(|folder| file.canonicalize().is_ok_and(|file| file.starts_with(folder)))
+    folder
+        .canonicalize()
+        .is_ok_and(|folder| file.canonicalize().is_ok_and(|file| file.starts_with(folder)))
 }
 
 /// Also where neither exists yet.
@@ -112,7 +77,9 @@ pub fn is_same_file(left: &Path, right: &Path) -> bool {
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
     };
     match (fs::metadata(left), fs::metadata(right)) {
-        (Ok(left), Ok(right)) => left.is_file() && (left.dev(), left.ino()) == (right.dev(), right.ino()),
+        (Ok(left), Ok(right)) => {
+            left.is_file() && (left.dev(), left.ino()) == (right.dev(), right.ino())
+        }
         _ => place(left).is_some_and(|left| Some(left) == place(right)),
     }
 }

@@ -35,7 +35,9 @@ fn parse_bytes(text: &str) -> Result<u64, String> {
         "" => return Err(format!("the size has no unit: write {number}MiB or {number}GiB")),
         // Tools disagree on whether 8G is 8 GiB or 8 GB, and the two are 7% apart.
         prefix @ ("K" | "M" | "G" | "T") => {
-            return Err(format!("the unit is ambiguous: write {number}{prefix}iB or {number}{prefix}B"));
+            return Err(format!(
+                "the unit is ambiguous: write {number}{prefix}iB or {number}{prefix}B"
+            ));
         }
         _ => {}
     }

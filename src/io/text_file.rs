@@ -50,7 +50,9 @@ impl Place {
     }
 
     pub fn newer_format(&self, found: impl Display, newest: impl Display) -> Failure {
-        self.error(format!("this is format {found}, and this minvram reads up to {newest}: upgrade it"))
+        self.error(format!(
+            "this is format {found}, and this minvram reads up to {newest}: upgrade it"
+        ))
     }
 
     /// Adds this place to an error in the input. Other failures are not its fault.

@@ -7,7 +7,8 @@ use super::{Figure, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
 pub struct Account {
     pub uuid: [Figure; 2],
     pub limit: Limit,
-    /// Nonzero once NVML has failed to list a process. The tree then holds whatever the card's usage has grown by.
+    /// Nonzero once NVML has failed to list a process. The tree then holds whatever the card's
+    /// usage has grown by.
     pub is_by_card: Figure,
     /// The card's usage before the tree's first context.
     pub baseline: Figure,
@@ -99,10 +100,15 @@ impl Account {
 
     /// Call with a reading that was really reached.
     pub fn record_copy(&self, copy: u64, bookings: &[Booking], reader: Option<u32>) {
-        if let Some(peak) = (copy as usize).checked_sub(1).and_then(|index| self.copy_peaks.get(index)) {
-            let is_its =
-                |booking: &&Booking| self.holder(booking.pid).is_some_and(|it| it.copy.get() == copy);
-            peak.raise_to(self.level(&Vec::from_iter(bookings.iter().filter(is_its).copied()), reader).total);
+        if let Some(peak) =
+            (copy as usize).checked_sub(1).and_then(|index| self.copy_peaks.get(index))
+        {
+            let is_its = |booking: &&Booking| {
+                self.holder(booking.pid).is_some_and(|it| it.copy.get() == copy)
+            };
+            peak.raise_to(
+                self.level(&Vec::from_iter(bookings.iter().filter(is_its).copied()), reader).total,
+            );
         }
     }
 
@@ -139,7 +145,8 @@ impl Highs {
     pub(super) fn mark(&self, tick: u64) {
         while tick >> self.shift.get() >= u64::BITS.into() {
             let bits = self.bits.get();
-            self.bits.set((0..u64::BITS).fold(0, |folded, bit| folded | (bits >> bit & 1) << (bit / 2)));
+            self.bits
+                .set((0..u64::BITS).fold(0, |folded, bit| folded | (bits >> bit & 1) << (bit / 2)));
             self.shift.bump();
         }
         self.bits.set(self.bits.get() | 1 << (tick >> self.shift.get()));

@@ -18,7 +18,14 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 unsafe extern "C" {
-    fn mmap(at: *mut c_void, len: usize, prot: c_int, flags: c_int, fd: c_int, offset: i64) -> *mut c_void;
+    fn mmap(
+        at: *mut c_void,
+        len: usize,
+        prot: c_int,
+        flags: c_int,
+        fd: c_int,
+        offset: i64,
+    ) -> *mut c_void;
     fn munmap(at: *mut c_void, len: usize) -> c_int;
 }
 
@@ -38,7 +45,8 @@ impl Mapping {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-        let address = unsafe { mmap(std::ptr::null_mut(), len, READ_WRITE, SHARED, file.as_raw_fd(), 0) };
+        let address =
+            unsafe { mmap(std::ptr::null_mut(), len, READ_WRITE, SHARED, file.as_raw_fd(), 0) };
         match NonNull::new(address.cast()) {
             Some(ledger) if address as isize != -1 => Ok(Self(ledger)),
             _ => Err(io::Error::last_os_error()),

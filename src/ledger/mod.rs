@@ -58,7 +58,8 @@ pub struct Ledger {
     pub reclaims: Figure,
     pub largest_request: Figure,
     fault: Figure,
-    /// How often the program asked for the free size, and how often it did so straight after a refusal.
+    /// How often the program asked for the free size, and how often it did so straight after a
+    /// refusal.
     pub size_reads: Figure,
     pub size_reads_when_short: Figure,
     pub heap: HeapAccount,
@@ -128,7 +129,8 @@ impl Figure {
 
     /// For a figure whose zero means "none yet".
     fn lower_or_set(&self, value: u64) {
-        let _ = self.0.fetch_update(Relaxed, Relaxed, |old| (old == 0 || value < old).then_some(value));
+        let _ =
+            self.0.fetch_update(Relaxed, Relaxed, |old| (old == 0 || value < old).then_some(value));
     }
 }
 
@@ -149,7 +151,9 @@ impl Ledger {
     }
 
     pub fn account_of(&self, uuid: [u8; 16]) -> Option<&Account> {
-        self.accounts.iter().find(|account| account.uuid.each_ref().map(Figure::get) == uuid_halves(uuid))
+        self.accounts
+            .iter()
+            .find(|account| account.uuid.each_ref().map(Figure::get) == uuid_halves(uuid))
     }
 
     /// It follows the program's work, and not the time that it spends starting or exiting.

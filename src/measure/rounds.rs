@@ -1,165 +1,150 @@
-//! Drives one search: fits each round to the machine, runs it, and looks into its odd failures.
+//! Drives one search: asks it for caps, runs them in rounds, and rechecks odd failures.
 
-use super::controls;
-use super::findings::{Findings, Suspect};
-use super::recorder::{Job, Recorder, Stage};
-use super::room::Room;
-use super::verdict::Purpose;
-use crate::cap::CapMethod;
-use crate::io::size::Mib;
+use super::controls::require_usable_control;
+use super::search_state::{Counted, Recheck, SearchState};
+use crate::executor::{
+    Concurrency, Constraint, Executor, MOST_SHORTAGES, Purpose, Stage, TrialSpec,
+};
 use crate::scenario::Options;
-use crate::search::{Answer, Attempt, Next};
-use crate::trial::Evidence;
+use crate::search::{Answer, Next};
 use anyhow::{Result, bail};
-use std::time::Duration;
 
-const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
-const TIMEOUT_IN_CONTROLS: u32 = 10;
-/// A neighbour may take memory for a moment. If it does so this often, the card is too busy.
-pub const MOST_SHORTAGES: u32 = 3;
+/// Runs a search to its end, with the controls that are still missing. There is no answer if no cap
+/// passes. With no `concurrency`, trials run one at a time.
+pub fn run_search<'a>(
+    executor: &mut Executor<'a>,
+    stage: Stage,
+    concurrency: Option<Concurrency<'a>>,
+    mut state: SearchState,
+) -> Result<(Option<Answer>, Counted)> {
+    executor.begin(stage)?.into_iter().for_each(|earlier| state.add(earlier));
+    let mut rounds = Rounds { executor, concurrency, state, shortages: 0 };
+    while rounds.run_next()? {}
+    let counted = rounds.state.into_counted();
+    let answer = if let Next::Found(answer) = counted.search.next(1) { Some(answer) } else { None };
+    Ok((answer, counted))
+}
 
-pub struct Rounds<'a, 'b> {
-    recorder: &'b mut Recorder<'a>,
-    capper: &'b mut dyn CapMethod,
-    /// `None` where trials run one at a time.
-    room: Option<Room<'a>>,
-    findings: Findings,
+/// A search that is under way.
+struct Rounds<'a, 'b> {
+    executor: &'b mut Executor<'a>,
+    concurrency: Option<Concurrency<'a>>,
+    state: SearchState,
+    /// How often the card has run out for a trial that ran alone.
     shortages: u32,
 }
 
-impl<'a, 'b> Rounds<'a, 'b> {
-    pub fn new(
-        recorder: &'b mut Recorder<'a>,
-        capper: &'b mut dyn CapMethod,
-        room: Option<Room<'a>>,
-        findings: Findings,
-    ) -> Self {
-        Self { recorder, capper, room, findings, shortages: 0 }
+impl Rounds<'_, '_> {
+    /// Runs any rechecks, and then one round. `false` if there was nothing left to run.
+    fn run_next(&mut self) -> Result<bool> {
+        self.recheck_failures()?;
+        let (options, state) = (self.executor.options(), &self.state);
+        let of_size = |copies| next_round(options, state, copies);
+        let round = match &self.concurrency {
+            Some(concurrency) => self.executor.largest_round(concurrency, of_size)?,
+            None => of_size(1),
+        };
+        if round.is_empty() {
+            return Ok(false);
+        }
+        self.executor.show_forecast(state.counted().search.forecast(), &round);
+        match round[..] {
+            [only] => self.run_alone(only)?,
+            _ => self.run_together(&round)?,
+        }
+        Ok(true)
     }
 
-    /// Runs the controls that are missing too. There is no answer if no cap passes.
-    pub fn search(mut self, stage: Stage) -> Result<(Option<Answer>, Findings)> {
-        self.recorder.begin(stage)?.into_iter().for_each(|earlier| self.findings.add(earlier));
-        loop {
-            self.explain_failures()?;
-            let jobs = self.largest_round()?;
-            let Some(&first) = jobs.first() else {
-                let end = self.findings.search.next(1);
-                return Ok((if let Next::Found(answer) = end { Some(answer) } else { None }, self.findings));
-            };
-            self.recorder.progress.round_starts(self.findings.search.forecast(), &jobs);
-            if jobs.len() == 1 {
-                self.run_alone(first)?;
-                continue;
-            }
-            let findings = &mut self.findings;
-            self.recorder.run_round(self.capper, &jobs, |recorded| {
-                findings.add(recorded);
-                let caps = jobs.iter().filter_map(|job| job.purpose.cap());
-                let matters = findings.search.matters();
-                caps.filter(|&cap| !matters(cap)).collect()
-            })?;
-            // The search will ask for that cap again, if it still needs it.
-            if self.findings.shortage.take().is_some() {
-                self.limit_to(jobs.len() / 2, "the driver's refusals");
-            }
+    /// Runs one trial. Fails on a control that does not pass, and on a card that keeps running out.
+    fn run_alone(&mut self, spec: TrialSpec) -> Result<()> {
+        let trial = self.executor.run_alone(spec)?;
+        if spec.purpose.cap().is_none() {
+            require_usable_control(&trial, self.executor)?;
         }
-    }
-
-    fn run_alone(&mut self, job: Job) -> Result<()> {
-        let recorded = self.recorder.run_alone(self.capper, job)?;
-        if job.purpose.cap().is_none() {
-            controls::check(&recorded, self.recorder.subject, self.recorder.folder)?;
-        }
-        self.findings.add(recorded);
-        if let Some(shortage) = self.findings.shortage.take() {
+        self.state.add(trial);
+        if let Some(shortage) = self.state.take_shortage() {
             self.shortages += 1;
             if self.shortages == MOST_SHORTAGES {
                 bail!(shortage);
             }
-            self.limit_to(1, "the driver's refusals");
+            self.limit_to(1, Constraint::DriverRefusals);
         }
         Ok(())
     }
 
-    fn largest_round(&mut self) -> Result<Vec<Job>> {
-        let Some(room) = &self.room else {
-            return Ok(self.round(1));
-        };
-        let space = room.space()?;
-        let fits = |round: &Vec<Job>| {
-            round.iter().map(|job| room.taken_by(job.purpose.cap())).sum::<Mib>() <= space.gpu_memory
-        };
-        let mut rounds = (2..=space.bound.copies).rev().map(|copies| self.round(copies));
-        let round = rounds.find(fits).unwrap_or_else(|| self.round(1));
-        self.recorder.progress.announce_copies(room.outlook(&space, round.len()), round.len());
-        Ok(round)
+    /// Runs several trials at once, and stops each as soon as it can no longer change the answer.
+    fn run_together(&mut self, round: &[TrialSpec]) -> Result<()> {
+        let state = &mut self.state;
+        self.executor.run_round(round, |trial| {
+            state.add(trial);
+            let matters = state.counted().search.matters();
+            round
+                .iter()
+                .filter_map(|spec| spec.purpose.cap())
+                .filter(|&cap| !matters(cap))
+                .collect()
+        })?;
+        // The search will ask for that cap again, if it still needs it.
+        if self.state.take_shortage().is_some() {
+            self.limit_to(round.len() / 2, Constraint::DriverRefusals);
+        }
+        Ok(())
     }
 
-    /// Empty once there is nothing left to run.
-    fn round(&self, copies: usize) -> Vec<Job> {
-        let (options, done) = (&self.recorder.subject.case.options, &self.findings.controls);
-        let due = (options.repeats as usize).saturating_sub(done.len());
-        let control = controls::job(options, Purpose::Control);
-        // With no cap, such a program would size itself to what the other trials leave.
-        if due > 0 && (done[0].counts.read_free_size || done[0].counts.driver_refusals > 0) {
-            return vec![control];
-        }
-        let mut jobs = vec![control; due.min(copies)];
-        if due < copies
-            && let Next::Round(attempts) = self.findings.search.next(copies - due)
-        {
-            let has_failed = |attempt: Attempt| self.findings.failing_caps.contains(&attempt.cap);
-            jobs.extend(
-                attempts.into_iter().map(|attempt| probe(options, done, attempt, has_failed(attempt))),
-            );
-        }
-        jobs
-    }
-
-    fn limit_to(&mut self, copies: usize, cause: &str) {
-        if let Some(room) = &mut self.room {
-            room.limit_to(copies, cause);
-        }
-    }
-
-    /// Nothing ties such a failure to its cap, unless it repeats alone while a control still passes.
-    fn explain_failures(&mut self) -> Result<()> {
-        let options = &self.recorder.subject.case.options;
-        while let Some(suspect) = self.findings.next_suspect() {
-            self.run_alone(controls::job(options, Purpose::FreshControl))?;
-            if let Suspect::Probe(attempt) = suspect {
-                self.run_alone(probe(options, &self.findings.controls, attempt, true))?;
+    /// Looks into the failures that had no refusal. One counts against its cap only if it repeats
+    /// alone, while a fresh control still passes.
+    fn recheck_failures(&mut self) -> Result<()> {
+        let options = self.executor.options();
+        while let Some(recheck) = self.state.next_recheck() {
+            self.run_alone(TrialSpec::control(options, Purpose::FreshControl))?;
+            if let Recheck::Probe(attempt) = recheck {
+                self.run_alone(TrialSpec::probe(
+                    options,
+                    &self.state.counted().controls,
+                    attempt,
+                    true,
+                ))?;
             }
         }
-        if self.findings.oddities.copies_collided {
-            self.limit_to(1, "a trial that failed beside others, and passed alone");
-        } else if self.findings.oddities.copies_filled_the_card {
-            self.limit_to(1, "the driver's refusals");
+        let anomalies = &self.state.counted().anomalies;
+        if anomalies.copies_collided {
+            self.limit_to(1, Constraint::Collision);
+        } else if anomalies.copies_filled_the_card {
+            self.limit_to(1, Constraint::DriverRefusals);
         }
         Ok(())
     }
-}
 
-/// `controls` is never empty.
-pub fn probe(options: &Options, controls: &[Evidence], attempt: Attempt, has_failed_here: bool) -> Job {
-    Job {
-        purpose: Purpose::Probe { attempt, control: controls::highest(controls).counts, has_failed_here },
-        timeout: options.timeout.unwrap_or(usual_timeout(controls[0].wall)),
-        too_slow_after: options.max_slowdown.map(|factor| controls::quickest(controls).mul_f64(factor)),
+    fn limit_to(&mut self, copies: usize, constraint: Constraint) {
+        if let Some(concurrency) = &mut self.concurrency {
+            concurrency.limit_to(copies, constraint);
+        }
     }
 }
 
-pub fn usual_timeout(control: Duration) -> Duration {
-    (control * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hang_is_given_ten_controls_and_at_least_a_minute() {
-        assert_eq!([2, 45].map(|seconds| usual_timeout(Duration::from_secs(seconds)).as_secs()), [60, 450]);
+/// At most `copies` trials to run next: the missing controls, then the search's caps. Empty at the
+/// end.
+fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<TrialSpec> {
+    let Counted { controls, search, .. } = state.counted();
+    let missing = (options.repeats as usize).saturating_sub(controls.len());
+    let control = TrialSpec::control(options, Purpose::Control);
+    // With no cap, such a program would size itself to what the other trials leave.
+    if missing > 0 && (controls[0].counts.read_free_size || controls[0].counts.driver_refusals > 0)
+    {
+        return vec![control];
     }
+    let mut round = vec![control; missing.min(copies)];
+    if missing < copies
+        && let Next::Round(attempts) = search.next(copies - missing)
+    {
+        for attempt in attempts {
+            round.push(TrialSpec::probe(
+                options,
+                controls,
+                attempt,
+                state.is_known_to_fail(attempt.cap),
+            ));
+        }
+    }
+    round
 }

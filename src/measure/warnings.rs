@@ -1,249 +1,323 @@
-//! What a reader must know before acting on an answer.
+//! What a reader must know before acting on an answer: each warning, when it is raised, and its
+//! wording.
+//!
+//! A warning's stored code is declared in `results/warning_codes.rs`.
 
-use super::{Measurement, Verification, controls};
-use crate::cap::Method;
+use super::controls::ControlLimit;
+use super::measurement::{Measurement, Verification, is_far_above};
+use crate::executor::quickest_control;
 use crate::io::size::Mib;
-use crate::results::failure_bound;
-use crate::search::{Answer, Span};
+use crate::results::{WarningCode, failure_bound};
+use crate::search::Span;
 use crate::trial::{Counts, Evidence};
 use itertools::Itertools;
+use std::fmt::{self, Display};
 
 /// How far interception may lie under, and over, ballast's minimum and still agree with it.
 const AGREES_UNDER: Mib = 4;
 const AGREES_OVER: Mib = 8;
+/// The most failing windows that a warning spells out.
 const WINDOWS_IN_WORDS: usize = 5;
 
-type Check = fn(&Measurement) -> Option<String>;
-
-/// Each with its code for the `warnings` column.
-const CHECKS: [(&str, Check); 15] = [
-    ("adapted", adapted),
-    ("less_work", less_work),
-    ("rising", rising),
-    ("whole_card", |measurement| whole_card(measurement.control())),
-    ("peak_capped", peak_capped),
-    ("peak_varies", peak_varies),
-    ("failing_window", failing_window),
-    ("unsteady", unsteady),
-    ("recommended_untried", recommended_untried),
-    ("flaky", flaky),
-    ("collided", collided),
-    ("timeouts", timeouts),
-    ("left_running", |measurement| measurement.controls.iter().find_map(left_running)),
-    ("unobserved", |measurement| unobserved(measurement.control())),
-    ("ballast_disagrees", ballast_disagrees),
-];
-
-fn is_far_above(high: Mib, low: Mib) -> bool {
-    high.saturating_sub(low) > (high / 10).max(64)
+/// A doubt about an answer, with the facts behind it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Warning {
+    /// The workload asks for less on a smaller card, and took `slowdown` times as long at its
+    /// minimum.
+    Adapted { slowdown: f64 },
+    /// The workload did less on the GPU at its minimum than with no cap.
+    LessWork(Shortfall),
+    /// Memory was still rising at the end of the run.
+    Rising,
+    /// Only the whole card's usage could be read.
+    WholeCard,
+    /// `--max` may have held the controls down.
+    PeakCapped,
+    /// The controls' peaks are far apart.
+    PeakVaries { low: Mib, high: Mib },
+    /// Caps above the minimum fail too. Unless `are_exact`, the windows may be wider than is known.
+    FailingWindow { windows: Vec<Span>, safe: Mib, are_exact: bool },
+    /// Runs disagreed over caps of this `width`. `passes` are those at the cap to ask for.
+    Unsteady { width: Mib, passes: u32, ran_in_copies: bool },
+    /// The cap to ask for is above the highest that could be tried.
+    RecommendedUntried { highest_cap: Mib },
+    /// This many failures with no refusal did not repeat.
+    Flaky(u32),
+    /// A trial failed beside others, and passed alone.
+    Collided,
+    /// A cap counts as too small because it timed out.
+    Timeouts,
+    /// A process outlived the command.
+    LeftRunning,
+    /// The preloaded library could not enter the workload.
+    Unobserved,
+    /// Ballast gave another minimum, or none.
+    BallastDisagrees(Verification),
 }
 
-impl Measurement<'_> {
-    /// Codes and texts.
-    pub fn warnings(&self) -> impl Iterator<Item = (&'static str, String)> {
-        CHECKS.into_iter().filter_map(|(code, check)| Some((code, check(self)?)))
+/// What a pass did less of than its control. It reads as the end of "it ...".
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shortfall {
+    FewerKernels { launched: u64, control: u64 },
+    NothingAfterARefusal,
+}
+
+impl Measurement {
+    /// Every warning that applies, in the order of the `warnings` column.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let Self { answer, anomalies, settings, .. } = self;
+        let all = [
+            self.adapted(),
+            self.less_work(),
+            // A cache rises too, but not under the lowest cap.
+            (self.usage().was_rising && self.at_minimum.usages[0].was_rising)
+                .then_some(Warning::Rising),
+            self.usage().is_by_card.then_some(Warning::WholeCard),
+            self.peak_capped(),
+            self.peak_varies(),
+            (!answer.windows.is_empty()).then(|| Warning::FailingWindow {
+                windows: answer.windows.clone(),
+                safe: answer.safe,
+                are_exact: answer.is_exact,
+            }),
+            (answer.unsteady > 0).then_some(Warning::Unsteady {
+                width: answer.unsteady,
+                passes: answer.recommended_passes,
+                ran_in_copies: self.ran_in_copies,
+            }),
+            (answer.recommended > settings.limit)
+                .then_some(Warning::RecommendedUntried { highest_cap: settings.limit }),
+            (anomalies.flukes > 0).then_some(Warning::Flaky(anomalies.flukes)),
+            anomalies.copies_collided.then_some(Warning::Collided),
+            (anomalies.timeouts > 0).then_some(Warning::Timeouts),
+            self.controls
+                .iter()
+                .any(|control| control.left_running)
+                .then_some(Warning::LeftRunning),
+            self.control().is_partial.then_some(Warning::Unobserved),
+            self.ballast_disagrees(),
+        ];
+        all.into_iter().flatten().collect()
     }
 
-    /// Whether every control took far more than the minimum.
-    pub fn has_large_gap(&self) -> bool {
-        self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.figures.minimum))
+    fn adapted(&self) -> Option<Warning> {
+        let slowdown = self.at_minimum.wall.div_duration_f64(quickest_control(&self.controls));
+        self.has_adapted().then_some(Warning::Adapted { slowdown })
     }
 
-    /// A program that only drops a cache asks for the same blocks, and meets the cap on the way.
-    pub fn has_adapted(&self) -> bool {
-        let (capped, control) = (&self.at_minimum.counts, &self.control().counts);
-        let asked_for_less =
-            capped.refusals() + capped.reclaims == 0 || capped.largest_request < control.largest_request;
-        self.has_large_gap()
-            && !self.control().is_partial
-            && self.method != Method::Fraction
-            && asked_for_less
+    fn less_work(&self) -> Option<Warning> {
+        let may_know_its_cap = !self.method.abilities().sees_refusals;
+        let shortfall =
+            Shortfall::of(&self.at_minimum.counts, &self.control().counts, may_know_its_cap)?;
+        (!self.has_adapted()).then_some(Warning::LessWork(shortfall))
     }
-}
 
-/// For a run that passed.
-pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = String> {
-    [whole_card, left_running, unobserved].into_iter().filter_map(|check| check(run))
-}
+    fn peak_capped(&self) -> Option<Warning> {
+        let has_met_it =
+            |control: &Evidence| control.counts.refusals() + control.counts.reclaims > 0;
+        let may_have =
+            self.has_adapted() || (!self.method.abilities().sees_refusals && self.has_large_gap());
+        let has_max = matches!(self.control_limit, ControlLimit::Max(_));
+        (has_max && (self.controls.iter().any(has_met_it) || may_have))
+            .then_some(Warning::PeakCapped)
+    }
 
-/// For a pass under a check's limit.
-pub fn against_control(pass: &Evidence, control: &Evidence, method: Method) -> Option<String> {
-    let seen =
-        shortfall(&pass.counts, &control.counts, pass.counts.read_free_size || method == Method::Fraction)?;
-    Some(format!(
-        "under its limit it {seen}, and still passed. If it may skip work or do it on the CPU, guard against \
-         that with --expect, --reject or --max-slowdown."
-    ))
-}
+    fn peak_varies(&self) -> Option<Warning> {
+        let peaks = self.controls.iter().map(|control| control.usages[0].peak);
+        let peaks = peaks.chain(self.anomalies.fresh_control_peaks.iter().copied());
+        let (low, high) = peaks.minmax().into_option()?;
+        is_far_above(high, low).then_some(Warning::PeakVaries { low, high })
+    }
 
-/// What a pass did less of than its control, where the cap may be why. Completes "it ...".
-fn shortfall(pass: &Counts, control: &Counts, may_know_its_cap: bool) -> Option<String> {
-    if (may_know_its_cap || pass.refusals() > 0) && pass.launched_far_fewer_than(control.launches) {
-        Some(format!("launched {} kernels to the control's {}", pass.launches, control.launches))
-    } else {
-        pass.gave_up().then(|| "did nothing more on the GPU after a refusal".to_owned())
+    fn ballast_disagrees(&self) -> Option<Warning> {
+        let (minimum, verification) = (self.answer.minimum, self.verification?);
+        let agrees = matches!(verification, Verification::Minimum(ballast)
+            if ballast <= minimum + AGREES_UNDER && minimum <= ballast + AGREES_OVER);
+        (!agrees).then_some(Warning::BallastDisagrees(verification))
     }
 }
 
-fn adapted(measurement: &Measurement) -> Option<String> {
-    let slowdown = measurement.at_minimum.wall.div_duration_f64(controls::quickest(&measurement.controls));
-    measurement.has_adapted().then(|| {
-        format!(
-            "the workload sizes its requests to the memory that it sees, so the answer reflects that setting. At \
-             the minimum it took {slowdown:.1} times as long; check that it still does the work that you need. To \
-             pin its size: XLA_PYTHON_CLIENT_ALLOCATOR=platform (JAX), TF_FORCE_GPU_ALLOW_GROWTH=true (TensorFlow), \
-             --kv-cache-memory-bytes (vLLM), --fit off (llama.cpp), cudnn.benchmark = False (PyTorch)."
-        )
-    })
+impl Warning {
+    /// The warnings that one run that passed can show by itself.
+    pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = Self> {
+        let all = [
+            run.usages[0].is_by_card.then_some(Self::WholeCard),
+            run.left_running.then_some(Self::LeftRunning),
+            run.is_partial.then_some(Self::Unobserved),
+        ];
+        all.into_iter().flatten()
+    }
+
+    /// Its code in the `warnings` column.
+    pub fn code(&self) -> WarningCode {
+        match self {
+            Self::Adapted { .. } => WarningCode::Adapted,
+            Self::LessWork(_) => WarningCode::LessWork,
+            Self::Rising => WarningCode::Rising,
+            Self::WholeCard => WarningCode::WholeCard,
+            Self::PeakCapped => WarningCode::PeakCapped,
+            Self::PeakVaries { .. } => WarningCode::PeakVaries,
+            Self::FailingWindow { .. } => WarningCode::FailingWindow,
+            Self::Unsteady { .. } => WarningCode::Unsteady,
+            Self::RecommendedUntried { .. } => WarningCode::RecommendedUntried,
+            Self::Flaky(_) => WarningCode::Flaky,
+            Self::Collided => WarningCode::Collided,
+            Self::Timeouts => WarningCode::Timeouts,
+            Self::LeftRunning => WarningCode::LeftRunning,
+            Self::Unobserved => WarningCode::Unobserved,
+            Self::BallastDisagrees(_) => WarningCode::BallastDisagrees,
+        }
+    }
 }
 
-fn less_work(measurement: &Measurement) -> Option<String> {
-    // A framework's own limit refuses out of the library's sight.
-    let may_know_its_cap = measurement.method == Method::Fraction;
-    let seen = shortfall(&measurement.at_minimum.counts, &measurement.control().counts, may_know_its_cap)?;
-    (!measurement.has_adapted()).then(|| {
-        format!(
-            "at the minimum the workload was short of memory, {seen}, and still passed. It may have skipped work, or \
-             done it on the CPU: read that trial's log. Make the command or the load fail when it does \
-             (curl --fail), or use --expect, --reject or --max-slowdown."
-        )
-    })
+impl Shortfall {
+    /// What `pass` did less of than `control`, if its cap may be why: it was refused, or
+    /// `may_know_its_cap`.
+    pub fn of(pass: &Counts, control: &Counts, may_know_its_cap: bool) -> Option<Self> {
+        if (may_know_its_cap || pass.refusals() > 0)
+            && pass.launched_far_fewer_than(control.launches)
+        {
+            Some(Self::FewerKernels { launched: pass.launches, control: control.launches })
+        } else {
+            pass.gave_up().then_some(Self::NothingAfterARefusal)
+        }
+    }
 }
 
-/// A cache rises too, but not under the lowest cap.
-fn rising(measurement: &Measurement) -> Option<String> {
-    let text = "memory was still rising at the end of the run, so the minimum depends on how long it runs. Look \
-                for a leak, or give it its longest real job.";
-    (measurement.usage().was_rising && measurement.at_minimum.usages[0].was_rising).then(|| text.into())
+impl Display for Shortfall {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::FewerKernels { launched, control } => {
+                write!(out, "launched {launched} kernels to the control's {control}")
+            }
+            Self::NothingAfterARefusal => {
+                out.write_str("did nothing more on the GPU after a refusal")
+            }
+        }
+    }
 }
 
-fn whole_card(run: &Evidence) -> Option<String> {
-    let text = "NVML has no figure for each process here (WSL, MPS, or a container on an older driver), so minvram \
-                went by the whole card's usage, one trial at a time. If anything else took or freed \
-                memory meanwhile, the answer may be too high or too low.";
-    run.usages[0].is_by_card.then(|| text.into())
+/// A warning says what was seen, its likely cause, and what to try.
+impl Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Adapted { slowdown } => write!(
+                out,
+                "the workload sizes its requests to the memory that it sees, so the answer \
+                 reflects that setting. At the minimum it took {slowdown:.1} times as long; check \
+                 that it still does the work that you need. To pin its size: \
+                 XLA_PYTHON_CLIENT_ALLOCATOR=platform (JAX), TF_FORCE_GPU_ALLOW_GROWTH=true \
+                 (TensorFlow), --kv-cache-memory-bytes (vLLM), --fit off (llama.cpp), \
+                 cudnn.benchmark = False (PyTorch)."
+            ),
+            Self::LessWork(shortfall) => write!(
+                out,
+                "at the minimum the workload was short of memory, {shortfall}, and still passed. \
+                 It may have skipped work, or done it on the CPU: read that trial's log. Make the \
+                 command or the load fail when it does (curl --fail), or use --expect, --reject \
+                 or --max-slowdown."
+            ),
+            Self::Rising => out.write_str(
+                "memory was still rising at the end of the run, so the minimum depends on how \
+                 long it runs. Look for a leak, or give it its longest real job.",
+            ),
+            Self::WholeCard => out.write_str(
+                "NVML has no figure for each process here (WSL, MPS, or a container on an older \
+                 driver), so minvram went by the whole card's usage, one trial at a time. If \
+                 anything else took or freed memory meanwhile, the answer may be too high or too \
+                 low.",
+            ),
+            Self::PeakCapped => out.write_str(
+                "the controls met --max, or read it as the card's size, so with no cap the peak \
+                 may be higher.",
+            ),
+            Self::PeakVaries { low, high } => write!(
+                out,
+                "the controls peaked anywhere from {low} to {high} MiB. If some runs do more than \
+                 others, such as a first one that fills a cache on disk, the answer may not cover \
+                 them."
+            ),
+            Self::FailingWindow { windows, safe, are_exact } => write!(
+                out,
+                "the workload also fails above its minimum, {}{}. The cap to ask for is counted \
+                 from {safe} MiB, above them all.",
+                if *are_exact { "" } else { "at least " },
+                highest_windows(windows)
+            ),
+            Self::Unsteady { width, passes, ran_in_copies } => {
+                write!(
+                    out,
+                    "runs disagreed over a width of {width} MiB, and the answer is the high end."
+                )?;
+                if let Some(bound) = failure_bound(*passes) {
+                    write!(
+                        out,
+                        " At the cap to ask for, {passes} of {passes} passed: with 95% \
+                         confidence, it fails in under {:.1}% of runs.",
+                        100.0 * bound
+                    )?;
+                }
+                let alone = "; --jobs 1 rules out that copies disturbed each other";
+                write!(
+                    out,
+                    " More --repeats firm this up{}.",
+                    if *ran_in_copies { alone } else { "" }
+                )
+            }
+            Self::RecommendedUntried { highest_cap } => write!(
+                out,
+                "the cap to ask for was not run: it is above the {highest_cap} MiB that could be \
+                 tried. With that much, the workload may do otherwise."
+            ),
+            Self::Flaky(count) => write!(
+                out,
+                "{count} of the trials failed with no sign that memory was the cause, then passed \
+                 under the same cap. They were not counted; trials.csv has their logs."
+            ),
+            Self::Collided => out.write_str(
+                "a trial failed beside other copies of the workload and passed alone, so only \
+                 passes that ran alone were counted. If copies share a file or a port, give each \
+                 its {dir} or {port}, or use --jobs 1.",
+            ),
+            Self::Timeouts => out.write_str(
+                "some caps count as too small because they timed out. If they were only slow, \
+                 raise --timeout.",
+            ),
+            Self::LeftRunning => out.write_str(
+                "the command left a process running, which was stopped. If that had GPU work to \
+                 do, the minimum is too low: make the command wait for it.",
+            ),
+            Self::Unobserved => out.write_str(
+                "minvram's library could not enter the workload, so the peak is only sampled, and \
+                 a fall back to the CPU may pass unnoticed.",
+            ),
+            Self::BallastDisagrees(verification) => {
+                let seen = match verification {
+                    Verification::Minimum(mib) => {
+                        format!("the minimum is {mib} MiB. Plan with the higher figure")
+                    }
+                    Verification::FailsAt(mib) => {
+                        format!(
+                            "the workload fails with {mib} MiB, the most that could be left free"
+                        )
+                    }
+                };
+                write!(
+                    out,
+                    "with the rest of the card really held, {seen}. Ballast does not shrink the \
+                     card's total, which matters to a program that takes a share of it."
+                )
+            }
+        }
+    }
 }
 
-fn peak_capped(measurement: &Measurement) -> Option<String> {
-    let text =
-        "the controls met --max, or read it as the card's size, so with no cap the peak may be higher.";
-    let has_met_it =
-        measurement.controls.iter().any(|control| control.counts.refusals() + control.counts.reclaims > 0);
-    // A framework's limit refuses out of the library's sight.
-    let may_have =
-        measurement.has_adapted() || (measurement.method == Method::Fraction && measurement.has_large_gap());
-    (measurement.has_max && (has_met_it || may_have)).then(|| text.into())
-}
-
-fn peak_varies(measurement: &Measurement) -> Option<String> {
-    let peaks = measurement.controls.iter().map(|control| control.usages[0].peak);
-    let peaks = peaks.chain(measurement.oddities.fresh_control_peaks.iter().copied());
-    let (low, high) = (peaks.clone().min()?, peaks.max()?);
-    is_far_above(high, low).then(|| {
-        format!(
-            "the controls peaked anywhere from {low} to {high} MiB. If some runs do more than others, \
-             such as a first one that fills a cache on disk, the answer may not cover them."
-        )
-    })
-}
-
-fn failing_window(measurement: &Measurement) -> Option<String> {
-    let Answer { windows, safe, is_exact, .. } = &measurement.answer;
+/// The highest of `windows` in words, such as "at 1644, from 3180 to 3244 MiB".
+fn highest_windows(windows: &[Span]) -> String {
     let words = |&Span { from, to }: &Span| {
         if from == to { format!("at {from}") } else { format!("from {from} to {to}") }
     };
     let more = windows.len().saturating_sub(WINDOWS_IN_WORDS);
     let others = if more > 0 { format!(", and in {more} lower windows") } else { String::new() };
-    let at_least = if *is_exact { "" } else { "at least " };
-    (!windows.is_empty()).then(|| {
-        format!(
-            "the workload also fails above its minimum, {at_least}{} MiB{others}. The cap to ask for is counted from \
-             {safe} MiB, above them all.",
-            windows[more..].iter().map(words).join(", ")
-        )
-    })
-}
-
-fn unsteady(measurement: &Measurement) -> Option<String> {
-    let Answer { unsteady: width, recommended_passes: passes, .. } = measurement.answer;
-    let strength = failure_bound(passes).map(|bound| {
-        format!(
-            " At the cap to ask for, {passes} of {passes} passed: with 95% confidence, it fails in under {:.1}% \
-             of runs.",
-            100.0 * bound
-        )
-    });
-    let alone =
-        if measurement.was_crowded { "; --jobs 1 rules out that copies disturbed each other" } else { "" };
-    (width > 0).then(|| {
-        format!(
-            "runs disagreed over a width of {width} MiB, and the answer is the high end.{} More --repeats \
-             firm this up{alone}.",
-            strength.unwrap_or_default()
-        )
-    })
-}
-
-fn recommended_untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
-    let limit = settings.limit;
-    (answer.recommended > limit).then(|| {
-        format!(
-            "the cap to ask for was not run: it is above the {limit} MiB that could be tried. \
-             With that much, the workload may do otherwise."
-        )
-    })
-}
-
-fn flaky(Measurement { oddities, .. }: &Measurement) -> Option<String> {
-    (oddities.flukes > 0).then(|| {
-        format!(
-            "{} of the trials failed with no sign that memory was the cause, then passed under the same \
-             cap. They were not counted; trials.csv has their logs.",
-            oddities.flukes
-        )
-    })
-}
-
-fn collided(Measurement { oddities, .. }: &Measurement) -> Option<String> {
-    let text = "a trial failed beside other copies of the workload and passed alone, so only passes that ran \
-                alone were counted. If copies share a file or a port, give each its {dir} or {port}, or use \
-                --jobs 1.";
-    oddities.copies_collided.then(|| text.into())
-}
-
-fn timeouts(Measurement { oddities, .. }: &Measurement) -> Option<String> {
-    let text =
-        "some caps count as too small because they timed out. If they were only slow, raise --timeout.";
-    (oddities.timeouts > 0).then(|| text.into())
-}
-
-fn left_running(run: &Evidence) -> Option<String> {
-    let text = "the command left a process running, which was stopped. If that had GPU work to do, the \
-                minimum is too low: make the command wait for it.";
-    run.left_running.then(|| text.into())
-}
-
-fn unobserved(run: &Evidence) -> Option<String> {
-    let text = "minvram's library could not enter the workload, so the peak is only sampled, and a fall \
-                back to the CPU may pass unnoticed.";
-    run.is_partial.then(|| text.into())
-}
-
-fn ballast_disagrees(measurement: &Measurement) -> Option<String> {
-    let minimum = measurement.answer.minimum;
-    let seen = match measurement.verification? {
-        Verification::Minimum(ballast)
-            if minimum + AGREES_UNDER < ballast || minimum > ballast + AGREES_OVER =>
-        {
-            format!("the minimum is {ballast} MiB. Plan with the higher figure")
-        }
-        Verification::Minimum(_) => return None,
-        Verification::FailsAt(limit) => {
-            format!("the workload fails with {limit} MiB, the most that could be left free")
-        }
-    };
-    Some(format!(
-        "with the rest of the card really held, {seen}. Ballast does not shrink the card's total, which \
-         matters to a program that takes a share of it."
-    ))
+    format!("{} MiB{others}", windows[more..].iter().map(words).join(", "))
 }

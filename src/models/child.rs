@@ -1,18 +1,18 @@
 //! The child process that runs a built-in model once, as any other workload would run.
 
+use super::families::Settings;
 use super::families::Task;
 use super::forward::Inference;
 use super::locate::Model;
 use super::presets::Preset;
 use super::prompt::Prompter;
-use super::settings::Settings;
 use super::{cause, weights};
 use crate::cap::{Device, heap};
 use crate::io::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
-use crate::scenario::Values;
+use crate::models::Values;
 use crate::system::OWN_BINARY;
-use crate::trial::Counts;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -69,15 +69,24 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
         Device::Cpu => candle_core::Device::Cpu,
         Device::Cuda => candle_core::Device::new_cuda(0)?,
     };
-    let refusals = || ledger.map(|ledger| Counts::of(ledger).refusals());
+    let refusals = || ledger.map(|ledger| ledger.cap_refusals.get() + ledger.driver_refusals.get());
     let refusals_before = refusals();
-    let forward =
-        family.load(weights::builder(&model.family, checkpoint.clone(), settings.dtype, &device))?;
+    let forward = family.load(weights::builder(
+        &model.family,
+        checkpoint.clone(),
+        settings.dtype,
+        &device,
+    ))?;
     // candle takes a GGUF head that failed to load for an absent one, and runs a smaller model.
     ensure!(refusals() == refusals_before, "it was refused memory for its weights");
 
-    let mut inference =
-        Inference { family, forward, settings: &settings, device: &device, prompt: prompt.as_deref() };
+    let mut inference = Inference {
+        family,
+        forward,
+        settings: &settings,
+        device: &device,
+        prompt: prompt.as_deref(),
+    };
     let mut generated = Vec::new();
     for _ in 0..settings.iterations {
         generated = inference.run()?;
@@ -90,7 +99,8 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
         settings.iterations
     ))?;
     if let (Some(prompter), Some(prompt)) = (prompter, &prompt) {
-        let text = |tokens| printable(&prompter.text(tokens).unwrap_or_default().replace('\n', " "));
+        let text =
+            |tokens| printable(&prompter.text(tokens).unwrap_or_default().replace('\n', " "));
         let ending = &prompt[prompt.len().saturating_sub(12)..];
         console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(&generated)))?;
     }

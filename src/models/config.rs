@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use std::path::Path;
 
+/// The name of a model's config file.
+pub const CONFIG: &str = "config.json";
 const LARGEST_FILE_MIB: u64 = 16;
 /// Far above any published model, and low enough that no product of sizes overflows.
 const LARGEST_SIZE: usize = 1 << 24;
@@ -29,7 +31,8 @@ impl Config {
                 Ok(Self { source, text, fields })
             }
             Err(error) => {
-                Err(Place::new(&source, error.line()).error(format!("not a model's config: {error}")))
+                Err(Place::new(&source, error.line())
+                    .error(format!("not a model's config: {error}")))
             }
         }
     }
@@ -82,9 +85,13 @@ impl Config {
 
     fn as_size(&self, key: &str, value: Option<&Value>, largest: usize) -> Result<usize, Failure> {
         let value = value.ok_or_else(|| self.error(key, format!("{key} is missing")))?;
-        (value.as_u64().map(|size| size as usize).filter(|size| (1..=largest).contains(size))).ok_or_else(
-            || self.error(key, format!("{key} must be a whole number from 1 to {largest}, not {value}")),
-        )
+        (value.as_u64().map(|size| size as usize).filter(|size| (1..=largest).contains(size)))
+            .ok_or_else(|| {
+                self.error(
+                    key,
+                    format!("{key} must be a whole number from 1 to {largest}, not {value}"),
+                )
+            })
     }
 
     /// `whole / part`, which must leave no remainder.
@@ -100,9 +107,10 @@ impl Config {
     pub fn require(&self, key: &str, only: impl Into<Value>) -> Result<(), Failure> {
         let only = only.into();
         match self.get(key) {
-            Some(value) if *value != only => {
-                Err(self.error(key, format!("{key} is {value}, and the built-in model supports only {only}")))
-            }
+            Some(value) if *value != only => Err(self.error(
+                key,
+                format!("{key} is {value}, and the built-in model supports only {only}"),
+            )),
             _ => Ok(()),
         }
     }
@@ -112,7 +120,9 @@ impl Config {
         match self.get("architectures").and_then(|list| list.get(0)?.as_str()) {
             Some(class) if !class.ends_with(head) => Err(self.error(
                 "architectures",
-                format!("the architecture {class:?} is not supported; of this family, only {head} is"),
+                format!(
+                    "the architecture {class:?} is not supported; of this family, only {head} is"
+                ),
             )),
             _ => Ok(()),
         }
@@ -127,7 +137,8 @@ impl Config {
     }
 
     pub fn for_candle<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        T::deserialize(&self.fields)
-            .map_err(|error| Failure::BadInput(format!("{}: candle cannot use it: {error}", self.source)))
+        T::deserialize(&self.fields).map_err(|error| {
+            Failure::BadInput(format!("{}: candle cannot use it: {error}", self.source))
+        })
     }
 }

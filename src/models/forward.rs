@@ -1,7 +1,7 @@
 //! Runs a loaded model's forward passes, and checks what comes out.
 
+use super::families::Settings;
 use super::families::{Family, Forward, Task, Text};
-use super::settings::Settings;
 use super::weights::noise;
 use anyhow::{Result, ensure};
 use candle_core::{DType, Device, Tensor};
@@ -20,7 +20,9 @@ impl Inference<'_> {
     pub fn run(&mut self) -> Result<Vec<u32>> {
         let Settings { image_size, dtype, .. } = *self.settings;
         let example = match self.family.task() {
-            Task::Image { channels, .. } => noise(&(1, channels, image_size, image_size).into(), 1.0, dtype)?,
+            Task::Image { channels, .. } => {
+                noise(&(1, channels, image_size, image_size).into(), 1.0, dtype)?
+            }
             Task::Encode(text) => self.tokens(text)?,
             Task::Generate(text) => return self.generate(self.tokens(text)?),
         };
@@ -45,8 +47,12 @@ impl Inference<'_> {
     fn tokens(&self, Text { vocabulary, .. }: Text) -> Result<Tensor> {
         let mut numbers = fastrand::Rng::with_seed(0);
         let tokens = match self.prompt {
-            Some(prompt) if prompt.iter().all(|&token| (token as usize) < vocabulary) => prompt.to_vec(),
-            _ => (0..self.settings.sequence_length).map(|_| numbers.usize(..vocabulary) as u32).collect(),
+            Some(prompt) if prompt.iter().all(|&token| (token as usize) < vocabulary) => {
+                prompt.to_vec()
+            }
+            _ => (0..self.settings.sequence_length)
+                .map(|_| numbers.usize(..vocabulary) as u32)
+                .collect(),
         };
         Ok(Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?)
     }
@@ -60,9 +66,14 @@ impl Inference<'_> {
 
     /// The output is checked on the host, where that costs the GPU no memory and no kernel.
     fn pass(&mut self, input: &Tensor, position: usize) -> Result<Tensor> {
-        let output = (self.forward)(input, position)?.to_device(&Device::Cpu)?.to_dtype(DType::F32)?;
+        let output =
+            (self.forward)(input, position)?.to_device(&Device::Cpu)?.to_dtype(DType::F32)?;
         let expected = self.family.output_shape(self.settings);
-        ensure!(output.dims() == expected, "the output has the shape {:?}, not {expected:?}", output.dims());
+        ensure!(
+            output.dims() == expected,
+            "the output has the shape {:?}, not {expected:?}",
+            output.dims()
+        );
         ensure!(
             output.sum_all()?.to_scalar::<f32>()?.is_finite(),
             "the output is not finite: the weights are damaged, or overflow this dtype"

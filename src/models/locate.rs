@@ -1,12 +1,13 @@
 //! From a model's name to its files.
 
+use super::Network;
 use super::cause;
-use super::config::Config;
+use super::config::{CONFIG, Config};
 use super::families::gguf::Gguf;
-use super::families::{self, Family};
+use super::families::{self, Census, Family};
 use super::hub::Repository;
 use super::presets::{PRESETS, Preset};
-use super::weights::{Census, Checkpoint};
+use super::weights::Checkpoint;
 use crate::io::exit::Failure;
 use anyhow::{Result, bail};
 use candle_core::DType;
@@ -16,17 +17,9 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-pub const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 pub const TOKENIZER: &str = "tokenizer.json";
-
-/// Whether Hugging Face may be asked for what the cache lacks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Network {
-    Allowed,
-    Unused,
-}
 
 /// A model whose architecture is known.
 pub struct Model {
@@ -55,13 +48,15 @@ impl Model {
         }
         match Repository::named(name, network) {
             Some((_, None)) if name.to_ascii_lowercase().ends_with("gguf") => {
-                bail!(Failure::BadInput(format!("{name} holds GGUF files: name one, as {name}/FILE.gguf")))
+                bail!(Failure::BadInput(format!(
+                    "{name} holds GGUF files: name one, as {name}/FILE.gguf"
+                )))
             }
             Some((repository, None)) => Self::on_hub(repository),
             Some((repository, Some(gguf))) => Ok(Self::local(&repository.require(gguf)?)?),
             None => bail!(Failure::BadInput(format!(
-                "the model {name:?} is no preset, no file or folder, and no Hugging Face id (OWNER/NAME, or \
-                 OWNER/NAME/FILE.gguf). The presets are {}",
+                "the model {name:?} is no preset, no file or folder, and no Hugging Face id \
+                 (OWNER/NAME, or OWNER/NAME/FILE.gguf). The presets are {}",
                 PRESETS.iter().map(|preset| preset.name).join(", ")
             ))),
         }
@@ -73,7 +68,10 @@ impl Model {
 
     fn on_hub(repository: Repository) -> Result<Self> {
         let config = repository.require(CONFIG)?;
-        Ok(Self { family: families::of(Config::read(&config)?)?, source: Source::Hub(repository, config) })
+        Ok(Self {
+            family: families::of(Config::read(&config)?)?,
+            source: Source::Hub(repository, config),
+        })
     }
 
     pub fn local(path: &Path) -> Result<Self, Failure> {
@@ -90,7 +88,10 @@ impl Model {
                 });
             }
         };
-        Ok(Self { family: families::of(Config::read(&config)?)?, source: Source::Local(path.to_owned()) })
+        Ok(Self {
+            family: families::of(Config::read(&config)?)?,
+            source: Source::Local(path.to_owned()),
+        })
     }
 
     /// What the child process takes to find this model again, with no network.
@@ -112,7 +113,8 @@ impl Model {
         }
     }
 
-    /// Downloads the real weights, and returns the same model as local files. `None` if it is local already.
+    /// Downloads the real weights, and returns the same model as local files. `None` if it is local
+    /// already.
     pub fn download_weights(&self, network: Network) -> Result<Option<Self>> {
         match &self.source {
             Source::Preset(preset) => {
@@ -122,18 +124,23 @@ impl Model {
             Source::Hub(repository, config) => {
                 match repository.first_of(&[WEIGHTS, INDEX])? {
                     None => {
-                        bail!(Failure::BadInput(format!("{repository} has no {WEIGHTS}: use weights=random")))
+                        bail!(Failure::BadInput(format!(
+                            "{repository} has no {WEIGHTS}: use weights=random"
+                        )))
                     }
-                    Some(index) if index.ends_with(INDEX) => {
-                        shard_names(&index)?.iter().try_for_each(|name| repository.require(name).map(drop))?
-                    }
+                    Some(index) if index.ends_with(INDEX) => shard_names(&index)?
+                        .iter()
+                        .try_for_each(|name| repository.require(name).map(drop))?,
                     Some(_) => {}
                 }
                 if matches!(self.family.task(), families::Task::Generate(_)) {
                     // It only makes the log readable, so a failure must not stop the measurement.
                     let _ = repository.first_of(&[TOKENIZER]);
                 }
-                Ok(Some(Self { family: self.family.clone(), source: Source::Local(config.clone()) }))
+                Ok(Some(Self {
+                    family: self.family.clone(),
+                    source: Source::Local(config.clone()),
+                }))
             }
         }
     }
@@ -152,12 +159,17 @@ impl Model {
         }
     }
 
-    pub fn census(&self, checkpoint: Option<Arc<Checkpoint>>, dtype: DType) -> Result<Census, Failure> {
+    pub fn census(
+        &self,
+        checkpoint: Option<Arc<Checkpoint>>,
+        dtype: DType,
+    ) -> Result<Census, Failure> {
         if let Source::Gguf(_, census) = self.source {
             return Ok(census);
         }
-        Census::take(&self.family, checkpoint, dtype)
-            .map_err(|error| Failure::BadInput(format!("{}: {}", self.address().display(), cause(error))))
+        Census::take(&self.family, checkpoint, dtype).map_err(|error| {
+            Failure::BadInput(format!("{}: {}", self.address().display(), cause(error)))
+        })
     }
 }
 
@@ -165,15 +177,22 @@ impl Model {
 /// files often hold the config of the unquantised model, which needs several times as much.
 fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_gguf =
-        |file: &PathBuf| file.is_file() && file.extension().is_some_and(|extension| extension == "gguf");
+    let is_gguf = |file: &PathBuf| {
+        file.is_file() && file.extension().is_some_and(|extension| extension == "gguf")
+    };
     let mut ggufs = files.filter(is_gguf).collect_vec();
     let has = |name| folder.join(name).is_file();
     match ggufs.len() {
-        count if has(CONFIG) && (count == 0 || has(WEIGHTS) || has(INDEX)) => Ok(folder.join(CONFIG)),
+        count if has(CONFIG) && (count == 0 || has(WEIGHTS) || has(INDEX)) => {
+            Ok(folder.join(CONFIG))
+        }
         1 => Ok(ggufs.remove(0)),
-        0 => Err(Failure::BadInput(format!("{} has no {CONFIG} and no GGUF file", folder.display()))),
-        count => Err(Failure::BadInput(format!("{} has {count} GGUF files: name one", folder.display()))),
+        0 => {
+            Err(Failure::BadInput(format!("{} has no {CONFIG} and no GGUF file", folder.display())))
+        }
+        count => {
+            Err(Failure::BadInput(format!("{} has {count} GGUF files: name one", folder.display())))
+        }
     }
 }
 
@@ -183,18 +202,22 @@ fn weight_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     if index.exists() && !path.with_file_name(WEIGHTS).exists() {
         return Ok(shard_names(&index)?.iter().map(|name| path.with_file_name(name)).collect());
     }
-    let is_config = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let is_config =
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     Ok(vec![if is_config { path.with_file_name(WEIGHTS) } else { path.to_owned() }])
 }
 
 fn shard_names(index: &Path) -> Result<BTreeSet<String>, Failure> {
     let index = Config::read(index)?;
     // The names come from the network, and must not lead out of the model's folder.
-    let is_plain =
-        |name: &&str| matches!(Path::new(name).components().exactly_one(), Ok(Component::Normal(_)));
+    let is_plain = |name: &&str| {
+        matches!(Path::new(name).components().exactly_one(), Ok(Component::Normal(_)))
+    };
     let files = index.get("weight_map").and_then(|map| map.as_object());
     (files.and_then(|files| {
         files.values().map(|name| name.as_str().filter(is_plain).map(String::from)).collect()
     }))
-    .ok_or_else(|| index.error("weight_map", "weight_map must map each tensor to a file in the same folder"))
+    .ok_or_else(|| {
+        index.error("weight_map", "weight_map must map each tensor to a file in the same folder")
+    })
 }

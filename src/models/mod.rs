@@ -5,17 +5,17 @@ mod config;
 mod families;
 mod forward;
 mod hub;
+mod listing;
 mod locate;
 mod prepare;
 mod presets;
 mod prompt;
-mod settings;
+mod request;
 mod weights;
 
-pub use locate::Network;
-pub use prepare::{ModelCache, ModelRun, Wanted};
-pub use presets::PRESETS;
-pub use settings::PARAMETERS;
+pub use listing::listing;
+pub use prepare::ModelCache;
+pub use request::{ModelRun, Network, PARAMETERS, Values, Wanted};
 
 /// candle's message, without the backtrace that `RUST_BACKTRACE` makes part of it.
 fn cause(error: impl std::fmt::Display) -> String {

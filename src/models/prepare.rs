@@ -1,28 +1,18 @@
 //! Gets a built-in model ready before any trial: its files, its settings and its command.
 
 use super::child;
-use super::locate::{Model, Network};
-use super::settings::Settings;
-use super::weights::Census;
+use super::families::Census;
+use super::families::Settings;
+use super::locate::Model;
+use super::request::{ModelRun, Network, Wanted};
 use crate::cap::Device;
 use crate::io::exit::{self, Failure, Status};
-use crate::io::size::{Mib, held_mib};
-use crate::scenario::Values;
+use crate::io::size::held_mib;
 use anyhow::Result;
 use candle_core::DType;
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
-/// One case of a built-in model.
-pub struct ModelRun {
-    pub command: Vec<OsString>,
-    pub family: &'static str,
-    /// Every parameter that applies, defaults included.
-    pub values: Values,
-    pub parameters: u64,
-    pub weights: Mib,
-}
+use std::path::PathBuf;
 
 /// Remembers each step, and each failure, so that a sweep takes them once.
 pub struct ModelCache {
@@ -33,21 +23,14 @@ pub struct ModelCache {
     checkpoints: HashMap<OsString, Result<OsString, Failure>>,
 }
 
-pub struct Wanted<'a> {
-    pub name: &'a str,
-    /// What a relative path in `name` is taken from.
-    pub base: &'a Path,
-    pub values: &'a Values,
-    pub device: Device,
-    /// The memory that the device has, where that is known.
-    pub room: Option<Mib>,
-    /// The most that any trial will be allowed.
-    pub cap: Option<Mib>,
-}
-
 impl ModelCache {
     pub fn new(network: Network) -> Self {
-        Self { network, models: HashMap::new(), censuses: HashMap::new(), checkpoints: HashMap::new() }
+        Self {
+            network,
+            models: HashMap::new(),
+            censuses: HashMap::new(),
+            checkpoints: HashMap::new(),
+        }
     }
 
     pub fn prepare(
@@ -72,10 +55,14 @@ impl ModelCache {
             )));
         }
         if let Some(room) = room.filter(|&room| weights > room) {
-            let memory =
-                if device == Device::Cpu { "the host memory available" } else { "the card's memory" };
-            return Err(Status::DoesNotFit
-                .because(format!("the weights alone take {weights} MiB, and {memory} is {room} MiB")));
+            let memory = if device == Device::Cpu {
+                "the host memory available"
+            } else {
+                "the card's memory"
+            };
+            return Err(Status::DoesNotFit.because(format!(
+                "the weights alone take {weights} MiB, and {memory} is {room} MiB"
+            )));
         }
         if settings.has_real_weights {
             let fetch = || fetch_weights(model, network).map_err(exit::failure);

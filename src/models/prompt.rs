@@ -6,19 +6,23 @@ use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use tokenizers::Tokenizer;
 
 const PROMPT: &str = "\
-    People have always built their cities beside rivers, which brought them water, food and trade. Many \
-    of those cities grew into capitals, and the rivers still run through their oldest streets. Travellers \
-    who follow the great rivers of Europe pass one seat of government after another, each with its own \
-    bridges, markets and palaces. London, the capital of England, lies on the Thames. Rome, the capital of \
-    Italy, lies on the Tiber. Vienna, the capital of Austria, lies on the Danube. Warsaw, the capital of \
-    Poland, lies on the Vistula. Lisbon, the capital of Portugal, lies on the Tagus. Paris, the capital of";
+    People have always built their cities beside rivers, which brought them water, food and trade. \
+                      Many of those cities grew into capitals, and the rivers still run through \
+                      their oldest streets. Travellers who follow the great rivers of Europe pass \
+                      one seat of government after another, each with its own bridges, markets \
+                      and palaces. London, the capital of England, lies on the Thames. Rome, the \
+                      capital of Italy, lies on the Tiber. Vienna, the capital of Austria, lies \
+                      on the Danube. Warsaw, the capital of Poland, lies on the Vistula. Lisbon, \
+                      the capital of Portugal, lies on the Tagus. Paris, the capital of";
 
 pub struct Prompter(Tokenizer);
 
 impl Prompter {
     pub fn of(model: &Model) -> Option<Self> {
         match &model.source {
-            Source::Local(path) => Tokenizer::from_file(path.with_file_name(TOKENIZER)).ok().map(Self),
+            Source::Local(path) => {
+                Tokenizer::from_file(path.with_file_name(TOKENIZER)).ok().map(Self)
+            }
             Source::Gguf(path, _) => Tokenizer::from_gguf(&gguf::open(path).ok()?.0).ok().map(Self),
             Source::Preset(_) | Source::Hub(..) => None,
         }
@@ -27,7 +31,8 @@ impl Prompter {
     /// The prompt's last `length` tokens, from as many copies of it as that takes.
     pub fn tokens(&self, length: usize) -> Option<Vec<u32>> {
         let encoding = self.0.encode(PROMPT, false).ok()?;
-        let mut tokens: Vec<_> = encoding.get_ids().iter().rev().cycle().take(length).copied().collect();
+        let mut tokens: Vec<_> =
+            encoding.get_ids().iter().rev().cycle().take(length).copied().collect();
         tokens.reverse();
         (tokens.len() == length).then_some(tokens)
     }

@@ -8,8 +8,8 @@ const MOST_REPLICAS: u64 = 1_000_000;
 
 #[derive(Args, Default, PartialEq)]
 pub struct PlanChoices {
-    /// Cards to plan for: l4, a MIG slice as h100:1g.10gb, a card's slices as h100-mig, a size as 5GiB, or all
-    /// [default: those measured, priced or added, and eight common ones]
+    /// Cards to plan for: l4, a MIG slice as h100:1g.10gb, a card's slices as h100-mig, a size as
+    /// 5GiB, or all [default: those measured, priced or added, and eight common ones]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub gpus: Vec<String>,
     /// Replicas to run of each case, or with CASE=N of one [default: 1]
@@ -46,15 +46,19 @@ pub enum Scheduler {
 }
 
 fn parse_replicas(text: &str) -> Result<(Option<String>, u64), String> {
-    let (case, count) =
-        text.rsplit_once('=').map_or((None, text), |(case, count)| (Some(case.trim().into()), count));
+    let (case, count) = text
+        .rsplit_once('=')
+        .map_or((None, text), |(case, count)| (Some(case.trim().into()), count));
     let count = count.trim().parse().ok().filter(|count| (1..=MOST_REPLICAS).contains(count));
     Ok((case, count.ok_or(format!("write N or CASE=N, with N from 1 to {MOST_REPLICAS}"))?))
 }
 
 fn parse_price(text: &str) -> Result<(String, f64), String> {
     let parse = |(card, price): (&str, &str)| {
-        Some((card.to_owned(), price.trim().parse().ok().filter(|price| (0.0..=1e9).contains(price))?))
+        Some((
+            card.to_owned(),
+            price.trim().parse().ok().filter(|price| (0.0..=1e9).contains(price))?,
+        ))
     };
     text.rsplit_once('=')
         .and_then(parse)

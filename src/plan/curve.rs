@@ -28,12 +28,18 @@ impl Curve {
         let bend = line(&rest, &ys)[1];
         let curve = |terms: [f64; 3]| {
             let mut curve = Self { points: points.clone(), terms, error: 0.0 };
-            curve.error = xs.iter().zip(&ys).map(|(&x, y)| (curve.at(x) - y).abs()).fold(0.0, f64::max);
+            curve.error =
+                xs.iter().zip(&ys).map(|(&x, y)| (curve.at(x) - y).abs()).fold(0.0, f64::max);
             curve
         };
         let straight = curve([need_line[0], need_line[1], 0.0]);
-        let bent = curve([need_line[0] - bend * square_line[0], need_line[1] - bend * square_line[1], bend]);
-        let is_close = straight.error <= PAGES_MIB.max(CLOSE * (Statistics::max(&ys) - Statistics::min(&ys)));
+        let bent = curve([
+            need_line[0] - bend * square_line[0],
+            need_line[1] - bend * square_line[1],
+            bend,
+        ]);
+        let is_close =
+            straight.error <= PAGES_MIB.max(CLOSE * (Statistics::max(&ys) - Statistics::min(&ys)));
         match bend > 0.0 && !is_close && 2.0 * bent.error < straight.error {
             false => straight,
             // A parabola passes through any three points, so its own miss says nothing.
@@ -52,7 +58,8 @@ impl Curve {
 
     /// Whether the need rose by more than the fit's error.
     pub fn grows(&self) -> bool {
-        self.at(self.last_value() as f64) - self.at(self.points[0].0 as f64) > (2.0 * self.error).max(4.0)
+        self.at(self.last_value() as f64) - self.at(self.points[0].0 as f64)
+            > (2.0 * self.error).max(4.0)
     }
 
     /// As over a number of GPUs or threads, where no value is the largest.
@@ -60,7 +67,8 @@ impl Curve {
         self.points[0].1 - self.points[self.points.len() - 1].1 > PAGES_MIB
     }
 
-    /// The largest value whose need is within `room`. It never contradicts a measured one, and never goes under them.
+    /// The largest value whose need is within `room`. It never contradicts a measured one, and
+    /// never goes under them.
     pub fn largest_within(&self, room: f64) -> Option<u64> {
         let fitting = self.points.iter().take_while(|&&(_, need)| need <= room).count();
         let mut low = self.points[..fitting].last()?.0;
@@ -69,7 +77,8 @@ impl Curve {
             None if self.grows() => low * FURTHEST + 1,
             None => return Some(low),
         };
-        // Growth that starts late, once it passes what loading takes, is steeper than any line through all of it.
+        // Growth that starts late, once it passes what loading takes, is steeper than any line
+        // through all of it.
         let segment = fitting.min(self.points.len() - 1);
         let ((x0, y0), (x1, y1)) = (self.points[segment - 1], self.points[segment]);
         let on_segment = |x: f64| y0 + (y1 - y0) * (x - x0 as f64) / (x1 - x0) as f64;
@@ -101,14 +110,16 @@ mod tests {
     fn a_line_is_found_exactly() {
         let line = curve(&[1, 8, 32], |x| 1000.0 + 50.0 * x);
         assert!(line.error < 1e-6 && line.terms[2] == 0.0);
-        let largest = [1049.0, 1050.0, 2000.0, 2049.0, 22_518.0].map(|room| line.largest_within(room));
+        let largest =
+            [1049.0, 1050.0, 2000.0, 2049.0, 22_518.0].map(|room| line.largest_within(room));
         assert_eq!(largest, [None, Some(1), Some(20), Some(20), Some(430)]);
     }
 
     #[test]
     fn attention_is_found_to_be_a_parabola() {
         let need = |x: f64| 16_000.0 + 0.125 * x + x * x / 4096.0;
-        let largest = curve(&[512, 1024, 2048, 4096], need).largest_within(81_079.0).unwrap() as f64;
+        let largest =
+            curve(&[512, 1024, 2048, 4096], need).largest_within(81_079.0).unwrap() as f64;
         assert!(need(largest) <= 81_079.0 && need(largest + 1.0) > 81_079.0);
     }
 
@@ -122,7 +133,9 @@ mod tests {
     #[test]
     fn growth_that_starts_late_is_not_underrated() {
         let need = |x: f64| f64::max(3000.0, 1000.0 + 100.0 * x);
-        assert!(need(curve(&[1, 24, 32], need).largest_within(20_000.0).unwrap() as f64) <= 20_000.0);
+        assert!(
+            need(curve(&[1, 24, 32], need).largest_within(20_000.0).unwrap() as f64) <= 20_000.0
+        );
     }
 
     #[test]

@@ -5,12 +5,13 @@ use crate::cap::Device;
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{Run, Summary};
+use crate::results::{Run, Summary, WarningCode};
+use crate::scenario::CaseName;
 use itertools::Itertools;
 
 /// One case, as all its measurements on GPUs show it.
 pub struct Demand {
-    pub case: String,
+    pub case: CaseName,
     pub replicas: u64,
     pub measurements: Vec<Need>,
     /// Each card on which it ran out of memory, and the MiB that it had there.
@@ -34,25 +35,29 @@ pub struct Need {
     pub shared: Option<Mib>,
     /// The card's size, for a program that takes a share of whatever card it sees.
     sized_to: Option<Mib>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<WarningCode>,
 }
 
 impl Demand {
     /// Sorted by case. Host memory is left out.
     pub fn all(runs: &[Run]) -> Vec<Self> {
-        let rows =
-            runs.iter().enumerate().flat_map(|(number, run)| run.rows.iter().map(move |row| (number, row)));
-        let by_case =
-            rows.filter(|(_, row)| row.device == Device::Cuda).into_group_map_by(|(_, row)| &row.case);
+        let rows = runs
+            .iter()
+            .enumerate()
+            .flat_map(|(number, run)| run.rows.iter().map(move |row| (number, row)));
+        let by_case = rows
+            .filter(|(_, row)| row.device == Device::Cuda)
+            .into_group_map_by(|(_, row)| &row.case);
         let by_case = by_case.into_iter().sorted_by_cached_key(|(case, _)| natural_order(case));
         by_case.map(|(case, rows)| Self::of(case, &rows)).collect()
     }
 
-    fn of(case: &str, rows: &[(usize, &Summary)]) -> Self {
+    fn of(case: &CaseName, rows: &[(usize, &Summary)]) -> Self {
         let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok);
         // Rows of one run with different indexes are the GPUs of one replica.
         let runs = answers.chunk_by(|(run, _)| *run);
-        let together = |rows: Vec<&Summary>| match rows.iter().map(|row| row.gpu_index).all_unique() {
+        let together = |rows: Vec<&Summary>| match rows.iter().map(|row| row.gpu_index).all_unique()
+        {
             true => Vec::from_iter(Need::across(&rows)),
             false => rows.iter().filter_map(|&row| Need::across(&[row])).collect(),
         };
@@ -61,7 +66,7 @@ impl Demand {
             Some((row.gpu_name.clone()?, row.gpu_total_mib?.min(row.max_mib.unwrap_or(Mib::MAX))))
         };
         Self {
-            case: case.into(),
+            case: case.clone(),
             replicas: 1,
             measurements: runs
                 .into_iter()
@@ -85,12 +90,14 @@ impl Demand {
 
     /// The lowest and highest cap to ask for, where runs on one model of card gave different ones.
     pub fn disagreement(&self) -> Option<(Mib, Mib)> {
-        let caps = self.measurements.iter().map(|need| (&need.cards, need.recommended)).into_group_map();
+        let caps =
+            self.measurements.iter().map(|need| (&need.cards, need.recommended)).into_group_map();
         let ranges = caps.into_values().filter_map(|caps| caps.into_iter().minmax().into_option());
         ranges.filter(|(low, high)| low < high).max()
     }
 
-    /// Whether it ran out of memory with as much as `target` has, and if so, whether on that very card.
+    /// Whether it ran out of memory with as much as `target` has, and if so, whether on that very
+    /// card.
     pub fn failure_within(&self, target: &Target) -> Option<bool> {
         let as_large = self.failures.iter().filter(|(_, room)| !is_larger(target.usable, *room));
         as_large.map(|(card, _)| target.is_the_card(card)).max()
@@ -114,17 +121,18 @@ impl Need {
     fn of(row: &Summary) -> Option<Self> {
         let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
         let margin = recommended - row.safe_mib.unwrap_or(minimum);
-        let warnings = row.warning_codes().map(String::from).collect_vec();
-        let has = |code: &str| warnings.iter().any(|warning| warning == code);
+        let warnings = row.warning_codes().cloned().collect_vec();
+        let has = |code| warnings.contains(&code);
         // Where the real driver refused, the truth can lie above interception's answer.
         let shortfall = row
             .ballast_minimum_mib
-            .filter(|_| has("ballast_disagrees"))
+            .filter(|_| has(WarningCode::BallastDisagrees))
             .map_or(0, |mib| mib.saturating_sub(minimum));
         let recommended = recommended + shortfall;
-        let peak = row.peak_mib.filter(|_| !has("peak_capped"));
-        let takes_a_share =
-            |&total: &Mib| has("adapted") || peak.is_some_and(|peak| peak > recommended.max(total / 2));
+        let peak = row.peak_mib.filter(|_| !has(WarningCode::PeakCapped));
+        let takes_a_share = |&total: &Mib| {
+            has(WarningCode::Adapted) || peak.is_some_and(|peak| peak > recommended.max(total / 2))
+        };
         Some(Self {
             cards: vec![row.gpu_name.clone().unwrap_or("an unnamed card".into())],
             card_size: row.gpu_total_mib.unwrap_or(0),

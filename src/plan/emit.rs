@@ -21,21 +21,31 @@ impl CapacityPlan {
     pub fn emit(&self, choices: &PlanChoices) -> Option<Lines> {
         let (scheduler, mut worst) = (choices.emit?, Verdict::Fits);
         let mut block = |(demand, fits): (&Demand, &[Fit])| {
-            // Debug quoting leaves nothing in a name that YAML, Python or a shell takes for the end of a line.
-            let case = format!("# {:?}", demand.case);
+            // Debug quoting leaves nothing in a name that YAML, Python or a shell takes for the end
+            // of a line.
+            let case = format!("# {:?}", &*demand.case);
             let Some((target, fit, need)) =
                 self.best(fits).and_then(|(target, fit)| Some((target, fit, fit.need.as_ref()?)))
             else {
-                let verdict = fits.iter().map(|fit| fit.verdict).min().unwrap_or(Verdict::NotMeasured);
+                let verdict =
+                    fits.iter().map(|fit| fit.verdict).min().unwrap_or(Verdict::NotMeasured);
                 worst = if worst == Verdict::DoesNotFit { worst } else { verdict };
                 return format!("{case}: {} on any of these cards", verdict.words());
             };
-            let warnings = need.warnings.iter().map(|code| format!(", warning {code:?}")).join("");
-            let tight =
-                fit.packing().filter(|&packing| packing.replicas_per_gpu > 1 && fit.is_tight(packing));
+            let warnings = need
+                .warnings
+                .iter()
+                .map(|code| format!(", warning {:?}", code.to_string()))
+                .join("");
+            let tight = fit
+                .packing()
+                .filter(|&packing| packing.replicas_per_gpu > 1 && fit.is_tight(packing));
             let warnings = warnings
                 + &or_empty(tight.map(|it| {
-                    format!("\n# The last of {} on a card is too close to call.", it.replicas_per_gpu)
+                    format!(
+                        "\n# The last of {} on a card is too close to call.",
+                        it.replicas_per_gpu
+                    )
                 }));
             let lines = lines(scheduler, target, fit, need, choices.shards_per_gpu.map(u64::from));
             format!(
@@ -51,7 +61,13 @@ impl CapacityPlan {
     }
 }
 
-fn lines(scheduler: Scheduler, target: &Target, fit: &Fit, need: &Need, shards: Option<u64>) -> String {
+fn lines(
+    scheduler: Scheduler,
+    target: &Target,
+    fit: &Fit,
+    need: &Need,
+    shards: Option<u64>,
+) -> String {
     let (gpus, per_card) = (need.gpus, fit.packing().map_or(1, |packing| packing.replicas_per_gpu));
     // `None` for a replica that has its cards to itself.
     let share_of = |parts: u64| {
@@ -63,40 +79,47 @@ fn lines(scheduler: Scheduler, target: &Target, fit: &Fit, need: &Need, shards: 
         Scheduler::Hami => {
             let note = if per_card > HAMI_TASKS {
                 format!(
-                    "# {per_card} fit on one card, if deviceSplitCount is raised from its default of {HAMI_TASKS}.\n"
+                    "# {per_card} fit on one card, if deviceSplitCount is raised from its default \
+                     of {HAMI_TASKS}.\n"
                 )
             } else {
                 String::new()
             };
             format!(
-                "{note}resources:\n  limits:\n    nvidia.com/gpu: {gpus}\n    nvidia.com/gpumem: {}",
+                "{note}resources:\n  limits:\n    nvidia.com/gpu: {gpus}\n    nvidia.com/gpumem: \
+                 {}",
                 need.recommended
             )
         }
         Scheduler::Mig => {
-            let profile =
-                target.slice.as_ref().map(|slice| slice.profile.replace('+', ".")).unwrap_or_default();
+            let profile = target
+                .slice
+                .as_ref()
+                .map(|slice| slice.profile.replace('+', "."))
+                .unwrap_or_default();
             format!("resources:\n  limits:\n    nvidia.com/mig-{profile}: 1")
         }
         Scheduler::Ray => {
-            let share = share_of(RAY_PARTS).map_or(gpus as f64, |parts| parts as f64 / RAY_PARTS as f64);
+            let share =
+                share_of(RAY_PARTS).map_or(gpus as f64, |parts| parts as f64 / RAY_PARTS as f64);
             let kind = target
                 .ray_type
                 .as_ref()
                 .map(|kind| format!(", accelerator_type={}", serde_json::json!(kind)));
             format!(
-                "# Ray does not enforce this, and does not know a card's size: it holds for {} MiB.\n\
-                 @ray.remote(num_gpus={share}{})",
+                "# Ray does not enforce this, and does not know a card's size: it holds for {} \
+                 MiB.\n@ray.remote(num_gpus={share}{})",
                 target.usable,
                 kind.unwrap_or_default()
             )
         }
         Scheduler::Slurm => match (shards, share_of(shards.unwrap_or(EXAMPLE_SHARDS))) {
-            (Some(_), Some(share)) => format!("# Slurm does not enforce this.\n#SBATCH --gres=shard:{share}"),
+            (Some(_), Some(share)) => {
+                format!("# Slurm does not enforce this.\n#SBATCH --gres=shard:{share}")
+            }
             (None, Some(share)) => format!(
                 "# To share the card, give --shards-per-gpu. With {EXAMPLE_SHARDS}, this would be \
-                 --gres=shard:{share}.\n\
-                 #SBATCH --gres=gpu:1"
+                 --gres=shard:{share}.\n#SBATCH --gres=gpu:1"
             ),
             (_, None) => format!("#SBATCH --gres=gpu:{gpus}"),
         },

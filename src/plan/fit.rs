@@ -46,20 +46,28 @@ pub enum Verdict {
 
 impl Fit {
     pub fn of(demand: &Demand, target: &Target, is_enforced: bool) -> Self {
-        let (need, is_own) = demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
+        let (need, is_own) =
+            demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
         let failure = demand.failure_within(target);
-        let basis = if is_own || failure == Some(true) { Basis::Measured } else { Basis::CarriedOver };
+        let basis =
+            if is_own || failure == Some(true) { Basis::Measured } else { Basis::CarriedOver };
         // Only a measurement on the card itself outranks a failure with as much memory.
-        let need = need.filter(|need| is_own || failure.is_none() || need.recommended > target.usable);
+        let need =
+            need.filter(|need| is_own || failure.is_none() || need.recommended > target.usable);
         let verdict = match &need {
             None if failure.is_some() => Verdict::DoesNotFit,
             None => Verdict::NotMeasured,
             // A process sees only one slice.
-            Some(need) if need.recommended > target.usable || (need.gpus > 1 && target.slice.is_some()) => {
+            Some(need)
+                if need.recommended > target.usable
+                    || (need.gpus > 1 && target.slice.is_some()) =>
+            {
                 Verdict::DoesNotFit
             }
             Some(_) if failure == Some(true) => Verdict::TooCloseToCall,
-            Some(need) if !is_own && target.usable - need.recommended < DOUBT => Verdict::TooCloseToCall,
+            Some(need) if !is_own && target.usable - need.recommended < DOUBT => {
+                Verdict::TooCloseToCall
+            }
             Some(_) => Verdict::Fits,
         };
         let pack = |beside_others: fn(&Need) -> Option<Mib>| {
@@ -70,7 +78,12 @@ impl Fit {
             };
             let replicas_per_gpu = target.slice.as_ref().map_or(count, |slice| slice.count);
             let gpus_needed = need.gpus * demand.replicas.div_ceil(replicas_per_gpu);
-            Some(Packing { need: each, replicas_per_gpu, gpus_needed, spare: target.usable - each * count })
+            Some(Packing {
+                need: each,
+                replicas_per_gpu,
+                gpus_needed,
+                spare: target.usable - each * count,
+            })
         };
         let (shared, enforced) = (pack(|need| need.shared), pack(|need| Some(need.recommended)));
         Self { need, basis, verdict, shared, enforced, is_enforced }
@@ -82,19 +95,23 @@ impl Fit {
     }
 
     pub fn need_mib(&self) -> Option<Mib> {
-        self.packing().map(|packing| packing.need).or(self.need.as_ref().map(|need| need.recommended))
+        self.packing()
+            .map(|packing| packing.need)
+            .or(self.need.as_ref().map(|need| need.recommended))
     }
 
     pub fn cost(&self, target: &Target) -> Option<f64> {
         Some(self.packing()?.gpus_needed as f64 * target.price?)
     }
 
-    /// Whether a card that is packed like this has less to spare than another card's figure may be off by.
+    /// Whether a card that is packed like this has less to spare than another card's figure may be
+    /// off by.
     pub fn is_tight(&self, packing: Packing) -> bool {
         self.basis == Basis::CarriedOver && packing.spare < DOUBT
     }
 
-    /// Replicas on one card, if each takes as much more there as a carried-over figure may be off by.
+    /// Replicas on one card, if each takes as much more there as a carried-over figure may be off
+    /// by.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
         let packing = self.packing().filter(|_| self.basis == Basis::CarriedOver)?;
         Some(match &target.slice {
@@ -107,7 +124,8 @@ impl Fit {
     /// What the figures alone do not say.
     pub fn remark(&self, target: &Target) -> Option<&'static str> {
         let Some(need) = &self.need else {
-            return (self.verdict == Verdict::DoesNotFit).then_some("it ran out of memory with as much");
+            return (self.verdict == Verdict::DoesNotFit)
+                .then_some("it ran out of memory with as much");
         };
         match self.packing() {
             None if need.gpus > 1 && target.slice.is_some() => Some("it needs several GPUs"),

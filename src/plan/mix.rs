@@ -51,8 +51,11 @@ impl Mix {
         let is_measured = cases.iter().all(|(_, fit)| fit.basis == Basis::Measured);
         let mut packed = packing::pack(&kinds, target.usable);
         // A tight packing fills its first cards to the brim, even where the last is nearly empty.
-        if let Some(room) = target.usable.checked_sub(DOUBT).filter(|&room| room > 0 && !is_measured) {
-            let kinds = kinds.iter().map(|kind| Kind { size: kind.size.min(room), ..*kind }).collect_vec();
+        if let Some(room) =
+            target.usable.checked_sub(DOUBT).filter(|&room| room > 0 && !is_measured)
+        {
+            let kinds =
+                kinds.iter().map(|kind| Kind { size: kind.size.min(room), ..*kind }).collect_vec();
             let roomy = packing::pack(&kinds, room);
             if roomy.bins() <= packed.bins() {
                 packed.layout = roomy.layout;
@@ -61,12 +64,16 @@ impl Mix {
         for contents in packed.layout.keys() {
             let used = match contents[..] {
                 [(alone, 1)] => held[alone].1,
-                _ => contents.iter().map(|&(at, count)| count * held[at].0.unwrap_or_default()).sum(),
+                _ => {
+                    contents.iter().map(|&(at, count)| count * held[at].0.unwrap_or_default()).sum()
+                }
             };
             spare = spare.min(target.usable - used);
         }
         let own_cards = match &target.slice {
-            Some(slice) => cases.iter().map(|(demand, _)| demand.replicas).sum::<u64>().div_ceil(slice.count),
+            Some(slice) => {
+                cases.iter().map(|(demand, _)| demand.replicas).sum::<u64>().div_ceil(slice.count)
+            }
             None => apart.iter().map(|(cards, _)| cards).sum(),
         };
         let words = |contents: &[(usize, u64)]| {
@@ -78,7 +85,11 @@ impl Mix {
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
             basis: if is_measured { Basis::Measured } else { Basis::CarriedOver },
-            verdict: if !is_measured && spare < DOUBT { Verdict::TooCloseToCall } else { Verdict::Fits },
+            verdict: if !is_measured && spare < DOUBT {
+                Verdict::TooCloseToCall
+            } else {
+                Verdict::Fits
+            },
             spare,
             layout: layout.sorted_by_key(|(cards, _)| Reverse(*cards)).collect(),
         })

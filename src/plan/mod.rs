@@ -6,6 +6,7 @@ mod curve;
 mod demand;
 mod emit;
 mod fit;
+pub mod job;
 mod mix;
 mod packing;
 mod rows;
@@ -23,11 +24,11 @@ pub use target::{Sizing, Target};
 
 use crate::io::exit::Failure;
 use crate::results::Run;
+use crate::scenario::CaseName;
 use catalogue::Catalogue;
 use choices::Scheduler;
 use itertools::Itertools;
 use mix::Mix;
-use sweep::split_case;
 
 pub struct CapacityPlan {
     /// Never empty.
@@ -37,8 +38,9 @@ pub struct CapacityPlan {
     /// For each demand, one for each target.
     pub fits: Vec<Vec<Fit>>,
     pub sweeps: Vec<Sweep>,
-    /// For each target, or the case that does not fit it. Empty with fewer than two measured cases.
-    mixes: Vec<Result<Mix, String>>,
+    /// For each target, or the case that does not fit it. Empty with fewer than two measured
+    /// cases.
+    mixes: Vec<Result<Mix, CaseName>>,
     is_enforced: bool,
 }
 
@@ -46,11 +48,12 @@ impl CapacityPlan {
     pub fn new(runs: &[Run], choices: &PlanChoices) -> Result<Self, Failure> {
         let mut demands = Demand::all(runs);
         // A case's own count outranks the one for all.
-        for (name, count) in choices.replicas.iter().sorted_by_key(|(name, _)| name.as_ref().map(String::len))
+        for (name, count) in
+            choices.replicas.iter().sorted_by_key(|(name, _)| name.as_ref().map(String::len))
         {
             let named = demands
                 .iter_mut()
-                .filter(|demand| name.as_ref().is_none_or(|name| is_named(&demand.case, name)));
+                .filter(|demand| name.as_ref().is_none_or(|name| demand.case.is_called(name)));
             if let (0, Some(name)) = (named.map(|demand| demand.replicas = *count).count(), name) {
                 return Err(Failure::BadInput(format!(
                     "--replicas: the plan has no case or workload {name:?}"
@@ -59,23 +62,35 @@ impl CapacityPlan {
         }
         let targets = targets(runs, choices)?;
         let is_enforced = choices.enforced || choices.emit == Some(Scheduler::Hami);
-        let fits_of =
-            |demand| targets.iter().map(|target| Fit::of(demand, target, is_enforced)).collect_vec();
+        let fits_of = |demand| {
+            targets.iter().map(|target| Fit::of(demand, target, is_enforced)).collect_vec()
+        };
         let fits = demands.iter().map(fits_of).collect_vec();
-        let measured =
-            demands.iter().zip(&fits).filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
+        let measured = demands
+            .iter()
+            .zip(&fits)
+            .filter(|(demand, _)| !demand.measurements.is_empty())
+            .collect_vec();
         let mix_on = |(at, target): (usize, &Target)| {
             let cases = measured.iter().map(|&(demand, fits)| (demand, &fits[at])).collect_vec();
             Mix::of(&cases, target, is_enforced).map_err(|demand| demand.case.clone())
         };
         let mixes = targets.iter().enumerate().filter(|_| measured.len() > 1).map(mix_on).collect();
-        Ok(Self { sweeps: Sweep::all(&demands, &fits, &targets), targets, demands, fits, mixes, is_enforced })
+        Ok(Self {
+            sweeps: Sweep::all(&demands, &fits, &targets),
+            targets,
+            demands,
+            fits,
+            mixes,
+            is_enforced,
+        })
     }
 
     /// Among `fits`: a sure fit before a close one, then the cheapest, then the smallest card.
     pub fn best<'a>(&'a self, fits: &'a [Fit]) -> Option<(&'a Target, &'a Fit)> {
         let fitting = self.targets.iter().zip(fits).filter(|(_, fit)| fit.packing().is_some());
-        fitting.min_by_key(|(target, fit)| (fit.verdict, cost_order(fit.cost(target)), target.usable))
+        fitting
+            .min_by_key(|(target, fit)| (fit.verdict, cost_order(fit.cost(target)), target.usable))
     }
 
     /// As for one case, but with the fewest cards before the smallest.
@@ -85,8 +100,9 @@ impl CapacityPlan {
             .iter()
             .zip(&self.mixes)
             .filter_map(|(target, mix)| Some((target, mix.as_ref().ok()?)));
-        fitting
-            .min_by_key(|(target, mix)| (mix.verdict, cost_order(mix.cost(target)), mix.cards, target.usable))
+        fitting.min_by_key(|(target, mix)| {
+            (mix.verdict, cost_order(mix.cost(target)), mix.cards, target.usable)
+        })
     }
 
     pub fn cases(&self) -> impl Iterator<Item = (&Demand, &[Fit])> {
@@ -100,19 +116,18 @@ fn cost_order(cost: Option<f64>) -> u128 {
 }
 
 /// Keeps the rows that `--case` names.
-pub fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
-    let is_there = |name: &String| runs.iter().flat_map(|run| &run.rows).any(|row| is_named(&row.case, name));
+fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
+    let is_there =
+        |name: &String| runs.iter().flat_map(|run| &run.rows).any(|row| row.case.is_called(name));
     if let Some(name) = names.iter().find(|name| !is_there(name)) {
-        return Err(Failure::BadInput(format!("--case: the results have no case or workload {name:?}")));
+        return Err(Failure::BadInput(format!(
+            "--case: the results have no case or workload {name:?}"
+        )));
     }
     for run in runs.iter_mut().filter(|_| !names.is_empty()) {
-        run.rows.retain(|row| names.iter().any(|name| is_named(&row.case, name)));
+        run.rows.retain(|row| names.iter().any(|name| row.case.is_called(name)));
     }
     Ok(())
-}
-
-fn is_named(case: &str, name: &str) -> bool {
-    case == name || split_case(case).0 == name
 }
 
 fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> {
@@ -128,18 +143,22 @@ fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> 
         words => words.iter().map(|word| catalogue.select(word)).flatten_ok().try_collect()?,
     };
     if choices.emit == Some(Scheduler::Mig) {
-        let slices =
-            |target: Target| if target.slice.is_some() { vec![target] } else { catalogue.slices_of(&target) };
+        let slices = |target: Target| {
+            if target.slice.is_some() { vec![target] } else { catalogue.slices_of(&target) }
+        };
         targets = targets.into_iter().flat_map(slices).collect();
     } else if choices.emit.is_some() {
         // Ray and Slurm take a share of a real card.
         let takes_a_size = choices.emit == Some(Scheduler::Hami);
-        targets.retain(|target| target.slice.is_none() && (takes_a_size || target.sizing != Sizing::Cap));
+        targets.retain(|target| {
+            target.slice.is_none() && (takes_a_size || target.sizing != Sizing::Cap)
+        });
     }
     if targets.is_empty() {
         return Err(Failure::BadInput(
-            "--emit mig needs a card with MIG profiles in --gpus, such as a100-80gb or h100; the others need a \
-             whole card".into(),
+            "--emit mig needs a card with MIG profiles in --gpus, such as a100-80gb or h100; the \
+             others need a whole card"
+                .into(),
         ));
     }
     for target in &mut targets {

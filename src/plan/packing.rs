@@ -25,18 +25,26 @@ pub struct Packed {
 }
 
 pub fn pack(kinds: &[Kind], bin: Mib) -> Packed {
-    let mut packed = Packed { layout: largest_first(kinds, bin), lower_bound: lower_bound(kinds, bin) };
+    let mut packed =
+        Packed { layout: largest_first(kinds, bin), lower_bound: lower_bound(kinds, bin) };
     if kinds.iter().map(|kind| kind.count).sum::<u64>() > MOST_SEARCHED_ITEMS {
         return packed;
     }
-    let items = kinds.iter().enumerate().flat_map(|(at, kind)| (0..kind.count).map(move |_| (kind.size, at)));
+    let items = kinds
+        .iter()
+        .enumerate()
+        .flat_map(|(at, kind)| (0..kind.count).map(move |_| (kind.size, at)));
     let items = items.sorted().rev().collect_vec();
     while packed.bins() > packed.lower_bound {
         let rooms = vec![bin; packed.bins() as usize - 1];
         let mut search = Search { items: &items, rooms, places: Vec::new(), steps: 0 };
         if search.place(items.iter().map(|(size, _)| size).sum()) {
-            let bins =
-                search.places.iter().zip(&items).map(|(&place, &(_, kind))| (place, kind)).into_group_map();
+            let bins = search
+                .places
+                .iter()
+                .zip(&items)
+                .map(|(&place, &(_, kind))| (place, kind))
+                .into_group_map();
             let contents = bins.into_values().map(|kinds| {
                 kinds
                     .into_iter()
@@ -46,8 +54,11 @@ pub fn pack(kinds: &[Kind], bin: Mib) -> Packed {
                     .sorted()
                     .collect_vec()
             });
-            packed.layout =
-                contents.counts().into_iter().map(|(contents, bins)| (contents, bins as u64)).collect();
+            packed.layout = contents
+                .counts()
+                .into_iter()
+                .map(|(contents, bins)| (contents, bins as u64))
+                .collect();
         } else if search.steps > MOST_STEPS {
             break;
         } else {
@@ -66,7 +77,8 @@ impl Packed {
 /// First fit decreasing, with equal bins filled all at once.
 fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
     let mut left = kinds.iter().map(|kind| kind.count).collect_vec();
-    let mut waiting: BTreeSet<_> = kinds.iter().enumerate().map(|(at, kind)| (kind.size, at)).collect();
+    let mut waiting: BTreeSet<_> =
+        kinds.iter().enumerate().map(|(at, kind)| (kind.size, at)).collect();
     let mut layout = Layout::new();
     while !waiting.is_empty() {
         let (mut room, mut below, mut contents) = (bin, (bin, usize::MAX), Vec::new());
@@ -93,10 +105,11 @@ fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
 /// By the total size; and by the items of at least each size, of which a bin holds only so many.
 fn lower_bound(kinds: &[Kind], bin: Mib) -> u64 {
     let total: u128 = kinds.iter().map(|kind| u128::from(kind.size) * u128::from(kind.count)).sum();
-    let by_count = kinds.iter().sorted_by_key(|kind| kind.size).rev().scan(0, |larger: &mut u64, kind| {
-        *larger += kind.count;
-        Some(larger.div_ceil(bin / kind.size))
-    });
+    let by_count =
+        kinds.iter().sorted_by_key(|kind| kind.size).rev().scan(0, |larger: &mut u64, kind| {
+            *larger += kind.count;
+            Some(larger.div_ceil(bin / kind.size))
+        });
     by_count.fold(total.div_ceil(bin.into()) as u64, u64::max)
 }
 
@@ -153,12 +166,9 @@ mod tests {
         let next_fit = |order: Vec<&Mib>| {
             order
                 .iter()
-                .fold(
-                    (0, 0),
-                    |(bins, room), &&size| {
-                        if size <= room { (bins, room - size) } else { (bins + 1, bin - size) }
-                    },
-                )
+                .fold((0, 0), |(bins, room), &&size| {
+                    if size <= room { (bins, room - size) } else { (bins + 1, bin - size) }
+                })
                 .0
         };
         sizes.iter().permutations(sizes.len()).map(next_fit).min().unwrap()
@@ -177,7 +187,10 @@ mod tests {
     #[test]
     fn it_finds_what_largest_first_misses() {
         let kinds = [Kind { size: 4, count: 2 }, Kind { size: 3, count: 4 }];
-        assert_eq!((largest_first(&kinds, 10).values().sum::<u64>(), pack(&kinds, 10).bins()), (3, 2));
+        assert_eq!(
+            (largest_first(&kinds, 10).values().sum::<u64>(), pack(&kinds, 10).bins()),
+            (3, 2)
+        );
     }
 
     proptest! {

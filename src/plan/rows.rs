@@ -5,6 +5,7 @@ use super::{Basis, CapacityPlan, Sizing, Verdict};
 use crate::io::size::Mib;
 use crate::results::{rounded, spreadsheet_text};
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -63,8 +64,12 @@ impl CapacityPlan {
                     gpus_per_replica: need.map(|need| need.gpus),
                     gpu_name: spreadsheet_text(&target.name),
                     usable_from: target.sizing,
-                    measured_on: spreadsheet_text(&need.map(|need| need.cards.join(";")).unwrap_or_default()),
-                    warnings: spreadsheet_text(&need.map(|need| need.warnings.join(";")).unwrap_or_default()),
+                    measured_on: spreadsheet_text(
+                        &need.map(|need| need.cards.join(";")).unwrap_or_default(),
+                    ),
+                    warnings: spreadsheet_text(
+                        &need.map(|need| need.warnings.iter().join(";")).unwrap_or_default(),
+                    ),
                     note: fit
                         .remark(target)
                         .or(is_tight.then_some("the last replica on a card is too close to call"))

@@ -30,24 +30,6 @@ pub struct Reach {
     pub is_open: bool,
 }
 
-/// A case's workload, and its parameters as `key=value`.
-pub fn split_case(case: &str) -> (&str, Vec<&str>) {
-    let start = case.match_indices('[').map(|(at, _)| at).find(|&at| starts_with_a_key(&case[at + 1..]));
-    let (Some(start), true) = (start, case.ends_with(']')) else {
-        return (case, Vec::new());
-    };
-    let list = &case[start + 1..case.len() - 1];
-    // A value may have commas of its own.
-    let commas = list.match_indices(',').map(|(at, _)| at + 1).filter(|&at| starts_with_a_key(&list[at..]));
-    let starts = [0].into_iter().chain(commas).chain([list.len() + 1]);
-    (&case[..start], starts.tuple_windows().map(|(from, next)| &list[from..next - 1]).collect())
-}
-
-fn starts_with_a_key(text: &str) -> bool {
-    let rest = text.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_' || it == '-');
-    rest.len() < text.len() && rest.starts_with('=')
-}
-
 /// A case of a sweep: its value, and its fit on each target.
 type Member<'a> = (u64, &'a Demand, &'a [Fit]);
 
@@ -55,21 +37,13 @@ impl Sweep {
     pub fn all(demands: &[Demand], fits: &[Vec<Fit>], targets: &[Target]) -> Vec<Self> {
         let mut series = BTreeMap::<_, Vec<Member>>::new();
         for (demand, fits) in demands.iter().zip(fits) {
-            let (workload, parameters) = split_case(&demand.case);
-            for parameter in &parameters {
-                let Some((key, Ok(value))) =
-                    parameter.split_once('=').map(|(key, value)| (key, value.parse::<u32>()))
-                else {
+            for (key, value) in demand.case.parameters() {
+                let Ok(value) = value.parse::<u32>() else {
                     continue;
                 };
-                let others = parameters.iter().filter(|other| *other != parameter).join(",");
-                let name =
-                    if others.is_empty() { workload.to_owned() } else { format!("{workload}[{others}]") };
-                series.entry((natural_order(&name), name, key)).or_default().push((
-                    value.into(),
-                    demand,
-                    fits,
-                ));
+                let name = demand.case.without(key).to_string();
+                let members = series.entry((natural_order(&name), name, key)).or_default();
+                members.push((value.into(), demand, fits));
             }
         }
         series
@@ -82,19 +56,26 @@ impl Sweep {
         let mut by_card = BTreeMap::<_, (&Need, BTreeMap<u64, f64>)>::new();
         for &(value, demand, _) in members {
             for need in demand.measurements.iter().filter(|need| need.gpus == 1) {
-                let (_, points) = by_card.entry(spelling(&need.cards[0])).or_insert((need, BTreeMap::new()));
+                let (_, points) =
+                    by_card.entry(spelling(&need.cards[0])).or_insert((need, BTreeMap::new()));
                 let highest = points.entry(value).or_default();
                 *highest = highest.max(need.recommended as f64);
             }
         }
         let enough = by_card.into_values().filter(|(_, points)| points.len() >= FEWEST_VALUES);
-        let curves = enough.map(|(need, points)| (need, Curve::through(points.into_iter().collect())));
+        let curves =
+            enough.map(|(need, points)| (need, Curve::through(points.into_iter().collect())));
         let curves = curves.filter(|(_, curve)| !curve.falls()).collect_vec();
         let reach_on = |(at, target)| {
-            reach(&curves, &members.iter().map(|&(value, _, fits)| (value, &fits[at])).collect_vec(), target)
+            reach(
+                &curves,
+                &members.iter().map(|&(value, _, fits)| (value, &fits[at])).collect_vec(),
+                target,
+            )
         };
         let reaches = targets.iter().enumerate().map(reach_on).collect::<Option<_>>()?;
-        let curves = curves.into_iter().map(|(need, curve)| (need.cards[0].clone(), curve)).collect();
+        let curves =
+            curves.into_iter().map(|(need, curve)| (need.cards[0].clone(), curve)).collect();
         Some(Self { name, parameter: parameter.into(), curves, reaches })
     }
 }
@@ -104,7 +85,8 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
     let is_own = curves.iter().any(|(need, _)| need.is_from(target));
     let room = target.usable.saturating_sub(if is_own { 0 } else { DOUBT }) as f64;
     let largest_by = |curve: &Curve| {
-        // A card with too few values for a curve of its own may still show that this one is too low.
+        // A card with too few values for a curve of its own may still show that this one is too
+        // low.
         let needs = fits
             .iter()
             .filter(|_| !is_own)
@@ -118,7 +100,8 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
     let (mut largest, curve) =
         usable.map(|(_, curve)| (largest_by(curve), curve)).min_by_key(|(largest, _)| *largest)?;
     // A value that is known not to fit outranks any curve.
-    let failures = fits.iter().filter(|(_, fit)| fit.verdict == Verdict::DoesNotFit).map(|&(value, _)| value);
+    let failures =
+        fits.iter().filter(|(_, fit)| fit.verdict == Verdict::DoesNotFit).map(|&(value, _)| value);
     if let Some(failure) = failures.min().filter(|&failure| largest >= Some(failure)) {
         largest = curve.points.iter().map(|&(value, _)| value).rfind(|&value| value < failure);
     }
@@ -128,18 +111,4 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
         is_beyond_the_range: largest > Some(curve.last_value()),
         is_open: largest == Some(curve.last_value()) && !curve.grows(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_case_is_split_at_its_keys() {
-        assert_eq!(
-            split_case("a[v2][batch=8,prompt=x, y,z=]]"),
-            ("a[v2]", vec!["batch=8", "prompt=x, y", "z=]"])
-        );
-        assert_eq!([split_case("a[b=1"), split_case("é[]")], [("a[b=1", vec![]), ("é[]", vec![])]);
-    }
 }

@@ -61,7 +61,8 @@ impl Target {
         self.spellings.contains(&spelling(name))
     }
 
-    /// Whether a figure from the card `name` is its own. A slice has fewer processors, and so another context.
+    /// Whether a figure from the card `name` is its own. A slice has fewer processors, and so
+    /// another context.
     pub fn is_the_card(&self, name: &str) -> bool {
         self.slice.is_none() && self.is_called(name)
     }
@@ -69,8 +70,10 @@ impl Target {
 
 /// Without the brands, which drivers have added and dropped.
 fn words(name: &str) -> Vec<String> {
-    let all =
-        name.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase);
+    let all = name
+        .split(|it: char| !it.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase);
     all.filter(|word| !["nvidia", "tesla", "geforce"].contains(&word.as_str())).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Decides whether an allocation fits under the cap.
 
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
-use crate::holding::{Cause, Holding, Idle, Reading, Unbooked};
+use crate::device_state::{Cause, DeviceState, Idle, Reading, Unbooked};
 use crate::hooks::noting_refusal;
 use crate::ledger::{Fault, PAGE};
 use crate::pools;
@@ -14,9 +14,9 @@ pub trait Request {
 
     /// The least that the process can grow by if this is granted.
     fn least_growth(&self) -> u64;
-    fn allocate(&self, holding: &mut Holding) -> Status;
+    fn allocate(&self, state: &mut DeviceState) -> Status;
     /// Gives back what `allocate` took. May wait for the GPU.
-    fn undo(&self, holding: &mut Holding) -> Retry;
+    fn undo(&self, state: &mut DeviceState) -> Retry;
 }
 
 /// Whether a request that was undone may fit when it is made again.
@@ -27,73 +27,77 @@ pub enum Retry {
 }
 
 /// Grants `request` if the tree then stays under the cap.
-pub fn admit(holding: &mut Holding, request: &impl Request, capturing: bool) -> Status {
-    let first = attempt(holding, request, capturing);
-    conclude(holding, request, capturing, first)
+pub fn admit(state: &mut DeviceState, request: &impl Request, capturing: bool) -> Status {
+    let first = attempt(state, request, capturing);
+    conclude(state, request, capturing, first)
 }
 
 fn conclude(
-    holding: &mut Holding,
+    state: &mut DeviceState,
     request: &impl Request,
     capturing: bool,
     mut result: Result<Status, Retry>,
 ) -> Status {
     if result == Err(Retry::Worthwhile) {
-        result = attempt(holding, request, capturing);
+        result = attempt(state, request, capturing);
     }
     result.unwrap_or_else(|_| {
-        let ledger = holding.ledger();
+        let ledger = state.ledger();
         ledger.count_refusal(&ledger.cap_refusals);
         // By the time that the driver refuses, it has dropped everything idle.
-        holding.reclaim(Idle::PoolsAndGraphs);
+        state.reclaim(Idle::PoolsAndGraphs);
         OUT_OF_MEMORY
     })
 }
 
-fn attempt<R: Request>(holding: &mut Holding, request: &R, capturing: bool) -> Result<Status, Retry> {
-    let (ledger, limit) = (holding.ledger(), holding.limit());
+fn attempt<R: Request>(
+    state: &mut DeviceState,
+    request: &R,
+    capturing: bool,
+) -> Result<Status, Retry> {
+    let (ledger, limit) = (state.ledger(), state.limit());
     let cannot_fit = |reading: &Reading| {
         let growth = request.least_growth();
         growth > 0 && ledger.exceeds(limit, reading.total.saturating_add(growth))
     };
-    let mut before = holding.observe(Cause::Other);
+    let mut before = state.observe(Cause::Other);
     if cannot_fit(&before) {
         drop(before);
-        holding.reclaim(R::DISPLACES);
-        before = holding.observe(Cause::Other);
+        state.reclaim(R::DISPLACES);
+        before = state.observe(Cause::Other);
         if cannot_fit(&before) {
             return Err(Retry::Pointless);
         }
     }
-    let status = request.allocate(holding);
+    let status = request.allocate(state);
     if status != SUCCESS {
         return Ok(noting_refusal(status));
     }
-    let after = holding.read_again(before);
-    keep_or_undo(holding, request, after, capturing)
+    let after = state.read_again(before);
+    keep_or_undo(state, request, after, capturing)
 }
 
 /// Judges an allocation that the driver has granted.
 fn keep_or_undo<R: Request>(
-    holding: &mut Holding,
+    state: &mut DeviceState,
     request: &R,
     after: Reading,
     capturing: bool,
 ) -> Result<Status, Retry> {
-    let after = holding.squeeze(after, R::DISPLACES);
+    let after = state.squeeze(after, R::DISPLACES);
     if !after.listed {
-        holding.ledger().report(Fault::NoFigure);
+        state.ledger().report(Fault::NoFigure);
     }
     // Giving back synchronises, which would break a capture: there it stays, as an overrun.
-    if !holding.exceeds_cap(after.total) || capturing {
-        holding.limit().count_grant(after.total);
-        holding.settle(&after, Cause::Allocation);
+    if !state.exceeds_cap(after.total) || capturing {
+        state.limit().count_grant(after.total);
+        state.settle(&after, Cause::Allocation);
         return Ok(SUCCESS);
     }
-    holding.mark_provisional();
+    state.mark_provisional();
     drop(after);
-    let retry = request.undo(holding);
-    holding.observe(Cause::Other);
+    let retry = request.undo(state);
+    state.observe(Cause::Other);
     Err(retry)
 }
 
@@ -110,11 +114,11 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Block<Allocate, Undo> {
         if self.least_bytes < PAGE { 0 } else { self.least_bytes }
     }
 
-    fn allocate(&self, _: &mut Holding) -> Status {
+    fn allocate(&self, _: &mut DeviceState) -> Status {
         (self.allocate)()
     }
 
-    fn undo(&self, _: &mut Holding) -> Retry {
+    fn undo(&self, _: &mut DeviceState) -> Retry {
         (self.undo)();
         Retry::Pointless
     }
@@ -127,23 +131,23 @@ pub struct Small<Allocate, Undo, Address> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Small<Allocate, Undo, Address> {
-    pub fn admit(&self, holding: &mut Holding, capturing: bool) -> Status {
-        let status = if holding.small_blocks.may_skip_readings() {
-            holding.mark_provisional();
-            let status = self.block.allocate(holding);
-            if status != SUCCESS || holding.small_blocks.add((self.address)()) {
-                holding.unmark_provisional();
+    pub fn admit(&self, state: &mut DeviceState, capturing: bool) -> Status {
+        let status = if state.small_blocks.may_skip_readings() {
+            state.mark_provisional();
+            let status = self.block.allocate(state);
+            if status != SUCCESS || state.small_blocks.add((self.address)()) {
+                state.unmark_provisional();
                 return noting_refusal(status);
             }
-            holding.small_blocks.remove((self.address)());
-            let after = holding.read();
-            let first = keep_or_undo(holding, &self.block, after, capturing);
-            conclude(holding, &self.block, capturing, first)
+            state.small_blocks.remove((self.address)());
+            let after = state.read();
+            let first = keep_or_undo(state, &self.block, after, capturing);
+            conclude(state, &self.block, capturing, first)
         } else {
-            admit(holding, &self.block, capturing)
+            admit(state, &self.block, capturing)
         };
         if status == SUCCESS {
-            holding.small_blocks.add((self.address)());
+            state.small_blocks.add((self.address)());
         }
         status
     }
@@ -162,19 +166,19 @@ impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Request
         self.block.least_growth()
     }
 
-    fn allocate(&self, holding: &mut Holding) -> Status {
-        let status = self.block.allocate(holding);
+    fn allocate(&self, state: &mut DeviceState) -> Status {
+        let status = self.block.allocate(state);
         if status == SUCCESS {
             let bytes = self.block.least_bytes;
             let paged = if bytes > PAGE / 2 { bytes.next_multiple_of(PAGE) } else { bytes };
-            holding.add_unbooked(Unbooked::Managed, (self.address)(), paged);
+            state.add_unbooked(Unbooked::Managed, (self.address)(), paged);
         }
         status
     }
 
-    fn undo(&self, holding: &mut Holding) -> Retry {
-        holding.remove_unbooked((self.address)());
-        self.block.undo(holding)
+    fn undo(&self, state: &mut DeviceState) -> Retry {
+        state.remove_unbooked((self.address)());
+        self.block.undo(state)
     }
 }
 
@@ -188,30 +192,31 @@ pub struct Pooled<Allocate, Undo> {
 impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
     /// Allocates first, and takes a reading only if the pool grew. Besides being quick, that
     /// keeps the answer true: any delay here lets pending frees finish, and the pool grow less.
-    pub fn admit(&self, holding: &mut Holding, capturing: bool) -> Status {
-        let is_new_pool = holding.pools.note_request(self.pool, self.stream, self.block.least_bytes);
-        if is_new_pool || self.plainly_cannot_fit(holding) {
-            return admit(holding, self, capturing);
+    pub fn admit(&self, state: &mut DeviceState, capturing: bool) -> Status {
+        let is_new_pool = state.pools.note_request(self.pool, self.stream, self.block.least_bytes);
+        if is_new_pool || self.plainly_cannot_fit(state) {
+            return admit(state, self, capturing);
         }
         let before = pools::reserved(self.pool);
-        let status = self.allocate(holding);
-        if status != SUCCESS || pools::reserved(self.pool) == before || holding.pools_only_grew_back() {
+        let status = self.allocate(state);
+        if status != SUCCESS || pools::reserved(self.pool) == before || state.pools_only_grew_back()
+        {
             return noting_refusal(status);
         }
-        let after = holding.read();
-        let first = keep_or_undo(holding, self, after, capturing);
-        conclude(holding, self, capturing, first)
+        let after = state.read();
+        let first = keep_or_undo(state, self, after, capturing);
+        conclude(state, self, capturing, first)
     }
 
-    fn plainly_cannot_fit(&self, holding: &Holding) -> bool {
-        let cap = holding.limit().cap.get();
+    fn plainly_cannot_fit(&self, state: &DeviceState) -> bool {
+        let cap = state.limit().cap.get();
         // Far from the cap, the driver need not be asked how much of the pool is idle.
-        if cap == 0 || holding.last_held().saturating_add(self.block.least_bytes) <= cap {
+        if cap == 0 || state.last_held().saturating_add(self.block.least_bytes) <= cap {
             return false;
         }
         let growth = self.least_growth();
-        let held = || holding.last_held().saturating_sub(holding.trimmed_since_last_reading());
-        growth > 0 && holding.exceeds_cap(held().saturating_add(growth))
+        let held = || state.last_held().saturating_sub(state.trimmed_since_last_reading());
+        growth > 0 && state.exceeds_cap(held().saturating_add(growth))
     }
 }
 
@@ -222,20 +227,21 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Pooled<Allocate, Undo> {
         self.block.least_bytes.saturating_sub(pools::idle(self.pool))
     }
 
-    fn allocate(&self, holding: &mut Holding) -> Status {
-        self.block.allocate(holding)
+    fn allocate(&self, state: &mut DeviceState) -> Status {
+        self.block.allocate(state)
     }
 
     /// On a full card the driver waits for no free. It only reuses a block whose free is
     /// pending on another stream, which waiting for that stream stands in for.
-    fn undo(&self, holding: &mut Holding) -> Retry {
-        let can_reuse = holding.pools.another_stream_may_free(self.pool, self.stream, self.block.least_bytes);
-        self.block.undo(holding);
+    fn undo(&self, state: &mut DeviceState) -> Retry {
+        let can_reuse =
+            state.pools.another_stream_may_free(self.pool, self.stream, self.block.least_bytes);
+        self.block.undo(state);
         cuda::cuStreamSynchronize(self.stream);
         if can_reuse {
             cuda::cuCtxSynchronize();
         }
-        holding.reclaim(Idle::Pools);
+        state.reclaim(Idle::Pools);
         if can_reuse { Retry::Worthwhile } else { Retry::Pointless }
     }
 }

@@ -59,7 +59,8 @@ pub fn uuid(device: Device) -> Option<[u8; 16]> {
 }
 
 pub fn primary_context_is_active(device: Device) -> bool {
-    query(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active)).is_some_and(|active| active != 0)
+    query(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active))
+        .is_some_and(|active| active != 0)
 }
 
 pub fn is_capturing(stream: Handle) -> bool {

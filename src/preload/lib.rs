@@ -6,7 +6,7 @@
 
 mod admission;
 mod cuda;
-mod holding;
+mod device_state;
 mod hooks;
 // The runner uses the half that this library does not.
 #[allow(dead_code)]

@@ -74,10 +74,14 @@ impl Gpu {
             let mut count = list.len() as c_uint;
             match nvmlDeviceGetComputeRunningProcesses_v3(self.0, &mut count, list.as_mut_ptr()) {
                 SUCCESS => {
-                    let known =
-                        list.iter().take(count as usize).filter(|process| process.used != NOT_AVAILABLE);
+                    let known = list
+                        .iter()
+                        .take(count as usize)
+                        .filter(|process| process.used != NOT_AVAILABLE);
                     return Some(
-                        known.map(|process| Booking { pid: process.pid, bytes: process.used }).collect(),
+                        known
+                            .map(|process| Booking { pid: process.pid, bytes: process.used })
+                            .collect(),
                     );
                 }
                 NOT_SUPPORTED => return Some(Vec::new()),

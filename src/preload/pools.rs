@@ -37,7 +37,8 @@ impl Pools {
 
     /// Whether the next synchronisation may give memory back.
     pub fn may_shrink(&self) -> bool {
-        let is_over_threshold = |pool| reserved(pool) > pool_figure(pool, PoolFigure::ReleaseThreshold);
+        let is_over_threshold =
+            |pool| reserved(pool) > pool_figure(pool, PoolFigure::ReleaseThreshold);
         self.0.keys().any(|&pool| idle(pool) > 0 && is_over_threshold(pool))
     }
 

@@ -1,7 +1,7 @@
 //! This process's state, behind one mutex.
 
 use crate::cuda::{self, Device, Handle};
-use crate::holding::{Cause, Holding, Unbooked};
+use crate::device_state::{Cause, DeviceState, Unbooked};
 use crate::trial::{self, Trial};
 use crate::{hooks, nvml, symbol};
 use std::cell::Cell;
@@ -21,7 +21,7 @@ pub enum Home {
 
 pub struct Process {
     pub trial: &'static Trial,
-    pub holdings: Vec<Holding>,
+    pub devices: Vec<DeviceState>,
     /// Pools that the program made or asked for by location. Others are their stream's.
     pub pool_homes: BTreeMap<Handle, Home>,
     /// The addresses and sizes of `__managed__` variables that await a context.
@@ -64,7 +64,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
         atexit(observe_exit);
         Process {
             trial,
-            holdings: Vec::new(),
+            devices: Vec::new(),
             pool_homes: BTreeMap::new(),
             uncharged_variables: Vec::new(),
             captures: 0,
@@ -103,8 +103,8 @@ pub fn update(work: impl FnOnce(&mut Process)) {
 /// Takes a reading on every GPU that this process uses.
 pub fn observe(cause: Cause) {
     update(|process| {
-        for holding in &mut process.holdings {
-            holding.observe(cause);
+        for state in &mut process.devices {
+            state.observe(cause);
         }
     });
 }
@@ -113,9 +113,11 @@ pub fn observe(cause: Cause) {
 pub fn note_launch() {
     if HAS_UNMARKED_GPU.load(Relaxed) {
         with(|process| {
-            process.holding(cuda::current_device()?)?.has_launched().set(1);
-            HAS_UNMARKED_GPU
-                .store(process.holdings.iter().any(|holding| holding.has_launched().get() == 0), Relaxed);
+            process.state_on(cuda::current_device()?)?.has_launched().set(1);
+            HAS_UNMARKED_GPU.store(
+                process.devices.iter().any(|state| state.has_launched().get() == 0),
+                Relaxed,
+            );
             Some(())
         });
     }
@@ -123,7 +125,7 @@ pub fn note_launch() {
 
 extern "C" fn observe_exit() {
     update(|process| {
-        process.holdings.iter_mut().for_each(Holding::observe_exit);
+        process.devices.iter_mut().for_each(DeviceState::observe_exit);
         process.trial.note_libraries();
     });
 }
@@ -131,20 +133,20 @@ extern "C" fn observe_exit() {
 impl Process {
     pub fn charge_variables(&mut self, device: Device) -> Option<()> {
         for (address, bytes) in std::mem::take(&mut self.uncharged_variables) {
-            let holding = self.holding(device)?;
-            holding.observe(Cause::Other);
-            holding.add_unbooked(Unbooked::Managed, address, bytes);
-            holding.observe(Cause::Allocation);
+            let state = self.state_on(device)?;
+            state.observe(Cause::Other);
+            state.add_unbooked(Unbooked::Managed, address, bytes);
+            state.observe(Cause::Allocation);
         }
         Some(())
     }
 
-    pub fn holding(&mut self, device: Device) -> Option<&mut Holding> {
-        if !self.holdings.iter().any(|holding| holding.device == device) {
-            self.holdings.push(Holding::open(self.trial, device)?);
+    pub fn state_on(&mut self, device: Device) -> Option<&mut DeviceState> {
+        if !self.devices.iter().any(|state| state.device == device) {
+            self.devices.push(DeviceState::open(self.trial, device)?);
             HAS_UNMARKED_GPU.store(true, Relaxed);
             self.trial.note_libraries();
         }
-        self.holdings.iter_mut().find(|holding| holding.device == device)
+        self.devices.iter_mut().find(|state| state.device == device)
     }
 }

@@ -21,7 +21,8 @@ pub fn current() -> Option<&'static Trial> {
     static TRIAL: OnceLock<Option<Trial>> = OnceLock::new();
     let attach = || {
         let (path, mapping) = Mapping::of_trial()?.ok()?;
-        let copy = std::env::var(COPY_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        let copy =
+            std::env::var(COPY_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
         Some(Trial { path, mapping, copy })
     };
     TRIAL.get_or_init(attach).as_ref()

@@ -2,9 +2,9 @@
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::io::markdown::{block, list, text};
-use crate::io::table::Grid;
-use crate::io::words::or_empty;
+use crate::io::table::{Table, cells};
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
+use itertools::Itertools;
 
 impl Report<'_> {
     pub fn markdown(&self) -> String {
@@ -15,22 +15,23 @@ impl Report<'_> {
                 parts.extend(body);
             }
         };
-        let table = |grid: Grid| if grid.rows.is_empty() { String::new() } else { grid.markdown() };
+        let table =
+            |table: Table| if table.rows.is_empty() { String::new() } else { table.markdown() };
         let figures = |Entry { row, label, .. }: &Entry| {
-            let sizes =
-                [row.minimum_mib, row.peak_mib, row.context_mib, row.implicit_mib, row.allocations_mib];
-            let [minimum, peak, context, implicit, allocations] = sizes.map(or_empty);
-            [
-                label.clone(),
-                minimum,
-                peak,
-                context,
-                implicit,
-                allocations,
-                row.windows.replace(';', ", ").replace("..", " to "),
+            let windows =
+                row.failing_windows().into_iter().map(|(from, to)| format!("{from} to {to}"));
+            cells![
+                &**label,
+                row.minimum_mib,
+                row.peak_mib,
+                row.context_mib,
+                row.implicit_mib,
+                row.allocations_mib,
+                windows.format(", ").to_string(),
             ]
         };
-        let header = ["Case", "Minimum", "Peak", "Context", "Implicit", "Allocations", "Also fails at"];
+        let header =
+            ["Case", "Minimum", "Peak", "Context", "Implicit", "Allocations", "Also fails at"];
         let plan = self.plan;
 
         add(
@@ -43,14 +44,20 @@ impl Report<'_> {
         add("Warnings", vec![list(&self.warnings())]);
         add(
             "Where the memory goes, in MiB",
-            vec![table(Grid::new(header, 1..6, self.measured().into_iter().map(figures)))],
+            vec![table(Table::new(header, 1..6, self.measured().into_iter().map(figures)))],
         );
-        add("Growth", plan.sweeps.iter().map(|sweep| plan.sweep_section(sweep).markdown(3)).collect());
+        add(
+            "Growth",
+            plan.sweeps.iter().map(|sweep| plan.sweep_section(sweep).markdown(3)).collect(),
+        );
         let mut fits: Vec<_> = match plan.demands.len() {
-            ..=CASES_IN_FULL => {
-                plan.cases().map(|(demand, fits)| plan.fit_section(demand, fits).markdown(3)).collect()
+            ..=CASES_IN_FULL => plan
+                .cases()
+                .map(|(demand, fits)| plan.fit_section(demand, fits).markdown(3))
+                .collect(),
+            _ => {
+                self.matrices().into_iter().map(table).chain([format!("{MATRIX_KEY}\n")]).collect()
             }
-            _ => self.matrices().into_iter().map(table).chain([format!("{MATRIX_KEY}\n")]).collect(),
         };
         fits.extend(plan.mix_section(LAYOUT_ON_A_PAGE).map(|section| section.markdown(3)));
         add("What fits where", fits);

@@ -1,22 +1,26 @@
 //! Results and their plan as one page. This file has what the HTML and the Markdown both say.
 
 mod html;
+mod job;
 mod markdown;
+
+pub use job::{ReportChoices, report, write_html};
 
 use crate::cap::Device;
 use crate::io::exit::Status;
-use crate::io::table::Grid;
+use crate::io::table::{Cell, Style, Table, cells};
 use crate::io::words::{counted, natural_order, or_empty};
-use crate::plan::words::warning_notes;
+use crate::plan::words::{basis_cell, money, warning_notes};
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
-use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, told_apart};
+use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, WarningCode, told_apart};
 use itertools::Itertools;
 
 /// With more cases, one table of counts takes the place of a table each.
 const CASES_IN_FULL: usize = 3;
 const CARDS_IN_A_MATRIX: usize = 9;
-const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over means \
-    measured on another card. A ? means that the last replica on a card is too close to call.";
+const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over \
+                          means measured on another card. A ? means that the last replica on a \
+                          card is too close to call.";
 
 pub struct Report<'a> {
     runs: &'a [Run],
@@ -48,7 +52,11 @@ impl<'a> Report<'a> {
                 _ => String::new(),
             };
             let place = place + &or_empty(folder.map(|folder| format!(" in {folder}")));
-            Entry { row, run, label: crate::io::console::printable(&(row.case.clone() + &place)) }
+            Entry {
+                row,
+                run,
+                label: crate::io::console::printable(&format!("{}{place}", row.case)),
+            }
         };
         let entries = told_apart(runs)
             .map(entry)
@@ -93,14 +101,18 @@ impl<'a> Report<'a> {
 
     /// The sentences under the headline.
     fn lead(&self) -> String {
-        let cases = self.plan.cases().filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
+        let cases =
+            self.plan.cases().filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
         let advice = match cases[..] {
             [] => self.on_the_cpu().next().map(|_| HOST_MEMORY_NOTE.to_owned()),
             [(demand, fits)] => Some(self.plan.advice(demand, fits)),
             _ => {
                 let is_a_fleet = cases.iter().any(|(demand, _)| demand.replicas > 1)
                     || self.plan.targets.iter().any(|target| target.price.is_some());
-                self.plan.mix_advice().filter(|_| is_a_fleet).or_else(|| Some(self.card_for_all(&cases)))
+                self.plan
+                    .mix_advice()
+                    .filter(|_| is_a_fleet)
+                    .or_else(|| Some(self.card_for_all(&cases)))
             }
         };
         let lacking = self
@@ -109,8 +121,8 @@ impl<'a> Report<'a> {
             .filter(|it| it.row.recommended_mib.is_none())
             .unique_by(|it| &it.row.case)
             .count();
-        let lacking =
-            (lacking > 0).then(|| format!("There is no answer for {}.", counted(lacking as u64, "case")));
+        let lacking = (lacking > 0)
+            .then(|| format!("There is no answer for {}.", counted(lacking as u64, "case")));
         advice.into_iter().chain(lacking).join(" ")
     }
 
@@ -125,47 +137,59 @@ impl<'a> Report<'a> {
         let Some((at, target)) = sure.min_by_key(|(_, target)| target.usable) else {
             return "None of these cards is sure to fit every one of them.".into();
         };
-        let basis =
-            if all(at, |fit| fit.basis == Basis::Measured) { Basis::Measured } else { Basis::CarriedOver };
-        format!("The smallest card that fits each of them is the {} ({}).", target.name, basis.words())
+        let basis = if all(at, |fit| fit.basis == Basis::Measured) {
+            Basis::Measured
+        } else {
+            Basis::CarriedOver
+        };
+        format!(
+            "The smallest card that fits each of them is the {} ({}).",
+            target.name,
+            basis.words()
+        )
     }
 
     /// Each case on its best card.
-    fn answers(&self) -> Grid {
+    fn answers(&self) -> Table {
         let has_counts = self.plan.demands.iter().any(|demand| demand.replicas > 1);
         let planned = self.plan.cases().map(|(demand, fits)| {
             let best = self.plan.best(fits);
             let ask = best.and_then(|(_, fit)| fit.need.as_ref()).map(|need| need.recommended);
             let packing = best.and_then(|(_, fit)| fit.packing());
-            [
-                demand.case.clone(),
-                or_empty(ask.or(demand.measurements.iter().map(|need| need.recommended).max())),
-                or_empty(packing.map(|packing| packing.need).filter(|&need| Some(need) != ask)),
-                or_empty(best.map(|(_, fit)| fit.count(fit.packing()))),
-                or_empty(Some(demand.replicas).filter(|_| has_counts)),
-                or_empty(packing.map(|packing| packing.gpus_needed).filter(|&cards| has_counts || cards > 1)),
-                or_empty(best.and_then(|(target, fit)| fit.cost(target)).map(|cost| format!("{cost:.2}"))),
-                or_empty(best.map(|(target, _)| &target.short_name)),
-                or_empty(best.map(|(_, fit)| fit.basis.words())),
+            cells![
+                &*demand.case,
+                ask.or(demand.measurements.iter().map(|need| need.recommended).max()),
+                packing.map(|packing| packing.need).filter(|&need| Some(need) != ask),
+                best.map(|(_, fit)| fit.count(fit.packing())),
+                has_counts.then_some(demand.replicas),
+                packing.map(|packing| packing.gpus_needed).filter(|&cards| has_counts || cards > 1),
+                money(best.and_then(|(target, fit)| fit.cost(target))),
+                best.map(|(target, _)| &*target.short_name),
+                basis_cell(best.map(|(_, fit)| fit.basis)),
                 match best {
-                    Some((_, fit)) => fit.verdict.words().into(),
-                    None if demand.measurements.is_empty() => format!("not measured: {}", demand.lack),
-                    None => "does not fit any of these".into(),
+                    Some((_, fit)) => fit.verdict.cell(None),
+                    None if demand.measurements.is_empty() => not_measured(demand.lack),
+                    None => Cell::new("does not fit any of these", Style::Bad),
                 },
-                demand.measurements.iter().flat_map(|need| &need.warnings).unique().join(", "),
+                codes(demand.measurements.iter().flat_map(|need| &need.warnings)),
             ]
         });
         let on_the_cpu = self.on_the_cpu().map(|row| {
-            let mut cells: [String; 11] = Default::default();
-            (cells[0], cells[1], cells[7]) =
-                (row.case.clone(), or_empty(row.recommended_mib), "host memory".into());
-            cells[9] = if row.status == Status::Ok {
-                String::new()
-            } else {
-                format!("not measured: {}", row.status.words())
-            };
-            cells[10] = row.warning_codes().join(", ");
-            cells
+            let verdict = (row.status != Status::Ok).then(|| not_measured(row.status.words()));
+            let (ask, codes) = (row.recommended_mib, codes(row.warning_codes()));
+            cells![
+                &*row.case,
+                ask,
+                "",
+                "",
+                "",
+                "",
+                "",
+                "host memory",
+                basis_cell(None),
+                verdict,
+                codes
+            ]
         });
         let header = [
             "Case",
@@ -180,20 +204,23 @@ impl<'a> Report<'a> {
             "Verdict",
             "Warnings",
         ];
-        Grid::new(header, 1..7, planned.chain(on_the_cpu))
+        Table::new(header, 1..7, planned.chain(on_the_cpu))
     }
 
-    fn matrices(&self) -> Vec<Grid> {
+    fn matrices(&self) -> Vec<Table> {
         let count = self.plan.targets.len();
         let width = count.div_ceil(count.div_ceil(CARDS_IN_A_MATRIX));
-        (0..count).step_by(width).map(|from| self.plan.matrix(from..count.min(from + width))).collect()
+        (0..count)
+            .step_by(width)
+            .map(|from| self.plan.matrix(from..count.min(from + width)))
+            .collect()
     }
 
     fn warnings(&self) -> Vec<String> {
         warning_notes(
             self.entries
                 .iter()
-                .flat_map(|entry| entry.row.warning_codes().map(|code| (code, entry.row.case.as_str()))),
+                .flat_map(|entry| entry.row.warning_codes().map(|code| (code, &*entry.row.case))),
         )
     }
 
@@ -201,8 +228,9 @@ impl<'a> Report<'a> {
         let own = [
             (
                 true,
-                "The minimum is the lowest cap under which every run passed. The cap to ask for adds a margin, above \
-                    any cap that failed. The peak is what a program takes when nothing limits it.",
+                "The minimum is the lowest cap under which every run passed. The cap to ask for \
+                 adds a margin, above any cap that failed. The peak is what a program takes when \
+                 nothing limits it.",
             ),
             (self.on_the_cpu().next().is_some(), HOST_MEMORY_NOTE),
             (self.entries.iter().any(|entry| !entry.row.runtime.is_empty()), CANDLE_NOTE),
@@ -212,19 +240,36 @@ impl<'a> Report<'a> {
     }
 
     /// Where the figures were measured.
-    fn machines(&self) -> Grid {
+    fn machines(&self) -> Table {
         let machine = |Entry { row, .. }: &Entry| {
-            let name = if row.device == Device::Cpu { Some("the CPU".into()) } else { row.gpu_name.clone() };
+            let name = if row.device == Device::Cpu {
+                Some("the CPU".into())
+            } else {
+                row.gpu_name.clone()
+            };
             Some((name?, row.gpu_total_mib, row.driver_version.clone(), row.method.name()))
         };
-        let rows =
-            self.entries.iter().filter_map(|entry| Some((machine(entry)?, entry.row))).into_group_map();
+        let rows = self
+            .entries
+            .iter()
+            .filter_map(|entry| Some((machine(entry)?, entry.row)))
+            .into_group_map();
         let rows = rows.into_iter().sorted_by(|left, right| left.0.cmp(&right.0)).map(
             |((name, total, driver, method), rows)| {
                 let cases = rows.iter().unique_by(|row| &row.case).count();
-                [name, or_empty(total), cases.to_string(), driver, method.into()]
+                cells![name, total, cases as u64, driver, method]
             },
         );
-        Grid::new(["Measured on", "Usable MiB", "Cases", "Driver", "Method"], 1..3, rows)
+        Table::new(["Measured on", "Usable MiB", "Cases", "Driver", "Method"], 1..3, rows)
     }
+}
+
+/// The verdict of a case with no answer.
+fn not_measured(cause: &str) -> Cell {
+    Cell::new(&format!("not measured: {cause}"), Style::Bad)
+}
+
+/// A cell that names each of `codes` once.
+fn codes<'a>(codes: impl Iterator<Item = &'a WarningCode>) -> Cell {
+    Cell::new(&codes.unique().join(", "), Style::Codes)
 }

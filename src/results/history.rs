@@ -64,12 +64,14 @@ impl History {
         self.by_case.get(case).map_or(&[], Vec::as_slice)
     }
 
-    /// Seconds and MiB, with each spike before the level that followed it. Empty if the file is gone.
+    /// Seconds and MiB, with each spike before the level that followed it. Empty if the file is
+    /// gone.
     pub fn timeline(&self, trial: &PastTrial) -> Result<Vec<(f64, Mib)>, Failure> {
         let (path, mut points) = (self.folder.join(&trial.timeline), Vec::new());
         // A folder from somebody else must not name a file outside it.
-        let is_within =
-            Path::new(&trial.timeline).components().all(|part| matches!(part, Component::Normal(_)));
+        let is_within = Path::new(&trial.timeline)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
         // A trial that was killed leaves an empty file.
         if is_within && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
             Sheet::read(&path, LARGEST_TIMELINE_MIB, "time_s")?.for_each(|row| {

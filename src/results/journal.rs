@@ -1,5 +1,6 @@
 //! What `--resume` needs beyond `trials.csv`: whose run it is, and all that each trial showed.
 
+use crate::scenario::flags_that_may_change_on_resume;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -40,8 +41,9 @@ impl Identity {
         } else {
             let case = self.cases.keys().chain(earlier.cases.keys()).find(is_changed)?;
             Some(format!(
-                "of another command, or with other settings: the case {case:?} differs. Only --repeats, --jobs, \
- --margin, --thorough and --verify may change"
+                "of another command, or with other settings: the case {case:?} differs. Only {} \
+                 may change",
+                flags_that_may_change_on_resume()
             ))
         }
     }

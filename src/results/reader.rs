@@ -1,6 +1,6 @@
 //! Reads results folders' summaries back.
 
-use super::folder::{JOURNAL, LOGS, SUMMARY, TRIALS};
+use super::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
 use crate::io::console;
 use crate::io::exit::Failure;
@@ -11,8 +11,15 @@ use std::path::{Path, PathBuf};
 
 const LARGEST_MIB: u64 = 64;
 /// Without one of these, a plan would be wrong, and not know it.
-const NEEDED: [&str; 7] =
-    ["gpu_index", "gpu_name", "gpu_total_mib", "minimum_mib", "safe_mib", "recommended_mib", "peak_mib"];
+const NEEDED: [&str; 7] = [
+    "gpu_index",
+    "gpu_name",
+    "gpu_total_mib",
+    "minimum_mib",
+    "safe_mib",
+    "recommended_mib",
+    "peak_mib",
+];
 
 /// One results folder.
 pub struct Run {
@@ -48,14 +55,17 @@ pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
     Ok(read_runs(folders)?.into_iter().flat_map(|run| run.rows).collect())
 }
 
-/// Each row with its run's position, and its folder's name if another row has that case on that GPU.
+/// Each row with its run's position, and its folder's name if another row has that case on that
+/// GPU.
 pub fn told_apart(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
     fn key(row: &Summary) -> (&str, &Option<String>, Option<u32>) {
         (&row.case, &row.gpu_name, row.gpu_index)
     }
-    let rows = || runs.iter().enumerate().flat_map(|(at, run)| run.rows.iter().map(move |row| (at, row)));
+    let rows =
+        || runs.iter().enumerate().flat_map(|(at, run)| run.rows.iter().map(move |row| (at, row)));
     let counts = rows().map(|(_, row)| key(row)).counts();
-    let folder = |at: usize| Some(runs[at].path.parent()?.file_name()?.to_string_lossy().into_owned());
+    let folder =
+        |at: usize| Some(runs[at].path.parent()?.file_name()?.to_string_lossy().into_owned());
     rows().map(move |(at, row)| (at, row, folder(at).filter(|_| counts[&key(row)] > 1)))
 }
 
@@ -77,7 +87,8 @@ impl Run {
 
 fn read_summary(path: &Path) -> Result<Vec<Summary>, Failure> {
     let mut summaries = Vec::new();
-    Sheet::read(path, LARGEST_MIB, "format")?.for_each(|row| summary(&row).map(|row| summaries.push(row)))?;
+    Sheet::read(path, LARGEST_MIB, "format")?
+        .for_each(|row| summary(&row).map(|row| summaries.push(row)))?;
     Ok(summaries)
 }
 
@@ -95,12 +106,12 @@ fn summary(row: &Row) -> Result<Summary, Failure> {
     let summary: Summary = row.parse()?;
     let caps = [Some(1), summary.minimum_mib, summary.safe_mib, summary.recommended_mib];
     if !caps.into_iter().flatten().is_sorted() || summary.gpu_total_mib == Some(0) {
-        return Err(row
-            .place()
-            .error("its figures cannot be: sizes are from 1 MiB, and minimum <= safe <= recommended"));
+        return Err(row.place().error(
+            "its figures cannot be: sizes are from 1 MiB, and minimum <= safe <= recommended",
+        ));
     }
     if summary.case.is_empty() {
         return Err(row.place().error("it has no case"));
     }
-    Ok(Summary { case: plain_text(&summary.case).to_owned(), ..summary })
+    Ok(Summary { case: plain_text(&summary.case).to_owned().into(), ..summary })
 }

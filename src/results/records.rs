@@ -1,10 +1,11 @@
 //! The rows of `summary.csv` and `trials.csv`. Columns may be added, but never renamed or
 //! removed. An unknown value is `None`, which is written as an empty cell.
 
+use super::{WarningCode, WarningCodes};
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
-use crate::scenario::Strategy;
+use crate::scenario::{CaseName, Strategy};
 use crate::trial::Outcome;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
-    pub case: String,
+    pub case: CaseName,
     pub status: Status,
     pub method: Method,
     pub device: Device,
@@ -53,7 +54,7 @@ pub struct Summary {
 
     pub trials: u32,
     pub wall_s: f64,
-    pub warnings: String,
+    pub warnings: WarningCodes,
 
     pub search: Option<Strategy>,
     pub jobs: Option<usize>,
@@ -69,14 +70,15 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn warning_codes(&self) -> impl Iterator<Item = &str> {
-        self.warnings.split(';').map(str::trim).filter(|code| !code.is_empty())
+    pub fn warning_codes(&self) -> impl Iterator<Item = &WarningCode> {
+        self.warnings.0.iter()
     }
 
     /// The caps that are known to fail above the minimum, from and to.
     pub fn failing_windows(&self) -> Vec<(Mib, Mib)> {
         let ends = self.windows.split(';').filter_map(|window| window.split_once(".."));
-        ends.filter_map(|(from, to)| Some((from.trim().parse().ok()?, to.trim().parse().ok()?))).collect()
+        ends.filter_map(|(from, to)| Some((from.trim().parse().ok()?, to.trim().parse().ok()?)))
+            .collect()
     }
 }
 

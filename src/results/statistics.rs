@@ -24,19 +24,24 @@ impl Spread {
     }
 }
 
-/// How far apart two means can lie by chance, from each side's standard deviation and runs (Welch's interval).
+/// How far apart two means can lie by chance, from each side's standard deviation and runs (Welch's
+/// interval).
 pub fn noise_between(sides: [(f64, u32); 2]) -> Option<f64> {
     if sides.iter().any(|&(_, runs)| runs < 2) {
         return None;
     }
-    let variances = sides.map(|(stddev, runs)| (stddev.powi(2) / f64::from(runs), f64::from(runs - 1)));
+    let variances =
+        sides.map(|(stddev, runs)| (stddev.powi(2) / f64::from(runs), f64::from(runs - 1)));
     let variance: f64 = variances.iter().map(|(variance, _)| variance).sum();
     if variance == 0.0 {
         return Some(0.0);
     }
-    let freedom =
-        variance.powi(2) / variances.iter().map(|(variance, own)| variance.powi(2) / own).sum::<f64>();
-    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0) * variance.sqrt())
+    let freedom = variance.powi(2)
+        / variances.iter().map(|(variance, own)| variance.powi(2) / own).sum::<f64>();
+    Some(
+        StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0)
+            * variance.sqrt(),
+    )
 }
 
 /// After `passes` runs with no failure, the highest chance of failing that is still plausible:
@@ -56,7 +61,9 @@ mod tests {
         // t(0.975, 2) = 4.3027, so the half width is 4.3027 * 10 / sqrt(3).
         let spread = Spread::of(&[90.0, 100.0, 110.0]).unwrap();
         assert!((spread.stddev - 10.0).abs() < 1e-9);
-        assert!((spread.interval.0 - 75.159).abs() < 1e-3 && (spread.interval.1 - 124.841).abs() < 1e-3);
+        assert!(
+            (spread.interval.0 - 75.159).abs() < 1e-3 && (spread.interval.1 - 124.841).abs() < 1e-3
+        );
     }
 
     #[test]

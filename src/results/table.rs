@@ -9,29 +9,31 @@ use itertools::Itertools;
 
 pub const HOST_MEMORY_NOTE: &str =
     "Host memory is the model's heap on the CPU. It is not what the model needs on a GPU.";
-pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Another runtime (PyTorch, vLLM, \
-                               llama.cpp) needs its own measurement.";
+pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Another runtime \
+                               (PyTorch, vLLM, llama.cpp) needs its own measurement.";
 
 pub fn table(summaries: &[Summary]) -> String {
-    let gpus_of_cases = summaries.iter().map(|summary| (&summary.case, summary.gpu_index)).into_group_map();
+    let gpus_of_cases =
+        summaries.iter().map(|summary| (&summary.case, summary.gpu_index)).into_group_map();
     let row = |summary: &Summary| {
         let memory = match summary.device {
             Device::Cpu => "host memory".into(),
             Device::Cuda => {
-                let index = summary
-                    .gpu_index
-                    .filter(|_| gpus_of_cases[&summary.case].iter().any(|&gpu| gpu != summary.gpu_index));
+                let index = summary.gpu_index.filter(|_| {
+                    gpus_of_cases[&summary.case].iter().any(|&gpu| gpu != summary.gpu_index)
+                });
                 let name = summary.gpu_name.clone().unwrap_or_default();
                 index.map_or(name.clone(), |index| format!("{name} (GPU {index})"))
             }
         };
         let remark = match summary.status {
-            Status::Ok => summary.warnings.clone(),
+            Status::Ok => summary.warnings.to_string(),
             status => format!("not measured: {}", status.words()),
         };
         let [recommended, minimum, peak] =
             [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(or_empty);
-        [&summary.case, &recommended, &minimum, &peak, &memory, &remark].map(|cell| printable(cell))
+        [&summary.case.to_string(), &recommended, &minimum, &peak, &memory, &remark]
+            .map(|cell| printable(cell))
     };
     let header = ["Case", "Ask for", "Minimum", "Peak", "MiB of", ""];
     let mut paragraphs = vec![console::table(header, 1..4, summaries.iter().map(row))];
@@ -40,6 +42,8 @@ pub fn table(summaries: &[Summary]) -> String {
         (measured().any(|summary| summary.device == Device::Cpu), HOST_MEMORY_NOTE),
         (measured().any(|summary| !summary.runtime.is_empty()), CANDLE_NOTE),
     ];
-    paragraphs.extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| textwrap::fill(note, 80)));
+    paragraphs.extend(
+        notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| textwrap::fill(note, 80)),
+    );
     paragraphs.join("\n\n")
 }

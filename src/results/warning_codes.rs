@@ -1,24 +1,99 @@
-//! What each code of the `warnings` column means to somebody who plans with the figure.
+//! The codes of the `warnings` column, and what each means to somebody who plans with the figure.
 
-/// A code from a later version is only named.
-pub fn meaning_of_warning(code: &str) -> &'static str {
-    match code {
-        "adapted" => "it asks for less on a smaller card, and may do less work there",
-        "less_work" => "at its minimum it did less on the GPU, and may have skipped work",
-        "rising" => "its memory was still rising at the end, so a longer run needs more",
-        "whole_card" => "it was measured by the whole card's usage, which a neighbour can move",
-        "peak_capped" => "--max held its peak down, so what it takes with no cap is unknown",
-        "peak_varies" => "its peaks are far apart from run to run, so some runs may need more",
-        "failing_window" => "it also fails above its minimum; the cap to ask for is above those failures",
-        "unsteady" => "runs disagreed, and the answer is the high end",
-        "collided" => "a copy failed beside others, so copies may share a file or a port",
-        "flaky" => "it failed once with no sign that memory was the cause",
-        "timeouts" => "some caps count as too small only because they timed out",
-        "recommended_untried" => "the cap to ask for was above what could be tried",
-        "left_running" => "it left a process running, whose need may be missing",
-        "unobserved" => "its peak was only sampled, and may be higher",
-        "ballast_disagrees" => "with the rest of the card really held, its minimum was another",
-        "not_searched" => "a check ran it once, so it has a peak and no minimum",
-        _ => "see the documentation of the minvram that wrote it",
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::fmt::{self, Display};
+
+/// A warning as it is stored: its name in snake case. Released names never change.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum WarningCode {
+    Adapted,
+    LessWork,
+    Rising,
+    WholeCard,
+    PeakCapped,
+    PeakVaries,
+    FailingWindow,
+    Unsteady,
+    Collided,
+    Flaky,
+    Timeouts,
+    RecommendedUntried,
+    LeftRunning,
+    Unobserved,
+    BallastDisagrees,
+    NotSearched,
+    /// A code that a later version wrote.
+    #[strum(default)]
+    Unknown(String),
+}
+
+/// The cell of the `warnings` column.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct WarningCodes(pub Vec<WarningCode>);
+
+impl WarningCode {
+    /// What it means, in a phrase about the case.
+    pub fn meaning(&self) -> &'static str {
+        match self {
+            Self::Adapted => "it asks for less on a smaller card, and may do less work there",
+            Self::LessWork => "at its minimum it did less on the GPU, and may have skipped work",
+            Self::Rising => "its memory was still rising at the end, so a longer run needs more",
+            Self::WholeCard => {
+                "it was measured by the whole card's usage, which a neighbour can move"
+            }
+            Self::PeakCapped => "--max held its peak down, so what it takes with no cap is unknown",
+            Self::PeakVaries => {
+                "its peaks are far apart from run to run, so some runs may need more"
+            }
+            Self::FailingWindow => {
+                "it also fails above its minimum; the cap to ask for is above those failures"
+            }
+            Self::Unsteady => "runs disagreed, and the answer is the high end",
+            Self::Collided => "a copy failed beside others, so copies may share a file or a port",
+            Self::Flaky => "it failed once with no sign that memory was the cause",
+            Self::Timeouts => "some caps count as too small only because they timed out",
+            Self::RecommendedUntried => "the cap to ask for was above what could be tried",
+            Self::LeftRunning => "it left a process running, whose need may be missing",
+            Self::Unobserved => "its peak was only sampled, and may be higher",
+            Self::BallastDisagrees => {
+                "with the rest of the card really held, its minimum was another"
+            }
+            Self::NotSearched => "a check ran it once, so it has a peak and no minimum",
+            Self::Unknown(_) => "see the documentation of the minvram that wrote it",
+        }
+    }
+}
+
+impl From<String> for WarningCodes {
+    fn from(cell: String) -> Self {
+        let codes = cell.split(';').map(str::trim).filter(|code| !code.is_empty());
+        Self(codes.flat_map(str::parse).collect())
+    }
+}
+
+impl From<WarningCodes> for String {
+    fn from(codes: WarningCodes) -> Self {
+        codes.to_string()
+    }
+}
+
+impl Display for WarningCodes {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().format(";").fmt(formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_versions_code_is_kept() {
+        let codes = WarningCodes::from("less_work; brand_new;".to_owned());
+        assert_eq!(codes.0, [WarningCode::LessWork, WarningCode::Unknown("brand_new".into())]);
+        assert_eq!(codes.to_string(), "less_work;brand_new");
     }
 }

@@ -1,20 +1,20 @@
 //! Recognises commands whose real work runs outside their process tree.
 
-use super::file_name;
+use super::{file_name, shells};
 use crate::io::exit::Failure;
 
 const DOCKER_LIKE: [&str; 5] = ["docker", "podman", "nerdctl", "docker-compose", "podman-compose"];
 /// Programs that run one of their own arguments.
-const WRAPPERS: [&str; 11] =
-    ["sudo", "env", "time", "timeout", "nice", "nohup", "exec", "sh", "bash", "dash", "zsh"];
+const WRAPPERS: [&str; 7] = ["sudo", "env", "time", "timeout", "nice", "nohup", "exec"];
 
+/// Rejects a command that starts a container, and says how to measure inside it.
 pub fn refuse(words: &[String]) -> Result<(), Failure> {
     let Some(client) = client(words) else {
         return Ok(());
     };
     let inside = if client == "kubectl" {
-        "kubectl cp \"$(command -v minvram)\" POD:/tmp/minvram\n  \
-         kubectl exec POD -- /tmp/minvram find --out /tmp/results -- COMMAND"
+        "kubectl cp \"$(command -v minvram)\" POD:/tmp/minvram\n  kubectl exec POD -- /tmp/minvram \
+         find --out /tmp/results -- COMMAND"
             .to_owned()
     } else {
         let (engine, gpus) = if client.starts_with("podman") {
@@ -23,14 +23,14 @@ pub fn refuse(words: &[String]) -> Result<(), Failure> {
             ("docker", "--gpus all")
         };
         format!(
-            "{engine} run {gpus} -v \"$(command -v minvram)\":/usr/local/bin/minvram:ro \
-             -v \"$PWD/results\":/results \\\n    \
-             --entrypoint minvram IMAGE find --out /results/first -- COMMAND"
+            "{engine} run {gpus} -v \"$(command -v minvram)\":/usr/local/bin/minvram:ro -v \
+             \"$PWD/results\":/results \\\n    --entrypoint minvram IMAGE find --out \
+             /results/first -- COMMAND"
         )
     };
     Err(Failure::BadInput(format!(
-        "{client} runs its workload outside minvram's process tree, where no cap reaches it.\n\
-         Run minvram inside the container instead:\n\n  {inside}"
+        "{client} runs its workload outside minvram's process tree, where no cap reaches it.\nRun \
+         minvram inside the container instead:\n\n  {inside}"
     )))
 }
 
@@ -41,12 +41,12 @@ fn client(words: &[String]) -> Option<String> {
         if name == "kubectl" || DOCKER_LIKE.contains(&name) {
             return Some(name.to_owned());
         }
-        if position > 0 && word.starts_with('-') && !word.starts_with("--") && word.ends_with('c') {
-            let script = shlex::split(words.get(position + 1)?)?;
+        if let Some(script) = shells::script_of(words, position) {
+            let script = shlex::split(&words[script])?;
             return script.split_inclusive(|word| word.ends_with([';', '&', '|'])).find_map(client);
         }
-        let is_setting =
-            word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || word.contains('=');
+        let is_setting = word.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+            || word.contains('=');
         let is_user = position > 0 && words[position - 1] == "-u";
         if !WRAPPERS.contains(&name) && !is_setting && !is_user {
             break;
@@ -71,6 +71,7 @@ mod tests {
             "sh -c 'cd /tmp && docker run x'",
             "env A=1 timeout 60 docker ps",
             "bash -lc 'docker run x'",
+            "bash -euo pipefail -c 'docker run x'",
         ] {
             assert_eq!(client_of(command).as_deref(), Some("docker"), "{command}");
         }
@@ -78,7 +79,8 @@ mod tests {
 
     #[test]
     fn a_clients_name_as_an_argument_is_no_client() {
-        for command in ["python3 infer.py --runtime docker", "env A=1 ./infer docker", "sh -c 'echo docker'"]
+        for command in
+            ["python3 infer.py --runtime docker", "env A=1 ./infer docker", "sh -c 'echo docker'"]
         {
             assert_eq!(client_of(command), None, "{command}");
         }

@@ -1,14 +1,14 @@
 //! Reads a scenario file. Every error names its line.
 
-use super::entry::{Entry, RunChoices, Target, parse_name};
-use super::limits::Tolerance;
-use super::options::{self, store};
+use super::entry::{Entry, Target, parse_name};
+use super::options::DECLARATIONS;
 use super::params::Param;
-use super::shard::Shard;
+use super::run_choices::RunChoices;
+
 use super::template::Template;
-use super::values::{parse_switch, parse_word};
+
 use crate::io::exit::Failure;
-use crate::io::size;
+
 use crate::io::text_file::{self, Place};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -16,9 +16,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 const LARGEST_MIB: u64 = 1;
-const WORKLOAD_KEYS: [&str; 8] =
-    ["name", "command", "model", "env", "params", "budget", "tolerance", "metric"];
-const TOP_KEYS: [&str; 6] = ["baseline", "out", "resume", "shard", "json", "workload"];
+/// The keys that say what a workload is. The others are options.
+const WORKLOAD_KEYS: [&str; 5] = ["name", "command", "model", "env", "params"];
 
 pub struct Scenario {
     /// Absolute. Paths in the file are relative to it, and its commands run there.
@@ -50,24 +49,24 @@ impl Scenario {
         folder.pop();
 
         let defaults = Entry { place: reader.place(0), ..Entry::default() };
-        let mut scenario =
-            Self { folder, defaults, workloads: Vec::new(), run: RunChoices::default(), baseline: None };
+        let mut scenario = Self {
+            folder,
+            defaults,
+            workloads: Vec::new(),
+            run: RunChoices::default(),
+            baseline: None,
+        };
+        let top_keys = [&["baseline"][..], &RunChoices::KEYS, &["workload"]].concat();
         for (key, value) in top.get_ref() {
-            let (run, key) = (&mut scenario.run, &**key.get_ref());
-            match key {
+            match &**key.get_ref() {
                 "workload" => scenario.workloads = reader.workloads(value)?,
-                "out" => {
-                    reader.set(key, value, |text| store(&mut run.out, Ok(scenario.folder.join(text))))?
+                // The path stays relative, so that messages name the file as its user would.
+                key @ "baseline" => {
+                    scenario.baseline = Some(path.with_file_name(reader.text(key, value)?))
                 }
-                "baseline" => {
-                    // As typed, so that messages name it as its user would.
-                    let beside = |text: &str| Ok(path.with_file_name(text));
-                    reader.set(key, value, |text| store(&mut scenario.baseline, beside(text)))?
-                }
-                "shard" => reader.set(key, value, |text| store(&mut run.shard, Shard::parse(text)))?,
-                "resume" => reader.set(key, value, |text| store(&mut run.resume, parse_switch(text)))?,
-                "json" => reader.set(key, value, |text| store(&mut run.json, parse_switch(text)))?,
-                _ => reader.add(&mut scenario.defaults, key, value, &TOP_KEYS)?,
+                key if RunChoices::KEYS.contains(&key) => reader
+                    .parse(key, value, |text| scenario.run.read(key, text, &scenario.folder))?,
+                key => reader.add(&mut scenario.defaults, key, value, &top_keys)?,
             }
         }
         if scenario.workloads.is_empty() {
@@ -87,8 +86,9 @@ impl Reader {
     }
 
     fn workloads(&self, value: &Value) -> Result<Vec<Entry>, Failure> {
-        let misshapen =
-            || self.place_of(value).error("start each workload with [[workload]], in double brackets");
+        let misshapen = || {
+            self.place_of(value).error("start each workload with [[workload]], in double brackets")
+        };
         let read = |workload: &Value| {
             let mut entry = Entry { place: self.place_of(workload), ..Entry::default() };
             for (key, value) in workload.get_ref().as_table().ok_or_else(misshapen)? {
@@ -99,23 +99,33 @@ impl Reader {
         value.get_ref().as_array().ok_or_else(misshapen)?.iter().map(read).collect()
     }
 
-    fn add(&self, entry: &mut Entry, key: &str, value: &Value, other_keys: &[&str]) -> Result<(), Failure> {
+    fn add(
+        &self,
+        entry: &mut Entry,
+        key: &str,
+        value: &Value,
+        other_keys: &[&str],
+    ) -> Result<(), Failure> {
         let place = self.place_of(value);
         match key {
             "command" | "model" if entry.target.is_some() => {
                 return Err(place.error("a workload has a command or a model, not both"));
             }
             "command" => entry.target = Some(Target::Command(self.command(value)?)),
-            "model" => entry.target = Some(Target::Model(self.text(key, value)?.trim().to_owned(), place)),
+            "model" => {
+                entry.target = Some(Target::Model(self.text(key, value)?.trim().to_owned(), place))
+            }
             "name" => {
-                self.set(key, value, |text| store(&mut entry.name, parse_name(text)))?;
+                entry.name = Some(self.parse(key, value, parse_name)?);
                 entry.place = place;
             }
             "env" => {
                 for (name, value) in self.table(key, value)? {
                     let (name, place) = (name.get_ref().to_string(), self.place_of(value));
                     if name.is_empty() || name.contains(['=', '\0']) {
-                        return Err(place.error(format!("{name:?} is no name for an environment variable")));
+                        return Err(
+                            place.error(format!("{name:?} is no name for an environment variable"))
+                        );
                     }
                     let template = Template::new(self.text(&name, value)?.as_ref());
                     entry.environment.insert(name, (template, place));
@@ -126,51 +136,52 @@ impl Reader {
                     entry.params.push((self.param(name.get_ref(), value)?, self.place_of(value)));
                 }
             }
-            "budget" => {
-                self.set(key, value, |text| store(&mut entry.limits.budget, size::parse_cap(text)))?
-            }
-            "metric" => self.set(key, value, |text| store(&mut entry.limits.metric, parse_word(text)))?,
-            "tolerance" => {
-                self.set(key, value, |text| store(&mut entry.limits.tolerance, Tolerance::parse(text)))?
-            }
             _ => {
-                let Some((_, setter)) = options::KEYS.iter().find(|(known, _)| *known == key) else {
-                    let options = options::KEYS.iter().map(|(known, _)| known);
+                let Some(option) = DECLARATIONS.iter().find(|option| option.key == key) else {
+                    let options = DECLARATIONS.iter().map(|option| &option.key);
                     let allowed = WORKLOAD_KEYS.iter().chain(options).chain(other_keys).join(", ");
-                    return Err(
-                        place.error(format!("unknown key {key:?}. The keys allowed here are {allowed}"))
-                    );
+                    return Err(place.error(format!(
+                        "unknown key {key:?}. The keys allowed here are {allowed}"
+                    )));
                 };
-                self.set(key, value, |text| setter(&mut entry.choices, text))?;
+                self.parse(key, value, |text| (option.read)(&mut entry.choices, text))?;
             }
         }
         Ok(())
     }
 
-    fn set(
+    /// Gives `parse` the text of `key`'s value, and adds the key and its line to any error.
+    fn parse<T>(
         &self,
         key: &str,
         value: &Value,
-        set: impl FnOnce(&str) -> Result<(), String>,
-    ) -> Result<(), Failure> {
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, Failure> {
         let text = self.text(key, value)?;
-        set(&text).map_err(|cause| self.place_of(value).error(format!("{key} = {text:?}: {cause}")))
+        parse(&text)
+            .map_err(|cause| self.place_of(value).error(format!("{key} = {text:?}: {cause}")))
     }
 
     fn command(&self, value: &Value) -> Result<Vec<(Template, Place)>, Failure> {
         let words = value.get_ref().as_array().ok_or_else(|| {
-            self.place_of(value).error("command must be a list of words, such as [\"python3\", \"infer.py\"]")
+            self.place_of(value)
+                .error("command must be a list of words, such as [\"python3\", \"infer.py\"]")
         })?;
         let read = |word| {
-            Ok((Template::new(self.text("each word of command", word)?.as_ref()), self.place_of(word)))
+            Ok((
+                Template::new(self.text("each word of command", word)?.as_ref()),
+                self.place_of(word),
+            ))
         };
         words.iter().map(read).collect()
     }
 
     fn param(&self, name: &str, value: &Value) -> Result<Param, Failure> {
         let values = value.get_ref().as_array().map_or(std::slice::from_ref(value), |list| list);
-        let values =
-            values.iter().map(|value| self.text(&format!("each value of {name}"), value)).try_collect()?;
+        let values = values
+            .iter()
+            .map(|value| self.text(&format!("each value of {name}"), value))
+            .try_collect()?;
         Param::new(name, values).map_err(|cause| self.place_of(value).error(cause))
     }
 
@@ -189,11 +200,15 @@ impl Reader {
             DeValue::Boolean(switch) => switch.to_string(),
             DeValue::Datetime(time) => time.to_string(),
             DeValue::Array(_) | DeValue::Table(_) => {
-                return Err(self.place_of(value).error(format!("{what} must be one string or number")));
+                return Err(self
+                    .place_of(value)
+                    .error(format!("{what} must be one string or number")));
             }
         };
         if text.contains('\0') {
-            return Err(self.place_of(value).error(format!("{what} must not hold a null character")));
+            return Err(self
+                .place_of(value)
+                .error(format!("{what} must not hold a null character")));
         }
         Ok(text)
     }

@@ -1,12 +1,12 @@
 //! Merges a workload's sources, and expands its parameters into cases.
 
 use super::entry::{Entry, Target};
-use super::limits::Limits;
+
 use super::options::Options;
 use super::params::Param;
-use super::template::{LIMITS, Template, Values, per_trial_names};
-use super::{Case, Server, Workload, containers, names, shells};
-use crate::cap::{Device, Method};
+use super::template::{Template, Values, per_trial_names};
+use super::{Case, CaseName, Server, Workload, containers, names, shells};
+use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::console::printable;
 use crate::io::exit::Failure;
 use crate::io::text_file::Place;
@@ -24,12 +24,15 @@ pub struct Matrix<'a> {
     /// Only those that this workload uses: another would just repeat its cases.
     params: BTreeMap<&'a str, &'a Param>,
     options: Options,
-    limits: Limits,
 }
 
 impl<'a> Matrix<'a> {
     /// The first of `sources` to give a key wins. `place` is the workload's own.
-    pub fn new(sources: &[&'a Entry], place: &'a Place, folder: Option<&'a Path>) -> Result<Self, Failure> {
+    pub fn new(
+        sources: &[&'a Entry],
+        place: &'a Place,
+        folder: Option<&'a Path>,
+    ) -> Result<Self, Failure> {
         let target = (sources.iter().find_map(|source| source.target.as_ref()))
             .ok_or_else(|| place.error("a workload needs a command or a model"))?;
         let choices = sources.iter().map(|source| &source.choices).collect_vec();
@@ -48,16 +51,18 @@ impl<'a> Matrix<'a> {
                 .map(|(param, _)| (&*param.name, param))
                 .collect(),
             options: Options::of(&choices).map_err(|cause| place.error(cause))?,
-            limits: sources.iter().fold(Limits::default(), |limits, source| limits.or(source.limits)),
         };
         let used = matrix.used_names()?;
         matrix.params.retain(|name, _| used.contains(name));
         let default_name = match target {
             Target::Command(words) => names::of_command(&matrix.check_command(words)?),
             Target::Model(..)
-                if matrix.options.method == Method::Fraction || matrix.options.ready_url.is_some() =>
+                if !matrix.options.method.abilities().caps_whole_process
+                    || matrix.options.ready_url.is_some() =>
             {
-                return Err(place.error("a built-in model is no server, and has no fraction to set"));
+                return Err(
+                    place.error("a built-in model is no server, and has no fraction to set")
+                );
             }
             Target::Model(model, _) => names::of_model(model),
         };
@@ -72,15 +77,19 @@ impl<'a> Matrix<'a> {
         };
         for (template, place) in words.iter().chain(self.environment.values().copied()) {
             let is_known = |name: &str| {
-                self.params.contains_key(name) || per_trial_names(self.options.method).contains(&name)
+                self.params.contains_key(name)
+                    || per_trial_names(self.options.method).contains(&name)
             };
             if let Some(name) = template.names().find(|name| !is_known(name)) {
-                if LIMITS.contains(&name) {
-                    return Err(place.error(format!("{{{name}}} is filled only by the fraction method")));
+                if LIMIT_PLACEHOLDERS.contains(&name) {
+                    return Err(
+                        place.error(format!("{{{name}}} is filled only by the fraction method"))
+                    );
                 }
                 let known = self.params.keys().map(|name| format!("{{{name}}}")).join(", ");
                 return Err(place.error(format!(
-                    "{{{name}}} is no parameter; this workload has {}. For the braces themselves, write {{{{{name}}}}}",
+                    "{{{name}}} is no parameter; this workload has {}. For the braces themselves, \
+                     write {{{{{name}}}}}",
                     if known.is_empty() { "none" } else { &known }
                 )));
             }
@@ -89,7 +98,9 @@ impl<'a> Matrix<'a> {
         let server = self.server();
         let in_server = server.iter().flat_map(Server::templates);
         used.extend(
-            in_server.flat_map(Template::names).filter_map(|name| Some(*self.params.get_key_value(name)?.0)),
+            in_server
+                .flat_map(Template::names)
+                .filter_map(|name| Some(*self.params.get_key_value(name)?.0)),
         );
         Ok(used)
     }
@@ -107,24 +118,33 @@ impl<'a> Matrix<'a> {
         let Some(Server { ready_url, load }) = self.server() else {
             return Ok(None);
         };
-        if let Some(name) = load.iter().flat_map(Template::names).find(|name| is_code(name, values)) {
+        if let Some(name) = load.iter().flat_map(Template::names).find(|name| is_code(name, values))
+        {
             return Err(self.place.error(format!(
-                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it to the load through env instead",
+                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it to the load \
+                 through env instead",
                 values[name]
             )));
         }
-        Ok(Some(Server { ready_url: ready_url.with(values), load: load.map(|load| load.with(values)) }))
+        Ok(Some(Server {
+            ready_url: ready_url.with(values),
+            load: load.map(|load| load.with(values)),
+        }))
     }
 
     /// Returns the words, with each placeholder's name in place of a value.
     fn check_command(&self, templates: &[(Template, Place)]) -> Result<Vec<String>, Failure> {
-        if self.options.method.device() == Device::Cpu {
+        if self.options.method.measures_host_memory() {
             return Err(self.place.error(
-                "the device cpu and the heap method are for built-in models (--model). A command is measured on a GPU",
+                "the device cpu and the heap method are for built-in models (--model). A command \
+                 is measured on a GPU",
             ));
         }
         let labels = self.params.keys().map(|&name| (name.to_owned(), name.to_owned())).collect();
-        Ok(templates.iter().map(|(word, _)| word.fill(&labels).to_string_lossy().into_owned()).collect())
+        Ok(templates
+            .iter()
+            .map(|(word, _)| word.fill(&labels).to_string_lossy().into_owned())
+            .collect())
     }
 
     pub fn uses(&self, param: &str) -> bool {
@@ -136,8 +156,9 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn cases(&self) -> impl Iterator<Item = Result<Case, Failure>> {
-        let choices =
-            |param: &&'a Param| param.values.iter().map(|value| (param.name.clone(), value.clone()));
+        let choices = |param: &&'a Param| {
+            param.values.iter().map(|value| (param.name.clone(), value.clone()))
+        };
         self.params
             .values()
             .map(choices)
@@ -146,8 +167,8 @@ impl<'a> Matrix<'a> {
     }
 
     fn case(&self, mut values: Values) -> Result<Case, Failure> {
-        let labels = values.iter().map(|(name, value)| format!("{name}={}", printable(value))).join(",");
-        let name = if values.is_empty() { self.name.clone() } else { format!("{}[{labels}]", self.name) };
+        let labels = values.iter().map(|(name, value)| (name.clone(), printable(value)));
+        let name = CaseName::new(&self.name, labels.collect());
         let environment = (self.environment.iter())
             .map(|(&name, (value, _))| (name.to_owned(), value.with(&values)))
             .collect();
@@ -160,19 +181,14 @@ impl<'a> Matrix<'a> {
             }
         };
         let (folder, options) = (self.folder.map(Path::to_owned), self.options.clone());
-        Ok(Case {
-            name,
-            place: place.clone(),
-            workload,
-            environment,
-            folder,
-            server,
-            options,
-            limits: self.limits,
-        })
+        Ok(Case { name, place: place.clone(), workload, environment, folder, server, options })
     }
 
-    fn command(&self, templates: &[(Template, Place)], values: &Values) -> Result<Workload, Failure> {
+    fn command(
+        &self,
+        templates: &[(Template, Place)],
+        values: &Values,
+    ) -> Result<Workload, Failure> {
         let command = templates.iter().map(|(word, _)| word.with(values)).collect_vec();
         let words = command.iter().map(Template::text).collect_vec();
         if words.first().is_none_or(String::is_empty) {
@@ -184,8 +200,8 @@ impl<'a> Matrix<'a> {
             scripts.flat_map(|(script, place)| script.names().map(move |name| (name, place)));
         if let Some((name, place)) = placeholders.find(|&(name, _)| is_code(name, values)) {
             return Err(place.error(format!(
-                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it beside the script instead: \
-                 sh -c '... \"$1\"' sh {{{name}}}",
+                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it beside the \
+                 script instead: sh -c '... \"$1\"' sh {{{name}}}",
                 values[name]
             )));
         }

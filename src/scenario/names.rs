@@ -11,7 +11,9 @@ pub fn of_command(words: &[String]) -> String {
     let is_script = |word: &&String| word.ends_with(".py") || word.ends_with(".sh");
     let module = || words.windows(2).find(|pair| program.starts_with("python") && pair[0] == "-m");
     printable(match (words.iter().find(is_script), module()) {
-        (Some(script), _) => Path::new(script).file_stem().and_then(OsStr::to_str).unwrap_or(script),
+        (Some(script), _) => {
+            Path::new(script).file_stem().and_then(OsStr::to_str).unwrap_or(script)
+        }
         (None, Some(pair)) => &pair[1],
         (None, None) => program,
     })
@@ -19,7 +21,8 @@ pub fn of_command(words: &[String]) -> String {
 
 /// Without the folders above it, which differ between machines.
 pub fn of_model(model: &str) -> String {
-    let says_little = |part: &&str| ["", ".", "..", "config.json", "model.safetensors"].contains(part);
+    let says_little =
+        |part: &&str| ["", ".", "..", "config.json", "model.safetensors"].contains(part);
     let name = model.rsplit('/').find(|part| !says_little(part)).unwrap_or("model");
     printable(name.strip_suffix(".gguf").unwrap_or(name))
 }

@@ -1,202 +1,186 @@
-//! How a case is measured. Each option is both a flag and a key of a scenario file.
+//! Every option of a case, declared once.
+//!
+//! A declaration here gives the option its flag, its key in a scenario file, its field in
+//! [`Options`], and its part in the identity that `--resume` compares. `declare.rs` has the syntax.
 
-use super::values::{
-    parse_jobs, parse_load, parse_pattern, parse_repeats, parse_slowdown, parse_switch, parse_timeout,
-    parse_url, parse_word,
-};
+use super::declare::{OnResume, declare_options, first_of, type_in_force};
+use super::values::{self, Jobs, Metric, Strategy, Tolerance, parse_word};
 use crate::cap::{Device, Method};
 use crate::io::size::{self, Mib};
-use crate::trial::Patterns;
-use clap::{Args, ValueEnum};
+use itertools::Itertools;
 use regex::bytes::Regex;
-use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Each trial keeps some ten files open, and a process may mostly have 1,024.
-pub const MOST_JOBS: usize = 64;
+declare_options! {
+    /// The options of a search, which `find` and `check` take.
+    search: SearchChoices {
+        /// Distance between the caps that are tried [default: 2MiB]
+        #[arg(value_name = "SIZE")]
+        step: Mib = 2, parse size::parse_cap;
 
-/// The options in force for one case.
-#[derive(Clone)]
-pub struct Options {
-    pub method: Method,
-    pub gpu: Option<String>,
-    pub timeout: Option<Duration>,
-    pub step: Mib,
-    pub repeats: u32,
-    pub margin: Mib,
-    pub max: Option<Mib>,
-    pub verify: bool,
-    pub jobs: Jobs,
-    pub search: Strategy,
-    pub thorough: bool,
-    pub patterns: Patterns,
-    pub max_slowdown: Option<f64>,
-    pub ready_url: Option<String>,
-    pub load: Option<String>,
-}
+        /// Runs of the control and of each end of the bracket, 1 to 100 [default: 3]
+        #[arg(value_name = "N")]
+        repeats: u32 = 3, parse values::parse_repeats, on_resume MayChange;
 
-/// The most trials to run at once.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Jobs {
-    Auto,
-    AtMost(usize),
-}
+        /// What to add to the safe cap, for libraries that grow [default: 200MiB]
+        #[arg(value_name = "SIZE")]
+        margin: Mib = 200, parse size::parse_margin, on_resume MayChange;
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    /// Follows what the trials' allocations show, and looks for failing windows
-    Guided,
-    /// Plain bisection
-    Blind,
-}
+        /// Never let the workload take more, the control included: for a shared card
+        #[arg(value_name = "SIZE")]
+        max: Mib, parse size::parse_cap;
 
-/// What one source chose: the command line, a workload, or the top of its file.
-#[derive(Args, Clone, Default)]
-pub struct Choices {
-    /// Distance between the caps that are tried [default: 2MiB]
-    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
-    pub step: Option<Mib>,
-    /// Runs of the control and of each end of the bracket, 1 to 100 [default: 3]
-    #[arg(long, value_name = "N", value_parser = parse_repeats)]
-    pub repeats: Option<u32>,
-    /// What to add to the safe cap, for libraries that grow [default: 200MiB]
-    #[arg(long, value_name = "SIZE", value_parser = size::parse_margin)]
-    pub margin: Option<Mib>,
-    /// Never let the workload take more, the control included: for a shared card
-    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
-    pub max: Option<Mib>,
-    /// Confirm the bracket with ballast; needs the card to itself
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    pub verify: Option<bool>,
-    /// The most copies of the workload to run at once, 1 to 64 [default: auto, as many as fit]
-    #[arg(long, value_name = "N", value_parser = parse_jobs)]
-    pub jobs: Option<Jobs>,
-    /// How the caps are chosen [default: guided; always blind under ballast and fraction]
-    #[arg(long, value_enum, value_name = "KIND")]
-    pub search: Option<Strategy>,
-    /// Also try every stretch of caps that no trial speaks for; can take hundreds of trials
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    pub thorough: Option<bool>,
-    /// A trial passes only if a line of its output matches
-    #[arg(long, value_name = "REGEX", value_parser = parse_pattern, allow_hyphen_values = true)]
-    pub expect: Option<Regex>,
-    /// A trial does not pass if a line of its output matches
-    #[arg(long, value_name = "REGEX", value_parser = parse_pattern, allow_hyphen_values = true)]
-    pub reject: Option<Regex>,
-    /// A trial does not pass if it takes this many times as long as the control, such as 1.5
-    #[arg(long, value_name = "FACTOR", value_parser = parse_slowdown)]
-    pub max_slowdown: Option<f64>,
-    #[command(flatten)]
-    pub trial: TrialChoices,
-}
+        /// Confirm the bracket with ballast; needs the card to itself
+        #[arg(num_args = 0, default_missing_value = "true")]
+        verify: bool = false, parse values::parse_switch, on_resume MayChange;
 
-/// The choices that a single trial has too.
-#[derive(Args, Clone, Default)]
-pub struct TrialChoices {
-    /// How the cap is imposed [default: intercept; heap on the CPU]
-    #[arg(long, value_enum)]
-    pub method: Option<Method>,
-    /// Where a built-in model runs; cpu measures host memory [default: cuda]
-    #[arg(long, value_enum)]
-    pub device: Option<Device>,
-    /// Use only this GPU: its index in nvidia-smi, or its UUID
-    #[arg(long, value_name = "GPU")]
-    pub gpu: Option<String>,
-    /// Time limit for one trial, such as 90s or 10m [default: none for run; else 1h for a
-    /// control, and for other trials ten times the control, at least 1m]
-    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
-    pub timeout: Option<Duration>,
-    /// For a server: it is ready once this answers 2xx, such as http://127.0.0.1:{port}/health
-    #[arg(long, value_name = "URL", value_parser = parse_url)]
-    pub ready_url: Option<String>,
-    /// For a server: a shell command that gives it its work, and exits 0 only if that succeeded
-    #[arg(long, value_name = "COMMAND", value_parser = parse_load)]
-    pub load: Option<String>,
-}
+        /// The most copies of the workload to run at once, 1 to 64 [default: auto, as many as fit]
+        #[arg(value_name = "N")]
+        jobs: Jobs = Jobs::Auto, parse values::parse_jobs, on_resume MayChange;
 
-type Setter = fn(&mut Choices, &str) -> Result<(), String>;
+        /// How the caps are chosen [default: guided; always blind under ballast and fraction]
+        #[arg(value_name = "KIND")]
+        search: Strategy = Strategy::Guided;
 
-pub const KEYS: [(&str, Setter); 17] = [
-    ("method", |choices, text| store(&mut choices.trial.method, parse_word(text))),
-    ("device", |choices, text| store(&mut choices.trial.device, parse_word(text))),
-    ("gpu", |choices, text| store(&mut choices.trial.gpu, Ok(text.into()))),
-    ("timeout", |choices, text| store(&mut choices.trial.timeout, parse_timeout(text))),
-    ("step", |choices, text| store(&mut choices.step, size::parse_cap(text))),
-    ("repeats", |choices, text| store(&mut choices.repeats, parse_repeats(text))),
-    ("margin", |choices, text| store(&mut choices.margin, size::parse_margin(text))),
-    ("max", |choices, text| store(&mut choices.max, size::parse_cap(text))),
-    ("verify", |choices, text| store(&mut choices.verify, parse_switch(text))),
-    ("jobs", |choices, text| store(&mut choices.jobs, parse_jobs(text))),
-    ("search", |choices, text| store(&mut choices.search, parse_word(text))),
-    ("thorough", |choices, text| store(&mut choices.thorough, parse_switch(text))),
-    ("expect", |choices, text| store(&mut choices.expect, parse_pattern(text))),
-    ("reject", |choices, text| store(&mut choices.reject, parse_pattern(text))),
-    ("max_slowdown", |choices, text| store(&mut choices.max_slowdown, parse_slowdown(text))),
-    ("ready_url", |choices, text| store(&mut choices.trial.ready_url, parse_url(text))),
-    ("load", |choices, text| store(&mut choices.trial.load, parse_load(text))),
-];
+        /// Also try every stretch of caps that no trial speaks for; can take hundreds of trials
+        #[arg(num_args = 0, default_missing_value = "true")]
+        thorough: bool = false, parse values::parse_switch, on_resume MayChange;
 
-pub fn store<T>(slot: &mut Option<T>, parsed: Result<T, String>) -> Result<(), String> {
-    *slot = Some(parsed?);
-    Ok(())
+        /// A trial passes only if a line of its output matches
+        #[arg(value_name = "REGEX", allow_hyphen_values = true)]
+        expect: Regex, parse values::parse_pattern;
+
+        /// A trial does not pass if a line of its output matches
+        #[arg(value_name = "REGEX", allow_hyphen_values = true)]
+        reject: Regex, parse values::parse_pattern;
+
+        /// A trial does not pass if it takes this many times as long as the control, such as 1.5
+        #[arg(value_name = "FACTOR")]
+        max_slowdown: f64, parse values::parse_slowdown;
+    }
+
+    /// The options of a single trial, which `run` takes too.
+    trial: TrialChoices {
+        /// How the cap is imposed [default: intercept; heap on the CPU]
+        method: Method = Method::default();
+
+        /// Where a built-in model runs; cpu measures host memory [default: cuda]
+        device: Device = Device::default();
+
+        /// Use only this GPU: its index in nvidia-smi, or its UUID
+        #[arg(value_name = "GPU")]
+        gpu: String, parse values::parse_text;
+
+        /// Time limit for one trial, such as 90s or 10m [default: none for run; else 1h for a
+        /// control, and for other trials ten times the control, at least 1m]
+        #[arg(value_name = "TIME")]
+        timeout: Duration, parse values::parse_timeout;
+
+        /// For a server: it is ready once this answers 2xx, such as http://127.0.0.1:{port}/health
+        #[arg(value_name = "URL")]
+        ready_url: String, parse values::parse_url;
+
+        /// For a server: a shell command that gives it its work, and exits 0 only if that succeeded
+        #[arg(value_name = "COMMAND")]
+        load: String, parse values::parse_load;
+    }
+
+    /// What `check` holds a case to.
+    limit: LimitChoices {
+        /// The most that a case may need, on any GPU
+        #[arg(value_name = "SIZE")]
+        budget: Mib, parse size::parse_cap, on_resume Unused;
+
+        /// Growth to allow over the baseline, such as 2% or 64MiB [default: the larger of 16MiB and three
+        /// recorded standard deviations]
+        #[arg(value_name = "AMOUNT")]
+        tolerance: Tolerance, parse Tolerance::parse, on_resume Unused;
+
+        /// The figure to gate [default: minimum]
+        metric: Metric = Metric::Minimum, on_resume Unused;
+    }
 }
 
 impl Options {
-    /// The first of `sources` to choose an option wins.
+    /// Merges `sources`, of which the first to choose an option wins. Rejects options that
+    /// conflict.
     pub fn of(sources: &[&Choices]) -> Result<Self, String> {
-        macro_rules! chosen {
-            ($($field:ident).+) => {
-                sources.iter().find_map(|source| source.$($field).+.clone())
-            };
+        let method = chosen_method(sources)?;
+        let mut options = Self { method, device: method.device(), ..Self::merge(sources) };
+        if !method.abilities().sees_allocations {
+            options.search = Strategy::Blind;
         }
-        let method = method(sources)?;
-        let options = Self {
-            method,
-            gpu: chosen!(trial.gpu),
-            timeout: chosen!(trial.timeout),
-            step: chosen!(step).unwrap_or(2),
-            repeats: chosen!(repeats).unwrap_or(3),
-            margin: chosen!(margin).unwrap_or(200),
-            max: chosen!(max),
-            verify: chosen!(verify).unwrap_or(false),
-            jobs: chosen!(jobs).unwrap_or(Jobs::Auto),
-            search: match method.sees_allocations() {
-                true => chosen!(search).unwrap_or(Strategy::Guided),
-                false => Strategy::Blind,
-            },
-            thorough: chosen!(thorough).unwrap_or(false),
-            patterns: Patterns { expect: chosen!(expect), reject: chosen!(reject) },
-            max_slowdown: chosen!(max_slowdown),
-            ready_url: chosen!(trial.ready_url),
-            load: chosen!(trial.load),
-        };
         if options.load.is_some() && options.ready_url.is_none() {
             return Err("--load needs --ready-url, which tells when to start it".into());
         }
-        if options.verify && options.method != Method::Intercept {
+        if options.verify && !method.abilities().can_be_verified {
             return Err(format!(
                 "--verify checks interception against ballast; leave it out with the {} method",
-                options.method.name()
+                method.name()
             ));
         }
         Ok(options)
     }
+
+    /// The key and value of each option that a resumed run must keep.
+    pub fn identity(&self) -> Vec<(&'static str, String)> {
+        let fixed = DECLARATIONS.iter().filter(|option| option.on_resume == OnResume::MustMatch);
+        fixed.map(|option| (option.key, (option.show)(self))).collect()
+    }
 }
 
-/// A method implies its device. A device sets aside a later source's method for the other one.
-fn method(sources: &[&Choices]) -> Result<Method, String> {
+/// The flags that may differ when a run is resumed, as a list for a sentence.
+pub fn flags_that_may_change_on_resume() -> String {
+    let free = DECLARATIONS.iter().filter(|option| option.on_resume == OnResume::MayChange);
+    free.map(|option| format!("--{}", option.key.replace('_', "-"))).join(", ")
+}
+
+/// Settles the method and the device together. A method implies its device, and a source's device
+/// overrules a later source's method for the other device.
+fn chosen_method(sources: &[&Choices]) -> Result<Method, String> {
     let mut device = None;
-    for TrialChoices { method, device: own_device, .. } in sources.iter().map(|source| &source.trial) {
+    for TrialChoices { method, device: own_device, .. } in
+        sources.iter().map(|source| &source.trial)
+    {
         if let (Some(method), Some(own_device)) = (method, own_device)
             && method.device() != *own_device
         {
-            return Err(format!("the {} method needs the device {}", method.name(), method.device().name()));
+            return Err(format!(
+                "the {} method needs the device {}",
+                method.name(),
+                method.device().name()
+            ));
         }
         device = device.or(*own_device);
-        if let Some(method) = method.filter(|method| device.is_none_or(|device| device == method.device())) {
+        if let Some(method) =
+            method.filter(|method| device.is_none_or(|device| device == method.device()))
+        {
             return Ok(method);
         }
     }
-    Ok(if device == Some(Device::Cpu) { Method::Heap } else { Method::Intercept })
+    Ok(Method::default_for(device.unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn identity_with(settings: &[(&str, &str)]) -> Vec<(&'static str, String)> {
+        let mut choices = Choices::default();
+        for (key, text) in settings {
+            let option = DECLARATIONS.iter().find(|option| option.key == *key).unwrap();
+            (option.read)(&mut choices, text).unwrap();
+        }
+        Options::of(&[&choices]).unwrap().identity()
+    }
+
+    #[test]
+    fn only_an_option_that_can_change_an_outcome_changes_the_identity() {
+        for fixed in [("step", "4MiB"), ("expect", "done"), ("device", "cpu"), ("timeout", "1m")] {
+            assert_ne!(identity_with(&[fixed]), identity_with(&[]), "{fixed:?}");
+        }
+        assert_ne!(identity_with(&[("expect", "a")]), identity_with(&[("expect", "b")]));
+        let free = [("repeats", "5"), ("thorough", "true"), ("budget", "1GiB"), ("step", "2MiB")];
+        assert_eq!(identity_with(&free), identity_with(&[]));
+    }
 }

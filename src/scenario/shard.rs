@@ -9,10 +9,13 @@ pub struct Shard {
 
 impl Shard {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let numbers =
-            text.split_once('/').map(|(number, count)| (number.trim().parse(), count.trim().parse()));
+        let numbers = text
+            .split_once('/')
+            .map(|(number, count)| (number.trim().parse(), count.trim().parse()));
         match numbers {
-            Some((Ok(number), Ok(count))) if (1..=count).contains(&number) => Ok(Self { number, count }),
+            Some((Ok(number), Ok(count))) if (1..=count).contains(&number) => {
+                Ok(Self { number, count })
+            }
             _ => Err("write K/N, with K from 1 to N, such as 2/8".into()),
         }
     }

@@ -8,17 +8,20 @@ const SHELL_STARTERS: [&str; 4] = ["flock", "su", "runuser", "script"];
 
 /// The positions of the words that a shell runs, as in `sh -c SCRIPT`.
 pub fn script_positions(words: &[String]) -> impl Iterator<Item = usize> {
-    (0..words.len()).filter_map(|program| {
-        let (name, arguments) = (file_name(&words[program]), &words[program + 1..]);
-        let script = if SHELLS.contains(&name) {
-            shells_script(arguments)?
-        } else if SHELL_STARTERS.contains(&name) {
-            1 + arguments.iter().position(|word| word == "-c" || word == "--command")?
-        } else {
-            return None;
-        };
-        Some(program + 1 + script).filter(|&position| position < words.len())
-    })
+    (0..words.len()).filter_map(|program| script_of(words, program))
+}
+
+/// The position of the script that the word at `program` runs, if that is a shell or starts one.
+pub fn script_of(words: &[String], program: usize) -> Option<usize> {
+    let (name, arguments) = (file_name(&words[program]), &words[program + 1..]);
+    let script = if SHELLS.contains(&name) {
+        shells_script(arguments)?
+    } else if SHELL_STARTERS.contains(&name) {
+        1 + arguments.iter().position(|word| word == "-c" || word == "--command")?
+    } else {
+        return None;
+    };
+    Some(program + 1 + script).filter(|&position| position < words.len())
 }
 
 /// A shell's first operand is a script if `-c` came before it, and else a file's name.
@@ -28,7 +31,8 @@ fn shells_script(arguments: &[String]) -> Option<usize> {
         if !word.starts_with(['-', '+']) && !awaits_option_name {
             return has_c.then_some(position);
         }
-        let letters = word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or("");
+        let letters =
+            word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or("");
         has_c |= letters.contains('c');
         awaits_option_name = letters.contains(['o', 'O']);
     }
@@ -38,13 +42,19 @@ fn shells_script(arguments: &[String]) -> Option<usize> {
 /// Whether a shell reads `value` as itself, inside any quotes or none.
 pub fn is_inert(value: &str) -> bool {
     !value.is_empty()
-        && value.chars().all(|character| character.is_alphanumeric() || "_-+.,:/=@%".contains(character))
+        && value
+            .chars()
+            .all(|character| character.is_alphanumeric() || "_-+.,:/=@%".contains(character))
 }
 
 /// A command as a shell would read it back.
 pub fn quoted(words: &[String]) -> String {
     let quote = |word: &String| {
-        if is_inert(word) { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into() }
+        if is_inert(word) {
+            word.clone()
+        } else {
+            shlex::try_quote(word).unwrap_or_default().into()
+        }
     };
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }

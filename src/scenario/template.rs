@@ -12,11 +12,10 @@ pub const DIR: &str = "dir";
 pub const PORT: &str = "port";
 /// Placeholders that each trial fills afresh, unless a parameter has the name.
 const PER_TRIAL: [&str; 2] = [DIR, PORT];
-/// Those that it also fills under the fraction method.
-pub const LIMITS: [&str; 3] = ["fraction", "cap_mib", "cap_bytes"];
 
+/// The placeholders that each trial fills under `method`.
 pub fn per_trial_names(method: Method) -> Vec<&'static str> {
-    PER_TRIAL.into_iter().chain(LIMITS.into_iter().filter(|_| method == Method::Fraction)).collect()
+    [&PER_TRIAL, method.abilities().placeholders].concat()
 }
 
 pub fn name_length(text: &[u8]) -> usize {
@@ -47,7 +46,9 @@ impl Template {
 
     /// Knows only the placeholders that each trial fills.
     pub fn without_params(word: &OsStr, method: Method) -> Self {
-        Self::parse(word, |name| per_trial_names(method).iter().any(|known| known.as_bytes() == name))
+        Self::parse(word, |name| {
+            per_trial_names(method).iter().any(|known| known.as_bytes() == name)
+        })
     }
 
     fn parse<'a>(word: &'a OsStr, is_name: impl Fn(&[u8]) -> bool) -> Self {
@@ -62,7 +63,9 @@ impl Template {
             if let Some((name, after)) = enclosed(rest, b"{{", b"}}") {
                 text.extend([b"{", name, b"}"].concat());
                 rest = after;
-            } else if let Some((name, after)) = enclosed(rest, b"{", b"}").filter(|_| !text.ends_with(b"$")) {
+            } else if let Some((name, after)) =
+                enclosed(rest, b"{", b"}").filter(|_| !text.ends_with(b"$"))
+            {
                 pieces.push(Piece::Text(std::mem::take(&mut text)));
                 pieces.push(Piece::Placeholder(String::from_utf8_lossy(name).into_owned()));
                 rest = after;
@@ -76,15 +79,17 @@ impl Template {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .iter()
-            .filter_map(|piece| if let Piece::Placeholder(name) = piece { Some(&**name) } else { None })
+        self.0.iter().filter_map(|piece| {
+            if let Piece::Placeholder(name) = piece { Some(&**name) } else { None }
+        })
     }
 
     /// Fills the placeholders that have a value. A value is never searched for placeholders itself.
     pub fn with(&self, values: &Values) -> Self {
         let fill = |piece: &Piece| match piece {
-            Piece::Placeholder(name) if values.contains_key(name) => Piece::Text(values[name].clone().into()),
+            Piece::Placeholder(name) if values.contains_key(name) => {
+                Piece::Text(values[name].clone().into())
+            }
             other => other.clone(),
         };
         Self(self.0.iter().map(fill).collect())
@@ -107,8 +112,9 @@ impl Template {
     pub fn retyped(&self, method: Method) -> String {
         let escape = |text: &[u8]| {
             let pieces = Self::without_params(OsStr::from_bytes(text), method);
-            let doubled =
-                per_trial_names(method).into_iter().map(|name| (name.into(), format!("{{{{{name}}}}}")));
+            let doubled = per_trial_names(method)
+                .into_iter()
+                .map(|name| (name.into(), format!("{{{{{name}}}}}")));
             pieces.with(&doubled.collect()).text()
         };
         let retype = |piece: &Piece| match piece {
@@ -125,7 +131,8 @@ mod tests {
 
     #[test]
     fn only_a_name_in_braces_is_a_placeholder() {
-        let values = Values::from([("batch".into(), "8".into()), ("text".into(), "{batch}".into())]);
+        let values =
+            Values::from([("batch".into(), "8".into()), ("text".into(), "{batch}".into())]);
         let words = [
             ("--batch={batch}x{batch}", "--batch=8x8"),
             ("{text}", "{batch}"),
@@ -141,11 +148,11 @@ mod tests {
     #[test]
     fn without_parameters_only_a_trials_own_names_are_special() {
         let word = "{dir}/{{port}} ${dir} {batch} {{batch}}";
-        let template = Template::without_params(word.as_ref(), Method::Intercept);
+        let template = Template::without_params(word.as_ref(), Method::default());
         assert_eq!(
             template.fill(&Values::from([(DIR.into(), "/a".into())])),
             "/a/{port} ${dir} {batch} {{batch}}"
         );
-        assert_eq!(template.retyped(Method::Intercept), word);
+        assert_eq!(template.retyped(Method::default()), word);
     }
 }

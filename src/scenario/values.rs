@@ -1,13 +1,95 @@
-//! Reads the options' values, as typed after a flag or in a scenario file.
+//! The types of the options' values, and how each is read from a flag or a scenario file.
 
-use super::options::{Jobs, MOST_JOBS};
 use super::template::{PORT, Template, Values};
+use crate::io::size::{self, Mib};
 use clap::ValueEnum;
 use itertools::Itertools;
 use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use ureq::http::Uri;
 
+/// The most that `--jobs` may be. Each trial keeps some ten files open, and a process may mostly
+/// have 1,024.
+pub const MOST_JOBS: usize = 64;
+
+/// The most trials to run at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Jobs {
+    Auto,
+    AtMost(usize),
+}
+
+/// How a search chooses its caps.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    /// Follows what the trials' allocations show, and looks for failing windows
+    Guided,
+    /// Plain bisection
+    Blind,
+}
+
+/// The figure that `check` holds to a limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    /// The lowest cap under which the workload passes
+    #[default]
+    Minimum,
+    /// What the workload takes when nothing limits it
+    Peak,
+}
+
+/// How far a case may grow over its baseline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tolerance {
+    Size(Mib),
+    Percent(f64),
+}
+
+impl Metric {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Minimum => "minimum",
+            Self::Peak => "peak",
+        }
+    }
+}
+
+impl Tolerance {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let Some(number) = text.trim().strip_suffix('%') else {
+            return match text.trim().parse::<f64>() {
+                Ok(0.0) => Ok(Self::Size(0)),
+                Ok(_) => {
+                    Err("it has no unit: write a percentage or a size, such as 2% or 64MiB".into())
+                }
+                Err(_) => size::parse_margin(text).map(Self::Size),
+            };
+        };
+        let percent = number.trim().parse().ok().filter(|percent| (0.0..=1000.0).contains(percent));
+        percent
+            .map(Self::Percent)
+            .ok_or("write a percentage from 0 to 1000, such as 2% or 0.5%".into())
+    }
+
+    /// The growth that it allows over `mib`.
+    pub fn over(self, mib: Mib) -> Mib {
+        match self {
+            Self::Size(size) => size,
+            // 0.7% of 1000 is 7, not 6.999.
+            Self::Percent(percent) => (mib as f64 * percent / 100.0 + 1e-6) as Mib,
+        }
+    }
+}
+
+/// Takes any text as it is.
+pub fn parse_text(text: &str) -> Result<String, String> {
+    Ok(text.into())
+}
+
+/// Reads one of `T`'s variants by its name, in any letter case.
 pub fn parse_word<T: ValueEnum>(text: &str) -> Result<T, String> {
     let words = || T::value_variants().iter().filter_map(T::to_possible_value);
     T::from_str(text.trim(), true).map_err(|_| {
@@ -59,7 +141,8 @@ pub fn parse_slowdown(text: &str) -> Result<f64, String> {
 
 pub fn parse_url(text: &str) -> Result<String, String> {
     let template = Template::new(text.trim().as_ref());
-    let samples: Values = template.names().chain([PORT]).map(|name| (name.into(), "1".into())).collect();
+    let samples: Values =
+        template.names().chain([PORT]).map(|name| (name.into(), "1".into())).collect();
     match template.with(&samples).text().parse::<Uri>() {
         Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some() => {
             Ok(text.trim().into())

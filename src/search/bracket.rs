@@ -46,23 +46,31 @@ impl Search {
         let Some(guess) = self.guess(map, bracket) else {
             let caps = match self.start {
                 Start::Guess(guess) if low == 0 => {
-                    vec![(high.saturating_sub(guess.saturating_sub(high).max(step)) / step).max(1) * step]
+                    vec![
+                        (high.saturating_sub(guess.saturating_sub(high).max(step)) / step).max(1)
+                            * step,
+                    ]
                 }
                 _ => spread(low, high, jobs.min(2 * MOST_SPARES), step),
             };
             return caps.into_iter().map(|cap| Reason::Bisect.at(cap)).collect();
         };
         let mut round = vec![Reason::Guess { low, high }.at(guess.cap)];
-        let missing = |cap| repeats.saturating_sub(map.tally(cap).runs() + u32::from(cap == guess.cap));
+        let missing =
+            |cap| repeats.saturating_sub(map.tally(cap).runs() + u32::from(cap == guess.cap));
         let ends = [guess.high, guess.high.saturating_sub(step)].into_iter().filter(|&cap| cap > 0);
-        let mut spares: Vec<_> = ends.flat_map(|cap| repeat_n(cap, missing(cap) as usize)).collect();
+        let mut spares: Vec<_> =
+            ends.flat_map(|cap| repeat_n(cap, missing(cap) as usize)).collect();
         let is_apart = |cap: &Mib| {
-            (low + 1..high).contains(cap) && !(guess.high.saturating_sub(step)..=guess.high).contains(cap)
+            (low + 1..high).contains(cap)
+                && !(guess.high.saturating_sub(step)..=guess.high).contains(cap)
         };
         let mut spread_count = SPREAD_BESIDE_LATER_GUESS;
         if self.trials.is_empty() {
-            let at_floor =
-                self.controls_floor().into_iter().flat_map(|floor| [floor, floor.saturating_sub(step)]);
+            let at_floor = self
+                .controls_floor()
+                .into_iter()
+                .flat_map(|floor| [floor, floor.saturating_sub(step)]);
             // If the guess holds, the cap under its failure is likely to be the next to try.
             spares.extend(at_floor.chain(guess.cap.checked_sub(step)).filter(is_apart).unique());
             spread_count = SPREAD_BESIDE_FIRST_GUESS;
@@ -81,16 +89,19 @@ impl Search {
             Trust::Nothing => Some(map.refused_level).filter(is_within),
             _ if self.trials.is_empty() => Some(high),
             _ => {
-                let floors = self.trials.iter().filter_map(|trial| trial.insight?.floor);
+                let floors = self.trials.iter().filter_map(|trial| trial.bounds?.floor);
                 let floors = floors.map(|floor| floor.next_multiple_of(step));
                 floors.filter(is_within).max().or(self.controls_floor().filter(is_within))
             }
         }?;
-        Some(Guess { cap: if floor == high { (high - 1) / step * step } else { floor }, high: floor })
+        Some(Guess {
+            cap: if floor == high { (high - 1) / step * step } else { floor },
+            high: floor,
+        })
     }
 
     fn controls_floor(&self) -> Option<Mib> {
-        let floors = self.controls.iter().filter_map(|control| control.insight?.floor);
+        let floors = self.controls.iter().filter_map(|control| control.bounds?.floor);
         floors.max().map(|floor| floor.next_multiple_of(self.settings.step))
     }
 

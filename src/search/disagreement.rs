@@ -1,6 +1,6 @@
 //! Tells a program that varies between runs from one that acts on the card's size.
 
-use super::{Control, Insight, Observation, Settings, Span};
+use super::{CapBounds, Control, Observation, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 
@@ -17,7 +17,7 @@ pub struct Clashes<'a> {
     pub is_rigid: bool,
 }
 
-impl Insight {
+impl CapBounds {
     /// Its span, up to the highest cap that could be tried.
     pub fn within(self, settings: Settings) -> Span {
         Span { to: self.span.to.min(settings.limit), ..self.span }
@@ -27,7 +27,12 @@ impl Insight {
 impl Clashes<'_> {
     /// The width of the caps at which runs disagreed, and then the lowest cap that covers what
     /// every run is known to have needed. Both are zero for a steady program.
-    pub fn weigh(self, settings: Settings, controls: &[Control], trials: &[Observation]) -> (Mib, Mib) {
+    pub fn weigh(
+        self,
+        settings: Settings,
+        controls: &[Control],
+        trials: &[Observation],
+    ) -> (Mib, Mib) {
         let (mut disputed, mut heaviest) = (self.mixed, 0);
         if self.saw_only_answers && varies(settings, controls, trials) {
             disputed.extend(self.overlaps);
@@ -44,18 +49,22 @@ impl Clashes<'_> {
         else {
             return (0, 0);
         };
-        let refused = trials
-            .iter()
-            .filter(|trial| !trial.passed && trial.insight.is_some_and(|insight| !insight.read_free_size));
-        let tops = refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
-        (highest - lowest + settings.step, tops.max().map_or(0, |top| settings.cap_above(top)).max(heaviest))
+        let refused = trials.iter().filter(|trial| {
+            !trial.passed && trial.bounds.is_some_and(|bounds| !bounds.read_free_size)
+        });
+        let tops =
+            refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
+        (
+            highest - lowest + settings.step,
+            tops.max().map_or(0, |top| settings.cap_above(top)).max(heaviest),
+        )
     }
 }
 
 /// Whether two runs under one cap, or two controls, had different spans.
 fn varies(settings: Settings, controls: &[Control], trials: &[Observation]) -> bool {
-    let runs = (controls.iter().map(|control| (None, control.insight)))
-        .chain(trials.iter().map(|trial| (Some(trial.attempt.cap), trial.insight)));
-    let spans = runs.filter_map(|(cap, insight)| Some((cap, insight?.within(settings))));
+    let runs = (controls.iter().map(|control| (None, control.bounds)))
+        .chain(trials.iter().map(|trial| (Some(trial.attempt.cap), trial.bounds)));
+    let spans = runs.filter_map(|(cap, bounds)| Some((cap, bounds?.within(settings))));
     spans.into_group_map().values().any(|spans| !spans.iter().all_equal())
 }

@@ -36,12 +36,14 @@ impl Search {
         let (mut thorough, mut thorough_at_most) = (0, 0);
         if self.settings.is_thorough && map.trust == Trust::Exact {
             let (range, claims) = (self.range(safe), &map.proven);
-            let spans = claims.passing.iter().chain(&claims.failing).filter_map(|span| span.overlap(range));
+            let spans =
+                claims.passing.iter().chain(&claims.failing).filter_map(|span| span.overlap(range));
             let widths: Vec<_> = spans.map(|span| span.caps(step)).collect();
             let usual = (widths.iter().sum::<u64>() / widths.len().max(1) as u64).max(1);
             let stretches = claims.stretches(range, step);
             let caps = || stretches.iter().map(|&stretch: &Span| stretch.caps(step));
-            (thorough, thorough_at_most) = (caps().map(|caps| caps.div_ceil(usual)).sum(), caps().sum());
+            (thorough, thorough_at_most) =
+                (caps().map(|caps| caps.div_ceil(usual)).sum(), caps().sum());
         } else if self.settings.is_thorough {
             thorough = self.thorough_caps(&map, safe, 1).len() as u64;
             thorough_at_most = thorough;

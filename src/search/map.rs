@@ -58,18 +58,25 @@ impl Observation {
     /// Its span, cut down to the caps that the search can try.
     pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Span {
         let cap = self.attempt.cap;
-        self.insight.map_or(Span::at(cap), |insight| Span {
-            from: insight.span.from.next_multiple_of(step).clamp(step.min(cap), cap),
-            to: if insight.span.to >= limit { limit } else { (insight.span.to / step * step).max(cap) },
+        self.bounds.map_or(Span::at(cap), |bounds| Span {
+            from: bounds.span.from.next_multiple_of(step).clamp(step.min(cap), cap),
+            to: if bounds.span.to >= limit {
+                limit
+            } else {
+                (bounds.span.to / step * step).max(cap)
+            },
         })
     }
 }
 
 impl Control {
     pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Option<Span> {
-        let span = self.insight?.span.overlap(Span { from: 1, to: limit })?;
+        let span = self.bounds?.span.overlap(Span { from: 1, to: limit })?;
         let on_grid = Span { from: span.from.next_multiple_of(step).min(limit), to: limit };
-        on_grid.overlap(Span { from: 0, to: if span.to == limit { limit } else { span.to / step * step } })
+        on_grid.overlap(Span {
+            from: 0,
+            to: if span.to == limit { limit } else { span.to / step * step },
+        })
     }
 }
 
@@ -87,7 +94,10 @@ impl Map {
         };
         let points = Claims { passing: run_caps(false), failing: run_caps(true) };
         let claims = |passed: bool| {
-            trials.iter().filter(move |trial| trial.passed == passed).map(|trial| trial.claim(settings))
+            trials
+                .iter()
+                .filter(move |trial| trial.passed == passed)
+                .map(|trial| trial.claim(settings))
         };
         let by_controls = controls.iter().filter_map(|control| control.claim(settings));
         let spans = Claims {
@@ -98,24 +108,33 @@ impl Map {
         let pairs = spans.passing.iter().cartesian_product(&spans.failing);
         let disputed = pairs.filter_map(|(pass, failure)| pass.overlap(*failure)).collect_vec();
         let insights = || {
-            (controls.iter().map(|control| control.insight)).chain(trials.iter().map(|trial| trial.insight))
+            (controls.iter().map(|control| control.bounds))
+                .chain(trials.iter().map(|trial| trial.bounds))
         };
-        let saw_only_answers = insights().flatten().all(|insight| !insight.read_free_size);
+        let saw_only_answers = insights().flatten().all(|bounds| !bounds.read_free_size);
         // A program that does the same given the same answers has spans that are equal or apart.
-        let passes = trials.iter().filter(|trial| trial.passed).filter_map(|trial| trial.insight);
-        let of_controls = controls.iter().filter_map(|control| control.insight);
-        let distinct =
-            passes.chain(of_controls).map(|insight| insight.within(settings)).sorted().dedup().collect_vec();
+        let passes = trials.iter().filter(|trial| trial.passed).filter_map(|trial| trial.bounds);
+        let of_controls = controls.iter().filter_map(|control| control.bounds);
+        let distinct = passes
+            .chain(of_controls)
+            .map(|bounds| bounds.within(settings))
+            .sorted()
+            .dedup()
+            .collect_vec();
         let is_repeatable = distinct.is_sorted_by(|lower, higher| lower.to < higher.from);
         let trust = match () {
             () if !settings.is_guided || !disputed.is_empty() => Trust::Nothing,
-            () if saw_only_answers && is_repeatable && insights().all(|insight| insight.is_some()) => {
+            () if saw_only_answers
+                && is_repeatable
+                && insights().all(|bounds| bounds.is_some()) =>
+            {
                 Trust::Exact
             }
             () => Trust::Hint,
         };
 
-        let mixed = tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap));
+        let mixed =
+            tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap));
         let is_rigid = distinct.iter().all(|span| span.to == settings.limit);
         let clashes = Clashes {
             mixed: mixed.collect(),

@@ -13,7 +13,7 @@ mod tests;
 
 pub use forecast::Forecast;
 pub use map::Tally;
-pub use observation::{Attempt, Control, Insight, Observation, Reason, Span};
+pub use observation::{Attempt, CapBounds, Control, Observation, Reason, Span};
 
 use crate::io::size::Mib;
 use bracket::MOST_SPARES;
@@ -53,7 +53,8 @@ pub struct Answer {
     pub safe: Mib,
     /// Safe plus the margin.
     pub recommended: Mib,
-    /// The passes that were run at the recommended cap or speak for it. Zero if it is above the limit.
+    /// The passes that were run at the recommended cap or speak for it. Zero if it is above the
+    /// limit.
     pub recommended_passes: u32,
     /// The caps known to fail between the minimum and the safe cap.
     pub windows: Vec<Span>,
@@ -97,16 +98,20 @@ impl Search {
     }
 
     pub fn observe_control(&mut self, control: Control) {
-        self.controls
-            .push(Control { insight: control.insight.filter(|_| self.settings.is_guided), ..control });
+        self.controls.push(Control {
+            bounds: control.bounds.filter(|_| self.settings.is_guided),
+            ..control
+        });
     }
 
     pub fn observe(&mut self, trial: Observation) {
-        let trial = Observation { insight: trial.insight.filter(|_| self.settings.is_guided), ..trial };
+        let trial =
+            Observation { bounds: trial.bounds.filter(|_| self.settings.is_guided), ..trial };
         match trial.attempt.reason {
             Reason::Guess { low, high } => {
                 let Span { from, to } = trial.claim(self.settings);
-                let left = if trial.passed { from.saturating_sub(low) } else { high.saturating_sub(to) };
+                let left =
+                    if trial.passed { from.saturating_sub(low) } else { high.saturating_sub(to) };
                 self.strikes += u32::from(2 * left > high - low);
             }
             // These are tried once the brackets are closed, and may open a new one.
@@ -138,7 +143,10 @@ impl Search {
                 };
                 let count = (jobs - 1).min(2 * MOST_SPARES);
                 let spares = spread(map.highest_failure(), attempt.cap, count, self.settings.step);
-                [attempt].into_iter().chain(spares.into_iter().map(|cap| Reason::Spare.at(cap))).collect()
+                [attempt]
+                    .into_iter()
+                    .chain(spares.into_iter().map(|cap| Reason::Spare.at(cap)))
+                    .collect()
             }
             Some(reading) => match self.round(&map, &reading, jobs) {
                 round if round.is_empty() => return Next::Found(self.answer(&map, reading)),
@@ -154,7 +162,8 @@ impl Search {
         let map = self.map();
         let reading = Reading::of(&map, self.settings);
         move |cap| {
-            let Some(&Reading { minimum, safe, recommended, ref doubtful, .. }) = reading.as_ref() else {
+            let Some(&Reading { minimum, safe, recommended, ref doubtful, .. }) = reading.as_ref()
+            else {
                 return true;
             };
             let (proven, step) = (&map.proven, self.settings.step);
@@ -175,7 +184,8 @@ impl Search {
     /// Whether the answer would stand if a trial failed under `cap`.
     pub fn can_ignore_failure_at(&self, cap: Mib) -> bool {
         let map = self.map();
-        cap + self.settings.step <= map.proven.failure_under(map.believed.pass_above(0).unwrap_or(Mib::MAX))
+        cap + self.settings.step
+            <= map.proven.failure_under(map.believed.pass_above(0).unwrap_or(Mib::MAX))
     }
 
     fn map(&self) -> Map {
@@ -184,17 +194,23 @@ impl Search {
 
     fn start(&self) -> Start {
         match self.start {
-            Start::Peak(first) => {
-                Start::Peak(self.controls.iter().fold(first, |peak, control| peak.max(control.peak)))
-            }
+            Start::Peak(first) => Start::Peak(
+                self.controls.iter().fold(first, |peak, control| peak.max(control.peak)),
+            ),
             guess => guess,
         }
     }
 
-    fn answer(&self, map: &Map, Reading { minimum, safe, recommended, windows, .. }: Reading) -> Answer {
+    fn answer(
+        &self,
+        map: &Map,
+        Reading { minimum, safe, recommended, windows, .. }: Reading,
+    ) -> Answer {
         let (range, is_exact) = (self.range(safe), map.trust == Trust::Exact);
-        let passes = self.trials.iter().filter(|trial| trial.passed).map(|trial| trial.claim(self.settings));
-        let claims = passes.chain(self.controls.iter().filter_map(|control| control.claim(self.settings)));
+        let passes =
+            self.trials.iter().filter(|trial| trial.passed).map(|trial| trial.claim(self.settings));
+        let claims =
+            passes.chain(self.controls.iter().filter_map(|control| control.claim(self.settings)));
         let recommended_passes = match is_exact {
             true => claims.filter(|span| span.contains(recommended)).count() as u32,
             false => map.tally(recommended).passes,

@@ -12,12 +12,13 @@ pub struct Span {
 
 /// What a run's allocations showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Insight {
+pub struct CapBounds {
     /// Under any of these caps, the run would have had the same answer to every request.
     pub span: Span,
     /// A level that the program seems unable to do without.
     pub floor: Option<Mib>,
-    /// It asked how much memory is free, so another cap in the span would have told it another figure.
+    /// It asked how much memory is free, so another cap in the span would have told it another
+    /// figure.
     pub read_free_size: bool,
     /// It met the cap in a pool, whose size depends on how quickly the GPU gets to its frees.
     pub depends_on_timing: bool,
@@ -29,7 +30,7 @@ pub struct Observation {
     pub passed: bool,
     /// No other trial ran beside it.
     pub was_alone: bool,
-    pub insight: Option<Insight>,
+    pub bounds: Option<CapBounds>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +38,7 @@ pub struct Control {
     pub peak: Mib,
     /// What its first context took. No lower cap is worth a look.
     pub first_level: Mib,
-    pub insight: Option<Insight>,
+    pub bounds: Option<CapBounds>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,9 +35,12 @@ impl Search {
         let own_span = map.proven.failing.iter().find(|span| span.contains(failure));
         let nearest = (stretches.last().zip(own_span))
             .filter(|(stretch, own)| map.trust == Trust::Exact && stretch.to + step >= own.from);
-        let wide = stretches.iter().find(|stretch| 2 * (stretch.to - stretch.from) > failure - bottom);
-        let caps =
-            nearest.map(|(stretch, _)| stretch.to).into_iter().chain(wide.map(|&wide| middle(wide, step)));
+        let wide =
+            stretches.iter().find(|stretch| 2 * (stretch.to - stretch.from) > failure - bottom);
+        let caps = nearest
+            .map(|(stretch, _)| stretch.to)
+            .into_iter()
+            .chain(wide.map(|&wide| middle(wide, step)));
         caps.dedup().map(|cap| Reason::Below.at(cap)).collect()
     }
 
@@ -46,8 +49,11 @@ impl Search {
     pub(super) fn probes_above(&self, map: &Map, minimum: Mib, safe: Mib) -> Vec<Attempt> {
         let step = self.settings.step;
         let stretches = self.stretches(map, minimum, self.range(safe).to);
-        let widest_first =
-            || stretches.iter().sorted_by_key(|stretch| (stretch.to < safe, Reverse(stretch.caps(step))));
+        let widest_first = || {
+            stretches
+                .iter()
+                .sorted_by_key(|stretch| (stretch.to < safe, Reverse(stretch.caps(step))))
+        };
         let mut caps = match map.trust {
             // A program is fullest just under a level that it reaches when it may.
             Trust::Exact => (stretches.iter().rev().map(|stretch| stretch.to))
@@ -58,10 +64,18 @@ impl Search {
         let made = self.trials.iter().filter(|trial| trial.attempt.reason == Reason::Above).count();
         // With jobs to spare, the whole allowance goes into one round.
         if let Some(widest) = widest_first().next() {
-            caps.extend(spread(widest.from, widest.to, PROBES_ABOVE.saturating_sub(made + caps.len()), step));
+            caps.extend(spread(
+                widest.from,
+                widest.to,
+                PROBES_ABOVE.saturating_sub(made + caps.len()),
+                step,
+            ));
         }
         let reason = |number| if number < PROBES_ABOVE { Reason::Above } else { Reason::Spare };
-        (made..).zip(caps.into_iter().unique()).map(|(number, cap)| reason(number).at(cap)).collect()
+        (made..)
+            .zip(caps.into_iter().unique())
+            .map(|(number, cap)| reason(number).at(cap))
+            .collect()
     }
 
     /// What `--thorough` has left to try. One trial may speak for many of them.
@@ -84,7 +98,8 @@ impl Search {
         }
         let idle = jobs.saturating_sub(stretches.len()) as u64;
         let caps: u64 = stretches.iter().map(|stretch| stretch.caps(step)).sum();
-        let inner = stretches.iter().flat_map(|stretch| within(stretch, idle * stretch.caps(step) / caps));
+        let inner =
+            stretches.iter().flat_map(|stretch| within(stretch, idle * stretch.caps(step) / caps));
         stretches.iter().rev().map(|stretch| stretch.to).chain(inner).unique().collect()
     }
 }

@@ -15,16 +15,24 @@ impl Search {
         let under_safe = self.bracket_under(map, safe);
         let brackets = [
             self.bracket_under(map, minimum),
-            Bracket { low: under_safe.low.max(map.refused_level.saturating_sub(step)), ..under_safe },
+            Bracket {
+                low: under_safe.low.max(map.refused_level.saturating_sub(step)),
+                ..under_safe
+            },
         ];
-        if let Some(bracket) = brackets.into_iter().find(|bracket| bracket.high - bracket.low > step) {
-            // A pass under a level that another run needed may be luck, and is no ground to go lower.
+        if let Some(bracket) =
+            brackets.into_iter().find(|bracket| bracket.high - bracket.low > step)
+        {
+            // A pass under a level that another run needed may be luck, and is no ground to go
+            // lower.
             let repeats = self.missing_passes(map, bracket.high);
             if bracket.high <= map.refused_level && repeats > 0 {
                 return vec![Reason::Confirm.at(bracket.high); repeats];
             }
             let mut round = self.narrow(map, bracket, jobs);
-            round.extend(self.probes_above(map, bracket.high, safe).into_iter().filter(Attempt::is_needed));
+            round.extend(
+                self.probes_above(map, bracket.high, safe).into_iter().filter(Attempt::is_needed),
+            );
             if self.guess(map, bracket).is_some_and(|guess| guess.high - bracket.low <= step) {
                 round.extend(self.probes_below(map, bracket.low));
             }
@@ -43,13 +51,16 @@ impl Search {
                 .into_iter()
                 .collect();
         }
-        let spares =
-            self.probes_above(map, minimum, safe).into_iter().filter(|probe| is_new(&round, probe.cap));
+        let spares = self
+            .probes_above(map, minimum, safe)
+            .into_iter()
+            .filter(|probe| is_new(&round, probe.cap));
         round.extend(spares.take(MOST_SPARES.saturating_sub(round.len())).collect_vec());
         round
     }
 
-    /// What is left to do once the brackets are closed. Repeats come last, as the rest may move them.
+    /// What is left to do once the brackets are closed. Repeats come last, as the rest may move
+    /// them.
     pub(super) fn duties(&self, map: &Map, reading: &Reading) -> Vec<Attempt> {
         let (&Reading { minimum, safe, recommended, .. }, step) = (reading, self.settings.step);
         let mut wanted: Vec<(Mib, usize)> = Vec::new();
@@ -67,7 +78,8 @@ impl Search {
         wanted.retain(|&(_, runs)| runs > 0);
         let wanted = wanted.into_iter().unique_by(|&(cap, _)| cap).collect_vec();
         let firsts = wanted.iter().map(|&(cap, _)| cap).filter(|&cap| is_unrun(cap));
-        let repeats = wanted.iter().flat_map(|&(cap, runs)| repeat_n(cap, runs - usize::from(is_unrun(cap))));
+        let repeats =
+            wanted.iter().flat_map(|&(cap, runs)| repeat_n(cap, runs - usize::from(is_unrun(cap))));
         let probes = (self.probes_below(map, minimum.saturating_sub(step)).into_iter())
             .chain(self.probes_above(map, minimum, safe))
             .filter(|probe| probe.is_needed() && wanted.iter().all(|&(cap, _)| cap != probe.cap));
@@ -94,8 +106,9 @@ impl Search {
     /// A busy GPU changes what some programs need: cuDNN's benchmark mode times its algorithms.
     /// Only exact spans show that the other trials made no difference.
     fn end_to_run_alone(&self, map: &Map, reading: &Reading) -> Option<Mib> {
-        let mut insights = self.trials.iter().filter_map(|trial| trial.insight);
-        let may_differ = map.trust != Trust::Exact || insights.any(|insight| insight.depends_on_timing);
+        let mut insights = self.trials.iter().filter_map(|trial| trial.bounds);
+        let may_differ =
+            map.trust != Trust::Exact || insights.any(|bounds| bounds.depends_on_timing);
         let mut caps = self.ends(map, reading).into_iter().map(|(cap, _)| cap);
         caps.find(|&cap| may_differ && map.tally(cap).alone == 0)
     }

@@ -16,9 +16,11 @@ const CGROUPS: [[&str; 5]; 2] = [
 /// What the machine has available, or less where a container or a job has a limit.
 pub fn available_memory() -> Result<Mib> {
     let figures = fs::read_to_string("/proc/meminfo").context("cannot read /proc/meminfo")?;
-    let machine = figure(&figures, "MemAvailable:").context("/proc/meminfo has no MemAvailable")? / 1024;
+    let machine =
+        figure(&figures, "MemAvailable:").context("/proc/meminfo has no MemAvailable")? / 1024;
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let within_limit = left_in_cgroups(Path::new("/sys/fs/cgroup"), &groups).map(|bytes| bytes / MIB);
+    let within_limit =
+        left_in_cgroups(Path::new("/sys/fs/cgroup"), &groups).map(|bytes| bytes / MIB);
     Ok(within_limit.unwrap_or(machine).min(machine).max(1))
 }
 
@@ -33,8 +35,9 @@ fn left_in_cgroups(root: &Path, groups: &str) -> Option<u64> {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
         controllers.split(',').find(|&name| name == controller)?;
         let left_in = |group: &Path| {
-            let read =
-                |name, key| figure(&fs::read_to_string(root.join(folder).join(group).join(name)).ok()?, key);
+            let read = |name, key| {
+                figure(&fs::read_to_string(root.join(folder).join(group).join(name)).ok()?, key)
+            };
             let held = read(usage, "")?.saturating_sub(read("memory.stat", cached).unwrap_or(0));
             Some(read(limit, "")?.saturating_sub(held))
         };

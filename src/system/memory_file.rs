@@ -1,7 +1,7 @@
 //! A file that lives in memory, and that child processes reach through `/proc`.
 //!
-//! Unlike a temporary file, it is private to the user, works where temporary folders are `noexec` or
-//! have spaces, and vanishes with minvram.
+//! Unlike a temporary file, it is private to the user, works where temporary folders are `noexec`
+//! or have spaces, and vanishes with minvram.
 
 use anyhow::{Context, Result};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -17,8 +17,9 @@ pub struct MemoryFile {
 
 impl MemoryFile {
     pub fn new(name: &str) -> Result<Self> {
-        let file =
-            File::from(memfd_create(name, MemfdFlags::CLOEXEC).context("cannot make a file in memory")?);
+        let file = File::from(
+            memfd_create(name, MemfdFlags::CLOEXEC).context("cannot make a file in memory")?,
+        );
         let own_folder = fs::canonicalize("/proc/self").context("minvram needs /proc")?;
         Ok(Self { path: own_folder.join(format!("fd/{}", file.as_raw_fd())), file })
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -31,15 +32,20 @@ pub fn resident_peak(pid: u32) -> u64 {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
     // gVisor keeps no high-water mark.
-    ["VmHWM:", "VmRSS:"].into_iter().find_map(|key| crate::system::host::figure(&status, key)).unwrap_or(0)
+    ["VmHWM:", "VmRSS:"]
+        .into_iter()
+        .find_map(|key| crate::system::host::figure(&status, key))
+        .unwrap_or(0)
 }
 
 /// The TCP ports that any of `pids` listens on.
 pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
     const LISTEN: &str = "0A";
-    let descriptors = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
-    let inode =
-        |target: PathBuf| Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned());
+    let descriptors =
+        pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
+    let inode = |target: PathBuf| {
+        Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned())
+    };
     let sockets: HashSet<_> =
         descriptors.filter_map(|entry| inode(fs::read_link(entry.path()).ok()?)).collect();
     let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -50,6 +56,13 @@ pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
     };
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter(|_| !sockets.is_empty());
     tables.flat_map(fs::read_to_string).collect::<String>().lines().filter_map(port).collect()
+}
+
+/// The ports that the kernel picks from, for a program that takes any port.
+pub fn ephemeral_ports() -> Option<RangeInclusive<u16>> {
+    let range = fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok()?;
+    let mut ends = range.split_whitespace().flat_map(str::parse);
+    Some(ends.next()?..=ends.next()?)
 }
 
 /// `None` if `pid`, or a process between the two, has just gone.
@@ -79,7 +92,9 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
 }
 
 pub fn name(pid: u32) -> String {
-    crate::io::console::printable(&fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default())
+    crate::io::console::printable(
+        &fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default(),
+    )
 }
 
 /// Every context maps 2 MiB of the unified memory device. Managed memory maps more.
@@ -89,6 +104,7 @@ pub fn maps_managed_memory(pid: u32) -> bool {
         let (start, end) = line.split(' ').next()?.split_once('-')?;
         u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
     };
-    (String::from_utf8_lossy(&maps).lines())
-        .any(|line| line.ends_with("/nvidia-uvm") && length(line).is_some_and(|bytes| bytes > 2 << 20))
+    (String::from_utf8_lossy(&maps).lines()).any(|line| {
+        line.ends_with("/nvidia-uvm") && length(line).is_some_and(|bytes| bytes > 2 << 20)
+    })
 }

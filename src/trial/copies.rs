@@ -40,13 +40,18 @@ impl Runner<'_> {
         count: usize,
         timeout: Option<Duration>,
     ) -> Result<Copies> {
-        let terms = method.impose(Some(cap))?;
-        let file = LedgerFile::new(&terms, &self.machine.cards)?;
-        let (mut watch, has_failed) = (Watch::new(self.machine, &file, &terms), AtomicBool::new(false));
+        let setup = method.impose(Some(cap))?;
+        let file = LedgerFile::new(&setup, &self.machine.cards)?;
+        let (mut watch, has_failed) =
+            (Watch::new(self.machine, &file, &setup), AtomicBool::new(false));
         let run = |copy| {
-            let trial =
-                Trial { timeout, is_unwanted: Some(&has_failed), is_in_a_crowd: true, ..Trial::default() };
-            let evidence = self.run_in(&file, copy, &terms, trial);
+            let trial = Trial {
+                timeout,
+                is_unwanted: Some(&has_failed),
+                is_in_a_crowd: true,
+                ..Trial::default()
+            };
+            let evidence = self.run_in(&file, copy, &setup, trial, &mut |_| Ok(()));
             has_failed.fetch_or(!evidence.as_ref().is_ok_and(Evidence::has_succeeded), Relaxed);
             evidence
         };

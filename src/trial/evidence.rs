@@ -1,7 +1,7 @@
 //! What one trial showed.
 
 use super::monitor::{Counts, Footprint, Usage};
-use super::process::Objection;
+use super::process::PatternMismatch;
 use crate::io::exit::Failure;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -35,7 +35,7 @@ pub struct Evidence {
     /// A server's evidence at the moment that it was ready.
     pub startup: Option<Box<Evidence>>,
     /// What `--expect` or `--reject` holds against its output.
-    pub objection: Option<Objection>,
+    pub mismatch: Option<PatternMismatch>,
     /// Only where the trial was asked for it.
     pub footprint: Option<Footprint>,
     pub libraries: BTreeSet<String>,
@@ -70,7 +70,8 @@ impl Evidence {
 
     /// As a shell shows it: 128+N for signal N.
     pub fn exit_code(&self) -> Option<i32> {
-        let (Ending::Exited(status) | Ending::Served(status) | Ending::ServerExited(status)) = self.ending
+        let (Ending::Exited(status) | Ending::Served(status) | Ending::ServerExited(status)) =
+            self.ending
         else {
             return None;
         };

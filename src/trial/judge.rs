@@ -44,7 +44,7 @@ pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
         Ending::TooSlow => Outcome::Degraded,
         _ if !trial.has_succeeded() && counts.refusals() > 0 => Outcome::TooSmall,
         _ if !trial.has_succeeded() => Outcome::Error,
-        _ if trial.usages.is_empty() || trial.objection.is_some() => Outcome::Degraded,
+        _ if trial.usages.is_empty() || trial.mismatch.is_some() => Outcome::Degraded,
         _ if control.is_some_and(|control| left_the_gpu(counts, control)) => Outcome::Degraded,
         _ => Outcome::Pass,
     }
@@ -58,16 +58,15 @@ fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
 
 /// For a trial that made no context. From outside, the two causes look alike.
 pub fn no_gpu_use(method: Method) -> Failure {
-    let elsewhere = "It may run on the CPU, or hand its work to a server or a container outside its \
-                     process tree (run minvram around that server, or inside that container)";
-    Status::NoGpuUse.because(if method == Method::Ballast {
+    let elsewhere = "It may run on the CPU, or hand its work to a server or a container outside \
+                     its process tree (run minvram around that server, or inside that container)";
+    Status::NoGpuUse.because(if !method.abilities().needs_the_library {
         format!("the workload never used the GPU, as far as NVML lists its processes. {elsewhere}")
     } else {
         format!(
-            "no CUDA context was seen, for one of two causes.\n\
-             - The workload never used the GPU. {elsewhere}.\n\
-             - minvram's library could not enter it: it is setuid or statically linked, or something cleared \
-             LD_PRELOAD. For such a program, try --method ballast"
+            "no CUDA context was seen, for one of two causes.\n- The workload never used the GPU. \
+             {elsewhere}.\n- minvram's library could not enter it: it is setuid or statically \
+             linked, or something cleared LD_PRELOAD. For such a program, try --method ballast"
         )
     })
 }
@@ -84,13 +83,16 @@ impl Evidence {
     }
 }
 
-/// Except under ballast, the library or the framework refuses first. If the driver did, the card had less to give
-/// than the cap, and the trial says nothing about the cap.
+/// Except under ballast, the library or the framework refuses first. If the driver did, the card
+/// had less to give than the cap, and the trial says nothing about the cap.
 pub fn card_ran_out(method: Method, counts: &Counts) -> Option<Failure> {
-    (method != Method::Ballast && counts.driver_refusals > 0 && counts.overruns == 0).then(|| {
-        Status::CardBusy.because(
-            "the driver itself refused memory that the cap allowed: other processes hold too much of the \
-             card, or the card is too small",
-        )
-    })
+    (!method.abilities().lets_the_driver_refuse
+        && counts.driver_refusals > 0
+        && counts.overruns == 0)
+        .then(|| {
+            Status::CardBusy.because(
+                "the driver itself refused memory that the cap allowed: other processes hold too \
+                 much of the card, or the card is too small",
+            )
+        })
 }

@@ -1,10 +1,10 @@
 //! Runs one trial from start to end, and gathers its evidence.
 
 use super::evidence::{Ending, Evidence};
-use super::monitor::{Counts, LedgerFile, Sample, Survey, Usage, Watch, ensure_silent};
+use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_silent};
 use super::process::{Launch, Output, Patterns, PreloadedLibrary, Program};
-use super::supervisor::Supervisor;
-use crate::cap::{CapMethod, Terms};
+use super::supervisor::{OnSample, Supervisor};
+use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
@@ -21,14 +21,16 @@ pub struct Runner<'a> {
     library: PreloadedLibrary,
 }
 
+/// How to run one trial.
 #[derive(Default)]
 pub struct Trial<'a> {
     pub timeout: Option<Duration>,
     pub too_slow_after: Option<Duration>,
-    /// Where the workload's output goes. Without one, it shares minvram's streams, and is not searched.
+    /// Where the workload's output goes. Without one, it shares minvram's streams, and is not
+    /// searched.
     pub log: Option<File>,
     pub patterns: Patterns,
-    pub on_sample: Option<&'a mut dyn FnMut(Sample) -> Result<()>>,
+
     /// Another thread sets it to stop the trial.
     pub is_unwanted: Option<&'a AtomicBool>,
     pub is_in_a_crowd: bool,
@@ -49,16 +51,26 @@ impl<'a> Runner<'a> {
     }
 
     /// One trial by itself.
-    pub fn run(&self, method: &mut dyn CapMethod, cap: Option<Mib>, trial: Trial) -> Result<Evidence> {
+    pub fn run(
+        &self,
+        method: &mut dyn CapMethod,
+        cap: Option<Mib>,
+        trial: Trial,
+    ) -> Result<Evidence> {
         interrupt::check()?;
-        let mut evidence = self.run_under(&method.impose(cap)?, trial)?;
+        let mut evidence = self.run_under(&method.impose(cap)?, trial, &mut |_| Ok(()))?;
         evidence.confirm_cap(method)?;
         Ok(evidence)
     }
 
     /// Returns once the trial's processes are gone and their memory is back.
-    pub fn run_under(&self, terms: &Terms, trial: Trial) -> Result<Evidence> {
-        self.run_in(&LedgerFile::new(terms, &self.machine.cards)?, 0, terms, trial)
+    pub fn run_under(
+        &self,
+        setup: &CapSetup,
+        trial: Trial,
+        on_sample: OnSample,
+    ) -> Result<Evidence> {
+        self.run_in(&LedgerFile::new(setup, &self.machine.cards)?, 0, setup, trial, on_sample)
     }
 
     /// A nonzero `copy` shares `file` with others, and leaves waiting for the memory to its caller.
@@ -66,48 +78,62 @@ impl<'a> Runner<'a> {
         &self,
         file: &LedgerFile,
         copy: u64,
-        terms: &Terms,
+        setup: &CapSetup,
         mut trial: Trial,
+        on_sample: OnSample,
     ) -> Result<Evidence> {
         let (output, pipe) =
             trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
-        let launch = Launch::new(self.program, terms.framework_limit, pipe)?;
+        let launch = Launch::new(self.program, setup.framework_limit, pipe)?;
         if let Some(server) = &self.program.server {
             ensure_silent(&server.ready_url.with(&launch.values).text())?;
         }
         let mut additions = vec![
-            ("LD_PRELOAD", self.library.ld_preload(self.program.variable("LD_PRELOAD", &launch.values))),
+            (
+                "LD_PRELOAD",
+                self.library.ld_preload(self.program.variable("LD_PRELOAD", &launch.values)),
+            ),
             (ledger::PATH_VARIABLE, file.path().into()),
         ];
         additions.extend((copy > 0).then(|| (ledger::COPY_VARIABLE, copy.to_string().into())));
         if self.machine.is_pinned {
             additions.push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].uuid.clone().into()));
         }
-        let mut watch = Watch::new(self.machine, file, terms);
+        let mut watch = Watch::new(self.machine, file, setup);
         let started = Instant::now();
         let tree = launch.start_workload(additions)?;
         (watch.root, watch.copy) = (tree.root(), copy);
-        let survey = trial.wants_footprint.then(|| Survey::new(tree.root(), launch.scratch.port));
-        let mut supervisor =
-            Supervisor { program: self.program, tree, watch, survey, trial, started, exit: None };
-        let end = self.see_through(&mut supervisor, &launch, file, output.as_ref());
+        let footprint_meter =
+            trial.wants_footprint.then(|| FootprintMeter::new(tree.root(), launch.scratch.port));
+        let mut supervisor = Supervisor {
+            program: self.program,
+            tree,
+            watch,
+            footprint_meter,
+            trial,
+            on_sample,
+            started,
+            exit: None,
+        };
+        let end = self.run_to_its_end(&mut supervisor, &launch, file, output.as_ref());
 
-        let Supervisor { tree, mut watch, survey, .. } = supervisor;
+        let Supervisor { tree, mut watch, footprint_meter, .. } = supervisor;
         let busy = tree.stop()?;
         if copy == 0 {
             watch.await_memory()?;
         }
-        let objection = output.map(Output::finish).transpose()?.flatten();
+        let mismatch = output.map(Output::finish).transpose()?.flatten();
         let evidence = gather(file, &watch, end?)?;
         Ok(Evidence {
-            objection,
-            footprint: survey.map(|survey| survey.finish(busy, evidence.wall)),
-            problem: watch.problem.or_else(|| self.stray_gpu(&evidence.usages, terms)),
+            mismatch,
+            footprint: footprint_meter
+                .map(|footprint_meter| footprint_meter.finish(busy, evidence.wall)),
+            problem: watch.problem.or_else(|| self.stray_gpu(&evidence.usages, setup)),
             ..evidence
         })
     }
 
-    fn see_through(
+    fn run_to_its_end(
         &self,
         supervisor: &mut Supervisor,
         launch: &Launch,
@@ -117,26 +143,36 @@ impl<'a> Runner<'a> {
         let mut startup = None;
         let mut ending = match &self.program.server {
             None => supervisor.until_exit()?,
-            Some(server) => match supervisor.until_ready(server.ready_url.with(&launch.values).text())? {
-                Some(ending) => ending,
-                None => {
-                    supervisor.insist_on_a_look()?;
-                    let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
-                    let end = End { ending, wall, left_running: false, startup: None };
-                    let objection = output.and_then(Output::objection_so_far);
-                    startup = Some(Box::new(Evidence { objection, ..gather(file, &supervisor.watch, end)? }));
-                    match server.load.as_ref().map(|script| launch.start_load(script)).transpose()? {
-                        Some(mut load) => supervisor
-                            .until_served(&mut load)
-                            .and_then(|ending| load.stop().map(|_| ending))?,
-                        None => ending,
+            Some(server) => {
+                match supervisor.until_ready(server.ready_url.with(&launch.values).text())? {
+                    Some(ending) => ending,
+                    None => {
+                        supervisor.take_last_reading()?;
+                        let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
+                        let end = End { ending, wall, left_running: false, startup: None };
+                        let mismatch = output.and_then(Output::mismatch_so_far);
+                        startup = Some(Box::new(Evidence {
+                            mismatch,
+                            ..gather(file, &supervisor.watch, end)?
+                        }));
+                        match server
+                            .load
+                            .as_ref()
+                            .map(|script| launch.start_load(script))
+                            .transpose()?
+                        {
+                            Some(mut load) => supervisor
+                                .until_served(&mut load)
+                                .and_then(|ending| load.stop().map(|_| ending))?,
+                            None => ending,
+                        }
                     }
                 }
-            },
+            }
         };
         let wall = supervisor.started.elapsed();
         let left_running = matches!(ending, Ending::Exited(_)) && supervisor.has_stragglers()?;
-        supervisor.insist_on_a_look()?;
+        supervisor.take_last_reading()?;
         if matches!(ending, Ending::Served(_)) {
             supervisor.watch.take_last_levels_for_the_exit();
         }
@@ -147,14 +183,16 @@ impl<'a> Runner<'a> {
         Ok(End { ending, wall, left_running, startup })
     }
 
-    fn stray_gpu(&self, usages: &[Usage], terms: &Terms) -> Option<Failure> {
+    fn stray_gpu(&self, usages: &[Usage], setup: &CapSetup) -> Option<Failure> {
         let is_covered = |index| {
-            self.machine.card(index).is_some() && terms.exclusive_gpu.is_none_or(|only| only == index)
+            self.machine.card(index).is_some()
+                && setup.exclusive_gpu.is_none_or(|only| only == index)
         };
-        let stray = usages.iter().filter_map(|usage| usage.gpu_index).find(|&index| !is_covered(index))?;
+        let stray =
+            usages.iter().filter_map(|usage| usage.gpu_index).find(|&index| !is_covered(index))?;
         Some(Status::CapNotApplied.because(format!(
-            "the workload used GPU {stray}, which this run does not cover. Choose the GPU with --gpu, and do not \
-             set CUDA_VISIBLE_DEVICES inside the workload"
+            "the workload used GPU {stray}, which this run does not cover. Choose the GPU with \
+             --gpu, and do not set CUDA_VISIBLE_DEVICES inside the workload"
         )))
     }
 }
@@ -180,7 +218,7 @@ fn gather(
         usages,
         counts: Counts::of(ledger),
         startup,
-        objection: None,
+        mismatch: None,
         footprint: None,
         libraries: file.libraries()?,
         is_partial,

@@ -1,7 +1,8 @@
 //! Sees a started tree through to its ending: a command's exit, or a server's load.
 
-use super::monitor::{Readiness, Survey, Watch};
-use super::process::{News, Tree};
+use super::monitor::Sample;
+use super::monitor::{FootprintMeter, Readiness, Watch};
+use super::process::{Tree, TreeEvent};
 use super::{Ending, Program, Trial};
 use crate::io::exit::Status;
 use crate::system::interrupt;
@@ -19,12 +20,16 @@ const LOADS_STRAGGLERS: Duration = Duration::from_millis(250);
 /// How often the last reading is tried while the workload keeps the ledger locked.
 const LAST_LOOKS: u32 = 50;
 
+/// Takes each change in a trial's memory, for its timeline.
+pub type OnSample<'a> = &'a mut dyn FnMut(Sample) -> Result<()>;
+
 pub struct Supervisor<'a, 'b> {
     pub program: &'a Program,
     pub tree: Tree,
     pub watch: Watch<'a>,
-    pub survey: Option<Survey>,
+    pub footprint_meter: Option<FootprintMeter>,
     pub trial: Trial<'b>,
+    pub on_sample: OnSample<'b>,
     pub started: Instant,
     /// The wait status of the tree's first process, once it has one.
     pub exit: Option<i32>,
@@ -65,21 +70,27 @@ impl Supervisor<'_, '_> {
     pub fn until_served(&mut self, load: &mut Tree) -> Result<Ending> {
         let is_a_daemon = self.exit.is_some();
         loop {
-            let news = load.wait(self.poll())?;
+            let event = load.wait(self.poll())?;
             if let Some(status) = self.exit_within(GLANCE)?.filter(|&status| status != 0) {
                 return Ok(Ending::ServerExited(status));
             }
-            match news {
-                News::Exited(0) if !load.is_gone(LOADS_STRAGGLERS)? => bail!(Status::WorkloadFailed.because(
-                    "the load left a process running, whose success nobody checks. Make it wait for each client \
-                     and fail if one does, as curl --parallel --fail --fail-early and xargs -P do"
-                )),
-                News::Exited(0) if is_a_daemon && self.tree.is_gone(LOADS_STRAGGLERS)? => return Ok(Ending::DaemonDied),
-                News::Exited(status) => return Ok(Ending::Served(status)),
-                News::Running => {}
-                News::NotStarted(error) => bail!("cannot start sh for --load: {error}"),
-                News::NeedsTerminal => bail!(Status::WorkloadFailed.because("the load wants the terminal, \
-                    and has none")),
+            match event {
+                TreeEvent::Exited(0) if !load.is_gone(LOADS_STRAGGLERS)? => {
+                    bail!(Status::WorkloadFailed.because(
+                        "the load left a process running, whose success nobody checks. Make it \
+                         wait for each client and fail if one does, as curl --parallel --fail \
+                         --fail-early and xargs -P do"
+                    ))
+                }
+                TreeEvent::Exited(0) if is_a_daemon && self.tree.is_gone(LOADS_STRAGGLERS)? => {
+                    return Ok(Ending::DaemonDied);
+                }
+                TreeEvent::Exited(status) => return Ok(Ending::Served(status)),
+                TreeEvent::Running => {}
+                TreeEvent::NotStarted(error) => bail!("cannot start sh for --load: {error}"),
+                TreeEvent::NeedsTerminal => bail!(
+                    Status::WorkloadFailed.because("the load wants the terminal, and has none")
+                ),
             }
             if let Some(ending) = self.check()? {
                 return Ok(ending);
@@ -100,7 +111,7 @@ impl Supervisor<'_, '_> {
     }
 
     /// Processes that are about to be killed cannot take a last reading of their own.
-    pub fn insist_on_a_look(&mut self) -> Result<()> {
+    pub fn take_last_reading(&mut self) -> Result<()> {
         for _ in 0..LAST_LOOKS {
             if self.look()? {
                 break;
@@ -117,12 +128,13 @@ impl Supervisor<'_, '_> {
     fn exit_within(&mut self, patience: Duration) -> Result<Option<i32>> {
         if self.exit.is_none() {
             match self.tree.wait(patience)? {
-                News::NotStarted(error) => bail!(self.program.cannot_start(&error)),
-                News::NeedsTerminal => bail!(Status::WorkloadFailed.because(
-                    "the workload wants the terminal, perhaps to ask for a password, and a trial has none"
+                TreeEvent::NotStarted(error) => bail!(self.program.cannot_start(&error)),
+                TreeEvent::NeedsTerminal => bail!(Status::WorkloadFailed.because(
+                    "the workload wants the terminal, perhaps to ask for a password, and a trial \
+                     has none"
                 )),
-                News::Exited(status) => self.exit = Some(status),
-                News::Running => {}
+                TreeEvent::Exited(status) => self.exit = Some(status),
+                TreeEvent::Running => {}
             }
         }
         Ok(self.exit)
@@ -131,11 +143,12 @@ impl Supervisor<'_, '_> {
     /// Takes a reading. Returns an ending if the trial must be cut short.
     fn check(&mut self) -> Result<Option<Ending>> {
         self.look()?;
-        if let Some(survey) = &mut self.survey {
-            survey.look();
+        if let Some(footprint_meter) = &mut self.footprint_meter {
+            footprint_meter.look();
         }
         let is_unwanted = self.trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed));
-        let is_past = |limit: Option<Duration>| limit.is_some_and(|limit| self.started.elapsed() >= limit);
+        let is_past =
+            |limit: Option<Duration>| limit.is_some_and(|limit| self.started.elapsed() >= limit);
         Ok(match () {
             () if self.watch.problem.is_some() || interrupt::check().is_err() || is_unwanted => {
                 Some(Ending::Stopped)
@@ -149,9 +162,7 @@ impl Supervisor<'_, '_> {
     fn look(&mut self) -> Result<bool> {
         let samples = self.watch.look(self.started.elapsed())?;
         let was_read = samples.is_some();
-        if let Some(on_sample) = &mut self.trial.on_sample {
-            samples.into_iter().flatten().try_for_each(on_sample)?;
-        }
+        samples.into_iter().flatten().try_for_each(&mut self.on_sample)?;
         Ok(was_read)
     }
 }

@@ -4,7 +4,8 @@ use std::process::Stdio;
 #[test]
 fn the_driver_itself_refuses() {
     let bench = Bench::new();
-    let summary = bench.find("--method ballast --repeats 1 -- workload context cached:200 cached:400");
+    let summary =
+        bench.find("--method ballast --repeats 1 -- workload context cached:200 cached:400");
     assert_eq!(
         (summary.text("method"), summary.mib("minimum"), summary.mib("context")),
         ("ballast", 926, CONTEXT)
@@ -22,7 +23,8 @@ fn verify_records_both_methods() {
     );
     let trials = bench.trials();
     let under_ballast = trials.iter().filter(|trial| trial.text("method") == "ballast");
-    let rows: Vec<_> = under_ballast.map(|trial| [trial.text("cap_mib"), trial.text("outcome")]).collect();
+    let rows: Vec<_> =
+        under_ballast.map(|trial| [trial.text("cap_mib"), trial.text("outcome")]).collect();
     assert_eq!(rows, [["626", "pass"], ["624", "too_small"]]);
 }
 
@@ -36,7 +38,8 @@ fn verify_warns_when_the_methods_disagree() {
 #[test]
 fn it_measures_a_program_that_the_library_cannot_enter() {
     let command = "env -u LD_PRELOAD workload context alloc:100 sleep:400";
-    let summary = Bench::new().find(&format!("--method ballast --repeats 1 --step 128MiB -- {command}"));
+    let summary =
+        Bench::new().find(&format!("--method ballast --repeats 1 --step 128MiB -- {command}"));
     assert_eq!(
         (summary.mib("minimum"), summary.text("warnings"), summary.text("context_mib")),
         (640, "unobserved", "")
@@ -66,8 +69,9 @@ fn it_refuses_a_card_whose_user_nvml_does_not_list() {
 #[test]
 fn a_neighbour_that_arrives_voids_the_trial() {
     let bench = Bench::new();
-    let mut command = bench
-        .minvram_command("run --method ballast --cap 2GiB -- workload context write-pid:pid sleep:60000");
+    let mut command = bench.minvram_command(
+        "run --method ballast --cap 2GiB -- workload context write-pid:pid sleep:60000",
+    );
     let minvram = command.stderr(Stdio::piped()).spawn().unwrap();
     bench.pid_in("pid");
     let _neighbour = bench.neighbour("context");
@@ -90,7 +94,9 @@ fn managed_memory_never_meets_ballast() {
 
 #[test]
 fn a_cap_that_it_cannot_leave_free_is_an_error() {
-    Bench::new().minvram("run --method ballast --cap 8GiB -- workload context").expect(2, "at most 7666 MiB");
+    Bench::new()
+        .minvram("run --method ballast --cap 8GiB -- workload context")
+        .expect(2, "at most 7666 MiB");
 }
 
 #[test]
@@ -104,8 +110,9 @@ fn verify_keeps_an_answer_that_is_beyond_ballasts_reach() {
 fn two_runs_cannot_ballast_one_card() {
     let bench = Bench::new();
     // Ballast holds nothing during a control, so the card looks idle.
-    let mut first =
-        bench.minvram_command("find --method ballast --out first -- workload write-pid:pid sleep:600000");
+    let mut first = bench.minvram_command(
+        "find --method ballast --out first -- workload write-pid:pid sleep:600000",
+    );
     let _first = crate::bench::Background(first.spawn().unwrap());
     bench.pid_in("pid");
     bench.refuses("--method ballast -- workload context", 125, "another minvram has ballast on it");
@@ -113,6 +120,7 @@ fn two_runs_cannot_ballast_one_card() {
 
 #[test]
 fn its_own_ballast_is_no_neighbour_to_a_control_under_max() {
-    let line = "--method ballast --max 1100MiB --repeats 1 -- workload context cached:300 cached:500";
+    let line =
+        "--method ballast --max 1100MiB --repeats 1 -- workload context cached:300 cached:500";
     assert_eq!(Bench::new().find(line).mib("minimum"), 1026);
 }

@@ -3,12 +3,15 @@
 use crate::bench::Bench;
 
 const FORMAT_1: &str = include_str!("../fixtures/baseline-format-1.toml");
-const CHECK: &str = "--baseline b.toml --name w --repeats 2 -- workload context alloc:100 launch:10";
+const CHECK: &str =
+    "--baseline b.toml --name w --repeats 2 -- workload context alloc:100 launch:10";
 
 #[test]
 fn a_baseline_of_format_1_is_read_as_people_save_it() {
-    let utf16: Vec<_> = format!("\u{feff}{FORMAT_1}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [FORMAT_1.into(), format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n")).into_bytes(), utf16]
+    let utf16: Vec<_> =
+        format!("\u{feff}{FORMAT_1}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in
+        [FORMAT_1.into(), format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n")).into_bytes(), utf16]
     {
         let bench = Bench::new();
         bench.write("b.toml", &saved);
@@ -23,15 +26,18 @@ fn an_update_changes_only_the_lines_that_moved() {
         let bench = Bench::new();
         // Any run's time is within a factor of two of some entry; this one's must not matter.
         let figures = |text: &str| {
-            text.split("seconds = ").map(|it| it.trim_start_matches(char::is_numeric)).collect::<String>()
+            text.split("seconds = ")
+                .map(|it| it.trim_start_matches(char::is_numeric))
+                .collect::<String>()
         };
         let before = FORMAT_1.replace('\n', line_end);
         bench.write("b.toml", &before);
         bench.check(&format!("--update {CHECK}"), 0);
         assert_eq!(figures(&bench.read("b.toml")), figures(&before));
         bench.check(&format!("--update {CHECK} alloc:20"), 0);
-        let after =
-            before.replace("mib = 636", "mib = 656").replace("allocations = 100,", "allocations = 120,");
+        let after = before
+            .replace("mib = 636", "mib = 656")
+            .replace("allocations = 100,", "allocations = 120,");
         assert_eq!(figures(&bench.read("b.toml")), figures(&after));
     }
 }
@@ -50,7 +56,10 @@ fn entries_are_sorted_and_any_name_comes_back() {
         bench.check(&format!("--update {}", line(name)), 0);
     }
     let text = bench.read("new/b.toml");
-    assert!(["é", "n=8", "n=32", "case.format"].map(|name| text.find(name).unwrap()).is_sorted(), "{text}");
+    assert!(
+        ["é", "n=8", "n=32", "case.format"].map(|name| text.find(name).unwrap()).is_sorted(),
+        "{text}"
+    );
     for name in names {
         assert_eq!(bench.check(&line(name), 0)["baseline_mib"], 526);
     }
@@ -59,7 +68,10 @@ fn entries_are_sorted_and_any_name_comes_back() {
 #[test]
 fn a_bad_baseline_gets_its_line_and_cause_and_is_never_overwritten() {
     let changed = |old: &str, new: &str| {
-        (FORMAT_1.replacen(old, new, 1), FORMAT_1[..FORMAT_1.find(old).unwrap()].matches('\n').count() + 1)
+        (
+            FORMAT_1.replacen(old, new, 1),
+            FORMAT_1[..FORMAT_1.find(old).unwrap()].matches('\n').count() + 1,
+        )
     };
     let bad = [
         (changed("format = 1", "format = 2\nshape = 'new'"), "this is format 2"),
@@ -97,18 +109,23 @@ fn a_failed_update_changes_nothing() {
     bench
         .minvram(&format!("check --baseline b.toml --update {one_is_broken}"))
         .expect(125, "was not changed");
-    bench.minvram(&format!("check --update --budget 640MiB {CHECK} alloc:20")).expect(1, "was not changed");
+    bench
+        .minvram(&format!("check --update --budget 640MiB {CHECK} alloc:20"))
+        .expect(1, "was not changed");
     bench.minvram(&format!("check --junit ./b.toml {CHECK}")).expect(2, "one of this run's inputs");
     assert_eq!(bench.read("b.toml"), FORMAT_1);
     bench.minvram(&format!("check --baseline new.toml --update {one_is_broken}")).expect(125, "");
     assert!(!bench.path("new.toml").exists());
-    bench.minvram("check --baseline b.toml/b.toml --update -- workload context").expect(2, "b.toml/b.toml");
+    bench
+        .minvram("check --baseline b.toml/b.toml --update -- workload context")
+        .expect(2, "b.toml/b.toml");
 }
 
 #[test]
 fn updates_at_the_same_time_all_arrive_behind_a_link() {
     let script = "touch real.toml; chmod 640 real.toml; ln -s real.toml b.toml
-        for name in a b c; do minvram check --baseline b.toml --update --repeats 1 --name $name -- workload context >&2 & done
+        for name in a b c; do minvram check --baseline b.toml --update --repeats 1 --name $name -- \
+                  workload context >&2 & done
         wait; grep -c '^.case' real.toml; stat -c %a real.toml; readlink b.toml";
     let bench = Bench::new();
     bench.shell("mkdir real; ln -s real/b.toml b.toml");

@@ -18,7 +18,9 @@ pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
     let sources = Path::new(ROOT).join("tests/fake");
     let mut hasher = DefaultHasher::new();
     for folder in [sources.clone(), sources.join("cuda")] {
-        fs::read_dir(folder).unwrap().for_each(|file| fs::read(file.unwrap().path()).ok().hash(&mut hasher));
+        fs::read_dir(folder)
+            .unwrap()
+            .for_each(|file| fs::read(file.unwrap().path()).ok().hash(&mut hasher));
     }
     let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fakes-{:x}", hasher.finish()));
     fs::create_dir_all(&built).unwrap();
@@ -34,8 +36,14 @@ pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
     ];
     for (source, kind, name) in parts.into_iter().filter(|(.., name)| !built.join(name).exists()) {
         let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-        rustc.arg(sources.join(source)).args(["--edition=2024", "--crate-name=fake", "--crate-type", kind]);
-        // Like the real driver, it hands out its own functions even when a preloaded library hides them.
+        rustc.arg(sources.join(source)).args([
+            "--edition=2024",
+            "--crate-name=fake",
+            "--crate-type",
+            kind,
+        ]);
+        // Like the real driver, it hands out its own functions even when a preloaded library hides
+        // them.
         rustc.args([
             "-Cstrip=symbols",
             "-Copt-level=1",
@@ -92,12 +100,17 @@ impl Bench {
     /// `line` is split as a shell would, and `workload` and `minvram` are on its `PATH`.
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(shlex::split(line).unwrap()).current_dir(self.folder.path()).stdin(Stdio::null());
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null());
         let binaries = Path::new(env!("CARGO_BIN_EXE_minvram")).parent().unwrap();
         command.env("PATH", format!("{}:{}:/usr/bin:/bin", FAKES.display(), binaries.display()));
         command.env("LD_LIBRARY_PATH", &*FAKES);
         // No test may reach the network, or the user's own cache and token.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HF_")) {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HF_"))
+        {
             command.env_remove(name);
         }
         command
@@ -171,7 +184,11 @@ impl Bench {
     }
 
     pub fn rows(&self, name: &str) -> Vec<Row> {
-        csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(|row| Row(row.unwrap())).collect()
+        csv::Reader::from_path(self.path(name))
+            .unwrap()
+            .deserialize()
+            .map(|row| Row(row.unwrap()))
+            .collect()
     }
 
     pub fn summary(&self) -> Row {
@@ -188,7 +205,8 @@ impl Bench {
     }
 
     pub fn outcomes_at(&self, cap: u64) -> Vec<String> {
-        let trials = self.trials().into_iter().filter(|trial| trial.text("cap_mib") == cap.to_string());
+        let trials =
+            self.trials().into_iter().filter(|trial| trial.text("cap_mib") == cap.to_string());
         trials.map(|trial| trial.text("outcome").to_owned()).collect()
     }
 
@@ -201,7 +219,11 @@ impl Bench {
 impl From<Output> for Finished {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 

@@ -28,7 +28,10 @@ fn a_case_that_fits_takes_one_trial_and_has_a_peak_but_no_minimum() {
         .minvram("check --out out --budget 700MiB -- workload context alloc:100 launch")
         .expect(0, "")
         .stdout;
-    assert!(stdout.contains("peak 626 MiB under the limit") && !stdout.contains("minimum"), "{stdout}");
+    assert!(
+        stdout.contains("peak 626 MiB under the limit") && !stdout.contains("minimum"),
+        "{stdout}"
+    );
     assert_eq!(bench.trials().iter().map(|trial| trial.mib("cap")).collect::<Vec<_>>(), [700]);
     let summary = bench.summary();
     assert_eq!(
@@ -54,8 +57,10 @@ fn a_pass_leaves_nothing_behind_and_a_failure_keeps_its_logs() {
     let before = names();
     bench.check("--budget 1GiB -- workload context launch", 0);
     assert_eq!(names(), before);
-    let stderr =
-        bench.minvram("check --budget 1GiB -- workload context say:sorry exit:3").expect(125, "").stderr;
+    let stderr = bench
+        .minvram("check --budget 1GiB -- workload context say:sorry exit:3")
+        .expect(125, "")
+        .stderr;
     let folder = stderr.split("logs are in ").nth(1).unwrap().lines().next().unwrap();
     assert_eq!(bench.read(&format!("{folder}/logs/trial-001.log")), "sorry\n");
 }
@@ -63,14 +68,18 @@ fn a_pass_leaves_nothing_behind_and_a_failure_keeps_its_logs() {
 #[test]
 fn growth_is_split_into_its_parts() {
     let bench = recorded("context alloc:100 launch:10");
-    let parts = ["growth_mib", "context_growth_mib", "implicit_growth_mib", "allocations_growth_mib"];
+    let parts =
+        ["growth_mib", "context_growth_mib", "implicit_growth_mib", "allocations_growth_mib"];
     let grown = [
         ("context alloc:228 launch:10", [128, 0, 0, 128]),
         ("context alloc:80 launch:90", [60, 0, 80, -20]),
         ("context new-context alloc:100 launch:10", [526, 526, 0, 0]),
     ];
     for (steps, growth) in grown {
-        assert_eq!(fields(&bench.check(&format!("{BASELINE} -- workload {steps}"), 1), parts), json!(growth));
+        assert_eq!(
+            fields(&bench.check(&format!("{BASELINE} -- workload {steps}"), 1), parts),
+            json!(growth)
+        );
     }
 }
 
@@ -87,7 +96,8 @@ fn the_limit_is_the_lower_of_the_budget_and_the_baseline_plus_its_tolerance() {
         ("--budget 2GiB", 1016),
     ];
     for (flags, limit) in limits {
-        let verdict = bench.check(&format!("{BASELINE} {flags} -- workload context alloc:474 launch"), 0);
+        let verdict =
+            bench.check(&format!("{BASELINE} {flags} -- workload context alloc:474 launch"), 0);
         assert_eq!(fields(&verdict, ["limit_mib", "trials"]), json!([limit, 1]), "{flags}");
     }
     bench.check(&format!("{BASELINE} -- workload context alloc:490 launch"), 0);
@@ -97,7 +107,9 @@ fn the_limit_is_the_lower_of_the_budget_and_the_baseline_plus_its_tolerance() {
 #[test]
 fn the_default_tolerance_is_three_recorded_deviations_where_that_is_more() {
     let bench = Bench::new();
-    let line = format!("{BASELINE} --jobs 1 -- workload context in-turn:alloc:60|alloc:80|alloc:100 launch");
+    let line = format!(
+        "{BASELINE} --jobs 1 -- workload context in-turn:alloc:60|alloc:80|alloc:100 launch"
+    );
     bench.check(&format!("--update {line}"), 0);
     assert!(bench.read("b.toml").contains("stddev = 20.0"));
     assert_eq!(bench.check(&line, 0)["limit_mib"], 626 + 60);
@@ -108,14 +120,19 @@ fn a_caches_spread_does_not_loosen_the_minimum() {
     let bench = Bench::new();
     let steps = "context cached:100 in-turn:cached:100|repeat:20,cached:100|cached:100 launch";
     bench.check(&format!("{BASELINE} --update --jobs 1 -- workload {steps}"), 0);
-    assert_eq!(bench.check(&format!("{BASELINE} -- workload context launch"), 0)["limit_mib"], 626 + 16);
+    assert_eq!(
+        bench.check(&format!("{BASELINE} -- workload context launch"), 0)["limit_mib"],
+        626 + 16
+    );
 }
 
 #[test]
 fn a_pass_that_may_have_chosen_the_cpu_is_warned_of_and_gets_no_hint() {
     let bench = Bench::new();
     bench.write("w.sh", "workload context launch need-free:2000 alloc:2000 launch || true");
-    for (command, words) in [("sh w.sh", "how much memory is free"), ("workload context", "no kernel")] {
+    for (command, words) in
+        [("sh w.sh", "how much memory is free"), ("workload context", "no kernel")]
+    {
         let verdict = bench.check(&format!("--budget 1GiB -- {command}"), 0);
         says(&verdict, "warnings", words);
         assert_eq!(verdict["hint"], Value::Null);
@@ -132,7 +149,8 @@ fn the_peak_metric_sees_a_cache_that_the_minimum_does_not() {
         fields(&over, ["peak_mib", "growth_mib", "minimum_mib", "trials"]),
         json!([826, 200, null, 2])
     );
-    let same = bench.check(&format!("{BASELINE} --metric peak -- workload context cached:100 launch"), 0);
+    let same =
+        bench.check(&format!("{BASELINE} --metric peak -- workload context cached:100 launch"), 0);
     assert_eq!(fields(&same, ["growth_mib", "trials"]), json!([0, 1]));
     says(
         &bench.check(&format!("--metric peak --budget 700MiB --max 640MiB {cache}"), 125),
@@ -165,7 +183,8 @@ fn one_odd_run_is_never_red() {
         ("--timeout 2s", "sleep:60000"),
     ];
     for (flags, step) in odd {
-        let line = format!("--budget 1GiB {flags} -- workload context in-turn:{step}|alloc:2 launch");
+        let line =
+            format!("--budget 1GiB {flags} -- workload context in-turn:{step}|alloc:2 launch");
         says(&Bench::new().check(&line, 0), "warnings", "a first");
     }
 }
@@ -181,7 +200,8 @@ fn a_broken_program_is_not_a_grown_one() {
     ];
     for (command, cause) in broken {
         for metric in ["minimum", "peak"] {
-            let verdict = bench.check(&format!("--budget 1GiB --metric {metric} -- {command}"), 125);
+            let verdict =
+                bench.check(&format!("--budget 1GiB --metric {metric} -- {command}"), 125);
             assert_eq!(fields(&verdict, ["verdict", "peak_mib"]), json!(["not_measured", null]));
             says(&verdict, "message", cause);
         }
@@ -209,19 +229,30 @@ fn a_fall_back_to_the_cpu_is_never_green() {
     bench.write("w.sh", "workload context launch alloc:600 launch || workload context alloc:2");
     bench.check(&format!("{BASELINE} --repeats 1 -- sh w.sh"), 1);
     for metric in ["minimum", "peak"] {
-        let verdict = bench.check(&format!("{BASELINE} --metric {metric} -- workload context"), 125);
+        let verdict =
+            bench.check(&format!("{BASELINE} --metric {metric} -- workload context"), 125);
         says(&verdict, "message", "launched no kernel");
     }
 }
 
 #[test]
 fn a_doubtful_pass_costs_a_control_unless_one_is_stored() {
-    for steps in
-        ["context cached:400 cached:400 launch", "context launch cached:400 cached:400", "context alloc:400"]
-    {
+    for steps in [
+        "context cached:400 cached:400 launch",
+        "context launch cached:400 cached:400",
+        "context alloc:400",
+    ] {
         let bench = recorded(steps);
-        assert_eq!(bench.check(&format!("--budget 1GiB -- workload {steps}"), 0)["trials"], 2, "{steps}");
-        assert_eq!(bench.check(&format!("{BASELINE} -- workload {steps}"), 0)["trials"], 1, "{steps}");
+        assert_eq!(
+            bench.check(&format!("--budget 1GiB -- workload {steps}"), 0)["trials"],
+            2,
+            "{steps}"
+        );
+        assert_eq!(
+            bench.check(&format!("{BASELINE} -- workload {steps}"), 0)["trials"],
+            1,
+            "{steps}"
+        );
     }
 }
 
@@ -230,16 +261,25 @@ fn a_pass_that_did_less_says_so_and_the_users_own_guards_fail_it() {
     let bench = Bench::new();
     bench.write(
         "w.sh",
-        "workload context alloc:900 launch launch launch || { echo on-cpu; workload context launch; }",
+        "workload context alloc:900 launch launch launch || { echo on-cpu; workload context \
+         launch; }",
     );
-    says(&bench.check("--budget 1GiB -- sh w.sh", 0), "warnings", "launched 1 kernels to the control's 3");
-    assert_eq!(bench.check("--budget 1GiB --repeats 1 --reject on-cpu -- sh w.sh", 1)["minimum_mib"], 1426);
+    says(
+        &bench.check("--budget 1GiB -- sh w.sh", 0),
+        "warnings",
+        "launched 1 kernels to the control's 3",
+    );
+    assert_eq!(
+        bench.check("--budget 1GiB --repeats 1 --reject on-cpu -- sh w.sh", 1)["minimum_mib"],
+        1426
+    );
 }
 
 #[test]
 fn a_hang_ends_in_a_timeout() {
     let bench = Bench::new();
-    let line = "--budget 1GiB --timeout 2s --repeats 1 --step 512MiB -- workload when-short:hang context";
+    let line =
+        "--budget 1GiB --timeout 2s --repeats 1 --step 512MiB -- workload when-short:hang context";
     assert_eq!(bench.check(&format!("{line} alloc:600 launch"), 1)["minimum_mib"], 1536);
     says(&bench.check(&format!("{line} sleep:60000"), 125), "message", "timed out");
 }
@@ -261,7 +301,10 @@ fn a_program_that_has_outgrown_the_card_is_over_unless_its_limit_is_too() {
 fn a_neighbour_makes_neither_red_nor_green() {
     let bench = Bench::new();
     let _neighbour = bench.neighbour("context alloc:6000");
-    bench.check("--budget 1GiB -- workload context cached:400 cached:400 cached:400 cached:400 launch", 0);
+    bench.check(
+        "--budget 1GiB -- workload context cached:400 cached:400 cached:400 cached:400 launch",
+        0,
+    );
     says(
         &bench.check("--budget 4GiB -- workload context alloc:3000 launch", 125),
         "message",
@@ -271,7 +314,8 @@ fn a_neighbour_makes_neither_red_nor_green() {
 
 #[test]
 fn a_failing_window_fails_a_budget_but_not_an_unchanged_program() {
-    // It passes from 626 to 634, and from 636 on the spare block fits, and the second does not until 736.
+    // It passes from 626 to 634, and from 636 on the spare block fits, and the second does not
+    // until 736.
     let steps = "context ?alloc:110 alloc:100 launch";
     let bench = Bench::new();
     bench.check(&format!("{BASELINE} --update --thorough -- workload {steps}"), 0);
@@ -290,7 +334,9 @@ fn a_case_with_no_limit_is_no_pass() {
     let bench = recorded("context launch");
     bench.minvram("check -- workload context").expect(2, "--budget SIZE");
     bench.minvram("check --update -- workload context").expect(2, "--baseline FILE");
-    bench.minvram("check --budget 1GiB --tolerance 2% -- workload context").expect(2, "--baseline FILE");
+    bench
+        .minvram("check --budget 1GiB --tolerance 2% -- workload context")
+        .expect(2, "--baseline FILE");
     bench.minvram("check --baseline none.toml -- workload context").expect(2, "--update");
     let new = bench.check("--baseline b.toml --name new -- workload context launch", 125);
     assert_eq!(fields(&new, ["verdict", "trials"]), json!(["no_limit", 0]));
@@ -299,15 +345,23 @@ fn a_case_with_no_limit_is_no_pass() {
     let other = bench.with("FAKE_GPU_NAMES", "Other GPU");
     let words = "only for Fake GPU by intercept, which does not apply to Other GPU";
     says(&other.check(&format!("{BASELINE} -- workload context launch"), 125), "message", words);
-    says(&other.check(&format!("{BASELINE} --budget 1GiB -- workload context launch"), 0), "warnings", words);
+    says(
+        &other.check(&format!("{BASELINE} --budget 1GiB -- workload context launch"), 0),
+        "warnings",
+        words,
+    );
 }
 
 #[test]
 fn a_changed_driver_stands_beside_the_number() {
     let bench = recorded("context launch");
     bench.write("b.toml", bench.read("b.toml").replace("580.0.fake", "575.51"));
-    let stdout = bench.minvram(&format!("check {BASELINE} -- workload context launch")).expect(0, "").stdout;
-    assert!(stdout.contains("peak 526 MiB under the limit  driver 580.0.fake, was 575.51"), "{stdout}");
+    let stdout =
+        bench.minvram(&format!("check {BASELINE} -- workload context launch")).expect(0, "").stdout;
+    assert!(
+        stdout.contains("peak 526 MiB under the limit  driver 580.0.fake, was 575.51"),
+        "{stdout}"
+    );
 }
 
 #[test]
@@ -329,7 +383,10 @@ fn only_a_case_that_has_shrunk_gets_a_hint() {
 fn a_scenario_sets_the_limits_and_over_outranks_unmeasured() {
     let bench = Bench::new();
     let workload = |name, steps: &str, keys| {
-        format!("[[workload]]\nname = '{name}'\ncommand = ['sh', '-c', 'workload context {steps}']\n{keys}\n")
+        format!(
+            "[[workload]]\nname = '{name}'\ncommand = ['sh', '-c', 'workload context \
+             {steps}']\n{keys}\n"
+        )
     };
     let cases = [
         workload("a", "launch", "budget = '1GiB'"),
@@ -340,7 +397,8 @@ fn a_scenario_sets_the_limits_and_over_outranks_unmeasured() {
     bench.check("s.toml", 125);
     bench.write(
         "s.toml",
-        cases.concat() + &workload("d", "cached:400 cached:400", "budget = '1GiB'\nmetric = 'peak'"),
+        cases.concat()
+            + &workload("d", "cached:400 cached:400", "budget = '1GiB'\nmetric = 'peak'"),
     );
     let verdicts: Vec<Value> =
         serde_json::from_str(&bench.minvram("check s.toml --json").expect(1, "").stdout).unwrap();
@@ -349,8 +407,10 @@ fn a_scenario_sets_the_limits_and_over_outranks_unmeasured() {
         ["fits", "not_measured", "no_limit", "over"]
     );
 
-    bench
-        .write("ci/s.toml", format!("baseline = 'b.toml'\n{}", workload("a", "launch", "tolerance = '10%'")));
+    bench.write(
+        "ci/s.toml",
+        format!("baseline = 'b.toml'\n{}", workload("a", "launch", "tolerance = '10%'")),
+    );
     bench.check("ci/s.toml --update", 0);
     assert!(bench.path("ci/b.toml").exists());
     assert_eq!(bench.check("ci/s.toml", 0)["limit_mib"], 526 + 52);
@@ -366,7 +426,8 @@ fn every_method_takes_one_trial_for_an_unchanged_program() {
     for workload in workloads {
         let bench = Bench::new();
         let minimum =
-            bench.check(&format!("{BASELINE} --update --repeats 1 {workload}"), 0)["minimum_mib"].clone();
+            bench.check(&format!("{BASELINE} --update --repeats 1 {workload}"), 0)["minimum_mib"]
+                .clone();
         assert_eq!(bench.check(&format!("{BASELINE} {workload}"), 0)["trials"], 1, "{workload}");
         let less = minimum.as_u64().unwrap() - 4;
         assert_eq!(
@@ -380,7 +441,10 @@ fn every_method_takes_one_trial_for_an_unchanged_program() {
 fn a_limit_holds_on_each_gpu_and_a_baseline_on_one_model() {
     let steps = "-- workload context launch context:1 alloc:100 launch";
     let bench = Bench::new().with("FAKE_GPU_COUNT", "2");
-    assert_eq!(bench.check(&format!("{BASELINE} --update --repeats 1 {steps}"), 0)["minimum_mib"], 626);
+    assert_eq!(
+        bench.check(&format!("{BASELINE} --update --repeats 1 {steps}"), 0)["minimum_mib"],
+        626
+    );
     assert_eq!(bench.check(&format!("{BASELINE} {steps}"), 0)["trials"], 1);
     bench.check(&format!("--budget 600MiB --repeats 1 {steps}"), 1);
     let mixed = bench.with("FAKE_GPU_NAMES", "Fake GPU,Other GPU");
@@ -391,10 +455,12 @@ fn a_limit_holds_on_each_gpu_and_a_baseline_on_one_model() {
 fn an_interrupted_check_is_red_in_its_report_and_updates_nothing() {
     let bench = recorded("context launch");
     let before = bench.read("b.toml");
-    let line =
-        format!("check {BASELINE} --update --junit j.xml -- workload context write-pid:pid sleep:60000");
-    let mut check =
-        Background(bench.minvram_command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let line = format!(
+        "check {BASELINE} --update --junit j.xml -- workload context write-pid:pid sleep:60000"
+    );
+    let mut check = Background(
+        bench.minvram_command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+    );
     bench.pid_in("pid");
     bench.shell(&format!("kill {}", check.0.id()));
     assert_eq!(check.0.wait().unwrap().code(), Some(143));

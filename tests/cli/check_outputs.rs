@@ -30,8 +30,9 @@ fn junit_tells_a_failure_from_an_error_and_has_the_cause_where_gitlab_looks() {
     let text = bench.read("reports/j.xml");
     let document = roxmltree::Document::parse(&text).unwrap();
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
-    let read: Vec<_> =
-        cases.map(|case| (case.attribute("name").unwrap(), case.first_element_child().unwrap())).collect();
+    let read: Vec<_> = cases
+        .map(|case| (case.attribute("name").unwrap(), case.first_element_child().unwrap()))
+        .collect();
     let expected = [
         ("small", "system-out", "peak of 526 MiB"),
         (&NAME.replace('\u{ffff}', "\u{fffd}"), "failure", "minimum is 626 MiB"),
@@ -54,9 +55,14 @@ fn markdown_keeps_names_and_output_as_code() {
     assert_eq!(bench.read("summary.md"), format!("An earlier step\n\n{text}"));
     let events: Vec<_> = Parser::new_ext(&text, Options::ENABLE_TABLES).collect();
     let count = |wanted: Event| events.iter().filter(|&event| *event == wanted).count();
-    assert_eq!([count(Event::Code(NAME.into())), count(Event::Start(Tag::TableRow))], [2, 4], "{text}");
-    let is_markup =
-        |event: &Event| matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Emphasis));
+    assert_eq!(
+        [count(Event::Code(NAME.into())), count(Event::Start(Tag::TableRow))],
+        [2, 4],
+        "{text}"
+    );
+    let is_markup = |event: &Event| {
+        matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Emphasis))
+    };
     assert!(!events.iter().any(is_markup) && text.contains(OUTPUT), "{text}");
 }
 
@@ -86,15 +92,18 @@ fn githubs_runner_finds_only_minvrams_own_commands() {
     for flags in ["", "--json"] {
         let Finished { stdout, stderr, .. } = four_cases(&bench, flags);
         let lines = stdout.lines().chain(stderr.lines());
-        let commands: Vec<_> =
-            lines.filter(|line| line.trim_start().starts_with("::") || line.contains("##[")).collect();
+        let commands: Vec<_> = lines
+            .filter(|line| line.trim_start().starts_with("::") || line.contains("##["))
+            .collect();
         let starts = [
-            "::error file=s.toml,line=6,title=minvram%3A %3A%3Aerror%3A%3A<b>&]]> | `x` *y* @me 100%25%2C ##[",
+            "::error file=s.toml,line=6,title=minvram%3A %3A%3Aerror%3A%3A<b>&]]> | `x` *y* @me \
+             100%25%2C ##[",
             "::error file=s.toml,line=10,title=minvram%3A broken::broken: the workload fails",
             "::error file=s.toml,line=14,title=minvram%3A free::free: it has no limit",
         ];
         assert!(
-            commands.len() == 3 && commands.iter().zip(starts).all(|(it, start)| it.starts_with(start)),
+            commands.len() == 3
+                && commands.iter().zip(starts).all(|(it, start)| it.starts_with(start)),
             "{commands:#?}"
         );
         assert!(commands[1].contains("%0A  | ::warning::x%0A"));
@@ -114,15 +123,19 @@ fn benchmark_files_have_a_minimum_only_from_a_search_and_nothing_for_an_unmeasur
     let over = json!({ "capped-peak-mib": value(626), "minimum-mib": value(626) });
     assert_eq!(read("b.json"), json!({ "small": { "capped-peak-mib": value(526) }, NAME: over }));
     let entry = |case, figure, mib| json!({ "name": format!("{case}: {figure}"), "unit": "MiB", "value": mib, "extra": "Fake GPU, driver 580.0.fake" });
-    let entries =
-        [entry("small", "capped-peak", 526), entry(NAME, "capped-peak", 626), entry(NAME, "minimum", 626)];
+    let entries = [
+        entry("small", "capped-peak", 526),
+        entry(NAME, "capped-peak", 626),
+        entry(NAME, "minimum", 626),
+    ];
     assert_eq!(read("g.json"), json!(entries));
 }
 
 #[test]
 fn a_machine_with_no_gpu_replaces_an_earlier_green_report() {
     let bench = Bench::new();
-    let line = "check --budget 1GiB --junit j.xml --param n=2,4 -- workload context alloc:{n} launch";
+    let line =
+        "check --budget 1GiB --junit j.xml --param n=2,4 -- workload context alloc:{n} launch";
     bench.minvram(line).expect(0, "");
     let bench = bench.with("FAKE_GPU_COUNT", "0");
     assert_eq!(bench.minvram(line).expect(125, "no GPU").stdout.matches("no GPU").count(), 1);

@@ -31,11 +31,15 @@ pub fn with(
 
 /// The tensors of `decoder("llama")`, under the names that candle's own model asks for.
 pub fn llama_tensors() -> HashMap<String, Tensor> {
-    let config = serde_json::from_value::<LlamaConfig>(decoder("llama")).unwrap().into_config(false);
+    let config =
+        serde_json::from_value::<LlamaConfig>(decoder("llama")).unwrap().into_config(false);
     let variables = VarMap::new();
     Llama::load(VarBuilder::from_varmap(&variables, DType::F32, &Device::Cpu), &config).unwrap();
     let variables = variables.data().lock().unwrap();
-    variables.iter().map(|(name, tensor)| (name.clone(), tensor.to_dtype(DType::BF16).unwrap())).collect()
+    variables
+        .iter()
+        .map(|(name, tensor)| (name.clone(), tensor.to_dtype(DType::BF16).unwrap()))
+        .collect()
 }
 
 impl Bench {
@@ -49,13 +53,15 @@ impl Bench {
 
     pub fn write_gguf(&self, name: &str, architecture: &str) {
         let quantised = |shape: &[usize], dtype| {
-            QTensor::quantize(&Tensor::randn(0f32, 0.1, shape, &Device::Cpu).unwrap(), dtype).unwrap()
+            QTensor::quantize(&Tensor::randn(0f32, 0.1, shape, &Device::Cpu).unwrap(), dtype)
+                .unwrap()
         };
         let (embeddings, matrix) =
             (quantised(&[512, 64], GgmlDType::Q8_0), quantised(&[64, 64], GgmlDType::Q4_0));
         let norm = quantised(&[64], GgmlDType::F32);
-        let matrices = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]
-            .map(|name| format!("blk.0.{name}.weight"));
+        let matrices =
+            ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]
+                .map(|name| format!("blk.0.{name}.weight"));
         let mut tensors = vec![("token_embd.weight", &embeddings)];
         tensors.extend(
             ["output_norm.weight", "blk.0.attn_norm.weight", "blk.0.ffn_norm.weight"]
@@ -71,6 +77,7 @@ impl Bench {
             ("llama.rope.dimension_count", &Value::U32(32)),
             ("llama.attention.layer_norm_rms_epsilon", &Value::F32(1e-5)),
         ];
-        gguf_file::write(&mut std::fs::File::create(self.path(name)).unwrap(), &metadata, &tensors).unwrap();
+        gguf_file::write(&mut std::fs::File::create(self.path(name)).unwrap(), &metadata, &tensors)
+            .unwrap();
     }
 }

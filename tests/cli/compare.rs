@@ -12,10 +12,17 @@ fn changes(bench: &Bench) -> Vec<Value> {
 fn a_difference_between_two_searches_is_split_into_its_parts() {
     let bench = Bench::new();
     for (folder, steps) in [("a", "alloc:100 launch:10"), ("b", "alloc:60 launch:150")] {
-        bench.minvram(&format!("find --out {folder} --repeats 2 -- workload context {steps}")).expect(0, "");
+        bench
+            .minvram(&format!("find --out {folder} --repeats 2 -- workload context {steps}"))
+            .expect(0, "");
     }
-    let stdout =
-        bench.minvram("compare a b").expect(0, "").stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    let stdout = bench
+        .minvram("compare a b")
+        .expect(0, "")
+        .stdout
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     assert!(
         stdout.contains("workload 636 736 +100 +100 0 +140 -40 exceeds the run-to-run spread"),
         "{stdout}"
@@ -65,7 +72,10 @@ fn a_new_window_or_a_shift_between_parts_is_a_difference() {
     results(
         &bench,
         "b",
-        &[("parts", 1000, 5000, "context_mib=200|allocations_mib=4700"), ("window", 1000, 5000, window)],
+        &[
+            ("parts", 1000, 5000, "context_mib=200|allocations_mib=4700"),
+            ("window", 1000, 5000, window),
+        ],
     );
     let changes = changes(&bench);
     assert_eq!([&changes[0]["verdict"], &changes[1]["verdict"]], ["exceeds_spread"; 2]);
@@ -75,10 +85,10 @@ fn a_new_window_or_a_shift_between_parts_is_a_difference() {
 #[test]
 fn what_differs_in_the_circumstances_is_listed() {
     let bench = Bench::new();
-    let before =
-        "libraries=libcublas.so.12;libcuda.so.580;libcudnn.so.9;libcudnn_ops.so.9|settings=batch=1;dtype=f16";
-    let after = "driver_version=550|libraries=libcublas.so.13;libcuda.so.550|settings=batch=1;dtype=f32|\
-                 environment=CUDA_MODULE_LOADING=EAGER";
+    let before = "libraries=libcublas.so.12;libcuda.so.580;libcudnn.so.9;libcudnn_ops.so.\
+                  9|settings=batch=1;dtype=f16";
+    let after = "driver_version=550|libraries=libcublas.so.13;libcuda.so.550|settings=batch=1;\
+                 dtype=f32|environment=CUDA_MODULE_LOADING=EAGER";
     results(&bench, "a", &[("on", 900, 900, before)]);
     results(&bench, "b", &[("off", 1700, 1700, &format!("{ON_L4}|{after}"))]);
     let differences = [
@@ -92,7 +102,10 @@ fn what_differs_in_the_circumstances_is_listed() {
     ];
     assert_eq!(changes(&bench)[0]["differences"], json!(differences));
     let stdout = bench.minvram("compare a b").stdout;
-    assert!(differences.iter().all(|line| stdout.contains(line)) && stdout.contains("on → off"), "{stdout}");
+    assert!(
+        differences.iter().all(|line| stdout.contains(line)) && stdout.contains("on → off"),
+        "{stdout}"
+    );
 }
 
 #[test]

@@ -10,7 +10,13 @@ fn offered_by_bash(typed: &str) -> Vec<String> {
         _minvram minvram "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[@]}}""#
     );
     bench.write("complete.sh", script);
-    bench.shell("bash complete.sh").expect(0, "").stdout.split_whitespace().map(String::from).collect()
+    bench
+        .shell("bash complete.sh")
+        .expect(0, "")
+        .stdout
+        .split_whitespace()
+        .map(String::from)
+        .collect()
 }
 
 #[test]

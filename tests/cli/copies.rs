@@ -30,8 +30,12 @@ fn copies_run_at_once_within_one_cap() {
 fn copies_that_take_turns_do_not_prove_a_packing() {
     let (bench, command) =
         (Bench::new(), "flock lock sh -c 'workload context alloc:100; workload context alloc:50'");
-    bench.minvram(&format!("run --copies 3 --cap 1877MiB -- {command}")).expect(1, "add up to 1878 MiB");
-    bench.minvram(&format!("run --copies 3 --cap 1878MiB -- {command}")).expect(0, "peaked at 626 MiB");
+    bench
+        .minvram(&format!("run --copies 3 --cap 1877MiB -- {command}"))
+        .expect(1, "add up to 1878 MiB");
+    bench
+        .minvram(&format!("run --copies 3 --cap 1878MiB -- {command}"))
+        .expect(0, "peaked at 626 MiB");
 }
 
 #[test]
@@ -40,7 +44,9 @@ fn a_copy_that_falls_back_or_breaks_is_no_pass() {
     bench
         .minvram("run --copies 2 --cap 2GiB -- workload when-short:cpu context alloc:4000")
         .expect(1, "each exited 0");
-    bench.minvram("run --copies 2 --cap 2GiB -- workload context exit:3").expect(125, "nothing was refused");
+    bench
+        .minvram("run --copies 2 --cap 2GiB -- workload context exit:3")
+        .expect(125, "nothing was refused");
     bench
         .minvram("run --copies 2 --cap 2GiB -- sh -c 'mkdir first || workload context'")
         .expect(125, "no CUDA context");
@@ -52,8 +58,8 @@ fn a_copy_that_falls_back_or_breaks_is_no_pass() {
 
 #[test]
 fn each_copy_of_a_server_has_its_own_port_and_load() {
-    let server = "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:100' -- workload \
-     context serve:{port}";
+    let server = "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:100' -- \
+                  workload context serve:{port}";
     let bench = Bench::new();
     bench.minvram(&format!("run --copies 2 --cap 1252MiB {server}")).expect(0, "2 copies passed");
     bench.minvram(&format!("run --copies 2 --cap 1250MiB {server}")).expect(1, "do not fit");

@@ -22,7 +22,8 @@ fn matches(pattern: &str, text: &str) -> BTreeSet<String> {
 
 /// The names in the first column of the first table after `lead`.
 fn listed(page: &str, lead: &str) -> BTreeSet<String> {
-    let lines = page[page.find(lead).expect(lead)..].lines().skip_while(|line| !line.starts_with("| ---"));
+    let lines =
+        page[page.find(lead).expect(lead)..].lines().skip_while(|line| !line.starts_with("| ---"));
     let cells = lines.map_while(|line| line.strip_prefix('|')?.split('|').next());
     matches("`([a-z_]+)`", &cells.collect::<String>())
 }
@@ -39,7 +40,10 @@ fn the_documented_columns_are_those_that_are_written() {
     let sample = bench.rows(&format!("out/{}", trial.text("timeline"))).remove(0);
     assert_eq!(listed(page, "## `summary.csv`"), set(summary.columns()));
     assert_eq!(listed(page, "## `trials.csv`"), set(trial.columns()));
-    assert_eq!(matches("`([a-z_]+)`", page.split("## A timeline").nth(1).unwrap()), set(sample.columns()));
+    assert_eq!(
+        matches("`([a-z_]+)`", page.split("## A timeline").nth(1).unwrap()),
+        set(sample.columns())
+    );
 }
 
 #[test]
@@ -68,14 +72,18 @@ fn the_documented_commands_and_options_are_those_of_the_help() {
     let help: String =
         commands.iter().map(|command| bench.minvram(&format!("{command} --help")).stdout).collect();
     let reference = page.split("## Containers").next().unwrap();
-    assert_eq!(matches("[`\\[( ](--[a-z][a-z-]*)", reference), matches("(?m)^      (--[a-z-]+)", &help));
+    assert_eq!(
+        matches("[`\\[( ](--[a-z][a-z-]*)", reference),
+        matches("(?m)^      (--[a-z-]+)", &help)
+    );
 }
 
 #[test]
 fn every_link_and_path_leads_somewhere() {
     let anchors = |text: &str| {
-        let anchor =
-            |title: &String| title.to_lowercase().replace(['`', '\'', ',', '.', ':'], "").replace(' ', "-");
+        let anchor = |title: &String| {
+            title.to_lowercase().replace(['`', '\'', ',', '.', ':'], "").replace(' ', "-")
+        };
         matches("(?m)^#+ (.*)", text).iter().map(anchor).collect::<Vec<_>>()
     };
     for (path, text) in pages() {
@@ -85,12 +93,19 @@ fn every_link_and_path_leads_somewhere() {
             {
                 let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
                 let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-                let has_anchor = || anchors(&fs::read_to_string(&target).unwrap()).contains(&anchor.into());
-                assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{path:?}: {dest_url}");
+                let has_anchor =
+                    || anchors(&fs::read_to_string(&target).unwrap()).contains(&anchor.into());
+                assert!(
+                    target.exists() && (anchor.is_empty() || has_anchor()),
+                    "{path:?}: {dest_url}"
+                );
             }
         }
         for named in matches(r#"[`" ]((?:src|tests|bench|scenarios|docs)/[\w./-]*)"#, &text) {
-            assert!(Path::new(ROOT).join(named.trim_end_matches('.')).exists(), "{path:?}: {named}");
+            assert!(
+                Path::new(ROOT).join(named.trim_end_matches('.')).exists(),
+                "{path:?}: {named}"
+            );
         }
     }
 }
@@ -101,7 +116,11 @@ fn every_scenario_key_and_model_parameter_is_documented() {
     bench.write("s.toml", "unknown = 1");
     let lists = [
         ("s.toml", "allowed here are ", include_str!("../../docs/scenarios.md")),
-        ("--model resnet18 --param unknown=1", "model takes ", include_str!("../../docs/models.md")),
+        (
+            "--model resnet18 --param unknown=1",
+            "model takes ",
+            include_str!("../../docs/models.md"),
+        ),
     ];
     for (line, lead, page) in lists {
         let stderr = bench.refuses(line, 2, lead).stderr;

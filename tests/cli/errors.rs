@@ -50,7 +50,11 @@ fn a_broken_workload_is_run_once_and_its_output_shown() {
 
 #[test]
 fn a_workload_that_breaks_during_the_search() {
-    Bench::new().refuses("--repeats 1 -- workload context 'in-turn:sync|exit:9'", 125, "fails with no cap");
+    Bench::new().refuses(
+        "--repeats 1 -- workload context 'in-turn:sync|exit:9'",
+        125,
+        "fails with no cap",
+    );
 }
 
 #[test]
@@ -88,7 +92,8 @@ fn no_use_of_the_gpu_names_both_causes() {
 #[test]
 fn one_process_that_escapes_the_library_voids_the_trial() {
     let bench = Bench::new();
-    let script = "workload context alloc:10; env -u LD_PRELOAD workload context alloc:500 sleep:60000";
+    let script =
+        "workload context alloc:10; env -u LD_PRELOAD workload context alloc:500 sleep:60000";
     bench
         .refuses(&format!("-- sh -c '{script}'"), 125, "(workload) holds GPU memory")
         .expect(125, "--method ballast");
@@ -102,7 +107,9 @@ fn a_container_client_gets_the_command_to_run_instead() {
         ("sudo podman run image", "podman run --device"),
         ("kubectl exec pod -- python3 infer.py", "kubectl exec POD -- /tmp/minvram find"),
     ] {
-        Bench::new().refuses(&format!("-- {command}"), 2, "outside minvram's process tree").expect(2, advice);
+        Bench::new()
+            .refuses(&format!("-- {command}"), 2, "outside minvram's process tree")
+            .expect(2, advice);
     }
 }
 

@@ -12,9 +12,12 @@ fn beside_the_results() -> Bench {
 
 /// The cells of each row under the header that starts with `lead`.
 fn table<'a>(page: &'a str, lead: &str) -> Vec<Vec<&'a str>> {
-    let lines = page[page.find(lead).expect(lead)..].lines().take_while(|line| line.starts_with('|'));
+    let lines =
+        page[page.find(lead).expect(lead)..].lines().take_while(|line| line.starts_with('|'));
     lines
-        .map(|line| line.trim_matches('|').split('|').map(|cell| cell.trim().trim_matches('`')).collect())
+        .map(|line| {
+            line.trim_matches('|').split('|').map(|cell| cell.trim().trim_matches('`')).collect()
+        })
         .collect()
 }
 
@@ -42,13 +45,21 @@ fn the_headline_figures_are_those_of_their_csv() {
         }
         errors.sort();
         let range = format!("{} to {}", signed(errors[0]), signed(errors[errors.len() - 1]));
-        let close = format!("{} of {}", errors.iter().filter(|error| error.abs() <= 8).count(), errors.len());
+        let close = format!(
+            "{} of {}",
+            errors.iter().filter(|error| error.abs() <= 8).count(),
+            errors.len()
+        );
         assert_eq!(shown[shown.len() - 1][2 + position], range);
         assert_eq!(summary[2 + position][1..], [range, close]);
     }
     let sum = |column| rows.iter().map(|row| row.number(column)).sum::<f64>();
-    let failures = format!("failed in {} of {} runs", sum("recommended_failures"), sum("recommended_runs"));
-    assert!([readme, page].iter().all(|text| text.replace('\n', " ").contains(&failures)), "{failures}");
+    let failures =
+        format!("failed in {} of {} runs", sum("recommended_failures"), sum("recommended_runs"));
+    assert!(
+        [readme, page].iter().all(|text| text.replace('\n', " ").contains(&failures)),
+        "{failures}"
+    );
 }
 
 /// A table's header names columns of `summary.csv`, and the text above it links to the folders.
@@ -57,8 +68,10 @@ fn the_puzzles_tables_are_those_of_their_csv() {
     let (bench, mut checked) = (beside_the_results(), 0);
     for section in include_str!("../../docs/figures.md").split("\n## ") {
         let files = section.split("](../").filter_map(|link| link.split(')').next());
-        let rows: Vec<_> =
-            files.filter(|file| file.ends_with("summary.csv")).flat_map(|file| bench.rows(file)).collect();
+        let rows: Vec<_> = files
+            .filter(|file| file.ends_with("summary.csv"))
+            .flat_map(|file| bench.rows(file))
+            .collect();
         for (start, _) in section.match_indices("| case |") {
             let shown = table(&section[start..], "| case |");
             let columns = shown[0].join(" ");
@@ -89,13 +102,16 @@ fn output_that_is_shown_for_committed_results_is_real() {
 
 #[test]
 fn every_committed_folder_opens() {
-    let folders =
-        ["results", "results/puzzles"].map(|folder| fs::read_dir(format!("{ROOT}/{folder}")).unwrap());
-    let is_committed = |name: &str| ["-h100", "-h200", "-cpu"].iter().any(|end| name.ends_with(end));
+    let folders = ["results", "results/puzzles"]
+        .map(|folder| fs::read_dir(format!("{ROOT}/{folder}")).unwrap());
+    let is_committed =
+        |name: &str| ["-h100", "-h200", "-cpu"].iter().any(|end| name.ends_with(end));
     let folders = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.filter(|path| is_committed(path.to_str().unwrap())).collect();
     assert!(folders.len() >= 14);
     for folder in folders {
-        Bench::new().minvram(&format!("report --html page.html '{}'", folder.display())).expect(0, "wrote");
+        Bench::new()
+            .minvram(&format!("report --html page.html '{}'", folder.display()))
+            .expect(0, "wrote");
     }
 }

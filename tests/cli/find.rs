@@ -5,7 +5,8 @@ use std::fs;
 
 #[test]
 fn the_summary_holds_the_answer_and_where_the_memory_goes() {
-    let summary = Bench::new().find("--name model -- workload context alloc:100 launch:50 alloc:224 free");
+    let summary =
+        Bench::new().find("--name model -- workload context alloc:100 launch:50 alloc:224 free");
     let figures = [
         ("minimum", 900),
         ("safe", 900),
@@ -46,16 +47,22 @@ fn the_summary_holds_the_answer_and_where_the_memory_goes() {
 #[test]
 fn every_trial_has_a_row_a_log_a_timeline_and_a_line_of_progress() {
     let bench = Bench::new();
-    let finished = bench.minvram("find --out out -- workload say:hello context alloc:374 free").expect(0, "");
+    let finished =
+        bench.minvram("find --out out -- workload say:hello context alloc:374 free").expect(0, "");
     let trials = bench.trials();
     assert_eq!(trials.len() as f64, bench.summary().number("trials"));
-    assert_eq!(finished.stderr.lines().filter(|line| line.starts_with("trial ")).count(), trials.len());
+    assert_eq!(
+        finished.stderr.lines().filter(|line| line.starts_with("trial ")).count(),
+        trials.len()
+    );
     assert_eq!(trials.iter().filter(|trial| trial.text("cap_mib").is_empty()).count(), 3);
     assert_eq!(bench.outcomes_at(900), ["pass"; 3]);
     assert_eq!(bench.outcomes_at(898), ["too_small"; 3]);
     for trial in &trials {
         assert!(
-            fs::read_to_string(bench.path("out").join(trial.text("log"))).unwrap().starts_with("hello\n")
+            fs::read_to_string(bench.path("out").join(trial.text("log")))
+                .unwrap()
+                .starts_with("hello\n")
         );
         let timeline = bench.rows(&format!("out/{}", trial.text("timeline")));
         assert_eq!(timeline.iter().map(|sample| sample.mib("high")).max(), Some(trial.mib("peak")));
@@ -73,7 +80,8 @@ fn the_answer_leads_with_the_cap_to_ask_for_and_explains_a_large_gap() {
         .stdout;
     let lines: Vec<_> = answer.lines().collect();
     assert!(
-        lines[0].starts_with("Ask for     1750 MiB") && lines[1].starts_with("Minimum     1550 MiB"),
+        lines[0].starts_with("Ask for     1750 MiB")
+            && lines[1].starts_with("Minimum     1550 MiB"),
         "{answer}"
     );
     assert!(answer.contains("768 MiB above the minimum") && answer.contains("cache"), "{answer}");
@@ -83,10 +91,16 @@ fn the_answer_leads_with_the_cap_to_ask_for_and_explains_a_large_gap() {
 
 #[test]
 fn variance_is_taken_over_the_controls() {
-    let summary = Bench::new().find("--jobs 1 -- workload context 'in-turn:alloc:64|alloc:84|alloc:74'");
+    let summary =
+        Bench::new().find("--jobs 1 -- workload context 'in-turn:alloc:64|alloc:84|alloc:74'");
     assert_eq!(summary.mib("peak"), 610);
-    let columns =
-        ["peak_mean_mib", "peak_stddev_mib", "peak_ci_low_mib", "peak_ci_high_mib", "context_stddev_mib"];
+    let columns = [
+        "peak_mean_mib",
+        "peak_stddev_mib",
+        "peak_ci_low_mib",
+        "peak_ci_high_mib",
+        "context_stddev_mib",
+    ];
     assert_eq!(columns.map(|column| summary.number(column)), [600.0, 10.0, 575.16, 624.84, 0.0]);
 }
 
@@ -101,7 +115,8 @@ fn one_repeat_leaves_the_variance_unknown() {
 
 #[test]
 fn step_and_margin_are_honoured() {
-    let summary = Bench::new().find("--step 64MiB --margin '0.5 GiB' -- workload context alloc:100");
+    let summary =
+        Bench::new().find("--step 64MiB --margin '0.5 GiB' -- workload context alloc:100");
     assert_eq!([summary.mib("minimum"), summary.mib("recommended")], [640, 1152]);
 }
 
@@ -115,7 +130,8 @@ fn a_program_that_takes_a_share_of_the_card_is_searched_down_and_flagged() {
 #[test]
 fn falling_back_to_the_cpu_is_no_pass() {
     let bench = Bench::new();
-    let summary = bench.find("--repeats 1 -- workload when-short:cpu context launch:0 alloc:1024 launch:0");
+    let summary =
+        bench.find("--repeats 1 -- workload when-short:cpu context launch:0 alloc:1024 launch:0");
     assert_eq!(summary.mib("minimum"), CONTEXT + 1024);
     assert_eq!(bench.outcomes_at(CONTEXT + 1022), ["degraded"]);
 }
@@ -123,7 +139,10 @@ fn falling_back_to_the_cpu_is_no_pass() {
 #[test]
 fn dying_of_a_signal_after_a_refusal_is_too_small() {
     let bench = Bench::new();
-    assert_eq!(bench.find("--repeats 1 -- workload when-short:abort context alloc:100").mib("minimum"), 626);
+    assert_eq!(
+        bench.find("--repeats 1 -- workload when-short:abort context alloc:100").mib("minimum"),
+        626
+    );
     assert!(
         bench
             .trials()
@@ -148,8 +167,8 @@ fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
 
 #[test]
 fn a_failure_that_does_not_repeat_is_not_blamed_on_the_cap() {
-    let summary =
-        Bench::new().find("--repeats 1 --jobs 1 -- workload context alloc:100 'in-turn:sync|exit:9|sync'");
+    let summary = Bench::new()
+        .find("--repeats 1 --jobs 1 -- workload context alloc:100 'in-turn:sync|exit:9|sync'");
     assert_eq!((summary.mib("minimum"), summary.text("warnings")), (626, "flaky"));
 }
 
@@ -157,7 +176,10 @@ fn a_failure_that_does_not_repeat_is_not_blamed_on_the_cap() {
 fn max_caps_the_control_and_every_trial() {
     let bench = Bench::new();
     let summary = bench.find("--repeats 1 --max 1100MiB -- workload context cached:300 cached:500");
-    assert_eq!((summary.mib("minimum"), summary.text("warnings")), (1026, "peak_capped;recommended_untried"));
+    assert_eq!(
+        (summary.mib("minimum"), summary.text("warnings")),
+        (1026, "peak_capped;recommended_untried")
+    );
     assert!(bench.trials().iter().all(|trial| trial.mib("peak") <= 1100));
 }
 
@@ -183,7 +205,8 @@ fn the_gpu_is_the_one_that_was_used_or_chosen() {
 
 #[test]
 fn json_has_the_summarys_columns() {
-    let finished = Bench::new().minvram("find --json --repeats 1 -- workload context").expect(0, "");
+    let finished =
+        Bench::new().minvram("find --json --repeats 1 -- workload context").expect(0, "");
     let rows: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
     assert_eq!(rows[0]["minimum_mib"], CONTEXT);
     assert!(rows[0]["peak_stddev_mib"].is_null());
@@ -193,8 +216,10 @@ fn json_has_the_summarys_columns() {
 fn a_name_stays_text_and_inside_the_results_folder() {
     let bench = Bench::new();
     bench.minvram("find --repeats 1 --name '=1+1/../../x' -- workload context").expect(0, "");
-    let folders: Vec<_> =
-        fs::read_dir(bench.path("results")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    let folders: Vec<_> = fs::read_dir(bench.path("results"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name())
+        .collect();
     let [folder] = &folders[..] else { panic!("{folders:?}") };
     for file in ["summary.csv", "trials.csv"] {
         assert_eq!(
@@ -210,21 +235,29 @@ fn passing_by_leaving_work_out_gets_a_warning() {
         "sh -c 'workload context alloc:3000 launch:0 launch:0; workload context launch:0'",
         "workload when-short:cpu context launch:0 alloc:3000",
     ] {
-        assert_eq!(Bench::new().find(&format!("--repeats 1 -- {command}")).text("warnings"), "less_work");
+        assert_eq!(
+            Bench::new().find(&format!("--repeats 1 -- {command}")).text("warnings"),
+            "less_work"
+        );
     }
 }
 
 #[test]
 fn a_heavy_first_run_gets_a_warning_of_its_own() {
     let summary = Bench::new().find("-- workload context 'in-turn:alloc:3000|alloc:100'");
-    assert_eq!((summary.text("warnings"), summary.number("peak_ci_low_mib")), ("peak_varies;unsteady", 0.0));
+    assert_eq!(
+        (summary.text("warnings"), summary.number("peak_ci_low_mib")),
+        ("peak_varies;unsteady", 0.0)
+    );
     assert_eq!([summary.mib("minimum"), summary.mib("safe")], [CONTEXT + 100, CONTEXT + 3000]);
 }
 
 #[test]
 fn a_long_log_keeps_its_start_and_its_end() {
     let bench = Bench::new();
-    bench.find("--repeats 1 -- sh -c 'workload context || exit; seq 2000000; echo last > /dev/stderr'");
+    bench.find(
+        "--repeats 1 -- sh -c 'workload context || exit; seq 2000000; echo last > /dev/stderr'",
+    );
     let log = fs::read_to_string(bench.path("out/logs/trial-001.log")).unwrap();
     assert!(log.starts_with("1\n2\n") && log.ends_with("\n2000000\nlast\n"));
     let notice = format!("\n[minvram left out {} bytes here]\n", 14_888_901 - (1 << 20));

@@ -17,8 +17,10 @@ fn each_frameworks_lowest_fraction_is_found_with_what_the_process_held() {
             "app.sh",
             format!("FAKE_LIMIT_MIB=$({limit}) exec workload context launch:100 limited:206"),
         );
-        let answer =
-            bench.minvram("find --out out --repeats 1 --method fraction -- sh app.sh").expect(0, "").stdout;
+        let answer = bench
+            .minvram("find --out out --repeats 1 --method fraction -- sh app.sh")
+            .expect(0, "")
+            .stdout;
         let summary = bench.summary();
         assert_eq!(
             ["framework", "minimum", "recommended"].map(|name| summary.mib(name)),
@@ -35,7 +37,8 @@ fn each_frameworks_lowest_fraction_is_found_with_what_the_process_held() {
 
 #[test]
 fn the_users_other_allocator_settings_are_kept() {
-    let show = "run --method fraction --cap 2GiB -- sh -c 'workload context; env | grep -e ALLOC_CONF -e MEM_FRACTION | sort'";
+    let show = "run --method fraction --cap 2GiB -- sh -c 'workload context; env | grep -e \
+                ALLOC_CONF -e MEM_FRACTION | sort'";
     let bench = Bench::new()
         .with(
             "PYTORCH_ALLOC_CONF",
@@ -44,33 +47,47 @@ fn the_users_other_allocator_settings_are_kept() {
         .with("XLA_CLIENT_MEM_FRACTION", "0.9");
     assert_eq!(
         bench.minvram(show).expect(0, "").stdout,
-        "PYTORCH_ALLOC_CONF=roundup_power2_divisions:[256:1,>:4],backend:native,per_process_memory_fraction:0.25\n\
-         XLA_CLIENT_MEM_FRACTION=0.25\n"
+        "PYTORCH_ALLOC_CONF=roundup_power2_divisions:[256:1,>:4],backend:native,\
+         per_process_memory_fraction:0.25\nXLA_CLIENT_MEM_FRACTION=0.25\n"
     );
 }
 
 #[test]
 fn placeholders_carry_the_limit_to_anything_else() {
     let bench = Bench::new();
-    let line = "run --method fraction --cap 2GiB -- sh -c 'workload context; echo {fraction} {cap_mib} {cap_bytes} $CUPY_GPU_MEMORY_LIMIT'";
+    let line = "run --method fraction --cap 2GiB -- sh -c 'workload context; echo {fraction} \
+                {cap_mib} {cap_bytes} $CUPY_GPU_MEMORY_LIMIT'";
     assert_eq!(bench.minvram(line).expect(0, "").stdout, "0.25 2048 2147483648\n");
-    bench.write("s.toml", "[[workload]]\ncommand = ['workload', 'context', 'limited:300']\nenv = { FAKE_LIMIT_MIB = '{cap_mib}' }");
+    bench.write(
+        "s.toml",
+        "[[workload]]\ncommand = ['workload', 'context', 'limited:300']\nenv = { FAKE_LIMIT_MIB = \
+         '{cap_mib}' }",
+    );
     bench.minvram("find s.toml").expect(2, "filled only by the fraction method");
     assert_eq!(bench.find("--method fraction --repeats 1 s.toml").mib("framework"), 300);
-    assert_eq!(bench.minvram("run --cap 1GiB -- workload context say:{fraction}").stdout, "{fraction}\n");
+    assert_eq!(
+        bench.minvram("run --cap 1GiB -- workload context say:{fraction}").stdout,
+        "{fraction}\n"
+    );
 }
 
 #[test]
 fn a_limit_with_no_effect_is_an_error() {
     let bench = Bench::new();
-    bench.refuses("--method fraction -- workload context alloc:100", 125, "the limit has no effect");
+    bench.refuses(
+        "--method fraction -- workload context alloc:100",
+        125,
+        "the limit has no effect",
+    );
     assert_eq!((bench.summary().text("status"), bench.trials().len()), ("cap_not_applied", 2));
     Bench::new().refuses(
         "--method fraction -- workload context 'in-turn:sync|exit:1|sync'",
         125,
         "no effect",
     );
-    bench.minvram("run --method fraction --cap 2MiB -- workload context alloc:3000").expect(125, "no effect");
+    bench
+        .minvram("run --method fraction --cap 2MiB -- workload context alloc:3000")
+        .expect(125, "no effect");
 }
 
 #[test]
@@ -79,11 +96,14 @@ fn a_program_that_takes_its_whole_limit_is_measured_on_any_card() {
         let bench = Bench::new();
         let _neighbour = bench.neighbour(&format!("context {neighbours}"));
         let command = "sh -c 'workload context alloc:{cap_mib} sizes && test {cap_mib} -ge 300'";
-        let summary = bench.find(&format!("--method fraction --repeats 1 --step 100MiB {max} -- {command}"));
+        let summary =
+            bench.find(&format!("--method fraction --repeats 1 --step 100MiB {max} -- {command}"));
         assert_eq!([summary.mib("framework"), summary.mib("minimum")], [300, CONTEXT + 300]);
         // A fraction is of the real card, even under --max.
         assert!(
-            std::fs::read_to_string(bench.path("out/logs/trial-001.log")).unwrap().contains("total 8192")
+            std::fs::read_to_string(bench.path("out/logs/trial-001.log"))
+                .unwrap()
+                .contains("total 8192")
         );
     }
 }
@@ -97,5 +117,9 @@ fn a_full_card_does_not_pass_for_the_limits_effect() {
         "echo >> runs; case $(wc -l < runs) in 2|3) printf '518 7000000000' > card/gpu0-1;; esac
          workload context alloc:2000; code=$?; rm -f card/gpu0-1; exit $code",
     );
-    bench.refuses("--method fraction --jobs 1 --repeats 1 -- sh app.sh", 125, "the driver itself refused");
+    bench.refuses(
+        "--method fraction --jobs 1 --repeats 1 -- sh app.sh",
+        125,
+        "the driver itself refused",
+    );
 }

@@ -9,7 +9,8 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 const COMMIT: &str = "0123abcd";
-const RUN: &str = "run --cap 1GiB --device cpu --param sequence_length=2 --param new_tokens=1 --model";
+const RUN: &str =
+    "run --cap 1GiB --device cpu --param sequence_length=2 --param new_tokens=1 --model";
 
 #[derive(Default)]
 struct Hub {
@@ -23,17 +24,23 @@ struct Hub {
 
 impl Hub {
     fn answer(&mut self, mut stream: TcpStream) {
-        let head: Vec<_> =
-            BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<_> = BufReader::new(&stream)
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty())
+            .collect();
         let header = |prefix: &str| {
             head.iter().find_map(|line| Some(line.to_lowercase().strip_prefix(prefix)?.to_owned()))
         };
         let path = head[0].split(' ').nth(1).unwrap();
         let name = path.strip_prefix(&format!("/team/tiny/resolve/{COMMIT}/")).unwrap_or(path);
-        let offset = header("range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap());
+        let offset =
+            header("range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap());
         let revision = format!(r#"{{"sha": "{COMMIT}"}}"#);
         let (status, body): (_, &[u8]) = match self.files.get(name) {
-            _ if self.token.is_some() && header("authorization: bearer ").as_deref() != self.token => {
+            _ if self.token.is_some()
+                && header("authorization: bearer ").as_deref() != self.token =>
+            {
                 (401, b"")
             }
             _ if path == "/api/models/team/tiny/revision/main" => (200, revision.as_bytes()),
@@ -44,15 +51,20 @@ impl Hub {
             }
         };
         let sent = self.cut_at.take_if(|_| name == "model.safetensors").unwrap_or(body.len());
-        write!(stream, "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
-            .unwrap();
+        write!(
+            stream,
+            "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+            body.len()
+        )
+        .unwrap();
         stream.write_all(&body[..sent]).unwrap();
     }
 }
 
 fn bench_with_hub() -> (Bench, Arc<Mutex<Hub>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let bench = Bench::new().with("HF_ENDPOINT", format!("http://{}/", listener.local_addr().unwrap()));
+    let bench =
+        Bench::new().with("HF_ENDPOINT", format!("http://{}/", listener.local_addr().unwrap()));
     bench.write_tensors("weights", &llama_tensors());
     bench.write_gguf("quantised", "llama");
     let files = HashMap::from([
@@ -71,8 +83,10 @@ fn bench_with_hub() -> (Bench, Arc<Mutex<Hub>>) {
 #[test]
 fn only_the_config_is_downloaded_unless_real_weights_are_asked_for_and_each_file_once() {
     let (bench, hub) = bench_with_hub();
-    let summary = bench
-        .find("--device cpu --repeats 1 --model team/tiny --param sequence_length=2,3 --param new_tokens=1");
+    let summary = bench.find(
+        "--device cpu --repeats 1 --model team/tiny --param sequence_length=2,3 --param \
+         new_tokens=1",
+    );
     assert!(summary.text("settings").ends_with("weights=random"));
     assert_eq!(hub.lock().unwrap().served, ["config.json"]);
 
@@ -95,13 +109,17 @@ fn a_broken_download_is_never_used_and_goes_on_where_it_stopped() {
     let real = format!("{RUN} team/tiny --param weights=real");
     bench.minvram(&real).expect(125, "stopped part way");
     bench.minvram(&real).expect(0, "passed");
-    assert_eq!(hub.lock().unwrap().served, ["config.json", "model.safetensors", "model.safetensors+1000"]);
+    assert_eq!(
+        hub.lock().unwrap().served,
+        ["config.json", "model.safetensors", "model.safetensors+1000"]
+    );
 }
 
 #[test]
 fn a_page_in_place_of_the_config_is_not_cached() {
     let (bench, hub) = bench_with_hub();
-    let config = hub.lock().unwrap().files.insert("config.json", "<html>Log in</html>".into()).unwrap();
+    let config =
+        hub.lock().unwrap().files.insert("config.json", "<html>Log in</html>".into()).unwrap();
     bench.minvram(&format!("{RUN} team/tiny")).expect(125, "not JSON");
     hub.lock().unwrap().files.insert("config.json", config);
     bench.minvram(&format!("{RUN} team/tiny")).expect(0, "passed");
@@ -134,7 +152,8 @@ fn a_wrong_name_is_bad_input_and_a_failed_download_loses_no_other_case() {
     hub.lock().unwrap().token = Some("secret");
     bench.write(
         "s.toml",
-        "[[workload]]\nmodel = 'team/tiny'\ndevice = 'cpu'\n[[workload]]\ncommand = ['workload', 'context']",
+        "[[workload]]\nmodel = 'team/tiny'\ndevice = 'cpu'\n[[workload]]\ncommand = ['workload', \
+         'context']",
     );
     bench.minvram("find s.toml --list").expect(0, "not checked: \"team/tiny\"");
     bench.minvram("find s.toml --repeats 1 --out out").expect(125, "answered 401");

@@ -6,7 +6,11 @@ use crate::bench::{Bench, CONTEXT, FAKES};
 #[track_caller]
 fn needs(steps: &str, mib: u64) {
     let summary = Bench::new().find(&format!("--repeats 1 --verify -- workload {steps}"));
-    assert_eq!([summary.mib("minimum"), summary.mib("ballast_minimum")], [CONTEXT + mib; 2], "{steps}");
+    assert_eq!(
+        [summary.mib("minimum"), summary.mib("ballast_minimum")],
+        [CONTEXT + mib; 2],
+        "{steps}"
+    );
     assert_eq!(summary.text("warnings"), "", "{steps}");
 }
 
@@ -42,7 +46,8 @@ fn however_the_program_finds_the_driver() {
 #[test]
 fn the_per_thread_stream_keeps_its_own_entry_point() {
     let bench = Bench::new();
-    let summary = bench.find("--repeats 1 -- workload lookup:per-thread context async:300 free sync");
+    let summary =
+        bench.find("--repeats 1 -- workload lookup:per-thread context async:300 free sync");
     assert_eq!(summary.mib("minimum"), CONTEXT + 320);
     assert!(bench.driver_saw("per-thread allocation"));
 }
@@ -100,7 +105,8 @@ fn idle_graph_memory_gives_way_until_the_graph_runs_again() {
 #[test]
 fn capping_never_breaks_a_capture() {
     let bench = Bench::new();
-    let steps = "context keep-pool async:32 free sync capture node:2 async:1 ?async:4000 ?alloc:4000 graph";
+    let steps =
+        "context keep-pool async:32 free sync capture node:2 async:1 ?async:4000 ?alloc:4000 graph";
     bench.minvram(&format!("run --cap 600MiB -- workload {steps}")).expect(0, "peak 560 MiB");
     let no_room_for_a_page =
         bench.minvram("run --cap 526MiB -- workload context capture bytes:9 graph say:captured");
@@ -140,9 +146,11 @@ fn threads_share_the_cap() {
 
 #[test]
 fn managed_memory_is_charged_in_full_until_it_is_freed() {
-    for steps in
-        ["managed:300 free managed:200", "managed:300 reset context managed:200", "managed:200 alloc:100"]
-    {
+    for steps in [
+        "managed:300 free managed:200",
+        "managed:300 reset context managed:200",
+        "managed:200 alloc:100",
+    ] {
         assert_eq!(
             Bench::new().find(&format!("--repeats 1 -- workload context {steps}")).mib("minimum"),
             CONTEXT + 300
@@ -153,9 +161,11 @@ fn managed_memory_is_charged_in_full_until_it_is_freed() {
 #[test]
 fn the_program_sees_the_cap_as_its_card() {
     for lookup in ["dlsym", "linked", "runtime"] {
-        let finished = Bench::new()
-            .minvram(&format!("run --cap 1000MiB -- workload lookup:{lookup} context alloc:100 sizes"));
-        let expected = "cuda free 374 total 1000 device 1000\nnvml [1000, 374, 626] [1000, 0, 374, 626]\n";
+        let finished = Bench::new().minvram(&format!(
+            "run --cap 1000MiB -- workload lookup:{lookup} context alloc:100 sizes"
+        ));
+        let expected =
+            "cuda free 374 total 1000 device 1000\nnvml [1000, 374, 626] [1000, 0, 374, 626]\n";
         assert_eq!(finished.expect(0, "").stdout, expected, "{lookup}");
     }
 }
@@ -163,24 +173,30 @@ fn the_program_sees_the_cap_as_its_card() {
 #[test]
 fn a_request_that_plainly_cannot_fit_never_reaches_the_driver() {
     let bench = Bench::new();
-    let steps = "?alloc:9000 ?async:9000 ?virtual:9000 ?array:9000 ?mipmap:9000 ?pitch:18000 ?managed:9000";
-    let finished =
-        bench.minvram(&format!("run --cap 1GiB -- workload context {steps}")).expect(0, "peak 526 MiB");
+    let steps =
+        "?alloc:9000 ?async:9000 ?virtual:9000 ?array:9000 ?mipmap:9000 ?pitch:18000 ?managed:9000";
+    let finished = bench
+        .minvram(&format!("run --cap 1GiB -- workload context {steps}"))
+        .expect(0, "peak 526 MiB");
     assert_eq!(finished.stderr.matches("CUDA error 2\n").count(), 7);
     assert!(!bench.driver_saw("driver refused") && !bench.driver_saw("oversubscribed"));
 }
 
 #[test]
 fn the_drivers_own_errors_come_through() {
-    let finished =
-        Bench::new().minvram("run --cap 1GiB -- workload ?alloc:2 context ?null-output:2").expect(0, "");
-    assert!(finished.stderr.starts_with("?alloc:2: CUDA error 201\n?null-output:2: CUDA error 1\n"));
+    let finished = Bench::new()
+        .minvram("run --cap 1GiB -- workload ?alloc:2 context ?null-output:2")
+        .expect(0, "");
+    assert!(
+        finished.stderr.starts_with("?alloc:2: CUDA error 201\n?null-output:2: CUDA error 1\n")
+    );
 }
 
 #[test]
 fn a_library_that_the_user_preloads_still_wraps_the_capped_driver() {
     let bench = Bench::new();
-    let mut command = bench.minvram_command("run --cap 600MiB -- workload lookup:linked context alloc:100");
+    let mut command =
+        bench.minvram_command("run --cap 600MiB -- workload lookup:linked context alloc:100");
     let output = command.env("LD_PRELOAD", FAKES.join("libwrapper.so")).output().unwrap();
     let finished = crate::bench::Finished::from(output).expect(1, "alloc:100: CUDA error 2");
     assert_eq!(finished.stdout, "wrapped 104857600\n");

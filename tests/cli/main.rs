@@ -1,4 +1,5 @@
-//! Drives the real binary, and its real preloaded library, against the fake driver in `tests/fake/`.
+//! Drives the real binary, and its real preloaded library, against the fake driver in
+//! `tests/fake/`.
 
 mod ballast;
 mod baseline;

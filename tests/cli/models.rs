@@ -12,8 +12,9 @@ const SHORT: &str = "--param sequence_length=4 --param new_tokens=2";
 
 /// Runs a model once, and returns its peak and what it printed.
 fn run(bench: &Bench, model: &str) -> (u64, String) {
-    let finished =
-        bench.minvram(&format!("run --cap 2GiB --device cpu --model {model}")).expect(0, "of host memory");
+    let finished = bench
+        .minvram(&format!("run --cap 2GiB --device cpu --model {model}"))
+        .expect(0, "of host memory");
     let peak = finished.stderr.split("peak ").nth(1).unwrap().split(' ').next().unwrap();
     (peak.parse().unwrap(), finished.stdout)
 }
@@ -23,7 +24,10 @@ fn run(bench: &Bench, model: &str) -> (u64, String) {
 fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
     let bench = Bench::new().with("LD_LIBRARY_PATH", "");
     let answer = bench.minvram("demo").expect(0, "host memory").stdout;
-    assert!(answer.starts_with("Measuring resnet18 on the CPU") && answer.contains("candle's"), "{answer}");
+    assert!(
+        answer.starts_with("Measuring resnet18 on the CPU") && answer.contains("candle's"),
+        "{answer}"
+    );
     let folder = fs::read_dir(bench.path("results")).unwrap().next().unwrap().unwrap().path();
     fs::rename(folder, bench.path("out")).unwrap();
 
@@ -35,11 +39,22 @@ fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
     assert!((46..150).contains(&minimum), "{minimum}");
     assert_eq!(bench.outcomes_at(minimum), ["pass"; 3]);
     assert_eq!(bench.outcomes_at(minimum - 2), ["too_small"; 3]);
-    assert_eq!(["method", "device", "runtime"].map(|column| summary.text(column)), ["heap", "cpu", "candle"]);
-    assert_eq!(summary.text("settings"), "batch=1;dtype=f32;image_size=224;iterations=2;weights=random");
-    for column in
-        ["gpu_index", "gpu_name", "gpu_total_mib", "minimum_fraction", "headroom_mib", "context_mib"]
-    {
+    assert_eq!(
+        ["method", "device", "runtime"].map(|column| summary.text(column)),
+        ["heap", "cpu", "candle"]
+    );
+    assert_eq!(
+        summary.text("settings"),
+        "batch=1;dtype=f32;image_size=224;iterations=2;weights=random"
+    );
+    for column in [
+        "gpu_index",
+        "gpu_name",
+        "gpu_total_mib",
+        "minimum_fraction",
+        "headroom_mib",
+        "context_mib",
+    ] {
         assert_eq!(summary.text(column), "", "{column}");
     }
     let timeline = bench.rows(&format!("out/{}", bench.trials()[0].text("timeline")));
@@ -86,7 +101,10 @@ fn every_family_runs_and_checks_its_output() {
     for family in ["llama", "qwen2", "qwen3"] {
         bench.write_config(family, &decoder(family));
         let said = run(&bench, &format!("{family} {SHORT} --param batch=3 --param iterations=1")).1;
-        assert_eq!(said, format!("{family}: 1 iterations; every output was finite, of shape [3, 8192]\n"));
+        assert_eq!(
+            said,
+            format!("{family}: 1 iterations; every output was finite, of shape [3, 8192]\n")
+        );
     }
     bench.write_config("bert", &decoder("bert"));
     bench.write_gguf("tiny.gguf", "llama");
@@ -130,8 +148,8 @@ fn converting_a_large_tensor_that_loads_last_costs_nothing() {
     }
     bench.write_config("tiny", &decoder("qwen2"));
     bench.write_tensors("tiny/model.safetensors", &tensors);
-    let [random, real] =
-        ["random", "real"].map(|kind| run(&bench, &format!("tiny {SHORT} --param weights={kind}")).0);
+    let [random, real] = ["random", "real"]
+        .map(|kind| run(&bench, &format!("tiny {SHORT} --param weights={kind}")).0);
     assert_eq!(random, real);
 }
 
@@ -163,7 +181,11 @@ fn the_parameters_change_the_work() {
     let bench = Bench::new();
     bench.write_config("tiny", &with(decoder("llama"), "vocab_size", 64));
     let peak = |params: &str| {
-        run(&bench, &format!("tiny --param iterations=1 --param {}", params.replace(' ', " --param "))).0
+        run(
+            &bench,
+            &format!("tiny --param iterations=1 --param {}", params.replace(' ', " --param ")),
+        )
+        .0
     };
     let base = peak("sequence_length=1 new_tokens=1");
     // The attention scores of 4 heads over 512 tokens take 4 MiB.
@@ -181,7 +203,9 @@ fn a_cap_that_is_too_small_fails_without_a_crash() {
         .minvram("run --cap 46MiB --device cpu --model resnet18")
         .expect(1, "does not fit under 46 MiB of host memory")
         .expect(1, "exited with code 1");
-    bench.minvram("run --cap 1GiB --device cpu --model llama-3.1-70b").expect(1, "the weights alone");
+    bench
+        .minvram("run --cap 1GiB --device cpu --model llama-3.1-70b")
+        .expect(1, "the weights alone");
     bench.refuses(
         "--max 40MiB --device cpu --model resnet18 --param weights=real",
         125,
@@ -194,7 +218,9 @@ fn output_that_is_not_finite_is_no_answer() {
     let bench = Bench::new();
     bench.write_config("tiny", &decoder("llama"));
     let mut tensors = llama_tensors();
-    tensors.entry("model.norm.weight".into()).and_modify(|norm| *norm = (&*norm * f64::NAN).unwrap());
+    tensors
+        .entry("model.norm.weight".into())
+        .and_modify(|norm| *norm = (&*norm * f64::NAN).unwrap());
     bench.write_tensors("tiny/model.safetensors", &tensors);
     bench.refuses(&format!("--device cpu --model tiny {SHORT}"), 125, "not finite");
 }
@@ -207,8 +233,9 @@ fn weights_in_several_files_are_read_through_their_index() {
         llama_tensors().into_iter().partition(|(name, _)| name.starts_with("lm_head"));
     bench.write_tensors("tiny/a.safetensors", &head);
     bench.write_tensors("tiny/b.safetensors", &rest);
-    let index =
-        |files| bench.write("tiny/model.safetensors.index.json", json!({ "weight_map": files }).to_string());
+    let index = |files| {
+        bench.write("tiny/model.safetensors.index.json", json!({ "weight_map": files }).to_string())
+    };
     let line = format!("--device cpu --model tiny --param weights=real {SHORT}");
 
     index(json!({ "x": "b.safetensors" }));
@@ -222,7 +249,11 @@ fn weights_in_several_files_are_read_through_their_index() {
 #[test]
 fn a_model_that_candle_would_get_wrong_is_refused_with_its_line() {
     let causes = [
-        ("model_type", json!("mamba"), "\"mamba\" is not supported. The built-in families are bert, llama"),
+        (
+            "model_type",
+            json!("mamba"),
+            "\"mamba\" is not supported. The built-in families are bert, llama",
+        ),
         ("architectures", json!(["LlamaForSequenceClassification"]), "only ForCausalLM"),
         ("quantization_config", json!({ "bits": 4 }), "quantised safetensors"),
         ("head_dim", json!(128), "supports only 64"),
@@ -236,7 +267,9 @@ fn a_model_that_candle_would_get_wrong_is_refused_with_its_line() {
         bench.write_config("tiny", &with(decoder("llama"), key, value));
         let text = fs::read_to_string(bench.path("tiny/config.json")).unwrap();
         let line = 1 + text.lines().position(|line| line.contains(&format!("\"{key}\""))).unwrap();
-        bench.refuses("--device cpu --model tiny", 2, cause).expect(2, &format!("tiny/config.json:{line}: "));
+        bench
+            .refuses("--device cpu --model tiny", 2, cause)
+            .expect(2, &format!("tiny/config.json:{line}: "));
     }
 }
 
@@ -283,7 +316,10 @@ fn bad_models_and_parameters_name_their_cause() {
 #[test]
 fn weights_larger_than_the_machine_are_refused_before_any_trial() {
     let bench = Bench::new();
-    bench.write_config("vast", &with(with(decoder("llama"), "hidden_size", 1 << 22), "vocab_size", 1 << 24));
+    bench.write_config(
+        "vast",
+        &with(with(decoder("llama"), "hidden_size", 1 << 22), "vocab_size", 1 << 24),
+    );
     bench.refuses("--device cpu --model vast", 125, "the weights alone take");
     assert_eq!((bench.summary().text("status"), bench.trials().len()), ("does_not_fit", 0));
 }

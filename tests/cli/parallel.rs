@@ -8,7 +8,9 @@ use std::process::Stdio;
 
 fn logs(bench: &Bench) -> Vec<String> {
     let finished = bench.trials().into_iter().filter(|trial| trial.text("outcome") != "stopped");
-    finished.map(|trial| fs::read_to_string(bench.path("out").join(trial.text("log"))).unwrap()).collect()
+    finished
+        .map(|trial| fs::read_to_string(bench.path("out").join(trial.text("log"))).unwrap())
+        .collect()
 }
 
 fn is_alone(trial: &Row) -> bool {
@@ -19,17 +21,25 @@ fn is_alone(trial: &Row) -> bool {
 fn copies_really_overlap_and_their_number_is_said_beforehand() {
     let bench = Bench::new();
     // After the first control, no copy goes on until four have started.
-    bench.write("meet.sh", "echo >> started; until [ $(wc -l < started) = 1 -o $(wc -l < started) -gt 4 ]; do sleep 0.01; done; exec \"$@\"");
+    bench.write(
+        "meet.sh",
+        "echo >> started; until [ $(wc -l < started) = 1 -o $(wc -l < started) -gt 4 ]; do sleep \
+         0.01; done; exec \"$@\"",
+    );
     let stderr = bench
         .minvram("find --out out --jobs 4 -- sh meet.sh workload context alloc:100")
         .expect(0, "")
         .stderr;
-    assert!(stderr.lines().nth(1).unwrap().starts_with("running up to 4 copies at once"), "{stderr}");
+    assert!(
+        stderr.lines().nth(1).unwrap().starts_with("running up to 4 copies at once"),
+        "{stderr}"
+    );
     assert_eq!(
         ["minimum_mib", "jobs", "warnings"].map(|column| bench.summary().text(column).to_owned()),
         ["626", "4", ""]
     );
-    let numbers = bench.trials().iter().map(|trial| trial.number("trial") as usize).sorted().collect_vec();
+    let numbers =
+        bench.trials().iter().map(|trial| trial.number("trial") as usize).sorted().collect_vec();
     assert_eq!(numbers, (1..=numbers.len()).collect_vec());
 }
 
@@ -52,7 +62,10 @@ fn a_neighbour_keeps_half_of_what_is_free() {
 
 #[test]
 fn max_holds_for_all_copies_together() {
-    assert_eq!(Bench::new().find("--jobs 8 --max 1500MiB -- workload context alloc:100").text("jobs"), "2");
+    assert_eq!(
+        Bench::new().find("--jobs 8 --max 1500MiB -- workload context alloc:100").text("jobs"),
+        "2"
+    );
 }
 
 #[test]
@@ -62,7 +75,8 @@ fn a_trial_that_the_driver_refused_is_run_again_and_not_counted() {
     // does without its cache, and passes under a cap at which it would fail.
     bench.write(
         "crowd.sh",
-        "if [ -e control ] && mkdir once; then printf '518 7000000000' > card/gpu0-1; fi; touch control
+        "if [ -e control ] && mkdir once; then printf '518 7000000000' > card/gpu0-1; fi; touch \
+         control
          workload context ?alloc:1500 alloc:500; code=$?; rm -f card/gpu0-1; exit $code",
     );
     let summary = bench.find("--jobs 1 --repeats 1 -- sh crowd.sh");
@@ -75,7 +89,8 @@ fn a_card_that_stays_full_gives_no_answer() {
     let bench = Bench::new();
     bench.write(
         "crowd.sh",
-        "[ -e control ] && printf '518 7000000000' > $$ && mv $$ card/gpu0-1; touch control; exec \"$@\"",
+        "[ -e control ] && printf '518 7000000000' > $$ && mv $$ card/gpu0-1; touch control; exec \
+         \"$@\"",
     );
     bench.refuses(
         "--jobs 3 --repeats 1 -- sh crowd.sh workload context alloc:1500",
@@ -92,17 +107,25 @@ fn a_trial_whose_answer_no_longer_matters_is_stopped() {
     let script = "workload context ?alloc:800 2> {dir}/refused || exit
         if [ -e control -a ! -s {dir}/refused ]; then sleep 600; fi; touch control";
     let summary = bench.find(&format!("--jobs 2 --repeats 1 --timeout 30s -- sh -c '{script}'"));
-    assert_eq!((summary.mib("minimum"), bench.outcomes_at(1326)), (526, vec!["stopped".to_owned()]));
+    assert_eq!(
+        (summary.mib("minimum"), bench.outcomes_at(1326)),
+        (526, vec!["stopped".to_owned()])
+    );
 }
 
 #[test]
 fn each_trial_has_its_own_folder_and_port() {
     let bench = Bench::new();
-    let script = "echo {dir} {port} $MINVRAM_DIR $MINVRAM_PORT $(stat -c %a {dir}) {{port}}; mkdir {dir}/mine && exec \"$@\"";
-    let line =
-        format!("find --out out --jobs 3 -- sh -c '{script}' sh workload listen:{{port}} context sleep:200");
+    let script = "echo {dir} {port} $MINVRAM_DIR $MINVRAM_PORT $(stat -c %a {dir}) {{port}}; \
+                  mkdir {dir}/mine && exec \"$@\"";
+    let line = format!(
+        "find --out out --jobs 3 -- sh -c '{script}' sh workload listen:{{port}} context sleep:200"
+    );
     let answer = bench.minvram(&line).expect(0, "up to 3 copies").stdout;
-    assert!(answer.contains("$(stat -c %a {dir}) {{port}};") && answer.contains("listen:{port}"), "{answer}");
+    assert!(
+        answer.contains("$(stat -c %a {dir}) {{port}};") && answer.contains("listen:{port}"),
+        "{answer}"
+    );
     assert_eq!(bench.summary().text("warnings"), "");
     let logs = logs(&bench);
     for log in &logs {
@@ -118,7 +141,8 @@ fn a_scenario_fills_them_too_unless_a_parameter_has_the_name() {
     let bench = Bench::new();
     bench.write(
         "s.toml",
-        "jobs = 2\nsearch = 'blind'\nthorough = false\n[[workload]]\nparams = { dir = '{port}' }\nenv = { AT = ':{port}' }
+        "jobs = 2\nsearch = 'blind'\nthorough = false\n[[workload]]\nparams = { dir = '{port}' \
+         }\nenv = { AT = ':{port}' }
          command = ['sh', '-c', 'echo $AT $MINVRAM_PORT $1; workload context', 'sh', '{dir}']",
     );
     bench.find("--repeats 1 --step 256MiB s.toml");
@@ -132,7 +156,8 @@ fn a_server_on_a_port_of_its_own_choice_runs_alone() {
     let is_free = |&port: &u16| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
     let (bench, port) = (Bench::new(), (20_000..30_000).find(is_free).unwrap());
     let line = format!(
-        "find --out out --jobs 4 --repeats 1 -- workload listen:{port} context 'in-turn:sleep:2000|sync'"
+        "find --out out --jobs 4 --repeats 1 -- workload listen:{port} context \
+         'in-turn:sleep:2000|sync'"
     );
     bench.minvram(&line).expect(0, &format!("one copy at a time, limited by its port {port}"));
     assert!(bench.trials().iter().all(is_alone));
@@ -142,7 +167,8 @@ fn a_server_on_a_port_of_its_own_choice_runs_alone() {
 fn copies_that_collide_are_noticed_and_the_search_goes_on_alone() {
     for loser in ["exit 1", "exit 0", "workload context ?alloc:9000 alloc:2 exit:1; exit"] {
         let bench = Bench::new();
-        // All three copies of the first round lose. With a winner, what is noticed would depend on who won.
+        // All three copies of the first round lose. With a winner, what is noticed would depend on
+        // who won.
         bench.write(
             "lock.sh",
             format!(
@@ -160,8 +186,12 @@ fn copies_that_collide_are_noticed_and_the_search_goes_on_alone() {
 fn a_program_that_reads_the_free_size_has_its_controls_and_ends_run_alone() {
     let bench = Bench::new();
     assert_eq!(bench.find("--jobs 4 -- workload context need-free:1 alloc:100").text("jobs"), "4");
-    let alone =
-        bench.trials().into_iter().filter(is_alone).map(|trial| trial.text("cap_mib").to_owned()).counts();
+    let alone = bench
+        .trials()
+        .into_iter()
+        .filter(is_alone)
+        .map(|trial| trial.text("cap_mib").to_owned())
+        .counts();
     assert_eq!([alone[""], alone["624"], alone["626"]], [3, 1, 1]);
 }
 
@@ -171,7 +201,8 @@ fn a_signal_ends_every_copy() {
         let bench = Bench::new();
         bench.write(
             "wait.sh",
-            "workload context; if [ -e control ]; then echo $$ >> pids; exec sleep 600; fi; touch control",
+            "workload context; if [ -e control ]; then echo $$ >> pids; exec sleep 600; fi; touch \
+             control",
         );
         let mut command = bench.minvram_command("find --out out --jobs 3 -- sh wait.sh");
         let mut minvram = Background(command.stderr(Stdio::null()).spawn().unwrap());
@@ -197,8 +228,9 @@ fn a_bad_number_of_jobs_is_refused() {
 
 #[test]
 fn failures_with_no_refusal_under_the_minimum_are_not_tried_over_and_over() {
-    let summary = Bench::new()
-        .find("--jobs 4 --thorough --step 16MiB -- workload context need-free:400 cached:500 cached:500");
+    let summary = Bench::new().find(
+        "--jobs 4 --thorough --step 16MiB -- workload context need-free:400 cached:500 cached:500",
+    );
     assert!(summary.mib("minimum") == 1040 && summary.number("trials") < 100.0);
 }
 
@@ -208,7 +240,8 @@ fn a_collision_does_not_erase_a_run_that_needed_more() {
     bench.write(
         "runs.sh",
         "for run in 1 2 3 4 5 6 7; do mkdir run$run && break; done
-         case $run in 2|3) size=2000;; 5) exit 1;; *) size=100;; esac; exec workload context alloc:$size",
+         case $run in 2|3) size=2000;; 5) exit 1;; *) size=100;; esac; exec workload context \
+         alloc:$size",
     );
     assert_eq!(bench.find("--jobs 3 -- sh runs.sh").mib("safe"), CONTEXT + 2000);
 }

@@ -30,7 +30,9 @@ fn printed(bench: &Bench, line: &str) -> String {
 
 #[test]
 fn replicas_are_counted_in_usable_memory() {
-    let line = format!("'{REAL}' --case resnet50[batch=1] --gpus l4,H100,5GiB --replicas 41 --price l4=0.80");
+    let line = format!(
+        "'{REAL}' --case resnet50[batch=1] --gpus l4,H100,5GiB --replicas 41 --price l4=0.80"
+    );
     assert_eq!(
         cells(&Bench::new(), &line, &format!("{MAIN} cost")),
         [
@@ -45,7 +47,8 @@ fn replicas_are_counted_in_usable_memory() {
 fn a_cache_counts_unless_the_replica_is_alone_or_held_to_its_cap() {
     let (bench, line) =
         (Bench::new(), format!("'{REAL}' --case growing_buffers --gpus l4,t4,4GiB --replicas 12"));
-    let columns = "need_mib replicas_per_gpu gpus_needed shared_replicas_per_gpu enforced_replicas_per_gpu";
+    let columns =
+        "need_mib replicas_per_gpu gpus_needed shared_replicas_per_gpu enforced_replicas_per_gpu";
     assert_eq!(cells(&bench, &line, columns), ["9522 2 6 2 12", "1842 1 12 1 8", "1842 1 12 1 2"]);
     assert_eq!(
         cells(&bench, &format!("{line} --enforced"), columns),
@@ -56,8 +59,10 @@ fn a_cache_counts_unless_the_replica_is_alone_or_held_to_its_cap() {
 #[test]
 fn a_carried_over_row_with_under_a_gibibyte_to_spare_is_too_close_to_call() {
     let sizes = [21_294, 21_295, 22_318, 22_319];
-    let bench = laptop(&[0, 1, 2, 3].map(|at| (["a", "b", "c", "d"][at], sizes[at], sizes[at], "")));
-    let verdicts = ["fits 1 1", "too_close_to_call 1 1", "too_close_to_call 1 1", "does_not_fit 0 "];
+    let bench =
+        laptop(&[0, 1, 2, 3].map(|at| (["a", "b", "c", "d"][at], sizes[at], sizes[at], "")));
+    let verdicts =
+        ["fits 1 1", "too_close_to_call 1 1", "too_close_to_call 1 1", "does_not_fit 0 "];
     assert_eq!(cells(&bench, "r --gpus l4", "verdict replicas_per_gpu gpus_needed"), verdicts);
     assert!(printed(&bench, "r --case b").contains("The smallest card that fits: NVIDIA A10G"));
     results(&bench, "l4", &[("c", 22_318, 22_318, ON_L4)]);
@@ -67,7 +72,10 @@ fn a_carried_over_row_with_under_a_gibibyte_to_spare_is_too_close_to_call() {
 #[test]
 fn a_tight_count_is_marked_and_has_a_cautious_one() {
     let bench = laptop(&[("a", 900, 900, "")]);
-    assert_eq!(cells(&bench, "r --gpus l4,h100", "spare_mib cautious_replicas_per_gpu"), ["518 10", "779 "]);
+    assert_eq!(
+        cells(&bench, "r --gpus l4,h100", "spare_mib cautious_replicas_per_gpu"),
+        ["518 10", "779 "]
+    );
     assert!(printed(&bench, "r --gpus l4").contains("l4 22518 1100 20? 20?"));
 }
 
@@ -77,14 +85,24 @@ fn the_target_cards_own_measurement_is_preferred_and_else_the_highest() {
     results(
         &bench,
         "l4",
-        &[("a", 1500, 1500, ON_L4), ("b", 1000, 1000, &format!("{}|{ON_L4}", failed("does_not_fit")))],
+        &[
+            ("a", 1500, 1500, ON_L4),
+            ("b", 1000, 1000, &format!("{}|{ON_L4}", failed("does_not_fit"))),
+        ],
     );
-    results(&bench, "a100", &[("a", 2400, 2400, "gpu_name=NVIDIA A100-SXM4-80GB|gpu_total_mib=81038")]);
+    results(
+        &bench,
+        "a100",
+        &[("a", 2400, 2400, "gpu_name=NVIDIA A100-SXM4-80GB|gpu_total_mib=81038")],
+    );
     assert_eq!(
         cells(&bench, "r l4 a100 --gpus l4,t4,a100-80gb --case a", "usable_mib need_mib basis"),
         ["22518 1700 measured", "14930 2600 carried_over", "81038 2600 measured"]
     );
-    assert_eq!(cells(&bench, "r l4 --gpus l4 --case b", "basis verdict"), ["measured does_not_fit"]);
+    assert_eq!(
+        cells(&bench, "r l4 --gpus l4 --case b", "basis verdict"),
+        ["measured does_not_fit"]
+    );
 }
 
 #[test]
@@ -102,7 +120,8 @@ fn running_out_of_memory_rules_out_every_card_with_no_more() {
     let held_down = Bench::new();
     held_down
         .minvram(
-            "find --out out --repeats 1 --max 1GiB --param n=100,800 -- workload context alloc:{n} launch",
+            "find --out out --repeats 1 --max 1GiB --param n=100,800 -- workload context \
+             alloc:{n} launch",
         )
         .expect(125, "");
     assert_eq!(
@@ -145,8 +164,10 @@ fn a_slice_holds_one_replica_and_its_size_is_a_labelled_allowance() {
 
 #[test]
 fn a_peak_that_says_too_little_is_not_packed_by() {
-    let bench =
-        laptop(&[("capped", 900, 2000, "warnings=peak_capped"), ("jax", 1728, 61_436, "warnings=adapted")]);
+    let bench = laptop(&[
+        ("capped", 900, 2000, "warnings=peak_capped"),
+        ("jax", 1728, 61_436, "warnings=adapted"),
+    ]);
     assert_eq!(
         cells(&bench, "r --gpus h200", "replicas_per_gpu enforced_replicas_per_gpu"),
         ["1 130", "1 74"]
@@ -172,7 +193,11 @@ fn what_was_not_measured_on_a_gpu_is_never_planned() {
     let bench = laptop(&[("host", 700, 700, on_cpu)]);
     bench.minvram("plan r").expect(2, "CPU results are host memory");
     bench.minvram("report r --html r.html --gpus l4").expect(2, "CPU results");
-    results(&bench, "gpu", &[("a", 900, 900, ""), ("broken", 900, 900, &failed("workload_failed"))]);
+    results(
+        &bench,
+        "gpu",
+        &[("a", 900, 900, ""), ("broken", 900, 900, &failed("workload_failed"))],
+    );
     bench.minvram("plan r gpu").expect(0, "left out");
     assert_eq!(
         cells(&bench, "r gpu --gpus l4", "case need_mib replicas_per_gpu verdict"),
@@ -188,8 +213,12 @@ fn what_was_not_measured_on_a_gpu_is_never_planned() {
 #[test]
 fn a_mix_gets_the_fewest_cards_beside_its_lower_bound() {
     // Largest first would take three.
-    let bench = laptop(&[("large", 3800, 3800, ""), ("small", 2800, 2800, ""), ("tall", 800, 20_000, "")]);
-    let text = printed(&bench, "r --gpus 10000MiB --case large --case small --replicas 4 --replicas large=2");
+    let bench =
+        laptop(&[("large", 3800, 3800, ""), ("small", 2800, 2800, ""), ("tall", 800, 20_000, "")]);
+    let text = printed(
+        &bench,
+        "r --gpus 10000MiB --case large --case small --replicas 4 --replicas large=2",
+    );
     assert!(
         text.contains("Lower bound Least spare MiB Basis Verdict 10000MiB 2 2 0 measured fits"),
         "{text}"
@@ -216,9 +245,16 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
         "1GiB measured the smallest measured does not fit",
     ];
     assert!(lines.iter().all(|line| text.contains(line)), "{text}");
-    results(&bench, "l4", &[("m[batch=64]", 900, 900, &format!("{}|{ON_L4}", failed("does_not_fit")))]);
+    results(
+        &bench,
+        "l4",
+        &[("m[batch=64]", 900, 900, &format!("{}|{ON_L4}", failed("does_not_fit")))],
+    );
     let text = printed(&bench, "r l4 --gpus l4,t4");
-    assert!(text.contains("l4 8 carried over within") && text.contains("t4 8 carried over within"), "{text}");
+    assert!(
+        text.contains("l4 8 carried over within") && text.contains("t4 8 carried over within"),
+        "{text}"
+    );
     // Twice the H100's need, so 21,494 MiB there go as far as 10,747 do here.
     results(&bench, "l4", &[("m[batch=64]", 14_600, 14_600, ON_L4)]);
     assert!(printed(&bench, "r l4 --gpus l4").contains("l4 97 carried over outside"));
@@ -228,7 +264,10 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
 fn the_lines_to_paste_allow_a_cache_only_where_nothing_enforces_the_cap() {
     let bench = laptop(&[("a", 1642, 9322, "")]);
     let endings = [
-        ("hami --gpus l4", "resources:\n  limits:\n    nvidia.com/gpu: 1\n    nvidia.com/gpumem: 1842\n"),
+        (
+            "hami --gpus l4",
+            "resources:\n  limits:\n    nvidia.com/gpu: 1\n    nvidia.com/gpumem: 1842\n",
+        ),
         ("mig --gpus h100", "resources:\n  limits:\n    nvidia.com/mig-1g.10gb: 1\n"),
         ("ray --gpus l4", "\n@ray.remote(num_gpus=0.4229, accelerator_type=\"L4\")\n"),
         ("ray --gpus t4", "\n@ray.remote(num_gpus=1, accelerator_type=\"T4\")\n"),
@@ -247,7 +286,11 @@ fn the_lines_to_paste_allow_a_cache_only_where_nothing_enforces_the_cap() {
 fn a_name_stays_a_comment_in_yaml_and_text_in_a_spreadsheet() {
     let bench = laptop(&[("=a\nb: c\u{2028}d: e\u{85}\rf", 900, 900, "")]);
     let stdout = bench.minvram("plan r --emit hami --gpus 2GiB").expect(0, "").stdout;
-    assert_eq!(stdout.split(['\n', '\r', '\u{85}', '\u{2028}']).nth(1), Some("resources:"), "{stdout}");
+    assert_eq!(
+        stdout.split(['\n', '\r', '\u{85}', '\u{2028}']).nth(1),
+        Some("resources:"),
+        "{stdout}"
+    );
     assert!(bench.plan("r")[0].text("case").starts_with("'=a"));
 }
 
@@ -256,10 +299,14 @@ fn users_add_cards_and_correct_the_catalogues() {
     let bench = laptop(&[("a", 900, 900, "")]);
     bench.write(
         "cards.csv",
-        "Our cards\n\nName;cuda_total_mib;smi_total_mib;price\nRTX A2000;;6138;0,25\nNVIDIA L4;24000;;\n",
+        "Our cards\n\nName;cuda_total_mib;smi_total_mib;price\nRTX A2000;;6138;0,25\nNVIDIA \
+         L4;24000;;\n",
     );
-    let planned =
-        cells(&bench, "r --catalogue cards.csv --gpus 'rtx a2000,l4'", "gpu usable_mib usable_from cost");
+    let planned = cells(
+        &bench,
+        "r --catalogue cards.csv --gpus 'rtx a2000,l4'",
+        "gpu usable_mib usable_from cost",
+    );
     assert_eq!(planned, ["rtx-a2000 5596 allowance 0.25", "l4 24000 catalogue "]);
     assert_eq!(bench.plan("r --catalogue cards.csv")[0].text("gpu"), "rtx-a2000");
     bench.write("cards.csv", "name;usable_mib;price\nMine;24000;1,250\n");
@@ -319,6 +366,8 @@ fn the_advice_says_why_a_large_card_holds_one_small_replica() {
         let line = format!("plan '{REAL}' --case growing_buffers --gpus t4 {flag}");
         Bench::new().minvram(&line).stdout.replace('\n', " ")
     };
-    assert!(advice("").contains("each may take its peak; with the cap enforced, one holds at best 8."));
+    assert!(
+        advice("").contains("each may take its peak; with the cap enforced, one holds at best 8.")
+    );
     assert!(!advice("--enforced").contains("Sharing a card"));
 }

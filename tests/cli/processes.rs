@@ -8,7 +8,8 @@ use std::process::Stdio;
 fn a_detached_child_that_ignores_sigterm_is_ended_and_nothing_else() {
     let bench = Bench::new();
     let mut neighbour = bench.neighbour("context");
-    let script = "trap '' TERM; setsid workload context write-pid:pid sleep:600000 & until [ -e pid ]; do sleep 0.01; done";
+    let script = "trap '' TERM; setsid workload context write-pid:pid sleep:600000 & until [ -e \
+                  pid ]; do sleep 0.01; done";
     bench.minvram(&format!("run --cap 1GiB -- sh -c \"{script}\"")).expect(0, "peak 526 MiB");
     assert!(!is_alive(bench.pid_in("pid")) && neighbour.0.try_wait().unwrap().is_none());
 }
@@ -18,7 +19,9 @@ fn a_command_that_exits_before_its_worker_gets_a_warning() {
     let command = "sh -c 'workload sleep:600000 context alloc:4000 & workload context'";
     let summary = Bench::new().find(&format!("--repeats 1 --step 1GiB --margin 0MiB -- {command}"));
     assert_eq!(summary.text("warnings"), "left_running");
-    Bench::new().minvram(&format!("run --cap 1GiB -- {command}")).expect(0, "left a process running");
+    Bench::new()
+        .minvram(&format!("run --cap 1GiB -- {command}"))
+        .expect(0, "left a process running");
 }
 
 #[test]
@@ -30,25 +33,32 @@ fn a_workload_that_waits_for_the_terminal_is_an_error_and_no_hang() {
 fn the_next_trial_waits_until_the_memory_is_back() {
     // Two copies do not fit the card, so a trial that started early would be refused.
     let bench = Bench::new().with("FAKE_GPU_LINGER_MS", "150");
-    assert_eq!(bench.find("--repeats 2 --step 2GiB -- workload context alloc:5000").mib("minimum"), 6144);
+    assert_eq!(
+        bench.find("--repeats 2 --step 2GiB -- workload context alloc:5000").mib("minimum"),
+        6144
+    );
     assert!(!bench.driver_saw("driver refused"));
 }
 
 #[test]
 fn a_hang_under_a_small_cap_times_out() {
     let bench = Bench::new();
-    let summary =
-        bench.find("--repeats 1 --step 1GiB --timeout 2s -- workload when-short:hang context alloc:1000");
+    let summary = bench.find(
+        "--repeats 1 --step 1GiB --timeout 2s -- workload when-short:hang context alloc:1000",
+    );
     assert_eq!((summary.mib("minimum"), summary.text("warnings")), (2048, "timeouts"));
     assert_eq!(bench.outcomes_at(1024), ["timeout"; 2]);
 }
 
 #[test]
 fn a_signal_stops_the_workload_and_keeps_the_finished_trials() {
-    for (signal, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)] {
+    for (signal, code) in
+        [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)]
+    {
         let bench = Bench::new();
         let mut command = bench.minvram_command(
-            "find --out out --jobs 1 -- workload context 'in-turn:exit:0|write-pid:pid' sleep:600000",
+            "find --out out --jobs 1 -- workload context 'in-turn:exit:0|write-pid:pid' \
+             sleep:600000",
         );
         let mut minvram = Background(command.stderr(Stdio::null()).spawn().unwrap());
         let workload = bench.pid_in("pid");
@@ -58,7 +68,8 @@ fn a_signal_stops_the_workload_and_keeps_the_finished_trials() {
         kill_process(Pid::from_child(&minvram.0), signal).unwrap();
         assert_eq!(minvram.0.wait().unwrap().code(), code);
         eventually(|| !is_alive(workload));
-        let outcomes: Vec<_> = bench.trials().iter().map(|trial| trial.text("outcome").to_owned()).collect();
+        let outcomes: Vec<_> =
+            bench.trials().iter().map(|trial| trial.text("outcome").to_owned()).collect();
         assert_eq!(outcomes, if code.is_some() { &["pass", "stopped"][..] } else { &["pass"] });
         assert!(!bench.path("out/summary.csv").exists());
     }

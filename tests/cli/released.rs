@@ -1,4 +1,5 @@
-//! What earlier releases wrote, and what programs were written against. Never edit these fixtures: add new ones.
+//! What earlier releases wrote, and what programs were written against. Never edit these fixtures:
+//! add new ones.
 
 use crate::bench::{Bench, ROOT};
 use serde_json::Value;
@@ -33,9 +34,14 @@ fn every_cell_of_a_summary_of_format_1_is_read() {
 fn results_of_format_1_still_make_a_plan_and_charts() {
     let bench = with_format_1();
     let plan = bench.plan("old --gpus l4 --case server");
-    assert_eq!(plan[0].cells("need_mib replicas_per_gpu basis verdict"), "2262 9 carried_over fits");
+    assert_eq!(
+        plan[0].cells("need_mib replicas_per_gpu basis verdict"),
+        "2262 9 carried_over fits"
+    );
     bench.minvram("report old --html page.html").expect(0, "");
-    for words in ["fails from 1036 to 1134 MiB", "624 MiB: too small, 2 trials", "under 626 MiB, peak 626"] {
+    for words in
+        ["fails from 1036 to 1134 MiB", "624 MiB: too small, 2 trials", "under 626 MiB, peak 626"]
+    {
         assert!(bench.read("page.html").contains(words), "{words}");
     }
 }
@@ -46,25 +52,36 @@ fn a_scenario_of_format_1_gives_the_same_columns_and_answers() {
     bench.write("s.toml", include_str!("../fixtures/scenario-format-1.toml"));
     bench.minvram("find s.toml").expect(125, "1 of 6 cases");
     for file in ["summary.csv", "trials.csv", "logs/trial-001.memory.csv"] {
-        let [old, new] = ["old", "out"].map(|folder| bench.rows(&format!("{folder}/{file}")).remove(0));
+        let [old, new] =
+            ["old", "out"].map(|folder| bench.rows(&format!("{folder}/{file}")).remove(0));
         for column in old.columns() {
             assert!(new.columns().any(|name| name == column), "{file} has lost {column}");
         }
     }
     let answers = |folder| {
-        let columns = "case status method minimum_mib safe_mib recommended_mib framework_mib startup_mib";
-        bench.rows(&format!("{folder}/summary.csv")).iter().map(|row| row.cells(columns)).collect::<Vec<_>>()
+        let columns =
+            "case status method minimum_mib safe_mib recommended_mib framework_mib startup_mib";
+        bench
+            .rows(&format!("{folder}/summary.csv"))
+            .iter()
+            .map(|row| row.cells(columns))
+            .collect::<Vec<_>>()
     };
     assert_eq!(answers("out"), answers("old"));
-    let changes: Value = serde_json::from_str(&bench.minvram("compare old out --json").stdout).unwrap();
-    assert_eq!((&changes[0]["case"], &changes[0]["verdict"]), (&"=window[n=100]".into(), &"same".into()));
+    let changes: Value =
+        serde_json::from_str(&bench.minvram("compare old out --json").stdout).unwrap();
+    assert_eq!(
+        (&changes[0]["case"], &changes[0]["verdict"]),
+        (&"=window[n=100]".into(), &"same".into())
+    );
 }
 
 #[test]
 fn every_released_command_keeps_its_options() {
     for line in include_str!("../fixtures/options-0.1.txt").lines() {
         let mut words = line.split(' ');
-        let help = Bench::new().minvram(&format!("{} --help", words.next().unwrap())).expect(0, "").stdout;
+        let help =
+            Bench::new().minvram(&format!("{} --help", words.next().unwrap())).expect(0, "").stdout;
         for option in words {
             assert!(
                 help.lines().any(|line| line.split_whitespace().next() == Some(option)),

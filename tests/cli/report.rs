@@ -5,15 +5,17 @@ use crate::rows::{REAL, failed, results};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 fn page(bench: &Bench, line: &str) -> String {
-    bench.minvram(&format!("report --html page.html --markdown page.md {line}")).expect(0, "wrote page.html");
+    bench
+        .minvram(&format!("report --html page.html --markdown page.md {line}"))
+        .expect(0, "wrote page.html");
     bench.read("page.html")
 }
 
 #[test]
 fn the_page_leads_with_the_answer_and_has_every_chart() {
     let bench = Bench::new();
-    let line = "find --out out --thorough --repeats 1 --param n=100,200,400 -- workload context ?alloc:510 \
-     alloc:{n} launch";
+    let line = "find --out out --thorough --repeats 1 --param n=100,200,400 -- workload context \
+                ?alloc:510 alloc:{n} launch";
     bench.minvram(line).expect(0, "");
     let html = page(&bench, "out --gpus l4 --emit hami");
     let in_order = [
@@ -33,7 +35,9 @@ fn the_page_leads_with_the_answer_and_has_every_chart() {
     for outside in ["<script", "http", " src=", "@import", "NaN", "inf%"] {
         assert!(!html.replace("http-equiv", "").contains(outside), "{outside}");
     }
-    assert!(bench.read("page.md").starts_with("# Ask for 1336 to 1636 MiB for each of these 3 cases\n"));
+    assert!(
+        bench.read("page.md").starts_with("# Ask for 1336 to 1636 MiB for each of these 3 cases\n")
+    );
 }
 
 #[test]
@@ -51,11 +55,9 @@ fn a_folder_with_no_timelines_or_no_answers_still_makes_a_page() {
 #[test]
 fn with_prices_the_page_leads_with_the_cheapest_fleet() {
     let html = page(&Bench::new(), &format!("'{REAL}' --replicas 12 --price t4=5,h100=1"));
-    assert!(
-        html.contains(
-            "lead\">All together, they take 5 × NVIDIA H100 80GB HBM3 (measured), at a cost of 5.00."
-        )
-    );
+    assert!(html.contains(
+        "lead\">All together, they take 5 × NVIDIA H100 80GB HBM3 (measured), at a cost of 5.00."
+    ));
 }
 
 #[test]
@@ -64,14 +66,21 @@ fn names_stay_text() {
     let name = "<img x> *a* _b_ | `c` [l](u) @me :x: www.a.b &lt; \\";
     let cases = [1, 2, 3].map(|value| format!("{name}[n={value}]"));
     let others = "gpu_name=<img gpu>|warnings=<img warning>|driver_version=<img driver>";
-    results(&bench, "r", &[0, 1, 2].map(|at| (cases[at].as_str(), 900 + 100 * at as u64, 1200, others)));
+    results(
+        &bench,
+        "r",
+        &[0, 1, 2].map(|at| (cases[at].as_str(), 900 + 100 * at as u64, 1200, others)),
+    );
     let html = page(&bench, "r --emit ray");
     assert!(!html.contains("<img") && html.contains("&lt;img x&gt;") && html.contains("&amp;lt;"));
 
     let (markdown, mut read) = (bench.read("page.md"), String::new());
-    for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+    for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+    {
         match event {
-            Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Emphasis | Tag::Link { .. }) => {
+            Event::Html(_)
+            | Event::InlineHtml(_)
+            | Event::Start(Tag::Emphasis | Tag::Link { .. }) => {
                 panic!("{event:?}")
             }
             Event::Text(text) | Event::Code(text) => read += &text,

@@ -8,11 +8,15 @@ use std::process::Stdio;
 use std::time::Duration;
 
 /// Each run leaves its process id and its scratch folder.
-const COMMAND: &str =
-    "sh -c 'echo $$ $MINVRAM_DIR >> started; exec workload context ?alloc:{cache} alloc:1000 sleep:10'";
+const COMMAND: &str = "sh -c 'echo $$ $MINVRAM_DIR >> started; exec workload context \
+                       ?alloc:{cache} alloc:1000 sleep:10'";
 
 fn started(bench: &Bench) -> Vec<String> {
-    fs::read_to_string(bench.path("started")).unwrap_or_default().lines().map(String::from).collect()
+    fs::read_to_string(bench.path("started"))
+        .unwrap_or_default()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 fn trials_text(bench: &Bench) -> String {
@@ -28,10 +32,17 @@ fn killed_at_any_moment_it_leaves_nothing_and_goes_on_to_the_same_answer() {
         for signal in [Signal::KILL, Signal::INT, Signal::KILL, Signal::TERM] {
             let (before, kept) = (started(&bench).len(), trials_text(&bench));
             let mut minvram = Background(
-                bench.minvram_command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+                bench
+                    .minvram_command(&line)
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap(),
             );
             let runs = random.usize(0..8);
-            eventually(|| started(&bench).len() >= before + runs || minvram.0.try_wait().unwrap().is_some());
+            eventually(|| {
+                started(&bench).len() >= before + runs || minvram.0.try_wait().unwrap().is_some()
+            });
             std::thread::sleep(Duration::from_micros(random.u64(0..30_000)));
             if minvram.0.try_wait().unwrap().is_none() {
                 kill_process(Pid::from_child(&minvram.0), signal).unwrap();
@@ -45,16 +56,24 @@ fn killed_at_any_moment_it_leaves_nothing_and_goes_on_to_the_same_answer() {
                         && fs::exists(folder).unwrap())
             };
             eventually(|| !started(&bench).iter().any(is_left));
-            assert!(trials_text(&bench).starts_with(&kept) || kept.lines().count() == 1, "seed {seed}");
+            assert!(
+                trials_text(&bench).starts_with(&kept) || kept.lines().count() == 1,
+                "seed {seed}"
+            );
         }
         eventually(|| bench.minvram("doctor").stdout.contains(" 0 MiB in use"));
         bench.minvram(&line).expect(0, "");
         let columns = ["minimum_mib", "safe_mib", "warnings"].map(|name| bench.column(name));
-        assert_eq!(columns, [["1526", "1526"], ["3026", "3526"], ["failing_window"; 2]], "seed {seed}");
+        assert_eq!(
+            columns,
+            [["1526", "1526"], ["3026", "3526"], ["failing_window"; 2]],
+            "seed {seed}"
+        );
         let trials = bench.trials();
         assert!(trials.iter().map(|trial| trial.text("trial")).all_unique(), "seed {seed}");
-        let controls =
-            trials.iter().filter(|trial| [trial.text("cap_mib"), trial.text("outcome")] == ["", "pass"]);
+        let controls = trials
+            .iter()
+            .filter(|trial| [trial.text("cap_mib"), trial.text("outcome")] == ["", "pass"]);
         assert_eq!(controls.count(), 6, "seed {seed}: a finished trial was run again");
     }
 }
@@ -62,7 +81,8 @@ fn killed_at_any_moment_it_leaves_nothing_and_goes_on_to_the_same_answer() {
 #[test]
 fn after_sigkill_the_scratch_folder_goes_too() {
     let bench = Bench::new();
-    let line = "find --out out -- sh -c 'echo {dir} > draft; mv draft folder; exec workload write-pid:pid sleep:600000'";
+    let line = "find --out out -- sh -c 'echo {dir} > draft; mv draft folder; exec workload \
+                write-pid:pid sleep:600000'";
     let minvram = Background(bench.minvram_command(line).spawn().unwrap());
     bench.pid_in("pid");
     let folder = fs::read_to_string(bench.path("folder")).unwrap();
@@ -76,14 +96,19 @@ fn a_finished_run_is_not_run_again_and_can_be_made_more_thorough() {
     let lines = [
         format!("--param cache=1500 -- {COMMAND}"),
         "--step 64MiB -- workload context need-free:300".into(),
-        "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:64' -- workload context serve:{port}".into(),
-        "--method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context limited:300".into(),
+        "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:64' -- workload \
+         context serve:{port}"
+            .into(),
+        "--method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context \
+         limited:300"
+            .into(),
         "-- workload context context:1 alloc:100".into(),
     ];
     for line in lines {
         let bench = Bench::new().with("FAKE_GPU_COUNT", "2");
         let answers = || {
-            ["minimum_mib", "safe_mib", "startup_mib", "trials", "warnings"].map(|name| bench.column(name))
+            ["minimum_mib", "safe_mib", "startup_mib", "trials", "warnings"]
+                .map(|name| bench.column(name))
         };
         bench.find(&format!("--repeats 1 {line}"));
         let (trials, first_answers) = (trials_text(&bench), answers());
@@ -107,7 +132,10 @@ fn another_command_gpu_or_setting_is_refused_and_nothing_changes() {
     let cases = [
         (format!("{resume} -- workload context alloc:2"), "of another command"),
         (format!("{resume} --step 4MiB -- workload context"), "with other settings"),
-        (format!("PYTORCH_ALLOC_CONF=backend:native {resume} -- workload context"), "with other settings"),
+        (
+            format!("PYTORCH_ALLOC_CONF=backend:native {resume} -- workload context"),
+            "with other settings",
+        ),
         (format!("PATH=/venv/bin:$PATH {resume} -- workload context"), "with other settings"),
         (format!("FAKE_GPU_COUNT=2 {resume} --gpu 1 -- workload context"), "on another GPU"),
         ("minvram find --out out -- workload context".into(), "or add --resume"),
@@ -124,7 +152,9 @@ fn lines_that_a_crash_cut_short_are_mended_and_other_damage_is_refused() {
     let (bench, line) = (Bench::new(), "find --out out --resume --jobs 1 -- workload context");
     bench.minvram(line).expect(0, "");
     let trials = trials_text(&bench);
-    bench.shell("truncate -s -30 out/trials.csv; printf '{\"case' >> out/resume.jsonl").expect(0, "");
+    bench
+        .shell("truncate -s -30 out/trials.csv; printf '{\"case' >> out/resume.jsonl")
+        .expect(0, "");
     bench.minvram(line).expect(0, "going on from 9 earlier trials");
     assert_eq!(trials_text(&bench), trials);
 
@@ -137,7 +167,8 @@ fn lines_that_a_crash_cut_short_are_mended_and_other_damage_is_refused() {
 
 #[test]
 fn two_runs_cannot_write_one_folder() {
-    let (bench, line) = (Bench::new(), "find --out out --resume -- workload write-pid:pid sleep:600000");
+    let (bench, line) =
+        (Bench::new(), "find --out out --resume -- workload write-pid:pid sleep:600000");
     let _first = Background(bench.minvram_command(line).spawn().unwrap());
     bench.pid_in("pid");
     bench.minvram(line).expect(2, "another minvram is writing to out");
@@ -147,7 +178,8 @@ fn two_runs_cannot_write_one_folder() {
 #[test]
 fn a_full_disk_is_named_and_leaves_no_half_written_summary() {
     for name in ["logs/trial-002.log", "logs/trial-002.memory.csv", ".summary.csv.draft"] {
-        let (bench, line) = (Bench::new(), "find --out out --resume --jobs 1 -- workload say:hello context");
+        let (bench, line) =
+            (Bench::new(), "find --out out --resume --jobs 1 -- workload say:hello context");
         bench.shell(&format!("mkdir -p out/logs; ln -s /dev/full out/{name}")).expect(0, "");
         bench.minvram(line).expect(125, "No space left on device");
         assert!(!bench.path("out/summary.csv").exists(), "{name}");
@@ -179,7 +211,8 @@ fn a_workload_that_exits_0_on_the_jobs_signal_has_not_passed() {
 #[test]
 fn a_resumed_run_that_is_stopped_keeps_the_rows_that_it_has_not_reached() {
     let bench = Bench::new();
-    let command = "--param n=2,4 -- sh -c '[ -e hang{n} ] && workload write-pid:pid sleep:600000; workload context alloc:{n}'";
+    let command = "--param n=2,4 -- sh -c '[ -e hang{n} ] && workload write-pid:pid sleep:600000; \
+                   workload context alloc:{n}'";
     bench.find(&format!("--repeats 1 {command}"));
     bench.write("hang4", "");
     let minvram = Background(
@@ -191,13 +224,18 @@ fn a_resumed_run_that_is_stopped_keeps_the_rows_that_it_has_not_reached() {
     );
     bench.pid_in("pid");
     drop(minvram);
-    assert_eq!([bench.column("minimum_mib"), bench.column("repeats")], [["528", "530"], ["3", "1"]]);
+    assert_eq!(
+        [bench.column("minimum_mib"), bench.column("repeats")],
+        [["528", "530"], ["3", "1"]]
+    );
 }
 
 #[test]
 fn a_folder_with_no_trials_can_be_resumed_anywhere() {
-    let (bench, find) =
-        (Bench::new(), "minvram find --out out --resume --shard 1/1 --repeats 1 -- workload context");
+    let (bench, find) = (
+        Bench::new(),
+        "minvram find --out out --resume --shard 1/1 --repeats 1 -- workload context",
+    );
     bench.shell(&format!("FAKE_GPU_COUNT=0 {find}")).expect(125, "no GPU");
     bench.shell(find).expect(0, "");
     assert_eq!(bench.summary().mib("minimum"), 526);

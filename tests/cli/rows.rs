@@ -6,9 +6,11 @@ use crate::bench::Bench;
 pub const REAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/results/capacity-h100");
 pub const ON_L4: &str = "gpu_name=NVIDIA L4|gpu_total_mib=22518";
 
-/// Each row is a case, its minimum, its peak, and other cells as `column=value|...`. The margin is 200 MiB.
+/// Each row is a case, its minimum, its peak, and other cells as `column=value|...`. The margin is
+/// 200 MiB.
 pub fn results(bench: &Bench, folder: &str, rows: &[(&str, u64, u64, &str)]) {
-    let header = csv::Reader::from_path(format!("{REAL}/summary.csv")).unwrap().headers().unwrap().clone();
+    let header =
+        csv::Reader::from_path(format!("{REAL}/summary.csv")).unwrap().headers().unwrap().clone();
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(&header).unwrap();
     for &(case, minimum, peak, others) in rows {
@@ -21,16 +23,14 @@ pub fn results(bench: &Bench, folder: &str, rows: &[(&str, u64, u64, &str)]) {
             peak - 600
         );
         let cells = || {
-            [("case", case)]
-                .into_iter()
-                .chain(others.split('|').chain(usual.split('|')).filter_map(|cell| cell.split_once('=')))
+            [("case", case)].into_iter().chain(
+                others.split('|').chain(usual.split('|')).filter_map(|cell| cell.split_once('=')),
+            )
         };
         writer
-            .write_record(
-                header
-                    .iter()
-                    .map(|name| cells().find(|(column, _)| *column == name).map_or("", |(_, value)| value)),
-            )
+            .write_record(header.iter().map(|name| {
+                cells().find(|(column, _)| *column == name).map_or("", |(_, value)| value)
+            }))
             .unwrap();
     }
     bench.write(&format!("{folder}/summary.csv"), writer.into_inner().unwrap());

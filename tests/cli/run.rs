@@ -45,7 +45,9 @@ fn a_workload_that_never_reaches_the_gpu_is_not_judged() {
 fn a_refusal_by_a_crowded_card_says_nothing_about_the_cap() {
     let bench = Bench::new();
     let _neighbour = bench.neighbour("context alloc:6000");
-    bench.minvram("run --cap 4GiB -- workload context alloc:2000").expect(125, "the driver itself refused");
+    bench
+        .minvram("run --cap 4GiB -- workload context alloc:2000")
+        .expect(125, "the driver itself refused");
 }
 
 #[test]
@@ -54,5 +56,7 @@ fn the_cap_holds_on_each_gpu() {
     bench
         .minvram("run --cap 626MiB -- workload context alloc:100 context:1 alloc:100")
         .expect(0, "626 MiB on GPU 1");
-    bench.minvram("run --cap 626MiB -- workload context context:1 alloc:102").expect(1, "short of memory");
+    bench
+        .minvram("run --cap 626MiB -- workload context context:1 alloc:102")
+        .expect(1, "short of memory");
 }

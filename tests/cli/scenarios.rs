@@ -5,7 +5,13 @@ use std::fs;
 use std::process::Stdio;
 
 fn listed(bench: &Bench, line: &str) -> Vec<String> {
-    bench.minvram(&format!("find --list {line}")).expect(0, "").stdout.lines().map(String::from).collect()
+    bench
+        .minvram(&format!("find --list {line}"))
+        .expect(0, "")
+        .stdout
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 #[test]
@@ -40,7 +46,10 @@ fn each_combination_is_a_case_with_its_own_answer() {
     ];
     assert_eq!(bench.column("case"), cases);
     let rows = bench.rows("out/summary.csv");
-    assert_eq!(Vec::from_iter(rows.iter().map(|row| row.mib("minimum") - CONTEXT)), [102, 202, 140, 240, 0]);
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| row.mib("minimum") - CONTEXT)),
+        [102, 202, 140, 240, 0]
+    );
     assert_eq!(bench.column("repeats"), ["1", "1", "1", "1", "2"]);
     let trials = bench.trials();
     for row in &rows {
@@ -55,7 +64,11 @@ fn each_combination_is_a_case_with_its_own_answer() {
 #[test]
 fn flags_outrank_the_file() {
     let bench = Bench::new();
-    bench.write("s.toml", "out = 'unused'\n[[workload]]\ncommand = ['workload', 'context', 'alloc:{size}']\nparams.size = [2, 4]\nrepeats = 5");
+    bench.write(
+        "s.toml",
+        "out = 'unused'\n[[workload]]\ncommand = ['workload', 'context', \
+         'alloc:{size}']\nparams.size = [2, 4]\nrepeats = 5",
+    );
     let summary = bench.find("s.toml --repeats 1 --param size=64");
     assert_eq!([summary.text("case"), summary.text("repeats")], ["workload[size=64]", "1"]);
     assert_eq!(summary.mib("minimum"), CONTEXT + 64);
@@ -67,11 +80,15 @@ fn a_command_runs_in_its_files_folder_with_its_environment_and_can_be_tried_agai
     bench.write("modèles de test/run.sh", "exec workload context \"alloc:$SIZE\"");
     bench.write(
         "modèles de test/s.toml",
-        "out = 'ici'\nrepeats = 1\nenv.SIZE = '1{size}'\n[[workload]]\nname = 'café crème'\ncommand = ['sh', 'run.sh']\nparams.size = 28",
+        "out = 'ici'\nrepeats = 1\nenv.SIZE = '1{size}'\n[[workload]]\nname = 'café \
+         crème'\ncommand = ['sh', 'run.sh']\nparams.size = 28",
     );
     let answer = bench.minvram("find 'modèles de test/s.toml'").expect(0, "").stdout;
     let summary = bench.rows("modèles de test/ici/summary.csv").remove(0);
-    assert_eq!((summary.text("case"), summary.mib("minimum")), ("café crème[size=28]", CONTEXT + 128));
+    assert_eq!(
+        (summary.text("case"), summary.mib("minimum")),
+        ("café crème[size=28]", CONTEXT + 128)
+    );
     bench.shell(answer.split("Try it:").nth(1).unwrap()).expect(0, "peak 654 MiB");
 }
 
@@ -80,22 +97,30 @@ fn a_broken_case_loses_no_other() {
     let bench = Bench::new();
     bench.write(
         "s.toml",
-        "repeats = 1\nworkload = [{ command = ['missing'] }, { command = ['false'] }, { command = ['workload', 'context'] },
+        "repeats = 1\nworkload = [{ command = ['missing'] }, { command = ['false'] }, { command = \
+         ['workload', 'context'] },
          { name = 'huge', command = ['workload', 'context', 'alloc:9000'] }]",
     );
     let finished = bench
         .minvram("find s.toml --out out --json")
         .expect(125, "3 of 4 cases")
         .expect(125, "no such command");
-    assert_eq!(bench.column("status"), ["workload_failed", "workload_failed", "ok", "does_not_fit"]);
+    assert_eq!(
+        bench.column("status"),
+        ["workload_failed", "workload_failed", "ok", "does_not_fit"]
+    );
     assert_eq!(bench.column("minimum_mib"), ["", "", "526", ""]);
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&finished.stdout).unwrap()[2]["minimum_mib"], 526);
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&finished.stdout).unwrap()[2]["minimum_mib"],
+        526
+    );
 }
 
 #[test]
 fn a_killed_run_keeps_its_finished_cases() {
     let bench = Bench::new();
-    let line = "find --out out --repeats 1 --param wait=0,600000 -- workload context write-pid:pid{wait} sleep:{wait}";
+    let line = "find --out out --repeats 1 --param wait=0,600000 -- workload context \
+                write-pid:pid{wait} sleep:{wait}";
     let running = Background(bench.minvram_command(line).stderr(Stdio::null()).spawn().unwrap());
     bench.pid_in("pid600000");
     drop(running);
@@ -104,7 +129,8 @@ fn a_killed_run_keeps_its_finished_cases() {
 
 #[test]
 fn files_as_people_save_them_read_as_clean_ones_do() {
-    let clean = "max = \"4GiB\"\n[[workload]]\nname = \"é\"\ncommand = [\"x\", \"{n}\"]\nparams = { n = [1, 0.10] }\n";
+    let clean = "max = \"4GiB\"\n[[workload]]\nname = \"é\"\ncommand = [\"x\", \"{n}\"]\nparams = \
+                 { n = [1, 0.10] }\n";
     let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let saved = [
         clean.into(),
@@ -155,7 +181,8 @@ fn a_mistake_gets_its_file_its_line_and_what_is_allowed_before_any_trial() {
     let bench = Bench::new();
     bench.write("gpt2/config.json", r#"{"model_type": "gpt2"}"#);
     for (text, line, cause) in mistakes {
-        let start = "[[workload]]\nname = 'first'\ncommand = ['workload', 'write-pid:ran']\n\n[[workload]]";
+        let start =
+            "[[workload]]\nname = 'first'\ncommand = ['workload', 'write-pid:ran']\n\n[[workload]]";
         bench.write("s.toml", format!("{start}\n{text}").replace('\n', "\r\n"));
         bench.refuses("s.toml", 2, cause).expect(2, &format!("s.toml:{line}: "));
     }
@@ -178,8 +205,10 @@ fn the_size_limits_hold_exactly() {
 
     let matrix = |count: usize| {
         let names = (0..count).map(|index| format!("p{index}"));
-        let params: String =
-            names.clone().map(|name| format!("params.{name} = {:?}\n", Vec::from_iter(0..10))).collect();
+        let params: String = names
+            .clone()
+            .map(|name| format!("params.{name} = {:?}\n", Vec::from_iter(0..10)))
+            .collect();
         format!(
             "[[workload]]\ncommand = ['y', '{}']\n{params}",
             String::from_iter(names.map(|name| format!("{{{name}}}")))
@@ -197,11 +226,13 @@ fn the_size_limits_hold_exactly() {
 fn a_value_is_never_read_by_a_shell() {
     let bench = Bench::new();
     let value = "a b; $(touch hacked) `touch hacked` {text}";
-    let scenario =
-        |command| format!("repeats = 1\n[[workload]]\ncommand = {command}\nparams.text = '{value}'");
+    let scenario = |command| {
+        format!("repeats = 1\n[[workload]]\ncommand = {command}\nparams.text = '{value}'")
+    };
     bench.write("s.toml", scenario("['sh', '-c', 'echo {text}; workload context']"));
     bench.refuses("s.toml", 2, "s.toml:3: a shell would read");
-    bench.write("s.toml", scenario("['sh', '-c', 'echo \"$1\"; workload context', 'sh', '{text}']"));
+    bench
+        .write("s.toml", scenario("['sh', '-c', 'echo \"$1\"; workload context', 'sh', '{text}']"));
     bench.find("s.toml");
     assert_eq!(fs::read_to_string(bench.path("out/logs/trial-001.log")).unwrap().trim_end(), value);
     assert!(!bench.path("hacked").exists());
@@ -215,19 +246,27 @@ fn without_param_a_commands_braces_are_its_own() {
         bench.minvram("run --cap 1GiB -- workload context say:{x}{{y}}").expect(0, "").stdout,
         "{x}{{y}}\n"
     );
-    assert_eq!(bench.minvram("run --cap 1GiB --param x=1 -- workload context say:{x}{{y}}").stdout, "1{y}\n");
+    assert_eq!(
+        bench.minvram("run --cap 1GiB --param x=1 -- workload context say:{x}{{y}}").stdout,
+        "1{y}\n"
+    );
     bench.minvram("run --cap 1GiB --param x=1,2 -- workload say:{x}").expect(2, "one value");
 }
 
 #[test]
 fn the_shipped_scenarios_are_valid() {
     let folders = ["scenarios", "scenarios/puzzles"].map(|folder| format!("{ROOT}/{folder}"));
-    let files =
-        folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|file| file.unwrap().path());
-    let files: Vec<_> =
-        files.filter(|file| file.extension().is_some_and(|extension| extension == "toml")).collect();
+    let files = folders
+        .iter()
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|file| file.unwrap().path());
+    let files: Vec<_> = files
+        .filter(|file| file.extension().is_some_and(|extension| extension == "toml"))
+        .collect();
     assert!(files.len() >= 12);
     for file in files {
-        assert!(!listed(&Bench::new(), &shlex::try_quote(file.to_str().unwrap()).unwrap()).is_empty());
+        assert!(
+            !listed(&Bench::new(), &shlex::try_quote(file.to_str().unwrap()).unwrap()).is_empty()
+        );
     }
 }

@@ -6,7 +6,8 @@ use crate::bench::{Bench, CONTEXT, Row};
 const LATE_LIBRARY: &str =
     "workload context launch:92 cached:256 cached:512 cached:768 cached:1024 launch:68";
 const OPTIONAL_CACHE: &str = "workload context ?alloc:3072 alloc:2048";
-const GROWING_BUFFERS: &str = "workload context cached:256 cached:512 cached:768 cached:896 cached:1024";
+const GROWING_BUFFERS: &str =
+    "workload context cached:256 cached:512 cached:768 cached:896 cached:1024";
 
 fn spans(bench: &Bench) -> Vec<[String; 4]> {
     let cells = |row: &Row| {
@@ -24,14 +25,23 @@ fn a_rigid_program_takes_a_control_and_the_two_ends() {
         [["", "1290", "", ""], ["1288", "526", "1289", "1290"], ["1290", "1290", "", ""]]
     );
     let columns = ["search", "jobs", "windows", "coverage", "recommended_passes", "failure_bound"];
-    assert_eq!(columns.map(|column| summary.text(column)), ["guided", "1", "", "1.0", "2", "0.777"]);
+    assert_eq!(
+        columns.map(|column| summary.text(column)),
+        ["guided", "1", "", "1.0", "2", "0.777"]
+    );
 }
 
 #[test]
 fn a_cache_is_seen_through_from_the_retry_after_a_refusal() {
     let bench = Bench::new();
-    assert_eq!(bench.find(&format!("--jobs 1 --repeats 1 -- {GROWING_BUFFERS}")).mib("minimum"), 1550);
-    assert_eq!(spans(&bench)[1..3], [["3980", "2958", "3981", "1550"], ["1550", "1550", "2061", "1550"]]);
+    assert_eq!(
+        bench.find(&format!("--jobs 1 --repeats 1 -- {GROWING_BUFFERS}")).mib("minimum"),
+        1550
+    );
+    assert_eq!(
+        spans(&bench)[1..3],
+        [["3980", "2958", "3981", "1550"], ["1550", "1550", "2061", "1550"]]
+    );
 }
 
 #[test]
@@ -48,14 +58,22 @@ fn blind_gives_the_same_answer_from_more_trials() {
 fn a_window_is_reported_and_the_cap_to_ask_for_is_above_it() {
     for jobs in [1, 4] {
         let bench = Bench::new();
-        let answer =
-            bench.minvram(&format!("find --out out --jobs {jobs} -- {OPTIONAL_CACHE}")).expect(0, "").stdout;
+        let answer = bench
+            .minvram(&format!("find --out out --jobs {jobs} -- {OPTIONAL_CACHE}"))
+            .expect(0, "")
+            .stdout;
         let summary = bench.summary();
-        assert_eq!(["minimum", "safe", "recommended"].map(|name| summary.mib(name)), [2574, 5646, 5846]);
+        assert_eq!(
+            ["minimum", "safe", "recommended"].map(|name| summary.mib(name)),
+            [2574, 5646, 5846]
+        );
         assert_eq!(summary.text("windows"), "3598..5644");
         assert!(summary.text("warnings").contains("failing_window"));
         assert!(answer.replace('\n', " ").contains("from 3598 to 5644 MiB"), "{answer}");
-        assert!(answer.contains("Covered    100.0 %    of the caps from 526 to 5646 MiB\n"), "{answer}");
+        assert!(
+            answer.contains("Covered    100.0 %    of the caps from 526 to 5646 MiB\n"),
+            "{answer}"
+        );
     }
 }
 
@@ -71,7 +89,8 @@ fn a_pass_far_under_a_failure_is_found() {
 fn thorough_states_its_cost_and_finds_every_window() {
     let bench = Bench::new();
     let line = format!(
-        "find --out out --repeats 1 --thorough -- {LATE_LIBRARY} ?alloc:10 alloc:4 ?alloc:30 alloc:6"
+        "find --out out --repeats 1 --thorough -- {LATE_LIBRARY} ?alloc:10 alloc:4 ?alloc:30 \
+         alloc:6"
     );
     bench.minvram(&line).expect(0, " caps are left to cover, in about ");
     let summary = bench.summary();
@@ -94,7 +113,9 @@ fn a_program_that_reads_the_free_size_has_its_recommended_cap_run() {
 fn a_program_that_varies_gets_its_high_end_and_a_bound() {
     let bench = Bench::new();
     let every_fourth_run = "alloc:100|alloc:100|alloc:100|alloc:160|".repeat(20);
-    let line = format!("find --out out --jobs 1 -- workload context 'in-turn:{every_fourth_run}alloc:100'");
+    let line = format!(
+        "find --out out --jobs 1 -- workload context 'in-turn:{every_fourth_run}alloc:100'"
+    );
     let answer = bench.minvram(&line).expect(0, "").stdout.replace('\n', " ");
     let summary = bench.summary();
     assert_eq!(
@@ -114,9 +135,12 @@ fn a_program_that_varies_gets_its_high_end_and_a_bound() {
 
 #[test]
 fn ballast_searches_blind_and_alone() {
-    let summary =
-        Bench::new().find("--method ballast --search guided --jobs 4 --repeats 1 -- workload context");
-    assert_eq!(["search", "jobs", "minimum_mib"].map(|column| summary.text(column)), ["blind", "1", "526"]);
+    let summary = Bench::new()
+        .find("--method ballast --search guided --jobs 4 --repeats 1 -- workload context");
+    assert_eq!(
+        ["search", "jobs", "minimum_mib"].map(|column| summary.text(column)),
+        ["blind", "1", "526"]
+    );
 }
 
 #[test]
@@ -130,6 +154,7 @@ fn results_from_before_these_columns_still_open() {
 #[test]
 fn a_pass_that_read_the_free_size_after_a_refusal_speaks_only_for_its_cap() {
     let bench = Bench::new();
-    let summary = bench.find("--repeats 1 -- workload context alloc:100 ?alloc:3000 need-free:0 launch:0");
+    let summary =
+        bench.find("--repeats 1 -- workload context alloc:100 ?alloc:3000 need-free:0 launch:0");
     assert_eq!((summary.mib("minimum"), bench.outcomes_at(826)), (626, vec!["pass".to_owned()]));
 }

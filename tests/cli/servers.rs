@@ -17,10 +17,12 @@ fn a_server_is_judged_by_its_client_and_gets_both_figures() {
             .expect(0, "")
             .stdout;
         let summary = bench.summary();
-        let figures = ["minimum", "startup", "held_at_exit"].map(|name| summary.mib(name) - CONTEXT);
+        let figures =
+            ["minimum", "startup", "held_at_exit"].map(|name| summary.mib(name) - CONTEXT);
         assert_eq!((figures, summary.text("warnings")), ([1536, 512, 512], ""));
         // A cap that is enough only to start is no pass.
-        let at_startup = bench.trials().into_iter().find(|trial| trial.text("cap_mib") == "1038").unwrap();
+        let at_startup =
+            bench.trials().into_iter().find(|trial| trial.text("cap_mib") == "1038").unwrap();
         assert!(at_startup.text("outcome") == "too_small" && at_startup.number("ready_s") > 0.0);
         let rerun = answer.lines().find_map(|line| line.strip_prefix("Try it:  ")).unwrap();
         bench.shell(rerun).expect(0, "peak 2062 MiB");
@@ -40,15 +42,26 @@ fn with_no_load_getting_ready_is_the_job_and_the_server_is_stopped() {
 
 #[test]
 fn a_client_that_ignores_errors_gets_a_warning() {
-    let line = format!("find --repeats 1 {READY} --load 'workload ?get:{{port}}/alloc:1024' -- {SERVER}");
-    assert!(Bench::new().minvram(&line).expect(0, "").stdout.replace('\n', " ").contains("(curl --fail)"));
+    let line =
+        format!("find --repeats 1 {READY} --load 'workload ?get:{{port}}/alloc:1024' -- {SERVER}");
+    assert!(
+        Bench::new()
+            .minvram(&line)
+            .expect(0, "")
+            .stdout
+            .replace('\n', " ")
+            .contains("(curl --fail)")
+    );
 }
 
 #[test]
 fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
     let cases = [
         (format!("{READY} -- workload context"), "exited with code 0 before --ready-url answered"),
-        (format!("--timeout 1s {READY}null-output:1 -- {SERVER}"), "gave no 2xx answer at --ready-url"),
+        (
+            format!("--timeout 1s {READY}null-output:1 -- {SERVER}"),
+            "gave no 2xx answer at --ready-url",
+        ),
         (
             format!("{READY} --load 'workload ?get:{{port}}/exit:3 sleep:600000' -- {SERVER}"),
             "exited with code 3 under its load",
@@ -67,9 +80,11 @@ fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
 
 #[test]
 fn a_fixed_url_runs_alone_and_must_not_answer_beforehand() {
-    let port = (30_000..32_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+    let port =
+        (30_000..32_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
     let line = format!(
-        "--jobs 4 --repeats 1 --ready-url http://127.0.0.1:{port}/ -- workload write-pid:ran context serve:{port}"
+        "--jobs 4 --repeats 1 --ready-url http://127.0.0.1:{port}/ -- workload write-pid:ran \
+         context serve:{port}"
     );
     assert_eq!(Bench::new().find(&line).text("jobs"), "1");
 
@@ -111,6 +126,7 @@ fn bad_server_options_are_refused() {
 #[test]
 fn a_start_with_a_rejected_line_is_no_start() {
     let server = "workload context ?alloc:2000 alloc:10 launch:0 serve:{port}";
-    let summary = Bench::new().find(&format!("--repeats 1 --reject 'CUDA error' {READY} {LOAD} -- {server}"));
+    let summary =
+        Bench::new().find(&format!("--repeats 1 --reject 'CUDA error' {READY} {LOAD} -- {server}"));
     assert_eq!(summary.mib("startup"), CONTEXT + 2010);
 }

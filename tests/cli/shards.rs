@@ -6,8 +6,9 @@ use std::fs;
 
 fn shard(bench: &Bench, shard: &str, sizes: impl Iterator<Item = u32>) -> BTreeSet<String> {
     let sizes = sizes.map(|size| size.to_string()).collect::<Vec<_>>().join(",");
-    let listing =
-        bench.minvram(&format!("find --list --shard {shard} --param n={sizes} -- x {{n}}")).expect(0, "");
+    let listing = bench
+        .minvram(&format!("find --list --shard {shard} --param n={sizes} -- x {{n}}"))
+        .expect(0, "");
     listing.stdout.lines().map(String::from).collect()
 }
 
@@ -40,7 +41,8 @@ fn the_slurm_scripts_shards_read_back_as_one_run() {
     bench.write("slurm.sh", include_str!("../../scenarios/slurm.sh"));
     bench.write(
         "s.toml",
-        "[[workload]]\nname = '=x'\ncommand = ['workload', 'context', 'alloc:{n}']\nparams.n = [100, 8, 32]",
+        "[[workload]]\nname = '=x'\ncommand = ['workload', 'context', 'alloc:{n}']\nparams.n = \
+         [100, 8, 32]",
     );
     let task = |number: u32, lowest: u32| {
         let array = format!(
@@ -48,7 +50,8 @@ fn the_slurm_scripts_shards_read_back_as_one_run() {
             5 - lowest
         );
         bench.shell(&format!(
-            "SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID={number} {array} sh slurm.sh s.toml --repeats 1"
+            "SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID={number} {array} sh slurm.sh s.toml \
+             --repeats 1"
         ))
     };
     task(1, 0).expect(2, "must be 1-N");
@@ -69,7 +72,9 @@ fn the_slurm_scripts_shards_read_back_as_one_run() {
 #[test]
 fn a_shard_that_can_run_nothing_still_writes_its_rows() {
     let bench = Bench::new().with("CUDA_VISIBLE_DEVICES", "");
-    bench.minvram("find --out out --shard 1/1 --param n=2,4 -- workload alloc:{n}").expect(125, "no GPU");
+    bench
+        .minvram("find --out out --shard 1/1 --param n=2,4 -- workload alloc:{n}")
+        .expect(125, "no GPU");
     assert_eq!(bench.column("status"), ["error", "error"]);
 }
 
@@ -79,7 +84,11 @@ fn an_unfinished_shard_does_not_hide_the_others() {
     bench.find("--repeats 1 -- workload context");
     bench.write("running/trials.csv", "");
     assert!(
-        bench.minvram("report running out").expect(0, "running has finished no case").stdout.contains("526")
+        bench
+            .minvram("report running out")
+            .expect(0, "running has finished no case")
+            .stdout
+            .contains("526")
     );
 }
 
@@ -89,7 +98,10 @@ fn report_names_what_it_cannot_read() {
     bench.find("--repeats 1 -- workload context");
     let summary = fs::read_to_string(bench.path("out/summary.csv")).unwrap();
     bench.write("saved/summary.csv", format!("\u{feff}{}", summary.replace('\n', "\r\n")));
-    assert_eq!(bench.minvram("report saved").expect(0, "").stdout, bench.minvram("report out").stdout);
+    assert_eq!(
+        bench.minvram("report saved").expect(0, "").stdout,
+        bench.minvram("report out").stdout
+    );
     bench.write("newer/summary.csv", summary.replace("\n1,", "\n2,"));
     bench.minvram("report out newer").expect(2, "newer/summary.csv:2: this is format 2");
     bench.write("edited/summary.csv", summary.replace(",526,", ",lots,"));

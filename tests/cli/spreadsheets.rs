@@ -12,7 +12,8 @@ fn table(name: &str) -> Table {
 }
 
 fn saved(table: Table, delimiter: u8) -> String {
-    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
+    let mut writer =
+        csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
     table.iter().for_each(|row| writer.write_record(row).unwrap());
     String::from_utf8(writer.into_inner().unwrap()).unwrap()
 }
@@ -32,22 +33,37 @@ fn in_german(number: &str) -> String {
 fn each_way_of_saving_gives_the_same_report() {
     let ways: [fn(Table) -> String; 9] = [
         |table| saved(table, b','),
-        |table| format!("\u{feff}sep=;\r\n{}", saved(numbers(table, in_german), b';').replace('\n', "\r\n")),
+        |table| {
+            format!(
+                "\u{feff}sep=;\r\n{}",
+                saved(numbers(table, in_german), b';').replace('\n', "\r\n")
+            )
+        },
         |table| saved(numbers(table, |number| number.replace('.', ",")), b','),
         |table| saved(table, b'\t').replace('\n', "\r"),
-        |table| format!("Results, for the team\n\n,,\n{}\n,,,\n", saved(table, b',').replace('\n', "\n\n")),
+        |table| {
+            format!(
+                "Results, for the team\n\n,,\n{}\n,,,\n",
+                saved(table, b',').replace('\n', "\n\n")
+            )
+        },
         |table| {
             saved(
                 table
                     .into_iter()
-                    .map(|row| row.into_iter().rev().chain(["note".into(), String::new()]).collect())
+                    .map(|row| {
+                        row.into_iter().rev().chain(["note".into(), String::new()]).collect()
+                    })
                     .collect(),
                 b';',
             )
         },
         |table| {
             saved(
-                table.into_iter().map(|row| row.iter().map(|cell| format!(" {cell} ")).collect()).collect(),
+                table
+                    .into_iter()
+                    .map(|row| row.iter().map(|cell| format!(" {cell} ")).collect())
+                    .collect(),
                 b',',
             )
         },
@@ -80,7 +96,10 @@ fn what_cannot_be_read_gets_its_line_and_cause() {
         (clean.replace("peak_mib", "peak"), "1: there is no peak_mib column"),
         (clean.replace("headroom_mib", "minimum_mib"), "2: duplicate column `minimum_mib`"),
         (clean.replacen(",1576,", ",157,", 1), "3: its figures cannot be"),
-        (clean.replacen(",900,", ",900.000,", 1), "2: minimum_mib: \"900.000\" could be 900 or 900000"),
+        (
+            clean.replacen(",900,", ",900.000,", 1),
+            "2: minimum_mib: \"900.000\" could be 900 or 900000",
+        ),
         (clean.replacen(",900,", ",9e99,", 1), "2: minimum_mib: \"9e99\" is out of range"),
         (clean[..clean.len() - 60].into(), "9: the file is cut short"),
         (String::new(), "1: it is empty"),

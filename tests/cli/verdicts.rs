@@ -6,7 +6,8 @@ use std::fs;
 /// Does a part of its work on the CPU when it is short, and the rest on the GPU as ever.
 fn partial_fallback(on_cpu: &str) -> String {
     format!(
-        "sh -c 'if workload context alloc:1000 launch:0; then echo all on gpu; else {on_cpu}; fi; workload context launch:0 launch:0'"
+        "sh -c 'if workload context alloc:1000 launch:0; then echo all on gpu; else {on_cpu}; fi; \
+         workload context launch:0 launch:0'"
     )
 }
 
@@ -16,7 +17,10 @@ fn expect_and_reject_catch_a_partial_fallback() {
     assert_eq!(Bench::new().find(&format!("--repeats 1 -- {command}")).mib("minimum"), CONTEXT);
     for option in ["--expect '^all on gpu$'", "--reject '(?i)^using cpu'"] {
         let bench = Bench::new();
-        assert_eq!(bench.find(&format!("--repeats 1 {option} -- {command}")).mib("minimum"), CONTEXT + 1000);
+        assert_eq!(
+            bench.find(&format!("--repeats 1 {option} -- {command}")).mib("minimum"),
+            CONTEXT + 1000
+        );
         assert_eq!(bench.outcomes_at(CONTEXT + 998)[0], "degraded");
     }
 }
@@ -26,7 +30,11 @@ fn a_match_counts_even_where_the_log_leaves_it_out() {
     let line = "--reject needle -- sh -c 'workload context; seq 200000; echo needle; seq 200000'";
     let stderr = Bench::new().refuses(line, 125, "has a line that matches --reject").stderr;
     assert!(!stderr.contains("| needle"));
-    Bench::new().refuses("--expect done -- workload context", 125, "has no line that matches --expect");
+    Bench::new().refuses(
+        "--expect done -- workload context",
+        125,
+        "has no line that matches --expect",
+    );
 }
 
 #[test]
@@ -53,14 +61,17 @@ fn bad_checks_are_refused() {
 #[test]
 fn the_text_decides_nothing_and_a_failures_log_is_named() {
     let bench = Bench::new();
-    let line =
-        "find --out out --repeats 1 -- workload 'say:CUDA out of memory' when-short:abort context alloc:100";
+    let line = "find --out out --repeats 1 -- workload 'say:CUDA out of memory' when-short:abort \
+                context alloc:100";
     let finished = bench.minvram(line).expect(0, "");
     assert_eq!(bench.summary().mib("minimum"), CONTEXT + 100);
     let log = finished.stdout.lines().find_map(|line| line.strip_prefix("Failure: ")).unwrap();
     assert!(fs::read_to_string(bench.path(log)).unwrap().contains("alloc:100: CUDA error 2"));
     assert!(
-        finished.stderr.lines().any(|line| line.contains("cap 624 MiB: too small") && line.ends_with(log))
+        finished
+            .stderr
+            .lines()
+            .any(|line| line.contains("cap 624 MiB: too small") && line.ends_with(log))
     );
 }
 
@@ -72,13 +83,18 @@ fn a_leak_gets_a_warning_and_what_it_held_at_exit() {
         "alloc:500 repeat:200,launch:0,launch:0,launch:0,alloc:2",
     ] {
         let summary = Bench::new().find(&format!("--repeats 1 -- workload context {steps}"));
-        assert_eq!((summary.text("warnings"), summary.mib("held_at_exit")), ("rising", summary.mib("peak")));
+        assert_eq!(
+            (summary.text("warnings"), summary.mib("held_at_exit")),
+            ("rising", summary.mib("peak"))
+        );
     }
 }
 
 #[test]
 fn loading_weights_and_filling_a_cache_are_no_leak() {
-    for steps in ["repeat:20,alloc:32 repeat:50,alloc:8,launch:0,free", "repeat:20,cached:64,launch:0"] {
+    for steps in
+        ["repeat:20,alloc:32 repeat:50,alloc:8,launch:0,free", "repeat:20,cached:64,launch:0"]
+    {
         assert_eq!(
             Bench::new().find(&format!("--repeats 1 -- workload context {steps}")).text("warnings"),
             ""
@@ -93,7 +109,8 @@ fn a_program_that_sizes_itself_is_told_what_pins_it() {
         .expect(0, "")
         .stdout;
     assert!(
-        answer.contains("Warning (adapted)") && answer.contains("XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
+        answer.contains("Warning (adapted)")
+            && answer.contains("XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
         "{answer}"
     );
 }

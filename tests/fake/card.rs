@@ -52,7 +52,8 @@ fn folder() -> PathBuf {
 
 /// Leaves a line for the tests to find.
 pub fn tell(event: &str) {
-    let mut events = File::options().create(true).append(true).open(folder().join("events")).unwrap();
+    let mut events =
+        File::options().create(true).append(true).open(folder().join("events")).unwrap();
     events.write_all(format!("{event}\n").as_bytes()).unwrap();
 }
 
@@ -88,7 +89,8 @@ fn still_holds(pid: u32) -> bool {
     let first_missed = folder().join(format!("dead-{pid}"));
     linger > 0 && {
         let _ = File::create_new(&first_missed);
-        let since = first_missed.metadata().unwrap().modified().unwrap().elapsed().unwrap_or_default();
+        let since =
+            first_missed.metadata().unwrap().modified().unwrap().elapsed().unwrap_or_default();
         since.as_millis() < linger.into()
     }
 }

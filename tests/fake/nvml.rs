@@ -86,7 +86,8 @@ unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
     if no_figures >= 2 {
         return NOT_SUPPORTED;
     }
-    let listed: Vec<_> = card::entries(gpu - 1).into_iter().filter(|entry| entry.booked > 0).collect();
+    let listed: Vec<_> =
+        card::entries(gpu - 1).into_iter().filter(|entry| entry.booked > 0).collect();
     if (std::mem::replace(count, listed.len() as u32) as usize) < listed.len() {
         return INSUFFICIENT_SIZE;
     }

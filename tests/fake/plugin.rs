@@ -3,7 +3,10 @@
 use std::ffi::{c_char, c_void};
 
 unsafe extern "C" {
-    fn dlsym(handle: *mut c_void, name: *const c_char) -> Option<extern "C" fn(&mut usize, usize) -> i32>;
+    fn dlsym(
+        handle: *mut c_void,
+        name: *const c_char,
+    ) -> Option<extern "C" fn(&mut usize, usize) -> i32>;
 }
 
 #[used]

@@ -43,7 +43,10 @@ fn symbol(name: &str, is_linked: bool) -> usize {
     // SAFETY: both names are C strings. The null handle searches as the linker does.
     let found = unsafe {
         let handle = dlopen(library.as_ptr(), LAZY_GLOBAL);
-        dlsym(if is_linked { std::ptr::null_mut() } else { handle }, CString::new(name).unwrap().as_ptr())
+        dlsym(
+            if is_linked { std::ptr::null_mut() } else { handle },
+            CString::new(name).unwrap().as_ptr(),
+        )
     };
     assert!(!found.is_null() && dlerror().is_null(), "looking up {name} failed");
     found as usize
@@ -52,9 +55,21 @@ fn symbol(name: &str, is_linked: bool) -> usize {
 fn invoke(function: usize, given: &[usize]) -> i32 {
     let mut all = [0; 11];
     all[..given.len()].copy_from_slice(given);
-    type Function =
-        extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> i32;
-    // SAFETY: every driver function here takes at most 11 integers or pointers, and ignores the rest.
+    type Function = extern "C" fn(
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+        usize,
+    ) -> i32;
+    // SAFETY: every driver function here takes at most 11 integers or pointers, and ignores the
+    // rest.
     let function = unsafe { std::mem::transmute::<usize, Function>(function) };
     let [a, b, c, d, e, f, g, h, i, j, k] = all;
     function(a, b, c, d, e, f, g, h, i, j, k)
@@ -66,7 +81,10 @@ impl Program {
         if matches!(&*self.lookup, "runtime" | "per-thread") && name.starts_with("cu") {
             let flags = if self.lookup == "per-thread" { 2 } else { 0 };
             let find = |finder, name: &str, found| {
-                invoke(finder, &[CString::new(name).unwrap().as_ptr() as usize, found, 13000, flags, 0])
+                invoke(
+                    finder,
+                    &[CString::new(name).unwrap().as_ptr() as usize, found, 13000, flags, 0],
+                )
             };
             // Like the CUDA runtime: an empty name first, then the lookup function through itself.
             let mut finder = symbol("cuGetProcAddress_v2", false);
@@ -124,11 +142,15 @@ impl Program {
                 self.cache.push(block);
                 Ok(())
             }
-            "pitch" => {
-                self.hold("cuMemAllocPitch_v2", &[address(&mut 0usize), 257, bytes / 512, 4], "cuMemFree_v2")
-            }
+            "pitch" => self.hold(
+                "cuMemAllocPitch_v2",
+                &[address(&mut 0usize), 257, bytes / 512, 4],
+                "cuMemFree_v2",
+            ),
             "managed" => self.hold("cuMemAllocManaged", &[bytes, 1], "cuMemFree_v2"),
-            "managed-variable" => self.make("cuLibraryGetManaged", &[0, 0, name.as_ptr() as usize]).map(drop),
+            "managed-variable" => {
+                self.make("cuLibraryGetManaged", &[0, 0, name.as_ptr() as usize]).map(drop)
+            }
             "pinned" => self.hold("cuMemHostAlloc", &[bytes, 0], "cuMemFreeHost"),
             "array" => self.hold(
                 "cuArrayCreate_v2",
@@ -144,16 +166,18 @@ impl Program {
                 let shape = &mut [512, 512, number, FLOAT_FORMAT, 0];
                 self.hold("cuMipmappedArrayCreate", &[address(shape), 2], "cuMipmappedArrayDestroy")
             }
-            "virtual" => self.hold("cuMemCreate", &[bytes, address(&mut [1, 0, 1, 0]), 0], "cuMemRelease"),
+            "virtual" => {
+                self.hold("cuMemCreate", &[bytes, address(&mut [1, 0, 1, 0]), 0], "cuMemRelease")
+            }
             "virtual-on-host" => {
                 self.hold("cuMemCreate", &[bytes, address(&mut [1, 0, 3, 0]), 0], "cuMemRelease")
             }
             "map" => self
                 .call("cuMemMap", &[last, 0, 0, last, 0])
                 .map(|()| self.held.insert(0, ("cuMemUnmap", last))),
-            "new-pool" => {
-                self.make("cuMemPoolCreate", &[address(&mut [1, 0, 1, 0])]).map(|pool| self.pool = pool)
-            }
+            "new-pool" => self
+                .make("cuMemPoolCreate", &[address(&mut [1, 0, 1, 0])])
+                .map(|pool| self.pool = pool),
             "keep-pool" => self.call(
                 "cuMemPoolSetAttribute",
                 &[self.make("cuDeviceGetMemPool", &[0])?, 4, address(&mut { u64::MAX })],
@@ -161,9 +185,11 @@ impl Program {
             "async" if self.pool == 0 => {
                 self.hold("cuMemAllocAsync", &[bytes, self.stream], "cuMemFreeAsync")
             }
-            "async" => {
-                self.hold("cuMemAllocFromPoolAsync", &[bytes, self.pool, self.stream], "cuMemFreeAsync")
-            }
+            "async" => self.hold(
+                "cuMemAllocFromPoolAsync",
+                &[bytes, self.pool, self.stream],
+                "cuMemFreeAsync",
+            ),
             "sync" => self.call("cuCtxSynchronize", &[]),
             "capture" => self.call("cuStreamBeginCapture_v2", &[CAPTURED_STREAM, 0]),
             "node" => self.make("cuMemAllocAsync", &[bytes, CAPTURED_STREAM]).map(drop),
@@ -173,12 +199,15 @@ impl Program {
                 self.call("cuGraphLaunch", &[graph, CAPTURED_STREAM])
             }
             "trim-graphs" => self.call("cuDeviceGraphMemTrim", &[0]),
-            "launch" => self
-                .call("cuLaunchKernel", &[self.make("cuModuleGetFunction", &[0, name.as_ptr() as usize])?]),
+            "launch" => self.call(
+                "cuLaunchKernel",
+                &[self.make("cuModuleGetFunction", &[0, name.as_ptr() as usize])?],
+            ),
             "unload" => self.call("cuModuleUnload", &[0]),
-            "free" => {
-                self.held.pop().map_or(Ok(()), |(free, handle)| self.call(free, &[handle, self.stream]))
-            }
+            "free" => self
+                .held
+                .pop()
+                .map_or(Ok(()), |(free, handle)| self.call(free, &[handle, self.stream])),
             "need-free" if self.free_and_total()?[0] < number => exit(3),
             "need-free" => Ok(()),
             "sizes" => self.print_sizes(),
@@ -188,7 +217,10 @@ impl Program {
 
     fn print_sizes(&self) -> Result<(), i32> {
         let [free, total] = self.free_and_total()?;
-        println!("cuda free {free} total {total} device {}", self.make("cuDeviceTotalMem_v2", &[0])? / MIB);
+        println!(
+            "cuda free {free} total {total} device {}",
+            self.make("cuDeviceTotalMem_v2", &[0])? / MIB
+        );
         let (mut v1, mut v2) = ([0usize; 3], [0usize; 5]);
         self.call("nvmlDeviceGetMemoryInfo", &[1, address(&mut v1)])?;
         self.call("nvmlDeviceGetMemoryInfo_v2", &[1, address(&mut v2)])?;
@@ -212,9 +244,9 @@ impl Program {
                 while !std::fs::exists("loading").unwrap() {}
                 assert_eq!(invoke(allocate, &[address(&mut 0usize), 4 * MIB]), 0);
             }),
-            "listen" => {
-                std::mem::forget(std::net::TcpListener::bind(format!("127.0.0.1:{argument}")).unwrap())
-            }
+            "listen" => std::mem::forget(
+                std::net::TcpListener::bind(format!("127.0.0.1:{argument}")).unwrap(),
+            ),
             // A client: `get:PORT/PATH`.
             "get" => {
                 let (port, path) = argument.split_once('/').unwrap();
@@ -247,7 +279,8 @@ impl Program {
             }
             // Takes the steps between bars in turn, one in each run.
             "in-turn" => {
-                let mut runs = std::fs::File::options().create(true).append(true).open("runs").unwrap();
+                let mut runs =
+                    std::fs::File::options().create(true).append(true).open("runs").unwrap();
                 let turn = runs.metadata().unwrap().len() as usize;
                 runs.write_all(b".").unwrap();
                 let choices: Vec<_> = argument.split('|').collect();
@@ -270,7 +303,9 @@ impl Program {
 
     /// Takes each request's path as steps, with commas between them, and answers 500 if one fails.
     fn serve(&mut self, port: &str) {
-        for stream in std::net::TcpListener::bind(format!("127.0.0.1:{port}")).unwrap().incoming().flatten() {
+        for stream in
+            std::net::TcpListener::bind(format!("127.0.0.1:{port}")).unwrap().incoming().flatten()
+        {
             let head: Vec<_> = BufReader::new(&stream)
                 .lines()
                 .map_while(Result::ok)

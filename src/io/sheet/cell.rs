@@ -26,13 +26,15 @@ pub struct Cell<'a> {
 impl DecimalMark {
     /// It decides only numbers such as 1,642, which could be either.
     pub fn of(text: &str, delimiter: u8) -> Self {
-        // Such a file has no comma within a cell. A report reads hundreds of them, and a pattern is slow to make.
+        // Such a file has no comma within a cell. A report reads hundreds of them, and a pattern is
+        // slow to make.
         if delimiter == b',' && !text.contains('"') {
             return Self::Point;
         }
         let edge = if delimiter == b',' { "\"" } else { "[;\t|\r\n\"]" };
         let shows = |decimal: char, group: char| {
-            let number = format!("(0[{decimal}][0-9]+|[0-9{group}]+[{decimal}]([0-9]{{1,2}}|[0-9]{{4,}}))");
+            let number =
+                format!("(0[{decimal}][0-9]+|[0-9{group}]+[{decimal}]([0-9]{{1,2}}|[0-9]{{4,}}))");
             Regex::new(&format!("{edge}{number}{edge}")).is_ok_and(|number| number.is_match(text))
         };
         match () {
@@ -59,14 +61,16 @@ impl Cell<'_> {
             return self.ungrouped(text).map(Cow::from);
         };
         let (before, mark, after) = (&text[..last], &text[last..=last], &text[last + 1..]);
-        let could_group = after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
+        let could_group =
+            after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
         let is_the_decimal_mark =
             self.mark != if mark == "," { DecimalMark::Point } else { DecimalMark::Comma };
         let is_doubtful = if is_whole { after == "000" } else { self.mark == DecimalMark::Unknown };
         if could_group && is_the_decimal_mark && is_doubtful {
             let small = format!("{before}.{after}");
             return Err(self.error(format!(
-                "could be {} or {before}{after}: save it with no thousands separator, and not three decimals",
+                "could be {} or {before}{after}: save it with no thousands separator, and not \
+                 three decimals",
                 small.trim_end_matches('0').trim_end_matches('.')
             )));
         }
@@ -77,7 +81,8 @@ impl Cell<'_> {
     }
 
     fn ungrouped(&self, digits: &str) -> Result<String, Error> {
-        let groups = || digits.split(|mark| GROUP_MARKS.contains(&mark) || mark == '.' || mark == ',');
+        let groups =
+            || digits.split(|mark| GROUP_MARKS.contains(&mark) || mark == '.' || mark == ',');
         if groups().skip(1).all(|group| group.len() == 3) {
             Ok(groups().collect())
         } else {
@@ -93,7 +98,9 @@ impl Cell<'_> {
         }
         match self.plain(is_whole)?.parse::<f64>() {
             Ok(number) if !(0.0..=LARGEST).contains(&number) => Err(self.error("is out of range")),
-            Ok(number) if is_whole && number.fract() != 0.0 => Err(self.error("is no whole number")),
+            Ok(number) if is_whole && number.fract() != 0.0 => {
+                Err(self.error("is no whole number"))
+            }
             Ok(number) => Ok(number),
             Err(_) => Err(self.error("is no number")),
         }
@@ -178,13 +185,22 @@ mod tests {
                 "{text}"
             );
         }
-        assert_eq!([read("2,000", Point, true), read("2.000", Comma, true)], [Ok(2000.0), Ok(2000.0)]);
+        assert_eq!(
+            [read("2,000", Point, true), read("2.000", Comma, true)],
+            [Ok(2000.0), Ok(2000.0)]
+        );
     }
 
     #[test]
     fn the_files_own_mark_decides_a_decimal() {
-        assert_eq!([read("8,753", Comma, false), read("8,753", Point, false)], [Ok(8.753), Ok(8753.0)]);
-        assert_eq!([read("0,125", Point, false), read("12,5 %", Comma, false)], [Ok(0.125), Ok(0.125)]);
+        assert_eq!(
+            [read("8,753", Comma, false), read("8,753", Point, false)],
+            [Ok(8.753), Ok(8753.0)]
+        );
+        assert_eq!(
+            [read("0,125", Point, false), read("12,5 %", Comma, false)],
+            [Ok(0.125), Ok(0.125)]
+        );
     }
 
     #[test]

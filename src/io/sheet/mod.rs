@@ -39,32 +39,46 @@ impl Sheet {
         // Line numbers count only these.
         let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         let header_with = |delimiter| {
-            let rows = reader(&text, delimiter).into_records().take(MOST_TITLE_ROWS).map_while(Result::ok);
+            let rows =
+                reader(&text, delimiter).into_records().take(MOST_TITLE_ROWS).map_while(Result::ok);
             let mut names = rows.map(|row| row.iter().map(column_name).collect_vec()).enumerate();
             let (at, header) =
                 names.find(|(_, names)| names.len() > 1 && names.iter().any(|name| name == key))?;
             Some((delimiter, at, header))
         };
         match DELIMITERS.into_iter().find_map(header_with) {
-            Some((delimiter, header_at, header)) => Ok(Self { name, text, delimiter, header, header_at }),
+            Some((delimiter, header_at, header)) => {
+                Ok(Self { name, text, delimiter, header, header_at })
+            }
             None if text.trim().is_empty() => Err(Place::new(&name, 1).error("it is empty")),
             None => Err(Place::new(&name, 1).error(format!(
-                "there is no {key} column: one of the first {MOST_TITLE_ROWS} rows must be the header"
+                "there is no {key} column: one of the first {MOST_TITLE_ROWS} rows must be the \
+                 header"
             ))),
         }
     }
 
     /// Gives `take` each row under the header that is neither empty nor the header again.
-    pub fn for_each(&self, mut take: impl FnMut(Row) -> Result<(), Failure>) -> Result<(), Failure> {
+    pub fn for_each(
+        &self,
+        mut take: impl FnMut(Row) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         let mark = DecimalMark::of(&self.text, self.delimiter);
         let (mut reader, mut record) = (reader(&self.text, self.delimiter), StringRecord::new());
         for index in 0.. {
-            if !reader.read_record(&mut record).map_err(|error| Place::new(&self.name, 1).error(error))? {
+            if !reader
+                .read_record(&mut record)
+                .map_err(|error| Place::new(&self.name, 1).error(error))?
+            {
                 break;
             }
-            let is_header =
-                || record.iter().map(column_name).zip(&self.header).all(|(cell, name)| cell == *name);
-            if index <= self.header_at || record.iter().all(|cell| cell.trim().is_empty()) || is_header() {
+            let is_header = || {
+                record.iter().map(column_name).zip(&self.header).all(|(cell, name)| cell == *name)
+            };
+            if index <= self.header_at
+                || record.iter().all(|cell| cell.trim().is_empty())
+                || is_header()
+            {
                 continue;
             }
             let row = Row { sheet: self, record: &record, mark };
@@ -72,18 +86,23 @@ impl Sheet {
             let ends_the_file =
                 reader.position().byte() == self.text.len() as u64 && !self.text.ends_with('\n');
             if cells < columns && ends_the_file {
-                return Err(row.place().error(format!("the file is cut short: {cells} of {columns} cells")));
-            }
-            let is_rows = |cell: &str| {
-                cell.contains('\n') && 2 * cell.matches(char::from(self.delimiter)).count() >= columns.max(4)
-            };
-            if record.as_slice().contains('\n') && record.iter().any(is_rows) {
-                return Err(row.place().error("a quote is not closed, and takes in the rows after it"));
-            }
-            if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
                 return Err(row
                     .place()
-                    .error(format!("{cells} cells under {columns} columns: one may lack its quotes")));
+                    .error(format!("the file is cut short: {cells} of {columns} cells")));
+            }
+            let is_rows = |cell: &str| {
+                cell.contains('\n')
+                    && 2 * cell.matches(char::from(self.delimiter)).count() >= columns.max(4)
+            };
+            if record.as_slice().contains('\n') && record.iter().any(is_rows) {
+                return Err(row
+                    .place()
+                    .error("a quote is not closed, and takes in the rows after it"));
+            }
+            if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
+                return Err(row.place().error(format!(
+                    "{cells} cells under {columns} columns: one may lack its quotes"
+                )));
             }
             take(row)?;
         }
@@ -130,5 +149,9 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
 
 fn column_name(cell: &str) -> String {
     // Files that were joined have a byte-order mark before each header.
-    cell.trim_start_matches('\u{feff}').trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_")
+    cell.trim_start_matches('\u{feff}')
+        .trim()
+        .trim_matches('"')
+        .to_lowercase()
+        .replace([' ', '-'], "_")
 }

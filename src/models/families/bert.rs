@@ -1,9 +1,9 @@
 //! BERT's encoder, with no head.
 
+use super::settings::Settings;
 use super::{Family, Forward, Precision, Task, Text};
 use crate::io::exit::Failure;
 use crate::models::config::{Config, MOST_LAYERS};
-use crate::models::settings::Settings;
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert;
 use serde_json::json;

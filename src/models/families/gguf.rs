@@ -1,10 +1,10 @@
 //! Llama from a quantised GGUF file.
 
+use super::Census;
+use super::settings::Settings;
 use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
 use crate::io::exit::Failure;
 use crate::models::cause;
-use crate::models::settings::Settings;
-use crate::models::weights::Census;
 use anyhow::{Context, ensure};
 use candle_core::quantized::gguf_file::Content;
 use candle_nn::VarBuilder;
@@ -38,12 +38,14 @@ impl Gguf {
 
     fn inspect(path: &Path) -> anyhow::Result<Self> {
         let (content, file) = open(path).context(
-            "not a config.json, a safetensors file, or a GGUF file of types that candle reads (F16, F32, Q4_0 to \
-             Q8_0, and the K types)")?;
+            "not a config.json, a safetensors file, or a GGUF file of types that candle reads \
+             (F16, F32, Q4_0 to Q8_0, and the K types)",
+        )?;
         let entry = |key: &str| content.metadata.get(key);
         let number = |key: &str| entry(key).and_then(|value| value.to_u64().ok());
-        let size =
-            |key: &str| number(key).filter(|&size| size > 0).with_context(|| format!("it has no {key}"));
+        let size = |key: &str| {
+            number(key).filter(|&size| size > 0).with_context(|| format!("it has no {key}"))
+        };
 
         let architecture = entry("general.architecture").and_then(|value| value.to_string().ok());
         let architecture = architecture.map_or("", String::as_str);
@@ -55,7 +57,10 @@ impl Gguf {
             number("split.count").unwrap_or(1) <= 1,
             "it is one part of a split model: merge the parts first"
         );
-        ensure!(number("llama.expert_count").unwrap_or(0) <= 1, "a mixture of experts is not supported");
+        ensure!(
+            number("llama.expert_count").unwrap_or(0) <= 1,
+            "a mixture of experts is not supported"
+        );
         size("llama.attention.head_count_kv")?;
         ensure!(
             size("llama.rope.dimension_count")?
@@ -66,17 +71,22 @@ impl Gguf {
         let length = file.get_ref().metadata()?.len();
         let mut census = Census::default();
         for (name, tensor) in &content.tensor_infos {
-            let elements =
-                tensor.shape.dims().iter().fold(1u64, |count, &side| count.saturating_mul(side as u64));
+            let elements = tensor
+                .shape
+                .dims()
+                .iter()
+                .fold(1u64, |count, &side| count.saturating_mul(side as u64));
             let blocks = elements / tensor.ggml_dtype.block_size() as u64;
             let bytes = blocks.saturating_mul(tensor.ggml_dtype.type_size() as u64);
-            let end = content.tensor_data_offset.saturating_add(tensor.offset).saturating_add(bytes);
+            let end =
+                content.tensor_data_offset.saturating_add(tensor.offset).saturating_add(bytes);
             ensure!(end <= length, "it is cut short, inside {name:?}: download it again");
             census.parameters += elements;
             census.bytes += bytes;
         }
         let embeddings = content.tensor_infos.get("token_embd.weight");
-        let vocabulary = embeddings.and_then(|tensor| tensor.shape.dims().first().filter(|&&rows| rows > 0));
+        let vocabulary =
+            embeddings.and_then(|tensor| tensor.shape.dims().first().filter(|&&rows| rows > 0));
         Ok(Self {
             path: path.to_owned(),
             vocabulary: *vocabulary.context("it has no token_embd.weight")?,

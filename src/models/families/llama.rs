@@ -1,10 +1,10 @@
 //! Llama, and the models that share its layout, such as SmolLM2.
 
 use super::decoder::Decoder;
+use super::settings::Settings;
 use super::{Family, Forward, Precision, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
-use crate::models::settings::Settings;
 use candle_nn::VarBuilder;
 use candle_transformers::models::llama;
 

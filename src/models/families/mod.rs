@@ -7,16 +7,20 @@ mod llama;
 mod qwen;
 mod resnet;
 mod segformer;
+mod settings;
+
+pub use settings::Settings;
 
 use super::config::Config;
-use super::settings::Settings;
+
 use crate::io::exit::Failure;
 use candle_core::{DType, Result, Tensor};
 use candle_nn::VarBuilder;
 use std::sync::Arc;
 
-const SUPPORTED: &str = "The built-in families are bert, llama (also from GGUF), qwen2, qwen3, resnet and \
-                         segformer. Measure any other model through its own program: minvram find -- COMMAND";
+const SUPPORTED: &str = "The built-in families are bert, llama (also from GGUF), qwen2, qwen3, \
+                         resnet and segformer. Measure any other model through its own program: \
+                         minvram find -- COMMAND";
 
 /// One forward pass. A language model takes the position of the input's first token, and
 /// empties its key/value cache at position 0.
@@ -72,7 +76,10 @@ pub fn of(config: Config) -> std::result::Result<Arc<dyn Family>, Failure> {
     if config.get("quantization_config").is_some() {
         return Err(config.error(
             "quantization_config",
-            format!("quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported. {SUPPORTED}"),
+            format!(
+                "quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported. \
+                 {SUPPORTED}"
+            ),
         ));
     }
     // timm names the architecture under a key of its own.
@@ -82,13 +89,21 @@ pub fn of(config: Config) -> std::result::Result<Arc<dyn Family>, Failure> {
         Some("llama") => Arc::new(llama::Llama::new(config)?),
         Some("qwen2" | "qwen3") => Arc::new(qwen::Qwen::new(config)?),
         Some("resnet") => Arc::new(resnet::ResNet::from_transformers(&config)?),
-        Some(name) if name.starts_with("resnet") => Arc::new(resnet::ResNet::from_timm(&config, name)?),
+        Some(name) if name.starts_with("resnet") => {
+            Arc::new(resnet::ResNet::from_timm(&config, name)?)
+        }
         Some("segformer") => Arc::new(segformer::SegFormer::new(config)?),
         Some(other) => {
-            return Err(
-                config.error(key, format!("the architecture {other:?} is not supported. {SUPPORTED}"))
-            );
+            return Err(config
+                .error(key, format!("the architecture {other:?} is not supported. {SUPPORTED}")));
         }
         None => return Err(config.error(key, format!("it names no model_type. {SUPPORTED}"))),
     })
+}
+
+/// How many weights a model has, and their size.
+#[derive(Clone, Copy, Default)]
+pub struct Census {
+    pub parameters: u64,
+    pub bytes: u64,
 }

@@ -1,10 +1,10 @@
 //! Qwen2 (which Qwen2.5 shares) and Qwen3.
 
 use super::decoder::Decoder;
+use super::settings::Settings;
 use super::{Family, Forward, Precision, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
-use crate::models::settings::Settings;
 use candle_nn::VarBuilder;
 use candle_transformers::models::{qwen2, qwen3};
 use serde_json::json;
@@ -39,11 +39,16 @@ impl Qwen {
         Ok(Self { generation, decoder })
     }
 
-    fn load_for(&self, positions: usize, weights: VarBuilder<'static>) -> candle_core::Result<Forward> {
+    fn load_for(
+        &self,
+        positions: usize,
+        weights: VarBuilder<'static>,
+    ) -> candle_core::Result<Forward> {
         // The two models have the same methods, and no trait for them.
         macro_rules! load {
             ($module:ident, $config:expr) => {{
-                let config = $module::Config { max_position_embeddings: positions, ..$config.clone() };
+                let config =
+                    $module::Config { max_position_embeddings: positions, ..$config.clone() };
                 let mut model = $module::ModelForCausalLM::new(&config, weights)?;
                 Ok(Box::new(move |tokens, position| {
                     if position == 0 {
@@ -91,7 +96,9 @@ impl Family for Qwen {
     /// candle's Qwen2 shares its embeddings with its head if this tensor is absent.
     fn has_tensor(&self, name: &str) -> Option<bool> {
         match &self.generation {
-            Generation::Two(config) if name == "lm_head.weight" => Some(!config.tie_word_embeddings),
+            Generation::Two(config) if name == "lm_head.weight" => {
+                Some(!config.tie_word_embeddings)
+            }
             _ => None,
         }
     }

@@ -1,9 +1,9 @@
 //! ResNet classifiers, as timm and transformers publish them.
 
+use super::settings::Settings;
 use super::{Family, Forward, Precision, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
-use crate::models::settings::Settings;
 use candle_core::{DType, Module};
 use candle_nn::{Func, VarBuilder};
 use candle_transformers::models::resnet;
@@ -38,7 +38,8 @@ impl ResNet {
         let (layer_type, depths) = (config.text("layer_type"), config.get("depths"));
         let variant = (VARIANTS.into_iter())
             .find(|variant| layer_type == Some(variant.1) && depths == Some(&json!(variant.2)));
-        let (_, layer_type, _, build) = variant.ok_or_else(|| config.error("depths", UNSUPPORTED))?;
+        let (_, layer_type, _, build) =
+            variant.ok_or_else(|| config.error("depths", UNSUPPORTED))?;
         let expansion = if layer_type == "basic" { 1 } else { 4 };
         config.require("hidden_sizes", [64, 128, 256, 512].map(|width| width * expansion))?;
         config.require("embedding_size", 64)?;
@@ -79,8 +80,9 @@ impl Family for ResNet {
             ["conv1"] => "resnet.embedder.embedder.convolution".into(),
             ["bn1"] => "resnet.embedder.embedder.normalization".into(),
             [stage, block, part] => {
-                let index =
-                    |word: &str, prefix| word.strip_prefix(prefix)?.parse::<u8>().ok()?.checked_sub(1);
+                let index = |word: &str, prefix| {
+                    word.strip_prefix(prefix)?.parse::<u8>().ok()?.checked_sub(1)
+                };
                 let part = match (part, index(part, "conv")) {
                     ("downsample.0", _) => "shortcut.convolution".into(),
                     ("downsample.1", _) => "shortcut.normalization".into(),

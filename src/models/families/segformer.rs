@@ -1,9 +1,9 @@
 //! SegFormer, with its semantic segmentation head.
 
+use super::settings::Settings;
 use super::{Family, Forward, Precision, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
-use crate::models::settings::Settings;
 use candle_core::{DType, Module};
 use candle_nn::VarBuilder;
 use candle_transformers::models::segformer;
@@ -29,7 +29,9 @@ impl SegFormer {
         }));
         let stages = config.size_up_to("num_encoder_blocks", MOST_STAGES)?;
         config.sizes("hidden_sizes", stages, WIDEST)?;
-        for key in ["depths", "sr_ratios", "patch_sizes", "strides", "num_attention_heads", "mlp_ratios"] {
+        for key in
+            ["depths", "sr_ratios", "patch_sizes", "strides", "num_attention_heads", "mlp_ratios"]
+        {
             config.sizes(key, stages, LARGEST_COUNT)?;
         }
         config.size("num_channels")?;
@@ -53,7 +55,8 @@ impl Family for SegFormer {
 
     /// A score for each label and each patch of the first stage.
     fn output_shape(&self, settings: &Settings) -> Vec<usize> {
-        let side = (settings.image_size - self.config.patch_sizes[0] % 2) / self.config.strides[0] + 1;
+        let side =
+            (settings.image_size - self.config.patch_sizes[0] % 2) / self.config.strides[0] + 1;
         vec![settings.batch, self.labels, side, side]
     }
 

@@ -12,7 +12,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Not hf-hub's own client: that one has no timeouts, and ignores the system's certificates.
 pub fn agent() -> ureq::Agent {
     let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse::<u32>().ok());
-    let patience = Some(seconds.map_or(PATIENCE, |seconds| Duration::from_secs(seconds.max(1).into())));
+    let patience =
+        Some(seconds.map_or(PATIENCE, |seconds| Duration::from_secs(seconds.max(1).into())));
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     ureq::Agent::config_builder()
         .tls_config(tls.build())
@@ -29,8 +30,9 @@ pub fn setting(name: &str) -> Option<String> {
 }
 
 pub fn is_set(name: &str) -> bool {
-    setting(name)
-        .is_some_and(|value| ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str()))
+    setting(name).is_some_and(|value| {
+        ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str())
+    })
 }
 
 fn folder_setting(name: &str) -> Option<PathBuf> {
@@ -43,7 +45,8 @@ fn folder_setting(name: &str) -> Option<PathBuf> {
 }
 
 fn home_folder() -> Option<PathBuf> {
-    let caches = || folder_setting("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let caches =
+        || folder_setting("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
     folder_setting("HF_HOME").or_else(|| Some(caches()?.join("huggingface")))
 }
 

@@ -2,7 +2,8 @@
 
 mod environment;
 
-use super::locate::{CONFIG, Network};
+use super::Network;
+use super::config::CONFIG;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use anyhow::{Context, Result, bail, ensure};
@@ -38,7 +39,8 @@ impl Repository {
                     .chars()
                     .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
         };
-        let is_file = [".gguf", ".json", ".safetensors"].iter().any(|ending| name.ends_with(ending));
+        let is_file =
+            [".gguf", ".json", ".safetensors"].iter().any(|ending| name.ends_with(ending));
         match name.splitn(3, '/').collect::<Vec<_>>()[..] {
             _ if !name.split('/').all(is_valid) => None,
             [_, _] if !is_file => Some((Self::new(name, network), None)),
@@ -60,10 +62,12 @@ impl Repository {
         if let Some(path) = files.iter().find_map(|file| cache.get(file)) {
             return Ok(Some(path));
         }
-        let unavailable = |cause: String| Status::Error.because(format!("{} of {self} {cause}", files[0]));
+        let unavailable =
+            |cause: String| Status::Error.because(format!("{} of {self} {cause}", files[0]));
         if self.network == Network::Unused || is_set("HF_HUB_OFFLINE") {
             bail!(unavailable(
-                "is in no folder and not in the cache, and HF_HUB_OFFLINE forbids a download".into()
+                "is in no folder and not in the cache, and HF_HUB_OFFLINE forbids a download"
+                    .into()
             ));
         }
         self.download_first(&cache, files).map_err(|error| match error.downcast::<Failure>() {
@@ -86,8 +90,9 @@ impl Repository {
 
     /// The cached config's commit if there is one, so that all files are of one version.
     fn commit(&self, cache: &CacheRepo) -> Result<String> {
-        let cached =
-            cache.get(CONFIG).and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
+        let cached = cache
+            .get(CONFIG)
+            .and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
         if let Some(commit) = cached {
             return Ok(commit);
         }
@@ -98,7 +103,10 @@ impl Repository {
         };
         let Revision { sha } = serde_json::from_slice(&response.into_body().read_to_vec()?)
             .context("the server's answer is not Hugging Face's")?;
-        ensure!(!sha.is_empty() && sha.bytes().all(|byte| byte.is_ascii_hexdigit()), "{sha:?} is no commit");
+        ensure!(
+            !sha.is_empty() && sha.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            "{sha:?} is no commit"
+        );
         Ok(sha)
     }
 
@@ -108,8 +116,11 @@ impl Repository {
         partial_path.push(".incomplete");
         let cannot_write = || format!("cannot write {}", path.display());
         path.parent().map(fs::create_dir_all).transpose().with_context(cannot_write)?;
-        let mut partial =
-            File::options().append(true).create(true).open(&partial_path).with_context(cannot_write)?;
+        let mut partial = File::options()
+            .append(true)
+            .create(true)
+            .open(&partial_path)
+            .with_context(cannot_write)?;
         // Shards that share a cache wait for the first. Some network file systems have no locks.
         let _ = partial.lock();
         if path.exists() {
@@ -126,19 +137,25 @@ impl Repository {
         let (done, left) = (partial.metadata()?.len(), response.body().content_length());
         let size = left.map(|left| format!(" ({})", HumanBytes(left))).unwrap_or_default();
         console::note(format_args!("downloading {name} of {self}{size}"));
-        let style = ProgressStyle::with_template("[{bar:24}] {bytes} of {total_bytes}, {eta} left")?;
+        let style =
+            ProgressStyle::with_template("[{bar:24}] {bytes} of {total_bytes}, {eta} left")?;
         let bar = left.map_or_else(ProgressBar::no_length, |left| ProgressBar::new(done + left));
         let bar = bar.with_style(style.progress_chars("=> ")).with_position(done);
-        let copied = std::io::copy(&mut bar.wrap_read(response.into_body().into_reader()), &mut partial);
+        let copied =
+            std::io::copy(&mut bar.wrap_read(response.into_body().into_reader()), &mut partial);
         bar.finish_and_clear();
         copied.context("it stopped part way; run this again to go on")?;
         // A login page, say, would otherwise stay in the cache for good.
-        if name.ends_with(".json") && serde_json::from_slice::<IgnoredAny>(&fs::read(&partial_path)?).is_err()
+        if name.ends_with(".json")
+            && serde_json::from_slice::<IgnoredAny>(&fs::read(&partial_path)?).is_err()
         {
             fs::remove_file(&partial_path).with_context(cannot_write)?;
             bail!("the server sent something that is not JSON");
         }
-        partial.sync_all().and_then(|()| fs::rename(&partial_path, path)).with_context(cannot_write)?;
+        partial
+            .sync_all()
+            .and_then(|()| fs::rename(&partial_path, path))
+            .with_context(cannot_write)?;
         Ok(true)
     }
 
@@ -157,8 +174,9 @@ impl Repository {
             Err(ureq::Error::StatusCode(404)) => Ok(None),
             Err(ureq::Error::StatusCode(416)) if from_byte > 0 => self.get(address, 0),
             Err(ureq::Error::StatusCode(code @ (401 | 403))) => bail!(
-                "the server answered {code}. The name may be wrong, or the model private or gated: accept its \
-                 terms and set HF_TOKEN. A preset (see minvram models) needs no download"
+                "the server answered {code}. The name may be wrong, or the model private or \
+                 gated: accept its terms and set HF_TOKEN. A preset (see minvram models) needs no \
+                 download"
             ),
             Err(error) => Err(error.into()),
         }

@@ -1,18 +1,16 @@
 //! Counts a model's weights, and checks a checkpoint against them, without loading any.
 
 use super::{Backend, Checkpoint};
-use crate::models::families::Family;
+use crate::models::families::{Census, Family};
 use candle_core::{DType, Device, Result, Shape, Tensor};
 use std::sync::{Arc, mpsc};
 
-#[derive(Clone, Copy, Default)]
-pub struct Census {
-    pub parameters: u64,
-    pub bytes: u64,
-}
-
 impl Census {
-    pub fn take(family: &Arc<dyn Family>, checkpoint: Option<Arc<Checkpoint>>, dtype: DType) -> Result<Self> {
+    pub fn take(
+        family: &Arc<dyn Family>,
+        checkpoint: Option<Arc<Checkpoint>>,
+        dtype: DType,
+    ) -> Result<Self> {
         let (sender, requests) = mpsc::channel();
         // Every request is granted, since some of candle's loaders panic on an error.
         let make = move |shape: Shape, name: &str, _, dtype, device: &Device| {

@@ -41,8 +41,14 @@ impl Checkpoint {
         if view.shape() != shape.dims() {
             bail!("{stored} has the shape {:?}, but config.json asks for {shape:?}", view.shape());
         }
-        if !matches!(view.dtype().try_into(), Ok(DType::F16 | DType::BF16 | DType::F32 | DType::F64)) {
-            bail!("{stored} is stored as {:?}; quantised safetensors are not supported", view.dtype());
+        if !matches!(
+            view.dtype().try_into(),
+            Ok(DType::F16 | DType::BF16 | DType::F32 | DType::F64)
+        ) {
+            bail!(
+                "{stored} is stored as {:?}; quantised safetensors are not supported",
+                view.dtype()
+            );
         }
         Ok(stored)
     }

@@ -8,7 +8,6 @@ mod census;
 mod checkpoint;
 mod random;
 
-pub use census::Census;
 pub use checkpoint::Checkpoint;
 pub use random::noise;
 
@@ -39,7 +38,9 @@ struct Backend<Make> {
     make: Make,
 }
 
-impl<Make: Fn(Shape, &str, Init, DType, &Device) -> Result<Tensor> + Send + Sync + 'static> Backend<Make> {
+impl<Make: Fn(Shape, &str, Init, DType, &Device) -> Result<Tensor> + Send + Sync + 'static>
+    Backend<Make>
+{
     fn into_builder(self, dtype: DType, device: &Device) -> VarBuilder<'static> {
         VarBuilder::from_backend(Box::new(self), dtype, device.clone())
     }
@@ -48,7 +49,14 @@ impl<Make: Fn(Shape, &str, Init, DType, &Device) -> Result<Tensor> + Send + Sync
 impl<Make: Fn(Shape, &str, Init, DType, &Device) -> Result<Tensor> + Send + Sync> SimpleBackend
     for Backend<Make>
 {
-    fn get(&self, shape: Shape, name: &str, hint: Init, dtype: DType, device: &Device) -> Result<Tensor> {
+    fn get(
+        &self,
+        shape: Shape,
+        name: &str,
+        hint: Init,
+        dtype: DType,
+        device: &Device,
+    ) -> Result<Tensor> {
         (self.make)(shape, name, hint, dtype, device)
     }
 
@@ -57,7 +65,8 @@ impl<Make: Fn(Shape, &str, Init, DType, &Device) -> Result<Tensor> + Send + Sync
     }
 
     fn contains_tensor(&self, name: &str) -> bool {
-        let is_stored = || self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.contains(name));
+        let is_stored =
+            || self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.contains(name));
         self.family.has_tensor(name).unwrap_or_else(is_stored)
     }
 }

@@ -16,11 +16,19 @@ pub struct Random {
 }
 
 impl Random {
-    pub fn tensor(&self, shape: Shape, hint: Init, dtype: DType, device: &Device) -> Result<Tensor> {
+    pub fn tensor(
+        &self,
+        shape: Shape,
+        hint: Init,
+        dtype: DType,
+        device: &Device,
+    ) -> Result<Tensor> {
         // Norms and biases keep their usual starting values: a variance must not be negative.
         if let &[length] = shape.dims() {
             let value = if let Init::Const(value) = hint { value as f32 } else { 0.0 };
-            return Tensor::new(vec![value; length], &Device::Cpu)?.to_dtype(dtype)?.to_device(device);
+            return Tensor::new(vec![value; length], &Device::Cpu)?
+                .to_dtype(dtype)?
+                .to_device(device);
         }
         // This keeps a layer's output as large as its input, so that f16 does not overflow.
         let inputs: usize = shape.dims().iter().skip(1).product();

@@ -37,12 +37,16 @@ impl Entry {
         };
         // A size in GiB would make a card that nothing fits.
         if !(512..=size::LARGEST_MIB).contains(&usable) {
-            return Err(format!("that leaves {usable} MiB to use: sizes are MiB, from 512 to 16 TiB"));
+            return Err(format!(
+                "that leaves {usable} MiB to use: sizes are MiB, from 512 to 16 TiB"
+            ));
         }
         let namesake = known.card(&self.name);
         let short_name = self.short_name.or(namesake.map(|card| card.short_name.clone()));
         let mut target = Target::new(&self.name, short_name, usable, sizing);
-        target.spellings.extend(self.nvml_names.split(';').map(spelling).filter(|name| !name.is_empty()));
+        target
+            .spellings
+            .extend(self.nvml_names.split(';').map(spelling).filter(|name| !name.is_empty()));
         (target.ray_type, target.price) = (self.ray_type, self.price);
         if let Some(profile) = self.mig_profile {
             if !profile.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it)) {
@@ -73,7 +77,9 @@ mod tests {
     fn the_allowance_covers_every_card_whose_two_totals_are_known() {
         let mut known = 0;
         let check = |row: Row| {
-            if let Entry { smi_total_mib: Some(smi), cuda_total_mib: Some(cuda), name, .. } = row.parse()? {
+            if let Entry { smi_total_mib: Some(smi), cuda_total_mib: Some(cuda), name, .. } =
+                row.parse()?
+            {
                 assert!(smi - allowance(smi) <= cuda, "{name}");
                 known += 1;
             }

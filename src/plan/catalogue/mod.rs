@@ -73,15 +73,17 @@ impl Catalogue {
     }
 
     pub fn slices_of(&self, card: &Target) -> Vec<Target> {
-        let is_its =
-            |target: &&Target| target.slice.as_ref().is_some_and(|slice| card.is_called(&slice.card));
+        let is_its = |target: &&Target| {
+            target.slice.as_ref().is_some_and(|slice| card.is_called(&slice.card))
+        };
         self.0.iter().filter(is_its).cloned().collect()
     }
 
     /// Notes a card that results were measured on, with the total that CUDA reported there.
     pub fn add_measured(&mut self, name: &str, total: Mib) {
-        let is_alike =
-            |card: &&mut Target| card.is_the_card(name) && total.abs_diff(card.usable) < card.usable / 10;
+        let is_alike = |card: &&mut Target| {
+            card.is_the_card(name) && total.abs_diff(card.usable) < card.usable / 10
+        };
         if let Some(card) = self.0.iter_mut().find(is_alike) {
             card.is_usual = true;
             if total < card.usable || card.sizing == Sizing::Allowance {
@@ -90,14 +92,17 @@ impl Catalogue {
             return;
         }
         // The same chip is sold with other amounts of memory.
-        let short_name = self.card(name).map(|namesake| format!("{}-{total}mib", namesake.short_name));
+        let short_name =
+            self.card(name).map(|namesake| format!("{}-{total}mib", namesake.short_name));
         self.0.push(Target::new(name, short_name, total, Sizing::Measured));
     }
 
     pub fn set_price(&mut self, name: &str, price: f64) -> Result<(), Failure> {
         let named = self.one(name)?;
-        let Some(card) =
-            self.0.iter_mut().find(|card| card.short_name == named.short_name && card.slice.is_none())
+        let Some(card) = self
+            .0
+            .iter_mut()
+            .find(|card| card.short_name == named.short_name && card.slice.is_none())
         else {
             return Err(Failure::BadInput(format!(
                 "--price {name}: a price is for a whole card, and covers its slices"
@@ -115,9 +120,10 @@ impl Catalogue {
     pub fn select(&self, word: &str) -> Result<Vec<Target>, Failure> {
         match word.trim().to_lowercase().strip_suffix("-mig").and_then(|card| self.card(card)) {
             _ if word.trim().eq_ignore_ascii_case("all") => Ok(self.0.clone()),
-            Some(card) if self.slices_of(card).is_empty() => {
-                Err(Failure::BadInput(format!("the catalogue has no MIG profiles for {}", card.short_name)))
-            }
+            Some(card) if self.slices_of(card).is_empty() => Err(Failure::BadInput(format!(
+                "the catalogue has no MIG profiles for {}",
+                card.short_name
+            ))),
             Some(card) => Ok(self.slices_of(card)),
             None => self.one(word).map(|target| vec![target]),
         }
@@ -142,8 +148,10 @@ impl Catalogue {
                 Sizing::Cap,
             ));
         }
-        let slices =
-            word.rsplit_once(':').and_then(|(card, _)| self.card(card)).map(|card| self.slices_of(card));
+        let slices = word
+            .rsplit_once(':')
+            .and_then(|(card, _)| self.card(card))
+            .map(|card| self.slices_of(card));
         let cards = || self.0.iter().filter(|target| target.slice.is_none()).cloned().collect();
         let known = slices.filter(|slices| !slices.is_empty()).unwrap_or_else(cards);
         Err(Failure::BadInput(format!(

@@ -1,10 +1,11 @@
 //! A mix of cases, in words and a table.
 
-use super::money;
-use crate::io::table::{Grid, Section};
+use super::{basis_cell, money};
+use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, some_of};
 use crate::plan::mix::Mix;
 use crate::plan::{CapacityPlan, Target, Verdict};
+use crate::scenario::CaseName;
 use itertools::Itertools;
 
 /// The most lines of a layout, and cases on a line, that a page has room for.
@@ -27,41 +28,41 @@ impl CapacityPlan {
     pub fn mix_section(&self, most_shown: usize) -> Option<Section> {
         let (measured, left_out): (Vec<_>, Vec<_>) =
             self.demands.iter().partition(|demand| !demand.measurements.is_empty());
-        let row = |(target, mix): (&Target, &Result<Mix, String>)| {
-            let mut row: [String; 7] =
+        let row = |(target, mix): (&Target, &Result<Mix, CaseName>)| {
+            let fitting = mix.as_ref().ok();
+            cells![
+                &*target.short_name,
+                fitting.map(|mix| mix.cards),
+                fitting.map(|mix| mix.lower_bound),
+                fitting.map(|mix| mix.spare),
+                money(fitting.and_then(|mix| mix.cost(target))),
+                basis_cell(fitting.map(|mix| mix.basis)),
                 match mix {
-                    Ok(mix) => {
-                        let [cards, bound, spare] =
-                            [mix.cards, mix.lower_bound, mix.spare].map(|it| it.to_string());
-                        [
-                            String::new(),
-                            cards,
-                            bound,
-                            spare,
-                            money(mix.cost(target)),
-                            mix.basis.words().into(),
-                            mix.verdict.words().into(),
-                        ]
-                    }
-                    Err(case) => std::array::from_fn(|at| {
-                        if at == 6 { format!("{case} does not fit") } else { String::new() }
-                    }),
-                };
-            row[0] = target.short_name.clone();
-            row
+                    Ok(mix) => mix.verdict.cell(None),
+                    Err(case) => Cell::new(&format!("{case} does not fit"), Style::Bad),
+                },
+            ]
         };
         let mixes = || self.targets.iter().zip(&self.mixes);
-        let list = self.best_mix().map(|(target, mix)| layout(target, mix, most_shown)).unwrap_or_default();
+        let list = self
+            .best_mix()
+            .map(|(target, mix)| layout(target, mix, most_shown))
+            .unwrap_or_default();
         let mut notes = Vec::from_iter(self.mix_advice());
         if !left_out.is_empty() {
-            let names = left_out.iter().map(|demand| demand.case.as_str()).collect_vec();
+            let names = left_out.iter().map(|demand| &*demand.case).collect_vec();
             notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));
         }
         let replicas = measured.iter().map(|demand| demand.replicas).sum();
-        let header = ["Card", "Cards", "Lower bound", "Least spare MiB", "Cost", "Basis", "Verdict"];
+        let header =
+            ["Card", "Cards", "Lower bound", "Least spare MiB", "Cost", "Basis", "Verdict"];
         (!self.mixes.is_empty()).then(|| Section {
-            title: format!("All {} cases together: {}", measured.len(), counted(replicas, "replica")),
-            grid: Grid::new(header, 1..5, mixes().map(row)),
+            title: format!(
+                "All {} cases together: {}",
+                measured.len(),
+                counted(replicas, "replica")
+            ),
+            table: Table::new(header, 1..5, mixes().map(row)),
             list,
             notes,
         })
@@ -75,7 +76,8 @@ fn layout(target: &Target, mix: &Mix, most: usize) -> Vec<String> {
         format!("On {} of {}: {contents}", counted(*cards, "card"), target.short_name)
     };
     let rest: u64 = mix.layout.iter().skip(most).map(|(cards, _)| cards).sum();
-    let rest = (rest > 0)
-        .then(|| format!("And {} with other mixes, which minvram plan lists.", counted(rest, "card")));
+    let rest = (rest > 0).then(|| {
+        format!("And {} with other mixes, which minvram plan lists.", counted(rest, "card"))
+    });
     mix.layout.iter().take(most).map(line).chain(rest).collect()
 }

@@ -8,25 +8,47 @@ pub use mix::LAYOUT_ON_A_PAGE;
 use super::fit::{DOUBT, Packing};
 use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::io::console::printable;
-use crate::io::table::{Grid, Section};
+use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, some_of};
-use crate::results::meaning_of_warning;
+use crate::results::WarningCode;
 use itertools::Itertools;
 use std::ops::Range;
 
-pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash does not fit. \
-    Cells with ● were measured on that card, and the others are carried over.";
+pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash \
+                              does not fit. Cells with ● were measured on that card, and the \
+                              others are carried over.";
 
-fn money(cost: Option<f64>) -> String {
-    or_empty(cost.map(|cost| format!("{cost:.2}")))
+/// A cost for a table.
+pub fn money(cost: Option<f64>) -> Cell {
+    cost.map(|cost| format!("{cost:.2}")).into()
+}
+
+/// A cell of the Basis column.
+pub fn basis_cell(basis: Option<Basis>) -> Cell {
+    Cell::new(
+        basis.map_or("", Basis::words),
+        Style::Basis { is_measured: basis == Some(Basis::Measured) },
+    )
+}
+
+impl Verdict {
+    /// A cell of the Verdict column, with a `remark` after the verdict if there is one.
+    pub fn cell(self, remark: Option<&str>) -> Cell {
+        let style = match self {
+            Self::Fits => Style::Good,
+            Self::TooCloseToCall => Style::Doubtful,
+            Self::DoesNotFit | Self::NotMeasured => Style::Bad,
+        };
+        Cell::new(&[self.words()].into_iter().chain(remark).join("; "), style)
+    }
 }
 
 impl Fit {
     /// Replicas on one card, with a mark if the last is too close to call.
     pub fn count(&self, packing: Option<Packing>) -> String {
-        or_empty(
-            packing.map(|it| format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })),
-        )
+        or_empty(packing.map(|it| {
+            format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })
+        }))
     }
 }
 
@@ -45,7 +67,7 @@ impl CapacityPlan {
             .chain(self.sweeps.iter().map(|sweep| self.sweep_section(sweep)));
         let warnings = self.demands.iter().flat_map(|demand| {
             let codes = demand.measurements.iter().flat_map(|need| &need.warnings);
-            codes.map(|code| (code.as_str(), demand.case.as_str()))
+            codes.map(|code| (code, &*demand.case))
         });
         let notes = self
             .notes()
@@ -62,7 +84,9 @@ impl CapacityPlan {
         else {
             return match fits.iter().filter_map(Fit::need_mib).min() {
                 Some(mib) => format!("It needs {mib} MiB, and fits none of these cards."),
-                None if demand.measurements.is_empty() => format!("It has no answer: {}.", demand.lack),
+                None if demand.measurements.is_empty() => {
+                    format!("It has no answer: {}.", demand.lack)
+                }
                 None => "It fits none of these cards.".into(),
             };
         };
@@ -71,22 +95,28 @@ impl CapacityPlan {
             _ if target.price.is_some() => "The cheapest card that fits, of those with a price",
             _ => "The smallest card that fits",
         };
-        let cautious =
-            fit.cautious_count(target).filter(|count| (1..packing.replicas_per_gpu).contains(count));
+        let cautious = fit
+            .cautious_count(target)
+            .filter(|count| (1..packing.replicas_per_gpu).contains(count));
         let total = match (demand.replicas, packing.gpus_needed) {
             (1, 1) => String::new(),
             (replicas, cards) => {
                 format!("; for {}, take {}", counted(replicas, "replica"), counted(cards, "card"))
             }
         };
-        let caution = or_empty(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
-        let cost = fit.cost(target).map(|cost| format!(", at a cost of {cost:.2}")).unwrap_or_default();
-        let enforced = fit.enforced.filter(|it| it.replicas_per_gpu > packing.replicas_per_gpu).map(|it| {
-            let (doubt, count) = (if fit.is_tight(it) { "at best " } else { "" }, it.replicas_per_gpu);
-            format!(
-                " Sharing a card, each may take its peak; with the cap enforced, one holds {doubt}{count}."
-            )
-        });
+        let caution =
+            or_empty(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
+        let cost =
+            fit.cost(target).map(|cost| format!(", at a cost of {cost:.2}")).unwrap_or_default();
+        let enforced =
+            fit.enforced.filter(|it| it.replicas_per_gpu > packing.replicas_per_gpu).map(|it| {
+                let (doubt, count) =
+                    (if fit.is_tight(it) { "at best " } else { "" }, it.replicas_per_gpu);
+                format!(
+                    " Sharing a card, each may take its peak; with the cap enforced, one holds \
+                     {doubt}{count}."
+                )
+            });
         let enforced = or_empty(enforced);
         format!(
             "{choice}: {} ({}). One holds {} of {} MiB{caution}{total}{cost}.{enforced}",
@@ -99,17 +129,16 @@ impl CapacityPlan {
 
     pub fn fit_section(&self, demand: &Demand, fits: &[Fit]) -> Section {
         let row = |(target, fit): (&Target, &Fit)| {
-            [
-                target.short_name.clone(),
+            cells![
+                &*target.short_name,
                 target.usable_words(),
-                or_empty(fit.need_mib()),
+                fit.need_mib(),
                 fit.count(fit.shared),
                 fit.count(fit.enforced),
-                or_empty(fit.packing().map(|packing| packing.gpus_needed)),
+                fit.packing().map(|packing| packing.gpus_needed),
                 money(fit.cost(target)),
-                fit.basis.words().into(),
-                fit.verdict.words().to_owned()
-                    + &or_empty(fit.remark(target).map(|remark| format!("; {remark}"))),
+                basis_cell(Some(fit.basis)),
+                fit.verdict.cell(fit.remark(target)),
             ]
         };
         let header = [
@@ -123,43 +152,55 @@ impl CapacityPlan {
             "Basis",
             "Verdict",
         ];
-        let rows =
-            self.targets.iter().zip(fits).filter(|(_, fit)| fit.verdict != Verdict::NotMeasured).map(row);
+        let rows = self
+            .targets
+            .iter()
+            .zip(fits)
+            .filter(|(_, fit)| fit.verdict != Verdict::NotMeasured)
+            .map(row);
         let cards = demand.measurements.iter().flat_map(|need| &need.cards).unique().join(" and ");
         let gpus = demand.measurements.iter().map(|need| need.gpus).max().filter(|&gpus| gpus > 1);
         let title = [
-            demand.case.clone(),
+            demand.case.to_string(),
             if cards.is_empty() { cards } else { format!(", measured on {cards}") },
             or_empty(gpus.map(|gpus| format!(", with {gpus} GPUs for each replica"))),
         ];
         Section {
             list: Vec::new(),
             title: title.concat(),
-            grid: Grid::new(header, 1..7, rows),
+            table: Table::new(header, 1..7, rows),
             notes: vec![self.advice(demand, fits)],
         }
     }
 
     /// Replicas on one card, for many cases at a glance.
-    pub fn matrix(&self, targets: Range<usize>) -> Grid {
+    pub fn matrix(&self, targets: Range<usize>) -> Table {
         let words = |fit: &Fit| {
             let (shared, enforced) = (fit.count(fit.shared), fit.count(fit.enforced));
             let counts = match fit.verdict {
-                Verdict::NotMeasured => return String::new(),
+                Verdict::NotMeasured => return Cell::default(),
                 Verdict::DoesNotFit => "–".into(),
                 _ if shared == enforced => shared,
                 _ => format!("{shared} ({enforced})"),
             };
-            if fit.basis == Basis::Measured { format!("● {counts}") } else { counts }
+            match fit.basis {
+                Basis::Measured => Cell::new(&format!("● {counts}"), Style::MeasuredFigure),
+                Basis::CarriedOver => counts.into(),
+            }
         };
-        let row = |name: &str, cells: Vec<String>| [printable(name)].into_iter().chain(cells).collect_vec();
+        let row =
+            |name: &str, cells: Vec<Cell>| [name.into()].into_iter().chain(cells).collect_vec();
         let shown = &self.targets[targets.clone()];
-        let sizes = row("Usable MiB", shown.iter().map(Target::usable_words).collect());
-        let cases = self
-            .cases()
-            .map(|(demand, fits)| row(&demand.case, fits[targets.clone()].iter().map(words).collect()));
-        Grid {
-            header: row("Case", shown.iter().map(|target| printable(&target.short_name)).collect()),
+        let sizes =
+            row("Usable MiB", shown.iter().map(|target| target.usable_words().into()).collect());
+        let cases = self.cases().map(|(demand, fits)| {
+            row(&demand.case, fits[targets.clone()].iter().map(words).collect())
+        });
+        Table {
+            header: ["Case".into()]
+                .into_iter()
+                .chain(shown.iter().map(|target| printable(&target.short_name)))
+                .collect(),
             figures: 1..1 + shown.len(),
             rows: [sizes].into_iter().chain(cases).collect(),
         }
@@ -169,25 +210,28 @@ impl CapacityPlan {
     pub fn notes(&self) -> Vec<String> {
         let counted_by =
             if self.is_enforced { "the second" } else { "the first; --enforced takes the second" };
-        let is_carried =
-            self.fits.iter().flatten().any(|fit| fit.basis == Basis::CarriedOver && fit.need.is_some());
+        let is_carried = self
+            .fits
+            .iter()
+            .flatten()
+            .any(|fit| fit.basis == Basis::CarriedOver && fit.need.is_some());
         let notes = [
             (
                 true,
                 format!(
-                    "Each replica pays for its own context, and none can make a neighbour drop a cache. So \
-                     Per card allows each its peak plus the margin, unless it is alone. If enforced allows \
-                     the cap to ask for, and holds where HAMi, MIG or a framework's fraction keeps it there. \
-                     Need, cards and cost go by {counted_by}."
+                    "Each replica pays for its own context, and none can make a neighbour drop a \
+                     cache. So Per card allows each its peak plus the margin, unless it is alone. \
+                     If enforced allows the cap to ask for, and holds where HAMi, MIG or a \
+                     framework's fraction keeps it there. Need, cards and cost go by {counted_by}."
                 ),
             ),
             (
                 is_carried,
                 format!(
-                    "Carried over means measured on another card, whose contexts and kernels differ: for \
-                     each replica, by some hundred MiB. With under {DOUBT} MiB to spare that is too close to \
-                     call, as is the last replica of a count with a ? after it. Measure on the card before \
-                     you buy."
+                    "Carried over means measured on another card, whose contexts and kernels \
+                     differ: for each replica, by some hundred MiB. With under {DOUBT} MiB to \
+                     spare that is too close to call, as is the last replica of a count with a ? \
+                     after it. Measure on the card before you buy."
                 ),
             ),
             (
@@ -196,37 +240,44 @@ impl CapacityPlan {
             ),
             (
                 self.targets.iter().any(|target| target.sizing == Sizing::Allowance),
-                "≈ marks a size of which only nvidia-smi's total is known, less an allowance.".into(),
+                "≈ marks a size of which only nvidia-smi's total is known, less an allowance."
+                    .into(),
             ),
             (
                 !self.sweeps.is_empty(),
                 format!(
-                    "A largest value is for one replica alone. It allows for the fit's error, and leaves \
-                     {DOUBT} MiB to spare where it is carried over."
+                    "A largest value is for one replica alone. It allows for the fit's error, and \
+                     leaves {DOUBT} MiB to spare where it is carried over."
                 ),
             ),
             (
                 true,
-                "This plan speaks of memory, not throughput: replicas that fit a card still share its speed."
+                "This plan speaks of memory, not throughput: replicas that fit a card still share \
+                 its speed."
                     .into(),
             ),
         ];
         let disagreements = self.demands.iter().filter_map(|demand| {
             let (low, high) = demand.disagreement()?;
             Some(format!(
-                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If the program has \
-                 changed, leave out the older folders.",
+                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If \
+                 the program has changed, leave out the older folders.",
                 demand.case
             ))
         });
-        disagreements.chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)).collect()
+        disagreements
+            .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
+            .collect()
     }
 }
 
-/// A sentence for each code, from pairs of a code and a case.
-pub fn warning_notes<'a>(warnings: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
-    let words = |(code, cases): (&str, Vec<&str>)| {
-        format!("Warning ({code}) for {}: {}.", some_of(&cases), meaning_of_warning(code))
+/// A sentence for each warning, from pairs of a code and a case.
+pub fn warning_notes<'a>(
+    warnings: impl Iterator<Item = (&'a WarningCode, &'a str)>,
+) -> Vec<String> {
+    let words = |(code, cases): (&WarningCode, Vec<&str>)| {
+        format!("Warning ({code}) for {}: {}.", some_of(&cases), code.meaning())
     };
-    warnings.unique().into_group_map().into_iter().sorted().map(words).collect()
+    let by_code = warnings.unique().into_group_map().into_iter();
+    by_code.sorted_by_cached_key(|(code, _)| code.to_string()).map(words).collect()
 }

@@ -1,7 +1,7 @@
 //! A sweep, in words and a table.
 
-use crate::io::table::{Grid, Section};
-use crate::io::words::or_empty;
+use super::basis_cell;
+use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::plan::curve::{Curve, FURTHEST};
 use crate::plan::sweep::Reach;
 use crate::plan::{CapacityPlan, Sweep, Target};
@@ -10,27 +10,39 @@ use itertools::Itertools;
 impl CapacityPlan {
     pub fn sweep_section(&self, sweep: &Sweep) -> Section {
         let row = |(target, reach): (&Target, &Reach)| {
-            let remark = match reach.largest {
-                None => "the smallest measured does not fit",
-                Some(_) if reach.is_open => "all that was measured; no growth to go by",
-                Some(_) if reach.is_beyond_the_range => "outside the measured range",
-                Some(_) => "within the measured range",
+            let (remark, style) = match reach.largest {
+                None => ("the smallest measured does not fit", Style::Bad),
+                Some(_) if reach.is_open => {
+                    ("all that was measured; no growth to go by", Style::Plain)
+                }
+                Some(_) if reach.is_beyond_the_range => {
+                    ("outside the measured range", Style::Doubtful)
+                }
+                Some(_) => ("within the measured range", Style::Good),
             };
-            [target.short_name.clone(), or_empty(reach.largest), reach.basis.words().into(), remark.into()]
+            cells![
+                &*target.short_name,
+                reach.largest,
+                basis_cell(Some(reach.basis)),
+                Cell::new(remark, style)
+            ]
         };
-        let mut notes =
-            sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve)).collect_vec();
-        if sweep
-            .reaches
+        let mut notes = sweep
+            .curves
             .iter()
-            .any(|reach| sweep.curves.iter().any(|(_, it)| reach.largest == Some(it.last_value() * FURTHEST)))
-        {
-            notes.push(format!("No estimate goes past {FURTHEST} times the largest measured value."));
+            .map(|(card, curve)| formula(&sweep.parameter, card, curve))
+            .collect_vec();
+        if sweep.reaches.iter().any(|reach| {
+            sweep.curves.iter().any(|(_, it)| reach.largest == Some(it.last_value() * FURTHEST))
+        }) {
+            notes.push(format!(
+                "No estimate goes past {FURTHEST} times the largest measured value."
+            ));
         }
         Section {
             list: Vec::new(),
             title: format!("The largest {} of {}", sweep.parameter, sweep.name),
-            grid: Grid::new(
+            table: Table::new(
                 ["Card", "Largest", "Basis", "Range"],
                 1..2,
                 self.targets.iter().zip(&sweep.reaches).map(row),
@@ -52,7 +64,8 @@ fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
         format!(" {} {} × {parameter}{power}", if term < 0.0 { "−" } else { "+" }, figure(term))
     });
     format!(
-        "On {card}, the cap to ask for is {:.0}{} MiB, with an error of up to {:.0} MiB over {} values from {} to {}.",
+        "On {card}, the cap to ask for is {:.0}{} MiB, with an error of up to {:.0} MiB over {} \
+         values from {} to {}.",
         curve.terms[0],
         terms.collect::<String>(),
         (curve.error - 1e-6).max(0.0).ceil(),

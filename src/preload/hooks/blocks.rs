@@ -3,7 +3,7 @@
 use super::{Argument, Out, release};
 use crate::admission::{Block, Request, Small, admit};
 use crate::cuda::{self, Device, Handle};
-use crate::holding::{Cause, Holding};
+use crate::device_state::{Cause, DeviceState};
 use crate::process::{self, Home, Process};
 use crate::small_blocks;
 use crate::symbol::Status;
@@ -141,38 +141,55 @@ fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     if bytes > small_blocks::LARGEST {
         return on_current_device(bytes, out, real, cuda::cuMemFree_v2);
     }
-    let request =
-        Small { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
-    take_by(cuda::current_device(), bytes, |holding, capturing| request.admit(holding, capturing), &real)
+    let request = Small {
+        block: block(bytes, out, &real, cuda::cuMemFree_v2),
+        address: || out.get().unwrap_or(0),
+    };
+    take_by(
+        cuda::current_device(),
+        bytes,
+        |state, capturing| request.admit(state, capturing),
+        &real,
+    )
 }
 
 /// Whether `address` is a small block that can be freed with no reading.
 pub fn forget_small(address: Handle) -> bool {
     let forget = |process: &mut Process| {
-        Some(process.holdings.iter_mut().any(|holding| holding.small_blocks.remove(address)))
+        Some(process.devices.iter_mut().any(|state| state.small_blocks.remove(address)))
     };
     process::with(forget).unwrap_or(false)
 }
 
-fn on_current_device(bytes: u64, out: Out, real: impl Fn() -> Status, free: fn(Handle) -> Status) -> Status {
+fn on_current_device(
+    bytes: u64,
+    out: Out,
+    real: impl Fn() -> Status,
+    free: fn(Handle) -> Status,
+) -> Status {
     take(cuda::current_device(), bytes, &block(bytes, out, &real, free), &real)
 }
 
-pub fn take(device: Option<Device>, bytes: u64, request: &impl Request, real: impl Fn() -> Status) -> Status {
-    take_by(device, bytes, |holding, capturing| admit(holding, request, capturing), real)
+pub fn take(
+    device: Option<Device>,
+    bytes: u64,
+    request: &impl Request,
+    real: impl Fn() -> Status,
+) -> Status {
+    take_by(device, bytes, |state, capturing| admit(state, request, capturing), real)
 }
 
 /// With no `device` there is no context either, and the driver reports that.
 fn take_by(
     device: Option<Device>,
     bytes: u64,
-    decide: impl FnOnce(&mut Holding, bool) -> Status,
+    decide: impl FnOnce(&mut DeviceState, bool) -> Status,
     real: impl Fn() -> Status,
 ) -> Status {
     process::with(|process| {
         process.trial.ledger().count_request(bytes);
         let capturing = process.captures > 0;
-        Some(decide(process.holding(device?)?, capturing))
+        Some(decide(process.state_on(device?)?, capturing))
     })
     .unwrap_or_else(real)
 }

@@ -2,7 +2,7 @@
 
 use super::Argument;
 use crate::cuda::{self, Device};
-use crate::holding::Cause;
+use crate::device_state::Cause;
 use crate::ledger::Account;
 use crate::symbol::{SUCCESS, Status};
 use crate::{process, trial};
@@ -20,9 +20,14 @@ pub fn binding_cap(account: &Account, real_total: u64) -> Option<u64> {
 }
 
 /// Returns the cap, where that is now the card's size.
-fn shrink_total(status: Status, total: Argument<u64>, device: impl Fn() -> Option<Device>) -> Option<u64> {
+fn shrink_total(
+    status: Status,
+    total: Argument<u64>,
+    device: impl Fn() -> Option<Device>,
+) -> Option<u64> {
     let ledger = trial::current().filter(|_| status == SUCCESS)?.ledger();
-    let cap = binding_cap(ledger.account_of(cuda::uuid(device()?)?)?, total.get().unwrap_or(u64::MAX))?;
+    let cap =
+        binding_cap(ledger.account_of(cuda::uuid(device()?)?)?, total.get().unwrap_or(u64::MAX))?;
     total.set(cap);
     Some(cap)
 }
@@ -35,7 +40,7 @@ fn shrink_free(status: Status, free: Argument<u64>, total: Argument<u64>) -> Sta
     }
     if let Some(cap) = shrink_total(status, total, cuda::current_device) {
         let held = process::with(|process| {
-            Some(process.holding(cuda::current_device()?)?.observe(Cause::Other).total)
+            Some(process.state_on(cuda::current_device()?)?.observe(Cause::Other).total)
         });
         free.set(cap.saturating_sub(held.unwrap_or(0)));
     }

@@ -2,7 +2,7 @@
 
 use super::{Out, kernels, noting_refusal, release};
 use crate::cuda::{self, Device, Handle};
-use crate::holding::{Cause, Context};
+use crate::device_state::{Cause, Context};
 use crate::process;
 use crate::symbol::{SUCCESS, Status};
 use std::ffi::{c_int, c_uint, c_void};
@@ -33,7 +33,7 @@ hooks! { CUDA;
 }
 
 fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
-    match process::with(|process| Some(process.holding(device)?.has_context(Context::Primary))) {
+    match process::with(|process| Some(process.state_on(device)?.has_context(Context::Primary))) {
         Some(false) => create(device, || Some(Context::Primary), real),
         _ => real(),
     }
@@ -42,15 +42,16 @@ fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
 /// A context's cost is not known beforehand, so one that ends above the cap is an overrun.
 fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() -> Status) -> Status {
     process::with(|process| {
-        let holding = process.holding(device)?;
-        let before = holding.observe(Cause::Other);
+        let state = process.state_on(device)?;
+        let before = state.observe(Cause::Other);
         let status = noting_refusal(real());
         // Another thread may have retained the primary context first.
-        let made = (status == SUCCESS).then(made).flatten().filter(|&context| !holding.has_context(context));
+        let made =
+            (status == SUCCESS).then(made).flatten().filter(|&context| !state.has_context(context));
         let Some(context) = made else {
             return Some(status);
         };
-        holding.add_context(context, before);
+        state.add_context(context, before);
         process.charge_variables(device);
         Some(status)
     })
@@ -59,9 +60,9 @@ fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() ->
 
 fn forget_inactive_primaries(status: Status) -> Status {
     process::update(|process| {
-        for holding in &mut process.holdings {
-            if !cuda::primary_context_is_active(holding.device) {
-                holding.remove_context(Context::Primary);
+        for state in &mut process.devices {
+            if !cuda::primary_context_is_active(state.device) {
+                state.remove_context(Context::Primary);
                 kernels::forget_launches();
             }
         }
@@ -72,7 +73,10 @@ fn forget_inactive_primaries(status: Status) -> Status {
 fn forget_created(status: Status, context: Handle) -> Status {
     if status == SUCCESS {
         process::update(|process| {
-            process.holdings.iter_mut().for_each(|holding| holding.remove_context(Context::Created(context)));
+            process
+                .devices
+                .iter_mut()
+                .for_each(|state| state.remove_context(Context::Created(context)));
         });
         kernels::forget_launches();
     }

@@ -5,7 +5,7 @@
 
 use super::{Out, noting_refusal, release};
 use crate::cuda::{self, Handle};
-use crate::holding::{Cause, Idle};
+use crate::device_state::{Cause, Idle};
 use crate::process::{self, Process};
 use crate::seen::Seen;
 use crate::symbol::{SUCCESS, Status};
@@ -95,16 +95,16 @@ fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
     static SOME_GRAPH_ALLOCATES: AtomicBool = AtomicBool::new(false);
     // Under the mutex, or another thread's reading could trim this graph's memory unseen.
     let measured = |process: &mut Process| {
-        let holding = process.holding(cuda::current_device()?)?;
-        holding.observe(Cause::Other);
-        holding.mark_provisional();
+        let state = process.state_on(cuda::current_device()?)?;
+        state.observe(Cause::Other);
+        state.mark_provisional();
         let status = real();
-        if cuda::has_graph_memory(holding.device) {
-            holding.has_graph_memory = true;
+        if cuda::has_graph_memory(state.device) {
+            state.has_graph_memory = true;
             SOME_GRAPH_ALLOCATES.store(true, Relaxed);
         }
-        let reading = holding.squeeze(holding.read(), Idle::Pools);
-        holding.settle(&reading, Cause::Allocation);
+        let reading = state.squeeze(state.read(), Idle::Pools);
+        state.settle(&reading, Cause::Allocation);
         Some(status)
     };
     let may_grow = GRAPHS.is_new(graph) || SOME_GRAPH_ALLOCATES.load(Relaxed);

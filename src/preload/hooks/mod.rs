@@ -4,7 +4,7 @@
 //! each release gives the exact peak, with no sampling.
 
 use crate::cuda::{Handle, OUT_OF_MEMORY};
-use crate::holding::Cause;
+use crate::device_state::Cause;
 use crate::symbol::{CUDA, SUCCESS, Status, Symbol};
 use crate::{lookup, process, trial};
 use std::ffi::{c_char, c_int, c_void};

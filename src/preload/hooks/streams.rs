@@ -5,7 +5,7 @@ use super::unbooked::managed_is_allowed;
 use super::{Argument, Out, release};
 use crate::admission::Pooled;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
-use crate::holding::{Cause, Holding};
+use crate::device_state::{Cause, DeviceState};
 use crate::ledger::Fault;
 use crate::process::{self, Home, Process};
 use crate::symbol::{SUCCESS, Status};
@@ -60,7 +60,13 @@ fn per_thread(stream: Handle) -> Handle {
     if stream == 0 { STREAM_PER_THREAD } else { stream }
 }
 
-fn allocate(out: Out, bytes: u64, pool: Option<Handle>, stream: Handle, real: impl Fn() -> Status) -> Status {
+fn allocate(
+    out: Out,
+    bytes: u64,
+    pool: Option<Handle>,
+    stream: Handle,
+    real: impl Fn() -> Status,
+) -> Status {
     process::with(|process| {
         let capturing = process.captures > 0;
         // A captured allocation is only a node: its graph takes the memory at launch.
@@ -78,7 +84,7 @@ fn allocate(out: Out, bytes: u64, pool: Option<Handle>, stream: Handle, real: im
         USES_POOLS.store(true, Relaxed);
         process.trial.ledger().count_request(bytes);
         let block = block(bytes, out, &real, |address| cuda::cuMemFreeAsync(address, stream));
-        Some(Pooled { block, pool, stream }.admit(process.holding(device)?, capturing))
+        Some(Pooled { block, pool, stream }.admit(process.state_on(device)?, capturing))
     })
     .unwrap_or_else(real)
 }
@@ -101,7 +107,7 @@ fn destroy_pool(pool: Handle, real: impl Fn() -> Status) -> Status {
         let status = real();
         if status == SUCCESS {
             process.pool_homes.remove(&pool);
-            process.holdings.iter_mut().for_each(|holding| holding.pools.remove(pool));
+            process.devices.iter_mut().for_each(|state| state.pools.remove(pool));
         }
         Some(status)
     })
@@ -110,17 +116,18 @@ fn destroy_pool(pool: Handle, real: impl Fn() -> Status) -> Status {
 
 fn synchronise(real: impl Fn() -> Status) -> Status {
     let reserved =
-        |process: &Process| process.holdings.iter().map(|holding| holding.pools.reserved()).sum::<u64>();
+        |process: &Process| process.devices.iter().map(|state| state.pools.reserved()).sum::<u64>();
     let if_shrinkable = |process: &mut Process| {
-        (process.holdings.iter().any(|holding| holding.pools.may_shrink())).then(|| reserved(process))
+        (process.devices.iter().any(|state| state.pools.may_shrink())).then(|| reserved(process))
     };
-    let Some(before) = USES_POOLS.load(Relaxed).then(|| process::with(if_shrinkable)).flatten() else {
+    let Some(before) = USES_POOLS.load(Relaxed).then(|| process::with(if_shrinkable)).flatten()
+    else {
         return real();
     };
     process::observe(Cause::Other);
     let status = real();
     let needs_no_reading = |process: &mut Process| {
-        Some(process.holdings.iter().all(Holding::is_alone) || reserved(process) == before)
+        Some(process.devices.iter().all(DeviceState::is_alone) || reserved(process) == before)
     };
     if process::with(needs_no_reading) != Some(true) {
         process::observe(Cause::Other);

@@ -5,7 +5,7 @@ use super::blocks::{block, forget_small, take};
 use super::{Out, noting_refusal, release};
 use crate::admission::Managed;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
-use crate::holding::{Cause, Unbooked};
+use crate::device_state::{Cause, Unbooked};
 use crate::symbol::{SUCCESS, Status};
 use crate::{process, trial};
 use std::ffi::{c_char, c_uint};
@@ -48,8 +48,10 @@ fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     if !managed_is_allowed() {
         return OUT_OF_MEMORY;
     }
-    let request =
-        Managed { block: block(bytes, out, &real, cuda::cuMemFree_v2), address: || out.get().unwrap_or(0) };
+    let request = Managed {
+        block: block(bytes, out, &real, cuda::cuMemFree_v2),
+        address: || out.get().unwrap_or(0),
+    };
     take(cuda::current_device(), bytes, &request, &real)
 }
 
@@ -60,7 +62,8 @@ fn variable(
     locate: impl Fn(&mut Handle, &mut u64) -> Status,
     is_managed: fn(Handle) -> bool,
 ) -> Status {
-    // The driver is asked again because the program need not ask for the size. The runtime does not.
+    // The driver is asked again because the program need not ask for the size. The runtime does
+    // not.
     let (mut address, mut bytes) = (0, 0);
     if status != SUCCESS || locate(&mut address, &mut bytes) != SUCCESS || !is_managed(address) {
         return noting_refusal(status);
@@ -78,9 +81,9 @@ fn variable(
 fn pinned(status: Status, address: impl Fn() -> Option<Handle>, bytes: u64) -> Status {
     if status == SUCCESS {
         process::with(|process| {
-            let holding = process.holding(cuda::current_device()?)?;
-            holding.add_unbooked(Unbooked::PinnedHost, address()?, bytes);
-            holding.observe(Cause::Other);
+            let state = process.state_on(cuda::current_device()?)?;
+            state.add_unbooked(Unbooked::PinnedHost, address()?, bytes);
+            state.observe(Cause::Other);
             Some(())
         });
     }
@@ -90,7 +93,7 @@ fn pinned(status: Status, address: impl Fn() -> Option<Handle>, bytes: u64) -> S
 /// Forgets first: once freed, the address may be handed to another thread.
 fn forget(address: Handle, real: impl Fn() -> Status) -> Status {
     process::update(|process| {
-        process.holdings.iter_mut().for_each(|holding| holding.remove_unbooked(address))
+        process.devices.iter_mut().for_each(|state| state.remove_unbooked(address))
     });
     real()
 }

@@ -52,7 +52,10 @@ pub fn minimum_against_peak(entries: &[&Entry]) -> Option<Markup> {
         Some((label, row.minimum_mib?, row.peak_mib?, row.recommended_mib))
     });
     let rows = rows.collect_vec();
-    let widest = rows.iter().map(|&(_, minimum, peak, ask)| minimum.max(peak).max(ask.unwrap_or(0))).max()?;
+    let widest = rows
+        .iter()
+        .map(|&(_, minimum, peak, ask)| minimum.max(peak).max(ask.unwrap_or(0)))
+        .max()?;
     let table = html! {
         thead { tr {
             th scope="col" { "Case" } th.wide scope="col" { "From 0 to " (widest) " MiB" }

@@ -1,4 +1,5 @@
-//! Axes, lines and marks in SVG. Positions are percentages, so that a chart fits any width and its text keeps its size.
+//! Axes, lines and marks in SVG. Positions are percentages, so that a chart fits any width and its
+//! text keeps its size.
 
 use itertools::Itertools;
 use maud::{Markup, Render, html};
@@ -30,7 +31,10 @@ impl Axis {
     pub fn up_to(values: impl IntoIterator<Item = f64>) -> Self {
         let highest = values.into_iter().fold(0.01, f64::max);
         let power = 10f64.powf((highest / MOST_TICKS).log10().floor());
-        let step = [1.0, 2.0, 5.0].map(|it| it * power).into_iter().find(|step| step * MOST_TICKS >= highest);
+        let step = [1.0, 2.0, 5.0]
+            .map(|it| it * power)
+            .into_iter()
+            .find(|step| step * MOST_TICKS >= highest);
         let step = step.unwrap_or(10.0 * power);
         Self { end: (highest / step).ceil() * step, step }
     }
@@ -51,7 +55,8 @@ impl Axis {
 
     fn ticks(self) -> impl Iterator<Item = (f64, String)> {
         let decimals = (-self.step.log10().floor()).max(0.0) as usize;
-        let values = (0..=(self.end / self.step).round() as u32).map(move |tick| f64::from(tick) * self.step);
+        let values = (0..=(self.end / self.step).round() as u32)
+            .map(move |tick| f64::from(tick) * self.step);
         values.map(move |value| (value, format!("{value:.decimals$}")))
     }
 
@@ -65,7 +70,12 @@ impl Axis {
 }
 
 impl Plane {
-    pub fn draw(self, (x_title, y_title): (&str, &str), description: &str, contents: Markup) -> Markup {
+    pub fn draw(
+        self,
+        (x_title, y_title): (&str, &str),
+        description: &str,
+        contents: Markup,
+    ) -> Markup {
         html! {
             div.plot { svg role="img" aria-label=(description) {
                 @for (value, label) in self.y.ticks() {
@@ -80,8 +90,9 @@ impl Plane {
     }
 
     pub fn line(self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Markup {
-        let points =
-            points.into_iter().map(|(x, y)| format!("{:.2},{:.2}", self.x.share(x), 100.0 - self.y.share(y)));
+        let points = points
+            .into_iter()
+            .map(|(x, y)| format!("{:.2},{:.2}", self.x.share(x), 100.0 - self.y.share(y)));
         html! {
             svg viewBox="0 0 100 100" preserveAspectRatio="none" {
                 polyline class=(class) points=(points.dedup().join(" ")) {}

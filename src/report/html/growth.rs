@@ -13,11 +13,12 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
     let curves = || sweep.curves.iter().map(|(_, curve)| curve);
     let last = curves().map(Curve::last_value).max().unwrap_or(1) as f64;
     let x = Axis::up_to([BEYOND * last]);
-    let highest =
-        curves().flat_map(|curve| curve.points.iter().map(|point| point.1).chain([curve.at(x.end)]));
+    let highest = curves()
+        .flat_map(|curve| curve.points.iter().map(|point| point.1).chain([curve.at(x.end)]));
     let plane = Plane { x, y: Axis::up_to(highest) };
     let stretch = |class, curve: &Curve, from: f64, to: f64| {
-        let values = (0..=SEGMENTS).map(|step| from + (to - from) * f64::from(step) / f64::from(SEGMENTS));
+        let values =
+            (0..=SEGMENTS).map(|step| from + (to - from) * f64::from(step) / f64::from(SEGMENTS));
         plane.line(
             class,
             values
@@ -30,7 +31,8 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
         .iter()
         .filter(|target| target.usable as f64 <= plane.y.end)
         .sorted_by_key(|target| target.usable);
-    let cards = cards.dedup_by(|lower, higher| ((higher.usable - lower.usable) as f64) < 0.09 * plane.y.end);
+    let cards = cards
+        .dedup_by(|lower, higher| ((higher.usable - lower.usable) as f64) < 0.09 * plane.y.end);
     let contents = html! {
         rect.unmeasured x=(x.across(last)) width=(x.across(x.end - last)) height="100%" {}
         text.end x="100%" y="100%" dx="-6" dy="-8" { "not measured" }

@@ -23,22 +23,31 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Report<'_> {
     pub fn html(&self) -> anyhow::Result<String> {
-        let (headline, measured) = (crate::io::console::printable(&self.headline()), self.measured());
+        let (headline, measured) =
+            (crate::io::console::printable(&self.headline()), self.measured());
         let sections = [
             ("parts", "Where the memory goes", bars::parts(&measured)),
             ("peak", "Minimum against peak", bars::minimum_against_peak(&measured)),
             ("trials", "The trials", self.trials()?),
             ("growth", "Growth", self.growth()),
             ("fit", "What fits where", self.fit()),
-            ("paste", "Lines to paste", self.lines_to_paste.as_ref().map(|lines| html! { pre { (lines) } })),
+            (
+                "paste",
+                "Lines to paste",
+                self.lines_to_paste.as_ref().map(|lines| html! { pre { (lines) } }),
+            ),
             (
                 "notes",
                 "How to read this",
-                Some(html! { (tables::list("notes", &self.notes())) (tables::table(&self.machines())) }),
+                Some(
+                    html! { (tables::list("notes", &self.notes())) (tables::table(&self.machines())) },
+                ),
             ),
         ];
-        let sections =
-            sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect_vec();
+        let sections = sections
+            .into_iter()
+            .filter_map(|(id, title, body)| Some((id, title, body?)))
+            .collect_vec();
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -102,9 +111,9 @@ impl Report<'_> {
     fn growth(&self) -> Option<Markup> {
         let sweeps = &self.plan.sweeps;
         let card = |sweep| {
-            let Section { title, grid, notes, .. } = self.plan.sweep_section(sweep);
+            let Section { title, table, notes, .. } = self.plan.sweep_section(sweep);
             let body = html! {
-                div.pair { (growth::chart(sweep, &self.plan.targets)) div { (tables::table(&grid)) } }
+                div.pair { (growth::chart(sweep, &self.plan.targets)) div { (tables::table(&table)) } }
                 @for note in notes { p.about { (note) } }
             };
             (html! { span.name { (title) } }, body)

@@ -1,6 +1,6 @@
 //! Tables, lists and folding cards.
 
-use crate::io::table::{Grid, Section};
+use crate::io::table::{Cell, Section, Style, Table};
 use maud::{Markup, html};
 
 /// A longer table scrolls within its frame on a screen, so that the page stays short.
@@ -20,36 +20,31 @@ pub fn frame(rows: usize, table: Markup) -> Markup {
     }
 }
 
-pub fn table(grid: &Grid) -> Markup {
-    let class = |column: usize, text: &str| match grid.header[column].as_str() {
-        _ if text.starts_with('●') && grid.figures.contains(&column) => Some("figure own"),
-        _ if grid.figures.contains(&column) => Some("figure"),
-        "Verdict" | "Range" if text.starts_with("fits") || text.starts_with("within") => Some("verdict good"),
-        "Verdict" | "Range" if text.starts_with("too close") || text.starts_with("outside") => {
-            Some("verdict doubt")
-        }
-        "Verdict" | "Range" if text.contains("not ") => Some("verdict bad"),
-        "Basis" if text == "measured" => Some("basis own"),
-        "Basis" => Some("basis"),
-        "Warnings" => Some("codes"),
-        _ => None,
+pub fn table(table: &Table) -> Markup {
+    let class = |column: usize, cell: &Cell| match cell.style {
+        Style::Plain => table.figures.contains(&column).then_some("figure"),
+        Style::MeasuredFigure => Some("figure own"),
+        Style::Good => Some("verdict good"),
+        Style::Doubtful => Some("verdict doubt"),
+        Style::Bad => Some("verdict bad"),
+        Style::Basis { is_measured: true } => Some("basis own"),
+        Style::Basis { is_measured: false } => Some("basis"),
+        Style::Codes => Some("codes"),
     };
-    let table = html! {
-        thead { tr { @for (column, title) in grid.header.iter().enumerate() {
-            th.figure[grid.figures.contains(&column)] scope="col" { (title) }
+    let contents = html! {
+        thead { tr { @for (column, title) in table.header.iter().enumerate() {
+            th.figure[table.figures.contains(&column)] scope="col" { (title) }
         } } }
-        tbody { @for row in &grid.rows { tr { @for (column, text) in row.iter().enumerate() {
-            @if column == 0 { (name(text)) } @else { td class=[class(column, text)] { (text) } }
+        tbody { @for row in &table.rows { tr { @for (column, cell) in row.iter().enumerate() {
+            @if column == 0 { (name(&cell.text)) }
+            @else { td class=[class(column, cell)] { (cell.text) } }
         } } } }
     };
-    if grid.rows.is_empty() {
-        html! {}
-    } else {
-        frame(grid.rows.len(), table)
-    }
+    html! { @if !table.rows.is_empty() { (frame(table.rows.len(), contents)) } }
 }
 
-/// Each is a title and a body. Those of a long list start folded, and are printed only if they were opened.
+/// Each is a title and a body. Those of a long list start folded, and are printed only if they were
+/// opened.
 pub fn cards(cards: Vec<(Markup, Markup)>) -> Markup {
     let is_long = cards.len() > MOST_ROWS_IN_VIEW;
     html! {
@@ -63,7 +58,7 @@ pub fn cards(cards: Vec<(Markup, Markup)>) -> Markup {
 pub fn section(section: &Section) -> Markup {
     html! {
         h3 { (section.title) }
-        (table(&section.grid))
+        (table(&section.table))
         (list("notes", &section.list))
         @for note in &section.notes { p.about { (note) } }
     }

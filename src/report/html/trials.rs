@@ -1,7 +1,8 @@
-//! One case's charts: its trials on the cap axis, its memory over time, and its run time against the cap.
+//! One case's charts: its trials on the cap axis, its memory over time, and its run time against
+//! the cap.
 
 use super::chart::{Axis, Mark, Plane};
-use crate::cap::Method;
+
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::io::words::counted;
@@ -19,15 +20,18 @@ pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failur
         .trials(&row.case)
         .iter()
         .filter(|trial| trial.method == row.method && trial.outcome != Outcome::Stopped);
-    let own = own.filter(|trial| trial.gpu_index.is_none() || trial.gpu_index == row.gpu_index).collect_vec();
+    let own = own
+        .filter(|trial| trial.gpu_index.is_none() || trial.gpu_index == row.gpu_index)
+        .collect_vec();
     let capped = own.iter().filter_map(|&trial| Some((trial.cap_mib?, trial))).collect_vec();
     if capped.is_empty() {
         return Ok(None);
     }
+    let caps_whole_process = row.method.abilities().caps_whole_process;
     let passes = || own.iter().copied().filter(|trial| trial.outcome == Outcome::Pass);
     let controls = || passes().filter(|trial| trial.cap_mib.is_none());
     let at_minimum = passes().filter(|trial| {
-        trial.cap_mib.is_some() && (trial.cap_mib >= row.minimum_mib || row.method == Method::Fraction)
+        trial.cap_mib.is_some() && (trial.cap_mib >= row.minimum_mib || !caps_whole_process)
     });
     let (control, lowest) = (
         controls().min_by_key(|trial| std::cmp::Reverse(trial.peak_mib)),
@@ -35,12 +39,13 @@ pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failur
     );
     let mut timelines = Vec::new();
     for trial in control.into_iter().chain(lowest) {
-        timelines.extend(Some((trial, history.timeline(trial)?)).filter(|(_, points)| !points.is_empty()));
+        timelines.extend(
+            Some((trial, history.timeline(trial)?)).filter(|(_, points)| !points.is_empty()),
+        );
     }
     let sizes = capped.iter().map(|&(cap, _)| cap).chain(row.recommended_mib).chain(row.peak_mib);
     let caps = Axis::up_to(sizes.map(|mib| mib as f64));
-    let cap_title =
-        if row.method == Method::Fraction { "the framework's own limit, MiB" } else { "cap, MiB" };
+    let cap_title = if !caps_whole_process { "the framework's own limit, MiB" } else { "cap, MiB" };
     Ok(Some(html! {
         (cap_axis(row, &capped, caps, cap_title))
         div.pair {
@@ -65,9 +70,9 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
         .map(|&(cap, trial)| (cap, mark(trial.outcome), trial.outcome.words()))
         .sorted()
         .dedup_with_count();
-    let flags = match row.method {
-        Method::Fraction => [("limit to set", row.framework_mib), ("", None)],
-        _ => [("minimum", row.minimum_mib), ("ask for", row.recommended_mib)],
+    let flags = match row.method.abilities().caps_whole_process {
+        true => [("minimum", row.minimum_mib), ("ask for", row.recommended_mib)],
+        false => [("limit to set", row.framework_mib), ("", None)],
     };
     // Both labels point to the side with room, and neither crosses the other's line.
     let is_late = flags.iter().filter_map(|(_, mib)| *mib).any(|mib| mib as f64 > 0.6 * axis.end);
@@ -114,8 +119,10 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
 
 fn over_time(timelines: &[(&PastTrial, Vec<(f64, Mib)>)]) -> Markup {
     let points = || timelines.iter().flat_map(|(_, points)| points);
-    let times = points().map(|point| point.0).chain(timelines.iter().map(|(trial, _)| trial.wall_s));
-    let plane = Plane { x: Axis::up_to(times), y: Axis::up_to(points().map(|point| point.1 as f64)) };
+    let times =
+        points().map(|point| point.0).chain(timelines.iter().map(|(trial, _)| trial.wall_s));
+    let plane =
+        Plane { x: Axis::up_to(times), y: Axis::up_to(points().map(|point| point.1 as f64)) };
     let class = |trial: &PastTrial| if trial.cap_mib.is_some() { "capped" } else { "free" };
     let lines = html! {
         @for (trial, points) in timelines { (plane.line(class(trial), steps(points, plane.x.end, trial.wall_s))) }
@@ -147,10 +154,17 @@ fn steps(points: &[(f64, Mib)], span: f64, end: f64) -> Vec<(f64, f64)> {
     line
 }
 
-fn run_time(trials: &[(Mib, &PastTrial)], control: Option<f64>, caps: Axis, cap_title: &str) -> Markup {
+fn run_time(
+    trials: &[(Mib, &PastTrial)],
+    control: Option<f64>,
+    caps: Axis,
+    cap_title: &str,
+) -> Markup {
     let plane = Plane {
         x: caps,
-        y: Axis::up_to(trials.iter().map(|(_, trial)| trial.wall_s).chain(control).map(|it| 1.1 * it)),
+        y: Axis::up_to(
+            trials.iter().map(|(_, trial)| trial.wall_s).chain(control).map(|it| 1.1 * it),
+        ),
     };
     let marks = html! {
         @if let Some(seconds) = control { (plane.level(seconds, "")) }

@@ -1,7 +1,8 @@
 //! Takes a results folder for one run, and gives it up again if nothing was written.
 
-use super::{Folder, JOURNAL, LOGS, SUMMARY, TRIALS, TrialName};
+use super::{Folder, TrialName};
 use crate::io::exit::Failure;
+use crate::results::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
 use crate::results::journal;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -42,7 +43,8 @@ impl Folder {
                 _ => break,
             }
         }
-        let hint = if resume.is_none() && path.join(JOURNAL).exists() { ", or add --resume" } else { "" };
+        let hint =
+            if resume.is_none() && path.join(JOURNAL).exists() { ", or add --resume" } else { "" };
         Err(Failure::BadInput(format!(
             "{} already holds results: give --out another folder{hint}",
             path.display()
@@ -58,13 +60,20 @@ impl Folder {
         let created = logs.ancestors().take_while(is_missing).map(Path::to_owned).collect();
         let is_written = |name| fs::metadata(path.join(name)).is_ok_and(|file| file.len() > 0);
         let can_resume = || match may_resume && is_written(JOURNAL) {
-            false if path.join(SUMMARY).exists() || is_written(TRIALS) => Err(ErrorKind::AlreadyExists),
+            false if path.join(SUMMARY).exists() || is_written(TRIALS) => {
+                Err(ErrorKind::AlreadyExists)
+            }
             can_resume => Ok(can_resume),
         };
         can_resume()?;
         fs::create_dir_all(path)?;
         let open = |name, is_new| {
-            File::options().read(true).append(true).create(true).create_new(is_new).open(path.join(name))
+            File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .create_new(is_new)
+                .open(path.join(name))
         };
         // Of two runs that race for a folder, only one can create this, or lock it.
         let trials = open(TRIALS, !may_resume)?;
@@ -99,7 +108,10 @@ impl Folder {
 
     fn read_back(mut self) -> Result<Self, Failure> {
         let damaged = |error| {
-            Failure::BadInput(format!("cannot resume from {}: {error:#}", self.path.join(JOURNAL).display()))
+            Failure::BadInput(format!(
+                "cannot resume from {}: {error:#}",
+                self.path.join(JOURNAL).display()
+            ))
         };
         if let Some((identity, earlier)) = journal::read(&self.journal).map_err(damaged)? {
             self.last_number = earlier.iter().map(|entry| entry.trial).max().unwrap_or(0);
@@ -111,7 +123,8 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// A run that never got as far as a trial or a summary leaves nothing, so the same `--out` works next time.
+    /// A run that never got as far as a trial or a summary leaves nothing, so the same `--out`
+    /// works next time.
     fn drop(&mut self) {
         if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
             let TrialName { log, timeline, .. } = TrialName::new(1);
@@ -129,10 +142,12 @@ impl Drop for Folder {
 }
 
 fn default_path(case: &str, attempt: u32) -> PathBuf {
-    let tame =
-        |character: char| if character.is_alphanumeric() || character == '-' { character } else { '_' };
+    let tame = |character: char| {
+        if character.is_alphanumeric() || character == '-' { character } else { '_' }
+    };
     let name: String = case.chars().take(48).map(tame).collect();
-    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
+    let time =
+        humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
     let suffix = if attempt > 1 { format!("-{attempt}") } else { String::new() };
     Path::new("results").join(format!("{name}-{time}{suffix}"))
 }

@@ -2,20 +2,17 @@
 
 mod claim;
 
+use super::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
 use super::journal::{self, Entry, Identity};
 use super::records::{Summary, TrialRow, header, spreadsheet_text};
+use crate::io::atomic_file::AtomicFile;
 use crate::io::exit::Failure;
-use crate::io::message::log_tail;
+use crate::trial::Sample;
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
-
-pub const SUMMARY: &str = "summary.csv";
-pub const TRIALS: &str = "trials.csv";
-pub const JOURNAL: &str = "resume.jsonl";
-pub const LOGS: &str = "logs";
 
 pub struct Folder {
     pub path: PathBuf,
@@ -36,10 +33,17 @@ pub struct Folder {
 pub struct TrialFiles {
     pub name: TrialName,
     pub log: File,
-    pub timeline: csv::Writer<File>,
+    pub timeline: Timeline,
+}
+
+/// The file with a trial's memory over time.
+pub struct Timeline {
+    writer: csv::Writer<File>,
+    cannot_write: String,
 }
 
 /// A trial's number, and its files' paths within the folder.
+#[derive(Clone)]
 pub struct TrialName {
     pub number: u32,
     pub log: String,
@@ -49,8 +53,9 @@ pub struct TrialName {
 impl Folder {
     /// Starts the files of the run `identity`, or checks that they are that run's.
     pub fn begin(&mut self, identity: &Identity) -> Result<()> {
-        let refuse =
-            |cause: String| Failure::BadInput(format!("cannot resume in {}: {cause}", self.path.display()));
+        let refuse = |cause: String| {
+            Failure::BadInput(format!("cannot resume in {}: {cause}", self.path.display()))
+        };
         if let Some(earlier) = self.identity.as_ref().filter(|_| !self.earlier.is_empty()) {
             identity
                 .difference(earlier)
@@ -61,15 +66,18 @@ impl Folder {
         }
         // A row goes to the journal first, so that a crash can only leave it missing here.
         let names = header::<TrialRow>()?;
-        let header = line(|writer| writer.write_record(&names))?;
+        let header = csv_text(|writer| writer.write_record(&names))?;
         let whole: String = [&header]
             .into_iter()
             .chain(self.earlier.iter().map(|entry| &entry.row))
             .map(String::as_str)
             .collect();
-        let written = fs::read(self.path.join(TRIALS)).with_context(|| self.cannot_write(TRIALS))?;
+        let written =
+            fs::read(self.path.join(TRIALS)).with_context(|| self.cannot_write(TRIALS))?;
         let missing = whole.as_bytes().strip_prefix(&*written).ok_or_else(|| {
-            refuse(format!("its {TRIALS} has been changed. Move that away, and it is written again"))
+            refuse(format!(
+                "its {TRIALS} has been changed. Move that away, and it is written again"
+            ))
         })?;
         journal::append_whole(&self.trials, missing).with_context(|| self.cannot_write(TRIALS))
     }
@@ -83,22 +91,35 @@ impl Folder {
     pub fn earlier_summary(&self) -> Vec<Summary> {
         let path = [self.path.join(SUMMARY)];
         // If it is missing or damaged, the journal gives every row again.
-        if self.trial_count == 0 { Vec::new() } else { super::read_summaries(&path).unwrap_or_default() }
+        if self.trial_count == 0 {
+            Vec::new()
+        } else {
+            super::read_summaries(&path).unwrap_or_default()
+        }
     }
 
     /// `position` counts from zero, among trials that start together.
     pub fn next_trial(&self, position: usize) -> Result<TrialFiles> {
         let name = TrialName::new(self.last_number + 1 + position as u32);
-        let create = |name: &str| File::create(self.path.join(name)).with_context(|| self.cannot_write(name));
-        let mut timeline = rows_only(create(&name.timeline)?);
-        timeline.write_record(["time_s", "gpu_index", "held_mib", "high_mib"])?;
+        let create = |name: &str| {
+            File::create(self.path.join(name)).with_context(|| self.cannot_write(name))
+        };
+        let mut writer = rows_only(create(&name.timeline)?);
+        writer.write_record(["time_s", "gpu_index", "held_mib", "high_mib"])?;
+        let timeline = Timeline { writer, cannot_write: self.cannot_write(&name.timeline) };
         Ok(TrialFiles { log: create(&name.log)?, timeline, name })
     }
 
     /// The row is on disk when this returns. `state` is what a resumed run gets back.
-    pub fn add_trial(&mut self, row: &TrialRow, elapsed: Duration, state: serde_json::Value) -> Result<()> {
-        let text =
-            line(|writer| writer.serialize(TrialRow { case: spreadsheet_text(&row.case), ..row.clone() }))?;
+    pub fn add_trial(
+        &mut self,
+        row: &TrialRow,
+        elapsed: Duration,
+        state: serde_json::Value,
+    ) -> Result<()> {
+        let text = csv_text(|writer| {
+            writer.serialize(TrialRow { case: spreadsheet_text(&row.case), ..row.clone() })
+        })?;
         let entry = Entry {
             case: row.case.clone(),
             trial: row.trial,
@@ -109,31 +130,25 @@ impl Folder {
         journal::append(&self.journal, &entry).with_context(|| self.cannot_write(JOURNAL))?;
         self.trial_count += 1;
         self.last_number = self.last_number.max(row.trial);
-        journal::append_whole(&self.trials, entry.row.as_bytes()).with_context(|| self.cannot_write(TRIALS))
+        journal::append_whole(&self.trials, entry.row.as_bytes())
+            .with_context(|| self.cannot_write(TRIALS))
     }
 
-    /// The last lines of one of its logs, to end an error message with.
-    pub fn log_tail(&self, name: &str) -> String {
-        log_tail(&self.path.join(name))
-    }
-
-    /// Appears whole or not at all.
+    /// Replaces `summary.csv`, whole or not at all.
     pub fn write_summary(&self, summaries: &[Summary]) -> Result<()> {
-        let draft = self.path.join(".summary.csv.draft");
-        let write = || -> Result<()> {
-            let mut writer = rows_only(File::create(&draft)?);
-            writer.write_record(&header::<Summary>()?)?;
-            for summary in summaries {
-                writer.serialize(Summary { case: spreadsheet_text(&summary.case), ..summary.clone() })?;
-            }
-            writer.flush()?;
-            writer.get_ref().sync_all()?;
-            Ok(fs::rename(&draft, self.path.join(SUMMARY))?)
-        };
-        write().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| self.cannot_write(SUMMARY))
+        let names = header::<Summary>()?;
+        let text = csv_text(|writer| {
+            writer.write_record(&names)?;
+            summaries.iter().try_for_each(|row| {
+                writer
+                    .serialize(Summary { case: spreadsheet_text(&row.case).into(), ..row.clone() })
+            })
+        })?;
+        AtomicFile::for_sole_writer(&self.path.join(SUMMARY))?.finish(&text)
     }
 
-    pub fn cannot_write(&self, name: &str) -> String {
+    /// The start of an error about the file `name`.
+    fn cannot_write(&self, name: &str) -> String {
         format!("cannot write {}", self.path.join(name).display())
     }
 }
@@ -143,10 +158,22 @@ fn rows_only<W: io::Write>(file: W) -> csv::Writer<W> {
     csv::WriterBuilder::new().has_headers(false).from_writer(file)
 }
 
-fn line(write: impl FnOnce(&mut csv::Writer<Vec<u8>>) -> csv::Result<()>) -> Result<String> {
+/// The CSV that `write` writes.
+fn csv_text(write: impl FnOnce(&mut csv::Writer<Vec<u8>>) -> csv::Result<()>) -> Result<String> {
     let mut writer = rows_only(Vec::new());
     write(&mut writer)?;
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+impl Timeline {
+    pub fn add(&mut self, sample: Sample) -> Result<()> {
+        self.writer.serialize(sample).with_context(|| self.cannot_write.clone())
+    }
+
+    /// Writes out the rows that are still buffered.
+    pub fn finish(mut self) -> Result<()> {
+        self.writer.flush().context(self.cannot_write)
+    }
 }
 
 impl TrialName {

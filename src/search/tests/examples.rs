@@ -13,8 +13,16 @@ fn growing_buffers() -> Vec<Step> {
     [Keep(92)].into_iter().chain((1..=16).map(|part| Temporary(64 * part))).collect()
 }
 
-const LATE_LIBRARY: [Step; 8] =
-    [Keep(92), Temporary(256), Temporary(512), Temporary(768), Temporary(1024), Tensor(2), Keep(8), Keep(58)];
+const LATE_LIBRARY: [Step; 8] = [
+    Keep(92),
+    Temporary(256),
+    Temporary(512),
+    Temporary(768),
+    Temporary(1024),
+    Tensor(2),
+    Keep(8),
+    Keep(58),
+];
 const OPTIONAL_CACHE: [Step; 2] = [Optional(3072), Keep(2048)];
 
 #[test]
@@ -36,8 +44,14 @@ fn a_caching_program_is_found_from_its_retry() {
 
 #[test]
 fn in_parallel_the_controls_floor_saves_a_round() {
-    let searched = drive_with_floor(DEFAULTS, 14, Some(1642), |cap, _| run(&growing_buffers(), cap));
-    assert_eq!((searched.figures(), searched.rounds.len()), ([1642, 1642], 2), "{:?}", searched.rounds);
+    let searched =
+        drive_with_floor(DEFAULTS, 14, Some(1642), |cap, _| run(&growing_buffers(), cap));
+    assert_eq!(
+        (searched.figures(), searched.rounds.len()),
+        ([1642, 1642], 2),
+        "{:?}",
+        searched.rounds
+    );
 }
 
 #[test]
@@ -68,7 +82,8 @@ fn blind_bisects_repeats_both_ends_and_runs_the_recommended_cap() {
     let Searched { search, answer, rounds } = search(BLIND, 1, &growing_buffers());
     assert_eq!(rounds[..3], [[9322], [4660], [2330]]);
     assert_eq!(answer.map(|answer| [answer.minimum, answer.recommended]), Some([1642, 1842]));
-    let tallies = [1640, 1642, 1842].map(|cap| search.tally(cap)).map(|tally| [tally.passes, tally.failures]);
+    let tallies =
+        [1640, 1642, 1842].map(|cap| search.tally(cap)).map(|tally| [tally.passes, tally.failures]);
     assert_eq!(tallies, [[0, 3], [3, 0], [1, 0]]);
 }
 
@@ -92,7 +107,10 @@ fn spans_prove_nothing_for_a_program_that_acts_on_the_cards_size() {
         let Searched { search, answer, .. } = search(DEFAULTS, 1, &steps);
         let answer = answer.unwrap();
         assert!(run(&steps, answer.minimum).passed && !run(&steps, answer.minimum - 2).passed);
-        assert!(!answer.is_exact && answer.coverage(2) < 0.01 && answer.unsteady == 0, "{answer:?}");
+        assert!(
+            !answer.is_exact && answer.coverage(2) < 0.01 && answer.unsteady == 0,
+            "{answer:?}"
+        );
         assert_eq!(search.tally(answer.recommended).passes, 1);
     }
 }
@@ -136,14 +154,16 @@ fn a_spike_that_was_seen_once_is_still_covered_by_the_safe_cap() {
 #[test]
 fn a_spike_in_one_control_is_covered_too() {
     let mut needs = [100, 2000].into_iter();
-    let answer = drive(DEFAULTS, 1, |cap, _| run(&[Keep(needs.next().unwrap_or(100))], cap)).answer.unwrap();
+    let answer =
+        drive(DEFAULTS, 1, |cap, _| run(&[Keep(needs.next().unwrap_or(100))], cap)).answer.unwrap();
     assert_eq!([answer.minimum, answer.safe, answer.unsteady], [626, 2526, 1900]);
 }
 
 #[test]
 fn a_program_that_needs_more_on_a_quiet_card_gets_that_figure() {
-    let program =
-        |cap, is_alone| run(&[ShareOfFree(0), Workspace(2000), Keep(if is_alone { 380 } else { 374 })], cap);
+    let program = |cap, is_alone| {
+        run(&[ShareOfFree(0), Workspace(2000), Keep(if is_alone { 380 } else { 374 })], cap)
+    };
     assert_eq!(drive(DEFAULTS, 16, program).figures(), [906, 906]);
 }
 
@@ -151,9 +171,9 @@ fn a_program_that_needs_more_on_a_quiet_card_gets_that_figure() {
 fn a_trial_stops_mattering_once_another_speaks_for_its_cap() {
     let mut search = Search::new(DEFAULTS, Start::Peak(5646));
     let mut observe = |cap| {
-        let Run { passed, insight, .. } = run(&OPTIONAL_CACHE, cap);
+        let Run { passed, bounds, .. } = run(&OPTIONAL_CACHE, cap);
         let attempt = Reason::Spare.at(cap);
-        search.observe(Observation { attempt, passed, was_alone: false, insight: Some(insight) });
+        search.observe(Observation { attempt, passed, was_alone: false, bounds: Some(bounds) });
         [2572, 2574, 3000, 6000].map(search.matters())
     };
     assert_eq!(observe(5646), [true, true, true, false]);

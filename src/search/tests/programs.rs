@@ -25,7 +25,7 @@ pub enum Step {
 pub struct Run {
     pub passed: bool,
     pub peak: Mib,
-    pub insight: Insight,
+    pub bounds: CapBounds,
 }
 
 struct Card {
@@ -33,21 +33,21 @@ struct Card {
     held: Mib,
     was_refused: bool,
     last_refused: Mib,
-    insight: Insight,
+    bounds: CapBounds,
 }
 
 impl Card {
     fn take(&mut self, mib: Mib) -> bool {
         let level = self.held + mib;
         if level > self.cap {
-            self.insight.span.to = self.insight.span.to.min(level - 1);
+            self.bounds.span.to = self.bounds.span.to.min(level - 1);
             (self.was_refused, self.last_refused) = (true, level);
             return false;
         }
         if std::mem::take(&mut self.was_refused) {
-            self.insight.floor = self.insight.floor.max(Some(level));
+            self.bounds.floor = self.bounds.floor.max(Some(level));
         }
-        self.insight.span.from = self.insight.span.from.max(level);
+        self.bounds.span.from = self.bounds.span.from.max(level);
         self.held = level;
         true
     }
@@ -55,8 +55,8 @@ impl Card {
 
 pub fn run(steps: &[Step], cap: Mib) -> Run {
     let span = Span { from: 0, to: Mib::MAX };
-    let insight = Insight { span, floor: None, read_free_size: false, depends_on_timing: false };
-    let mut card = Card { cap, held: 0, was_refused: false, last_refused: 0, insight };
+    let bounds = CapBounds { span, floor: None, read_free_size: false, depends_on_timing: false };
+    let mut card = Card { cap, held: 0, was_refused: false, last_refused: 0, bounds };
     let mut cached = 0;
     let passed = [Step::Keep(CONTEXT)].iter().chain(steps).all(|&step| match step {
         Step::Keep(mib) => card.take(mib),
@@ -78,15 +78,15 @@ pub fn run(steps: &[Step], cap: Mib) -> Run {
             true
         }
         Step::ShareOfFree(percent) => {
-            card.insight.read_free_size = true;
+            card.bounds.read_free_size = true;
             card.take((cap - card.held) * percent / 100)
         }
         Step::ShareOfTotal(percent) => card.take(cap * percent / 100),
     });
     if !passed {
-        card.insight.floor = Some(card.last_refused);
+        card.bounds.floor = Some(card.last_refused);
     }
-    Run { passed, peak: card.insight.span.from, insight: card.insight }
+    Run { passed, peak: card.bounds.span.from, bounds: card.bounds }
 }
 
 pub struct Searched {
@@ -119,17 +119,21 @@ pub fn drive_with_floor(
 ) -> Searched {
     let controls: Vec<_> = (0..settings.repeats).map(|_| program(settings.limit, true)).collect();
     let mut search = Search::new(settings, Start::Peak(controls[0].peak));
-    for Run { peak, insight, .. } in controls.into_iter().filter(|control| control.passed) {
+    for Run { peak, bounds, .. } in controls.into_iter().filter(|control| control.passed) {
         search.observe_control(Control {
             peak,
             first_level: CONTEXT,
-            insight: Some(Insight { floor, ..insight }),
+            bounds: Some(CapBounds { floor, ..bounds }),
         });
     }
     finish(search, jobs, program)
 }
 
-pub fn finish(mut search: Search, jobs: usize, mut program: impl FnMut(Mib, bool) -> Run) -> Searched {
+pub fn finish(
+    mut search: Search,
+    jobs: usize,
+    mut program: impl FnMut(Mib, bool) -> Run,
+) -> Searched {
     let mut rounds = Vec::new();
     loop {
         assert!(rounds.len() < 3000, "the search does not end");
@@ -142,11 +146,14 @@ pub fn finish(mut search: Search, jobs: usize, mut program: impl FnMut(Mib, bool
         assert!((1..=jobs).contains(&round.len()));
         let (mut tried, was_alone) = (Vec::new(), round.len() == 1);
         for attempt in round {
-            assert!((1..=search.settings.limit).contains(&attempt.cap), "{attempt:?} is out of range");
+            assert!(
+                (1..=search.settings.limit).contains(&attempt.cap),
+                "{attempt:?} is out of range"
+            );
             // As if the trials ended in turn, and the rest were stopped once they did not matter.
             if tried.is_empty() || search.matters()(attempt.cap) {
-                let Run { passed, insight, .. } = program(attempt.cap, was_alone);
-                search.observe(Observation { attempt, passed, was_alone, insight: Some(insight) });
+                let Run { passed, bounds, .. } = program(attempt.cap, was_alone);
+                search.observe(Observation { attempt, passed, was_alone, bounds: Some(bounds) });
                 tried.push(attempt.cap);
             }
         }

@@ -44,37 +44,51 @@ fn jobs() -> impl Strategy<Value = usize> {
 
 fn any_settings() -> impl Strategy<Value = Settings> {
     let limit = prop_oneof![Just(12_001), 1..5000u64];
-    (1..70u64, 1..4u32, limit, 0..300u64, prop::bool::weighted(0.8), prop::bool::weighted(0.2)).prop_map(
-        |(step, repeats, limit, margin, is_guided, is_thorough)| Settings {
+    (1..70u64, 1..4u32, limit, 0..300u64, prop::bool::weighted(0.8), prop::bool::weighted(0.2))
+        .prop_map(|(step, repeats, limit, margin, is_guided, is_thorough)| Settings {
             step,
             repeats,
             limit,
             margin,
             is_guided,
             is_thorough,
-        },
-    )
+        })
 }
 
 /// The bracket was really run, and the recommended cap is above every failure.
-fn check_answer(settings: Settings, Searched { search, answer, .. }: &Searched) -> Result<(), TestCaseError> {
+fn check_answer(
+    settings: Settings,
+    Searched { search, answer, .. }: &Searched,
+) -> Result<(), TestCaseError> {
     let Some(answer) = answer else {
         prop_assert!(search.tally(settings.limit).failures > 0);
         return Ok(());
     };
-    let failures =
-        search.trials.iter().filter(|trial| !trial.passed).map(|trial| trial.attempt.cap).collect_vec();
+    let failures = search
+        .trials
+        .iter()
+        .filter(|trial| !trial.passed)
+        .map(|trial| trial.attempt.cap)
+        .collect_vec();
     let passes_needed = if answer.unsteady > 0 { 6 } else { settings.repeats };
     for cap in [answer.minimum, answer.safe] {
         prop_assert!(search.tally(cap).passes >= passes_needed && !failures.contains(&cap));
     }
     let one_step_lower = answer.minimum.saturating_sub(settings.step)..answer.minimum;
-    prop_assert!(one_step_lower.start == 0 || failures.iter().any(|cap| one_step_lower.contains(cap)));
-    prop_assert!(answer.minimum <= answer.safe && answer.recommended == answer.safe + settings.margin);
+    prop_assert!(
+        one_step_lower.start == 0 || failures.iter().any(|cap| one_step_lower.contains(cap))
+    );
+    prop_assert!(
+        answer.minimum <= answer.safe && answer.recommended == answer.safe + settings.margin
+    );
     prop_assert!(failures.iter().all(|&cap| cap < answer.safe));
     prop_assert!(answer.recommended > settings.limit || answer.recommended_passes > 0);
-    prop_assert!(answer.windows.iter().all(|window| answer.minimum < window.from && window.to < answer.safe));
-    prop_assert!(answer.unsteady > 0 || answer.windows.is_empty() == (answer.minimum == answer.safe));
+    prop_assert!(
+        answer.windows.iter().all(|window| answer.minimum < window.from && window.to < answer.safe)
+    );
+    prop_assert!(
+        answer.unsteady > 0 || answer.windows.is_empty() == (answer.minimum == answer.safe)
+    );
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! The machine's GPUs, through cudarc and NVML.
 
+#[cfg(test)]
+mod idle;
 mod memory;
 
 pub use memory::DeviceMemory;
@@ -12,6 +14,7 @@ use cudarc::driver::{DriverError, result};
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
+use std::sync::Arc;
 
 /// The first driver with everything that the preloaded library asks of CUDA and NVML.
 const OLDEST_DRIVER: u32 = 510;
@@ -26,6 +29,8 @@ pub struct Machine {
     pub is_pinned: bool,
 }
 
+/// One GPU.
+#[derive(Clone)]
 pub struct Card {
     /// As in nvidia-smi.
     pub index: u32,
@@ -35,7 +40,13 @@ pub struct Card {
     /// The usable memory: CUDA's total, which leaves out what the driver reserves.
     pub total: Mib,
     ordinal: usize,
-    nvml: Device<'static>,
+    meter: Arc<dyn Meter>,
+}
+
+/// The source of a card's memory figures: NVML, or a stand-in in unit tests.
+trait Meter: Send + Sync {
+    fn bookings(&self) -> Result<Vec<Booking>, NvmlError>;
+    fn used_bytes(&self) -> Result<u64, NvmlError>;
 }
 
 impl Machine {
@@ -44,8 +55,8 @@ impl Machine {
         // Cards borrow NVML, and are needed until the process ends.
         let nvml: &'static Nvml = Box::leak(Box::new(Nvml::init().map_err(|error| {
             Status::Error.because(format!(
-                "NVML (libnvidia-ml.so.1, part of the NVIDIA driver) did not start: {error}. \
-                 In a container, NVIDIA_DRIVER_CAPABILITIES must include `utility`"
+                "NVML (libnvidia-ml.so.1, part of the NVIDIA driver) did not start: {error}. In a \
+                 container, NVIDIA_DRIVER_CAPABILITIES must include `utility`"
             ))
         })?));
         let driver_version = nvml.sys_driver_version().context("NVML gave no driver version")?;
@@ -59,11 +70,16 @@ impl Machine {
                 "driver {driver_version} is too old: minvram needs {OLDEST_DRIVER} or later"
             )));
         }
-        let mut cards = (0..count).map(|ordinal| Card::open(nvml, ordinal)).collect::<Result<Vec<_>>>()?;
+        let mut cards =
+            (0..count).map(|ordinal| Card::open(nvml, ordinal)).collect::<Result<Vec<_>>>()?;
         if let Some(choice) = choice {
-            let visible: Vec<_> =
-                cards.iter().map(|card| format!("{} ({}, {})", card.index, card.name, card.uuid)).collect();
-            cards.retain(|card| card.index.to_string() == choice || card.uuid.eq_ignore_ascii_case(choice));
+            let visible: Vec<_> = cards
+                .iter()
+                .map(|card| format!("{} ({}, {})", card.index, card.name, card.uuid))
+                .collect();
+            cards.retain(|card| {
+                card.index.to_string() == choice || card.uuid.eq_ignore_ascii_case(choice)
+            });
             if cards.is_empty() {
                 anyhow::bail!(Failure::BadInput(format!(
                     "--gpu {choice} is none of the visible GPUs: {}",
@@ -95,7 +111,15 @@ impl Card {
             (index as usize) < MAX_GPUS,
             "GPU {index} is past the {MAX_GPUS} that minvram can watch"
         );
-        Ok(Self { index, name: nvml.name()?, uuid, uuid_bytes, total: total as u64 / MIB, ordinal, nvml })
+        Ok(Self {
+            index,
+            name: nvml.name()?,
+            uuid,
+            uuid_bytes,
+            total: total as u64 / MIB,
+            ordinal,
+            meter: Arc::new(nvml),
+        })
     }
 
     /// `mib` as a fraction of the card, rounded up so that it is never worth less.
@@ -105,11 +129,24 @@ impl Card {
 
     /// Every compute process on the card. One with no figure counts as zero.
     pub fn bookings(&self) -> Result<Vec<Booking>> {
-        let processes = match self.nvml.running_compute_processes() {
+        self.meter
+            .bookings()
+            .with_context(|| format!("NVML did not list the processes on GPU {}", self.index))
+    }
+
+    /// The bytes that all processes hold together, those in other containers too.
+    pub fn used_bytes(&self) -> Result<u64> {
+        self.meter
+            .used_bytes()
+            .with_context(|| format!("NVML did not report GPU {}'s memory", self.index))
+    }
+}
+
+impl Meter for Device<'static> {
+    fn bookings(&self) -> Result<Vec<Booking>, NvmlError> {
+        let processes = match self.running_compute_processes() {
             Err(NvmlError::NotSupported) => Vec::new(),
-            listed => {
-                listed.with_context(|| format!("NVML did not list the processes on GPU {}", self.index))?
-            }
+            listed => listed?,
         };
         let bytes = |memory| if let UsedGpuMemory::Used(bytes) = memory { bytes } else { 0 };
         Ok(processes
@@ -118,13 +155,8 @@ impl Card {
             .collect())
     }
 
-    /// What all processes hold together, those in other containers too.
-    pub fn used_bytes(&self) -> Result<u64> {
-        Ok(self
-            .nvml
-            .memory_info()
-            .with_context(|| format!("NVML did not report GPU {}'s memory", self.index))?
-            .used)
+    fn used_bytes(&self) -> Result<u64, NvmlError> {
+        Ok(self.memory_info()?.used)
     }
 }
 
@@ -144,8 +176,8 @@ fn start_cuda() -> Result<usize, Failure> {
         Ok(_) => "the driver has no devices".to_owned(),
         Err(error) => format!("the driver answered {:?}", error.0),
     };
-    let hint =
-        std::env::var("CUDA_VISIBLE_DEVICES").map(|value| format!(" (CUDA_VISIBLE_DEVICES is {value:?})"));
+    let hint = std::env::var("CUDA_VISIBLE_DEVICES")
+        .map(|value| format!(" (CUDA_VISIBLE_DEVICES is {value:?})"));
     Err(Status::Error.because(format!("no GPU: {cause}{}", hint.unwrap_or_default())))
 }
 

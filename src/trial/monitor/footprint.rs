@@ -18,14 +18,14 @@ pub struct Footprint {
     pub used_own_port: bool,
 }
 
-pub struct Survey {
+pub struct FootprintMeter {
     root: u32,
     own_port: Option<u16>,
     next_look: Instant,
     found: Footprint,
 }
 
-impl Survey {
+impl FootprintMeter {
     pub fn new(root: u32, own_port: Option<u16>) -> Self {
         Self { root, own_port, next_look: Instant::now(), found: Footprint::default() }
     }

@@ -1,6 +1,6 @@
 //! The ledger of one trial, in a file that the runner and every process of the workload map.
 
-use crate::cap::Terms;
+use crate::cap::CapSetup;
 use crate::ledger::{Ledger, MIB, Mapping, uuid_halves};
 use crate::system::gpu::Card;
 use crate::system::memory_file::MemoryFile;
@@ -23,20 +23,21 @@ pub struct LedgerFile {
 }
 
 impl LedgerFile {
-    pub fn new(terms: &Terms, cards: &[Card]) -> Result<Self> {
+    pub fn new(setup: &CapSetup, cards: &[Card]) -> Result<Self> {
         let memory = MemoryFile::new("minvram-ledger")?;
         memory.file.set_len(size_of::<Ledger>() as u64)?;
         let ledger = Mapping::new(&memory.file)?;
-        let usual_cap = terms.library_cap.unwrap_or(0);
+        let usual_cap = setup.library_cap.unwrap_or(0);
         ledger.heap.limit.cap.set(usual_cap * MIB);
         for (index, account) in (0..).zip(&ledger.accounts) {
-            account.limit.cap.set(terms.gpu_caps.get(&index).unwrap_or(&usual_cap) * MIB);
+            account.limit.cap.set(setup.gpu_caps.get(&index).unwrap_or(&usual_cap) * MIB);
         }
         for card in cards {
-            let halves = ledger.accounts[card.index as usize].uuid.iter().zip(uuid_halves(card.uuid_bytes));
+            let halves =
+                ledger.accounts[card.index as usize].uuid.iter().zip(uuid_halves(card.uuid_bytes));
             halves.for_each(|(figure, half)| figure.set(half));
         }
-        ledger.managed_forbidden.set(terms.exclusive_gpu.is_some().into());
+        ledger.managed_forbidden.set(setup.exclusive_gpu.is_some().into());
         Ok(Self { memory, ledger, turn: Mutex::new(()) })
     }
 
@@ -55,7 +56,9 @@ impl LedgerFile {
                 Ok(Some(result))
             }
             Err(fs::TryLockError::WouldBlock) => Ok(None),
-            Err(fs::TryLockError::Error(error)) => Err(error).context("cannot lock the trial's ledger"),
+            Err(fs::TryLockError::Error(error)) => {
+                Err(error).context("cannot lock the trial's ledger")
+            }
         }
     }
 

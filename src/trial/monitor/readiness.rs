@@ -22,8 +22,8 @@ pub struct Readiness(Arc<AtomicBool>);
 pub fn ensure_silent(url: &str) -> Result<()> {
     if let Ok(status) = ask(url) {
         bail!(Status::Error.because(format!(
-            "{} answers ({status}) before the workload has started. Stop whatever serves it, or use {{port}} in \
-             both the command and --ready-url",
+            "{} answers ({status}) before the workload has started. Stop whatever serves it, or \
+             use {{port}} in both the command and --ready-url",
             printable(url)
         )));
     }

@@ -4,7 +4,8 @@ use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
 use serde::{Deserialize, Serialize};
 
-/// Fewer new peaks than this are no trend. With hardly a kernel between them, they may just be loading.
+/// Fewer new peaks than this are no trend. With hardly a kernel between them, they may just be
+/// loading.
 const HIGHS_FOR_A_RISE: usize = 6;
 const HIGHS_FOR_A_RISE_WITHOUT_KERNELS: usize = 16;
 
@@ -43,7 +44,7 @@ pub struct Usage {
     pub gpu_index: Option<u32>,
     pub peak: Mib,
     /// `None` where the evidence is partial, and for host memory.
-    pub shares: Option<Shares>,
+    pub parts: Option<PeakParts>,
     pub held_at_exit: Option<Mib>,
     pub levels: Levels,
     /// Allocations took it to new peaks all through its work, up to the end.
@@ -54,7 +55,7 @@ pub struct Usage {
 
 /// Where the peak went. The three add up to it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Shares {
+pub struct PeakParts {
     pub context: Mib,
     pub implicit: Mib,
     pub allocations: Mib,
@@ -125,22 +126,32 @@ impl Levels {
 }
 
 impl Usage {
-    pub fn of(account: &Account, gpu_index: u32, ledger: &Ledger, is_partial: bool) -> Option<Self> {
+    pub fn of(
+        account: &Account,
+        gpu_index: u32,
+        ledger: &Ledger,
+        is_partial: bool,
+    ) -> Option<Self> {
         let peak = held_mib(account.peak.get());
         let (context, allocations) =
             (account.context_at_peak.get() / MIB, account.allocations_at_peak.get() / MIB);
-        let shares = Shares { context, allocations, implicit: peak.saturating_sub(context + allocations) };
+        let parts = PeakParts {
+            context,
+            allocations,
+            implicit: peak.saturating_sub(context + allocations),
+        };
         let held_at_exit = held_mib(account.held_at_exit.get());
         let is_by_card = account.is_by_card.get() != 0;
         // By the card's usage, one process cannot tell its own growth from another's.
-        let has_shares = !is_partial && context > 0 && !(is_by_card && account.holders().count() > 1);
+        let has_parts =
+            !is_partial && context > 0 && !(is_by_card && account.holders().count() > 1);
         (peak > 0).then_some(Self {
             levels: Levels::of(&account.limit),
             was_rising: was_rising(account, ledger),
             is_by_card,
             gpu_index: Some(gpu_index),
             peak,
-            shares: has_shares.then_some(shares),
+            parts: has_parts.then_some(parts),
             held_at_exit: (!is_partial && held_at_exit > 0).then_some(held_at_exit),
         })
     }
@@ -151,8 +162,8 @@ impl Usage {
     }
 }
 
-/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the work,
-/// or many in the last, once it has passed what warming up took.
+/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the
+/// work, or many in the last, once it has passed what warming up took.
 fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
     let ticks = (0..u64::BITS)
         .filter(|bit| highs.bits.get() >> bit & 1 == 1)
@@ -165,7 +176,7 @@ fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
         || (has_kernels && late >= HIGHS_FOR_A_RISE)
 }
 
-impl std::fmt::Display for Shares {
+impl std::fmt::Display for PeakParts {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(
             formatter,

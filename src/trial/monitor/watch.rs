@@ -4,7 +4,7 @@
 //! that it never entered, one that is killed, and a stranger on a card under ballast.
 
 use super::ledger_file::LedgerFile;
-use crate::cap::{self, Terms};
+use crate::cap::{self, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, Figure, MAX_HOLDERS, MIB, PAGE};
@@ -33,7 +33,7 @@ pub struct Sample {
 pub struct Watch<'a> {
     machine: &'a Machine,
     file: &'a LedgerFile,
-    terms: &'a Terms,
+    setup: &'a CapSetup,
     /// Every process of the trial descends from this one.
     pub root: u32,
     /// Its number among copies that share the ledger, or zero.
@@ -41,7 +41,8 @@ pub struct Watch<'a> {
     last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
-    /// The lowest and highest that each card's usage was seen at, until the tree's first context there.
+    /// The lowest and highest that each card's usage was seen at, until the tree's first context
+    /// there.
     usage_before_contexts: HashMap<u32, (u64, u64)>,
     /// Those on which something outside the tree held memory.
     pub shared_gpus: BTreeSet<u32>,
@@ -51,20 +52,25 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     /// Call before the tree starts, and then set `root`.
-    pub fn new(machine: &'a Machine, file: &'a LedgerFile, terms: &'a Terms) -> Self {
+    pub fn new(machine: &'a Machine, file: &'a LedgerFile, setup: &'a CapSetup) -> Self {
         let usage = |card: &Card| (card.index, card.used_bytes().unwrap_or(0));
         let usages: Vec<_> = machine.cards.iter().map(usage).collect();
         Self {
             shared_gpus: usages
                 .iter()
                 // Ballast is minvram's own, and has made sure that the rest of its card is idle.
-                .filter(|&&(index, used)| used > cap::IDLE_ALLOWANCE && terms.exclusive_gpu != Some(index))
+                .filter(|&&(index, used)| {
+                    used > cap::IDLE_ALLOWANCE && setup.exclusive_gpu != Some(index)
+                })
                 .map(|&(index, _)| index)
                 .collect(),
-            usage_before_contexts: usages.into_iter().map(|(index, used)| (index, (used, used))).collect(),
+            usage_before_contexts: usages
+                .into_iter()
+                .map(|(index, used)| (index, (used, used)))
+                .collect(),
             machine,
             file,
-            terms,
+            setup,
             root: 0,
             copy: 0,
             last_levels: HashMap::new(),
@@ -82,9 +88,11 @@ impl<'a> Watch<'a> {
         }
         self.check_ledger();
         let file = self.file;
-        let heap = self.sample(None, file.ledger.heap.held.get(), &file.ledger.heap.recent_high, elapsed);
+        let heap =
+            self.sample(None, file.ledger.heap.held.get(), &file.ledger.heap.recent_high, elapsed);
         let read_all = || {
-            let gpus = self.machine.cards.iter().filter_map(|card| self.read(card, elapsed).transpose());
+            let gpus =
+                self.machine.cards.iter().filter_map(|card| self.read(card, elapsed).transpose());
             gpus.chain(heap.map(Ok)).collect()
         };
         file.if_unlocked(read_all)?.transpose()
@@ -103,13 +111,13 @@ impl<'a> Watch<'a> {
         {
             return;
         }
-        let is_exclusive = self.terms.exclusive_gpu == Some(card.index);
+        let is_exclusive = self.setup.exclusive_gpu == Some(card.index);
         match procfs::descends_from(pid, self.root) {
-            Some(true) if self.terms.exclusive_gpu.is_some() => drop(self.unentered.insert(pid)),
+            Some(true) if self.setup.exclusive_gpu.is_some() => drop(self.unentered.insert(pid)),
             Some(true) => self.note(Status::CapNotApplied.because(format!(
-                "process {pid} ({}) holds GPU memory, but minvram's library could not enter it, so the \
-                 cap did not apply. It may be setuid, or something may have cleared LD_PRELOAD. \
-                 Try --method ballast",
+                "process {pid} ({}) holds GPU memory, but minvram's library could not enter it, \
+                 so the cap did not apply. It may be setuid, or something may have cleared \
+                 LD_PRELOAD. Try --method ballast",
                 procfs::name(pid)
             ))),
             Some(false) if is_exclusive => {
@@ -127,27 +135,27 @@ impl<'a> Watch<'a> {
         {
             self.note(cap::managed_memory_refusal());
         }
-        // A card whose usage has drifted gives no figure either, and is named once the tree is gone.
+        // A card whose usage has drifted gives no figure either, and is named once the tree is
+        // gone.
         let has_drifted = || ledger.accounts.iter().any(|account| account.has_drifted.get() != 0);
         let Some(fault) = ledger.fault().filter(|_| !has_drifted()) else {
             return;
         };
         self.note(
             Status::CapNotApplied.because(match fault {
-                Fault::NoFigure => {
-                    "NVML has no memory figure for the workload's process, and the card's usage \
-                     did not grow with it"
-                        .to_owned()
+                Fault::NoFigure => "NVML has no memory figure for the workload's process, and the \
+                                    card's usage did not grow with it"
+                    .to_owned(),
+                Fault::LedgerFull => {
+                    format!("the workload has more than {MAX_HOLDERS} processes on one GPU")
                 }
-                Fault::LedgerFull => format!("the workload has more than {MAX_HOLDERS} processes on one GPU"),
-                Fault::LockFailed => {
-                    "a process of the workload lost access to the trial's ledger: it may have changed its \
-                                  user, or run out of file descriptors"
-                        .to_owned()
-                }
-                Fault::ManagedPool => {
-                    "the workload allocates from a pool of managed memory, which has no figure".to_owned()
-                }
+                Fault::LockFailed => "a process of the workload lost access to the trial's \
+                                      ledger: it may have changed its user, or run out of file \
+                                      descriptors"
+                    .to_owned(),
+                Fault::ManagedPool => "the workload allocates from a pool of managed memory, \
+                                       which has no figure"
+                    .to_owned(),
             }),
         );
     }
@@ -170,7 +178,9 @@ impl<'a> Watch<'a> {
             Some(holder) => account.card_as_booking(card.used_bytes()?, holder.pid.get() as u32),
             None => card.bookings()?,
         };
-        for &Booking { pid, .. } in bookings.iter().filter(|booking| self.unentered.contains(&booking.pid)) {
+        for &Booking { pid, .. } in
+            bookings.iter().filter(|booking| self.unentered.contains(&booking.pid))
+        {
             match account.holder(pid).or_else(|| account.enrol(pid, self.copy, &bookings)) {
                 Some(holder) => holder.unbooked.raise_to(CONTEXT_SURCHARGE),
                 None => ledger.report(Fault::LedgerFull),
@@ -192,12 +202,19 @@ impl<'a> Watch<'a> {
         let (held_mib, high_mib) = (held_mib(held), held_mib(recent_high.take().max(held)));
         let last = self.last_levels.insert(gpu_index, held_mib).unwrap_or(0);
         let time_s = elapsed.as_millis() as f64 / 1000.0;
-        (held_mib != last || high_mib > last).then_some(Sample { time_s, gpu_index, held_mib, high_mib })
+        (held_mib != last || high_mib > last).then_some(Sample {
+            time_s,
+            gpu_index,
+            held_mib,
+            high_mib,
+        })
     }
 
     /// For a server, which is stopped and runs no exit handler.
     pub fn take_last_levels_for_the_exit(&self) {
-        for (index, &mib) in self.last_levels.iter().filter_map(|(index, mib)| Some(((*index)?, mib))) {
+        for (index, &mib) in
+            self.last_levels.iter().filter_map(|(index, mib)| Some(((*index)?, mib)))
+        {
             self.file.ledger.accounts[index as usize].held_at_exit.set(mib * MIB);
         }
     }
@@ -211,10 +228,14 @@ impl<'a> Watch<'a> {
         }
         let (low, high) = self.usage_before_contexts[&card.index];
         let has_moved = high.max(baseline) - low.min(baseline) > cap::IDLE_ALLOWANCE;
-        if has_moved || account.has_drifted.get() != 0 || card.used_bytes()?.abs_diff(baseline) >= PAGE {
+        if has_moved
+            || account.has_drifted.get() != 0
+            || card.used_bytes()?.abs_diff(baseline) >= PAGE
+        {
             self.note(Status::CardBusy.because(format!(
-                "NVML has no figure for each process here, so minvram goes by all of GPU {}'s usage, and \
-                 something else has changed that: a neighbour, or a process that minvram's library could not enter",
+                "NVML has no figure for each process here, so minvram goes by all of GPU {}'s \
+                 usage, and something else has changed that: a neighbour, or a process that \
+                 minvram's library could not enter",
                 card.index
             )));
         }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_parent_process_death_signal,
-    wait,
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper,
+    set_parent_process_death_signal, wait,
 };
 use signal_hook::consts::{SIGTTIN, SIGTTOU};
 use std::ffi::OsString;
@@ -62,7 +62,12 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     let mut workload = Command::new(&command[0]);
     // SAFETY: `prctl` is async-signal-safe, and the closure allocates nothing.
     unsafe { workload.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-    let workload = match workload.args(&command[1..]).env_remove(FOLDER_VARIABLE).process_group(0).spawn() {
+    let workload = match workload
+        .args(&command[1..])
+        .env_remove(FOLDER_VARIABLE)
+        .process_group(0)
+        .spawn()
+    {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             send(&socket, NOT_STARTED, error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()));
@@ -86,8 +91,9 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
         }
     }
     let scratch = PathBuf::from(std::env::var_os(FOLDER_VARIABLE).unwrap_or_default());
-    let is_scratch =
-        scratch.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes()));
+    let is_scratch = scratch
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes()));
     if is_scratch && is_hung_up(&reports) {
         let _ = std::fs::remove_dir_all(scratch);
     }
@@ -97,7 +103,8 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
 /// The runner shuts only its own half to stop a trial. Both close when it dies.
 fn is_hung_up(socket: &UnixStream) -> bool {
     let mut sources = [PollFd::new(socket, PollFlags::empty())];
-    poll(&mut sources, Some(&Timespec::default())).is_ok() && sources[0].revents().contains(PollFlags::HUP)
+    poll(&mut sources, Some(&Timespec::default())).is_ok()
+        && sources[0].revents().contains(PollFlags::HUP)
 }
 
 fn send(mut socket: &UnixStream, kind: u8, value: i32) {
@@ -119,7 +126,9 @@ fn end_tree() -> ! {
 }
 
 fn signal_descendants(signal: Signal) {
-    for pid in procfs::descendants(std::process::id()).into_iter().filter_map(|pid| Pid::from_raw(pid as i32))
+    for pid in procfs::descendants(std::process::id())
+        .into_iter()
+        .filter_map(|pid| Pid::from_raw(pid as i32))
     {
         let _ = kill_process(pid, signal);
     }

@@ -22,19 +22,25 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(program: &'a Program, limit: Option<FrameworkLimit>, log: Option<PipeWriter>) -> Result<Self> {
+    pub fn new(
+        program: &'a Program,
+        limit: Option<FrameworkLimit>,
+        log: Option<PipeWriter>,
+    ) -> Result<Self> {
         let scratch = Scratch::new(program)?;
         let mut values = scratch.values.clone();
-        values.extend(limit.map(FrameworkLimit::placeholders).unwrap_or_default());
+        values.extend(limit.into_iter().flat_map(FrameworkLimit::placeholders));
         let limit = limit.filter(|_| !program.takes_its_limit());
         Ok(Self { program, scratch, values, limit, log })
     }
 
     /// `additions` outrank the program's own variables.
     pub fn start_workload(&self, additions: Vec<(&str, OsString)>) -> Result<Tree> {
-        let words: Vec<_> = self.program.command.iter().map(|word| word.fill(&self.values)).collect();
-        let own =
-            |name: &str| Some(self.program.variable(name, &self.values)?.to_string_lossy().into_owned());
+        let words: Vec<_> =
+            self.program.command.iter().map(|word| word.fill(&self.values)).collect();
+        let own = |name: &str| {
+            Some(self.program.variable(name, &self.values)?.to_string_lossy().into_owned())
+        };
         Tree::start(&words, self.scratch.folder.path(), |command| {
             self.configure(command)?;
             command.envs(self.limit.iter().flat_map(|limit| limit.variables(own))).envs(additions);
@@ -50,7 +56,9 @@ impl<'a> Launch<'a> {
 
     fn configure(&self, command: &mut Command) -> Result<()> {
         command.envs(self.scratch.variables());
-        command.envs(self.program.environment.iter().map(|(name, value)| (name, value.fill(&self.values))));
+        command.envs(
+            self.program.environment.iter().map(|(name, value)| (name, value.fill(&self.values))),
+        );
         if let Some(folder) = &self.program.folder {
             command.current_dir(folder).env("PWD", folder);
         }

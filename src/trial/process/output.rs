@@ -1,6 +1,6 @@
 //! Keeps the start and the end of a trial's output, however much it prints, and searches all of it.
 
-use super::patterns::{Objection, Patterns, Scan};
+use super::patterns::{PatternMismatch, Patterns, Scan};
 use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
@@ -15,7 +15,7 @@ const START_BYTES: usize = 768 << 10;
 const END_BYTES: usize = 256 << 10;
 
 pub struct Output {
-    reader: JoinHandle<io::Result<Option<Objection>>>,
+    reader: JoinHandle<io::Result<Option<PatternMismatch>>>,
     /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
     /// a process outside the tree can have been handed it.
     running: PipeWriter,
@@ -40,18 +40,25 @@ impl Output {
     }
 
     /// An expected line may still come.
-    pub fn objection_so_far(&self) -> Option<Objection> {
-        self.was_rejected.load(Relaxed).then_some(Objection::Rejected)
+    pub fn mismatch_so_far(&self) -> Option<PatternMismatch> {
+        self.was_rejected.load(Relaxed).then_some(PatternMismatch::Rejected)
     }
 
     /// Call once the tree is gone. Returns what the patterns hold against the output.
-    pub fn finish(self) -> Result<Option<Objection>> {
+    pub fn finish(self) -> Result<Option<PatternMismatch>> {
         drop(self.running);
-        self.reader.join().map_err(|_| anyhow!("its reader died"))?.context("cannot write a trial's log")
+        self.reader
+            .join()
+            .map_err(|_| anyhow!("its reader died"))?
+            .context("cannot write a trial's log")
     }
 }
 
-fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result<Option<Objection>> {
+fn copy(
+    mut pipe: PipeReader,
+    finished: &PipeReader,
+    mut log: Log,
+) -> io::Result<Option<PatternMismatch>> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let mut sources = [PollFd::new(&pipe, PollFlags::IN), PollFd::new(finished, PollFlags::IN)];
@@ -84,12 +91,12 @@ impl Log {
         self.file.write_all(start)
     }
 
-    fn close(mut self) -> io::Result<Option<Objection>> {
+    fn close(mut self) -> io::Result<Option<PatternMismatch>> {
         let left_out = self.length.saturating_sub((START_BYTES + END_BYTES) as u64);
         if left_out > 0 {
             writeln!(self.file, "\n[minvram left out {left_out} bytes here]")?;
         }
         self.file.write_all(self.end.make_contiguous())?;
-        Ok(self.scan.objection())
+        Ok(self.scan.mismatch())
     }
 }

@@ -14,7 +14,7 @@ pub struct Patterns {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum Objection {
+pub enum PatternMismatch {
     Missing,
     Rejected,
 }
@@ -50,23 +50,25 @@ impl Scan {
     fn end_line(&mut self) {
         let line = &self.line;
         self.awaited.expect.take_if(|pattern| pattern.is_match(line));
-        self.was_rejected
-            .fetch_or(self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some(), Relaxed);
+        self.was_rejected.fetch_or(
+            self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some(),
+            Relaxed,
+        );
         self.line.clear();
     }
 
-    pub fn objection(mut self) -> Option<Objection> {
+    pub fn mismatch(mut self) -> Option<PatternMismatch> {
         if !self.line.is_empty() {
             self.end_line();
         }
         self.was_rejected
             .load(Relaxed)
-            .then_some(Objection::Rejected)
-            .or(self.awaited.expect.map(|_| Objection::Missing))
+            .then_some(PatternMismatch::Rejected)
+            .or(self.awaited.expect.map(|_| PatternMismatch::Missing))
     }
 }
 
-impl Objection {
+impl PatternMismatch {
     /// Completes "its output ...".
     pub fn words(self) -> &'static str {
         match self {

@@ -1,7 +1,8 @@
 //! What a trial starts.
 
+use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::exit::{Failure, Status};
-use crate::scenario::{LIMITS, Server, Template, Values};
+use crate::scenario::{Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -43,14 +44,15 @@ impl Program {
 
     /// Its values of the variables that are known to change memory use. No others are ever stored.
     pub fn known_settings(&self) -> Vec<String> {
-        let setting =
-            |name| Some(format!("{name}={}", self.variable(name, &Values::new())?.to_string_lossy()));
+        let setting = |name| {
+            Some(format!("{name}={}", self.variable(name, &Values::new())?.to_string_lossy()))
+        };
         KNOWN_SETTINGS.into_iter().filter_map(setting).collect()
     }
 
     /// Whether it has a placeholder for the fraction method's limit.
     pub fn takes_its_limit(&self) -> bool {
-        LIMITS.iter().any(|name| self.uses(name))
+        LIMIT_PLACEHOLDERS.iter().any(|name| self.uses(name))
     }
 
     pub fn uses(&self, placeholder: &str) -> bool {
@@ -64,14 +66,16 @@ impl Program {
         let is_file = self.folder.clone().unwrap_or_default().join(&program).is_file();
         let cause = match error.kind() {
             ErrorKind::NotFound if is_file && program.contains('/') => {
-                "the interpreter that it names is missing (a script saved with Windows line ends does this)"
+                "the interpreter that it names is missing (a script saved with Windows line ends \
+                 does this)"
                     .into()
             }
             ErrorKind::NotFound if is_file => {
                 format!("no such command. For the file in this folder, write ./{program}")
             }
             ErrorKind::NotFound if program.contains([' ', '=']) => {
-                "no such command. Give the program and its arguments as separate words, or use sh -c or env"
+                "no such command. Give the program and its arguments as separate words, or use sh \
+                 -c or env"
                     .into()
             }
             ErrorKind::NotFound => "no such command".into(),

@@ -39,7 +39,9 @@ impl Scratch {
             .context("cannot make a scratch folder in TMPDIR, /tmp or /dev/shm")?;
         let port = claim_port();
         ensure!(port.is_some() || !program.uses(PORT), "there is no free TCP port for {{port}}");
-        let values = [(DIR.into(), path)].into_iter().chain(port.map(|port| (PORT.into(), port.to_string())));
+        let values = [(DIR.into(), path)]
+            .into_iter()
+            .chain(port.map(|port| (PORT.into(), port.to_string())));
         Ok(Self { values: values.collect(), port, folder })
     }
 
@@ -62,7 +64,11 @@ fn claimed_ports() -> MutexGuard<'static, BTreeSet<u16>> {
 /// The kernel may offer a port again before its trial has got round to listening on it.
 fn claim_port() -> Option<u16> {
     let free_port = || {
-        TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?.local_addr().ok().map(|address| address.port())
+        TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))
+            .ok()?
+            .local_addr()
+            .ok()
+            .map(|address| address.port())
     };
     std::iter::from_fn(free_port).take(100).find(|&port| claimed_ports().insert(port))
 }

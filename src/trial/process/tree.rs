@@ -23,7 +23,7 @@ pub struct Tree {
     socket: UnixStream,
 }
 
-pub enum News {
+pub enum TreeEvent {
     Running,
     /// With a wait status.
     Exited(i32),
@@ -53,7 +53,10 @@ impl Tree {
         keeper.env(keeper::FOLDER_VARIABLE, scratch);
         // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
         unsafe { keeper.pre_exec(move || Ok(fcntl_setfd(&keepers_end, FdFlags::empty())?)) };
-        Ok(Self { keeper: keeper.spawn().context("cannot start the trial's keeper process")?, socket })
+        Ok(Self {
+            keeper: keeper.spawn().context("cannot start the trial's keeper process")?,
+            socket,
+        })
     }
 
     /// Every process of the trial descends from this one.
@@ -62,16 +65,18 @@ impl Tree {
     }
 
     /// Waits up to `patience` for the workload's first process to exit.
-    pub fn wait(&mut self, patience: Duration) -> Result<News> {
+    pub fn wait(&mut self, patience: Duration) -> Result<TreeEvent> {
         let mut message: Message = [0; 5];
         let length = self.receive(&mut message, patience)?;
         let [kind, value @ ..] = message;
         let value = i32::from_ne_bytes(value);
         Ok(match (length, kind) {
-            (None, _) => News::Running,
-            (Some(5), keeper::EXITED) => News::Exited(value),
-            (Some(5), keeper::NOT_STARTED) => News::NotStarted(io::Error::from_raw_os_error(value)),
-            (Some(5), keeper::NEEDS_TERMINAL) => News::NeedsTerminal,
+            (None, _) => TreeEvent::Running,
+            (Some(5), keeper::EXITED) => TreeEvent::Exited(value),
+            (Some(5), keeper::NOT_STARTED) => {
+                TreeEvent::NotStarted(io::Error::from_raw_os_error(value))
+            }
+            (Some(5), keeper::NEEDS_TERMINAL) => TreeEvent::NeedsTerminal,
             _ => bail!("the trial's keeper process died; the workload may still be running"),
         })
     }
@@ -88,7 +93,10 @@ impl Tree {
         let started = Instant::now();
         while !self.is_gone(STOP_LIMIT)? {
             if started.elapsed() >= STOP_LIMIT {
-                bail!("the workload's processes outlived SIGKILL: {:?}", procfs::descendants(self.root()));
+                bail!(
+                    "the workload's processes outlived SIGKILL: {:?}",
+                    procfs::descendants(self.root())
+                );
             }
         }
         let busy = procfs::childrens_time(self.root());
@@ -101,7 +109,11 @@ impl Tree {
         self.socket.set_read_timeout(Some(patience))?;
         match self.socket.read(message) {
             Ok(length) => Ok(Some(length)),
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(error).context("lost the trial's keeper process"),
         }
     }

@@ -59,7 +59,9 @@ fn a_baseline() {
     let mut transcript = Transcript::new();
     let steps = "workload context alloc:100 launch:10";
     transcript.run(&format!("check --jobs 1 {BASELINE} --update -- {steps}")).file("b.toml");
-    transcript.bench.write("b.toml", transcript.bench.read("b.toml").replace("580.0.fake", "575.51"));
+    transcript
+        .bench
+        .write("b.toml", transcript.bench.read("b.toml").replace("580.0.fake", "575.51"));
     let lines = [
         "-- workload context alloc:100 launch:10",
         "-- workload context alloc:228 launch:30",
@@ -70,7 +72,8 @@ fn a_baseline() {
         "--method ballast -- workload context",
         "--method ballast --budget 700MiB -- workload context launch",
         "--update --budget 600MiB -- workload context alloc:100",
-        "--update --method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context limited:100",
+        "--update --method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context \
+         limited:100",
         "--update --thorough -- workload context ?alloc:110 alloc:100 launch",
         "--budget 700MiB --thorough -- workload context ?alloc:110 alloc:100 launch",
     ];

@@ -32,9 +32,11 @@ fn methods() {
         "--verify -- workload context alloc:100",
         "--method ballast --step 64MiB -- workload context alloc:100",
         "--search blind --step 64MiB -- workload context alloc:100",
-        "--method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context limited:300",
+        "--method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context \
+         limited:300",
         "--method fraction --step 1GiB --max 4GiB -- workload context alloc:{cap_mib} exit:0",
-        "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:64' -- workload context serve:{port}",
+        "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:64' -- workload \
+         context serve:{port}",
     ];
     for line in lines {
         transcript.run(&format!("{ONCE} {line}")).file("out/summary.csv").file("out/trials.csv");
@@ -60,7 +62,8 @@ fn several_cases() {
     let mut transcript = Transcript::new();
     transcript.bench.write(
         "s.toml",
-        "[[workload]]\nname = '=fine'\ncommand = ['workload', 'context', '?alloc:{n}', 'alloc:100']
+        "[[workload]]\nname = '=fine'\ncommand = ['workload', 'context', '?alloc:{n}', \
+         'alloc:100']
          params = { n = [2, 1000] }\n[[workload]]\ncommand = ['workload', 'context', 'exit:3']",
     );
     transcript.run("find --list s.toml").run(&format!("{ONCE} s.toml")).file("out/summary.csv");
@@ -118,5 +121,7 @@ fn no_answer() {
         ONCE,
         &["-- workload context ?alloc:4000 alloc:500", "--verify -- workload context"],
     );
-    transcript.run(&format!("{ONCE} --method ballast -- workload context")).assert("find_no_answer");
+    transcript
+        .run(&format!("{ONCE} --method ballast -- workload context"))
+        .assert("find_no_answer");
 }

@@ -39,10 +39,13 @@ fn host_memory() {
         .run(&format!("run --cap 1GiB {model}"))
         .run(&format!("check --budget 1GiB {model}"))
         .run("demo --out out");
-    let lines =
-        transcript.text.lines().filter(|line| !line.starts_with("trial ") && !line.starts_with("running "));
+    let lines = transcript
+        .text
+        .lines()
+        .filter(|line| !line.starts_with("trial ") && !line.starts_with("running "));
     let text = lines.collect::<Vec<_>>().join("\n");
-    transcript.text = regex::Regex::new(r" *\b\d[\d.]*").unwrap().replace_all(&text, " N").into_owned();
+    transcript.text =
+        regex::Regex::new(r" *\b\d[\d.]*").unwrap().replace_all(&text, " N").into_owned();
     transcript.assert("host_memory");
 }
 
@@ -52,7 +55,9 @@ fn doctor() {
     transcript.run("doctor").run("doctor --gpu 3");
     let _neighbour = transcript.bench.neighbour("context");
     transcript.run("doctor").assert("doctor");
-    Transcript::on(Bench::new().with("FAKE_GPU_COUNT", "0")).run("doctor").assert("doctor_without_a_gpu");
+    Transcript::on(Bench::new().with("FAKE_GPU_COUNT", "0"))
+        .run("doctor")
+        .assert("doctor_without_a_gpu");
 }
 
 #[test]

@@ -45,10 +45,12 @@ impl Transcript {
         Self::on(Bench::new())
     }
 
-    /// For commands that only read. `results` has the project's stored results, and `old` those of format 1.
+    /// For commands that only read. `results` has the project's stored results, and `old` those of
+    /// format 1.
     fn of_stored_results() -> Self {
         let bench = Bench::new();
-        let copy = format!("cp -r '{ROOT}/tests/fixtures/results-format-1' old; ln -s '{ROOT}/results' .");
+        let copy =
+            format!("cp -r '{ROOT}/tests/fixtures/results-format-1' old; ln -s '{ROOT}/results' .");
         bench.shell(&copy).expect(0, "");
         Self { has_fixed_times: true, ..Self::on(bench) }
     }
@@ -117,8 +119,12 @@ fn without_times(table: &str) -> String {
     String::from_utf8(writer.into_inner().unwrap()).unwrap()
 }
 
-/// `page` without its style sheet, and with a line for each row or paragraph, so that a diff is short.
+/// `page` without its style sheet, and with a line for each row or paragraph, so that a diff is
+/// short.
 fn by_lines(page: &str) -> String {
     let page = Regex::new("(?s)<style>.*</style>").unwrap().replace(page, "<style/>");
-    Regex::new("<(tr|p|li|h[123]|figure|section|dt)[ >]").unwrap().replace_all(&page, "\n$0").into_owned()
+    Regex::new("<(tr|p|li|h[123]|figure|section|dt)[ >]")
+        .unwrap()
+        .replace_all(&page, "\n$0")
+        .into_owned()
 }

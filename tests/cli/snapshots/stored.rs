@@ -50,7 +50,8 @@ fn pages() {
 
 #[test]
 fn comparisons() {
-    let cards = "results/puzzles/segmentation-fraction-h100 results/puzzles/segmentation-fraction-h200";
+    let cards =
+        "results/puzzles/segmentation-fraction-h100 results/puzzles/segmentation-fraction-h200";
     Transcript::of_stored_results()
         .run(&format!("compare {cards}"))
         .run(&format!("compare --json {cards}"))

@@ -4,7 +4,8 @@ use crate::card::{self, MIB};
 use crate::model::Kind;
 use crate::streams::synchronises;
 use crate::{
-    INVALID_CONTEXT, INVALID_VALUE, change, current_device, look, new_handle, put, put_if, text, visible,
+    INVALID_CONTEXT, INVALID_VALUE, change, current_device, look, new_handle, put, put_if, text,
+    visible,
 };
 use std::cell::Cell;
 use std::ffi::c_char;
@@ -20,9 +21,9 @@ fn allocate(out: Out, kind: Kind, bytes: u64) -> i32 {
         if kind == Kind::Plain && bytes <= MIB {
             // Small blocks lie side by side, so that their addresses tell which share a page.
             let last = memory.blocks.range(FIRST_SMALL_BLOCK..).next_back();
-            handle.set(
-                last.map_or(FIRST_SMALL_BLOCK, |(address, (_, bytes))| address + (*bytes).max(1) as usize),
-            );
+            handle.set(last.map_or(FIRST_SMALL_BLOCK, |(address, (_, bytes))| {
+                address + (*bytes).max(1) as usize
+            }));
         }
         memory.blocks.insert(handle.get(), (kind, bytes));
     });

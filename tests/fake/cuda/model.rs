@@ -48,7 +48,8 @@ impl Pool {
         self.used() + self.pending.iter().map(|&(_, bytes)| bytes).sum::<u64>()
     }
 
-    /// Reuses a pending free that the request fits in, if it is on a stream that `may_reuse` allows.
+    /// Reuses a pending free that the request fits in, if it is on a stream that `may_reuse`
+    /// allows.
     pub fn allocate(&mut self, address: usize, bytes: u64, may_reuse: impl Fn(usize) -> bool) {
         self.blocks.insert(address, bytes);
         if let Some((_, freed)) =
@@ -72,7 +73,8 @@ impl Memory {
 
     /// Blocks of up to half a page share pages; larger ones are rounded up.
     fn paged(&self, wanted: impl Fn(Kind) -> bool) -> u64 {
-        let sizes = self.blocks.values().filter(|&&(kind, _)| wanted(kind)).map(|&(_, bytes)| bytes);
+        let sizes =
+            self.blocks.values().filter(|&&(kind, _)| wanted(kind)).map(|&(_, bytes)| bytes);
         sizes
             .map(|bytes| if bytes > MIB { bytes.next_multiple_of(PAGE) } else { bytes })
             .sum::<u64>()
@@ -95,11 +97,13 @@ impl Memory {
         }
     }
 
-    /// Makes a change if the card has room for it, dropping idle pool and graph memory first if need be.
+    /// Makes a change if the card has room for it, dropping idle pool and graph memory first if
+    /// need be.
     pub fn change(&mut self, gpu: usize, change: impl Fn(&mut Self)) -> i32 {
         let others = card::entries(gpu).into_iter().filter(|entry| entry.pid != std::process::id());
         let room = card::USABLE.saturating_sub(others.map(|entry| entry.taken).sum());
-        let fits = |changed: &Self, before: &Self| changed.entry().taken <= room.max(before.entry().taken);
+        let fits =
+            |changed: &Self, before: &Self| changed.entry().taken <= room.max(before.entry().taken);
         let changed = |before: &Self| {
             let mut changed = before.clone();
             change(&mut changed);

@@ -47,7 +47,9 @@ fn synchronise(stream: Option<usize>) -> i32 {
 
 fn allocate(out: Out, bytes: u64, pool: usize, stream: usize) -> i32 {
     let address = new_handle();
-    if let Some(capture) = CAPTURE.lock().unwrap().as_mut().filter(|capture| capture.stream == stream) {
+    if let Some(capture) =
+        CAPTURE.lock().unwrap().as_mut().filter(|capture| capture.stream == stream)
+    {
         capture.bytes += bytes;
         return put(out, address);
     }

@@ -1,0 +1,222 @@
+//! The baseline file: TOML, with a table for each case, GPU model and method.
+
+use super::Record;
+use crate::cap::Method;
+use crate::io::atomic_file::AtomicFile;
+use crate::io::exit::Failure;
+use crate::io::text_file::{self, Place};
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use toml_edit::{DocumentMut, Item, Table};
+
+const FORMAT: i64 = 1;
+const LARGEST_MIB: u64 = 16;
+const HEADING: &str = "# Written by `minvram check --update`. Sizes are MiB.\n";
+const CONFLICT_MARKS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
+
+pub struct Baseline {
+    pub path: PathBuf,
+    contents: Contents,
+    text: String,
+}
+
+/// An entry that a baseline lacks. It reads as the reason and the fix.
+#[derive(Debug)]
+pub struct Gap {
+    path: PathBuf,
+    key: Key,
+    /// The GPU models and methods that the baseline does have for that case.
+    others: Vec<(String, Method)>,
+}
+
+/// What an entry is for.
+#[derive(Clone, Debug)]
+pub struct Key {
+    pub case: String,
+    /// NVML's name, or `cpu`.
+    pub gpu: String,
+    pub method: Method,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Contents {
+    #[serde(rename = "format")]
+    _format: i64,
+    #[serde(default)]
+    case: BTreeMap<String, BTreeMap<String, BTreeMap<Method, Record>>>,
+}
+
+impl Baseline {
+    /// For an update the file may be missing or empty, and must be writable.
+    pub fn open(path: &Path, is_for_update: bool) -> Result<Self, Failure> {
+        let name = path.display();
+        let text = match path.try_exists() {
+            Ok(false) if is_for_update => String::new(),
+            Ok(false) => {
+                return Err(Failure::BadInput(format!(
+                    "there is no baseline {name}: record one with --update"
+                )));
+            }
+            _ => text_file::read(path, LARGEST_MIB)?,
+        };
+        let contents = match text.trim().is_empty() {
+            true if is_for_update => Contents::default(),
+            true => {
+                return Err(
+                    Place::new(&name.to_string(), 1).error("it is empty: fill it with --update")
+                );
+            }
+            false => parse(&name.to_string(), &text)?,
+        };
+        if is_for_update {
+            AtomicFile::new(path).map_err(|error| Failure::BadInput(format!("{error:#}")))?;
+        }
+        Ok(Self { path: path.to_owned(), contents, text })
+    }
+
+    pub fn record(&self, Key { case, gpu, method }: &Key) -> Option<&Record> {
+        self.contents.case.get(case)?.get(gpu)?.get(method)
+    }
+
+    /// Says why it does not apply to `key`. `None` if it has that entry.
+    pub fn gap(&self, key: &Key) -> Option<Gap> {
+        let gpus = self.contents.case.get(&key.case).into_iter().flatten();
+        let others =
+            gpus.flat_map(|(gpu, methods)| methods.keys().map(|&method| (gpu.clone(), method)));
+        let gap = || Gap { path: self.path.clone(), key: key.clone(), others: others.collect() };
+        self.record(key).is_none().then(gap)
+    }
+
+    /// Replaces the entries of `records`, and keeps all others and the comments.
+    pub fn update(&self, records: &[(Key, Record)]) -> Result<()> {
+        let draft = AtomicFile::new(&self.path)?;
+        // Another shard may have written since this run read it. Some network file systems have no
+        // locks.
+        let _lock = File::open(draft.folder()).inspect(|folder| drop(folder.lock()));
+        let current = Self::open(&self.path, true)?;
+        let start = format!("{HEADING}format = {FORMAT}\n");
+        let text = if current.text.trim().is_empty() { &start } else { &current.text };
+        let mut document: DocumentMut = text.parse()?;
+        for (key, record) in records {
+            let mut record = record.clone();
+            // It only sets a timeout, and would otherwise be in every diff.
+            let (old, new) =
+                (current.record(key).map(|old| old.control.seconds), record.control.seconds);
+            record.control.seconds =
+                old.filter(|&old| old.div_ceil(2) <= new && new / 2 <= old).unwrap_or(new);
+            write(
+                table_at(&mut document, &["case", &key.case, &key.gpu, key.method.name()])?,
+                &record,
+            );
+        }
+        if let Some(cases) = document.get_mut("case").and_then(Item::as_table_mut) {
+            sort(cases, &mut 0);
+        }
+        let mut text = document.to_string();
+        if current.text.contains("\r\n") {
+            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        anyhow::ensure!(
+            text.len() as u64 <= LARGEST_MIB << 20,
+            "a baseline is at most {LARGEST_MIB} MiB"
+        );
+        if fs::read(&self.path).is_ok_and(|old| old == text.as_bytes()) {
+            Ok(())
+        } else {
+            draft.finish(&text)
+        }
+    }
+}
+
+impl Display for Gap {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let file = self.path.display();
+        if self.others.is_empty() {
+            return write!(
+                out,
+                "the baseline {file} does not have this case. Add it with --update"
+            );
+        }
+        let entry = |gpu: &str, method: Method| format!("{gpu} by {}", method.name());
+        write!(
+            out,
+            "the baseline {file} has it only for {}, which does not apply to {}. Add an entry \
+             with --update on this machine",
+            self.others.iter().map(|(gpu, method)| entry(gpu, *method)).join(" and "),
+            entry(&self.key.gpu, self.key.method)
+        )
+    }
+}
+
+fn parse(name: &str, text: &str) -> Result<Contents, Failure> {
+    if let Some(index) =
+        text.lines().position(|line| CONFLICT_MARKS.iter().any(|mark| line.starts_with(mark)))
+    {
+        return Err(Place::new(name, index + 1).error(
+            "this is an unresolved merge conflict. Keep either side, then run check with --update",
+        ));
+    }
+    let damaged = |error: toml::de::Error| {
+        let place = Place::at(name, text, error.span().unwrap_or_default().start);
+        place.error(format!("the baseline is damaged: {}", error.message()))
+    };
+    // Before the rest, whose shape another format may change.
+    let top = toml::de::DeTable::parse(text).map_err(damaged)?;
+    let Some(format) = top.get_ref().get("format") else {
+        return Err(Place::new(name, 1).error("this is no baseline: it has no `format = 1` line"));
+    };
+    let place = Place::at(name, text, format.span().start);
+    match format.get_ref().as_integer().and_then(|number| number.as_str().parse::<i64>().ok()) {
+        Some(FORMAT) => toml::from_str(text).map_err(damaged),
+        Some(newer) if newer > FORMAT => Err(place.newer_format(newer, FORMAT)),
+        _ => Err(place.error(format!("the baseline is damaged: format must be {FORMAT}"))),
+    }
+}
+
+fn table_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut Table> {
+    path.iter().try_fold(document.as_table_mut(), |table, key| {
+        let item = table.entry(key).or_insert_with(|| {
+            let mut table = Table::new();
+            table.set_implicit(true);
+            Item::Table(table)
+        });
+        // A formatter may have written it inline.
+        *item = std::mem::take(item).into_table().map_or_else(|item| item, Item::Table);
+        item.as_table_mut().with_context(|| format!("the baseline's {key:?} is no table"))
+    })
+}
+
+fn write(table: &mut Table, record: &Record) {
+    let fields = record.fields();
+    let order = |key: &str| fields.iter().position(|(name, _)| *name == key);
+    for (key, value) in fields.clone() {
+        match (value, table.get_mut(key).and_then(Item::as_value_mut)) {
+            (None, _) => drop(table.remove(key)),
+            (Some(value), Some(old)) => *old = value.decorated(" ", comment_after(old)),
+            (Some(value), None) => drop(table.insert(key, Item::Value(value))),
+        }
+    }
+    table.sort_values_by(|left, _, right, _| order(left).cmp(&order(right)));
+}
+
+fn comment_after(value: &toml_edit::Value) -> String {
+    value.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned()
+}
+
+/// Tables are printed in the order of their positions.
+fn sort(table: &mut Table, position: &mut isize) {
+    *position += 1;
+    table.set_position(Some(*position));
+    let mut inner: Vec<_> = table
+        .iter_mut()
+        .filter_map(|(key, item)| Some((key.get().to_owned(), item.as_table_mut()?)))
+        .collect();
+    inner.sort_by_cached_key(|(key, _)| (crate::io::words::natural_order(key), key.clone()));
+    inner.into_iter().for_each(|(_, table)| sort(table, position));
+}

@@ -1,0 +1,134 @@
+//! Gives each case its limit, has it tried, and gives its verdict.
+
+use super::trials::{Tried, try_case};
+use super::{Baseline, CheckResult, CheckWarning, Finding, Key, Limit, Record, Verdict};
+use crate::executor::{Executor, Preparation, PreparedCase};
+use crate::io::console;
+use crate::io::exit::Status;
+use crate::measure::summary;
+use crate::results::{Folder, Summary, rounded};
+use crate::scenario::Case;
+use crate::system::interrupt;
+use anyhow::{Result, bail};
+
+/// The check of a run's cases.
+pub struct Check<'a> {
+    baseline: Option<&'a Baseline>,
+    is_update: bool,
+    folder: &'a mut Folder,
+    /// The rows of the summary so far.
+    rows: Vec<Summary>,
+    /// The entries that an update will write.
+    records: Vec<(Key, Record)>,
+}
+
+/// What a check came to.
+pub struct Checked {
+    /// A result for every case, also for those that the run did not reach.
+    pub results: Vec<CheckResult>,
+    /// Under `--update`, the new entries of the baseline.
+    pub records: Vec<(Key, Record)>,
+    /// The error that ended the run early, if one did.
+    pub ended: Result<()>,
+}
+
+impl<'a> Check<'a> {
+    pub fn new(baseline: Option<&'a Baseline>, is_update: bool, folder: &'a mut Folder) -> Self {
+        Self { baseline, is_update, folder, rows: Vec::new(), records: Vec::new() }
+    }
+
+    /// Checks `cases` in turn, and writes their summary.
+    pub fn all(mut self, cases: &[Case], preparations: &[Preparation]) -> Checked {
+        let (mut results, mut ended) = (Vec::new(), Ok(()));
+        for (number, (case, preparation)) in (1..).zip(cases.iter().zip(preparations)) {
+            if ended.is_ok() {
+                if cases.len() > 1 && preparation.is_ok() {
+                    console::note(format_args!("case {number} of {}: {}", cases.len(), case.name));
+                }
+                ended = self.one(case, preparation).map(|result| results.push(result));
+            }
+            if let Err(error) = &ended {
+                let message = format!("the run ended early: {error:#}").into();
+                results.push(CheckResult { message, ..CheckResult::new(case, None) });
+            }
+        }
+        let written = if self.folder.trial_count > 0 {
+            self.folder.write_summary(&self.rows)
+        } else {
+            Ok(())
+        };
+        Checked { results, records: self.records, ended: ended.and(written) }
+    }
+
+    fn one(&mut self, case: &Case, preparation: &Preparation) -> Result<CheckResult> {
+        interrupt::check()?;
+        match preparation {
+            Ok(prepared) => self.try_out(prepared),
+            Err(failure) => {
+                self.rows.push(summary::of_untried_case(case, failure));
+                Ok(CheckResult { message: failure.reason(), ..CheckResult::new(case, None) })
+            }
+        }
+    }
+
+    /// Checks a case that this machine can run.
+    fn try_out(&mut self, prepared: &PreparedCase) -> Result<CheckResult> {
+        let PreparedCase { case, machine, .. } = prepared;
+        // CUDA's first device, unless the trials show another.
+        let gpu_name = machine.cards.first().map(|card| card.name.clone());
+        let key = Key {
+            case: case.name.to_string(),
+            gpu: gpu_name.clone().unwrap_or("cpu".into()),
+            method: case.options.method,
+        };
+        let record = self.baseline.and_then(|baseline| baseline.record(&key));
+        let limit = Limit::of(&case.options, record).filter(|_| !self.is_update);
+        let mut result = CheckResult {
+            driver_version: gpu_name.as_ref().map(|_| machine.driver_version.clone()),
+            gpu_name,
+            limit_mib: limit.as_ref().map(|limit| limit.mib),
+            ..CheckResult::new(case, record)
+        };
+        let gap = self.baseline.filter(|_| !self.is_update).and_then(|baseline| baseline.gap(&key));
+        if limit.is_none() && !self.is_update {
+            let failure = Status::Error.because(match gap {
+                Some(gap) => format!("it has no limit: {gap}, or give it a budget."),
+                None => "it has no limit. Give it a budget, or record a baseline with --baseline \
+                         FILE --update."
+                    .into(),
+            });
+            self.rows.push(summary::of_untried_case(case, &failure));
+            return Ok(CheckResult {
+                verdict: Verdict::NoLimit,
+                message: failure.reason(),
+                ..result
+            });
+        }
+
+        let Tried { mut finding, warnings, rows, cost } =
+            try_case(Executor::new(prepared, self.folder)?, limit.as_ref())?;
+        let gpu_names = || rows.iter().filter_map(|row| row.gpu_name.as_ref());
+        if let Some(other) = gpu_names().find(|name| **name != key.gpu && self.baseline.is_some()) {
+            finding = finding.and(Err(Status::SeveralGpus.because(format!(
+                "it used the {other}, and a baseline is kept for the first GPU's model, {}. \
+                 Choose one with --gpu",
+                key.gpu
+            ))));
+        }
+        result.gpu_name = gpu_names().next().cloned().or(result.gpu_name);
+        (result.trials, result.wall_s) = (cost.trials, rounded(cost.time.as_secs_f64(), 3));
+        result.warnings =
+            warnings.into_iter().chain(gap.map(CheckWarning::NotInBaseline)).collect();
+        self.rows.extend(rows);
+        match (finding, &limit) {
+            (Err(failure), _) => result.message = failure.reason(),
+            (Ok(finding), Some(limit)) => result.decide(&finding, limit),
+            (Ok(Finding::Searched { record: new, .. }), None) => {
+                result.decide_update(&new, record);
+                self.records.push((key, new));
+            }
+            (Ok(_), None) => bail!("an update ended without a search"),
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,55 @@
+//! The results as GitHub's workflow commands.
+
+use crate::check::CheckResult;
+use itertools::Itertools;
+use std::fmt::Display;
+use std::path::Path;
+
+/// GitHub shows ten of each kind for a step, so the worst come first.
+pub fn lines(results: &[CheckResult]) -> Vec<String> {
+    let of_case = |result: &CheckResult| {
+        let error = (!result.verdict.is_a_pass()).then(|| line("error", result, &result.message));
+        let warnings = result.warnings.iter().map(|warning| line("warning", result, warning));
+        let hint = result.hint.iter().map(|hint| line("notice", result, hint));
+        error.into_iter().chain(warnings).chain(hint).collect_vec()
+    };
+    results.iter().sorted_by_key(|result| result.verdict).flat_map(of_case).collect()
+}
+
+fn line(kind: &str, result: &CheckResult, text: impl Display) -> String {
+    let place = result
+        .place
+        .file_and_line()
+        .map(|(file, line)| format!("file={},line={line},", property(&in_workspace(file))));
+    let title = property(&format!("minvram: {}", result.case));
+    format!(
+        "::{kind} {}title={title}::{}",
+        place.unwrap_or_default(),
+        data(&format!("{}: {text}", result.case))
+    )
+}
+
+/// GitHub finds a file by its path in the repository.
+fn in_workspace(file: &str) -> String {
+    let within = || {
+        let workspace = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        Some(
+            Path::new(file)
+                .canonicalize()
+                .ok()?
+                .strip_prefix(workspace)
+                .ok()?
+                .display()
+                .to_string(),
+        )
+    };
+    within().unwrap_or(file.to_owned())
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

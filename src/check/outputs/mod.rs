@@ -1,0 +1,114 @@
+//! Writes the results of a check for each of their readers.
+//!
+//! Each format has a file here. A new one also gets a flag in [`OutputChoices`], and a line in
+//! [`Outputs::open`] that pairs the two.
+
+mod annotations;
+mod benchmarks;
+mod junit;
+mod markdown;
+mod words;
+
+use super::CheckResult;
+use crate::io::console;
+use crate::io::exit::Failure;
+use crate::io::output_file::{Output, is_same_file};
+use anyhow::Result;
+use clap::Args;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// GitHub drops a step's whole summary if it is larger.
+const STEP_SUMMARY_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct OutputChoices {
+    /// Write JUnit XML, for GitLab and other test viewers
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write Markdown. It is also appended to $GITHUB_STEP_SUMMARY, if that is set
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write Bencher Metric Format JSON
+    #[arg(long, value_name = "FILE")]
+    bencher: Option<PathBuf>,
+    /// Write JSON for github-action-benchmark's customSmallerIsBetter
+    #[arg(long, value_name = "FILE")]
+    github_benchmark: Option<PathBuf>,
+}
+
+type Format = fn(&[CheckResult]) -> Result<String>;
+
+pub struct Outputs {
+    files: Vec<(Output, Format)>,
+    is_json: bool,
+}
+
+impl Outputs {
+    /// Empties the files at once, so that a run that dies leaves no earlier run's verdicts in them.
+    pub fn open(
+        choices: OutputChoices,
+        is_json: bool,
+        inputs: &[PathBuf],
+    ) -> Result<Self, Failure> {
+        // That one is appended to in any case.
+        let is_the_summary =
+            |path: &Path| step_summary().is_some_and(|summary| is_same_file(&summary, path));
+        let formats: [(_, Format); 4] = [
+            (choices.junit, junit::text),
+            (choices.markdown.filter(|path| !is_the_summary(path)), |results| {
+                Ok(markdown::text(results, usize::MAX))
+            }),
+            (choices.bencher, benchmarks::bencher),
+            (choices.github_benchmark, benchmarks::github),
+        ];
+        let (paths, formats): (Vec<_>, Vec<_>) =
+            formats.into_iter().filter_map(|(path, format)| Some((path?, format))).unzip();
+        Ok(Self {
+            files: Output::open_all(&paths, inputs)?.into_iter().zip(formats).collect(),
+            is_json,
+        })
+    }
+
+    /// Tries every output, and returns the first error.
+    pub fn write(self, results: &[CheckResult]) -> Result<()> {
+        let mut written: Vec<_> = self
+            .files
+            .into_iter()
+            .map(|(output, format)| output.write(&format(results)?))
+            .collect();
+        written.push(if self.is_json {
+            console::say_json(results)
+        } else {
+            console::say(words::screen(results))
+        });
+        if console::is_on_github() {
+            for line in annotations::lines(results) {
+                console::command_github(&line, self.is_json);
+            }
+        }
+        if let Some(path) = step_summary()
+            && let Err(error) = append_summary(&path, results)
+        {
+            // Nobody asked for this one, so it must not turn a job red.
+            console::note(format_args!(
+                "minvram: warning: cannot append to GITHUB_STEP_SUMMARY: {error}"
+            ));
+        }
+        written.into_iter().collect()
+    }
+}
+
+fn step_summary() -> Option<PathBuf> {
+    std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn append_summary(path: &Path, results: &[CheckResult]) -> Result<()> {
+    let mut file = File::options().create(true).append(true).open(path)?;
+    let room = STEP_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 2) as usize;
+    let text = markdown::text(results, room);
+    anyhow::ensure!(text.len() <= room, "it is at its limit of 1 MiB");
+    // What is there may lack its last line end.
+    Ok(write!(file, "\n\n{text}")?)
+}

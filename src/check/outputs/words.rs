@@ -1,0 +1,80 @@
+//! The wording that the outputs share, and the terminal's table.
+
+use crate::check::{CheckResult, Verdict};
+use crate::io::console::{self, printable};
+use crate::io::words::{counted, or_empty};
+use crate::results::HOST_MEMORY_NOTE;
+use crate::scenario::Metric;
+use itertools::Itertools;
+
+pub const HEADER: [&str; 8] =
+    ["Case", "Result", "Limit", "Baseline", "Change", "Trials", "Measured", ""];
+
+/// A pass under a limit has only a peak, which is never shown as a minimum.
+pub fn cells(result: &CheckResult) -> [String; 8] {
+    let unit = result.method.unit();
+    let measured = match (result.minimum_mib, result.peak_mib, result.metric) {
+        (Some(minimum), ..) => format!("minimum {minimum} {unit}"),
+        (None, Some(peak), Metric::Minimum) => format!("peak {peak} {unit} under the limit"),
+        (None, Some(peak), Metric::Peak) => format!("peak {peak} {unit} with no cap"),
+        (None, None, _) => String::new(),
+    };
+    [
+        result.case.clone(),
+        result.verdict.words().into(),
+        or_empty(result.limit_mib),
+        or_empty(result.baseline_mib),
+        result.growth_mib.map(|growth| format!("{growth:+}")).unwrap_or_default(),
+        result.trials.to_string(),
+        measured,
+        result.driver_change().unwrap_or_default(),
+    ]
+    .map(|text| printable(&text))
+}
+
+/// Such as "3 cases: 1 over the limit, 2 within the limit".
+pub fn tally(results: &[CheckResult]) -> String {
+    let counts = results.iter().map(|result| result.verdict).sorted().dedup_with_count();
+    let words = |(count, verdict)| match verdict {
+        Verdict::Over => format!("{count} over the limit"),
+        Verdict::NotMeasured => format!("{count} not measured"),
+        Verdict::NoLimit => format!("{count} with no limit"),
+        Verdict::Measured => format!("{count} measured"),
+        Verdict::Fits => format!("{count} within the limit"),
+    };
+    match results.len() {
+        0 => "no cases".into(),
+        all => format!("{}: {}", counted(all as u64, "case"), counts.map(words).join(", ")),
+    }
+}
+
+/// Its warnings and its hint, each with a label.
+pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
+    let warnings = result.warnings.iter().map(|warning| format!("Warning: {warning}"));
+    warnings.chain(result.hint.iter().map(|hint| format!("Hint: {hint}")))
+}
+
+/// What the table does not say. Empty for a plain pass.
+pub fn details(result: &CheckResult) -> String {
+    let has_news =
+        !result.verdict.is_a_pass() || result.growth_mib.is_some_and(|growth| growth != 0);
+    has_news.then(|| result.message.to_string()).into_iter().chain(remarks(result)).join("\n")
+}
+
+pub fn screen(results: &[CheckResult]) -> String {
+    let mut paragraphs = vec![console::table(HEADER, 2..6, results.iter().map(cells))];
+    // What stops many cases alike, such as having no GPU, is said once.
+    for (text, alike) in &results.iter().chunk_by(|result| details(result)) {
+        let alike = alike.collect_vec();
+        let others =
+            if alike.len() > 1 { format!(" and {} more", alike.len() - 1) } else { String::new() };
+        if !text.is_empty() {
+            paragraphs.push(format!("{}{others}: {text}", printable(&alike[0].case)));
+        }
+    }
+    if results.iter().any(|result| result.method.measures_host_memory()) {
+        paragraphs.push(HOST_MEMORY_NOTE.into());
+    }
+    paragraphs.push(tally(results));
+    paragraphs.join("\n\n")
+}

@@ -1,0 +1,152 @@
+//! What a baseline keeps of one case on one model of GPU.
+
+use crate::io::size::{self, Mib};
+use crate::trial::{Counts, PeakParts};
+use serde::{Deserialize, Deserializer, de};
+use toml_edit::{Array, InlineTable, Value};
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Record {
+    pub minimum: Level,
+    pub peak: Level,
+    /// The framework's own limit at the minimum.
+    pub framework_mib: Option<u32>,
+    /// Caps that fail above the minimum, in the method's own caps.
+    #[serde(default)]
+    pub windows: Vec<[Mib; 2]>,
+    pub control: Control,
+    /// Empty for host memory.
+    #[serde(default)]
+    pub driver: String,
+}
+
+/// A figure, and what the run behind it held at its peak.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Level {
+    #[serde(deserialize_with = "size")]
+    pub mib: Mib,
+    context: Option<u32>,
+    implicit: Option<u32>,
+    allocations: Option<u32>,
+    /// From run to run.
+    #[serde(default, deserialize_with = "deviation")]
+    pub stddev: Option<f64>,
+}
+
+/// What a run does when it does all its work on the GPU.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Control {
+    /// The fewer of a control's and those of a pass at the minimum, which was held against it.
+    pub launches: u64,
+    /// Those of that pass.
+    #[serde(default)]
+    pub refusals: u64,
+    pub gpus: usize,
+    pub seconds: u32,
+}
+
+impl Level {
+    pub fn new(mib: Mib, parts: Option<PeakParts>) -> Self {
+        let part = |pick: fn(PeakParts) -> Mib| parts.and_then(|parts| pick(parts).try_into().ok());
+        Self {
+            mib,
+            context: part(|parts| parts.context),
+            implicit: part(|parts| parts.implicit),
+            allocations: part(|parts| parts.allocations),
+            stddev: None,
+        }
+    }
+
+    pub fn parts(self) -> Option<PeakParts> {
+        Some(PeakParts {
+            context: self.context?.into(),
+            implicit: self.implicit?.into(),
+            allocations: self.allocations?.into(),
+        })
+    }
+
+    /// Less than the figure for a program that wants room that it does not use.
+    pub fn held(self) -> Mib {
+        self.parts().map_or(self.mib, |parts| parts.context + parts.implicit + parts.allocations)
+    }
+
+    fn toml(self) -> Value {
+        let part = |part: Option<u32>| part.map(Mib::from);
+        let mut table = numbers([
+            ("mib", Some(self.mib)),
+            ("context", part(self.context)),
+            ("implicit", part(self.implicit)),
+            ("allocations", part(self.allocations)),
+        ]);
+        table.extend(self.stddev.map(|stddev| ("stddev", stddev)));
+        table.into()
+    }
+}
+
+impl Control {
+    /// Whether a pass did all that was recorded. New code may have more to do, so a new refusal is
+    /// never cleared, nor a run that gave up, and one that went quiet after a refusal must
+    /// match exactly.
+    pub fn was_matched_by(self, pass: &Counts) -> bool {
+        let has_done_enough = match pass.launches == 0 || pass.stopped_launching() {
+            true => {
+                pass.launches == self.launches
+                    && pass.refusals() <= self.refusals
+                    && !pass.gave_up()
+            }
+            false => !pass.launched_far_fewer_than(self.launches),
+        };
+        pass.gpus == self.gpus && (pass.refusals() == 0 || self.refusals > 0) && has_done_enough
+    }
+}
+
+impl Record {
+    /// In the order of the file. A key with no value is left out there.
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 6] {
+        let Control { launches, refusals, gpus, seconds } = self.control;
+        let control = [
+            ("launches", launches),
+            ("refusals", refusals),
+            ("gpus", gpus as u64),
+            ("seconds", seconds.into()),
+        ];
+        let windows: Array =
+            self.windows.iter().map(|ends| Array::from_iter(ends.map(integer))).collect();
+        [
+            ("minimum", Some(self.minimum.toml())),
+            ("peak", Some(self.peak.toml())),
+            ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
+            ("windows", (!windows.is_empty()).then(|| windows.into())),
+            ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
+            // Last and required, so that an entry that was cut short is noticed.
+            ("control", Some(numbers(control.map(|(key, number)| (key, Some(number)))).into())),
+        ]
+    }
+}
+
+fn integer(number: u64) -> Value {
+    i64::try_from(number).unwrap_or(i64::MAX).into()
+}
+
+fn numbers<const N: usize>(pairs: [(&str, Option<u64>); N]) -> InlineTable {
+    InlineTable::from_iter(
+        pairs.into_iter().filter_map(|(key, number)| Some((key, integer(number?)))),
+    )
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mib, D::Error> {
+    match Mib::deserialize(deserializer)? {
+        mib @ 1..=size::LARGEST_MIB => Ok(mib),
+        _ => Err(de::Error::custom("a size is from 1 MiB to 16 TiB")),
+    }
+}
+
+fn deviation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match f64::deserialize(deserializer)? {
+        stddev if (0.0..=size::LARGEST_MIB as f64).contains(&stddev) => Ok(Some(stddev)),
+        _ => Err(de::Error::custom("stddev is a number of MiB, from 0")),
+    }
+}

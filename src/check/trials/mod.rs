@@ -1,0 +1,119 @@
+//! The trials of `check`: one where a case fits, and as many as it takes to be sure where it does
+//! not.
+//!
+//! `minimum.rs` and `peak.rs` decide what to run for each metric. This file has the steps that they
+//! share.
+
+mod minimum;
+mod peak;
+mod record;
+#[cfg(test)]
+mod tests;
+
+use super::{CheckWarning, Finding, Level, Limit};
+use crate::executor::{Cost, Executor};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
+use crate::measure::{self, Measurement, Warning, summary};
+use crate::results::Summary;
+use crate::scenario::Metric;
+use crate::trial::{Evidence, Usage};
+use anyhow::Result;
+use itertools::Itertools;
+
+/// What one case's trials came to.
+pub struct Tried {
+    pub finding: Result<Finding, Failure>,
+    pub warnings: Vec<CheckWarning>,
+    /// Its rows of `summary.csv`: one for each GPU that it used, and at least one.
+    pub rows: Vec<Summary>,
+    pub cost: Cost,
+}
+
+/// One case's trials, while they run.
+struct Checker<'a> {
+    executor: Executor<'a>,
+    warnings: Vec<CheckWarning>,
+    rows: Vec<Summary>,
+}
+
+/// Tries a case against its `limit`, or searches it if there is none. A case that fails is a
+/// result; an error ends the whole run.
+pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
+    let mut checker = Checker { executor, warnings: Vec::new(), rows: Vec::new() };
+    let finding = match limit {
+        Some(limit) if limit.metric == Metric::Peak => checker.check_peak(limit),
+        Some(limit) => checker.check_minimum(limit),
+        None => measure::first_control(&mut checker.executor)
+            .and_then(|control| checker.search(control, false)),
+    };
+    let Checker { mut executor, warnings, mut rows } = checker;
+    let finding = executor.finish(finding)?;
+    if rows.is_empty() {
+        let status = match &finding {
+            Err(failure) | Ok(Finding::TooLarge(failure)) => failure.status(),
+            Ok(_) => Status::Error,
+        };
+        rows.push(summary::of_run(&executor, executor.card(), status));
+    }
+    Ok(Tried { finding, warnings, rows, cost: executor.cost() })
+}
+
+impl Checker<'_> {
+    /// Fails if `control` launched no kernel and the baseline's run did, and warns if there is no
+    /// baseline. A program that has left the GPU for good fits any limit.
+    fn require_kernels(&mut self, control: &Evidence, limit: &Limit) -> Result<(), Failure> {
+        match limit.record.map(|record| record.control.launches) {
+            _ if control.counts.launches > 0 || control.is_partial || control.counts.gpus == 0 => {}
+            Some(0) => {}
+            Some(launches) => {
+                return Err(Status::NoGpuUse.because(format!(
+                    "it launched no kernel even with no cap, and the baseline's run launched \
+                     {launches}. It may run on the CPU now. If that is meant, record it with \
+                     --update"
+                )));
+            }
+            None => self.warnings.push(CheckWarning::NoKernels),
+        }
+        Ok(())
+    }
+
+    /// The highest cap that can be tried on the first GPU.
+    fn highest_cap(&mut self) -> Result<Mib> {
+        self.executor.highest_cap(self.executor.prepared().machine.cards.first())
+    }
+
+    /// Finds the minimum as `find` would, from the first `control`.
+    fn search(&mut self, control: Evidence, failed_at_budget: bool) -> Result<Finding> {
+        let measurements = measure::measure_from(&mut self.executor, control)?;
+        self.rows =
+            measurements.iter().map(|each| summary::of_answer(&self.executor, each)).collect();
+        // A warning that would read the same for several GPUs is given once.
+        let warnings =
+            measurements.iter().flat_map(Measurement::warnings).unique_by(Warning::to_string);
+        self.warnings.extend(warnings.map(CheckWarning::Measured));
+        Ok(Finding::Searched {
+            record: record::record(&measurements, &self.rows)?,
+            failed_at_budget,
+        })
+    }
+
+    /// Takes `run` as the one that decides, with no search. Keeps its rows and warnings, and
+    /// returns its peak.
+    fn decide_by(&mut self, run: &Evidence) -> Level {
+        self.rows = run
+            .usages
+            .iter()
+            .map(|usage| summary::of_one_run(&self.executor, run, usage))
+            .collect();
+        self.warnings.extend(Warning::of_one_run(run).map(CheckWarning::Measured));
+        let usage = fullest(run);
+        Level::new(usage.peak, usage.parts)
+    }
+}
+
+/// What `run` held on its fullest GPU, which decides since a limit holds on each. All zero if it
+/// used none.
+fn fullest(run: &Evidence) -> Usage {
+    run.usages.iter().copied().max_by_key(|usage| usage.peak).unwrap_or_default()
+}

@@ -1,0 +1,69 @@
+//! Holds a case's peak to its limit: one run with no cap, and a second before any bad news.
+
+use super::{Checker, fullest};
+use crate::check::{CheckWarning, Finding, Limit};
+use crate::executor::{JudgedTrial, Purpose, Stage, TrialSpec};
+use crate::io::exit::Status;
+use crate::measure::require_usable_control;
+use crate::trial::{Evidence, Outcome};
+use anyhow::{Result, bail};
+
+impl Checker<'_> {
+    /// Finds out whether the case's peak with no cap is within `limit`.
+    pub fn check_peak(&mut self, limit: &Limit) -> Result<Finding> {
+        let first = self.run_uncapped()?;
+        let is_over = |run: &JudgedTrial| fullest(&run.evidence).peak > limit.mib;
+        if first.outcome == Outcome::Pass && !is_over(&first) {
+            return self.peak_within(&first.evidence, limit);
+        }
+        let second = self.run_uncapped()?;
+        if let Err(failure) = require_usable_control(&second, &self.executor) {
+            let room = self.highest_cap()?;
+            let has_outgrown = |run: &JudgedTrial| {
+                let was_squeezed =
+                    run.evidence.had_neighbour && run.evidence.counts.driver_refusals > 0;
+                run.evidence.counts.was_short()
+                    && (is_over(run) || (room >= limit.mib && !was_squeezed))
+            };
+            if failure.status() == Status::DoesNotFit
+                && has_outgrown(&first)
+                && has_outgrown(&second)
+            {
+                return Ok(Finding::TooLarge(failure));
+            }
+            bail!(failure);
+        }
+        if is_over(&second) {
+            let is_first_higher = fullest(&first.evidence).peak > fullest(&second.evidence).peak;
+            let higher =
+                if first.outcome == Outcome::Pass && is_first_higher { first } else { second };
+            return Ok(Finding::PeakOver(self.decide_by(&higher.evidence)));
+        }
+        let peak = fullest(&first.evidence).peak;
+        self.warnings.push(CheckWarning::FirstRunWasOver { peak, run: Box::new(first.evidence) });
+        self.peak_within(&second.evidence, limit)
+    }
+
+    /// Accepts a `control` whose peak is within the limit, unless `--max` may have held it down.
+    fn peak_within(&mut self, control: &Evidence, limit: &Limit) -> Result<Finding> {
+        let (counts, options) = (&control.counts, self.executor.options());
+        // Under ballast it is the driver that refuses, and a framework refuses out of sight.
+        let may_have_met_max = counts.refusals() + counts.reclaims > 0
+            || counts.read_free_size
+            || !options.method.abilities().sees_refusals;
+        if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
+            bail!(
+                Status::DoesNotFit.because(
+                    "--max may have held it down, so what it takes with no limit is unknown"
+                )
+            );
+        }
+        self.require_kernels(control, limit)?;
+        Ok(Finding::Within(self.decide_by(control)))
+    }
+
+    fn run_uncapped(&mut self) -> Result<JudgedTrial> {
+        self.executor.begin(Stage::Limit)?;
+        self.executor.run_alone(TrialSpec::control(self.executor.options(), Purpose::Control))
+    }
+}

@@ -1,0 +1,46 @@
+//! Turns a search's measurements into a baseline's entry.
+
+use crate::check::record::{Control, Level, Record};
+use crate::executor::quickest_control;
+use crate::measure::Measurement;
+use crate::results::Summary;
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+/// The entry for a case with these `measurements` and their `rows`. Each figure is its highest
+/// GPU's.
+pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> {
+    let neediest =
+        measurements.iter().max_by_key(|each| each.caps.minimum).context("no GPU was searched")?;
+    let (fullest, row) = measurements
+        .iter()
+        .zip(rows)
+        .max_by_key(|(each, _)| each.usage().peak)
+        .context("no GPU was searched")?;
+    let control = neediest.control();
+    let windows =
+        measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
+    let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
+    let mut peak = Level::new(fullest.usage().peak, fullest.usage().parts);
+    peak.stddev = row.peak_stddev_mib;
+    // Above the minimum, a peak's spread is a cache's. Only the caps at which runs disagreed bear
+    // on the need.
+    let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
+    let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
+    minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));
+    Ok(Record {
+        minimum,
+        peak,
+        framework_mib: (!neediest.method.abilities().caps_whole_process)
+            .then(|| neediest.answer.minimum.try_into())
+            .transpose()?,
+        windows: windows.sorted().collect(),
+        control: Control {
+            launches: control.counts.launches.min(neediest.at_minimum.counts.launches),
+            refusals: neediest.at_minimum.counts.refusals(),
+            gpus: control.counts.gpus,
+            seconds: quickest_control(&neediest.controls).as_secs_f64().ceil() as u32,
+        },
+        driver: row.driver_version.clone(),
+    })
+}

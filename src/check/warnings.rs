@@ -1,0 +1,80 @@
+//! The doubts that `check` has about a verdict, and their wording.
+
+use super::baseline::Gap;
+use crate::io::size::Mib;
+use crate::measure::{Shortfall, Warning};
+use crate::trial::Evidence;
+use serde::{Serialize, Serializer};
+use std::fmt::{self, Display};
+
+/// A doubt about one case's verdict. In JSON it is its text.
+#[derive(Debug)]
+pub enum CheckWarning {
+    /// A warning that `find` would give too.
+    Measured(Warning),
+    /// It asked how much memory is free, and there is no baseline to compare its work with.
+    ReadFreeSize,
+    /// It launched no kernel with no cap, and there is no baseline to say whether that is usual.
+    NoKernels,
+    /// It passed under its limit, but did less there than its control.
+    DidLess(Shortfall),
+    /// It passed under its limit, and the card has no room for a control.
+    NoRoomForAControl,
+    /// This first trial under `cap` failed, and a second passed.
+    FirstTrialFailed { cap: Mib, trial: Box<Evidence> },
+    /// This first run with no cap failed or went past the limit, and a second passed within it.
+    FirstRunWasOver { peak: Mib, run: Box<Evidence> },
+    /// It fits, but only a search could show that.
+    NeededASearch,
+    /// The baseline does not apply, so only the budget was checked.
+    NotInBaseline(Gap),
+}
+
+impl Display for CheckWarning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Measured(warning) => warning.fmt(out),
+            Self::ReadFreeSize => out.write_str(
+                "it asked how much memory is free, so it may do less under a limit. With a \
+                 baseline, its work is held against a recorded run's.",
+            ),
+            Self::NoKernels => out.write_str(
+                "it launched no kernel, even with no cap. If that is meant, a baseline records it.",
+            ),
+            Self::DidLess(shortfall) => write!(
+                out,
+                "under its limit it {shortfall}, and still passed. If it may skip work or do it \
+                 on the CPU, guard against that with --expect, --reject or --max-slowdown."
+            ),
+            Self::NoRoomForAControl => out.write_str(
+                "there was no room for a control, but it went on using the GPU to its end.",
+            ),
+            Self::FirstTrialFailed { cap, trial } => write!(
+                out,
+                "a first trial under {cap} MiB did not pass: it {}, and {}. A second one passed.",
+                if trial.counts.was_short() {
+                    "was short of memory"
+                } else {
+                    "was refused nothing"
+                },
+                trial.how_it_ended()
+            ),
+            Self::FirstRunWasOver { peak, run } => write!(
+                out,
+                "a first run peaked at {peak} MiB, and {}. A second one passed within the limit.",
+                run.how_it_ended()
+            ),
+            Self::NeededASearch => out.write_str(
+                "it took a search to show that it fits. If that happens each time, record a \
+                 baseline with --update.",
+            ),
+            Self::NotInBaseline(gap) => write!(out, "only its budget was checked: {gap}."),
+        }
+    }
+}
+
+impl Serialize for CheckWarning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,27 @@
+//! The arguments of `minvram plan`.
+
+use crate::plan::{PlanChoices, job};
+use anyhow::Result;
+use clap::Args;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  minvram plan results/first
+  minvram plan results/first --gpus l4,h100,h100-mig --replicas 40 \
+    --price l4=0.80 --price h100=4.50
+  minvram plan results/first --emit hami";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Results folders, from any number of cards
+    #[arg(value_name = "RESULTS", required = true)]
+    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    plan: PlanChoices,
+}
+
+pub fn run(Arguments { folders, plan }: Arguments) -> Result<()> {
+    job::plan(&folders, &plan)
+}

@@ -1,0 +1,120 @@
+//! Makes a case ready for its trials: its program, its model's files and its GPU.
+
+use crate::cap::Device;
+use crate::io::exit::{self, Failure, Status};
+use crate::models::{ModelCache, ModelRun, Network, Wanted};
+use crate::scenario::{Case, Template, Values, Workload};
+use crate::system::gpu::Machine;
+use crate::system::host;
+use crate::trial::Program;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::rc::Rc;
+
+/// The variable that sets a CPU model's threads. With more than one, the peak depends on timing.
+const THREADS: &str = "RAYON_NUM_THREADS";
+
+/// A case with all that its trials need.
+pub struct PreparedCase<'a> {
+    pub case: &'a Case,
+    pub program: Program,
+    /// `None` for a command.
+    pub model: Option<ModelRun>,
+    pub machine: Rc<Machine>,
+}
+
+/// A case that is ready, or why this machine cannot run it.
+pub type Preparation<'a> = Result<PreparedCase<'a>, Failure>;
+
+/// Prepares each of `cases`. A mistake in any of them is an error for all.
+pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Preparation<'a>>, Failure> {
+    check_models(cases)?;
+    let mut preparer =
+        Preparer { models: ModelCache::new(Network::Allowed), machines: HashMap::new() };
+    let prepare = |case: &'a Case| match preparer.prepare(case) {
+        Err(mistake @ Failure::BadInput(_)) => Err(case.place.blame(mistake)),
+        other => Ok(other),
+    };
+    cases.iter().map(prepare).collect()
+}
+
+/// Finds the mistakes in `cases`' models that need no GPU and no download to find. Returns the
+/// names of the models that would need a download.
+pub fn check_models(cases: &[Case]) -> Result<BTreeSet<&str>, Failure> {
+    let (mut models, mut unchecked) = (ModelCache::new(Network::Unused), BTreeSet::new());
+    for case in cases {
+        let Workload::Model { name, values } = &case.workload else {
+            continue;
+        };
+        match models.prepare(wanted(case, name, values)) {
+            Ok(_) => {}
+            Err(mistake @ Failure::BadInput(_)) => return Err(case.place.blame(mistake)),
+            Err(_) => drop(unchecked.insert(name.as_str())),
+        }
+    }
+    Ok(unchecked)
+}
+
+/// What `case` asks of its model, before the device's size is known.
+fn wanted<'a>(case: &'a Case, name: &'a str, values: &'a Values) -> Wanted<'a> {
+    let base = case.folder.as_deref().unwrap_or(Path::new(""));
+    Wanted { name, base, values, device: case.options.device, room: None, cap: None }
+}
+
+/// Prepares cases, and opens each model and machine only once.
+struct Preparer {
+    models: ModelCache,
+    /// The machine that each value of `--gpu` gives.
+    machines: HashMap<Option<String>, Result<Rc<Machine>, Failure>>,
+}
+
+impl Preparer {
+    fn prepare<'a>(&mut self, case: &'a Case) -> Preparation<'a> {
+        let machine = self.machine(case)?;
+        let (command, model) = match &case.workload {
+            Workload::Command(command) => (command.clone(), None),
+            Workload::Model { name, values } => {
+                // The child takes the first GPU that it sees.
+                let room = machine
+                    .cards
+                    .first()
+                    .map_or_else(host::available_memory, |card| Ok(card.total));
+                let room = Some(room.map_err(exit::failure)?);
+                let model = self.models.prepare(Wanted {
+                    room,
+                    cap: case.options.max,
+                    ..wanted(case, name, values)
+                })?;
+                (model.command.iter().map(Template::literal).collect(), Some(model))
+            }
+        };
+        let mut program = Program {
+            command,
+            environment: case.environment.clone(),
+            folder: case.folder.clone(),
+            server: case.server.clone(),
+        };
+        if case.options.device == Device::Cpu && program.variable(THREADS, &Values::new()).is_none()
+        {
+            program.environment.push((THREADS.into(), Template::literal("1")));
+        }
+        Ok(PreparedCase { case, program, model, machine })
+    }
+
+    /// The GPUs that `case` may use. A case on the CPU has none.
+    fn machine(&mut self, case: &Case) -> Result<Rc<Machine>, Failure> {
+        if case.options.device == Device::Cpu {
+            return Ok(Rc::default());
+        }
+        if matches!(case.workload, Workload::Model { .. }) && !cfg!(feature = "cuda") {
+            return Err(Status::Error.because(
+                "this build runs the built-in models only on the CPU. For the GPU, install the \
+                 CUDA toolkit and rebuild in minvram's source folder:\n\n  cargo install --locked \
+                 --path . --features cuda\n\nOr add --device cpu, which measures host memory",
+            ));
+        }
+        let gpu = &case.options.gpu;
+        let open = || Machine::open(gpu.as_deref()).map(Rc::new).map_err(exit::failure);
+        self.machines.entry(gpu.clone()).or_insert_with(open).clone()
+    }
+}

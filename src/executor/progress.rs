@@ -1,0 +1,147 @@
+//! Shows a search's progress on standard error: a bar on a terminal, plain lines elsewhere.
+
+use super::concurrency::CopyLimit;
+use super::spec::{Purpose, TrialSpec};
+use crate::io::console;
+use crate::io::size::Mib;
+use crate::results::TrialRow;
+use crate::search::{Attempt, Forecast, Reason};
+use crate::trial::Outcome;
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// The progress of one case.
+pub struct Progress {
+    bar: ProgressBar,
+    print: fn(String),
+    started: Instant,
+    /// The number of copies that the user was last told of.
+    announced: Option<CopyLimit>,
+    /// Whether the user has been told what `--thorough` will cost.
+    has_stated_cost: bool,
+}
+
+impl Progress {
+    pub fn on_stderr() -> Self {
+        let style = ProgressStyle::with_template("{spinner} [{bar:16}] {wide_msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::no_length()
+            .with_style(style.progress_chars("=> "))
+            .with_finish(ProgressFinish::AndClear);
+        bar.set_message("measuring with no cap");
+        bar.enable_steady_tick(Duration::from_millis(120));
+        Self::new(bar, console::note)
+    }
+
+    /// Shows progress in `bar`, and gives whole lines to `print`.
+    pub fn new(bar: ProgressBar, print: fn(String)) -> Self {
+        Self { bar, print, started: Instant::now(), announced: None, has_stated_cost: false }
+    }
+
+    /// Says that a run goes on from `earlier_trials`, if there are any.
+    pub fn resumes_from(&self, earlier_trials: usize) {
+        if earlier_trials > 0 {
+            self.note(format!("going on from {earlier_trials} earlier trials"));
+        }
+    }
+
+    /// Says how many copies will run at once: before the first round, before one that is larger
+    /// than was said, and when copies must stop overlapping.
+    pub fn announce_copies(&mut self, limit: CopyLimit, copies: usize) {
+        let is_news = |said: CopyLimit| {
+            copies > said.copies || (limit.copies == 1 && said.copies > 1 && !limit.may_rise())
+        };
+        if copies == 0 || !self.announced.is_none_or(is_news) {
+            return;
+        }
+        let CopyLimit { copies: most, constraint } = limit;
+        self.note(match most {
+            1 => format!("running one copy at a time, limited by {constraint}"),
+            _ => format!(
+                "running up to {most} copies at once, limited by {constraint}; --jobs 1 runs one \
+                 at a time"
+            ),
+        });
+        self.announced = Some(limit);
+    }
+
+    /// Shows the bracket and the time that is left. Call it after at least one trial, which gives
+    /// the pace.
+    pub fn round_starts(&mut self, forecast: Forecast, round: &[TrialSpec]) {
+        let (done, trials_left) =
+            (self.bar.position(), forecast.trials_left.max(round.len() as u64));
+        let left =
+            HumanDuration(self.started.elapsed().mul_f64(trials_left as f64 / done.max(1) as f64));
+        let is_thorough = |spec: &TrialSpec| {
+            matches!(
+                spec.purpose,
+                Purpose::Probe { attempt: Attempt { reason: Reason::Thorough, .. }, .. }
+            )
+        };
+        if round.iter().any(is_thorough) && !std::mem::replace(&mut self.has_stated_cost, true) {
+            let Forecast { thorough_trials, thorough_at_most, .. } = forecast;
+            self.note(format!(
+                "--thorough: {thorough_at_most} caps are left to cover, in about \
+                 {thorough_trials} trials and {left}"
+            ));
+        }
+        let bracket = forecast
+            .bracket
+            .map(|(low, high)| format!("{low} to {high} MiB, "))
+            .unwrap_or_default();
+        let activity = match (round.len(), round[0].purpose.cap()) {
+            (1, None) => "measuring with no cap".into(),
+            (1, Some(cap)) => format!("trying {cap}"),
+            (copies, _) => format!("{copies} trials at once"),
+        };
+        self.bar.set_length(done + trials_left);
+        self.bar.set_message(format!("{bracket}{activity}; about {left} left"));
+    }
+
+    /// Shows the cap of a trial that is no part of a search.
+    pub fn trial_starts(&self, cap: Mib) {
+        self.bar.set_message(format!("trying {cap} MiB"));
+    }
+
+    fn note(&self, text: String) {
+        self.bar.suspend(|| (self.print)(text));
+    }
+
+    /// Moves the bar on. Where there is none, prints a line for the trial.
+    pub fn trial_ended(&self, row: &TrialRow, folder: &Path, names_gpu: bool) {
+        self.bar.inc(1);
+        if self.bar.is_hidden() {
+            let method = if row.method.abilities().lets_the_driver_refuse {
+                format!(" under {}", row.method.name())
+            } else {
+                String::new()
+            };
+            let cap = row.cap_mib.map_or("control".into(), |cap| format!("cap {cap} MiB{method}"));
+            let unit = row.method.unit();
+            let peak = row.peak_mib.map(|peak| format!(", peak {peak} {unit}")).unwrap_or_default();
+            let gpu = row
+                .gpu_index
+                .filter(|_| names_gpu)
+                .map(|index| format!(" on GPU {index}"))
+                .unwrap_or_default();
+            let has_failed = !matches!(row.outcome, Outcome::Pass | Outcome::Stopped);
+            let log = if has_failed {
+                format!(", {}", folder.join(&row.log).display())
+            } else {
+                String::new()
+            };
+            self.note(format!(
+                "trial {}: {cap}{gpu}: {}{peak}, {:.1} s{log}",
+                row.trial,
+                row.outcome.words(),
+                row.wall_s
+            ));
+        }
+    }
+
+    /// Takes the bar off the screen.
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,118 @@
+//! A trial to run: why it is run, under which cap, and for how long.
+
+use crate::io::size::Mib;
+use crate::scenario::Options;
+use crate::search::Attempt;
+use crate::trial::{Counts, Evidence};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// The default timeout of a control.
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(3600);
+/// That of a trial with no control before it. If it is too short, a control follows, and a longer
+/// trial.
+const BLIND_TIMEOUT: Duration = Duration::from_secs(600);
+/// That of any other trial is this many times the control's time, and at least the shortest.
+const TIMEOUT_IN_CONTROLS: u32 = 10;
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Why a trial is run. It decides the trial's cap, and how it is judged.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Purpose {
+    /// The first run with no cap. What it takes of the host decides how many trials run at once.
+    FirstControl,
+    /// Another run with no cap.
+    Control,
+    /// A run with no cap that shows that the workload still works, after a failure of unknown
+    /// cause.
+    FreshControl,
+    /// A run under `check`'s limit, with no control to compare it with.
+    Limit(Mib),
+    /// A run under a cap, to be compared with a control.
+    Probe {
+        attempt: Attempt,
+        control: Counts,
+        /// This cap has already failed for no known cause, and a fresh control has passed since.
+        is_a_recheck: bool,
+    },
+}
+
+/// One trial for an executor to run.
+#[derive(Clone, Copy)]
+pub struct TrialSpec {
+    pub purpose: Purpose,
+    pub timeout: Duration,
+    /// The time after which `--max-slowdown` fails it.
+    pub too_slow_after: Option<Duration>,
+}
+
+impl Purpose {
+    /// The trial's cap, or `None` for a control.
+    pub fn cap(self) -> Option<Mib> {
+        match self {
+            Self::Limit(cap) | Self::Probe { attempt: Attempt { cap, .. }, .. } => Some(cap),
+            Self::FirstControl | Self::Control | Self::FreshControl => None,
+        }
+    }
+}
+
+impl TrialSpec {
+    /// A run with no cap.
+    pub fn control(options: &Options, purpose: Purpose) -> Self {
+        Self { purpose, timeout: options.timeout.unwrap_or(CONTROL_TIMEOUT), too_slow_after: None }
+    }
+
+    /// A run under `cap` with no control before it. `usual_time` is how long it took in a baseline.
+    pub fn at_limit(options: &Options, cap: Mib, usual_time: Option<Duration>) -> Self {
+        let timeout = options.timeout.or(usual_time.map(timeout_for)).unwrap_or(BLIND_TIMEOUT);
+        Self { purpose: Purpose::Limit(cap), timeout, too_slow_after: None }
+    }
+
+    /// A run under `attempt`'s cap, to be compared with `controls`, which is never empty.
+    pub fn probe(
+        options: &Options,
+        controls: &[Evidence],
+        attempt: Attempt,
+        is_a_recheck: bool,
+    ) -> Self {
+        Self {
+            purpose: Purpose::Probe {
+                attempt,
+                control: highest_control(controls).counts,
+                is_a_recheck,
+            },
+            timeout: options.timeout.unwrap_or(timeout_for(controls[0].wall)),
+            too_slow_after: options
+                .max_slowdown
+                .map(|factor| quickest_control(controls).mul_f64(factor)),
+        }
+    }
+}
+
+/// The control with the highest peak. `controls` is never empty.
+pub fn highest_control(controls: &[Evidence]) -> &Evidence {
+    controls.iter().max_by_key(|control| control.usages[0].peak).unwrap_or(&controls[0])
+}
+
+/// The time that the quickest of `controls` took.
+pub fn quickest_control(controls: &[Evidence]) -> Duration {
+    controls.iter().map(|control| control.wall).min().unwrap_or_default()
+}
+
+/// The default timeout for a workload that takes `usual_time` with no cap.
+fn timeout_for(usual_time: Duration) -> Duration {
+    (usual_time * TIMEOUT_IN_CONTROLS).max(SHORTEST_TIMEOUT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hang_is_given_ten_controls_and_at_least_a_minute() {
+        assert_eq!(
+            [2, 45].map(|seconds| timeout_for(Duration::from_secs(seconds)).as_secs()),
+            [60, 450]
+        );
+    }
+}

@@ -1,0 +1,187 @@
+//! The answer as a person reads it: one screen, with the number to act on first.
+
+use super::rerun;
+use crate::executor::PreparedCase;
+use crate::io::size::Mib;
+use crate::measure::Measurement;
+use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
+use crate::search::{Span, Tally};
+use itertools::Itertools;
+use std::path::Path;
+
+/// One case's answer in words.
+pub struct Text {
+    pub screen: String,
+    /// Its warnings, which are on the screen too.
+    pub warnings: Vec<String>,
+}
+
+/// Words the answer. There is a measurement and a row for each GPU, and at least one of each.
+pub fn describe(
+    measurements: &[Measurement],
+    rows: &[Summary],
+    prepared: &PreparedCase,
+    folder: &Path,
+) -> Text {
+    let (mut lines, mut warnings, summary) = (Vec::new(), Vec::new(), &rows[0]);
+    let mut add = |block: String| lines.extend([block, String::new()]);
+    for (measurement, row) in measurements.iter().zip(rows) {
+        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!("GPU {index}"));
+        add(gpu.iter().cloned().chain(figures(measurement, row)).join("\n"));
+        let on_gpu = gpu.map(|gpu| format!(", {gpu}")).unwrap_or_default();
+        let own = measurement
+            .warnings()
+            .iter()
+            .map(|warning| format!("Warning ({}{on_gpu}): {warning}", warning.code()))
+            .collect_vec();
+        gap(measurement)
+            .iter()
+            .chain(&own)
+            .for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
+        warnings.extend(own);
+    }
+    let model = prepared.model.as_ref().map(|model| {
+        let settings = summary.settings.replace(';', ", ");
+        format!("{} with {} MiB of weights: {settings}. {CANDLE_NOTE}", model.family, model.weights)
+    });
+    let host = measurements[0].card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
+    model.iter().chain(&host).for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
+
+    let place = |measurement: &Measurement| {
+        measurement.card.as_ref().map_or("the CPU (host memory)".into(), |card| {
+            format!("{} ({} MiB)", card.name, card.total)
+        })
+    };
+    let (places, folder) =
+        (measurements.iter().map(place).unique().join(" and "), folder.display());
+    lines.push(format!("{} on {places}, by {}", summary.case, summary.method.name()));
+    lines.push(format!("Results: {folder} ({} trials, {:.0} s)", summary.trials, summary.wall_s));
+    let logs = measurements.iter().filter_map(|measurement| measurement.nearest_failure.as_ref());
+    lines.extend(logs.map(|(_, log)| format!("Failure: {}", log.display())));
+    let cap = measurements
+        .iter()
+        .map(|measurement| measurement.answer.recommended)
+        .max()
+        .unwrap_or_default();
+    lines.push(format!(
+        "Try it:  {}",
+        rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
+    ));
+    Text { screen: lines.join("\n"), warnings }
+}
+
+/// The block of figures for one GPU, a line each.
+fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
+    let (answer, usage, unit) = (measurement.caps, measurement.usage(), measurement.method.unit());
+    let row =
+        |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
+    let base = if answer.safe == answer.minimum { "minimum" } else { "safe cap" };
+    let share = 100.0 * summary.minimum_fraction.unwrap_or_default();
+
+    let mut lines = vec![
+        row(
+            "Ask for",
+            answer.recommended,
+            format!("the {base} plus a margin of {} MiB", measurement.settings.margin),
+        ),
+        row("Minimum", answer.minimum, bracket(measurement)),
+    ];
+    if let Some((fraction, mib)) = summary.framework_fraction.zip(summary.framework_mib) {
+        lines.push(row(
+            "Limit",
+            mib,
+            format!("the fraction {fraction}; contexts and kernels come on top"),
+        ));
+    }
+    lines.extend(
+        measurement
+            .startup
+            .map(|mib| row("Startup", mib, "enough to get ready, before any load".into())),
+    );
+    if answer.safe > answer.minimum {
+        lines.push(row("Safe", answer.safe, "the lowest pass above every failure".into()));
+    }
+    lines.extend(
+        summary
+            .ballast_minimum_mib
+            .map(|mib| row("Ballast", mib, "the minimum with the rest of the card held".into())),
+    );
+    lines.extend(
+        summary
+            .headroom_mib
+            .map(|mib| row("Headroom", mib, format!("the minimum is {share:.2}% of the card"))),
+    );
+    let parts = usage.parts.map(|parts| format!(": {parts}")).unwrap_or_default();
+    lines.push(row("Peak", usage.peak, format!("{}{parts}", measurement.control_limit)));
+    if let (Some(stddev), Some(low), Some(high)) =
+        (summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
+    {
+        let remark = format!(
+            "standard deviation of {} peaks; 95% interval {low:.0} to {high:.0}",
+            summary.repeats
+        );
+        lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
+    }
+    lines.push(coverage(measurement));
+    lines
+}
+
+/// The line on how many of the caps the trials cover.
+fn coverage(Measurement { answer, settings, .. }: &Measurement) -> String {
+    let Span { from, to } = answer.range;
+    let remark = match answer.unknown.last() {
+        None => "",
+        Some(highest) if highest.to < answer.minimum && answer.is_exact => {
+            "; no gap above the minimum"
+        }
+        Some(_) if settings.is_thorough => ", evenly spread",
+        Some(_) => "; --thorough tries more",
+    };
+    format!(
+        "Covered  {:>7.1} %    of the caps from {from} to {to} MiB{remark}",
+        100.0 * answer.coverage(settings.step)
+    )
+}
+
+/// How the minimum and the cap under it fared, such as "passed 3 of 3; 1640 MiB failed 3 of 3".
+fn bracket(Measurement { search, answer, settings, method, .. }: &Measurement) -> String {
+    let held = if !method.abilities().caps_whole_process {
+        format!("held at a limit of {}: ", answer.minimum)
+    } else {
+        String::new()
+    };
+    let passes = search.tally(answer.minimum).passes;
+    let below = answer.minimum.saturating_sub(settings.step);
+    match search.tally(below) {
+        Tally { failures: 0, .. } => {
+            format!("{held}passed {passes} of {passes}; a smaller --step may find less")
+        }
+        Tally { failures, passes: lucky, .. } => {
+            format!(
+                "{held}passed {passes} of {passes}; {below} MiB failed {failures} of {}",
+                failures + lucky
+            )
+        }
+    }
+}
+
+/// A paragraph on why the peak is far above the minimum, where it is.
+fn gap(measurement: &Measurement) -> Option<String> {
+    let gap = measurement.usage().peak.saturating_sub(measurement.caps.minimum);
+    let cause = match measurement.at_minimum.counts.refusals() {
+        _ if !measurement.has_large_gap() => return None,
+        _ if !measurement.method.abilities().sees_refusals => {
+            "the framework keeps a cache, or a pool, up to its limit"
+        }
+        _ if measurement.control().is_partial => {
+            "the workload keeps a cache, or takes memory only because it is there"
+        }
+        _ if measurement.has_adapted() => "on a smaller card the workload asks for less",
+        0 => "the driver keeps freed pool or graph memory until the card is full",
+        _ => "when it is refused memory, the workload drops a cache or does without",
+    };
+    Some(format!(
+        "The peak is {gap} MiB above the minimum: {cause}. Where nothing enforces a cap, expect \
+         the workload to take its peak."
+    ))
+}

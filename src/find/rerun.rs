@@ -1,0 +1,54 @@
+//! The command that tries an answer out.
+
+use crate::cap::{Device, Method};
+use crate::executor::PreparedCase;
+use crate::io::size::Mib;
+use crate::scenario::{self, Server, Workload};
+
+/// The case as one trial under `cap`, for a shell.
+pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> String {
+    let method = case.options.method;
+    // Only the command has its placeholders filled, so variables that hold one go there.
+    let (per_trial, fixed): (Vec<_>, Vec<_>) =
+        case.environment.iter().partition(|(_, value)| value.names().next().is_some());
+    let mut words = Vec::new();
+    if case.folder.is_some() || !fixed.is_empty() {
+        words.push("env".to_owned());
+        words.extend(
+            case.folder.iter().flat_map(|folder| ["-C".into(), folder.to_string_lossy().into()]),
+        );
+        words.extend(fixed.iter().map(|(name, value)| format!("{name}={}", value.text())));
+    }
+    words.extend(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
+    if method != Method::default_for(method.device()) {
+        words.extend(["--method", method.name()].map(String::from));
+    } else if method.device() != Device::default() {
+        words.extend(["--device", method.device().name()].map(String::from));
+    }
+    if machine.is_pinned {
+        words.extend(["--gpu".into(), machine.cards[0].index.to_string()]);
+    }
+    if let Some(Server { ready_url, load }) = &case.server {
+        words.extend(["--ready-url".into(), ready_url.retyped(method)]);
+        words.extend(load.iter().flat_map(|load| ["--load".into(), load.retyped(method)]));
+    }
+    match &case.workload {
+        Workload::Command(command) => {
+            words.push("--".into());
+            words.extend((!per_trial.is_empty()).then(|| "env".into()));
+            words.extend(
+                per_trial.iter().map(|(name, value)| format!("{name}={}", value.retyped(method))),
+            );
+            words.extend(command.iter().map(|word| word.retyped(method)));
+        }
+        Workload::Model { name, values } => {
+            words.extend(["--model".into(), name.clone()]);
+            words.extend(
+                values
+                    .iter()
+                    .flat_map(|(name, value)| ["--param".into(), format!("{name}={value}")]),
+            );
+        }
+    }
+    scenario::quoted(&words)
+}

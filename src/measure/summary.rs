@@ -1,0 +1,122 @@
+//! Makes a case's rows of `summary.csv`: from a measurement, from one run, or from the reason for
+//! neither.
+
+use super::measurement::{Measurement, Verification};
+use super::warnings::Warning;
+use crate::executor::Executor;
+use crate::io::exit::{Failure, Status};
+use crate::results::{FORMAT, Spread, Summary, WarningCode, WarningCodes, failure_bound, rounded};
+use crate::scenario::{Case, Options};
+use crate::system::gpu::Card;
+use crate::trial::{Evidence, Usage};
+use itertools::Itertools;
+use statrs::statistics::Statistics;
+
+/// The row of a case that never got as far as a trial.
+pub fn of_untried_case(case: &Case, failure: &Failure) -> Summary {
+    // Weights over --max leave nothing to measure.
+    of_case(
+        case,
+        if matches!(failure, Failure::OverCap(_)) { Status::DoesNotFit } else { failure.status() },
+    )
+}
+
+/// The cells that the case alone decides.
+fn of_case(case: &Case, status: Status) -> Summary {
+    Summary {
+        format: FORMAT,
+        case: case.name.clone(),
+        status,
+        method: case.options.method,
+        device: case.options.device,
+        repeats: case.options.repeats,
+        search: Some(case.options.search),
+        max_mib: case.options.max,
+        ..Summary::default()
+    }
+}
+
+/// The row of a case that was tried, with the cells that are known whether or not it has an answer.
+pub fn of_run(executor: &Executor, card: Option<&Card>, status: Status) -> Summary {
+    let (model, cost) = (executor.prepared().model.as_ref(), executor.cost());
+    let values = model.iter().flat_map(|model| &model.values);
+    Summary {
+        environment: executor.prepared().program.known_settings().join(";"),
+        gpu_index: card.map(|card| card.index),
+        gpu_name: card.map(|card| card.name.clone()),
+        gpu_total_mib: card.map(|card| card.total),
+        driver_version: executor.prepared().machine.driver_version.clone(),
+        runtime: model.map_or("", |_| "candle").into(),
+        settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
+        weights_mib: model.map(|model| model.weights),
+        trials: cost.trials,
+        jobs: Some(cost.most_copies).filter(|&copies| copies > 0),
+        wall_s: rounded(cost.time.as_secs_f64(), 3),
+        ..of_case(executor.prepared().case, status)
+    }
+}
+
+/// The row of a check that needed no search. It has a peak, and no minimum.
+pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary {
+    let card = usage.gpu_index.and_then(|index| executor.prepared().machine.card(index));
+    Summary {
+        libraries: run.libraries.iter().join(";"),
+        peak_mib: Some(usage.peak),
+        context_mib: usage.parts.map(|parts| parts.context),
+        implicit_mib: usage.parts.map(|parts| parts.implicit),
+        allocations_mib: usage.parts.map(|parts| parts.allocations),
+        held_at_exit_mib: usage.held_at_exit,
+        repeats: 1,
+        search: None,
+        warnings: WarningCodes(vec![WarningCode::NotSearched]),
+        ..of_run(executor, card, Status::Ok)
+    }
+}
+
+/// The row of a case with an answer.
+pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
+    let Options { repeats, search, .. } = executor.prepared().case.options;
+    let caps = measurement.caps;
+    let framework_mib = Some(measurement.answer.safe)
+        .filter(|_| !measurement.method.abilities().caps_whole_process);
+    let (card, answer, usage) =
+        (measurement.card.as_ref(), &measurement.answer, measurement.usage());
+    let usages = || measurement.controls.iter().map(|control| control.usages[0]);
+    let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
+    let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.parts?.context as f64)).collect();
+    let spread = Spread::of(&peaks);
+
+    Summary {
+        repeats,
+        search: Some(search),
+        minimum_mib: Some(caps.minimum),
+        minimum_fraction: card.map(|card| card.fraction(caps.minimum)),
+        safe_mib: Some(caps.safe),
+        recommended_mib: Some(caps.recommended),
+        headroom_mib: card.and_then(|card| card.total.checked_sub(caps.minimum)),
+        ballast_minimum_mib: match measurement.verification {
+            Some(Verification::Minimum(mib)) => Some(mib),
+            _ => None,
+        },
+        framework_mib,
+        framework_fraction: card.zip(framework_mib).map(|(card, mib)| card.fraction(mib)),
+        startup_mib: measurement.startup,
+        peak_mean_mib: Some(rounded(peaks.mean(), 2)),
+        peak_stddev_mib: spread.map(|spread| rounded(spread.stddev, 2)),
+        peak_ci_low_mib: spread.map(|spread| rounded(spread.interval.0.max(0.0), 2)),
+        peak_ci_high_mib: spread.map(|spread| rounded(spread.interval.1, 2)),
+        context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
+        // With one run at each cap, no two could have disagreed.
+        unsteady_mib: (repeats > 1).then_some(answer.unsteady),
+        warnings: WarningCodes(measurement.warnings().iter().map(Warning::code).collect()),
+        windows: answer
+            .windows
+            .iter()
+            .map(|window| format!("{}..{}", window.from, window.to))
+            .join(";"),
+        coverage: Some(answer.coverage(measurement.settings.step)),
+        recommended_passes: Some(answer.recommended_passes),
+        failure_bound: failure_bound(answer.recommended_passes),
+        ..of_one_run(executor, measurement.control(), usage)
+    }
+}

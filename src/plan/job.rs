@@ -1,0 +1,81 @@
+//! One whole `minvram plan`, in steps that `minvram report` shares.
+
+use crate::cap::Device;
+
+use super::{CapacityPlan, PlanChoices, Verdict, keep_cases};
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::io::output_file::Output;
+use crate::io::words::some_of;
+use crate::results::{self, Run};
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use std::path::PathBuf;
+
+/// Reads `folders`, and prints their plan.
+pub fn plan(folders: &[PathBuf], choices: &PlanChoices) -> Result<()> {
+    let runs = read(folders, choices)?;
+    let plan = for_gpus(&runs, choices)?;
+    for output in Output::open_all(choices.csv.as_slice(), &inputs(&runs, choices))? {
+        output.write(&plan.csv()?)?;
+    }
+    print(&plan, choices)
+}
+
+/// Reads `folders`, and keeps the cases that were chosen.
+pub fn read(folders: &[PathBuf], choices: &PlanChoices) -> Result<Vec<Run>, Failure> {
+    let mut runs = results::read_runs(folders)?;
+    keep_cases(&mut runs, &choices.case)?;
+    Ok(runs)
+}
+
+/// What no output may replace.
+pub fn inputs(runs: &[Run], choices: &PlanChoices) -> Vec<PathBuf> {
+    runs.iter().flat_map(Run::files).chain(choices.catalogue.catalogue.clone()).collect()
+}
+
+/// Refuses results that give nothing to plan with.
+pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
+    let on_cpu = runs.iter().flat_map(|run| &run.rows).filter(|row| row.device == Device::Cpu);
+    let on_cpu = on_cpu.map(|row| &*row.case).unique().collect_vec();
+    let refusal =
+        format!("CPU results are host memory, and say nothing of a GPU: {}", some_of(&on_cpu));
+    let plan = CapacityPlan::new(runs, choices)?;
+    match plan.demands.first() {
+        None if on_cpu.is_empty() => bail!(Failure::BadInput("these results have no cases".into())),
+        None => bail!(Failure::BadInput(format!(
+            "{}. Measure on a GPU to plan for one",
+            console::printable(&refusal)
+        ))),
+        Some(first) if plan.demands.iter().all(|demand| demand.measurements.is_empty()) => {
+            let case = console::printable(&first.case);
+            bail!(Failure::BadInput(format!(
+                "no case has an answer to plan with ({case}: {})",
+                first.lack
+            )))
+        }
+        Some(_) if on_cpu.is_empty() => {}
+        Some(_) => console::note(format_args!(
+            "minvram: warning: left out: {}",
+            console::printable(&refusal)
+        )),
+    }
+    Ok(plan)
+}
+
+/// Lines to paste that lack a case are no success.
+pub fn print(plan: &CapacityPlan, choices: &PlanChoices) -> Result<()> {
+    let Some(lines) = plan.emit(choices) else {
+        return console::say(plan.text());
+    };
+    console::say(lines.text)?;
+    match lines.verdict {
+        Verdict::DoesNotFit => {
+            bail!(Failure::OverCap("a case fits none of these cards, and has no lines".into()))
+        }
+        Verdict::NotMeasured => {
+            bail!(Status::Error.because("a case has no answer in these results, and so no lines"))
+        }
+        _ => Ok(()),
+    }
+}

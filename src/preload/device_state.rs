@@ -1,0 +1,314 @@
+//! What this process holds on one GPU: takes readings, and enters them in the ledger.
+
+use crate::cuda::{self, Device, Handle};
+use crate::ledger::{
+    Account, Booking, CONTEXT_SURCHARGE, Fault, Figure, Holder, Ledger, Limit, PAGE,
+};
+use crate::nvml::Gpu;
+use crate::pools::Pools;
+use crate::small_blocks::SmallBlocks;
+use crate::trial::{Lock, Trial};
+use std::collections::BTreeMap;
+
+/// Pinned host memory costs the card 8 bytes of page table for each 4 KiB.
+const PINNED_BYTES_PER_TABLE_BYTE: u64 = 512;
+
+/// What happened since the last reading. It decides where a change is entered.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// Growth is the program's own.
+    Allocation,
+    /// Shrinkage is implicit memory.
+    Unload,
+    /// Growth is implicit memory; shrinkage is the program's own.
+    Other,
+}
+
+/// Memory that the driver keeps for reuse, and drops when the card is full.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Idle {
+    Pools,
+    PoolsAndGraphs,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Context {
+    Primary,
+    Created(Handle),
+}
+
+/// Memory that costs the card something, though NVML books it to no process.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unbooked {
+    Managed,
+    PinnedHost,
+}
+
+struct UnbookedBlock {
+    kind: Unbooked,
+    bytes: u64,
+    context: Context,
+}
+
+pub struct DeviceState {
+    pub device: Device,
+    pub pools: Pools,
+    pub small_blocks: SmallBlocks,
+    pub has_graph_memory: bool,
+    trial: &'static Trial,
+    gpu: Gpu,
+    account: &'static Account,
+    holder: &'static Holder,
+    pid: u32,
+    /// Each with what it cost when it was created.
+    contexts: Vec<(Context, u64)>,
+    unbooked_blocks: BTreeMap<Handle, UnbookedBlock>,
+    /// Indexed by [`Unbooked`].
+    unbooked_bytes: [u64; 2],
+    /// This process's share of the last settled reading, contexts aside.
+    beyond_contexts: u64,
+    /// What its pools had reserved then.
+    in_pools: u64,
+}
+
+/// NVML's figures at one moment. No other process of the trial can allocate while it lives.
+pub struct Reading {
+    bookings: Vec<Booking>,
+    /// Whether NVML lists this process.
+    pub listed: bool,
+    /// The whole tree's.
+    pub total: u64,
+    booked: u64,
+    unbooked: u64,
+    lock: Lock,
+}
+
+impl DeviceState {
+    /// Announces this process on `device`, before it takes anything there.
+    pub fn open(trial: &'static Trial, device: Device) -> Option<Self> {
+        // A device that the driver does not know is the driver's error to report.
+        let uuid = cuda::uuid(device)?;
+        let enrol = || {
+            let gpu = Gpu::by_uuid(uuid).ok_or(Fault::NoFigure)?;
+            let index = gpu.index().ok_or(Fault::NoFigure)?;
+            let account = trial.ledger().accounts.get(index).ok_or(Fault::LedgerFull)?;
+            let _lock = trial.lock();
+            let bookings = gpu.bookings().ok_or(Fault::NoFigure)?;
+            if account.peak.get() == 0 {
+                account.baseline.set(gpu.used().unwrap_or(0));
+            }
+            let pid = std::process::id();
+            Ok(Self {
+                device,
+                pools: Pools::default(),
+                small_blocks: SmallBlocks::default(),
+                has_graph_memory: false,
+                trial,
+                gpu,
+                account,
+                holder: account.enrol(pid, trial.copy, &bookings).ok_or(Fault::LedgerFull)?,
+                pid,
+                contexts: Vec::new(),
+                unbooked_blocks: BTreeMap::new(),
+                unbooked_bytes: [0; 2],
+                beyond_contexts: 0,
+                in_pools: 0,
+            })
+        };
+        enrol().map_err(|fault| trial.ledger().report(fault)).ok()
+    }
+
+    pub fn ledger(&self) -> &'static Ledger {
+        self.trial.ledger()
+    }
+
+    pub fn limit(&self) -> &'static Limit {
+        &self.account.limit
+    }
+
+    pub fn has_launched(&self) -> &'static Figure {
+        &self.account.has_launched
+    }
+
+    pub fn exceeds_cap(&self, bytes: u64) -> bool {
+        self.ledger().exceeds(self.limit(), bytes)
+    }
+
+    /// This process's own share of its last settled reading.
+    pub fn last_held(&self) -> u64 {
+        self.holder.context.get() + self.beyond_contexts
+    }
+
+    /// With no other process to take the room meanwhile, a trim needs no reading, and nor does
+    /// growing back.
+    pub fn is_alone(&self) -> bool {
+        self.account.holders().nth(1).is_none()
+    }
+
+    pub fn pools_only_grew_back(&self) -> bool {
+        self.is_alone() && self.pools.reserved() <= self.in_pools
+    }
+
+    pub fn trimmed_since_last_reading(&self) -> u64 {
+        self.in_pools.saturating_sub(self.pools.reserved())
+    }
+
+    pub fn read(&self) -> Reading {
+        self.read_under(self.trial.lock())
+    }
+
+    /// A new reading, without letting go of the lock.
+    pub fn read_again(&self, last: Reading) -> Reading {
+        self.read_under(last.lock)
+    }
+
+    fn read_under(&self, lock: Lock) -> Reading {
+        let bookings = self.gpu.bookings_for(self.account, self.pid).unwrap_or_else(|| {
+            self.ledger().report(Fault::NoFigure);
+            Vec::new()
+        });
+        let own = bookings.iter().find(|booking| booking.pid == self.pid);
+        let (booked, unbooked) = own.map_or((0, 0), |own| (own.bytes, self.unbooked()));
+        // The ledger keeps the settled charge: this one may include a block that is about to be
+        // refused.
+        let settled = self.holder.unbooked.get();
+        self.holder.unbooked.set(unbooked);
+        let total = self.account.level(&bookings, Some(self.pid)).total;
+        self.holder.unbooked.set(settled);
+        Reading { listed: own.is_some(), total, bookings, booked, unbooked, lock }
+    }
+
+    /// Accepts a reading as a level that the tree really reached.
+    pub fn settle(&mut self, reading: &Reading, cause: Cause) {
+        let context: u64 = self.contexts.iter().map(|&(_, cost)| cost).sum();
+        let beyond_contexts = (reading.booked + reading.unbooked).saturating_sub(context);
+        let mut allocations = self.holder.allocations.get();
+        if cause == Cause::Allocation {
+            allocations += beyond_contexts.saturating_sub(self.beyond_contexts);
+        }
+        if cause != Cause::Unload {
+            allocations =
+                allocations.saturating_sub(self.beyond_contexts.saturating_sub(beyond_contexts));
+        }
+        self.beyond_contexts = beyond_contexts;
+        self.in_pools = self.pools.reserved();
+        self.holder.booked.set(reading.booked);
+        self.holder.unbooked.set(reading.unbooked);
+        self.holder.context.set(context);
+        self.holder.allocations.set(allocations.min(beyond_contexts));
+        self.unmark_provisional();
+        let level = self.account.level(&reading.bookings, Some(self.pid));
+        self.ledger().record(self.account, level);
+        self.account.record_copy(self.holder.copy.get(), &reading.bookings, Some(self.pid));
+    }
+
+    /// Keeps growth since the last settled reading from the trial's other readers.
+    pub fn mark_provisional(&self) {
+        self.holder.provisional.set(1);
+    }
+
+    /// Undoes [`Self::mark_provisional`], where nothing has grown.
+    pub fn unmark_provisional(&self) {
+        self.holder.provisional.set(self.can_reclaim().into());
+    }
+
+    /// Reads and settles.
+    pub fn observe(&mut self, cause: Cause) -> Reading {
+        let reading = self.squeeze(self.read(), Idle::PoolsAndGraphs);
+        self.settle(&reading, cause);
+        reading
+    }
+
+    /// Past the cap, drops idle memory as the driver would have on a full card, and reads again.
+    pub fn squeeze(&self, reading: Reading, idle: Idle) -> Reading {
+        if !self.exceeds_cap(reading.total) || !self.can_reclaim() {
+            return reading;
+        }
+        drop(reading);
+        self.reclaim(idle);
+        self.read()
+    }
+
+    fn can_reclaim(&self) -> bool {
+        !self.pools.is_empty() || self.has_graph_memory
+    }
+
+    /// Like the driver, it waits for nothing: a free counts once the program has synchronised.
+    pub fn reclaim(&self, idle: Idle) {
+        if self.can_reclaim() {
+            self.ledger().reclaims.bump();
+        }
+        self.pools.trim();
+        if idle == Idle::PoolsAndGraphs && self.has_graph_memory {
+            cuda::relaxed(|| cuda::cuDeviceGraphMemTrim(self.device));
+        }
+    }
+
+    pub fn observe_exit(&mut self) {
+        let reading = self.observe(Cause::Other);
+        // A process that has torn its context down says nothing of what the others hold.
+        if reading.listed {
+            self.account.held_at_exit.set(reading.total);
+        }
+    }
+
+    pub fn has_context(&self, context: Context) -> bool {
+        self.contexts.iter().any(|&(known, _)| known == context)
+    }
+
+    /// Enters a context that was made since `before`.
+    pub fn add_context(&mut self, context: Context, before: Reading) {
+        let held_before = before.booked + before.unbooked;
+        self.contexts.push((context, 0));
+        let mut after = self.read_again(before);
+        if after.booked == 0 {
+            self.account.is_by_card.set(1);
+            after = self.read_again(after);
+        }
+        if !after.listed || after.booked == 0 {
+            self.ledger().report(Fault::NoFigure);
+        }
+        if let Some((_, cost)) = self.contexts.last_mut() {
+            *cost = (after.booked + after.unbooked).saturating_sub(held_before);
+        }
+        self.settle(&after, Cause::Other);
+    }
+
+    pub fn remove_context(&mut self, context: Context) {
+        self.contexts.retain(|&(known, _)| known != context);
+        self.small_blocks.forget_all();
+        self.unbooked_blocks.retain(|_, block| {
+            if block.context == context {
+                self.unbooked_bytes[block.kind as usize] -= block.bytes;
+            }
+            block.context != context
+        });
+    }
+
+    pub fn add_unbooked(&mut self, kind: Unbooked, address: Handle, bytes: u64) {
+        self.remove_unbooked(address);
+        let created = cuda::current_context().map(Context::Created);
+        let context =
+            created.filter(|&context| self.has_context(context)).unwrap_or(Context::Primary);
+        self.unbooked_bytes[kind as usize] += bytes;
+        self.unbooked_blocks.insert(address, UnbookedBlock { kind, bytes, context });
+    }
+
+    pub fn remove_unbooked(&mut self, address: Handle) {
+        if let Some(block) = self.unbooked_blocks.remove(&address) {
+            self.unbooked_bytes[block.kind as usize] -= block.bytes;
+        }
+    }
+
+    /// For a process that NVML lists, which has a context even if no hook saw it made.
+    fn unbooked(&self) -> u64 {
+        let [managed, pinned] = self.unbooked_bytes;
+        // The card's usage has the rest in it, but not the last page, which the driver keeps back.
+        if self.account.is_by_card.get() != 0 {
+            return PAGE + managed.next_multiple_of(PAGE);
+        }
+        CONTEXT_SURCHARGE * self.contexts.len().max(1) as u64
+            + managed.next_multiple_of(PAGE)
+            + pinned / PINNED_BYTES_PER_TABLE_BYTE / PAGE * PAGE
+    }
+}

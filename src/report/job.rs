@@ -1,0 +1,82 @@
+//! One whole `minvram report`: results folders as a table, or with their plan as HTML and Markdown.
+
+use super::Report;
+use crate::io::console;
+use crate::io::output_file::Output;
+use crate::io::words::natural_order;
+use crate::plan::job as plan;
+use crate::plan::{CapacityPlan, PlanChoices};
+
+use crate::results::{self, Summary};
+use anyhow::Result;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+/// The forms that a report is wanted in.
+#[derive(clap::Args)]
+pub struct ReportChoices {
+    /// Write one HTML file, which needs no network
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Print the rows as JSON
+    #[arg(long, conflicts_with = "emit")]
+    json: bool,
+}
+
+/// Prints the rows of `folders`, and writes the pages that were asked for.
+pub fn report(
+    folders: &[PathBuf],
+    ReportChoices { html, markdown, json }: ReportChoices,
+    choices: PlanChoices,
+) -> Result<()> {
+    let runs = plan::read(folders, &choices)?;
+    let asks_for_a_plan =
+        choices != PlanChoices { case: choices.case.clone(), ..PlanChoices::default() };
+    let has_pages = html.is_some() || markdown.is_some();
+    let capacity = match () {
+        () if asks_for_a_plan => Some(plan::for_gpus(&runs, &choices)?),
+        () => has_pages.then(|| CapacityPlan::new(&runs, &choices)).transpose()?,
+    };
+    let mut files = Vec::new();
+    if let Some(capacity) = &capacity {
+        let report = Report::new(&runs, capacity, &choices);
+        files.extend(html.map(|path| report.html().map(|text| (path, text))).transpose()?);
+        files.extend(markdown.map(|path| (path, report.markdown())));
+        files.extend(
+            choices.csv.clone().map(|path| capacity.csv().map(|text| (path, text))).transpose()?,
+        );
+    }
+    let (paths, texts): (Vec<_>, Vec<_>) = files.into_iter().unzip();
+    for (output, text) in
+        Output::open_all(&paths, &plan::inputs(&runs, &choices))?.into_iter().zip(texts)
+    {
+        output.write(&text)?;
+    }
+
+    // Shards hold their cases in no useful order.
+    let rows = results::told_apart(&runs).map(|(_, row, folder)| match folder.filter(|_| !json) {
+        Some(folder) => Summary { case: format!("{} ({folder})", row.case).into(), ..row.clone() },
+        None => row.clone(),
+    });
+    let rows = rows.sorted_by_cached_key(|row| natural_order(&row.case)).collect_vec();
+    if json { console::say_json(&rows) } else { console::say(results::table(&rows)) }?;
+    paths.iter().for_each(|path| console::note(format_args!("wrote {}", path.display())));
+    match capacity {
+        Some(capacity) if !has_pages && !json => {
+            console::say("").and_then(|()| plan::print(&capacity, &choices))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes the HTML report of one `folder` to `page`, with a plan for the usual cards.
+pub fn write_html(folder: &Path, page: &Path) -> Result<()> {
+    let (runs, choices) = (results::read_runs(&[folder.to_owned()])?, PlanChoices::default());
+    let text = Report::new(&runs, &CapacityPlan::new(&runs, &choices)?, &choices).html()?;
+    Output::open_all(&[page.to_owned()], &[])?
+        .into_iter()
+        .try_for_each(|output| output.write(&text))
+}

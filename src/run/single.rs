@@ -1,0 +1,113 @@
+//! One trial under one cap, and what to tell the user of it.
+
+use crate::cap::{CapMethod, Method};
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
+use crate::scenario::Options;
+use crate::system::interrupt;
+use crate::trial::{self, Evidence, Outcome, Runner, Trial};
+use anyhow::{Result, bail};
+
+/// Runs the trial, and prints its peak if it passes.
+pub fn run(runner: &Runner, capper: &mut dyn CapMethod, cap: Mib, options: &Options) -> Result<()> {
+    let trial = Trial { timeout: options.timeout, ..Trial::default() };
+    let evidence = runner.run(capper, Some(cap), trial)?;
+    interrupt::check()?;
+    let outcome = trial::judge(&evidence, None);
+    let shortage =
+        trial::card_ran_out(options.method, &evidence.counts).filter(|_| outcome != Outcome::Pass);
+    if let Some(problem) = evidence.problem.clone().or(shortage) {
+        bail!(problem);
+    }
+
+    let (ended, refusals) = (evidence.how_it_ended(), evidence.counts.refusals());
+    if options.method.measures_host_memory() && refusals > 0 && cap > capper.highest_cap(None) {
+        bail!(Status::DoesNotFit.because("this machine ran out of host memory below the cap"));
+    }
+    if outcome == Outcome::Pass
+        && !options.method.abilities().caps_whole_process
+        && has_ignored(&evidence, cap)
+    {
+        bail!(Status::CapNotApplied.because(format!(
+            "the limit seems to have no effect: the workload allocated far more than {cap} MiB. \
+             With several processes, each has a limit of its own"
+        )));
+    }
+
+    let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
+    bail!(match outcome {
+        Outcome::Pass => {
+            report_pass(&evidence, cap);
+            return Ok(());
+        }
+        Outcome::Degraded if !touched_gpu => trial::no_gpu_use(options.method),
+        _ if !touched_gpu => Status::WorkloadFailed
+            .because(format!("the workload {ended}, and was not seen to use the GPU")),
+        _ => Failure::OverCap(format!(
+            "does not fit under {cap} {}: {}",
+            options.method.unit(),
+            cause(&evidence, options.method)
+        )),
+    })
+}
+
+/// Whether the workload allocated far more than a framework's `limit`. Some excess is usual, since
+/// libraries allocate beside their framework's allocator.
+fn has_ignored(evidence: &Evidence, limit: Mib) -> bool {
+    evidence
+        .usages
+        .iter()
+        .filter_map(|usage| usage.parts)
+        .any(|parts| parts.allocations > 2 * limit + 256)
+}
+
+/// Why a trial that used the GPU did not pass.
+fn cause(evidence: &Evidence, method: Method) -> String {
+    let (ended, refusals) = (evidence.how_it_ended(), evidence.counts.refusals());
+    if evidence.counts.overruns > 0 {
+        let peak = evidence.usages.iter().map(|usage| usage.peak).max().unwrap_or_default();
+        format!("contexts, kernels or graphs took the workload to {peak} MiB, and it {ended}")
+    } else if evidence.has_succeeded() {
+        "the workload could not make a context, and finished without the GPU".into()
+    } else if refusals == 0 && !method.abilities().sees_refusals {
+        format!(
+            "the workload {ended}. A framework refuses out of minvram's sight, so see its output \
+             for why"
+        )
+    } else if refusals == 0 && !evidence.is_partial {
+        format!("the workload {ended}. Nothing was refused, so the cause may not be memory")
+    } else {
+        format!("the workload was short of memory, and {ended}")
+    }
+}
+
+/// Prints the peak on each GPU, and any doubts.
+fn report_pass(evidence: &Evidence, cap: Mib) {
+    for usage in &evidence.usages {
+        let parts = usage.parts.map(|parts| format!(" ({parts})")).unwrap_or_default();
+        let place =
+            usage.gpu_index.map_or("of host memory".into(), |index| format!("on GPU {index}"));
+        console::note(format_args!(
+            "minvram: passed under {cap} MiB; peak {} MiB {place}{parts}",
+            usage.peak
+        ));
+    }
+    if evidence.counts.gave_up() {
+        console::note(
+            "minvram: warning: it did nothing on the GPU after its last refused request, so it \
+             may have fallen back to the CPU",
+        );
+    }
+    if evidence.usages.iter().any(|usage| usage.is_by_card) {
+        console::note(
+            "minvram: warning: NVML has no figure for each process here, so this is the whole \
+             card's growth",
+        );
+    }
+    if evidence.left_running {
+        console::note(
+            "minvram: warning: it left a process running, which was stopped before it had finished",
+        );
+    }
+}

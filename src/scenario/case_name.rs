@@ -1,0 +1,110 @@
+//! A case's name: its workload, and the value of each parameter.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::fmt::{self, Display};
+use std::ops::Deref;
+
+/// It reads as the text of the `case` column, such as `resnet50[batch=8,size=224]`.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct CaseName {
+    text: String,
+    workload: String,
+    /// Each name with its value.
+    parameters: Vec<(String, String)>,
+}
+
+impl CaseName {
+    pub fn new(workload: &str, parameters: Vec<(String, String)>) -> Self {
+        let list = parameters.iter().map(|(name, value)| format!("{name}={value}")).join(",");
+        let text =
+            if list.is_empty() { workload.to_owned() } else { format!("{workload}[{list}]") };
+        Self { text, workload: workload.to_owned(), parameters }
+    }
+
+    pub fn parameters(&self) -> &[(String, String)] {
+        &self.parameters
+    }
+
+    /// The name that this case shares with those that differ from it only in `parameter`.
+    pub fn without(&self, parameter: &str) -> Self {
+        let others = self.parameters.iter().filter(|(name, _)| name != parameter);
+        Self::new(&self.workload, others.cloned().collect())
+    }
+
+    /// Whether `name`, as a user typed it, is this case or its workload.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.text == name || self.workload == name
+    }
+}
+
+/// Reads a stored `case` cell. It is the only place where a results folder has the parameters.
+impl From<String> for CaseName {
+    fn from(text: String) -> Self {
+        let mut brackets = text.match_indices('[').map(|(at, _)| at);
+        let start = brackets.find(|&at| starts_with_a_name(&text[at + 1..]));
+        let (Some(start), true) = (start, text.ends_with(']')) else {
+            return Self::new(&text, Vec::new());
+        };
+        let list = &text[start + 1..text.len() - 1];
+        // A value may have commas of its own.
+        let after_commas = list.match_indices(',').map(|(at, _)| at + 1);
+        let later_starts = after_commas.filter(|&at| starts_with_a_name(&list[at..]));
+        let starts = [0].into_iter().chain(later_starts).chain([list.len() + 1]);
+        let pairs =
+            starts.tuple_windows().filter_map(|(from, next)| list[from..next - 1].split_once('='));
+        Self::new(&text[..start], pairs.map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+/// Whether `text` starts with a parameter's name and `=`.
+fn starts_with_a_name(text: &str) -> bool {
+    let rest =
+        text.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_' || it == '-');
+    rest.len() < text.len() && rest.starts_with('=')
+}
+
+impl From<CaseName> for String {
+    fn from(name: CaseName) -> Self {
+        name.text
+    }
+}
+
+impl Deref for CaseName {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Display for CaseName {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.text.fmt(formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_name_is_split_at_its_parameters_and_keeps_its_text() {
+        let names = [
+            (
+                "a[v2][batch=8,prompt=x, y,z=]]",
+                "a[v2]",
+                vec![("batch", "8"), ("prompt", "x, y"), ("z", "]")],
+            ),
+            ("a[b=1", "a[b=1", vec![]),
+            ("é[]", "é[]", vec![]),
+        ];
+        for (text, workload, parameters) in names {
+            let name = CaseName::from(text.to_owned());
+            let read =
+                name.parameters().iter().map(|(name, value)| (&**name, &**value)).collect_vec();
+            assert_eq!((&*name, &*name.workload, read), (text, workload, parameters));
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The macro that makes one declaration of an option into its flag, its scenario key and its value.
+
+/// What `--resume` makes of an option.
+#[derive(PartialEq)]
+pub enum OnResume {
+    /// It can change a trial's outcome, so it must be what it was. This is the default.
+    MustMatch,
+    /// It only says how much to run.
+    MayChange,
+    /// The commands that resume do not use it.
+    Unused,
+}
+
+/// The first of the expressions that it is given.
+macro_rules! first_of {
+    ($first:expr $(, $others:expr)*) => {
+        $first
+    };
+}
+
+/// The type of an option's value in force. One with no default may be absent.
+macro_rules! type_in_force {
+    ($type:ty) => { Option<$type> };
+    ($type:ty, $default:expr) => { $type };
+}
+
+/// Declares groups of options, each of which a command can take as its flags. An option is:
+///
+/// ```text
+/// /// Its line in --help
+/// #[arg(anything else for clap)]
+/// name: Type = DEFAULT, parse PARSER, on_resume MayChange;
+/// ```
+///
+/// Only `name: Type` is required. With no parser, the type must be a `clap::ValueEnum`.
+macro_rules! declare_options {
+    ($(
+        $(#[$group_doc:meta])*
+        $group:ident: $Group:ident {$(
+            $(#[$attribute:meta])*
+            $name:ident: $type:ty $(= $default:expr)?
+            $(, parse $parser:expr)? $(, on_resume $on_resume:ident)?;
+        )*}
+    )*) => {
+        $(
+            $(#[$group_doc])*
+            #[derive(clap::Args, Clone, Default)]
+            pub struct $Group {$(
+                $(#[$attribute])*
+                #[arg(long $(, value_parser = $parser)?)]
+                pub $name: Option<$type>,
+            )*}
+        )*
+
+        /// The options that one source chose: the command line, a workload, or the top of its file.
+        #[derive(Clone, Default)]
+        pub struct Choices {
+            $(pub $group: $Group,)*
+        }
+
+        /// The options in force for one case.
+        #[derive(Clone)]
+        pub struct Options {$($(
+            pub $name: type_in_force!($type $(, $default)?),
+        )*)*}
+
+        /// What the rest of the program needs to know of one option.
+        pub struct Declaration {
+            /// Its key in a scenario file. Its flag has dashes for the underscores.
+            pub key: &'static str,
+            pub on_resume: OnResume,
+            /// Reads a key's value into the choices.
+            pub read: fn(&mut Choices, &str) -> Result<(), String>,
+            /// Writes out its value in force, for comparing.
+            pub show: fn(&Options) -> String,
+        }
+
+        /// Every option, in the order of the declarations.
+        pub const DECLARATIONS: &[Declaration] = &[$($(
+            Declaration {
+                key: stringify!($name),
+                on_resume: first_of!($(OnResume::$on_resume,)? OnResume::MustMatch),
+                read: |choices, text| {
+                    choices.$group.$name = Some(first_of!($($parser,)? parse_word)(text)?);
+                    Ok(())
+                },
+                show: |options| format!("{:?}", options.$name),
+            },
+        )*)*];
+
+        impl Options {
+            /// Takes each option from the first of `sources` that chose it, or else its default.
+            fn merge(sources: &[&Choices]) -> Self {
+                Self {$($(
+                    $name: sources.iter().find_map(|source| source.$group.$name.clone())
+                        $(.unwrap_or($default))?,
+                )*)*}
+            }
+        }
+    };
+}
+
+pub(super) use {declare_options, first_of, type_in_force};

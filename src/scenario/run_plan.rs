@@ -1,0 +1,190 @@
+//! All the cases of one run, checked as a whole.
+
+use super::Case;
+use super::entry::{Entry, Target};
+use super::file::Scenario;
+use super::matrix::Matrix;
+use super::options::Choices;
+use super::params::Param;
+use super::run_choices::{RunChoices, agreed};
+use super::template::Template;
+use crate::cap::Method;
+use crate::io::console;
+use crate::io::exit::Failure;
+use crate::io::text_file::Place;
+use crate::models::PARAMETERS;
+use clap::Args;
+use itertools::Itertools;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const MOST_CASES: usize = 10_000;
+
+/// A workload on the command line.
+#[derive(Args, Default)]
+pub struct WorkloadChoices {
+    /// A built-in model: a preset (see `minvram models`), a folder or file, or a Hugging Face id
+    #[arg(long, value_name = "NAME", group = "workload")]
+    pub model: Option<String>,
+    /// Values for {NAME} in the command, or for a model's parameter; one case for each combination
+    #[arg(long, value_name = "NAME=A,B", value_parser = Param::parse)]
+    pub param: Vec<Param>,
+    /// The workload: a program and its arguments
+    #[arg(last = true, value_name = "COMMAND", group = "workload")]
+    pub command: Vec<OsString>,
+}
+
+/// What the command line asks for. Its choices outrank a file's.
+#[derive(Default)]
+pub struct Request {
+    pub scenarios: Vec<PathBuf>,
+    pub workload: WorkloadChoices,
+    pub name: Option<String>,
+    pub choices: Choices,
+
+    pub run: RunChoices,
+    pub baseline: Option<PathBuf>,
+}
+
+pub struct RunPlan {
+    /// For the results folder's name.
+    pub title: String,
+    /// Those of this shard, in the order in which they were written.
+    pub cases: Vec<Case>,
+    /// In all shards together.
+    pub total: usize,
+    pub run: RunChoices,
+    /// Or, where the files disagree on it, that error: only `check` minds.
+    pub baseline: Result<Option<PathBuf>, Failure>,
+}
+
+impl RunPlan {
+    pub fn new(request: Request) -> Result<Self, Failure> {
+        let Request { scenarios: paths, workload, name, choices, run, baseline } = request;
+        let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
+        let flags = Entry { name, choices, ..entry };
+        let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
+        let mut matrices = Vec::new();
+        for Scenario { folder, defaults, workloads, .. } in &scenarios {
+            let first = matrices.len();
+            for workload in workloads {
+                matrices.push(Matrix::new(
+                    &[&flags, workload, defaults],
+                    &workload.place,
+                    Some(folder),
+                )?);
+                require_use(workload, &matrices[matrices.len() - 1..])?;
+            }
+            require_use(defaults, &matrices[first..])?;
+        }
+        if scenarios.is_empty() {
+            matrices.push(Matrix::new(&[&flags], &flags.place, None)?);
+        }
+        require_use(&flags, &matrices)?;
+        require_few_cases(&matrices)?;
+        require_distinct(matrices.iter().map(|matrix| (&*matrix.name, matrix.place)))?;
+        let mut cases: Vec<_> = matrices.iter().flat_map(Matrix::cases).try_collect()?;
+        require_distinct(cases.iter().map(|case| (&*case.name, &case.place)))?;
+
+        let run = run.or_from(&scenarios.iter().map(|scenario| &scenario.run).collect_vec())?;
+        let total = cases.len();
+        cases.retain(|case| run.shard.is_none_or(|shard| shard.holds(&case.name)));
+        let stem = paths.first().and_then(|path| path.file_stem());
+        let title = stem
+            .map_or_else(|| matrices[0].name.clone(), |stem| stem.to_string_lossy().into_owned());
+        let baseline =
+            agreed("baseline", baseline, scenarios.iter().map(|file| file.baseline.clone()));
+        Ok(Self { title, cases, total, run, baseline })
+    }
+}
+
+impl WorkloadChoices {
+    fn into_entry(self, method: Method) -> Result<Entry, Failure> {
+        if let Some(name) = self.param.iter().map(|param| &param.name).duplicates().next() {
+            return Err(Failure::BadInput(format!(
+                "--param {name} is given twice: write {name}=A,B"
+            )));
+        }
+        // Without parameters, a command's other braces are its own.
+        let template = |word| {
+            if self.param.is_empty() {
+                Template::without_params(word, method)
+            } else {
+                Template::new(word)
+            }
+        };
+        let words = self
+            .command
+            .iter()
+            .map(|word| (template(word.as_os_str()), Place::default()))
+            .collect_vec();
+        let may_be_an_f_string = |word: &Template| {
+            word.names().next().is_some()
+                && ["f'", "f\""].iter().any(|start| word.text().contains(start))
+        };
+        if self.param.is_empty() && words.iter().any(|(word, _)| may_be_an_f_string(word)) {
+            console::note(
+                "minvram: note: {dir} and {port} are filled for each trial. For the braces \
+                 themselves, write {{dir}}",
+            );
+        }
+        let target = match self.model {
+            Some(model) => Some(Target::Model(model, Place::default())),
+            None => (!words.is_empty()).then_some(Target::Command(words)),
+        };
+        let params = self.param.into_iter().map(|param| (param, Place::default())).collect();
+        Ok(Entry { target, params, ..Entry::default() })
+    }
+}
+
+fn read_scenario(path: &Path) -> Result<Scenario, Failure> {
+    Scenario::read(path).map_err(|failure| match path.extension() {
+        Some(extension) if extension.eq_ignore_ascii_case("toml") => failure,
+        _ => Failure::BadInput(format!(
+            "{failure}\nIf that is no scenario file: put -- before the command to measure, as in \
+             -- python3 infer.py, or --model before a model"
+        )),
+    })
+}
+
+/// A parameter that nothing uses is a slip, and would label equal cases as different.
+fn require_use(entry: &Entry, matrices: &[Matrix]) -> Result<(), Failure> {
+    match entry
+        .params
+        .iter()
+        .find(|(param, _)| !matrices.iter().any(|matrix| matrix.uses(&param.name)))
+    {
+        None => Ok(()),
+        Some((Param { name, .. }, place)) => Err(place.error(format!(
+            "nothing uses the parameter {name}. A command or an env value takes it as {{{name}}}; \
+             a built-in model takes {}",
+            PARAMETERS.join(", ")
+        ))),
+    }
+}
+
+fn require_few_cases(matrices: &[Matrix]) -> Result<(), Failure> {
+    let mut count = 0usize;
+    for matrix in matrices {
+        count = count.saturating_add(matrix.case_count());
+        if count > MOST_CASES {
+            return Err(matrix.place.error(format!(
+                "this makes {count} cases or more, and the limit is {MOST_CASES}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn require_distinct<'a>(names: impl Iterator<Item = (&'a str, &'a Place)>) -> Result<(), Failure> {
+    let mut seen = HashMap::new();
+    for (name, place) in names {
+        if let Some(first) = seen.insert(name, place) {
+            return Err(place.error(format!(
+                "duplicate name {name:?}, first used at {first}. Give each its own name"
+            )));
+        }
+    }
+    Ok(())
+}
