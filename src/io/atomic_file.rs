@@ -7,8 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tempfile::{Builder, NamedTempFile};
 
-/// A draft beside a file, which takes that file's place when it is finished, and is removed
-/// otherwise.
+/// A draft beside a file. It replaces that file when it is finished, and is removed otherwise.
 pub struct AtomicFile {
     /// The file as the user named it.
     path: PathBuf,
@@ -34,6 +33,7 @@ impl AtomicFile {
         })
     }
 
+    /// Makes the draft beside the file behind any link, with that file's permissions.
     fn start(
         path: &Path,
         make_draft_in: impl Fn(&Path) -> io::Result<NamedTempFile>,

@@ -6,11 +6,12 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
 
-/// A result, on standard output. A reader that has gone away is no error; a full disk is.
+/// Prints a result on standard output. A reader that has gone away is no error; a full disk is.
 pub fn say(text: impl Display) -> anyhow::Result<()> {
-    print(&inert(text))
+    print(&without_commands(text))
 }
 
+/// Prints `value` as JSON on standard output.
 pub fn say_json(value: &(impl Serialize + ?Sized)) -> anyhow::Result<()> {
     // The same text to a JSON reader, and no command to GitHub's runner.
     print(&serde_json::to_string_pretty(value)?.replace("##[", "##\\u005b"))
@@ -25,16 +26,17 @@ fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Progress or an error, on standard error.
+/// Prints progress or an error on standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", inert(text));
+    let _ = writeln!(io::stderr(), "{}", without_commands(text));
 }
 
 pub fn is_on_github() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 
-/// The runner reads both streams. A failure to print is met by the results too.
+/// Prints a workflow command for GitHub's runner, which reads both streams: on standard error if
+/// `spares_stdout`. A failure to print is ignored, since printing the results meets it too.
 pub fn command_github(line: &str, spares_stdout: bool) {
     let _ = if spares_stdout {
         writeln!(io::stderr(), "{line}")
@@ -43,8 +45,9 @@ pub fn command_github(line: &str, spares_stdout: bool) {
     };
 }
 
-/// GitHub's runner obeys a line that starts with `::`, or has `##[` anywhere, even in a quoted log.
-fn inert(text: impl Display) -> String {
+/// On GitHub Actions, breaks up whatever in `text` the runner would obey: a line that starts with
+/// `::`, or `##[` anywhere, even in a quoted log.
+fn without_commands(text: impl Display) -> String {
     let text = text.to_string();
     if !is_on_github() {
         return text;
@@ -61,7 +64,7 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&character| character == '\t' || !character.is_control()).collect()
 }
 
-/// Plain columns, of which `figures` are aligned to the right.
+/// Lays out a table with no borders. The columns in `figures` are aligned to the right.
 pub fn table(
     header: impl Into<Row>,
     figures: Range<usize>,

@@ -19,19 +19,25 @@ pub enum Status {
     Error,
 }
 
+/// An error that decides the exit code. See [`code`].
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
+    /// The workload needs more than its cap or limit allows.
     #[error("{0}")]
     OverCap(String),
+    /// A mistake in the arguments, or in a file that they name.
     #[error("{0}")]
     BadInput(String),
+    /// There is no answer, for the reason given.
     #[error("could not measure: {1}")]
     Unmeasured(Status, Message),
+    /// minvram got this signal.
     #[error("stopped by signal {0}")]
     Interrupted(u8),
 }
 
 impl Status {
+    /// Makes a [`Failure::Unmeasured`] with this status.
     pub fn because(self, reason: impl Into<Message>) -> Failure {
         Failure::Unmeasured(self, reason.into())
     }
@@ -52,11 +58,12 @@ impl Status {
 }
 
 impl Failure {
+    /// The `status` column of a case that failed in this way.
     pub fn status(&self) -> Status {
         if let Self::Unmeasured(status, _) = self { *status } else { Status::Error }
     }
 
-    /// Without the words that say what kind of failure it is.
+    /// Its message, without the "could not measure" in front.
     pub fn reason(&self) -> Message {
         if let Self::Unmeasured(_, reason) = self {
             reason.clone()
@@ -66,7 +73,7 @@ impl Failure {
     }
 }
 
-/// Any error that is no [`Failure`] also means that nothing was measured.
+/// The exit code for `error`. One that is no [`Failure`] also means that nothing was measured.
 pub fn code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref() {
         Some(Failure::OverCap(_)) => 1,
@@ -76,7 +83,7 @@ pub fn code(error: &anyhow::Error) -> u8 {
     }
 }
 
-/// An error in a form that can be kept, and given to several cases.
+/// Turns any error into a [`Failure`], which can be cloned, and so given to several cases.
 pub fn failure(error: anyhow::Error) -> Failure {
     error.downcast().unwrap_or_else(|error| Status::Error.because(format!("{error:#}")))
 }

@@ -11,8 +11,7 @@ use std::path::Path;
 const QUOTED_BYTES: u64 = 4096;
 const QUOTED_LINES: usize = 15;
 
-/// minvram's own words and the workload's, kept apart so that a short output can leave the second
-/// out.
+/// minvram's own words, and any quote of the workload's output, which a short form can leave out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Message {
     text: String,

@@ -1,6 +1,17 @@
 //! Text in and out: the console, files, tables, sizes, and the errors that end a command.
 //!
 //! Nothing here knows of GPUs or trials. Every other folder may use it.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `console.rs` | prints to standard output and standard error |
+//! | `exit.rs` | the kinds of failure, and their exit codes |
+//! | `message.rs` | a message that may quote a trial's output |
+//! | `text_file.rs`, `sheet/` | read text and CSV files, with errors that name the line |
+//! | `output_file.rs` | opens the output files that a user names |
+//! | `atomic_file.rs` | replaces a file whole or not at all |
+//! | `table.rs`, `markdown.rs` | tables for every form of output, and escaping for Markdown |
+//! | `size.rs`, `words.rs` | parse sizes, and put values into sentences |
 
 pub mod atomic_file;
 pub mod console;

@@ -14,7 +14,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// Empties them all, or none.
+    /// Opens every path, and then empties them all, or none if one is refused. It refuses one of
+    /// `inputs` or a file within one, a `.toml` file, and a file that is named twice.
     pub fn open_all(paths: &[PathBuf], inputs: &[PathBuf]) -> Result<Vec<Self>, Failure> {
         let mut outputs: Vec<Self> = Vec::new();
         let cannot = |path: &Path, cause: &dyn std::fmt::Display| {
@@ -39,7 +40,7 @@ impl Output {
                 make_parent(path).and_then(|()| open()).map_err(|error| cannot(path, &error))?;
             outputs.push(Self { path: path.clone(), file });
         }
-        // Not a pipe or a terminal, and not where /dev/stdout leads.
+        // Only plain files are emptied: not a pipe or a terminal, nor where /dev/stdout leads.
         for Self { path, file } in
             outputs.iter().filter(|output| output.path.is_file() && !is_a_stream(&output.path))
         {
@@ -60,17 +61,19 @@ pub(super) fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
+/// Whether `path` names an open descriptor, as `/dev/stdout` does.
 fn is_a_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
 }
 
+/// Whether `file` exists within `folder`, once links are followed.
 fn holds(folder: &Path, file: &Path) -> bool {
     folder
         .canonicalize()
         .is_ok_and(|folder| file.canonicalize().is_ok_and(|file| file.starts_with(folder)))
 }
 
-/// Also where neither exists yet.
+/// Whether two paths lead to the same plain file, or would once it is created.
 pub fn is_same_file(left: &Path, right: &Path) -> bool {
     let place = |path: &Path| {
         let path = std::path::absolute(path).ok()?;

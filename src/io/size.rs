@@ -1,17 +1,19 @@
-//! Sizes: typed with a unit, kept in whole MiB.
+//! Parses sizes, which are typed with a unit and kept in whole MiB.
 
 use crate::ledger::MIB;
 
+/// A size in whole MiB.
 pub type Mib = u64;
 
+/// The largest size that may be typed: 16 TiB.
 pub const LARGEST_MIB: Mib = 16 << 20;
 
-/// Rounds up, for memory that was held.
+/// Converts bytes that were held to MiB, rounding up.
 pub fn held_mib(bytes: u64) -> Mib {
     bytes.div_ceil(MIB)
 }
 
-/// Rounds down, so that a cap never allows more than was typed.
+/// Parses a size of at least 1 MiB. It rounds down, so that a cap never allows more than was typed.
 pub fn parse_cap(text: &str) -> Result<Mib, String> {
     match parse_bytes(text)? / MIB {
         0 => Err("it must be at least 1MiB".into()),
@@ -19,10 +21,12 @@ pub fn parse_cap(text: &str) -> Result<Mib, String> {
     }
 }
 
+/// Parses a size that may be zero, rounding up.
 pub fn parse_margin(text: &str) -> Result<Mib, String> {
     parse_bytes(text).map(held_mib)
 }
 
+/// Parses a number with a unit, such as `1.5GiB`. A missing or ambiguous unit is an error.
 fn parse_bytes(text: &str) -> Result<u64, String> {
     let text = text.trim();
     let unit_at = text.trim_end_matches(|character: char| character.is_ascii_alphabetic()).len();

@@ -123,6 +123,7 @@ impl Table {
 }
 
 impl Section {
+    /// The section for a terminal.
     pub fn text(&self) -> String {
         let notes = self.notes.iter().map(|note| textwrap::fill(&printable(note), 100));
         let table = (!self.table.rows.is_empty()).then(|| self.table.text());
@@ -131,6 +132,7 @@ impl Section {
         [printable(&self.title)].into_iter().chain(table).chain(list).chain(notes).join("\n\n")
     }
 
+    /// The section in Markdown, under a heading of this `level`.
     pub fn markdown(&self, level: usize) -> String {
         let title = format!("{} {}\n", "#".repeat(level), markdown::text(&self.title));
         let table = (!self.table.rows.is_empty()).then(|| self.table.markdown());

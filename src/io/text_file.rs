@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-/// UTF-8, or whatever a byte-order mark says.
+/// Reads a file of at most `largest_mib`, as UTF-8 or whatever a byte-order mark says.
 pub fn read(path: &Path, largest_mib: u64) -> Result<String, Failure> {
     let (name, mut bytes) = (path.display().to_string(), Vec::new());
     (File::open(path).and_then(|file| file.take(largest_mib * MIB + 1).read_to_end(&mut bytes)))
@@ -25,7 +25,7 @@ pub fn read(path: &Path, largest_mib: u64) -> Result<String, Failure> {
     }
 }
 
-/// Where something was written. The default is the command line.
+/// Where something was written: a file and a line, or by default the command line.
 #[derive(Clone, Debug, Default)]
 pub struct Place(Option<(String, usize)>);
 
@@ -34,6 +34,7 @@ impl Place {
         Self(Some((file.to_owned(), line.max(1))))
     }
 
+    /// The line of `file` that holds byte `offset` of its `text`.
     pub fn at(file: &str, text: &str, offset: usize) -> Self {
         Self::new(file, 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
     }
@@ -42,6 +43,7 @@ impl Place {
         self.0.as_ref().map(|(file, line)| (file.as_str(), *line))
     }
 
+    /// An error in the input at this place, with any file and line in front of `message`.
     pub fn error(&self, message: impl Display) -> Failure {
         match self.0 {
             Some(_) => Failure::BadInput(format!("{self}: {message}")),
@@ -49,13 +51,14 @@ impl Place {
         }
     }
 
+    /// The error for a file whose format is newer than this minvram reads.
     pub fn newer_format(&self, found: impl Display, newest: impl Display) -> Failure {
         self.error(format!(
             "this is format {found}, and this minvram reads up to {newest}: upgrade it"
         ))
     }
 
-    /// Adds this place to an error in the input. Other failures are not its fault.
+    /// Adds this place to an error in the input, and leaves other failures as they are.
     pub fn blame(&self, failure: Failure) -> Failure {
         if let Failure::BadInput(message) = failure { self.error(message) } else { failure }
     }

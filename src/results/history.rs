@@ -14,11 +14,13 @@ use std::path::{Component, Path, PathBuf};
 const LARGEST_TRIALS_MIB: u64 = 512;
 const LARGEST_TIMELINE_MIB: u64 = 64;
 
+/// A run's `trials.csv`, by case.
 pub struct History {
     folder: PathBuf,
     by_case: HashMap<String, Vec<PastTrial>>,
 }
 
+/// The columns of a row of `trials.csv` that charts need.
 #[derive(Deserialize)]
 pub struct PastTrial {
     case: String,
@@ -33,6 +35,7 @@ pub struct PastTrial {
     pub copies: Option<u32>,
 }
 
+/// A row of a timeline.
 #[derive(Deserialize)]
 struct Sample {
     time_s: f64,
@@ -42,7 +45,7 @@ struct Sample {
 }
 
 impl History {
-    /// Empty for a folder that has only its summary.
+    /// Reads `run`'s trials. The history is empty for a folder that has only its summary.
     pub fn of(run: &Run) -> Result<Self, Failure> {
         let (path, mut by_case) = (run.trials_path(), HashMap::<_, Vec<_>>::new());
         if path.is_file() {
@@ -64,8 +67,8 @@ impl History {
         self.by_case.get(case).map_or(&[], Vec::as_slice)
     }
 
-    /// Seconds and MiB, with each spike before the level that followed it. Empty if the file is
-    /// gone.
+    /// Reads a trial's memory over time, as seconds and MiB, with each spike before the level that
+    /// followed it. Empty if the file is gone.
     pub fn timeline(&self, trial: &PastTrial) -> Result<Vec<(f64, Mib)>, Failure> {
         let (path, mut points) = (self.folder.join(&trial.timeline), Vec::new());
         // A folder from somebody else must not name a file outside it.

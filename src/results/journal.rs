@@ -1,4 +1,6 @@
-//! What `--resume` needs beyond `trials.csv`: whose run it is, and all that each trial showed.
+//! The journal, `resume.jsonl`: what `--resume` needs beyond `trials.csv`.
+//!
+//! Its first line is the run's [`Identity`], and each later line is one trial's [`Entry`].
 
 use crate::scenario::flags_that_may_change_on_resume;
 use anyhow::{Context, Result, ensure};
@@ -7,17 +9,18 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 
-/// The first line. Another run's trials would give a wrong answer.
+/// What must be the same for a run to be resumed. Another run's trials would give a wrong answer.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Identity {
+    /// minvram's version.
     pub minvram: String,
-    /// Each with its driver's version.
+    /// The GPUs, each with its driver's version.
     pub gpus: Vec<String>,
-    /// By name, a hash of all that decides a trial's outcome. A command can hold a secret.
+    /// By case, a hash of all that decides a trial's outcome. The command itself can hold a secret.
     pub cases: BTreeMap<String, u64>,
 }
 
-/// Each later line.
+/// One finished trial.
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub case: String,
@@ -26,12 +29,12 @@ pub struct Entry {
     pub row: String,
     /// How long its case had been running.
     pub elapsed_s: f64,
-    /// Null for a trial that says nothing.
+    /// All that the executor needs to replay the trial. Only the executor reads it.
     pub state: serde_json::Value,
 }
 
 impl Identity {
-    /// Completes "it holds a run ...".
+    /// How `earlier` differs, if it does, in words that complete "it holds a run ...".
     pub fn difference(&self, earlier: &Self) -> Option<String> {
         let is_changed = |name: &&String| self.cases.get(*name) != earlier.cases.get(*name);
         if self.minvram != earlier.minvram {
@@ -49,7 +52,7 @@ impl Identity {
     }
 }
 
-/// Drops a last line that a crash has cut short. `None` if there is no first line.
+/// Reads a journal, and removes a last line that a crash cut short. `None` if it has no first line.
 pub fn read(file: &File) -> Result<Option<(Identity, Vec<Entry>)>> {
     let (mut reader, mut line, mut length) = (BufReader::new(file), Vec::new(), 0);
     let (mut identity, mut entries) = (None, Vec::<Entry>::new());
@@ -72,11 +75,12 @@ pub fn read(file: &File) -> Result<Option<(Identity, Vec<Entry>)>> {
     Ok(identity.map(|identity| (identity, entries)))
 }
 
+/// Appends `line` as one line of JSON, whole or not at all.
 pub fn append(file: &File, line: &impl Serialize) -> Result<()> {
     Ok(append_whole(file, (serde_json::to_string(line)? + "\n").as_bytes())?)
 }
 
-/// A full disk leaves no part of `text` behind.
+/// Appends `text` whole or not at all: a full disk leaves no part of it behind.
 pub fn append_whole(mut file: &File, text: &[u8]) -> io::Result<()> {
     let length = file.metadata()?.len();
     file.write_all(text).inspect_err(|_| drop(file.set_len(length)))

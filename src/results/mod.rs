@@ -1,8 +1,15 @@
 //! A results folder: its records, writing them, and reading them back.
 //!
-//! `records.rs` has the rows of `summary.csv` and `trials.csv`. A [`Folder`] writes them during a
-//! run, with the journal that `--resume` goes on from. [`read_runs`] and [`History`] read them for
-//! the commands that need no GPU.
+//! | file | job |
+//! | --- | --- |
+//! | `file_names.rs` | the names of the folder's files |
+//! | `records.rs`, `warning_codes.rs` | the rows of `summary.csv` and `trials.csv` |
+//! | `folder/` | claims a [`Folder`], and writes to it during a run |
+//! | `journal.rs` | the file that `--resume` goes on from |
+//! | `reader.rs` | reads summaries back, for the commands that need no GPU |
+//! | `history.rs` | reads trials and timelines back, for charts |
+//! | `statistics.rs` | intervals and bounds from repeated runs |
+//! | `table.rs` | summaries as a table for the terminal |
 
 mod file_names;
 mod folder;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const LARGEST_MIB: u64 = 64;
-/// Without one of these, a plan would be wrong, and not know it.
+/// The columns that a summary must have. Without one of them, a plan would be silently wrong.
 const NEEDED: [&str; 7] = [
     "gpu_index",
     "gpu_name",
@@ -23,12 +23,13 @@ const NEEDED: [&str; 7] = [
 
 /// One results folder.
 pub struct Run {
-    /// Its summary.
+    /// The path of its summary.
     pub path: PathBuf,
     pub rows: Vec<Summary>,
 }
 
-/// Each of `folders`, such as one run's shards. A summary's own path will do too.
+/// Reads the summary of each of `folders`, such as one run's shards. A summary's own path will do
+/// too. A run that has finished no case is left out, with a warning.
 pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
     let mut runs = Vec::new();
     for folder in folders {
@@ -51,12 +52,13 @@ pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
     Ok(runs)
 }
 
+/// The rows of all the summaries in `folders`, as one list.
 pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
     Ok(read_runs(folders)?.into_iter().flat_map(|run| run.rows).collect())
 }
 
-/// Each row with its run's position, and its folder's name if another row has that case on that
-/// GPU.
+/// Each row with its run's position, and with its folder's name where that is needed to tell it
+/// from another row of the same case and GPU.
 pub fn told_apart(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
     fn key(row: &Summary) -> (&str, &Option<String>, Option<u32>) {
         (&row.case, &row.gpu_name, row.gpu_index)
@@ -70,7 +72,7 @@ pub fn told_apart(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option
 }
 
 impl Run {
-    /// What no output may replace.
+    /// The paths of its files and its logs, which no output may replace.
     pub fn files(&self) -> [PathBuf; 4] {
         [
             self.path.clone(),
@@ -92,6 +94,7 @@ fn read_summary(path: &Path) -> Result<Vec<Summary>, Failure> {
     Ok(summaries)
 }
 
+/// Reads one row. Rejects a newer format, a missing column, and figures that cannot be true.
 fn summary(row: &Row) -> Result<Summary, Failure> {
     #[derive(Deserialize)]
     struct Version {

@@ -9,8 +9,10 @@ use crate::scenario::{CaseName, Strategy};
 use crate::trial::Outcome;
 use serde::{Deserialize, Serialize};
 
+/// The format that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
+/// A row of `summary.csv`: one case's answer on one GPU. `docs/results.md` defines each column.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
@@ -39,6 +41,7 @@ pub struct Summary {
 
     pub peak_mib: Option<Mib>,
     pub context_mib: Option<Mib>,
+    /// The part of the peak that no allocation call took: kernels, stacks and the device heap.
     pub implicit_mib: Option<Mib>,
     pub allocations_mib: Option<Mib>,
     pub held_at_exit_mib: Option<Mib>,
@@ -74,7 +77,7 @@ impl Summary {
         self.warnings.0.iter()
     }
 
-    /// The caps that are known to fail above the minimum, from and to.
+    /// The ranges of caps above the minimum that are known to fail, each as its two ends.
     pub fn failing_windows(&self) -> Vec<(Mib, Mib)> {
         let ends = self.windows.split(';').filter_map(|window| window.split_once(".."));
         ends.filter_map(|(from, to)| Some((from.trim().parse().ok()?, to.trim().parse().ok()?)))
@@ -82,6 +85,7 @@ impl Summary {
     }
 }
 
+/// A row of `trials.csv`. `docs/results.md` defines each column.
 #[derive(Clone, Default, Serialize)]
 pub struct TrialRow {
     pub case: String,
@@ -112,8 +116,8 @@ pub fn rounded(value: f64, decimals: i32) -> f64 {
     (value * scale).round() / scale
 }
 
-/// A leading apostrophe keeps a spreadsheet from running `text` as a formula. Text that
-/// starts with one gets another, so that a reader can always drop exactly one.
+/// Puts an apostrophe before `text` if a spreadsheet would run it as a formula. Text that starts
+/// with an apostrophe gets another, so that a reader can always drop exactly one.
 pub fn spreadsheet_text(text: &str) -> String {
     let needs_guard = text.starts_with('\'') || text.trim_start().starts_with(['=', '+', '-', '@']);
     if needs_guard { format!("'{text}") } else { text.to_owned() }

@@ -1,20 +1,21 @@
-//! Run-to-run variance.
+//! Statistics of repeated runs: how much a figure varies, and how likely a failure still is.
 
 use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 const CONFIDENCE: f64 = 0.95;
 
+/// How much a figure varies from run to run.
 #[derive(Clone, Copy, Debug)]
 pub struct Spread {
     /// The sample standard deviation.
     pub stddev: f64,
-    /// Student's t interval for the mean.
+    /// The 95% interval for the mean, by Student's t.
     pub interval: (f64, f64),
 }
 
 impl Spread {
-    /// `None` for fewer than two values: one run shows no variance, not a variance of zero.
+    /// The spread of `values`, or `None` for fewer than two: one run's variance is unknown, not 0.
     pub fn of(values: &[f64]) -> Option<Self> {
         let count = values.len() as f64;
         let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0);
@@ -24,8 +25,8 @@ impl Spread {
     }
 }
 
-/// How far apart two means can lie by chance, from each side's standard deviation and runs (Welch's
-/// interval).
+/// How far apart two means can lie by chance (Welch's interval), from each side's standard
+/// deviation and number of runs. `None` if a side has fewer than two runs.
 pub fn noise_between(sides: [(f64, u32); 2]) -> Option<f64> {
     if sides.iter().any(|&(_, runs)| runs < 2) {
         return None;

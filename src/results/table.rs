@@ -1,4 +1,4 @@
-//! Many cases' answers as one table.
+//! Lays out many cases' answers as one table for the terminal.
 
 use super::Summary;
 use crate::cap::Device;
@@ -7,11 +7,14 @@ use crate::io::exit::Status;
 use crate::io::words::or_empty;
 use itertools::Itertools;
 
+/// The caveat for figures that were measured on the CPU.
 pub const HOST_MEMORY_NOTE: &str =
     "Host memory is the model's heap on the CPU. It is not what the model needs on a GPU.";
+/// The caveat for figures of built-in models.
 pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Another runtime \
                                (PyTorch, vLLM, llama.cpp) needs its own measurement.";
 
+/// A table with a row for each summary, followed by the caveats that apply.
 pub fn table(summaries: &[Summary]) -> String {
     let gpus_of_cases =
         summaries.iter().map(|summary| (&summary.case, summary.gpu_index)).into_group_map();

@@ -7,20 +7,21 @@ use std::path::PathBuf;
 /// One workload with one set of parameters.
 pub struct Case {
     pub name: CaseName,
+    /// Where it was written, for errors.
     pub place: Place,
     pub workload: Workload,
     pub environment: Vec<(String, Template)>,
-    /// Its scenario file's folder.
+    /// Its scenario file's folder, where its command runs.
     pub folder: Option<PathBuf>,
     pub server: Option<Server>,
     pub options: Options,
 }
 
-/// For a workload that does not exit by itself.
+/// How to test a workload that does not exit by itself: when it is ready, and what work it gets.
 #[derive(Clone)]
 pub struct Server {
     pub ready_url: Template,
-    /// A script for `sh`.
+    /// A script for `sh` that gives the server its work.
     pub load: Option<Template>,
 }
 
@@ -41,16 +42,16 @@ impl Server {
         self.ready_url.names().all(|name| name != PORT)
     }
 
+    /// Its load and its URL, both of which may hold placeholders.
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         self.load.iter().chain([&self.ready_url])
     }
 }
 
+/// What a case runs.
 pub enum Workload {
-    /// Never empty.
+    /// A program and its arguments. Never empty.
     Command(Vec<Template>),
-    Model {
-        name: String,
-        values: Values,
-    },
+    /// A built-in model, with the values that were given for its parameters.
+    Model { name: String, values: Values },
 }

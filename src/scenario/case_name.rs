@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 use std::ops::Deref;
 
-/// It reads as the text of the `case` column, such as `resnet50[batch=8,size=224]`.
+/// A case's name, which reads as the text of the `case` column: `resnet50[batch=8,size=224]`.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct CaseName {

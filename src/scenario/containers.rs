@@ -3,6 +3,7 @@
 use super::{file_name, shells};
 use crate::io::exit::Failure;
 
+/// Container clients that take Docker's arguments.
 const DOCKER_LIKE: [&str; 5] = ["docker", "podman", "nerdctl", "docker-compose", "podman-compose"];
 /// Programs that run one of their own arguments.
 const WRAPPERS: [&str; 7] = ["sudo", "env", "time", "timeout", "nice", "nohup", "exec"];
@@ -34,7 +35,8 @@ pub fn refuse(words: &[String]) -> Result<(), Failure> {
     )))
 }
 
-/// Looks through wrappers, their options and `sh -c` strings, to the program that they run.
+/// The container client that a command runs, if any. It looks through wrappers, their options and
+/// `sh -c` strings.
 fn client(words: &[String]) -> Option<String> {
     for (position, word) in words.iter().enumerate() {
         let name = file_name(word);

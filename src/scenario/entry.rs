@@ -8,6 +8,7 @@ use crate::io::text_file::Place;
 
 use std::collections::BTreeMap;
 
+/// One source's settings for a workload, before they are merged with those of other sources.
 #[derive(Default)]
 pub struct Entry {
     pub place: Place,
@@ -18,11 +19,13 @@ pub struct Entry {
     pub choices: Choices,
 }
 
+/// What an entry says to run, with where each part was written.
 pub enum Target {
     Command(Vec<(Template, Place)>),
     Model(String, Place),
 }
 
+/// Trims a workload's name, and checks its length and characters.
 pub fn parse_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     if name.is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {

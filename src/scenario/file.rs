@@ -19,9 +19,11 @@ const LARGEST_MIB: u64 = 1;
 /// The keys that say what a workload is. The others are options.
 const WORKLOAD_KEYS: [&str; 5] = ["name", "command", "model", "env", "params"];
 
+/// The contents of a scenario file.
 pub struct Scenario {
-    /// Absolute. Paths in the file are relative to it, and its commands run there.
+    /// The file's folder, made absolute. Its paths are relative to this, and its commands run here.
     pub folder: PathBuf,
+    /// The keys at the top of the file, which hold for each workload that does not set its own.
     pub defaults: Entry,
     pub workloads: Vec<Entry>,
     pub run: RunChoices,
@@ -30,8 +32,10 @@ pub struct Scenario {
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
+/// Reads TOML values into entries, and knows the line of each for errors.
 struct Reader {
     file: String,
+    /// The byte offset of each line's end.
     line_ends: Vec<usize>,
 }
 
@@ -85,6 +89,7 @@ impl Reader {
         self.place(value.span().start)
     }
 
+    /// Reads the `[[workload]]` tables.
     fn workloads(&self, value: &Value) -> Result<Vec<Entry>, Failure> {
         let misshapen = || {
             self.place_of(value).error("start each workload with [[workload]], in double brackets")
@@ -99,6 +104,7 @@ impl Reader {
         value.get_ref().as_array().ok_or_else(misshapen)?.iter().map(read).collect()
     }
 
+    /// Reads one key into `entry`. `other_keys` are also allowed here, and an error lists them too.
     fn add(
         &self,
         entry: &mut Entry,
@@ -176,6 +182,7 @@ impl Reader {
         words.iter().map(read).collect()
     }
 
+    /// Reads a parameter, which has one value or a list of them.
     fn param(&self, name: &str, value: &Value) -> Result<Param, Failure> {
         let values = value.get_ref().as_array().map_or(std::slice::from_ref(value), |list| list);
         let values = values

@@ -15,19 +15,20 @@ use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+/// One workload with its sources merged. It has a case for each combination of parameter values.
 pub struct Matrix<'a> {
     pub name: String,
     pub place: &'a Place,
     folder: Option<&'a Path>,
     target: &'a Target,
     environment: BTreeMap<&'a str, &'a (Template, Place)>,
-    /// Only those that this workload uses: another would just repeat its cases.
+    /// The parameters that this workload uses. Any other would just repeat its cases.
     params: BTreeMap<&'a str, &'a Param>,
     options: Options,
 }
 
 impl<'a> Matrix<'a> {
-    /// The first of `sources` to give a key wins. `place` is the workload's own.
+    /// Merges `sources`, of which the first to give a key wins. `place` is the workload's own.
     pub fn new(
         sources: &[&'a Entry],
         place: &'a Place,
@@ -70,6 +71,8 @@ impl<'a> Matrix<'a> {
         Ok(matrix)
     }
 
+    /// The names of the placeholders and model parameters that the workload uses. Fails on a
+    /// placeholder in its command or environment that nothing fills.
     fn used_names(&self) -> Result<BTreeSet<&'a str>, Failure> {
         let (words, mut used) = match self.target {
             Target::Command(words) => (&words[..], BTreeSet::new()),
@@ -105,7 +108,8 @@ impl<'a> Matrix<'a> {
         Ok(used)
     }
 
-    /// Braces that name nothing stay as they are: a load's script often has some of its own.
+    /// Its server, if it has one, with no placeholder filled yet. Braces that name nothing are no
+    /// error here, and stay as they are: a load's script often has some of its own.
     fn server(&self) -> Option<Server> {
         let template = |text: &String| Template::new(text.as_ref());
         Some(Server {
@@ -114,6 +118,7 @@ impl<'a> Matrix<'a> {
         })
     }
 
+    /// Its server with one case's `values`. Rejects a value that the load would run as code.
     fn server_with(&self, values: &Values) -> Result<Option<Server>, Failure> {
         let Some(Server { ready_url, load }) = self.server() else {
             return Ok(None);
@@ -132,7 +137,8 @@ impl<'a> Matrix<'a> {
         }))
     }
 
-    /// Returns the words, with each placeholder's name in place of a value.
+    /// Rejects a command under a method for host memory. Returns its words, with each parameter's
+    /// name in place of a value.
     fn check_command(&self, templates: &[(Template, Place)]) -> Result<Vec<String>, Failure> {
         if self.options.method.measures_host_memory() {
             return Err(self.place.error(
@@ -155,6 +161,7 @@ impl<'a> Matrix<'a> {
         self.params.values().fold(1, |count, param| count.saturating_mul(param.values.len()))
     }
 
+    /// Makes a case for each combination of the parameters' values.
     pub fn cases(&self) -> impl Iterator<Item = Result<Case, Failure>> {
         let choices = |param: &&'a Param| {
             param.values.iter().map(|value| (param.name.clone(), value.clone()))
@@ -184,6 +191,8 @@ impl<'a> Matrix<'a> {
         Ok(Case { name, place: place.clone(), workload, environment, folder, server, options })
     }
 
+    /// The command with one case's `values` filled in. Rejects an empty command, a container
+    /// client, and a value that a shell would read as code.
     fn command(
         &self,
         templates: &[(Template, Place)],
@@ -209,6 +218,7 @@ impl<'a> Matrix<'a> {
     }
 }
 
+/// Whether the parameter `name` has a value that a shell could read as code.
 fn is_code(name: &str, values: &Values) -> bool {
-    values.get(name).is_some_and(|value| !shells::is_inert(value))
+    values.get(name).is_some_and(|value| !shells::is_shell_safe(value))
 }

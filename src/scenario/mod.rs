@@ -1,9 +1,18 @@
 //! Turns flags and scenario files into the cases to measure.
 //!
-//! The command line and each part of a file (`file.rs`) become an `Entry`. `matrix.rs` merges a
-//! workload's entries and expands its parameters into [`Case`]s, and a [`RunPlan`] holds all the
-//! cases of one run. Every mistake is found here, before any trial. The options are declared in
-//! `options.rs`.
+//! The command line and each part of a file become an `Entry`. A workload's entries are merged, and
+//! its parameters expanded into [`Case`]s. Every mistake is found here, before any trial.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `run_plan.rs` | the outline: makes a [`RunPlan`], with all the cases of one run |
+//! | `file.rs`, `entry.rs` | read a scenario file into entries |
+//! | `matrix.rs`, `params.rs` | merge a workload's entries, and expand its parameters |
+//! | `case.rs`, `case_name.rs`, `names.rs` | a case, its name, and a workload's default name |
+//! | `options.rs`, `declare.rs`, `values.rs` | a case's options, their macro, and their parsers |
+//! | `run_choices.rs`, `shard.rs` | the options of a whole run |
+//! | `template.rs` | words with `{name}` placeholders |
+//! | `shells.rs`, `containers.rs` | find shell scripts and container clients in a command |
 
 mod case;
 mod case_name;
@@ -31,7 +40,7 @@ pub use options::{
 pub use run_choices::RunChoices;
 pub use run_plan::{Request, RunPlan, WorkloadChoices};
 pub use shard::stable_hash;
-pub use shells::{is_inert, quoted};
+pub use shells::{is_shell_safe, quoted};
 pub use template::{DIR, PORT, Template, Values};
 pub use values::{Jobs, MOST_JOBS, Metric, Strategy, Tolerance};
 

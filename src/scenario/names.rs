@@ -1,11 +1,11 @@
-//! A workload's name, where it was given none.
+//! Chooses a name for a workload that was given none.
 
 use super::file_name;
 use crate::io::console::printable;
 use std::ffi::OsStr;
 use std::path::Path;
 
-/// The script's name where there is one, since `python3` says little.
+/// Names a command after its script or Python module, or else its program: `python3` says little.
 pub fn of_command(words: &[String]) -> String {
     let program = words.first().map_or("", |word| file_name(word));
     let is_script = |word: &&String| word.ends_with(".py") || word.ends_with(".sh");
@@ -19,7 +19,7 @@ pub fn of_command(words: &[String]) -> String {
     })
 }
 
-/// Without the folders above it, which differ between machines.
+/// Names a model after its file or folder. The folders above that differ between machines.
 pub fn of_model(model: &str) -> String {
     let says_little =
         |part: &&str| ["", ".", "..", "config.json", "model.safetensors"].contains(part);

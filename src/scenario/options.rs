@@ -91,8 +91,8 @@ declare_options! {
         #[arg(value_name = "SIZE")]
         budget: Mib, parse size::parse_cap, on_resume Unused;
 
-        /// Growth to allow over the baseline, such as 2% or 64MiB [default: the larger of 16MiB and three
-        /// recorded standard deviations]
+        /// Growth to allow over the baseline, such as 2% or 64MiB [default: the larger of 16MiB
+        /// and three recorded standard deviations]
         #[arg(value_name = "AMOUNT")]
         tolerance: Tolerance, parse Tolerance::parse, on_resume Unused;
 
@@ -102,8 +102,7 @@ declare_options! {
 }
 
 impl Options {
-    /// Merges `sources`, of which the first to choose an option wins. Rejects options that
-    /// conflict.
+    /// Merges `sources`, of which the first to choose an option wins. Rejects conflicting options.
     pub fn of(sources: &[&Choices]) -> Result<Self, String> {
         let method = chosen_method(sources)?;
         let mut options = Self { method, device: method.device(), ..Self::merge(sources) };

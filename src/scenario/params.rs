@@ -3,6 +3,7 @@
 use super::template::name_length;
 use itertools::Itertools;
 
+/// A parameter of a workload, with the values that its cases take.
 #[derive(Clone)]
 pub struct Param {
     pub name: String,
@@ -10,6 +11,7 @@ pub struct Param {
 }
 
 impl Param {
+    /// Makes a parameter. Rejects a bad name, an empty list, and a value that is there twice.
     pub fn new(name: &str, values: Vec<String>) -> Result<Self, String> {
         if name.is_empty() || name_length(name.as_bytes()) != name.len() {
             return Err(format!(

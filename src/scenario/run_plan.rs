@@ -1,4 +1,4 @@
-//! All the cases of one run, checked as a whole.
+//! Makes all the cases of one run, and checks them as a whole.
 
 use super::Case;
 use super::entry::{Entry, Target};
@@ -19,6 +19,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+/// The most cases that a run may have, in all shards together.
 const MOST_CASES: usize = 10_000;
 
 /// A workload on the command line.
@@ -35,7 +36,7 @@ pub struct WorkloadChoices {
     pub command: Vec<OsString>,
 }
 
-/// What the command line asks for. Its choices outrank a file's.
+/// What the command line asks for. Its choices override a file's.
 #[derive(Default)]
 pub struct Request {
     pub scenarios: Vec<PathBuf>,
@@ -47,19 +48,21 @@ pub struct Request {
     pub baseline: Option<PathBuf>,
 }
 
+/// The cases that one run measures, and the options of that run.
 pub struct RunPlan {
-    /// For the results folder's name.
+    /// The run's name, for its results folder: the first scenario file's, or the workload's.
     pub title: String,
-    /// Those of this shard, in the order in which they were written.
+    /// The cases of this shard, in the order in which they were written.
     pub cases: Vec<Case>,
-    /// In all shards together.
+    /// The number of cases in all shards together.
     pub total: usize,
     pub run: RunChoices,
-    /// Or, where the files disagree on it, that error: only `check` minds.
+    /// The baseline's path, or an error if the files disagree on it, which only `check` raises.
     pub baseline: Result<Option<PathBuf>, Failure>,
 }
 
 impl RunPlan {
+    /// Reads the scenario files, merges the flags over them, and expands every workload into cases.
     pub fn new(request: Request) -> Result<Self, Failure> {
         let Request { scenarios: paths, workload, name, choices, run, baseline } = request;
         let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
@@ -100,6 +103,7 @@ impl RunPlan {
 }
 
 impl WorkloadChoices {
+    /// Makes the command line's entry. `method` decides which placeholders each trial fills.
     fn into_entry(self, method: Method) -> Result<Entry, Failure> {
         if let Some(name) = self.param.iter().map(|param| &param.name).duplicates().next() {
             return Err(Failure::BadInput(format!(
@@ -138,6 +142,7 @@ impl WorkloadChoices {
     }
 }
 
+/// Reads a scenario file. If that fails and it is no `.toml`, hints that `--` may be missing.
 fn read_scenario(path: &Path) -> Result<Scenario, Failure> {
     Scenario::read(path).map_err(|failure| match path.extension() {
         Some(extension) if extension.eq_ignore_ascii_case("toml") => failure,
@@ -148,7 +153,8 @@ fn read_scenario(path: &Path) -> Result<Scenario, Failure> {
     })
 }
 
-/// A parameter that nothing uses is a slip, and would label equal cases as different.
+/// Rejects a parameter of `entry` that none of `matrices` uses. It is a slip, and would label equal
+/// cases as different.
 fn require_use(entry: &Entry, matrices: &[Matrix]) -> Result<(), Failure> {
     match entry
         .params
@@ -164,6 +170,7 @@ fn require_use(entry: &Entry, matrices: &[Matrix]) -> Result<(), Failure> {
     }
 }
 
+/// Rejects more than [`MOST_CASES`], before any case is made.
 fn require_few_cases(matrices: &[Matrix]) -> Result<(), Failure> {
     let mut count = 0usize;
     for matrix in matrices {
@@ -177,6 +184,7 @@ fn require_few_cases(matrices: &[Matrix]) -> Result<(), Failure> {
     Ok(())
 }
 
+/// Rejects a name that is used twice, and says where.
 fn require_distinct<'a>(names: impl Iterator<Item = (&'a str, &'a Place)>) -> Result<(), Failure> {
     let mut seen = HashMap::new();
     for (name, place) in names {

@@ -1,13 +1,15 @@
 //! `--shard K/N`: a stable share of the cases.
 
+/// One of `count` shares of a run's cases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// From 1.
+    /// Which share it is, from 1.
     number: u32,
     count: u32,
 }
 
 impl Shard {
+    /// Reads `K/N`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let numbers = text
             .split_once('/')
@@ -20,14 +22,16 @@ impl Shard {
         }
     }
 
-    /// By the name alone, so that no edit moves another case. The hash must never change:
-    /// machines with different versions would then measure some cases twice, and others never.
+    /// Whether `case` belongs to this shard. Its name alone decides, so no edit moves another case.
+    /// The hash must never change: machines with different versions would then measure some cases
+    /// twice, and others never.
     pub fn holds(self, case: &str) -> bool {
         stable_hash(case.as_bytes()) % u64::from(self.count) == u64::from(self.number - 1)
     }
 }
 
-/// FNV-1a, and SplitMix64's last step, since names differ in only a digit or two.
+/// A hash that is the same in every version and on every machine. It is FNV-1a, mixed by
+/// SplitMix64's last step, since names differ in only a digit or two.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     let fnv = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     let mut hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325, fnv);

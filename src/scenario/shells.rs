@@ -3,7 +3,7 @@
 use super::file_name;
 
 const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh"];
-/// They hand the word after `-c` to a shell.
+/// Programs that hand the word after `-c` to a shell.
 const SHELL_STARTERS: [&str; 4] = ["flock", "su", "runuser", "script"];
 
 /// The positions of the words that a shell runs, as in `sh -c SCRIPT`.
@@ -24,7 +24,8 @@ pub fn script_of(words: &[String], program: usize) -> Option<usize> {
     Some(program + 1 + script).filter(|&position| position < words.len())
 }
 
-/// A shell's first operand is a script if `-c` came before it, and else a file's name.
+/// The position of the script among a shell's `arguments`. The first operand is a script if `-c`
+/// came before it, and else a file's name.
 fn shells_script(arguments: &[String]) -> Option<usize> {
     let (mut has_c, mut awaits_option_name) = (false, false);
     for (position, word) in arguments.iter().enumerate() {
@@ -40,17 +41,17 @@ fn shells_script(arguments: &[String]) -> Option<usize> {
 }
 
 /// Whether a shell reads `value` as itself, inside any quotes or none.
-pub fn is_inert(value: &str) -> bool {
+pub fn is_shell_safe(value: &str) -> bool {
     !value.is_empty()
         && value
             .chars()
             .all(|character| character.is_alphanumeric() || "_-+.,:/=@%".contains(character))
 }
 
-/// A command as a shell would read it back.
+/// Joins a command's words, quoted so that a shell would read them back the same.
 pub fn quoted(words: &[String]) -> String {
     let quote = |word: &String| {
-        if is_inert(word) {
+        if is_shell_safe(word) {
             word.clone()
         } else {
             shlex::try_quote(word).unwrap_or_default().into()

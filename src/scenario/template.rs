@@ -8,7 +8,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 /// One value for each parameter, sorted by name.
 pub type Values = BTreeMap<String, String>;
 
+/// The placeholder for a trial's own scratch folder.
 pub const DIR: &str = "dir";
+/// The placeholder for a trial's own TCP port.
 pub const PORT: &str = "port";
 /// Placeholders that each trial fills afresh, unless a parameter has the name.
 const PER_TRIAL: [&str; 2] = [DIR, PORT];
@@ -18,6 +20,7 @@ pub fn per_trial_names(method: Method) -> Vec<&'static str> {
     [&PER_TRIAL, method.abilities().placeholders].concat()
 }
 
+/// The length of the placeholder name that `text` starts with, or 0 if it starts with none.
 pub fn name_length(text: &[u8]) -> usize {
     let is_start = text.first().is_some_and(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
     let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
@@ -36,21 +39,24 @@ enum Piece {
 }
 
 impl Template {
+    /// A word with no placeholders, whatever braces it holds.
     pub fn literal(word: impl AsRef<OsStr>) -> Self {
         Self(vec![Piece::Text(word.as_ref().as_bytes().to_vec())])
     }
 
+    /// Parses a word in which any name in braces is a placeholder.
     pub fn new(word: &OsStr) -> Self {
         Self::parse(word, |name| !name.is_empty())
     }
 
-    /// Knows only the placeholders that each trial fills.
+    /// Parses a word in which only the names that each trial fills are placeholders.
     pub fn without_params(word: &OsStr, method: Method) -> Self {
         Self::parse(word, |name| {
             per_trial_names(method).iter().any(|known| known.as_bytes() == name)
         })
     }
 
+    /// Splits `word` into text and the placeholders whose names `is_name` accepts.
     fn parse<'a>(word: &'a OsStr, is_name: impl Fn(&[u8]) -> bool) -> Self {
         // The name between `open` and `close`, and what follows them.
         let enclosed = |text: &'a [u8], open: &[u8], close: &[u8]| {
@@ -78,6 +84,7 @@ impl Template {
         Self(pieces)
     }
 
+    /// The names of its placeholders that are not filled yet.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|piece| {
             if let Piece::Placeholder(name) = piece { Some(&**name) } else { None }
@@ -95,7 +102,7 @@ impl Template {
         Self(self.0.iter().map(fill).collect())
     }
 
-    /// A placeholder with no value stays as it was written.
+    /// The finished word, with `values` filled in. A placeholder with no value stays as written.
     pub fn fill(&self, values: &Values) -> OsString {
         let bytes = self.with(values).0.into_iter().flat_map(|piece| match piece {
             Piece::Text(text) => text,
@@ -104,6 +111,7 @@ impl Template {
         OsString::from_vec(bytes.collect())
     }
 
+    /// The word as text, with its unfilled placeholders in braces.
     pub fn text(&self) -> String {
         self.fill(&Values::new()).to_string_lossy().into_owned()
     }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use ureq::http::Uri;
 
-/// The most that `--jobs` may be. Each trial keeps some ten files open, and a process may mostly
-/// have 1,024.
+/// The most that `--jobs` may be. Each trial keeps some ten files open, and a process is usually
+/// limited to 1,024.
 pub const MOST_JOBS: usize = 64;
 
 /// The most trials to run at once.
@@ -58,6 +58,7 @@ impl Metric {
 }
 
 impl Tolerance {
+    /// Reads a percentage or a size. Only zero needs no unit.
     pub fn parse(text: &str) -> Result<Self, String> {
         let Some(number) = text.trim().strip_suffix('%') else {
             return match text.trim().parse::<f64>() {
@@ -129,6 +130,7 @@ pub fn parse_pattern(text: &str) -> Result<Regex, String> {
     Regex::new(text).map_err(|error| error.to_string())
 }
 
+/// Reads the factor of `--max-slowdown`, such as `1.5` or `1.5x`.
 pub fn parse_slowdown(text: &str) -> Result<f64, String> {
     let factor = text
         .trim()
@@ -139,6 +141,7 @@ pub fn parse_slowdown(text: &str) -> Result<f64, String> {
     factor.ok_or("it must be a number above 1 and at most 1000, such as 1.5".into())
 }
 
+/// Checks that `text` is an HTTP or HTTPS URL once its placeholders are filled.
 pub fn parse_url(text: &str) -> Result<String, String> {
     let template = Template::new(text.trim().as_ref());
     let samples: Values =

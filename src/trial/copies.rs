@@ -11,10 +11,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
+/// What a run of several copies under one shared cap showed.
 pub struct Copies {
-    /// Only their endings and problems are their own.
+    /// Each copy's evidence. Its memory figures and counts are shared, as the ledger is.
     pub each: Vec<Evidence>,
-    /// Of them all.
+    /// The counts of all the copies together.
     pub counts: Counts,
     /// One for each GPU that they used.
     pub gpus: Vec<SharedGpu>,
@@ -22,17 +23,19 @@ pub struct Copies {
     pub problem: Option<Failure>,
 }
 
+/// What the copies held on one GPU.
 pub struct SharedGpu {
     pub index: u32,
-    /// The most that they held at one moment.
+    /// The most that they held together at one moment.
     pub peak: Mib,
-    /// Each copy's own.
+    /// Each copy's own peak, whenever that was.
     pub peaks: Vec<Mib>,
+    /// The figures are the growth of the whole card's usage: NVML had none for each process.
     pub is_by_card: bool,
 }
 
 impl Runner<'_> {
-    /// The first copy to fail stops the others.
+    /// Runs `count` copies at once, which share `cap`. The first copy to fail stops the others.
     pub fn run_copies(
         &self,
         method: &mut dyn CapMethod,

@@ -9,22 +9,27 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-/// Each number is a wait status.
+/// How a trial ended. Each number is a wait status.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Ending {
+    /// The command exited, or a signal ended it.
     Exited(i32),
     /// The server got ready, and this is how its load ended.
     Served(i32),
+    /// The server exited before it was ready, or failed under its load.
     ServerExited(i32),
+    /// The command left a daemon as the server, and that was gone when the load ended.
     DaemonDied,
     TimedOut,
+    /// The server was not ready within the time limit.
     NeverReady,
     /// It took longer than `--max-slowdown` allows.
     TooSlow,
-    /// By a signal to minvram, because of a problem, or because its answer no longer mattered.
+    /// minvram stopped it: on a signal, on a problem, or because its answer no longer mattered.
     Stopped,
 }
 
+/// All that was observed of one trial, before it is judged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub ending: Ending,
@@ -34,10 +39,11 @@ pub struct Evidence {
     pub counts: Counts,
     /// A server's evidence at the moment that it was ready.
     pub startup: Option<Box<Evidence>>,
-    /// What `--expect` or `--reject` holds against its output.
+    /// How its output failed `--expect` or `--reject`, if it did.
     pub mismatch: Option<PatternMismatch>,
-    /// Only where the trial was asked for it.
+    /// What it took of the host. Measured only if the trial asked for that.
     pub footprint: Option<Footprint>,
+    /// The file names of the CUDA libraries that it loaded.
     pub libraries: BTreeSet<String>,
     /// Some process was seen only from outside, so its peak is sampled and its calls unknown.
     pub is_partial: bool,
@@ -59,6 +65,7 @@ impl Evidence {
         }
     }
 
+    /// Its usage of `gpu`, or of host memory for `None`.
     pub fn usage_on(&self, gpu: Option<u32>) -> Option<&Usage> {
         self.usages.iter().find(|usage| usage.gpu_index == gpu)
     }
@@ -68,7 +75,7 @@ impl Evidence {
         matches!(self.ending, Ending::Exited(0) | Ending::Served(0))
     }
 
-    /// As a shell shows it: 128+N for signal N.
+    /// The exit code as a shell shows it: 128+N for signal N. `None` if the ending has no status.
     pub fn exit_code(&self) -> Option<i32> {
         let (Ending::Exited(status) | Ending::Served(status) | Ending::ServerExited(status)) =
             self.ending
@@ -79,7 +86,7 @@ impl Evidence {
         status.code().or(status.signal().map(|signal| 128 + signal))
     }
 
-    /// Completes "the workload ...".
+    /// The ending in words that complete "the workload ...".
     pub fn how_it_ended(&self) -> String {
         let exit = |status| match ExitStatus::from_raw(status).signal() {
             Some(signal) => format!("was ended by signal {signal}"),

@@ -5,15 +5,17 @@ use super::{Counts, Ending, Evidence};
 use crate::cap::{CapMethod, Method};
 use crate::io::exit::{Failure, Status};
 
+/// The verdict on one trial: the `outcome` column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Pass,
+    /// It failed after a refusal, or grew past the cap.
     TooSmall,
-    /// It exited 0, but did its work on the CPU, or not as the user expects.
+    /// It did its work on the CPU, or failed `--expect`, `--reject` or `--max-slowdown`.
     Degraded,
     Timeout,
-    /// It failed with no sign that memory was the cause, or the trial is void.
+    /// It failed with no sign that memory was the cause, or it says nothing about its cap.
     #[default]
     Error,
     Stopped,
@@ -32,7 +34,7 @@ impl Outcome {
     }
 }
 
-/// `control` is what the workload does with no cap, where that is known.
+/// Gives a trial its outcome. `control` is what the workload does with no cap, if that is known.
 pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
     let counts = &trial.counts;
     match trial.ending {
@@ -45,18 +47,21 @@ pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
         _ if !trial.has_succeeded() && counts.refusals() > 0 => Outcome::TooSmall,
         _ if !trial.has_succeeded() => Outcome::Error,
         _ if trial.usages.is_empty() || trial.mismatch.is_some() => Outcome::Degraded,
-        _ if control.is_some_and(|control| left_the_gpu(counts, control)) => Outcome::Degraded,
+        _ if control.is_some_and(|control| fell_back_to_cpu(counts, control)) => Outcome::Degraded,
         _ => Outcome::Pass,
     }
 }
 
-fn left_the_gpu(trial: &Counts, control: &Counts) -> bool {
+/// Whether a trial seems to have fallen back to the CPU: it used fewer GPUs than its control,
+/// launched no kernel on one where the control did, or stopped launching early.
+fn fell_back_to_cpu(trial: &Counts, control: &Counts) -> bool {
     trial.gpus < control.gpus
         || control.gpus_with_kernels & !trial.gpus_with_kernels != 0
         || (trial.launches < control.launches && (trial.launches == 0 || trial.stopped_launching()))
 }
 
-/// For a trial that made no context. From outside, the two causes look alike.
+/// The error for a trial that made no CUDA context. A workload that never used the GPU looks like
+/// one that the library could not enter, so it names both causes where both are possible.
 pub fn no_gpu_use(method: Method) -> Failure {
     let elsewhere = "It may run on the CPU, or hand its work to a server or a container outside \
                      its process tree (run minvram around that server, or inside that container)";
@@ -72,7 +77,7 @@ pub fn no_gpu_use(method: Method) -> Failure {
 }
 
 impl Evidence {
-    /// Asks `method`, once the trial is over, whether its cap held throughout.
+    /// Asks `method`, once the trial is over, whether its cap held. If not, sets `problem`.
     pub fn confirm_cap(&mut self, method: &mut dyn CapMethod) -> anyhow::Result<()> {
         if self.problem.is_none()
             && let Err(error) = method.confirm()
@@ -83,8 +88,9 @@ impl Evidence {
     }
 }
 
-/// Except under ballast, the library or the framework refuses first. If the driver did, the card
-/// had less to give than the cap, and the trial says nothing about the cap.
+/// The error for a trial in which the card had less to give than the cap, and which so says nothing
+/// about the cap. The sign is a refusal by the driver: except under ballast, the library or the
+/// framework refuses first.
 pub fn card_ran_out(method: Method, counts: &Counts) -> Option<Failure> {
     (!method.abilities().lets_the_driver_refuse
         && counts.driver_refusals > 0

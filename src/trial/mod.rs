@@ -1,8 +1,9 @@
 //! One trial: a run of the workload's whole process tree under one cap.
 //!
-//! [`Runner`] starts the tree through `process/`, and observes it through `monitor/` until the
-//! supervisor sees it end. What it showed is its [`Evidence`], from which [`judge`] gives an
-//! [`Outcome`].
+//! `runner.rs` is the outline. A [`Runner`] starts the tree through `process/`, and `supervisor.rs`
+//! observes it through `monitor/` until it ends. `evidence.rs` holds what the trial showed, and
+//! `judge.rs` turns that [`Evidence`] into an [`Outcome`]. `copies.rs` runs several copies of a
+//! workload under one shared cap.
 
 mod copies;
 mod evidence;

@@ -1,7 +1,7 @@
 //! Runs one trial from start to end, and gathers its evidence.
 
 use super::evidence::{Ending, Evidence};
-use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_silent};
+use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_url_is_free};
 use super::process::{Launch, Output, Patterns, PreloadedLibrary, Program};
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
@@ -15,6 +15,7 @@ use std::fs::File;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+/// Runs trials of one program on this machine.
 pub struct Runner<'a> {
     pub(super) machine: &'a Machine,
     program: &'a Program,
@@ -25,18 +26,21 @@ pub struct Runner<'a> {
 #[derive(Default)]
 pub struct Trial<'a> {
     pub timeout: Option<Duration>,
+    /// The time that `--max-slowdown` allows.
     pub too_slow_after: Option<Duration>,
-    /// Where the workload's output goes. Without one, it shares minvram's streams, and is not
-    /// searched.
+    /// Where the workload's output goes. Without it, output goes to minvram's streams, unsearched.
     pub log: Option<File>,
     pub patterns: Patterns,
 
     /// Another thread sets it to stop the trial.
     pub is_unwanted: Option<&'a AtomicBool>,
+    /// Other trials run at the same time, so this one takes readings less often.
     pub is_in_a_crowd: bool,
+    /// Also measure what it takes of the host: cores, memory and ports.
     pub wants_footprint: bool,
 }
 
+/// The fields of [`Evidence`] that come from waiting for the tree, and not from the ledger.
 struct End {
     ending: Ending,
     wall: Duration,
@@ -45,12 +49,13 @@ struct End {
 }
 
 impl<'a> Runner<'a> {
+    /// Makes a runner, and starts to catch signals, so that an interrupt stops a trial cleanly.
     pub fn new(machine: &'a Machine, program: &'a Program) -> Result<Self> {
         interrupt::catch()?;
         Ok(Self { machine, program, library: PreloadedLibrary::new()? })
     }
 
-    /// One trial by itself.
+    /// Runs one trial by itself: imposes `cap`, runs the program, and confirms that the cap held.
     pub fn run(
         &self,
         method: &mut dyn CapMethod,
@@ -63,7 +68,8 @@ impl<'a> Runner<'a> {
         Ok(evidence)
     }
 
-    /// Returns once the trial's processes are gone and their memory is back.
+    /// Runs one trial under a cap that the caller has imposed. Returns once the trial's processes
+    /// are gone and their memory is back.
     pub fn run_under(
         &self,
         setup: &CapSetup,
@@ -73,7 +79,8 @@ impl<'a> Runner<'a> {
         self.run_in(&LedgerFile::new(setup, &self.machine.cards)?, 0, setup, trial, on_sample)
     }
 
-    /// A nonzero `copy` shares `file` with others, and leaves waiting for the memory to its caller.
+    /// Runs one trial that counts in the ledger `file`. With a nonzero `copy` it shares that ledger
+    /// with other copies, and the caller must wait for the memory to come back.
     pub(super) fn run_in(
         &self,
         file: &LedgerFile,
@@ -86,7 +93,7 @@ impl<'a> Runner<'a> {
             trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
         let launch = Launch::new(self.program, setup.framework_limit, pipe)?;
         if let Some(server) = &self.program.server {
-            ensure_silent(&server.ready_url.with(&launch.values).text())?;
+            ensure_url_is_free(&server.ready_url.with(&launch.values).text())?;
         }
         let mut additions = vec![
             (
@@ -133,6 +140,7 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Waits for the command to exit or, for a server, until it is ready and its load has run.
     fn run_to_its_end(
         &self,
         supervisor: &mut Supervisor,
@@ -174,7 +182,7 @@ impl<'a> Runner<'a> {
         let left_running = matches!(ending, Ending::Exited(_)) && supervisor.has_stragglers()?;
         supervisor.take_last_reading()?;
         if matches!(ending, Ending::Served(_)) {
-            supervisor.watch.take_last_levels_for_the_exit();
+            supervisor.watch.record_held_at_exit();
         }
         let is_slow = supervisor.trial.too_slow_after.is_some_and(|limit| wall > limit);
         if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0)) {
@@ -183,6 +191,7 @@ impl<'a> Runner<'a> {
         Ok(End { ending, wall, left_running, startup })
     }
 
+    /// The error for a workload that used a GPU which the cap does not cover.
     fn stray_gpu(&self, usages: &[Usage], setup: &CapSetup) -> Option<Failure> {
         let is_covered = |index| {
             self.machine.card(index).is_some()
@@ -197,7 +206,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// What the ledger says so far.
+/// Builds a trial's evidence from what its ledger says so far.
 fn gather(
     file: &LedgerFile,
     watch: &Watch,

@@ -1,4 +1,4 @@
-//! Sees a started tree through to its ending: a command's exit, or a server's load.
+//! Waits for a started trial to end, and meanwhile takes readings and enforces its time limits.
 
 use super::monitor::Sample;
 use super::monitor::{FootprintMeter, Readiness, Watch};
@@ -10,19 +10,24 @@ use anyhow::{Result, bail};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+/// The time between readings.
 const POLL: Duration = Duration::from_millis(20);
-/// Readings contend for the driver's lock. Making a context still takes longer than this.
-const POLL_IN_A_CROWD: Duration = Duration::from_millis(100);
-const GLANCE: Duration = Duration::from_millis(1);
-/// Helper processes often outlive their command by a moment. They get this long to exit.
-const STRAGGLERS: Duration = Duration::from_secs(1);
-const LOADS_STRAGGLERS: Duration = Duration::from_millis(250);
+/// The time between readings when trials run side by side, and so contend for the driver's lock.
+/// Making a context still takes longer than this.
+const CONCURRENT_POLL: Duration = Duration::from_millis(100);
+/// The wait for an exit that may already have happened.
+const SHORTEST_WAIT: Duration = Duration::from_millis(1);
+/// How long helper processes get to exit after their command. They often outlive it by a moment.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+/// How long processes get to exit after a server's load has.
+const LOAD_EXIT_GRACE: Duration = Duration::from_millis(250);
 /// How often the last reading is tried while the workload keeps the ledger locked.
-const LAST_LOOKS: u32 = 50;
+const LAST_READING_TRIES: u32 = 50;
 
 /// Takes each change in a trial's memory, for its timeline.
 pub type OnSample<'a> = &'a mut dyn FnMut(Sample) -> Result<()>;
 
+/// A running trial: its process tree, and all that observes it.
 pub struct Supervisor<'a, 'b> {
     pub program: &'a Program,
     pub tree: Tree,
@@ -36,6 +41,7 @@ pub struct Supervisor<'a, 'b> {
 }
 
 impl Supervisor<'_, '_> {
+    /// Waits until the command exits, or the trial must be cut short.
     pub fn until_exit(&mut self) -> Result<Ending> {
         loop {
             if let Some(status) = self.exit_within(self.poll())? {
@@ -47,7 +53,8 @@ impl Supervisor<'_, '_> {
         }
     }
 
-    /// `None` once the server is ready. Its command may exit 0 and leave a daemon.
+    /// Waits until the server answers at `url`. Returns an ending only if the trial ends first. The
+    /// command may exit 0 and leave a daemon as the server.
     pub fn until_ready(&mut self, url: String) -> Result<Option<Ending>> {
         let readiness = Readiness::watch(url)?;
         while !readiness.is_ready() {
@@ -65,24 +72,24 @@ impl Supervisor<'_, '_> {
         Ok(None)
     }
 
-    /// The client judges, unless the server crashes first. A client may also ask it to exit,
-    /// but a daemon's exit cannot be told from its crash.
+    /// Waits for `load`, whose exit status decides the trial unless the server crashes first. A
+    /// load may ask the server to exit, but not a daemon, whose exit cannot be told from a crash.
     pub fn until_served(&mut self, load: &mut Tree) -> Result<Ending> {
         let is_a_daemon = self.exit.is_some();
         loop {
             let event = load.wait(self.poll())?;
-            if let Some(status) = self.exit_within(GLANCE)?.filter(|&status| status != 0) {
+            if let Some(status) = self.exit_within(SHORTEST_WAIT)?.filter(|&status| status != 0) {
                 return Ok(Ending::ServerExited(status));
             }
             match event {
-                TreeEvent::Exited(0) if !load.is_gone(LOADS_STRAGGLERS)? => {
+                TreeEvent::Exited(0) if !load.is_gone(LOAD_EXIT_GRACE)? => {
                     bail!(Status::WorkloadFailed.because(
                         "the load left a process running, whose success nobody checks. Make it \
                          wait for each client and fail if one does, as curl --parallel --fail \
                          --fail-early and xargs -P do"
                     ))
                 }
-                TreeEvent::Exited(0) if is_a_daemon && self.tree.is_gone(LOADS_STRAGGLERS)? => {
+                TreeEvent::Exited(0) if is_a_daemon && self.tree.is_gone(LOAD_EXIT_GRACE)? => {
                     return Ok(Ending::DaemonDied);
                 }
                 TreeEvent::Exited(status) => return Ok(Ending::Served(status)),
@@ -98,21 +105,21 @@ impl Supervisor<'_, '_> {
         }
     }
 
-    /// After the command's exit: whether it has left a process running.
+    /// Whether the command, which has exited, left a process running for over [`EXIT_GRACE`].
     pub fn has_stragglers(&mut self) -> Result<bool> {
         let exited = Instant::now();
         while !self.tree.is_gone(POLL)? {
             self.look()?;
-            if exited.elapsed() > STRAGGLERS {
+            if exited.elapsed() > EXIT_GRACE {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Processes that are about to be killed cannot take a last reading of their own.
+    /// Takes a last reading for the processes that are about to be killed, since they cannot.
     pub fn take_last_reading(&mut self) -> Result<()> {
-        for _ in 0..LAST_LOOKS {
+        for _ in 0..LAST_READING_TRIES {
             if self.look()? {
                 break;
             }
@@ -122,9 +129,10 @@ impl Supervisor<'_, '_> {
     }
 
     fn poll(&self) -> Duration {
-        if self.trial.is_in_a_crowd { POLL_IN_A_CROWD } else { POLL }
+        if self.trial.is_in_a_crowd { CONCURRENT_POLL } else { POLL }
     }
 
+    /// Waits up to `patience` for the tree's first process to exit, and returns its wait status.
     fn exit_within(&mut self, patience: Duration) -> Result<Option<i32>> {
         if self.exit.is_none() {
             match self.tree.wait(patience)? {
@@ -158,7 +166,7 @@ impl Supervisor<'_, '_> {
         })
     }
 
-    /// `false` if the workload had the ledger locked.
+    /// Takes a reading, and hands on its samples. `false` if the workload had the ledger locked.
     fn look(&mut self) -> Result<bool> {
         let samples = self.watch.look(self.started.elapsed())?;
         let was_read = samples.is_some();

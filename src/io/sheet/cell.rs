@@ -1,4 +1,4 @@
-//! One cell, read as the type that its column has.
+//! Reads one cell as the type that its column has, whichever locale wrote its numbers.
 
 use crate::io::console::printable;
 use regex::Regex;
@@ -6,10 +6,12 @@ use serde::de::value::Error;
 use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
 use std::borrow::Cow;
 
-/// No figure is larger, and sums of these cannot overflow.
+/// The largest number that a cell may hold. No figure is larger, and sums of these cannot overflow.
 const LARGEST: f64 = u32::MAX as f64;
+/// The thousands separators other than the point and the comma.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
+/// The decimal mark that a file uses.
 #[derive(Clone, Copy, PartialEq)]
 pub enum DecimalMark {
     Point,
@@ -17,6 +19,7 @@ pub enum DecimalMark {
     Unknown,
 }
 
+/// One cell's text, as a serde deserializer.
 pub struct Cell<'a> {
     pub column: &'a str,
     pub text: &'a str,
@@ -24,10 +27,10 @@ pub struct Cell<'a> {
 }
 
 impl DecimalMark {
-    /// It decides only numbers such as 1,642, which could be either.
+    /// Infers the mark from a file's `text`. It settles only ambiguous numbers, such as 1,642.
     pub fn of(text: &str, delimiter: u8) -> Self {
-        // Such a file has no comma within a cell. A report reads hundreds of them, and a pattern is
-        // slow to make.
+        // Such a file has no comma within a cell, so it needs no pattern. One is slow to compile,
+        // and a report reads hundreds of files.
         if delimiter == b',' && !text.contains('"') {
             return Self::Point;
         }
@@ -46,12 +49,13 @@ impl DecimalMark {
 }
 
 impl Cell<'_> {
+    /// An error that names the column, and quotes the start of the cell.
     fn error(&self, cause: impl std::fmt::Display) -> Error {
         let start: String = printable(self.text).chars().take(60).collect();
         Error::custom(format!("{}: {start:?} {cause}", self.column))
     }
 
-    /// With no marks between thousands, and a decimal point.
+    /// The number's text with a decimal point and no thousands separators. Fails if ambiguous.
     fn plain(&self, is_whole: bool) -> Result<Cow<'_, str>, Error> {
         if self.text.bytes().all(|byte| byte.is_ascii_digit()) {
             return Ok(self.text.into());
@@ -80,6 +84,7 @@ impl Cell<'_> {
         Ok(format!("{}.{after}", self.ungrouped(before)?).into())
     }
 
+    /// `digits` without thousands separators. Fails unless each later group has three digits.
     fn ungrouped(&self, digits: &str) -> Result<String, Error> {
         let groups =
             || digits.split(|mark| GROUP_MARKS.contains(&mark) || mark == '.' || mark == ',');
@@ -90,6 +95,7 @@ impl Cell<'_> {
         }
     }
 
+    /// Reads a number from 0 to [`LARGEST`]. Unless it must be whole, it may be a percentage.
     fn number(&self, is_whole: bool) -> Result<f64, Error> {
         if let Some(percent) = self.text.strip_suffix('%').filter(|_| !is_whole) {
             return Ok(Cell { text: percent.trim_end_matches(['%', ' ', '\u{a0}']), ..*self }
@@ -151,8 +157,8 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 f32 char str string bytes byte_buf unit unit_struct newtype_struct seq tuple
-        tuple_struct map struct identifier ignored_any
+        bool i8 i16 i32 i64 u8 u16 f32 char str string bytes byte_buf unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }
 

@@ -1,4 +1,7 @@
 //! Reads a CSV file that may have been through a spreadsheet.
+//!
+//! This file finds the delimiter, the header and the rows. `cell.rs` reads each cell's value, in
+//! whatever locale it was saved.
 
 mod cell;
 
@@ -12,17 +15,22 @@ use serde::de::value::MapDeserializer;
 use std::path::Path;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+/// The header must be among this many first rows.
 const MOST_TITLE_ROWS: usize = 50;
 
+/// A CSV file whose delimiter and header have been found.
 pub struct Sheet {
+    /// The file's name, for errors.
     name: String,
     text: String,
     delimiter: u8,
-    /// In lower case.
+    /// The columns' names, as [`column_name`] gives them.
     header: Vec<String>,
+    /// The header's position among the rows, from 0.
     header_at: usize,
 }
 
+/// One row under the header.
 pub struct Row<'a> {
     sheet: &'a Sheet,
     record: &'a StringRecord,
@@ -30,13 +38,14 @@ pub struct Row<'a> {
 }
 
 impl Sheet {
-    /// The header is the first row that has the column `key`.
+    /// Reads a file of at most `largest_mib`. Its header is the first row with the column `key`.
     pub fn read(path: &Path, largest_mib: u64, key: &str) -> Result<Self, Failure> {
         Self::parse(path.display().to_string(), text_file::read(path, largest_mib)?, key)
     }
 
+    /// Like [`Self::read`], for text that is already in memory.
     pub fn parse(name: String, text: String, key: &str) -> Result<Self, Failure> {
-        // Line numbers count only these.
+        // Line numbers count only line feeds, and some files have carriage returns alone.
         let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         let header_with = |delimiter| {
             let rows =
@@ -111,6 +120,7 @@ impl Sheet {
 }
 
 impl Row<'_> {
+    /// The file and line on which this row starts.
     pub fn place(&self) -> Place {
         // The position is where the reader stood, before any blank lines.
         let (line, byte) =
@@ -119,6 +129,7 @@ impl Row<'_> {
         Place::new(&self.sheet.name, line + blanks.filter(|&byte| byte == b'\n').count())
     }
 
+    /// Fails unless the header has all of `columns`.
     pub fn require(&self, columns: &[&str]) -> Result<(), Failure> {
         match columns.iter().find(|column| !self.sheet.header.iter().any(|name| name == *column)) {
             Some(column) => {
@@ -128,7 +139,7 @@ impl Row<'_> {
         }
     }
 
-    /// Columns are found by name, and others are passed over.
+    /// Reads the row as a `T`. Each field is found by its column's name; other columns are ignored.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let cells = self.sheet.header.iter().enumerate().map(|(index, column)| {
             let text = self.record.get(index).unwrap_or_default().trim();
@@ -139,6 +150,7 @@ impl Row<'_> {
     }
 }
 
+/// A CSV reader that takes no row for a header, and allows rows of any length.
 fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new()
         .delimiter(delimiter)
@@ -147,6 +159,7 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
+/// A header's cell as a field's name: in lower case, with underscores for spaces and dashes.
 fn column_name(cell: &str) -> String {
     // Files that were joined have a byte-order mark before each header.
     cell.trim_start_matches('\u{feff}')

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 impl Folder {
-    /// Claims `out`, or a new folder under `results/`, before anything is measured.
-    /// `resume` is `None` where the user could have asked for that, and has not.
+    /// Claims `out`, or a new folder under `results/`, before anything is measured. `resume` is
+    /// `Some(false)` for a command that cannot resume, so that no error suggests `--resume`.
     pub fn claim(out: Option<PathBuf>, case: &str, resume: Option<bool>) -> Result<Self, Failure> {
         let mut path = out.clone().unwrap_or_else(|| default_path(case, 1));
         for attempt in 2.. {
@@ -51,6 +51,8 @@ impl Folder {
         )))
     }
 
+    /// Creates or reopens the folder at `path`, and locks it. Fails with `AlreadyExists` if it
+    /// holds another run's files, and with `WouldBlock` if another run has the lock.
     fn try_claim(path: &Path, may_resume: bool) -> io::Result<Self> {
         if path.is_file() {
             return Err(io::Error::other("it is a file, not a folder"));
@@ -106,6 +108,7 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Loads the identity and the trials that the journal already holds, if any.
     fn read_back(mut self) -> Result<Self, Failure> {
         let damaged = |error| {
             Failure::BadInput(format!(
@@ -123,8 +126,7 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// A run that never got as far as a trial or a summary leaves nothing, so the same `--out`
-    /// works next time.
+    /// Removes the files of a run with no trial and no summary, so the same `--out` works again.
     fn drop(&mut self) {
         if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
             let TrialName { log, timeline, .. } = TrialName::new(1);
@@ -141,6 +143,7 @@ impl Drop for Folder {
     }
 }
 
+/// The path `results/NAME-TIME`, with the number of any `attempt` after the first.
 fn default_path(case: &str, attempt: u32) -> PathBuf {
     let tame = |character: char| {
         if character.is_alphanumeric() || character == '-' { character } else { '_' }

@@ -1,4 +1,6 @@
 //! Writes a results folder.
+//!
+//! `claim.rs` takes a [`Folder`] for one run. This file then writes the trials and the summary.
 
 mod claim;
 
@@ -14,22 +16,25 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// A results folder that this run has claimed, with its open files.
 pub struct Folder {
     pub path: PathBuf,
-    /// Locked for as long as this run lives.
+    /// `trials.csv`, which is locked for as long as this run lives.
     trials: File,
     journal: File,
-    /// Whose run the folder holds, once that is written.
+    /// The identity in the journal of a run that is being resumed.
     identity: Option<Identity>,
     /// The trials from before `--resume`, until their case takes them.
     earlier: Vec<Entry>,
+    /// The number of trials in the journal, those from before `--resume` included.
     pub trial_count: u32,
-    /// The highest number in `trials.csv`.
+    /// The highest trial number in `trials.csv`.
     last_number: u32,
     /// Folders that did not exist before, the deepest first.
     created: Vec<PathBuf>,
 }
 
+/// The open files of a trial that is about to start.
 pub struct TrialFiles {
     pub name: TrialName,
     pub log: File,
@@ -82,12 +87,12 @@ impl Folder {
         journal::append_whole(&self.trials, missing).with_context(|| self.cannot_write(TRIALS))
     }
 
-    /// `case`'s trials from before `--resume`, in the order in which they ended.
+    /// Hands over `case`'s trials from before `--resume`, in the order in which they ended.
     pub fn take_earlier(&mut self, case: &str) -> Vec<Entry> {
         self.earlier.extract_if(.., |entry| entry.case == case).collect()
     }
 
-    /// The rows from before `--resume`, to keep until their cases have new ones.
+    /// The summary's rows from before `--resume`, to keep until their cases have new ones.
     pub fn earlier_summary(&self) -> Vec<Summary> {
         let path = [self.path.join(SUMMARY)];
         // If it is missing or damaged, the journal gives every row again.
@@ -98,7 +103,8 @@ impl Folder {
         }
     }
 
-    /// `position` counts from zero, among trials that start together.
+    /// Numbers a new trial, and creates its log and timeline. `position` counts from zero, among
+    /// trials that start together.
     pub fn next_trial(&self, position: usize) -> Result<TrialFiles> {
         let name = TrialName::new(self.last_number + 1 + position as u32);
         let create = |name: &str| {
@@ -110,7 +116,8 @@ impl Folder {
         Ok(TrialFiles { log: create(&name.log)?, timeline, name })
     }
 
-    /// The row is on disk when this returns. `state` is what a resumed run gets back.
+    /// Appends a finished trial to the journal, and then to `trials.csv`, with no buffering.
+    /// `state` is what a resumed run gets back.
     pub fn add_trial(
         &mut self,
         row: &TrialRow,
@@ -153,7 +160,7 @@ impl Folder {
     }
 }
 
-/// The caller writes the header, so that a file with no rows still has one.
+/// A CSV writer that adds no header. The caller writes that, so a file with no rows still has one.
 fn rows_only<W: io::Write>(file: W) -> csv::Writer<W> {
     csv::WriterBuilder::new().has_headers(false).from_writer(file)
 }

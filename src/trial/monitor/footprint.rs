@@ -1,23 +1,28 @@
-//! What a tree takes of the host, which decides how many copies can run at once.
+//! Measures what a tree takes of the host, which decides how many copies can run at once.
 
 use crate::io::size::Mib;
 use crate::system::procfs;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-/// A look reads all of `/proc`. This keeps it to a small share of one core on a busy host.
+/// The time between looks, as a multiple of the time that one takes. A look reads all of `/proc`,
+/// and this keeps it to a small share of one core on a busy host.
 const RESTS_PER_LOOK: u32 = 20;
 
+/// The cores, host memory and ports that a trial used.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Footprint {
     /// The mean number of cores that it kept busy.
     pub cores: f64,
+    /// The highest sum of its processes' peak resident memory.
     pub resident: Mib,
     /// The TCP ports that it listened on, its trial's own aside.
     pub other_ports: BTreeSet<u16>,
+    /// It listened on the port that its trial gave it.
     pub used_own_port: bool,
 }
 
+/// Builds a [`Footprint`] from repeated looks at a running tree.
 pub struct FootprintMeter {
     root: u32,
     own_port: Option<u16>,
@@ -30,6 +35,7 @@ impl FootprintMeter {
         Self { root, own_port, next_look: Instant::now(), found: Footprint::default() }
     }
 
+    /// Reads the tree's memory and ports, unless the last look was too recent.
     pub fn look(&mut self) {
         let started = Instant::now();
         if started < self.next_look {
@@ -48,6 +54,7 @@ impl FootprintMeter {
         self.next_look = started + started.elapsed() * RESTS_PER_LOOK;
     }
 
+    /// The footprint of a tree that took `busy` of processor time in `wall`.
     pub fn finish(self, busy: Duration, wall: Duration) -> Footprint {
         Footprint { cores: busy.div_duration_f64(wall), ..self.found }
     }

@@ -18,11 +18,12 @@ use std::sync::{Mutex, PoisonError};
 pub struct LedgerFile {
     memory: MemoryFile,
     pub ledger: Mapping,
-    /// A file lock does not keep the runner's own threads apart.
+    /// Keeps the runner's own threads apart, which a file lock does not.
     turn: Mutex<()>,
 }
 
 impl LedgerFile {
+    /// Makes an empty ledger with the caps of `setup` and the UUIDs of `cards`.
     pub fn new(setup: &CapSetup, cards: &[Card]) -> Result<Self> {
         let memory = MemoryFile::new("minvram-ledger")?;
         memory.file.set_len(size_of::<Ledger>() as u64)?;
@@ -62,6 +63,7 @@ impl LedgerFile {
         }
     }
 
+    /// The names of the loaded CUDA libraries, which the workload appends after the ledger.
     pub fn libraries(&self) -> Result<BTreeSet<String>> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let mut file = &self.memory.file;

@@ -1,9 +1,9 @@
 //! Observes a running trial.
 //!
-//! The workload's processes write what they hold to a [`LedgerFile`], and [`Counts`] and [`Usage`]
-//! are read from that. [`Watch`] looks from outside through NVML, for what the processes cannot
-//! report. [`Readiness`] polls a server's URL, and [`FootprintMeter`] measures what the trial takes
-//! of the host.
+//! The workload's processes write what they hold to the ledger in `ledger_file.rs`, and
+//! `readings.rs` turns that into [`Counts`] and [`Usage`]. `watch.rs` looks from outside through
+//! NVML, for what the processes cannot report. `readiness.rs` polls a server's URL, and
+//! `footprint.rs` measures what the trial takes of the host.
 
 mod footprint;
 mod ledger_file;
@@ -13,6 +13,6 @@ mod watch;
 
 pub use footprint::{Footprint, FootprintMeter};
 pub use ledger_file::LedgerFile;
-pub use readiness::{Readiness, ensure_silent};
+pub use readiness::{Readiness, ensure_url_is_free};
 pub use readings::{Counts, PeakParts, Usage};
 pub use watch::{Sample, Watch};

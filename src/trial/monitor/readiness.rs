@@ -10,16 +10,19 @@ use std::time::{Duration, Instant};
 use ureq::http::StatusCode;
 use ureq::tls::{RootCerts, TlsConfig};
 
+/// The time between requests.
 const PAUSE: Duration = Duration::from_millis(50);
-const PATIENCE: Duration = Duration::from_secs(10);
-/// A wrong URL would otherwise be an hour of silence.
-const SPEAKS_AFTER: Duration = Duration::from_secs(65);
+/// The time limit of one request.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// When to tell the user what the URL answers. A wrong URL would otherwise be an hour of silence.
+const NOTE_AFTER: Duration = Duration::from_secs(65);
 
-/// The asking goes on in a thread of its own, until this is dropped.
+/// A thread that polls a URL, until that answers 2xx or this is dropped.
 pub struct Readiness(Arc<AtomicBool>);
 
-/// Another server would pass every trial in the workload's place.
-pub fn ensure_silent(url: &str) -> Result<()> {
+/// Fails if `url` answers before the workload has started. Another server there would pass every
+/// trial in the workload's place.
+pub fn ensure_url_is_free(url: &str) -> Result<()> {
     if let Ok(status) = ask(url) {
         bail!(Status::Error.because(format!(
             "{} answers ({status}) before the workload has started. Stop whatever serves it, or \
@@ -35,7 +38,7 @@ impl Readiness {
         let is_ready = Arc::new(AtomicBool::new(false));
         let (flag, started) = (Arc::downgrade(&is_ready), Instant::now());
         thread::Builder::new().spawn(move || {
-            let mut has_spoken = false;
+            let mut has_noted = false;
             while flag.strong_count() > 0 {
                 let seen = match ask(&url) {
                     Ok(status) if status.is_success() => {
@@ -44,7 +47,7 @@ impl Readiness {
                     Ok(status) => status.to_string(),
                     Err(error) => error.to_string(),
                 };
-                if started.elapsed() > SPEAKS_AFTER && !std::mem::replace(&mut has_spoken, true) {
+                if started.elapsed() > NOTE_AFTER && !std::mem::replace(&mut has_noted, true) {
                     console::note(printable(&format!("still waiting for {url}: {seen}")));
                 }
                 thread::sleep(PAUSE);
@@ -58,14 +61,15 @@ impl Readiness {
     }
 }
 
-/// A proxy would answer for the server, and a redirect could lead away from it.
+/// Sends one GET, and returns its status. It uses no proxy, which would answer for the server, and
+/// follows no redirect, which could lead away from it.
 fn ask(url: &str) -> Result<StatusCode, ureq::Error> {
     let agent: ureq::Agent = (ureq::Agent::config_builder())
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .proxy(None)
         .max_redirects(0)
         .http_status_as_error(false)
-        .timeout_global(Some(PATIENCE))
+        .timeout_global(Some(REQUEST_TIMEOUT))
         .build()
         .into();
     Ok(agent.get(url).call()?.status())

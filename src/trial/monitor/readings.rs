@@ -1,55 +1,69 @@
-//! What a trial's ledger says, in MiB.
+//! Reads a trial's ledger into plain counts, and sizes in MiB.
 
 use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
 use serde::{Deserialize, Serialize};
 
-/// Fewer new peaks than this are no trend. With hardly a kernel between them, they may just be
-/// loading.
+/// The fewest new peaks that count as a trend.
 const HIGHS_FOR_A_RISE: usize = 6;
+/// The same for a trial with hardly a kernel, whose new peaks may just be loading.
 const HIGHS_FOR_A_RISE_WITHOUT_KERNELS: usize = 16;
 
+/// What a trial asked for, was refused and launched, over all its processes and GPUs.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
+    /// Requests that minvram refused, because they would have passed the cap.
     pub cap_refusals: u64,
+    /// Requests that the real driver refused.
     pub driver_refusals: u64,
+    /// How often it grew past the cap in a way that could not be refused, as by loading a kernel.
     pub overruns: u64,
+    /// How often idle pool or graph memory was dropped to make room.
     pub reclaims: u64,
+    /// Kernel launches.
     pub launches: u64,
     pub launches_since_refusal: u64,
     pub last_request_refused: bool,
+    /// Requests for managed (unified) memory.
     pub managed_requests: u64,
     pub largest_request: Mib,
+    /// The number of GPUs on which it held memory.
     pub gpus: usize,
     /// A bit for each GPU on which it launched a kernel.
     pub gpus_with_kernels: u64,
+    /// It asked how much memory is free, other than straight after a refusal or after an overrun.
     pub read_free_size: bool,
-    /// Straight after a refusal, as PyTorch does to word its error.
+    /// It asked straight after a refusal, as PyTorch does to word its error, or after an overrun.
     pub read_free_size_when_short: bool,
 }
 
-/// The levels that were held against the cap. See [`crate::ledger::Limit`].
+/// The totals of memory that were compared with the cap. See [`crate::ledger::Limit`].
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Levels {
+    /// The first total that the tree reached.
     pub first: Mib,
     pub highest_allowed: Mib,
     pub lowest_denied: Option<Mib>,
     pub last_denied: Option<Mib>,
+    /// The highest total that a request reached straight after a denial.
     pub highest_retry: Option<Mib>,
 }
 
+/// What a trial held on one GPU, or in host memory.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
-    /// `None` for host memory.
+    /// The GPU, or `None` for host memory.
     pub gpu_index: Option<u32>,
     pub peak: Mib,
-    /// `None` where the evidence is partial, and for host memory.
+    /// Where the peak went. `None` where that is unknown: partial evidence, host memory, or several
+    /// processes measured by the card's usage.
     pub parts: Option<PeakParts>,
+    /// What it held when its last GPU process began to exit, or a server when it was stopped.
     pub held_at_exit: Option<Mib>,
     pub levels: Levels,
     /// Allocations took it to new peaks all through its work, up to the end.
     pub was_rising: bool,
-    /// It is what the whole card's usage grew by.
+    /// The figures are the growth of the whole card's usage: NVML had none for each process.
     pub is_by_card: bool,
 }
 
@@ -57,6 +71,7 @@ pub struct Usage {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct PeakParts {
     pub context: Mib,
+    /// What the driver took with no allocation call: kernels, stacks and the device heap.
     pub implicit: Mib,
     pub allocations: Mib,
 }
@@ -88,25 +103,28 @@ impl Counts {
         self.cap_refusals + self.driver_refusals
     }
 
+    /// Whether it was ever refused memory, or overran the cap.
     pub fn was_short(&self) -> bool {
         self.refusals() + self.overruns > 0
     }
 
+    /// Whether it was refused memory, and launched no kernel after the last refusal.
     pub fn stopped_launching(&self) -> bool {
         self.refusals() > 0 && self.launches_since_refusal == 0
     }
 
-    /// A library that picks other kernels when it is short changes the count by less.
+    /// Whether it launched under nine tenths of `launches`. A library that picks other kernels when
+    /// memory is short changes the count by less.
     pub fn launched_far_fewer_than(&self, launches: u64) -> bool {
         u128::from(self.launches) * 10 < u128::from(launches) * 9
     }
 
-    /// It overran, or asked for nothing more after a refusal.
+    /// Whether it overran the cap, or asked for nothing more after a refusal.
     pub fn ended_short(&self) -> bool {
         self.overruns > 0 || self.last_request_refused
     }
 
-    /// Nothing was granted or launched after the last refusal: the mark of a fall back to the CPU.
+    /// Whether nothing was granted or launched after the last refusal: a sign of CPU fallback.
     pub fn gave_up(&self) -> bool {
         self.last_request_refused && self.stopped_launching()
     }
@@ -126,6 +144,7 @@ impl Levels {
 }
 
 impl Usage {
+    /// Reads one GPU's account. `None` if the tree held nothing there.
     pub fn of(
         account: &Account,
         gpu_index: u32,
@@ -156,14 +175,15 @@ impl Usage {
         })
     }
 
+    /// Reads the host memory of a built-in model on the CPU. `None` for any other workload.
     pub fn of_heap(account: &HeapAccount) -> Option<Self> {
         let peak = held_mib(account.peak.get());
         (peak > 0).then_some(Self { peak, levels: Levels::of(&account.limit), ..Self::default() })
     }
 }
 
-/// Loading and warming up are over early. A leak makes a new peak in each later quarter of the
-/// work, or many in the last, once it has passed what warming up took.
+/// Whether memory grew like a leak. Loading and warming up are over early. A leak makes a new peak
+/// in each later quarter of the work, or many in the last, once it has passed what warming up took.
 fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
     let ticks = (0..u64::BITS)
         .filter(|bit| highs.bits.get() >> bit & 1 == 1)

@@ -1,7 +1,7 @@
 //! Watches a running trial from outside, through NVML.
 //!
-//! The preloaded library's readings give the peak. These catch what it cannot: a process
-//! that it never entered, one that is killed, and a stranger on a card under ballast.
+//! The preloaded library's readings give the peak. Those taken here catch what it cannot: a process
+//! that it never entered, one that is killed, and another program on a card under ballast.
 
 use super::ledger_file::LedgerFile;
 use crate::cap::{self, CapSetup};
@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 /// How long a dead process's memory may take to come back.
 const RETURN_LIMIT: Duration = Duration::from_secs(30);
+/// The same where only the whole card's usage is known, which a neighbour may keep up for good.
 const RETURN_LIMIT_BY_CARD: Duration = Duration::from_secs(5);
 
 /// A row of a trial's memory timeline, made whenever the level has moved.
@@ -30,28 +31,29 @@ pub struct Sample {
     pub high_mib: Mib,
 }
 
+/// Polls NVML during one trial, for its timeline and for anything that makes its figures wrong.
 pub struct Watch<'a> {
     machine: &'a Machine,
     file: &'a LedgerFile,
     setup: &'a CapSetup,
-    /// Every process of the trial descends from this one.
+    /// The keeper's process id. Every process of the trial descends from it.
     pub root: u32,
     /// Its number among copies that share the ledger, or zero.
     pub copy: u64,
+    /// What the tree held at the last reading, by GPU. `None` is host memory.
     last_levels: HashMap<Option<u32>, Mib>,
     /// Processes of the tree that hold GPU memory, but that the library did not enter.
     pub unentered: BTreeSet<u32>,
-    /// The lowest and highest that each card's usage was seen at, until the tree's first context
-    /// there.
+    /// By GPU, the card's lowest and highest usage before the tree's first context there.
     usage_before_contexts: HashMap<u32, (u64, u64)>,
-    /// Those on which something outside the tree held memory.
+    /// The GPUs on which something outside the tree held memory.
     pub shared_gpus: BTreeSet<u32>,
     /// Why the trial says nothing about its cap.
     pub problem: Option<Failure>,
 }
 
 impl<'a> Watch<'a> {
-    /// Call before the tree starts, and then set `root`.
+    /// Records each card's usage. Call before the tree starts, and then set `root`.
     pub fn new(machine: &'a Machine, file: &'a LedgerFile, setup: &'a CapSetup) -> Self {
         let usage = |card: &Card| (card.index, card.used_bytes().unwrap_or(0));
         let usages: Vec<_> = machine.cards.iter().map(usage).collect();
@@ -98,8 +100,9 @@ impl<'a> Watch<'a> {
         file.if_unlocked(read_all)?.transpose()
     }
 
-    /// A process announces itself before it takes memory, so one that NVML lists without an
-    /// announcement is either out of the library's reach or not the workload's.
+    /// Finds out whose a process that NVML lists is, and records what that means for the trial. The
+    /// library enters each process in the ledger before it takes memory, so one that is missing
+    /// there is either out of the library's reach or not the workload's.
     fn identify(&mut self, card: &Card, Booking { pid, bytes }: Booking) {
         let account = &self.file.ledger.accounts[card.index as usize];
         // NVML's ids may then be the host's, which mean nothing here.
@@ -127,6 +130,7 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// Notes a problem if the ledger shows a fault, or managed memory under ballast.
     fn check_ledger(&mut self) {
         let ledger = &self.file.ledger;
         if ledger.managed_forbidden.get() != 0
@@ -135,8 +139,7 @@ impl<'a> Watch<'a> {
         {
             self.note(cap::managed_memory_refusal());
         }
-        // A card whose usage has drifted gives no figure either, and is named once the tree is
-        // gone.
+        // A card whose usage has drifted gives no figure either. `await_memory` reports that.
         let has_drifted = || ledger.accounts.iter().any(|account| account.has_drifted.get() != 0);
         let Some(fault) = ledger.fault().filter(|_| !has_drifted()) else {
             return;
@@ -160,11 +163,12 @@ impl<'a> Watch<'a> {
         );
     }
 
+    /// Records `problem`, unless there is an earlier one.
     fn note(&mut self, problem: Failure) {
         self.problem.get_or_insert(problem);
     }
 
-    /// Call under the ledger's lock.
+    /// Reads what the tree holds on `card` into the ledger. Call under the ledger's lock.
     fn read(&mut self, card: &Card, elapsed: Duration) -> Result<Option<Sample>> {
         let ledger = &self.file.ledger;
         let account = &ledger.accounts[card.index as usize];
@@ -192,6 +196,7 @@ impl<'a> Watch<'a> {
         Ok(self.sample(Some(card.index), level.total, &account.recent_high, elapsed))
     }
 
+    /// Makes a row for the timeline, if the level has moved or spiked since the last reading.
     fn sample(
         &mut self,
         gpu_index: Option<u32>,
@@ -210,8 +215,8 @@ impl<'a> Watch<'a> {
         })
     }
 
-    /// For a server, which is stopped and runs no exit handler.
-    pub fn take_last_levels_for_the_exit(&self) {
+    /// Records the last readings as `held_at_exit`. A server is stopped, and runs no exit handler.
+    pub fn record_held_at_exit(&self) {
         for (index, &mib) in
             self.last_levels.iter().filter_map(|(index, mib)| Some(((*index)?, mib)))
         {
@@ -219,7 +224,8 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// For a tree that was measured by the card's usage, and has exited.
+    /// Notes a problem if something other than the tree changed `card`'s usage. For a tree that was
+    /// measured by that usage, and has exited.
     fn ensure_card_was_quiet(&mut self, card: &Card) -> Result<()> {
         let (account, started) = (&self.file.ledger.accounts[card.index as usize], Instant::now());
         let baseline = account.baseline.get();
@@ -242,7 +248,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    /// Returns once NVML lists none of the tree's processes, which must all have exited.
+    /// Waits until NVML lists none of the tree's processes, which must all have exited.
     pub fn await_memory(&mut self) -> Result<()> {
         let started = Instant::now();
         for card in &self.machine.cards {

@@ -24,19 +24,21 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+/// The hidden subcommand that runs a keeper.
 pub const SUBCOMMAND: &str = "internal-keep";
-/// Not an argument: `pkill -9 -f minvram` must not match the keeper.
+/// Tells the keeper the trial's scratch folder. That has "minvram" in its name, so it is not an
+/// argument: `pkill -9 -f minvram` must not match the keeper.
 pub const FOLDER_VARIABLE: &str = "MINVRAM_KEEPER_FOLDER";
-/// Between SIGTERM and SIGKILL.
+/// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A message from the keeper is a kind and a native-endian `i32`.
+/// A message from the keeper to the runner: one of the kinds below, and a native-endian `i32`.
 pub type Message = [u8; 5];
-/// With the workload's wait status.
+/// The workload's first process exited. The value is its wait status.
 pub const EXITED: u8 = b'x';
 /// The workload was stopped for touching the terminal.
 pub const NEEDS_TERMINAL: u8 = b't';
-/// With an `errno`.
+/// The workload could not be started. The value is an `errno`.
 pub const NOT_STARTED: u8 = b'n';
 
 #[derive(clap::Args)]
@@ -47,6 +49,8 @@ pub struct KeepArguments {
     command: Vec<OsString>,
 }
 
+/// The keeper's `main`: starts the workload, reports on it, and reaps the tree until it is gone. If
+/// the runner has died, it also removes the scratch folder.
 pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     anyhow::ensure!(
         Path::new(&format!("/proc/self/fd/{socket}")).exists(),
@@ -100,7 +104,8 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     Ok(())
 }
 
-/// The runner shuts only its own half to stop a trial. Both close when it dies.
+/// Whether the runner has died, which closes both halves of its socket. To stop a trial, it shuts
+/// only its writing half.
 fn is_hung_up(socket: &UnixStream) -> bool {
     let mut sources = [PollFd::new(socket, PollFlags::empty())];
     poll(&mut sources, Some(&Timespec::default())).is_ok()
@@ -114,7 +119,8 @@ fn send(mut socket: &UnixStream, kind: u8, value: i32) {
     let _ = socket.write_all(&message);
 }
 
-/// Runs until the main thread has reaped the last descendant and exits.
+/// Sends every descendant SIGTERM, and then SIGKILL until the main thread has reaped the last of
+/// them and exits.
 fn end_tree() -> ! {
     signal_descendants(Signal::TERM);
     thread::sleep(GRACE);

@@ -1,4 +1,4 @@
-//! The commands, environment and streams of one trial.
+//! Prepares the commands, environment and streams of one trial, and starts its processes.
 
 use super::Program;
 use super::scratch::Scratch;
@@ -10,14 +10,15 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, PipeWriter};
 use std::process::{Command, Stdio};
 
+/// A [`Program`] made ready for one trial.
 pub struct Launch<'a> {
     program: &'a Program,
     pub scratch: Scratch,
-    /// For the placeholders.
+    /// The values of the placeholders that this trial fills.
     pub values: Values,
-    /// Set through the frameworks' own variables, where the program has no placeholder for it.
+    /// A limit to set through the frameworks' own variables, where no placeholder takes it.
     limit: Option<FrameworkLimit>,
-    /// Without one, the trial shares minvram's streams.
+    /// The pipe for the trial's output. Without one, it shares minvram's streams.
     log: Option<PipeWriter>,
 }
 
@@ -34,7 +35,7 @@ impl<'a> Launch<'a> {
         Ok(Self { program, scratch, values, limit, log })
     }
 
-    /// `additions` outrank the program's own variables.
+    /// Starts the workload. The variables in `additions` override the program's own.
     pub fn start_workload(&self, additions: Vec<(&str, OsString)>) -> Result<Tree> {
         let words: Vec<_> =
             self.program.command.iter().map(|word| word.fill(&self.values)).collect();
@@ -48,12 +49,13 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// A client runs in a tree of its own, which is neither capped nor counted.
+    /// Starts a server's load in a tree of its own, which is neither capped nor counted.
     pub fn start_load(&self, script: &Template) -> Result<Tree> {
         let words = ["/bin/sh".into(), "-c".into(), script.fill(&self.values)];
         Tree::start(&words, self.scratch.folder.path(), |command| self.configure(command))
     }
 
+    /// Sets the environment, folder and streams that the workload and its load have in common.
     fn configure(&self, command: &mut Command) -> Result<()> {
         command.envs(self.scratch.variables());
         command.envs(

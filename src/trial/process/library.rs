@@ -18,7 +18,8 @@ impl PreloadedLibrary {
         Ok(Self(library))
     }
 
-    /// The user's libraries stay first: what they forward with `RTLD_NEXT` then reaches ours.
+    /// The value of `LD_PRELOAD`: the user's libraries, and then ours. In that order, what they
+    /// forward with `RTLD_NEXT` reaches ours.
     pub fn ld_preload(&self, users: Option<OsString>) -> OsString {
         let mut list = users.unwrap_or_default();
         if !list.is_empty() {

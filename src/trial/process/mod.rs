@@ -1,8 +1,14 @@
 //! Starts and stops a trial's processes.
 //!
-//! A [`Program`] says what to run. [`Launch`] gives it a scratch folder, a port and its
-//! environment, and starts it as a [`Tree`] under a [`keeper`] process, which makes sure that
-//! nothing outlives the trial. [`Output`] keeps and searches what it prints.
+//! | file | job |
+//! | --- | --- |
+//! | `program.rs` | what to run: the command, its environment, and any server |
+//! | `launch.rs` | fills in the placeholders, environment and streams for one trial |
+//! | `scratch.rs` | the trial's own folder and port |
+//! | `library.rs` | the preloaded library, as a file for `LD_PRELOAD` |
+//! | `tree.rs` | starts a command under a keeper, waits for it, and stops it |
+//! | `keeper.rs` | that keeper process, which makes sure that nothing outlives the trial |
+//! | `output.rs`, `patterns.rs` | keep what the trial prints, and search it |
 
 pub mod keeper;
 mod launch;

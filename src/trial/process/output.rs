@@ -11,9 +11,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
+/// How much of the output's start a log keeps.
 const START_BYTES: usize = 768 << 10;
+/// How much of the output's end a log keeps.
 const END_BYTES: usize = 256 << 10;
 
+/// A thread that copies a trial's output to its log, and searches it on the way.
 pub struct Output {
     reader: JoinHandle<io::Result<Option<PatternMismatch>>>,
     /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
@@ -22,15 +25,17 @@ pub struct Output {
     was_rejected: Arc<AtomicBool>,
 }
 
+/// A log being written. The output's start goes to the file at once, and its end on closing.
 struct Log {
     file: File,
+    /// The bytes of output so far, kept or not.
     length: u64,
     end: VecDeque<u8>,
     scan: Scan,
 }
 
 impl Output {
-    /// Also returns the pipe for the workload to write to.
+    /// Starts copying to `file`. Also returns the pipe for the workload to write to.
     pub fn keep_in(file: File, patterns: &Patterns) -> Result<(Self, PipeWriter)> {
         let ((pipe, workloads_end), (finished, running)) = (io::pipe()?, io::pipe()?);
         let log = Log { file, length: 0, end: VecDeque::new(), scan: Scan::new(patterns) };
@@ -39,12 +44,12 @@ impl Output {
         Ok((Self { reader, running, was_rejected }, workloads_end))
     }
 
-    /// An expected line may still come.
+    /// The mismatch, if a line has matched `--reject`. A line for `--expect` may still come.
     pub fn mismatch_so_far(&self) -> Option<PatternMismatch> {
         self.was_rejected.load(Relaxed).then_some(PatternMismatch::Rejected)
     }
 
-    /// Call once the tree is gone. Returns what the patterns hold against the output.
+    /// Completes the log, and returns any mismatch with the patterns. Call once the tree is gone.
     pub fn finish(self) -> Result<Option<PatternMismatch>> {
         drop(self.running);
         self.reader
@@ -54,6 +59,7 @@ impl Output {
     }
 }
 
+/// Copies `pipe` to `log`, until it ends or `finished` is closed.
 fn copy(
     mut pipe: PipeReader,
     finished: &PipeReader,

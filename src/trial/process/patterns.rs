@@ -1,4 +1,4 @@
-//! Holds each line of a trial's output against `--expect` and `--reject`.
+//! Searches each line of a trial's output for `--expect` and `--reject`.
 
 use regex::bytes::Regex;
 use std::sync::Arc;
@@ -7,23 +7,27 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// A longer line is searched in pieces of about this size.
 const LONGEST_LINE: usize = 1 << 20;
 
+/// The patterns of `--expect` and `--reject`.
 #[derive(Clone, Default)]
 pub struct Patterns {
     pub expect: Option<Regex>,
     pub reject: Option<Regex>,
 }
 
+/// How a trial's output failed the patterns.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum PatternMismatch {
     Missing,
     Rejected,
 }
 
+/// A search of output that arrives in pieces.
 pub struct Scan {
-    /// Those that have not matched yet.
+    /// The patterns that have not matched yet.
     awaited: Patterns,
     /// Shared, so that it can be read while the trial runs.
     pub was_rejected: Arc<AtomicBool>,
+    /// The current line, so far.
     line: Vec<u8>,
 }
 
@@ -32,6 +36,7 @@ impl Scan {
         Self { awaited: patterns.clone(), was_rejected: Arc::default(), line: Vec::new() }
     }
 
+    /// Takes the next piece of output, and searches each line that it completes.
     pub fn add(&mut self, bytes: &[u8]) {
         if self.awaited.expect.is_none() && self.awaited.reject.is_none() {
             return;
@@ -57,6 +62,7 @@ impl Scan {
         self.line.clear();
     }
 
+    /// Ends the search, and returns its result. A rejected line counts before a missing one.
     pub fn mismatch(mut self) -> Option<PatternMismatch> {
         if !self.line.is_empty() {
             self.end_line();
@@ -69,7 +75,7 @@ impl Scan {
 }
 
 impl PatternMismatch {
-    /// Completes "its output ...".
+    /// The mismatch in words that complete "its output ...".
     pub fn words(self) -> &'static str {
         match self {
             Self::Missing => "has no line that matches --expect",

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
+/// The environment variables that are known to change memory use.
 const KNOWN_SETTINGS: [&str; 14] = [
     "CUBLAS_WORKSPACE_CONFIG",
     "CUDA_DEVICE_MAX_CONNECTIONS",
@@ -24,11 +25,12 @@ const KNOWN_SETTINGS: [&str; 14] = [
     "XLA_PYTHON_CLIENT_PREALLOCATE",
 ];
 
+/// A command with its environment, before a trial fills in its placeholders.
 #[derive(Default)]
 pub struct Program {
-    /// Never empty.
+    /// The program and its arguments. Never empty.
     pub command: Vec<Template>,
-    /// Added to minvram's own.
+    /// Variables to add to minvram's own.
     pub environment: Vec<(String, Template)>,
     /// Where it runs, if not where minvram does.
     pub folder: Option<PathBuf>,
@@ -36,13 +38,13 @@ pub struct Program {
 }
 
 impl Program {
-    /// The value that the program would see, given its trial's `values`.
+    /// An environment variable as the program would see it, given its trial's `values`.
     pub fn variable(&self, name: &str, values: &Values) -> Option<OsString> {
         let own = self.environment.iter().find(|(key, _)| key == name);
         own.map(|(_, value)| value.fill(values)).or_else(|| std::env::var_os(name))
     }
 
-    /// Its values of the variables that are known to change memory use. No others are ever stored.
+    /// `NAME=value` for each of [`KNOWN_SETTINGS`] that is set. No other variable is ever stored.
     pub fn known_settings(&self) -> Vec<String> {
         let setting = |name| {
             Some(format!("{name}={}", self.variable(name, &Values::new())?.to_string_lossy()))
@@ -55,12 +57,14 @@ impl Program {
         LIMIT_PLACEHOLDERS.iter().any(|name| self.uses(name))
     }
 
+    /// Whether `placeholder` is in its command, its environment, or its server's URL or load.
     pub fn uses(&self, placeholder: &str) -> bool {
         let words = self.command.iter().chain(self.environment.iter().map(|(_, value)| value));
         let server = self.server.iter().flat_map(Server::templates);
         words.chain(server).flat_map(Template::names).any(|name| name == placeholder)
     }
 
+    /// The error for a command that did not start, with the likely cause.
     pub fn cannot_start(&self, error: &io::Error) -> Failure {
         let program = self.command[0].text();
         let is_file = self.folder.clone().unwrap_or_default().join(&program).is_file();

@@ -10,11 +10,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
 
+/// The start of every scratch folder's name. The keeper removes no folder without it.
 pub const FOLDER_PREFIX: &str = "minvram-";
 
-/// Both are given up when this is dropped.
+/// A trial's temporary folder and TCP port. Both are given up when this is dropped.
 pub struct Scratch {
-    /// For the placeholders.
+    /// The values of `{dir}` and `{port}`.
     pub values: Values,
     /// `None` on a machine with no network.
     pub port: Option<u16>,
@@ -32,7 +33,7 @@ impl Scratch {
                 .ok()?;
             let path = folder.path().to_str()?.to_owned();
             // The placeholder may stand in a shell's script.
-            (scenario::is_inert(&path) || !program.uses(DIR)).then_some((folder, path))
+            (scenario::is_shell_safe(&path) || !program.uses(DIR)).then_some((folder, path))
         };
         let parents = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
         let (folder, path) = (parents.into_iter().find_map(make))
@@ -45,6 +46,7 @@ impl Scratch {
         Ok(Self { values: values.collect(), port, folder })
     }
 
+    /// The same values as environment variables: `MINVRAM_DIR` and `MINVRAM_PORT`.
     pub fn variables(&self) -> impl Iterator<Item = (String, &String)> {
         self.values.iter().map(|(name, value)| (format!("MINVRAM_{}", name.to_uppercase()), value))
     }
@@ -56,12 +58,14 @@ impl Drop for Scratch {
     }
 }
 
+/// The ports that this process has given to trials that still run.
 fn claimed_ports() -> MutexGuard<'static, BTreeSet<u16>> {
     static PORTS: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     PORTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The kernel may offer a port again before its trial has got round to listening on it.
+/// Finds a free port that no other trial has claimed. The kernel may offer a port again before its
+/// trial has started to listen on it.
 fn claim_port() -> Option<u16> {
     let free_port = || {
         TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))

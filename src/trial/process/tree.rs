@@ -14,25 +14,28 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-/// Only a process that is stuck in the driver takes this long to die.
+/// How long a tree may take to die. Only a process that is stuck in the driver takes this long.
 const STOP_LIMIT: Duration = Duration::from_secs(60);
 
-/// Dropping it closes the socket, and the keeper then ends the tree.
+/// A running command with all its descendants, under a keeper process. Dropping it closes the
+/// socket, and the keeper then ends the tree.
 pub struct Tree {
     keeper: Child,
     socket: UnixStream,
 }
 
+/// What the keeper has reported of the tree's first process.
 pub enum TreeEvent {
     Running,
-    /// With a wait status.
+    /// It exited with this wait status.
     Exited(i32),
     NotStarted(io::Error),
+    /// It was stopped for touching the terminal.
     NeedsTerminal,
 }
 
 impl Tree {
-    /// The workload inherits the environment and streams that `configure` sets.
+    /// Starts `command` under a new keeper, with the environment and streams that `configure` sets.
     /// If minvram is killed, the keeper removes `scratch`.
     pub fn start(
         command: &[OsString],
@@ -59,7 +62,7 @@ impl Tree {
         })
     }
 
-    /// Every process of the trial descends from this one.
+    /// The keeper's process id. Every process of the tree descends from it.
     pub fn root(&self) -> u32 {
         self.keeper.id()
     }
@@ -104,7 +107,8 @@ impl Tree {
         Ok(busy)
     }
 
-    /// `None` if nothing came in time. `Some(0)` once the keeper has exited.
+    /// Reads a message from the keeper, and returns its length: 0 once the keeper has exited, and
+    /// `None` if nothing came in time.
     fn receive(&mut self, message: &mut Message, patience: Duration) -> Result<Option<usize>> {
         self.socket.set_read_timeout(Some(patience))?;
         match self.socket.read(message) {
