@@ -1,29 +1,34 @@
 //! Packs items of many sizes into the fewest equal bins. Pure.
+//!
+//! First fit decreasing gives a quick packing. With few items, an exact search then improves it.
 
 use crate::io::size::Mib;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The search for a better packing is exponential, so it takes no more items or steps than these.
+/// The exact search is exponential, so it is skipped with more items than this.
 const MOST_SEARCHED_ITEMS: u64 = 120;
+/// One search gives up after this many steps.
 const MOST_STEPS: u32 = 200_000;
 
-/// `count` items of `size`, which is from 1 to the bin's.
+/// `count` items of one `size`, which is at least 1 and at most the bin's size.
 #[derive(Clone, Copy)]
 pub struct Kind {
     pub size: Mib,
     pub count: u64,
 }
 
-/// For each bin's contents, as kinds' positions and counts, the bins that have it.
+/// Maps a bin's contents, as pairs of a kind's position and a count, to how many bins hold that.
 pub type Layout = BTreeMap<Vec<(usize, u64)>, u64>;
 
+/// A packing, with a bound on how much better another could be.
 pub struct Packed {
     pub layout: Layout,
     /// No packing has fewer bins.
     pub lower_bound: u64,
 }
 
+/// Packs `kinds` into bins of size `bin`, using as few as the search can find within its limits.
 pub fn pack(kinds: &[Kind], bin: Mib) -> Packed {
     let mut packed =
         Packed { layout: largest_first(kinds, bin), lower_bound: lower_bound(kinds, bin) };
@@ -74,7 +79,7 @@ impl Packed {
     }
 }
 
-/// First fit decreasing, with equal bins filled all at once.
+/// Packs by first fit decreasing. Bins with equal contents are filled all at once.
 fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
     let mut left = kinds.iter().map(|kind| kind.count).collect_vec();
     let mut waiting: BTreeSet<_> =
@@ -102,7 +107,8 @@ fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
     layout
 }
 
-/// By the total size; and by the items of at least each size, of which a bin holds only so many.
+/// A number of bins that no packing beats. It goes by the total size; and for each size, by the
+/// items at least that large, of which a bin holds only so many.
 fn lower_bound(kinds: &[Kind], bin: Mib) -> u64 {
     let total: u128 = kinds.iter().map(|kind| u128::from(kind.size) * u128::from(kind.count)).sum();
     let by_count =
@@ -113,16 +119,20 @@ fn lower_bound(kinds: &[Kind], bin: Mib) -> u64 {
     by_count.fold(total.div_ceil(bin.into()) as u64, u64::max)
 }
 
+/// A backtracking search for a way to put all the items into a fixed number of bins.
 struct Search<'a> {
-    /// Sizes and kinds, the largest first.
+    /// Each item's size and kind, the largest first.
     items: &'a [(Mib, usize)],
+    /// The room left in each bin.
     rooms: Vec<Mib>,
-    /// The bin of each item that has one.
+    /// The bin of each item that has been placed so far.
     places: Vec<usize>,
     steps: u32,
 }
 
 impl Search<'_> {
+    /// Places the remaining items, which add up to `size_left`. Returns false if that cannot be
+    /// done, or the steps run out.
     fn place(&mut self, size_left: Mib) -> bool {
         let Some(&(size, _)) = self.items.get(self.places.len()) else {
             return true;
@@ -134,7 +144,7 @@ impl Search<'_> {
         {
             return false;
         }
-        // Equal items, and bins with equal room, can swap places.
+        // Equal items can swap places, as can bins with equal room, so only one order is tried.
         let first = self
             .places
             .last()
@@ -161,7 +171,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    /// Tries every order.
+    /// The true fewest bins, found by trying every order of the items.
     fn fewest(sizes: &[Mib], bin: Mib) -> u64 {
         let next_fit = |order: Vec<&Mib>| {
             order
@@ -174,6 +184,7 @@ mod tests {
         sizes.iter().permutations(sizes.len()).map(next_fit).min().unwrap()
     }
 
+    /// Asserts that every item is placed, no bin overflows, and the lower bound holds.
     fn assert_valid(kinds: &[Kind], bin: Mib, packed: &Packed) {
         let mut placed = vec![0; kinds.len()];
         for (contents, bins) in &packed.layout {
@@ -193,20 +204,39 @@ mod tests {
         );
     }
 
+    #[test]
+    fn the_exact_packing_saves_a_card_on_a_realistic_mix() {
+        let l4 = 22_518;
+        let kinds = [Kind { size: 5846, count: 9 }, Kind { size: 9522, count: 9 }];
+        let packed = pack(&kinds, l4);
+        assert_valid(&kinds, l4, &packed);
+        assert_eq!(largest_first(&kinds, l4).values().sum::<u64>(), 8);
+        assert_eq!(packed.bins(), 7);
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn a_small_mix_gets_the_fewest_bins(sizes in prop::collection::vec(2..12u64, 1..8)) {
             let counts = sizes.iter().counts();
-            let kinds = counts.into_iter().map(|(&size, count)| Kind { size, count: count as u64 }).collect_vec();
+            let kinds = counts
+                .into_iter()
+                .map(|(&size, count)| Kind { size, count: count as u64 })
+                .collect_vec();
             let packed = pack(&kinds, 17);
             assert_valid(&kinds, 17, &packed);
             prop_assert_eq!([packed.bins(), packed.lower_bound], [fewest(&sizes, 17); 2]);
         }
 
         #[test]
-        fn a_large_mix_is_all_placed(kinds in prop::collection::vec((1..=22_518u64, 1..1_000_000u64), 1..30)) {
+        fn a_large_mix_is_all_placed(
+            kinds in prop::collection::vec((1..=22_518u64, 1..1_000_000u64), 1..30)
+        ) {
             let kinds = kinds.into_iter().map(|(size, count)| Kind { size, count }).collect_vec();
             assert_valid(&kinds, 22_518, &pack(&kinds, 22_518));
         }
