@@ -14,18 +14,23 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item, Table};
 
+/// The version of the file's format that is read and written.
 const FORMAT: i64 = 1;
+/// The largest baseline file that is read or written.
 const LARGEST_MIB: u64 = 16;
 const HEADING: &str = "# Written by `minvram check --update`. Sizes are MiB.\n";
+/// How the lines start that git leaves around a merge conflict.
 const CONFLICT_MARKS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 
+/// A baseline file, as it was read.
 pub struct Baseline {
     pub path: PathBuf,
     contents: Contents,
+    /// The file's text, which an update edits so that its comments are kept.
     text: String,
 }
 
-/// An entry that a baseline lacks. It reads as the reason and the fix.
+/// An entry that a baseline lacks. It displays as the reason and the fix.
 #[derive(Debug)]
 pub struct Gap {
     path: PathBuf,
@@ -34,26 +39,28 @@ pub struct Gap {
     others: Vec<(String, Method)>,
 }
 
-/// What an entry is for.
+/// What identifies an entry: a case, a model of GPU and a method.
 #[derive(Clone, Debug)]
 pub struct Key {
     pub case: String,
-    /// NVML's name, or `cpu`.
+    /// NVML's name for the card, or `cpu`.
     pub gpu: String,
     pub method: Method,
 }
 
+/// The parsed file.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Contents {
     #[serde(rename = "format")]
     _format: i64,
+    /// The records by case, then GPU, then method.
     #[serde(default)]
     case: BTreeMap<String, BTreeMap<String, BTreeMap<Method, Record>>>,
 }
 
 impl Baseline {
-    /// For an update the file may be missing or empty, and must be writable.
+    /// Reads the baseline. For an update the file may be missing or empty, but must be writable.
     pub fn open(path: &Path, is_for_update: bool) -> Result<Self, Failure> {
         let name = path.display();
         let text = match path.try_exists() {
@@ -80,11 +87,12 @@ impl Baseline {
         Ok(Self { path: path.to_owned(), contents, text })
     }
 
+    /// The entry for `key`, if there is one.
     pub fn record(&self, Key { case, gpu, method }: &Key) -> Option<&Record> {
         self.contents.case.get(case)?.get(gpu)?.get(method)
     }
 
-    /// Says why it does not apply to `key`. `None` if it has that entry.
+    /// Explains why the baseline does not apply to `key`. `None` if it has that entry.
     pub fn gap(&self, key: &Key) -> Option<Gap> {
         let gpus = self.contents.case.get(&key.case).into_iter().flatten();
         let others =
@@ -93,11 +101,11 @@ impl Baseline {
         self.record(key).is_none().then(gap)
     }
 
-    /// Replaces the entries of `records`, and keeps all others and the comments.
+    /// Writes `records` to the file, keeping all other entries and the comments.
     pub fn update(&self, records: &[(Key, Record)]) -> Result<()> {
         let draft = AtomicFile::new(&self.path)?;
-        // Another shard may have written since this run read it. Some network file systems have no
-        // locks.
+        // Lock and read again, since another shard may have written since this run read the file. A
+        // failure to lock is ignored: some network file systems have no locks.
         let _lock = File::open(draft.folder()).inspect(|folder| drop(folder.lock()));
         let current = Self::open(&self.path, true)?;
         let start = format!("{HEADING}format = {FORMAT}\n");
@@ -105,7 +113,8 @@ impl Baseline {
         let mut document: DocumentMut = text.parse()?;
         for (key, record) in records {
             let mut record = record.clone();
-            // It only sets a timeout, and would otherwise be in every diff.
+            // Keep the old run time if it is within a factor of two. It only sets a timeout, and
+            // would otherwise be in every diff.
             let (old, new) =
                 (current.record(key).map(|old| old.control.seconds), record.control.seconds);
             record.control.seconds =
@@ -154,6 +163,7 @@ impl Display for Gap {
     }
 }
 
+/// Parses a baseline. An error names its line, and tells a merge conflict from other damage.
 fn parse(name: &str, text: &str) -> Result<Contents, Failure> {
     if let Some(index) =
         text.lines().position(|line| CONFLICT_MARKS.iter().any(|mark| line.starts_with(mark)))
@@ -166,7 +176,7 @@ fn parse(name: &str, text: &str) -> Result<Contents, Failure> {
         let place = Place::at(name, text, error.span().unwrap_or_default().start);
         place.error(format!("the baseline is damaged: {}", error.message()))
     };
-    // Before the rest, whose shape another format may change.
+    // The format's number is read first, since another format may change the shape of the rest.
     let top = toml::de::DeTable::parse(text).map_err(damaged)?;
     let Some(format) = top.get_ref().get("format") else {
         return Err(Place::new(name, 1).error("this is no baseline: it has no `format = 1` line"));
@@ -179,6 +189,7 @@ fn parse(name: &str, text: &str) -> Result<Contents, Failure> {
     }
 }
 
+/// Finds the table at `path`, and creates any that are missing on the way.
 fn table_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut Table> {
     path.iter().try_fold(document.as_table_mut(), |table, key| {
         let item = table.entry(key).or_insert_with(|| {
@@ -192,6 +203,7 @@ fn table_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut 
     })
 }
 
+/// Writes `record` into `table` in the order of its fields, keeping the comment after each value.
 fn write(table: &mut Table, record: &Record) {
     let fields = record.fields();
     let order = |key: &str| fields.iter().position(|(name, _)| *name == key);
@@ -205,11 +217,13 @@ fn write(table: &mut Table, record: &Record) {
     table.sort_values_by(|left, _, right, _| order(left).cmp(&order(right)));
 }
 
+/// The comment that follows `value` on its line, with the space before it.
 fn comment_after(value: &toml_edit::Value) -> String {
     value.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned()
 }
 
-/// Tables are printed in the order of their positions.
+/// Sorts the tables inside `table` by name, at every depth. Tables are printed in the order of
+/// their positions, so it numbers them on from `position`.
 fn sort(table: &mut Table, position: &mut isize) {
     *position += 1;
     table.set_position(Some(*position));

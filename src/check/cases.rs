@@ -1,4 +1,4 @@
-//! Gives each case its limit, has it tried, and gives its verdict.
+//! Takes each case through a check: works out its limit, runs its trials, and gives its verdict.
 
 use super::trials::{Tried, try_case};
 use super::{Baseline, CheckResult, CheckWarning, Finding, Key, Limit, Record, Verdict};
@@ -11,7 +11,7 @@ use crate::scenario::Case;
 use crate::system::interrupt;
 use anyhow::{Result, bail};
 
-/// The check of a run's cases.
+/// A check of a run's cases, while it is under way.
 pub struct Check<'a> {
     baseline: Option<&'a Baseline>,
     is_update: bool,
@@ -22,7 +22,7 @@ pub struct Check<'a> {
     records: Vec<(Key, Record)>,
 }
 
-/// What a check came to.
+/// The outcome of checking all the cases.
 pub struct Checked {
     /// A result for every case, also for those that the run did not reach.
     pub results: Vec<CheckResult>,
@@ -60,6 +60,7 @@ impl<'a> Check<'a> {
         Checked { results, records: self.records, ended: ended.and(written) }
     }
 
+    /// Checks one case. One that could not be prepared is not measured; an error ends the run.
     fn one(&mut self, case: &Case, preparation: &Preparation) -> Result<CheckResult> {
         interrupt::check()?;
         match preparation {
@@ -74,7 +75,7 @@ impl<'a> Check<'a> {
     /// Checks a case that this machine can run.
     fn try_out(&mut self, prepared: &PreparedCase) -> Result<CheckResult> {
         let PreparedCase { case, machine, .. } = prepared;
-        // CUDA's first device, unless the trials show another.
+        // Assume that the case uses CUDA's first device, until the trials show another.
         let gpu_name = machine.cards.first().map(|card| card.name.clone());
         let key = Key {
             case: case.name.to_string(),

@@ -1,5 +1,4 @@
-//! One whole `minvram check`: its inputs, its cases, the baseline's update, its outputs and its
-//! exit code.
+//! One whole `minvram check`: its inputs, cases, baseline update, outputs and exit code.
 
 use super::cases::{Check, Checked};
 use super::outputs::{OutputChoices, Outputs};
@@ -87,8 +86,8 @@ fn require_budgets(plan: &RunPlan, is_update: bool, has_tolerance: bool) -> Resu
     Err(Failure::BadInput(mistake.into()))
 }
 
-/// The error that gives the exit code, if any. A case that is over outranks one that was not
-/// measured.
+/// Fails if any case did not pass, with the error that gives the exit code. A case that is over its
+/// limit outranks one that was not measured.
 fn conclusion(results: &[CheckResult]) -> Result<(), Failure> {
     let Some(worst) =
         results.iter().min_by_key(|result| result.verdict).filter(|it| !it.verdict.is_a_pass())

@@ -4,19 +4,24 @@ use super::{Level, Record};
 use crate::io::size::Mib;
 use crate::scenario::{Metric, Options, Tolerance};
 
+/// The default tolerance is at least this.
 const LEAST_TOLERANCE: Mib = 16;
+/// The default tolerance is this many of the recorded figure's standard deviations.
 const DEVIATIONS: f64 = 3.0;
 
+/// The most memory that a case may need, and what that number came from.
 pub struct Limit<'a> {
     pub mib: Mib,
     pub metric: Metric,
     pub budget: Option<Mib>,
+    /// The case's entry in the baseline.
     pub record: Option<&'a Record>,
-    /// Over the record.
+    /// How far the case may grow over its recorded figure.
     pub tolerance: Mib,
 }
 
 impl Record {
+    /// The recorded figure for `metric`.
     pub fn level(&self, metric: Metric) -> Level {
         match metric {
             Metric::Minimum => self.minimum,
@@ -24,7 +29,8 @@ impl Record {
         }
     }
 
-    /// Whether `cap`, of whole-process memory, is known to fail although it is above the minimum.
+    /// Whether `cap` lies in a recorded window of failures above the minimum. `cap` is of the whole
+    /// process, so windows of a framework's own limit never count.
     pub fn fails_at(&self, cap: Mib) -> bool {
         self.framework_mib.is_none()
             && self.windows.iter().any(|&[from, to]| (from..=to).contains(&cap))
@@ -32,7 +38,8 @@ impl Record {
 }
 
 impl<'a> Limit<'a> {
-    /// The lower of the two. `None` if there is neither.
+    /// Takes the lower of the budget and the recorded figure plus its tolerance. `None` if the case
+    /// has neither a budget nor a record.
     pub fn of(options: &Options, record: Option<&'a Record>) -> Option<Self> {
         let Options { budget, tolerance, metric, .. } = *options;
         let noise = (DEVIATIONS
@@ -46,25 +53,27 @@ impl<'a> Limit<'a> {
         Some(Self { mib, metric, budget, record, tolerance })
     }
 
+    /// Whether the budget, rather than the baseline, sets the limit.
     pub fn is_the_budget(&self) -> bool {
         self.budget == Some(self.mib)
     }
 
-    /// Where to run the one trial, in the method's own caps.
+    /// The cap for the first trial. It is the limit, unless the method sets a framework's own limit
+    /// or the record has a failing window there.
     pub fn cap(&self) -> Mib {
         let Some(record) = self.record else {
             return self.mib;
         };
         match (record.framework_mib, self.budget) {
             (Some(own), _) => (Mib::from(own) + self.mib).saturating_sub(record.minimum.mib).max(1),
-            // A budget stands for a card, and there the program would not run.
+            // A budget stands for a card, so a failure known at that size must be tried.
             (None, Some(budget)) if record.fails_at(budget) => budget,
             _ if record.fails_at(self.mib) => record.minimum.mib.min(self.mib),
             _ => self.mib,
         }
     }
 
-    /// Such as "the budget of 3072 MiB".
+    /// The limit in words, such as "the budget of 3072 MiB".
     pub fn words(&self) -> String {
         match self.record.filter(|_| !self.is_the_budget()) {
             None => format!("the budget of {} MiB", self.mib),
@@ -77,7 +86,7 @@ impl<'a> Limit<'a> {
         }
     }
 
-    /// For a case that held only `held` MiB.
+    /// A hint to lower the limit, if the `held` MiB are well under the baseline's or the budget.
     pub fn hint_to_tighten(&self, held: Mib) -> Option<String> {
         let was = self.record.map(|record| record.level(self.metric).held());
         match (was, self.budget) {

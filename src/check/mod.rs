@@ -1,9 +1,10 @@
 //! `minvram check`: holds each case to its budget and its baseline, for CI.
 //!
-//! `job.rs` is the whole command, and `cases.rs` takes one case through it. A case's `Limit` comes
-//! from its budget and its `Record` in the `Baseline` file. `trials/` runs as few trials as it
-//! takes to reach a `Finding`, `result.rs` turns that into a verdict, and `outputs/` writes the
-//! verdicts in each format.
+//! `job.rs` is the whole command, and `cases.rs` takes each case through it. `limit.rs` works out a
+//! case's limit from its budget and its `Record` (`record.rs`) in the baseline file
+//! (`baseline.rs`). `trials/` runs as few trials as it takes to reach a `Finding`, and `result.rs`
+//! turns that into a verdict. `warnings.rs` words the warnings on a verdict, and `outputs/` writes
+//! the verdicts in each format.
 
 mod baseline;
 mod cases;

@@ -5,46 +5,51 @@ use crate::trial::{Counts, PeakParts};
 use serde::{Deserialize, Deserializer, de};
 use toml_edit::{Array, InlineTable, Value};
 
+/// One entry of a baseline: what a search found for one case, GPU model and method.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
     pub minimum: Level,
     pub peak: Level,
-    /// The framework's own limit at the minimum.
+    /// The framework's own limit at the minimum, if the method sets such a limit.
     pub framework_mib: Option<u32>,
-    /// Caps that fail above the minimum, in the method's own caps.
+    /// The ranges of caps that fail above the minimum, in the caps that the method sets.
     #[serde(default)]
     pub windows: Vec<[Mib; 2]>,
     pub control: Control,
-    /// Empty for host memory.
+    /// The driver's version. Empty for host memory.
     #[serde(default)]
     pub driver: String,
 }
 
-/// A figure, and what the run behind it held at its peak.
+/// A minimum or a peak, with the parts of what its run held at its peak.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Level {
     #[serde(deserialize_with = "size")]
     pub mib: Mib,
     context: Option<u32>,
+    /// Memory for kernels and stacks.
     implicit: Option<u32>,
     allocations: Option<u32>,
-    /// From run to run.
+    /// The figure's standard deviation from run to run.
     #[serde(default, deserialize_with = "deviation")]
     pub stddev: Option<f64>,
 }
 
-/// What a run does when it does all its work on the GPU.
+/// What a run does when it does all its work on the GPU. A pass that matches it needs no control.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Control {
-    /// The fewer of a control's and those of a pass at the minimum, which was held against it.
+    /// Kernel launches: the fewer of a control's and those of the pass at the minimum, which was
+    /// compared with that control.
     pub launches: u64,
-    /// Those of that pass.
+    /// How many requests for memory were refused in that pass.
     #[serde(default)]
     pub refusals: u64,
+    /// How many GPUs the control used.
     pub gpus: usize,
+    /// The quickest control's run time, from which a check sets its timeout.
     pub seconds: u32,
 }
 
@@ -68,11 +73,13 @@ impl Level {
         })
     }
 
-    /// Less than the figure for a program that wants room that it does not use.
+    /// The memory that the run held: the sum of its parts, or else the figure. It is less than the
+    /// figure for a program that wants room that it does not use.
     pub fn held(self) -> Mib {
         self.parts().map_or(self.mib, |parts| parts.context + parts.implicit + parts.allocations)
     }
 
+    /// The level as an inline TOML table.
     fn toml(self) -> Value {
         let part = |part: Option<u32>| part.map(Mib::from);
         let mut table = numbers([
@@ -87,9 +94,9 @@ impl Level {
 }
 
 impl Control {
-    /// Whether a pass did all that was recorded. New code may have more to do, so a new refusal is
-    /// never cleared, nor a run that gave up, and one that went quiet after a refusal must
-    /// match exactly.
+    /// Whether a pass did all the work that was recorded. New code may have more to do, so a pass
+    /// never matches if it gave up, or was refused where the recorded run was not. One that
+    /// launched nothing, or nothing after a refusal, must match the launches exactly.
     pub fn was_matched_by(self, pass: &Counts) -> bool {
         let has_done_enough = match pass.launches == 0 || pass.stopped_launching() {
             true => {
@@ -104,7 +111,7 @@ impl Control {
 }
 
 impl Record {
-    /// In the order of the file. A key with no value is left out there.
+    /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
     pub fn fields(&self) -> [(&'static str, Option<Value>); 6] {
         let Control { launches, refusals, gpus, seconds } = self.control;
         let control = [
@@ -127,16 +134,19 @@ impl Record {
     }
 }
 
+/// Makes a TOML integer, clamped to the largest that TOML has.
 fn integer(number: u64) -> Value {
     i64::try_from(number).unwrap_or(i64::MAX).into()
 }
 
+/// Makes an inline table of the pairs that have a number.
 fn numbers<const N: usize>(pairs: [(&str, Option<u64>); N]) -> InlineTable {
     InlineTable::from_iter(
         pairs.into_iter().filter_map(|(key, number)| Some((key, integer(number?)))),
     )
 }
 
+/// Reads a size in MiB, and rejects one that is out of range.
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mib, D::Error> {
     match Mib::deserialize(deserializer)? {
         mib @ 1..=size::LARGEST_MIB => Ok(mib),
@@ -144,6 +154,7 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Mib, D::Error> {
     }
 }
 
+/// Reads a standard deviation in MiB, and rejects one that is out of range.
 fn deviation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     match f64::deserialize(deserializer)? {
         stddev if (0.0..=size::LARGEST_MIB as f64).contains(&stddev) => Ok(Some(stddev)),

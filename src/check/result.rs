@@ -1,5 +1,4 @@
-//! What `check` says of one case. The fields are those of `--json`: add to them, but never rename
-//! one.
+//! Turns what a case's trials showed into its verdict and its message.
 
 use super::{CheckWarning, Level, Limit, Record};
 use crate::cap::Method;
@@ -14,8 +13,9 @@ use serde::Serialize;
 pub enum Finding {
     /// One run passed within the limit. This is its peak.
     Within(Level),
-    /// Every run with no cap went past the limit.
+    /// Every run with no cap went past the limit. This is the peak that is reported.
     PeakOver(Level),
+    /// A search found the minimum.
     Searched {
         record: Record,
         /// It failed twice under its budget, short of memory.
@@ -25,18 +25,21 @@ pub enum Finding {
     TooLarge(Failure),
 }
 
+/// The verdict on one case. The worst sorts first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Over,
     #[default]
     NotMeasured,
+    /// It has no budget, and no entry in the baseline.
     NoLimit,
-    /// Under `--update`, and within any budget.
+    /// It was recorded under `--update`, and is within any budget.
     Measured,
     Fits,
 }
 
+/// What `check` says of one case. The fields are those of `--json`: add some, but rename none.
 #[derive(Default, Serialize)]
 pub struct CheckResult {
     pub case: String,
@@ -47,23 +50,26 @@ pub struct CheckResult {
     pub limit_mib: Option<Mib>,
     pub budget_mib: Option<Mib>,
     pub baseline_mib: Option<Mib>,
-    /// Only a search gives one.
+    /// The minimum, which only a search gives.
     pub minimum_mib: Option<Mib>,
-    /// Of the run that decided: under the limit, at the minimum, or for the peak metric with no
-    /// cap.
+    /// The peak of the deciding run: under the limit, at the minimum, or uncapped for that metric.
     pub peak_mib: Option<Mib>,
+    /// The metric's figure less the baseline's.
     pub growth_mib: Option<i64>,
     pub context_growth_mib: Option<i64>,
+    /// The growth in memory for kernels and stacks.
     pub implicit_growth_mib: Option<i64>,
     pub allocations_growth_mib: Option<i64>,
     pub driver_version: Option<String>,
     pub baseline_driver_version: Option<String>,
     pub trials: u32,
     pub wall_s: f64,
-    /// It may end with lines of the workload's output.
+    /// The reason for the verdict. It may end with lines of the workload's output.
     pub message: Message,
     pub warnings: Vec<CheckWarning>,
+    /// Advice to tighten the limit.
     pub hint: Option<String>,
+    /// Where the case is declared, for annotations.
     #[serde(skip)]
     pub place: Place,
 }
@@ -85,7 +91,7 @@ impl Verdict {
 }
 
 impl CheckResult {
-    /// It stays unmeasured until a finding says otherwise.
+    /// Starts a result for `case`. Its verdict is `NotMeasured` until a finding decides it.
     pub fn new(case: &Case, record: Option<&Record>) -> Self {
         let metric = case.options.metric;
         Self {
@@ -102,7 +108,7 @@ impl CheckResult {
         }
     }
 
-    /// Gives the verdict on `finding`.
+    /// Sets the verdict, the figures and the message, from `finding` and `limit`.
     pub fn decide(&mut self, finding: &Finding, limit: &Limit) {
         let words = limit.words();
         let (verdict, message) = match finding {
@@ -146,7 +152,7 @@ impl CheckResult {
         (self.verdict, self.message) = (verdict, message);
     }
 
-    /// Under `--update`, only a budget can fail a case.
+    /// Sets the verdict on a `new` record under `--update`, where only a budget can fail a case.
     pub fn decide_update(&mut self, new: &Record, old: Option<&Record>) {
         let level = new.level(self.metric);
         let figure = self.take_figure(level, old);
@@ -162,7 +168,7 @@ impl CheckResult {
         };
     }
 
-    /// Notes the metric's own figure, and returns sentences on it and on what grew.
+    /// Stores `now` as the metric's figure, with its growth over `record`. Returns both in words.
     fn take_figure(&mut self, now: Level, record: Option<&Record>) -> String {
         self.peak_mib = Some(now.held());
         self.minimum_mib = (self.metric == Metric::Minimum).then_some(now.mib);
@@ -189,12 +195,14 @@ impl CheckResult {
         )
     }
 
+    /// Names both drivers, if this run's differs from the baseline's.
     pub fn driver_change(&self) -> Option<String> {
         let (now, was) = self.driver_version.as_ref().zip(self.baseline_driver_version.as_ref())?;
         (now != was).then(|| format!("driver {now}, was {was}"))
     }
 }
 
+/// The message for a case whose minimum is within its budget, but which fails at that very size.
 fn fails_at_budget(figure: &str, budget: Mib) -> Message {
     format!(
         "{figure} But it fails with the {budget} MiB of its budget, so it would not run on a card \

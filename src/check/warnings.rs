@@ -1,4 +1,4 @@
-//! The doubts that `check` has about a verdict, and their wording.
+//! The warnings that `check` gives with a verdict, and their wording.
 
 use super::baseline::Gap;
 use crate::io::size::Mib;
@@ -7,7 +7,7 @@ use crate::trial::Evidence;
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display};
 
-/// A doubt about one case's verdict. In JSON it is its text.
+/// A warning on one case's verdict. In JSON it is its text.
 #[derive(Debug)]
 pub enum CheckWarning {
     /// A warning that `find` would give too.

@@ -6,13 +6,15 @@ use crate::io::size::Mib;
 use crate::results::{Summary, noise_between, rounded};
 use serde::Serialize;
 
+/// How one case's figures compare between A and B.
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Same,
+    /// The figures differ by no more than they do from run to run.
     WithinSpread,
     ExceedsSpread,
-    /// A side has only one control.
+    /// The figures differ, but a side has only one control, and so no spread.
     SpreadUnknown,
     /// A side has no figure, or one is host memory and the other a GPU's.
     #[default]
@@ -21,6 +23,7 @@ pub enum Verdict {
     OnlyInB,
 }
 
+/// One case in A and in B. Each change is B less A.
 #[derive(Default, Serialize)]
 pub struct Change {
     pub case: String,
@@ -31,14 +34,17 @@ pub struct Change {
     pub safe_change_mib: Option<i64>,
     pub peak_change_mib: Option<i64>,
     pub context_change_mib: Option<i64>,
+    /// The change in memory for kernels and stacks.
     pub implicit_change_mib: Option<i64>,
     pub allocations_change_mib: Option<i64>,
     /// How far apart the mean peaks could lie by chance.
     pub spread_mib: Option<f64>,
+    /// What differed in how the two sides were measured, a line each.
     pub differences: Vec<String>,
 }
 
 impl Change {
+    /// Compares a case's row in A with its row in B. Either may be missing.
     pub fn of(case: String, before: Option<&Summary>, after: Option<&Summary>) -> Self {
         let minimum = |row: Option<&Summary>| row?.minimum_mib;
         let bare = Self {
@@ -78,6 +84,7 @@ impl Change {
         change
     }
 
+    /// Decides whether the changes are more than noise. `spread` is the noise of the mean peaks.
     fn judge(&self, sides: [&Summary; 2], spread: Option<f64>) -> Verdict {
         let caps = [self.minimum_change_mib, self.safe_change_mib];
         let parts =
@@ -98,7 +105,7 @@ impl Change {
         let mean = |row: &Summary| row.peak_mean_mib.or(row.peak_mib.map(|mib| mib as f64));
         let peak_has_moved =
             mean(sides[0]).zip(mean(sides[1])).is_some_and(|(a, b)| (b - a).abs() > spread);
-        // A minimum far under its peaks does not move with them: their spread is a cache's.
+        // A minimum far under its peaks does not move with them: their spread comes from a cache.
         let follows_the_peak =
             sides.iter().any(|row| row.minimum_mib.map(|mib| mib as f64) >= mean(row));
         let unsteady = sides.iter().filter_map(|row| row.unsteady_mib).max().unwrap_or(0) as f64;
@@ -112,6 +119,7 @@ impl Change {
         }
     }
 
+    /// The verdict as the table shows it.
     pub fn words(&self) -> String {
         let spread = self.spread_mib.map(|mib| format!(" (±{mib:.0})")).unwrap_or_default();
         match self.verdict {

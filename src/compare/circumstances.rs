@@ -6,8 +6,10 @@ use crate::results::Summary;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Reads one field of a row as text.
 type Pick = fn(&Summary) -> String;
 
+/// A line for each thing that differs, such as the GPU, the driver, a setting or a library.
 pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
     let plain: [(&str, Pick); 10] = [
         ("status", |row| row.status.words().into()),
@@ -27,13 +29,14 @@ pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
         .collect_vec();
     lines.extend(by_key("setting", [before, after].map(|row| pairs(&row.settings))));
     lines.extend(by_key("variable", [before, after].map(|row| pairs(&row.environment))));
-    // A run that failed recorded none.
+    // A run that failed recorded no libraries.
     if before.status == Status::Ok && after.status == Status::Ok {
         lines.extend(by_key("library", [before, after].map(|row| libraries(&row.libraries))));
     }
     lines
 }
 
+/// Words one difference, if there is one. An empty value means that the side lacks it.
 fn line(what: &str, before: &str, after: &str) -> Option<String> {
     match (before, after) {
         _ if before == after => None,
@@ -43,6 +46,7 @@ fn line(what: &str, before: &str, after: &str) -> Option<String> {
     }
 }
 
+/// A line for each key whose value differs between the two sides.
 fn by_key(kind: &str, [before, after]: [BTreeMap<&str, String>; 2]) -> Vec<String> {
     let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let value =
@@ -52,6 +56,7 @@ fn by_key(kind: &str, [before, after]: [BTreeMap<&str, String>; 2]) -> Vec<Strin
         .collect()
 }
 
+/// Parses a list of `key=value;...`, with a word in place of a missing or empty value.
 fn pairs(list: &str) -> BTreeMap<&str, String> {
     let pairs =
         list.split_terminator(';').map(|pair| pair.split_once('=').unwrap_or((pair, "set")));
@@ -60,7 +65,8 @@ fn pairs(list: &str) -> BTreeMap<&str, String> {
         .collect()
 }
 
-/// Files by family. cuDNN's many parts are one, and the driver's own library has its line already.
+/// Groups library files by family, so that cuDNN's many parts count as one. `libcuda` is left out,
+/// since the driver has its own line.
 fn libraries(list: &str) -> BTreeMap<&str, String> {
     let families = list
         .split_terminator(';')

@@ -1,5 +1,7 @@
-//! Matches the cases of two results folders, and explains how they differ. Nothing here needs a
-//! GPU.
+//! `minvram compare`: explains how the cases of two results folders differ. It needs no GPU.
+//!
+//! This file matches the cases, and prints the table. `change.rs` holds one case's change against
+//! the run-to-run spread. `circumstances.rs` lists what differed in how the two were measured.
 
 mod change;
 mod circumstances;
@@ -28,13 +30,15 @@ pub fn compare(before: PathBuf, after: PathBuf, as_json: bool) -> anyhow::Result
     console::say(format_args!("{}\n\n{}", printable(&legend), comparison.text()))
 }
 
+/// The change of each case from A, the `before` folder, to B.
 struct Comparison {
     changes: Vec<Change>,
 }
 
 impl Comparison {
+    /// Pairs the rows by case. Fails if the two sides have no case in common.
     fn new(before: &[Summary], after: &[Summary]) -> Result<Self, Failure> {
-        // Such as one program with two settings, under two names.
+        // Two single rows are paired whatever their names: they may be one program's two settings.
         if let ([before], [after]) = (before, after)
             && before.case != after.case
         {
@@ -76,6 +80,7 @@ impl Comparison {
         Ok(Self { changes })
     }
 
+    /// The table of changes, followed by what differed in how the cases ran.
     fn text(&self) -> String {
         let signed = |change: Option<i64>| {
             change.map(|mib| if mib == 0 { "0".into() } else { format!("{mib:+}") })

@@ -1,4 +1,4 @@
-//! `minvram doctor`: what works on this machine, shown by running it.
+//! `minvram doctor`: shows what works on this machine, by running a small workload under caps.
 
 use crate::cap::{self, CapMethod, Method};
 
@@ -14,12 +14,14 @@ use crate::trial::{self, Evidence, Outcome, Program, Runner, Trial};
 use anyhow::{Context, Result, bail, ensure};
 use std::time::Duration;
 
+/// The hidden subcommand that runs [`self_test_workload`].
 pub const SELF_TEST: &str = "internal-self-test";
+/// The size of the block that the self-test allocates.
 const SELF_TEST_MIB: Mib = 64;
 /// How far ballast's minimum may lie from interception's.
 const TOLERANCE: Mib = 8;
 
-/// The self-test's workload: a context and one block.
+/// Runs the self-test's workload, which creates a CUDA context and allocates one block.
 pub fn self_test_workload() -> Result<()> {
     DeviceMemory::on(&Machine::open(None)?.cards[0])?.push(SELF_TEST_MIB * MIB)
 }
@@ -53,6 +55,7 @@ pub fn doctor(gpu: Option<&str>) -> Result<()> {
     }
 }
 
+/// Prints one check's line, with its remark or its error. Returns its value, or fails if it did.
 fn report<T>(check: &str, result: Result<(T, String)>) -> Result<T> {
     interrupt::check()?;
     match result {
@@ -64,6 +67,8 @@ fn report<T>(check: &str, result: Result<(T, String)>) -> Result<T> {
     }
 }
 
+/// Checks that interception measures the self-test's block, and that the self-test passes at its
+/// peak and fails just under it. Returns that peak, and a remark.
 fn check_intercept(runner: &Runner, card: &Card) -> Result<(Mib, String)> {
     let mut method = Method::default().open(Some(card))?;
     let usage = expect(runner, &mut *method, None, Outcome::Pass)?.usages[0];
@@ -91,6 +96,8 @@ fn check_intercept(runner: &Runner, card: &Card) -> Result<(Mib, String)> {
     ))
 }
 
+/// Checks that what a context takes beyond NVML's figure for its process is not much more than the
+/// [`CONTEXT_SURCHARGE`] that minvram adds for it.
 fn check_surcharge(card: &Card) -> Result<((), String)> {
     let before = card.used_bytes()?;
     let _context = DeviceMemory::on(card)?;
@@ -108,6 +115,7 @@ fn check_surcharge(card: &Card) -> Result<((), String)> {
     Ok(((), remark))
 }
 
+/// Checks that under ballast the self-test passes just above `peak`, and fails just under it.
 fn check_ballast(runner: &Runner, card: &Card, peak: Mib) -> Result<((), String)> {
     let mut method = Method::GROUND_TRUTH.open(Some(card))?;
     let (above, below) = (peak + TOLERANCE, peak - TOLERANCE - 2);
@@ -116,6 +124,7 @@ fn check_ballast(runner: &Runner, card: &Card, peak: Mib) -> Result<((), String)
     Ok(((), format!("the same passed with {above} MiB free and failed with {below}")))
 }
 
+/// Runs the self-test under `cap`. Fails, quoting its output, unless the outcome is `expected`.
 fn expect(
     runner: &Runner,
     method: &mut dyn CapMethod,

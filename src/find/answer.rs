@@ -11,6 +11,7 @@ use std::path::Path;
 
 /// One case's answer in words.
 pub struct Text {
+    /// The whole answer, as it is printed.
     pub screen: String,
     /// Its warnings, which are on the screen too.
     pub warnings: Vec<String>,
@@ -126,7 +127,7 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     lines
 }
 
-/// The line on how many of the caps the trials cover.
+/// The line that says what share of the caps the trials cover.
 fn coverage(Measurement { answer, settings, .. }: &Measurement) -> String {
     let Span { from, to } = answer.range;
     let remark = match answer.unknown.last() {
@@ -165,7 +166,7 @@ fn bracket(Measurement { search, answer, settings, method, .. }: &Measurement) -
     }
 }
 
-/// A paragraph on why the peak is far above the minimum, where it is.
+/// A paragraph on why the peak is far above the minimum. `None` if it is not.
 fn gap(measurement: &Measurement) -> Option<String> {
     let gap = measurement.usage().peak.saturating_sub(measurement.caps.minimum);
     let cause = match measurement.at_minimum.counts.refusals() {

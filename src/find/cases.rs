@@ -47,8 +47,8 @@ pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
     result.map(|()| folder.path.clone())
 }
 
-/// Fails with the error that stops every case alike, such as having no GPU, so that it is said only
-/// once. A shard goes on, since its rows are expected.
+/// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.
+/// A shard goes on regardless, since its rows are expected.
 fn reject_common_failure(plan: &RunPlan, preparations: &[Preparation]) -> Result<(), Failure> {
     match preparations.first() {
         Some(Err(failure @ Failure::Unmeasured(Status::Error, _)))
@@ -100,8 +100,7 @@ fn measure_several(
             Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
         }
         summaries.extend(rows);
-        // The summary is written as the run goes, so that one that is killed keeps what it has
-        // measured.
+        // The summary is written after each case, so that a killed run keeps what it has measured.
         earlier.retain(|row| *row.case != *case.name);
         if preparation.is_ok() {
             folder.write_summary(&[&summaries[..], &earlier].concat())?;
@@ -129,8 +128,7 @@ fn measure_several(
     }
 }
 
-/// Measures one case. A case that fails is a result; an error, such as an interruption, ends the
-/// run.
+/// Measures one case. A failed case is a result; an error, such as an interruption, ends the run.
 fn measure_case(case: &Case, preparation: &Preparation, folder: &mut Folder) -> Result<Measured> {
     interrupt::check()?;
     let prepared = match preparation {

@@ -1,14 +1,14 @@
-//! The command that tries an answer out.
+//! Builds the `minvram run` command with which a user can try an answer out.
 
 use crate::cap::{Device, Method};
 use crate::executor::PreparedCase;
 use crate::io::size::Mib;
 use crate::scenario::{self, Server, Workload};
 
-/// The case as one trial under `cap`, for a shell.
+/// The shell command that runs the case once under `cap`.
 pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> String {
     let method = case.options.method;
-    // Only the command has its placeholders filled, so variables that hold one go there.
+    // Placeholders are filled only in the command, so a variable that holds one is set there.
     let (per_trial, fixed): (Vec<_>, Vec<_>) =
         case.environment.iter().partition(|(_, value)| value.names().next().is_some());
     let mut words = Vec::new();

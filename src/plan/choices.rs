@@ -33,10 +33,16 @@ pub struct PlanChoices {
     #[arg(long, value_enum, value_name = "KIND")]
     pub emit: Option<Scheduler>,
     /// For --emit slurm: the shards that your site gives each GPU
-    #[arg(long, value_name = "N", requires = "emit", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "emit",
+        value_parser = clap::value_parser!(u32).range(1..)
+    )]
     pub shards_per_gpu: Option<u32>,
 }
 
+/// The schedulers that `--emit` can write lines for.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Scheduler {
     Hami,
@@ -45,6 +51,7 @@ pub enum Scheduler {
     Slurm,
 }
 
+/// Parses `N` or `CASE=N`.
 fn parse_replicas(text: &str) -> Result<(Option<String>, u64), String> {
     let (case, count) = text
         .rsplit_once('=')
@@ -53,6 +60,7 @@ fn parse_replicas(text: &str) -> Result<(Option<String>, u64), String> {
     Ok((case, count.ok_or(format!("write N or CASE=N, with N from 1 to {MOST_REPLICAS}"))?))
 }
 
+/// Parses `GPU=PRICE`.
 fn parse_price(text: &str) -> Result<(String, f64), String> {
     let parse = |(card, price): (&str, &str)| {
         Some((

@@ -1,24 +1,26 @@
-//! Fits a need's growth over one parameter. Pure.
+//! Fits a line or a parabola to a case's need over one parameter. Pure.
 
 use statrs::statistics::Statistics;
 
-/// A parameter is never taken past this many times its largest measured value.
+/// No estimate goes past this many times the largest measured value.
 pub const FURTHEST: u64 = 1000;
-/// A line is good enough if it misses by less than this share of the rise, or by a few pages.
-const CLOSE: f64 = 0.01;
+/// A line is good enough if it misses by at most this share of the rise, or by `PAGES_MIB`.
+const LINE_TOLERANCE: f64 = 0.01;
+/// A few of the driver's pages: a difference in need that is too small to mean anything.
 const PAGES_MIB: f64 = 8.0;
 
+/// A need in MiB as a function of one parameter, fitted to measured points.
 pub struct Curve {
-    /// Values and needs, in order, with three values or more.
+    /// The measured values with their needs, by rising value. There are at least three.
     pub points: Vec<(u64, f64)>,
-    /// Of 1, x and x².
+    /// The coefficients of 1, x and x².
     pub terms: [f64; 3],
     /// The largest miss at a measured value.
     pub error: f64,
 }
 
 impl Curve {
-    /// A line by least squares; or a parabola, as attention makes, where that is clearly better.
+    /// Fits a line by least squares, or a parabola where that is clearly better, as for attention.
     pub fn through(points: Vec<(u64, f64)>) -> Self {
         let (xs, ys): (Vec<_>, Vec<_>) = points.iter().map(|&(x, y)| (x as f64, y)).unzip();
         let squares: Vec<_> = xs.iter().map(|x| x * x).collect();
@@ -38,8 +40,8 @@ impl Curve {
             need_line[1] - bend * square_line[1],
             bend,
         ]);
-        let is_close =
-            straight.error <= PAGES_MIB.max(CLOSE * (Statistics::max(&ys) - Statistics::min(&ys)));
+        let is_close = straight.error
+            <= PAGES_MIB.max(LINE_TOLERANCE * (Statistics::max(&ys) - Statistics::min(&ys)));
         match bend > 0.0 && !is_close && 2.0 * bent.error < straight.error {
             false => straight,
             // A parabola passes through any three points, so its own miss says nothing.
@@ -48,27 +50,29 @@ impl Curve {
         }
     }
 
+    /// The fitted need at the value `x`.
     pub fn at(&self, x: f64) -> f64 {
         self.terms[0] + x * (self.terms[1] + x * self.terms[2])
     }
 
+    /// The largest measured value.
     pub fn last_value(&self) -> u64 {
         self.points[self.points.len() - 1].0
     }
 
-    /// Whether the need rose by more than the fit's error.
+    /// Whether the need rises over the measured range by clearly more than the fit's error.
     pub fn grows(&self) -> bool {
         self.at(self.last_value() as f64) - self.at(self.points[0].0 as f64)
             > (2.0 * self.error).max(4.0)
     }
 
-    /// As over a number of GPUs or threads, where no value is the largest.
+    /// Whether the need falls, as over a number of GPUs or threads. Then no value is the largest.
     pub fn falls(&self) -> bool {
         self.points[0].1 - self.points[self.points.len() - 1].1 > PAGES_MIB
     }
 
-    /// The largest value whose need is within `room`. It never contradicts a measured one, and
-    /// never goes under them.
+    /// Finds the largest value whose need is within `room`. It never contradicts a measured point,
+    /// and is `None` if the smallest of those does not fit.
     pub fn largest_within(&self, room: f64) -> Option<u64> {
         let fitting = self.points.iter().take_while(|&&(_, need)| need <= room).count();
         let mut low = self.points[..fitting].last()?.0;
@@ -77,8 +81,8 @@ impl Curve {
             None if self.grows() => low * FURTHEST + 1,
             None => return Some(low),
         };
-        // Growth that starts late, once it passes what loading takes, is steeper than any line
-        // through all of it.
+        // Growth may start late, once it passes what loading takes. It is then steeper than any
+        // line through all the points, so the nearest two points bound the need too.
         let segment = fitting.min(self.points.len() - 1);
         let ((x0, y0), (x1, y1)) = (self.points[segment - 1], self.points[segment]);
         let on_segment = |x: f64| y0 + (y1 - y0) * (x - x0 as f64) / (x1 - x0) as f64;
@@ -92,7 +96,7 @@ impl Curve {
     }
 }
 
-/// Its height at zero, and its slope.
+/// Fits a line by least squares. Returns its height at zero, and its slope.
 fn line(xs: &[f64], ys: &[f64]) -> [f64; 2] {
     let slope = xs.covariance(ys) / xs.variance();
     [ys.mean() - slope * xs.mean(), slope]

@@ -9,37 +9,40 @@ use crate::results::{Run, Summary, WarningCode};
 use crate::scenario::CaseName;
 use itertools::Itertools;
 
-/// One case, as all its measurements on GPUs show it.
+/// What one case asks of a card, from all its rows that ran on a GPU.
 pub struct Demand {
     pub case: CaseName,
     pub replicas: u64,
+    /// One for each answer in the results. Empty if the case has none.
     pub measurements: Vec<Need>,
     /// Each card on which it ran out of memory, and the MiB that it had there.
     failures: Vec<(String, Mib)>,
     /// Why there is no measurement, if there is none.
-    pub lack: &'static str,
+    pub why_unmeasured: &'static str,
 }
 
-/// One replica's, on each of its GPUs.
+/// The memory that one replica needs on each of its GPUs.
 #[derive(Clone)]
 pub struct Need {
     /// The models of card that it was measured on.
     pub cards: Vec<String>,
-    /// The smallest of those.
+    /// The usable memory of the smallest of those cards.
     card_size: Mib,
+    /// How many GPUs one replica uses.
     pub gpus: u64,
     pub minimum: Mib,
-    /// Enough where it is alone, or is held to it.
+    /// The cap to ask for. It is enough where the replica is alone, or is held to it.
     pub recommended: Mib,
-    /// Beside others that nothing holds back. `None` if its peak is unknown.
+    /// The need on a shared card with no cap enforced: the peak plus the margin, and at least
+    /// `recommended`. `None` if the peak is unknown.
     pub shared: Option<Mib>,
-    /// The card's size, for a program that takes a share of whatever card it sees.
+    /// The measured card's size, if the program takes a share of whatever card it sees.
     sized_to: Option<Mib>,
     pub warnings: Vec<WarningCode>,
 }
 
 impl Demand {
-    /// Sorted by case. Host memory is left out.
+    /// Gathers a demand for each case in `runs`, sorted by case. CPU results are left out.
     pub fn all(runs: &[Run]) -> Vec<Self> {
         let rows = runs
             .iter()
@@ -52,6 +55,7 @@ impl Demand {
         by_case.map(|(case, rows)| Self::of(case, &rows)).collect()
     }
 
+    /// Makes one case's demand from its `rows`, each of which comes with its run's position.
     fn of(case: &CaseName, rows: &[(usize, &Summary)]) -> Self {
         let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok);
         // Rows of one run with different indexes are the GPUs of one replica.
@@ -73,7 +77,7 @@ impl Demand {
                 .flat_map(|(_, rows)| together(rows.map(|(_, row)| *row).collect()))
                 .collect(),
             failures: too_large.filter_map(|(_, row)| failure(row)).collect(),
-            lack: match rows[0].1.status {
+            why_unmeasured: match rows[0].1.status {
                 Status::Ok => "it has no recommended cap, as after a check: measure it with find",
                 Status::DoesNotFit => "it ran out of memory",
                 status => status.words(),
@@ -81,7 +85,8 @@ impl Demand {
         }
     }
 
-    /// The most that was measured on `target` itself (then `true`), or else on any card.
+    /// The need on `target`, and whether it was measured there. It is the highest measurement from
+    /// that card, or else from any card.
     pub fn on(&self, target: &Target) -> Option<(Need, bool)> {
         let has_own = self.measurements.iter().any(|need| need.is_from(target));
         let needs = self.measurements.iter().filter(|need| need.is_from(target) || !has_own);
@@ -96,8 +101,8 @@ impl Demand {
         ranges.filter(|(low, high)| low < high).max()
     }
 
-    /// Whether it ran out of memory with as much as `target` has, and if so, whether on that very
-    /// card.
+    /// `Some` if the case ran out of memory with as much as `target` has, and `Some(true)` if that
+    /// happened on that very card.
     pub fn failure_within(&self, target: &Target) -> Option<bool> {
         let as_large = self.failures.iter().filter(|(_, room)| !is_larger(target.usable, *room));
         as_large.map(|(card, _)| target.is_the_card(card)).max()
@@ -105,7 +110,8 @@ impl Demand {
 }
 
 impl Need {
-    /// A bare size is a cap on the card that was measured, if that is large enough.
+    /// Whether this need counts as measured on `target`. A bare size is a cap on the card that was
+    /// measured, so it counts if that card is large enough.
     pub fn is_from(&self, target: &Target) -> bool {
         match target.sizing {
             Sizing::Cap => target.usable <= self.card_size,
@@ -113,17 +119,19 @@ impl Need {
         }
     }
 
+    /// Combines the rows of one replica's GPUs, taking the highest of each figure.
     fn across(rows: &[&Summary]) -> Option<Self> {
         let needs: Option<Vec<_>> = rows.iter().map(|row| Self::of(row)).collect();
         Some(Self { gpus: rows.len() as u64, ..needs?.into_iter().reduce(Self::max)? })
     }
 
+    /// The need that one row shows. `None` if it lacks a minimum or a recommended cap.
     fn of(row: &Summary) -> Option<Self> {
         let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
         let margin = recommended - row.safe_mib.unwrap_or(minimum);
         let warnings = row.warning_codes().cloned().collect_vec();
         let has = |code| warnings.contains(&code);
-        // Where the real driver refused, the truth can lie above interception's answer.
+        // Where ballast found a higher minimum, the real driver refused more than interception did.
         let shortfall = row
             .ballast_minimum_mib
             .filter(|_| has(WarningCode::BallastDisagrees))
@@ -145,6 +153,7 @@ impl Need {
         })
     }
 
+    /// Scales the shared need up to a larger card, if the program takes a share of its card.
     fn scaled_to(&self, usable: Mib) -> Self {
         let scale = |mib: Mib| match self.sized_to.filter(|&total| is_larger(usable, total)) {
             Some(total) => (mib as f64 * usable as f64 / total as f64).ceil() as Mib,
@@ -153,6 +162,7 @@ impl Need {
         Self { shared: self.shared.map(scale), ..self.clone() }
     }
 
+    /// Merges two needs into one that is enough for both.
     fn max(self, other: Self) -> Self {
         Self {
             cards: self.cards.into_iter().chain(other.cards).unique().collect(),
@@ -167,7 +177,7 @@ impl Need {
     }
 }
 
-/// By more than one card's usable memory differs between drivers.
+/// Whether `size` exceeds `other` by more than one card's usable memory differs between drivers.
 fn is_larger(size: Mib, other: Mib) -> bool {
     size > other + other / 50
 }

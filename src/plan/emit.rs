@@ -5,24 +5,26 @@ use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Target, Verdict};
 use crate::io::words::or_empty;
 use itertools::Itertools;
 
-/// HAMi's `deviceSplitCount`, unless a site has changed it.
+/// The most tasks that HAMi puts on a card: its `deviceSplitCount`, unless a site changes it.
 const HAMI_TASKS: u64 = 10;
-/// Ray keeps fractions of a resource in these parts.
+/// Ray counts a fraction of a resource in this many parts.
 const RAY_PARTS: u64 = 10_000;
+/// The shards for each GPU in Slurm's example, shown when `--shards-per-gpu` is not given.
 const EXAMPLE_SHARDS: u64 = 100;
 
+/// What `--emit` prints.
 pub struct Lines {
     pub text: String,
-    /// The worst of the cases'. One that fits nowhere has only a comment.
+    /// `Fits`, or else why a case has only a comment and no lines. `DoesNotFit` takes priority.
     pub verdict: Verdict,
 }
 
 impl CapacityPlan {
+    /// Writes a block of lines for each case. `None` without `--emit`.
     pub fn emit(&self, choices: &PlanChoices) -> Option<Lines> {
         let (scheduler, mut worst) = (choices.emit?, Verdict::Fits);
         let mut block = |(demand, fits): (&Demand, &[Fit])| {
-            // Debug quoting leaves nothing in a name that YAML, Python or a shell takes for the end
-            // of a line.
+            // Debug quoting escapes all that YAML, Python or a shell takes for the end of a line.
             let case = format!("# {:?}", &*demand.case);
             let Some((target, fit, need)) =
                 self.best(fits).and_then(|(target, fit)| Some((target, fit, fit.need.as_ref()?)))
@@ -61,6 +63,7 @@ impl CapacityPlan {
     }
 }
 
+/// The lines that ask `scheduler` for one replica's resources on `target`.
 fn lines(
     scheduler: Scheduler,
     target: &Target,
@@ -69,7 +72,7 @@ fn lines(
     shards: Option<u64>,
 ) -> String {
     let (gpus, per_card) = (need.gpus, fit.packing().map_or(1, |packing| packing.replicas_per_gpu));
-    // `None` for a replica that has its cards to itself.
+    // A replica's share of a card that has `parts` parts. `None` if it has its cards to itself.
     let share_of = |parts: u64| {
         fit.packing()
             .filter(|_| per_card > 1 && gpus == 1)

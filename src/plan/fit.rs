@@ -4,47 +4,57 @@ use super::{Demand, Need, Target};
 use crate::io::size::Mib;
 use serde::Serialize;
 
-/// Another card's contexts and kernels can differ by this much.
+/// How far a need estimated from another card may be off, since contexts and kernels differ.
 pub const DOUBT: Mib = 1024;
 
+/// The verdict for one case on one target, with its replica counts.
 pub struct Fit {
-    /// `None` for a case that was never measured.
+    /// What one replica needs here. `None` if the case has no measurement, or if a run that ran out
+    /// of memory overrules an estimate from another card.
     pub need: Option<Need>,
     pub basis: Basis,
     pub verdict: Verdict,
-    /// With nothing to hold a replica to its cap.
+    /// The packing with nothing to hold a replica to its cap. `None` if it does not fit.
     pub shared: Option<Packing>,
+    /// The packing with each replica held to its cap. `None` if it does not fit.
     pub enforced: Option<Packing>,
     is_enforced: bool,
 }
 
+/// How one case's replicas fill cards of one model.
 #[derive(Clone, Copy)]
 pub struct Packing {
+    /// The memory that each replica is counted at.
     pub need: Mib,
     pub replicas_per_gpu: u64,
-    /// Whole cards, also for slices.
+    /// The whole cards that all the replicas take, also where the target is a slice.
     pub gpus_needed: u64,
-    /// On a full card or slice.
+    /// The memory left on a full card or slice.
     pub spare: Mib,
 }
 
+/// Whether a figure comes from the target itself.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     Measured,
+    /// Estimated from another card.
     CarriedOver,
 }
 
+/// Whether a case fits a target. The better verdict sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Fits,
+    /// It fits, but by an estimate with under `DOUBT` to spare, or another run did not fit here.
     TooCloseToCall,
     DoesNotFit,
     NotMeasured,
 }
 
 impl Fit {
+    /// Judges `demand` on `target`, and counts its replicas with and without an enforced cap.
     pub fn of(demand: &Demand, target: &Target, is_enforced: bool) -> Self {
         let (need, is_own) =
             demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
@@ -89,29 +99,30 @@ impl Fit {
         Self { need, basis, verdict, shared, enforced, is_enforced }
     }
 
-    /// The one that costs and cards are counted by. `None` if it does not fit.
+    /// The packing that costs and cards are counted by. `None` if the case does not fit.
     pub fn packing(&self) -> Option<Packing> {
         if self.is_enforced { self.enforced } else { self.shared }
     }
 
+    /// The need to show: that of the packing, or the recommended cap if the case does not fit.
     pub fn need_mib(&self) -> Option<Mib> {
         self.packing()
             .map(|packing| packing.need)
             .or(self.need.as_ref().map(|need| need.recommended))
     }
 
+    /// The cost of the cards for all the replicas. `None` with no price, or if it does not fit.
     pub fn cost(&self, target: &Target) -> Option<f64> {
         Some(self.packing()?.gpus_needed as f64 * target.price?)
     }
 
-    /// Whether a card that is packed like this has less to spare than another card's figure may be
-    /// off by.
+    /// Whether `packing` is estimated from another card, and leaves under [`DOUBT`] to spare.
     pub fn is_tight(&self, packing: Packing) -> bool {
         self.basis == Basis::CarriedOver && packing.spare < DOUBT
     }
 
-    /// Replicas on one card, if each takes as much more there as a carried-over figure may be off
-    /// by.
+    /// Replicas on one card if each takes [`DOUBT`] more than was estimated from another card.
+    /// `None` if the case was measured here, or does not fit.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
         let packing = self.packing().filter(|_| self.basis == Basis::CarriedOver)?;
         Some(match &target.slice {
@@ -121,7 +132,7 @@ impl Fit {
         })
     }
 
-    /// What the figures alone do not say.
+    /// A few words on the verdict, where the figures alone do not explain it.
     pub fn remark(&self, target: &Target) -> Option<&'static str> {
         let Some(need) = &self.need else {
             return (self.verdict == Verdict::DoesNotFit)

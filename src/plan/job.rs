@@ -29,12 +29,12 @@ pub fn read(folders: &[PathBuf], choices: &PlanChoices) -> Result<Vec<Run>, Fail
     Ok(runs)
 }
 
-/// What no output may replace.
+/// The files that a plan reads, which no output may overwrite.
 pub fn inputs(runs: &[Run], choices: &PlanChoices) -> Vec<PathBuf> {
     runs.iter().flat_map(Run::files).chain(choices.catalogue.catalogue.clone()).collect()
 }
 
-/// Refuses results that give nothing to plan with.
+/// Makes the plan, and warns that CPU results are left out. Fails if no case has a GPU answer.
 pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
     let on_cpu = runs.iter().flat_map(|run| &run.rows).filter(|row| row.device == Device::Cpu);
     let on_cpu = on_cpu.map(|row| &*row.case).unique().collect_vec();
@@ -51,7 +51,7 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
             let case = console::printable(&first.case);
             bail!(Failure::BadInput(format!(
                 "no case has an answer to plan with ({case}: {})",
-                first.lack
+                first.why_unmeasured
             )))
         }
         Some(_) if on_cpu.is_empty() => {}
@@ -63,7 +63,7 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
     Ok(plan)
 }
 
-/// Lines to paste that lack a case are no success.
+/// Prints the plan, or the lines of `--emit`. Fails if those lines leave out a case.
 pub fn print(plan: &CapacityPlan, choices: &PlanChoices) -> Result<()> {
     let Some(lines) = plan.emit(choices) else {
         return console::say(plan.text());

@@ -1,4 +1,4 @@
-//! All of a plan's cases together, on one model of card.
+//! Packs the replicas of all a plan's cases together, on one model of card.
 
 use super::fit::DOUBT;
 use super::packing::{self, Kind};
@@ -7,14 +7,17 @@ use crate::io::size::Mib;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
+/// The cards of one model that all the cases take together.
 pub struct Mix {
     pub cards: u64,
+    /// No packing takes fewer cards than this.
     pub lower_bound: u64,
     pub basis: Basis,
     pub verdict: Verdict,
-    /// On the fullest card or slice.
+    /// The memory left on the fullest card or slice.
     pub spare: Mib,
-    /// Such as `(2, ["3 × small", "1 × large"])`, the commonest first. Empty for slices.
+    /// Each way that cards are filled, with how many are, the commonest first. Such as `(2, ["3 ×
+    /// small", "1 × large"])`. Empty for slices.
     pub layout: Vec<(u64, Vec<String>)>,
 }
 
@@ -23,7 +26,7 @@ impl Mix {
         Some(target.price? * self.cards as f64)
     }
 
-    /// `cases` have all been measured. The error is the first that does not fit.
+    /// Packs `cases`, which all have a measurement. The error is the first that does not fit.
     pub fn of<'a>(
         cases: &[(&'a Demand, &Fit)],
         target: &Target,
@@ -38,7 +41,7 @@ impl Mix {
                 spare = spare.min(packing.spare);
                 continue;
             }
-            // One that would take more than the card has to be alone on it.
+            // A replica whose shared need is unknown, or more than the card, gets a card to itself.
             let size = if is_enforced {
                 Some(need.recommended)
             } else {
@@ -50,7 +53,8 @@ impl Mix {
         }
         let is_measured = cases.iter().all(|(_, fit)| fit.basis == Basis::Measured);
         let mut packed = packing::pack(&kinds, target.usable);
-        // A tight packing fills its first cards to the brim, even where the last is nearly empty.
+        // A tight packing fills its first cards completely, even where the last is nearly empty. So
+        // for estimated needs, leave room on each card if that takes no more cards.
         if let Some(room) =
             target.usable.checked_sub(DOUBT).filter(|&room| room > 0 && !is_measured)
         {

@@ -1,4 +1,13 @@
-//! Capacity plans from results folders. Nothing here needs a GPU.
+//! `minvram plan`: works out from results folders which cards the cases fit. It needs no GPU.
+//!
+//! `job.rs` is the whole command, and `choices.rs` has its options. `demand.rs` turns each case's
+//! rows into a [`Demand`]. `catalogue/` lists the cards and MIG slices, each a [`Target`] from
+//! `target.rs`. `fit.rs` judges one demand on one target. `mix.rs` puts all the cases on one model
+//! of card, with the bin packing in `packing.rs`. `sweep.rs` estimates how large a parameter can
+//! grow on each card, with the curves of `curve.rs`.
+//!
+//! This file gathers all that into a [`CapacityPlan`]. `words/` gives it as text and tables,
+//! `rows.rs` as CSV, and `emit.rs` as lines for a scheduler.
 
 mod catalogue;
 mod choices;
@@ -30,24 +39,27 @@ use choices::Scheduler;
 use itertools::Itertools;
 use mix::Mix;
 
+/// How each case fits each card: by itself, in a mix with the others, and over a sweep.
 pub struct CapacityPlan {
-    /// Never empty.
+    /// The cards and slices to plan for. Never empty.
     pub targets: Vec<Target>,
-    /// Empty if all the results are of host memory.
+    /// The cases that ran on a GPU. Empty if all the results are of host memory.
     pub demands: Vec<Demand>,
-    /// For each demand, one for each target.
+    /// The fit of each demand on each target, indexed in that order.
     pub fits: Vec<Vec<Fit>>,
     pub sweeps: Vec<Sweep>,
-    /// For each target, or the case that does not fit it. Empty with fewer than two measured
-    /// cases.
+    /// For each target, the mix of all measured cases, or the first case that does not fit it.
+    /// Empty with fewer than two measured cases.
     mixes: Vec<Result<Mix, CaseName>>,
+    /// Whether something, such as HAMi, holds each replica to its cap.
     is_enforced: bool,
 }
 
 impl CapacityPlan {
+    /// Plans the cases of `runs`. Fails if `choices` names an unknown case or card.
     pub fn new(runs: &[Run], choices: &PlanChoices) -> Result<Self, Failure> {
         let mut demands = Demand::all(runs);
-        // A case's own count outranks the one for all.
+        // A count for a named case is applied last, so it overrides the count for all.
         for (name, count) in
             choices.replicas.iter().sorted_by_key(|(name, _)| name.as_ref().map(String::len))
         {
@@ -86,14 +98,15 @@ impl CapacityPlan {
         })
     }
 
-    /// Among `fits`: a sure fit before a close one, then the cheapest, then the smallest card.
+    /// Picks the card to advise from one case's `fits`: a sure fit before a close one, then the
+    /// cheapest, then the smallest.
     pub fn best<'a>(&'a self, fits: &'a [Fit]) -> Option<(&'a Target, &'a Fit)> {
         let fitting = self.targets.iter().zip(fits).filter(|(_, fit)| fit.packing().is_some());
         fitting
             .min_by_key(|(target, fit)| (fit.verdict, cost_order(fit.cost(target)), target.usable))
     }
 
-    /// As for one case, but with the fewest cards before the smallest.
+    /// Picks the card to advise for the mix, as `best` does, but prefers fewer cards to smaller.
     fn best_mix(&self) -> Option<(&Target, &Mix)> {
         let fitting = self
             .targets
@@ -105,17 +118,18 @@ impl CapacityPlan {
         })
     }
 
+    /// Each case's demand, with its fit on each target.
     pub fn cases(&self) -> impl Iterator<Item = (&Demand, &[Fit])> {
         self.demands.iter().zip(self.fits.iter().map(Vec::as_slice))
     }
 }
 
-/// A card with no price comes last.
+/// Makes a cost into a sort key. A card with no price comes last.
 fn cost_order(cost: Option<f64>) -> u128 {
     cost.map_or(u128::MAX, |cost| (cost * 1e6).round() as u128)
 }
 
-/// Keeps the rows that `--case` names.
+/// Keeps only the rows that `--case` names, if it names any. Fails on a name that matches none.
 fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
     let is_there =
         |name: &String| runs.iter().flat_map(|run| &run.rows).any(|row| row.case.is_called(name));
@@ -130,6 +144,8 @@ fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
     Ok(())
 }
 
+/// Chooses the cards to plan for, with their prices: those of `--gpus`, or else the usual ones.
+/// Under `--emit`, only what that scheduler can ask for is kept.
 fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> {
     let mut catalogue: Catalogue = choices.catalogue.open()?;
     let cards = runs
@@ -148,7 +164,7 @@ fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> 
         };
         targets = targets.into_iter().flat_map(slices).collect();
     } else if choices.emit.is_some() {
-        // Ray and Slurm take a share of a real card.
+        // Only HAMi can use a bare size: Ray and Slurm take a share of a real card.
         let takes_a_size = choices.emit == Some(Scheduler::Hami);
         targets.retain(|target| {
             target.slice.is_none() && (takes_a_size || target.sizing != Sizing::Cap)

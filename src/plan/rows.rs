@@ -8,6 +8,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
+/// One case on one target. The fields are the columns, which `docs/planning.md` describes.
 #[derive(Serialize)]
 struct Row {
     case: String,
@@ -35,6 +36,7 @@ struct Row {
 }
 
 impl CapacityPlan {
+    /// The plan as CSV, with a row for each case and target.
     pub fn csv(&self) -> Result<String> {
         let mut writer = csv::Writer::from_writer(Vec::new());
         for (demand, fits) in self.cases() {
@@ -73,7 +75,7 @@ impl CapacityPlan {
                     note: fit
                         .remark(target)
                         .or(is_tight.then_some("the last replica on a card is too close to call"))
-                        .or((!is_known).then_some(demand.lack)),
+                        .or((!is_known).then_some(demand.why_unmeasured)),
                 })?;
             }
         }

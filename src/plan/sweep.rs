@@ -1,4 +1,4 @@
-//! Finds the sweeps among a plan's cases, and how far each card takes them.
+//! Finds the sweeps among a plan's cases, and the largest value of each that fits each card.
 
 use super::curve::Curve;
 use super::fit::DOUBT;
@@ -8,32 +8,36 @@ use crate::io::words::natural_order;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
+/// A card gets a curve only if this many values were measured on it.
 const FEWEST_VALUES: usize = 3;
 
-/// Cases that differ only in one whole number.
+/// Cases that differ only in one whole-number parameter.
 pub struct Sweep {
-    /// Such as `resnet50[size=224]`.
+    /// The cases' name without that parameter, such as `resnet50[size=224]`.
     pub name: String,
     pub parameter: String,
-    /// Of the recommended cap, one for each model of card with enough values.
+    /// The recommended cap over the parameter, for each model of card with enough values.
     pub curves: Vec<(String, Curve)>,
-    /// One for each target.
+    /// The largest value that fits, for each target.
     pub reaches: Vec<Reach>,
 }
 
+/// How large a sweep's parameter can be on one target.
 pub struct Reach {
-    /// `None` if the smallest value does not fit.
+    /// The largest value that fits. `None` if the smallest measured value does not.
     pub largest: Option<u64>,
     pub basis: Basis,
+    /// Whether `largest` is above every measured value.
     pub is_beyond_the_range: bool,
-    /// All that was measured fits, and it showed no growth to go on by.
-    pub is_open: bool,
+    /// Whether every measured value fits, with no growth from which to estimate a larger one.
+    pub is_flat: bool,
 }
 
-/// A case of a sweep: its value, and its fit on each target.
+/// A case of a sweep: its value, its demand, and its fit on each target.
 type Member<'a> = (u64, &'a Demand, &'a [Fit]);
 
 impl Sweep {
+    /// Finds every sweep among `demands`. A case may be in one for each of its parameters.
     pub fn all(demands: &[Demand], fits: &[Vec<Fit>], targets: &[Target]) -> Vec<Self> {
         let mut series = BTreeMap::<_, Vec<Member>>::new();
         for (demand, fits) in demands.iter().zip(fits) {
@@ -52,6 +56,7 @@ impl Sweep {
             .collect()
     }
 
+    /// Fits the curves of one sweep. `None` if no card has enough values, or the need only falls.
     fn of(name: String, parameter: &str, members: &[Member], targets: &[Target]) -> Option<Self> {
         let mut by_card = BTreeMap::<_, (&Need, BTreeMap<u64, f64>)>::new();
         for &(value, demand, _) in members {
@@ -80,13 +85,13 @@ impl Sweep {
     }
 }
 
-/// Each curve comes with one of its needs, which tells its card. `None` if there is no curve.
+/// Estimates the largest value that fits `target`. Each curve comes with one of its needs, which
+/// tells the card that it was measured on. `None` if there is no curve.
 fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Option<Reach> {
     let is_own = curves.iter().any(|(need, _)| need.is_from(target));
     let room = target.usable.saturating_sub(if is_own { 0 } else { DOUBT }) as f64;
     let largest_by = |curve: &Curve| {
-        // A card with too few values for a curve of its own may still show that this one is too
-        // low.
+        // A card with too few values for its own curve may still show that this curve is too low.
         let needs = fits
             .iter()
             .filter(|_| !is_own)
@@ -109,6 +114,6 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
         largest,
         basis: if is_own { Basis::Measured } else { Basis::CarriedOver },
         is_beyond_the_range: largest > Some(curve.last_value()),
-        is_open: largest == Some(curve.last_value()) && !curve.grows(),
+        is_flat: largest == Some(curve.last_value()) && !curve.grows(),
     })
 }

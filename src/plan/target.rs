@@ -1,29 +1,35 @@
-//! What a plan is for, and the names that it goes by.
+//! A card, MIG slice or bare size to plan for, and how its names are matched.
 
 use crate::io::size::Mib;
 use serde::Serialize;
 
-/// A card, one of its MIG slices, or a bare size.
+/// Something that a case may be placed on: a card, one of its MIG slices, or a bare size.
 #[derive(Clone)]
 pub struct Target {
+    /// The name in `--gpus` and in tables, such as `l4` or `h100:1g.10gb`.
     pub short_name: String,
     pub name: String,
+    /// The memory that CUDA can use there.
     pub usable: Mib,
     pub sizing: Sizing,
     pub slice: Option<Slice>,
+    /// Ray's `accelerator_type` for the card.
     pub ray_type: Option<String>,
-    /// For a whole card.
+    /// The price of a whole card, also for a slice.
     pub price: Option<f64>,
+    /// Whether a plan includes it when `--gpus` is not given.
     pub is_usual: bool,
     /// The card's names, as [`spelling`] gives them.
     pub(super) spellings: Vec<String>,
 }
 
+/// A MIG profile of a card.
 #[derive(Clone)]
 pub struct Slice {
     pub profile: String,
-    /// On one card.
+    /// How many such slices one card holds.
     pub count: u64,
+    /// The card's short name.
     pub card: String,
 }
 
@@ -33,14 +39,16 @@ pub struct Slice {
 pub enum Sizing {
     /// The catalogue has CUDA's total.
     Catalogue,
-    /// It has only nvidia-smi's, less an allowance.
+    /// The catalogue has only nvidia-smi's total, so an allowance is taken off that.
     Allowance,
+    /// The total that CUDA reported in the results.
     Measured,
-    /// A size that was typed: a cap on the card that was measured.
+    /// A size that was typed, which stands for a cap on the card that was measured.
     Cap,
 }
 
 impl Target {
+    /// Makes a target with no slice or price. The short name defaults to one made from `name`.
     pub(super) fn new(name: &str, short_name: Option<String>, usable: Mib, sizing: Sizing) -> Self {
         let short_name = short_name.unwrap_or_else(|| words(name).join("-"));
         let spellings = vec![spelling(name), spelling(&short_name)];
@@ -57,18 +65,19 @@ impl Target {
         }
     }
 
+    /// Whether `name` is one of the card's names, ignoring case, punctuation and brands.
     pub(super) fn is_called(&self, name: &str) -> bool {
         self.spellings.contains(&spelling(name))
     }
 
-    /// Whether a figure from the card `name` is its own. A slice has fewer processors, and so
-    /// another context.
+    /// Whether this is the whole card `name`, so that a figure from that card holds here. A slice
+    /// never is: it has fewer processors, and so a context of another size.
     pub fn is_the_card(&self, name: &str) -> bool {
         self.slice.is_none() && self.is_called(name)
     }
 }
 
-/// Without the brands, which drivers have added and dropped.
+/// Splits a card's name into lowercase words, less the brands, which drivers add and drop.
 fn words(name: &str) -> Vec<String> {
     let all = name
         .split(|it: char| !it.is_alphanumeric())
@@ -77,6 +86,7 @@ fn words(name: &str) -> Vec<String> {
     all.filter(|word| !["nvidia", "tesla", "geforce"].contains(&word.as_str())).collect()
 }
 
+/// Normalises a card's name for comparison: "NVIDIA GeForce RTX 4090" becomes `rtx4090`.
 pub fn spelling(name: &str) -> String {
     words(name).concat()
 }

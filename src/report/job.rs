@@ -56,7 +56,7 @@ pub fn report(
         output.write(&text)?;
     }
 
-    // Shards hold their cases in no useful order.
+    // Rows are sorted, since shards hold their cases in no useful order.
     let rows = results::told_apart(&runs).map(|(_, row, folder)| match folder.filter(|_| !json) {
         Some(folder) => Summary { case: format!("{} ({folder})", row.case).into(), ..row.clone() },
         None => row.clone(),

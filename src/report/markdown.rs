@@ -7,6 +7,7 @@ use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 use itertools::Itertools;
 
 impl Report<'_> {
+    /// Renders the whole report. A section with nothing to show is left out.
     pub fn markdown(&self) -> String {
         let mut parts = vec![format!("# {}\n", text(&self.headline())), text(&self.lead()) + "\n"];
         let mut add = |title: &str, body: Vec<String>| {

@@ -1,4 +1,7 @@
-//! Results and their plan as one page. This file has what the HTML and the Markdown both say.
+//! `minvram report`: shows results and their plan as one page.
+//!
+//! `job.rs` is the whole command. This file has the sentences and tables that both formats share.
+//! `html/` lays them out with charts, and `markdown.rs` without.
 
 mod html;
 mod job;
@@ -15,25 +18,29 @@ use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, WarningCode, told_apart};
 use itertools::Itertools;
 
-/// With more cases, one table of counts takes the place of a table each.
+/// The most cases that get a table each. With more, one matrix of counts replaces those tables.
 const CASES_IN_FULL: usize = 3;
+/// The most cards in one matrix. More are split over several.
 const CARDS_IN_A_MATRIX: usize = 9;
+/// The legend under the table of answers.
 const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over \
                           means measured on another card. A ? means that the last replica on a \
                           card is too close to call.";
 
+/// The results and the plan that a page is made from.
 pub struct Report<'a> {
     runs: &'a [Run],
     plan: &'a CapacityPlan,
-    /// Sorted by case.
+    /// Every row of every run, sorted by case.
     entries: Vec<Entry<'a>>,
+    /// The lines of `--emit`, if it was given.
     lines_to_paste: Option<String>,
 }
 
-/// One row of a summary.
+/// One row of a summary, with its label on the page.
 struct Entry<'a> {
     row: &'a Summary,
-    /// The position of its run.
+    /// The position of its run in `Report::runs`.
     run: usize,
     /// Its case, and where it ran if other rows have that case too.
     label: String,
@@ -65,7 +72,7 @@ impl<'a> Report<'a> {
         Self { runs, plan, entries, lines_to_paste: plan.emit(choices).map(|lines| lines.text) }
     }
 
-    /// Those with a peak.
+    /// The entries that succeeded and have a peak.
     fn measured(&self) -> Vec<&Entry<'a>> {
         self.entries
             .iter()
@@ -73,10 +80,12 @@ impl<'a> Report<'a> {
             .collect()
     }
 
+    /// The rows that measured host memory.
     fn on_the_cpu(&self) -> impl Iterator<Item = &Summary> {
         self.entries.iter().map(|entry| entry.row).filter(|row| row.device == Device::Cpu)
     }
 
+    /// The page's title: the cap to ask for, or the minimum if only host memory has an answer.
     fn headline(&self) -> String {
         let on_gpus = self.plan.demands.iter().filter_map(|demand| {
             Some((&demand.case, demand.measurements.iter().map(|need| need.recommended).max()?))
@@ -99,7 +108,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// The sentences under the headline.
+    /// The sentences under the headline: which card to take, and how many cases have no answer.
     fn lead(&self) -> String {
         let cases =
             self.plan.cases().filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
@@ -126,6 +135,7 @@ impl<'a> Report<'a> {
         advice.into_iter().chain(lacking).join(" ")
     }
 
+    /// A sentence that names the smallest card that is sure to fit each of `cases` by itself.
     fn card_for_all(&self, cases: &[(&Demand, &[Fit])]) -> String {
         let all = |at: usize, test: fn(&Fit) -> bool| cases.iter().all(|(_, fits)| test(&fits[at]));
         let sure = self
@@ -149,7 +159,7 @@ impl<'a> Report<'a> {
         )
     }
 
-    /// Each case on its best card.
+    /// The table of answers: each case on its best card, and then the CPU's rows.
     fn answers(&self) -> Table {
         let has_counts = self.plan.demands.iter().any(|demand| demand.replicas > 1);
         let planned = self.plan.cases().map(|(demand, fits)| {
@@ -168,7 +178,7 @@ impl<'a> Report<'a> {
                 basis_cell(best.map(|(_, fit)| fit.basis)),
                 match best {
                     Some((_, fit)) => fit.verdict.cell(None),
-                    None if demand.measurements.is_empty() => not_measured(demand.lack),
+                    None if demand.measurements.is_empty() => not_measured(demand.why_unmeasured),
                     None => Cell::new("does not fit any of these", Style::Bad),
                 },
                 codes(demand.measurements.iter().flat_map(|need| &need.warnings)),
@@ -207,6 +217,7 @@ impl<'a> Report<'a> {
         Table::new(header, 1..7, planned.chain(on_the_cpu))
     }
 
+    /// The matrix of replicas per card, split into tables of about equal width.
     fn matrices(&self) -> Vec<Table> {
         let count = self.plan.targets.len();
         let width = count.div_ceil(count.div_ceil(CARDS_IN_A_MATRIX));
@@ -216,6 +227,7 @@ impl<'a> Report<'a> {
             .collect()
     }
 
+    /// A sentence for each warning code in the results.
     fn warnings(&self) -> Vec<String> {
         warning_notes(
             self.entries
@@ -224,6 +236,7 @@ impl<'a> Report<'a> {
         )
     }
 
+    /// The notes of the "How to read this" section.
     fn notes(&self) -> Vec<String> {
         let own = [
             (
@@ -239,7 +252,7 @@ impl<'a> Report<'a> {
         own.chain(self.plan.notes().into_iter().filter(|_| !self.plan.demands.is_empty())).collect()
     }
 
-    /// Where the figures were measured.
+    /// The table of where the figures were measured: a row for each card, driver and method.
     fn machines(&self) -> Table {
         let machine = |Entry { row, .. }: &Entry| {
             let name = if row.device == Device::Cpu {
@@ -264,7 +277,7 @@ impl<'a> Report<'a> {
     }
 }
 
-/// The verdict of a case with no answer.
+/// The verdict cell of a case with no answer.
 fn not_measured(cause: &str) -> Cell {
     Cell::new(&format!("not measured: {cause}"), Style::Bad)
 }

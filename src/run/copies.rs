@@ -48,8 +48,7 @@ pub fn run(
     Ok(())
 }
 
-/// Fails unless every copy succeeded, none was refused memory, and their own peaks add up within
-/// `cap`.
+/// Fails unless all copies succeeded, none was refused memory, and their peaks' sum fits `cap`.
 fn judge(
     Copies { each, counts, gpus, problem }: &Copies,
     method: Method,

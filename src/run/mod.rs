@@ -1,7 +1,7 @@
 //! `minvram run`: runs a workload once under a cap, with its output passed through.
 //!
-//! `single.rs` judges one trial, and `copies.rs` several copies within one cap. Nothing is searched
-//! or stored.
+//! `single.rs` runs and judges one trial, and `copies.rs` several copies that share one cap.
+//! Nothing is searched or stored.
 
 mod copies;
 mod single;
@@ -17,8 +17,7 @@ use crate::system::gpu::Card;
 use crate::trial::Runner;
 use anyhow::{Result, bail};
 
-/// Runs `copies` of the plan's one case under `cap`. `like` is the card that the cap stands for, if
-/// any.
+/// Runs `copies` of the plan's one case under `cap`. `like` is the card that `--like` named.
 pub fn run(plan: &RunPlan, cap: Mib, like: Option<&Target>, copies: usize) -> Result<()> {
     if plan.total > 1 {
         bail!(Failure::BadInput("run takes one value for each --param; find takes several".into()));
@@ -36,7 +35,8 @@ pub fn run(plan: &RunPlan, cap: Mib, like: Option<&Target>, copies: usize) -> Re
     }
 }
 
-/// Says which card `--like` stands for, and how far the real `card` can stand in for it.
+/// Says which card `--like` stands for, and how the real `card` differs from it. Fails if the
+/// method cannot limit a whole card.
 fn announce_card(like: &Target, card: Option<&Card>, method: Method) -> Result<(), Failure> {
     let Some(card) = card.filter(|_| method.abilities().caps_whole_process) else {
         return Err(Failure::BadInput(format!(

@@ -1,4 +1,4 @@
-//! One trial under one cap, and what to tell the user of it.
+//! Runs one trial under one cap, and tells the user how it went.
 
 use crate::cap::{CapMethod, Method};
 use crate::io::console;
@@ -9,7 +9,7 @@ use crate::system::interrupt;
 use crate::trial::{self, Evidence, Outcome, Runner, Trial};
 use anyhow::{Result, bail};
 
-/// Runs the trial, and prints its peak if it passes.
+/// Runs the trial. Prints its peak if it passes, and otherwise fails with the cause.
 pub fn run(runner: &Runner, capper: &mut dyn CapMethod, cap: Mib, options: &Options) -> Result<()> {
     let trial = Trial { timeout: options.timeout, ..Trial::default() };
     let evidence = runner.run(capper, Some(cap), trial)?;
@@ -62,7 +62,7 @@ fn has_ignored(evidence: &Evidence, limit: Mib) -> bool {
         .any(|parts| parts.allocations > 2 * limit + 256)
 }
 
-/// Why a trial that used the GPU did not pass.
+/// Says why a trial that used the GPU did not pass.
 fn cause(evidence: &Evidence, method: Method) -> String {
     let (ended, refusals) = (evidence.how_it_ended(), evidence.counts.refusals());
     if evidence.counts.overruns > 0 {
@@ -82,7 +82,7 @@ fn cause(evidence: &Evidence, method: Method) -> String {
     }
 }
 
-/// Prints the peak on each GPU, and any doubts.
+/// Prints the peak on each GPU, and any warnings.
 fn report_pass(evidence: &Evidence, cap: Mib) {
     for usage in &evidence.usages {
         let parts = usage.parts.map(|parts| format!(" ({parts})")).unwrap_or_default();

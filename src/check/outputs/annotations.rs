@@ -1,11 +1,12 @@
-//! The results as GitHub's workflow commands.
+//! The results as GitHub's workflow commands, which show as annotations.
 
 use crate::check::CheckResult;
 use itertools::Itertools;
 use std::fmt::Display;
 use std::path::Path;
 
-/// GitHub shows ten of each kind for a step, so the worst come first.
+/// A command for each failure, warning and hint. GitHub shows only ten of each kind for a step, so
+/// the worst cases come first.
 pub fn lines(results: &[CheckResult]) -> Vec<String> {
     let of_case = |result: &CheckResult| {
         let error = (!result.verdict.is_a_pass()).then(|| line("error", result, &result.message));
@@ -16,6 +17,7 @@ pub fn lines(results: &[CheckResult]) -> Vec<String> {
     results.iter().sorted_by_key(|result| result.verdict).flat_map(of_case).collect()
 }
 
+/// One command of `kind`, which points at the case's file and line if it has them.
 fn line(kind: &str, result: &CheckResult, text: impl Display) -> String {
     let place = result
         .place
@@ -29,7 +31,7 @@ fn line(kind: &str, result: &CheckResult, text: impl Display) -> String {
     )
 }
 
-/// GitHub finds a file by its path in the repository.
+/// Makes `file` relative to the repository if it can, since GitHub finds a file by that path.
 fn in_workspace(file: &str) -> String {
     let within = || {
         let workspace = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
@@ -46,10 +48,12 @@ fn in_workspace(file: &str) -> String {
     within().unwrap_or(file.to_owned())
 }
 
+/// Escapes a command's message.
 fn data(text: &str) -> String {
     text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
 }
 
+/// Escapes the value of a command's property.
 fn property(text: &str) -> String {
     data(text).replace(':', "%3A").replace(',', "%2C")
 }

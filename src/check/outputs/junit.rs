@@ -7,6 +7,7 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::time::Duration;
 
+/// Renders one test suite, with a test for each case.
 pub fn text(results: &[CheckResult]) -> Result<String> {
     let mut suite = TestSuite::new("minvram check");
     suite.add_test_cases(results.iter().map(test_case));
@@ -16,6 +17,7 @@ pub fn text(results: &[CheckResult]) -> Result<String> {
     Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
+/// Makes a case's test: a failure if it is over its limit, and an error if it was not checked.
 fn test_case(result: &CheckResult) -> TestCase {
     let mut status = match result.verdict {
         Verdict::Over => TestCaseStatus::non_success(NonSuccessKind::Failure),
@@ -32,8 +34,8 @@ fn test_case(result: &CheckResult) -> TestCase {
         .join("\n");
     status.set_message(result.message.headline()).set_description(&whole);
     let mut case = TestCase::new(&result.case, status);
-    // GitLab drops a second test with the same class and name, as from a job for another metric or
-    // GPU.
+    // The class names the metric, method and GPU, since GitLab drops a second test with the same
+    // class and name, as from another job.
     let parts = ["minvram", result.metric.name(), result.method.name()];
     case.set_classname(parts.into_iter().chain(result.gpu_name.as_deref()).join("."));
     case.set_time(Duration::from_secs_f64(result.wall_s));

@@ -5,10 +5,11 @@ use crate::check::CheckResult;
 use crate::io::markdown;
 use itertools::Itertools;
 
-/// For the line on what was left out.
+/// The room that is kept for the line that says how many cases were left out.
 const RESERVED_BYTES: usize = 100;
 
-/// The worst come first, so that they are the last to be left out to keep within `most_bytes`.
+/// Renders the table and each case's details within `most_bytes`. The worst cases come first, so
+/// that they are the last to be left out.
 pub fn text(results: &[CheckResult], most_bytes: usize) -> String {
     let mut table =
         format!("### minvram check\n\n{}.\n\n{}", tally(results), markdown::header(&HEADER, 2..6));
@@ -43,7 +44,7 @@ pub fn text(results: &[CheckResult], most_bytes: usize) -> String {
     table + &paragraphs
 }
 
-/// A code block does not wrap by itself.
+/// Wraps all but the indented lines to 100 columns, since a code block does not wrap by itself.
 fn wrapped(text: &str) -> String {
     let options = textwrap::Options::new(100).break_words(false);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);

@@ -1,7 +1,8 @@
-//! Writes the results of a check for each of their readers.
+//! Writes the results of a check in each format.
 //!
-//! Each format has a file here. A new one also gets a flag in [`OutputChoices`], and a line in
-//! [`Outputs::open`] that pairs the two.
+//! `words.rs` has the terminal's table and the shared wording. `junit.rs`, `markdown.rs` and
+//! `benchmarks.rs` render files, and `annotations.rs` GitHub's workflow commands. A new format gets
+//! a file here, a flag in [`OutputChoices`], and a line in [`Outputs::open`] that pairs the two.
 
 mod annotations;
 mod benchmarks;
@@ -19,7 +20,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// GitHub drops a step's whole summary if it is larger.
+/// The most that a step's summary may hold. GitHub drops all of a larger one.
 const STEP_SUMMARY_BYTES: u64 = 1 << 20;
 
 #[derive(Args)]
@@ -38,21 +39,24 @@ pub struct OutputChoices {
     github_benchmark: Option<PathBuf>,
 }
 
+/// Renders the results as one file's text.
 type Format = fn(&[CheckResult]) -> Result<String>;
 
+/// The open output files with their formats, and whether the terminal gets JSON.
 pub struct Outputs {
     files: Vec<(Output, Format)>,
     is_json: bool,
 }
 
 impl Outputs {
-    /// Empties the files at once, so that a run that dies leaves no earlier run's verdicts in them.
+    /// Opens the chosen files, none of which may be among `inputs`. They are emptied at once, so
+    /// that a run that dies leaves no earlier run's verdicts in them.
     pub fn open(
         choices: OutputChoices,
         is_json: bool,
         inputs: &[PathBuf],
     ) -> Result<Self, Failure> {
-        // That one is appended to in any case.
+        // The step's summary is appended to in any case, so `--markdown` must not empty it.
         let is_the_summary =
             |path: &Path| step_summary().is_some_and(|summary| is_same_file(&summary, path));
         let formats: [(_, Format); 4] = [
@@ -71,7 +75,7 @@ impl Outputs {
         })
     }
 
-    /// Tries every output, and returns the first error.
+    /// Writes every output, even after one has failed, and returns the first error.
     pub fn write(self, results: &[CheckResult]) -> Result<()> {
         let mut written: Vec<_> = self
             .files
@@ -100,10 +104,12 @@ impl Outputs {
     }
 }
 
+/// The file for GitHub's summary of this step, if there is one.
 fn step_summary() -> Option<PathBuf> {
     std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
+/// Appends as much of the Markdown as the step's summary has room for.
 fn append_summary(path: &Path, results: &[CheckResult]) -> Result<()> {
     let mut file = File::options().create(true).append(true).open(path)?;
     let room = STEP_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 2) as usize;

@@ -7,10 +7,11 @@ use crate::results::HOST_MEMORY_NOTE;
 use crate::scenario::Metric;
 use itertools::Itertools;
 
+/// The table's columns. The last has no title, and notes a change of driver.
 pub const HEADER: [&str; 8] =
     ["Case", "Result", "Limit", "Baseline", "Change", "Trials", "Measured", ""];
 
-/// A pass under a limit has only a peak, which is never shown as a minimum.
+/// A result's row of the table. A pass under a limit has only a peak, never shown as a minimum.
 pub fn cells(result: &CheckResult) -> [String; 8] {
     let unit = result.method.unit();
     let measured = match (result.minimum_mib, result.peak_mib, result.metric) {
@@ -32,7 +33,7 @@ pub fn cells(result: &CheckResult) -> [String; 8] {
     .map(|text| printable(&text))
 }
 
-/// Such as "3 cases: 1 over the limit, 2 within the limit".
+/// Counts the verdicts, such as "3 cases: 1 over the limit, 2 within the limit".
 pub fn tally(results: &[CheckResult]) -> String {
     let counts = results.iter().map(|result| result.verdict).sorted().dedup_with_count();
     let words = |(count, verdict)| match verdict {
@@ -48,19 +49,20 @@ pub fn tally(results: &[CheckResult]) -> String {
     }
 }
 
-/// Its warnings and its hint, each with a label.
+/// A result's warnings and its hint, each with a label.
 pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
     let warnings = result.warnings.iter().map(|warning| format!("Warning: {warning}"));
     warnings.chain(result.hint.iter().map(|hint| format!("Hint: {hint}")))
 }
 
-/// What the table does not say. Empty for a plain pass.
+/// What the table does not say of a result: its message and remarks. Empty for a plain pass.
 pub fn details(result: &CheckResult) -> String {
     let has_news =
         !result.verdict.is_a_pass() || result.growth_mib.is_some_and(|growth| growth != 0);
     has_news.then(|| result.message.to_string()).into_iter().chain(remarks(result)).join("\n")
 }
 
+/// The results for the terminal: the table, each case's details, and the tally.
 pub fn screen(results: &[CheckResult]) -> String {
     let mut paragraphs = vec![console::table(HEADER, 2..6, results.iter().map(cells))];
     // What stops many cases alike, such as having no GPU, is said once.

@@ -5,8 +5,10 @@ use crate::io::size::{self, Mib};
 use crate::plan::target::{Sizing, Slice, Target, spelling};
 use serde::Deserialize;
 
+/// What is taken off nvidia-smi's total for a MIG slice, where CUDA's total is unknown.
 const SLICE_ALLOWANCE: Mib = 256;
 
+/// One row of `gpus.csv`, or of a `--catalogue` file.
 #[derive(Deserialize)]
 pub struct Entry {
     name: String,
@@ -15,7 +17,9 @@ pub struct Entry {
     max_instances: Option<u64>,
     smi_total_mib: Option<Mib>,
     cuda_total_mib: Option<Mib>,
+    /// Another name for `cuda_total_mib`.
     usable_mib: Option<Mib>,
+    /// Other names that NVML gives the card, joined by `;`.
     #[serde(default)]
     nvml_names: String,
     ray_type: Option<String>,
@@ -23,6 +27,8 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Checks the row, and makes its target. With no short name, it takes that of the card of the
+    /// same name in `known`.
     pub fn into_target(self, known: &Catalogue) -> Result<Target, String> {
         if spelling(&self.name).is_empty() {
             return Err("a card needs a name".into());
@@ -63,7 +69,7 @@ impl Entry {
     }
 }
 
-/// More than any card in the catalogue keeps back from nvidia-smi's total.
+/// What to take off nvidia-smi's total to estimate CUDA's. No card in the catalogue loses more.
 fn allowance(smi_total: Mib) -> Mib {
     512 + smi_total / 200
 }

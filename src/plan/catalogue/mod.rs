@@ -1,4 +1,6 @@
 //! The cards and MIG slices to plan for: those of `gpus.csv`, and a user's own.
+//!
+//! This file loads the catalogue, and looks names up in it. `entry.rs` checks one row.
 
 mod entry;
 
@@ -11,8 +13,9 @@ use entry::Entry;
 use itertools::Itertools;
 use std::path::PathBuf;
 
+/// The largest `--catalogue` file that is read.
 const LARGEST_MIB: u64 = 1;
-/// What a plan is for, unless it is told.
+/// The common cards that a plan includes when `--gpus` is not given.
 const USUAL: [&str; 8] = ["t4", "l4", "a10g", "l40s", "a100-40gb", "a100-80gb", "h100", "h200"];
 
 #[derive(Args, Default, PartialEq)]
@@ -22,9 +25,11 @@ pub struct CatalogueChoice {
     pub catalogue: Option<PathBuf>,
 }
 
+/// Every card and slice that can be named.
 pub struct Catalogue(Vec<Target>);
 
 impl CatalogueChoice {
+    /// Loads the built-in catalogue, and then the user's file over it.
     pub fn open(&self) -> Result<Catalogue, Failure> {
         let mut catalogue = Catalogue(Vec::new());
         Sheet::parse("gpus.csv".into(), include_str!("../gpus.csv").into(), "name")?
@@ -47,7 +52,8 @@ impl CatalogueChoice {
 }
 
 impl Catalogue {
-    /// It takes the place of an entry with one of its names. Returns its position.
+    /// Adds `row`, replacing any entry that has one of its names, and returns its position.
+    /// `is_own` marks a row of the user's file.
     fn add(&mut self, row: &Row, is_own: bool) -> Result<usize, Failure> {
         let entry: Entry = row.parse()?;
         let mut new = entry.into_target(self).map_err(|cause| row.place().error(cause))?;
@@ -68,10 +74,12 @@ impl Catalogue {
         Ok(position)
     }
 
+    /// Finds the whole card called `name`.
     pub fn card(&self, name: &str) -> Option<&Target> {
         self.0.iter().find(|target| target.is_the_card(name))
     }
 
+    /// The MIG profiles of `card`.
     pub fn slices_of(&self, card: &Target) -> Vec<Target> {
         let is_its = |target: &&Target| {
             target.slice.as_ref().is_some_and(|slice| card.is_called(&slice.card))
@@ -79,7 +87,8 @@ impl Catalogue {
         self.0.iter().filter(is_its).cloned().collect()
     }
 
-    /// Notes a card that results were measured on, with the total that CUDA reported there.
+    /// Notes a card that results were measured on, with the `total` that CUDA reported there. That
+    /// replaces a known card's size if it is a little lower, or if that size was an estimate.
     pub fn add_measured(&mut self, name: &str, total: Mib) {
         let is_alike = |card: &&mut Target| {
             card.is_the_card(name) && total.abs_diff(card.usable) < card.usable / 10
@@ -91,12 +100,13 @@ impl Catalogue {
             }
             return;
         }
-        // The same chip is sold with other amounts of memory.
+        // An unknown card, or a known chip that is sold with another amount of memory.
         let short_name =
             self.card(name).map(|namesake| format!("{}-{total}mib", namesake.short_name));
         self.0.push(Target::new(name, short_name, total, Sizing::Measured));
     }
 
+    /// Prices the whole card `name`, and includes it in plans by default.
     pub fn set_price(&mut self, name: &str, price: f64) -> Result<(), Failure> {
         let named = self.one(name)?;
         let Some(card) = self
@@ -112,11 +122,12 @@ impl Catalogue {
         Ok(())
     }
 
+    /// The targets to plan for when `--gpus` is not given.
     pub fn usual(&self) -> Vec<Target> {
         self.0.iter().filter(|target| target.is_usual).cloned().collect()
     }
 
-    /// What one word of `--gpus` stands for.
+    /// The targets that one word of `--gpus` stands for: `all`, `CARD-mig`, or a single one.
     pub fn select(&self, word: &str) -> Result<Vec<Target>, Failure> {
         match word.trim().to_lowercase().strip_suffix("-mig").and_then(|card| self.card(card)) {
             _ if word.trim().eq_ignore_ascii_case("all") => Ok(self.0.clone()),
@@ -129,6 +140,7 @@ impl Catalogue {
         }
     }
 
+    /// Looks up a single card, slice or size. The error lists the names that are known.
     pub fn one(&self, word: &str) -> Result<Target, Failure> {
         let is_it = |target: &&Target| match (&target.slice, word.rsplit_once(':')) {
             (Some(slice), Some((card, profile))) => {

@@ -8,7 +8,7 @@ use crate::plan::{CapacityPlan, Target, Verdict};
 use crate::scenario::CaseName;
 use itertools::Itertools;
 
-/// The most lines of a layout, and cases on a line, that a page has room for.
+/// The most lines of a mix's layout, and the most cases on a line, that a report shows.
 pub const LAYOUT_ON_A_PAGE: usize = 8;
 
 impl CapacityPlan {
@@ -25,6 +25,8 @@ impl CapacityPlan {
         ))
     }
 
+    /// The table of the mix on each card, with the best card's layout cut to `most_shown` lines.
+    /// `None` with fewer than two measured cases.
     pub fn mix_section(&self, most_shown: usize) -> Option<Section> {
         let (measured, left_out): (Vec<_>, Vec<_>) =
             self.demands.iter().partition(|demand| !demand.measurements.is_empty());
@@ -69,6 +71,7 @@ impl CapacityPlan {
     }
 }
 
+/// Lists what goes on each card, in up to `most` lines of `most` cases, and counts the rest.
 fn layout(target: &Target, mix: &Mix, most: usize) -> Vec<String> {
     let line = |(cards, contents): &(u64, Vec<String>)| {
         let more = (contents.len() > most).then(|| format!("and {} more", contents.len() - most));

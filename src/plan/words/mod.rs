@@ -1,4 +1,6 @@
 //! A plan in words and tables, for the terminal and the reports.
+//!
+//! This file words each case's fit, and the notes. `mix.rs` words the mix, and `sweep.rs` a sweep.
 
 mod mix;
 mod sweep;
@@ -14,11 +16,12 @@ use crate::results::WarningCode;
 use itertools::Itertools;
 use std::ops::Range;
 
+/// The legend for a table from [`CapacityPlan::matrix`].
 pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash \
                               does not fit. Cells with ● were measured on that card, and the \
                               others are carried over.";
 
-/// A cost for a table.
+/// A cell of the Cost column.
 pub fn money(cost: Option<f64>) -> Cell {
     cost.map(|cost| format!("{cost:.2}")).into()
 }
@@ -44,7 +47,7 @@ impl Verdict {
 }
 
 impl Fit {
-    /// Replicas on one card, with a mark if the last is too close to call.
+    /// Replicas on one card as text, with a `?` if the last is too close to call.
     pub fn count(&self, packing: Option<Packing>) -> String {
         or_empty(packing.map(|it| {
             format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })
@@ -53,13 +56,14 @@ impl Fit {
 }
 
 impl Target {
-    /// A mark for a size that is only an allowance.
+    /// The usable MiB as text, with a `≈` if it is estimated from nvidia-smi's total.
     pub fn usable_words(&self) -> String {
         format!("{}{}", if self.sizing == Sizing::Allowance { "≈" } else { "" }, self.usable)
     }
 }
 
 impl CapacityPlan {
+    /// The whole plan for the terminal: each case, the mix, the sweeps, and then the notes.
     pub fn text(&self) -> String {
         let fits = self.cases().map(|(demand, fits)| self.fit_section(demand, fits));
         let sections = fits
@@ -85,7 +89,7 @@ impl CapacityPlan {
             return match fits.iter().filter_map(Fit::need_mib).min() {
                 Some(mib) => format!("It needs {mib} MiB, and fits none of these cards."),
                 None if demand.measurements.is_empty() => {
-                    format!("It has no answer: {}.", demand.lack)
+                    format!("It has no answer: {}.", demand.why_unmeasured)
                 }
                 None => "It fits none of these cards.".into(),
             };
@@ -127,6 +131,7 @@ impl CapacityPlan {
         )
     }
 
+    /// The table of one case on each card, with its advice.
     pub fn fit_section(&self, demand: &Demand, fits: &[Fit]) -> Section {
         let row = |(target, fit): (&Target, &Fit)| {
             cells![
@@ -173,7 +178,7 @@ impl CapacityPlan {
         }
     }
 
-    /// Replicas on one card, for many cases at a glance.
+    /// One table of replicas per card, with a row for each case and a column for each of `targets`.
     pub fn matrix(&self, targets: Range<usize>) -> Table {
         let words = |fit: &Fit| {
             let (shared, enforced) = (fit.count(fit.shared), fit.count(fit.enforced));
@@ -206,7 +211,7 @@ impl CapacityPlan {
         }
     }
 
-    /// How to read the tables.
+    /// The notes on how to read the tables, after one for each case whose runs disagree.
     pub fn notes(&self) -> Vec<String> {
         let counted_by =
             if self.is_enforced { "the second" } else { "the first; --enforced takes the second" };
@@ -271,7 +276,7 @@ impl CapacityPlan {
     }
 }
 
-/// A sentence for each warning, from pairs of a code and a case.
+/// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.
 pub fn warning_notes<'a>(
     warnings: impl Iterator<Item = (&'a WarningCode, &'a str)>,
 ) -> Vec<String> {

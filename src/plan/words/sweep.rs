@@ -8,11 +8,12 @@ use crate::plan::{CapacityPlan, Sweep, Target};
 use itertools::Itertools;
 
 impl CapacityPlan {
+    /// The table of the largest value that fits each card, with each curve's formula as a note.
     pub fn sweep_section(&self, sweep: &Sweep) -> Section {
         let row = |(target, reach): (&Target, &Reach)| {
             let (remark, style) = match reach.largest {
                 None => ("the smallest measured does not fit", Style::Bad),
-                Some(_) if reach.is_open => {
+                Some(_) if reach.is_flat => {
                     ("all that was measured; no growth to go by", Style::Plain)
                 }
                 Some(_) if reach.is_beyond_the_range => {
@@ -52,6 +53,7 @@ impl CapacityPlan {
     }
 }
 
+/// A sentence with `curve`'s formula, its error and its measured range.
 fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
     // Four significant digits.
     let figure = |value: f64| {

@@ -7,16 +7,19 @@ use crate::report::Entry;
 use itertools::Itertools;
 use maud::{Markup, html};
 
+/// The parts of a peak, each as its CSS class, its name and its meaning.
 const PARTS: [(&str, &str, &str); 3] = [
     ("context", "Context", "what CUDA costs before any work"),
     ("implicit", "Implicit", "kernels, stacks and device heap"),
     ("allocations", "Allocations", "what the program asked for"),
 ];
 
+/// `part` as a CSS percentage of `whole`.
 fn percent(part: Mib, whole: Mib) -> String {
     format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
+/// A stacked bar for each case, of the parts of its peak. `None` if no case has them.
 pub fn parts(entries: &[&Entry]) -> Option<Markup> {
     let rows = entries.iter().filter_map(|Entry { row, label, .. }| {
         Some((label, [row.context_mib?, row.implicit_mib?, row.allocations_mib?]))
@@ -29,9 +32,13 @@ pub fn parts(entries: &[&Entry]) -> Option<Markup> {
         } }
         tbody { @for (label, sizes) in &rows { tr {
             (tables::name(label))
-            td.wide { div.stack aria-hidden="true" { @for ((class, ..), &mib) in PARTS.iter().zip(sizes) {
-                @if mib > 0 { i class=(class) style={ "width:" (percent(mib, sizes.iter().sum())) } {} }
-            } } }
+            td.wide { div.stack aria-hidden="true" {
+                @for ((class, ..), &mib) in PARTS.iter().zip(sizes) {
+                    @if mib > 0 {
+                        i class=(class) style={ "width:" (percent(mib, sizes.iter().sum())) } {}
+                    }
+                }
+            } }
             @for mib in sizes { td.figure { (mib) } }
         } } }
     };
@@ -47,6 +54,8 @@ pub fn parts(entries: &[&Entry]) -> Option<Markup> {
     })
 }
 
+/// A bar for each case with its minimum, cap to ask for and peak, all on one scale. `None` if no
+/// case has both a minimum and a peak.
 pub fn minimum_against_peak(entries: &[&Entry]) -> Option<Markup> {
     let rows = entries.iter().filter_map(|Entry { row, label, .. }| {
         Some((label, row.minimum_mib?, row.peak_mib?, row.recommended_mib))

@@ -1,18 +1,20 @@
-//! A sweep's measured points, its fit, and the cards that it meets.
+//! A sweep's chart: its measured points, its fitted curves, and a line at each card's size.
 
 use super::chart::{Axis, Mark, Plane};
 use crate::plan::{Curve, Sweep, Target};
 use itertools::Itertools;
 use maud::{Markup, html};
 
-/// How far past the measured range the fit is drawn.
-const BEYOND: f64 = 2.0;
+/// The curve is drawn to at least this many times the largest measured value.
+const EXTRAPOLATION: f64 = 2.0;
+/// How many straight pieces draw one stretch of a curve.
 const SEGMENTS: u32 = 24;
 
+/// Draws `sweep`, with a line for each of `targets` that is in range and has room for a label.
 pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
     let curves = || sweep.curves.iter().map(|(_, curve)| curve);
     let last = curves().map(Curve::last_value).max().unwrap_or(1) as f64;
-    let x = Axis::up_to([BEYOND * last]);
+    let x = Axis::up_to([EXTRAPOLATION * last]);
     let highest = curves()
         .flat_map(|curve| curve.points.iter().map(|point| point.1).chain([curve.at(x.end)]));
     let plane = Plane { x, y: Axis::up_to(highest) };
@@ -41,7 +43,8 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
             (stretch("capped", curve, curve.points[0].0 as f64, curve.last_value() as f64))
             (stretch("free", curve, curve.last_value() as f64, x.end))
             @for &(value, need) in &curve.points {
-                (Mark::Pass.at(&x.across(value as f64), &plane.y.down(need), format!("{value}: {need} MiB on {card}")))
+                @let title = format!("{value}: {need} MiB on {card}");
+                (Mark::Pass.at(&x.across(value as f64), &plane.y.down(need), title))
             }
         }
     };

@@ -1,4 +1,8 @@
 //! The report as one HTML file, with no script and nothing to fetch.
+//!
+//! This file lays out the page. `bars.rs` draws a bar for each case, `trials.rs` one case's charts,
+//! and `growth.rs` a sweep's chart. `chart.rs` has the SVG that charts are made of, `tables.rs` the
+//! tables, lists and folding cards, and `style.css` the looks.
 
 mod bars;
 mod chart;
@@ -16,12 +20,15 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use std::collections::{HashMap, hash_map};
 
-/// Past these, a browser slows down and nobody reads on.
+/// The most cases that get charts. With more, a browser slows down and nobody reads on.
 const MOST_CHARTED_CASES: usize = 250;
+/// The most sweeps that get a chart, for the same reason.
 const MOST_CHARTED_SWEEPS: usize = 50;
+/// The page's Content-Security-Policy, which allows only its inline styles.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Report<'_> {
+    /// Renders the whole page. A section with nothing to show is left out.
     pub fn html(&self) -> anyhow::Result<String> {
         let (headline, measured) =
             (crate::io::console::printable(&self.headline()), self.measured());
@@ -39,9 +46,10 @@ impl Report<'_> {
             (
                 "notes",
                 "How to read this",
-                Some(
-                    html! { (tables::list("notes", &self.notes())) (tables::table(&self.machines())) },
-                ),
+                Some(html! {
+                    (tables::list("notes", &self.notes()))
+                    (tables::table(&self.machines()))
+                }),
             ),
         ];
         let sections = sections
@@ -63,7 +71,9 @@ impl Report<'_> {
                     header {
                         div.masthead {
                             span.brand { "minvram" }
-                            nav { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
+                            nav {
+                                @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } }
+                            }
                         }
                         h1 { (headline) }
                         p.lead { (self.lead()) }
@@ -76,7 +86,11 @@ impl Report<'_> {
                         }
                         (tables::list("warnings", &self.warnings()))
                     }
-                    main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
+                    main {
+                        @for (id, title, body) in &sections {
+                            section id=(id) { h2 { (title) } (body) }
+                        }
+                    }
                     footer { "Made by minvram " (env!("CARGO_PKG_VERSION")) ". Sizes are MiB." }
                 }
             }
@@ -84,6 +98,7 @@ impl Report<'_> {
         Ok(page.into_string())
     }
 
+    /// The section with a folding card of charts for each case. It reads each run's trials.
     fn trials(&self) -> Result<Option<Markup>, Failure> {
         let (mut histories, mut cards, mut left_out) = (HashMap::new(), Vec::new(), 0);
         for entry in &self.entries {
@@ -103,17 +118,25 @@ impl Report<'_> {
             html! {
                 p.about { "Each mark is a real run of the whole program under one cap." }
                 (tables::cards(cards))
-                @if left_out > 0 { p.about { (left_out) " more have no charts here. Choose among them with --case." } }
+                @if left_out > 0 {
+                    p.about {
+                        (left_out) " more have no charts here. Choose among them with --case."
+                    }
+                }
             }
         }))
     }
 
+    /// The section with a folding card for each sweep.
     fn growth(&self) -> Option<Markup> {
         let sweeps = &self.plan.sweeps;
         let card = |sweep| {
             let Section { title, table, notes, .. } = self.plan.sweep_section(sweep);
             let body = html! {
-                div.pair { (growth::chart(sweep, &self.plan.targets)) div { (tables::table(&table)) } }
+                div.pair {
+                    (growth::chart(sweep, &self.plan.targets))
+                    div { (tables::table(&table)) }
+                }
                 @for note in notes { p.about { (note) } }
             };
             (html! { span.name { (title) } }, body)
@@ -123,29 +146,36 @@ impl Report<'_> {
                 (tables::cards(sweeps.iter().take(MOST_CHARTED_SWEEPS).map(card).collect()))
                 @if sweeps.len() > MOST_CHARTED_SWEEPS {
                     p.about {
-                        (sweeps.len() - MOST_CHARTED_SWEEPS) " more sweeps are left out. Choose among them with --case."
+                        (sweeps.len() - MOST_CHARTED_SWEEPS)
+                        " more sweeps are left out. Choose among them with --case."
                     }
                 }
             }
         })
     }
 
+    /// The section on what fits where: a table for each case or a matrix of all, and then the mix.
     fn fit(&self) -> Option<Markup> {
         let plan = self.plan;
         (!plan.demands.is_empty()).then(|| {
             html! {
                 @if plan.demands.len() <= CASES_IN_FULL {
-                    @for (demand, fits) in plan.cases() { (tables::section(&plan.fit_section(demand, fits))) }
+                    @for (demand, fits) in plan.cases() {
+                        (tables::section(&plan.fit_section(demand, fits)))
+                    }
                 } @else {
                     p.about { (MATRIX_KEY) }
                     @for matrix in self.matrices() { div.matrix { (tables::table(&matrix)) } }
                 }
-                @if let Some(section) = plan.mix_section(LAYOUT_ON_A_PAGE) { (tables::section(&section)) }
+                @if let Some(section) = plan.mix_section(LAYOUT_ON_A_PAGE) {
+                    (tables::section(&section))
+                }
             }
         })
     }
 }
 
+/// The main figures as tiles, which replace the table of answers in a report of one row.
 fn tiles(Entry { row, .. }: &Entry) -> Markup {
     let tiles = [
         ("Ask for", row.recommended_mib, "with a margin, above every failure"),
@@ -156,7 +186,9 @@ fn tiles(Entry { row, .. }: &Entry) -> Markup {
     html! {
         dl.tiles {
             @for (name, mib, remark) in tiles {
-                @if let Some(mib) = mib { div { dt { (name) } dd.figure { (mib) small { " MiB" } } dd { (remark) } } }
+                @if let Some(mib) = mib {
+                    div { dt { (name) } dd.figure { (mib) small { " MiB" } } dd { (remark) } }
+                }
             }
         }
     }

@@ -5,13 +5,16 @@ use maud::{Markup, html};
 
 /// A longer table scrolls within its frame on a screen, so that the page stays short.
 const MOST_ROWS_IN_VIEW: usize = 16;
+/// How many cards of a short list start unfolded.
 const CARDS_OPEN_AT_FIRST: usize = 3;
 
-/// Only a long name may wrap: a crowded table would break a short one in the middle of a word.
+/// A row's heading cell. Only a long name may wrap, since a crowded table would break a short one
+/// in the middle of a word.
 pub fn name(text: &str) -> Markup {
     html! { th.lengthy[text.chars().count() > 36] scope="row" { (text) } }
 }
 
+/// Puts a table's contents in a frame, which scrolls if there are many `rows`.
 pub fn frame(rows: usize, table: Markup) -> Markup {
     let is_long = rows > MOST_ROWS_IN_VIEW;
     html! {
@@ -20,6 +23,7 @@ pub fn frame(rows: usize, table: Markup) -> Markup {
     }
 }
 
+/// Renders `table`, with each cell's style as a CSS class. Empty if it has no rows.
 pub fn table(table: &Table) -> Markup {
     let class = |column: usize, cell: &Cell| match cell.style {
         Style::Plain => table.figures.contains(&column).then_some("figure"),
@@ -43,18 +47,23 @@ pub fn table(table: &Table) -> Markup {
     html! { @if !table.rows.is_empty() { (frame(table.rows.len(), contents)) } }
 }
 
-/// Each is a title and a body. Those of a long list start folded, and are printed only if they were
-/// opened.
+/// Renders folding cards, each from a title and a body. Those of a long list all start folded, and
+/// are printed only if they were opened.
 pub fn cards(cards: Vec<(Markup, Markup)>) -> Markup {
     let is_long = cards.len() > MOST_ROWS_IN_VIEW;
     html! {
         div.cards.long[is_long] { @for (at, (title, body)) in cards.iter().enumerate() {
             details.card open[at < CARDS_OPEN_AT_FIRST && !is_long] { summary { (title) } (body) }
         } }
-        @if is_long { p.more { "Scroll within the list for all " (cards.len()) ", and open one for its charts." } }
+        @if is_long {
+            p.more {
+                "Scroll within the list for all " (cards.len()) ", and open one for its charts."
+            }
+        }
     }
 }
 
+/// Renders a section's title, table, list and notes.
 pub fn section(section: &Section) -> Markup {
     html! {
         h3 { (section.title) }
@@ -64,6 +73,7 @@ pub fn section(section: &Section) -> Markup {
     }
 }
 
+/// Renders a bulleted list. Empty if there are no `items`.
 pub fn list(class: &str, items: &[String]) -> Markup {
     html! { @if !items.is_empty() { ul class=(class) { @for item in items { li { (item) } } } } }
 }

@@ -1,5 +1,4 @@
-//! One case's charts: its trials on the cap axis, its memory over time, and its run time against
-//! the cap.
+//! One case's charts: its trials by cap, its memory over time, and its run time against the cap.
 
 use super::chart::{Axis, Mark, Plane};
 
@@ -11,10 +10,10 @@ use crate::trial::Outcome;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-/// A chart is some 400 pixels wide.
-const MOMENTS: f64 = 200.0;
+/// How many slots a timeline is reduced to. A chart is only some 400 pixels wide.
+const TIME_SLOTS: f64 = 200.0;
 
-/// `None` for a case with no trial under a cap.
+/// Draws the charts for `row`. `None` for a case with no trial under a cap.
 pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failure> {
     let own = history
         .trials(&row.case)
@@ -50,7 +49,12 @@ pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failur
         (cap_axis(row, &capped, caps, cap_title))
         div.pair {
             @if !timelines.is_empty() { (over_time(&timelines)) }
-            (run_time(&capped, controls().map(|trial| trial.wall_s).reduce(f64::min), caps, cap_title))
+            (run_time(
+                &capped,
+                controls().map(|trial| trial.wall_s).reduce(f64::min),
+                caps,
+                cap_title,
+            ))
         }
     }))
 }
@@ -63,6 +67,7 @@ fn mark(outcome: Outcome) -> Mark {
     }
 }
 
+/// Draws each trial at its cap, as passed or failed, with the answer and any failing windows.
 fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str) -> Markup {
     let (windows, at) = (row.failing_windows(), |mib: Mib| axis.across((mib as f64).min(axis.end)));
     let tallies = trials
@@ -82,12 +87,14 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
             figcaption { "Each trial, by its cap" }
             div.plot.strip { svg role="img" aria-label="The caps that passed and failed" {
                 @for &(from, to) in &windows {
-                    rect.window x=(at(from)) width=(at(to.min(axis.end as Mib).saturating_sub(from))) height="100%" {
+                    @let width = at(to.min(axis.end as Mib).saturating_sub(from));
+                    rect.window x=(at(from)) width=(width) height="100%" {
                         title { "fails from " (from) " to " (to) " MiB" }
                     }
                 }
                 @for (name, y) in [("passed", "30%"), ("failed", "70%")] {
-                    line.rule x1="0" x2="100%" y1=(y) y2=(y) {} text.end x="-8" y=(y) dy="4" { (name) }
+                    line.rule x1="0" x2="100%" y1=(y) y2=(y) {}
+                    text.end x="-8" y=(y) dy="4" { (name) }
                 }
                 @for ((name, mib), top) in flags.into_iter().zip(tops) { @if let Some(mib) = mib {
                     line.flag x1=(at(mib)) x2=(at(mib)) y1=(top - 10) y2="100%" {}
@@ -117,6 +124,7 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
     }
 }
 
+/// Draws the memory that each trial in `timelines` held over time.
 fn over_time(timelines: &[(&PastTrial, Vec<(f64, Mib)>)]) -> Markup {
     let points = || timelines.iter().flat_map(|(_, points)| points);
     let times =
@@ -125,7 +133,9 @@ fn over_time(timelines: &[(&PastTrial, Vec<(f64, Mib)>)]) -> Markup {
         Plane { x: Axis::up_to(times), y: Axis::up_to(points().map(|point| point.1 as f64)) };
     let class = |trial: &PastTrial| if trial.cap_mib.is_some() { "capped" } else { "free" };
     let lines = html! {
-        @for (trial, points) in timelines { (plane.line(class(trial), steps(points, plane.x.end, trial.wall_s))) }
+        @for (trial, points) in timelines {
+            (plane.line(class(trial), steps(points, plane.x.end, trial.wall_s)))
+        }
     };
     html! {
         figure {
@@ -140,11 +150,12 @@ fn over_time(timelines: &[(&PastTrial, Vec<(f64, Mib)>)]) -> Markup {
     }
 }
 
-/// A level holds until the next. Within one moment, only the highest and the last are kept.
+/// Turns a timeline into a stepped line up to `end`, on which each level holds until the next.
+/// Within one time slot of the axis's `span`, only the highest and the last level are kept.
 fn steps(points: &[(f64, Mib)], span: f64, end: f64) -> Vec<(f64, f64)> {
-    let moment = |point: &(f64, Mib)| (MOMENTS * point.0 / span) as u64;
+    let slot = |point: &(f64, Mib)| (TIME_SLOTS * point.0 / span) as u64;
     let (mut line, mut level) = (vec![(0.0, 0.0)], 0.0);
-    for chunk in points.chunk_by(|left, right| moment(left) == moment(right)) {
+    for chunk in points.chunk_by(|left, right| slot(left) == slot(right)) {
         let ((time, _), (_, last)) = (chunk[0], chunk[chunk.len() - 1]);
         let highest = chunk.iter().map(|point| point.1).max().unwrap_or(last);
         line.extend([(time, level), (time, highest as f64), (time, last as f64)]);
@@ -154,6 +165,7 @@ fn steps(points: &[(f64, Mib)], span: f64, end: f64) -> Vec<(f64, f64)> {
     line
 }
 
+/// Draws each trial's run time against its cap, with a line at the `control`'s seconds.
 fn run_time(
     trials: &[(Mib, &PastTrial)],
     control: Option<f64>,
