@@ -11,7 +11,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::{Duration, Instant};
 
-/// Large blocks first, so that a small change of cap moves only small ones.
+/// The ballast's block sizes, largest first, so that a small change of cap moves only small blocks.
 const BLOCK_SIZES: [u64; 4] = [8192 * MIB, 512 * MIB, 32 * MIB, PAGE];
 /// What an idle card may hold, for a display server and the driver itself.
 pub const IDLE_ALLOWANCE: u64 = 64 * MIB;
@@ -33,16 +33,19 @@ pub const ABILITIES: Abilities = Abilities {
     placeholders: &[],
 };
 
+/// The ballast on one card: minvram's own allocations, which are resized for each trial.
 pub struct Ballast<'a> {
     card: &'a Card,
-    /// `None` during a control, which gets the whole card.
+    /// What minvram holds. `None` during a control, which gets the whole card.
     memory: Option<DeviceMemory>,
-    /// The free memory beside minvram's own context, on the idle card.
+    /// The bytes that are free beside minvram's own context, on the idle card.
     room: u64,
+    /// Keeps any other minvram from putting ballast on this card. See [`claim`].
     _claim: Option<UnixListener>,
 }
 
 impl<'a> Ballast<'a> {
+    /// Claims `card`, and makes a context on it. Fails unless the card is idle.
     pub fn new(card: &'a Card) -> Result<Self> {
         let _claim = claim(card)?;
         ensure_idle(card)?;
@@ -50,7 +53,8 @@ impl<'a> Ballast<'a> {
         Ok(Self { card, room: memory.free_bytes()?, memory: Some(memory), _claim })
     }
 
-    /// Memory that somebody else holds would be free later in the trial, and lift the cap.
+    /// Fails unless the card is idle but for the ballast. With ballast in place, it waits up to
+    /// [`SETTLING`] for that. Somebody else's memory could be freed in the trial, and lift the cap.
     fn await_quiet(&self) -> Result<()> {
         let Some(memory) = &self.memory else {
             return ensure_idle(self.card);
@@ -120,8 +124,9 @@ impl CapMethod for Ballast<'_> {
     }
 }
 
-/// Between its trials, another run's card looks idle. An abstract socket is a lock that needs no
-/// file, holds across users, and dies with its process. `None` where sockets are forbidden.
+/// Locks `card` against another minvram's ballast, since between trials its card looks idle.
+/// The lock is an abstract socket, which needs no file, holds across users, and dies with its
+/// process. `None` where sockets are forbidden.
 fn claim(card: &Card) -> Result<Option<UnixListener>> {
     match UnixListener::bind_addr(&SocketAddr::from_abstract_name(format!(
         "minvram-ballast-{}",
@@ -134,7 +139,8 @@ fn claim(card: &Card) -> Result<Option<UnixListener>> {
     }
 }
 
-/// Ballast would starve whoever else uses the card, and their memory would move the cap.
+/// Fails if anything but minvram uses `card`. Ballast would starve whoever else uses it, and their
+/// memory would move the cap.
 pub fn ensure_idle(card: &Card) -> Result<()> {
     let (own, others): (Vec<_>, Vec<_>) =
         card.bookings()?.into_iter().partition(|booking| booking.pid == std::process::id());
@@ -151,6 +157,7 @@ pub fn ensure_idle(card: &Card) -> Result<()> {
     Ok(())
 }
 
+/// The error for a card that ballast cannot have to itself. `seen` says what showed that.
 pub fn busy(card: &Card, seen: String) -> Failure {
     Status::CardBusy.because(format!(
         "ballast needs GPU {} to itself, but {seen}. The intercept method, without --verify, \
@@ -159,6 +166,7 @@ pub fn busy(card: &Card, seen: String) -> Failure {
     ))
 }
 
+/// The error for a workload that uses managed memory, which must not run under ballast.
 pub fn managed_memory_refusal() -> Failure {
     Status::ManagedMemory.because(
         "the workload uses managed memory, which under ballast is paged out instead of refused, \

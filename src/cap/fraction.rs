@@ -9,12 +9,13 @@ use crate::system::gpu::Card;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-/// Which of the two comes first has changed between PyTorch's versions.
+/// The variables that configure PyTorch's allocator. Which it reads first depends on its version.
 const PYTORCH: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
 const PYTORCH_KEY: &str = "per_process_memory_fraction";
-/// JAX refuses to have both.
+/// The variables that set JAX's fraction. It refuses to have both.
 const JAX: [&str; 2] = ["XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"];
 const CUPY: &str = "CUPY_GPU_MEMORY_LIMIT";
+/// The least free memory that a control's stand-in limit leaves over.
 const ROOM_FOR_A_CONTEXT: Mib = 1024;
 /// The placeholders that hand a limit to any other program.
 pub const LIMIT_PLACEHOLDERS: [&str; 3] = ["fraction", "cap_mib", "cap_bytes"];
@@ -34,13 +35,16 @@ pub const ABILITIES: Abilities = Abilities {
     placeholders: &LIMIT_PLACEHOLDERS,
 };
 
+/// The method, on the card whose size its fractions refer to.
 pub struct Fraction<'a>(pub &'a Card);
 
+/// The limit to hand to a framework for one trial.
 #[derive(Clone, Copy)]
 pub struct FrameworkLimit {
     fraction: f64,
+    /// The same limit as a size.
     worth: Mib,
-    /// A control has no limit. This one is only for placeholders, which must have some value.
+    /// Set for a control, which has no limit. This one only gives the placeholders some value.
     is_a_stand_in: bool,
 }
 
@@ -74,7 +78,7 @@ impl CapMethod for Fraction<'_> {
         Ok(CapSetup { framework_limit: Some(limit), ..CapSetup::default() })
     }
 
-    /// Only a search can tell whether the limit has an effect.
+    /// Checks nothing: only a search can tell whether the limit has an effect.
     fn confirm(&mut self) -> Result<()> {
         Ok(())
     }
@@ -88,7 +92,8 @@ impl FrameworkLimit {
         LIMIT_PLACEHOLDERS.map(String::from).into_iter().zip(values)
     }
 
-    /// The variables for all three frameworks. `own` gives what the workload would otherwise see.
+    /// The environment variables that set this limit in PyTorch, JAX and CuPy; none for a control.
+    /// `own` looks up what the workload would otherwise see, so that its other settings are kept.
     pub fn variables(self, own: impl Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
         if self.is_a_stand_in {
             return Vec::new();

@@ -25,7 +25,9 @@ pub const ABILITIES: Abilities = Abilities {
     placeholders: &[],
 };
 
+/// The method as the runner sees it. The counting happens in the trial: see [`count_against`].
 pub struct Heap {
+    /// The host memory that was available when the method was opened.
     available: Mib,
 }
 
@@ -44,7 +46,7 @@ impl CapMethod for Heap {
         self.available
     }
 
-    /// Even a control is held to what is available, or the kernel would pick a process to kill.
+    /// Holds even a control to what is available, or the kernel would pick a process to kill.
     fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {
         Ok(CapSetup {
             library_cap: Some(cap.unwrap_or(Mib::MAX).min(self.available)),
@@ -52,21 +54,21 @@ impl CapMethod for Heap {
         })
     }
 
-    /// A process that counted nothing has no usage, and is judged on that.
+    /// Checks nothing: a process that counted nothing has no usage, and is judged on that.
     fn confirm(&mut self) -> Result<()> {
         Ok(())
     }
 }
 
-/// Null while nothing is counted.
+/// The ledger that allocations are counted against. Null while nothing is counted.
 static LEDGER: AtomicPtr<Ledger> = AtomicPtr::new(std::ptr::null_mut());
-/// Signed, since a block from before the count may be freed during it.
+/// The bytes held. Signed, since a block from before the count may be freed during it.
 static HELD: AtomicI64 = AtomicI64::new(0);
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-/// Counting stops when this is dropped.
+/// A guard that stops the counting when it is dropped.
 pub struct Counting(());
 
 /// Holds what this process allocates from now on under `ledger`'s cap.
@@ -81,7 +83,8 @@ impl Drop for Counting {
     }
 }
 
-/// Neither allocates nor unwinds.
+/// Adds `change` to the bytes held, and exits the process if that goes past the cap. It runs inside
+/// the allocator, so it neither allocates nor unwinds.
 fn count(change: i64) {
     // SAFETY: it is null, or came from the `&'static Ledger` given to `count_against`.
     let Some(ledger) = (unsafe { LEDGER.load(Acquire).as_ref() }) else {
@@ -100,6 +103,7 @@ fn count(change: i64) {
     ledger.heap.record(held);
 }
 
+/// The system's allocator, with every change of size passed to [`count`].
 struct CountingAllocator;
 
 // SAFETY: every call goes on to the system's allocator unchanged, and `count` never unwinds.

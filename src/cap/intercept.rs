@@ -35,7 +35,7 @@ impl CapMethod for Intercept {
         Ok(CapSetup { library_cap: cap, ..CapSetup::default() })
     }
 
-    /// The runner has already checked that the library entered every process on the GPU.
+    /// Checks nothing: the runner has already seen that the library entered every GPU process.
     fn confirm(&mut self) -> Result<()> {
         Ok(())
     }

@@ -2,6 +2,13 @@
 //!
 //! Each has one file, with its [`Abilities`] and its [`CapMethod`]. Code outside this folder asks a
 //! method what it can do, and never which one it is.
+//!
+//! | file | who refuses memory past the cap |
+//! | --- | --- |
+//! | `intercept.rs` | the preloaded library |
+//! | `ballast.rs` | the real driver, because minvram holds the rest of the card |
+//! | `fraction.rs` | the workload's framework, which is handed a limit |
+//! | `heap.rs` | the global allocator, in a built-in model on the CPU |
 
 mod ballast;
 mod fraction;
@@ -43,6 +50,7 @@ pub enum Method {
     Heap,
 }
 
+/// Where a workload runs, and so whose memory is capped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Device {
@@ -56,16 +64,13 @@ pub struct Abilities {
     /// Its name in flags and columns.
     pub name: &'static str,
     pub device: Device,
-    /// minvram grants or refuses each request itself, so a trial also shows how nearby caps would
-    /// go.
+    /// minvram grants or refuses each request itself, so a trial also shows how nearby caps go.
     pub sees_allocations: bool,
-    /// Every refusal is counted. A framework refuses where minvram cannot see it.
+    /// Every refusal is counted. Otherwise a framework refuses, where minvram cannot see it.
     pub sees_refusals: bool,
-    /// A cap covers contexts and kernels too. Otherwise it is a framework's limit on its own
-    /// allocations.
+    /// A cap includes contexts and kernels. Otherwise it limits only a framework's own allocations.
     pub caps_whole_process: bool,
-    /// The real driver refuses at the cap. Otherwise a refusal by the driver means that the card
-    /// ran out.
+    /// The real driver refuses at the cap. Otherwise its refusal means that the card ran out.
     pub lets_the_driver_refuse: bool,
     /// It works only on processes that the preloaded library can enter.
     pub needs_the_library: bool,
@@ -84,8 +89,7 @@ pub struct Abilities {
 /// How one trial must be set up for its cap to hold.
 #[derive(Clone, Default)]
 pub struct CapSetup {
-    /// The cap that the library, or the counting allocator, enforces. Without one it only
-    /// observes.
+    /// The cap that the library, or the counting allocator, enforces. With none it only observes.
     pub library_cap: Option<Mib>,
     /// Caps that replace `library_cap` on the GPUs with these indexes.
     pub gpu_caps: BTreeMap<u32, Mib>,

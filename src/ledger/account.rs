@@ -5,15 +5,17 @@ use super::{Figure, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
 /// What the tree holds on one GPU, in bytes.
 #[repr(C)]
 pub struct Account {
+    /// The GPU's UUID, as [`super::uuid_halves`] splits it. The runner sets it.
     pub uuid: [Figure; 2],
     pub limit: Limit,
-    /// Nonzero once NVML has failed to list a process. The tree then holds whatever the card's
-    /// usage has grown by.
+    /// Nonzero once NVML has failed to list a process. The tree is then taken to hold whatever the
+    /// whole card's usage has grown by.
     pub is_by_card: Figure,
     /// The card's usage before the tree's first context.
     pub baseline: Figure,
     /// Nonzero once the card's usage has shown that something else gave memory back.
     pub has_drifted: Figure,
+    /// Nonzero once a kernel or a graph has been launched on this GPU.
     pub has_launched: Figure,
     pub highs: Highs,
     pub peak: Figure,
@@ -21,27 +23,31 @@ pub struct Account {
     pub allocations_at_peak: Figure,
     /// The highest level since the runner last wrote to the timeline.
     pub recent_high: Figure,
+    /// The tree's level when one of its processes last exited.
     pub held_at_exit: Figure,
     /// What each copy held at its own peak, whenever that was.
     pub copy_peaks: [Figure; MAX_COPIES],
-    /// Filled from the front; a process id of zero ends the list.
+    /// The tree's processes on this GPU. Filled from the front; a process id of zero ends the list.
     holders: [Holder; MAX_HOLDERS],
 }
 
-/// One process on one GPU, as of its own last reading. Having one is its announcement.
+/// What one process holds on one GPU, as of its own last reading. The library makes the entry,
+/// which shows that it is in the process. The runner makes those of processes that it is not in.
 #[repr(C)]
 pub struct Holder {
     pub pid: Figure,
-    /// Zero outside `run --copies`.
+    /// The number of the copy that it belongs to. Zero outside `run --copies`.
     pub copy: Figure,
-    /// NVML's figure.
+    /// NVML's figure for the process.
     pub booked: Figure,
     /// What the card loses beyond NVML's figure.
     pub unbooked: Figure,
+    /// The part of the total that its contexts cost.
     pub context: Figure,
+    /// The part of the total that the program allocated itself.
     pub allocations: Figure,
-    /// Nonzero while the process may give growth back unasked (it has pools to trim, or
-    /// is returning a refused block). Other readers then count at most `booked`.
+    /// Nonzero while the process may give growth back unasked (it has pools to trim, or is
+    /// returning a refused block). Other readers then count at most `booked`.
     pub provisional: Figure,
 }
 
@@ -52,7 +58,8 @@ pub struct Booking {
     pub bytes: u64,
 }
 
-/// The tree's memory on one GPU. What is neither context nor allocations is implicit.
+/// The tree's memory on one GPU, in bytes. What is neither context nor allocations is what the
+/// driver took by itself, such as kernels and stacks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Level {
     pub total: u64,
@@ -61,7 +68,8 @@ pub struct Level {
 }
 
 impl Account {
-    /// What stands in for NVML's list under `is_by_card`: all growth, booked to `pid`.
+    /// Makes a stand-in for NVML's list under `is_by_card`: all of the card's growth, booked to
+    /// `pid`. Sets `has_drifted` if `used` has fallen under the baseline.
     pub fn card_as_booking(&self, used: u64, pid: u32) -> Vec<Booking> {
         if used + PAGE <= self.baseline.get() {
             self.has_drifted.set(1);
@@ -78,7 +86,8 @@ impl Account {
         self.holders().find(|holder| holder.pid.get() == u64::from(pid))
     }
 
-    /// A cleared entry for `pid`: its own from before an `exec`, a dead process's, or a new one.
+    /// Gives `pid` a cleared entry: its own from before an `exec`, a new one, or a dead process's.
+    /// `None` if the list is full.
     pub fn enrol(&self, pid: u32, copy: u64, bookings: &[Booking]) -> Option<&Holder> {
         let is_gone = |holder: &&Holder| {
             let pid = holder.pid.get();
@@ -98,7 +107,8 @@ impl Account {
         Some(holder)
     }
 
-    /// Call with a reading that was really reached.
+    /// Raises `copy`'s peak to what its processes hold in `bookings`. Call it only with a reading
+    /// that was really reached.
     pub fn record_copy(&self, copy: u64, bookings: &[Booking], reader: Option<u32>) {
         if let Some(peak) =
             (copy as usize).checked_sub(1).and_then(|index| self.copy_peaks.get(index))
@@ -136,12 +146,14 @@ impl Account {
 /// When allocations took the tree to a new peak, on a clock that counts requests and launches.
 #[repr(C)]
 pub struct Highs {
-    /// Bit N stands for the ticks that give N when shifted right by `shift`.
+    /// Bit N is set if there was a new peak at a tick that gives N when shifted right by `shift`.
     pub bits: Figure,
+    /// Grows with the clock, so that the whole run fits into the 64 bits.
     pub shift: Figure,
 }
 
 impl Highs {
+    /// Marks a new peak at `tick`. While that is out of range, it merges the bits in pairs.
     pub(super) fn mark(&self, tick: u64) {
         while tick >> self.shift.get() >= u64::BITS.into() {
             let bits = self.bits.get();

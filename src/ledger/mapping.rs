@@ -30,13 +30,14 @@ unsafe extern "C" {
 }
 
 impl Mapping {
-    /// The ledger of the trial that this process is part of, and its path. `None` outside one.
+    /// Maps the ledger of this process's trial, and returns its path too. `None` outside a trial.
     pub fn of_trial() -> Option<io::Result<(PathBuf, Self)>> {
         let path = PathBuf::from(std::env::var_os(PATH_VARIABLE)?);
         let file = File::options().read(true).write(true).open(&path);
         Some(file.and_then(|file| Self::new(&file)).map(|mapping| (path, mapping)))
     }
 
+    /// Maps `file` for reading and writing. Fails if it is shorter than a ledger.
     pub fn new(file: &File) -> io::Result<Self> {
         const READ_WRITE: c_int = 3;
         const SHARED: c_int = 1;

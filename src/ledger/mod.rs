@@ -1,8 +1,12 @@
-//! A trial's state, mapped into the runner and every process of the workload.
+//! The ledger: a trial's counters, in memory that the runner and the workload's processes share.
 //!
-//! Both the binary and the preloaded library compile this module. All zeroes is a valid,
-//! empty ledger. Counters may be bumped at any time; accounts change only under an
-//! exclusive `flock` on the ledger's file, which orders the relaxed accesses.
+//! This file has the trial's own counters and the test against the cap. `account.rs` has the
+//! entries for each GPU, and `mapping.rs` maps the file. The *tree* is all of the workload's
+//! processes, and a *level* is what they hold together at one moment.
+//!
+//! Both the binary and the preloaded library compile this module. All zeroes is a valid, empty
+//! ledger. Counters may be bumped at any time; accounts change only under an exclusive `flock` on
+//! the ledger's file, which orders the relaxed accesses.
 
 mod account;
 mod mapping;
@@ -14,7 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Names the ledger's file in the workload's environment.
 pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
-/// Under `run --copies`, the number of the copy that a process belongs to, from 1.
+/// Under `run --copies`, holds the number of the copy that a process belongs to, from 1.
 pub const COPY_VARIABLE: &str = "MINVRAM_COPY";
 pub const MAX_COPIES: usize = 128;
 pub const MIB: u64 = 1 << 20;
@@ -23,9 +27,10 @@ pub const PAGE: u64 = 2 * MIB;
 /// The card loses this much more to a context than NVML books to its process.
 pub const CONTEXT_SURCHARGE: u64 = 8 * MIB;
 pub const MAX_GPUS: usize = 32;
+/// The most processes that one GPU's account can list at a time.
 pub const MAX_HOLDERS: usize = 256;
 
-/// CUDA's UUID of a GPU as NVML spells it, which leads to the index of its account.
+/// Spells CUDA's UUID of a GPU as NVML does. NVML then gives the index of its account.
 pub fn nvml_uuid(bytes: [u8; 16]) -> String {
     let mut name = String::from("GPU");
     for (position, byte) in bytes.iter().enumerate() {
@@ -35,50 +40,60 @@ pub fn nvml_uuid(bytes: [u8; 16]) -> String {
     name
 }
 
+/// Splits a UUID into the two numbers that an [`Account`] stores.
 pub fn uuid_halves(bytes: [u8; 16]) -> [u64; 2] {
     let whole = u128::from_ne_bytes(bytes);
     [whole as u64, (whole >> 64) as u64]
 }
 
-/// The file is a [`Ledger`], followed by the names of loaded CUDA libraries, one a line.
+/// A trial's shared state. In its file, the names of loaded CUDA libraries follow it, one a line.
 #[repr(C)]
 pub struct Ledger {
-    /// Set under ballast, where managed memory can hang the card.
+    /// Nonzero if managed memory must be refused: under ballast, it can hang the card.
     pub managed_forbidden: Figure,
     pub managed_requests: Figure,
+    /// How many allocations of device memory were asked for.
     pub requests: Figure,
+    /// How many kernels and graphs were launched.
     pub launches: Figure,
     pub launches_at_last_refusal: Figure,
     /// Nonzero from a refusal until the next request.
     pub last_request_refused: Figure,
+    /// How many requests minvram refused because of the cap.
     pub cap_refusals: Figure,
+    /// How many calls the real driver refused for lack of memory.
     pub driver_refusals: Figure,
+    /// How often a new peak was above the cap, through memory that could not be refused.
     pub overruns: Figure,
     /// How often idle pool or graph memory was dropped to make room.
     pub reclaims: Figure,
     pub largest_request: Figure,
+    /// The last [`Fault`] that was reported, or zero.
     fault: Figure,
-    /// How often the program asked for the free size, and how often it did so straight after a
-    /// refusal.
+    /// How often the program asked how much memory is free, apart from the times below.
     pub size_reads: Figure,
+    /// How often it asked straight after a refusal, or after an overrun.
     pub size_reads_when_short: Figure,
     pub heap: HeapAccount,
-    /// By NVML index.
+    /// One account for each GPU, by NVML index.
     pub accounts: [Account; MAX_GPUS],
 }
 
-/// A cap, and the levels that were held against it up to the first overrun, in bytes. Any cap from
+/// A cap, and the levels that were compared with it up to the first overrun, in bytes. Any cap from
 /// the highest that fitted to under the lowest that did not would have decided all of them alike.
 #[repr(C)]
 pub struct Limit {
-    /// Zero: only observe.
+    /// The cap. Zero means none: usage is only observed.
     pub cap: Figure,
+    /// The highest level that fitted under the cap.
     pub highest_allowed: Figure,
-    /// Zero while there is none.
+    /// The lowest level that did not fit. Zero while there is none.
     pub lowest_denied: Figure,
+    /// The latest level that did not fit.
     pub last_denied: Figure,
     /// The highest level that a request reached straight after a denial.
     pub highest_retry: Figure,
+    /// Nonzero from a denial until the next grant.
     awaits_retry: Figure,
     /// The first level that the tree reached.
     pub first_level: Figure,
@@ -97,12 +112,17 @@ pub struct HeapAccount {
 /// Why a trial's figures cannot be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// NVML gave no memory figure for a process.
     NoFigure = 1,
+    /// There were more GPUs or processes than the ledger has room for.
     LedgerFull,
+    /// A process could not lock the ledger's file.
     LockFailed,
+    /// The workload allocated from a pool of managed memory, which cannot be measured.
     ManagedPool,
 }
 
+/// One number in the ledger: an atomic with relaxed ordering.
 #[repr(transparent)]
 pub struct Figure(AtomicU64);
 
@@ -119,6 +139,7 @@ impl Figure {
         self.0.fetch_add(1, Relaxed);
     }
 
+    /// Returns the value, and resets it to zero.
     pub fn take(&self) -> u64 {
         self.0.swap(0, Relaxed)
     }
@@ -127,7 +148,7 @@ impl Figure {
         self.0.fetch_max(value, Relaxed);
     }
 
-    /// For a figure whose zero means "none yet".
+    /// Lowers the figure to `value`, or sets it if it is zero, which means "none yet".
     fn lower_or_set(&self, value: u64) {
         let _ =
             self.0.fetch_update(Relaxed, Relaxed, |old| (old == 0 || value < old).then_some(value));
@@ -135,7 +156,8 @@ impl Figure {
 }
 
 impl Ledger {
-    /// Every choice that depends on a cap is made here, which keeps `limit`'s record whole.
+    /// Whether a level of `bytes` is above the cap. It also records the level in `limit`, so every
+    /// choice that depends on a cap must be made here.
     pub fn exceeds(&self, limit: &Limit, bytes: u64) -> bool {
         let cap = limit.cap.get();
         let exceeds = cap != 0 && bytes > cap;
@@ -156,11 +178,13 @@ impl Ledger {
             .find(|account| account.uuid.each_ref().map(Figure::get) == uuid_halves(uuid))
     }
 
-    /// It follows the program's work, and not the time that it spends starting or exiting.
+    /// The requests and launches so far. As a clock, it follows the program's work, and not the
+    /// time that it spends starting or exiting.
     pub fn clock(&self) -> u64 {
         self.requests.get() + self.launches.get()
     }
 
+    /// Counts a question about how much memory is free.
     pub fn count_size_read(&self) {
         let is_short = self.last_request_refused.get() != 0 || self.overruns.get() != 0;
         (if is_short { &self.size_reads_when_short } else { &self.size_reads }).bump();
@@ -172,13 +196,14 @@ impl Ledger {
         self.last_request_refused.set(0);
     }
 
+    /// Counts a refusal in `counter`, which is `cap_refusals` or `driver_refusals`.
     pub fn count_refusal(&self, counter: &Figure) {
         counter.bump();
         self.last_request_refused.set(1);
         self.launches_at_last_refusal.set(self.launches.get());
     }
 
-    /// Records a level that the tree really reached.
+    /// Records a level that the tree really reached. A new peak above the cap is an overrun.
     pub fn record(&self, account: &Account, level: Level) {
         if level.total > account.peak.get() {
             account.limit.first_level.lower_or_set(level.total);
@@ -195,6 +220,7 @@ impl Ledger {
         account.recent_high.raise_to(level.total);
     }
 
+    /// Marks the trial's figures as untrustworthy.
     pub fn report(&self, fault: Fault) {
         self.fault.set(fault as u64);
     }
@@ -208,6 +234,7 @@ impl Ledger {
 }
 
 impl Limit {
+    /// Records that a request was granted at `level`. The first after a denial counts as its retry.
     pub fn count_grant(&self, level: u64) {
         if self.awaits_retry.take() != 0 {
             self.highest_retry.raise_to(level);

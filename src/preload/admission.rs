@@ -1,4 +1,7 @@
 //! Decides whether an allocation fits under the cap.
+//!
+//! A request that plainly cannot fit is refused at once. Any other goes to the driver, and is given
+//! back if the reading afterwards is above the cap. Each kind of allocation is a [`Request`].
 
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, DeviceState, Idle, Reading, Unbooked};
@@ -7,13 +10,14 @@ use crate::ledger::{Fault, PAGE};
 use crate::pools;
 use crate::symbol::{SUCCESS, Status};
 
-/// One way to take memory.
+/// An allocation that can be made and then undone.
 pub trait Request {
-    /// What the driver drops to make room for it on a full card.
+    /// The idle memory that the driver drops to make room for it on a full card.
     const DISPLACES: Idle = Idle::PoolsAndGraphs;
 
     /// The least that the process can grow by if this is granted.
     fn least_growth(&self) -> u64;
+    /// Asks the real driver for the memory.
     fn allocate(&self, state: &mut DeviceState) -> Status;
     /// Gives back what `allocate` took. May wait for the GPU.
     fn undo(&self, state: &mut DeviceState) -> Retry;
@@ -26,12 +30,15 @@ pub enum Retry {
     Pointless,
 }
 
-/// Grants `request` if the tree then stays under the cap.
+/// Grants `request` if the workload then stays under the cap, and returns the program's status.
+/// `capturing` says whether any stream of this process is being captured into a graph.
 pub fn admit(state: &mut DeviceState, request: &impl Request, capturing: bool) -> Status {
     let first = attempt(state, request, capturing);
     conclude(state, request, capturing, first)
 }
 
+/// Turns the `result` of a first attempt into the program's status. It tries once more if that is
+/// worthwhile, and counts a refusal if the request still does not fit.
 fn conclude(
     state: &mut DeviceState,
     request: &impl Request,
@@ -50,6 +57,7 @@ fn conclude(
     })
 }
 
+/// Tries `request` once. `Ok` has the driver's own status, and `Err` is a refusal by the cap.
 fn attempt<R: Request>(
     state: &mut DeviceState,
     request: &R,
@@ -77,14 +85,14 @@ fn attempt<R: Request>(
     keep_or_undo(state, request, after, capturing)
 }
 
-/// Judges an allocation that the driver has granted.
+/// Keeps an allocation that the driver has granted, or undoes it if `after` is above the cap.
 fn keep_or_undo<R: Request>(
     state: &mut DeviceState,
     request: &R,
     after: Reading,
     capturing: bool,
 ) -> Result<Status, Retry> {
-    let after = state.squeeze(after, R::DISPLACES);
+    let after = state.reclaim_if_over_cap(after, R::DISPLACES);
     if !after.listed {
         state.ledger().report(Fault::NoFigure);
     }
@@ -103,13 +111,14 @@ fn keep_or_undo<R: Request>(
 
 /// A plain, pitched, virtual or array allocation.
 pub struct Block<Allocate, Undo> {
+    /// A lower bound on its size.
     pub least_bytes: u64,
     pub allocate: Allocate,
     pub undo: Undo,
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Block<Allocate, Undo> {
-    /// Less than a page may fit into one that the process already has.
+    /// Zero for less than a page, which may fit into one that the process already has.
     fn least_growth(&self) -> u64 {
         if self.least_bytes < PAGE { 0 } else { self.least_bytes }
     }
@@ -131,6 +140,7 @@ pub struct Small<Allocate, Undo, Address> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Small<Allocate, Undo, Address> {
+    /// Like [`admit`], but after the first thousand, a block in a page in use gets no reading.
     pub fn admit(&self, state: &mut DeviceState, capturing: bool) -> Status {
         let status = if state.small_blocks.may_skip_readings() {
             state.mark_provisional();
@@ -190,8 +200,9 @@ pub struct Pooled<Allocate, Undo> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
-    /// Allocates first, and takes a reading only if the pool grew. Besides being quick, that
-    /// keeps the answer true: any delay here lets pending frees finish, and the pool grow less.
+    /// Like [`admit`], but allocates first, and takes a reading only if the pool grew.
+    /// That is quick, and it keeps the answer true: any delay here lets pending frees finish, and
+    /// the pool grow less.
     pub fn admit(&self, state: &mut DeviceState, capturing: bool) -> Status {
         let is_new_pool = state.pools.note_request(self.pool, self.stream, self.block.least_bytes);
         if is_new_pool || self.plainly_cannot_fit(state) {
@@ -208,6 +219,7 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
         conclude(state, self, capturing, first)
     }
 
+    /// Whether the last reading already shows that the pool cannot grow enough under the cap.
     fn plainly_cannot_fit(&self, state: &DeviceState) -> bool {
         let cap = state.limit().cap.get();
         // Far from the cap, the driver need not be asked how much of the pool is idle.
@@ -231,8 +243,10 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Pooled<Allocate, Undo> {
         self.block.allocate(state)
     }
 
-    /// On a full card the driver waits for no free. It only reuses a block whose free is
-    /// pending on another stream, which waiting for that stream stands in for.
+    /// Frees the block and trims the pools. A retry is worthwhile only if another stream may be
+    /// freeing a block that would do.
+    /// On a full card the driver waits for no free. It only reuses a block whose free is pending on
+    /// another stream, which waiting for that stream imitates.
     fn undo(&self, state: &mut DeviceState) -> Retry {
         let can_reuse =
             state.pools.another_stream_may_free(self.pool, self.stream, self.block.least_bytes);

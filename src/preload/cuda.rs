@@ -1,4 +1,4 @@
-//! What this library asks of the driver on its own account.
+//! The calls that this library itself makes to the driver. They bypass the hooks.
 
 use crate::symbol::{SUCCESS, Status, imports};
 use std::ffi::{c_char, c_int, c_uint};
@@ -24,18 +24,24 @@ imports! { CUDA;
     pub fn cuArrayDestroy(array: Handle);
     pub fn cuCtxSynchronize();
     pub fn cuDeviceGraphMemTrim(device: Device);
-    pub fn cuLibraryGetGlobal(address: &mut Handle, bytes: &mut u64, library: Handle, name: *const c_char);
-    pub fn cuLibraryGetManaged(address: &mut Handle, bytes: &mut u64, library: Handle, name: *const c_char);
+    pub fn cuLibraryGetGlobal(
+        address: &mut Handle, bytes: &mut u64, library: Handle, name: *const c_char
+    );
+    pub fn cuLibraryGetManaged(
+        address: &mut Handle, bytes: &mut u64, library: Handle, name: *const c_char
+    );
     pub fn cuMemFree_v2(address: Handle);
     pub fn cuMemFreeAsync(address: Handle, stream: Handle);
     pub fn cuMemPoolTrimTo(pool: Handle, keep: usize);
     pub fn cuMemRelease(allocation: Handle);
     pub fn cuMipmappedArrayDestroy(array: Handle);
-    pub fn cuModuleGetGlobal_v2(address: &mut Handle, bytes: &mut u64, module: Handle, name: *const c_char);
+    pub fn cuModuleGetGlobal_v2(
+        address: &mut Handle, bytes: &mut u64, module: Handle, name: *const c_char
+    );
     pub fn cuStreamSynchronize(stream: Handle);
 }
 
-/// The value that a driver or NVML call wrote, if it succeeded.
+/// Makes a driver or NVML call with one output, and returns that output if it succeeded.
 pub fn query<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Option<T> {
     let mut value = T::default();
     (call(&mut value) == SUCCESS).then_some(value)
@@ -49,7 +55,8 @@ pub fn current_device() -> Option<Device> {
     query(cuCtxGetDevice)
 }
 
-/// Drivers before 12.8 cannot be asked; a stream is nearly always of the current context.
+/// The device that `stream` is on. Drivers before 12.8 cannot be asked, so it falls back on the
+/// current context's, which is nearly always right.
 pub fn stream_device(stream: Handle) -> Option<Device> {
     query(|device| cuStreamGetDevice(stream, device)).or_else(current_device)
 }
@@ -73,16 +80,19 @@ pub fn is_managed(address: Handle) -> bool {
         .is_some_and(|value| value != 0)
 }
 
+/// Whether graphs have any memory reserved on `device`.
 pub fn has_graph_memory(device: Device) -> bool {
     const RESERVED: c_int = 2;
     relaxed(|| query(|bytes| cuDeviceGetGraphMemAttribute(device, RESERVED, bytes)))
         .is_some_and(|bytes| bytes > 0)
 }
 
+/// The pool that stream-ordered allocations on `device` use unless they name another.
 pub fn current_pool(device: Device) -> Option<Handle> {
     query(|pool| cuDeviceGetMemPool(pool, device))
 }
 
+/// The values of `CUmemPool_attribute` that this library reads.
 #[derive(Clone, Copy)]
 pub enum PoolFigure {
     ReleaseThreshold = 4,
@@ -90,12 +100,13 @@ pub enum PoolFigure {
     Used = 7,
 }
 
+/// Reads one of `pool`'s figures, in bytes. Zero if the driver gives none.
 pub fn pool_figure(pool: Handle, figure: PoolFigure) -> u64 {
     relaxed(|| query(|bytes| cuMemPoolGetAttribute(pool, figure as c_int, bytes))).unwrap_or(0)
 }
 
-/// Runs calls that would otherwise invalidate a graph capture, in any thread of the
-/// program. Even reading a pool's size does.
+/// Runs `calls` in relaxed capture mode. They could otherwise invalidate a graph capture in any
+/// thread of the program: even reading a pool's size does.
 pub fn relaxed<T>(calls: impl FnOnce() -> T) -> T {
     const RELAXED: c_int = 2;
     let mut mode = RELAXED;

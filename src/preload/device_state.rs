@@ -13,14 +13,15 @@ use std::collections::BTreeMap;
 /// Pinned host memory costs the card 8 bytes of page table for each 4 KiB.
 const PINNED_BYTES_PER_TABLE_BYTE: u64 = 512;
 
-/// What happened since the last reading. It decides where a change is entered.
+/// What happened since the last reading. It decides whether a change counts as the program's own
+/// allocations, or as what the driver took by itself, such as kernels and stacks.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
-    /// Growth is the program's own.
+    /// The program allocated: any change is in its own allocations.
     Allocation,
-    /// Shrinkage is implicit memory.
+    /// Code or a graph was unloaded, or a limit was set: any change is in kernels and stacks.
     Unload,
-    /// Growth is implicit memory; shrinkage is the program's own.
+    /// Anything else: growth is in kernels and stacks, and shrinkage in the program's allocations.
     Other,
 }
 
@@ -31,6 +32,7 @@ pub enum Idle {
     PoolsAndGraphs,
 }
 
+/// One of this process's contexts on a GPU: the device's primary one, or one that it created.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Context {
     Primary,
@@ -44,26 +46,31 @@ pub enum Unbooked {
     PinnedHost,
 }
 
+/// One block of [`Unbooked`] memory, and the context whose end would free it.
 struct UnbookedBlock {
     kind: Unbooked,
     bytes: u64,
     context: Context,
 }
 
+/// This process's state on one GPU.
 pub struct DeviceState {
     pub device: Device,
     pub pools: Pools,
     pub small_blocks: SmallBlocks,
+    /// Whether a graph has ever reserved memory here.
     pub has_graph_memory: bool,
     trial: &'static Trial,
     gpu: Gpu,
     account: &'static Account,
+    /// This process's entry in `account`.
     holder: &'static Holder,
     pid: u32,
-    /// Each with what it cost when it was created.
+    /// The live contexts, each with what it cost when it was created.
     contexts: Vec<(Context, u64)>,
+    /// The blocks that NVML does not book, by address.
     unbooked_blocks: BTreeMap<Handle, UnbookedBlock>,
-    /// Indexed by [`Unbooked`].
+    /// Their total size for each kind, indexed by [`Unbooked`].
     unbooked_bytes: [u64; 2],
     /// This process's share of the last settled reading, contexts aside.
     beyond_contexts: u64,
@@ -71,20 +78,24 @@ pub struct DeviceState {
     in_pools: u64,
 }
 
-/// NVML's figures at one moment. No other process of the trial can allocate while it lives.
+/// NVML's figures at one moment. It holds the ledger's lock, so the trial's other processes can
+/// take no reading while it lives.
 pub struct Reading {
     bookings: Vec<Booking>,
     /// Whether NVML lists this process.
     pub listed: bool,
-    /// The whole tree's.
+    /// What all of the trial's processes hold on this GPU.
     pub total: u64,
+    /// NVML's figure for this process.
     booked: u64,
+    /// What this process costs the card beyond that.
     unbooked: u64,
     lock: Lock,
 }
 
 impl DeviceState {
-    /// Announces this process on `device`, before it takes anything there.
+    /// Enters this process in `device`'s account, before it takes anything there. `None` for an
+    /// unknown device, or after reporting a [`Fault`].
     pub fn open(trial: &'static Trial, device: Device) -> Option<Self> {
         // A device that the driver does not know is the driver's error to report.
         let uuid = cuda::uuid(device)?;
@@ -130,6 +141,7 @@ impl DeviceState {
         &self.account.has_launched
     }
 
+    /// Whether a level of `bytes` is above the cap. The ledger records the comparison.
     pub fn exceeds_cap(&self, bytes: u64) -> bool {
         self.ledger().exceeds(self.limit(), bytes)
     }
@@ -139,25 +151,28 @@ impl DeviceState {
         self.holder.context.get() + self.beyond_contexts
     }
 
-    /// With no other process to take the room meanwhile, a trim needs no reading, and nor does
-    /// growing back.
+    /// Whether this is the only process that the trial has had on this GPU. With no other to take
+    /// the room meanwhile, a trim needs no reading, and nor does growing back.
     pub fn is_alone(&self) -> bool {
         self.account.holders().nth(1).is_none()
     }
 
+    /// Whether it is alone, with pools no larger than at the last settled reading.
     pub fn pools_only_grew_back(&self) -> bool {
         self.is_alone() && self.pools.reserved() <= self.in_pools
     }
 
+    /// How many bytes the pools have given back since the last settled reading.
     pub fn trimmed_since_last_reading(&self) -> u64 {
         self.in_pools.saturating_sub(self.pools.reserved())
     }
 
+    /// Locks the ledger, and takes a reading. It counts for nothing until it is settled.
     pub fn read(&self) -> Reading {
         self.read_under(self.trial.lock())
     }
 
-    /// A new reading, without letting go of the lock.
+    /// Takes a new reading, without letting go of the lock.
     pub fn read_again(&self, last: Reading) -> Reading {
         self.read_under(last.lock)
     }
@@ -169,8 +184,7 @@ impl DeviceState {
         });
         let own = bookings.iter().find(|booking| booking.pid == self.pid);
         let (booked, unbooked) = own.map_or((0, 0), |own| (own.bytes, self.unbooked()));
-        // The ledger keeps the settled charge: this one may include a block that is about to be
-        // refused.
+        // The ledger keeps the settled charge: this one may include a block about to be refused.
         let settled = self.holder.unbooked.get();
         self.holder.unbooked.set(unbooked);
         let total = self.account.level(&bookings, Some(self.pid)).total;
@@ -178,7 +192,7 @@ impl DeviceState {
         Reading { listed: own.is_some(), total, bookings, booked, unbooked, lock }
     }
 
-    /// Accepts a reading as a level that the tree really reached.
+    /// Enters a reading in the ledger, as a level that the workload really reached.
     pub fn settle(&mut self, reading: &Reading, cause: Cause) {
         let context: u64 = self.contexts.iter().map(|&(_, cost)| cost).sum();
         let beyond_contexts = (reading.booked + reading.unbooked).saturating_sub(context);
@@ -202,25 +216,25 @@ impl DeviceState {
         self.account.record_copy(self.holder.copy.get(), &reading.bookings, Some(self.pid));
     }
 
-    /// Keeps growth since the last settled reading from the trial's other readers.
+    /// Hides growth since the last settled reading from the trial's other processes.
     pub fn mark_provisional(&self) {
         self.holder.provisional.set(1);
     }
 
-    /// Undoes [`Self::mark_provisional`], where nothing has grown.
+    /// Undoes [`Self::mark_provisional`], unless this process has pool or graph memory to drop.
     pub fn unmark_provisional(&self) {
         self.holder.provisional.set(self.can_reclaim().into());
     }
 
-    /// Reads and settles.
+    /// Takes a reading and settles it. If it is above the cap, idle memory is dropped first.
     pub fn observe(&mut self, cause: Cause) -> Reading {
-        let reading = self.squeeze(self.read(), Idle::PoolsAndGraphs);
+        let reading = self.reclaim_if_over_cap(self.read(), Idle::PoolsAndGraphs);
         self.settle(&reading, cause);
         reading
     }
 
-    /// Past the cap, drops idle memory as the driver would have on a full card, and reads again.
-    pub fn squeeze(&self, reading: Reading, idle: Idle) -> Reading {
+    /// If `reading` is above the cap, drops idle memory as a full card would, and reads again.
+    pub fn reclaim_if_over_cap(&self, reading: Reading, idle: Idle) -> Reading {
         if !self.exceeds_cap(reading.total) || !self.can_reclaim() {
             return reading;
         }
@@ -229,11 +243,13 @@ impl DeviceState {
         self.read()
     }
 
+    /// Whether it has pools or graph memory, some of which may be idle.
     fn can_reclaim(&self) -> bool {
         !self.pools.is_empty() || self.has_graph_memory
     }
 
-    /// Like the driver, it waits for nothing: a free counts once the program has synchronised.
+    /// Gives idle memory back to the card. Like the driver, it waits for nothing: a free counts
+    /// once the program has synchronised.
     pub fn reclaim(&self, idle: Idle) {
         if self.can_reclaim() {
             self.ledger().reclaims.bump();
@@ -244,6 +260,7 @@ impl DeviceState {
         }
     }
 
+    /// Takes a last reading as this process exits, and records it as what was held at exit.
     pub fn observe_exit(&mut self) {
         let reading = self.observe(Cause::Other);
         // A process that has torn its context down says nothing of what the others hold.
@@ -256,7 +273,8 @@ impl DeviceState {
         self.contexts.iter().any(|&(known, _)| known == context)
     }
 
-    /// Enters a context that was made since `before`.
+    /// Records a context that was made since `before`, with the growth since then as its cost.
+    /// If NVML books nothing to this process, the account switches to the whole card's usage.
     pub fn add_context(&mut self, context: Context, before: Reading) {
         let held_before = before.booked + before.unbooked;
         self.contexts.push((context, 0));
@@ -274,6 +292,7 @@ impl DeviceState {
         self.settle(&after, Cause::Other);
     }
 
+    /// Forgets a context that is gone, and the blocks that went with it.
     pub fn remove_context(&mut self, context: Context) {
         self.contexts.retain(|&(known, _)| known != context);
         self.small_blocks.forget_all();
@@ -285,6 +304,7 @@ impl DeviceState {
         });
     }
 
+    /// Charges a block that NVML does not book to the current context, from the next reading on.
     pub fn add_unbooked(&mut self, kind: Unbooked, address: Handle, bytes: u64) {
         self.remove_unbooked(address);
         let created = cuda::current_context().map(Context::Created);
@@ -300,7 +320,8 @@ impl DeviceState {
         }
     }
 
-    /// For a process that NVML lists, which has a context even if no hook saw it made.
+    /// What this process costs the card beyond NVML's figure. Call it only if NVML lists the
+    /// process, which then has a context even if no hook saw it made.
     fn unbooked(&self) -> u64 {
         let [managed, pinned] = self.unbooked_bytes;
         // The card's usage has the rest in it, but not the last page, which the driver keeps back.

@@ -1,8 +1,24 @@
 //! The library that minvram preloads into every process of a trial.
 //!
-//! It keeps the trial's [`ledger`] up to date from NVML's figures and, under the
-//! `intercept` method, refuses allocations past the cap. It has no dependencies:
-//! `build.rs` compiles it with plain `rustc`, and the binary embeds it.
+//! It keeps the trial's [`ledger`] up to date from NVML's figures and, under the `intercept`
+//! method, refuses allocations past the cap. It has no dependencies: `build.rs` compiles it with
+//! plain `rustc`, and the binary embeds it.
+//!
+//! A *reading* is one look at what NVML says that each process holds. It is *settled* when it is
+//! entered in the ledger, as a level that the workload really reached.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `hooks/` | the driver and NVML functions that this library stands in for |
+//! | `lookup.rs` | hands those hooks to programs that look functions up at run time |
+//! | `admission.rs` | grants or refuses an allocation |
+//! | `process.rs` | this process's state, behind one mutex |
+//! | `device_state.rs` | its state on one GPU: takes readings, and settles them |
+//! | `pools.rs`, `small_blocks.rs` | its stream-ordered pools and its small blocks on one GPU |
+//! | `seen.rs` | tells a kernel's first launch from its later ones |
+//! | `trial.rs` | maps the ledger, and locks it |
+//! | `cuda.rs`, `nvml.rs` | this library's own calls to the driver and NVML |
+//! | `symbol.rs` | finds the real functions |
 
 mod admission;
 mod cuda;

@@ -19,6 +19,8 @@ pub fn hooked(library: &'static symbol::Library, address: *mut c_void) -> *mut c
         .map_or(address, |hook| hook.ours.cast_mut().cast())
 }
 
+/// Stands in for glibc's `dlsym`, so that a lookup in the driver or NVML finds a hook.
+///
 /// glibc finds the caller of `dlsym` from the return address, which `RTLD_NEXT` and
 /// `RTLD_DEFAULT` depend on. So this asks `route` where to go and jumps there.
 ///
@@ -46,6 +48,7 @@ pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut
     );
 }
 
+/// Chooses the function that answers a `dlsym`: ours for a driver or NVML name, or else glibc's.
 /// The pseudo-handles need no help: they find this library's exports by themselves.
 unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
     // SAFETY: `name` is as the caller of `dlsym` gave it.
@@ -56,6 +59,7 @@ unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
     }
 }
 
+/// Looks `name` up with glibc's `dlsym`, and returns our hook in its place if there is one.
 unsafe extern "C" fn hooking_dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     // SAFETY: both arguments are as the caller of `dlsym` gave them.
     let (address, library) = unsafe { (symbol::real_dlsym()(handle, name), library_of(name)) };
@@ -68,6 +72,8 @@ unsafe extern "C" fn hooking_dlsym(handle: *mut c_void, name: *const c_char) -> 
     address
 }
 
+/// The library that a function called `name` would be in, judged by its prefix.
+///
 /// # Safety
 /// `name` is null or a C string.
 unsafe fn library_of(name: *const c_char) -> Option<&'static symbol::Library> {

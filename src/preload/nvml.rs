@@ -8,6 +8,7 @@ use std::ffi::{c_char, c_uint};
 const UNINITIALIZED: Status = 1;
 const NOT_SUPPORTED: Status = 3;
 const INSUFFICIENT_SIZE: Status = 7;
+/// What NVML gives as the usage of a process that it has no figure for.
 const NOT_AVAILABLE: u64 = u64::MAX;
 
 /// `nvmlProcessInfo_t`
@@ -35,9 +36,12 @@ imports! { NVML;
     pub fn nvmlInit_v2();
     fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, gpu: &mut Handle);
     fn nvmlDeviceGetIndex(gpu: Handle, index: &mut c_uint);
-    fn nvmlDeviceGetComputeRunningProcesses_v3(gpu: Handle, count: &mut c_uint, list: *mut ProcessInfo);
+    fn nvmlDeviceGetComputeRunningProcesses_v3(
+        gpu: Handle, count: &mut c_uint, list: *mut ProcessInfo
+    );
 }
 
+/// NVML's handle for one GPU.
 #[derive(Clone, Copy)]
 pub struct Gpu(pub Handle);
 
@@ -51,14 +55,15 @@ impl Gpu {
         query(|index| nvmlDeviceGetIndex(self.0, index)).map(|index| index as usize)
     }
 
-    /// What all processes hold together.
+    /// The bytes that all processes on the card hold together.
     pub fn used(self) -> Option<u64> {
         let mut memory =
             MemoryV2 { version: size_of::<MemoryV2>() as c_uint | 2 << 24, ..MemoryV2::default() };
         (nvmlDeviceGetMemoryInfo_v2(self.0, &mut memory) == SUCCESS).then_some(memory.used)
     }
 
-    /// The figures that `account` goes by, as process `reader` should see them.
+    /// The figures that `account` goes by: NVML's list or, under `is_by_card`, all of the card's
+    /// growth booked to process `reader`.
     pub fn bookings_for(self, account: &Account, reader: u32) -> Option<Vec<Booking>> {
         match account.is_by_card.get() {
             0 => self.bookings(),

@@ -12,7 +12,7 @@ impl Pools {
         self.0.is_empty()
     }
 
-    /// Whether `pool` is new.
+    /// Records that `stream` asked `pool` for `bytes`. Returns whether the pool is new.
     pub fn note_request(&mut self, pool: Handle, stream: Handle, bytes: u64) -> bool {
         let streams = self.0.entry(pool).or_default();
         let is_new = streams.is_empty();
@@ -31,6 +31,7 @@ impl Pools {
         self.0.remove(&pool);
     }
 
+    /// The bytes that all the pools hold of the card.
     pub fn reserved(&self) -> u64 {
         self.0.keys().map(|&pool| reserved(pool)).sum()
     }
@@ -42,6 +43,7 @@ impl Pools {
         self.0.keys().any(|&pool| idle(pool) > 0 && is_over_threshold(pool))
     }
 
+    /// Makes every pool give its idle memory back to the card.
     pub fn trim(&self) {
         for &pool in self.0.keys() {
             cuda::relaxed(|| cuda::cuMemPoolTrimTo(pool, 0));
@@ -49,6 +51,7 @@ impl Pools {
     }
 }
 
+/// The bytes that `pool` holds of the card, whether in use or idle.
 pub fn reserved(pool: Handle) -> u64 {
     pool_figure(pool, PoolFigure::Reserved)
 }

@@ -19,14 +19,17 @@ pub enum Home {
     Managed,
 }
 
+/// Everything that this library knows about its process. Reach it through [`with`].
 pub struct Process {
     pub trial: &'static Trial,
+    /// Its state on each GPU that it has used.
     pub devices: Vec<DeviceState>,
-    /// Pools that the program made or asked for by location. Others are their stream's.
+    /// The homes of pools that the program made or asked for by location. Any other pool is on the
+    /// device of the stream that uses it.
     pub pool_homes: BTreeMap<Handle, Home>,
     /// The addresses and sizes of `__managed__` variables that await a context.
     pub uncharged_variables: Vec<(Handle, u64)>,
-    /// Streams that are being captured into a graph.
+    /// How many streams are being captured into a graph.
     pub captures: usize,
 }
 
@@ -39,8 +42,9 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-/// Asking for the process's id instead would cost a system call in every hook.
+/// Set in the child of a fork. Asking for the process's id would cost a system call in every hook.
 static IS_A_FORK: AtomicBool = AtomicBool::new(false);
+/// Whether this process uses a GPU on which no launch has been recorded yet.
 static HAS_UNMARKED_GPU: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn note_fork() {
@@ -58,7 +62,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
     if IS_A_FORK.load(Relaxed) || INSIDE.replace(true) {
         return None;
     }
-    finish_with_the_loader();
+    resolve_symbols();
     let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
     let result = work(state.get_or_insert_with(|| {
         atexit(observe_exit);
@@ -74,10 +78,10 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
     result
 }
 
-/// Loads and resolves everything before the mutex is taken. A library's constructor may call
-/// a hook while it holds the loader's lock, so waiting for that lock under the mutex, or
-/// under a `Once`, would deadlock. Threads that race here just repeat each other's work.
-fn finish_with_the_loader() {
+/// Loads the driver and NVML, and resolves every symbol, before the mutex is taken.
+/// A library's constructor may call a hook while it holds the loader's lock, so waiting for that
+/// lock under the mutex or a `Once` would deadlock. Threads that race here just repeat the work.
+fn resolve_symbols() {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if !IS_DONE.load(Acquire) {
         pthread_atfork(None, None, note_fork);
@@ -92,7 +96,7 @@ fn finish_with_the_loader() {
     }
 }
 
-/// Runs `work` on this process's state, where there is one.
+/// Like [`with`], for work that returns nothing.
 pub fn update(work: impl FnOnce(&mut Process)) {
     with(|process| {
         work(process);
@@ -100,7 +104,7 @@ pub fn update(work: impl FnOnce(&mut Process)) {
     });
 }
 
-/// Takes a reading on every GPU that this process uses.
+/// Takes and settles a reading on every GPU that this process uses.
 pub fn observe(cause: Cause) {
     update(|process| {
         for state in &mut process.devices {
@@ -109,7 +113,7 @@ pub fn observe(cause: Cause) {
     });
 }
 
-/// Marks the current GPU as one that does work. Once all of this process's are, it costs nothing.
+/// Records that the current GPU has had a launch. Once all of this process's have, it does nothing.
 pub fn note_launch() {
     if HAS_UNMARKED_GPU.load(Relaxed) {
         with(|process| {
@@ -123,6 +127,7 @@ pub fn note_launch() {
     }
 }
 
+/// The exit handler: takes a last reading on each GPU, and lists the loaded CUDA libraries.
 extern "C" fn observe_exit() {
     update(|process| {
         process.devices.iter_mut().for_each(DeviceState::observe_exit);
@@ -131,6 +136,7 @@ extern "C" fn observe_exit() {
 }
 
 impl Process {
+    /// Charges the `__managed__` variables that were waiting for a context to `device`.
     pub fn charge_variables(&mut self, device: Device) -> Option<()> {
         for (address, bytes) in std::mem::take(&mut self.uncharged_variables) {
             let state = self.state_on(device)?;
@@ -141,6 +147,7 @@ impl Process {
         Some(())
     }
 
+    /// This process's state on `device`, which is opened on first use.
     pub fn state_on(&mut self, device: Device) -> Option<&mut DeviceState> {
         if !self.devices.iter().any(|state| state.device == device) {
             self.devices.push(DeviceState::open(self.trial, device)?);

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// A hash set of at most `SLOTS` handles. Zero marks an empty slot.
 pub struct Seen<const SLOTS: usize>([AtomicUsize; SLOTS]);
 
 impl<const SLOTS: usize> Seen<SLOTS> {
@@ -9,8 +10,8 @@ impl<const SLOTS: usize> Seen<SLOTS> {
         Self([const { AtomicUsize::new(0) }; SLOTS])
     }
 
-    /// Adds `handle`. When the set is crowded the answer is "not new": launches stay
-    /// quick, and the next reading finds their growth.
+    /// Adds `handle`, and returns whether it is new. When the set is crowded the answer is no:
+    /// launches stay quick, and the next reading finds their growth.
     pub fn is_new(&self, handle: usize) -> bool {
         let start = handle.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         for probe in 0..16 {

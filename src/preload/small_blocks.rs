@@ -7,10 +7,13 @@ use crate::cuda::Handle;
 use crate::ledger::PAGE;
 use std::collections::BTreeSet;
 
+/// The size of the largest block that counts as small.
 pub const LARGEST: u64 = PAGE / 2;
-/// Until then every request gets its readings, which also tell implicit growth from its own.
+/// How many small blocks get their readings before any is skipped. Those readings also tell the
+/// growth of kernels and stacks from the program's own.
 const REQUESTS_BEFORE_SKIPPING: u64 = 1000;
 
+/// The addresses of the live small blocks, and a count of all that were ever added.
 #[derive(Default)]
 pub struct SmallBlocks {
     addresses: BTreeSet<Handle>,
@@ -22,19 +25,20 @@ impl SmallBlocks {
         self.requests >= REQUESTS_BEFORE_SKIPPING
     }
 
-    /// Whether its page was in use before.
+    /// Records a new block. Returns whether its page was already in use.
     pub fn add(&mut self, address: Handle) -> bool {
         self.requests += 1;
         let was_in_use = self.page_is_in_use(address);
         self.addresses.insert(address) && was_in_use
     }
 
-    /// Whether it is a small block that can be freed with no reading.
+    /// Forgets a block. Returns whether it was a small one that can be freed with no reading.
     pub fn remove(&mut self, address: Handle) -> bool {
         self.addresses.remove(&address) && self.may_skip_readings() && self.page_is_in_use(address)
     }
 
-    /// A context takes its blocks with it. Forgetting the others' only costs readings.
+    /// Forgets every block, when a context has gone and taken its own with it. Forgetting those of
+    /// other contexts only costs readings.
     pub fn forget_all(&mut self) {
         self.addresses.clear();
     }

@@ -18,6 +18,7 @@ unsafe extern "C" {
     pub safe fn dlerror() -> *mut c_char;
 }
 
+/// The driver's or NVML's shared library, which is opened on first use.
 pub struct Library {
     soname: &'static CStr,
     handle: AtomicUsize,
@@ -33,11 +34,12 @@ impl Library {
         Self { soname, handle: AtomicUsize::new(0), not_found }
     }
 
+    /// Whether the library is already in this process. Asking does not load it.
     pub fn is_loaded(&self) -> bool {
         !self.open(RTLD_LAZY | RTLD_NOLOAD).is_null()
     }
 
-    /// The handle is never closed, so addresses found through it stay valid.
+    /// Returns the library's handle, or null. It is never closed, so addresses in it stay valid.
     fn open(&self, flags: c_int) -> *mut c_void {
         if self.handle.load(Relaxed) == 0 {
             // SAFETY: the name is a C string, and the library is the system's GPU driver.
@@ -48,10 +50,12 @@ impl Library {
     }
 }
 
+/// One real function of a [`Library`], which is looked up on first use.
 pub struct Symbol {
     pub library: &'static Library,
-    /// Ends with a NUL.
+    /// The function's name. It ends with a NUL.
     name: &'static str,
+    /// Its address once it has been looked up, or zero if the library lacks it.
     address: AtomicUsize,
 }
 
@@ -63,6 +67,7 @@ impl Symbol {
         Self { library, name, address: AtomicUsize::new(Self::UNRESOLVED) }
     }
 
+    /// The function's address. `None` if the library cannot be loaded, or lacks the function.
     pub fn address(&self) -> Option<*mut c_void> {
         let mut address = self.address.load(Relaxed);
         if address == Self::UNRESOLVED {
@@ -78,7 +83,7 @@ impl Symbol {
     }
 }
 
-/// glibc's `dlsym`, which this library's export of that name hides.
+/// Finds glibc's `dlsym`, which this library's export of that name hides.
 pub fn real_dlsym() -> Dlsym {
     #[cfg(target_arch = "x86_64")]
     const FIRST_VERSION: &CStr = c"GLIBC_2.2.5";
@@ -127,7 +132,7 @@ macro_rules! imports {
     };
 }
 
-/// Declares `$name::REAL`.
+/// Declares `$name::REAL`, the [`Symbol`] for the real function of that name.
 macro_rules! symbol {
     ($library:ident, $name:ident) => {
         #[allow(non_snake_case)]

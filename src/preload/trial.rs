@@ -7,16 +7,21 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+/// The trial that this process is part of.
 pub struct Trial {
+    /// The ledger's file.
     path: PathBuf,
     mapping: Mapping,
+    /// The number of this process's copy under `run --copies`, or else zero.
     pub copy: u64,
 }
 
-/// Excludes the trial's other processes. Never hold it while waiting for the GPU.
+/// The lock on the ledger, which excludes the trial's other processes. Never hold it while waiting
+/// for the GPU.
 pub struct Lock(Option<File>);
 
-/// `None` outside a trial: every hook then forwards, and the runner sees no announcement.
+/// This process's trial, whose ledger is mapped on first use. `None` outside a trial: every hook
+/// then only forwards, and the runner finds no entry for the process.
 pub fn current() -> Option<&'static Trial> {
     static TRIAL: OnceLock<Option<Trial>> = OnceLock::new();
     let attach = || {
@@ -33,8 +38,9 @@ impl Trial {
         &self.mapping
     }
 
-    /// Opens the file each time: a kept descriptor would be shared by a fork, or closed by
-    /// a program that tidies its descriptors. The kernel unlocks when the holder dies.
+    /// Waits for the ledger's lock. If that fails, it reports a fault and goes on without it.
+    /// It opens the file each time: a kept descriptor would be shared by a fork, or closed by a
+    /// program that tidies its descriptors. The kernel unlocks when the holder dies.
     pub fn lock(&self) -> Lock {
         let locked = File::options().append(true).open(&self.path).and_then(|file| {
             loop {
@@ -50,7 +56,7 @@ impl Trial {
         Lock(locked.ok())
     }
 
-    /// Appends the file names of the CUDA libraries that this process has loaded.
+    /// Appends the names of the CUDA libraries that this process has loaded to the ledger's file.
     pub fn note_libraries(&self) {
         const FAMILIES: [&str; 13] = [
             "libcuda.",

@@ -1,4 +1,4 @@
-//! Narrows the caps between a failure and a pass down to one step.
+//! Finds a cap that passes, and narrows the caps between a failure and a pass down to one step.
 
 use super::map::{Map, Trust};
 use super::observation::spread;
@@ -7,30 +7,35 @@ use crate::io::size::Mib;
 use itertools::Itertools;
 use std::iter::repeat_n;
 
-/// After this many guesses that did not halve a bracket, it is bisected. Going from refusal
-/// to refusal would take hundreds of trials for a language model.
-pub const STRIKES: u32 = 3;
-/// Contexts are made one at a time, so each further trial in a round delays all of them.
+/// After this many guesses that did not halve a bracket, it is bisected. Going from refusal to
+/// refusal would take hundreds of trials for a language model.
+pub const MOST_POOR_GUESSES: u32 = 3;
+/// Limits the trials that only fill idle jobs. Contexts are made one at a time, so each further
+/// trial in a round delays all of them.
 pub const MOST_SPARES: usize = 8;
 
-/// Spread over a bracket beside a guess. The first guess, at the peak, is mostly right.
+/// How many spares are spread over the bracket beside the first guess, at the peak. They are few
+/// because that guess is mostly right.
 const SPREAD_BESIDE_FIRST_GUESS: usize = 2;
+/// How many are spread beside any later guess.
 const SPREAD_BESIDE_LATER_GUESS: usize = 6;
 
-/// `low` is taken to fail, and `high` to pass.
+/// Two caps between which failing turns into passing: `low` is taken to fail, and `high` to pass.
 #[derive(Clone, Copy)]
 pub struct Bracket {
     pub low: Mib,
     pub high: Mib,
 }
 
-/// A cap to try, and the end of the bracket that it would bear out.
+/// A guess that a bracket will close at `high`, and the `cap` to try in order to test it.
 pub struct Guess {
     pub cap: Mib,
     pub high: Mib,
 }
 
 impl Search {
+    /// The bracket from `high` down to the nearest failure. A guided search also takes the caps
+    /// under the first context to fail.
     pub(super) fn bracket_under(&self, map: &Map, high: Mib) -> Bracket {
         let mut low = map.believed.failure_under(high);
         let first_level = self.range(high).from.next_multiple_of(self.settings.step);
@@ -40,7 +45,7 @@ impl Search {
         Bracket { low, high }
     }
 
-    /// The trials for an open bracket, the most useful first.
+    /// Chooses the trials for a bracket that is wider than a step, the most useful first.
     pub(super) fn narrow(&self, map: &Map, bracket: Bracket, jobs: usize) -> Vec<Attempt> {
         let (Bracket { low, high }, Settings { step, repeats, .. }) = (bracket, self.settings);
         let Some(guess) = self.guess(map, bracket) else {
@@ -81,11 +86,12 @@ impl Search {
         round
     }
 
+    /// Guesses where the bracket will close, from the runs' floors. `None` means to bisect.
     pub(super) fn guess(&self, map: &Map, Bracket { low, high }: Bracket) -> Option<Guess> {
         let step = self.settings.step;
         let is_within = |&floor: &Mib| low < floor && floor <= high;
         let floor = match map.trust {
-            _ if self.strikes >= STRIKES => None,
+            _ if self.poor_guesses >= MOST_POOR_GUESSES => None,
             Trust::Nothing => Some(map.refused_level).filter(is_within),
             _ if self.trials.is_empty() => Some(high),
             _ => {
@@ -100,18 +106,19 @@ impl Search {
         })
     }
 
+    /// The highest floor of any control, rounded up to a step.
     fn controls_floor(&self) -> Option<Mib> {
         let floors = self.controls.iter().filter_map(|control| control.bounds?.floor);
         floors.max().map(|floor| floor.next_multiple_of(self.settings.step))
     }
 
-    /// A cap that may pass, above every failure. `None` once the limit has failed.
+    /// Chooses a cap above every failure that may pass. `None` once the limit has failed.
     pub(super) fn climb(&self, map: &Map) -> Option<Attempt> {
         let Settings { step, limit, .. } = self.settings;
         let failure = map.highest_failure();
         let cap = match self.start() {
             _ if map.tally(limit).failures > 0 => return None,
-            _ if map.refused_level > failure && self.strikes < STRIKES => {
+            _ if map.refused_level > failure && self.poor_guesses < MOST_POOR_GUESSES => {
                 return Some(Reason::Guess { low: 0, high: limit }.at(map.refused_level));
             }
             Start::Peak(first) | Start::Guess(first) if failure < first => first,

@@ -1,43 +1,45 @@
-//! Tells a program that varies between runs from one that acts on the card's size.
+//! Measures how far runs disagree, and tells a program that varies between runs from one that only
+//! acts on the card's size.
 
 use super::{CapBounds, Control, Observation, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 
-pub struct Clashes<'a> {
+/// The signs that runs disagreed, and the facts that decide which of them count.
+pub struct Disagreements<'a> {
     /// Caps that have both passed and failed.
     pub mixed: Vec<Span>,
     /// Where a pass's span meets a failure's.
     pub overlaps: Vec<Span>,
-    /// Sorted.
+    /// The spans that pass, sorted.
     pub passing: &'a [Span],
-    /// No run read the free size.
-    pub saw_only_answers: bool,
-    /// No run has got over a refusal, so nothing says that the heaviest could have done with less.
-    pub is_rigid: bool,
+    /// No run asked how much memory is free, which could explain a difference between caps.
+    pub none_read_free_size: bool,
+    /// No run passed after a refusal, so nothing says that the heaviest could have done with less.
+    pub none_survived_a_refusal: bool,
 }
 
 impl CapBounds {
-    /// Its span, up to the highest cap that could be tried.
+    /// Its span, cut off at the highest cap that could be tried.
     pub fn within(self, settings: Settings) -> Span {
         Span { to: self.span.to.min(settings.limit), ..self.span }
     }
 }
 
-impl Clashes<'_> {
-    /// The width of the caps at which runs disagreed, and then the lowest cap that covers what
-    /// every run is known to have needed. Both are zero for a steady program.
-    pub fn weigh(
+impl Disagreements<'_> {
+    /// Returns the width of the range of caps at which runs disagreed, and the lowest cap that
+    /// holds what every run is known to have needed. Both are zero for a steady program.
+    pub fn measure(
         self,
         settings: Settings,
         controls: &[Control],
         trials: &[Observation],
     ) -> (Mib, Mib) {
         let (mut disputed, mut heaviest) = (self.mixed, 0);
-        if self.saw_only_answers && varies(settings, controls, trials) {
+        if self.none_read_free_size && varies(settings, controls, trials) {
             disputed.extend(self.overlaps);
             if let [lightest, .., last] = self.passing
-                && self.is_rigid
+                && self.none_survived_a_refusal
                 && lightest.from + settings.step <= last.from
             {
                 disputed.push(Span { from: lightest.from, to: last.from - settings.step });

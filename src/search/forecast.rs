@@ -1,4 +1,4 @@
-//! How far a search has come, for its progress.
+//! Estimates how many trials a search has left, for the progress display.
 
 use super::map::Trust;
 use super::reading::Reading;
@@ -8,18 +8,20 @@ use crate::io::size::Mib;
 /// A guided search mostly closes a bracket in this many trials.
 const GUESSES: u32 = 3;
 
+/// How far a search has come, and how much is left.
 pub struct Forecast {
     /// The failure (or zero) and the pass that the minimum lies between.
     pub bracket: Option<(Mib, Mib)>,
-    /// An estimate, for a steady program.
+    /// An estimate of the trials still to run, if the program is steady.
     pub trials_left: u64,
-    /// Those of them that are for `--thorough`.
+    /// How many of those are for `--thorough`.
     pub thorough_trials: u64,
-    /// The caps that `--thorough` would have to try if each trial spoke only for its own.
+    /// How many caps `--thorough` would have to try if each trial covered only its own.
     pub thorough_at_most: u64,
 }
 
 impl Search {
+    /// Estimates what is left, from the bracket's width and the caps that no trial covers.
     pub fn forecast(&self) -> Forecast {
         let (map, step, repeats) = (self.map(), self.settings.step, self.settings.repeats);
         let reading = Reading::of(&map, self.settings);
@@ -28,7 +30,7 @@ impl Search {
         let width = bracket.map_or(safe, |bracket| bracket.high - bracket.low);
         let halvings = width.div_ceil(step).next_power_of_two().ilog2();
         let closing = match reading {
-            Some(reading) if halvings == 0 => self.duties(&map, &reading).len() as u32,
+            Some(reading) if halvings == 0 => self.closing_trials(&map, &reading).len() as u32,
             _ if map.trust == Trust::Exact => halvings.min(GUESSES) + 2 * repeats,
             _ => halvings + 2 * repeats,
         };

@@ -1,11 +1,12 @@
-//! What the runs so far say of every cap.
+//! Works out from the runs so far which caps pass, which fail, and which are unknown.
 
-use super::disagreement::Clashes;
+use super::disagreement::Disagreements;
 use super::{Control, Observation, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
+/// The counts of the trials that ran at one cap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub passes: u32,
@@ -14,33 +15,37 @@ pub struct Tally {
     pub alone: u32,
 }
 
-/// How far a run speaks for the other caps in its span.
+/// How far a run's result can be trusted for the other caps in its span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
+    /// A run counts as a trial of every cap in its span.
     Exact,
     /// Spans show where to look, and prove nothing.
     Hint,
-    /// A pass and a failure speak for one cap, or the search is blind.
+    /// Spans are ignored: a pass and a failure cover the same cap, or the search is blind.
     Nothing,
 }
 
-/// Sorted spans that pass, and that fail. No cap is in both.
+/// The spans that pass and the spans that fail, each sorted. No cap is in both.
 #[derive(Clone, Default)]
 pub struct Claims {
     pub passing: Vec<Span>,
     pub failing: Vec<Span>,
 }
 
+/// What the runs so far say about every cap.
 pub struct Map {
+    /// The trials at each cap that was really run.
     pub tallies: BTreeMap<Mib, Tally>,
     pub trust: Trust,
-    /// What the search steers by.
+    /// What the search steers by: whole spans, unless they are ignored.
     pub believed: Claims,
-    /// What it may report.
+    /// What it may report: whole spans if they are exact, and otherwise only the caps that ran.
     pub proven: Claims,
-    /// The width of the caps at which runs disagreed.
+    /// The width of the range of caps at which runs disagreed. Zero for a steady program.
     pub unsteady: Mib,
-    /// Where runs disagreed: the lowest cap that covers what every run is known to have needed.
+    /// The lowest cap that holds what every run is known to have needed. Zero unless runs disagreed
+    /// about some cap.
     pub refused_level: Mib,
 }
 
@@ -49,13 +54,14 @@ impl Tally {
         self.passes + self.failures
     }
 
+    /// Whether the cap has both passed and failed.
     pub fn is_mixed(self) -> bool {
         self.passes > 0 && self.failures > 0
     }
 }
 
 impl Observation {
-    /// Its span, cut down to the caps that the search can try.
+    /// The trial's span, cut down to the caps that the search can try. With no bounds, its own cap.
     pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Span {
         let cap = self.attempt.cap;
         self.bounds.map_or(Span::at(cap), |bounds| Span {
@@ -70,6 +76,7 @@ impl Observation {
 }
 
 impl Control {
+    /// The control's span, cut down to the caps that the search can try, if any are left.
     pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Option<Span> {
         let span = self.bounds?.span.overlap(Span { from: 1, to: limit })?;
         let on_grid = Span { from: span.from.next_multiple_of(step).min(limit), to: limit };
@@ -81,6 +88,7 @@ impl Control {
 }
 
 impl Map {
+    /// Tallies the runs, decides how far to trust their spans, and measures their disagreement.
     pub fn new(settings: Settings, controls: &[Control], trials: &[Observation]) -> Self {
         let mut tallies = BTreeMap::<Mib, Tally>::new();
         for trial in trials {
@@ -107,11 +115,11 @@ impl Map {
 
         let pairs = spans.passing.iter().cartesian_product(&spans.failing);
         let disputed = pairs.filter_map(|(pass, failure)| pass.overlap(*failure)).collect_vec();
-        let insights = || {
+        let all_bounds = || {
             (controls.iter().map(|control| control.bounds))
                 .chain(trials.iter().map(|trial| trial.bounds))
         };
-        let saw_only_answers = insights().flatten().all(|bounds| !bounds.read_free_size);
+        let none_read_free_size = all_bounds().flatten().all(|bounds| !bounds.read_free_size);
         // A program that does the same given the same answers has spans that are equal or apart.
         let passes = trials.iter().filter(|trial| trial.passed).filter_map(|trial| trial.bounds);
         let of_controls = controls.iter().filter_map(|control| control.bounds);
@@ -124,9 +132,9 @@ impl Map {
         let is_repeatable = distinct.is_sorted_by(|lower, higher| lower.to < higher.from);
         let trust = match () {
             () if !settings.is_guided || !disputed.is_empty() => Trust::Nothing,
-            () if saw_only_answers
+            () if none_read_free_size
                 && is_repeatable
-                && insights().all(|bounds| bounds.is_some()) =>
+                && all_bounds().all(|bounds| bounds.is_some()) =>
             {
                 Trust::Exact
             }
@@ -135,15 +143,15 @@ impl Map {
 
         let mixed =
             tallies.iter().filter(|(_, tally)| tally.is_mixed()).map(|(&cap, _)| Span::at(cap));
-        let is_rigid = distinct.iter().all(|span| span.to == settings.limit);
-        let clashes = Clashes {
+        let none_survived_a_refusal = distinct.iter().all(|span| span.to == settings.limit);
+        let disagreements = Disagreements {
             mixed: mixed.collect(),
             overlaps: disputed,
             passing: &spans.passing,
-            saw_only_answers,
-            is_rigid,
+            none_read_free_size,
+            none_survived_a_refusal,
         };
-        let (unsteady, refused_level) = clashes.weigh(settings, controls, trials);
+        let (unsteady, refused_level) = disagreements.measure(settings, controls, trials);
 
         let believed = if trust == Trust::Nothing { points.clone() } else { spans };
         let proven = if trust == Trust::Exact { believed.clone() } else { points };
@@ -161,12 +169,12 @@ impl Claims {
         self.passing.iter().map(|span| span.from).find(|&cap| cap > failure)
     }
 
-    /// The highest failing cap under a pass. A cap of zero needs no trial.
+    /// The highest failing cap under a pass, or else zero, which fails with no need of a trial.
     pub fn failure_under(&self, pass: Mib) -> Mib {
         self.failing.iter().map(|span| span.to).filter(|&cap| cap < pass).max().unwrap_or(0)
     }
 
-    /// From the first failure above `pass` to the last one under the next pass.
+    /// The span from the first failure above `pass` to the last one under the next pass.
     pub fn failures_above(&self, pass: Mib) -> Option<Span> {
         let from = self.failing.iter().map(|span| span.from).find(|&cap| cap > pass)?;
         Some(Span { from, to: self.failure_under(self.pass_above(from).unwrap_or(Mib::MAX)) })
@@ -176,11 +184,12 @@ impl Claims {
         self.passing.iter().any(|span| span.contains(cap))
     }
 
-    pub fn speak_for(&self, cap: Mib) -> bool {
+    /// Whether `cap` is in any span, passing or failing.
+    pub fn covers(&self, cap: Mib) -> bool {
         self.passes_at(cap) || self.failing.iter().any(|span| span.contains(cap))
     }
 
-    /// The runs of caps within `range` that nothing speaks for, lowest first.
+    /// The stretches of caps within `range` that no span covers, lowest first.
     pub fn stretches(&self, range: Span, step: Mib) -> Vec<Span> {
         let (mut stretches, mut from) = (Vec::new(), range.from.next_multiple_of(step));
         let end = Span::at(range.to + 1);

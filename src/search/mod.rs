@@ -1,4 +1,19 @@
-//! Which caps to try next. Pure: observations in, caps out, and nothing of processes or CUDA.
+//! Chooses which caps to try next. It is pure: observations in, caps out, and no processes or CUDA.
+//!
+//! The caller gives a [`Search`] each finished run, and asks it for the [`Next`] round until there
+//! is an [`Answer`]. A run's *span* is the range of caps under which each of its requests would
+//! have had the same answer. Where spans can be trusted, a run *covers* every cap in its span.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `observation.rs` | the types that go in and out |
+//! | `map.rs` | works out from the runs which caps pass and which fail |
+//! | `disagreement.rs` | measures how far the runs disagree |
+//! | `reading.rs` | reads the answer so far off that map |
+//! | `round.rs` | chooses a round's trials, with the help of the next two |
+//! | `bracket.rs` | finds a pass, and narrows the gap between it and a failure |
+//! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
+//! | `forecast.rs` | estimates how many trials are left |
 
 mod bracket;
 mod disagreement;
@@ -24,15 +39,20 @@ use reading::Reading;
 /// Once runs have disagreed, an answer needs this many passes.
 const PASSES_WHEN_UNSTEADY: u32 = 6;
 
+/// The options that shape a search.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    /// The search's resolution: the caps that it chooses are multiples of this.
     pub step: Mib,
+    /// How often each end of the final bracket is run.
     pub repeats: u32,
     /// No cap above this is tried.
     pub limit: Mib,
+    /// What is added to the safe cap to give the recommended one.
     pub margin: Mib,
     /// Whether to use what the runs' allocations show, and to look for windows.
     pub is_guided: bool,
+    /// Whether to go on to try the caps that no trial covers (`--thorough`).
     pub is_thorough: bool,
 }
 
@@ -45,29 +65,30 @@ pub enum Start {
     Guess(Mib),
 }
 
+/// The result of a finished search.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     /// The lowest cap that passed every repeat and never failed.
     pub minimum: Mib,
     /// The lowest such cap above every failure.
     pub safe: Mib,
-    /// Safe plus the margin.
+    /// The safe cap plus the margin.
     pub recommended: Mib,
-    /// The passes that were run at the recommended cap or speak for it. Zero if it is above the
-    /// limit.
+    /// How many passes ran at the recommended cap or cover it. Zero if it is above the limit.
     pub recommended_passes: u32,
     /// The caps known to fail between the minimum and the safe cap.
     pub windows: Vec<Span>,
-    /// The width of the caps at which runs disagreed.
+    /// The width of the range of caps at which runs disagreed. Zero for a steady program.
     pub unsteady: Mib,
-    /// From the first context to the peak.
+    /// The caps worth trying: from what the first context took to the peak.
     pub range: Span,
-    /// The caps in `range` that no trial speaks for.
+    /// The caps in `range` that no trial covers.
     pub unknown: Vec<Span>,
-    /// Whether trials speak for other caps than their own.
+    /// Whether each trial covers its whole span, and not only its own cap.
     pub is_exact: bool,
 }
 
+/// What the search wants next: more trials, or nothing because it has ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Next {
     /// Trials to run at the same time. Never empty.
@@ -77,16 +98,18 @@ pub enum Next {
     NothingPasses,
 }
 
+/// One search in progress: the runs so far, from which each round is worked out afresh.
 pub struct Search {
     settings: Settings,
     start: Start,
     controls: Vec<Control>,
     trials: Vec<Observation>,
-    /// Guesses at the open bracket that did not halve it.
-    strikes: u32,
+    /// How many guesses at the open bracket did not halve it.
+    poor_guesses: u32,
 }
 
 impl Settings {
+    /// The next multiple of the step above `cap`, or the limit if that is lower.
     fn cap_above(self, cap: Mib) -> Mib {
         (cap + 1).next_multiple_of(self.step).min(self.limit)
     }
@@ -94,9 +117,10 @@ impl Settings {
 
 impl Search {
     pub fn new(settings: Settings, start: Start) -> Self {
-        Self { settings, start, controls: Vec::new(), trials: Vec::new(), strikes: 0 }
+        Self { settings, start, controls: Vec::new(), trials: Vec::new(), poor_guesses: 0 }
     }
 
+    /// Records an uncapped run. A blind search drops its bounds.
     pub fn observe_control(&mut self, control: Control) {
         self.controls.push(Control {
             bounds: control.bounds.filter(|_| self.settings.is_guided),
@@ -104,6 +128,7 @@ impl Search {
         });
     }
 
+    /// Records a finished trial. A blind search drops its bounds.
     pub fn observe(&mut self, trial: Observation) {
         let trial =
             Observation { bounds: trial.bounds.filter(|_| self.settings.is_guided), ..trial };
@@ -112,28 +137,30 @@ impl Search {
                 let Span { from, to } = trial.claim(self.settings);
                 let left =
                     if trial.passed { from.saturating_sub(low) } else { high.saturating_sub(to) };
-                self.strikes += u32::from(2 * left > high - low);
+                self.poor_guesses += u32::from(2 * left > high - low);
             }
             // These are tried once the brackets are closed, and may open a new one.
-            Reason::Confirm | Reason::Thorough => self.strikes = 0,
-            Reason::Below if trial.passed => self.strikes = 0,
-            Reason::Above if !trial.passed => self.strikes = 0,
+            Reason::Confirm | Reason::Thorough => self.poor_guesses = 0,
+            Reason::Below if trial.passed => self.poor_guesses = 0,
+            Reason::Above if !trial.passed => self.poor_guesses = 0,
             _ => {}
         }
         self.trials.push(trial);
     }
 
-    /// For a workload whose copies got in each other's way. They may have passed by doing less.
+    /// Drops the passes that ran beside other trials, for a workload whose copies got in each
+    /// other's way. They may have passed by doing less.
     pub fn forget_crowded_passes(&mut self) {
         self.trials.retain(|trial| trial.was_alone || !trial.passed);
-        self.strikes = 0;
+        self.poor_guesses = 0;
     }
 
+    /// Counts the trials that ran at exactly `cap`.
     pub fn tally(&self, cap: Mib) -> Tally {
         self.map().tally(cap)
     }
 
-    /// A round has at most `jobs` trials.
+    /// Chooses the next round, of at most `jobs` trials, or ends the search.
     pub fn next(&self, jobs: usize) -> Next {
         let (map, jobs) = (self.map(), jobs.max(1));
         let mut round = match Reading::of(&map, self.settings) {
@@ -157,7 +184,7 @@ impl Search {
         Next::Round(round)
     }
 
-    /// Tells whether a trial under a cap could still change or support the answer.
+    /// Returns a test of whether a trial under a cap could still change or support the answer.
     pub fn matters(&self) -> impl Fn(Mib) -> bool {
         let map = self.map();
         let reading = Reading::of(&map, self.settings);
@@ -169,10 +196,10 @@ impl Search {
             let (proven, step) = (&map.proven, self.settings.step);
             let is_an_end = |high: Mib| cap <= high && cap + step >= high;
             let borders_on_the_unknown = match proven.passes_at(cap) {
-                true => !proven.speak_for(cap.saturating_sub(step)),
-                false => !proven.speak_for(cap + step),
+                true => !proven.covers(cap.saturating_sub(step)),
+                false => !proven.covers(cap + step),
             };
-            !proven.speak_for(cap)
+            !proven.covers(cap)
                 || (map.trust == Trust::Exact && borders_on_the_unknown)
                 || is_an_end(minimum)
                 || is_an_end(safe)
@@ -192,6 +219,7 @@ impl Search {
         Map::new(self.settings, &self.controls, &self.trials)
     }
 
+    /// The starting point, with a peak raised to the highest that any control has reached.
     fn start(&self) -> Start {
         match self.start {
             Start::Peak(first) => Start::Peak(
@@ -201,6 +229,7 @@ impl Search {
         }
     }
 
+    /// Completes the final reading with what the trials cover.
     fn answer(
         &self,
         map: &Map,
@@ -231,7 +260,7 @@ impl Search {
 }
 
 impl Answer {
-    /// The share of the caps in the range that the trials speak for, rounded down to a thousandth.
+    /// The share of the caps in the range that the trials cover, rounded down to a thousandth.
     pub fn coverage(&self, step: Mib) -> f64 {
         let caps = self.range.caps(step);
         let unknown: u64 = self.unknown.iter().map(|stretch| stretch.caps(step)).sum();

@@ -10,20 +10,20 @@ pub struct Span {
     pub to: Mib,
 }
 
-/// What a run's allocations showed.
+/// What a run's allocations showed about caps other than its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CapBounds {
     /// Under any of these caps, the run would have had the same answer to every request.
     pub span: Span,
-    /// A level that the program seems unable to do without.
+    /// A level of memory that the program seems unable to do without: a guess at the minimum.
     pub floor: Option<Mib>,
-    /// It asked how much memory is free, so another cap in the span would have told it another
-    /// figure.
+    /// The run asked how much memory is free, and the answer differs between the caps in the span.
     pub read_free_size: bool,
-    /// It met the cap in a pool, whose size depends on how quickly the GPU gets to its frees.
+    /// The run met the cap in a pool, whose size depends on how quickly the GPU gets to its frees.
     pub depends_on_timing: bool,
 }
 
+/// The result of one trial under a cap.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
     pub attempt: Attempt,
@@ -33,6 +33,7 @@ pub struct Observation {
     pub bounds: Option<CapBounds>,
 }
 
+/// The result of one run with no cap.
 #[derive(Clone, Copy, Debug)]
 pub struct Control {
     pub peak: Mib,
@@ -41,32 +42,34 @@ pub struct Control {
     pub bounds: Option<CapBounds>,
 }
 
+/// A cap to try, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempt {
     pub cap: Mib,
     pub reason: Reason,
 }
 
+/// Why the search tries a cap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
-    /// A hint at where, between `low` and `high`, failing turns into passing.
-    Guess {
-        low: Mib,
-        high: Mib,
-    },
+    /// Tests a guess at where, between `low` and `high`, failing turns into passing.
+    Guess { low: Mib, high: Mib },
+    /// Splits a bracket with no guess to go by, or climbs towards a first pass.
     Bisect,
-    /// An end of a bracket, a failure above a pass, or the recommended cap.
+    /// Runs or repeats an end of a bracket, a failure above a pass, or the recommended cap.
     Confirm,
     /// Looks for a pass under the minimum.
     Below,
-    /// Looks for a failure above it.
+    /// Looks for a failure above the minimum.
     Above,
+    /// Tries a cap that no trial covers, for `--thorough`.
     Thorough,
     /// Uses a job that would be idle.
     Spare,
 }
 
 impl Span {
+    /// The span of just `cap`.
     pub fn at(cap: Mib) -> Self {
         Self { from: cap, to: cap }
     }
@@ -80,13 +83,14 @@ impl Span {
         (from <= to).then_some(Self { from, to })
     }
 
-    /// How many caps of a search by `step` it holds.
+    /// How many caps it holds, at intervals of `step`.
     pub fn caps(self, step: Mib) -> u64 {
         (self.to - self.from) / step + 1
     }
 }
 
 impl Reason {
+    /// An attempt at `cap` for this reason.
     pub fn at(self, cap: Mib) -> Attempt {
         Attempt { cap, reason: self }
     }

@@ -1,4 +1,4 @@
-//! Tries the stretches of caps that no trial speaks for, since success is not monotonic.
+//! Tries the stretches of caps that no trial covers, since success is not monotonic.
 
 use super::map::{Map, Trust};
 use super::observation::spread;
@@ -7,12 +7,13 @@ use crate::io::size::Mib;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
+/// How many trials a search may spend on looking for a failure above the minimum.
 const PROBES_ABOVE: usize = 4;
-/// Where spans prove nothing, `--thorough` leaves no gap wider than this share of the range.
+/// Where spans prove nothing, `--thorough` leaves no gap wider than the range divided by this.
 const EVEN_CAPS: u64 = 64;
 
 impl Search {
-    /// From the first context to the controls' peak, or to `pass` if that is higher.
+    /// The caps worth trying: from the first context to the controls' peak, or to `pass` if higher.
     pub(super) fn range(&self, pass: Mib) -> Span {
         let peak = self.controls.iter().map(|control| control.peak).max().unwrap_or(0);
         let to = peak.next_multiple_of(self.settings.step).max(pass).min(self.settings.limit);
@@ -20,6 +21,7 @@ impl Search {
         Span { from: from.clamp(1, to), to }
     }
 
+    /// The stretches from `from` to `to` that no trial covers. A blind search probes none.
     fn stretches(&self, map: &Map, from: Mib, to: Mib) -> Vec<Span> {
         if self.settings.is_guided {
             map.proven.stretches(Span { from, to }, self.settings.step)
@@ -28,7 +30,8 @@ impl Search {
         }
     }
 
-    /// The top of the stretch that adjoins `failure`'s span, and the middle of a very wide one.
+    /// Trials that look for a pass under `failure`: at the top of the stretch that adjoins its
+    /// span, and in the middle of one that is over half the range.
     pub(super) fn probes_below(&self, map: &Map, failure: Mib) -> Vec<Attempt> {
         let (bottom, step) = (self.range(failure).from, self.settings.step);
         let stretches = self.stretches(map, bottom, failure);
@@ -44,8 +47,8 @@ impl Search {
         caps.dedup().map(|cap| Reason::Below.at(cap)).collect()
     }
 
-    /// A cap in each stretch above `minimum`, the likeliest to fail first. Those past the
-    /// search's allowance are spares.
+    /// Trials that look for a failure in each stretch above `minimum`, the likeliest to fail first.
+    /// Those past the allowance of [`PROBES_ABOVE`] are spares.
     pub(super) fn probes_above(&self, map: &Map, minimum: Mib, safe: Mib) -> Vec<Attempt> {
         let step = self.settings.step;
         let stretches = self.stretches(map, minimum, self.range(safe).to);
@@ -78,7 +81,7 @@ impl Search {
             .collect()
     }
 
-    /// What `--thorough` has left to try. One trial may speak for many of them.
+    /// The caps that `--thorough` has left to try. One trial may cover many of them.
     pub(super) fn thorough_caps(&self, map: &Map, safe: Mib, jobs: usize) -> Vec<Mib> {
         if !self.settings.is_thorough {
             return Vec::new();
@@ -104,6 +107,7 @@ impl Search {
     }
 }
 
+/// The multiple of `step` at or just under the middle of `stretch`.
 fn middle(stretch: Span, step: Mib) -> Mib {
     stretch.from.midpoint(stretch.to) / step * step
 }

@@ -11,14 +11,16 @@ const FAILURES_FOR_A_WINDOW: u32 = 2;
 pub struct Reading {
     pub minimum: Mib,
     pub safe: Mib,
+    /// The safe cap plus the margin.
     pub recommended: Mib,
     pub windows: Vec<Span>,
     /// Failures above a pass that have yet to repeat.
     pub doubtful: Vec<Mib>,
 }
 
-/// What a run of failures above a pass turned out to be.
+/// What a stretch of failing caps above a pass turned out to be.
 enum Failures {
+    /// Its failures have repeated, so it is a failing window.
     Window,
     /// This cap has only failed, but not often enough.
     Doubtful(Mib),
@@ -27,7 +29,7 @@ enum Failures {
 }
 
 impl Reading {
-    /// `None` while no cap above every failure has passed.
+    /// Reads the answer so far off `map`. `None` while no cap above every failure has passed.
     pub fn of(map: &Map, settings: Settings) -> Option<Self> {
         let safe = map.believed.pass_above(map.highest_failure())?;
         let mut minimum = map.believed.pass_above(0)?;
@@ -54,6 +56,7 @@ impl Map {
     }
 }
 
+/// Decides whether the failures in `span` are a window, doubtful or noise.
 fn classify(map: &Map, span: Span) -> Failures {
     let solid = || map.tallies.range(span.from..=span.to).filter(|(_, tally)| tally.passes == 0);
     let Some((&cap, tally)) = solid().max_by_key(|(_, tally)| tally.failures) else {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use std::iter::repeat_n;
 
 impl Search {
-    /// The most useful first. Empty once the answer stands.
+    /// Chooses the next trials, the most useful first. Empty once the answer stands.
     pub(super) fn round(&self, map: &Map, reading: &Reading, jobs: usize) -> Vec<Attempt> {
         let (&Reading { minimum, safe, .. }, step) = (reading, self.settings.step);
         let under_safe = self.bracket_under(map, safe);
@@ -23,8 +23,7 @@ impl Search {
         if let Some(bracket) =
             brackets.into_iter().find(|bracket| bracket.high - bracket.low > step)
         {
-            // A pass under a level that another run needed may be luck, and is no ground to go
-            // lower.
+            // A pass under a level that another run needed may be luck, so it is repeated first.
             let repeats = self.missing_passes(map, bracket.high);
             if bracket.high <= map.refused_level && repeats > 0 {
                 return vec![Reason::Confirm.at(bracket.high); repeats];
@@ -39,7 +38,7 @@ impl Search {
             return round;
         }
 
-        let mut round = self.duties(map, reading);
+        let mut round = self.closing_trials(map, reading);
         let thorough = self.thorough_caps(map, safe, jobs.saturating_sub(round.len()));
         let is_new = |round: &[Attempt], cap| round.iter().all(|attempt| attempt.cap != cap);
         let thorough = thorough.into_iter().filter(|&cap| is_new(&round, cap)).collect_vec();
@@ -59,9 +58,9 @@ impl Search {
         round
     }
 
-    /// What is left to do once the brackets are closed. Repeats come last, as the rest may move
-    /// them.
-    pub(super) fn duties(&self, map: &Map, reading: &Reading) -> Vec<Attempt> {
+    /// The trials that are left once the brackets are closed: their ends, doubtful failures, the
+    /// recommended cap and probes. Repeats come last, as the rest may move them.
+    pub(super) fn closing_trials(&self, map: &Map, reading: &Reading) -> Vec<Attempt> {
         let (&Reading { minimum, safe, recommended, .. }, step) = (reading, self.settings.step);
         let mut wanted: Vec<(Mib, usize)> = Vec::new();
         for (cap, is_high) in self.ends(map, reading) {
@@ -87,7 +86,7 @@ impl Search {
         firsts.map(confirm).chain(probes).chain(repeats.map(confirm)).collect()
     }
 
-    /// The caps that must really be run, each with whether it should pass.
+    /// The brackets' ends, which must really be run, each with whether it should pass.
     fn ends(&self, map: &Map, reading: &Reading) -> Vec<(Mib, bool)> {
         let step = self.settings.step;
         let mut ends = vec![(reading.minimum, true), (reading.minimum.saturating_sub(step), false)];
@@ -98,23 +97,26 @@ impl Search {
         ends.into_iter().filter(|&(cap, _)| cap > 0).collect()
     }
 
+    /// How many more times `cap` must pass before it can be part of the answer.
     fn missing_passes(&self, map: &Map, cap: Mib) -> usize {
         let least = if map.unsteady > 0 { PASSES_WHEN_UNSTEADY } else { 1 };
         self.settings.repeats.max(least).saturating_sub(map.tally(cap).passes) as usize
     }
 
+    /// An end of a bracket that has yet to run with no other trial beside it, if that may matter.
     /// A busy GPU changes what some programs need: cuDNN's benchmark mode times its algorithms.
     /// Only exact spans show that the other trials made no difference.
     fn end_to_run_alone(&self, map: &Map, reading: &Reading) -> Option<Mib> {
-        let mut insights = self.trials.iter().filter_map(|trial| trial.bounds);
+        let mut all_bounds = self.trials.iter().filter_map(|trial| trial.bounds);
         let may_differ =
-            map.trust != Trust::Exact || insights.any(|bounds| bounds.depends_on_timing);
+            map.trust != Trust::Exact || all_bounds.any(|bounds| bounds.depends_on_timing);
         let mut caps = self.ends(map, reading).into_iter().map(|(cap, _)| cap);
         caps.find(|&cap| may_differ && map.tally(cap).alone == 0)
     }
 }
 
 impl Attempt {
+    /// Whether it is worth running even with no job to spare.
     fn is_needed(&self) -> bool {
         self.reason != Reason::Spare
     }

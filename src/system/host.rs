@@ -1,4 +1,4 @@
-//! The host memory that this process may still take.
+//! Finds how much host memory this process may still take.
 
 use crate::io::size::Mib;
 use crate::ledger::MIB;
@@ -6,14 +6,14 @@ use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
 
-/// For cgroup v2 and v1: the controller's name and folder, the files with its limit and usage, and
-/// the key in `memory.stat` for cached files, which the kernel drops before it kills anything.
+/// The names that cgroup v2 and v1 use: the controller, its folder, the files of limit and usage,
+/// and the key in `memory.stat` for cached files, which the kernel drops before it kills anything.
 const CGROUPS: [[&str; 5]; 2] = [
     ["", "", "memory.max", "memory.current", "inactive_file "],
     ["memory", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "],
 ];
 
-/// What the machine has available, or less where a container or a job has a limit.
+/// The host memory that is available: the machine's, or less where a container or job has a limit.
 pub fn available_memory() -> Result<Mib> {
     let figures = fs::read_to_string("/proc/meminfo").context("cannot read /proc/meminfo")?;
     let machine =
@@ -24,12 +24,13 @@ pub fn available_memory() -> Result<Mib> {
     Ok(within_limit.unwrap_or(machine).min(machine).max(1))
 }
 
-/// The number after `key`, at the start of a line.
+/// Parses the number after `key`, on the first line that starts with `key` and a number.
 pub fn figure(text: &str, key: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
 }
 
-/// The limits of a group's ancestors hold for it too. In a container, only the last may exist.
+/// The bytes left under the tightest limit of `groups`, the text of `/proc/self/cgroup`.
+/// The limits of a group's ancestors hold for it too. In a container, only the topmost may exist.
 fn left_in_cgroups(root: &Path, groups: &str) -> Option<u64> {
     let left = |line: &str, [controller, folder, limit, usage, cached]: [&str; 5]| {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;

@@ -16,6 +16,7 @@ pub struct MemoryFile {
 }
 
 impl MemoryFile {
+    /// Makes an empty file. `name` is only a label, which shows in `/proc`.
     pub fn new(name: &str) -> Result<Self> {
         let file = File::from(
             memfd_create(name, MemfdFlags::CLOEXEC).context("cannot make a file in memory")?,

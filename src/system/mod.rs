@@ -1,4 +1,8 @@
 //! The machine that minvram runs on: its GPUs, its host memory, its processes, and signals.
+//!
+//! `gpu/` lists the GPUs and reads their usage. `host.rs` says how much host memory is available,
+//! and `procfs.rs` what `/proc` knows of a process. `interrupt.rs` catches Ctrl-C, and
+//! `memory_file.rs` makes files in memory that child processes can open.
 
 pub mod gpu;
 pub mod host;

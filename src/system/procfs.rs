@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Fields of `/proc/PID/stat`, numbered as in proc_pid_stat(5).
+/// Reads the fields of `/proc/PID/stat` with these `numbers`, as in proc_pid_stat(5).
 fn stat<const N: usize>(pid: u32, numbers: [usize; N]) -> Option<[u64; N]> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The second field is the process's name, in brackets, and may hold anything.
@@ -27,7 +27,7 @@ pub fn childrens_time(pid: u32) -> Duration {
     Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
 }
 
-/// The most that `pid` has had resident, in KiB.
+/// The most host memory that `pid` has had resident, in KiB. Zero if it has gone.
 pub fn resident_peak(pid: u32) -> u64 {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
@@ -65,7 +65,8 @@ pub fn ephemeral_ports() -> Option<RangeInclusive<u16>> {
     Some(ends.next()?..=ends.next()?)
 }
 
-/// `None` if `pid`, or a process between the two, has just gone.
+/// Whether `pid` is `ancestor` or one of its descendants. `None` if `pid`, or a process between the
+/// two, has just gone.
 pub fn descends_from(mut pid: u32, ancestor: u32) -> Option<bool> {
     while pid > 1 && pid != ancestor {
         pid = parent(pid)?;
@@ -73,6 +74,7 @@ pub fn descends_from(mut pid: u32, ancestor: u32) -> Option<bool> {
     Some(pid == ancestor)
 }
 
+/// Every process under `ancestor`, parents before their children.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
@@ -91,13 +93,15 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
     found
 }
 
+/// The name of `pid`'s program, made safe to print. Empty if it has gone.
 pub fn name(pid: u32) -> String {
     crate::io::console::printable(
         &fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default(),
     )
 }
 
-/// Every context maps 2 MiB of the unified memory device. Managed memory maps more.
+/// Whether `pid` uses managed memory, judged by the size of its mappings of the unified memory
+/// device. Every context maps 2 MiB of that, and managed memory maps more.
 pub fn maps_managed_memory(pid: u32) -> bool {
     let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
     let length = |line: &str| {

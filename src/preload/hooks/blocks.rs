@@ -1,4 +1,4 @@
-//! Plain, pitched, virtual and array allocations.
+//! Hooks for plain, pitched, virtual and array allocations.
 
 use super::{Argument, Out, release};
 use crate::admission::{Block, Request, Small, admit};
@@ -16,13 +16,18 @@ hooks! { CUDA;
         => |real| on_current_device(width.saturating_mul(height), out, real, cuda::cuMemFree_v2);
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
         => |real| match placement.get().map(Placement::home) {
-            Some(Home::Gpu(device)) => take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real),
+            Some(Home::Gpu(device)) =>
+                take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real),
             _ => real(),
         };
     cuArrayCreate_v2: (out: Out, shape: Argument<Shape2d>)
-        => |real| on_current_device(shape.get().map_or(0, Shape2d::least_bytes), out, real, cuda::cuArrayDestroy);
+        => |real| on_current_device(
+            shape.get().map_or(0, Shape2d::least_bytes), out, real, cuda::cuArrayDestroy
+        );
     cuArray3DCreate_v2: (out: Out, shape: Argument<Shape3d>)
-        => |real| on_current_device(shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuArrayDestroy);
+        => |real| on_current_device(
+            shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuArrayDestroy
+        );
     cuMipmappedArrayCreate: (out: Out, shape: Argument<Shape3d>, levels: c_uint)
         => |real| on_current_device(
             shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy
@@ -65,6 +70,7 @@ impl Placement {
 }
 
 impl Location {
+    /// Where memory of `allocation_type` at this location lives.
     pub fn home(self, allocation_type: c_int) -> Home {
         const MANAGED: c_int = 2;
         const DEVICE: c_int = 1;
@@ -102,6 +108,7 @@ impl Shape2d {
 }
 
 impl Shape3d {
+    /// Zero for a sparse or deferred array, whose memory is mapped later.
     fn least_bytes(self) -> u64 {
         const SPARSE_OR_DEFERRED: c_uint = 0x40 | 0x80;
         match self.flags & SPARSE_OR_DEFERRED {
@@ -111,7 +118,7 @@ impl Shape3d {
     }
 }
 
-/// Zero for packed formats: the reading afterwards judges those.
+/// The least that an array can take. Zero for packed formats: the reading afterwards judges those.
 fn least_array_bytes(extent: &[u64], format: c_int, channels: c_uint) -> u64 {
     let channel_bytes = match format {
         0x01 | 0x08 => 1,
@@ -123,7 +130,7 @@ fn least_array_bytes(extent: &[u64], format: c_int, channels: c_uint) -> u64 {
         .fold(channel_bytes * u64::from(channels), |bytes, &side| bytes.saturating_mul(side.max(1)))
 }
 
-/// An allocation that writes its handle to `out`, and that `free` gives back.
+/// Builds the request for an allocation that writes its handle to `out`, and that `free` undoes.
 pub fn block<Real: Fn() -> Status, Free: Fn(Handle) -> Status>(
     least_bytes: u64,
     out: Out,
@@ -137,6 +144,7 @@ pub fn block<Real: Fn() -> Status, Free: Fn(Handle) -> Status>(
     Block { least_bytes, allocate: real, undo }
 }
 
+/// Grants or refuses a `cuMemAlloc`. Small blocks go a way that may need no reading.
 fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     if bytes > small_blocks::LARGEST {
         return on_current_device(bytes, out, real, cuda::cuMemFree_v2);
@@ -153,7 +161,7 @@ fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     )
 }
 
-/// Whether `address` is a small block that can be freed with no reading.
+/// Forgets `address` if it is a small block. Returns whether it can be freed with no reading.
 pub fn forget_small(address: Handle) -> bool {
     let forget = |process: &mut Process| {
         Some(process.devices.iter_mut().any(|state| state.small_blocks.remove(address)))
@@ -161,6 +169,7 @@ pub fn forget_small(address: Handle) -> bool {
     process::with(forget).unwrap_or(false)
 }
 
+/// Grants or refuses a block of at least `bytes` on the current context's device.
 fn on_current_device(
     bytes: u64,
     out: Out,
@@ -170,6 +179,7 @@ fn on_current_device(
     take(cuda::current_device(), bytes, &block(bytes, out, &real, free), &real)
 }
 
+/// Grants or refuses `request` on `device`.
 pub fn take(
     device: Option<Device>,
     bytes: u64,
@@ -179,6 +189,7 @@ pub fn take(
     take_by(device, bytes, |state, capturing| admit(state, request, capturing), real)
 }
 
+/// Counts a request, and lets `decide` answer it. With no state to decide by, it only calls `real`.
 /// With no `device` there is no context either, and the driver reports that.
 fn take_by(
     device: Option<Device>,

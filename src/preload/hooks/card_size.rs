@@ -19,7 +19,7 @@ pub fn binding_cap(account: &Account, real_total: u64) -> Option<u64> {
     Some(account.limit.cap.get()).filter(|&cap| cap != 0 && cap < real_total)
 }
 
-/// Returns the cap, where that is now the card's size.
+/// Replaces the `total` that the driver wrote with the cap, if that is less, and then returns it.
 fn shrink_total(
     status: Status,
     total: Argument<u64>,
@@ -32,6 +32,7 @@ fn shrink_total(
     Some(cap)
 }
 
+/// Rewrites `cuMemGetInfo`'s figures: the total is the cap, and what the workload leaves is free.
 /// What neighbours hold is left out, or the program would size itself to them and not to its cap.
 /// If it then asks for more than the card has left, the driver refuses, and the trial is void.
 fn shrink_free(status: Status, free: Argument<u64>, total: Argument<u64>) -> Status {

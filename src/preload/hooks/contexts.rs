@@ -1,4 +1,4 @@
-//! Creating and tearing down contexts, and the limits that size their stacks and heap.
+//! Hooks for creating and destroying contexts, and for the limits that size their stacks and heap.
 
 use super::{Out, kernels, noting_refusal, release};
 use crate::cuda::{self, Device, Handle};
@@ -32,6 +32,7 @@ hooks! { CUDA;
         => |real| kernels::unload(real);
 }
 
+/// Retains `device`'s primary context, and measures it if this call creates it.
 fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
     match process::with(|process| Some(process.state_on(device)?.has_context(Context::Primary))) {
         Some(false) => create(device, || Some(Context::Primary), real),
@@ -39,7 +40,8 @@ fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
     }
 }
 
-/// A context's cost is not known beforehand, so one that ends above the cap is an overrun.
+/// Runs a call that creates the context that `made` then names, and records what it cost.
+/// The cost is not known beforehand, so a context that ends above the cap is an overrun.
 fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() -> Status) -> Status {
     process::with(|process| {
         let state = process.state_on(device)?;
@@ -58,6 +60,7 @@ fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() ->
     .unwrap_or_else(real)
 }
 
+/// Forgets each primary context that the driver has torn down, and passes `status` on.
 fn forget_inactive_primaries(status: Status) -> Status {
     process::update(|process| {
         for state in &mut process.devices {
@@ -70,6 +73,7 @@ fn forget_inactive_primaries(status: Status) -> Status {
     status
 }
 
+/// Forgets `context` if the call that destroys it succeeded, and passes `status` on.
 fn forget_created(status: Status, context: Handle) -> Status {
     if status == SUCCESS {
         process::update(|process| {

@@ -1,7 +1,7 @@
-//! Modules, launches and graphs: where the driver takes memory with no allocation call.
+//! Hooks for modules, launches and graphs: where the driver takes memory with no allocation call.
 //!
-//! Code, stacks and the device heap appear when a kernel is first loaded or launched, so
-//! only that launch pays for a reading. The others cost a counter and a table lookup.
+//! Code, stacks and the device heap appear when a kernel is first loaded or launched, so only that
+//! launch pays for a reading. The others cost a counter and a table lookup.
 
 use super::{Out, noting_refusal, release};
 use crate::cuda::{self, Handle};
@@ -13,10 +13,14 @@ use crate::trial;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+/// The modules and functions whose loading has had its reading.
 static LOADED: Seen<16384> = Seen::new();
+/// The kernels whose first launch has had its reading.
 static LAUNCHED: Seen<16384> = Seen::new();
+/// The graphs whose first upload or launch has had its reading.
 static GRAPHS: Seen<2048> = Seen::new();
 
+/// A pointer that is only passed on.
 type Opaque = *mut c_void;
 
 hooks! { CUDA;
@@ -32,15 +36,18 @@ hooks! { CUDA;
         => |real| unload(real);
 
     cuLaunchKernel | cuLaunchKernel_ptsz: (
-        kernel: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
-        block_z: c_uint, shared: c_uint, stream: Handle, parameters: Opaque, extra: Opaque
+        kernel: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared: c_uint, stream: Handle, parameters: Opaque, extra: Opaque
     ) => |real| launch(real(), kernel);
     cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz: (
-        kernel: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
-        block_z: c_uint, shared: c_uint, stream: Handle, parameters: Opaque
+        kernel: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared: c_uint, stream: Handle, parameters: Opaque
     ) => |real| launch(real(), kernel);
-    cuLaunchKernelEx | cuLaunchKernelEx_ptsz: (config: Opaque, kernel: Handle, parameters: Opaque, extra: Opaque)
-        => |real| launch(real(), kernel);
+    cuLaunchKernelEx | cuLaunchKernelEx_ptsz: (
+        config: Opaque, kernel: Handle, parameters: Opaque, extra: Opaque
+    ) => |real| launch(real(), kernel);
 
     cuGraphLaunch | cuGraphLaunch_ptsz: (graph: Handle, stream: Handle)
         => |real| counting_launch(upload(graph, real));
@@ -52,19 +59,22 @@ hooks! { CUDA;
         => |real| release(Cause::Other, real);
 }
 
-/// After a teardown, handles are reused and stacks may have to grow again.
+/// Makes every module, kernel and graph count as new. After a teardown, handles are reused and
+/// stacks may have to grow again.
 pub fn forget_launches() {
     LOADED.clear();
     LAUNCHED.clear();
     GRAPHS.clear();
 }
 
+/// Runs a call that may free code or resize stacks, with a reading before and after.
 pub fn unload(real: impl Fn() -> Status) -> Status {
     let status = release(Cause::Unload, real);
     forget_launches();
     status
 }
 
+/// Takes a reading if the module or function in `out` has been loaded for the first time.
 fn load(status: Status, out: Out) -> Status {
     if status == SUCCESS && out.get().is_some_and(|handle| LOADED.is_new(handle)) {
         process::observe(Cause::Other);
@@ -72,6 +82,7 @@ fn load(status: Status, out: Out) -> Status {
     noting_refusal(status)
 }
 
+/// Counts a launch, and takes a reading if it was `kernel`'s first.
 fn launch(status: Status, kernel: Handle) -> Status {
     if status == SUCCESS && LAUNCHED.is_new(kernel) {
         process::observe(Cause::Other);
@@ -79,6 +90,7 @@ fn launch(status: Status, kernel: Handle) -> Status {
     counting_launch(noting_refusal(status))
 }
 
+/// Passes `status` on, and counts a launch if it is a success.
 fn counting_launch(status: Status) -> Status {
     if status == SUCCESS
         && let Some(trial) = trial::current()
@@ -89,8 +101,8 @@ fn counting_launch(status: Status) -> Status {
     status
 }
 
-/// A graph's allocation nodes take their memory when it is uploaded or launched. Any launch
-/// may do so again after a trim, so once a graph has taken memory, all are read.
+/// Uploads or launches `graph`, with readings if it may take memory. Its allocation nodes take
+/// theirs at that point, and again after a trim, so once any graph has taken memory all are read.
 fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
     static SOME_GRAPH_ALLOCATES: AtomicBool = AtomicBool::new(false);
     // Under the mutex, or another thread's reading could trim this graph's memory unseen.
@@ -103,7 +115,7 @@ fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
             state.has_graph_memory = true;
             SOME_GRAPH_ALLOCATES.store(true, Relaxed);
         }
-        let reading = state.squeeze(state.read(), Idle::Pools);
+        let reading = state.reclaim_if_over_cap(state.read(), Idle::Pools);
         state.settle(&reading, Cause::Allocation);
         Some(status)
     };
@@ -111,7 +123,7 @@ fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
     noting_refusal(may_grow.then(|| process::with(measured)).flatten().unwrap_or_else(&real))
 }
 
-/// The next graph may get the same handle.
+/// Destroys a graph, and forgets which have been seen: the next may get the same handle.
 fn destroy_graph(real: impl Fn() -> Status) -> Status {
     let status = release(Cause::Unload, real);
     GRAPHS.clear();

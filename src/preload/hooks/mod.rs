@@ -1,7 +1,17 @@
 //! The driver and NVML functions that this library stands in for.
 //!
-//! Usage falls only at a release. So a reading after each growth that is seen and before
-//! each release gives the exact peak, with no sampling.
+//! Usage falls only at a release. So a reading after each growth that is seen and before each
+//! release gives the exact peak, with no sampling. Each file has a `hooks!` table:
+//!
+//! | file | hooks |
+//! | --- | --- |
+//! | `blocks.rs` | plain, pitched, virtual and array allocations |
+//! | `streams.rs` | stream-ordered pools, synchronisation and graph capture |
+//! | `unbooked.rs` | managed and pinned host memory, and `cuMemFree` |
+//! | `contexts.rs` | creating and destroying contexts, and setting their limits |
+//! | `kernels.rs` | modules, launches and graphs |
+//! | `card_size.rs`, `nvml_size.rs` | questions about the card's size, through CUDA and NVML |
+//! | this one | `cuGetProcAddress` |
 
 use crate::cuda::{Handle, OUT_OF_MEMORY};
 use crate::device_state::Cause;
@@ -9,6 +19,7 @@ use crate::symbol::{CUDA, SUCCESS, Status, Symbol};
 use crate::{lookup, process, trial};
 use std::ffi::{c_char, c_int, c_void};
 
+/// A real function, and the address of this library's replacement for it.
 pub struct Hook {
     pub real: &'static Symbol,
     pub ours: *const (),
@@ -26,12 +37,13 @@ pub struct Argument<T>(*mut T);
 type Out = Argument<Handle>;
 
 impl<T: Copy> Argument<T> {
+    /// Reads the value that it points to, unless it is null.
     pub fn get(self) -> Option<T> {
         // SAFETY: only a hook's caller makes an `Argument`, and owes the driver a valid `T`.
         (!self.0.is_null()).then(|| unsafe { self.0.read_unaligned() })
     }
 
-    /// Only for output arguments.
+    /// Writes `value` through it, unless it is null. Only for output arguments.
     pub fn set(self, value: T) {
         if !self.0.is_null() {
             // SAFETY: as for `get`; the driver itself writes to output arguments.
@@ -40,17 +52,20 @@ impl<T: Copy> Argument<T> {
     }
 }
 
-/// Exports functions and lists them in `HOOKS`. In each body, `real` forwards the call.
+/// Exports functions and lists them in `HOOKS`. An entry is `names: (parameters) => |real| body;`,
+/// and in its body `real()` forwards the call to the driver.
 macro_rules! hooks {
     ($library:ident; $($($name:ident)|+: $parameters:tt => |$real:ident| $body:expr;)*) => {
         $($(hooks!(@one $library, $name, $parameters, $real, $body);)+)*
         pub static HOOKS: &[$crate::hooks::Hook] =
             &[$($($crate::hooks::Hook { real: &$name::REAL, ours: $name as *const () },)+)*];
     };
-    (@one $library:ident, $name:ident, ($($argument:ident: $type:ty),*), $real:ident, $body:expr) => {
+    (
+        @one $library:ident, $name:ident, ($($argument:ident: $type:ty),*), $real:ident, $body:expr
+    ) => {
         $crate::symbol::symbol!($library, $name);
 
-        // SAFETY: hiding the driver's function of this name is the purpose; the prototype is its own.
+        // SAFETY: it is meant to hide the driver's function of this name, and has its prototype.
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $crate::symbol::Status {
             let $real = || $crate::symbol::call!($name::REAL, ($($argument: $type),*));
@@ -67,6 +82,7 @@ mod nvml_size;
 mod streams;
 mod unbooked;
 
+/// Every hook, from all the tables.
 pub fn all() -> impl Iterator<Item = &'static Hook> {
     [
         HOOKS,
@@ -83,13 +99,16 @@ pub fn all() -> impl Iterator<Item = &'static Hook> {
 }
 
 hooks! { CUDA;
-    cuGetProcAddress: (name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64)
-        => |real| swap_in_hook(real(), found);
+    cuGetProcAddress: (
+        name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64
+    ) => |real| swap_in_hook(real(), found);
     cuGetProcAddress_v2: (
-        name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64, why: *mut c_int
+        name: *const c_char, found: Argument<*mut c_void>, version: c_int, flags: u64,
+        why: *mut c_int
     ) => |real| swap_in_hook(real(), found);
 }
 
+/// Replaces the address that `cuGetProcAddress` found with our hook's, if there is one.
 fn swap_in_hook(status: Status, found: Argument<*mut c_void>) -> Status {
     if status == SUCCESS
         && let Some(address) = found.get()
@@ -99,7 +118,7 @@ fn swap_in_hook(status: Status, found: Argument<*mut c_void>) -> Status {
     status
 }
 
-/// Counts the real driver's refusals: under ballast they are the only ones.
+/// Passes `status` on, and counts it if the real driver refused. Under ballast, only it refuses.
 pub fn noting_refusal(status: Status) -> Status {
     if status == OUT_OF_MEMORY
         && let Some(trial) = trial::current()
@@ -109,7 +128,8 @@ pub fn noting_refusal(status: Status) -> Status {
     status
 }
 
-/// A call that may give memory back. It may wait for the GPU, so no lock is held across it.
+/// Runs a call that may give memory back, with a reading before and after. It may wait for the GPU,
+/// so no lock is held across it.
 fn release(cause: Cause, real: impl Fn() -> Status) -> Status {
     process::observe(Cause::Other);
     let status = noting_refusal(real());

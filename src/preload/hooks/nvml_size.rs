@@ -23,6 +23,7 @@ hooks! { NVML;
         => |real| shrink_v2(real(), Gpu(gpu), memory);
 }
 
+/// Rewrites the figures that NVML wrote, as if the cap were the card's size.
 fn shrink(status: Status, gpu: Gpu, memory: Argument<Memory>) -> Status {
     if let Some(capped) = memory.get().and_then(|real| capped(status, gpu, real.total)) {
         memory.set(capped);
@@ -30,6 +31,7 @@ fn shrink(status: Status, gpu: Gpu, memory: Argument<Memory>) -> Status {
     status
 }
 
+/// Like [`shrink`], for the version that also has a reserved size, which becomes zero.
 fn shrink_v2(status: Status, gpu: Gpu, memory: Argument<MemoryV2>) -> Status {
     if let Some(real) = memory.get()
         && let Some(Memory { total, free, used }) =
@@ -40,7 +42,8 @@ fn shrink_v2(status: Status, gpu: Gpu, memory: Argument<MemoryV2>) -> Status {
     status
 }
 
-/// The caller may never have touched CUDA, so this reads the ledger and not its own state.
+/// The figures of a card the size of the cap. `None` unless the cap is less than `real_total`.
+/// The caller may never have touched CUDA, so this reads the ledger and not this process's state.
 fn capped(status: Status, gpu: Gpu, real_total: u64) -> Option<Memory> {
     let ledger = trial::current().filter(|_| status == SUCCESS)?.ledger();
     ledger.count_size_read();

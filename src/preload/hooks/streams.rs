@@ -1,4 +1,4 @@
-//! Stream-ordered pools, the synchronisations that trim them, and graph capture.
+//! Hooks for stream-ordered pools, the synchronisations that trim them, and graph capture.
 
 use super::blocks::{Location, Placement, block};
 use super::unbooked::managed_is_allowed;
@@ -12,9 +12,10 @@ use crate::symbol::{SUCCESS, Status};
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Lets programs without pools synchronise at no cost.
+/// Set at the first allocation from a pool, so that programs without pools synchronise at no cost.
 static USES_POOLS: AtomicBool = AtomicBool::new(false);
 
+/// A pointer that is only passed on.
 type Opaque = *mut c_void;
 
 hooks! { CUDA;
@@ -38,7 +39,8 @@ hooks! { CUDA;
 
     cuCtxSynchronize: ()
         => |real| synchronise(real);
-    cuCtxSynchronize_v2 | cuStreamSynchronize | cuStreamSynchronize_ptsz | cuEventSynchronize: (handle: Handle)
+    cuCtxSynchronize_v2 | cuStreamSynchronize | cuStreamSynchronize_ptsz
+    | cuEventSynchronize: (handle: Handle)
         => |real| synchronise(real);
 
     cuStreamBeginCapture | cuStreamBeginCapture_ptsz: (stream: Handle)
@@ -54,12 +56,14 @@ hooks! { CUDA;
         => |real| end_capture(per_thread(stream), real);
 }
 
-/// In a `_ptsz` call the null stream is the thread's own. This names it for any call.
+/// Gives a `_ptsz` call's stream a handle that works in any call. In a `_ptsz` call, the null
+/// stream is the thread's own.
 fn per_thread(stream: Handle) -> Handle {
     const STREAM_PER_THREAD: Handle = 2;
     if stream == 0 { STREAM_PER_THREAD } else { stream }
 }
 
+/// Grants or refuses an allocation from `pool`, or from the current pool of the stream's device.
 fn allocate(
     out: Out,
     bytes: u64,
@@ -89,11 +93,14 @@ fn allocate(
     .unwrap_or_else(real)
 }
 
+/// Reports a pool of managed memory as a fault. Returns a refusal where managed memory is
+/// forbidden, and otherwise `None`, so that the call is forwarded.
 fn refuse_to_measure_managed_pool(process: &Process) -> Option<Status> {
     process.trial.ledger().report(Fault::ManagedPool);
     (!managed_is_allowed()).then_some(OUT_OF_MEMORY)
 }
 
+/// Records where the memory of the pool in `out` lives, if the call succeeded.
 fn note_home(status: Status, out: Out, home: impl Fn() -> Option<Home>) -> Status {
     if status == SUCCESS {
         process::with(|process| process.pool_homes.insert(out.get()?, home()?));
@@ -101,7 +108,7 @@ fn note_home(status: Status, out: Out, home: impl Fn() -> Option<Home>) -> Statu
     status
 }
 
-/// Under the mutex, so that no other thread asks about a pool that is gone.
+/// Destroys and forgets `pool` under the mutex, so that no thread asks about a pool that is gone.
 fn destroy_pool(pool: Handle, real: impl Fn() -> Status) -> Status {
     process::with(|process| {
         let status = real();
@@ -114,6 +121,8 @@ fn destroy_pool(pool: Handle, real: impl Fn() -> Status) -> Status {
     .unwrap_or_else(real)
 }
 
+/// Runs a synchronisation. If it may trim a pool, there is a reading before it, and one after it
+/// where another process could take the room.
 fn synchronise(real: impl Fn() -> Status) -> Status {
     let reserved =
         |process: &Process| process.devices.iter().map(|state| state.pools.reserved()).sum::<u64>();
@@ -135,7 +144,8 @@ fn synchronise(real: impl Fn() -> Status) -> Status {
     status
 }
 
-/// Under the mutex, so that no capture starts while another thread waits for its frees.
+/// Starts a capture and counts it. It holds the mutex, so that no capture starts while another
+/// thread waits for its frees.
 fn begin_capture(real: impl Fn() -> Status) -> Status {
     process::with(|process| {
         let status = real();
@@ -145,7 +155,8 @@ fn begin_capture(real: impl Fn() -> Status) -> Status {
     .unwrap_or_else(real)
 }
 
-/// An invalidated capture ends with an error, so the stream's state decides, not the status.
+/// Ends a capture and stops counting it. An invalidated capture ends with an error, so the stream's
+/// state decides, not the status.
 fn end_capture(stream: Handle, real: impl Fn() -> Status) -> Status {
     let was_capturing = cuda::is_capturing(stream);
     let status = real();

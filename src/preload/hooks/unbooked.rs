@@ -1,4 +1,4 @@
-//! Memory that costs the card something, though NVML books it to no process: managed
+//! Hooks for memory that costs the card something, though NVML books it to no process: managed
 //! memory, and the page tables of pinned host memory. It is charged by size.
 
 use super::blocks::{block, forget_small, take};
@@ -14,14 +14,22 @@ hooks! { CUDA;
     cuMemAllocManaged: (out: Out, bytes: u64, flags: c_uint)
         => |real| managed(bytes, out, real);
     cuLibraryGetManaged: (out: Out, bytes: *mut u64, library: Handle, name: *const c_char)
-        => |real| variable(real(), |address, size| cuda::cuLibraryGetManaged(address, size, library, name), |_| true);
+        => |real| variable(
+            real(),
+            |address, size| cuda::cuLibraryGetManaged(address, size, library, name),
+            |_| true
+        );
     cuLibraryGetGlobal: (out: Out, bytes: *mut u64, library: Handle, name: *const c_char)
         => |real| variable(
-            real(), |address, size| cuda::cuLibraryGetGlobal(address, size, library, name), cuda::is_managed
+            real(),
+            |address, size| cuda::cuLibraryGetGlobal(address, size, library, name),
+            cuda::is_managed
         );
     cuModuleGetGlobal_v2: (out: Out, bytes: *mut u64, module: Handle, name: *const c_char)
         => |real| variable(
-            real(), |address, size| cuda::cuModuleGetGlobal_v2(address, size, module, name), cuda::is_managed
+            real(),
+            |address, size| cuda::cuModuleGetGlobal_v2(address, size, module, name),
+            cuda::is_managed
         );
 
     cuMemAllocHost_v2: (out: Out, bytes: u64)
@@ -33,10 +41,15 @@ hooks! { CUDA;
 
     // Plain blocks are freed here too.
     cuMemFree_v2 | cuMemFreeHost | cuMemHostUnregister: (address: Handle)
-        => |real| if forget_small(address) { real() } else { release(Cause::Other, || forget(address, real)) };
+        => |real| if forget_small(address) {
+            real()
+        } else {
+            release(Cause::Other, || forget(address, real))
+        };
 }
 
-/// Also counts the request, so that the runner can keep this workload away from ballast.
+/// Whether the trial permits managed memory. It also counts the request, so that the runner can
+/// keep this workload away from ballast.
 pub fn managed_is_allowed() -> bool {
     trial::current().is_none_or(|trial| {
         trial.ledger().managed_requests.bump();
@@ -44,6 +57,7 @@ pub fn managed_is_allowed() -> bool {
     })
 }
 
+/// Grants or refuses a `cuMemAllocManaged`.
 fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     if !managed_is_allowed() {
         return OUT_OF_MEMORY;
@@ -55,15 +69,15 @@ fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     take(cuda::current_device(), bytes, &request, &real)
 }
 
-/// A `__managed__` variable exists once its module is loaded, so the cap cannot refuse it.
-/// That may be before there is any context: it is then charged with the first.
+/// Charges the global variable that the program has looked up, if it is `__managed__`.
+/// It exists once its module is loaded, so the cap cannot refuse it. That may be before there is
+/// any context: it is then charged with the first.
 fn variable(
     status: Status,
     locate: impl Fn(&mut Handle, &mut u64) -> Status,
     is_managed: fn(Handle) -> bool,
 ) -> Status {
-    // The driver is asked again because the program need not ask for the size. The runtime does
-    // not.
+    // Asks the driver again: the program need not have asked for the size, and the runtime doesn't.
     let (mut address, mut bytes) = (0, 0);
     if status != SUCCESS || locate(&mut address, &mut bytes) != SUCCESS || !is_managed(address) {
         return noting_refusal(status);
@@ -78,6 +92,7 @@ fn variable(
     status
 }
 
+/// Charges the page tables of host memory that has just been pinned.
 fn pinned(status: Status, address: impl Fn() -> Option<Handle>, bytes: u64) -> Status {
     if status == SUCCESS {
         process::with(|process| {
@@ -90,7 +105,7 @@ fn pinned(status: Status, address: impl Fn() -> Option<Handle>, bytes: u64) -> S
     noting_refusal(status)
 }
 
-/// Forgets first: once freed, the address may be handed to another thread.
+/// Stops charging for `address`, and then frees it. Once freed, it may go to another thread.
 fn forget(address: Handle, real: impl Fn() -> Status) -> Status {
     process::update(|process| {
         process.devices.iter_mut().for_each(|state| state.remove_unbooked(address))

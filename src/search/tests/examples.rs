@@ -1,18 +1,21 @@
-//! Programs shaped like the measured ones.
+//! Tests the search on simulated programs that are shaped like real, measured ones.
 
 use super::programs::Step::{self, *};
 use super::programs::{Run, Searched, drive, drive_with_floor, finish, run};
 use super::{BLIND, DEFAULTS, ONCE};
 use crate::search::*;
 
+/// Runs a whole search on a steady program.
 fn search(settings: Settings, jobs: usize, steps: &[Step]) -> Searched {
     drive(settings, jobs, |cap, _| run(steps, cap))
 }
 
+/// A program whose cache fills with ever larger buffers. It needs far less than its peak.
 fn growing_buffers() -> Vec<Step> {
     [Keep(92)].into_iter().chain((1..=16).map(|part| Temporary(64 * part))).collect()
 }
 
+/// A program with failing windows: under some caps its cache starves a library that loads late.
 const LATE_LIBRARY: [Step; 8] = [
     Keep(92),
     Temporary(256),
@@ -23,6 +26,7 @@ const LATE_LIBRARY: [Step; 8] = [
     Keep(8),
     Keep(58),
 ];
+/// A program that fails where its optional block is granted and leaves no room for the rest.
 const OPTIONAL_CACHE: [Step; 2] = [Optional(3072), Keep(2048)];
 
 #[test]
@@ -168,7 +172,7 @@ fn a_program_that_needs_more_on_a_quiet_card_gets_that_figure() {
 }
 
 #[test]
-fn a_trial_stops_mattering_once_another_speaks_for_its_cap() {
+fn a_trial_stops_mattering_once_another_covers_its_cap() {
     let mut search = Search::new(DEFAULTS, Start::Peak(5646));
     let mut observe = |cap| {
         let Run { passed, bounds, .. } = run(&OPTIONAL_CACHE, cap);

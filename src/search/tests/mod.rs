@@ -1,9 +1,14 @@
+//! Tests of the search against the simulated programs of `programs.rs`.
+//!
+//! `examples.rs` checks particular programs, and `properties.rs` what must hold for random ones.
+
 mod examples;
 mod programs;
 mod properties;
 
 use super::Settings;
 
+/// The default options, on a card of 80 GB.
 const DEFAULTS: Settings = Settings {
     step: 2,
     repeats: 3,

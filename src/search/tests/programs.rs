@@ -2,8 +2,10 @@
 
 use crate::search::*;
 
+/// What every simulated program takes first, for its CUDA context.
 pub const CONTEXT: Mib = 526;
 
+/// One allocation of a simulated program.
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     /// Kept to the end. A refusal is fatal: a library cannot drop the framework's cache.
@@ -18,16 +20,18 @@ pub enum Step {
     Workspace(Mib),
     /// This share of the free memory, in percent, is kept.
     ShareOfFree(Mib),
-    /// This share of the card's size, which is read in a way that the library cannot see.
+    /// This share of the card's size is kept. The size is read where the library cannot see it.
     ShareOfTotal(Mib),
 }
 
+/// The result of one run of a simulated program.
 pub struct Run {
     pub passed: bool,
     pub peak: Mib,
     pub bounds: CapBounds,
 }
 
+/// A simulated GPU under a cap. It records a run's bounds as the preloaded library would.
 struct Card {
     cap: Mib,
     held: Mib,
@@ -37,6 +41,7 @@ struct Card {
 }
 
 impl Card {
+    /// Asks for `mib` more, and returns whether that was granted.
     fn take(&mut self, mib: Mib) -> bool {
         let level = self.held + mib;
         if level > self.cap {
@@ -53,6 +58,7 @@ impl Card {
     }
 }
 
+/// Runs a program under `cap`, up to its first fatal refusal.
 pub fn run(steps: &[Step], cap: Mib) -> Run {
     let span = Span { from: 0, to: Mib::MAX };
     let bounds = CapBounds { span, floor: None, read_free_size: false, depends_on_timing: false };
@@ -89,6 +95,7 @@ pub fn run(steps: &[Step], cap: Mib) -> Run {
     Run { passed, peak: card.bounds.span.from, bounds: card.bounds }
 }
 
+/// A finished search: its answer, if any cap passed, and the caps that each round ran.
 pub struct Searched {
     pub search: Search,
     pub answer: Option<Answer>,
@@ -100,17 +107,18 @@ impl Searched {
         self.rounds.iter().map(Vec::len).sum()
     }
 
+    /// The minimum and the safe cap.
     pub fn figures(&self) -> [Mib; 2] {
         self.answer.as_ref().map(|answer| [answer.minimum, answer.safe]).expect("some cap passes")
     }
 }
 
-/// Runs a search to its end. `program` is given the cap, and whether it runs alone.
+/// Runs the controls and then a whole search. `program` gets the cap, and whether it runs alone.
 pub fn drive(settings: Settings, jobs: usize, program: impl FnMut(Mib, bool) -> Run) -> Searched {
     drive_with_floor(settings, jobs, None, program)
 }
 
-/// `floor` is what the controls' allocations suggest.
+/// Like [`drive`], with `floor` as the floor that the controls' allocations suggest.
 pub fn drive_with_floor(
     settings: Settings,
     jobs: usize,
@@ -129,6 +137,7 @@ pub fn drive_with_floor(
     finish(search, jobs, program)
 }
 
+/// Runs `search` to its end, and checks that each round is within its limits.
 pub fn finish(
     mut search: Search,
     jobs: usize,

@@ -1,4 +1,4 @@
-//! What must hold for any program. The cases are seeded.
+//! Tests what must hold for any program, on random ones from a fixed seed.
 
 use super::DEFAULTS;
 use super::programs::Step::{self, *};
@@ -15,23 +15,28 @@ fn size() -> impl Strategy<Value = Mib> {
     prop_oneof![1..20u64, 1..900u64]
 }
 
+/// Programs that fail at their first refusal.
 fn rigid() -> impl Strategy<Value = Vec<Step>> {
     steps(size().prop_map(Keep))
 }
 
+/// Programs that drop their cache and retry when they are refused.
 fn caching() -> impl Strategy<Value = Vec<Step>> {
     steps(prop_oneof![size().prop_map(Tensor), size().prop_map(Temporary)])
 }
 
+/// Programs that make do with a smaller workspace when they are refused.
 fn elastic() -> impl Strategy<Value = Vec<Step>> {
     steps(prop_oneof![size().prop_map(Keep), size().prop_map(Workspace)])
 }
 
+/// Programs that may fail under a cap above one that passes.
 fn windowed() -> impl Strategy<Value = Vec<Step>> {
     let kinds: Vec<fn(Mib) -> Step> = vec![Keep, Tensor, Temporary, Optional, Workspace];
     steps((prop::sample::select(kinds), size()).prop_map(|(kind, mib)| kind(mib)))
 }
 
+/// Any of those, or a program that sizes itself to the card.
 fn any_program() -> impl Strategy<Value = Vec<Step>> {
     let share = prop_oneof![(1..60u64).prop_map(ShareOfFree), (1..60u64).prop_map(ShareOfTotal)];
     let sizing = (windowed(), share).prop_map(|(steps, share)| [vec![share], steps].concat());
@@ -55,7 +60,7 @@ fn any_settings() -> impl Strategy<Value = Settings> {
         })
 }
 
-/// The bracket was really run, and the recommended cap is above every failure.
+/// Checks that the bracket was really run, and that the recommended cap is above every failure.
 fn check_answer(
     settings: Settings,
     Searched { search, answer, .. }: &Searched,
@@ -101,24 +106,31 @@ proptest! {
 
     #[test]
     fn a_monotonic_program_gets_its_need_rounded_up_to_a_step(
-        steps in prop_oneof![rigid(), caching(), elastic()], step in 1..70u64, jobs in jobs(), is_guided: bool,
+        steps in prop_oneof![rigid(), caching(), elastic()],
+        step in 1..70u64, jobs in jobs(), is_guided: bool,
     ) {
-        let searched = drive(Settings { step, is_guided, ..DEFAULTS }, jobs, |cap, _| run(&steps, cap));
+        let searched =
+            drive(Settings { step, is_guided, ..DEFAULTS }, jobs, |cap, _| run(&steps, cap));
         let need = (1..).map(|cap| cap * step).find(|&cap| run(&steps, cap).passed).unwrap();
         prop_assert_eq!(searched.figures(), [need, need]);
         prop_assert!(searched.rounds.len() <= 22, "{:?}", searched.rounds);
     }
 
     #[test]
-    fn a_guess_from_another_method_ends_at_the_same_need(need in 1..5000u64, guess in 1..6000u64, step in 1..70u64) {
-        let search = Search::new(Settings { step, is_guided: false, ..DEFAULTS }, Start::Guess(guess));
+    fn a_guess_from_another_method_ends_at_the_same_need(
+        need in 1..5000u64, guess in 1..6000u64, step in 1..70u64,
+    ) {
+        let search =
+            Search::new(Settings { step, is_guided: false, ..DEFAULTS }, Start::Guess(guess));
         let searched = finish(search, 1, |cap, _| run(&[Keep(need)], cap));
         prop_assert_eq!(searched.figures()[0], (CONTEXT + need).next_multiple_of(step));
         prop_assert!(searched.trials() <= 34);
     }
 
     #[test]
-    fn a_steady_programs_answer_was_really_run(steps in any_program(), settings in any_settings(), jobs in jobs()) {
+    fn a_steady_programs_answer_was_really_run(
+        steps in any_program(), settings in any_settings(), jobs in jobs(),
+    ) {
         let searched = drive(settings, jobs, |cap, _| run(&steps, cap));
         check_answer(settings, &searched)?;
         prop_assert!(searched.answer.is_none_or(|answer| answer.unsteady == 0));
@@ -126,7 +138,8 @@ proptest! {
 
     #[test]
     fn a_flaky_programs_answer_was_really_run(
-        steps in any_program(), settings in any_settings(), jobs in jobs(), seed: u64, width in 1..400u64, crashes in 0..8u8,
+        steps in any_program(), settings in any_settings(), jobs in jobs(),
+        seed: u64, width in 1..400u64, crashes in 0..8u8,
     ) {
         let mut random = fastrand::Rng::with_seed(seed);
         let searched = drive(settings, jobs, |cap, _| {
@@ -142,9 +155,15 @@ proptest! {
         let answer = drive(settings, jobs, |cap, _| run(&steps, cap)).answer.unwrap();
         let caps = (1..=10_000 / step).map(|cap| cap * step);
         let by_outcome = caps.chunk_by(|&cap| run(&steps, cap).passed);
-        let failing = (&by_outcome).into_iter().filter(|(passed, _)| !passed).map(|(_, caps)| caps.minmax().into_option());
+        let failing = (&by_outcome)
+            .into_iter()
+            .filter(|(passed, _)| !passed)
+            .map(|(_, caps)| caps.minmax().into_option());
         let failing = failing.flatten().map(|(from, to)| Span { from, to }).collect_vec();
-        prop_assert_eq!([answer.minimum, answer.safe], [failing[0].to + step, failing[failing.len() - 1].to + step]);
+        prop_assert_eq!(
+            [answer.minimum, answer.safe],
+            [failing[0].to + step, failing[failing.len() - 1].to + step]
+        );
         prop_assert_eq!(&answer.windows, &failing[1..]);
         prop_assert_eq!(answer.coverage(step), 1.0);
     }
@@ -154,7 +173,8 @@ proptest! {
         let answer = drive(DEFAULTS, jobs, |cap, _| run(&steps, cap)).answer.unwrap();
         let is_known = |&cap: &Mib| !answer.unknown.iter().any(|stretch| stretch.contains(cap));
         for cap in (1..5000).map(|cap| 2 * cap).filter(is_known) {
-            let is_failing = cap < answer.minimum || answer.windows.iter().any(|window| window.contains(cap));
+            let is_failing =
+                cap < answer.minimum || answer.windows.iter().any(|window| window.contains(cap));
             prop_assert_eq!(run(&steps, cap).passed, !is_failing, "at {}", cap);
         }
     }

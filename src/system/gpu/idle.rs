@@ -6,6 +6,7 @@ use crate::ledger::Booking;
 use nvml_wrapper::error::NvmlError;
 use std::sync::Arc;
 
+/// A meter that always reads zero.
 struct Idle;
 
 impl Meter for Idle {

@@ -1,4 +1,7 @@
 //! The machine's GPUs, through cudarc and NVML.
+//!
+//! This file lists them as [`Card`]s, and reads their usage. `memory.rs` allocates on one, and
+//! `idle.rs` makes fake ones for unit tests.
 
 #[cfg(test)]
 mod idle;
@@ -32,13 +35,14 @@ pub struct Machine {
 /// One GPU.
 #[derive(Clone)]
 pub struct Card {
-    /// As in nvidia-smi.
+    /// NVML's index, as in nvidia-smi.
     pub index: u32,
     pub name: String,
     pub uuid: String,
     pub uuid_bytes: [u8; 16],
     /// The usable memory: CUDA's total, which leaves out what the driver reserves.
     pub total: Mib,
+    /// CUDA's number for it, which can differ from `index`.
     ordinal: usize,
     meter: Arc<dyn Meter>,
 }
@@ -50,6 +54,8 @@ trait Meter: Send + Sync {
 }
 
 impl Machine {
+    /// Starts CUDA and NVML, and lists the visible GPUs. `choice` is `--gpu`: the index or UUID of
+    /// the only one to keep.
     pub fn open(choice: Option<&str>) -> Result<Self> {
         let count = start_cuda()?;
         // Cards borrow NVML, and are needed until the process ends.
@@ -90,12 +96,14 @@ impl Machine {
         Ok(Self { driver_version, cards, is_pinned: choice.is_some() })
     }
 
+    /// The card with this NVML index.
     pub fn card(&self, index: u32) -> Option<&Card> {
         self.cards.iter().find(|card| card.index == index)
     }
 }
 
 impl Card {
+    /// Looks up CUDA's device number `ordinal`, in both CUDA and NVML.
     fn open(nvml: &'static Nvml, ordinal: usize) -> Result<Self> {
         let device = result::device::get(ordinal as i32).map_err(driver_error)?;
         // SAFETY: the driver has just returned `device`.
@@ -122,12 +130,12 @@ impl Card {
         })
     }
 
-    /// `mib` as a fraction of the card, rounded up so that it is never worth less.
+    /// `mib` as a fraction of the card, rounded up so that it never stands for less than `mib`.
     pub fn fraction(&self, mib: Mib) -> f64 {
         (mib * 1_000_000).div_ceil(self.total.max(1)) as f64 / 1e6
     }
 
-    /// Every compute process on the card. One with no figure counts as zero.
+    /// What each compute process on the card holds. One with no figure counts as zero.
     pub fn bookings(&self) -> Result<Vec<Booking>> {
         self.meter
             .bookings()
