@@ -1,1 +1,217 @@
+//! A fake machine for unit tests, where a closure says what each trial shows.
+//!
+//! The executor, its journal and all above it are the real ones. No process starts, and no time
+//! passes, so a timeout or a collision is one line of a script.
 
+use super::progress::Progress;
+use super::runner::{ReadyTrial, TrialRunner};
+use super::{Executor, PreparedCase};
+use crate::cap::{CapMethod, CapSetup, Method};
+use crate::io::size::Mib;
+use crate::results::{Folder, Identity};
+use crate::scenario::{Case, LimitChoices, Request, RunPlan, SearchChoices, TrialChoices};
+use crate::system::gpu::{Card, Machine};
+use crate::trial::{Counts, Ending, Evidence, Footprint, Program, Usage};
+use anyhow::Result;
+use clap::Parser;
+use indicatif::ProgressBar;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// The size of the machine's one card.
+pub const CARD: Mib = 8192;
+
+/// A trial that a script is asked about.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub cap: Option<Mib>,
+    pub method: Method,
+    /// How many trials its round has.
+    pub copies: usize,
+    /// How many trials have had the same cap before it.
+    pub earlier: usize,
+    pub timeout: Duration,
+}
+
+/// One case, with a results folder that lasts from one executor to the next.
+pub struct Scripted {
+    pub case: Case,
+    folder: TempDir,
+    runs: RefCell<Vec<Run>>,
+}
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    search: SearchChoices,
+    #[command(flatten)]
+    trial: TrialChoices,
+    #[command(flatten)]
+    limit: LimitChoices,
+}
+
+impl Scripted {
+    /// A case with these `flags`, as `check` takes them.
+    pub fn new(flags: &str) -> Self {
+        let Flags { search, trial, limit } =
+            Flags::parse_from(["minvram"].into_iter().chain(flags.split_whitespace()));
+        let mut request = Request::default();
+        request.workload.command = vec!["scripted".into()];
+        (request.choices.search, request.choices.trial) = (search, trial);
+        request.choices.limit = limit;
+        let case = RunPlan::new(request).unwrap().cases.remove(0);
+        Self { case, folder: TempDir::new().unwrap(), runs: RefCell::default() }
+    }
+
+    /// Gives `job` an executor whose trials go as `script` says. A second call resumes the first.
+    pub fn run<T>(&self, script: impl Fn(Run) -> Evidence, job: impl FnOnce(Executor) -> T) -> T {
+        let mut folder = Folder::claim(Some(self.folder.path().into()), "", Some(true)).unwrap();
+        let identity = Identity { minvram: "test".into(), gpus: Vec::new(), cases: [].into() };
+        folder.begin(&identity).unwrap();
+        let prepared = PreparedCase {
+            case: &self.case,
+            program: Program::default(),
+            model: None,
+            machine: Rc::new(Machine::idle(1, CARD)),
+        };
+        self.runs.borrow_mut().clear();
+        let runner = Rc::new(Runner { script, runs: &self.runs, method: Cell::default() });
+        let progress = Progress::new(ProgressBar::hidden(), drop);
+        job(Executor::with_runner(&prepared, &mut folder, runner, progress).unwrap())
+    }
+
+    /// The trials that the last executor ran, in order.
+    pub fn runs(&self) -> Vec<Run> {
+        self.runs.borrow().clone()
+    }
+
+    /// Their caps. A control has none.
+    pub fn caps(&self) -> Vec<Option<Mib>> {
+        self.runs().iter().map(|run| run.cap).collect()
+    }
+}
+
+impl Run {
+    /// What a program that needs exactly `mib` does in this trial.
+    pub fn needs(self, mib: Mib) -> Evidence {
+        let room = self.cap.unwrap_or(CARD);
+        if mib <= room {
+            return passes(mib);
+        }
+        let mut evidence = crashes();
+        let is_the_driver = self.cap.is_none() || self.method.abilities().lets_the_driver_refuse;
+        let counts = &mut evidence.counts;
+        *if is_the_driver { &mut counts.driver_refusals } else { &mut counts.cap_refusals } = 1;
+        (counts.last_request_refused, counts.launches_since_refusal) = (true, 0);
+        let levels = &mut evidence.usages[0].levels;
+        (levels.lowest_denied, levels.last_denied) = (Some(mib), Some(mib));
+        evidence
+    }
+}
+
+/// A run that holds `peak`, launches 100 kernels, and exits 0 after 10 seconds.
+pub fn passes(peak: Mib) -> Evidence {
+    let mut usage = Usage { gpu_index: Some(0), peak, ..Usage::default() };
+    usage.levels.highest_allowed = peak;
+    Evidence {
+        ending: Ending::Exited(0),
+        wall: Duration::from_secs(10),
+        usages: vec![usage],
+        counts: Counts {
+            launches: 100,
+            launches_since_refusal: 100,
+            gpus: 1,
+            gpus_with_kernels: 1,
+            ..Counts::default()
+        },
+        startup: None,
+        mismatch: None,
+        footprint: None,
+        libraries: [].into(),
+        is_partial: false,
+        left_running: false,
+        had_neighbour: false,
+        problem: None,
+    }
+}
+
+/// A run that exits 1, with nothing refused.
+pub fn crashes() -> Evidence {
+    Evidence { ending: Ending::Exited(1 << 8), ..passes(1) }
+}
+
+/// A run that never ends.
+pub fn hangs() -> Evidence {
+    Evidence { ending: Ending::TimedOut, ..passes(1) }
+}
+
+/// A run that fails because the driver refused what its cap allowed.
+pub fn finds_the_card_full() -> Evidence {
+    let mut evidence = crashes();
+    evidence.counts.driver_refusals = 1;
+    evidence
+}
+
+struct Runner<'a, Script> {
+    script: Script,
+    runs: &'a RefCell<Vec<Run>>,
+    /// The method that was opened last.
+    method: Cell<Method>,
+}
+
+impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
+    fn open_method<'c>(
+        &self,
+        method: Method,
+        _: Option<&'c Card>,
+    ) -> Result<Box<dyn CapMethod + 'c>> {
+        self.method.set(method);
+        Ok(Box::new(PassedOn(method)))
+    }
+
+    /// The trials end in the order in which they were given.
+    fn run_together(
+        &self,
+        trials: Vec<ReadyTrial>,
+        on_end: &mut dyn FnMut(usize, Result<Evidence>),
+    ) {
+        let copies = trials.len();
+        for (position, ReadyTrial { setup, trial, .. }) in trials.into_iter().enumerate() {
+            let cap = setup.library_cap;
+            let earlier = self.runs.borrow().iter().filter(|run| run.cap == cap).count();
+            let timeout = trial.timeout.unwrap();
+            let run = Run { cap, method: self.method.get(), copies, earlier, timeout };
+            self.runs.borrow_mut().push(run);
+            let mut evidence = (self.script)(run);
+            evidence.footprint = trial.wants_footprint.then(Footprint::default);
+            if trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed)) {
+                evidence.ending = Ending::Stopped;
+            }
+            on_end(position, Ok(evidence));
+        }
+    }
+}
+
+/// Stands for any method, and only passes its caps on to the script.
+struct PassedOn(Method);
+
+impl CapMethod for PassedOn {
+    fn method(&self) -> Method {
+        self.0
+    }
+
+    fn highest_cap(&self, _: Option<&Card>) -> Mib {
+        CARD
+    }
+
+    fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {
+        Ok(CapSetup { library_cap: cap, ..CapSetup::default() })
+    }
+
+    fn confirm(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
