@@ -37,7 +37,7 @@ fn verify_warns_when_the_methods_disagree() {
 
 #[test]
 fn it_measures_a_program_that_the_library_cannot_enter() {
-    let command = "env -u LD_PRELOAD workload context alloc:100 sleep:400";
+    let command = "env -u LD_PRELOAD workload context alloc:100 watched";
     let summary =
         Bench::new().find(&format!("--method ballast --repeats 1 --step 128MiB -- {command}"));
     assert_eq!(

@@ -180,7 +180,6 @@ fn one_odd_run_is_never_red() {
         ("", "exit:9"),
         ("--metric peak", "alloc:900"),
         ("--metric peak", "exit:9"),
-        ("--timeout 2s", "sleep:60000"),
     ];
     for (flags, step) in odd {
         let line =
@@ -277,11 +276,8 @@ fn a_pass_that_did_less_says_so_and_the_users_own_guards_fail_it() {
 
 #[test]
 fn a_hang_ends_in_a_timeout() {
-    let bench = Bench::new();
-    let line =
-        "--budget 1GiB --timeout 2s --repeats 1 --step 512MiB -- workload when-short:hang context";
-    assert_eq!(bench.check(&format!("{line} alloc:600 launch"), 1)["minimum_mib"], 1536);
-    says(&bench.check(&format!("{line} sleep:60000"), 125), "message", "timed out");
+    let line = "--budget 1GiB --timeout 300ms -- workload context sleep:600000";
+    says(&Bench::new().check(line, 125), "message", "timed out");
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn copies_really_overlap_and_their_number_is_said_beforehand() {
 fn copies_never_take_more_than_the_card_has() {
     let bench = Bench::new();
     bench
-        .minvram("find --out out --jobs 8 -- workload context alloc:2000 sleep:100")
+        .minvram("find --out out --jobs 8 -- workload context alloc:2000 watched")
         .expect(0, "free GPU memory");
     assert_eq!(bench.summary().mib("minimum"), CONTEXT + 2000);
     assert!(bench.summary().number("jobs") == 3.0 && !bench.driver_saw("driver refused"));
@@ -119,7 +119,7 @@ fn each_trial_has_its_own_folder_and_port() {
     let script = "echo {dir} {port} $MINVRAM_DIR $MINVRAM_PORT $(stat -c %a {dir}) {{port}}; \
                   mkdir {dir}/mine && exec \"$@\"";
     let line = format!(
-        "find --out out --jobs 3 -- sh -c '{script}' sh workload listen:{{port}} context sleep:200"
+        "find --out out --jobs 3 -- sh -c '{script}' sh workload listen:{{port}} context watched"
     );
     let answer = bench.minvram(&line).expect(0, "up to 3 copies").stdout;
     assert!(
@@ -154,13 +154,18 @@ fn a_scenario_fills_them_too_unless_a_parameter_has_the_name() {
 #[test]
 fn a_server_on_a_port_of_its_own_choice_runs_alone() {
     let is_free = |&port: &u16| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
-    let (bench, port) = (Bench::new(), (20_000..30_000).find(is_free).unwrap());
-    let line = format!(
-        "find --out out --jobs 4 --repeats 1 -- workload listen:{port} context \
-         'in-turn:sleep:2000|sync'"
-    );
-    bench.minvram(&line).expect(0, &format!("one copy at a time, limited by its port {port}"));
-    assert!(bench.trials().iter().all(is_alone));
+    let port = (20_000..30_000).find(is_free).unwrap();
+    let line = format!("find --out out --jobs 4 --repeats 1 -- workload listen:{port} context");
+    // Ports are only sampled, and less often on a busy host. So each try stays for longer.
+    let mut looks = 0;
+    eventually(|| {
+        looks += 3;
+        let bench = Bench::new();
+        let stderr = bench.minvram(&format!("{line} repeat:{looks},watched")).stderr;
+        let was_seen = stderr.contains(&format!("one copy at a time, limited by its port {port}"));
+        assert!(!was_seen || bench.trials().iter().all(is_alone));
+        was_seen
+    });
 }
 
 #[test]

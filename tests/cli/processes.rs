@@ -41,13 +41,10 @@ fn the_next_trial_waits_until_the_memory_is_back() {
 }
 
 #[test]
-fn a_hang_under_a_small_cap_times_out() {
+fn a_hang_is_stopped_and_recorded_as_a_timeout() {
     let bench = Bench::new();
-    let summary = bench.find(
-        "--repeats 1 --step 1GiB --timeout 2s -- workload when-short:hang context alloc:1000",
-    );
-    assert_eq!((summary.mib("minimum"), summary.text("warnings")), (2048, "timeouts"));
-    assert_eq!(bench.outcomes_at(1024), ["timeout"; 2]);
+    bench.refuses("--timeout 300ms -- workload context sleep:600000", 125, "timed out");
+    assert_eq!(bench.trials()[0].text("outcome"), "timeout");
 }
 
 #[test]

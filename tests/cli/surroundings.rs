@@ -146,10 +146,10 @@ fn by_the_cards_usage_memory_that_is_not_the_librarys_to_see_gives_no_answer() {
     let scripts = [
         // A neighbour that is there at the start and at the end, but not in between.
         format!(
-            "{TAKE}; workload context write-pid:made sleep:1000 alloc:100 & until [ -e made ]; do \
-             sleep 0.01; done; {FREE}; wait; {TAKE}"
+            "{TAKE}; workload context write-pid:made await:freed alloc:100 & until [ -e made ]; do \
+             sleep 0.01; done; {FREE}; touch freed; wait; {TAKE}"
         ),
-        "env -u LD_PRELOAD workload context alloc:3000 sleep:1500; workload context".into(),
+        "env -u LD_PRELOAD workload context alloc:3000 watched; workload context".into(),
     ];
     for script in scripts {
         let bench = Bench::new().with("FAKE_GPU_NO_FIGURES", "2");

@@ -3,6 +3,7 @@
 //! | variable | effect |
 //! | --- | --- |
 //! | `FAKE_GPU_COUNT` | the number of cards (1) |
+//! | `FAKE_GPU_HIDDEN_MIB` | added to NVML's figures, in the process that has it set (0) |
 //! | `FAKE_GPU_LINGER_MS` | how long a dead process's memory stays taken (0) |
 //! | `FAKE_GPU_PID_OFFSET` | added to the process ids that NVML shows, as in an older container (0) |
 //! | `FAKE_GPU_NO_FIGURES` | 1: NVML lists processes with no figure, as under WSL. 2: it lists none. 3: nor does the card's usage move (0) |
@@ -55,6 +56,13 @@ pub fn tell(event: &str) {
     let mut events =
         File::options().create(true).append(true).open(folder().join("events")).unwrap();
     events.write_all(format!("{event}\n").as_bytes()).unwrap();
+}
+
+/// Counts one listing of a card's processes, if a workload has asked to know of them.
+pub fn count_listing() {
+    if let Ok(mut listings) = File::options().append(true).open(folder().join("listings")) {
+        listings.write_all(b".").unwrap();
+    }
 }
 
 pub fn publish(gpu: usize, Entry { pid, booked, taken }: Entry) {

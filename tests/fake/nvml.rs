@@ -82,6 +82,7 @@ unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
     list: *mut [u64; 3],
 ) -> i32 {
     const NOT_SUPPORTED: i32 = 3;
+    card::count_listing();
     let no_figures = card::setting("FAKE_GPU_NO_FIGURES", 0);
     if no_figures >= 2 {
         return NOT_SUPPORTED;
@@ -92,8 +93,9 @@ unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
         return INSUFFICIENT_SIZE;
     }
     let offset = card::setting("FAKE_GPU_PID_OFFSET", 0);
+    let hidden = card::setting("FAKE_GPU_HIDDEN_MIB", 0) * card::MIB;
     for (position, entry) in listed.iter().enumerate() {
-        let booked = if no_figures == 1 { u64::MAX } else { entry.booked };
+        let booked = if no_figures == 1 { u64::MAX } else { entry.booked + hidden };
         // SAFETY: the caller's count says that the list has room.
         unsafe { list.add(position).write([u64::from(entry.pid) + offset, booked, u64::MAX]) };
     }

@@ -15,7 +15,8 @@ static CONSTRUCTOR: extern "C" fn() = allocate;
 
 extern "C" fn allocate() {
     std::fs::write("loading", "").unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    // The main thread now allocates. It sleeps once it is done, or waits for the loader's lock.
+    while !std::fs::read_to_string("/proc/self/stat").unwrap().contains(") S ") {}
     // SAFETY: the name is a C string, and names a function of this signature.
     let allocate = unsafe { dlsym(std::ptr::null_mut(), c"cuMemAlloc_v2".as_ptr()) };
     assert_eq!(allocate.unwrap()(&mut 0, 4 << 20), 0);

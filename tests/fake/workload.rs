@@ -2,7 +2,10 @@
 //!
 //! Sizes are MiB. A step that fails ends the program with code 1, unless it starts with `?`.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+mod calls;
+
+use calls::{Lookup, RawCalls, address, dlopen, invoke, symbol};
+use std::ffi::{CString, c_int};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, exit};
 use std::time::Duration;
@@ -13,9 +16,6 @@ const CAPTURED_STREAM: usize = 7;
 const FLOAT_FORMAT: usize = 0x20 | 1 << 32;
 
 unsafe extern "C" {
-    fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
-    fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
-    safe fn dlerror() -> *const c_char;
     safe fn _exit(code: c_int) -> !;
 }
 
@@ -29,55 +29,15 @@ struct Program {
     cache: Vec<usize>,
     pool: usize,
     stream: usize,
-    /// What to do on running out of memory: `exit`, `cpu`, `hang` or `abort`.
+    /// What to do on running out of memory: `exit`, `cpu` or `abort`.
     when_short: String,
-}
-
-fn address<T>(value: &mut T) -> usize {
-    std::ptr::from_mut(value).expose_provenance()
-}
-
-fn symbol(name: &str, is_linked: bool) -> usize {
-    const LAZY_GLOBAL: c_int = 0x101;
-    let library = if name.starts_with("nvml") { c"libnvidia-ml.so.1" } else { c"libcuda.so.1" };
-    // SAFETY: both names are C strings. The null handle searches as the linker does.
-    let found = unsafe {
-        let handle = dlopen(library.as_ptr(), LAZY_GLOBAL);
-        dlsym(
-            if is_linked { std::ptr::null_mut() } else { handle },
-            CString::new(name).unwrap().as_ptr(),
-        )
-    };
-    assert!(!found.is_null() && dlerror().is_null(), "looking up {name} failed");
-    found as usize
-}
-
-fn invoke(function: usize, given: &[usize]) -> i32 {
-    let mut all = [0; 11];
-    all[..given.len()].copy_from_slice(given);
-    type Function = extern "C" fn(
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-        usize,
-    ) -> i32;
-    // SAFETY: every driver function here takes at most 11 integers or pointers, and ignores the
-    // rest.
-    let function = unsafe { std::mem::transmute::<usize, Function>(function) };
-    let [a, b, c, d, e, f, g, h, i, j, k] = all;
-    function(a, b, c, d, e, f, g, h, i, j, k)
+    raw: RawCalls,
 }
 
 impl Program {
     fn call(&self, name: &str, arguments: &[usize]) -> Result<(), i32> {
-        let mut function = symbol(name, self.lookup == "linked");
+        let lookup = if self.lookup == "linked" { Lookup::Linked } else { Lookup::ByHandle };
+        let mut function = symbol(name, lookup);
         if matches!(&*self.lookup, "runtime" | "per-thread") && name.starts_with("cu") {
             let flags = if self.lookup == "per-thread" { 2 } else { 0 };
             let find = |finder, name: &str, found| {
@@ -87,7 +47,7 @@ impl Program {
                 )
             };
             // Like the CUDA runtime: an empty name first, then the lookup function through itself.
-            let mut finder = symbol("cuGetProcAddress_v2", false);
+            let mut finder = symbol("cuGetProcAddress_v2", Lookup::ByHandle);
             find(finder, "", address(&mut function));
             find(finder, "cuMemAlloc", 0);
             find(finder, "cuGetProcAddress", address(&mut finder));
@@ -236,9 +196,16 @@ impl Program {
             "stream" => self.stream = argument.parse().unwrap(),
             "say" => println!("{argument}"),
             "sleep" => std::thread::sleep(Duration::from_millis(argument.parse().unwrap())),
+            "await" => wait_until(|| std::fs::exists(argument).unwrap()),
+            "watched" => stay_until_watched(),
+            "call" => return self.raw.call(argument, Lookup::ByHandle),
+            "call-unhooked" => return self.raw.call(argument, Lookup::Unhooked),
+            "show" => println!("wrote {:?}", self.raw.output.map(|bytes| bytes / MIB)),
+            // SAFETY: no test takes this step while the program has other threads.
+            "hidden" => unsafe { std::env::set_var("FAKE_GPU_HIDDEN_MIB", argument) },
             "exit" => exit(argument.parse().unwrap()),
             "alloc-while-loading" => std::thread::scope(|scope| {
-                let allocate = symbol("cuMemAlloc_v2", true);
+                let allocate = symbol("cuMemAlloc_v2", Lookup::Linked);
                 // SAFETY: the name is a C string.
                 scope.spawn(|| assert!(!unsafe { dlopen(c"libplugin.so".as_ptr(), 1) }.is_null()));
                 while !std::fs::exists("loading").unwrap() {}
@@ -326,12 +293,27 @@ impl Program {
             match &*self.when_short {
                 _ if step.starts_with('?') => {}
                 "cpu" => exit(0),
-                "hang" => std::thread::sleep(Duration::from_secs(600)),
                 "abort" => std::process::abort(),
                 _ => exit(1),
             }
         }
     }
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    while !condition() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Waits until minvram, from outside, has looked at the card at least twice from start to end.
+fn stay_until_watched() {
+    const LISTINGS: u64 = 12;
+    let path = std::path::Path::new(&std::env::var("FAKE_GPU_FOLDER").unwrap()).join("listings");
+    let file = std::fs::File::options().create(true).append(true).open(path).unwrap();
+    let listings = || file.metadata().unwrap().len();
+    let before = listings();
+    wait_until(|| listings() >= before + LISTINGS);
 }
 
 fn main() {

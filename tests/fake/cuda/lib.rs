@@ -11,13 +11,14 @@ mod model;
 /// Exports driver functions and lists them, with their addresses, in `FUNCTIONS`.
 macro_rules! driver {
     ($(fn $name:ident($($argument:tt: $type:ty),*) $body:block)*) => {
-        $(#[unsafe(no_mangle)] extern "C" fn $name($($argument: $type),*) -> i32 $body)*
+        $(#[unsafe(no_mangle)] pub(crate) extern "C" fn $name($($argument: $type),*) -> i32 $body)*
         pub const FUNCTIONS: &[(&str, *const ())] = &[$((stringify!($name), $name as *const ())),*];
     };
 }
 
 mod memory;
 mod streams;
+mod variants;
 
 use model::{Kind, Memory};
 use std::ffi::{CStr, c_char};
@@ -140,7 +141,7 @@ driver! {
 
     fn cuGetProcAddress_v2(name: *const c_char, found: Option<&mut *const ()>, _: i32, flags: u64, _: usize) {
         let suffixes: &[&str] = if flags & 2 == 0 { &["_v2", ""] } else { &["_ptsz", "_v2", ""] };
-        let all = [FUNCTIONS, memory::FUNCTIONS, streams::FUNCTIONS].concat();
+        let all = [FUNCTIONS, memory::FUNCTIONS, streams::FUNCTIONS, variants::FUNCTIONS].concat();
         let find = |suffix| all.iter().find(|&&(known, _)| known == text(name) + suffix);
         suffixes.iter().copied().find_map(find).map_or(NOT_FOUND, |&(_, address)| put(found, address))
     }

@@ -10,7 +10,7 @@ use crate::{
 use std::cell::Cell;
 use std::ffi::c_char;
 
-type Out<'a> = Option<&'a mut usize>;
+pub type Out<'a> = Option<&'a mut usize>;
 
 fn allocate(out: Out, kind: Kind, bytes: u64) -> i32 {
     if out.is_none() {
@@ -46,6 +46,7 @@ fn add_references(handle: usize, step: i32) -> i32 {
 
 /// A kernel's name is the MiB that its first launch takes, and its handle is made from that.
 const FIRST_KERNEL: usize = 1 << 40;
+const MANAGED_VARIABLE: usize = FIRST_KERNEL - 1;
 const FIRST_SMALL_BLOCK: usize = 1 << 44;
 
 driver! {
@@ -69,7 +70,10 @@ driver! {
     // A variable's name is its MiB. It takes no device memory until it is touched.
     fn cuLibraryGetManaged(out: Out, bytes: Option<&mut u64>, _: usize, name: *const c_char) {
         put(bytes, text(name).parse::<u64>().unwrap() * MIB);
-        put(out, FIRST_KERNEL - 1)
+        put(out, MANAGED_VARIABLE)
+    }
+    fn cuPointerGetAttribute(is_managed: Option<&mut u32>, _: i32, address: usize) {
+        put(is_managed, (address == MANAGED_VARIABLE).into())
     }
     fn cuMemHostAlloc(out: Out, bytes: u64, _: u32) { allocate(out, Kind::PinnedHost, bytes) }
     fn cuArrayCreate_v2(out: Out, shape: &[u64; 3]) { allocate(out, Kind::Plain, shape[0] * shape[1] * 4) }

@@ -1,11 +1,10 @@
 //! The fake driver's pools, graphs and capture. Work finishes only when it is waited for.
 
+use crate::memory::Out;
 use crate::model::Memory;
 use crate::{card, change, look, new_handle, put, put_if};
 use std::cell::Cell;
 use std::sync::Mutex;
-
-type Out<'a> = Option<&'a mut usize>;
 
 const DEFAULT_POOL: usize = 0x100;
 const RELAXED: i32 = 2;

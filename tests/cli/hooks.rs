@@ -1,0 +1,148 @@
+//! Every hook of the preloaded library, in one table.
+//!
+//! Each row's workload runs twice under a cap of 1 GiB: once through the hook, and once straight to
+//! the driver. The row's sign must show in the first run alone, so no row can pass without its hook.
+
+use crate::bench::Bench;
+use std::collections::BTreeSet;
+use std::process::Command;
+
+/// What the output of `minvram run` is like if the hook has done its job.
+#[derive(Clone, Copy, Debug)]
+enum Sign {
+    Says(&'static str),
+    Omits(&'static str),
+}
+use Sign::{Omits, Says};
+
+const REFUSED: Sign = Says("CUDA error 2");
+/// `hidden:100` adds memory that only a reading from inside the process can see.
+const TOOK_A_READING: Sign = Says("peak 626 MiB");
+/// A program that launches nothing after a refusal is warned of.
+const COUNTED_A_LAUNCH: Sign = Omits("fallen back");
+
+const LAUNCHES: &str = "cuLaunchKernel cuLaunchKernel_ptsz cuLaunchCooperativeKernel \
+                        cuLaunchCooperativeKernel_ptsz";
+const EXTENDED_LAUNCHES: &str = "cuLaunchKernelEx cuLaunchKernelEx_ptsz";
+
+/// The hooks' names, the workload's steps, and the sign. `HOOK` calls the hook, with the arguments
+/// that follow it: `tests/fake/calls.rs` has their syntax. `KERNEL` gets a kernel's handle, and
+/// `MANY` takes enough small blocks for the library to skip readings for them.
+#[rustfmt::skip]
+const TABLE: &[(&str, &str, Sign)] = &[
+    // Looking functions up.
+    ("cuGetProcAddress cuGetProcAddress_v2",
+        "context HOOK,=cuMemAlloc,out,13000 call:pop,out,600M", REFUSED),
+
+    // The card's size.
+    ("cuDeviceTotalMem_v2", "context HOOK,out,0 show", Says("wrote [1024,")),
+    ("cuMemGetInfo_v2", "context HOOK,out,@0 show", Says("wrote [498,")),
+    ("nvmlDeviceGetMemoryInfo", "context HOOK,1,out show", Says("wrote [1024, 498, 526,")),
+    ("nvmlDeviceGetMemoryInfo_v2", "context HOOK,1,out show", Says("1024, 0, 498, 526]")),
+
+    // Contexts.
+    ("cuDevicePrimaryCtxRetain cuGreenCtxCreate cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4",
+        "call:cuInit HOOK,out", Says("(526 context")),
+    ("cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxReset \
+      cuDevicePrimaryCtxReset_v2 cuGreenCtxDestroy cuCtxSetLimit",
+        "context hidden:100 HOOK", TOOK_A_READING),
+    ("cuCtxDestroy cuCtxDestroy_v2 cuCtxDetach",
+        "call:cuInit call:cuCtxCreate_v2,out hidden:100 HOOK,pop", TOOK_A_READING),
+
+    // Requests for 600 MiB. An array's last word is its format and channels: one float.
+    ("cuMemAlloc_v2 cuMemAllocManaged cuMemAllocAsync cuMemAllocAsync_ptsz",
+        "context HOOK,out,600M", REFUSED),
+    ("cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz", "context HOOK,out,600M,1", REFUSED),
+    ("cuMemAllocPitch_v2", "context HOOK,out,@0,1M,600,4", REFUSED),
+    ("cuMemCreate", "context HOOK,out,600M,@1/1", REFUSED),
+    ("cuArrayCreate_v2", "context HOOK,out,@1M/150/4294967328", REFUSED),
+    ("cuArray3DCreate_v2 cuMipmappedArrayCreate",
+        "context HOOK,out,@1M/15/10/4294967328/0", REFUSED),
+
+    // Memory that NVML books to no process.
+    ("cuLibraryGetManaged cuLibraryGetGlobal cuModuleGetGlobal_v2",
+        "context HOOK,out,0,0,=100", Says("peak 626 MiB")),
+    ("cuMemAllocHost_v2 cuMemHostAlloc cuMemHostRegister_v2",
+        "context HOOK,out,4096M", Says("peak 534 MiB")),
+
+    // Giving memory back, which must not hide the level before it.
+    ("cuMemFree_v2 cuMemFreeHost cuMemHostUnregister cuMemRelease cuMemUnmap cuArrayDestroy \
+      cuMipmappedArrayDestroy cuMemMapArrayAsync cuMemMapArrayAsync_ptsz cuMemPoolTrimTo \
+      cuMemPoolDestroy cuModuleUnload cuLibraryUnload cuGraphExecDestroy cuDeviceGraphMemTrim",
+        "context hidden:100 HOOK", TOOK_A_READING),
+    ("cuCtxSynchronize cuCtxSynchronize_v2 cuStreamSynchronize cuStreamSynchronize_ptsz \
+      cuEventSynchronize",
+        "context async:32 free hidden:68 HOOK", TOOK_A_READING),
+    // The last block of a page gets a reading, if the other is known to be gone.
+    ("cuMemFreeAsync cuMemFreeAsync_ptsz",
+        "context MANY bytes:512 call:cuMemAlloc_v2,out,512 HOOK,pop hidden:98 free",
+        TOOK_A_READING),
+
+    // Pools of managed memory, which cannot be measured.
+    ("cuMemPoolCreate", "context HOOK,out,@2/1 call:cuMemAllocFromPoolAsync,out,2M,pop",
+        Says("pool of managed memory")),
+    ("cuMemGetDefaultMemPool cuMemGetMemPool",
+        "context HOOK,out,@1,2 call:cuMemAllocFromPoolAsync,out,2M,pop",
+        Says("pool of managed memory")),
+
+    // In a capture, a request takes nothing. After it, a block can be given back again.
+    ("cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamBeginCapture_v2 \
+      cuStreamBeginCapture_v2_ptsz cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz",
+        "context HOOK,7 node:600", Says("passed")),
+    ("cuStreamEndCapture cuStreamEndCapture_ptsz", "context capture HOOK,7,out pitch:600", REFUSED),
+
+    // Code and kernels, which take memory with no request.
+    ("cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleGetFunction \
+      cuKernelGetFunction cuLibraryGetModule",
+        "context hidden:100 HOOK,out,0,=0", TOOK_A_READING),
+    (LAUNCHES, "context KERNEL hidden:100 HOOK,pop", TOOK_A_READING),
+    (LAUNCHES, "context KERNEL ?alloc:600 HOOK,pop", COUNTED_A_LAUNCH),
+    (EXTENDED_LAUNCHES, "context KERNEL hidden:100 HOOK,0,pop", TOOK_A_READING),
+    (EXTENDED_LAUNCHES, "context KERNEL ?alloc:600 HOOK,0,pop", COUNTED_A_LAUNCH),
+    ("cuGraphLaunch cuGraphLaunch_ptsz cuGraphUpload cuGraphUpload_ptsz",
+        "context hidden:100 HOOK,1", TOOK_A_READING),
+    ("cuGraphLaunch cuGraphLaunch_ptsz", "context ?alloc:600 HOOK,1", COUNTED_A_LAUNCH),
+];
+
+/// The output of `steps`, with `call` for their `HOOK`. They end with no last reading.
+fn output(steps: &str, call: &str) -> String {
+    let steps = steps
+        .replace("HOOK", call)
+        .replace("KERNEL", "call:cuModuleGetFunction,out,0,=0")
+        .replace("MANY", "repeat:1000,bytes:512,free");
+    let finished = Bench::new().minvram(&format!("run --cap 1GiB -- workload {steps} vanish"));
+    assert!(!finished.stderr.contains("panicked"), "{steps}: {}", finished.stderr);
+    finished.stdout + &finished.stderr
+}
+
+#[test]
+fn every_hook_does_its_job() {
+    let mut wrong = Vec::new();
+    for &(names, steps, sign) in TABLE {
+        for name in names.split(' ') {
+            for (step, is_hooked) in [("call", true), ("call-unhooked", false)] {
+                let output = output(steps, &format!("{step}:{name}"));
+                let has_sign = match sign {
+                    Says(text) => output.contains(text),
+                    Omits(text) => output.contains("passed") && !output.contains(text),
+                };
+                if has_sign != is_hooked {
+                    wrong.push(format!("{step}:{name}, {sign:?}: {output}"));
+                }
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_table_has_every_function_that_the_library_exports() {
+    let library = concat!(env!("OUT_DIR"), "/preload.so");
+    let listing = Command::new("nm").args(["-D", "--defined-only", library]).output().unwrap();
+    let listing = String::from_utf8(listing.stdout).unwrap();
+    let exported = listing.lines().filter_map(|line| Some(line.split_once(" T ")?.1));
+    // Every row goes through the hook on `dlsym`.
+    let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(["dlsym"]);
+    let (exported, tested) = (BTreeSet::from_iter(exported), BTreeSet::from_iter(tested));
+    assert_eq!(Vec::from_iter(exported.symmetric_difference(&tested)), [&""; 0]);
+}
