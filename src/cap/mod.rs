@@ -12,7 +12,7 @@
 
 mod ballast;
 mod fraction;
-pub mod heap;
+mod heap;
 mod intercept;
 
 pub use ballast::{IDLE_ALLOWANCE, busy, ensure_idle, managed_memory_refusal};

@@ -32,7 +32,7 @@ pub struct Baseline {
 
 /// An entry that a baseline lacks. It displays as the reason and the fix.
 #[derive(Debug)]
-pub struct Gap {
+pub struct MissingEntry {
     path: PathBuf,
     key: Key,
     /// The GPU models and methods that the baseline does have for that case.
@@ -93,11 +93,12 @@ impl Baseline {
     }
 
     /// Explains why the baseline does not apply to `key`. `None` if it has that entry.
-    pub fn gap(&self, key: &Key) -> Option<Gap> {
+    pub fn gap(&self, key: &Key) -> Option<MissingEntry> {
         let gpus = self.contents.case.get(&key.case).into_iter().flatten();
         let others =
             gpus.flat_map(|(gpu, methods)| methods.keys().map(|&method| (gpu.clone(), method)));
-        let gap = || Gap { path: self.path.clone(), key: key.clone(), others: others.collect() };
+        let gap =
+            || MissingEntry { path: self.path.clone(), key: key.clone(), others: others.collect() };
         self.record(key).is_none().then(gap)
     }
 
@@ -143,7 +144,7 @@ impl Baseline {
     }
 }
 
-impl Display for Gap {
+impl Display for MissingEntry {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let file = self.path.display();
         if self.others.is_empty() {

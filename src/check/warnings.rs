@@ -1,6 +1,6 @@
 //! The warnings that `check` gives with a verdict, and their wording.
 
-use super::baseline::Gap;
+use super::baseline::MissingEntry;
 use crate::io::size::Mib;
 use crate::measure::{Shortfall, Warning};
 use crate::trial::Evidence;
@@ -27,7 +27,7 @@ pub enum CheckWarning {
     /// It fits, but only a search could show that.
     NeededASearch,
     /// The baseline does not apply, so only the budget was checked.
-    NotInBaseline(Gap),
+    NotInBaseline(MissingEntry),
 }
 
 impl Display for CheckWarning {

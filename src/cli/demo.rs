@@ -4,7 +4,7 @@ use crate::cap::Device;
 use crate::io::console;
 use crate::scenario::{Request, RunPlan};
 use crate::system::gpu::Machine;
-use crate::{find, report};
+use crate::{executor, find, report};
 use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
@@ -32,12 +32,14 @@ pub fn run(Arguments { out }: Arguments) -> Result<()> {
         Some(Err(error)) => (Device::Cpu, format!("the CPU, in host memory ({error:#})")),
         None => (Device::Cpu, "the CPU, in host memory: this build has no cuda feature".to_owned()),
     };
-    console::say(format_args!("Measuring {MODEL} on {place}.\n"))?;
     let mut request = Request::default();
     request.workload.model = Some(MODEL.into());
     request.choices.trial.device = Some(device);
     (request.run.out, request.run.resume) = (out, Some(false));
-    let folder = find::measure_all(&RunPlan { title: "demo".into(), ..RunPlan::new(request)? })?;
+    let plan = RunPlan { title: "demo".into(), ..RunPlan::new(request)? };
+    executor::check_models(&plan.cases)?;
+    console::say(format_args!("Measuring {MODEL} on {place}.\n"))?;
+    let folder = find::measure_all(&plan)?;
     let page = folder.join("report.html");
     report::write_html(&folder, &page)?;
     console::say(format_args!("Report:  {}", page.display()))

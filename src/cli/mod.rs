@@ -15,6 +15,7 @@ mod run;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "models")]
 use crate::models::child;
 use crate::trial::keeper;
 use anyhow::Result;
@@ -64,6 +65,7 @@ enum Command {
     // minvram starts these as its own child processes.
     #[command(hide = true, name = keeper::SUBCOMMAND)]
     Keep(keeper::KeepArguments),
+    #[cfg(feature = "models")]
     #[command(hide = true, name = child::SUBCOMMAND)]
     Model(child::ModelArguments),
     #[command(hide = true, name = crate::doctor::SELF_TEST)]
@@ -101,6 +103,7 @@ impl Cli {
             Command::Doctor(arguments) => doctor::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
             Command::Keep(arguments) => keeper::keep(arguments),
+            #[cfg(feature = "models")]
             Command::Model(arguments) => child::run(arguments),
             Command::SelfTest => crate::doctor::self_test_workload(),
         }

@@ -232,7 +232,7 @@ impl<'a> Executor<'a> {
             let trial = Trial {
                 log: Some(log),
                 is_unwanted: Some(stop),
-                is_in_a_crowd: round.len() > 1,
+                is_concurrent: round.len() > 1,
                 ..self.trial_of(spec)
             };
             names.push(name);

@@ -37,7 +37,7 @@ pub fn is_on_github() -> bool {
 
 /// Prints a workflow command for GitHub's runner, which reads both streams: on standard error if
 /// `spares_stdout`. A failure to print is ignored, since printing the results meets it too.
-pub fn command_github(line: &str, spares_stdout: bool) {
+pub fn print_github_command(line: &str, spares_stdout: bool) {
     let _ = if spares_stdout {
         writeln!(io::stderr(), "{line}")
     } else {

@@ -34,7 +34,8 @@ fn the_controls_come_first_and_both_ends_of_the_bracket_are_repeated() {
 
 #[test]
 fn a_first_control_that_does_not_pass_ends_the_case_with_its_cause() {
-    let scripts: [(fn(Run) -> Evidence, _); 4] = [
+    type Script = fn(Run) -> Evidence;
+    let scripts: [(Script, _); 4] = [
         (|_| crashes(), Status::WorkloadFailed),
         (|_| hangs(), Status::WorkloadFailed),
         (|run| run.needs(9000), Status::DoesNotFit),

@@ -1,24 +1,18 @@
 //! The built-in models: candle workloads that this binary runs as its own child.
+//!
+//! `request.rs` has the types that the rest of the program uses. `built_in/` does the work, and is
+//! the `models` feature. A build without that gets `absent.rs` in its place.
 
-pub mod child;
-mod config;
-mod families;
-mod forward;
-mod hub;
-mod listing;
-mod locate;
-mod prepare;
-mod presets;
-mod prompt;
+#[cfg(not(feature = "models"))]
+mod absent;
+#[cfg(feature = "models")]
+mod built_in;
+#[cfg_attr(not(feature = "models"), allow(dead_code))]
 mod request;
-mod weights;
 
-pub use listing::listing;
-pub use prepare::ModelCache;
+#[cfg(not(feature = "models"))]
+pub use absent::{ModelCache, listing};
+#[cfg(feature = "models")]
+pub use built_in::{ModelCache, child, listing};
+#[cfg_attr(not(feature = "models"), allow(unused_imports))]
 pub use request::{ModelRun, Network, PARAMETERS, Values, Wanted};
-
-/// candle's message, without the backtrace that `RUST_BACKTRACE` makes part of it.
-fn cause(error: impl std::fmt::Display) -> String {
-    let text = format!("{error:#}");
-    text.split("\n   0: ").next().unwrap_or_default().trim_end().to_owned()
-}

@@ -5,7 +5,7 @@ use crate::io::size::Mib;
 use serde::Serialize;
 
 /// How far a need estimated from another card may be off, since contexts and kernels differ.
-pub const DOUBT: Mib = 1024;
+pub const ESTIMATE_MARGIN: Mib = 1024;
 
 /// The verdict for one case on one target, with its replica counts.
 pub struct Fit {
@@ -47,7 +47,7 @@ pub enum Basis {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Fits,
-    /// It fits, but by an estimate with under `DOUBT` to spare, or another run did not fit here.
+    /// It fits, but by an estimate with under `ESTIMATE_MARGIN` to spare, or another run did not fit here.
     TooCloseToCall,
     DoesNotFit,
     NotMeasured,
@@ -75,7 +75,7 @@ impl Fit {
                 Verdict::DoesNotFit
             }
             Some(_) if failure == Some(true) => Verdict::TooCloseToCall,
-            Some(need) if !is_own && target.usable - need.recommended < DOUBT => {
+            Some(need) if !is_own && target.usable - need.recommended < ESTIMATE_MARGIN => {
                 Verdict::TooCloseToCall
             }
             Some(_) => Verdict::Fits,
@@ -116,19 +116,19 @@ impl Fit {
         Some(self.packing()?.gpus_needed as f64 * target.price?)
     }
 
-    /// Whether `packing` is estimated from another card, and leaves under [`DOUBT`] to spare.
+    /// Whether `packing` is estimated from another card, and leaves under [`ESTIMATE_MARGIN`] to spare.
     pub fn is_tight(&self, packing: Packing) -> bool {
-        self.basis == Basis::CarriedOver && packing.spare < DOUBT
+        self.basis == Basis::CarriedOver && packing.spare < ESTIMATE_MARGIN
     }
 
-    /// Replicas on one card if each takes [`DOUBT`] more than was estimated from another card.
+    /// Replicas on one card if each takes [`ESTIMATE_MARGIN`] more than was estimated from another card.
     /// `None` if the case was measured here, or does not fit.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
         let packing = self.packing().filter(|_| self.basis == Basis::CarriedOver)?;
         Some(match &target.slice {
             _ if self.verdict == Verdict::TooCloseToCall => 0,
             Some(slice) => slice.count,
-            None => (target.usable / (packing.need + DOUBT)).max(1),
+            None => (target.usable / (packing.need + ESTIMATE_MARGIN)).max(1),
         })
     }
 

@@ -1,6 +1,6 @@
 //! Packs the replicas of all a plan's cases together, on one model of card.
 
-use super::fit::DOUBT;
+use super::fit::ESTIMATE_MARGIN;
 use super::packing::{self, Kind};
 use super::{Basis, Demand, Fit, Target, Verdict};
 use crate::io::size::Mib;
@@ -56,7 +56,7 @@ impl Mix {
         // A tight packing fills its first cards completely, even where the last is nearly empty. So
         // for estimated needs, leave room on each card if that takes no more cards.
         if let Some(room) =
-            target.usable.checked_sub(DOUBT).filter(|&room| room > 0 && !is_measured)
+            target.usable.checked_sub(ESTIMATE_MARGIN).filter(|&room| room > 0 && !is_measured)
         {
             let kinds =
                 kinds.iter().map(|kind| Kind { size: kind.size.min(room), ..*kind }).collect_vec();
@@ -89,7 +89,7 @@ impl Mix {
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
             basis: if is_measured { Basis::Measured } else { Basis::CarriedOver },
-            verdict: if !is_measured && spare < DOUBT {
+            verdict: if !is_measured && spare < ESTIMATE_MARGIN {
                 Verdict::TooCloseToCall
             } else {
                 Verdict::Fits

@@ -1,7 +1,7 @@
 //! Finds the sweeps among a plan's cases, and the largest value of each that fits each card.
 
 use super::curve::Curve;
-use super::fit::DOUBT;
+use super::fit::ESTIMATE_MARGIN;
 use super::target::spelling;
 use super::{Basis, Demand, Fit, Need, Target, Verdict};
 use crate::io::words::natural_order;
@@ -89,7 +89,7 @@ impl Sweep {
 /// tells the card that it was measured on. `None` if there is no curve.
 fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Option<Reach> {
     let is_own = curves.iter().any(|(need, _)| need.is_from(target));
-    let room = target.usable.saturating_sub(if is_own { 0 } else { DOUBT }) as f64;
+    let room = target.usable.saturating_sub(if is_own { 0 } else { ESTIMATE_MARGIN }) as f64;
     let largest_by = |curve: &Curve| {
         // A card with too few values for its own curve may still show that this curve is too low.
         let needs = fits

@@ -57,10 +57,13 @@ pub fn report(
     }
 
     // Rows are sorted, since shards hold their cases in no useful order.
-    let rows = results::told_apart(&runs).map(|(_, row, folder)| match folder.filter(|_| !json) {
-        Some(folder) => Summary { case: format!("{} ({folder})", row.case).into(), ..row.clone() },
-        None => row.clone(),
-    });
+    let rows =
+        results::labelled_by_folder(&runs).map(|(_, row, folder)| match folder.filter(|_| !json) {
+            Some(folder) => {
+                Summary { case: format!("{} ({folder})", row.case).into(), ..row.clone() }
+            }
+            None => row.clone(),
+        });
     let rows = rows.sorted_by_cached_key(|row| natural_order(&row.case)).collect_vec();
     if json { console::say_json(&rows) } else { console::say(results::table(&rows)) }?;
     paths.iter().for_each(|path| console::note(format_args!("wrote {}", path.display())));

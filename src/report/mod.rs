@@ -15,7 +15,9 @@ use crate::io::table::{Cell, Style, Table, cells};
 use crate::io::words::{counted, natural_order, or_empty};
 use crate::plan::words::{basis_cell, money, warning_notes};
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
-use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, WarningCode, told_apart};
+use crate::results::{
+    CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, WarningCode, labelled_by_folder,
+};
 use itertools::Itertools;
 
 /// The most cases that get a table each. With more, one matrix of counts replaces those tables.
@@ -65,7 +67,7 @@ impl<'a> Report<'a> {
                 label: crate::io::console::printable(&format!("{}{place}", row.case)),
             }
         };
-        let entries = told_apart(runs)
+        let entries = labelled_by_folder(runs)
             .map(entry)
             .sorted_by_cached_key(|entry| natural_order(&entry.row.case))
             .collect();

@@ -24,7 +24,7 @@ mod warning_codes;
 pub use folder::{Folder, Timeline, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
 pub use journal::Identity;
-pub use reader::{Run, read_runs, read_summaries, told_apart};
+pub use reader::{Run, labelled_by_folder, read_runs, read_summaries};
 pub use records::{FORMAT, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
 pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};

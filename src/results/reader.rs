@@ -59,7 +59,7 @@ pub fn read_summaries(folders: &[PathBuf]) -> Result<Vec<Summary>, Failure> {
 
 /// Each row with its run's position, and with its folder's name where that is needed to tell it
 /// from another row of the same case and GPU.
-pub fn told_apart(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
+pub fn labelled_by_folder(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
     fn key(row: &Summary) -> (&str, &Option<String>, Option<u32>) {
         (&row.case, &row.gpu_name, row.gpu_index)
     }

@@ -51,7 +51,7 @@ impl Runner<'_> {
             let trial = Trial {
                 timeout,
                 is_unwanted: Some(&has_failed),
-                is_in_a_crowd: true,
+                is_concurrent: true,
                 ..Trial::default()
             };
             let evidence = self.run_in(&file, copy, &setup, trial, &mut |_| Ok(()));

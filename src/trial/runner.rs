@@ -35,7 +35,7 @@ pub struct Trial<'a> {
     /// Another thread sets it to stop the trial.
     pub is_unwanted: Option<&'a AtomicBool>,
     /// Other trials run at the same time, so this one takes readings less often.
-    pub is_in_a_crowd: bool,
+    pub is_concurrent: bool,
     /// Also measure what it takes of the host: cores, memory and ports.
     pub wants_footprint: bool,
 }

@@ -129,7 +129,7 @@ impl Supervisor<'_, '_> {
     }
 
     fn poll(&self) -> Duration {
-        if self.trial.is_in_a_crowd { CONCURRENT_POLL } else { POLL }
+        if self.trial.is_concurrent { CONCURRENT_POLL } else { POLL }
     }
 
     /// Waits up to `patience` for the tree's first process to exit, and returns its wait status.

@@ -6,6 +6,7 @@ mod baseline;
 mod bench;
 mod check;
 mod check_outputs;
+#[cfg(feature = "models")]
 mod checkpoints;
 mod compare;
 mod completions;
@@ -18,9 +19,11 @@ mod find;
 mod fraction;
 mod gpus;
 mod hooks;
+#[cfg(feature = "models")]
 mod hub;
 mod intercept;
 mod layout;
+#[cfg(feature = "models")]
 mod models;
 mod parallel;
 mod plan;
@@ -38,3 +41,5 @@ mod snapshots;
 mod spreadsheets;
 mod surroundings;
 mod verdicts;
+#[cfg(not(feature = "models"))]
+mod without_models;

@@ -145,6 +145,15 @@ fn another_command_gpu_or_setting_is_refused_and_nothing_changes() {
         bench.shell(&script).expect(2, cause);
         assert!(files() == before, "{script}");
     }
+
+    // Another version's trials may mean something else.
+    bench.write(
+        "out/resume.jsonl",
+        bench.read("out/resume.jsonl").replace(concat!("\"", env!("CARGO_PKG_VERSION")), "\"0.1.0"),
+    );
+    let before = files();
+    bench.shell(&format!("{resume} -- workload context")).expect(2, "a run by minvram 0.1.0");
+    assert!(files() == before);
 }
 
 #[test]

@@ -89,7 +89,7 @@ impl Outputs {
         });
         if console::is_on_github() {
             for line in annotations::lines(results) {
-                console::command_github(&line, self.is_json);
+                console::print_github_command(&line, self.is_json);
             }
         }
         if let Some(path) = step_summary()

@@ -7,7 +7,7 @@ mod sweep;
 
 pub use mix::LAYOUT_ON_A_PAGE;
 
-use super::fit::{DOUBT, Packing};
+use super::fit::{ESTIMATE_MARGIN, Packing};
 use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::io::console::printable;
 use crate::io::table::{Cell, Section, Style, Table, cells};
@@ -234,7 +234,7 @@ impl CapacityPlan {
                 is_carried,
                 format!(
                     "Carried over means measured on another card, whose contexts and kernels \
-                     differ: for each replica, by some hundred MiB. With under {DOUBT} MiB to \
+                     differ: for each replica, by some hundred MiB. With under {ESTIMATE_MARGIN} MiB to \
                      spare that is too close to call, as is the last replica of a count with a ? \
                      after it. Measure on the card before you buy."
                 ),
@@ -252,7 +252,7 @@ impl CapacityPlan {
                 !self.sweeps.is_empty(),
                 format!(
                     "A largest value is for one replica alone. It allows for the fit's error, and \
-                     leaves {DOUBT} MiB to spare where it is carried over."
+                     leaves {ESTIMATE_MARGIN} MiB to spare where it is carried over."
                 ),
             ),
             (

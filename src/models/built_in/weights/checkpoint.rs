@@ -1,6 +1,6 @@
 //! Real weights, from safetensors files.
 
-use crate::models::families::Family;
+use crate::models::built_in::families::Family;
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Result, Shape, Tensor, bail};
 use std::path::PathBuf;

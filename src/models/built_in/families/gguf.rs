@@ -4,7 +4,7 @@ use super::Census;
 use super::settings::Settings;
 use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
 use crate::io::exit::Failure;
-use crate::models::cause;
+use crate::models::built_in::cause;
 use anyhow::{Context, ensure};
 use candle_core::quantized::gguf_file::Content;
 use candle_nn::VarBuilder;

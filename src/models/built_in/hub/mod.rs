@@ -2,10 +2,10 @@
 
 mod environment;
 
-use super::Network;
 use super::config::CONFIG;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
+use crate::models::Network;
 use anyhow::{Context, Result, bail, ensure};
 use environment::{agent, cache_folder, is_set, setting, token};
 use hf_hub::{Cache, CacheRepo};

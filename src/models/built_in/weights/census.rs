@@ -1,7 +1,7 @@
 //! Counts a model's weights, and checks a checkpoint against them, without loading any.
 
 use super::{Backend, Checkpoint};
-use crate::models::families::{Census, Family};
+use crate::models::built_in::families::{Census, Family};
 use candle_core::{DType, Device, Result, Shape, Tensor};
 use std::sync::{Arc, mpsc};
 

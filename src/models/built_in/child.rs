@@ -6,13 +6,12 @@ use super::forward::Inference;
 use super::locate::Model;
 use super::presets::Preset;
 use super::prompt::Prompter;
-use super::{cause, weights};
-use crate::cap::{Device, heap};
+use super::{allocator, cause, weights};
+use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
 use crate::models::Values;
 use crate::system::OWN_BINARY;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -64,7 +63,7 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
 
     let ledger = trial_ledger()?;
     // From here on, so that a tokenizer and the safetensors' headers are no part of the figure.
-    let counting = ledger.filter(|_| device == Device::Cpu).map(heap::count_against);
+    let counting = ledger.filter(|_| device == Device::Cpu).map(allocator::count_against);
     let device = match device {
         Device::Cpu => candle_core::Device::Cpu,
         Device::Cuda => candle_core::Device::new_cuda(0)?,

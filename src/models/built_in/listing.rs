@@ -1,10 +1,10 @@
 //! `minvram models`: the presets, and the parameters that each takes.
 
+use super::ModelCache;
 use super::presets::PRESETS;
-use super::{ModelCache, Network, Values, Wanted};
 use crate::cap::Device;
 use crate::io::console;
-
+use crate::models::{Network, Values, Wanted};
 use anyhow::Result;
 use std::path::Path;
 

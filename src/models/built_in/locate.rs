@@ -1,6 +1,5 @@
 //! From a model's name to its files.
 
-use super::Network;
 use super::cause;
 use super::config::{CONFIG, Config};
 use super::families::gguf::Gguf;
@@ -9,6 +8,7 @@ use super::hub::Repository;
 use super::presets::{PRESETS, Preset};
 use super::weights::Checkpoint;
 use crate::io::exit::Failure;
+use crate::models::Network;
 use anyhow::{Result, bail};
 use candle_core::DType;
 use itertools::Itertools;

@@ -2,7 +2,7 @@
 
 use super::Text;
 use crate::io::exit::Failure;
-use crate::models::config::{Config, MOST_LAYERS};
+use crate::models::built_in::config::{Config, MOST_LAYERS};
 use candle_core::DType;
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use super::settings::Settings;
 use super::{Family, Forward, Precision, Task};
 use crate::io::exit::Failure;
-use crate::models::config::Config;
+use crate::models::built_in::config::Config;
 use candle_core::{DType, Module};
 use candle_nn::VarBuilder;
 use candle_transformers::models::segformer;

@@ -3,7 +3,7 @@
 use super::settings::Settings;
 use super::{Family, Forward, Precision, Task, Text};
 use crate::io::exit::Failure;
-use crate::models::config::{Config, MOST_LAYERS};
+use crate::models::built_in::config::{Config, MOST_LAYERS};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert;
 use serde_json::json;
