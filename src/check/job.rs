@@ -16,7 +16,7 @@ use tempfile::TempDir;
 pub fn check(mut request: Request, update: bool, outputs: OutputChoices) -> Result<()> {
     if request.run.resume.is_some() {
         bail!(Failure::BadInput(
-            "check never resumes: an earlier trial cannot speak for today's code".into()
+            "check never resumes: the code may have changed since an earlier trial".into()
         ));
     }
     request.run.resume = Some(false);

@@ -111,14 +111,13 @@ impl Comparison {
             "Safe cap",
             "Peak",
             "Context",
-            "Implicit",
+            "Kernels and stacks",
             "Allocations",
             "Verdict",
         ];
         let mut paragraphs = vec![Table::new(header, 1..9, self.changes.iter().map(row)).text()];
         paragraphs.push(
-            "Context, implicit and the program's own allocations are the parts of the peak's \
-             change."
+            "The changes in context, in kernels and stacks, and in allocations add up to the peak's."
                 .into(),
         );
 

@@ -3,9 +3,10 @@
 use super::rerun;
 use crate::executor::PreparedCase;
 use crate::io::size::Mib;
+use crate::io::words::or_empty;
 use crate::measure::Measurement;
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
-use crate::search::{Span, Tally};
+use crate::search::Tally;
 use itertools::Itertools;
 use std::path::Path;
 
@@ -37,6 +38,7 @@ pub fn describe(
             .collect_vec();
         gap(measurement)
             .iter()
+            .chain(&untried(measurement))
             .chain(&own)
             .for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
         warnings.extend(own);
@@ -57,8 +59,6 @@ pub fn describe(
         (measurements.iter().map(place).unique().join(" and "), folder.display());
     lines.push(format!("{} on {places}, by {}", summary.case, summary.method.name()));
     lines.push(format!("Results: {folder} ({} trials, {:.0} s)", summary.trials, summary.wall_s));
-    let logs = measurements.iter().filter_map(|measurement| measurement.nearest_failure.as_ref());
-    lines.extend(logs.map(|(_, log)| format!("Failure: {}", log.display())));
     let cap = measurements
         .iter()
         .map(|measurement| measurement.answer.recommended)
@@ -68,6 +68,12 @@ pub fn describe(
         "Try it:  {}",
         rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
+    for (measurement, row) in measurements.iter().zip(rows) {
+        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!(" on GPU {index}"));
+        if let Some((cap, log)) = &measurement.nearest_failure {
+            lines.push(format!("Why {cap} MiB fails{}: {}", or_empty(gpu), log.display()));
+        }
+    }
     Text { screen: lines.join("\n"), warnings }
 }
 
@@ -123,25 +129,23 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         );
         lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
     }
-    lines.push(coverage(measurement));
     lines
 }
 
-/// The line that says what share of the caps the trials cover.
-fn coverage(Measurement { answer, settings, .. }: &Measurement) -> String {
-    let Span { from, to } = answer.range;
-    let remark = match answer.unknown.last() {
-        None => "",
-        Some(highest) if highest.to < answer.minimum && answer.is_exact => {
-            "; no gap above the minimum"
-        }
-        Some(_) if settings.is_thorough => ", evenly spread",
-        Some(_) => "; --thorough tries more",
+/// A paragraph on the caps above the minimum that no trial covers. `None` if there are none: an
+/// untried cap under the minimum cannot make the answer too low.
+fn untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
+    let mut above = answer.unknown.iter().filter(|span| span.to > answer.minimum).peekable();
+    let (from, to) = (above.peek()?.from, above.last()?.to);
+    let remedy = if settings.is_thorough {
+        "--thorough tried an even spread of caps"
+    } else {
+        "--thorough tries the rest"
     };
-    format!(
-        "Covered  {:>7.1} %    of the caps from {from} to {to} MiB{remark}",
-        100.0 * answer.coverage(settings.step)
-    )
+    Some(format!(
+        "Not every cap from {from} to {to} MiB was tried. A few programs fail at a cap above their \
+         minimum; {remedy}."
+    ))
 }
 
 /// How the minimum and the cap under it fared, such as "passed 3 of 3; 1640 MiB failed 3 of 3".

@@ -31,8 +31,15 @@ impl Report<'_> {
                 windows.format(", ").to_string(),
             ]
         };
-        let header =
-            ["Case", "Minimum", "Peak", "Context", "Implicit", "Allocations", "Also fails at"];
+        let header = [
+            "Case",
+            "Minimum",
+            "Peak",
+            "Context",
+            "Kernels and stacks",
+            "Allocations",
+            "Also fails at",
+        ];
         let plan = self.plan;
 
         add(

@@ -20,7 +20,7 @@ pub fn table(summaries: &[Summary]) -> String {
         summaries.iter().map(|summary| (&summary.case, summary.gpu_index)).into_group_map();
     let row = |summary: &Summary| {
         let memory = match summary.device {
-            Device::Cpu => "host memory".into(),
+            Device::Cpu => "none (host memory)".into(),
             Device::Cuda => {
                 let index = summary.gpu_index.filter(|_| {
                     gpus_of_cases[&summary.case].iter().any(|&gpu| gpu != summary.gpu_index)
@@ -38,7 +38,7 @@ pub fn table(summaries: &[Summary]) -> String {
         [&summary.case.to_string(), &recommended, &minimum, &peak, &memory, &remark]
             .map(|cell| printable(cell))
     };
-    let header = ["Case", "Ask for", "Minimum", "Peak", "MiB of", ""];
+    let header = ["Case", "Ask for MiB", "Minimum MiB", "Peak MiB", "GPU", ""];
     let mut paragraphs = vec![console::table(header, 1..4, summaries.iter().map(row))];
     let measured = || summaries.iter().filter(|summary| summary.status == Status::Ok);
     let notes = [

@@ -42,7 +42,7 @@ declare_options! {
         #[arg(value_name = "KIND")]
         search: Strategy = Strategy::Guided;
 
-        /// Also try every stretch of caps that no trial speaks for; can take hundreds of trials
+        /// Also try every stretch of caps that no trial covers; can take hundreds of trials
         #[arg(num_args = 0, default_missing_value = "true")]
         thorough: bool = false, parse values::parse_switch, on_resume MayChange;
 

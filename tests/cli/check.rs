@@ -46,7 +46,7 @@ fn a_budget_is_exact() {
     bench.check("--budget 626MiB -- workload context alloc:100 launch", 0);
     let over = bench.check("--budget 625MiB -- workload context alloc:100 launch", 1);
     assert_eq!(fields(&over, ["verdict", "minimum_mib"]), json!(["over", 626]));
-    says(&over, "message", "526 context + 0 implicit + 100 allocations");
+    says(&over, "message", "526 context + 0 kernels and stacks + 100 allocations");
     assert_eq!(bench.check("--budget 10MiB -- workload context launch", 1)["minimum_mib"], CONTEXT);
 }
 

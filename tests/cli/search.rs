@@ -70,10 +70,7 @@ fn a_window_is_reported_and_the_cap_to_ask_for_is_above_it() {
         assert_eq!(summary.text("windows"), "3598..5644");
         assert!(summary.text("warnings").contains("failing_window"));
         assert!(answer.replace('\n', " ").contains("from 3598 to 5644 MiB"), "{answer}");
-        assert!(
-            answer.contains("Covered    100.0 %    of the caps from 526 to 5646 MiB\n"),
-            "{answer}"
-        );
+        assert!(summary.number("coverage") == 1.0 && !answer.contains("Not every cap"), "{answer}");
     }
 }
 

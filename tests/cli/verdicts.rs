@@ -65,7 +65,11 @@ fn the_text_decides_nothing_and_a_failures_log_is_named() {
                 context alloc:100";
     let finished = bench.minvram(line).expect(0, "");
     assert_eq!(bench.summary().mib("minimum"), CONTEXT + 100);
-    let log = finished.stdout.lines().find_map(|line| line.strip_prefix("Failure: ")).unwrap();
+    let log = finished
+        .stdout
+        .lines()
+        .find_map(|line| Some(line.strip_prefix("Why ")?.split_once(" fails: ")?.1))
+        .unwrap();
     assert!(fs::read_to_string(bench.path(log)).unwrap().contains("alloc:100: CUDA error 2"));
     assert!(
         finished

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 /// The parts of a peak, each as its CSS class, its name and its meaning.
 const PARTS: [(&str, &str, &str); 3] = [
     ("context", "Context", "what CUDA costs before any work"),
-    ("implicit", "Implicit", "kernels, stacks and device heap"),
+    ("implicit", "Kernels and stacks", "what CUDA adds as kernels run"),
     ("allocations", "Allocations", "what the program asked for"),
 ];
 

@@ -200,7 +200,7 @@ impl std::fmt::Display for PeakParts {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(
             formatter,
-            "{} context + {} implicit + {} allocations",
+            "{} context + {} kernels and stacks + {} allocations",
             self.context, self.implicit, self.allocations
         )
     }
