@@ -19,7 +19,9 @@ Examples:
 #[command(
     override_usage = "minvram check [OPTIONS] (SCENARIO.toml... | --model NAME | -- COMMAND...)"
 )]
-#[command(mut_arg("out", |out| out.help("Folder for the results [default: a temporary one, kept if the check fails]")))]
+#[command(mut_arg("out", |out| {
+    out.help("Folder for the results [default: a temporary one, kept if the check fails]")
+}))]
 #[command(mut_arg("json", |json| json.help("Print the verdicts as JSON")))]
 #[command(mut_arg("resume", |resume| resume.hide(true)))]
 #[command(after_help = EXAMPLES)]

@@ -1,5 +1,4 @@
-//! The command line. Each subcommand has a file with its arguments and examples, which calls one
-//! job.
+//! The command line. Each subcommand's file has its arguments and examples, and calls one job.
 
 mod cases;
 mod check;
@@ -73,8 +72,7 @@ enum Command {
 }
 
 impl Cli {
-    /// Parses the arguments. Exits on bad ones, as clap does, with a tip for the likeliest first
-    /// mistake.
+    /// Parses the arguments. Exits on bad ones, as clap does, with a tip if `--` seems missing.
     pub fn read() -> Self {
         Self::try_parse().unwrap_or_else(|mut error| {
             let is_stray_word = matches!(

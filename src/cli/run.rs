@@ -14,12 +14,13 @@ Examples:
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("workload").required(true)))]
-#[command(override_usage = "minvram run (--cap SIZE | --like GPU) [OPTIONS] (--model NAME | -- \
-                            COMMAND...)")]
+#[command(override_usage = "\
+    minvram run (--cap SIZE | --like GPU) [OPTIONS] (--model NAME | -- COMMAND...)")]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// Memory that the workload's processes may hold on a GPU, contexts included
-    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap, required_unless_present = "like")]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
+    #[arg(required_unless_present = "like")]
     cap: Option<Mib>,
     /// In place of --cap: the usable memory of this card or MIG slice, such as l4 or h100:1g.10gb
     #[arg(long, value_name = "GPU", conflicts_with = "cap")]

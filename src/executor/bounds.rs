@@ -5,8 +5,8 @@ use crate::io::size::Mib;
 use crate::search::{CapBounds, Control, Span};
 use crate::trial::{Ending, Evidence, Outcome, Usage};
 
-/// The other caps that a trial on `gpu` covers, or `None` if it covers at most its own. A control
-/// has no `cap`.
+/// The other caps that a trial on `gpu` covers, or `None` if it covers at most its own.
+/// A control has no `cap`.
 pub fn of(
     evidence: &Evidence,
     method: Method,
@@ -30,8 +30,7 @@ pub fn of(
         from: levels.highest_allowed.max(1),
         to: levels.lowest_denied.map_or(Mib::MAX, |mib| mib - 1),
     };
-    // A run that is refused, asks what is free and then passes may have chosen its way by the
-    // answer.
+    // A run that is refused, asks what is free and then passes may have adapted to the answer.
     let may_have_chosen = outcome == Outcome::Pass && counts.read_free_size_when_short;
     Some(CapBounds {
         span: cap.filter(|_| may_have_chosen).map_or(span, Span::at),

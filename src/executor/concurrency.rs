@@ -51,8 +51,7 @@ pub enum Constraint {
 }
 
 impl<'a> Concurrency<'a> {
-    /// Starts from the first `control`. `None` if that has no footprint, since trials then run
-    /// alone.
+    /// Starts from the first `control`. `None` if it has no footprint: trials then run alone.
     pub fn new(
         card: Option<&'a Card>,
         prepared: &PreparedCase,

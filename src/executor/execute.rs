@@ -183,8 +183,7 @@ impl<'a> Executor<'a> {
         Ok(self.opened()?.highest_cap(card).min(self.options().max.unwrap_or(Mib::MAX)))
     }
 
-    /// The largest round that the machine has room for. `round` makes one of at most so many
-    /// trials.
+    /// The largest round that the machine has room for. `round(n)` makes one of at most `n` trials.
     pub fn largest_round(
         &mut self,
         concurrency: &Concurrency,
@@ -272,8 +271,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// The present method, which is opened on first use. Until a trial has shown a GPU, that is on
-    /// the first.
+    /// The present method, which is opened on first use. Until a trial has shown which GPU is used,
+    /// it is opened on the first GPU.
     fn opened(&mut self) -> Result<&mut (dyn CapMethod + 'a)> {
         let card = self.card.or(self.prepared.machine.cards.first());
         let method = match self.open_method.take() {
@@ -317,8 +316,7 @@ impl<'a> Executor<'a> {
         mut evidence: Evidence,
         copies: usize,
     ) -> Result<JudgedTrial> {
-        // A scheduler signals every process of a job, and a workload may then exit 0 with its work
-        // undone.
+        // A scheduler signals all of a job's processes, and a workload may then exit 0 unfinished.
         if interrupt::check().is_err() {
             (evidence.ending, evidence.startup) = (Ending::Stopped, None);
         }

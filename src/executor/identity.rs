@@ -10,8 +10,7 @@ use itertools::Itertools;
 /// is left out, since much of it differs between two starts of one job.
 const SEARCH_PATHS: [&str; 4] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH"];
 
-/// The identity of a run of `cases` by this version of minvram, on the GPUs that they were prepared
-/// for.
+/// The identity of a run of `cases` by this version of minvram, on the GPUs prepared for them.
 pub fn identity(cases: &[Case], preparations: &[Preparation]) -> Identity {
     let machines = preparations.iter().flatten().map(|prepared| &prepared.machine);
     let gpus = machines.flat_map(|machine| {

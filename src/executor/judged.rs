@@ -20,8 +20,7 @@ pub struct JudgedTrial {
     pub bounds: Option<CapBounds>,
     /// No other trial ran beside it.
     pub was_alone: bool,
-    /// The error to give if the card ran out below the cap. The trial then says nothing about its
-    /// cap.
+    /// The error to give if the card ran out below the cap, which leaves the cap untested.
     #[serde(skip)]
     pub shortage: Option<Failure>,
     /// The path of its log, within the results folder.
@@ -66,8 +65,8 @@ impl JudgedTrial {
             && self.evidence.problem.is_none()
     }
 
-    /// The trial as if it had ended when its server was ready. `control` is a control's at that
-    /// moment.
+    /// The trial as if it had ended when its server was ready.
+    /// `control` holds a control's counts at that moment.
     pub fn up_to_startup(mut self, method: Method, gpu: Option<u32>, control: &Counts) -> Self {
         if self.shortage.is_none()
             && let Some(startup) = self.evidence.startup.take()

@@ -66,8 +66,7 @@ impl Progress {
         self.announced = Some(limit);
     }
 
-    /// Shows the bracket and the time that is left. Call it after at least one trial, which gives
-    /// the pace.
+    /// Shows the bracket and the time left. Call it after at least one trial, which sets the pace.
     pub fn round_starts(&mut self, forecast: Forecast, round: &[TrialSpec]) {
         let (done, trials_left) =
             (self.bar.position(), forecast.trials_left.max(round.len() as u64));

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 /// The default timeout of a control.
 const CONTROL_TIMEOUT: Duration = Duration::from_secs(3600);
-/// That of a trial with no control before it. If it is too short, a control follows, and a longer
-/// trial.
+/// The default timeout of a trial with no control before it. If it is too short, a control follows,
+/// and then a longer trial.
 const BLIND_TIMEOUT: Duration = Duration::from_secs(600);
 /// That of any other trial is this many times the control's time, and at least the shortest.
 const TIMEOUT_IN_CONTROLS: u32 = 10;
@@ -23,8 +23,7 @@ pub enum Purpose {
     FirstControl,
     /// Another run with no cap.
     Control,
-    /// A run with no cap that shows that the workload still works, after a failure of unknown
-    /// cause.
+    /// A run with no cap, to show that the workload still works after an unexplained failure.
     FreshControl,
     /// A run under `check`'s limit, with no control to compare it with.
     Limit(Mib),

@@ -9,8 +9,7 @@ use crate::system::interrupt;
 use anyhow::Result;
 use std::path::PathBuf;
 
-/// Prepares the cases and starts their folder in `out`. `vet` may reject them before anything is
-/// written.
+/// Prepares the cases and starts their folder in `out`. `vet` may reject them before any write.
 pub fn open_run(
     plan: &RunPlan,
     out: Option<PathBuf>,

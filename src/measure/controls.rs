@@ -36,8 +36,7 @@ impl Display for ControlLimit {
     }
 }
 
-/// Fails unless `control` passed and made a CUDA context. Without that there is nothing to search
-/// for.
+/// Fails unless `control` passed and made a CUDA context: otherwise there is nothing to search for.
 pub fn require_usable_control(control: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
     let JudgedTrial { evidence, outcome, log, .. } = control;
     let (method, limit) = (executor.options().method, ControlLimit::of(executor.prepared()));

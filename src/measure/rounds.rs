@@ -122,8 +122,7 @@ impl Rounds<'_, '_> {
     }
 }
 
-/// At most `copies` trials to run next: the missing controls, then the search's caps. Empty at the
-/// end.
+/// The next trials, at most `copies`: missing controls, then the search's caps. Empty at the end.
 fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<TrialSpec> {
     let Counted { controls, search, .. } = state.counted();
     let missing = (options.repeats as usize).saturating_sub(controls.len());

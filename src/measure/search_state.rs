@@ -1,9 +1,7 @@
-//! Sorts the trials that have ended into those that the search may count, and those that it may not
-//! yet.
+//! Sorts ended trials into those that the search may count, and those that it may not count yet.
 //!
 //! A failure with no refusal may have any cause, so it is held back until a recheck ties it to its
-//! cap. The state depends only on the trials and their order, so a resumed run gets back to where
-//! it was.
+//! cap. The state depends only on the trials and their order, so a resumed run rebuilds it.
 
 use crate::cap::Method;
 use crate::executor::{JudgedTrial, Purpose, bounds};
@@ -209,8 +207,7 @@ impl SearchState {
 }
 
 impl Counted {
-    /// Tells the search of a trial under a cap, and keeps it if it is the one to report for that
-    /// cap.
+    /// Tells the search of a capped trial, and keeps it if it is the one to report for its cap.
     fn add(&mut self, attempt: Attempt, trial: JudgedTrial) {
         let JudgedTrial { outcome, was_alone, bounds, .. } = trial;
         let passed = outcome == Outcome::Pass;

@@ -1,5 +1,4 @@
-//! The stages of one case: its first control, then for each GPU the search, a server's start, and
-//! ballast.
+//! A case's stages: its first control, then for each GPU the search, a server's start, and ballast.
 
 use super::controls::{ControlLimit, require_usable_control};
 use super::measurement::{Caps, Measurement, Verification};
@@ -52,8 +51,8 @@ pub fn measure_from(executor: &mut Executor, first: Evidence) -> Result<Vec<Meas
         executor.aim_at(gpu);
         controls.iter_mut().for_each(|control| control.focus_on(gpu));
         let measurement = measure_one_gpu(executor, controls)?;
-        // A program may move work to a GPU with room. This way, the last search shows that all fit
-        // at once.
+        // A program may move work to a GPU with room. With this GPU kept capped, the last search
+        // shows that all fit at once.
         executor.settle_at(measurement.answer.safe);
         controls = measurement.controls.clone();
         measurements.push(measurement);
@@ -163,8 +162,8 @@ fn nothing_passes(executor: &Executor, counted: &Counted, highest: Mib) -> Failu
     })
 }
 
-/// Rejects runs that disagree where only the whole card's usage is known. A neighbour may be the
-/// cause.
+/// Rejects runs that disagree where only the whole card's usage is known, since another process on
+/// the card may be the cause.
 fn reject_a_neighbours_noise(answer: &Answer, controls: &[Evidence]) -> Result<(), Failure> {
     let usages = || controls.iter().map(|control| control.usages[0]);
     let peaks_differ = controls[0].had_neighbour && !usages().map(|usage| usage.peak).all_equal();

@@ -1,5 +1,4 @@
-//! Makes a case's rows of `summary.csv`: from a measurement, from one run, or from the reason for
-//! neither.
+//! Makes a case's rows of `summary.csv` from a measurement, one run, or the reason for neither.
 
 use super::measurement::{Measurement, Verification};
 use super::warnings::Warning;

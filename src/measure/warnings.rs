@@ -1,5 +1,4 @@
-//! What a reader must know before acting on an answer: each warning, when it is raised, and its
-//! wording.
+//! The warnings to read before acting on an answer: when each is raised, and its wording.
 //!
 //! A warning's stored code is declared in `results/warning_codes.rs`.
 
@@ -22,8 +21,8 @@ const WINDOWS_IN_WORDS: usize = 5;
 /// A doubt about an answer, with the facts behind it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Warning {
-    /// The workload asks for less on a smaller card, and took `slowdown` times as long at its
-    /// minimum.
+    /// The workload asks for less on a smaller card.
+    /// At its minimum, it took `slowdown` times as long.
     Adapted { slowdown: f64 },
     /// The workload did less on the GPU at its minimum than with no cap.
     LessWork(Shortfall),
@@ -171,8 +170,8 @@ impl Warning {
 }
 
 impl Shortfall {
-    /// What `pass` did less of than `control`, if its cap may be why: it was refused, or
-    /// `may_know_its_cap`.
+    /// What `pass` did less of than `control`, if its cap may be the cause: that is, if it was
+    /// refused memory, or `may_know_its_cap`.
     pub fn of(pass: &Counts, control: &Counts, may_know_its_cap: bool) -> Option<Self> {
         if (may_know_its_cap || pass.refusals() > 0)
             && pass.launched_far_fewer_than(control.launches)

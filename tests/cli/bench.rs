@@ -42,8 +42,7 @@ pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
             "--crate-type",
             kind,
         ]);
-        // Like the real driver, it hands out its own functions even when a preloaded library hides
-        // them.
+        // Like the real driver, it hands out its own functions even if a preload hides them.
         rustc.args([
             "-Cstrip=symbols",
             "-Copt-level=1",

@@ -14,9 +14,10 @@ pub const EMBEDDINGS_MIB: u64 = 8;
 
 pub fn decoder(model_type: &str) -> serde_json::Value {
     json!({
-        "model_type": model_type, "hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2,
-        "num_attention_heads": 4, "num_key_value_heads": 2, "vocab_size": 8192, "rms_norm_eps": 1e-5,
-        "max_position_embeddings": 1024, "sliding_window": null, "torch_dtype": "bfloat16",
+        "model_type": model_type, "hidden_size": 256, "intermediate_size": 512,
+        "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2,
+        "vocab_size": 8192, "rms_norm_eps": 1e-5, "max_position_embeddings": 1024,
+        "sliding_window": null, "torch_dtype": "bfloat16",
     })
 }
 

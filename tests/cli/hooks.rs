@@ -1,7 +1,7 @@
 //! Every hook of the preloaded library, in one table.
 //!
 //! Each row's workload runs twice under a cap of 1 GiB: once through the hook, and once straight to
-//! the driver. The row's sign must show in the first run alone, so no row can pass without its hook.
+//! the driver. The row's sign must show in the first run alone, so no row passes without its hook.
 
 use crate::bench::Bench;
 use std::collections::BTreeSet;

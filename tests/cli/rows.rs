@@ -6,8 +6,8 @@ use crate::bench::Bench;
 pub const REAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/results/capacity-h100");
 pub const ON_L4: &str = "gpu_name=NVIDIA L4|gpu_total_mib=22518";
 
-/// Each row is a case, its minimum, its peak, and other cells as `column=value|...`. The margin is
-/// 200 MiB.
+/// Writes a `summary.csv` in `folder`. Each row is a case, its minimum, its peak, and other cells
+/// as `column=value|...`. The margin is 200 MiB.
 pub fn results(bench: &Bench, folder: &str, rows: &[(&str, u64, u64, &str)]) {
     let header =
         csv::Reader::from_path(format!("{REAL}/summary.csv")).unwrap().headers().unwrap().clone();
@@ -15,9 +15,10 @@ pub fn results(bench: &Bench, folder: &str, rows: &[(&str, u64, u64, &str)]) {
     writer.write_record(&header).unwrap();
     for &(case, minimum, peak, others) in rows {
         let usual = format!(
-            "format=1|status=ok|method=intercept|device=cuda|gpu_index=0|gpu_name=NVIDIA H100 80GB HBM3|\
-             gpu_total_mib=81079|driver_version=580|minimum_mib={minimum}|safe_mib={minimum}|recommended_mib={}|\
-             peak_mib={peak}|peak_mean_mib={peak}|peak_stddev_mib=0|context_mib=500|implicit_mib=100|\
+            "format=1|status=ok|method=intercept|device=cuda|gpu_index=0|\
+             gpu_name=NVIDIA H100 80GB HBM3|gpu_total_mib=81079|driver_version=580|\
+             minimum_mib={minimum}|safe_mib={minimum}|recommended_mib={}|peak_mib={peak}|\
+             peak_mean_mib={peak}|peak_stddev_mib=0|context_mib=500|implicit_mib=100|\
              allocations_mib={}|repeats=3|trials=9|wall_s=1.5",
             minimum + 200,
             peak - 600

@@ -32,9 +32,9 @@ pub struct RawCalls {
 }
 
 impl RawCalls {
-    /// Makes the call in `text`, such as `cuMemAlloc_v2,out,4M`. An argument is a number, MiB (`4M`),
-    /// a C string (`=name`), a pointer to 64-bit words (`@1/2`), `out`, or `pop` for the newest
-    /// handle that an `out` received. The function may be `pop` too.
+    /// Makes the call in `text`, such as `cuMemAlloc_v2,out,4M`. An argument is a number, MiB
+    /// (`4M`), a C string (`=name`), a pointer to 64-bit words (`@1/2`), `out`, or `pop` for the
+    /// newest handle that an `out` received. The function may be `pop` too.
     pub fn call(&mut self, text: &str, lookup: Lookup) -> Result<(), i32> {
         let mut words = text.split(',');
         let function = match words.next().unwrap() {
@@ -70,8 +70,8 @@ pub fn address<T>(value: &mut T) -> usize {
 pub fn symbol(name: &str, lookup: Lookup) -> usize {
     const LAZY_GLOBAL: c_int = 0x101;
     let library = if name.starts_with("nvml") { c"libnvidia-ml.so.1" } else { c"libcuda.so.1" };
-    // SAFETY: all names are C strings, and `dlsym` has that type. The null handle searches as the
-    // linker does.
+    // SAFETY: all names are C strings, and `dlsym` has that type.
+    // The null handle searches as the linker does.
     let found = unsafe {
         let mut find: Dlsym = dlsym;
         if lookup == Lookup::Unhooked {
@@ -92,7 +92,7 @@ pub fn invoke(function: usize, given: &[usize]) -> i32 {
     type Function = extern "C" fn(W, W, W, W, W, W, W, W, W, W, W) -> i32;
     let mut all = [0; 11];
     all[..given.len()].copy_from_slice(given);
-    // SAFETY: each driver function here takes at most 11 integers or pointers, and ignores the rest.
+    // SAFETY: each driver function here takes at most 11 integers or pointers, and ignores extras.
     let function = unsafe { std::mem::transmute::<usize, Function>(function) };
     let [a, b, c, d, e, f, g, h, i, j, k] = all;
     function(a, b, c, d, e, f, g, h, i, j, k)

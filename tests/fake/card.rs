@@ -5,8 +5,11 @@
 //! | `FAKE_GPU_COUNT` | the number of cards (1) |
 //! | `FAKE_GPU_HIDDEN_MIB` | added to NVML's figures, in the process that has it set (0) |
 //! | `FAKE_GPU_LINGER_MS` | how long a dead process's memory stays taken (0) |
-//! | `FAKE_GPU_PID_OFFSET` | added to the process ids that NVML shows, as in an older container (0) |
-//! | `FAKE_GPU_NO_FIGURES` | 1: NVML lists processes with no figure, as under WSL. 2: it lists none. 3: nor does the card's usage move (0) |
+//! | `FAKE_GPU_PID_OFFSET` | added to NVML's process ids, as in an older container (0) |
+//! | `FAKE_GPU_NO_FIGURES` | how much NVML leaves out, from 1 to 3 (0) |
+//!
+//! At 1, NVML lists processes with no figure, as under WSL. At 2, it lists none. At 3, the card's
+//! usage does not move either.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};

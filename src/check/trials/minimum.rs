@@ -1,5 +1,5 @@
-//! Holds a case's minimum to its limit: one trial there, then a control, a second trial and a
-//! search as needed.
+//! Holds a case's minimum to its limit. It runs one trial at the limit, and then, as needed, a
+//! control, a second trial and a search.
 
 use super::{Checker, fullest};
 use crate::check::{CheckWarning, Finding, Limit};
@@ -74,9 +74,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Searches for the new minimum, after two failures under `cap` with a control that passed
-    /// between them. If both `were_short` of memory, the case is over its limit even if the
-    /// search fails.
+    /// Searches for the new minimum, after two failures under `cap` with a passing control between.
+    /// If both `were_short` of memory, the case is over its limit even if the search fails.
     fn search_after_failures(
         &mut self,
         control: Evidence,
@@ -96,8 +95,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Decides what can be decided where the card, `--max` or a neighbour leaves no room for a
-    /// control.
+    /// Decides what it can where the card, `--max` or a neighbour leaves no room for a control.
     fn decide_without_a_control(
         &mut self,
         first: JudgedTrial,

@@ -1,8 +1,6 @@
-//! The trials of `check`: one where a case fits, and as many as it takes to be sure where it does
-//! not.
+//! The trials of `check`: one where a case fits, and otherwise as many as it takes to be sure.
 //!
-//! `minimum.rs` and `peak.rs` decide what to run for each metric. This file has the steps that they
-//! share.
+//! `minimum.rs` and `peak.rs` decide what to run for each metric. This file has their shared steps.
 
 mod minimum;
 mod peak;
@@ -98,8 +96,7 @@ impl Checker<'_> {
         })
     }
 
-    /// Takes `run` as the one that decides, with no search. Keeps its rows and warnings, and
-    /// returns its peak.
+    /// Lets `run` decide, with no search: keeps its rows and warnings, and returns its peak.
     fn decide_by(&mut self, run: &Evidence) -> Level {
         self.rows = run
             .usages
@@ -112,8 +109,8 @@ impl Checker<'_> {
     }
 }
 
-/// What `run` held on its fullest GPU, which decides since a limit holds on each. All zero if it
-/// used none.
+/// What `run` held on its fullest GPU, which decides since a limit holds on each.
+/// All zero if it used no GPU.
 fn fullest(run: &Evidence) -> Usage {
     run.usages.iter().copied().max_by_key(|usage| usage.peak).unwrap_or_default()
 }

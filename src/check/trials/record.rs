@@ -7,8 +7,7 @@ use crate::results::Summary;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-/// The entry for a case with these `measurements` and their `rows`. Each figure is its highest
-/// GPU's.
+/// The entry for a case with these `measurements` and `rows`. Each figure is its highest GPU's.
 pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> {
     let neediest =
         measurements.iter().max_by_key(|each| each.caps.minimum).context("no GPU was searched")?;
@@ -23,8 +22,8 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
     let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
     let mut peak = Level::new(fullest.usage().peak, fullest.usage().parts);
     peak.stddev = row.peak_stddev_mib;
-    // Above the minimum, a peak's spread is a cache's. Only the caps at which runs disagreed bear
-    // on the need.
+    // Above the minimum, a peak's spread comes from a cache. Only the caps at which runs disagreed
+    // bear on the need.
     let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
     let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
     minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));

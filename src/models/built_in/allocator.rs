@@ -16,7 +16,7 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 /// A guard that stops the counting when it is dropped.
 pub struct Counting(());
 
-/// Holds what this process allocates from now on under `ledger`'s cap.
+/// Counts what this process allocates against `ledger`'s cap, until the guard is dropped.
 pub fn count_against(ledger: &'static Ledger) -> Counting {
     LEDGER.store(std::ptr::from_ref(ledger).cast_mut(), Release);
     Counting(())

@@ -5,7 +5,7 @@ use super::families::Task;
 use super::forward::Inference;
 use super::locate::Model;
 use super::presets::Preset;
-use super::prompt::Prompter;
+use super::prompt::PromptTokenizer;
 use super::{allocator, cause, weights};
 use crate::cap::Device;
 use crate::io::console::{self, printable};
@@ -16,6 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+/// The hidden subcommand that runs a built-in model.
 pub const SUBCOMMAND: &str = "internal-model";
 
 #[derive(clap::Args)]
@@ -27,13 +28,14 @@ pub struct ModelArguments {
     values: Vec<String>,
 }
 
+/// The command line that runs the model at `address` in a child process.
 pub fn command(address: OsString, device: Device, values: &Values) -> Vec<OsString> {
     let mut words = vec![OWN_BINARY.into(), SUBCOMMAND.into(), device.name().into(), address];
     words.extend(values.iter().map(|(name, value)| format!("{name}={value}").into()));
     words
 }
 
-/// Exits 1 on any failure.
+/// Runs the model. Any failure, a panic included, prints its cause and exits with code 1.
 pub fn run(arguments: ModelArguments) -> Result<()> {
     fn fail(error: impl std::fmt::Display) -> ! {
         console::note(format_args!("the model failed: {}", cause(error)));
@@ -47,6 +49,7 @@ pub fn run(arguments: ModelArguments) -> Result<()> {
     infer(arguments).or_else(|error| fail(error))
 }
 
+/// Loads the model, runs its iterations, and prints what came out.
 fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<()> {
     let model = match address.to_str().and_then(Preset::named) {
         Some(preset) => Model::preset(preset)?,
@@ -58,11 +61,12 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
     let settings = Settings::new(family, &values, device, false).map_err(|error| anyhow!(error))?;
     let checkpoint = if settings.has_real_weights { model.checkpoint()? } else { None };
     let has_text = settings.has_real_weights && matches!(family.task(), Task::Generate(_));
-    let prompter = has_text.then(|| Prompter::of(&model)).flatten();
-    let prompt = prompter.as_ref().and_then(|prompter| prompter.tokens(settings.sequence_length));
+    let tokenizer = has_text.then(|| PromptTokenizer::of(&model)).flatten();
+    let prompt =
+        tokenizer.as_ref().and_then(|tokenizer| tokenizer.tokens(settings.sequence_length));
 
     let ledger = trial_ledger()?;
-    // From here on, so that a tokenizer and the safetensors' headers are no part of the figure.
+    // Counting starts here, to leave the tokenizer and the safetensors' headers out of the figure.
     let counting = ledger.filter(|_| device == Device::Cpu).map(allocator::count_against);
     let device = match device {
         Device::Cpu => candle_core::Device::Cpu,
@@ -97,16 +101,16 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
         "{name}: {} iterations; every output was finite, of shape {shape:?}",
         settings.iterations
     ))?;
-    if let (Some(prompter), Some(prompt)) = (prompter, &prompt) {
+    if let (Some(tokenizer), Some(prompt)) = (tokenizer, &prompt) {
         let text =
-            |tokens| printable(&prompter.text(tokens).unwrap_or_default().replace('\n', " "));
+            |tokens| printable(&tokenizer.text(tokens).unwrap_or_default().replace('\n', " "));
         let ending = &prompt[prompt.len().saturating_sub(12)..];
         console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(&generated)))?;
     }
     Ok(())
 }
 
-/// `None` outside a trial.
+/// Maps the trial's ledger for the life of the process. Returns `None` outside a trial.
 fn trial_ledger() -> Result<Option<&'static Ledger>> {
     let mapping = Mapping::of_trial().transpose().context("cannot open the trial's ledger")?;
     Ok(mapping.map(|(_, mapping)| &**Box::leak(Box::new(mapping))))

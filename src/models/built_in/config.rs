@@ -9,11 +9,14 @@ use std::path::Path;
 /// The name of a model's config file.
 pub const CONFIG: &str = "config.json";
 const LARGEST_FILE_MIB: u64 = 16;
-/// Far above any published model, and low enough that no product of sizes overflows.
+/// The default limit on a size in a config. It is far above any published model's, and low enough
+/// that no product of sizes overflows.
 const LARGEST_SIZE: usize = 1 << 24;
 pub const MOST_LAYERS: usize = 1024;
 
+/// The fields of a JSON config, with its text so that an error can name a line.
 pub struct Config {
+    /// The path or preset name that errors show.
     source: String,
     text: String,
     fields: Map<String, Value>,
@@ -24,6 +27,7 @@ impl Config {
         Self::parse(path.display().to_string(), text_file::read(path, LARGEST_FILE_MIB)?)
     }
 
+    /// Parses `text` as a JSON object. A field that is null counts as absent.
     pub fn parse(source: String, text: String) -> Result<Self, Failure> {
         match serde_json::from_str::<Map<_, _>>(&text) {
             Ok(mut fields) => {
@@ -41,6 +45,7 @@ impl Config {
         self.fields.get(key)
     }
 
+    /// The value of `key`, if it is a string.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -53,27 +58,31 @@ impl Config {
         self.fields.remove(key);
     }
 
-    /// Supplies what transformers assumes where a config is silent, and candle does not.
+    /// Fills absent fields from `defaults`. transformers assumes such values, and candle does not.
     pub fn assume(&mut self, defaults: Value) {
         for (key, value) in defaults.as_object().into_iter().flatten() {
             self.fields.entry(key).or_insert_with(|| value.clone());
         }
     }
 
+    /// An error at the line that first names `key`, or else at the start of the file.
     pub fn error(&self, key: &str, message: impl std::fmt::Display) -> Failure {
         let offset = self.text.find(&format!("\"{key}\"")).unwrap_or(0);
         Place::at(&self.source, &self.text, offset).error(message)
     }
 
-    /// candle divides by these and indexes with them, unchecked.
+    /// Reads `key` as a whole number from 1 to [`LARGEST_SIZE`]. Sizes are checked here because
+    /// candle divides by them and indexes with them, unchecked.
     pub fn size(&self, key: &str) -> Result<usize, Failure> {
         self.size_up_to(key, LARGEST_SIZE)
     }
 
+    /// Reads `key` as a whole number from 1 to `largest`.
     pub fn size_up_to(&self, key: &str, largest: usize) -> Result<usize, Failure> {
         self.as_size(key, self.get(key), largest)
     }
 
+    /// Reads `key` as a list of `count` whole numbers, each from 1 to `largest`.
     pub fn sizes(&self, key: &str, count: usize, largest: usize) -> Result<Vec<usize>, Failure> {
         match self.get(key).and_then(Value::as_array) {
             Some(list) if list.len() == count => {
@@ -94,7 +103,7 @@ impl Config {
             })
     }
 
-    /// `whole / part`, which must leave no remainder.
+    /// Divides the size `whole` by the size `part`. Fails if that leaves a remainder.
     pub fn ratio(&self, whole: &str, part: &str) -> Result<usize, Failure> {
         let (dividend, divisor) = (self.size(whole)?, self.size(part)?);
         if !dividend.is_multiple_of(divisor) {
@@ -103,7 +112,8 @@ impl Config {
         Ok(dividend / divisor)
     }
 
-    /// For a setting that candle ignores: it would measure another model than the one described.
+    /// Fails if `key` is set to anything but `only`. It is for a setting that candle ignores, which
+    /// would make the measured model differ from the one described.
     pub fn require(&self, key: &str, only: impl Into<Value>) -> Result<(), Failure> {
         let only = only.into();
         match self.get(key) {
@@ -136,6 +146,7 @@ impl Config {
         }
     }
 
+    /// Converts the fields to one of candle's config types.
     pub fn for_candle<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         T::deserialize(&self.fields).map_err(|error| {
             Failure::BadInput(format!("{}: candle cannot use it: {error}", self.source))

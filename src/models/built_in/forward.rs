@@ -6,17 +6,18 @@ use super::weights::noise;
 use anyhow::{Result, ensure};
 use candle_core::{DType, Device, Tensor};
 
+/// A loaded model, with the settings and input to run it on.
 pub struct Inference<'a> {
     pub family: &'a dyn Family,
     pub forward: Forward,
     pub settings: &'a Settings,
     pub device: &'a Device,
-    /// `sequence_length` tokens. Without them, the input is random.
+    /// The prompt's `sequence_length` tokens. Without them, the input is random.
     pub prompt: Option<&'a [u32]>,
 }
 
 impl Inference<'_> {
-    /// One iteration. Returns the tokens that were generated for the first sequence, if any.
+    /// Runs one iteration. Returns the tokens that were generated for the first sequence, if any.
     pub fn run(&mut self) -> Result<Vec<u32>> {
         let Settings { image_size, dtype, .. } = *self.settings;
         let example = match self.family.task() {
@@ -31,7 +32,7 @@ impl Inference<'_> {
         Ok(Vec::new())
     }
 
-    /// Prefill, then greedy decoding from the key/value cache. It never stops early.
+    /// Prefills `prompt`, then decodes greedily from the key/value cache. It never stops early.
     fn generate(&mut self, prompt: Tensor) -> Result<Vec<u32>> {
         let mut input = self.batch_of(prompt)?;
         let (mut position, mut generated) = (0, Vec::new());
@@ -44,6 +45,7 @@ impl Inference<'_> {
         Ok(generated)
     }
 
+    /// One input sequence: the prompt if the vocabulary has all its tokens, else random tokens.
     fn tokens(&self, Text { vocabulary, .. }: Text) -> Result<Tensor> {
         let mut numbers = fastrand::Rng::with_seed(0);
         let tokens = match self.prompt {
@@ -57,14 +59,16 @@ impl Inference<'_> {
         Ok(Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?)
     }
 
-    /// Repeats on the device, so that a batch too large for a GPU cannot exhaust the host first.
+    /// Repeats `example` to fill a batch. It does so on the device, so that a batch too large for a
+    /// GPU cannot exhaust the host first.
     fn batch_of(&self, example: Tensor) -> Result<Tensor> {
         let mut shape = example.dims().to_vec();
         shape[0] = self.settings.batch;
         Ok(example.to_device(self.device)?.broadcast_as(shape)?.contiguous()?)
     }
 
-    /// The output is checked on the host, where that costs the GPU no memory and no kernel.
+    /// Runs one forward pass, and checks that its output is finite and of the right shape. The
+    /// check is on the host, where it costs the GPU no memory and no kernel.
     fn pass(&mut self, input: &Tensor, position: usize) -> Result<Tensor> {
         let output =
             (self.forward)(input, position)?.to_device(&Device::Cpu)?.to_dtype(DType::F32)?;

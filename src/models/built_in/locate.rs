@@ -1,9 +1,9 @@
-//! From a model's name to its files.
+//! Turns a model's name into its files: a preset, a local path or a Hugging Face id.
 
 use super::cause;
 use super::config::{CONFIG, Config};
 use super::families::gguf::Gguf;
-use super::families::{self, Census, Family};
+use super::families::{self, Family, WeightCount};
 use super::hub::Repository;
 use super::presets::{PRESETS, Preset};
 use super::weights::Checkpoint;
@@ -17,27 +17,32 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+/// The file that holds a model's weights, where they are in one piece.
 const WEIGHTS: &str = "model.safetensors";
+/// The file that says which shard holds each tensor, where the weights are in several.
 const INDEX: &str = "model.safetensors.index.json";
 pub const TOKENIZER: &str = "tokenizer.json";
 
-/// A model whose architecture is known.
+/// A model that has been found: its architecture, and where it comes from.
 pub struct Model {
     pub family: Arc<dyn Family>,
     pub source: Source,
 }
 
+/// Where a model's config and weights come from.
 pub enum Source {
     Preset(&'static Preset),
-    Gguf(PathBuf, Census),
+    /// A local or downloaded GGUF file, and the count of its weights.
+    Gguf(PathBuf, WeightCount),
     /// The path of a config, or of one safetensors file with its config beside it.
     Local(PathBuf),
-    /// With the path of its config, in the cache.
+    /// A Hugging Face repository, and the path of its config in the cache.
     Hub(Repository, PathBuf),
 }
 
 impl Model {
-    /// A relative path is taken from `base`.
+    /// Finds the model that `name` means: a preset, else a path, else a Hugging Face id. A relative
+    /// path is taken from `base`.
     pub fn locate(name: &str, base: &Path, network: Network) -> Result<Self> {
         let path = base.join(name);
         if let Some(preset) = Preset::named(name) {
@@ -66,6 +71,7 @@ impl Model {
         Ok(Self { family: families::of(preset.config()?)?, source: Source::Preset(preset) })
     }
 
+    /// Reads a repository's config, and downloads it first if the cache lacks it.
     fn on_hub(repository: Repository) -> Result<Self> {
         let config = repository.require(CONFIG)?;
         Ok(Self {
@@ -74,6 +80,7 @@ impl Model {
         })
     }
 
+    /// Opens the model at `path`: a folder, a config, a safetensors file or a GGUF file.
     pub fn local(path: &Path) -> Result<Self, Failure> {
         let config = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             _ if path.is_dir() => return Self::local(&main_file(path)?),
@@ -83,7 +90,7 @@ impl Model {
             _ => {
                 let gguf = Gguf::new(path)?;
                 return Ok(Self {
-                    source: Source::Gguf(path.to_owned(), gguf.census),
+                    source: Source::Gguf(path.to_owned(), gguf.weight_count),
                     family: Arc::new(gguf),
                 });
             }
@@ -94,7 +101,7 @@ impl Model {
         })
     }
 
-    /// What the child process takes to find this model again, with no network.
+    /// The preset name or path by which the child process finds this model, with no network.
     pub fn address(&self) -> OsString {
         match &self.source {
             Source::Preset(preset) => preset.name.into(),
@@ -103,7 +110,7 @@ impl Model {
     }
 
     /// Whether the user has pointed at weights, and not only at a name or a config.
-    pub fn has_weights_at_hand(&self) -> bool {
+    pub fn has_local_weights(&self) -> bool {
         match &self.source {
             Source::Gguf(..) => true,
             Source::Local(path) => {
@@ -113,8 +120,8 @@ impl Model {
         }
     }
 
-    /// Downloads the real weights, and returns the same model as local files. `None` if it is local
-    /// already.
+    /// Downloads the real weights, and returns the same model as local files. Returns `None` if the
+    /// model is local already.
     pub fn download_weights(&self, network: Network) -> Result<Option<Self>> {
         match &self.source {
             Source::Preset(preset) => {
@@ -145,7 +152,7 @@ impl Model {
         }
     }
 
-    /// `None` unless the model is a local one in safetensors.
+    /// Opens the model's safetensors files. Returns `None` unless it is a [`Source::Local`].
     pub fn checkpoint(&self) -> Result<Option<Arc<Checkpoint>>, Failure> {
         let Source::Local(path) = &self.source else {
             return Ok(None);
@@ -159,22 +166,25 @@ impl Model {
         }
     }
 
-    pub fn census(
+    /// Counts the weights and their size in `dtype`, and checks that any `checkpoint` has them all.
+    /// A GGUF file's are counted as they are stored.
+    pub fn count_weights(
         &self,
         checkpoint: Option<Arc<Checkpoint>>,
         dtype: DType,
-    ) -> Result<Census, Failure> {
-        if let Source::Gguf(_, census) = self.source {
-            return Ok(census);
+    ) -> Result<WeightCount, Failure> {
+        if let Source::Gguf(_, weight_count) = self.source {
+            return Ok(weight_count);
         }
-        Census::take(&self.family, checkpoint, dtype).map_err(|error| {
+        WeightCount::of(&self.family, checkpoint, dtype).map_err(|error| {
             Failure::BadInput(format!("{}: {}", self.address().display(), cause(error)))
         })
     }
 }
 
-/// A folder's one GGUF file, unless it has safetensors too; else its config. Repositories of GGUF
-/// files often hold the config of the unquantised model, which needs several times as much.
+/// Picks the file that stands for a folder: its one GGUF file, unless it has safetensors too; else
+/// its config. Repositories of GGUF files often hold the config of the unquantised model, which
+/// needs several times as much memory.
 fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_gguf = |file: &PathBuf| {
@@ -196,7 +206,7 @@ fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
     }
 }
 
-/// `path` is a [`Source::Local`]'s.
+/// The safetensors files that go with the `path` of a [`Source::Local`]. They may not exist.
 fn weight_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     let index = path.with_file_name(INDEX);
     if index.exists() && !path.with_file_name(WEIGHTS).exists() {
@@ -207,6 +217,7 @@ fn weight_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     Ok(vec![if is_config { path.with_file_name(WEIGHTS) } else { path.to_owned() }])
 }
 
+/// Reads the names of the shard files from a safetensors index.
 fn shard_names(index: &Path) -> Result<BTreeSet<String>, Failure> {
     let index = Config::read(index)?;
     // The names come from the network, and must not lead out of the model's folder.

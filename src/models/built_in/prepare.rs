@@ -1,8 +1,8 @@
 //! Gets a built-in model ready before any trial: its files, its settings and its command.
 
 use super::child;
-use super::families::Census;
 use super::families::Settings;
+use super::families::WeightCount;
 use super::locate::Model;
 use crate::cap::Device;
 use crate::io::exit::{self, Failure, Status};
@@ -14,11 +14,14 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// Remembers each step, and each failure, so that a sweep takes them once.
+/// Prepares built-in models. It remembers each step's result or failure, so that the cases of a
+/// sweep do not repeat it.
 pub struct ModelCache {
     network: Network,
+    /// Each model, by its name and the folder that a relative path is taken from.
     models: HashMap<(String, PathBuf), Result<Model, Failure>>,
-    censuses: HashMap<(OsString, DType), Result<Census, Failure>>,
+    /// The count of a model's weights, by its address and dtype.
+    weight_counts: HashMap<(OsString, DType), Result<WeightCount, Failure>>,
     /// From a model's address to that of its real weights.
     checkpoints: HashMap<OsString, Result<OsString, Failure>>,
 }
@@ -28,11 +31,13 @@ impl ModelCache {
         Self {
             network,
             models: HashMap::new(),
-            censuses: HashMap::new(),
+            weight_counts: HashMap::new(),
             checkpoints: HashMap::new(),
         }
     }
 
+    /// Finds the model, checks its parameters, fetches any real weights, and returns its command.
+    /// Fails if the weights alone exceed the cap or the device's memory.
     pub fn prepare(
         &mut self,
         Wanted { name, base, values, device, room, cap }: Wanted,
@@ -41,13 +46,13 @@ impl ModelCache {
         let model = (self.models.entry((name.to_owned(), base.to_owned())))
             .or_insert_with(|| Model::locate(name, base, network).map_err(exit::failure));
         let model = model.as_ref().map_err(Failure::clone)?;
-        let settings = Settings::new(&*model.family, values, device, model.has_weights_at_hand())
+        let settings = Settings::new(&*model.family, values, device, model.has_local_weights())
             .map_err(Failure::BadInput)?;
 
         let mut address = model.address();
-        let census = self.censuses.entry((address.clone(), settings.dtype));
-        let census = census.or_insert_with(|| model.census(None, settings.dtype)).clone()?;
-        let weights = held_mib(census.bytes);
+        let count = self.weight_counts.entry((address.clone(), settings.dtype));
+        let count = count.or_insert_with(|| model.count_weights(None, settings.dtype)).clone()?;
+        let weights = held_mib(count.bytes);
         // Learning this from a trial would first download the weights, or fill the host's memory.
         if let Some(cap) = cap.filter(|&cap| weights > cap) {
             return Err(Failure::OverCap(format!(
@@ -72,16 +77,17 @@ impl ModelCache {
             command: child::command(address, device, &settings.values),
             family: model.family.name(),
             values: settings.values,
-            parameters: census.parameters,
+            parameters: count.parameters,
             weights,
         })
     }
 }
 
-/// Returns their address, once they are on disk and match the config.
+/// Downloads the real weights if need be, checks them against the config, and returns the address
+/// of the local model.
 fn fetch_weights(model: &Model, network: Network) -> Result<OsString> {
     let downloaded = model.download_weights(network)?;
     let model = downloaded.as_ref().unwrap_or(model);
-    model.census(model.checkpoint()?, DType::F32)?;
+    model.count_weights(model.checkpoint()?, DType::F32)?;
     Ok(model.address())
 }

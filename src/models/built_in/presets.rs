@@ -4,6 +4,7 @@ use super::config::Config;
 use crate::io::exit::Failure;
 use serde_json::{Value, json};
 
+/// A well-known model whose config is built in.
 pub struct Preset {
     pub name: &'static str,
     /// Where its real weights are, on Hugging Face.
@@ -15,6 +16,7 @@ const fn preset(name: &'static str, repository: &'static str, config: fn() -> Va
     Preset { name, repository, config }
 }
 
+/// Every preset, in the order that `minvram models` lists them.
 #[rustfmt::skip]
 pub static PRESETS: [Preset; 14] = [
     preset("resnet18", "timm/resnet18.a1_in1k", || resnet("resnet18")),
@@ -25,7 +27,7 @@ pub static PRESETS: [Preset; 14] = [
         || segformer([3, 6, 40, 3], [64, 128, 320, 512], 768)),
     preset("minilm-l6", "sentence-transformers/all-MiniLM-L6-v2", || bert(6, 384)),
     preset("bert-base", "google-bert/bert-base-uncased", || bert(12, 768)),
-    //                       layers, hidden, intermediate, heads, key/value heads, vocabulary, positions
+    // Sizes: layers, hidden, intermediate, heads, key/value heads, vocabulary, positions.
     preset("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct",
         || decoder("llama", [30, 576, 1536, 9, 3, 49_152, 8192], TIED)),
     preset("llama-3.2-1b", "meta-llama/Llama-3.2-1B",
@@ -49,6 +51,7 @@ const TIED: bool = true;
 const UNTIED: bool = false;
 
 impl Preset {
+    /// The preset with this name, ignoring case.
     pub fn named(name: &str) -> Option<&'static Self> {
         PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(name))
     }
@@ -58,10 +61,12 @@ impl Preset {
     }
 }
 
+/// A ResNet's config, in timm's format.
 fn resnet(architecture: &str) -> Value {
     json!({ "architecture": architecture, "num_classes": 1000 })
 }
 
+/// A SegFormer's config, with ADE20K's 150 labels.
 fn segformer(depths: [u32; 4], widths: [u32; 4], decoder_width: u32) -> Value {
     json!({
         "model_type": "segformer", "depths": depths, "hidden_sizes": widths,
@@ -69,6 +74,7 @@ fn segformer(depths: [u32; 4], widths: [u32; 4], decoder_width: u32) -> Value {
     })
 }
 
+/// A BERT's config, with 12 heads and the uncased vocabulary.
 fn bert(layers: u32, width: u32) -> Value {
     json!({
         "model_type": "bert", "num_hidden_layers": layers, "hidden_size": width,
@@ -76,12 +82,13 @@ fn bert(layers: u32, width: u32) -> Value {
     })
 }
 
+/// A Llama's or a Qwen's config, with weights stored as bf16.
 fn decoder(model_type: &str, sizes: [u32; 7], is_tied: bool) -> Value {
     let [layers, hidden, intermediate, heads, key_value_heads, vocabulary, positions] = sizes;
     json!({
         "model_type": model_type, "num_hidden_layers": layers, "hidden_size": hidden,
-        "intermediate_size": intermediate, "num_attention_heads": heads, "num_key_value_heads": key_value_heads,
-        "vocab_size": vocabulary, "max_position_embeddings": positions, "tie_word_embeddings": is_tied,
-        "dtype": "bfloat16",
+        "intermediate_size": intermediate, "num_attention_heads": heads,
+        "num_key_value_heads": key_value_heads, "vocab_size": vocabulary,
+        "max_position_embeddings": positions, "tie_word_embeddings": is_tied, "dtype": "bfloat16",
     })
 }

@@ -5,19 +5,23 @@ use super::locate::{Model, Source, TOKENIZER};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use tokenizers::Tokenizer;
 
+/// The text that a language model continues.
+/// Its next word is obvious, so the log shows whether the model works.
 const PROMPT: &str = "\
     People have always built their cities beside rivers, which brought them water, food and trade. \
-                      Many of those cities grew into capitals, and the rivers still run through \
-                      their oldest streets. Travellers who follow the great rivers of Europe pass \
-                      one seat of government after another, each with its own bridges, markets \
-                      and palaces. London, the capital of England, lies on the Thames. Rome, the \
-                      capital of Italy, lies on the Tiber. Vienna, the capital of Austria, lies \
-                      on the Danube. Warsaw, the capital of Poland, lies on the Vistula. Lisbon, \
-                      the capital of Portugal, lies on the Tagus. Paris, the capital of";
+    Many of those cities grew into capitals, and the rivers still run through their oldest \
+    streets. Travellers who follow the great rivers of Europe pass one seat of government after \
+    another, each with its own bridges, markets and palaces. London, the capital of England, lies \
+    on the Thames. Rome, the capital of Italy, lies on the Tiber. Vienna, the capital of Austria, \
+    lies on the Danube. Warsaw, the capital of Poland, lies on the Vistula. Lisbon, the capital of \
+    Portugal, lies on the Tagus. Paris, the capital of";
 
-pub struct Prompter(Tokenizer);
+/// A model's tokenizer, which encodes the prompt and decodes what was generated.
+pub struct PromptTokenizer(Tokenizer);
 
-impl Prompter {
+impl PromptTokenizer {
+    /// Loads the tokenizer beside a local model, or in its GGUF file.
+    /// `None` if there is none that can be read.
     pub fn of(model: &Model) -> Option<Self> {
         match &model.source {
             Source::Local(path) => {
@@ -37,6 +41,7 @@ impl Prompter {
         (tokens.len() == length).then_some(tokens)
     }
 
+    /// Decodes `tokens` to text.
     pub fn text(&self, tokens: &[u32]) -> Option<String> {
         self.0.decode(tokens, false).ok()
     }

@@ -99,10 +99,13 @@ driver! {
     fn cuDeviceGetUuid_v2(uuid: Option<&mut [u8; 16]>, device: i32) {
         put(uuid, card::uuid_bytes(visible()[device as usize]))
     }
-    fn cuDeviceGetUuid(uuid: Option<&mut [u8; 16]>, device: i32) { cuDeviceGetUuid_v2(uuid, device) }
+    fn cuDeviceGetUuid(uuid: Option<&mut [u8; 16]>, device: i32) {
+        cuDeviceGetUuid_v2(uuid, device)
+    }
 
     fn cuDevicePrimaryCtxRetain(context: Option<&mut usize>, device: i32) {
-        put_if(change_on(device as usize, |memory| memory.primary_retains += 1), context, device as usize + 1)
+        let status = change_on(device as usize, |memory| memory.primary_retains += 1);
+        put_if(status, context, device as usize + 1)
     }
     fn cuDevicePrimaryCtxRelease_v2(device: i32) {
         change_on(device as usize, |memory| {
@@ -139,10 +142,13 @@ driver! {
         current_device().map_or(INVALID_CONTEXT, |current| put(device, current as i32))
     }
 
-    fn cuGetProcAddress_v2(name: *const c_char, found: Option<&mut *const ()>, _: i32, flags: u64, _: usize) {
+    fn cuGetProcAddress_v2(
+        name: *const c_char, found: Option<&mut *const ()>, _: i32, flags: u64, _: usize
+    ) {
         let suffixes: &[&str] = if flags & 2 == 0 { &["_v2", ""] } else { &["_ptsz", "_v2", ""] };
         let all = [FUNCTIONS, memory::FUNCTIONS, streams::FUNCTIONS, variants::FUNCTIONS].concat();
         let find = |suffix| all.iter().find(|&&(known, _)| known == text(name) + suffix);
-        suffixes.iter().copied().find_map(find).map_or(NOT_FOUND, |&(_, address)| put(found, address))
+        let function = suffixes.iter().copied().find_map(find);
+        function.map_or(NOT_FOUND, |&(_, address)| put(found, address))
     }
 }

@@ -76,8 +76,12 @@ driver! {
         put(is_managed, (address == MANAGED_VARIABLE).into())
     }
     fn cuMemHostAlloc(out: Out, bytes: u64, _: u32) { allocate(out, Kind::PinnedHost, bytes) }
-    fn cuArrayCreate_v2(out: Out, shape: &[u64; 3]) { allocate(out, Kind::Plain, shape[0] * shape[1] * 4) }
-    fn cuArray3DCreate_v2(out: Out, shape: &[u64; 5]) { allocate(out, Kind::Plain, shape[0] * shape[1] * shape[2] * 4) }
+    fn cuArrayCreate_v2(out: Out, shape: &[u64; 3]) {
+        allocate(out, Kind::Plain, shape[0] * shape[1] * 4)
+    }
+    fn cuArray3DCreate_v2(out: Out, shape: &[u64; 5]) {
+        allocate(out, Kind::Plain, shape[0] * shape[1] * shape[2] * 4)
+    }
     fn cuMipmappedArrayCreate(out: Out, shape: &[u64; 5], _: u32) {
         allocate(out, Kind::Plain, shape[0] * shape[1] * shape[2] * 5)
     }
@@ -87,7 +91,11 @@ driver! {
     fn cuMipmappedArrayDestroy(array: usize) { free(array) }
 
     fn cuMemCreate(out: Out, bytes: u64, placement: &[i32; 4], _: u64) {
-        if placement[2] == 1 { allocate(out, Kind::Virtual(1), bytes) } else { put(out, new_handle()) }
+        if placement[2] == 1 {
+            allocate(out, Kind::Virtual(1), bytes)
+        } else {
+            put(out, new_handle())
+        }
     }
     // An allocation is mapped at the address that equals its handle.
     fn cuMemMap(_: usize, _: u64, _: u64, handle: usize, _: u64) { add_references(handle, 1) }
@@ -97,11 +105,15 @@ driver! {
     fn cuModuleGetFunction(out: Out, _: usize, name: *const c_char) {
         put(out, FIRST_KERNEL + text(name).parse::<usize>().unwrap())
     }
-    fn cuModuleUnload(_: usize) { change(|memory| memory.blocks.retain(|_, &mut (kind, _)| kind != Kind::Implicit)) }
+    fn cuModuleUnload(_: usize) {
+        change(|memory| memory.blocks.retain(|_, &mut (kind, _)| kind != Kind::Implicit))
+    }
     fn cuLaunchKernel(kernel: usize) {
         if look(|memory| memory.blocks.contains_key(&kernel)) {
             return 0;
         }
-        change(|memory| _ = memory.blocks.insert(kernel, (Kind::Implicit, (kernel - FIRST_KERNEL) as u64 * MIB)))
+        change(|memory| {
+            memory.blocks.insert(kernel, (Kind::Implicit, (kernel - FIRST_KERNEL) as u64 * MIB));
+        })
     }
 }

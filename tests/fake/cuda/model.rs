@@ -48,8 +48,7 @@ impl Pool {
         self.used() + self.pending.iter().map(|&(_, bytes)| bytes).sum::<u64>()
     }
 
-    /// Reuses a pending free that the request fits in, if it is on a stream that `may_reuse`
-    /// allows.
+    /// Allocates, reusing a large enough pending free if `may_reuse` allows its stream.
     pub fn allocate(&mut self, address: usize, bytes: u64, may_reuse: impl Fn(usize) -> bool) {
         self.blocks.insert(address, bytes);
         if let Some((_, freed)) =
@@ -97,8 +96,7 @@ impl Memory {
         }
     }
 
-    /// Makes a change if the card has room for it, dropping idle pool and graph memory first if
-    /// need be.
+    /// Makes a change if the card has room, first dropping idle pool and graph memory if need be.
     pub fn change(&mut self, gpu: usize, change: impl Fn(&mut Self)) -> i32 {
         let others = card::entries(gpu).into_iter().filter(|entry| entry.pid != std::process::id());
         let room = card::USABLE.saturating_sub(others.map(|entry| entry.taken).sum());

@@ -90,13 +90,19 @@ driver! {
         }
         change(|memory| memory.pools.entry(pool).or_default().trim_to(keep))
     }
-    fn cuMemAllocAsync(out: Out, bytes: u64, stream: usize) { allocate(out, bytes, DEFAULT_POOL, stream) }
+    fn cuMemAllocAsync(out: Out, bytes: u64, stream: usize) {
+        allocate(out, bytes, DEFAULT_POOL, stream)
+    }
     fn cuMemAllocAsync_ptsz(out: Out, bytes: u64, stream: usize) {
         card::tell("per-thread allocation");
         allocate(out, bytes, DEFAULT_POOL, stream)
     }
-    fn cuMemAllocFromPoolAsync(out: Out, bytes: u64, pool: usize, stream: usize) { allocate(out, bytes, pool, stream) }
-    fn cuMemFreeAsync(address: usize, stream: usize) { change(|memory| free(memory, address, stream)) }
+    fn cuMemAllocFromPoolAsync(out: Out, bytes: u64, pool: usize, stream: usize) {
+        allocate(out, bytes, pool, stream)
+    }
+    fn cuMemFreeAsync(address: usize, stream: usize) {
+        change(|memory| free(memory, address, stream))
+    }
     fn cuCtxSynchronize() { synchronise(None) }
     fn cuStreamSynchronize(stream: usize) { synchronise(Some(stream)) }
 
@@ -109,7 +115,8 @@ driver! {
         0
     }
     fn cuStreamIsCapturing(stream: usize, state: Option<&mut i32>) {
-        put(state, CAPTURE.lock().unwrap().as_ref().is_some_and(|capture| capture.stream == stream).into())
+        let capture = CAPTURE.lock().unwrap();
+        put(state, capture.as_ref().is_some_and(|capture| capture.stream == stream).into())
     }
     // A graph needs no instantiating here: its handle is one more than the bytes that it allocates.
     fn cuStreamEndCapture(_: usize, graph: Out) {
@@ -121,6 +128,8 @@ driver! {
     fn cuGraphLaunch(graph: usize, _: usize) {
         change(|memory| memory.graph_reserve = memory.graph_reserve.max(graph as u64 - 1))
     }
-    fn cuDeviceGetGraphMemAttribute(_: i32, _: i32, bytes: Option<&mut u64>) { put(bytes, look(|memory| memory.graph_reserve)) }
+    fn cuDeviceGetGraphMemAttribute(_: i32, _: i32, bytes: Option<&mut u64>) {
+        put(bytes, look(|memory| memory.graph_reserve))
+    }
     fn cuDeviceGraphMemTrim(_: i32) { change(|memory| memory.graph_reserve = 0) }
 }

@@ -14,10 +14,12 @@ pub struct Bert {
 }
 
 impl Bert {
+    /// Checks `config`, and converts it to candle's.
     pub fn new(mut config: Config) -> Result<Self, Failure> {
         config.assume(json!({
             "hidden_act": "gelu", "hidden_dropout_prob": 0.1, "initializer_range": 0.02,
-            "layer_norm_eps": 1e-12, "max_position_embeddings": 512, "pad_token_id": 0, "type_vocab_size": 2,
+            "layer_norm_eps": 1e-12, "max_position_embeddings": 512, "pad_token_id": 0,
+            "type_vocab_size": 2,
         }));
         if matches!(config.text("hidden_act"), Some("gelu_new" | "gelu_pytorch_tanh")) {
             config.set("hidden_act", "geluapproximate");
@@ -46,7 +48,7 @@ impl Family for Bert {
         Task::Encode(self.text)
     }
 
-    /// candle's attention mask is `f32::MIN`, which is infinite in a narrower type.
+    /// Only f32: candle's attention mask is `f32::MIN`, which is infinite in a narrower type.
     fn precision(&self) -> Precision {
         Precision::OnlyF32
     }
@@ -60,6 +62,7 @@ impl Family for Bert {
         Ok(Box::new(move |tokens, _| model.forward(tokens, &tokens.zeros_like()?, None)))
     }
 
+    /// A checkpoint that has a head keeps the encoder's tensors under `bert.`.
     fn alias(&self, name: &str) -> Option<String> {
         Some(format!("bert.{name}"))
     }

@@ -1,6 +1,6 @@
 //! Llama from a quantised GGUF file.
 
-use super::Census;
+use super::WeightCount;
 use super::settings::Settings;
 use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
 use crate::io::exit::Failure;
@@ -14,12 +14,14 @@ use std::io::BufReader;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
+/// A GGUF file whose header has been checked.
 pub struct Gguf {
     path: PathBuf,
     vocabulary: usize,
-    pub census: Census,
+    pub weight_count: WeightCount,
 }
 
+/// Opens a GGUF file and reads its header. A panic in candle's reader becomes an error.
 pub fn open(path: &Path) -> candle_core::Result<(Content, BufReader<File>)> {
     let mut file = BufReader::new(File::open(path)?);
     // candle divides by the header's alignment, even where that is zero.
@@ -31,11 +33,13 @@ pub fn open(path: &Path) -> candle_core::Result<(Content, BufReader<File>)> {
 }
 
 impl Gguf {
+    /// Checks the file at `path`. Any problem is bad input, and its message names the file.
     pub fn new(path: &Path) -> Result<Self, Failure> {
         Self::inspect(path)
             .map_err(|error| Failure::BadInput(format!("{}: {}", path.display(), cause(error))))
     }
 
+    /// Checks that the file is whole and holds a Llama that candle can run, and counts its weights.
     fn inspect(path: &Path) -> anyhow::Result<Self> {
         let (content, file) = open(path).context(
             "not a config.json, a safetensors file, or a GGUF file of types that candle reads \
@@ -69,7 +73,7 @@ impl Gguf {
         );
 
         let length = file.get_ref().metadata()?.len();
-        let mut census = Census::default();
+        let mut weight_count = WeightCount::default();
         for (name, tensor) in &content.tensor_infos {
             let elements = tensor
                 .shape
@@ -81,8 +85,8 @@ impl Gguf {
             let end =
                 content.tensor_data_offset.saturating_add(tensor.offset).saturating_add(bytes);
             ensure!(end <= length, "it is cut short, inside {name:?}: download it again");
-            census.parameters += elements;
-            census.bytes += bytes;
+            weight_count.parameters += elements;
+            weight_count.bytes += bytes;
         }
         let embeddings = content.tensor_infos.get("token_embd.weight");
         let vocabulary =
@@ -90,7 +94,7 @@ impl Gguf {
         Ok(Self {
             path: path.to_owned(),
             vocabulary: *vocabulary.context("it has no token_embd.weight")?,
-            census,
+            weight_count,
         })
     }
 }

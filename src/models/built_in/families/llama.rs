@@ -14,6 +14,7 @@ pub struct Llama {
 }
 
 impl Llama {
+    /// Checks `config`, and converts it to candle's.
     pub fn new(mut config: Config) -> Result<Self, Failure> {
         let decoder = Decoder::read(&mut config)?;
         Decoder::require_plain_heads(&config)?;
@@ -23,7 +24,7 @@ impl Llama {
         if config.get("rope_scaling").is_some_and(|scaling| scaling["rope_type"] != "llama3") {
             config.remove("rope_scaling");
         }
-        // Unused, and some configs hold -1.
+        // These ids are unused, and some configs hold -1, which candle cannot parse.
         config.remove("bos_token_id");
         config.remove("eos_token_id");
         let use_flash_attention = false;

@@ -1,4 +1,8 @@
-//! One file for each family of models, behind one trait.
+//! The model architectures, each behind the [`Family`] trait.
+//!
+//! [`of`] picks the family that a config names: `bert.rs`, `llama.rs`, `qwen.rs`, `resnet.rs` or
+//! `segformer.rs`. `decoder.rs` has what Llama and Qwen share, and `gguf.rs` is Llama from a GGUF
+//! file. `settings.rs` checks the user's parameters against a family.
 
 mod bert;
 mod decoder;
@@ -18,28 +22,36 @@ use candle_core::{DType, Result, Tensor};
 use candle_nn::VarBuilder;
 use std::sync::Arc;
 
+/// The advice that ends an error about an unsupported model.
 const SUPPORTED: &str = "The built-in families are bert, llama (also from GGUF), qwen2, qwen3, \
                          resnet and segformer. Measure any other model through its own program: \
                          minvram find -- COMMAND";
 
-/// One forward pass. A language model takes the position of the input's first token, and
-/// empties its key/value cache at position 0.
+/// A loaded model, as a function that runs one forward pass. A language model takes the position of
+/// the input's first token, and empties its key/value cache at position 0.
 pub type Forward = Box<dyn FnMut(&Tensor, usize) -> Result<Tensor>>;
 
 /// What a model takes in, which decides its parameters.
 #[derive(Clone, Copy)]
 pub enum Task {
+    /// Takes square images, whose side is `usual_size` by default.
     Image { channels: usize, usual_size: usize },
+    /// Takes a sequence of tokens, in one pass.
     Encode(Text),
+    /// Takes a prompt, and generates tokens one at a time.
     Generate(Text),
 }
 
+/// The limits of a text model's input.
 #[derive(Clone, Copy)]
 pub struct Text {
+    /// The number of distinct tokens.
     pub vocabulary: usize,
+    /// The length of the longest sequence.
     pub positions: usize,
 }
 
+/// The number types that a model can run in.
 #[derive(Clone, Copy)]
 pub enum Precision {
     /// Any floating-point type; on a GPU, this one unless another is asked for.
@@ -49,11 +61,14 @@ pub enum Precision {
     Quantised,
 }
 
+/// An architecture with one model's config: what it takes in, what it gives, and how to load it.
 pub trait Family: Send + Sync {
     fn name(&self) -> &'static str;
     fn task(&self) -> Task;
     fn precision(&self) -> Precision;
+    /// The shape that the output of each forward pass must have.
     fn output_shape(&self, settings: &Settings) -> Vec<usize>;
+    /// Builds the model from `weights`, on their device.
     fn load(&self, weights: VarBuilder<'static>) -> Result<Forward>;
 
     /// Asks for each weight as `load` does, without its costly tables.
@@ -66,12 +81,13 @@ pub trait Family: Send + Sync {
         None
     }
 
-    /// The answer when candle asks whether a tensor exists, where the config decides that.
+    /// Whether candle is told that a tensor exists. `None` leaves that to the checkpoint.
     fn has_tensor(&self, _name: &str) -> Option<bool> {
         None
     }
 }
 
+/// Builds the family that `config` names. Fails if it is unsupported, or the config is invalid.
 pub fn of(config: Config) -> std::result::Result<Arc<dyn Family>, Failure> {
     if config.get("quantization_config").is_some() {
         return Err(config.error(
@@ -103,7 +119,7 @@ pub fn of(config: Config) -> std::result::Result<Arc<dyn Family>, Failure> {
 
 /// How many weights a model has, and their size.
 #[derive(Clone, Copy, Default)]
-pub struct Census {
+pub struct WeightCount {
     pub parameters: u64,
     pub bytes: u64,
 }

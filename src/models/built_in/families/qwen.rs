@@ -9,6 +9,7 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::{qwen2, qwen3};
 use serde_json::json;
 
+/// The largest `head_dim` that a config may give.
 const WIDEST_HEAD: usize = 1024;
 
 pub struct Qwen {
@@ -16,12 +17,14 @@ pub struct Qwen {
     decoder: Decoder,
 }
 
+/// Qwen2 or Qwen3, with candle's config for it.
 enum Generation {
     Two(qwen2::Config),
     Three(qwen3::Config),
 }
 
 impl Qwen {
+    /// Checks `config`, and converts it to candle's.
     pub fn new(mut config: Config) -> Result<Self, Failure> {
         let decoder = Decoder::read(&mut config)?;
         config.require("use_sliding_window", false)?;
@@ -39,6 +42,7 @@ impl Qwen {
         Ok(Self { generation, decoder })
     }
 
+    /// Loads the model, with rotary embedding tables for this many `positions`.
     fn load_for(
         &self,
         positions: usize,

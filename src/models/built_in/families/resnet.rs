@@ -9,9 +9,10 @@ use candle_nn::{Func, VarBuilder};
 use candle_transformers::models::resnet;
 use serde_json::json;
 
+/// candle's constructor for one ResNet, which takes the number of classes.
 type Build = fn(usize, VarBuilder<'static>) -> candle_core::Result<Func<'static>>;
 
-/// timm's name, then transformers' `layer_type` and `depths`.
+/// The supported ResNets: timm's name, transformers' `layer_type` and `depths`, and a constructor.
 const VARIANTS: [(&str, &str, [usize; 4], Build); 5] = [
     ("resnet18", "basic", [2, 2, 2, 2], resnet::resnet18),
     ("resnet34", "basic", [3, 4, 6, 3], resnet::resnet34),
@@ -28,12 +29,14 @@ pub struct ResNet {
 }
 
 impl ResNet {
+    /// Reads a timm config, whose architecture is `name`.
     pub fn from_timm(config: &Config, name: &str) -> Result<Self, Failure> {
         let variant = VARIANTS.into_iter().find(|variant| variant.0 == name);
         let (.., build) = variant.ok_or_else(|| config.error(name, UNSUPPORTED))?;
         Ok(Self { build, classes: config.size("num_classes")? })
     }
 
+    /// Reads a transformers config, which must describe one of [`VARIANTS`].
     pub fn from_transformers(config: &Config) -> Result<Self, Failure> {
         let (layer_type, depths) = (config.text("layer_type"), config.get("depths"));
         let variant = (VARIANTS.into_iter())
@@ -72,7 +75,7 @@ impl Family for ResNet {
         Ok(Box::new(move |images, _| model.forward(images)))
     }
 
-    /// candle's names are timm's. These are transformers'.
+    /// Translates candle's name for a tensor, which is timm's, to transformers'.
     fn alias(&self, name: &str) -> Option<String> {
         let (module, tensor) = name.rsplit_once('.')?;
         let module = match module.splitn(3, '.').collect::<Vec<_>>()[..] {

@@ -10,8 +10,9 @@ use candle_transformers::models::segformer;
 use serde_json::json;
 
 const MOST_STAGES: usize = 16;
+/// The largest hidden size that a stage may have.
 const WIDEST: usize = 1 << 16;
-/// For depths, strides and the like.
+/// The limit on a stage's other numbers: its depth, stride and the like.
 const LARGEST_COUNT: usize = 256;
 
 pub struct SegFormer {
@@ -20,11 +21,13 @@ pub struct SegFormer {
 }
 
 impl SegFormer {
+    /// Checks `config`, and converts it to candle's.
     pub fn new(mut config: Config) -> Result<Self, Failure> {
         config.require_head("ForSemanticSegmentation")?;
         config.assume(json!({
-            "num_channels": 3, "num_encoder_blocks": 4, "sr_ratios": [8, 4, 2, 1], "patch_sizes": [7, 3, 3, 3],
-            "strides": [4, 2, 2, 2], "num_attention_heads": [1, 2, 5, 8], "mlp_ratios": [4, 4, 4, 4],
+            "num_channels": 3, "num_encoder_blocks": 4, "sr_ratios": [8, 4, 2, 1],
+            "patch_sizes": [7, 3, 3, 3], "strides": [4, 2, 2, 2],
+            "num_attention_heads": [1, 2, 5, 8], "mlp_ratios": [4, 4, 4, 4],
             "hidden_act": "gelu", "layer_norm_eps": 1e-6,
         }));
         let stages = config.size_up_to("num_encoder_blocks", MOST_STAGES)?;

@@ -11,7 +11,7 @@ const LARGEST_BATCH: usize = 65_536;
 const IMAGE_SIZES: RangeInclusive<usize> = 32..=16_384;
 const MOST_ITERATIONS: usize = 1_000_000;
 
-/// What does not apply to the model's task is zero.
+/// The checked parameters of one case. A number that does not apply to the model's task is zero.
 #[derive(Clone)]
 pub struct Settings {
     pub batch: usize,
@@ -25,13 +25,14 @@ pub struct Settings {
     pub values: Values,
 }
 
-/// Hands out the given values, and notes each one that was asked for.
+/// Reads the `given` parameters, and records in `values` each one that is read, or its default.
 struct Reader<'a> {
     given: &'a Values,
     values: Values,
 }
 
 impl Reader<'_> {
+    /// Reads `name` as trimmed, lower-case text.
     fn text(&mut self, name: &str, default: impl ToString) -> String {
         let value = self
             .given
@@ -41,6 +42,7 @@ impl Reader<'_> {
         value
     }
 
+    /// Reads `name` as a whole number in `allowed`. A default above that range is lowered to fit.
     fn count(
         &mut self,
         name: &str,
@@ -56,6 +58,7 @@ impl Reader<'_> {
         })
     }
 
+    /// Reads `dtype`, and rejects one that candle cannot use for this model or device.
     fn dtype(&mut self, precision: Precision, device: Device) -> Result<DType, String> {
         let default = match precision {
             Precision::Quantised => return Ok(DType::F32),
@@ -84,15 +87,10 @@ impl Reader<'_> {
         }
     }
 
-    fn has_real_weights(
-        &mut self,
-        precision: Precision,
-        are_at_hand: bool,
-    ) -> Result<bool, String> {
-        match (
-            self.text("weights", if are_at_hand { "real" } else { "random" }).as_str(),
-            precision,
-        ) {
+    /// Reads `weights`. The default is real if they `are_local`, and otherwise random.
+    fn has_real_weights(&mut self, precision: Precision, are_local: bool) -> Result<bool, String> {
+        match (self.text("weights", if are_local { "real" } else { "random" }).as_str(), precision)
+        {
             ("real", _) => Ok(true),
             ("random", Precision::Quantised) => {
                 Err("a GGUF file runs only with weights=real".into())
@@ -104,11 +102,12 @@ impl Reader<'_> {
 }
 
 impl Settings {
+    /// Checks the `given` parameters and fills in defaults. Fails on one that `family` lacks.
     pub fn new(
         family: &dyn Family,
         given: &Values,
         device: Device,
-        has_weights_at_hand: bool,
+        has_local_weights: bool,
     ) -> Result<Self, String> {
         let mut reader = Reader { given, values: Values::new() };
         let (mut image_size, mut sequence_length, mut new_tokens) = (0, 0, 0);
@@ -134,7 +133,7 @@ impl Settings {
             dtype: reader.dtype(family.precision(), device)?,
             // A second pass starts with what the first left behind, and may need more.
             iterations: reader.count("iterations", 2, 1..=MOST_ITERATIONS)?,
-            has_real_weights: reader.has_real_weights(family.precision(), has_weights_at_hand)?,
+            has_real_weights: reader.has_real_weights(family.precision(), has_local_weights)?,
             image_size,
             new_tokens,
             sequence_length,

@@ -1,4 +1,7 @@
 //! Downloads from Hugging Face, into the cache that its own tools use.
+//!
+//! A [`Repository`] finds a file in the cache, or fetches it. `environment.rs` reads the user's
+//! settings for the cache, the token and the connection.
 
 mod environment;
 
@@ -15,6 +18,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use ureq::http::Response;
 
+/// A model's repository on Hugging Face.
 pub struct Repository {
     id: String,
     network: Network,
@@ -31,7 +35,7 @@ impl Repository {
         Self { id: id.to_owned(), network }
     }
 
-    /// Reads `OWNER/NAME`, or `OWNER/NAME/FILE.gguf`.
+    /// Parses `OWNER/NAME` or `OWNER/NAME/FILE.gguf` into a repository and any file's name.
     pub fn named(name: &str, network: Network) -> Option<(Self, Option<&str>)> {
         let is_valid = |part: &str| {
             part.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -51,12 +55,14 @@ impl Repository {
         }
     }
 
+    /// The path of `file` in the cache, downloaded if need be. Fails if the repository lacks it.
     pub fn require(&self, file: &str) -> Result<PathBuf> {
         let missing = || Failure::BadInput(format!("{self} has no {file}"));
         Ok(self.first_of(&[file])?.ok_or_else(missing)?)
     }
 
-    /// The first of `files` that is in the cache, or else the first that the hub has.
+    /// The path of the first of `files` that is in the cache.
+    /// If none is, downloads the first that the hub has.
     pub fn first_of(&self, files: &[&str]) -> Result<Option<PathBuf>> {
         let cache = Cache::new(cache_folder()?).model(self.id.clone());
         if let Some(path) = files.iter().find_map(|file| cache.get(file)) {
@@ -76,6 +82,7 @@ impl Repository {
         })
     }
 
+    /// Downloads the first of `files` that the hub has, and returns its path in the cache.
     fn download_first(&self, cache: &CacheRepo, files: &[&str]) -> Result<Option<PathBuf>> {
         let commit = self.commit(cache)?;
         for file in files {
@@ -88,7 +95,8 @@ impl Repository {
         Ok(None)
     }
 
-    /// The cached config's commit if there is one, so that all files are of one version.
+    /// The commit to download from: the cached config's, so that all files are of one version, or
+    /// else the head of the main branch.
     fn commit(&self, cache: &CacheRepo) -> Result<String> {
         let cached = cache
             .get(CONFIG)
@@ -110,7 +118,8 @@ impl Repository {
         Ok(sha)
     }
 
-    /// `false` if the hub has no such file. An interrupted download goes on where it stopped.
+    /// Downloads `address` to `path`, and returns `false` if the hub has no such file. An
+    /// interrupted download goes on where it stopped.
     fn download(&self, address: &str, name: &str, path: &Path) -> Result<bool> {
         let mut partial_path = path.as_os_str().to_owned();
         partial_path.push(".incomplete");
@@ -121,7 +130,7 @@ impl Repository {
             .create(true)
             .open(&partial_path)
             .with_context(cannot_write)?;
-        // Shards that share a cache wait for the first. Some network file systems have no locks.
+        // Runs that share a cache wait for the first. Some network file systems have no locks.
         let _ = partial.lock();
         if path.exists() {
             let _ = fs::remove_file(&partial_path);
@@ -159,7 +168,7 @@ impl Repository {
         Ok(true)
     }
 
-    /// `None` for "not found".
+    /// Requests `address` from the hub, starting at `from_byte`. Returns `None` for "not found".
     fn get(&self, address: &str, from_byte: u64) -> Result<Option<Response<ureq::Body>>> {
         let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         let mut request = agent().get(format!("{}/{address}", endpoint.trim_end_matches('/')));

@@ -6,9 +6,10 @@ use candle_core::{DType, Device, Result, Shape, Tensor, bail};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// In elements.
+/// How many elements of a tensor are converted at a time.
 const PIECE: usize = 16_384;
 
+/// A model's safetensors files, mapped into memory.
 pub struct Checkpoint {
     files: MmapedSafetensors,
     family: Arc<dyn Family>,
@@ -21,6 +22,7 @@ impl Checkpoint {
         Ok(Self { files: unsafe { MmapedSafetensors::multi(paths) }?, family: family.clone() })
     }
 
+    /// The name under which the files hold the tensor `name`: that name, or the family's alias.
     fn stored_name(&self, name: &str) -> Option<String> {
         [Some(name.to_owned()), self.family.alias(name)]
             .into_iter()
@@ -32,7 +34,8 @@ impl Checkpoint {
         self.stored_name(name).is_some()
     }
 
-    /// The stored name of a tensor that is there and has this shape.
+    /// The stored name of the tensor `name`. Fails unless it exists, has this shape, and is of a
+    /// floating-point type of 16 bits or more.
     pub fn find(&self, name: &str, shape: &Shape) -> Result<String> {
         let Some(stored) = self.stored_name(name) else {
             bail!("the weights have no tensor {name}");
@@ -53,8 +56,8 @@ impl Checkpoint {
         Ok(stored)
     }
 
-    /// On the host. It is converted piece by piece: a whole copy in the stored type would count
-    /// towards the heap, and real weights would cost more there than random ones.
+    /// Loads a tensor on the host, as `dtype`. It is converted piece by piece: a whole copy in the
+    /// stored type would count towards the heap, and make real weights cost more than random ones.
     pub fn load(&self, name: &str, shape: &Shape, dtype: DType) -> Result<Tensor> {
         let view = self.files.get(&self.find(name, shape)?)?;
         let stored_as = DType::try_from(view.dtype())?;

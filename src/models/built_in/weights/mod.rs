@@ -1,11 +1,14 @@
 //! Where a model's tensors come from.
 //!
+//! [`builder`] gives candle real weights from `checkpoint.rs`, or random ones from `random.rs`.
+//! `count.rs` counts them without loading any.
+//!
 //! Random and real weights reach the device alike, so that they cost the same: each is made
 //! on the host in its final type, and copied once. None is a `Var`, which would make candle
 //! keep every activation for a backward pass.
 
-mod census;
 mod checkpoint;
+mod count;
 mod random;
 
 pub use checkpoint::Checkpoint;
@@ -17,7 +20,7 @@ use candle_nn::var_builder::SimpleBackend;
 use candle_nn::{Init, VarBuilder};
 use std::sync::Arc;
 
-/// Random weights where there is no `checkpoint`.
+/// The source that candle loads tensors from: `checkpoint`, or random weights if there is none.
 pub fn builder(
     family: &Arc<dyn Family>,
     checkpoint: Option<Arc<Checkpoint>>,
@@ -32,6 +35,7 @@ pub fn builder(
     Backend { family: family.clone(), checkpoint, make }.into_builder(dtype, device)
 }
 
+/// Answers candle's requests for tensors by calling `make`.
 struct Backend<Make> {
     family: Arc<dyn Family>,
     checkpoint: Option<Arc<Checkpoint>>,

@@ -5,10 +5,11 @@ use candle_nn::Init;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-/// Drawing billions of numbers would take most of a trial, so one block is repeated. Its
-/// length is prime, which keeps a matrix's rows distinct.
+/// The length of the block of random numbers that is repeated to fill a tensor: drawing billions
+/// would take most of a trial. It is prime, which keeps a matrix's rows distinct.
 const BLOCK: usize = 16_381;
 
+/// A source of random weights.
 #[derive(Default)]
 pub struct Random {
     /// Host copies, to send to a GPU again for each layer of the same shape.
@@ -16,6 +17,7 @@ pub struct Random {
 }
 
 impl Random {
+    /// Makes one tensor on `device`: a constant if it is a vector, and otherwise noise.
     pub fn tensor(
         &self,
         shape: Shape,
@@ -45,7 +47,7 @@ impl Random {
     }
 }
 
-/// A host tensor with a mean of 0, the same in every run.
+/// A host tensor of uniform noise with mean 0 and this standard `deviation`, the same in every run.
 pub fn noise(shape: &Shape, deviation: f32, dtype: DType) -> Result<Tensor> {
     let count = shape.elem_count();
     let mut numbers = fastrand::Rng::with_seed(count as u64);
