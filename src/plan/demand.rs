@@ -93,6 +93,11 @@ impl Demand {
         Some((needs.map(|need| need.scaled_to(target.usable)).reduce(Need::max)?, has_own))
     }
 
+    /// The models of card that it was measured on. A name may come more than once.
+    pub fn cards(&self) -> impl Iterator<Item = &String> {
+        self.measurements.iter().flat_map(|need| &need.cards)
+    }
+
     /// The lowest and highest cap to ask for, where runs on one model of card gave different ones.
     pub fn disagreement(&self) -> Option<(Mib, Mib)> {
         let caps =

@@ -54,7 +54,7 @@ impl CapacityPlan {
                 "{case} on {:?}: {}, {}{warnings}\n{lines}",
                 target.name,
                 fit.verdict.words(),
-                fit.basis.words()
+                self.basis_words(fit.basis, demand.cards())
             )
         };
         let is_yaml = matches!(scheduler, Scheduler::Hami | Scheduler::Mig);

@@ -39,7 +39,8 @@ pub struct Packing {
 pub enum Basis {
     Measured,
     /// Estimated from another card.
-    CarriedOver,
+    #[serde(rename = "carried_over")]
+    Estimated,
 }
 
 /// Whether a case fits a target. The better verdict sorts first.
@@ -60,7 +61,7 @@ impl Fit {
             demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
         let failure = demand.failure_within(target);
         let basis =
-            if is_own || failure == Some(true) { Basis::Measured } else { Basis::CarriedOver };
+            if is_own || failure == Some(true) { Basis::Measured } else { Basis::Estimated };
         // Only a measurement on the card itself outranks a failure with as much memory.
         let need =
             need.filter(|need| is_own || failure.is_none() || need.recommended > target.usable);
@@ -104,6 +105,12 @@ impl Fit {
         if self.is_enforced { self.enforced } else { self.shared }
     }
 
+    /// Whether an enforced cap changes what a replica is counted at.
+    pub fn depends_on_a_cap(&self) -> bool {
+        let figures = |packing: Packing| (packing.need, packing.replicas_per_gpu);
+        self.shared.map(figures) != self.enforced.map(figures)
+    }
+
     /// The need to show: that of the packing, or the recommended cap if the case does not fit.
     pub fn need_mib(&self) -> Option<Mib> {
         self.packing()
@@ -118,13 +125,13 @@ impl Fit {
 
     /// Whether `packing` is estimated from another card, and leaves under [`ESTIMATE_MARGIN`] to spare.
     pub fn is_tight(&self, packing: Packing) -> bool {
-        self.basis == Basis::CarriedOver && packing.spare < ESTIMATE_MARGIN
+        self.basis == Basis::Estimated && packing.spare < ESTIMATE_MARGIN
     }
 
     /// Replicas on one card if each takes [`ESTIMATE_MARGIN`] more than was estimated from another card.
     /// `None` if the case was measured here, or does not fit.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
-        let packing = self.packing().filter(|_| self.basis == Basis::CarriedOver)?;
+        let packing = self.packing().filter(|_| self.basis == Basis::Estimated)?;
         Some(match &target.slice {
             _ if self.verdict == Verdict::TooCloseToCall => 0,
             Some(slice) => slice.count,
@@ -147,12 +154,6 @@ impl Fit {
             }
             _ => None,
         }
-    }
-}
-
-impl Basis {
-    pub fn words(self) -> &'static str {
-        if self == Self::Measured { "measured" } else { "carried over" }
     }
 }
 

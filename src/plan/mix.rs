@@ -13,6 +13,8 @@ pub struct Mix {
     /// No packing takes fewer cards than this.
     pub lower_bound: u64,
     pub basis: Basis,
+    /// The cards that its estimated cases were measured on.
+    pub estimated_from: Vec<String>,
     pub verdict: Verdict,
     /// The memory left on the fullest card or slice.
     pub spare: Mib,
@@ -85,10 +87,16 @@ impl Mix {
         };
         let layout = packed.layout.iter().map(|(contents, &cards)| (cards, words(contents)));
         let layout = layout.chain(apart.into_iter().filter(|_| target.slice.is_none()));
+        let estimated = cases.iter().filter(|(_, fit)| fit.basis == Basis::Estimated);
         Ok(Self {
+            estimated_from: estimated
+                .flat_map(|(demand, _)| demand.cards())
+                .unique()
+                .cloned()
+                .collect(),
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
-            basis: if is_measured { Basis::Measured } else { Basis::CarriedOver },
+            basis: if is_measured { Basis::Measured } else { Basis::Estimated },
             verdict: if !is_measured && spare < ESTIMATE_MARGIN {
                 Verdict::TooCloseToCall
             } else {

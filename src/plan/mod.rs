@@ -53,6 +53,8 @@ pub struct CapacityPlan {
     mixes: Vec<Result<Mix, CaseName>>,
     /// Whether something, such as HAMi, holds each replica to its cap.
     is_enforced: bool,
+    /// Every known card, for the short names of those that were measured.
+    catalogue: Catalogue,
 }
 
 impl CapacityPlan {
@@ -72,7 +74,8 @@ impl CapacityPlan {
                 )));
             }
         }
-        let targets = targets(runs, choices)?;
+        let catalogue = catalogue(runs, choices)?;
+        let targets = targets(&catalogue, choices)?;
         let is_enforced = choices.enforced || choices.emit == Some(Scheduler::Hami);
         let fits_of = |demand| {
             targets.iter().map(|target| Fit::of(demand, target, is_enforced)).collect_vec()
@@ -95,6 +98,7 @@ impl CapacityPlan {
             fits,
             mixes,
             is_enforced,
+            catalogue,
         })
     }
 
@@ -144,16 +148,21 @@ fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Chooses the cards to plan for, with their prices: those of `--gpus`, or else the usual ones.
-/// Under `--emit`, only what that scheduler can ask for is kept.
-fn targets(runs: &[Run], choices: &PlanChoices) -> Result<Vec<Target>, Failure> {
-    let mut catalogue: Catalogue = choices.catalogue.open()?;
+/// The catalogue, with the cards that `runs` were measured on and the prices of `--price`.
+fn catalogue(runs: &[Run], choices: &PlanChoices) -> Result<Catalogue, Failure> {
+    let mut catalogue = choices.catalogue.open()?;
     let cards = runs
         .iter()
         .flat_map(|run| &run.rows)
         .filter_map(|row| Some((row.gpu_name.as_ref()?, row.gpu_total_mib?)));
     cards.unique().for_each(|(name, total)| catalogue.add_measured(name, total));
     choices.price.iter().try_for_each(|(card, price)| catalogue.set_price(card, *price))?;
+    Ok(catalogue)
+}
+
+/// Chooses the cards to plan for, with their prices: those of `--gpus`, or else the usual ones.
+/// Under `--emit`, only what that scheduler can ask for is kept.
+fn targets(catalogue: &Catalogue, choices: &PlanChoices) -> Result<Vec<Target>, Failure> {
     let mut targets: Vec<_> = match &choices.gpus[..] {
         [] => catalogue.usual().into_iter().sorted_by_key(|target| target.usable).collect(),
         words => words.iter().map(|word| catalogue.select(word)).flatten_ok().try_collect()?,

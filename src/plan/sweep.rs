@@ -112,7 +112,7 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
     }
     Some(Reach {
         largest,
-        basis: if is_own { Basis::Measured } else { Basis::CarriedOver },
+        basis: if is_own { Basis::Measured } else { Basis::Estimated },
         is_beyond_the_range: largest > Some(curve.last_value()),
         is_flat: largest == Some(curve.last_value()) && !curve.grows(),
     })

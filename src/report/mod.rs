@@ -13,7 +13,7 @@ use crate::cap::Device;
 use crate::io::exit::Status;
 use crate::io::table::{Cell, Style, Table, cells};
 use crate::io::words::{counted, natural_order, or_empty};
-use crate::plan::words::{basis_cell, money, warning_notes};
+use crate::plan::words::{money, warning_notes};
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
 use crate::results::{
     CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, WarningCode, labelled_by_folder,
@@ -25,9 +25,7 @@ const CASES_IN_FULL: usize = 3;
 /// The most cards in one matrix. More are split over several.
 const CARDS_IN_A_MATRIX: usize = 9;
 /// The legend under the table of answers.
-const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest. Carried over \
-                          means measured on another card. A ? means that the last replica on a \
-                          card is too close to call.";
+const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its smallest.";
 
 /// The results and the plan that a page is made from.
 pub struct Report<'a> {
@@ -149,15 +147,13 @@ impl<'a> Report<'a> {
         let Some((at, target)) = sure.min_by_key(|(_, target)| target.usable) else {
             return "None of these cards is sure to fit every one of them.".into();
         };
-        let basis = if all(at, |fit| fit.basis == Basis::Measured) {
-            Basis::Measured
-        } else {
-            Basis::CarriedOver
-        };
+        let estimated = cases.iter().filter(|(_, fits)| fits[at].basis == Basis::Estimated);
+        let cards = estimated.flat_map(|(demand, _)| demand.cards()).collect_vec();
+        let basis = if cards.is_empty() { Basis::Measured } else { Basis::Estimated };
         format!(
             "The smallest card that fits each of them is the {} ({}).",
             target.name,
-            basis.words()
+            self.plan.basis_words(basis, cards)
         )
     }
 
@@ -177,7 +173,7 @@ impl<'a> Report<'a> {
                 packing.map(|packing| packing.gpus_needed).filter(|&cards| has_counts || cards > 1),
                 money(best.and_then(|(target, fit)| fit.cost(target))),
                 best.map(|(target, _)| &*target.short_name),
-                basis_cell(best.map(|(_, fit)| fit.basis)),
+                best.map(|(_, fit)| self.plan.basis_cell(fit.basis, demand.cards())),
                 match best {
                     Some((_, fit)) => fit.verdict.cell(None),
                     None if demand.measurements.is_empty() => not_measured(demand.why_unmeasured),
@@ -189,19 +185,7 @@ impl<'a> Report<'a> {
         let on_the_cpu = self.on_the_cpu().map(|row| {
             let verdict = (row.status != Status::Ok).then(|| not_measured(row.status.words()));
             let (ask, codes) = (row.recommended_mib, codes(row.warning_codes()));
-            cells![
-                &*row.case,
-                ask,
-                "",
-                "",
-                "",
-                "",
-                "",
-                "host memory",
-                basis_cell(None),
-                verdict,
-                codes
-            ]
+            cells![&*row.case, ask, "", "", "", "", "", "host memory", "", verdict, codes]
         });
         let header = [
             "Case",

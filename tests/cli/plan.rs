@@ -57,7 +57,7 @@ fn a_cache_counts_unless_the_replica_is_alone_or_held_to_its_cap() {
 }
 
 #[test]
-fn a_carried_over_row_with_under_a_gibibyte_to_spare_is_too_close_to_call() {
+fn an_estimate_with_under_a_gibibyte_to_spare_is_too_close_to_call() {
     let sizes = [21_294, 21_295, 22_318, 22_319];
     let bench =
         laptop(&[0, 1, 2, 3].map(|at| (["a", "b", "c", "d"][at], sizes[at], sizes[at], "")));
@@ -76,7 +76,7 @@ fn a_tight_count_is_marked_and_has_a_cautious_one() {
         cells(&bench, "r --gpus l4,h100", "spare_mib cautious_replicas_per_gpu"),
         ["518 10", "779 "]
     );
-    assert!(printed(&bench, "r --gpus l4").contains("l4 22518 1100 20? 20?"));
+    assert!(printed(&bench, "r --gpus l4").contains("l4 22518 1100 20 (tight) 1 estimated"));
 }
 
 #[test]
@@ -239,7 +239,7 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     let text = printed(&bench, "r --gpus l4,h100,4000MiB,1GiB");
     let lines = [
         "1000 + 100.0 × batch MiB, with an error of up to 0 MiB over 3 values from 1 to 64",
-        "l4 204 carried over outside the measured range",
+        "l4 204 estimated from H100 outside the measured range",
         "h100 800 measured outside the measured range",
         "4000MiB 30 measured within the measured range",
         "1GiB measured the smallest measured does not fit",
@@ -252,12 +252,13 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     );
     let text = printed(&bench, "r l4 --gpus l4,t4");
     assert!(
-        text.contains("l4 8 carried over within") && text.contains("t4 8 carried over within"),
+        text.contains("l4 8 estimated from H100 within")
+            && text.contains("t4 8 estimated from H100 within"),
         "{text}"
     );
     // Twice the H100's need, so 21,494 MiB there go as far as 10,747 do here.
     results(&bench, "l4", &[("m[batch=64]", 14_600, 14_600, ON_L4)]);
-    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 97 carried over outside"));
+    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 97 estimated from H100 outside"));
 }
 
 #[test]
@@ -370,4 +371,23 @@ fn the_advice_says_why_a_large_card_holds_one_small_replica() {
         advice("").contains("each may take its peak; with the cap enforced, one holds at best 8.")
     );
     assert!(!advice("--enforced").contains("Sharing a card"));
+}
+
+#[test]
+fn a_plan_ends_with_only_the_notes_that_apply() {
+    let bench = laptop(&[("large", 50_000, 50_000, ""), ("cache", 2000, 9000, "")]);
+    let notes = ["If capped", "With no cap", "An estimate may", "is tight", "share its speed"];
+    let shown = |line| notes.map(|note| printed(&bench, line).contains(note));
+    assert_eq!(shown("r --case large --gpus h100"), [false; 5]);
+    assert_eq!(shown("r --case large --gpus a100-80gb"), [false, false, true, false, false]);
+    assert_eq!(shown("r --case cache --gpus h100"), [true, true, false, false, true]);
+    assert_eq!(shown("r --case cache --gpus l4"), [true; 5]);
+}
+
+#[test]
+fn an_estimate_names_the_cards_that_it_comes_from() {
+    let bench = laptop(&[("a", 2000, 2000, "")]);
+    results(&bench, "l4", &[("a", 2000, 2000, ON_L4)]);
+    assert!(printed(&bench, "r --gpus t4").contains("Tesla T4 (estimated from H100)"));
+    assert!(printed(&bench, "r l4 --gpus t4").contains("(estimated from H100 and L4)"));
 }

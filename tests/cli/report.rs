@@ -29,7 +29,7 @@ fn the_page_leads_with_the_answer_and_has_every_chart() {
         "1236 + 1.000 × n MiB",
         "<h2>What fits where",
         "nvidia.com/gpumem: 1336",
-        "not throughput",
+        "share its speed",
     ];
     assert!(in_order.map(|words| html.find(words).expect(words)).is_sorted());
     for outside in ["<script", "http", " src=", "@import", "NaN", "inf%"] {

@@ -1,6 +1,6 @@
 //! A mix of cases, in words and a table.
 
-use super::{basis_cell, money};
+use super::money;
 use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, some_of};
 use crate::plan::mix::Mix;
@@ -21,7 +21,7 @@ impl CapacityPlan {
             "All together, they take {} × {} ({}{doubt}){cost}.",
             mix.cards,
             target.name,
-            mix.basis.words()
+            self.basis_words(mix.basis, &mix.estimated_from)
         ))
     }
 
@@ -38,7 +38,7 @@ impl CapacityPlan {
                 fitting.map(|mix| mix.lower_bound),
                 fitting.map(|mix| mix.spare),
                 money(fitting.and_then(|mix| mix.cost(target))),
-                basis_cell(fitting.map(|mix| mix.basis)),
+                fitting.map(|mix| self.basis_cell(mix.basis, &mix.estimated_from)),
                 match mix {
                     Ok(mix) => mix.verdict.cell(None),
                     Err(case) => Cell::new(&format!("{case} does not fit"), Style::Bad),

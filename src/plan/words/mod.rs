@@ -1,37 +1,30 @@
 //! A plan in words and tables, for the terminal and the reports.
 //!
-//! This file words each case's fit, and the notes. `mix.rs` words the mix, and `sweep.rs` a sweep.
+//! This file words each case's fit. `mix.rs` words the mix, `sweep.rs` a sweep, and `notes.rs` what
+//! stands under them.
 
 mod mix;
+mod notes;
 mod sweep;
 
 pub use mix::LAYOUT_ON_A_PAGE;
+pub use notes::warning_notes;
 
-use super::fit::{ESTIMATE_MARGIN, Packing};
+use super::fit::Packing;
 use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::io::console::printable;
 use crate::io::table::{Cell, Section, Style, Table, cells};
-use crate::io::words::{counted, or_empty, some_of};
-use crate::results::WarningCode;
+use crate::io::words::{counted, or_empty};
 use itertools::Itertools;
 use std::ops::Range;
 
 /// The legend for a table from [`CapacityPlan::matrix`].
-pub const MATRIX_KEY: &str = "Replicas on one card; in brackets, with the cap enforced. A dash \
-                              does not fit. Cells with ● were measured on that card, and the \
-                              others are carried over.";
+pub const MATRIX_KEY: &str = "Replicas on one card. A dash does not fit. Cells with ● were \
+                              measured on that card, and the others are estimates.";
 
 /// A cell of the Cost column.
 pub fn money(cost: Option<f64>) -> Cell {
     cost.map(|cost| format!("{cost:.2}")).into()
-}
-
-/// A cell of the Basis column.
-pub fn basis_cell(basis: Option<Basis>) -> Cell {
-    Cell::new(
-        basis.map_or("", Basis::words),
-        Style::Basis { is_measured: basis == Some(Basis::Measured) },
-    )
 }
 
 impl Verdict {
@@ -47,10 +40,10 @@ impl Verdict {
 }
 
 impl Fit {
-    /// Replicas on one card as text, with a `?` if the last is too close to call.
+    /// Replicas on one card as text, marked if the last is too close to call.
     pub fn count(&self, packing: Option<Packing>) -> String {
         or_empty(packing.map(|it| {
-            format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { "?" } else { "" })
+            format!("{}{}", it.replicas_per_gpu, if self.is_tight(it) { " (tight)" } else { "" })
         }))
     }
 }
@@ -73,12 +66,38 @@ impl CapacityPlan {
             let codes = demand.measurements.iter().flat_map(|need| &need.warnings);
             codes.map(|code| (code, &*demand.case))
         });
-        let notes = self
-            .notes()
-            .into_iter()
-            .chain(warning_notes(warnings))
-            .map(|note| textwrap::fill(&printable(&note), 100));
-        sections.map(|section| section.text()).chain(notes).join("\n\n")
+        let fill = |note: &String| textwrap::fill(&printable(note), 100);
+        let notes = Some(self.notes().iter().map(fill).join("\n")).filter(|all| !all.is_empty());
+        let warnings = warning_notes(warnings);
+        let sections = sections.map(|section| section.text());
+        sections.chain(notes).chain(warnings.iter().map(fill)).join("\n\n")
+    }
+
+    /// "measured", or "estimated from" the `cards` that were, such as "estimated from H100".
+    pub fn basis_words<'a>(
+        &self,
+        basis: Basis,
+        cards: impl IntoIterator<Item = &'a String>,
+    ) -> String {
+        let short = |name: &String| {
+            self.catalogue.card(name).map_or(name.clone(), |card| card.short_name.to_uppercase())
+        };
+        match (basis, &cards.into_iter().unique().map(short).unique().collect_vec()[..]) {
+            (Basis::Measured, _) => "measured".into(),
+            (_, []) => "estimated from another card".into(),
+            (_, few @ ([_] | [_, _])) => format!("estimated from {}", few.join(" and ")),
+            (_, many) => format!("estimated from {} cards", many.len()),
+        }
+    }
+
+    /// Those words as a cell of the Basis column.
+    pub fn basis_cell<'a>(
+        &self,
+        basis: Basis,
+        cards: impl IntoIterator<Item = &'a String>,
+    ) -> Cell {
+        let style = Style::Basis { is_measured: basis == Basis::Measured };
+        Cell::new(&self.basis_words(basis, cards), style)
     }
 
     /// Which card to take for one case, in a sentence.
@@ -125,7 +144,7 @@ impl CapacityPlan {
         format!(
             "{choice}: {} ({}). One holds {} of {} MiB{caution}{total}{cost}.{enforced}",
             target.name,
-            fit.basis.words(),
+            self.basis_words(fit.basis, demand.cards()),
             counted(packing.replicas_per_gpu, "replica"),
             packing.need,
         )
@@ -133,16 +152,17 @@ impl CapacityPlan {
 
     /// The table of one case on each card, with its advice.
     pub fn fit_section(&self, demand: &Demand, fits: &[Fit]) -> Section {
+        let depends_on_a_cap = fits.iter().any(Fit::depends_on_a_cap);
         let row = |(target, fit): (&Target, &Fit)| {
             cells![
                 &*target.short_name,
                 target.usable_words(),
                 fit.need_mib(),
                 fit.count(fit.shared),
-                fit.count(fit.enforced),
+                fit.count(fit.enforced.filter(|_| depends_on_a_cap)),
                 fit.packing().map(|packing| packing.gpus_needed),
                 money(fit.cost(target)),
-                basis_cell(Some(fit.basis)),
+                self.basis_cell(fit.basis, demand.cards()),
                 fit.verdict.cell(fit.remark(target)),
             ]
         };
@@ -151,7 +171,7 @@ impl CapacityPlan {
             "Usable MiB",
             "Need MiB",
             "Per card",
-            "If enforced",
+            "If capped",
             "Cards",
             "Cost",
             "Basis",
@@ -163,7 +183,7 @@ impl CapacityPlan {
             .zip(fits)
             .filter(|(_, fit)| fit.verdict != Verdict::NotMeasured)
             .map(row);
-        let cards = demand.measurements.iter().flat_map(|need| &need.cards).unique().join(" and ");
+        let cards = demand.cards().unique().join(" and ");
         let gpus = demand.measurements.iter().map(|need| need.gpus).max().filter(|&gpus| gpus > 1);
         let title = [
             demand.case.to_string(),
@@ -186,11 +206,11 @@ impl CapacityPlan {
                 Verdict::NotMeasured => return Cell::default(),
                 Verdict::DoesNotFit => "–".into(),
                 _ if shared == enforced => shared,
-                _ => format!("{shared} ({enforced})"),
+                _ => format!("{shared}; {enforced} if capped"),
             };
             match fit.basis {
                 Basis::Measured => Cell::new(&format!("● {counts}"), Style::MeasuredFigure),
-                Basis::CarriedOver => counts.into(),
+                Basis::Estimated => counts.into(),
             }
         };
         let row =
@@ -210,79 +230,4 @@ impl CapacityPlan {
             rows: [sizes].into_iter().chain(cases).collect(),
         }
     }
-
-    /// The notes on how to read the tables, after one for each case whose runs disagree.
-    pub fn notes(&self) -> Vec<String> {
-        let counted_by =
-            if self.is_enforced { "the second" } else { "the first; --enforced takes the second" };
-        let is_carried = self
-            .fits
-            .iter()
-            .flatten()
-            .any(|fit| fit.basis == Basis::CarriedOver && fit.need.is_some());
-        let notes = [
-            (
-                true,
-                format!(
-                    "Each replica pays for its own context, and none can make a neighbour drop a \
-                     cache. So Per card allows each its peak plus the margin, unless it is alone. \
-                     If enforced allows the cap to ask for, and holds where HAMi, MIG or a \
-                     framework's fraction keeps it there. Need, cards and cost go by {counted_by}."
-                ),
-            ),
-            (
-                is_carried,
-                format!(
-                    "Carried over means measured on another card, whose contexts and kernels \
-                     differ: for each replica, by some hundred MiB. With under {ESTIMATE_MARGIN} MiB to \
-                     spare that is too close to call, as is the last replica of a count with a ? \
-                     after it. Measure on the card before you buy."
-                ),
-            ),
-            (
-                self.targets.iter().any(|target| target.slice.is_some()),
-                "A MIG slice holds one replica. Cards and costs are whole cards.".into(),
-            ),
-            (
-                self.targets.iter().any(|target| target.sizing == Sizing::Allowance),
-                "≈ marks a size of which only nvidia-smi's total is known, less an allowance."
-                    .into(),
-            ),
-            (
-                !self.sweeps.is_empty(),
-                format!(
-                    "A largest value is for one replica alone. It allows for the fit's error, and \
-                     leaves {ESTIMATE_MARGIN} MiB to spare where it is carried over."
-                ),
-            ),
-            (
-                true,
-                "This plan speaks of memory, not throughput: replicas that fit a card still share \
-                 its speed."
-                    .into(),
-            ),
-        ];
-        let disagreements = self.demands.iter().filter_map(|demand| {
-            let (low, high) = demand.disagreement()?;
-            Some(format!(
-                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If \
-                 the program has changed, leave out the older folders.",
-                demand.case
-            ))
-        });
-        disagreements
-            .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
-            .collect()
-    }
-}
-
-/// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.
-pub fn warning_notes<'a>(
-    warnings: impl Iterator<Item = (&'a WarningCode, &'a str)>,
-) -> Vec<String> {
-    let words = |(code, cases): (&WarningCode, Vec<&str>)| {
-        format!("Warning ({code}) for {}: {}.", some_of(&cases), code.meaning())
-    };
-    let by_code = warnings.unique().into_group_map().into_iter();
-    by_code.sorted_by_cached_key(|(code, _)| code.to_string()).map(words).collect()
 }

@@ -1,6 +1,5 @@
 //! A sweep, in words and a table.
 
-use super::basis_cell;
 use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::plan::curve::{Curve, FURTHEST};
 use crate::plan::sweep::Reach;
@@ -24,7 +23,7 @@ impl CapacityPlan {
             cells![
                 &*target.short_name,
                 reach.largest,
-                basis_cell(Some(reach.basis)),
+                self.basis_cell(reach.basis, sweep.curves.iter().map(|(card, _)| card)),
                 Cell::new(remark, style)
             ]
         };

@@ -1,0 +1,94 @@
+//! The notes under a plan's tables. Each is given only where a table needs it.
+
+use crate::io::words::some_of;
+use crate::plan::fit::ESTIMATE_MARGIN;
+use crate::plan::{Basis, CapacityPlan, Fit, Sizing, Verdict};
+use crate::results::WarningCode;
+use itertools::Itertools;
+
+impl CapacityPlan {
+    /// The notes on how to read the tables, after one for each case whose runs disagree.
+    pub fn notes(&self) -> Vec<String> {
+        let fits = || self.fits.iter().flatten();
+        let estimates = || fits().filter(|fit| fit.basis == Basis::Estimated && fit.need.is_some());
+        let packings = |fit: &Fit| fit.shared.into_iter().chain(fit.enforced);
+        let mixes = || self.mixes.iter().flatten();
+        let is_any_tight = estimates().any(|fit| packings(fit).any(|it| fit.is_tight(it)))
+            || mixes().any(|mix| mix.basis == Basis::Estimated && mix.verdict != Verdict::Fits);
+        let shares_a_card = fits().flat_map(packings).any(|it| it.replicas_per_gpu > 1)
+            || mixes().any(|mix| mix.layout.iter().any(|(_, cases)| cases.len() > 1));
+        let mut reaches = self.sweeps.iter().flat_map(|sweep| &sweep.reaches);
+        let assumed =
+            if self.is_enforced { "a cap" } else { "no cap; add --enforced to assume one" };
+
+        let notes = [
+            (
+                fits().any(Fit::depends_on_a_cap),
+                format!(
+                    "With no cap, a replica that shares a card may take its peak, so it is counted \
+                     at that plus the margin. More may fit if HAMi, MIG or a framework's fraction \
+                     caps each one. Need, cards and cost assume {assumed}."
+                ),
+            ),
+            (
+                estimates().next().is_some(),
+                "An estimate may be a few hundred MiB off for each replica: measure on the card \
+                 before you buy."
+                    .into(),
+            ),
+            (
+                is_any_tight,
+                format!(
+                    "An estimate is tight, or too close to call, with under {ESTIMATE_MARGIN} MiB \
+                     to spare on a card."
+                ),
+            ),
+            (
+                self.targets.iter().any(|target| target.slice.is_some()),
+                "A MIG slice holds one replica. Cards and costs are whole cards.".into(),
+            ),
+            (
+                self.targets.iter().any(|target| target.sizing == Sizing::Allowance),
+                "≈ marks a size of which only nvidia-smi's total is known, less an allowance."
+                    .into(),
+            ),
+            (
+                !self.sweeps.is_empty(),
+                format!(
+                    "A largest value is for one replica alone, and allows for the formula's \
+                     error.{}",
+                    match reaches.any(|reach| reach.basis == Basis::Estimated) {
+                        true => format!(" On another card it leaves {ESTIMATE_MARGIN} MiB spare."),
+                        false => String::new(),
+                    }
+                ),
+            ),
+            (
+                shares_a_card,
+                "Replicas on one card share its speed: this counts only memory.".into(),
+            ),
+        ];
+        let disagreements = self.demands.iter().filter_map(|demand| {
+            let (low, high) = demand.disagreement()?;
+            Some(format!(
+                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If \
+                 the program has changed, leave out the older folders.",
+                demand.case
+            ))
+        });
+        disagreements
+            .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
+            .collect()
+    }
+}
+
+/// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.
+pub fn warning_notes<'a>(
+    warnings: impl Iterator<Item = (&'a WarningCode, &'a str)>,
+) -> Vec<String> {
+    let words = |(code, cases): (&WarningCode, Vec<&str>)| {
+        format!("Warning ({code}) for {}: {}.", some_of(&cases), code.meaning())
+    };
+    let by_code = warnings.unique().into_group_map().into_iter();
+    by_code.sorted_by_cached_key(|(code, _)| code.to_string()).map(words).collect()
+}
