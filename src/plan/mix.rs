@@ -87,6 +87,8 @@ impl Mix {
         };
         let layout = packed.layout.iter().map(|(contents, &cards)| (cards, words(contents)));
         let layout = layout.chain(apart.into_iter().filter(|_| target.slice.is_none()));
+        let is_in_doubt = (!is_measured && spare < ESTIMATE_MARGIN)
+            || cases.iter().any(|(_, fit)| fit.verdict == Verdict::TooCloseToCall);
         let estimated = cases.iter().filter(|(_, fit)| fit.basis == Basis::Estimated);
         Ok(Self {
             estimated_from: estimated
@@ -97,11 +99,7 @@ impl Mix {
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
             basis: if is_measured { Basis::Measured } else { Basis::Estimated },
-            verdict: if !is_measured && spare < ESTIMATE_MARGIN {
-                Verdict::TooCloseToCall
-            } else {
-                Verdict::Fits
-            },
+            verdict: if is_in_doubt { Verdict::TooCloseToCall } else { Verdict::Fits },
             spare,
             layout: layout.sorted_by_key(|(cards, _)| Reverse(*cards)).collect(),
         })

@@ -391,3 +391,11 @@ fn an_estimate_names_the_cards_that_it_comes_from() {
     assert!(printed(&bench, "r --gpus t4").contains("Tesla T4 (estimated from H100)"));
     assert!(printed(&bench, "r l4 --gpus t4").contains("(estimated from H100 and L4)"));
 }
+
+#[test]
+fn a_mix_is_no_surer_than_its_least_sure_case() {
+    let bench = laptop(&[("a", 2000, 2000, ON_L4), ("b", 2000, 2000, ON_L4)]);
+    results(&bench, "failed", &[("a", 900, 900, &format!("{}|{ON_L4}", failed("does_not_fit")))]);
+    assert!(printed(&bench, "r --gpus l4").contains("1 × NVIDIA L4 (measured)."));
+    assert!(printed(&bench, "r failed --gpus l4").contains("(measured, and too close to call)."));
+}
