@@ -157,7 +157,7 @@ fn converting_a_large_tensor_that_loads_last_costs_nothing() {
 fn a_folders_gguf_file_outranks_the_config_beside_it() {
     let bench = Bench::new();
     bench.write_config("both", &decoder("llama"));
-    bench.write_gguf("both/q4.gguf", "llama");
+    bench.write_gguf("both/Q4.GGUF", "llama");
     assert!(run(&bench, &format!("both {SHORT}")).1.starts_with("llama (GGUF)"));
     bench.write_gguf("both/q8.gguf", "llama");
     bench.refuses("--device cpu --model both", 2, "2 GGUF files: name one");

@@ -188,7 +188,8 @@ impl Model {
 fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_gguf = |file: &PathBuf| {
-        file.is_file() && file.extension().is_some_and(|extension| extension == "gguf")
+        file.is_file()
+            && file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
     };
     let mut ggufs = files.filter(is_gguf).collect_vec();
     let has = |name| folder.join(name).is_file();
