@@ -1,12 +1,13 @@
 //! minvram finds how much GPU memory a workload really needs, by running it under smaller and
 //! smaller caps.
 //!
-//! Each folder has one job, and uses only those that come after it here. Its `mod.rs` is its tour.
+//! Each folder has one job, and uses only those that come after it here, within a row too. Its
+//! `mod.rs` is its tour.
 //!
 //! | folder | job |
 //! | --- | --- |
 //! | `cli` | the arguments and help of each subcommand |
-//! | `find`, `check`, `run`, `doctor` | the subcommands that run trials, each with its own wording and outputs |
+//! | `find`, `check`, `run`, `doctor` | the subcommands that run trials, with their outputs |
 //! | `report`, `compare`, `plan` | the subcommands that only read results |
 //! | `measure` | takes one case through its stages, to a typed measurement |
 //! | `executor` | runs rounds of trials: how many at once, the journal, and progress |
@@ -21,7 +22,7 @@
 //! | `ledger` | a trial's counters, in memory that its processes share |
 //!
 //! `src/preload/` is a crate of its own: the library that runs inside the workload. It shares only
-//! `ledger`.
+//! `ledger`, and its tour is its `lib.rs`.
 
 mod cap;
 mod check;

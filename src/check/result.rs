@@ -188,7 +188,8 @@ impl CheckResult {
             return figure + ".";
         };
         format!(
-            "{figure}: context {:+}, kernels and stacks {:+}, the program's own allocations {:+}{unused}.",
+            "{figure}: context {:+}, kernels and stacks {:+}, the program's own allocations \
+             {:+}{unused}.",
             self.context_growth_mib.insert(change(now.context, was.context)),
             self.implicit_growth_mib.insert(change(now.implicit, was.implicit)),
             self.allocations_growth_mib.insert(change(now.allocations, was.allocations)),

@@ -14,7 +14,7 @@ use crate::scenario::{Jobs, Options};
 use crate::search::Forecast;
 use crate::system::gpu::Card;
 use crate::system::interrupt;
-use crate::trial::{Ending, Evidence, Patterns, Runner, Trial};
+use crate::trial::{Ending, Evidence, Runner, Trial};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -302,9 +302,8 @@ impl<'a> Executor<'a> {
         Trial {
             timeout: Some(spec.timeout),
             too_slow_after: spec.too_slow_after,
-            patterns: Patterns { expect: options.expect.clone(), reject: options.reject.clone() },
             wants_footprint: matches!(spec.purpose, Purpose::FirstControl) && may_share,
-            ..Trial::default()
+            ..Trial::of(options)
         }
     }
 

@@ -1,12 +1,20 @@
 //! Runs a case's trials on this machine, and records each one.
 //!
 //! The code above this folder decides which trials to run, as [`TrialSpec`]s. An [`Executor`] runs
-//! them in rounds, and hands each back as a [`JudgedTrial`]. On the way it writes them to the
-//! results folder, shows progress, and replays the journal under `--resume`. [`Concurrency`] says
-//! how large a round may be.
+//! them in rounds, and hands each back as a [`JudgedTrial`].
 //!
-//! Processes are started only behind the `TrialRunner` trait in `runner.rs`. Unit tests put the
-//! fake in `scripted.rs` there, and so test every decision above it with no process and no driver.
+//! | file | job |
+//! | --- | --- |
+//! | `start.rs` | opens a run: its cases, by `prepared.rs`, and its results folder |
+//! | `identity.rs` | sums up a run, so that `--resume` goes on with no other |
+//! | `execute.rs` | the executor: runs a round, records each trial, and replays the journal |
+//! | `spec.rs` | a trial to run: its purpose, cap and timeout |
+//! | `judged.rs` | a trial that has ended, with its outcome |
+//! | `bounds.rs` | works out what a trial shows about other caps |
+//! | `concurrency.rs` | how large a round may be |
+//! | `progress.rs` | the bar, or a line for each trial |
+//! | `runner.rs` | the trait behind which `trial/` starts processes |
+//! | `scripted.rs` | a fake behind that trait, for unit tests with no process and no driver |
 
 pub mod bounds;
 mod concurrency;

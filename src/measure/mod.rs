@@ -1,9 +1,12 @@
 //! Measures one case: turns trials into a typed [`Measurement`].
 //!
-//! `stages.rs` is the outline: a control, then for each GPU the search, a server's start, and
-//! ballast. `rounds.rs` drives one search through an executor, and `search_state.rs` decides which
-//! trials it may count. `warnings.rs` finds what a reader must know of the answer, and `summary.rs`
-//! makes its row. Nothing here prints, or starts a process itself.
+//! `stages.rs` is the outline. It runs a control, and then for each GPU searches for the minimum,
+//! searches for what a server needs to start, and verifies with ballast. `rounds.rs` drives one
+//! search through an executor, `search_state.rs` decides which trials it may count, and
+//! `controls.rs` says why a control is of no use.
+//!
+//! `measurement.rs` is the result. `warnings.rs` finds what a reader must know of it, and
+//! `summary.rs` makes its row. Nothing here prints, or starts a process itself.
 
 mod controls;
 mod measurement;

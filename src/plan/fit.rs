@@ -48,7 +48,7 @@ pub enum Basis {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Fits,
-    /// It fits, but by an estimate with under `ESTIMATE_MARGIN` to spare, or another run did not fit here.
+    /// It fits, but only by a tight estimate, or another run did not fit here.
     TooCloseToCall,
     DoesNotFit,
     NotMeasured,
@@ -123,12 +123,12 @@ impl Fit {
         Some(self.packing()?.gpus_needed as f64 * target.price?)
     }
 
-    /// Whether `packing` is estimated from another card, and leaves under [`ESTIMATE_MARGIN`] to spare.
+    /// Whether `packing` is an estimate, and leaves under [`ESTIMATE_MARGIN`] to spare.
     pub fn is_tight(&self, packing: Packing) -> bool {
         self.basis == Basis::Estimated && packing.spare < ESTIMATE_MARGIN
     }
 
-    /// Replicas on one card if each takes [`ESTIMATE_MARGIN`] more than was estimated from another card.
+    /// Replicas on one card if each takes [`ESTIMATE_MARGIN`] more than was estimated.
     /// `None` if the case was measured here, or does not fit.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
         let packing = self.packing().filter(|_| self.basis == Basis::Estimated)?;

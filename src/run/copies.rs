@@ -30,7 +30,7 @@ pub fn run(
             "copies of a server each need their own {port} in --ready-url".into()
         ));
     }
-    let copies = runner.run_copies(capper, cap, count, prepared.case.options.timeout)?;
+    let copies = runner.run_copies(capper, cap, count, &prepared.case.options)?;
     interrupt::check()?;
     judge(&copies, method, cap)?;
     for SharedGpu { index, peak, peaks, .. } in &copies.gpus {

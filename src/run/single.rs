@@ -11,8 +11,7 @@ use anyhow::{Result, bail};
 
 /// Runs the trial. Prints its peak if it passes, and otherwise fails with the cause.
 pub fn run(runner: &Runner, capper: &mut dyn CapMethod, cap: Mib, options: &Options) -> Result<()> {
-    let trial = Trial { timeout: options.timeout, ..Trial::default() };
-    let evidence = runner.run(capper, Some(cap), trial)?;
+    let evidence = runner.run(capper, Some(cap), Trial::of(options))?;
     interrupt::check()?;
     let outcome = trial::judge(&evidence, None);
     let shortage =

@@ -2,7 +2,7 @@
 //!
 //! The caller gives a [`Search`] each finished run, and asks it for the [`Next`] round until there
 //! is an [`Answer`]. A run's *span* is the range of caps under which each of its requests would
-//! have had the same answer. Where spans can be trusted, a run *covers* every cap in its span.
+//! have been granted or refused alike. Where spans can be trusted, a run *covers* all of its span.
 //!
 //! | file | job |
 //! | --- | --- |
@@ -10,7 +10,7 @@
 //! | `map.rs` | works out from the runs which caps pass and which fail |
 //! | `disagreement.rs` | measures how far the runs disagree |
 //! | `reading.rs` | reads the answer so far off that map |
-//! | `round.rs` | chooses a round's trials, with the help of the next two |
+//! | `round.rs` | chooses a round's trials, with `bracket.rs` and `probes.rs` |
 //! | `bracket.rs` | finds a pass, and narrows the gap between it and a failure |
 //! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
 //! | `forecast.rs` | estimates how many trials are left |

@@ -5,11 +5,11 @@ use super::{Counts, Evidence, Runner, Trial};
 use crate::cap::CapMethod;
 use crate::io::exit::Failure;
 use crate::io::size::{Mib, held_mib};
+use crate::scenario::Options;
 use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
 
 /// What a run of several copies under one shared cap showed.
 pub struct Copies {
@@ -41,19 +41,15 @@ impl Runner<'_> {
         method: &mut dyn CapMethod,
         cap: Mib,
         count: usize,
-        timeout: Option<Duration>,
+        options: &Options,
     ) -> Result<Copies> {
         let setup = method.impose(Some(cap))?;
         let file = LedgerFile::new(&setup, &self.machine.cards)?;
         let (mut watch, has_failed) =
             (Watch::new(self.machine, &file, &setup), AtomicBool::new(false));
         let run = |copy| {
-            let trial = Trial {
-                timeout,
-                is_unwanted: Some(&has_failed),
-                is_concurrent: true,
-                ..Trial::default()
-            };
+            let trial =
+                Trial { is_unwanted: Some(&has_failed), is_concurrent: true, ..Trial::of(options) };
             let evidence = self.run_in(&file, copy, &setup, trial, &mut |_| Ok(()));
             has_failed.fetch_or(!evidence.as_ref().is_ok_and(Evidence::has_succeeded), Relaxed);
             evidence

@@ -17,5 +17,5 @@ pub use copies::{Copies, SharedGpu};
 pub use evidence::{Ending, Evidence};
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use monitor::{Counts, Footprint, PeakParts, Sample, Usage};
-pub use process::{Patterns, Program, keeper};
+pub use process::{Program, keeper};
 pub use runner::{Runner, Trial};

@@ -8,6 +8,7 @@ use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
+use crate::scenario::Options;
 use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
@@ -38,6 +39,17 @@ pub struct Trial<'a> {
     pub is_concurrent: bool,
     /// Also measure what it takes of the host: cores, memory and ports.
     pub wants_footprint: bool,
+}
+
+impl Trial<'_> {
+    /// A trial as a case's `options` ask for it. `find`, `check` and `run` all start from this.
+    pub fn of(options: &Options) -> Self {
+        Self {
+            timeout: options.timeout,
+            patterns: Patterns { expect: options.expect.clone(), reject: options.reject.clone() },
+            ..Self::default()
+        }
+    }
 }
 
 /// The fields of [`Evidence`] that come from waiting for the tree, and not from the ledger.

@@ -122,7 +122,10 @@ fn benchmark_files_have_a_minimum_only_from_a_search_and_nothing_for_an_unmeasur
     let value = |mib| json!({ "value": mib });
     let over = json!({ "capped-peak-mib": value(626), "minimum-mib": value(626) });
     assert_eq!(read("b.json"), json!({ "small": { "capped-peak-mib": value(526) }, NAME: over }));
-    let entry = |case, figure, mib| json!({ "name": format!("{case}: {figure}"), "unit": "MiB", "value": mib, "extra": "Fake GPU, driver 580.0.fake" });
+    let entry = |case, figure, mib| {
+        let (name, extra) = (format!("{case}: {figure}"), "Fake GPU, driver 580.0.fake");
+        json!({ "name": name, "unit": "MiB", "value": mib, "extra": extra })
+    };
     let entries = [
         entry("small", "capped-peak", 526),
         entry(NAME, "capped-peak", 626),

@@ -5,6 +5,7 @@ mod ballast;
 mod baseline;
 mod bench;
 mod check;
+mod check_limits;
 mod check_outputs;
 #[cfg(feature = "models")]
 mod checkpoints;
