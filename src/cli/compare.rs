@@ -15,7 +15,7 @@ pub struct Arguments {
     /// A results folder
     #[arg(value_name = "A")]
     before: PathBuf,
-    /// Another; each difference is B less A
+    /// Another; each difference is B minus A
     #[arg(value_name = "B")]
     after: PathBuf,
     /// Print the differences as JSON

@@ -23,7 +23,7 @@ pub enum Verdict {
     OnlyInB,
 }
 
-/// One case in A and in B. Each change is B less A.
+/// One case in A and in B. Each change is B minus A.
 #[derive(Default, Serialize)]
 pub struct Change {
     pub case: String,

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 /// Prints how the results in `after` differ from those in `before`.
 pub fn compare(before: PathBuf, after: PathBuf, as_json: bool) -> anyhow::Result<()> {
     let legend = format!(
-        "A is {}, and B is {}. Changes are B less A, in MiB.",
+        "A is {}, and B is {}. Changes are B minus A, in MiB.",
         before.display(),
         after.display()
     );
@@ -117,7 +117,8 @@ impl Comparison {
         ];
         let mut paragraphs = vec![Table::new(header, 1..9, self.changes.iter().map(row)).text()];
         paragraphs.push(
-            "The changes in context, in kernels and stacks, and in allocations add up to the peak's."
+            "From Change on, each column is a difference. Context, kernels and stacks, and \
+             allocations add up\nto the peak's."
                 .into(),
         );
 

@@ -59,6 +59,12 @@ pub fn describe(
         (measurements.iter().map(place).unique().join(" and "), folder.display());
     lines.push(format!("{} on {places}, by {}", summary.case, summary.method.name()));
     lines.push(format!("Results: {folder} ({} trials, {:.0} s)", summary.trials, summary.wall_s));
+    for (measurement, row) in measurements.iter().zip(rows) {
+        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!(" on GPU {index}"));
+        if let Some((cap, log)) = &measurement.nearest_failure {
+            lines.push(format!("Why {cap} MiB fails{}: {}", or_empty(gpu), log.display()));
+        }
+    }
     let cap = measurements
         .iter()
         .map(|measurement| measurement.answer.recommended)
@@ -68,12 +74,6 @@ pub fn describe(
         "Try it:  {}",
         rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
-    for (measurement, row) in measurements.iter().zip(rows) {
-        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!(" on GPU {index}"));
-        if let Some((cap, log)) = &measurement.nearest_failure {
-            lines.push(format!("Why {cap} MiB fails{}: {}", or_empty(gpu), log.display()));
-        }
-    }
     Text { screen: lines.join("\n"), warnings }
 }
 

@@ -246,7 +246,7 @@ impl Display for Warning {
             Self::Unsteady { width, passes, ran_in_copies } => {
                 write!(
                     out,
-                    "runs disagreed over a width of {width} MiB, and the answer is the high end."
+                    "runs disagreed over {width} MiB of caps, and the cap to ask for is above them."
                 )?;
                 if let Some(bound) = failure_bound(*passes) {
                     write!(

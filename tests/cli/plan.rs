@@ -220,7 +220,7 @@ fn a_mix_gets_the_fewest_cards_beside_its_lower_bound() {
         "r --gpus 10000MiB --case large --case small --replicas 4 --replicas large=2",
     );
     assert!(
-        text.contains("Lower bound Least spare MiB Basis Verdict 10000MiB 2 2 0 measured fits"),
+        text.contains("Fewest possible Least spare MiB Basis Verdict 10000MiB 2 2 0 measured fits"),
         "{text}"
     );
     assert!(text.contains("On 2 cards of 10000MiB: 1 × large, 2 × small"), "{text}");
@@ -240,8 +240,8 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     let lines = [
         "1000 + 100.0 × batch MiB, with an error of up to 0 MiB over 3 values from 1 to 64",
         "l4 204 estimated from H100 outside the measured range",
-        "h100 800 measured outside the measured range",
-        "4000MiB 30 measured within the measured range",
+        "h100 800 estimated on this card outside the measured range",
+        "4000MiB 30 estimated on this card within the measured range",
         "1GiB measured the smallest measured does not fit",
     ];
     assert!(lines.iter().all(|line| text.contains(line)), "{text}");
@@ -376,7 +376,7 @@ fn the_advice_says_why_a_large_card_holds_one_small_replica() {
 #[test]
 fn a_plan_ends_with_only_the_notes_that_apply() {
     let bench = laptop(&[("large", 50_000, 50_000, ""), ("cache", 2000, 9000, "")]);
-    let notes = ["If capped", "With no cap", "An estimate may", "is tight", "share its speed"];
+    let notes = ["If capped", "With no cap", "An estimate may", "Tight, or", "share its speed"];
     let shown = |line| notes.map(|note| printed(&bench, line).contains(note));
     assert_eq!(shown("r --case large --gpus h100"), [false; 5]);
     assert_eq!(shown("r --case large --gpus a100-80gb"), [false, false, true, false, false]);

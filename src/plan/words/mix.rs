@@ -57,7 +57,7 @@ impl CapacityPlan {
         }
         let replicas = measured.iter().map(|demand| demand.replicas).sum();
         let header =
-            ["Card", "Cards", "Lower bound", "Least spare MiB", "Cost", "Basis", "Verdict"];
+            ["Card", "Cards", "Fewest possible", "Least spare MiB", "Cost", "Basis", "Verdict"];
         (!self.mixes.is_empty()).then(|| Section {
             title: format!(
                 "All {} cases together: {}",

@@ -128,7 +128,7 @@ impl CapacityPlan {
             }
         };
         let caution =
-            or_empty(cautious.map(|count| format!(" ({count}, if each takes 1 GiB more there)")));
+            or_empty(cautious.map(|count| format!(" ({count}, if the estimate is 1 GiB too low)")));
         let cost =
             fit.cost(target).map(|cost| format!(", at a cost of {cost:.2}")).unwrap_or_default();
         let enforced =
@@ -198,19 +198,18 @@ impl CapacityPlan {
         }
     }
 
-    /// One table of replicas per card, with a row for each case and a column for each of `targets`.
+    /// One table of replicas per card, with a column for each of `targets`. Each case has a row,
+    /// and a second where a cap changes its counts.
     pub fn matrix(&self, targets: Range<usize>) -> Table {
-        let words = |fit: &Fit| {
-            let (shared, enforced) = (fit.count(fit.shared), fit.count(fit.enforced));
-            let counts = match fit.verdict {
+        let words = |fit: &Fit, packing: Option<Packing>| {
+            let count = match fit.verdict {
                 Verdict::NotMeasured => return Cell::default(),
                 Verdict::DoesNotFit => "–".into(),
-                _ if shared == enforced => shared,
-                _ => format!("{shared}; {enforced} if capped"),
+                _ => fit.count(packing),
             };
             match fit.basis {
-                Basis::Measured => Cell::new(&format!("● {counts}"), Style::MeasuredFigure),
-                Basis::Estimated => counts.into(),
+                Basis::Measured => Cell::new(&format!("● {count}"), Style::MeasuredFigure),
+                Basis::Estimated => count.into(),
             }
         };
         let row =
@@ -218,8 +217,15 @@ impl CapacityPlan {
         let shown = &self.targets[targets.clone()];
         let sizes =
             row("Usable MiB", shown.iter().map(|target| target.usable_words().into()).collect());
-        let cases = self.cases().map(|(demand, fits)| {
-            row(&demand.case, fits[targets.clone()].iter().map(words).collect())
+        let cases = self.cases().flat_map(|(demand, fits)| {
+            let fits = || fits[targets.clone()].iter();
+            let shared = row(&demand.case, fits().map(|fit| words(fit, fit.shared)).collect());
+            let differs = fits().any(|fit| fit.count(fit.shared) != fit.count(fit.enforced));
+            let capped = differs.then(|| {
+                let counts = fits().map(|fit| words(fit, fit.enforced)).collect();
+                row(&format!("{}, if capped", demand.case), counts)
+            });
+            [shared].into_iter().chain(capped)
         });
         Table {
             header: ["Case".into()]

@@ -25,9 +25,9 @@ impl CapacityPlan {
             (
                 fits().any(Fit::depends_on_a_cap),
                 format!(
-                    "With no cap, a replica that shares a card may take its peak, so it is counted \
-                     at that plus the margin. More may fit if HAMi, MIG or a framework's fraction \
-                     caps each one. Need, cards and cost assume {assumed}."
+                    "With no cap, a replica that shares a card is counted at its peak plus the \
+                     margin; one that is alone needs less. More may fit if HAMi, MIG or a \
+                     framework's fraction caps each one. Need, cards and cost assume {assumed}."
                 ),
             ),
             (
@@ -39,8 +39,8 @@ impl CapacityPlan {
             (
                 is_any_tight,
                 format!(
-                    "An estimate is tight, or too close to call, with under {ESTIMATE_MARGIN} MiB \
-                     to spare on a card."
+                    "Tight, or too close to call: the estimate leaves under {ESTIMATE_MARGIN} MiB \
+                     spare on a card."
                 ),
             ),
             (

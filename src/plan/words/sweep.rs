@@ -3,7 +3,7 @@
 use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::plan::curve::{Curve, FURTHEST};
 use crate::plan::sweep::Reach;
-use crate::plan::{CapacityPlan, Sweep, Target};
+use crate::plan::{Basis, CapacityPlan, Sweep, Target};
 use itertools::Itertools;
 
 impl CapacityPlan {
@@ -20,12 +20,14 @@ impl CapacityPlan {
                 }
                 Some(_) => ("within the measured range", Style::Good),
             };
-            cells![
-                &*target.short_name,
-                reach.largest,
-                self.basis_cell(reach.basis, sweep.curves.iter().map(|(card, _)| card)),
-                Cell::new(remark, style)
-            ]
+            // Even on a card that was measured, this value was never run.
+            let basis = match reach.basis {
+                Basis::Measured if reach.largest.is_some() => {
+                    Cell::new("estimated on this card", Style::Basis { is_measured: false })
+                }
+                basis => self.basis_cell(basis, sweep.curves.iter().map(|(card, _)| card)),
+            };
+            cells![&*target.short_name, reach.largest, basis, Cell::new(remark, style)]
         };
         let mut notes = sweep
             .curves
