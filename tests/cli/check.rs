@@ -248,6 +248,7 @@ fn a_neighbour_makes_neither_red_nor_green() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn every_method_takes_one_trial_for_an_unchanged_program() {
     let workloads = [
         "--method ballast -- workload context alloc:100 launch",

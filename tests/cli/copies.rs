@@ -66,6 +66,7 @@ fn each_copy_of_a_server_has_its_own_port_and_load() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn like_takes_a_cards_usable_memory() {
     let bench = Bench::new();
     let stdout = bench

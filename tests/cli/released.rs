@@ -47,6 +47,7 @@ fn results_of_format_1_still_make_a_plan_and_charts() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn a_scenario_of_format_1_gives_the_same_columns_and_answers() {
     let bench = with_format_1();
     bench.write("s.toml", include_str!("../fixtures/scenario-format-1.toml"));

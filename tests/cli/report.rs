@@ -114,6 +114,7 @@ fn a_failed_report_leaves_the_last_one() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn the_demo_ends_with_a_page_that_plans_for_no_gpu() {
     let bench = Bench::new();
     assert!(bench.minvram("demo --out out").expect(0, "").stdout.ends_with("out/report.html\n"));

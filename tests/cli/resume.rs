@@ -251,6 +251,7 @@ fn a_folder_with_no_trials_can_be_resumed_anywhere() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn only_a_command_that_can_resume_suggests_it() {
     let bench = Bench::new();
     bench.find("--repeats 1 -- workload context");

@@ -148,6 +148,7 @@ fn files_as_people_save_them_read_as_clean_ones_do() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn a_mistake_gets_its_file_its_line_and_what_is_allowed_before_any_trial() {
     let mistakes = [
         (
@@ -254,6 +255,7 @@ fn without_param_a_commands_braces_are_its_own() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn the_shipped_scenarios_are_valid() {
     let folders = ["scenarios", "scenarios/puzzles"].map(|folder| format!("{ROOT}/{folder}"));
     let files = folders

@@ -9,7 +9,7 @@ fn whatever_needs_a_built_in_model_says_that_this_build_has_none() {
     let lines = [
         "find --model resnet18",
         "find --model resnet18 --device cpu",
-        "find s.toml --dry-run",
+        "find s.toml --list",
         "run --cap 1GiB --model resnet18",
         "check --budget 1GiB s.toml",
         "models",

@@ -19,6 +19,7 @@ fn completions() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn models() {
     Transcript::new()
         .run("models")
@@ -31,6 +32,7 @@ fn models() {
 
 /// A model's heap differs a little between machines, so only the words are pinned.
 #[test]
+#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn host_memory() {
     let model = "--device cpu --model resnet18 --param image_size=32 --param iterations=1";
     let mut transcript = Transcript::new();
