@@ -93,13 +93,13 @@ impl Baseline {
     }
 
     /// Explains why the baseline does not apply to `key`. `None` if it has that entry.
-    pub fn gap(&self, key: &Key) -> Option<MissingEntry> {
+    pub fn missing_entry(&self, key: &Key) -> Option<MissingEntry> {
         let gpus = self.contents.case.get(&key.case).into_iter().flatten();
         let others =
             gpus.flat_map(|(gpu, methods)| methods.keys().map(|&method| (gpu.clone(), method)));
-        let gap =
+        let missing =
             || MissingEntry { path: self.path.clone(), key: key.clone(), others: others.collect() };
-        self.record(key).is_none().then(gap)
+        self.record(key).is_none().then(missing)
     }
 
     /// Writes `records` to the file, keeping all other entries and the comments.

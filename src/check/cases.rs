@@ -90,10 +90,13 @@ impl<'a> Check<'a> {
             limit_mib: limit.as_ref().map(|limit| limit.mib),
             ..CheckResult::new(case, record)
         };
-        let gap = self.baseline.filter(|_| !self.is_update).and_then(|baseline| baseline.gap(&key));
+        let missing = self
+            .baseline
+            .filter(|_| !self.is_update)
+            .and_then(|baseline| baseline.missing_entry(&key));
         if limit.is_none() && !self.is_update {
-            let failure = Status::Error.because(match gap {
-                Some(gap) => format!("it has no limit: {gap}, or give it a budget."),
+            let failure = Status::Error.because(match missing {
+                Some(missing) => format!("it has no limit: {missing}, or give it a budget."),
                 None => "it has no limit. Give it a budget, or record a baseline with --baseline \
                          FILE --update."
                     .into(),
@@ -119,7 +122,7 @@ impl<'a> Check<'a> {
         result.gpu_name = gpu_names().next().cloned().or(result.gpu_name);
         (result.trials, result.wall_s) = (cost.trials, rounded(cost.time.as_secs_f64(), 3));
         result.warnings =
-            warnings.into_iter().chain(gap.map(CheckWarning::NotInBaseline)).collect();
+            warnings.into_iter().chain(missing.map(CheckWarning::NotInBaseline)).collect();
         self.rows.extend(rows);
         match (finding, &limit) {
             (Err(failure), _) => result.message = failure.reason(),

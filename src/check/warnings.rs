@@ -68,7 +68,7 @@ impl Display for CheckWarning {
                 "it took a search to show that it fits. If that happens each time, record a \
                  baseline with --update.",
             ),
-            Self::NotInBaseline(gap) => write!(out, "only its budget was checked: {gap}."),
+            Self::NotInBaseline(missing) => write!(out, "only its budget was checked: {missing}."),
         }
     }
 }

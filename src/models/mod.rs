@@ -14,5 +14,4 @@ mod request;
 pub use absent::{ModelCache, listing};
 #[cfg(feature = "models")]
 pub use built_in::{ModelCache, child, listing};
-#[cfg_attr(not(feature = "models"), allow(unused_imports))]
 pub use request::{ModelRun, Network, PARAMETERS, Values, Wanted};

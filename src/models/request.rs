@@ -10,7 +10,7 @@ use std::path::Path;
 pub const PARAMETERS: [&str; 7] =
     ["batch", "dtype", "image_size", "iterations", "new_tokens", "sequence_length", "weights"];
 
-/// The value of each parameter, by its name.
+/// The value of each parameter or placeholder, by its name.
 pub type Values = BTreeMap<String, String>;
 
 /// A model that a case asks for.

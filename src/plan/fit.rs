@@ -2,6 +2,7 @@
 
 use super::{Demand, Need, Target};
 use crate::io::size::Mib;
+use itertools::Itertools;
 use serde::Serialize;
 
 /// How far a need estimated from another card may be off, since contexts and kernels differ.
@@ -154,6 +155,16 @@ impl Fit {
             }
             _ => None,
         }
+    }
+}
+
+impl Basis {
+    /// The basis of `cases` taken together, and the cards that their estimates come from.
+    pub fn of_all<'a>(cases: impl Iterator<Item = (&'a Demand, &'a Fit)>) -> (Self, Vec<String>) {
+        let estimated = cases.filter(|(_, fit)| fit.basis == Self::Estimated);
+        let cards =
+            estimated.flat_map(|(demand, _)| demand.cards()).unique().cloned().collect_vec();
+        (if cards.is_empty() { Self::Measured } else { Self::Estimated }, cards)
     }
 }
 

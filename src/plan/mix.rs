@@ -53,7 +53,8 @@ impl Mix {
             held.push((size, need.recommended));
             names.push(&demand.case);
         }
-        let is_measured = cases.iter().all(|(_, fit)| fit.basis == Basis::Measured);
+        let (basis, estimated_from) = Basis::of_all(cases.iter().copied());
+        let is_measured = basis == Basis::Measured;
         let mut packed = packing::pack(&kinds, target.usable);
         // A tight packing fills its first cards completely, even where the last is nearly empty. So
         // for estimated needs, leave room on each card if that takes no more cards.
@@ -89,16 +90,11 @@ impl Mix {
         let layout = layout.chain(apart.into_iter().filter(|_| target.slice.is_none()));
         let is_in_doubt = (!is_measured && spare < ESTIMATE_MARGIN)
             || cases.iter().any(|(_, fit)| fit.verdict == Verdict::TooCloseToCall);
-        let estimated = cases.iter().filter(|(_, fit)| fit.basis == Basis::Estimated);
         Ok(Self {
-            estimated_from: estimated
-                .flat_map(|(demand, _)| demand.cards())
-                .unique()
-                .cloned()
-                .collect(),
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
-            basis: if is_measured { Basis::Measured } else { Basis::Estimated },
+            basis,
+            estimated_from,
             verdict: if is_in_doubt { Verdict::TooCloseToCall } else { Verdict::Fits },
             spare,
             layout: layout.sorted_by_key(|(cards, _)| Reverse(*cards)).collect(),

@@ -147,13 +147,11 @@ impl<'a> Report<'a> {
         let Some((at, target)) = sure.min_by_key(|(_, target)| target.usable) else {
             return "None of these cards is sure to fit every one of them.".into();
         };
-        let estimated = cases.iter().filter(|(_, fits)| fits[at].basis == Basis::Estimated);
-        let cards = estimated.flat_map(|(demand, _)| demand.cards()).collect_vec();
-        let basis = if cards.is_empty() { Basis::Measured } else { Basis::Estimated };
+        let (basis, cards) = Basis::of_all(cases.iter().map(|&(demand, fits)| (demand, &fits[at])));
         format!(
             "The smallest card that fits each of them is the {} ({}).",
             target.name,
-            self.plan.basis_words(basis, cards)
+            self.plan.basis_words(basis, &cards)
         )
     }
 

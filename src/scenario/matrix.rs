@@ -4,13 +4,14 @@ use super::entry::{Entry, Target};
 
 use super::options::Options;
 use super::params::Param;
-use super::template::{Template, Values, per_trial_names};
+use super::template::{Template, per_trial_names};
 use super::{Case, CaseName, Server, Workload, containers, names, shells};
 use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::console::printable;
 use crate::io::exit::Failure;
 use crate::io::text_file::Place;
 use crate::models::PARAMETERS;
+use crate::models::Values;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -31,6 +31,7 @@ mod shells;
 mod template;
 mod values;
 
+pub use crate::models::Values;
 pub use case::{Case, Server, Workload};
 pub use case_name::CaseName;
 pub use entry::parse_name;
@@ -41,7 +42,7 @@ pub use run_choices::RunChoices;
 pub use run_plan::{Request, RunPlan, WorkloadChoices};
 pub use shard::stable_hash;
 pub use shells::{is_shell_safe, quoted};
-pub use template::{DIR, PORT, Template, Values};
+pub use template::{DIR, PORT, Template};
 pub use values::{Jobs, MOST_JOBS, Metric, Strategy, Tolerance};
 
 /// A command's word without the folders in it.

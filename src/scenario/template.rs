@@ -1,12 +1,9 @@
 //! Words with `{name}` placeholders, which parameters and trials fill.
 
 use crate::cap::Method;
-use std::collections::BTreeMap;
+use crate::models::Values;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-
-/// One value for each parameter, sorted by name.
-pub type Values = BTreeMap<String, String>;
 
 /// The placeholder for a trial's own scratch folder.
 pub const DIR: &str = "dir";

@@ -1,7 +1,8 @@
 //! The types of the options' values, and how each is read from a flag or a scenario file.
 
-use super::template::{PORT, Template, Values};
+use super::template::{PORT, Template};
 use crate::io::size::{self, Mib};
+use crate::models::Values;
 use clap::ValueEnum;
 use itertools::Itertools;
 use regex::bytes::Regex;
