@@ -1,7 +1,7 @@
 //! What a baseline keeps of one case on one model of GPU.
 
 use crate::io::size::{self, Mib};
-use crate::trial::{Counts, PeakParts};
+use crate::trial::{Counts, PeakParts, Traffic, UsualTraffic};
 use serde::{Deserialize, Deserializer, de};
 use toml_edit::{Array, InlineTable, Value};
 
@@ -51,6 +51,10 @@ pub struct Control {
     pub gpus: usize,
     /// The quickest control's run time, from which a check sets its timeout.
     pub seconds: u32,
+    /// The least and the most bytes that a control uploaded. Early baselines lack it.
+    uploaded: Option<[u64; 2]>,
+    /// The same for the bytes that it downloaded.
+    downloaded: Option<[u64; 2]>,
 }
 
 impl Level {
@@ -94,6 +98,23 @@ impl Level {
 }
 
 impl Control {
+    pub fn new(
+        launches: u64,
+        refusals: u64,
+        gpus: usize,
+        seconds: u32,
+        usual: UsualTraffic,
+    ) -> Self {
+        let [uploaded, downloaded] = usual.ranges().map(Some);
+        Self { launches, refusals, gpus, seconds, uploaded, downloaded }
+    }
+
+    /// Whether `traffic` is what was recorded. `None` if none was.
+    pub fn has_traffic(self, traffic: Traffic) -> Option<bool> {
+        let ends = self.uploaded?.into_iter().zip(self.downloaded?).map(Traffic::from);
+        Some(UsualTraffic::of(ends).difference(traffic).is_none())
+    }
+
     /// Whether a pass did all the work that was recorded. New code may have more to do, so a pass
     /// never matches if it gave up, or was refused where the recorded run was not. One that
     /// launched nothing, or nothing after a refusal, must match the launches exactly.
@@ -113,13 +134,18 @@ impl Control {
 impl Record {
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
     pub fn fields(&self) -> [(&'static str, Option<Value>); 6] {
-        let Control { launches, refusals, gpus, seconds } = self.control;
+        let Control { launches, refusals, gpus, seconds, uploaded, downloaded } = self.control;
         let control = [
             ("launches", launches),
             ("refusals", refusals),
             ("gpus", gpus as u64),
             ("seconds", seconds.into()),
         ];
+        let mut control = numbers(control.map(|(key, number)| (key, Some(number))));
+        let ranges = [("uploaded", uploaded), ("downloaded", downloaded)].into_iter();
+        control.extend(
+            ranges.filter_map(|(key, ends)| Some((key, Array::from_iter(ends?.map(integer))))),
+        );
         let windows: Array =
             self.windows.iter().map(|ends| Array::from_iter(ends.map(integer))).collect();
         [
@@ -129,7 +155,7 @@ impl Record {
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
             // Last and required, so that an entry that was cut short is noticed.
-            ("control", Some(numbers(control.map(|(key, number)| (key, Some(number)))).into())),
+            ("control", Some(control.into())),
         ]
     }
 }

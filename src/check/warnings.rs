@@ -3,7 +3,7 @@
 use super::baseline::MissingEntry;
 use crate::io::size::Mib;
 use crate::measure::{Shortfall, Warning};
-use crate::trial::Evidence;
+use crate::trial::{Evidence, Flaw};
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display};
 
@@ -12,8 +12,8 @@ use std::fmt::{self, Display};
 pub enum CheckWarning {
     /// A warning that `find` would give too.
     Measured(Warning),
-    /// It asked how much memory is free, and there is no baseline to compare its work with.
-    ReadFreeSize,
+    /// It exited 0 under `cap`, and that was no pass.
+    Degraded { cap: Mib, flaw: Flaw },
     /// It launched no kernel with no cap, and there is no baseline to say whether that is usual.
     NoKernels,
     /// It passed under its limit, but did less there than its control.
@@ -34,10 +34,9 @@ impl Display for CheckWarning {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Measured(warning) => warning.fmt(out),
-            Self::ReadFreeSize => out.write_str(
-                "it asked how much memory is free, so it may do less under a limit. With a \
-                 baseline, its work is held against a recorded run's.",
-            ),
+            Self::Degraded { cap, flaw } => {
+                write!(out, "under {cap} MiB it exits 0, but it {flaw}. That is no pass.")
+            }
             Self::NoKernels => out.write_str(
                 "it launched no kernel, even with no cap. If that is meant, a baseline records it.",
             ),
@@ -47,7 +46,7 @@ impl Display for CheckWarning {
                  on the CPU, guard against that with --expect, --reject or --max-slowdown."
             ),
             Self::NoRoomForAControl => out.write_str(
-                "there was no room for a control, but it went on using the GPU to its end.",
+                "there was no room for a control, so it may have done only a part of its job. It went on using the GPU to its end.",
             ),
             Self::FirstTrialFailed { cap, trial } => write!(
                 out,

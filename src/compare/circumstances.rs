@@ -11,7 +11,7 @@ type Pick = fn(&Summary) -> String;
 
 /// A line for each thing that differs, such as the GPU, the driver, a setting or a library.
 pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
-    let plain: [(&str, Pick); 10] = [
+    let plain: [(&str, Pick); 13] = [
         ("status", |row| row.status.words().into()),
         ("GPU", |row| row.gpu_name.clone().unwrap_or_default()),
         ("usable MiB", |row| or_empty(row.gpu_total_mib)),
@@ -20,6 +20,9 @@ pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
         ("framework's fraction", |row| or_empty(row.framework_fraction)),
         ("runtime", |row| row.runtime.clone()),
         ("--max", |row| or_empty(row.max_mib)),
+        ("first run", |row| or_empty(row.first_run_mib)),
+        ("slowdown", |row| or_empty(row.slowdown)),
+        ("figures", |row| row.figures.clone().into()),
         ("failing windows", |row| row.windows.clone()),
         ("warnings", |row| row.warning_codes().join(", ")),
     ];
@@ -28,6 +31,7 @@ pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
         .filter_map(|(what, pick)| line(what, &pick(before), &pick(after)))
         .collect_vec();
     lines.extend(by_key("setting", [before, after].map(|row| pairs(&row.settings))));
+    lines.extend(by_key("condition", [before, after].map(|row| pairs(&row.conditions))));
     lines.extend(by_key("variable", [before, after].map(|row| pairs(&row.environment))));
     // A run that failed recorded no libraries.
     if before.status == Status::Ok && after.status == Status::Ok {

@@ -141,7 +141,7 @@ fn expect(
     if let Some(problem) = evidence.problem {
         bail!(problem);
     }
-    let outcome = trial::judge(&evidence, None);
+    let (outcome, _) = trial::judge(&evidence, &trial::Standard::default());
     let under = cap.map_or("no cap".into(), |cap| format!("{cap} MiB"));
     let mismatch =
         format!("with {under}, expected {} but got {}.", expected.words(), outcome.words());

@@ -3,7 +3,7 @@
 use crate::cap::Method;
 use crate::io::size::Mib;
 use crate::search::{CapBounds, Control, Span};
-use crate::trial::{Ending, Evidence, Outcome, Usage};
+use crate::trial::{Evidence, Outcome, Usage};
 
 /// The other caps that a trial on `gpu` covers, or `None` if it covers at most its own.
 /// A control has no `cap`.
@@ -15,10 +15,7 @@ pub fn of(
     cap: Option<Mib>,
 ) -> Option<CapBounds> {
     let (levels, counts) = (evidence.usage_on(gpu)?.levels, &evidence.counts);
-    if !method.abilities().sees_allocations
-        || counts.driver_refusals > 0
-        || matches!(evidence.ending, Ending::TooSlow)
-    {
+    if !method.abilities().sees_allocations || counts.driver_refusals > 0 {
         return None;
     }
     let floor = match outcome {

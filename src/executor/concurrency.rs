@@ -4,7 +4,7 @@ use super::prepared::PreparedCase;
 use super::spec::TrialSpec;
 use crate::cap::{IDLE_ALLOWANCE, Method};
 use crate::io::size::{Mib, held_mib};
-use crate::scenario::{Jobs, MOST_JOBS};
+use crate::scenario::{DIR, Jobs, MOST_JOBS};
 use crate::system::gpu::Card;
 use crate::system::{host, procfs};
 use crate::trial::{Evidence, Footprint};
@@ -42,6 +42,8 @@ pub enum Constraint {
     GpuMemory,
     Max,
     MaxSlowdown,
+    Measure,
+    Prepare,
     SeveralGpus,
     FixedUrl,
     FixedPort(u16),
@@ -58,7 +60,7 @@ impl<'a> Concurrency<'a> {
         control: &Evidence,
     ) -> Option<Self> {
         let (footprint, usage) = (control.footprint.as_ref()?, control.usages[0]);
-        let options = &prepared.case.options;
+        let (options, prepare) = (&prepared.case.options, prepared.case.prepare.as_ref());
         let has_fixed_url =
             prepared.program.server.as_ref().is_some_and(|server| server.has_fixed_url());
         let (copies, constraint) = match (shared_port(footprint, options.jobs), options.jobs) {
@@ -66,6 +68,10 @@ impl<'a> Concurrency<'a> {
             _ if usage.is_by_card => (1, Constraint::NoFigurePerProcess),
             _ if control.usages.len() > 1 => (1, Constraint::SeveralGpus),
             _ if options.max_slowdown.is_some() => (1, Constraint::MaxSlowdown),
+            _ if options.is_timed() => (1, Constraint::Measure),
+            _ if prepare.is_some_and(|script| script.names().all(|name| name != DIR)) => {
+                (1, Constraint::Prepare)
+            }
             (Some(port), _) => (1, Constraint::FixedPort(port)),
             (None, Jobs::AtMost(jobs)) => (jobs, Constraint::Jobs),
             (None, Jobs::Auto) => {
@@ -157,6 +163,8 @@ impl Display for Constraint {
             Self::GpuMemory => "free GPU memory",
             Self::Max => "--max",
             Self::MaxSlowdown => "--max-slowdown",
+            Self::Measure => "--measure",
+            Self::Prepare => "a --prepare with no {dir}",
             Self::SeveralGpus => "its several GPUs",
             Self::FixedUrl => "a --ready-url with no {port}",
             Self::FixedPort(port) => {

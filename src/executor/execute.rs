@@ -226,6 +226,11 @@ impl<'a> Executor<'a> {
         let stops = round.iter().map(|_| AtomicBool::new(false)).collect_vec();
         let (mut names, mut trials) = (Vec::new(), Vec::new());
         for (position, (spec, stop)) in round.iter().zip(&stops).enumerate() {
+            if self.prepared.program.prepare.is_some() {
+                // Ballast would otherwise still hold the card.
+                self.opened()?.impose(None)?;
+            }
+            let scratch = self.runner.prepare(&self.trial_of(spec))?;
             let setup = self.cap_setup(spec.purpose)?;
             let TrialFiles { name, log, timeline } = self.folder.next_trial(position)?;
             let trial = Trial {
@@ -235,15 +240,15 @@ impl<'a> Executor<'a> {
                 ..self.trial_of(spec)
             };
             names.push(name);
-            trials.push(ReadyTrial { setup, trial, timeline });
+            trials.push(ReadyTrial { setup, scratch, trial, timeline });
         }
         self.cost.most_copies = self.cost.most_copies.max(round.len());
 
         let mut first_error = None;
         Rc::clone(&self.runner).run_together(trials, &mut |position, evidence| {
-            let (purpose, name) = (round[position].purpose, names[position].clone());
+            let (spec, name) = (&round[position], names[position].clone());
             let mut stale_caps = Vec::new();
-            match evidence.and_then(|evidence| self.record(purpose, name, evidence, round.len())) {
+            match evidence.and_then(|evidence| self.record(spec, name, evidence, round.len())) {
                 Ok(trial) => stale_caps = on_end(trial),
                 Err(error) => _ = first_error.get_or_insert(error),
             }
@@ -310,7 +315,7 @@ impl<'a> Executor<'a> {
     /// Judges a trial that has ended, and writes it to the folder and the screen.
     fn record(
         &mut self,
-        purpose: Purpose,
+        spec: &TrialSpec,
         name: TrialName,
         mut evidence: Evidence,
         copies: usize,
@@ -323,10 +328,10 @@ impl<'a> Executor<'a> {
         if self.card.is_none() {
             self.aim_at(evidence.usages.first().and_then(|usage| usage.gpu_index));
         }
-        evidence.problem = evidence.problem.take().or(self.change_of_gpus(&evidence, purpose));
+        evidence.problem = evidence.problem.take().or(self.change_of_gpus(&evidence, spec.purpose));
         let gpu = self.card.map(|card| card.index);
         let trial =
-            JudgedTrial::new(purpose, evidence, self.method, gpu, copies == 1, name.log.clone());
+            JudgedTrial::new(spec, evidence, self.method, gpu, copies == 1, name.log.clone());
         let row = trial.row(&self.prepared.case.name, name, self.method, self.card, copies);
         let state = JournalState {
             stage: self.stage,
@@ -341,7 +346,8 @@ impl<'a> Executor<'a> {
     }
 
     /// The error for a trial that used other GPUs than the first control. Each GPU is searched from
-    /// what the controls did on it, so they must all use the same ones.
+    /// what the controls did on it, so they must all use the same ones. A trial under a cap that
+    /// moves to another is degraded instead, unless that may pass.
     fn change_of_gpus(&self, evidence: &Evidence, purpose: Purpose) -> Option<Failure> {
         let used: BTreeSet<_> =
             evidence.usages.iter().filter_map(|usage| usage.gpu_index).collect();
@@ -349,7 +355,9 @@ impl<'a> Executor<'a> {
             && evidence.has_succeeded()
             && !used.is_empty()
             && used != self.gpus;
-        (!self.gpus.is_empty() && (lacks_one || !used.is_subset(&self.gpus))).then(|| {
+        let adds_one = !used.is_subset(&self.gpus)
+            && (purpose.cap().is_none() || self.options().allow_partial);
+        (!self.gpus.is_empty() && (lacks_one || adds_one)).then(|| {
             Status::SeveralGpus.because(format!(
                 "the workload used GPU {} at first, and then GPU {}. Make it keep to the same \
                  ones, or confine it with --gpu",

@@ -93,6 +93,8 @@ impl Preparer {
             environment: case.environment.clone(),
             folder: case.folder.clone(),
             server: case.server.clone(),
+            prepare: case.prepare.clone(),
+            is_cold: case.options.cold,
         };
         if case.options.device == Device::Cpu && program.variable(THREADS, &Values::new()).is_none()
         {

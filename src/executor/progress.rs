@@ -4,6 +4,7 @@ use super::concurrency::CopyLimit;
 use super::spec::{Purpose, TrialSpec};
 use crate::io::console;
 use crate::io::size::Mib;
+use crate::io::words::figure;
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
 use crate::trial::Outcome;
@@ -130,8 +131,15 @@ impl Progress {
             } else {
                 String::new()
             };
+            let reason = match &*row.reason {
+                "" => String::new(),
+                reason => format!(" ({reason})"),
+            };
+            let figures = row.figures.0.iter();
+            let figures: String =
+                figures.map(|(name, &value)| format!(", {name} {}", figure(value))).collect();
             self.note(format!(
-                "trial {}: {cap}{gpu}: {}{peak}, {:.1} s{log}",
+                "trial {}: {cap}{gpu}: {}{reason}{peak}{figures}, {:.1} s{log}",
                 row.trial,
                 row.outcome.words(),
                 row.wall_s

@@ -3,7 +3,7 @@
 use crate::cap::{CapMethod, CapSetup, Method};
 use crate::results::Timeline;
 use crate::system::gpu::Card;
-use crate::trial::{Evidence, Runner, Trial};
+use crate::trial::{Evidence, Runner, Scratch, Trial};
 use anyhow::{Error, Result};
 use std::sync::mpsc;
 use std::thread;
@@ -11,6 +11,7 @@ use std::thread;
 /// One trial, with all that it takes to start it.
 pub struct ReadyTrial<'a> {
     pub setup: CapSetup,
+    pub scratch: Scratch,
     pub trial: Trial<'a>,
     pub timeline: Timeline,
 }
@@ -23,6 +24,9 @@ pub trait TrialRunner {
         method: Method,
         card: Option<&'c Card>,
     ) -> Result<Box<dyn CapMethod + 'c>>;
+
+    /// Makes a trial's folder and port, and runs `--prepare`.
+    fn prepare(&self, trial: &Trial) -> Result<Scratch>;
 
     /// Runs `trials` at the same time. As each ends, `on_end` gets its position and its evidence.
     fn run_together(
@@ -41,6 +45,10 @@ impl TrialRunner for Runner<'_> {
         method.open(card)
     }
 
+    fn prepare(&self, trial: &Trial) -> Result<Scratch> {
+        Runner::prepare(self, trial)
+    }
+
     fn run_together(
         &self,
         trials: Vec<ReadyTrial>,
@@ -48,13 +56,13 @@ impl TrialRunner for Runner<'_> {
     ) {
         let (sender, endings) = mpsc::channel();
         thread::scope(|scope| {
-            for (position, ReadyTrial { setup, trial, mut timeline }) in
+            for (position, ReadyTrial { setup, scratch, trial, mut timeline }) in
                 trials.into_iter().enumerate()
             {
                 let sender = sender.clone();
                 let work = move || {
                     let evidence =
-                        self.run_under(&setup, trial, &mut |sample| timeline.add(sample));
+                        self.run_under(&setup, scratch, trial, &mut |sample| timeline.add(sample));
                     let evidence =
                         evidence.and_then(|evidence| timeline.finish().map(|()| evidence));
                     // The receiver lives until every sender is gone.

@@ -11,7 +11,7 @@ use crate::io::size::Mib;
 use crate::results::{Folder, Identity};
 use crate::scenario::{Case, LimitChoices, Request, RunPlan, SearchChoices, TrialChoices};
 use crate::system::gpu::{Card, Machine};
-use crate::trial::{Counts, Ending, Evidence, Footprint, Program, Usage};
+use crate::trial::{Counts, Ending, Evidence, Footprint, Program, Scratch, Trial, Usage};
 use anyhow::Result;
 use clap::Parser;
 use indicatif::ProgressBar;
@@ -21,13 +21,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tempfile::TempDir;
 
-/// The size of the machine's one card.
+/// The size of the machine's one card, unless a test chooses another.
 pub const CARD: Mib = 8192;
 
 /// A trial that a script is asked about.
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub cap: Option<Mib>,
+    /// The cap, or else the size of the card.
+    pub room: Mib,
     pub method: Method,
     /// How many trials its round has.
     pub copies: usize,
@@ -39,6 +41,7 @@ pub struct Run {
 /// One case, with a results folder that lasts from one executor to the next.
 pub struct Scripted {
     pub case: Case,
+    card: Mib,
     folder: TempDir,
     runs: RefCell<Vec<Run>>,
 }
@@ -63,7 +66,11 @@ impl Scripted {
         (request.choices.search, request.choices.trial) = (search, trial);
         request.choices.limit = limit;
         let case = RunPlan::new(request).unwrap().cases.remove(0);
-        Self { case, folder: TempDir::new().unwrap(), runs: RefCell::default() }
+        Self { case, card: CARD, folder: TempDir::new().unwrap(), runs: RefCell::default() }
+    }
+
+    pub fn with_card(self, card: Mib) -> Self {
+        Self { card, ..self }
     }
 
     /// Gives `job` an executor whose trials go as `script` says. A second call resumes the first.
@@ -75,10 +82,11 @@ impl Scripted {
             case: &self.case,
             program: Program::default(),
             model: None,
-            machine: Rc::new(Machine::idle(1, CARD)),
+            machine: Rc::new(Machine::idle(1, self.card)),
         };
         self.runs.borrow_mut().clear();
-        let runner = Rc::new(Runner { script, runs: &self.runs, method: Cell::default() });
+        let runner =
+            Rc::new(Runner { script, card: self.card, runs: &self.runs, method: Cell::default() });
         let progress = Progress::new(ProgressBar::hidden(), drop);
         job(Executor::with_runner(&prepared, &mut folder, runner, progress).unwrap())
     }
@@ -97,8 +105,7 @@ impl Scripted {
 impl Run {
     /// What a program that needs exactly `mib` does in this trial.
     pub fn needs(self, mib: Mib) -> Evidence {
-        let room = self.cap.unwrap_or(CARD);
-        if mib <= room {
+        if mib <= self.room {
             return passes(mib);
         }
         let mut evidence = crashes();
@@ -129,6 +136,9 @@ pub fn passes(peak: Mib) -> Evidence {
         },
         startup: None,
         mismatch: None,
+        figures: Default::default(),
+        had_idle_load: false,
+        frameworks: 0,
         footprint: None,
         libraries: [].into(),
         is_partial: false,
@@ -157,6 +167,7 @@ pub fn finds_the_card_full() -> Evidence {
 
 struct Runner<'a, Script> {
     script: Script,
+    card: Mib,
     runs: &'a RefCell<Vec<Run>>,
     /// The method that was opened last.
     method: Cell<Method>,
@@ -169,7 +180,11 @@ impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
         _: Option<&'c Card>,
     ) -> Result<Box<dyn CapMethod + 'c>> {
         self.method.set(method);
-        Ok(Box::new(PassedOn(method)))
+        Ok(Box::new(PassedOn(method, self.card)))
+    }
+
+    fn prepare(&self, _: &Trial) -> Result<Scratch> {
+        Scratch::new(&Program::default())
     }
 
     /// The trials end in the order in which they were given.
@@ -183,7 +198,8 @@ impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
             let cap = setup.library_cap;
             let earlier = self.runs.borrow().iter().filter(|run| run.cap == cap).count();
             let timeout = trial.timeout.unwrap();
-            let run = Run { cap, method: self.method.get(), copies, earlier, timeout };
+            let room = cap.unwrap_or(self.card);
+            let run = Run { cap, room, method: self.method.get(), copies, earlier, timeout };
             self.runs.borrow_mut().push(run);
             let mut evidence = (self.script)(run);
             evidence.footprint = trial.wants_footprint.then(Footprint::default);
@@ -195,8 +211,8 @@ impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
     }
 }
 
-/// Stands for any method, and only passes its caps on to the script.
-struct PassedOn(Method);
+/// Stands for any method, and only passes its caps, up to the card's size, on to the script.
+struct PassedOn(Method, Mib);
 
 impl CapMethod for PassedOn {
     fn method(&self) -> Method {
@@ -204,7 +220,7 @@ impl CapMethod for PassedOn {
     }
 
     fn highest_cap(&self, _: Option<&Card>) -> Mib {
-        CARD
+        self.1
     }
 
     fn impose(&mut self, cap: Option<Mib>) -> Result<CapSetup> {

@@ -3,7 +3,7 @@
 use crate::io::size::Mib;
 use crate::scenario::Options;
 use crate::search::Attempt;
-use crate::trial::{Counts, Evidence};
+use crate::trial::{Evidence, Standard};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -30,16 +30,16 @@ pub enum Purpose {
     /// A run under a cap, to be compared with a control.
     Probe {
         attempt: Attempt,
-        control: Counts,
         /// This cap has already failed for no known cause, and a fresh control has passed since.
         is_a_recheck: bool,
     },
 }
 
 /// One trial for an executor to run.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct TrialSpec {
     pub purpose: Purpose,
+    pub standard: Standard,
     pub timeout: Duration,
     /// The time after which `--max-slowdown` fails it.
     pub too_slow_after: Option<Duration>,
@@ -58,13 +58,15 @@ impl Purpose {
 impl TrialSpec {
     /// A run with no cap.
     pub fn control(options: &Options, purpose: Purpose) -> Self {
-        Self { purpose, timeout: options.timeout.unwrap_or(CONTROL_TIMEOUT), too_slow_after: None }
+        let timeout = options.timeout.unwrap_or(CONTROL_TIMEOUT);
+        Self { purpose, standard: Standard::default(), timeout, too_slow_after: None }
     }
 
     /// A run under `cap` with no control before it. `usual_time` is how long it took in a baseline.
     pub fn at_limit(options: &Options, cap: Mib, usual_time: Option<Duration>) -> Self {
         let timeout = options.timeout.or(usual_time.map(timeout_for)).unwrap_or(BLIND_TIMEOUT);
-        Self { purpose: Purpose::Limit(cap), timeout, too_slow_after: None }
+        let standard = Standard::new(options, &[]);
+        Self { purpose: Purpose::Limit(cap), standard, timeout, too_slow_after: None }
     }
 
     /// A run under `attempt`'s cap, to be compared with `controls`, which is never empty.
@@ -75,11 +77,8 @@ impl TrialSpec {
         is_a_recheck: bool,
     ) -> Self {
         Self {
-            purpose: Purpose::Probe {
-                attempt,
-                control: highest_control(controls).counts,
-                is_a_recheck,
-            },
+            purpose: Purpose::Probe { attempt, is_a_recheck },
+            standard: Standard::new(options, controls),
             timeout: options.timeout.unwrap_or(timeout_for(controls[0].wall)),
             too_slow_after: options
                 .max_slowdown

@@ -1,6 +1,6 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::rerun;
+use super::{rerun, trade_off};
 use crate::executor::PreparedCase;
 use crate::io::size::Mib;
 use crate::io::words::or_empty;
@@ -14,8 +14,10 @@ use std::path::Path;
 pub struct Text {
     /// The whole answer, as it is printed.
     pub screen: String,
-    /// Its warnings, which are on the screen too.
+    /// Its warnings and what was seen under the minimum, which are on the screen too.
     pub warnings: Vec<String>,
+    /// Its tables of speed, which are on the screen too.
+    pub trade_offs: Vec<String>,
 }
 
 /// Words the answer. There is a measurement and a row for each GPU, and at least one of each.
@@ -36,12 +38,14 @@ pub fn describe(
             .iter()
             .map(|warning| format!("Warning ({}{on_gpu}): {warning}", warning.code()))
             .collect_vec();
-        gap(measurement)
+        trade_off::table(measurement).into_iter().for_each(&mut add);
+        seen_below(measurement)
             .iter()
+            .chain(&gap(measurement))
             .chain(&untried(measurement))
             .chain(&own)
             .for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
-        warnings.extend(own);
+        warnings.extend(seen_below(measurement).into_iter().chain(own));
     }
     let model = prepared.model.as_ref().map(|model| {
         let settings = summary.settings.replace(';', ", ");
@@ -74,7 +78,8 @@ pub fn describe(
         "Try it:  {}",
         rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
-    Text { screen: lines.join("\n"), warnings }
+    let trade_offs = measurements.iter().filter_map(trade_off::table).collect();
+    Text { screen: lines.join("\n"), warnings, trade_offs }
 }
 
 /// The block of figures for one GPU, a line each.
@@ -82,7 +87,11 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     let (answer, usage, unit) = (measurement.caps, measurement.usage(), measurement.method.unit());
     let row =
         |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
-    let base = if answer.safe == answer.minimum { "minimum" } else { "safe cap" };
+    let base = match answer.safe {
+        safe if safe == answer.minimum => "minimum",
+        safe if Some(safe) == summary.first_run_mib => "first run",
+        _ => "safe cap",
+    };
     let share = 100.0 * summary.minimum_fraction.unwrap_or_default();
 
     let mut lines = vec![
@@ -105,7 +114,10 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
             .startup
             .map(|mib| row("Startup", mib, "enough to get ready, before any load".into())),
     );
-    if answer.safe > answer.minimum {
+    lines.extend(
+        summary.first_run_mib.map(|mib| row("First run", mib, "the first control's peak".into())),
+    );
+    if base == "safe cap" {
         lines.push(row("Safe", answer.safe, "the lowest pass above every failure".into()));
     }
     lines.extend(
@@ -130,6 +142,20 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
     }
     lines
+}
+
+/// A paragraph on the caps under the minimum at which the workload exits 0 all the same.
+fn seen_below(measurement: &Measurement) -> Option<String> {
+    let seen = &measurement.seen_below;
+    let (cap, flaw) = seen.first()?;
+    let nearest = seen.get(1).map(|(cap, flaw)| format!(" At {cap} MiB it {flaw}."));
+    let is_partial = seen.iter().any(|(_, flaw)| flaw.difference().is_some());
+    let remedy = " The minimum is for the whole job; --allow-partial accepts a part.";
+    Some(format!(
+        "It still exits 0 at {cap} MiB, but it {flaw}.{}{}",
+        or_empty(nearest),
+        if is_partial { remedy } else { "" }
+    ))
 }
 
 /// A paragraph on the caps above the minimum that no trial covers. `None` if there are none: an

@@ -95,8 +95,12 @@ fn measure_several(
         console::note(format_args!("case {number} of {}: {}", plan.cases.len(), case.name));
         let Measured { rows, answer } = measure_case(case, preparation, folder)?;
         match answer {
-            Ok(answer) => notes
-                .extend(answer.warnings.iter().map(|warning| format!("{}: {warning}", case.name))),
+            Ok(answer::Text { warnings, trade_offs, .. }) => {
+                let name = &case.name;
+                notes.extend(trade_offs.iter().map(|table| format!("{name}:\n{table}")));
+                notes
+                    .extend(warnings.iter().map(|it| textwrap::fill(&format!("{name}: {it}"), 80)));
+            }
             Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
         }
         summaries.extend(rows);
@@ -110,7 +114,7 @@ fn measure_several(
     if plan.run.json == Some(true) {
         console::say_json(&summaries)?;
     } else {
-        let notes: String = notes.iter().map(|note| textwrap::fill(note, 80) + "\n\n").collect();
+        let notes: String = notes.iter().map(|note| format!("{note}\n\n")).collect();
         console::say(format_args!(
             "{}\n\n{notes}Results: {}",
             results::table(&summaries),

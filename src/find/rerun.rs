@@ -3,7 +3,8 @@
 use crate::cap::{Device, Method};
 use crate::executor::PreparedCase;
 use crate::io::size::Mib;
-use crate::scenario::{self, Server, Workload};
+use crate::scenario::{self, DEFAULT_SETTLE, Server, Workload};
+use humantime::format_duration;
 
 /// The shell command that runs the case once under `cap`.
 pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> String {
@@ -31,7 +32,12 @@ pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> S
     if let Some(Server { ready_url, load }) = &case.server {
         words.extend(["--ready-url".into(), ready_url.retyped(method)]);
         words.extend(load.iter().flat_map(|load| ["--load".into(), load.retyped(method)]));
+        if case.options.settle != DEFAULT_SETTLE {
+            words.extend(["--settle".into(), format_duration(case.options.settle).to_string()]);
+        }
     }
+    words.extend(case.options.cold.then(|| "--cold".into()));
+    words.extend(case.prepare.iter().flat_map(|it| ["--prepare".into(), it.retyped(method)]));
     match &case.workload {
         Workload::Command(command) => {
             words.push("--".into());

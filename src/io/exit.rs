@@ -15,6 +15,8 @@ pub enum Status {
     SeveralGpus,
     CardBusy,
     ManagedMemory,
+    /// Its work changes with the cap all the way up.
+    NoOneJob,
     #[default]
     Error,
 }
@@ -52,6 +54,7 @@ impl Status {
             Self::SeveralGpus => "several GPUs",
             Self::CardBusy => "the card was busy",
             Self::ManagedMemory => "managed memory",
+            Self::NoOneJob => "its work follows the cap",
             Self::Error => "error",
         }
     }

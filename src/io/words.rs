@@ -27,3 +27,14 @@ pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
         name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
     runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }
+
+/// A workload's own figure, to five significant digits, but with all of its whole part.
+pub fn figure(value: f64) -> String {
+    let short = format!("{value:.4e}").parse().unwrap_or(value);
+    if value.abs() < 1e5 { short } else { value.round() }.to_string()
+}
+
+/// An amount of copied data. It is in MB, so that it is not taken for memory that is held.
+pub fn copied(bytes: u64) -> String {
+    if bytes < 100_000 { counted(bytes, "byte") } else { format!("{:.1} MB", bytes as f64 / 1e6) }
+}

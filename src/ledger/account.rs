@@ -1,6 +1,6 @@
 //! The ledger's entries for one GPU: the tree's processes there, and what they hold together.
 
-use super::{Figure, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
+use super::{Copied, Figure, Growth, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
 
 /// What the tree holds on one GPU, in bytes.
 #[repr(C)]
@@ -17,7 +17,8 @@ pub struct Account {
     pub has_drifted: Figure,
     /// Nonzero once a kernel or a graph has been launched on this GPU.
     pub has_launched: Figure,
-    pub highs: Highs,
+    pub copied: Copied,
+    pub growth: Growth,
     pub peak: Figure,
     pub context_at_peak: Figure,
     pub allocations_at_peak: Figure,
@@ -140,27 +141,5 @@ impl Account {
             level.allocations += holder.allocations.get().min(held - context);
         }
         level
-    }
-}
-
-/// When allocations took the tree to a new peak, on a clock that counts requests and launches.
-#[repr(C)]
-pub struct Highs {
-    /// Bit N is set if there was a new peak at a tick that gives N when shifted right by `shift`.
-    pub bits: Figure,
-    /// Grows with the clock, so that the whole run fits into the 64 bits.
-    pub shift: Figure,
-}
-
-impl Highs {
-    /// Marks a new peak at `tick`. While that is out of range, it merges the bits in pairs.
-    pub(super) fn mark(&self, tick: u64) {
-        while tick >> self.shift.get() >= u64::BITS.into() {
-            let bits = self.bits.get();
-            self.bits
-                .set((0..u64::BITS).fold(0, |folded, bit| folded | (bits >> bit & 1) << (bit / 2)));
-            self.shift.bump();
-        }
-        self.bits.set(self.bits.get() | 1 << (tick >> self.shift.get()));
     }
 }

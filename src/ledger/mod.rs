@@ -1,18 +1,25 @@
 //! The ledger: a trial's counters, in memory that the runner and the workload's processes share.
 //!
 //! This file has the trial's own counters and the test against the cap. `account.rs` has the
-//! entries for each GPU, and `mapping.rs` maps the file. The *tree* is all of the workload's
-//! processes, and a *level* is what they hold together at one moment.
+//! entries for each GPU, `requests.rs` counts requests and refusals, `growth.rs` spots a leak,
+//! `frameworks.rs` what is loaded, and `mapping.rs` maps the file. The *tree* is all of the
+//! workload's processes, and a *level* is what they hold together at one moment.
 //!
 //! Both the binary and the preloaded library compile this module. All zeroes is a valid, empty
 //! ledger. Counters may be bumped at any time; accounts change only under an exclusive `flock` on
 //! the ledger's file, which orders the relaxed accesses.
 
 mod account;
+mod frameworks;
+mod growth;
 mod mapping;
+mod requests;
 
 pub use account::*;
+pub use frameworks::Framework;
+pub use growth::Growth;
 pub use mapping::Mapping;
+pub use requests::{Copied, LastRequest};
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -57,8 +64,16 @@ pub struct Ledger {
     /// How many kernels and graphs were launched.
     pub launches: Figure,
     pub launches_at_last_refusal: Figure,
-    /// Nonzero from a refusal until the next request.
-    pub last_request_refused: Figure,
+    /// The launches before the last request of a size that was new.
+    pub launches_at_new_size: Figure,
+    pub last_request: LastRequest,
+    copied_at_last_refusal: Copied,
+    copied_at_last_setback: Copied,
+    had_a_setback: Figure,
+    /// How many threads are inside a call that waits for the GPU.
+    pub waiting: Figure,
+    /// A bit for each [`Framework`] that is loaded.
+    pub frameworks: Figure,
     /// How many requests minvram refused because of the cap.
     pub cap_refusals: Figure,
     /// How many calls the real driver refused for lack of memory.
@@ -139,6 +154,18 @@ impl Figure {
         self.0.fetch_add(1, Relaxed);
     }
 
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub fn subtract(&self, amount: u64) {
+        self.0.fetch_sub(amount, Relaxed);
+    }
+
+    pub fn set_bits(&self, bits: u64) {
+        self.0.fetch_or(bits, Relaxed);
+    }
+
     /// Returns the value, and resets it to zero.
     pub fn take(&self) -> u64 {
         self.0.swap(0, Relaxed)
@@ -178,29 +205,10 @@ impl Ledger {
             .find(|account| account.uuid.each_ref().map(Figure::get) == uuid_halves(uuid))
     }
 
-    /// The requests and launches so far. As a clock, it follows the program's work, and not the
-    /// time that it spends starting or exiting.
-    pub fn clock(&self) -> u64 {
-        self.requests.get() + self.launches.get()
-    }
-
-    /// Counts a question about how much memory is free.
-    pub fn count_size_read(&self) {
-        let is_short = self.last_request_refused.get() != 0 || self.overruns.get() != 0;
-        (if is_short { &self.size_reads_when_short } else { &self.size_reads }).bump();
-    }
-
-    pub fn count_request(&self, bytes: u64) {
-        self.requests.bump();
-        self.largest_request.raise_to(bytes);
-        self.last_request_refused.set(0);
-    }
-
-    /// Counts a refusal in `counter`, which is `cap_refusals` or `driver_refusals`.
-    pub fn count_refusal(&self, counter: &Figure) {
-        counter.bump();
-        self.last_request_refused.set(1);
-        self.launches_at_last_refusal.set(self.launches.get());
+    /// A number that changes whenever the tree asks for memory, launches or copies.
+    pub fn activity(&self) -> u64 {
+        let (up, down) = self.copied();
+        [self.requests.get(), self.launches.get(), up, down].into_iter().fold(0, u64::wrapping_add)
     }
 
     /// Records a level that the tree really reached. A new peak above the cap is an overrun.
@@ -208,7 +216,7 @@ impl Ledger {
         if level.total > account.peak.get() {
             account.limit.first_level.lower_or_set(level.total);
             if level.allocations > account.allocations_at_peak.get() {
-                account.highs.mark(self.clock());
+                account.growth.mark(self.launches_at_new_size.get(), self.launches.get());
             }
             account.peak.set(level.total);
             account.context_at_peak.set(level.context);

@@ -1,13 +1,15 @@
 //! All that was found out about one case on one GPU.
 
-use super::controls::ControlLimit;
-use super::search_state::Anomalies;
+use super::controls::{ControlLimit, is_far_above};
+use super::counted::Anomalies;
+use super::partial::Curve;
+use super::speed::Speed;
 use crate::cap::Method;
 use crate::executor::highest_control;
 use crate::io::size::Mib;
 use crate::search::{Answer, Search, Settings};
 use crate::system::gpu::Card;
-use crate::trial::{Evidence, Usage};
+use crate::trial::{Evidence, Flaw, Reference, Usage};
 use std::path::PathBuf;
 
 /// One case's answer on one GPU, with the trials behind it.
@@ -15,8 +17,11 @@ pub struct Measurement {
     /// The GPU, or `None` for host memory.
     pub card: Option<Card>,
     pub method: Method,
-    /// The runs with no cap. Never empty, and each has its usage of `card` first.
+    /// The runs with no cap, but for a `first_run`. Never empty; each has its usage of `card` first.
     pub controls: Vec<Evidence>,
+    /// The first run with no cap, if it needed more than the others.
+    pub first_run: Option<Evidence>,
+    pub reference: Reference,
     pub control_limit: ControlLimit,
     /// The search's answer, in the method's own caps.
     pub answer: Answer,
@@ -28,6 +33,13 @@ pub struct Measurement {
     pub at_minimum: Evidence,
     /// The nearest cap under the minimum that failed, and that trial's log.
     pub nearest_failure: Option<(Mib, PathBuf)>,
+    /// The lowest and the highest cap under the minimum that exited 0, and why each is no pass.
+    pub seen_below: Vec<(Mib, Flaw)>,
+    /// Its traffic against the cap, if that may go on changing above the card's size.
+    pub curve: Option<Curve>,
+    pub speed: Speed,
+    /// Whether some cap counts as too small because it timed out.
+    pub has_timeouts: bool,
     /// Whether any trials ran at the same time.
     pub ran_in_copies: bool,
     pub anomalies: Anomalies,
@@ -40,7 +52,7 @@ pub struct Measurement {
 #[derive(Clone, Copy)]
 pub struct Caps {
     pub minimum: Mib,
-    /// The lowest pass above every failure.
+    /// The lowest pass above every failure, or what a first run needs if that is more.
     pub safe: Mib,
     /// The safe cap plus the margin.
     pub recommended: Mib,
@@ -65,6 +77,11 @@ impl Measurement {
         &self.control().usages[0]
     }
 
+    /// The safe cap in the method's own caps, or what a first run needs if that is more.
+    pub fn safe_limit(&self) -> Mib {
+        self.answer.recommended - self.settings.margin
+    }
+
     /// Whether every control took far more than the minimum.
     pub fn has_large_gap(&self) -> bool {
         self.controls.iter().all(|control| is_far_above(control.usages[0].peak, self.caps.minimum))
@@ -81,9 +98,4 @@ impl Measurement {
             && self.method.abilities().sees_refusals
             && asked_for_less
     }
-}
-
-/// Whether two sizes differ by enough to tell the user: a tenth, and 64 MiB.
-pub fn is_far_above(high: Mib, low: Mib) -> bool {
-    high.saturating_sub(low) > (high / 10).max(64)
 }

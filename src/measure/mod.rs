@@ -3,22 +3,29 @@
 //! `stages.rs` is the outline. It runs a control, and then for each GPU searches for the minimum,
 //! searches for what a server needs to start, and verifies with ballast. `rounds.rs` drives one
 //! search through an executor, `search_state.rs` decides which trials it may count, and
-//! `controls.rs` says why a control is of no use.
+//! `counted.rs` holds them. `controls.rs` runs the first control, and spots a costly first run.
 //!
-//! `measurement.rs` is the result. `warnings.rs` finds what a reader must know of it, and
-//! `summary.rs` makes its row. Nothing here prints, or starts a process itself.
+//! `measurement.rs` is the result. `speed.rs` times it, and `partial.rs` says what was seen of a
+//! partial job. `warnings.rs` finds what a reader must know of it, with the settings to pin from
+//! `advice.rs`, and `summary.rs` makes its row.
+//! Nothing here prints, or starts a process itself.
 
+mod advice;
 mod controls;
+mod counted;
 mod measurement;
+mod partial;
 mod rounds;
 mod search_state;
+mod speed;
 mod stages;
 pub mod summary;
 #[cfg(test)]
 mod tests;
 mod warnings;
 
-pub use controls::require_usable_control;
+pub use controls::{first_controls, require_usable_control};
 pub use measurement::Measurement;
-pub use stages::{first_control, measure, measure_from};
+pub use speed::Row as SpeedRow;
+pub use stages::{measure, measure_from};
 pub use warnings::{Shortfall, Warning};

@@ -1,7 +1,9 @@
 //! Drives one search: asks it for caps, runs them in rounds, and rechecks odd failures.
 
-use super::controls::require_usable_control;
-use super::search_state::{Counted, Recheck, SearchState};
+use super::controls::{self, require_usable_control};
+use super::counted::Counted;
+use super::search_state::{Goal, Recheck, SearchState};
+use super::speed;
 use crate::executor::{
     Concurrency, Constraint, Executor, MOST_SHORTAGES, Purpose, Stage, TrialSpec,
 };
@@ -15,7 +17,7 @@ pub fn run_search<'a>(
     executor: &mut Executor<'a>,
     stage: Stage,
     concurrency: Option<Concurrency<'a>>,
-    mut state: SearchState,
+    mut state: SearchState<'a>,
 ) -> Result<(Option<Answer>, Counted)> {
     executor.begin(stage)?.into_iter().for_each(|earlier| state.add(earlier));
     let mut rounds = Rounds { executor, concurrency, state, shortages: 0 };
@@ -29,7 +31,7 @@ pub fn run_search<'a>(
 struct Rounds<'a, 'b> {
     executor: &'b mut Executor<'a>,
     concurrency: Option<Concurrency<'a>>,
-    state: SearchState,
+    state: SearchState<'a>,
     /// How often the card has run out for a trial that ran alone.
     shortages: u32,
 }
@@ -45,20 +47,34 @@ impl Rounds<'_, '_> {
             None => of_size(1),
         };
         if round.is_empty() {
-            return Ok(false);
+            let last = self.follow_up();
+            return last.map_or(Ok(false), |spec| self.run_alone(spec).map(|()| true));
         }
         self.executor.show_forecast(state.counted().search.forecast(), &round);
-        match round[..] {
-            [only] => self.run_alone(only)?,
+        match &round[..] {
+            [only] => self.run_alone(only.clone())?,
             _ => self.run_together(&round)?,
         }
         Ok(true)
     }
 
+    /// A trial that a finished search still needs, to explain its answer or to time it.
+    fn follow_up(&self) -> Option<TrialSpec> {
+        let (options, counted) = (self.executor.options(), self.state.counted());
+        let (Goal::Minimum, Next::Found(answer)) = (self.state.goal(), counted.search.next(1))
+        else {
+            return None;
+        };
+        match controls::may_be_a_first_run(&counted.controls, counted.pass_at(answer.minimum)?) {
+            true => Some(TrialSpec::control(options, Purpose::Control)),
+            false => speed::next_timing(options, counted, &answer),
+        }
+    }
+
     /// Runs one trial. Fails on a control that does not pass, and on a card that keeps running out.
     fn run_alone(&mut self, spec: TrialSpec) -> Result<()> {
         let trial = self.executor.run_alone(spec)?;
-        if spec.purpose.cap().is_none() {
+        if trial.purpose.cap().is_none() {
             require_usable_control(&trial, self.executor)?;
         }
         self.state.add(trial);
@@ -91,23 +107,21 @@ impl Rounds<'_, '_> {
         Ok(())
     }
 
-    /// Looks into the failures that had no refusal. One counts against its cap only if it repeats
-    /// alone, while a fresh control still passes.
+    /// Looks into the failures that need it. One is tied to its cap only if it repeats alone, while
+    /// the workload still works.
     fn recheck_failures(&mut self) -> Result<()> {
         let options = self.executor.options();
         while let Some(recheck) = self.state.next_recheck() {
-            self.run_alone(TrialSpec::control(options, Purpose::FreshControl))?;
-            if let Recheck::Probe(attempt) = recheck {
-                self.run_alone(TrialSpec::probe(
-                    options,
-                    &self.state.counted().controls,
-                    attempt,
-                    true,
-                ))?;
+            if !matches!(recheck, Recheck::Probe { needs_a_control: false, .. }) {
+                self.run_alone(TrialSpec::control(options, Purpose::FreshControl))?;
+            }
+            if let Recheck::Probe { attempt, .. } = recheck {
+                let controls = &self.state.counted().controls;
+                self.run_alone(TrialSpec::probe(options, controls, attempt, true))?;
             }
         }
         let anomalies = &self.state.counted().anomalies;
-        if anomalies.copies_collided {
+        if anomalies.copies_collided || anomalies.copies_changed_the_traffic {
             self.limit_to(1, Constraint::Collision);
         } else if anomalies.copies_filled_the_card {
             self.limit_to(1, Constraint::DriverRefusals);
@@ -125,7 +139,7 @@ impl Rounds<'_, '_> {
 /// The next trials, at most `copies`: missing controls, then the search's caps. Empty at the end.
 fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<TrialSpec> {
     let Counted { controls, search, .. } = state.counted();
-    let missing = (options.repeats as usize).saturating_sub(controls.len());
+    let missing = (options.repeats as usize).saturating_sub(controls::usual(controls).len());
     let control = TrialSpec::control(options, Purpose::Control);
     // With no cap, such a program would size itself to what the other trials leave.
     if missing > 0 && (controls[0].counts.read_free_size || controls[0].counts.driver_refusals > 0)

@@ -1,100 +1,65 @@
 //! Sorts ended trials into those that the search may count, and those that it may not count yet.
 //!
-//! A failure with no refusal may have any cause, so it is held back until a recheck ties it to its
-//! cap. The state depends only on the trials and their order, so a resumed run rebuilds it.
+//! A failure with no refusal may have any cause, and so may other traffic. Only a recheck ties it
+//! to its cap. The state depends only on the trials and their order, so a resumed run rebuilds it.
 
+use super::controls;
+use super::counted::{Anomalies, Counted, Probe, Standing};
 use crate::cap::Method;
 use crate::executor::{JudgedTrial, Purpose, bounds};
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
-use crate::search::{Attempt, Observation, Reason, Search};
-use crate::trial::{Counts, Ending, Evidence, Outcome};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::scenario::Options;
+use crate::search::{Attempt, Next, Observation, Reason, Search, Settings, Start};
+use crate::trial::{Evidence, Flaw, Outcome, Standard};
+use std::collections::BTreeSet;
 
 /// One search, with the trials that it has had.
-pub struct SearchState {
+pub struct SearchState<'a> {
     counted: Counted,
-    method: Method,
-    /// What a control had done when its server was ready, if only that start is searched for.
-    control_at_startup: Option<Counts>,
-    /// The failures that nothing ties to a cap yet.
-    unexplained: Vec<JudgedTrial>,
-    /// The caps at which such a failure came again in its recheck.
-    failing_caps: BTreeSet<Mib>,
+    options: &'a Options,
+    settings: Settings,
+    goal: Goal,
+    /// The controls that failed beside other trials, until a fresh one has passed.
+    failed_controls: Vec<JudgedTrial>,
     /// The error of the last trial for which the card ran out, until it is taken.
     shortage: Option<Failure>,
 }
 
-/// What the trials that count have shown.
-pub struct Counted {
-    pub search: Search,
-    /// The runs with no cap. Never empty.
-    pub controls: Vec<Evidence>,
-    /// For each cap, the pass with the highest peak; of those, one that ran alone if any did.
-    pub passes: BTreeMap<Mib, Evidence>,
-    /// For each cap, its last failure.
-    pub failures: BTreeMap<Mib, JudgedTrial>,
-    pub anomalies: Anomalies,
+/// What a search is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// What the whole workload needs.
+    Minimum,
+    /// What a server needs to get ready.
+    Startup,
+    /// The minimum under ballast, which is expected to be this one.
+    Verify(Mib),
 }
 
-/// The odd things that happened during a search.
-#[derive(Default)]
-pub struct Anomalies {
-    /// Failures with no refusal that did not repeat.
-    pub flukes: u32,
-    /// Trials that count as too small because they timed out.
-    pub timeouts: u32,
-    /// A trial failed beside others, and passed alone.
-    pub copies_collided: bool,
-    /// The driver refused a control beside other trials, and not alone.
-    pub copies_filled_the_card: bool,
-    /// The peaks of the controls that were run for rechecks.
-    pub fresh_control_peaks: Vec<Mib>,
-}
-
-/// What must run alone to explain a failure.
+/// What must run alone before the search can go on.
 pub enum Recheck {
-    /// A fresh control.
     Control,
-    /// A fresh control, and then this cap again.
-    Probe(Attempt),
+    /// This cap again, with or without a fresh control before it.
+    Probe {
+        attempt: Attempt,
+        needs_a_control: bool,
+    },
 }
 
-impl SearchState {
-    /// The state of a search for what the whole workload needs.
-    pub fn new(mut search: Search, method: Method, controls: Vec<Evidence>) -> Self {
-        observe_controls(&mut search, method, controls.iter());
-        Self::start(search, method, controls, None)
-    }
-
-    /// The state of a search for what a server needs to get ready.
-    pub fn for_startup(mut search: Search, method: Method, controls: Vec<Evidence>) -> Self {
-        let startups = || controls.iter().filter_map(|control| control.startup.as_deref());
-        observe_controls(&mut search, method, startups());
-        let counts = startups().map(|startup| startup.counts).min_by_key(|counts| counts.launches);
-        Self::start(search, method, controls, counts)
-    }
-
-    fn start(
-        search: Search,
-        method: Method,
+impl<'a> SearchState<'a> {
+    pub fn new(
+        options: &'a Options,
+        settings: Settings,
+        goal: Goal,
         controls: Vec<Evidence>,
-        control_at_startup: Option<Counts>,
     ) -> Self {
-        Self {
-            counted: Counted {
-                search,
-                controls,
-                passes: BTreeMap::new(),
-                failures: BTreeMap::new(),
-                anomalies: Anomalies::default(),
-            },
-            method,
-            control_at_startup,
-            unexplained: Vec::new(),
-            failing_caps: BTreeSet::new(),
-            shortage: None,
-        }
+        let (search, anomalies) = (Search::new(settings, Start::Peak(0)), Anomalies::default());
+        let counted = Counted { search, controls, probes: Vec::new(), anomalies };
+        let mut state =
+            Self { counted, options, settings, goal, failed_controls: Vec::new(), shortage: None };
+        state.rebuild();
+        state
     }
 
     pub fn counted(&self) -> &Counted {
@@ -105,9 +70,13 @@ impl SearchState {
         self.counted
     }
 
+    pub fn goal(&self) -> Goal {
+        self.goal
+    }
+
     /// Whether `cap` has failed its recheck, so that another failure there needs none.
     pub fn is_known_to_fail(&self, cap: Mib) -> bool {
-        self.failing_caps.contains(&cap)
+        self.confirmed_failures().any(|probe| probe.cap() == cap)
     }
 
     /// The error of a trial for which the card ran out, if there has been one since the last call.
@@ -121,116 +90,203 @@ impl SearchState {
         match trial.purpose {
             _ if trial.outcome == Outcome::Stopped => {}
             _ if trial.shortage.is_some() => self.shortage = trial.shortage,
-            Purpose::Probe { attempt, is_a_recheck, .. } => {
-                self.add_probe(attempt, is_a_recheck, trial)
-            }
-            Purpose::FreshControl => {
-                self.counted.anomalies.fresh_control_peaks.push(trial.evidence.usages[0].peak);
-                self.explain(None, true);
-            }
-            _ if trial.outcome != Outcome::Pass || was_squeezed => self.unexplained.push(trial),
-            _ => {
-                self.counted
-                    .search
-                    .observe_control(bounds::of_control(&trial.evidence, self.method));
+            Purpose::Probe { attempt, .. } => self.add_probe(attempt, trial),
+            _ if trial.outcome != Outcome::Pass || was_squeezed => self.failed_controls.push(trial),
+            purpose => {
+                if matches!(purpose, Purpose::FreshControl) {
+                    let failures = std::mem::take(&mut self.failed_controls);
+                    failures.iter().for_each(|failure| self.note_that_it_passed_alone(failure));
+                }
                 self.counted.controls.push(trial.evidence);
             }
         }
+        self.rebuild();
     }
 
-    /// Counts a trial under a cap, or holds it back if its failure is not explained.
-    fn add_probe(&mut self, attempt: Attempt, is_a_recheck: bool, mut trial: JudgedTrial) {
-        if let Some(control) = &self.control_at_startup {
-            let gpu = self.counted.controls[0].usages[0].gpu_index;
-            trial = trial.up_to_startup(self.method, gpu, control);
-        }
-        let JudgedTrial { outcome, was_alone, ref evidence, .. } = trial;
-        let is_explained = match outcome {
-            Outcome::Pass | Outcome::TooSmall => true,
-            _ if matches!(evidence.ending, Ending::TooSlow) => false,
-            Outcome::Degraded => {
-                evidence.counts.refusals() > 0 || (was_alone && evidence.mismatch.is_none())
-            }
-            _ => false,
-        };
-        if !is_explained && !is_a_recheck {
-            return self.unexplained.push(trial);
-        }
-        if is_a_recheck && was_alone {
-            self.explain(Some(attempt.cap), outcome == Outcome::Pass);
-        }
-        self.counted.anomalies.timeouts += u32::from(outcome == Outcome::Timeout);
-        self.counted.add(attempt, trial);
-    }
-
-    /// Settles the unexplained failures at `cap`, or those of controls, by how their recheck went.
-    fn explain(&mut self, cap: Option<Mib>, has_passed: bool) {
-        let failures: Vec<_> =
-            self.unexplained.extract_if(.., |failure| failure.purpose.cap() == cap).collect();
-        if !has_passed {
-            return self.failing_caps.extend(cap);
-        }
-        let Counted { search, anomalies, .. } = &mut self.counted;
-        for failure in failures {
-            if failure.was_alone {
-                anomalies.flukes += 1;
-            } else if failure.evidence.counts.driver_refusals > 0 {
-                anomalies.copies_filled_the_card = true;
-            } else {
-                anomalies.copies_collided = true;
-                search.forget_crowded_passes();
-                self.unexplained.retain(|other| other.was_alone);
-            }
-        }
-    }
-
-    /// The next failure to look into. The highest comes first: once that is known to fail, the
-    /// lower ones cannot change the answer.
+    /// The next thing to look into, if there is any.
     pub fn next_recheck(&mut self) -> Option<Recheck> {
-        self.unexplained.sort_by_key(|failure| failure.purpose.cap().unwrap_or(Mib::MAX));
+        if !self.failed_controls.is_empty() || self.lacks_controls_for_traffic() {
+            return Some(Recheck::Control);
+        }
+        let probe = self.next_held_back().or_else(|| self.assumption_to_test())?;
+        let Probe { attempt, trial, .. } = &self.counted.probes[probe];
+        // For other traffic the controls have been repeated, and a pass shows that all is well.
+        let needs_a_control =
+            trial.difference().is_none() || self.counted.passes().next().is_none();
+        Some(Recheck::Probe { attempt: *attempt, needs_a_control })
+    }
+
+    fn method(&self) -> Method {
+        if matches!(self.goal, Goal::Verify(_)) {
+            Method::GROUND_TRUTH
+        } else {
+            self.options.method
+        }
+    }
+
+    fn standard(&self) -> Standard {
+        match self.goal {
+            Goal::Startup => Standard::for_startup(self.options, &self.counted.controls),
+            _ => Standard::new(self.options, &self.counted.controls),
+        }
+    }
+
+    fn confirmed_failures(&self) -> impl Iterator<Item = &Probe> {
+        self.counted.failures().filter(|probe| probe.trial.is_a_recheck() && probe.trial.was_alone)
+    }
+
+    fn add_probe(&mut self, attempt: Attempt, mut trial: JudgedTrial) {
+        if self.goal == Goal::Startup {
+            let gpu = self.counted.controls[0].usages[0].gpu_index;
+            trial = trial.up_to_startup(self.method(), gpu, &self.standard());
+        }
+        if trial.is_a_recheck() && trial.was_alone {
+            self.settle(attempt.cap, trial.outcome == Outcome::Pass);
+        }
+        let (standing, controls_before) = (self.standing_of(&trial), self.counted.controls.len());
+        self.counted.probes.push(Probe { attempt, trial, standing, controls_before });
+    }
+
+    fn standing_of(&self, trial: &JudgedTrial) -> Standing {
+        let counts = &trial.evidence.counts;
+        let is_plausible = counts.read_free_size || self.confirmed_failures().next().is_some();
+        match &trial.flaw {
+            _ if trial.is_a_recheck() => Standing::Counted,
+            _ if matches!(trial.outcome, Outcome::Pass | Outcome::TooSmall) => Standing::Counted,
+            Some(flaw) if flaw.is_of_speed() => Standing::HeldBack,
+            Some(Flaw::Traffic(_) | Flaw::IdleLoad) => Standing::Assumed,
+            Some(_) if counts.refusals() > 0 => Standing::Counted,
+            Some(_) if trial.was_alone && trial.evidence.mismatch.is_none() => Standing::Counted,
+            _ if is_plausible => Standing::Assumed,
+            _ => Standing::HeldBack,
+        }
+    }
+
+    /// Settles the unexplained failures at `cap`, by how their recheck went.
+    fn settle(&mut self, cap: Mib, has_passed: bool) {
+        let is_open = |probe: &mut Probe| probe.cap() == cap && probe.standing != Standing::Counted;
+        for failure in Vec::from_iter(self.counted.probes.extract_if(.., is_open)) {
+            if has_passed {
+                self.note_that_it_passed_alone(&failure.trial);
+            } else if failure.standing == Standing::Assumed {
+                self.counted.probes.push(Probe { standing: Standing::Counted, ..failure });
+            }
+        }
+    }
+
+    /// Records what it means that `failure` did not repeat, and drops the trials that this puts in
+    /// doubt. Where copies collide, a pass among them may have passed by doing less.
+    fn note_that_it_passed_alone(&mut self, failure: &JudgedTrial) {
+        let Counted { probes, anomalies, .. } = &mut self.counted;
+        match (failure.was_alone, failure.difference()) {
+            (true, Some(_)) => {}
+            (true, None) => anomalies.flukes += 1,
+            _ if failure.evidence.counts.driver_refusals > 0 => {
+                anomalies.copies_filled_the_card = true;
+            }
+            (false, Some(_)) => {
+                anomalies.copies_changed_the_traffic = true;
+                probes.retain(|probe| probe.trial.was_alone || probe.standing == Standing::Counted);
+            }
+            (false, None) => {
+                anomalies.copies_collided = true;
+                let is_sure = |it: &Probe| it.standing == Standing::Counted && !it.has_passed();
+                probes.retain(|probe| probe.trial.was_alone || is_sure(probe));
+            }
+        }
+    }
+
+    /// Whether some trial's traffic differs, and too few controls have run to say that it matters.
+    fn lacks_controls_for_traffic(&self) -> bool {
+        let mut differences = self.counted.probes.iter().filter_map(|it| it.trial.difference());
+        (self.standard().reference)
+            .is_some_and(|reference| differences.any(|each| !reference.is_enough_for(each)))
+    }
+
+    /// The position of the highest failure that is held back and could change the answer. Once that
+    /// is known to fail, the lower ones cannot.
+    fn next_held_back(&mut self) -> Option<usize> {
         loop {
-            let Purpose::Probe { attempt, .. } = self.unexplained.last()?.purpose else {
-                return Some(Recheck::Control);
+            let all = self.counted.probes.iter().enumerate();
+            let held = all.filter(|(_, probe)| probe.standing == Standing::HeldBack);
+            let (position, &Probe { attempt, .. }) = held.max_by_key(|(_, probe)| probe.cap())?;
+            match attempt.reason {
+                Reason::Confirm => return Some(position),
+                _ if !self.counted.search.can_ignore_failure_at(attempt.cap) => {
+                    return Some(position);
+                }
+                // Otherwise the search would ask for that cap again.
+                Reason::Below | Reason::Thorough => {
+                    self.counted.probes[position].standing = Standing::Assumed;
+                }
+                _ => drop(self.counted.probes.remove(position)),
+            }
+            self.rebuild();
+        }
+    }
+
+    /// The position of an assumed failure that the answer rests on, or that the search would repeat.
+    fn assumption_to_test(&self) -> Option<usize> {
+        let Counted { search, probes, .. } = &self.counted;
+        let under = |cap| self.counted.failure_under(cap).map(Probe::cap);
+        let caps: Vec<_> = match search.next(1) {
+            Next::NothingPasses => under(Mib::MAX).into_iter().collect(),
+            Next::Round(round) => {
+                let repeats = round.iter().filter(|attempt| attempt.reason == Reason::Confirm);
+                repeats.map(|attempt| attempt.cap).collect()
+            }
+            Next::Found(answer) => {
+                let tops = answer.windows.iter().map(|window| window.to + 1);
+                tops.chain([answer.minimum, answer.safe]).filter_map(under).collect()
+            }
+        };
+        let is_sure = |cap| {
+            self.counted.failures().any(|it| it.cap() == cap && it.standing == Standing::Counted)
+        };
+        probes.iter().rposition(|probe| {
+            probe.standing == Standing::Assumed
+                && caps.contains(&probe.cap())
+                && !is_sure(probe.cap())
+        })
+    }
+
+    /// Works the search out afresh. A new control can show that the first one was special, or that
+    /// some trial's traffic was usual after all.
+    fn rebuild(&mut self) {
+        let (method, reference) = (self.method(), self.standard().reference);
+        let Counted { search, controls, probes, .. } = &mut self.counted;
+        probes.retain_mut(|Probe { trial, .. }| {
+            let (Some(_), Some(reference)) = (trial.difference(), &reference) else {
+                return true;
             };
-            if attempt.reason == Reason::Confirm
-                || !self.counted.search.can_ignore_failure_at(attempt.cap)
-            {
-                return Some(Recheck::Probe(attempt));
-            }
-            let failure = self.unexplained.pop()?;
-            // Otherwise the search would ask for that cap again.
-            if matches!(attempt.reason, Reason::Below | Reason::Thorough) {
-                self.counted.add(attempt, failure);
-            }
-        }
-    }
-}
+            trial.flaw = reference.change_of_job(&trial.evidence).map(Flaw::Traffic);
+            trial.flaw.is_some()
+        });
 
-impl Counted {
-    /// Tells the search of a capped trial, and keeps it if it is the one to report for its cap.
-    fn add(&mut self, attempt: Attempt, trial: JudgedTrial) {
-        let JudgedTrial { outcome, was_alone, bounds, .. } = trial;
-        let passed = outcome == Outcome::Pass;
-        self.search.observe(Observation { attempt, passed, was_alone, bounds });
-        if !passed {
-            self.failures.insert(attempt.cap, trial);
-            return;
-        }
-        let peak = trial.evidence.usages[0].peak;
-        let is_better = |kept: &Evidence| (peak, was_alone) > (kept.usages[0].peak, false);
-        if self.passes.get(&attempt.cap).is_none_or(is_better) {
-            self.passes.insert(attempt.cap, trial.evidence);
-        }
-    }
-}
+        let gpu = controls[0].usages[0].gpu_index;
+        let runs = controls::usual(controls).iter().filter_map(|control| match self.goal {
+            Goal::Startup => control.startup.as_deref().filter(|it| it.usage_on(gpu).is_some()),
+            _ => Some(control),
+        });
+        let first_run = controls::first_run(controls).filter(|_| self.goal == Goal::Minimum);
+        let first_run = first_run.map_or(0, |run| bounds::peak_as_cap(&run.usages[0], method));
+        let start =
+            if let Goal::Verify(mib) = self.goal { Start::Guess(mib) } else { Start::Peak(0) };
+        *search = Search::new(Settings { first_run, ..self.settings }, start);
+        runs.for_each(|run| search.observe_control(bounds::of_control(run, method)));
 
-/// Tells `search` of those `controls` that made a context.
-fn observe_controls<'a>(
-    search: &mut Search,
-    method: Method,
-    controls: impl Iterator<Item = &'a Evidence>,
-) {
-    for control in controls.filter(|control| !control.usages.is_empty()) {
-        search.observe_control(bounds::of_control(control, method));
+        let passing: BTreeSet<_> =
+            probes.iter().filter(|it| it.has_passed()).map(Probe::cap).collect();
+        for probe in probes {
+            // A cap that has passed too calls for a recheck at once.
+            if probe.standing == Standing::Assumed && passing.contains(&probe.cap()) {
+                (probe.standing, probe.attempt.reason) = (Standing::HeldBack, Reason::Confirm);
+            }
+            let (attempt, passed) = (probe.attempt, probe.has_passed());
+            let JudgedTrial { was_alone, bounds, .. } = probe.trial;
+            if probe.standing != Standing::HeldBack {
+                search.observe(Observation { attempt, passed, was_alone, bounds });
+            }
+        }
     }
 }

@@ -1,40 +1,35 @@
 //! A case's stages: its first control, then for each GPU the search, a server's start, and ballast.
 
-use super::controls::{ControlLimit, require_usable_control};
+use super::controls::{ControlLimit, first_controls, first_run};
+use super::counted::{Counted, Probe, Standing};
 use super::measurement::{Caps, Measurement, Verification};
+use super::partial::{Curve, seen_below};
 use super::rounds::run_search;
-use super::search_state::{Counted, SearchState};
+use super::search_state::{Goal, SearchState};
+use super::speed::Speed;
 use crate::cap::{self, Method};
-use crate::executor::{Concurrency, Executor, Purpose, Stage, TrialSpec, bounds};
+use crate::executor::{Concurrency, Executor, Stage, TrialSpec};
 use crate::io::exit::{Failure, Status};
 use crate::io::message::Message;
 use crate::io::size::Mib;
 use crate::scenario::{Options, Strategy};
-use crate::search::{Answer, Reason, Search, Settings, Start};
-use crate::trial::{Evidence, Outcome};
+use crate::search::{Answer, Reason, Settings};
+use crate::trial::{Evidence, Outcome, Reference};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 /// Measures a case. There is one measurement for each GPU that it uses, or one of host memory.
 pub fn measure(executor: &mut Executor) -> Result<Vec<Measurement>> {
-    let first = first_control(executor)?;
-    measure_from(executor, first)
+    let controls = first_controls(executor)?;
+    measure_from(executor, controls)
 }
 
-/// Runs the first uncapped trial. Fails unless it passes and creates a CUDA context.
-pub fn first_control(executor: &mut Executor) -> Result<Evidence> {
-    let first = match executor.begin(Stage::FirstControl)?.pop() {
-        Some(earlier) => earlier,
-        None => {
-            executor.run_alone(TrialSpec::control(executor.options(), Purpose::FirstControl))?
-        }
-    };
-    require_usable_control(&first, executor)?;
-    Ok(first.evidence)
-}
-
-/// Measures a case whose `first` control has already run.
-pub fn measure_from(executor: &mut Executor, first: Evidence) -> Result<Vec<Measurement>> {
+/// Measures a case whose first `controls` have already run. There is at least one.
+pub fn measure_from(
+    executor: &mut Executor,
+    mut controls: Vec<Evidence>,
+) -> Result<Vec<Measurement>> {
+    let first = controls[0].clone();
     let method = executor.options().method;
     let gpus = first.usages.iter().map(|usage| usage.gpu_index).collect_vec();
     executor.expect_gpus(gpus.iter().copied().flatten().collect());
@@ -46,7 +41,7 @@ pub fn measure_from(executor: &mut Executor, first: Evidence) -> Result<Vec<Meas
         require_an_effect(executor, &first)?;
     }
 
-    let (mut controls, mut measurements) = (vec![first], Vec::new());
+    let mut measurements = Vec::new();
     for gpu in gpus {
         executor.aim_at(gpu);
         controls.iter_mut().for_each(|control| control.focus_on(gpu));
@@ -54,7 +49,7 @@ pub fn measure_from(executor: &mut Executor, first: Evidence) -> Result<Vec<Meas
         // A program may move work to a GPU with room. With this GPU kept capped, the last search
         // shows that all fit at once.
         executor.settle_at(measurement.answer.safe);
-        controls = measurement.controls.clone();
+        controls = measurement.first_run.iter().chain(&measurement.controls).cloned().collect();
         measurements.push(measurement);
     }
     Ok(measurements)
@@ -89,7 +84,7 @@ fn require_an_effect(executor: &mut Executor, first: &Evidence) -> Result<()> {
         executor.begin(Stage::Effect)?.into_iter().map(|earlier| earlier.outcome).collect_vec();
     // One failure could have any cause.
     while outcomes.len() < 2 && !outcomes.contains(&Outcome::Pass) {
-        let trial = executor.run_alone(lowest)?;
+        let trial = executor.run_alone(lowest.clone())?;
         if let Some(shortage) = trial.shortage {
             bail!(shortage);
         }
@@ -110,37 +105,44 @@ fn require_an_effect(executor: &mut Executor, first: &Evidence) -> Result<()> {
 fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<Measurement> {
     let (options, card, settings) =
         (executor.options(), executor.card(), search_settings(executor)?);
-    let peak = bounds::peak_as_cap(&controls[0].usages[0], options.method);
     let concurrency = Concurrency::new(card, executor.prepared(), &controls[0]);
-    let state =
-        SearchState::new(Search::new(settings, Start::Peak(peak)), options.method, controls);
+    let state = SearchState::new(options, settings, Goal::Minimum, controls);
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
+    let curve = Curve::of(&counted, answer.as_ref(), settings.limit);
+    curve.as_ref().and_then(Curve::no_one_job).map_or(Ok(()), Err)?;
     let answer = answer.ok_or_else(|| nothing_passes(executor, &counted, settings.limit))?;
     reject_a_neighbours_noise(&answer, &counted.controls)?;
 
     let caps = whole_process_caps(options, &answer, &counted)?;
-    let Counted { search, controls, mut passes, failures, anomalies } = counted;
     let startup = match options.load {
-        Some(_) => measure_startup(executor, settings, &controls)?.map(|mib| mib.min(caps.minimum)),
+        Some(_) => measure_startup(executor, settings, &counted)?.map(|mib| mib.min(caps.minimum)),
         None => options.ready_url.as_ref().map(|_| caps.minimum),
     };
     let verification =
-        options.verify.then(|| verify(executor, &controls, answer.minimum)).transpose()?;
-    let nearest_failure = failures.range(..answer.minimum).next_back();
+        options.verify.then(|| verify(executor, &counted.controls, answer.minimum)).transpose()?;
+    let nearest_failure = counted.failure_under(answer.minimum);
     Ok(Measurement {
         card: card.cloned(),
         method: options.method,
+        controls: counted.usual_controls().to_vec(),
+        first_run: first_run(&counted.controls).cloned(),
+        reference: Reference::of(&counted.controls),
         control_limit: ControlLimit::of(executor.prepared()),
-        at_minimum: passes.remove(&answer.minimum).context("the minimum was never run")?,
-        nearest_failure: nearest_failure.map(|(&cap, trial)| (cap, executor.log_path(&trial.log))),
+        at_minimum: counted.pass_at(answer.minimum).context("the minimum was never run")?.clone(),
+        nearest_failure: nearest_failure.map(|it| (it.cap(), executor.log_path(&it.trial.log))),
+        seen_below: seen_below(&counted, answer.minimum),
+        speed: Speed::of(options, &counted, &answer),
+        has_timeouts: counted.probes.iter().any(|probe| {
+            probe.trial.outcome == Outcome::Timeout && probe.standing != Standing::HeldBack
+        }),
         ran_in_copies: executor.cost().most_copies > 1,
-        controls,
+        search: counted.search,
+        anomalies: counted.anomalies,
         answer,
         caps,
-        search,
+        curve,
         settings,
-        anomalies,
         startup,
         verification,
     })
@@ -153,10 +155,11 @@ fn nothing_passes(executor: &Executor, counted: &Counted, highest: Mib) -> Failu
          can offer",
         executor.options().method.name()
     );
-    Status::DoesNotFit.because(match counted.failures.values().next_back() {
-        Some(last) => {
-            let cause = format!("{cause}: it {}.", last.evidence.how_it_ended());
-            Message::quoting(cause, &executor.log_path(&last.log))
+    Status::DoesNotFit.because(match counted.failure_under(Mib::MAX) {
+        Some(Probe { trial, .. }) => {
+            let how =
+                trial.flaw.as_ref().map_or(trial.evidence.how_it_ended(), ToString::to_string);
+            Message::quoting(format!("{cause}: it {how}."), &executor.log_path(&trial.log))
         }
         None => cause.into(),
     })
@@ -181,38 +184,36 @@ fn reject_a_neighbours_noise(answer: &Answer, controls: &[Evidence]) -> Result<(
 fn whole_process_caps(options: &Options, answer: &Answer, counted: &Counted) -> Result<Caps> {
     let whole = |cap: Mib| match options.method.abilities().caps_whole_process {
         true => Ok(cap),
-        false => counted
-            .passes
-            .get(&cap)
-            .map(|pass| pass.usages[0].peak)
-            .context("that limit was never run"),
+        false => Ok::<_, anyhow::Error>(
+            counted.pass_at(cap).context("that limit was never run")?.usages[0].peak,
+        ),
     };
     let minimum = whole(answer.minimum)?;
-    let safe = whole(answer.safe)?.max(minimum);
+    let first_run = first_run(&counted.controls).map_or(0, |run| run.usages[0].peak);
+    let safe = whole(answer.safe)?.max(minimum).max(first_run);
     Ok(Caps { minimum, safe, recommended: safe + options.margin })
 }
 
 /// Searches for the minimum with which a server gets ready. `None` if it has taken no GPU memory by
-/// then. These trials run their load too, so that their rows mean what the others do.
+/// then. It starts from the trials of the `whole` search. Its own trials run their load too, so
+/// that their rows mean what the others do.
 fn measure_startup(
     executor: &mut Executor,
     usual: Settings,
-    controls: &[Evidence],
+    whole: &Counted,
 ) -> Result<Option<Mib>> {
-    let (options, gpu) = (executor.options(), controls[0].usages[0].gpu_index);
-    let peak_when_ready = |control: &Evidence| {
-        Some(bounds::peak_as_cap(control.startup.as_ref()?.usage_on(gpu)?, options.method))
-    };
-    let peaks: Option<Vec<_>> = controls.iter().map(peak_when_ready).collect();
-    let Some(peak) = peaks.and_then(|peaks| peaks.into_iter().max()) else {
+    let (options, controls) = (executor.options(), &whole.controls);
+    let gpu = controls[0].usages[0].gpu_index;
+    if controls
+        .iter()
+        .any(|it| it.startup.as_ref().is_none_or(|ready| ready.usage_on(gpu).is_none()))
+    {
         return Ok(None);
-    };
-    let search = Search::new(
-        Settings { repeats: 1, margin: 0, is_thorough: false, ..usual },
-        Start::Peak(peak),
-    );
+    }
+    let settings = Settings { repeats: 1, margin: 0, is_thorough: false, ..usual };
     let concurrency = Concurrency::new(executor.card(), executor.prepared(), &controls[0]);
-    let state = SearchState::for_startup(search, options.method, controls.to_vec());
+    let mut state = SearchState::new(options, settings, Goal::Startup, controls.clone());
+    whole.probes.iter().for_each(|probe| state.add(probe.trial.clone()));
     let (answer, counted) = run_search(executor, Stage::Startup(gpu), concurrency, state)?;
     answer.map(|answer| Ok(whole_process_caps(options, &answer, &counted)?.minimum)).transpose()
 }
@@ -223,8 +224,8 @@ fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Resul
     let usual = search_settings(executor)?;
     let settings =
         Settings { repeats: 1, margin: 0, is_guided: false, is_thorough: false, ..usual };
-    let search = Search::new(settings, Start::Guess(minimum));
-    let state = SearchState::new(search, Method::GROUND_TRUTH, controls.to_vec());
+    let state =
+        SearchState::new(executor.options(), settings, Goal::Verify(minimum), controls.to_vec());
     let (answer, _) = run_search(executor, Stage::Verify, None, state)?;
     executor.use_method(executor.options().method);
     Ok(answer.map_or(Verification::FailsAt(settings.limit), |answer| {
@@ -241,6 +242,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         repeats,
         margin,
         limit,
+        first_run: 0,
         is_guided: search == Strategy::Guided,
         is_thorough: thorough,
     })

@@ -4,7 +4,9 @@ use super::measurement::{Measurement, Verification};
 use super::warnings::Warning;
 use crate::executor::Executor;
 use crate::io::exit::{Failure, Status};
-use crate::results::{FORMAT, Spread, Summary, WarningCode, WarningCodes, failure_bound, rounded};
+use crate::results::{
+    FORMAT, FigureCell, Spread, Summary, WarningCode, WarningCodes, failure_bound, rounded,
+};
 use crate::scenario::{Case, Options};
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
@@ -31,6 +33,7 @@ fn of_case(case: &Case, status: Status) -> Summary {
         repeats: case.options.repeats,
         search: Some(case.options.search),
         max_mib: case.options.max,
+        conditions: case.options.conditions(),
         ..Summary::default()
     }
 }
@@ -67,6 +70,7 @@ pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary
         held_at_exit_mib: usage.held_at_exit,
         repeats: 1,
         search: None,
+        figures: FigureCell(run.figures.numbers()),
         warnings: WarningCodes(vec![WarningCode::NotSearched]),
         ..of_run(executor, card, Status::Ok)
     }
@@ -76,11 +80,12 @@ pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary
 pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
     let Options { repeats, search, .. } = executor.prepared().case.options;
     let caps = measurement.caps;
-    let framework_mib = Some(measurement.answer.safe)
+    let framework_mib = Some(measurement.safe_limit())
         .filter(|_| !measurement.method.abilities().caps_whole_process);
     let (card, answer, usage) =
         (measurement.card.as_ref(), &measurement.answer, measurement.usage());
-    let usages = || measurement.controls.iter().map(|control| control.usages[0]);
+    // Controls that were run to explain something are left out, so that `repeats` counts the peaks.
+    let usages = || measurement.controls.iter().take(repeats as usize).map(|it| it.usages[0]);
     let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
     let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.parts?.context as f64)).collect();
     let spread = Spread::of(&peaks);
@@ -116,6 +121,11 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         coverage: Some(answer.coverage(measurement.settings.step)),
         recommended_passes: Some(answer.recommended_passes),
         failure_bound: failure_bound(answer.recommended_passes),
+        first_run_mib: measurement.first_run.as_ref().map(|run| run.usages[0].peak),
+        partial_mib: measurement.seen_below.first().map(|&(cap, _)| cap),
+        slowdown: measurement.speed.slowdown.map(|factor| rounded(factor, 2)),
+        figures: FigureCell(measurement.speed.figures_at(Some(answer.recommended))),
+        control_figures: FigureCell(measurement.speed.figures_at(None)),
         ..of_one_run(executor, measurement.control(), usage)
     }
 }

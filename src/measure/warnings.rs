@@ -2,13 +2,14 @@
 //!
 //! A warning's stored code is declared in `results/warning_codes.rs`.
 
-use super::controls::ControlLimit;
-use super::measurement::{Measurement, Verification, is_far_above};
-use crate::executor::quickest_control;
+use super::advice;
+use super::controls::{ControlLimit, is_far_above};
+use super::measurement::{Measurement, Verification};
+use super::partial::Curve;
 use crate::io::size::Mib;
 use crate::results::{WarningCode, failure_bound};
 use crate::search::Span;
-use crate::trial::{Counts, Evidence};
+use crate::trial::{Counts, Difference, Evidence, Reference};
 use itertools::Itertools;
 use std::fmt::{self, Display};
 
@@ -21,9 +22,18 @@ const WINDOWS_IN_WORDS: usize = 5;
 /// A doubt about an answer, with the facts behind it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Warning {
-    /// The workload asks for less on a smaller card.
-    /// At its minimum, it took `slowdown` times as long.
-    Adapted { slowdown: f64 },
+    /// The workload asks for less on a smaller card. It has loaded these `frameworks`.
+    Adapted { frameworks: u64 },
+    /// A pass had other traffic than controls that agree.
+    OtherTraffic(Difference, Excuse),
+    /// Its traffic changes with the cap up to near the card's size.
+    FollowsTheCap(Curve),
+    /// Its work depends on the free memory, and a neighbour held some during every control.
+    SqueezedControl,
+    /// The first control peaked at `first`, and later runs need `later`.
+    FirstRun { first: Mib, later: Mib },
+    /// Under the cap to ask for, a run takes this many times as long as a control.
+    Slower(f64),
     /// The workload did less on the GPU at its minimum than with no cap.
     LessWork(Shortfall),
     /// Memory was still rising at the end of the run.
@@ -54,6 +64,14 @@ pub enum Warning {
     BallastDisagrees(Verification),
 }
 
+/// Why other traffic did not keep a trial from passing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Excuse {
+    AllowPartial,
+    FailedAttempts,
+    HeldAsMuch,
+}
+
 /// What a pass did less of than its control. It reads as the end of "it ...".
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shortfall {
@@ -66,7 +84,16 @@ impl Measurement {
     pub fn warnings(&self) -> Vec<Warning> {
         let Self { answer, anomalies, settings, .. } = self;
         let all = [
-            self.adapted(),
+            self.has_adapted()
+                .then_some(Warning::Adapted { frameworks: self.control().frameworks }),
+            Warning::of_traffic(&self.at_minimum, &self.reference),
+            self.curve.clone().map(Warning::FollowsTheCap),
+            self.squeezed_control(),
+            self.first_run.as_ref().map(|run| Warning::FirstRun {
+                first: run.usages[0].peak,
+                later: self.caps.minimum,
+            }),
+            self.speed.slowdown.map(Warning::Slower),
             self.less_work(),
             // A cache rises too, but not under the lowest cap.
             (self.usage().was_rising && self.at_minimum.usages[0].was_rising)
@@ -88,7 +115,7 @@ impl Measurement {
                 .then_some(Warning::RecommendedUntried { highest_cap: settings.limit }),
             (anomalies.flukes > 0).then_some(Warning::Flaky(anomalies.flukes)),
             anomalies.copies_collided.then_some(Warning::Collided),
-            (anomalies.timeouts > 0).then_some(Warning::Timeouts),
+            self.has_timeouts.then_some(Warning::Timeouts),
             self.controls
                 .iter()
                 .any(|control| control.left_running)
@@ -99,15 +126,18 @@ impl Measurement {
         all.into_iter().flatten().collect()
     }
 
-    fn adapted(&self) -> Option<Warning> {
-        let slowdown = self.at_minimum.wall.div_duration_f64(quickest_control(&self.controls));
-        self.has_adapted().then_some(Warning::Adapted { slowdown })
+    fn squeezed_control(&self) -> Option<Warning> {
+        let does_less = self.seen_below.iter().any(|(_, flaw)| flaw.difference().is_some());
+        let saw_one = |run: &Evidence| run.had_neighbour && run.counts.read_free_size;
+        let is_free = !matches!(self.control_limit, ControlLimit::Max(_));
+        (does_less && is_free && self.controls.iter().all(saw_one))
+            .then_some(Warning::SqueezedControl)
     }
 
     fn less_work(&self) -> Option<Warning> {
         let may_know_its_cap = !self.method.abilities().sees_refusals;
         let shortfall =
-            Shortfall::of(&self.at_minimum.counts, &self.control().counts, may_know_its_cap)?;
+            Shortfall::of(&self.at_minimum.counts, &self.reference.counts, may_know_its_cap)?;
         (!self.has_adapted()).then_some(Warning::LessWork(shortfall))
     }
 
@@ -123,7 +153,6 @@ impl Measurement {
 
     fn peak_varies(&self) -> Option<Warning> {
         let peaks = self.controls.iter().map(|control| control.usages[0].peak);
-        let peaks = peaks.chain(self.anomalies.fresh_control_peaks.iter().copied());
         let (low, high) = peaks.minmax().into_option()?;
         is_far_above(high, low).then_some(Warning::PeakVaries { low, high })
     }
@@ -147,10 +176,26 @@ impl Warning {
         all.into_iter().flatten()
     }
 
+    /// The warning for a `pass` with other traffic than its controls, if that may mean other work.
+    pub fn of_traffic(pass: &Evidence, reference: &Reference) -> Option<Self> {
+        let difference = reference.difference(pass)?;
+        let excuse = match reference.is_above(pass) {
+            true if reference.was_repeated_by(pass) => Excuse::FailedAttempts,
+            true => Excuse::AllowPartial,
+            false => Some(Excuse::HeldAsMuch).filter(|_| reference.is_steady_for(difference))?,
+        };
+        Some(Self::OtherTraffic(difference, excuse))
+    }
+
     /// Its code in the `warnings` column.
     pub fn code(&self) -> WarningCode {
         match self {
             Self::Adapted { .. } => WarningCode::Adapted,
+            Self::OtherTraffic(..) => WarningCode::OtherTraffic,
+            Self::FollowsTheCap(_) => WarningCode::FollowsTheCap,
+            Self::SqueezedControl => WarningCode::SqueezedControl,
+            Self::FirstRun { .. } => WarningCode::FirstRun,
+            Self::Slower(_) => WarningCode::Slower,
             Self::LessWork(_) => WarningCode::LessWork,
             Self::Rising => WarningCode::Rising,
             Self::WholeCard => WarningCode::WholeCard,
@@ -200,14 +245,52 @@ impl Display for Shortfall {
 impl Display for Warning {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Adapted { slowdown } => write!(
+            Self::Adapted { frameworks } => write!(
                 out,
-                "the workload sizes its requests to the memory that it sees, so the answer \
-                 reflects that setting. At the minimum it took {slowdown:.1} times as long; check \
-                 that it still does the work that you need. To pin its size: \
-                 XLA_PYTHON_CLIENT_ALLOCATOR=platform (JAX), TF_FORCE_GPU_ALLOW_GROWTH=true \
-                 (TensorFlow), --kv-cache-memory-bytes (vLLM), --fit off (llama.cpp), \
-                 cudnn.benchmark = False (PyTorch)."
+                "the workload sizes its requests to the memory that it sees. At the minimum it has \
+                 just enough for this job, and may have no room for a larger one.{}",
+                advice::to_pin(*frameworks)
+            ),
+            Self::OtherTraffic(difference, excuse) => {
+                let why = match excuse {
+                    Excuse::AllowPartial => {
+                        "Without --allow-partial, that is no pass: it may have skipped work, or \
+                         left it to the CPU"
+                    }
+                    Excuse::FailedAttempts => {
+                        "It had run out of memory, and seems to have tried again. If it streams \
+                         weights instead, hold its speed with --measure and --require"
+                    }
+                    Excuse::HeldAsMuch => {
+                        "It held as much as with no cap, so the cap is not taken for the cause. If \
+                         it skipped work, guard against that with --expect"
+                    }
+                };
+                write!(out, "under the lowest cap that passed, the workload {difference}. {why}.")
+            }
+            Self::FollowsTheCap(curve) => write!(
+                out,
+                "the workload's work follows the cap up to near this card's size, so on a larger \
+                 card it may do more. {}",
+                curve.words()
+            ),
+            Self::SqueezedControl => out.write_str(
+                "the workload does less where less is free, and another process held a part of the \
+                 card during its controls. If they too did only a part of the job, the answer is \
+                 too low. Measure on a quiet card.",
+            ),
+            Self::FirstRun { first, later } => write!(
+                out,
+                "a first run needs {first} MiB, later ones {later}. It may compile or tune \
+                 something, and keep that on disk, so the cap to ask for covers a first run. That \
+                 figure is its peak; --cold or --prepare makes every trial a first run, and finds \
+                 its minimum."
+            ),
+            Self::Slower(factor) => write!(
+                out,
+                "under the cap to ask for, the workload takes {factor:.1} times as long as with no \
+                 cap, its start included. To hold its own figure of speed to a bound, use \
+                 --measure and --require."
             ),
             Self::LessWork(shortfall) => write!(
                 out,
@@ -217,7 +300,7 @@ impl Display for Warning {
                  or --max-slowdown."
             ),
             Self::Rising => out.write_str(
-                "memory was still rising at the end of the run, so the minimum depends on how \
+                "memory kept rising while the same work was repeated, so the minimum depends on how \
                  long it runs. Look for a leak, or give it its longest real job.",
             ),
             Self::WholeCard => out.write_str(
@@ -233,8 +316,7 @@ impl Display for Warning {
             Self::PeakVaries { low, high } => write!(
                 out,
                 "the controls peaked anywhere from {low} to {high} MiB. If some runs do more than \
-                 others, such as a first one that fills a cache on disk, the answer may not cover \
-                 them."
+                 others, the answer may not cover them."
             ),
             Self::FailingWindow { windows, safe, are_exact } => write!(
                 out,

@@ -1,7 +1,7 @@
 //! The calls that this library itself makes to the driver. They bypass the hooks.
 
 use crate::symbol::{SUCCESS, Status, imports};
-use std::ffi::{c_char, c_int, c_uint};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
 pub const OUT_OF_MEMORY: Status = 2;
 
@@ -21,6 +21,14 @@ imports! { CUDA;
     fn cuStreamGetDevice(stream: Handle, device: &mut Device);
     fn cuStreamIsCapturing(stream: Handle, state: &mut c_int);
     fn cuThreadExchangeStreamCaptureMode(mode: &mut c_int);
+    fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: &mut usize);
+    fn cuPointerGetAttributes(
+        count: c_uint, attribute: &c_int, value: &*mut c_uint, address: Handle
+    );
+    pub fn cuArray3DGetDescriptor_v2(shape: *mut c_void, array: Handle);
+    pub fn cuGraphChildGraphNodeGetGraph(node: Handle, graph: &mut Handle);
+    pub fn cuGraphMemcpyNodeGetParams(node: Handle, copy: *mut c_void);
+    pub fn cuGraphNodeGetType(node: Handle, kind: &mut c_int);
     pub fn cuArrayDestroy(array: Handle);
     pub fn cuCtxSynchronize();
     pub fn cuDeviceGraphMemTrim(device: Device);
@@ -78,6 +86,25 @@ pub fn is_managed(address: Handle) -> bool {
     const IS_MANAGED: c_int = 8;
     relaxed(|| query(|value| cuPointerGetAttribute(value, IS_MANAGED, address)))
         .is_some_and(|value| value != 0)
+}
+
+/// Whether `address` is in a GPU's memory. Unlike its sibling, this call takes any host address.
+pub fn is_on_a_gpu(address: Handle) -> bool {
+    const MEMORY_TYPE: c_int = 2;
+    const DEVICE: c_uint = 2;
+    let ask =
+        |kind: &mut c_uint| cuPointerGetAttributes(1, &MEMORY_TYPE, &(&raw mut *kind), address);
+    relaxed(|| query(ask)) == Some(DEVICE)
+}
+
+/// The nodes of `graph`, not those of its children.
+pub fn graph_nodes(graph: Handle) -> Vec<Handle> {
+    let mut count = query(|count| cuGraphGetNodes(graph, std::ptr::null_mut(), count)).unwrap_or(0);
+    let mut nodes = vec![0; count];
+    if count > 0 && cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count) != SUCCESS {
+        nodes.clear();
+    }
+    nodes
 }
 
 /// Whether graphs have any memory reserved on `device`.

@@ -15,7 +15,8 @@
 //! | `process.rs` | this process's state, behind one mutex |
 //! | `device_state.rs` | its state on one GPU: takes readings, and settles them |
 //! | `pools.rs`, `small_blocks.rs` | its stream-ordered pools and its small blocks on one GPU |
-//! | `seen.rs` | tells a kernel's first launch from its later ones |
+//! | `traffic.rs` | sizes a copy between the host and a GPU, and counts it |
+//! | `seen.rs` | tells a kernel's first launch, or a size's first request, from later ones |
 //! | `trial.rs` | maps the ledger, and locks it |
 //! | `cuda.rs`, `nvml.rs` | this library's own calls to the driver and NVML |
 //! | `symbol.rs` | finds the real functions |
@@ -35,4 +36,5 @@ mod process;
 mod seen;
 mod small_blocks;
 mod symbol;
+mod traffic;
 mod trial;

@@ -31,6 +31,7 @@ pub struct Process {
     pub uncharged_variables: Vec<(Handle, u64)>,
     /// How many streams are being captured into a graph.
     pub captures: usize,
+    pub graph_copies: hooks::GraphCopies,
 }
 
 unsafe extern "C" {
@@ -72,6 +73,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
             pool_homes: BTreeMap::new(),
             uncharged_variables: Vec::new(),
             captures: 0,
+            graph_copies: BTreeMap::new(),
         }
     }));
     INSIDE.set(false);

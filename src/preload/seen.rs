@@ -1,4 +1,4 @@
-//! A lock-free set of handles, to tell a kernel's first launch from its later ones.
+//! A lock-free set of handles or sizes, to tell the first use of each from its later ones.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 

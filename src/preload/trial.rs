@@ -1,6 +1,7 @@
 //! This process's link to its trial: the ledger, and the lock on it.
 
-use crate::ledger::{COPY_VARIABLE, Fault, Ledger, Mapping};
+use crate::ledger::{COPY_VARIABLE, Fault, Framework, Ledger, Mapping};
+use crate::seen::Seen;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -38,6 +39,16 @@ impl Trial {
         &self.mapping
     }
 
+    /// Counts a request for `bytes`. One of a new size shows that the work is not repeating.
+    pub fn count_request(&self, bytes: u64) {
+        static SIZES: Seen<16384> = Seen::new();
+        let ledger = self.ledger();
+        let size = ledger.count_request(bytes);
+        if size > 0 && SIZES.is_new(size as usize) {
+            ledger.launches_at_new_size.set(ledger.launches.get());
+        }
+    }
+
     /// Waits for the ledger's lock. If that fails, it reports a fault and goes on without it.
     /// It opens the file each time: a kept descriptor would be shared by a fork, or closed by a
     /// program that tidies its descriptors. The kernel unlocks when the holder dies.
@@ -56,7 +67,7 @@ impl Trial {
         Lock(locked.ok())
     }
 
-    /// Appends the names of the CUDA libraries that this process has loaded to the ledger's file.
+    /// Records this process's frameworks, and appends its CUDA libraries to the ledger's file.
     pub fn note_libraries(&self) {
         const FAMILIES: [&str; 13] = [
             "libcuda.",
@@ -75,6 +86,7 @@ impl Trial {
         ];
         let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
         let maps = String::from_utf8_lossy(&maps);
+        self.ledger().frameworks.set_bits(Framework::bits_in(&maps));
         let names: BTreeSet<&str> = (maps.lines())
             .filter_map(|line| Some(line.rsplit_once('/')?.1))
             .filter(|name| FAMILIES.iter().any(|family| name.starts_with(family)))

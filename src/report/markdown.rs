@@ -3,6 +3,7 @@
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::io::markdown::{block, list, text};
 use crate::io::table::{Table, cells};
+use crate::io::words::figure;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 use itertools::Itertools;
 
@@ -49,6 +50,7 @@ impl Report<'_> {
                 if plan.demands.is_empty() { String::new() } else { format!("{ANSWER_KEY}\n") },
             ],
         );
+        add("Speed", vec![table(self.speeds())]);
         add("Warnings", vec![list(&self.warnings())]);
         add(
             "Where the memory goes, in MiB",
@@ -72,5 +74,16 @@ impl Report<'_> {
         add("Lines to paste", self.lines_to_paste.iter().map(|lines| block(lines)).collect());
         add("How to read this", vec![list(&self.notes()), table(self.machines())]);
         parts.join("\n")
+    }
+
+    /// A row for each figure that a case printed of itself.
+    fn speeds(&self) -> Table {
+        let rows = self.entries.iter().flat_map(|Entry { row, label, .. }| {
+            row.control_figures.0.iter().map(move |(name, &control)| {
+                let capped = row.figures.0.get(name).copied().map(figure);
+                cells![&**label, &**name, capped, figure(control)]
+            })
+        });
+        Table::new(["Case", "Figure", "At the cap to ask for", "With no cap"], 2..4, rows)
     }
 }

@@ -1,7 +1,7 @@
 //! Reads a run's trials and timelines back, for charts.
 
-use super::Run;
 use super::records::plain_text;
+use super::{FigureCell, Run};
 use crate::cap::Method;
 use crate::io::exit::Failure;
 use crate::io::sheet::Sheet;
@@ -33,6 +33,8 @@ pub struct PastTrial {
     #[serde(default)]
     timeline: String,
     pub copies: Option<u32>,
+    #[serde(default)]
+    pub figures: FigureCell,
 }
 
 /// A row of a timeline.

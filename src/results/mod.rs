@@ -3,7 +3,7 @@
 //! | file | job |
 //! | --- | --- |
 //! | `file_names.rs` | the names of the folder's files |
-//! | `records.rs`, `warning_codes.rs` | the rows of `summary.csv` and `trials.csv` |
+//! | `records.rs`, `warning_codes.rs`, `figure_cell.rs` | the rows of `summary.csv` and `trials.csv` |
 //! | `folder/` | claims a [`Folder`], and writes to it during a run |
 //! | `journal.rs` | the file that `--resume` goes on from |
 //! | `reader.rs` | reads summaries back, for the commands that need no GPU |
@@ -11,6 +11,7 @@
 //! | `statistics.rs` | intervals and bounds from repeated runs |
 //! | `table.rs` | summaries as a table for the terminal |
 
+mod figure_cell;
 mod file_names;
 mod folder;
 mod history;
@@ -21,6 +22,7 @@ mod statistics;
 mod table;
 mod warning_codes;
 
+pub use figure_cell::FigureCell;
 pub use folder::{Folder, Timeline, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
 pub use journal::Identity;

@@ -1,7 +1,7 @@
 //! The rows of `summary.csv` and `trials.csv`. Columns may be added, but never renamed or
 //! removed. An unknown value is `None`, which is written as an empty cell.
 
-use super::{WarningCode, WarningCodes};
+use super::{FigureCell, WarningCode, WarningCodes};
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
@@ -70,6 +70,16 @@ pub struct Summary {
     #[serde(default)]
     pub environment: String,
     pub max_mib: Option<Mib>,
+
+    #[serde(default)]
+    pub conditions: String,
+    pub first_run_mib: Option<Mib>,
+    pub partial_mib: Option<Mib>,
+    pub slowdown: Option<f64>,
+    #[serde(default)]
+    pub figures: FigureCell,
+    #[serde(default)]
+    pub control_figures: FigureCell,
 }
 
 impl Summary {
@@ -109,6 +119,11 @@ pub struct TrialRow {
     pub floor_mib: Option<Mib>,
     pub read_free_size: Option<bool>,
     pub ready_s: Option<f64>,
+    pub reason: String,
+    pub uploaded_bytes: Option<u64>,
+    pub downloaded_bytes: Option<u64>,
+    pub launches: Option<u64>,
+    pub figures: FigureCell,
 }
 
 pub fn rounded(value: f64, decimals: i32) -> f64 {

@@ -24,6 +24,11 @@ pub enum WarningCode {
     Unobserved,
     BallastDisagrees,
     NotSearched,
+    FirstRun,
+    Slower,
+    OtherTraffic,
+    FollowsTheCap,
+    SqueezedControl,
     /// A code that a later version wrote.
     #[strum(default)]
     Unknown(String),
@@ -38,7 +43,7 @@ impl WarningCode {
     /// What it means, in a phrase about the case.
     pub fn meaning(&self) -> &'static str {
         match self {
-            Self::Adapted => "it asks for less on a smaller card, and may do less work there",
+            Self::Adapted => "it asks for less on a smaller card, and for more on a larger one",
             Self::LessWork => "at its minimum it did less on the GPU, and may have skipped work",
             Self::Rising => "its memory was still rising at the end, so a longer run needs more",
             Self::WholeCard => {
@@ -62,6 +67,13 @@ impl WarningCode {
                 "with the rest of the card really held, its minimum was another"
             }
             Self::NotSearched => "a check ran it once, so it has a peak and no minimum",
+            Self::FirstRun => {
+                "a first run needs more than later ones; the cap to ask for covers it"
+            }
+            Self::Slower => "under the cap to ask for, it is slower than with no cap",
+            Self::OtherTraffic => "at its minimum it copied another amount, and may do other work",
+            Self::FollowsTheCap => "its work grows with the cap, and may grow on a larger card",
+            Self::SqueezedControl => "a neighbour may have kept its control from the whole job",
             Self::Unknown(_) => "see the documentation of the minvram that wrote it",
         }
     }

@@ -4,16 +4,17 @@ use crate::cap::{CapMethod, Method};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
+use crate::io::words::copied;
 use crate::scenario::Options;
 use crate::system::interrupt;
-use crate::trial::{self, Evidence, Outcome, Runner, Trial};
+use crate::trial::{self, Evidence, Outcome, Runner, Standard, Traffic, Trial};
 use anyhow::{Result, bail};
 
 /// Runs the trial. Prints its peak if it passes, and otherwise fails with the cause.
 pub fn run(runner: &Runner, capper: &mut dyn CapMethod, cap: Mib, options: &Options) -> Result<()> {
     let evidence = runner.run(capper, Some(cap), Trial::of(options))?;
     interrupt::check()?;
-    let outcome = trial::judge(&evidence, None);
+    let (outcome, _) = trial::judge(&evidence, &Standard::default());
     let shortage =
         trial::card_ran_out(options.method, &evidence.counts).filter(|_| outcome != Outcome::Pass);
     if let Some(problem) = evidence.problem.clone().or(shortage) {
@@ -81,7 +82,7 @@ fn cause(evidence: &Evidence, method: Method) -> String {
     }
 }
 
-/// Prints the peak on each GPU, and any warnings.
+/// Prints the peak on each GPU, the traffic, and any warnings.
 fn report_pass(evidence: &Evidence, cap: Mib) {
     for usage in &evidence.usages {
         let parts = usage.parts.map(|parts| format!(" ({parts})")).unwrap_or_default();
@@ -92,11 +93,22 @@ fn report_pass(evidence: &Evidence, cap: Mib) {
             usage.peak
         ));
     }
+    let Traffic { up, down } = evidence.counts.traffic;
+    if up > 0 || down > 0 {
+        console::note(format_args!(
+            "minvram: it uploaded {}, and downloaded {}",
+            copied(up),
+            copied(down)
+        ));
+    }
     if evidence.counts.gave_up() {
         console::note(
             "minvram: warning: it did nothing on the GPU after its last refused request, so it \
              may have fallen back to the CPU",
         );
+    }
+    if evidence.had_idle_load {
+        console::note("minvram: warning: its load caused no GPU work (see --settle)");
     }
     if evidence.usages.iter().any(|usage| usage.is_by_card) {
         console::note(

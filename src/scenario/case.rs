@@ -14,6 +14,8 @@ pub struct Case {
     /// Its scenario file's folder, where its command runs.
     pub folder: Option<PathBuf>,
     pub server: Option<Server>,
+    /// A script for `sh` that runs before each trial.
+    pub prepare: Option<Template>,
     pub options: Options,
 }
 

@@ -11,6 +11,33 @@ pub enum OnResume {
     Unused,
 }
 
+/// The type of an option, to which its parser gives one `Value` at a time.
+pub trait Takes<Value>: Sized {
+    /// The option may be given several times, or as a list.
+    const IS_A_LIST: bool = false;
+
+    fn with(earlier: Option<Self>, value: Value) -> Self;
+}
+
+impl<Value> Takes<Value> for Value {
+    fn with(_: Option<Self>, value: Value) -> Self {
+        value
+    }
+}
+
+impl<Value> Takes<Value> for Vec<Value> {
+    const IS_A_LIST: bool = true;
+
+    fn with(earlier: Option<Self>, value: Value) -> Self {
+        earlier.into_iter().flatten().chain([value]).collect()
+    }
+}
+
+/// Whether an option of type `Type`, which `parser` reads, is a list.
+pub const fn is_a_list<Type: Takes<Value>, Value>(_: fn(&str) -> Result<Value, String>) -> bool {
+    Type::IS_A_LIST
+}
+
 /// The first of the expressions that it is given.
 macro_rules! first_of {
     ($first:expr $(, $others:expr)*) => {
@@ -32,7 +59,8 @@ macro_rules! type_in_force {
 /// name: Type = DEFAULT, parse PARSER, on_resume MayChange;
 /// ```
 ///
-/// Only `name: Type` is required. With no parser, the type must be a `clap::ValueEnum`.
+/// Only `name: Type` is required. With no parser, the type must be a `clap::ValueEnum`. An option
+/// whose type is a `Vec` may be repeated, and its parser reads one item.
 macro_rules! declare_options {
     ($(
         $(#[$group_doc:meta])*
@@ -69,7 +97,8 @@ macro_rules! declare_options {
             /// Its key in a scenario file. Its flag has dashes for the underscores.
             pub key: &'static str,
             pub on_resume: OnResume,
-            /// Reads a key's value into the choices.
+            pub is_a_list: bool,
+            /// Reads a key's value, or one item of its list, into the choices.
             pub read: fn(&mut Choices, &str) -> Result<(), String>,
             /// Writes out its value in force, for comparing.
             pub show: fn(&Options) -> String,
@@ -80,8 +109,10 @@ macro_rules! declare_options {
             Declaration {
                 key: stringify!($name),
                 on_resume: first_of!($(OnResume::$on_resume,)? OnResume::MustMatch),
+                is_a_list: is_a_list::<$type, _>(first_of!($($parser,)? parse_word::<$type>)),
                 read: |choices, text| {
-                    choices.$group.$name = Some(first_of!($($parser,)? parse_word)(text)?);
+                    let value = first_of!($($parser,)? parse_word::<$type>)(text)?;
+                    choices.$group.$name = Some(Takes::with(choices.$group.$name.take(), value));
                     Ok(())
                 },
                 show: |options| format!("{:?}", options.$name),

@@ -150,7 +150,10 @@ impl Reader {
                         "unknown key {key:?}. The keys allowed here are {allowed}"
                     )));
                 };
-                self.parse(key, value, |text| (option.read)(&mut entry.choices, text))?;
+                let list = value.get_ref().as_array().filter(|_| option.is_a_list);
+                for value in list.map_or(std::slice::from_ref(value), |list| list) {
+                    self.parse(key, value, |text| (option.read)(&mut entry.choices, text))?;
+                }
             }
         }
         Ok(())

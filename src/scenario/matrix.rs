@@ -99,10 +99,10 @@ impl<'a> Matrix<'a> {
             }
             used.extend(template.names());
         }
-        let server = self.server();
-        let in_server = server.iter().flat_map(Server::templates);
+        let (server, prepare) = (self.server(), self.prepare());
+        let in_scripts = server.iter().flat_map(Server::templates).chain(&prepare);
         used.extend(
-            in_server
+            in_scripts
                 .flat_map(Template::names)
                 .filter_map(|name| Some(*self.params.get_key_value(name)?.0)),
         );
@@ -119,23 +119,36 @@ impl<'a> Matrix<'a> {
         })
     }
 
-    /// Its server with one case's `values`. Rejects a value that the load would run as code.
+    /// The script of `--prepare`, whose braces are read as a load's are.
+    fn prepare(&self) -> Option<Template> {
+        self.options.prepare.as_ref().map(|text| Template::new(text.as_ref()))
+    }
+
+    /// Its server with one case's `values`.
     fn server_with(&self, values: &Values) -> Result<Option<Server>, Failure> {
         let Some(Server { ready_url, load }) = self.server() else {
             return Ok(None);
         };
-        if let Some(name) = load.iter().flat_map(Template::names).find(|name| is_code(name, values))
-        {
-            return Err(self.place.error(format!(
-                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it to the load \
+        let load = self.script_with(load, "the load", values)?;
+        Ok(Some(Server { ready_url: ready_url.with(values), load }))
+    }
+
+    /// `script` with one case's `values`. Rejects a value that it would run as code.
+    fn script_with(
+        &self,
+        script: Option<Template>,
+        what: &str,
+        values: &Values,
+    ) -> Result<Option<Template>, Failure> {
+        let mut names = script.iter().flat_map(Template::names);
+        match names.find(|name| is_code(name, values)) {
+            None => Ok(script.as_ref().map(|script| script.with(values))),
+            Some(name) => Err(self.place.error(format!(
+                "a shell would read {:?}, a value of {{{name}}}, as code. Pass it to {what} \
                  through env instead",
                 values[name]
-            )));
+            ))),
         }
-        Ok(Some(Server {
-            ready_url: ready_url.with(values),
-            load: load.map(|load| load.with(values)),
-        }))
     }
 
     /// Rejects a command under a method for host memory. Returns its words, with each parameter's
@@ -181,6 +194,7 @@ impl<'a> Matrix<'a> {
             .map(|(&name, (value, _))| (name.to_owned(), value.with(&values)))
             .collect();
         let server = self.server_with(&values)?;
+        let prepare = self.script_with(self.prepare(), "--prepare", &values)?;
         let (workload, place) = match self.target {
             Target::Command(words) => (self.command(words, &values)?, self.place),
             Target::Model(model, place) => {
@@ -189,7 +203,8 @@ impl<'a> Matrix<'a> {
             }
         };
         let (folder, options) = (self.folder.map(Path::to_owned), self.options.clone());
-        Ok(Case { name, place: place.clone(), workload, environment, folder, server, options })
+        let place = place.clone();
+        Ok(Case { name, place, workload, environment, folder, server, prepare, options })
     }
 
     /// The command with one case's `values` filled in. Rejects an empty command, a container

@@ -10,15 +10,19 @@
 //! | `matrix.rs`, `params.rs` | merge a workload's entries, and expand its parameters |
 //! | `case.rs`, `case_name.rs`, `names.rs` | a case, its name, and a workload's default name |
 //! | `options.rs`, `declare.rs`, `values.rs` | a case's options, their macro, and their parsers |
+//! | `figures.rs` | the values of `--measure` and `--require` |
+//! | `conditions.rs` | the options that say what a pass is, as the summary stores them |
 //! | `run_choices.rs`, `shard.rs` | the options of a whole run |
 //! | `template.rs` | words with `{name}` placeholders |
 //! | `shells.rs`, `containers.rs` | find shell scripts and container clients in a command |
 
 mod case;
 mod case_name;
+mod conditions;
 mod containers;
 mod declare;
 mod entry;
+mod figures;
 mod file;
 mod matrix;
 mod names;
@@ -35,8 +39,10 @@ pub use crate::models::Values;
 pub use case::{Case, Server, Workload};
 pub use case_name::CaseName;
 pub use entry::parse_name;
+pub use figures::{Measure, Requirement, number_in};
 pub use options::{
-    Choices, LimitChoices, Options, SearchChoices, TrialChoices, flags_that_may_change_on_resume,
+    Choices, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
+    flags_that_may_change_on_resume,
 };
 pub use run_choices::RunChoices;
 pub use run_plan::{Request, RunPlan, WorkloadChoices};

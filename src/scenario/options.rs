@@ -3,13 +3,16 @@
 //! A declaration here gives the option its flag, its key in a scenario file, its field in
 //! [`Options`], and its part in the identity that `--resume` compares. `declare.rs` has the syntax.
 
-use super::declare::{OnResume, declare_options, first_of, type_in_force};
+use super::declare::{OnResume, Takes, declare_options, first_of, is_a_list, type_in_force};
+use super::figures::{self, Measure, Requirement};
 use super::values::{self, Jobs, Metric, Strategy, Tolerance, parse_word};
 use crate::cap::{Device, Method};
 use crate::io::size::{self, Mib};
 use itertools::Itertools;
 use regex::bytes::Regex;
 use std::time::Duration;
+
+pub const DEFAULT_SETTLE: Duration = Duration::from_secs(2);
 
 declare_options! {
     /// The options of a search, which `find` and `check` take.
@@ -46,6 +49,11 @@ declare_options! {
         #[arg(num_args = 0, default_missing_value = "true")]
         thorough: bool = false, parse values::parse_switch, on_resume MayChange;
 
+        /// Let a trial pass that exits 0 and stays on the GPU, even if it does only a part of the
+        /// job there
+        #[arg(num_args = 0, default_missing_value = "true")]
+        allow_partial: bool = false, parse values::parse_switch;
+
         /// A trial passes only if a line of its output matches
         #[arg(value_name = "REGEX", allow_hyphen_values = true)]
         expect: Regex, parse values::parse_pattern;
@@ -57,6 +65,16 @@ declare_options! {
         /// A trial does not pass if it takes this many times as long as the control, such as 1.5
         #[arg(value_name = "FACTOR")]
         max_slowdown: f64, parse values::parse_slowdown;
+
+        /// Take a figure from the output, such as 'speed=([0-9.]+) tokens/s': the first group of
+        /// the last match. May be repeated
+        #[arg(value_name = "NAME=REGEX")]
+        measure: Vec<Measure> = Vec::new(), parse Measure::parse;
+
+        /// A trial passes only if a figure meets this, such as 'latency<=25', or 'speed>=0.9x' for
+        /// times the control's. May be repeated
+        #[arg(value_name = "BOUND")]
+        require: Vec<Requirement> = Vec::new(), parse Requirement::parse;
     }
 
     /// The options of a single trial, which `run` takes too.
@@ -82,7 +100,19 @@ declare_options! {
 
         /// For a server: a shell command that gives it its work, and exits 0 only if that succeeded
         #[arg(value_name = "COMMAND")]
-        load: String, parse values::parse_load;
+        load: String, parse values::parse_script;
+
+        /// For a server: how long its GPU must be quiet after the load [default: 2s]
+        #[arg(value_name = "TIME")]
+        settle: Duration = DEFAULT_SETTLE, parse values::parse_time;
+
+        /// Give each trial empty compile and tuning caches, as a first run has
+        #[arg(num_args = 0, default_missing_value = "true")]
+        cold: bool = false, parse values::parse_switch;
+
+        /// A shell command to run before each trial, with no cap
+        #[arg(value_name = "COMMAND")]
+        prepare: String, parse values::parse_script;
     }
 
     /// What `check` holds a case to.
@@ -112,6 +142,7 @@ impl Options {
         if options.load.is_some() && options.ready_url.is_none() {
             return Err("--load needs --ready-url, which tells when to start it".into());
         }
+        figures::check(&options.measure, &options.require)?;
         if options.verify && !method.abilities().can_be_verified {
             return Err(format!(
                 "--verify checks interception against ballast; leave it out with the {} method",
@@ -119,6 +150,16 @@ impl Options {
             ));
         }
         Ok(options)
+    }
+
+    /// Whether a trial's speed is measured, which other trials beside it would spoil.
+    pub fn is_timed(&self) -> bool {
+        self.max_slowdown.is_some() || !self.measure.is_empty()
+    }
+
+    /// Whether a trial's speed is held to a multiple of a control's.
+    pub fn is_timed_against_a_control(&self) -> bool {
+        self.max_slowdown.is_some() || self.require.iter().any(|each| each.is_relative)
     }
 
     /// The key and value of each option that a resumed run must keep.

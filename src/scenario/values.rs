@@ -116,12 +116,14 @@ pub fn parse_jobs(text: &str) -> Result<Jobs, String> {
     }
 }
 
+pub fn parse_time(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).map_err(|error| format!("{error} (write it like 90s or 10m)"))
+}
+
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(text) {
-        Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
-        Ok(duration) => Ok(duration),
-        Err(error) => Err(format!("{error} (write it like 90s or 10m)")),
-    }
+    Some(parse_time(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or("it must be longer than zero".into())
 }
 
 pub fn parse_pattern(text: &str) -> Result<Regex, String> {
@@ -155,6 +157,6 @@ pub fn parse_url(text: &str) -> Result<String, String> {
     }
 }
 
-pub fn parse_load(text: &str) -> Result<String, String> {
+pub fn parse_script(text: &str) -> Result<String, String> {
     if text.trim().is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
 }

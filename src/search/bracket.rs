@@ -56,6 +56,10 @@ impl Search {
                             * step,
                     ]
                 }
+                // It takes what is there, so its need may be any share of that. Halve the ratio.
+                _ if map.reads_free_size && jobs == 1 && low > 0 && high > 3 * low => {
+                    vec![((low * high).isqrt() / step * step).max((low / step + 1) * step)]
+                }
                 _ => spread(low, high, jobs.min(2 * MOST_SPARES), step),
             };
             return caps.into_iter().map(|cap| Reason::Bisect.at(cap)).collect();
@@ -93,7 +97,11 @@ impl Search {
         let floor = match map.trust {
             _ if self.poor_guesses >= MOST_POOR_GUESSES => None,
             Trust::Nothing => Some(map.refused_level).filter(is_within),
-            _ if self.trials.is_empty() => Some(high),
+            // A program that reads the free size may want more than it takes.
+            _ if self.trials.is_empty() && map.reads_free_size => {
+                return Some(Guess { cap: high, high });
+            }
+            _ if self.trials.iter().all(|it| it.passed && it.attempt.cap == high) => Some(high),
             _ => {
                 let floors = self.trials.iter().filter_map(|trial| trial.bounds?.floor);
                 let floors = floors.map(|floor| floor.next_multiple_of(step));
@@ -122,6 +130,8 @@ impl Search {
                 return Some(Reason::Guess { low: 0, high: limit }.at(map.refused_level));
             }
             Start::Peak(first) | Start::Guess(first) if failure < first => first,
+            // Short strides at first, so as not to leap over a passing band into a window.
+            Start::Peak(peak) if map.reads_free_size => failure + (failure - peak).max(peak / 2),
             Start::Peak(_) => 2 * failure,
             Start::Guess(guess) => failure + (failure - guess),
         };

@@ -22,7 +22,7 @@ pub enum Trust {
     Exact,
     /// Spans show where to look, and prove nothing.
     Hint,
-    /// Spans are ignored: a pass and a failure cover the same cap, or the search is blind.
+    /// Spans are ignored: they contradict each other or follow the free size, or the search is blind.
     Nothing,
 }
 
@@ -38,6 +38,8 @@ pub struct Map {
     /// The trials at each cap that was really run.
     pub tallies: BTreeMap<Mib, Tally>,
     pub trust: Trust,
+    /// Some run asked how much memory is free.
+    pub reads_free_size: bool,
     /// What the search steers by: whole spans, unless they are ignored.
     pub believed: Claims,
     /// What it may report: whole spans if they are exact, and otherwise only the caps that ran.
@@ -130,8 +132,13 @@ impl Map {
             .dedup()
             .collect_vec();
         let is_repeatable = distinct.is_sorted_by(|lower, higher| lower.to < higher.from);
+        // What such a program holds says nothing of the cap that it needs.
+        let unrefused = distinct.iter().filter(|span| span.to == settings.limit);
+        let follows_free_size = !none_read_free_size && unrefused.count() > 1;
         let trust = match () {
-            () if !settings.is_guided || !disputed.is_empty() => Trust::Nothing,
+            () if !settings.is_guided || !disputed.is_empty() || follows_free_size => {
+                Trust::Nothing
+            }
             () if none_read_free_size
                 && is_repeatable
                 && all_bounds().all(|bounds| bounds.is_some()) =>
@@ -155,7 +162,8 @@ impl Map {
 
         let believed = if trust == Trust::Nothing { points.clone() } else { spans };
         let proven = if trust == Trust::Exact { believed.clone() } else { points };
-        Self { tallies, trust, believed, proven, unsteady, refused_level }
+        let reads_free_size = !none_read_free_size;
+        Self { tallies, trust, reads_free_size, believed, proven, unsteady, refused_level }
     }
 
     pub fn tally(&self, cap: Mib) -> Tally {

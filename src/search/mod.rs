@@ -50,6 +50,8 @@ pub struct Settings {
     pub limit: Mib,
     /// What is added to the safe cap to give the recommended one.
     pub margin: Mib,
+    /// What a first run needs, if that is more than later ones do. The margin is counted from it.
+    pub first_run: Mib,
     /// Whether to use what the runs' allocations show, and to look for windows.
     pub is_guided: bool,
     /// Whether to go on to try the caps that no trial covers (`--thorough`).
@@ -72,7 +74,7 @@ pub struct Answer {
     pub minimum: Mib,
     /// The lowest such cap above every failure.
     pub safe: Mib,
-    /// The safe cap plus the margin.
+    /// The safe cap, or what a first run needs, plus the margin.
     pub recommended: Mib,
     /// How many passes ran at the recommended cap or cover it. Zero if it is above the limit.
     pub recommended_passes: u32,
@@ -142,17 +144,10 @@ impl Search {
             // These are tried once the brackets are closed, and may open a new one.
             Reason::Confirm | Reason::Thorough => self.poor_guesses = 0,
             Reason::Below if trial.passed => self.poor_guesses = 0,
-            Reason::Above if !trial.passed => self.poor_guesses = 0,
+            Reason::Above | Reason::OverThePeak if !trial.passed => self.poor_guesses = 0,
             _ => {}
         }
         self.trials.push(trial);
-    }
-
-    /// Drops the passes that ran beside other trials, for a workload whose copies got in each
-    /// other's way. They may have passed by doing less.
-    pub fn forget_crowded_passes(&mut self) {
-        self.trials.retain(|trial| trial.was_alone || !trial.passed);
-        self.poor_guesses = 0;
     }
 
     /// Counts the trials that ran at exactly `cap`.

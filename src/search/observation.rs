@@ -62,6 +62,8 @@ pub enum Reason {
     Below,
     /// Looks for a failure above the minimum.
     Above,
+    /// Looks for a failure above the peak.
+    OverThePeak,
     /// Tries a cap that no trial covers, for `--thorough`.
     Thorough,
     /// Uses a job that would be idle.

@@ -2,13 +2,20 @@
 
 use super::map::{Map, Trust};
 use super::observation::spread;
-use super::{Attempt, Reason, Search, Span};
+use super::{Attempt, Reason, Search, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
 /// How many trials a search may spend on looking for a failure above the minimum.
 const PROBES_ABOVE: usize = 4;
+/// The caps to try above the peak of a program that reads the free size, in halves of that peak.
+const HALVES_OF_THE_PEAK: [u64; 3] = [4, 3, 8];
+/// So many of those are always tried.
+const PROBES_OVER_THE_PEAK: usize = 2;
+/// Such a program gets other probes only until so many caps have been tried. Its bracket takes
+/// bisection, which has tried caps on both sides already.
+const CAPS_FOR_A_READER: usize = 13;
 /// Where spans prove nothing, `--thorough` leaves no gap wider than the range divided by this.
 const EVEN_CAPS: u64 = 64;
 
@@ -21,13 +28,32 @@ impl Search {
         Span { from: from.clamp(1, to), to }
     }
 
-    /// The stretches from `from` to `to` that no trial covers. A blind search probes none.
+    /// The stretches from `from` to `to` that no trial covers. Empty if none is to be probed.
     fn stretches(&self, map: &Map, from: Mib, to: Mib) -> Vec<Span> {
-        if self.settings.is_guided {
+        if self.settings.is_guided && !self.has_spent_its_probes(map) {
             map.proven.stretches(Span { from, to }, self.settings.step)
         } else {
             Vec::new()
         }
+    }
+
+    fn has_spent_its_probes(&self, map: &Map) -> bool {
+        map.reads_free_size && map.tallies.len() >= CAPS_FOR_A_READER
+    }
+
+    /// Trials above the peak and the `minimum`, for a program that reads the free size. It may keep
+    /// a larger reserve on a larger card, and so fail there with nothing refused.
+    pub(super) fn probes_over_the_peak(&self, map: &Map, minimum: Mib) -> Vec<Attempt> {
+        let (Settings { step, limit, .. }, peak) = (self.settings, self.range(minimum).to);
+        let count = match self.has_spent_its_probes(map) {
+            true => PROBES_OVER_THE_PEAK,
+            false => HALVES_OF_THE_PEAK.len(),
+        };
+        let caps = HALVES_OF_THE_PEAK[..count].iter().map(|halves| peak * halves / 2 / step * step);
+        caps.filter(|&cap| map.reads_free_size && cap < limit && map.tally(cap).runs() == 0)
+            .dedup()
+            .map(|cap| Reason::OverThePeak.at(cap))
+            .collect()
     }
 
     /// Trials that look for a pass under `failure`: at the top of the stretch that adjoins its

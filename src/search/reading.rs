@@ -11,7 +11,6 @@ const FAILURES_FOR_A_WINDOW: u32 = 2;
 pub struct Reading {
     pub minimum: Mib,
     pub safe: Mib,
-    /// The safe cap plus the margin.
     pub recommended: Mib,
     pub windows: Vec<Span>,
     /// Failures above a pass that have yet to repeat.
@@ -45,7 +44,8 @@ impl Reading {
                 Failures::Noise => {}
             }
         }
-        Some(Self { minimum, safe, recommended: safe + settings.margin, windows, doubtful })
+        let recommended = safe.max(settings.first_run) + settings.margin;
+        Some(Self { minimum, safe, recommended, windows, doubtful })
     }
 }
 

@@ -79,7 +79,8 @@ impl Search {
         let firsts = wanted.iter().map(|&(cap, _)| cap).filter(|&cap| is_unrun(cap));
         let repeats =
             wanted.iter().flat_map(|&(cap, runs)| repeat_n(cap, runs - usize::from(is_unrun(cap))));
-        let probes = (self.probes_below(map, minimum.saturating_sub(step)).into_iter())
+        let probes = (self.probes_over_the_peak(map, minimum).into_iter())
+            .chain(self.probes_below(map, minimum.saturating_sub(step)))
             .chain(self.probes_above(map, minimum, safe))
             .filter(|probe| probe.is_needed() && wanted.iter().all(|&(cap, _)| cap != probe.cap));
         let confirm = |cap| Reason::Confirm.at(cap);

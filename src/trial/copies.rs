@@ -43,20 +43,24 @@ impl Runner<'_> {
         count: usize,
         options: &Options,
     ) -> Result<Copies> {
+        let scratches: Vec<_> =
+            (0..count).map(|_| self.prepare(&Trial::of(options))).try_collect()?;
         let setup = method.impose(Some(cap))?;
         let file = LedgerFile::new(&setup, &self.machine.cards)?;
         let (mut watch, has_failed) =
             (Watch::new(self.machine, &file, &setup), AtomicBool::new(false));
-        let run = |copy| {
+        let run = |copy, scratch| {
             let trial =
                 Trial { is_unwanted: Some(&has_failed), is_concurrent: true, ..Trial::of(options) };
-            let evidence = self.run_in(&file, copy, &setup, trial, &mut |_| Ok(()));
+            let evidence = self.run_in(&file, copy, &setup, scratch, trial, &mut |_| Ok(()));
             has_failed.fetch_or(!evidence.as_ref().is_ok_and(Evidence::has_succeeded), Relaxed);
             evidence
         };
         let mut each: Vec<_> = thread::scope(|scope| {
-            let start = |copy| thread::Builder::new().spawn_scoped(scope, move || run(copy));
-            let threads = (1..=count as u64).map(start).collect_vec();
+            let start = |(copy, scratch)| {
+                thread::Builder::new().spawn_scoped(scope, move || run(copy, scratch))
+            };
+            let threads = (1..).zip(scratches).map(start).collect_vec();
             let join = |thread: std::io::Result<thread::ScopedJoinHandle<_>>| {
                 thread
                     .context("cannot start a copy's thread")?

@@ -1,7 +1,7 @@
 //! What one trial showed.
 
 use super::monitor::{Counts, Footprint, Usage};
-use super::process::PatternMismatch;
+use super::process::{Figures, PatternMismatch};
 use crate::io::exit::Failure;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -23,6 +23,8 @@ pub enum Ending {
     TimedOut,
     /// The server was not ready within the time limit.
     NeverReady,
+    /// The server's GPU was still at work long after its load had ended.
+    NeverQuiet,
     /// It took longer than `--max-slowdown` allows.
     TooSlow,
     /// minvram stopped it: on a signal, on a problem, or because its answer no longer mattered.
@@ -33,6 +35,7 @@ pub enum Ending {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub ending: Ending,
+    /// The time that it took, less the wait for a server's GPU to stay quiet.
     pub wall: Duration,
     /// One for each GPU on which the tree made a context, or one for the heap.
     pub usages: Vec<Usage>,
@@ -41,6 +44,12 @@ pub struct Evidence {
     pub startup: Option<Box<Evidence>>,
     /// How its output failed `--expect` or `--reject`, if it did.
     pub mismatch: Option<PatternMismatch>,
+    /// What its output gave for each `--measure`.
+    pub figures: Figures,
+    /// It had a load, which made it ask for, launch and copy nothing.
+    pub had_idle_load: bool,
+    /// The bits of the [`crate::ledger::Framework`]s that it loaded.
+    pub frameworks: u64,
     /// What it took of the host. Measured only if the trial asked for that.
     pub footprint: Option<Footprint>,
     /// The file names of the CUDA libraries that it loaded.
@@ -75,6 +84,12 @@ impl Evidence {
         matches!(self.ending, Ending::Exited(0) | Ending::Served(0))
     }
 
+    /// A server's launches after it was ready. Zero for any other workload.
+    pub fn launches_under_load(&self) -> u64 {
+        let since = |ready: &Self| self.counts.launches.saturating_sub(ready.counts.launches);
+        self.startup.as_deref().map_or(0, since)
+    }
+
     /// The exit code as a shell shows it: 128+N for signal N. `None` if the ending has no status.
     pub fn exit_code(&self) -> Option<i32> {
         let (Ending::Exited(status) | Ending::Served(status) | Ending::ServerExited(status)) =
@@ -105,6 +120,10 @@ impl Evidence {
             Ending::NeverReady => {
                 format!("gave no 2xx answer at --ready-url in {seconds:.1} s (see --timeout)")
             }
+            Ending::NeverQuiet => format!(
+                "kept using the GPU after its load, until {seconds:.1} s. For a queued job that \
+                 takes so long, raise --timeout. For a server that is never quiet, use --settle 0s"
+            ),
             Ending::TooSlow => "took longer than --max-slowdown allows".into(),
             Ending::Stopped => "was stopped".into(),
         }

@@ -1,7 +1,7 @@
 //! Judges a trial by what it did. Its output decides nothing unless the user says so: running
 //! out of memory has many messages, and programs that pass print them too.
 
-use super::{Counts, Ending, Evidence};
+use super::{Counts, Ending, Evidence, Flaw, Standard};
 use crate::cap::{CapMethod, Method};
 use crate::io::exit::{Failure, Status};
 
@@ -12,7 +12,7 @@ pub enum Outcome {
     Pass,
     /// It failed after a refusal, or grew past the cap.
     TooSmall,
-    /// It did its work on the CPU, or failed `--expect`, `--reject` or `--max-slowdown`.
+    /// It has a [`Flaw`]: it did not do the whole job on the GPU, or not as the user asked.
     Degraded,
     Timeout,
     /// It failed with no sign that memory was the cause, or it says nothing about its cap.
@@ -34,30 +34,24 @@ impl Outcome {
     }
 }
 
-/// Gives a trial its outcome. `control` is what the workload does with no cap, if that is known.
-pub fn judge(trial: &Evidence, control: Option<&Counts>) -> Outcome {
+/// Gives a trial its outcome, and a degraded one its flaw.
+pub fn judge(trial: &Evidence, standard: &Standard) -> (Outcome, Option<Flaw>) {
     let counts = &trial.counts;
-    match trial.ending {
+    let outcome = match trial.ending {
         _ if trial.problem.is_some() => Outcome::Error,
         Ending::Stopped => Outcome::Stopped,
         // On a card of this size that growth would have failed, whatever came after.
         _ if counts.overruns > 0 => Outcome::TooSmall,
-        Ending::TimedOut | Ending::NeverReady => Outcome::Timeout,
-        Ending::TooSlow => Outcome::Degraded,
+        Ending::TimedOut | Ending::NeverReady | Ending::NeverQuiet => Outcome::Timeout,
+        Ending::TooSlow => return (Outcome::Degraded, Some(Flaw::TooSlow)),
         _ if !trial.has_succeeded() && counts.refusals() > 0 => Outcome::TooSmall,
         _ if !trial.has_succeeded() => Outcome::Error,
-        _ if trial.usages.is_empty() || trial.mismatch.is_some() => Outcome::Degraded,
-        _ if control.is_some_and(|control| fell_back_to_cpu(counts, control)) => Outcome::Degraded,
-        _ => Outcome::Pass,
-    }
-}
-
-/// Whether a trial seems to have fallen back to the CPU: it used fewer GPUs than its control,
-/// launched no kernel on one where the control did, or stopped launching early.
-fn fell_back_to_cpu(trial: &Counts, control: &Counts) -> bool {
-    trial.gpus < control.gpus
-        || control.gpus_with_kernels & !trial.gpus_with_kernels != 0
-        || (trial.launches < control.launches && (trial.launches == 0 || trial.stopped_launching()))
+        _ => match standard.flaw_of(trial) {
+            None => Outcome::Pass,
+            flaw => return (Outcome::Degraded, flaw),
+        },
+    };
+    (outcome, None)
 }
 
 /// The error for a trial that made no CUDA context. A workload that never used the GPU looks like

@@ -2,20 +2,27 @@
 //!
 //! `runner.rs` is the outline. A [`Runner`] starts the tree through `process/`, and `supervisor.rs`
 //! observes it through `monitor/` until it ends. `evidence.rs` holds what the trial showed, and
-//! `judge.rs` turns that [`Evidence`] into an [`Outcome`]. `copies.rs` runs several copies of a
-//! workload under one shared cap.
+//! `judge.rs` turns that [`Evidence`] into an [`Outcome`]. A trial that exits 0 must also meet a
+//! [`Standard`], whose [`Reference`] sums up the controls; `traffic.rs` compares what they copied.
+//! `copies.rs` runs several copies of a workload under one shared cap.
 
 mod copies;
 mod evidence;
 mod judge;
 mod monitor;
 mod process;
+mod reference;
 mod runner;
+mod standard;
 mod supervisor;
+mod traffic;
 
 pub use copies::{Copies, SharedGpu};
 pub use evidence::{Ending, Evidence};
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
-pub use monitor::{Counts, Footprint, PeakParts, Sample, Usage};
-pub use process::{Program, keeper};
+pub use monitor::{Counts, Footprint, PeakParts, Sample, Traffic, Usage};
+pub use process::{Program, Scratch, keeper};
+pub use reference::{Reference, median_figures};
 pub use runner::{Runner, Trial};
+pub use standard::{Flaw, Standard};
+pub use traffic::{Difference, Direction, UsualTraffic};

@@ -2,19 +2,25 @@
 
 use super::evidence::{Ending, Evidence};
 use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_url_is_free};
-use super::process::{Launch, Output, Patterns, PreloadedLibrary, Program};
+use super::process::{
+    self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
+};
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
-use crate::scenario::Options;
+use crate::scenario::{Options, Server};
 use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
 use std::fs::File;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
+
+/// How long queued jobs may take with no `--timeout`. A server that is never quiet would otherwise
+/// hold its control up for an hour.
+const LONGEST_QUEUE: Duration = Duration::from_secs(120);
 
 /// Runs trials of one program on this machine.
 pub struct Runner<'a> {
@@ -32,7 +38,10 @@ pub struct Trial<'a> {
     /// Where the workload's output goes. Without it, output goes to minvram's streams, unsearched.
     pub log: Option<File>,
     pub patterns: Patterns,
-
+    /// How long a server's GPU must be quiet after its load.
+    pub settle: Duration,
+    /// How long after its load a server's GPU may stay busy, apart from the timeout.
+    pub longest_queue: Option<Duration>,
     /// Another thread sets it to stop the trial.
     pub is_unwanted: Option<&'a AtomicBool>,
     /// Other trials run at the same time, so this one takes readings less often.
@@ -46,7 +55,13 @@ impl Trial<'_> {
     pub fn of(options: &Options) -> Self {
         Self {
             timeout: options.timeout,
-            patterns: Patterns { expect: options.expect.clone(), reject: options.reject.clone() },
+            patterns: Patterns {
+                expect: options.expect.clone(),
+                reject: options.reject.clone(),
+                measures: options.measure.clone(),
+            },
+            settle: options.settle,
+            longest_queue: options.timeout.is_none().then_some(LONGEST_QUEUE),
             ..Self::default()
         }
     }
@@ -58,6 +73,7 @@ struct End {
     wall: Duration,
     left_running: bool,
     startup: Option<Box<Evidence>>,
+    had_idle_load: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -75,9 +91,15 @@ impl<'a> Runner<'a> {
         trial: Trial,
     ) -> Result<Evidence> {
         interrupt::check()?;
-        let mut evidence = self.run_under(&method.impose(cap)?, trial, &mut |_| Ok(()))?;
+        let scratch = self.prepare(&trial)?;
+        let mut evidence = self.run_under(&method.impose(cap)?, scratch, trial, &mut |_| Ok(()))?;
         evidence.confirm_cap(method)?;
         Ok(evidence)
+    }
+
+    /// Makes a trial's folder and port, and runs `--prepare`. Call it before the cap is imposed.
+    pub fn prepare(&self, trial: &Trial) -> Result<Scratch> {
+        process::prepare(self.program, trial.timeout)
     }
 
     /// Runs one trial under a cap that the caller has imposed. Returns once the trial's processes
@@ -85,10 +107,12 @@ impl<'a> Runner<'a> {
     pub fn run_under(
         &self,
         setup: &CapSetup,
+        scratch: Scratch,
         trial: Trial,
         on_sample: OnSample,
     ) -> Result<Evidence> {
-        self.run_in(&LedgerFile::new(setup, &self.machine.cards)?, 0, setup, trial, on_sample)
+        let file = LedgerFile::new(setup, &self.machine.cards)?;
+        self.run_in(&file, 0, setup, scratch, trial, on_sample)
     }
 
     /// Runs one trial that counts in the ledger `file`. With a nonzero `copy` it shares that ledger
@@ -98,12 +122,13 @@ impl<'a> Runner<'a> {
         file: &LedgerFile,
         copy: u64,
         setup: &CapSetup,
+        scratch: Scratch,
         mut trial: Trial,
         on_sample: OnSample,
     ) -> Result<Evidence> {
         let (output, pipe) =
             trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
-        let launch = Launch::new(self.program, setup.framework_limit, pipe)?;
+        let launch = Launch::new(self.program, scratch, setup.framework_limit, pipe);
         if let Some(server) = &self.program.server {
             ensure_url_is_free(&server.ready_url.with(&launch.values).text())?;
         }
@@ -133,6 +158,7 @@ impl<'a> Runner<'a> {
             on_sample,
             started,
             exit: None,
+            quiet_since: None,
         };
         let end = self.run_to_its_end(&mut supervisor, &launch, file, output.as_ref());
 
@@ -141,10 +167,12 @@ impl<'a> Runner<'a> {
         if copy == 0 {
             watch.await_memory()?;
         }
-        let mismatch = output.map(Output::finish).transpose()?.flatten();
+        let Found { mismatch, figures } =
+            output.map(Output::finish).transpose()?.unwrap_or_default();
         let evidence = gather(file, &watch, end?)?;
         Ok(Evidence {
             mismatch,
+            figures,
             footprint: footprint_meter
                 .map(|footprint_meter| footprint_meter.finish(busy, evidence.wall)),
             problem: watch.problem.or_else(|| self.stray_gpu(&evidence.usages, setup)),
@@ -160,37 +188,26 @@ impl<'a> Runner<'a> {
         file: &LedgerFile,
         output: Option<&Output>,
     ) -> Result<End> {
-        let mut startup = None;
+        let (mut startup, mut had_idle_load) = (None, false);
         let mut ending = match &self.program.server {
             None => supervisor.until_exit()?,
-            Some(server) => {
-                match supervisor.until_ready(server.ready_url.with(&launch.values).text())? {
+            Some(Server { ready_url, load }) => {
+                match supervisor.until_ready(ready_url.with(&launch.values).text())? {
                     Some(ending) => ending,
                     None => {
-                        supervisor.take_last_reading()?;
-                        let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
-                        let end = End { ending, wall, left_running: false, startup: None };
-                        let mismatch = output.and_then(Output::mismatch_so_far);
-                        startup = Some(Box::new(Evidence {
-                            mismatch,
-                            ..gather(file, &supervisor.watch, end)?
-                        }));
-                        match server
-                            .load
-                            .as_ref()
-                            .map(|script| launch.start_load(script))
-                            .transpose()?
-                        {
-                            Some(mut load) => supervisor
-                                .until_served(&mut load)
-                                .and_then(|ending| load.stop().map(|_| ending))?,
-                            None => ending,
-                        }
+                        startup = Some(Box::new(gather_startup(supervisor, file, output)?));
+                        let before = file.ledger.activity();
+                        let ending = match load {
+                            Some(script) => supervisor.serve(launch.start_script(script)?)?,
+                            None => Ending::Served(0),
+                        };
+                        had_idle_load = load.is_some() && file.ledger.activity() == before;
+                        ending
                     }
                 }
             }
         };
-        let wall = supervisor.started.elapsed();
+        let wall = supervisor.quiet_since.unwrap_or_else(Instant::now) - supervisor.started;
         let left_running = matches!(ending, Ending::Exited(_)) && supervisor.has_stragglers()?;
         supervisor.take_last_reading()?;
         if matches!(ending, Ending::Served(_)) {
@@ -200,7 +217,7 @@ impl<'a> Runner<'a> {
         if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0)) {
             ending = Ending::TooSlow;
         }
-        Ok(End { ending, wall, left_running, startup })
+        Ok(End { ending, wall, left_running, startup, had_idle_load })
     }
 
     /// The error for a workload that used a GPU which the cap does not cover.
@@ -218,11 +235,24 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// Builds a server's evidence at the moment that it is ready.
+fn gather_startup(
+    supervisor: &mut Supervisor,
+    file: &LedgerFile,
+    output: Option<&Output>,
+) -> Result<Evidence> {
+    supervisor.take_last_reading()?;
+    let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
+    let end = End { ending, wall, left_running: false, startup: None, had_idle_load: false };
+    let mismatch = output.and_then(Output::mismatch_so_far);
+    Ok(Evidence { mismatch, ..gather(file, &supervisor.watch, end)? })
+}
+
 /// Builds a trial's evidence from what its ledger says so far.
 fn gather(
     file: &LedgerFile,
     watch: &Watch,
-    End { ending, wall, left_running, startup }: End,
+    End { ending, wall, left_running, startup, had_idle_load }: End,
 ) -> Result<Evidence> {
     let (ledger, is_partial) = (&*file.ledger, !watch.unentered.is_empty());
     let on_gpus = (0..)
@@ -240,6 +270,9 @@ fn gather(
         counts: Counts::of(ledger),
         startup,
         mismatch: None,
+        figures: Figures::default(),
+        had_idle_load: had_idle_load && !is_partial,
+        frameworks: ledger.frameworks.get(),
         footprint: None,
         libraries: file.libraries()?,
         is_partial,

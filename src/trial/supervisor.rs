@@ -38,6 +38,8 @@ pub struct Supervisor<'a, 'b> {
     pub started: Instant,
     /// The wait status of the tree's first process, once it has one.
     pub exit: Option<i32>,
+    /// When a server's work ended, once its GPU has stayed quiet.
+    pub quiet_since: Option<Instant>,
 }
 
 impl Supervisor<'_, '_> {
@@ -72,10 +74,49 @@ impl Supervisor<'_, '_> {
         Ok(None)
     }
 
+    /// Waits for a server's `load`, and then for the jobs that it may have queued.
+    pub fn serve(&mut self, mut load: Tree) -> Result<Ending> {
+        let is_a_daemon = self.exit.is_some();
+        let ending = self.until_served(&mut load, is_a_daemon)?;
+        load.stop()?;
+        match ending {
+            Ending::Served(0) => self.until_quiet(is_a_daemon),
+            _ => Ok(ending),
+        }
+    }
+
+    /// Waits until the server has left the GPU alone for `--settle`. A server may answer 200 at
+    /// once, and do the job later. Time limits hold for its work, and not for this wait.
+    fn until_quiet(&mut self, is_a_daemon: bool) -> Result<Ending> {
+        let (served, mut activity) = (Instant::now(), self.watch.activity());
+        let mut quiet_since = served;
+        while quiet_since.elapsed() < self.trial.settle {
+            match self.exit_within(self.poll())? {
+                Some(0) if !self.tree.is_gone(self.poll())? => {}
+                Some(0) if is_a_daemon => return Ok(Ending::DaemonDied),
+                Some(0) => break,
+                Some(status) => return Ok(Ending::ServerExited(status)),
+                None => {}
+            }
+            let cut_short = self.check()?;
+            let before = std::mem::replace(&mut activity, self.watch.activity());
+            let is_busy = activity.is_none() || activity != before;
+            let is_overdue = self.trial.longest_queue.is_some_and(|most| served.elapsed() > most);
+            match cut_short {
+                Some(Ending::Stopped) => return Ok(Ending::Stopped),
+                _ if !is_busy => {}
+                Some(Ending::TooSlow) => return Ok(Ending::TooSlow),
+                _ if cut_short.is_some() || is_overdue => return Ok(Ending::NeverQuiet),
+                _ => quiet_since = Instant::now(),
+            }
+        }
+        self.quiet_since = Some(quiet_since);
+        Ok(Ending::Served(0))
+    }
+
     /// Waits for `load`, whose exit status decides the trial unless the server crashes first. A
     /// load may ask the server to exit, but not a daemon, whose exit cannot be told from a crash.
-    pub fn until_served(&mut self, load: &mut Tree) -> Result<Ending> {
-        let is_a_daemon = self.exit.is_some();
+    fn until_served(&mut self, load: &mut Tree, is_a_daemon: bool) -> Result<Ending> {
         loop {
             let event = load.wait(self.poll())?;
             if let Some(status) = self.exit_within(SHORTEST_WAIT)?.filter(|&status| status != 0) {

@@ -21,6 +21,25 @@ const TOOK_A_READING: Sign = Says("peak 626 MiB");
 /// A program that launches nothing after a refusal is warned of.
 const COUNTED_A_LAUNCH: Sign = Omits("fallen back");
 
+const UPLOADED: Sign = Says("uploaded 6000 bytes, and downloaded 0 bytes");
+const DOWNLOADED: Sign = Says("uploaded 0 bytes, and downloaded 6000 bytes");
+
+/// Words that stand for copies of 6000 bytes, or for steps that make graph 1 of copies. The fake's
+/// address 1 is on the GPU. A 3D copy's end is its kind (host, device, array, either) and address.
+#[rustfmt::skip]
+const COPIES: [(&str, &str); 9] = [
+    ("EMPTY_GRAPH", "call:cuGraphAddMemcpyNode,0,1,0,0,@WITHIN_3D INSTANTIATE"),
+    ("UPLOAD_GRAPH", "call:cuGraphAddMemcpyNode,0,2,0,0,@UP_3D"),
+    ("INSTANTIATE", "call:cuGraphInstantiateWithFlags,out,1"),
+    ("LAUNCH", "call:cuGraphLaunch,1"),
+    ("UP_2D", "0/0/1/0/0/0/0/0/0/4/0/1/0/0/1000/6"),
+    ("UP_3D", "0/0/0/0/1/0/0/0/0/0/0/0/0/0/0/2/0/0/0/0/0/0/1000/2/3"),
+    ("DOWN_3D", "0/0/0/0/3/0/0/0/0/0/0/0/0/0/0/4/0/9/0/0/0/0/1000/2/3"),
+    ("WITHIN_3D", "0/0/0/0/2/0/0/0/0/0/0/0/0/0/0/2/0/0/0/0/0/0/1000/2/3"),
+    // From a host address to an array of floats.
+    ("UP_BATCHED", "1/9/0/0/0/2/5/0/0/0/250/2/3/0"),
+];
+
 const LAUNCHES: &str = "cuLaunchKernel cuLaunchKernel_ptsz cuLaunchCooperativeKernel \
                         cuLaunchCooperativeKernel_ptsz";
 const EXTENDED_LAUNCHES: &str = "cuLaunchKernelEx cuLaunchKernelEx_ptsz";
@@ -102,11 +121,57 @@ const TABLE: &[(&str, &str, Sign)] = &[
     ("cuGraphLaunch cuGraphLaunch_ptsz cuGraphUpload cuGraphUpload_ptsz",
         "context hidden:100 HOOK,1", TOOK_A_READING),
     ("cuGraphLaunch cuGraphLaunch_ptsz", "context ?alloc:600 HOOK,1", COUNTED_A_LAUNCH),
+
+    // Copies.
+    ("cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz",
+        "context HOOK,1,9,6000", UPLOADED),
+    ("cuMemcpyDtoH_v2 cuMemcpyDtoH_v2_ptds cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz",
+        "context HOOK,9,1,6000", DOWNLOADED),
+    ("cuMemcpyHtoA_v2 cuMemcpyHtoA_v2_ptds cuMemcpyHtoAAsync_v2 cuMemcpyHtoAAsync_v2_ptsz",
+        "context HOOK,1,0,9,6000", UPLOADED),
+    ("cuMemcpyAtoH_v2 cuMemcpyAtoH_v2_ptds cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz",
+        "context HOOK,9,1,0,6000", DOWNLOADED),
+    ("cuMemcpy cuMemcpy_ptds cuMemcpyAsync cuMemcpyAsync_ptsz cuMemcpyWithAttributesAsync \
+      cuMemcpyWithAttributesAsync_ptsz",
+        "context HOOK,1,1,7 HOOK,9,9,7 HOOK,9,1,6000", DOWNLOADED),
+    ("cuMemcpy2D_v2 cuMemcpy2D_v2_ptds cuMemcpy2DUnaligned_v2 cuMemcpy2DUnaligned_v2_ptds \
+      cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz",
+        "context HOOK,@UP_2D", UPLOADED),
+    ("cuMemcpy3D_v2 cuMemcpy3D_v2_ptds cuMemcpy3DAsync_v2 cuMemcpy3DAsync_v2_ptsz cuMemcpy3DPeer \
+      cuMemcpy3DPeer_ptds cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz",
+        "context HOOK,@WITHIN_3D HOOK,@DOWN_3D", DOWNLOADED),
+    ("cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz cuMemcpyBatchAsync_v2 cuMemcpyBatchAsync_v2_ptsz",
+        "context HOOK,@1/1/1,@9/1/9,@1000/7/5000,3", UPLOADED),
+    ("cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_ptsz cuMemcpy3DBatchAsync_v2 \
+      cuMemcpy3DBatchAsync_v2_ptsz",
+        "context HOOK,2,@1/1/0/0/0/1/1/0/0/0/7/1/1/0/UP_BATCHED", UPLOADED),
+    ("cuMemcpy3DWithAttributesAsync cuMemcpy3DWithAttributesAsync_ptsz",
+        "context HOOK,@UP_BATCHED", UPLOADED),
+
+    // Copies in graphs, which count at each launch and not when they are captured.
+    ("cuGraphInstantiate cuGraphInstantiate_v2 cuGraphInstantiateWithFlags \
+      cuGraphInstantiateWithParams cuGraphInstantiateWithParams_ptsz",
+        "context capture call:cuMemcpyHtoDAsync_v2,1,9,3000,7 call:cuStreamEndCapture,7,out \
+         HOOK,out,1 LAUNCH LAUNCH", UPLOADED),
+    ("cuGraphLaunch cuGraphLaunch_ptsz",
+        "context UPLOAD_GRAPH call:cuGraphAddChildGraphNode,0,1,0,0,2 INSTANTIATE HOOK,1",
+        UPLOADED),
+    ("cuGraphExecUpdate cuGraphExecUpdate_v2",
+        "context EMPTY_GRAPH UPLOAD_GRAPH HOOK,1,2 LAUNCH", UPLOADED),
+    ("cuGraphExecMemcpyNodeSetParams", "context EMPTY_GRAPH HOOK,1,1,@UP_3D LAUNCH", UPLOADED),
+    ("cuGraphExecNodeSetParams", "context EMPTY_GRAPH HOOK,1,1,@1/0/0/0/UP_3D LAUNCH", UPLOADED),
+    ("cuGraphExecChildGraphNodeSetParams",
+        "context call:cuGraphAddChildGraphNode,0,1,0,0,3 INSTANTIATE UPLOAD_GRAPH HOOK,1,1,2 LAUNCH",
+        UPLOADED),
+    ("cuGraphNodeSetEnabled",
+        "context call:cuGraphAddMemcpyNode,0,1,0,0,@UP_3D INSTANTIATE LAUNCH HOOK,1,1,0 LAUNCH",
+        UPLOADED),
 ];
 
 /// The output of `steps`, with `call` for their `HOOK`. They end with no last reading.
 fn output(steps: &str, call: &str) -> String {
-    let steps = steps
+    let steps = (COPIES.iter())
+        .fold(steps.to_owned(), |steps, (word, meaning)| steps.replace(word, meaning))
         .replace("HOOK", call)
         .replace("KERNEL", "call:cuModuleGetFunction,out,0,=0")
         .replace("MANY", "repeat:1000,bytes:512,free");

@@ -150,6 +150,8 @@ impl Program {
                 &[bytes, self.pool, self.stream],
                 "cuMemFreeAsync",
             ),
+            "upload" => self.call("cuMemcpyHtoD_v2", &[last, 0, bytes]),
+            "download" => self.call("cuMemcpyDtoH_v2", &[0, last, bytes]),
             "sync" => self.call("cuCtxSynchronize", &[]),
             "capture" => self.call("cuStreamBeginCapture_v2", &[CAPTURED_STREAM, 0]),
             "node" => self.make("cuMemAllocAsync", &[bytes, CAPTURED_STREAM]).map(drop),
@@ -257,6 +259,26 @@ impl Program {
             "repeat" => {
                 let (times, steps) = argument.split_once(',').unwrap();
                 (0..times.parse().unwrap()).for_each(|_: u32| self.run(steps.split(',')));
+            }
+            // Takes the steps after the first comma if so many MiB are free.
+            "if-free" => {
+                let (mib, steps) = argument.split_once(',').unwrap();
+                if self.free_and_total()?[0] >= mib.parse().unwrap() {
+                    self.run(steps.split(','));
+                }
+            }
+            // Takes the step after the bar if the one before it fails.
+            "or" => {
+                let (first, second) = argument.split_once('|').unwrap();
+                return self.step(first).or_else(|_| self.step(second));
+            }
+            // Queues a job: takes the steps a little later, in a thread that a failure only ends.
+            "later" => {
+                let steps = format!("sleep:100,{argument}");
+                std::thread::spawn(move || {
+                    let mut job = Program::default();
+                    steps.split(',').try_for_each(|step| job.step(step))
+                });
             }
             "threads" => std::thread::scope(|scope| {
                 for _ in 0..4 {

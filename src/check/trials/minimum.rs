@@ -3,12 +3,12 @@
 
 use super::{Checker, fullest};
 use crate::check::{CheckWarning, Finding, Limit};
-use crate::executor::{JudgedTrial, MOST_SHORTAGES, Stage, TrialSpec};
+use crate::executor::{JudgedTrial, MOST_SHORTAGES, Purpose, Stage, TrialSpec};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
-use crate::measure::{self, Shortfall};
+use crate::measure::{self, Shortfall, Warning};
 use crate::search::Reason;
-use crate::trial::{self, Counts, Evidence, Outcome};
+use crate::trial::{self, Evidence, Flaw, Outcome, Reference, Standard};
 use anyhow::{Result, bail};
 use std::time::Duration;
 
@@ -19,72 +19,109 @@ impl Checker<'_> {
         let cap = limit.cap().min(self.highest_cap()?);
         let is_within = |trial: &Evidence| fullest(trial).peak <= limit.mib;
 
-        // A slowdown is counted from a control, so then that comes first.
-        let early_control = options.max_slowdown.map(|_| self.control_if_it_fits()).transpose()?;
-        let first = match &early_control {
-            Some(Ok(control)) => self.run_against(control, cap, false)?,
+        let early_controls = options
+            .is_timed_against_a_control()
+            .then(|| self.controls_if_they_fit())
+            .transpose()?;
+        let first = match &early_controls {
+            Some(Ok(controls)) => self.run_against(controls, cap, false)?,
             _ => self.run_without_a_control(cap, limit)?,
         };
         let has_passed = first.outcome == Outcome::Pass && is_within(&first.evidence);
-        if has_passed
-            && early_control.is_none()
-            && self.needs_no_control(&first.evidence.counts, limit)
-        {
-            if first.evidence.counts.read_free_size && limit.record.is_none() {
-                self.warnings.push(CheckWarning::ReadFreeSize);
-            }
+        if has_passed && early_controls.is_none() && self.needs_no_control(&first.evidence, limit) {
             return Ok(Finding::Within(self.decide_by(&first.evidence)));
         }
 
-        let control = match early_control.map_or_else(|| self.control_if_it_fits(), Ok)? {
-            Ok(control) => control,
+        let mut controls = match early_controls.map_or_else(|| self.controls_if_they_fit(), Ok)? {
+            Ok(controls) => controls,
             Err(no_room) => return self.decide_without_a_control(first, cap, limit, no_room),
         };
-        self.require_kernels(&control, limit)?;
+        self.require_kernels(&controls[0], limit)?;
         let mut last = first.evidence;
-        if trial::judge(&last, Some(&control.counts)) != Outcome::Pass {
-            let second = self.run_against(&control, cap, true)?;
-            if second.outcome != Outcome::Pass {
-                let were_short = last.counts.was_short() && second.evidence.counts.was_short();
-                return self.search_after_failures(control, cap, limit, were_short);
+        if self.judge(&last, &mut controls)?.0 != Outcome::Pass {
+            let second = self.run_against(&controls, cap, true)?.evidence;
+            let (outcome, flaw) = self.judge(&second, &mut controls)?;
+            if outcome != Outcome::Pass {
+                let were_short = last.counts.was_short() && second.counts.was_short();
+                let flaw = flaw.filter(|_| second.has_succeeded());
+                return self.search_after_failures(controls, cap, limit, were_short, flaw);
             }
             self.warnings.push(CheckWarning::FirstTrialFailed { cap, trial: Box::new(last) });
-            last = second.evidence;
+            last = second;
         }
         if !is_within(&last) {
-            return self.search(control, false);
+            return self.search(controls, false);
         }
         let may_know_its_cap =
             last.counts.read_free_size || !options.method.abilities().sees_refusals;
-        let shortfall = Shortfall::of(&last.counts, &control.counts, may_know_its_cap);
+        let reference = Reference::of(&controls);
+        let shortfall = Shortfall::of(&last.counts, &reference.counts, may_know_its_cap);
         self.warnings.extend(shortfall.map(CheckWarning::DidLess));
+        self.warnings.extend(Warning::of_traffic(&last, &reference).map(CheckWarning::Measured));
         Ok(Finding::Within(self.decide_by(&last)))
     }
 
-    /// Whether a pass with these `counts` plainly did its work on the GPU.
-    fn needs_no_control(&self, counts: &Counts, limit: &Limit) -> bool {
-        let method = self.executor.options().method;
+    /// Judges `trial` by `controls`, and adds to them until other traffic cannot be their spread.
+    fn judge(
+        &mut self,
+        trial: &Evidence,
+        controls: &mut Vec<Evidence>,
+    ) -> Result<(Outcome, Option<Flaw>)> {
+        let options = self.executor.options();
+        loop {
+            let (outcome, flaw) = trial::judge(trial, &Standard::new(options, controls));
+            let difference = flaw.as_ref().and_then(Flaw::difference);
+            if difference.is_none_or(|each| Reference::of(controls).is_enough_for(each)) {
+                return Ok((outcome, flaw));
+            }
+            let control = self.executor.run_alone(TrialSpec::control(options, Purpose::Control))?;
+            measure::require_usable_control(&control, &self.executor)?;
+            controls.push(control.evidence);
+        }
+    }
+
+    /// Whether `pass` plainly did the whole job on the GPU.
+    fn needs_no_control(&self, pass: &Evidence, limit: &Limit) -> bool {
+        let (options, counts) = (self.executor.options(), &pass.counts);
+        let sees_refusals = options.method.abilities().sees_refusals;
+        let has_felt_its_cap = counts.read_free_size || counts.refusals() > 0 || !sees_refusals;
+        let has_figures = options.measure.iter().all(|it| pass.figures.get(&it.name).is_some());
         match limit.record {
+            _ if pass.had_idle_load || !has_figures => false,
             // A model on the CPU has nowhere to fall back to.
-            _ if method.measures_host_memory() => true,
-            Some(record) => record.control.was_matched_by(counts),
+            _ if options.method.measures_host_memory() => true,
+            Some(record) => {
+                let has_usual_traffic = match record.control.has_traffic(counts.traffic) {
+                    None => !has_felt_its_cap,
+                    // A program can also go by the card's total, which every program reads.
+                    Some(false) => !has_felt_its_cap && fullest(pass).peak >= record.peak.mib,
+                    Some(true) => true,
+                };
+                record.control.was_matched_by(counts)
+                    && (has_usual_traffic || options.allow_partial)
+            }
             None => {
-                counts.refusals() == 0 && counts.launches > 0 && method.abilities().sees_refusals
+                let may_adapt = counts.read_free_size && !options.allow_partial;
+                counts.refusals() == 0 && counts.launches > 0 && sees_refusals && !may_adapt
             }
         }
     }
 
     /// Searches for the new minimum, after two failures under `cap` with a passing control between.
-    /// If both `were_short` of memory, the case is over its limit even if the search fails.
+    /// If both `were_short` of memory, the case is over its limit even if the search fails. `flaw`
+    /// is that of the second, if it exited 0.
     fn search_after_failures(
         &mut self,
-        control: Evidence,
+        controls: Vec<Evidence>,
         cap: Mib,
         limit: &Limit,
         were_short: bool,
+        flaw: Option<Flaw>,
     ) -> Result<Finding> {
         let is_too_large = were_short && cap >= limit.mib;
-        match self.search(control, were_short && limit.budget == Some(cap)) {
+        let is_the_caps_fault = were_short || flaw.as_ref().and_then(Flaw::difference).is_some();
+        self.warnings.extend(flaw.map(|flaw| CheckWarning::Degraded { cap, flaw }));
+        match self.search(controls, is_the_caps_fault && limit.budget == Some(cap)) {
             Err(error)
                 if is_too_large
                     && matches!(error.downcast_ref(), Some(Failure::Unmeasured(..))) =>
@@ -105,9 +142,14 @@ impl Checker<'_> {
     ) -> Result<Finding> {
         let options = self.executor.options();
         let stayed_on_the_gpu = first.evidence.counts.launches_since_refusal > 0
-            && options.max_slowdown.is_none()
+            && !options.is_timed_against_a_control()
+            && !first.evidence.had_idle_load
             && options.method.abilities().sees_refusals;
+        let traffic = first.evidence.counts.traffic;
+        let has_other_traffic =
+            limit.record.is_some_and(|record| record.control.has_traffic(traffic) == Some(false));
         if first.outcome == Outcome::Pass
+            && (!has_other_traffic || options.allow_partial)
             && stayed_on_the_gpu
             && fullest(&first.evidence).peak <= limit.mib
         {
@@ -127,27 +169,27 @@ impl Checker<'_> {
     }
 
     /// Runs the first control. The inner error says that there is no room for it.
-    fn control_if_it_fits(&mut self) -> Result<Result<Evidence, Failure>> {
+    fn controls_if_they_fit(&mut self) -> Result<Result<Vec<Evidence>, Failure>> {
         let lacks_room = |error: &anyhow::Error| {
             matches!(
                 error.downcast_ref().map(Failure::status),
                 Some(Status::DoesNotFit | Status::CardBusy)
             )
         };
-        match measure::first_control(&mut self.executor) {
+        match measure::first_controls(&mut self.executor) {
             Err(error) if lacks_room(&error) => Ok(Err(error.downcast()?)),
             other => other.map(Ok),
         }
     }
 
-    /// Runs a trial under `cap`, to be compared with `control`.
+    /// Runs a trial under `cap`, to be compared with `controls`.
     fn run_against(
         &mut self,
-        control: &Evidence,
+        controls: &[Evidence],
         cap: Mib,
         is_a_recheck: bool,
     ) -> Result<JudgedTrial> {
-        let (options, controls) = (self.executor.options(), std::slice::from_ref(control));
+        let options = self.executor.options();
         self.run_capped(
             cap,
             TrialSpec::probe(options, controls, Reason::Confirm.at(cap), is_a_recheck),
@@ -167,7 +209,7 @@ impl Checker<'_> {
         self.executor.show_cap(cap);
         let mut shortages = 0;
         loop {
-            let mut trial = self.executor.run_alone(spec)?;
+            let mut trial = self.executor.run_alone(spec.clone())?;
             let Some(shortage) = trial.shortage.take() else {
                 return Ok(trial);
             };

@@ -42,8 +42,8 @@ pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
     let finding = match limit {
         Some(limit) if limit.metric == Metric::Peak => checker.check_peak(limit),
         Some(limit) => checker.check_minimum(limit),
-        None => measure::first_control(&mut checker.executor)
-            .and_then(|control| checker.search(control, false)),
+        None => measure::first_controls(&mut checker.executor)
+            .and_then(|controls| checker.search(controls, false)),
     };
     let Checker { mut executor, warnings, mut rows } = checker;
     let finding = executor.finish(finding)?;
@@ -81,9 +81,9 @@ impl Checker<'_> {
         self.executor.highest_cap(self.executor.prepared().machine.cards.first())
     }
 
-    /// Finds the minimum as `find` would, from the first `control`.
-    fn search(&mut self, control: Evidence, failed_at_budget: bool) -> Result<Finding> {
-        let measurements = measure::measure_from(&mut self.executor, control)?;
+    /// Finds the minimum as `find` would, from the first `controls`.
+    fn search(&mut self, controls: Vec<Evidence>, failed_at_budget: bool) -> Result<Finding> {
+        let measurements = measure::measure_from(&mut self.executor, controls)?;
         self.rows =
             measurements.iter().map(|each| summary::of_answer(&self.executor, each)).collect();
         // A warning that would read the same for several GPUs is given once.

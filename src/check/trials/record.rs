@@ -16,7 +16,7 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
         .zip(rows)
         .max_by_key(|(each, _)| each.usage().peak)
         .context("no GPU was searched")?;
-    let control = neediest.control();
+    let usual = &neediest.reference;
     let windows =
         measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
     let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
@@ -34,12 +34,13 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
             .then(|| neediest.answer.minimum.try_into())
             .transpose()?,
         windows: windows.sorted().collect(),
-        control: Control {
-            launches: control.counts.launches.min(neediest.at_minimum.counts.launches),
-            refusals: neediest.at_minimum.counts.refusals(),
-            gpus: control.counts.gpus,
-            seconds: quickest_control(&neediest.controls).as_secs_f64().ceil() as u32,
-        },
+        control: Control::new(
+            usual.counts.launches.min(neediest.at_minimum.counts.launches),
+            neediest.at_minimum.counts.refusals(),
+            usual.counts.gpus,
+            quickest_control(&neediest.controls).as_secs_f64().ceil() as u32,
+            usual.traffic,
+        ),
         driver: row.driver_version.clone(),
     })
 }

@@ -93,8 +93,8 @@ struct Shape2d {
 
 /// `CUDA_ARRAY3D_DESCRIPTOR`
 #[repr(C)]
-#[derive(Clone, Copy)]
-struct Shape3d {
+#[derive(Clone, Copy, Default)]
+pub struct Shape3d {
     extent: [u64; 3],
     format: c_int,
     channels: c_uint,
@@ -108,6 +108,11 @@ impl Shape2d {
 }
 
 impl Shape3d {
+    /// The size of one element. Zero for a packed format.
+    pub fn element_bytes(self) -> u64 {
+        least_array_bytes(&[], self.format, self.channels)
+    }
+
     /// Zero for a sparse or deferred array, whose memory is mapped later.
     fn least_bytes(self) -> u64 {
         const SPARSE_OR_DEFERRED: c_uint = 0x40 | 0x80;
@@ -198,7 +203,7 @@ fn take_by(
     real: impl Fn() -> Status,
 ) -> Status {
     process::with(|process| {
-        process.trial.ledger().count_request(bytes);
+        process.trial.count_request(bytes);
         let capturing = process.captures > 0;
         Some(decide(process.state_on(device?)?, capturing))
     })

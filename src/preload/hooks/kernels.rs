@@ -3,7 +3,7 @@
 //! Code, stacks and the device heap appear when a kernel is first loaded or launched, so only that
 //! launch pays for a reading. The others cost a counter and a table lookup.
 
-use super::{Out, noting_refusal, release};
+use super::{Out, graph_copies, noting_refusal, release};
 use crate::cuda::{self, Handle};
 use crate::device_state::{Cause, Idle};
 use crate::process::{self, Process};
@@ -50,11 +50,11 @@ hooks! { CUDA;
     ) => |real| launch(real(), kernel);
 
     cuGraphLaunch | cuGraphLaunch_ptsz: (graph: Handle, stream: Handle)
-        => |real| counting_launch(upload(graph, real));
+        => |real| graph_copies::count_launch(counting_launch(upload(graph, real)), graph);
     cuGraphUpload | cuGraphUpload_ptsz: (graph: Handle, stream: Handle)
         => |real| upload(graph, real);
     cuGraphExecDestroy: (graph: Handle)
-        => |real| destroy_graph(real);
+        => |real| destroy_graph(graph, real);
     cuDeviceGraphMemTrim: (device: c_int)
         => |real| release(Cause::Other, real);
 }
@@ -124,7 +124,8 @@ fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
 }
 
 /// Destroys a graph, and forgets which have been seen: the next may get the same handle.
-fn destroy_graph(real: impl Fn() -> Status) -> Status {
+fn destroy_graph(graph: Handle, real: impl Fn() -> Status) -> Status {
+    graph_copies::forget(graph);
     let status = release(Cause::Unload, real);
     GRAPHS.clear();
     status

@@ -10,6 +10,7 @@
 //! | `unbooked.rs` | managed and pinned host memory, and `cuMemFree` |
 //! | `contexts.rs` | creating and destroying contexts, and setting their limits |
 //! | `kernels.rs` | modules, launches and graphs |
+//! | `copies.rs`, `graph_copies.rs` | copies between the host and a GPU, by a call and in a graph |
 //! | `card_size.rs`, `nvml_size.rs` | questions about the card's size, through CUDA and NVML |
 //! | this one | `cuGetProcAddress` |
 
@@ -41,6 +42,12 @@ impl<T: Copy> Argument<T> {
     pub fn get(self) -> Option<T> {
         // SAFETY: only a hook's caller makes an `Argument`, and owes the driver a valid `T`.
         (!self.0.is_null()).then(|| unsafe { self.0.read_unaligned() })
+    }
+
+    /// Reads element `index` of the array that it points to, unless it is null. `index` must be
+    /// under the count that the program gave the driver with it.
+    pub fn at(self, index: usize) -> Option<T> {
+        (!self.0.is_null()).then(|| Self(self.0.wrapping_add(index)).get())?
     }
 
     /// Writes `value` through it, unless it is null. Only for output arguments.
@@ -77,10 +84,14 @@ macro_rules! hooks {
 mod blocks;
 mod card_size;
 mod contexts;
+mod copies;
+mod graph_copies;
 mod kernels;
 mod nvml_size;
 mod streams;
 mod unbooked;
+
+pub use graph_copies::GraphCopies;
 
 /// Every hook, from all the tables.
 pub fn all() -> impl Iterator<Item = &'static Hook> {
@@ -89,6 +100,8 @@ pub fn all() -> impl Iterator<Item = &'static Hook> {
         blocks::HOOKS,
         card_size::HOOKS,
         contexts::HOOKS,
+        copies::HOOKS,
+        graph_copies::HOOKS,
         kernels::HOOKS,
         nvml_size::HOOKS,
         streams::HOOKS,
@@ -125,6 +138,17 @@ pub fn noting_refusal(status: Status) -> Status {
     {
         trial.ledger().count_refusal(&trial.ledger().driver_refusals);
     }
+    status
+}
+
+/// Runs a call that may wait for the GPU. Meanwhile, a server does not count as quiet.
+fn waiting(real: impl Fn() -> Status) -> Status {
+    let Some(trial) = trial::current() else {
+        return real();
+    };
+    trial.ledger().waiting.bump();
+    let status = real();
+    trial.ledger().waiting.subtract(1);
     status
 }
 

@@ -2,7 +2,7 @@
 
 use super::blocks::{Location, Placement, block};
 use super::unbooked::managed_is_allowed;
-use super::{Argument, Out, release};
+use super::{Argument, Out, release, waiting};
 use crate::admission::Pooled;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, DeviceState};
@@ -14,6 +14,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Set at the first allocation from a pool, so that programs without pools synchronise at no cost.
 static USES_POOLS: AtomicBool = AtomicBool::new(false);
+
+/// Set at the first capture, so that other programs' copies need not ask about their stream.
+static HAS_CAPTURED: AtomicBool = AtomicBool::new(false);
 
 /// A pointer that is only passed on.
 type Opaque = *mut c_void;
@@ -38,10 +41,10 @@ hooks! { CUDA;
         => |real| release(Cause::Other, || destroy_pool(pool, real));
 
     cuCtxSynchronize: ()
-        => |real| synchronise(real);
+        => |real| synchronise(|| waiting(real));
     cuCtxSynchronize_v2 | cuStreamSynchronize | cuStreamSynchronize_ptsz
     | cuEventSynchronize: (handle: Handle)
-        => |real| synchronise(real);
+        => |real| synchronise(|| waiting(real));
 
     cuStreamBeginCapture | cuStreamBeginCapture_ptsz: (stream: Handle)
         => |real| begin_capture(real);
@@ -58,7 +61,7 @@ hooks! { CUDA;
 
 /// Gives a `_ptsz` call's stream a handle that works in any call. In a `_ptsz` call, the null
 /// stream is the thread's own.
-fn per_thread(stream: Handle) -> Handle {
+pub fn per_thread(stream: Handle) -> Handle {
     const STREAM_PER_THREAD: Handle = 2;
     if stream == 0 { STREAM_PER_THREAD } else { stream }
 }
@@ -86,7 +89,7 @@ fn allocate(
             Some(Home::Managed) => return refuse_to_measure_managed_pool(process),
         };
         USES_POOLS.store(true, Relaxed);
-        process.trial.ledger().count_request(bytes);
+        process.trial.count_request(bytes);
         let block = block(bytes, out, &real, |address| cuda::cuMemFreeAsync(address, stream));
         Some(Pooled { block, pool, stream }.admit(process.state_on(device)?, capturing))
     })
@@ -144,9 +147,15 @@ fn synchronise(real: impl Fn() -> Status) -> Status {
     status
 }
 
+/// Whether work on `stream` only becomes a node of a graph.
+pub fn is_captured(stream: Handle) -> bool {
+    HAS_CAPTURED.load(Relaxed) && cuda::is_capturing(stream)
+}
+
 /// Starts a capture and counts it. It holds the mutex, so that no capture starts while another
 /// thread waits for its frees.
 fn begin_capture(real: impl Fn() -> Status) -> Status {
+    HAS_CAPTURED.store(true, Relaxed);
     process::with(|process| {
         let status = real();
         process.captures += usize::from(status == SUCCESS);

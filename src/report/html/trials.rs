@@ -1,10 +1,10 @@
-//! One case's charts: its trials by cap, its memory over time, and its run time against the cap.
+//! One case's charts: its trials by cap, its memory over time, and its speed against the cap.
 
 use super::chart::{Axis, Mark, Plane};
 
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
-use crate::io::words::counted;
+use crate::io::words::{counted, figure};
 use crate::results::{History, PastTrial, Summary};
 use crate::trial::Outcome;
 use itertools::Itertools;
@@ -55,6 +55,9 @@ pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failur
                 caps,
                 cap_title,
             ))
+            @for (name, &control) in &row.control_figures.0 {
+                (trade_off(name, &capped, control, caps, cap_title))
+            }
         }
     }))
 }
@@ -197,6 +200,37 @@ fn run_time(
                     span { "Trials side by side slow each other." }
                 }
             }
+        }
+    }
+}
+
+/// Draws the workload's own figure `name` against the cap, with a line at the `control`'s.
+fn trade_off(
+    name: &str,
+    trials: &[(Mib, &PastTrial)],
+    control: f64,
+    caps: Axis,
+    cap_title: &str,
+) -> Markup {
+    let point = |&(cap, trial): &(Mib, &PastTrial)| {
+        Some((cap, mark(trial.outcome), *trial.figures.0.get(name)?))
+    };
+    let points = trials.iter().filter_map(point).collect_vec();
+    let values = points.iter().map(|point| point.2).chain([control]);
+    let plane = Plane { x: caps, y: Axis::up_to(values.map(|value| 1.1 * value)) };
+    // The axis starts at zero, so a negative figure is drawn there.
+    let marks = html! {
+        (plane.level(control.max(0.0), ""))
+        @for &(cap, mark, value) in &points {
+            @let title = format!("{cap} MiB: {}", figure(value));
+            (mark.at(&caps.across(cap as f64), &plane.y.down(value.max(0.0)), title))
+        }
+    };
+    html! {
+        figure {
+            figcaption { (name) " against cap" }
+            (plane.draw((cap_title, ""), "The figure that each trial printed", marks))
+            p.key { span { i.swatch.level {} "with no cap, " (figure(control)) } }
         }
     }
 }

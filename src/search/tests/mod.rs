@@ -14,6 +14,7 @@ const DEFAULTS: Settings = Settings {
     repeats: 3,
     limit: 81_079,
     margin: 200,
+    first_run: 0,
     is_guided: true,
     is_thorough: false,
 };

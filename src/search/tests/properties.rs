@@ -55,6 +55,7 @@ fn any_settings() -> impl Strategy<Value = Settings> {
             repeats,
             limit,
             margin,
+            first_run: 0,
             is_guided,
             is_thorough,
         })

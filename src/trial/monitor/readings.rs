@@ -4,10 +4,12 @@ use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
 use serde::{Deserialize, Serialize};
 
-/// The fewest new peaks that count as a trend.
-const HIGHS_FOR_A_RISE: usize = 6;
-/// The same for a trial with hardly a kernel, whose new peaks may just be loading.
-const HIGHS_FOR_A_RISE_WITHOUT_KERNELS: usize = 16;
+/// Bytes copied up to the GPU, and down from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Traffic {
+    pub up: u64,
+    pub down: u64,
+}
 
 /// What a trial asked for, was refused and launched, over all its processes and GPUs.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +26,9 @@ pub struct Counts {
     pub launches: u64,
     pub launches_since_refusal: u64,
     pub last_request_refused: bool,
+    pub traffic: Traffic,
+    /// Its traffic up to the last refusal that dropping a cache did not get it over.
+    pub traffic_before_setback: Option<Traffic>,
     /// Requests for managed (unified) memory.
     pub managed_requests: u64,
     pub largest_request: Mib,
@@ -61,7 +66,8 @@ pub struct Usage {
     /// What it held when its last GPU process began to exit, or a server when it was stopped.
     pub held_at_exit: Option<Mib>,
     pub levels: Levels,
-    /// Allocations took it to new peaks all through its work, up to the end.
+    pub traffic: Traffic,
+    /// Allocations took it to new peaks while its work repeated, up to the end.
     pub was_rising: bool,
     /// The figures are the growth of the whole card's usage: NVML had none for each process.
     pub is_by_card: bool,
@@ -86,7 +92,9 @@ impl Counts {
             reclaims: ledger.reclaims.get(),
             launches,
             launches_since_refusal: launches.saturating_sub(ledger.launches_at_last_refusal.get()),
-            last_request_refused: ledger.last_request_refused.get() != 0,
+            last_request_refused: ledger.last_request.was_refused.get() != 0,
+            traffic: ledger.copied().into(),
+            traffic_before_setback: ledger.copied_before_setback().map(Traffic::from),
             managed_requests: ledger.managed_requests.get(),
             largest_request: held_mib(ledger.largest_request.get()),
             gpus: ledger.accounts.iter().filter(|account| account.peak.get() > 0).count(),
@@ -166,7 +174,8 @@ impl Usage {
             !is_partial && context > 0 && !(is_by_card && account.holders().count() > 1);
         (peak > 0).then_some(Self {
             levels: Levels::of(&account.limit),
-            was_rising: was_rising(account, ledger),
+            traffic: account.copied.get().into(),
+            was_rising: account.growth.was_rising(ledger.launches.get()),
             is_by_card,
             gpu_index: Some(gpu_index),
             peak,
@@ -182,18 +191,10 @@ impl Usage {
     }
 }
 
-/// Whether memory grew like a leak. Loading and warming up are over early. A leak makes a new peak
-/// in each later quarter of the work, or many in the last, once it has passed what warming up took.
-fn was_rising(Account { highs, .. }: &Account, ledger: &Ledger) -> bool {
-    let ticks = (0..u64::BITS)
-        .filter(|bit| highs.bits.get() >> bit & 1 == 1)
-        .map(|bit| u64::from(bit) << highs.shift.get());
-    let quarters: Vec<_> = ticks.map(|tick| (4 * tick / ledger.clock().max(1)).min(3)).collect();
-    let has_kernels = ledger.launches.get() >= HIGHS_FOR_A_RISE as u64;
-    let enough = if has_kernels { HIGHS_FOR_A_RISE } else { HIGHS_FOR_A_RISE_WITHOUT_KERNELS };
-    let late = quarters.iter().filter(|&&quarter| quarter == 3).count();
-    (quarters.len() >= enough && (1..4).all(|quarter| quarters.contains(&quarter)))
-        || (has_kernels && late >= HIGHS_FOR_A_RISE)
+impl From<(u64, u64)> for Traffic {
+    fn from((up, down): (u64, u64)) -> Self {
+        Self { up, down }
+    }
 }
 
 impl std::fmt::Display for PeakParts {

@@ -215,6 +215,11 @@ impl<'a> Watch<'a> {
         })
     }
 
+    /// A number that changes with each use of the GPU. `None` while a thread waits for the GPU.
+    pub fn activity(&self) -> Option<u64> {
+        (self.file.ledger.waiting.get() == 0).then(|| self.file.ledger.activity())
+    }
+
     /// Records the last readings as `held_at_exit`. A server is stopped, and runs no exit handler.
     pub fn record_held_at_exit(&self) {
         for (index, &mib) in

@@ -1,6 +1,7 @@
 //! Prepares the commands, environment and streams of one trial, and starts its processes.
 
 use super::Program;
+use super::caches::empty_caches;
 use super::scratch::Scratch;
 use super::tree::Tree;
 use crate::cap::FrameworkLimit;
@@ -25,14 +26,14 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub fn new(
         program: &'a Program,
+        scratch: Scratch,
         limit: Option<FrameworkLimit>,
         log: Option<PipeWriter>,
-    ) -> Result<Self> {
-        let scratch = Scratch::new(program)?;
+    ) -> Self {
         let mut values = scratch.values.clone();
         values.extend(limit.into_iter().flat_map(FrameworkLimit::placeholders));
         let limit = limit.filter(|_| !program.takes_its_limit());
-        Ok(Self { program, scratch, values, limit, log })
+        Self { program, scratch, values, limit, log }
     }
 
     /// Starts the workload. The variables in `additions` override the program's own.
@@ -49,18 +50,21 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// Starts a server's load in a tree of its own, which is neither capped nor counted.
-    pub fn start_load(&self, script: &Template) -> Result<Tree> {
+    /// Starts a load, or `--prepare`, in a tree of its own, which is neither capped nor counted.
+    pub fn start_script(&self, script: &Template) -> Result<Tree> {
         let words = ["/bin/sh".into(), "-c".into(), script.fill(&self.values)];
         Tree::start(&words, self.scratch.folder.path(), |command| self.configure(command))
     }
 
-    /// Sets the environment, folder and streams that the workload and its load have in common.
+    /// Sets the environment, folder and streams that the workload and its scripts have in common.
     fn configure(&self, command: &mut Command) -> Result<()> {
         command.envs(self.scratch.variables());
         command.envs(
             self.program.environment.iter().map(|(name, value)| (name, value.fill(&self.values))),
         );
+        if self.program.is_cold {
+            command.envs(empty_caches(self.program, self.scratch.folder.path())?);
+        }
         if let Some(folder) = &self.program.folder {
             command.current_dir(folder).env("PWD", folder);
         }

@@ -1,6 +1,6 @@
 //! Keeps the start and the end of a trial's output, however much it prints, and searches all of it.
 
-use super::patterns::{PatternMismatch, Patterns, Scan};
+use super::patterns::{Found, PatternMismatch, Patterns, Scan};
 use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
@@ -18,7 +18,7 @@ const END_BYTES: usize = 256 << 10;
 
 /// A thread that copies a trial's output to its log, and searches it on the way.
 pub struct Output {
-    reader: JoinHandle<io::Result<Option<PatternMismatch>>>,
+    reader: JoinHandle<io::Result<Found>>,
     /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
     /// a process outside the tree can have been handed it.
     running: PipeWriter,
@@ -49,8 +49,8 @@ impl Output {
         self.was_rejected.load(Relaxed).then_some(PatternMismatch::Rejected)
     }
 
-    /// Completes the log, and returns any mismatch with the patterns. Call once the tree is gone.
-    pub fn finish(self) -> Result<Option<PatternMismatch>> {
+    /// Completes the log, and returns what the patterns found. Call once the tree is gone.
+    pub fn finish(self) -> Result<Found> {
         drop(self.running);
         self.reader
             .join()
@@ -60,11 +60,7 @@ impl Output {
 }
 
 /// Copies `pipe` to `log`, until it ends or `finished` is closed.
-fn copy(
-    mut pipe: PipeReader,
-    finished: &PipeReader,
-    mut log: Log,
-) -> io::Result<Option<PatternMismatch>> {
+fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result<Found> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let mut sources = [PollFd::new(&pipe, PollFlags::IN), PollFd::new(finished, PollFlags::IN)];
@@ -97,12 +93,12 @@ impl Log {
         self.file.write_all(start)
     }
 
-    fn close(mut self) -> io::Result<Option<PatternMismatch>> {
+    fn close(mut self) -> io::Result<Found> {
         let left_out = self.length.saturating_sub((START_BYTES + END_BYTES) as u64);
         if left_out > 0 {
             writeln!(self.file, "\n[minvram left out {left_out} bytes here]")?;
         }
         self.file.write_all(self.end.make_contiguous())?;
-        Ok(self.scan.mismatch())
+        Ok(self.scan.finish())
     }
 }

@@ -1,17 +1,34 @@
-//! Searches each line of a trial's output for `--expect` and `--reject`.
+//! Searches each line of a trial's output for `--expect`, `--reject` and `--measure`.
 
+use crate::scenario::{Measure, number_in};
 use regex::bytes::Regex;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A longer line is searched in pieces of about this size.
 const LONGEST_LINE: usize = 1 << 20;
 
-/// The patterns of `--expect` and `--reject`.
+/// The most bytes that are kept of a figure's text. No number needs more.
+const LONGEST_FIGURE: usize = 400;
+
+/// The patterns of `--expect`, `--reject` and `--measure`.
 #[derive(Clone, Default)]
 pub struct Patterns {
     pub expect: Option<Regex>,
     pub reject: Option<Regex>,
+    pub measures: Vec<Measure>,
+}
+
+/// By name, the text that each `--measure` matched last.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Figures(pub BTreeMap<String, String>);
+
+/// What the patterns found in all of a trial's output.
+#[derive(Default)]
+pub struct Found {
+    pub mismatch: Option<PatternMismatch>,
+    pub figures: Figures,
 }
 
 /// How a trial's output failed the patterns.
@@ -23,8 +40,9 @@ pub enum PatternMismatch {
 
 /// A search of output that arrives in pieces.
 pub struct Scan {
-    /// The patterns that have not matched yet.
+    /// The patterns that are still of use. `--expect` and `--reject` are not, once they match.
     awaited: Patterns,
+    figures: Figures,
     /// Shared, so that it can be read while the trial runs.
     pub was_rejected: Arc<AtomicBool>,
     /// The current line, so far.
@@ -33,12 +51,14 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(patterns: &Patterns) -> Self {
-        Self { awaited: patterns.clone(), was_rejected: Arc::default(), line: Vec::new() }
+        let (awaited, figures) = (patterns.clone(), Figures::default());
+        Self { awaited, figures, was_rejected: Arc::default(), line: Vec::new() }
     }
 
     /// Takes the next piece of output, and searches each line that it completes.
     pub fn add(&mut self, bytes: &[u8]) {
-        if self.awaited.expect.is_none() && self.awaited.reject.is_none() {
+        let Patterns { expect, reject, measures } = &self.awaited;
+        if expect.is_none() && reject.is_none() && measures.is_empty() {
             return;
         }
         // A progress bar ends its lines with a carriage return.
@@ -59,18 +79,35 @@ impl Scan {
             self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some(),
             Relaxed,
         );
+        for Measure { name, pattern } in &self.awaited.measures {
+            if let Some(group) = pattern.captures_iter(line).filter_map(|it| it.get(1)).last() {
+                let kept = &group.as_bytes()[..group.len().min(LONGEST_FIGURE)];
+                self.figures.0.insert(name.clone(), String::from_utf8_lossy(kept).into_owned());
+            }
+        }
         self.line.clear();
     }
 
     /// Ends the search, and returns its result. A rejected line counts before a missing one.
-    pub fn mismatch(mut self) -> Option<PatternMismatch> {
+    pub fn finish(mut self) -> Found {
         if !self.line.is_empty() {
             self.end_line();
         }
-        self.was_rejected
-            .load(Relaxed)
-            .then_some(PatternMismatch::Rejected)
-            .or(self.awaited.expect.map(|_| PatternMismatch::Missing))
+        let rejected = self.was_rejected.load(Relaxed).then_some(PatternMismatch::Rejected);
+        let missing = self.awaited.expect.map(|_| PatternMismatch::Missing);
+        Found { mismatch: rejected.or(missing), figures: self.figures }
+    }
+}
+
+impl Figures {
+    /// The figure `name`, if the output had it, and it is a number.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        number_in(self.0.get(name)?)
+    }
+
+    /// Each figure that is a number.
+    pub fn numbers(&self) -> BTreeMap<String, f64> {
+        self.0.keys().filter_map(|name| Some((name.clone(), self.get(name)?))).collect()
     }
 }
 

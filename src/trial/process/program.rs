@@ -35,6 +35,10 @@ pub struct Program {
     /// Where it runs, if not where minvram does.
     pub folder: Option<PathBuf>,
     pub server: Option<Server>,
+    /// A script for `sh` that runs before each trial.
+    pub prepare: Option<Template>,
+    /// Each trial gets empty compile and tuning caches.
+    pub is_cold: bool,
 }
 
 impl Program {
@@ -57,11 +61,15 @@ impl Program {
         LIMIT_PLACEHOLDERS.iter().any(|name| self.uses(name))
     }
 
-    /// Whether `placeholder` is in its command, its environment, or its server's URL or load.
+    /// Whether `placeholder` is in its command, its environment, its scripts or its URL.
     pub fn uses(&self, placeholder: &str) -> bool {
         let words = self.command.iter().chain(self.environment.iter().map(|(_, value)| value));
         let server = self.server.iter().flat_map(Server::templates);
-        words.chain(server).flat_map(Template::names).any(|name| name == placeholder)
+        words
+            .chain(server)
+            .chain(&self.prepare)
+            .flat_map(Template::names)
+            .any(|name| name == placeholder)
     }
 
     /// The error for a command that did not start, with the likely cause.

@@ -16,6 +16,7 @@ macro_rules! driver {
     };
 }
 
+mod copies;
 mod memory;
 mod streams;
 mod variants;
@@ -146,7 +147,9 @@ driver! {
         name: *const c_char, found: Option<&mut *const ()>, _: i32, flags: u64, _: usize
     ) {
         let suffixes: &[&str] = if flags & 2 == 0 { &["_v2", ""] } else { &["_ptsz", "_v2", ""] };
-        let all = [FUNCTIONS, memory::FUNCTIONS, streams::FUNCTIONS, variants::FUNCTIONS].concat();
+        let all = [
+            FUNCTIONS, copies::FUNCTIONS, memory::FUNCTIONS, streams::FUNCTIONS, variants::FUNCTIONS
+        ].concat();
         let find = |suffix| all.iter().find(|&&(known, _)| known == text(name) + suffix);
         let function = suffixes.iter().copied().find_map(find);
         function.map_or(NOT_FOUND, |&(_, address)| put(found, address))

@@ -27,6 +27,10 @@ pub fn synchronises() -> bool {
     capture.is_some()
 }
 
+pub fn is_capturing(stream: usize) -> bool {
+    CAPTURE.lock().unwrap().as_ref().is_some_and(|capture| capture.stream == stream)
+}
+
 /// Calls that are not stream-ordered invalidate a capture too, except in relaxed mode.
 fn breaks_capture() -> bool {
     CAPTURE_MODE.get() != RELAXED && synchronises()
@@ -115,8 +119,7 @@ driver! {
         0
     }
     fn cuStreamIsCapturing(stream: usize, state: Option<&mut i32>) {
-        let capture = CAPTURE.lock().unwrap();
-        put(state, capture.as_ref().is_some_and(|capture| capture.stream == stream).into())
+        put(state, is_capturing(stream).into())
     }
     // A graph needs no instantiating here: its handle is one more than the bytes that it allocates.
     fn cuStreamEndCapture(_: usize, graph: Out) {

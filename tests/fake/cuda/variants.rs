@@ -58,4 +58,25 @@ variants! {
 
     cuGreenCtxDestroy | cuCtxSetLimit | cuLibraryUnload | cuGraphExecDestroy | cuMemHostRegister_v2
     | cuMemHostUnregister | cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz: () => 0;
+
+    cuGraphInstantiate | cuGraphInstantiate_v2 | cuGraphInstantiateWithFlags
+    | cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz: (out: Out, graph: usize)
+        => put(out, graph);
+    cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds | cuMemcpyHtoDAsync_v2_ptsz | cuMemcpyDtoH_v2
+    | cuMemcpyDtoH_v2_ptds | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz
+    | cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds | cuMemcpyHtoAAsync_v2
+    | cuMemcpyHtoAAsync_v2_ptsz | cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds
+    | cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz | cuMemcpy | cuMemcpy_ptds
+    | cuMemcpyAsync | cuMemcpyAsync_ptsz | cuMemcpyWithAttributesAsync
+    | cuMemcpyWithAttributesAsync_ptsz | cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds
+    | cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds | cuMemcpy2DAsync_v2
+    | cuMemcpy2DAsync_v2_ptsz | cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DPeer
+    | cuMemcpy3DPeer_ptds | cuMemcpy3DAsync_v2 | cuMemcpy3DPeerAsync
+    | cuMemcpy3DAsync_v2_ptsz | cuMemcpy3DPeerAsync_ptsz | cuMemcpyBatchAsync
+    | cuMemcpyBatchAsync_ptsz | cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz
+    | cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz | cuMemcpy3DBatchAsync_v2
+    | cuMemcpy3DBatchAsync_v2_ptsz | cuMemcpy3DWithAttributesAsync
+    | cuMemcpy3DWithAttributesAsync_ptsz | cuGraphExecUpdate | cuGraphExecUpdate_v2
+    | cuGraphExecMemcpyNodeSetParams | cuGraphExecChildGraphNodeSetParams
+    | cuGraphExecNodeSetParams | cuGraphNodeSetEnabled: () => 0;
 }

@@ -1,5 +1,7 @@
 //! The stages and their retries, on scripted trials.
 
+mod adapting;
+
 use super::measurement::Verification;
 use super::{Measurement, Warning, measure};
 use crate::cap::Method;
