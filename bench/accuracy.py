@@ -22,6 +22,7 @@ from tables import Row, write_csv
 
 MOST_UNDER, MOST_OVER = 4, 8
 SHARE_TAKER_LIMIT = 4096
+LLAMA_FLAGS = "-no-cnv -fa off -t 2 -n 8 --ignore-eos --temp 0 -p hello -lv 4"
 
 
 @dataclass
@@ -29,6 +30,8 @@ class Case(Program):
     # Managed memory must not meet ballast, so that program prints what the card lost.
     # A program that takes a share of the card's total has no true minimum under ballast.
     reference: Literal["ballast", "card_usage", "none"] = "ballast"
+    # What it prints only when all its work is on the GPU. Ballast goes by that; minvram is not told.
+    whole_job: str = ""
 
 
 def modes(source: str, names: str) -> list[Case]:
@@ -56,6 +59,11 @@ CASES = [
 ]
 
 
+def llama_cpp(model: Path) -> Case:
+    arguments = ["-m", str(model), *LLAMA_FLAGS.split()]
+    return Case("llama.cpp", "llama-completion", arguments, whole_job=r"offloaded (\d+)/\1 layers")
+
+
 def intercept(minvram: str, case: Case, build: Path) -> Row:
     out = Path(tempfile.mkdtemp(dir=build))
     search = [minvram, "find", "--json", "--jobs=1", "--repeats=1", "--margin=0MiB", "--out", str(out), "--"]
@@ -70,7 +78,9 @@ def true_minimum(minvram: str, case: Case, build: Path, guess: int) -> int | Non
     try:
         if case.reference == "card_usage":
             return int(subprocess.check_output(case.command(build)))
-        return ballast.true_minimum(minvram, case.command(build), guess) if case.reference == "ballast" else None
+        if case.reference == "ballast":
+            return ballast.true_minimum(minvram, case.command(build), guess, case.whole_job)
+        return None
     except (RuntimeError, subprocess.CalledProcessError) as error:
         print(f"{case.reference}: {case.name}: {error}", file=sys.stderr)
         return None
@@ -106,11 +116,13 @@ def main() -> int:
     parser.add_argument("--minvram", default="minvram", help="the binary (default: from PATH)")
     parser.add_argument("--csv", type=Path, help="also write the table to this file")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="searches at once (default: one a core)")
+    parser.add_argument("--gguf", type=Path, help="add llama.cpp, from PATH, with this model")
     options = parser.parse_args()
+    known = ([llama_cpp(options.gguf)] if options.gguf else []) + CASES
     for word in options.cases:
-        if not any(word in case.name for case in CASES):
-            parser.error(f"no case matches {word!r}: {', '.join(case.name for case in CASES)}")
-    cases = [case for case in CASES if any(word in case.name for word in options.cases or [""])]
+        if not any(word in case.name for case in known):
+            parser.error(f"no case matches {word!r}: {', '.join(case.name for case in known)}")
+    cases = [case for case in known if any(word in case.name for word in options.cases or [""])]
     sources = {case.source for case in cases if case.is_compiled}
     require_tools(parser, options.minvram, needs_nvcc=bool(sources))
     if options.csv and not os.access(options.csv.parent, os.W_OK):

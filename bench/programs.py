@@ -24,6 +24,8 @@ class Program:
         return self.source.endswith(".cu")
 
     def command(self, build: Path) -> list[str]:
+        if not Path(self.source).suffix:  # a program on PATH
+            return [self.source, *self.arguments]
         if self.is_compiled:
             return [str(build / Path(self.source).stem), *self.arguments]
         setting = ["env", f"PYTORCH_CUDA_ALLOC_CONF={self.allocator}"] if self.allocator else []

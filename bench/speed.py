@@ -23,8 +23,8 @@ from tables import write_csv
 SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
 # The minima and the safe cap that ballast gives on an H100 or H200.
 WINDOWED = {"late_library": ([1642, 1710], 3246), "optional_cache": ([2574], 5646)}
-BUSY = ["context", "launches", "output", "pool-allocations", "allocations"]
-INTERCEPTED = [*SEARCHED, "context", "launches", "candle", "pool-allocations", "allocations"]
+BUSY = ["context", "launches", "copies", "output", "pool-allocations", "allocations"]
+INTERCEPTED = [*SEARCHED, "context", "launches", "candle", "copies", "pool-allocations", "allocations"]
 WATCHED = ["context", "output", "pool-allocations", "allocations"]
 PARTS = ["trials", "search", "windows", "interception", "cost"]
 # The shell times the workload alone, without minvram's own start.
@@ -117,7 +117,7 @@ class Bench:
     def interception(self) -> Iterator[Figure]:
         wrapper = [self.minvram, "run", "--cap", "1TiB", "--"]
         for name in self.chosen(INTERCEPTED):
-            is_stress = name.endswith("allocations")
+            is_stress = name.endswith(("allocations", "copies"))
             runs = 1 if is_stress else self.runs if name in SEARCHED else 3 * self.runs
             pairs = [(self.seconds(name, []), self.seconds(name, wrapper)) for _ in range(runs)]
             plain, intercepted = (median(times) for times in zip(*pairs, strict=True))

@@ -13,6 +13,8 @@ int main(int argc, char **argv) {
     } else if (mode == "launches") {
         for (int i = 0; i < 100000; i++) add_one<<<1, 1>>>((int *)counter);
         check(cudaGetLastError());
+    } else if (mode == "copies") {
+        for (int i = 0; i < 1000000; i++) check(cudaMemcpy(counter, &i, sizeof i, cudaMemcpyHostToDevice));
     } else if (mode == "pool-allocations") {
         for (int i = 0; i < 1000000; i++) {
             check(cudaMallocAsync(&block, 4096, 0));
@@ -26,7 +28,7 @@ int main(int argc, char **argv) {
     } else if (mode == "output") {  // 1 GiB, in lines of 64 bytes
         for (long line = 0; line < 1 << 24; line++) printf("%063ld\n", line);
     } else {
-        fprintf(stderr, "usage: busy context|launches|pool-allocations|allocations|output\n");
+        fprintf(stderr, "usage: busy context|launches|copies|pool-allocations|allocations|output\n");
         return 2;
     }
     check(cudaDeviceSynchronize());

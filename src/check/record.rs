@@ -52,9 +52,12 @@ pub struct Control {
     /// The quickest control's run time, from which a check sets its timeout.
     pub seconds: u32,
     /// The least and the most bytes that a control uploaded. Early baselines lack it.
-    uploaded: Option<[u64; 2]>,
+    pub uploaded: Option<[u64; 2]>,
     /// The same for the bytes that it downloaded.
-    downloaded: Option<[u64; 2]>,
+    pub downloaded: Option<[u64; 2]>,
+    /// How often the pass at the minimum asked what is free, if it did. New code that asks more
+    /// often may have a new part that it skips, and so still have the recorded traffic.
+    pub size_reads: Option<u64>,
 }
 
 impl Level {
@@ -98,17 +101,6 @@ impl Level {
 }
 
 impl Control {
-    pub fn new(
-        launches: u64,
-        refusals: u64,
-        gpus: usize,
-        seconds: u32,
-        usual: UsualTraffic,
-    ) -> Self {
-        let [uploaded, downloaded] = usual.ranges().map(Some);
-        Self { launches, refusals, gpus, seconds, uploaded, downloaded }
-    }
-
     /// Whether `traffic` is what was recorded. `None` if none was.
     pub fn has_traffic(self, traffic: Traffic) -> Option<bool> {
         let ends = self.uploaded?.into_iter().zip(self.downloaded?).map(Traffic::from);
@@ -134,7 +126,8 @@ impl Control {
 impl Record {
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
     pub fn fields(&self) -> [(&'static str, Option<Value>); 6] {
-        let Control { launches, refusals, gpus, seconds, uploaded, downloaded } = self.control;
+        let Control { launches, refusals, gpus, seconds, uploaded, downloaded, size_reads } =
+            self.control;
         let control = [
             ("launches", launches),
             ("refusals", refusals),
@@ -142,6 +135,7 @@ impl Record {
             ("seconds", seconds.into()),
         ];
         let mut control = numbers(control.map(|(key, number)| (key, Some(number))));
+        control.extend(size_reads.map(|reads| ("size_reads", integer(reads))));
         let ranges = [("uploaded", uploaded), ("downloaded", downloaded)].into_iter();
         control.extend(
             ranges.filter_map(|(key, ends)| Some((key, Array::from_iter(ends?.map(integer))))),

@@ -148,7 +148,10 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
 fn seen_below(measurement: &Measurement) -> Option<String> {
     let seen = &measurement.seen_below;
     let (cap, flaw) = seen.first()?;
-    let nearest = seen.get(1).map(|(cap, flaw)| format!(" At {cap} MiB it {flaw}."));
+    let nearest = seen.get(1).map(|(cap, other)| match other == flaw {
+        true => format!(" So it did at {cap} MiB."),
+        false => format!(" At {cap} MiB it {other}."),
+    });
     let is_partial = seen.iter().any(|(_, flaw)| flaw.difference().is_some());
     let remedy = " The minimum is for the whole job; --allow-partial accepts a part.";
     Some(format!(

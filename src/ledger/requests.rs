@@ -20,9 +20,6 @@ pub struct LastRequest {
     bytes: Figure,
     /// Nonzero if it asked again for what had just been refused.
     was_a_retry: Figure,
-    launches: Figure,
-    /// The bytes of the equal requests that it ends, with no launch between them.
-    in_a_row: Figure,
 }
 
 impl Copied {
@@ -44,22 +41,17 @@ impl Ledger {
         each.fold((0, 0), |(up, down), more| (up.wrapping_add(more.0), down.wrapping_add(more.1)))
     }
 
-    /// Counts a request for `bytes`. Returns the size of the block that it is a part of: an
-    /// allocator that maps virtual memory takes a large block as many equal pieces.
-    pub fn count_request(&self, bytes: u64) -> u64 {
-        let (last, launches) = (&self.last_request, self.launches.get());
+    /// Counts a request for `bytes`.
+    pub fn count_request(&self, bytes: u64) {
+        let last = &self.last_request;
         let (was_refused, is_equal) = (last.was_refused.take() != 0, last.bytes.get() == bytes);
         if was_refused && !is_equal {
             self.count_setback();
         }
-        let goes_on = is_equal && !was_refused && last.launches.get() == launches;
-        last.in_a_row.set(bytes.saturating_add(if goes_on { last.in_a_row.get() } else { 0 }));
         last.bytes.set(bytes);
-        last.launches.set(launches);
         last.was_a_retry.set((was_refused && is_equal).into());
         self.requests.bump();
         self.largest_request.raise_to(bytes);
-        last.in_a_row.get()
     }
 
     /// Counts a refusal in `counter`, which is `cap_refusals` or `driver_refusals`.

@@ -67,7 +67,8 @@ impl Rounds<'_, '_> {
         };
         match controls::may_be_a_first_run(&counted.controls, counted.pass_at(answer.minimum)?) {
             true => Some(TrialSpec::control(options, Purpose::Control)),
-            false => speed::next_timing(options, counted, &answer),
+            false => speed::next_timing(options, counted, &answer)
+                .or_else(|| speed::next_row(options, counted, &answer)),
         }
     }
 

@@ -17,6 +17,9 @@ const TIMED_RUNS: usize = 2;
 /// The most rows of a trade-off under the minimum, and the most above the cap to ask for.
 const ROWS_ON_A_SIDE: usize = 3;
 
+/// A figure is the control's if it is within this share of it.
+const SAME_FIGURE: f64 = 0.1;
+
 /// What was timed.
 pub struct Speed {
     /// The whole run's time under the cap to ask for over the control's, if it is measurably slower.
@@ -48,6 +51,27 @@ pub fn next_timing(options: &Options, counted: &Counted, answer: &Answer) -> Opt
         runs => runs < TIMED_RUNS && is_slower(quickest(&timed)?, controls.last()?.wall),
     };
     wants_a_run.then(|| TrialSpec::probe(options, controls, Reason::Confirm.at(cap), false))
+}
+
+/// The next trial for the trade-off, while a figure under the cap to ask for is not the control's.
+/// It fills the gaps between that cap and the controls' peak.
+pub fn next_row(options: &Options, counted: &Counted, answer: &Answer) -> Option<TrialSpec> {
+    let (low, peak, controls) = (answer.recommended, peak(counted), &counted.controls);
+    let figures = median_figures(timed_runs(counted, low).iter().map(|run| &run.trial.evidence));
+    let differs = Reference::of(controls).figures.iter().any(|(name, usual)| {
+        figures.get(name).is_some_and(|value| (value - usual).abs() > SAME_FIGURE * usual.abs())
+    });
+    let step = options.step;
+    let stride = peak.saturating_sub(low) / (ROWS_ON_A_SIDE as u64 + 1) / step * step;
+    let is_untried =
+        |&cap: &Mib| counted.probes.iter().all(|probe| probe.cap().abs_diff(cap) > stride / 2);
+    let cap = (1..=ROWS_ON_A_SIDE as u64).map(|row| low + row * stride).find(is_untried)?;
+    let is_due = differs && stride > 0 && options.method.abilities().caps_whole_process;
+    is_due.then(|| TrialSpec::probe(options, controls, Reason::Confirm.at(cap), false))
+}
+
+fn peak(counted: &Counted) -> Mib {
+    counted.usual_controls().iter().map(|control| control.usages[0].peak).max().unwrap_or(0)
 }
 
 impl Speed {
@@ -86,7 +110,7 @@ fn is_slower(time: Duration, control: Duration) -> bool {
 /// Whether the nearest pass up to the cap to ask for gives a reason to time that cap.
 fn may_be_slower(counted: &Counted, answer: &Answer) -> bool {
     let (cap, controls) = (answer.recommended, &counted.controls);
-    if answer.is_exact && counted.usual_controls().iter().all(|it| it.usages[0].peak <= cap) {
+    if answer.is_exact && peak(counted) <= cap {
         return false;
     }
     let passes = counted.passes().filter(|probe| probe.cap() <= cap);
@@ -106,7 +130,8 @@ fn rows(counted: &Counted, answer: &Answer) -> Vec<Row> {
         trials.filter(|it| has_figures(&it.trial.evidence)).into_group_map_by(|it| it.cap());
     let caps = by_cap.keys().copied().sorted().collect_vec();
     let below = evenly(caps.iter().filter(|&&cap| cap < answer.minimum).collect());
-    let above = evenly(caps.iter().filter(|&&cap| cap > answer.recommended).collect());
+    let between = answer.recommended + 1..=peak(counted);
+    let above = evenly(caps.iter().filter(|cap| between.contains(cap)).collect());
     let chosen = below.chain([answer.minimum, answer.recommended]).chain(above).dedup();
     let row = |cap| {
         let trials = || Some(by_cap.get(&cap)?.iter().map(|probe| &probe.trial));

@@ -88,13 +88,24 @@ pub fn is_managed(address: Handle) -> bool {
         .is_some_and(|value| value != 0)
 }
 
-/// Whether `address` is in a GPU's memory. Unlike its sibling, this call takes any host address.
+/// Whether `address` is in a GPU's memory.
 pub fn is_on_a_gpu(address: Handle) -> bool {
-    const MEMORY_TYPE: c_int = 2;
     const DEVICE: c_uint = 2;
+    memory_type(address) == Some(DEVICE)
+}
+
+/// Whether `address` is in host memory that the driver knows, and so takes as a GPU's address too.
+pub fn is_pinned(address: Handle) -> bool {
+    const HOST: c_uint = 1;
+    memory_type(address) == Some(HOST)
+}
+
+/// The `CUmemorytype` at `address`. Unlike `cuPointerGetAttribute`, this takes any host address.
+fn memory_type(address: Handle) -> Option<c_uint> {
+    const MEMORY_TYPE: c_int = 2;
     let ask =
         |kind: &mut c_uint| cuPointerGetAttributes(1, &MEMORY_TYPE, &(&raw mut *kind), address);
-    relaxed(|| query(ask)) == Some(DEVICE)
+    relaxed(|| query(ask))
 }
 
 /// The nodes of `graph`, not those of its children.

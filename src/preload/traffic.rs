@@ -54,6 +54,16 @@ impl Traffic {
         Self { up: 0, down: bytes }
     }
 
+    /// That of a copy to `target`, which may be pinned host memory that is passed as a GPU's.
+    pub fn to_device(target: Handle, bytes: u64) -> Self {
+        Self::between(false, !cuda::is_pinned(target), bytes)
+    }
+
+    /// The same for a copy from `source`. XLA reads the results of its tuning from pinned memory.
+    pub fn from_device(source: Handle, bytes: u64) -> Self {
+        Self::between(!cuda::is_pinned(source), false, bytes)
+    }
+
     /// That of a copy of `bytes` whose ends are, or are not, on a GPU.
     pub fn between(source_is_gpu: bool, target_is_gpu: bool, bytes: u64) -> Self {
         match (source_is_gpu, target_is_gpu) {
@@ -101,9 +111,11 @@ impl Copy3d {
 impl<const BEFORE: usize, const AFTER: usize> End<BEFORE, AFTER> {
     fn is_gpu(self) -> bool {
         const HOST: c_uint = 1;
+        const DEVICE: c_uint = 2;
         const UNIFIED: c_uint = 4;
         match self.kind {
             HOST => false,
+            DEVICE => !cuda::is_pinned(self.address),
             UNIFIED => cuda::is_on_a_gpu(self.address),
             _ => true,
         }

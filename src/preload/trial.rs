@@ -42,11 +42,16 @@ impl Trial {
     /// Counts a request for `bytes`. One of a new size shows that the work is not repeating.
     pub fn count_request(&self, bytes: u64) {
         static SIZES: Seen<16384> = Seen::new();
-        let ledger = self.ledger();
-        let size = ledger.count_request(bytes);
-        if size > 0 && SIZES.is_new(size as usize) {
-            ledger.launches_at_new_size.set(ledger.launches.get());
+        self.ledger().count_request(bytes);
+        if bytes > 0 && SIZES.is_new(bytes as usize) {
+            self.mark_new_work();
         }
+    }
+
+    /// Ends the stretch of work that is known to repeat.
+    pub fn mark_new_work(&self) {
+        let ledger = self.ledger();
+        ledger.launches_at_new_size.set(ledger.launches.get());
     }
 
     /// Waits for the ledger's lock. If that fails, it reports a fault and goes on without it.

@@ -30,10 +30,12 @@ fn an_update_changes_only_the_lines_that_moved() {
                 .map(|it| it.trim_start_matches(char::is_numeric))
                 .collect::<String>()
         };
-        let before = FORMAT_1.replace('\n', line_end);
-        bench.write("b.toml", &before);
+        let old = FORMAT_1.replace('\n', line_end);
+        bench.write("b.toml", &old);
         bench.check(&format!("--update {CHECK}"), 0);
-        assert_eq!(figures(&bench.read("b.toml")), figures(&before));
+        let before = bench.read("b.toml");
+        let traffic = before.split_once(", uploaded = [0, 0], downloaded = [0, 0]").unwrap();
+        assert_eq!(figures(&[traffic.0, traffic.1].concat()), figures(&old));
         bench.check(&format!("--update {CHECK} alloc:20"), 0);
         let after = before
             .replace("mib = 636", "mib = 656")

@@ -70,7 +70,7 @@ fn a_pass_that_may_have_chosen_the_cpu_is_warned_of_and_gets_no_hint() {
     let bench = Bench::new();
     bench.write("w.sh", "workload context launch need-free:2000 alloc:2000 launch || true");
     for (command, words) in
-        [("sh w.sh", "how much memory is free"), ("workload context", "no kernel")]
+        [("sh w.sh", "launched 1 kernels to the control's 2"), ("workload context", "no kernel")]
     {
         let verdict = bench.check(&format!("--budget 1GiB -- {command}"), 0);
         says(&verdict, "warnings", words);

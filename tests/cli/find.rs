@@ -160,9 +160,11 @@ fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
         CONTEXT + 700
     );
     let trials = bench.trials();
-    let first: Vec<_> =
-        trials[..4].iter().map(|trial| [trial.text("cap_mib"), trial.text("outcome")]).collect();
-    assert_eq!(first, [["", "pass"], ["526", "error"], ["", "pass"], ["526", "too_small"]]);
+    let rows: Vec<_> =
+        trials.iter().map(|trial| [trial.text("cap_mib"), trial.text("outcome")]).collect();
+    assert!(rows.windows(2).any(|pair| pair == [["", "pass"], ["1224", "too_small"]]), "{rows:?}");
+    let controls = rows.iter().filter(|[cap, _]| cap.is_empty());
+    assert_eq!(controls.count(), 2, "only the failure that the answer rests on is repeated");
 }
 
 #[test]
@@ -245,11 +247,9 @@ fn passing_by_leaving_work_out_gets_a_warning() {
 #[test]
 fn a_heavy_first_run_gets_a_warning_of_its_own() {
     let summary = Bench::new().find("-- workload context 'in-turn:alloc:3000|alloc:100'");
-    assert_eq!(
-        (summary.text("warnings"), summary.number("peak_ci_low_mib")),
-        ("peak_varies;unsteady", 0.0)
-    );
-    assert_eq!([summary.mib("minimum"), summary.mib("safe")], [CONTEXT + 100, CONTEXT + 3000]);
+    assert_eq!(summary.text("warnings"), "first_run");
+    let sizes = ["minimum", "peak", "first_run", "safe", "recommended"].map(|it| summary.mib(it));
+    assert_eq!(sizes, [100, 100, 3000, 3000, 3200].map(|mib| CONTEXT + mib));
 }
 
 #[test]

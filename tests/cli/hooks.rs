@@ -122,11 +122,11 @@ const TABLE: &[(&str, &str, Sign)] = &[
         "context hidden:100 HOOK,1", TOOK_A_READING),
     ("cuGraphLaunch cuGraphLaunch_ptsz", "context ?alloc:600 HOOK,1", COUNTED_A_LAUNCH),
 
-    // Copies.
+    // Copies. Address 1 is on the GPU, 8 is pinned, and 9 is plain host memory.
     ("cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz",
-        "context HOOK,1,9,6000", UPLOADED),
+        "context HOOK,8,9,7 HOOK,1,9,6000", UPLOADED),
     ("cuMemcpyDtoH_v2 cuMemcpyDtoH_v2_ptds cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz",
-        "context HOOK,9,1,6000", DOWNLOADED),
+        "context HOOK,9,8,7 HOOK,9,1,6000", DOWNLOADED),
     ("cuMemcpyHtoA_v2 cuMemcpyHtoA_v2_ptds cuMemcpyHtoAAsync_v2 cuMemcpyHtoAAsync_v2_ptsz",
         "context HOOK,1,0,9,6000", UPLOADED),
     ("cuMemcpyAtoH_v2 cuMemcpyAtoH_v2_ptds cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz",

@@ -17,6 +17,7 @@ mod doctor;
 mod errors;
 mod evidence;
 mod find;
+mod first_runs;
 mod fraction;
 mod gpus;
 mod hooks;
@@ -39,8 +40,10 @@ mod search;
 mod servers;
 mod shards;
 mod snapshots;
+mod speed;
 mod spreadsheets;
 mod surroundings;
 mod verdicts;
+mod whole_job;
 #[cfg(not(feature = "models"))]
 mod without_models;

@@ -114,8 +114,8 @@ fn a_finished_run_is_not_run_again_and_can_be_made_more_thorough() {
         let (trials, first_answers) = (trials_text(&bench), answers());
         bench.find(&format!("--resume --repeats 1 {line}"));
         assert_eq!((trials_text(&bench), answers()), (trials.clone(), first_answers), "{line}");
-        assert_eq!(bench.find(&format!("--resume --repeats 2 {line}")).text("repeats"), "2");
-        assert!(trials_text(&bench).len() > trials.len());
+        assert_eq!(bench.find(&format!("--resume --repeats 3 {line}")).text("repeats"), "3");
+        assert!(trials_text(&bench).len() > trials.len(), "{line}");
     }
 }
 

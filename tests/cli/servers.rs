@@ -1,6 +1,6 @@
 //! Workloads that never exit.
 
-use crate::bench::{Bench, CONTEXT, is_alive};
+use crate::bench::{Bench, CONTEXT, Row, is_alive};
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 
@@ -41,17 +41,12 @@ fn with_no_load_getting_ready_is_the_job_and_the_server_is_stopped() {
 }
 
 #[test]
-fn a_client_that_ignores_errors_gets_a_warning() {
+fn a_client_that_ignores_errors_does_not_hide_them() {
     let line =
-        format!("find --repeats 1 {READY} --load 'workload ?get:{{port}}/alloc:1024' -- {SERVER}");
-    assert!(
-        Bench::new()
-            .minvram(&line)
-            .expect(0, "")
-            .stdout
-            .replace('\n', " ")
-            .contains("(curl --fail)")
-    );
+        format!("--repeats 1 {READY} --load 'workload ?get:{{port}}/alloc:1024' -- {SERVER}");
+    assert_eq!(Bench::new().find(&line).mib("minimum"), CONTEXT + 1536);
+    let partial = Bench::new().minvram(&format!("find --allow-partial {line}")).expect(0, "");
+    assert!(partial.stdout.replace('\n', " ").contains("(curl --fail)"));
 }
 
 #[test]
@@ -129,4 +124,29 @@ fn a_start_with_a_rejected_line_is_no_start() {
     let summary =
         Bench::new().find(&format!("--repeats 1 --reject 'CUDA error' {READY} {LOAD} -- {server}"));
     assert_eq!(summary.mib("startup"), CONTEXT + 2010);
+}
+
+#[test]
+fn a_job_that_is_queued_behind_a_200_counts() {
+    let load = "--settle 1s --load 'workload get:{port}/later:context+alloc:1024+launch'";
+    let bench = Bench::new();
+    let summary = bench.find(&format!("--repeats 1 {READY} {load} -- {SERVER}"));
+    assert_eq!([summary.mib("minimum"), summary.mib("startup")], [CONTEXT + 1536, CONTEXT + 512]);
+    let lost = |trial: &Row| trial.text("reason") == "ran out of memory in a job of its load";
+    assert!(bench.trials().iter().any(lost));
+    bench.check(&format!("--budget 1500MiB --repeats 1 {READY} {load} -- {SERVER}"), 1);
+}
+
+#[test]
+fn a_load_that_causes_no_gpu_work_gives_no_answer() {
+    let line = format!("{READY} --settle 50ms --load 'workload get:{{port}}/' -- {SERVER}");
+    Bench::new().refuses(&line, 125, "the load caused no GPU work");
+    Bench::new().minvram(&format!("check --budget 2GiB {line}")).expect(125, "no GPU work");
+}
+
+#[test]
+fn a_server_that_never_goes_quiet_gives_no_answer() {
+    let busy = format!("later:context{}", "+launch+sleep:100".repeat(100));
+    let line = format!("{READY} --timeout 3s --load 'workload get:{{port}}/{busy}' -- {SERVER}");
+    Bench::new().refuses(&line, 125, "--settle");
 }

@@ -95,10 +95,16 @@ fn a_leak_gets_a_warning_and_what_it_held_at_exit() {
 }
 
 #[test]
-fn loading_weights_and_filling_a_cache_are_no_leak() {
-    for steps in
-        ["repeat:20,alloc:32 repeat:50,alloc:8,launch:0,free", "repeat:20,cached:64,launch:0"]
-    {
+fn loading_weights_filling_a_cache_and_larger_inputs_are_no_leak() {
+    let growing = (1..=20).map(|step| format!("cached:{} launch ", step * 8)).collect::<String>();
+    for steps in [
+        "repeat:20,alloc:32 repeat:50,alloc:8,launch:0,free",
+        "repeat:20,alloc:32,launch repeat:3,alloc:8,launch,launch,launch,free",
+        "repeat:20,cached:64,launch:0",
+        &growing,
+        // As PyTorch's expandable segments grow, for a larger input or for a leak alike.
+        "repeat:20,virtual:20,virtual:20,launch",
+    ] {
         assert_eq!(
             Bench::new().find(&format!("--repeats 1 -- workload context {steps}")).text("warnings"),
             ""
@@ -107,14 +113,24 @@ fn loading_weights_and_filling_a_cache_are_no_leak() {
 }
 
 #[test]
-fn a_program_that_sizes_itself_is_told_what_pins_it() {
-    let answer = Bench::new()
-        .minvram("find --repeats 1 --step 64MiB -- workload context share:50")
-        .expect(0, "")
-        .stdout;
-    assert!(
-        answer.contains("Warning (adapted)")
-            && answer.contains("XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
-        "{answer}"
-    );
+fn advice_names_only_the_framework_that_was_loaded() {
+    let settings = ["XLA_PYTHON", "cudnn.benchmark", "--gpu-memory-utilization", "--fit off"];
+    for (files, expected) in [
+        ("", ""),
+        ("jaxlib/_jax.so", "XLA_PYTHON"),
+        ("torch/libc10.so", "cudnn.benchmark"),
+        ("torch/libc10.so vllm/_C.so", "--gpu-memory-utilization"),
+        ("lib/libllama.so", "--fit off"),
+    ] {
+        let (bench, mut steps) = (Bench::new(), String::new());
+        for file in files.split_whitespace() {
+            bench.write(file, "a library");
+            steps += &format!("map-file:{file} ");
+        }
+        let line = format!("find --repeats 1 --step 64MiB -- workload {steps} context share:50");
+        let answer = bench.minvram(&line).expect(0, "").stdout.replace('\n', " ");
+        assert!(answer.contains("Warning (adapted)"), "{answer}");
+        let named = settings.into_iter().filter(|&setting| answer.contains(setting));
+        assert_eq!(named.collect::<String>(), expected);
+    }
 }

@@ -7,6 +7,7 @@ mod calls;
 use calls::{Lookup, RawCalls, address, dlopen, invoke, symbol};
 use std::ffi::{CString, c_int};
 use std::io::{BufRead, BufReader, Write};
+use std::os::fd::AsRawFd;
 use std::process::{Command, exit};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ const FLOAT_FORMAT: usize = 0x20 | 1 << 32;
 
 unsafe extern "C" {
     safe fn _exit(code: c_int) -> !;
+    fn mmap(at: usize, bytes: usize, access: c_int, flags: c_int, file: c_int, from: i64) -> isize;
 }
 
 #[derive(Default)]
@@ -233,6 +235,12 @@ impl Program {
                 return Err(OUT_OF_MEMORY);
             }
             "limited" => return self.cuda_step("alloc", argument.parse().unwrap()),
+            // Maps a file, as loading a library does.
+            "map-file" => {
+                let file = std::fs::File::open(argument).unwrap();
+                // SAFETY: nothing reads the mapping.
+                assert_ne!(unsafe { mmap(0, 1, 1, 1, file.as_raw_fd(), 0) }, -1);
+            }
             "vanish" => _exit(0),
             "write-pid" => {
                 std::fs::write("pid.draft", std::process::id().to_string()).unwrap();
@@ -272,12 +280,13 @@ impl Program {
                 let (first, second) = argument.split_once('|').unwrap();
                 return self.step(first).or_else(|_| self.step(second));
             }
-            // Queues a job: takes the steps a little later, in a thread that a failure only ends.
+            // Queues a job: takes the steps between plus signs a little later, in a thread that a
+            // failure only ends.
             "later" => {
-                let steps = format!("sleep:100,{argument}");
+                let steps = format!("sleep:100+{argument}");
                 std::thread::spawn(move || {
                     let mut job = Program::default();
-                    steps.split(',').try_for_each(|step| job.step(step))
+                    steps.split('+').try_for_each(|step| job.step(step))
                 });
             }
             "threads" => std::thread::scope(|scope| {

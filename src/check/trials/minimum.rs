@@ -95,7 +95,7 @@ impl Checker<'_> {
                     None => !has_felt_its_cap,
                     // A program can also go by the card's total, which every program reads.
                     Some(false) => !has_felt_its_cap && fullest(pass).peak >= record.peak.mib,
-                    Some(true) => true,
+                    Some(true) => counts.size_reads <= record.control.size_reads.unwrap_or(0),
                 };
                 record.control.was_matched_by(counts)
                     && (has_usual_traffic || options.allow_partial)

@@ -16,7 +16,8 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
         .zip(rows)
         .max_by_key(|(each, _)| each.usage().peak)
         .context("no GPU was searched")?;
-    let usual = &neediest.reference;
+    let (usual, pass) = (&neediest.reference, &neediest.at_minimum.counts);
+    let [uploaded, downloaded] = usual.traffic.ranges().map(Some);
     let windows =
         measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
     let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
@@ -34,13 +35,15 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
             .then(|| neediest.answer.minimum.try_into())
             .transpose()?,
         windows: windows.sorted().collect(),
-        control: Control::new(
-            usual.counts.launches.min(neediest.at_minimum.counts.launches),
-            neediest.at_minimum.counts.refusals(),
-            usual.counts.gpus,
-            quickest_control(&neediest.controls).as_secs_f64().ceil() as u32,
-            usual.traffic,
-        ),
+        control: Control {
+            launches: usual.counts.launches.min(pass.launches),
+            refusals: pass.refusals(),
+            gpus: usual.counts.gpus,
+            seconds: quickest_control(&neediest.controls).as_secs_f64().ceil() as u32,
+            uploaded,
+            downloaded,
+            size_reads: (pass.size_reads > 0).then_some(pass.size_reads),
+        },
         driver: row.driver_version.clone(),
     })
 }

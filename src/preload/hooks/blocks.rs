@@ -16,8 +16,11 @@ hooks! { CUDA;
         => |real| on_current_device(width.saturating_mul(height), out, real, cuda::cuMemFree_v2);
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
         => |real| match placement.get().map(Placement::home) {
-            Some(Home::Gpu(device)) =>
-                take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real),
+            Some(Home::Gpu(device)) => {
+                // Equal pieces hide the size of what they are for, so a leak looks like larger inputs.
+                crate::trial::current().inspect(|trial| trial.mark_new_work());
+                take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real)
+            }
             _ => real(),
         };
     cuArrayCreate_v2: (out: Out, shape: Argument<Shape2d>)

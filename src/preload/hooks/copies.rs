@@ -16,17 +16,17 @@ type Addresses = Argument<Handle>;
 
 hooks! { CUDA;
     cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds: (to: Handle, from: Handle, bytes: u64)
-        => |real| copy(real, || Traffic::up(bytes));
+        => |real| copy(real, || Traffic::to_device(to, bytes));
     cuMemcpyHtoDAsync_v2: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(stream, real, || Traffic::up(bytes));
+        => |real| copy_on(stream, real, || Traffic::to_device(to, bytes));
     cuMemcpyHtoDAsync_v2_ptsz: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(per_thread(stream), real, || Traffic::up(bytes));
+        => |real| copy_on(per_thread(stream), real, || Traffic::to_device(to, bytes));
     cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds: (to: Handle, from: Handle, bytes: u64)
-        => |real| copy(real, || Traffic::down(bytes));
+        => |real| copy(real, || Traffic::from_device(from, bytes));
     cuMemcpyDtoHAsync_v2: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(stream, real, || Traffic::down(bytes));
+        => |real| copy_on(stream, real, || Traffic::from_device(from, bytes));
     cuMemcpyDtoHAsync_v2_ptsz: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(per_thread(stream), real, || Traffic::down(bytes));
+        => |real| copy_on(per_thread(stream), real, || Traffic::from_device(from, bytes));
 
     cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds: (to: Handle, at: u64, from: Handle, bytes: u64)
         => |real| copy(real, || Traffic::up(bytes));

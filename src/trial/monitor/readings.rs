@@ -40,6 +40,8 @@ pub struct Counts {
     pub read_free_size: bool,
     /// It asked straight after a refusal, as PyTorch does to word its error, or after an overrun.
     pub read_free_size_when_short: bool,
+    /// How often it asked what is free, short or not.
+    pub size_reads: u64,
 }
 
 /// The totals of memory that were compared with the cap. See [`crate::ledger::Limit`].
@@ -104,6 +106,7 @@ impl Counts {
                 .sum(),
             read_free_size: ledger.size_reads.get() > 0,
             read_free_size_when_short: ledger.size_reads_when_short.get() > 0,
+            size_reads: ledger.size_reads.get().saturating_add(ledger.size_reads_when_short.get()),
         }
     }
 

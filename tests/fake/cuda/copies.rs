@@ -10,6 +10,8 @@ type Copy3d = [usize; 25];
 
 /// The one address that is on a GPU, for copies that do not say their direction.
 const ON_THE_GPU: usize = 1;
+/// The one address of pinned host memory.
+const PINNED: usize = 8;
 /// The handle of a captured graph that allocates nothing.
 const CAPTURED_GRAPH: usize = 1;
 
@@ -34,7 +36,11 @@ fn node(handle: usize) -> Node {
 
 driver! {
     fn cuPointerGetAttributes(_: u32, _: usize, kind: &mut &mut u32, address: usize) {
-        **kind = if address == ON_THE_GPU { 2 } else { 0 };
+        **kind = match address {
+            ON_THE_GPU => 2,
+            PINNED => 1,
+            _ => 0,
+        };
         0
     }
     // Every array holds one float in each element.
