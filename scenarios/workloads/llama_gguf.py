@@ -1,6 +1,6 @@
-"""Writes a 1B Llama with random f16 weights that llama.cpp's own tools run. Needs the gguf package.
+"""Writes a GGUF file with Llama 3.2 1B's layers and random weights. Needs the gguf package.
 
-llama_gguf.py VOCABULARY.gguf OUT.gguf; the vocabulary is models/ggml-vocab-llama-spm.gguf in llama.cpp's source.
+llama.cpp's own tools need a tokenizer too: give --vocabulary models/ggml-vocab-llama-spm.gguf from its source.
 """
 import argparse
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 
-LAYERS, WIDTH, FEED_FORWARD, HEADS, KEY_VALUE_HEADS, VOCABULARY, CONTEXT = 16, 2048, 8192, 32, 8, 32_000, 32_768
+LAYERS, WIDTH, FEED_FORWARD, HEADS, KEY_VALUE_HEADS, TOKENS, CONTEXT = 16, 2048, 8192, 32, 8, 128_256, 32_768
 HEAD = WIDTH // HEADS
 DISTINCT_ROWS = 128
 LAYER_MATRICES = {
@@ -22,16 +22,20 @@ LAYER_MATRICES = {
 }
 
 
-def copy_tokenizer(writer: gguf.GGUFWriter, vocabulary: Path) -> None:
-    for field in gguf.GGUFReader(vocabulary).fields.values():
+def copy_tokenizer(writer: gguf.GGUFWriter, vocabulary: Path) -> int:
+    """Returns the number of its tokens."""
+    fields = gguf.GGUFReader(vocabulary).fields
+    for field in fields.values():
         if field.name.startswith("tokenizer."):
             # An array has a second type: that of its items.
             writer.add_key_value(field.name, field.contents(), *field.types)
+    return len(fields["tokenizer.ggml.tokens"].data)
 
 
-def add_matrix(writer: gguf.GGUFWriter, name: str, rows: int, columns: int) -> None:
-    block = np.random.default_rng(0).normal(0, columns**-0.5, (DISTINCT_ROWS, columns)).astype(np.float16)
-    writer.add_tensor(f"{name}.weight", np.tile(block, (rows // DISTINCT_ROWS, 1)))
+def add_matrix(writer: gguf.GGUFWriter, kind: gguf.GGMLQuantizationType, name: str, rows: int, columns: int) -> None:
+    block = np.random.default_rng(0).normal(0, columns**-0.5, (DISTINCT_ROWS, columns)).astype(np.float32)
+    tiled = np.tile(gguf.quantize(block, kind), (rows // DISTINCT_ROWS, 1))
+    writer.add_tensor(f"{name}.weight", tiled, raw_dtype=kind)
 
 
 def add_norm(writer: gguf.GGUFWriter, name: str) -> None:
@@ -40,26 +44,29 @@ def add_norm(writer: gguf.GGUFWriter, name: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vocabulary", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--type", choices=["F16", "Q4_0"], default="F16")
+    parser.add_argument("--vocabulary", type=Path, help="a GGUF file to take the tokenizer from")
     args = parser.parse_args()
 
-    writer = gguf.GGUFWriter(args.out, "llama")
-    copy_tokenizer(writer, args.vocabulary)
+    writer, kind = gguf.GGUFWriter(args.out, "llama"), gguf.GGMLQuantizationType[args.type]
     writer.add_block_count(LAYERS)
     writer.add_embedding_length(WIDTH)
-    writer.add_feed_forward_length(FEED_FORWARD)
     writer.add_head_count(HEADS)
     writer.add_head_count_kv(KEY_VALUE_HEADS)
     writer.add_rope_dimension_count(HEAD)
     writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_context_length(CONTEXT)
-
-    add_matrix(writer, "token_embd", VOCABULARY, WIDTH)
-    add_matrix(writer, "output", VOCABULARY, WIDTH)
+    if args.vocabulary:
+        tokens = copy_tokenizer(writer, args.vocabulary)
+        writer.add_feed_forward_length(FEED_FORWARD)
+        writer.add_context_length(CONTEXT)
+        add_matrix(writer, kind, "token_embd", tokens, WIDTH)
+        add_matrix(writer, kind, "output", tokens, WIDTH)
+    else:  # Llama 3.2's embeddings are its output layer too.
+        add_matrix(writer, kind, "token_embd", TOKENS, WIDTH)
     for layer in range(LAYERS):
         for name, shape in LAYER_MATRICES.items():
-            add_matrix(writer, f"blk.{layer}.{name}", *shape)
+            add_matrix(writer, kind, f"blk.{layer}.{name}", *shape)
     add_norm(writer, "output_norm")
     for layer in range(LAYERS):
         add_norm(writer, f"blk.{layer}.attn_norm")

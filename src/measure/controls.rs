@@ -7,7 +7,7 @@ use crate::io::size::Mib;
 use crate::ledger::{MIB, PAGE};
 use crate::scenario::Measure;
 use crate::trial::{self, Evidence, Outcome, Standard};
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 use std::fmt::{self, Display};
 
@@ -52,17 +52,30 @@ pub fn first_controls(executor: &mut Executor) -> Result<Vec<Evidence>> {
         let control = earlier.next().map_or_else(run, Ok)?;
         require_usable_control(&control, executor)?;
         require_figures(&control, executor)?;
-        let miss = Standard::new(options, &[]).miss_of(&control.evidence);
+        let verdict = require_no_miss(&control, executor);
         controls.push(control.evidence);
-        match miss {
-            None => return Ok(controls),
-            Some(_) if controls.len() == 1 => {}
-            Some(miss) => bail!(Status::WorkloadFailed.because(format!(
-                "even {}, the workload {miss}, so no cap can meet --require",
-                ControlLimit::of(executor.prepared())
-            ))),
+        if verdict.is_ok() || controls.len() > 1 {
+            verdict?;
+            return Ok(controls);
         }
     }
+}
+
+/// Fails unless `control` is usable, prints each figure and meets each requirement.
+pub fn require_a_whole_control(control: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
+    require_usable_control(control, executor)?;
+    require_figures(control, executor)?;
+    require_no_miss(control, executor)
+}
+
+fn require_no_miss(control: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
+    let Some(miss) = Standard::new(executor.options(), &[]).miss_of(&control.evidence) else {
+        return Ok(());
+    };
+    Err(Status::WorkloadFailed.because(format!(
+        "even {}, the workload {miss}, so no cap can meet --require",
+        ControlLimit::of(executor.prepared())
+    )))
 }
 
 /// The first control, if it needed more than all the later ones, and those agree. It may have

@@ -41,6 +41,8 @@ pub enum Standing {
 pub struct Anomalies {
     /// Failures with no refusal that did not repeat.
     pub flukes: u32,
+    /// Differences in traffic that did not repeat.
+    pub traffic_flukes: usize,
     /// A trial failed beside others, and passed alone.
     pub copies_collided: bool,
     /// A trial had other traffic beside others, and the usual alone.

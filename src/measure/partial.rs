@@ -67,8 +67,10 @@ impl Curve {
     pub fn no_one_job(&self) -> Option<Failure> {
         (self.flat_top <= self.highest_cap / 50).then(|| {
             Status::NoOneJob.because(format!(
-                "the workload has no one job: its work follows the cap all the way up. {} Or use \
-                 --allow-partial for the least with which it runs at all",
+                "the workload has no one job: its work follows the cap all the way up to {} MiB, \
+                 which is all that the card or --max allows. {} Or use --allow-partial for the \
+                 least with which it runs at all",
+                self.highest_cap,
                 self.words()
             ))
         })

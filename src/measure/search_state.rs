@@ -11,8 +11,12 @@ use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::scenario::Options;
 use crate::search::{Attempt, Next, Observation, Reason, Search, Settings, Start};
-use crate::trial::{Evidence, Flaw, Outcome, Standard};
+use crate::trial::{CONTROLS_FOR_A_SPREAD, Evidence, Flaw, Outcome, Standard};
+use itertools::Itertools;
 use std::collections::BTreeSet;
+
+/// So many signs that traffic varies by itself each call for more controls.
+const MOST_DOUBTS: usize = 3;
 
 /// One search, with the trials that it has had.
 pub struct SearchState<'a> {
@@ -179,13 +183,14 @@ impl<'a> SearchState<'a> {
     fn note_that_it_passed_alone(&mut self, failure: &JudgedTrial) {
         let Counted { probes, anomalies, .. } = &mut self.counted;
         match (failure.was_alone, failure.difference()) {
-            (true, Some(_)) => {}
+            (true, Some(_)) => anomalies.traffic_flukes += 1,
             (true, None) => anomalies.flukes += 1,
             _ if failure.evidence.counts.driver_refusals > 0 => {
                 anomalies.copies_filled_the_card = true;
             }
             (false, Some(_)) => {
                 anomalies.copies_changed_the_traffic = true;
+                anomalies.traffic_flukes += 1;
                 probes.retain(|probe| probe.trial.was_alone || probe.standing == Standing::Counted);
             }
             (false, None) => {
@@ -198,9 +203,21 @@ impl<'a> SearchState<'a> {
 
     /// Whether some trial's traffic differs, and too few controls have run to say that it matters.
     fn lacks_controls_for_traffic(&self) -> bool {
-        let mut differences = self.counted.probes.iter().filter_map(|it| it.trial.difference());
-        (self.standard().reference)
-            .is_some_and(|reference| differences.any(|each| !reference.is_enough_for(each)))
+        let Counted { probes, controls, anomalies, search } = &self.counted;
+        let differing = || probes.iter().filter_map(|it| Some((it.cap(), it.trial.difference()?)));
+        let caps = differing().map(|(cap, _)| cap).unique().count();
+        let Some(reference) = self.standard().reference.filter(|_| caps > 0) else {
+            return false;
+        };
+        // A few controls can agree by chance. The signs: a difference that did not repeat, one in a
+        // pass that cannot have felt its cap, and an answer with a difference under just one cap.
+        let passes = self.counted.passes().map(|probe| &probe.trial.evidence);
+        let unexplained =
+            passes.filter(|it| reference.difference(it).is_some() && !reference.is_above(it));
+        let is_thin = caps == 1 && matches!(search.next(1), Next::Found(_));
+        let doubts = anomalies.traffic_flukes + unexplained.count() + usize::from(is_thin);
+        controls.len() < doubts.min(MOST_DOUBTS) * CONTROLS_FOR_A_SPREAD
+            || differing().any(|(_, each)| !reference.is_enough_for(each))
     }
 
     /// The position of the highest failure that is held back and could change the answer. Once that

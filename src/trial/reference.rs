@@ -1,14 +1,14 @@
 //! What a case's controls did, summed up so that a trial can be held against it.
 
-use super::traffic::{Difference, UsualTraffic};
-use super::{Counts, Evidence};
+use super::traffic::{Difference, Direction, UsualTraffic};
+use super::{Counts, Evidence, Traffic, Usage};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use statrs::statistics::{Data, Median};
 use std::collections::BTreeMap;
 
 /// So many controls show how far traffic varies.
-const CONTROLS_FOR_A_SPREAD: usize = 8;
+pub const CONTROLS_FOR_A_SPREAD: usize = 8;
 
 /// What the workload does with no cap.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub struct Reference {
     pub traffic: UsualTraffic,
     /// The lowest peak on each GPU.
     peaks: BTreeMap<Option<u32>, Mib>,
+    /// The GPUs that a control copied to or from.
+    gpus_with_traffic: Vec<Option<u32>>,
     controls: usize,
 }
 
@@ -32,8 +34,9 @@ impl Reference {
         let later = &controls[usize::from(controls.len() > 1)..];
         let counts = || later.iter().map(|control| control.counts);
         let refusals = controls.iter().map(|control| control.counts.driver_refusals).max();
-        let usages = later.iter().flat_map(|control| &control.usages);
-        let peaks = usages.map(|usage| (usage.gpu_index, usage.peak)).into_grouping_map().min();
+        let usages = || later.iter().flat_map(|control| &control.usages);
+        let with_traffic = usages().filter(|usage| usage.traffic != Traffic::default());
+        let peaks = usages().map(|usage| (usage.gpu_index, usage.peak)).into_grouping_map().min();
         // A first control that does as the others do shows that they are steady.
         let all = UsualTraffic::of(controls.iter().map(|control| control.counts.traffic));
         let is_first_apart = controls.len() == 2 && !all.is_steady_both_ways();
@@ -46,6 +49,7 @@ impl Reference {
             figures: median_figures(later),
             traffic: UsualTraffic::of(counts().map(|counts| counts.traffic)),
             peaks: peaks.into_iter().collect(),
+            gpus_with_traffic: with_traffic.map(|usage| usage.gpu_index).unique().collect(),
             controls: controls.len() - usize::from(is_first_apart),
         }
     }
@@ -57,10 +61,19 @@ impl Reference {
 
     /// That difference, if it shows that the cap changed the job.
     pub fn change_of_job(&self, trial: &Evidence) -> Option<Difference> {
-        self.difference(trial).filter(|_| self.is_above(trial) && !self.was_repeated_by(trial))
+        let has_felt_its_cap = self.is_above(trial) || self.was_cut_short(trial);
+        self.difference(trial).filter(|_| has_felt_its_cap && !self.was_repeated_by(trial))
     }
 
-    /// Whether `trial` held less than the controls. Otherwise it cannot have felt its cap.
+    /// Whether `trial` learnt of its cap, and then both launched and downloaded less. It may still
+    /// hold as much as the controls, where a part that it did run sets the peak.
+    fn was_cut_short(&self, Evidence { counts, .. }: &Evidence) -> bool {
+        (counts.read_free_size || counts.refusals() > 0)
+            && counts.launches < self.counts.launches
+            && self.traffic.is_under(Direction::Down, counts.traffic)
+    }
+
+    /// Whether `trial` held less than the controls, and so must have felt its cap.
     pub fn is_above(&self, trial: &Evidence) -> bool {
         let held = |gpu| trial.usage_on(gpu).map_or(0, |usage| usage.peak);
         self.peaks.iter().any(|(&gpu, &peak)| held(gpu) < peak)
@@ -81,10 +94,15 @@ impl Reference {
         self.is_steady_for(difference) || self.controls >= CONTROLS_FOR_A_SPREAD
     }
 
-    /// A GPU that `trial` used, and no control did.
+    /// A GPU that `trial` used and no control did, or where it copied data and no control did.
     pub fn other_gpu_of(&self, trial: &Evidence) -> Option<u32> {
-        let mut used = trial.usages.iter().map(|usage| usage.gpu_index);
-        used.find(|gpu| !self.peaks.is_empty() && !self.peaks.contains_key(gpu))?
+        let is_new = |Usage { gpu_index, traffic, .. }: &&Usage| {
+            let is_only_one = self.peaks.len() == 1;
+            let has_new_copies =
+                *traffic != Traffic::default() && !self.gpus_with_traffic.contains(gpu_index);
+            !self.peaks.contains_key(gpu_index) || (has_new_copies && !is_only_one)
+        };
+        trial.usages.iter().filter(|_| !self.peaks.is_empty()).find(is_new)?.gpu_index
     }
 }
 

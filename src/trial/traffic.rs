@@ -77,6 +77,11 @@ impl UsualTraffic {
         each.into_iter().flatten().min_by_key(|difference| difference.is_more())
     }
 
+    /// Whether `traffic` is under the usual in `direction`.
+    pub fn is_under(&self, direction: Direction, traffic: Traffic) -> bool {
+        self.compare(direction, direction.of(traffic)).is_some_and(|it| !it.is_more())
+    }
+
     /// Whether a run's extra traffic is that of attempts that ran out of memory and were made again.
     /// `launches` are those of a usual run.
     pub fn is_from_failed_attempts(&self, run: &Counts, launches: u64) -> bool {

@@ -80,3 +80,14 @@ fn what_cannot_be_measured_is_refused_before_the_search() {
         assert_eq!(trials, most_trials, "{flags}");
     }
 }
+
+#[test]
+fn a_check_of_the_peak_holds_the_figure_too() {
+    for (flags, code) in [
+        ("--measure 'speed==(.*)' --require 'speed>=100'", 0),
+        ("--measure 'speed==(.*)' --require 'speed>=101'", 125),
+        ("--measure 'speed=rate=(.*)'", 125),
+    ] {
+        Bench::new().check(&format!("--budget 4GiB --metric peak {flags} {TUNED}"), code);
+    }
+}

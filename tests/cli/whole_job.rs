@@ -119,3 +119,26 @@ fn a_baseline_without_traffic_gets_a_control() {
     let over = bench.check(&format!("{check} if-free:400,alloc:300,upload:300"), 1);
     assert_eq!(over["minimum_mib"], 636 + 400);
 }
+
+#[test]
+fn a_skipped_part_shows_even_where_another_sets_the_peak() {
+    let suite = "-- workload context alloc:600 upload:600 repeat:100,launch free \
+                 if-free:3000,alloc:500,upload:500,launch,download:1";
+    let over = Bench::new().check(&format!("--budget 2GiB --repeats 1 {suite}"), 1);
+    assert_eq!(over["minimum_mib"], CONTEXT + 3000);
+}
+
+#[test]
+fn a_gpu_where_the_control_only_made_a_context_is_another_gpu() {
+    let bench = Bench::new().with("FAKE_GPU_COUNT", "2");
+    let steps = "child:context:1 launch 'or:child:context,alloc:400,upload:400|child:context:1,upload:400' launch";
+    let over = bench.check(&format!("--budget 1200MiB --repeats 1 -- workload context {steps}"), 1);
+    assert_eq!(over["minimum_mib"], 2 * CONTEXT + 400);
+}
+
+#[test]
+fn a_budget_is_exceeded_by_a_partial_job_whose_whole_is_above_the_max() {
+    let steps = "if-free:20,alloc:20,upload:1 ".repeat(400);
+    let line = format!("--repeats 1 --budget 2GiB --max 4GiB -- workload context launch {steps}");
+    assert!(Bench::new().check(&line, 1)["message"].to_string().contains("up to 4096 MiB"));
+}

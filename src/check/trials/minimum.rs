@@ -42,15 +42,14 @@ impl Checker<'_> {
             let second = self.run_against(&controls, cap, true)?.evidence;
             let (outcome, flaw) = self.judge(&second, &mut controls)?;
             if outcome != Outcome::Pass {
-                let were_short = last.counts.was_short() && second.counts.was_short();
                 let flaw = flaw.filter(|_| second.has_succeeded());
-                return self.search_after_failures(controls, cap, limit, were_short, flaw);
+                return self.search_after_failures(controls, cap, limit, [&last, &second], flaw);
             }
             self.warnings.push(CheckWarning::FirstTrialFailed { cap, trial: Box::new(last) });
             last = second;
         }
         if !is_within(&last) {
-            return self.search(controls, false);
+            return self.search(controls, |_| false);
         }
         let may_know_its_cap =
             last.counts.read_free_size || !options.method.abilities().sees_refusals;
@@ -108,20 +107,26 @@ impl Checker<'_> {
     }
 
     /// Searches for the new minimum, after two failures under `cap` with a passing control between.
-    /// If both `were_short` of memory, the case is over its limit even if the search fails. `flaw`
-    /// is that of the second, if it exited 0.
+    /// If both ran out of memory, or did a part of the job, the case is over its limit even if the
+    /// search fails. `flaw` is that of the second, if it exited 0.
     fn search_after_failures(
         &mut self,
         controls: Vec<Evidence>,
         cap: Mib,
         limit: &Limit,
-        were_short: bool,
+        failures: [&Evidence; 2],
         flaw: Option<Flaw>,
     ) -> Result<Finding> {
-        let is_too_large = were_short && cap >= limit.mib;
-        let is_the_caps_fault = were_short || flaw.as_ref().and_then(Flaw::difference).is_some();
+        let were_short = failures.iter().all(|failure| failure.counts.was_short());
+        let was_partial = flaw.as_ref().and_then(Flaw::difference).is_some();
+        let is_too_large = (were_short || was_partial) && cap >= limit.mib;
+        // The search runs more controls, which may show that such traffic is usual after all.
+        let failed_at_budget = |usual: &Reference| {
+            let is_partial = was_partial && usual.change_of_job(failures[1]).is_some();
+            (were_short || is_partial) && limit.budget == Some(cap)
+        };
         self.warnings.extend(flaw.map(|flaw| CheckWarning::Degraded { cap, flaw }));
-        match self.search(controls, is_the_caps_fault && limit.budget == Some(cap)) {
+        match self.search(controls, failed_at_budget) {
             Err(error)
                 if is_too_large
                     && matches!(error.downcast_ref(), Some(Failure::Unmeasured(..))) =>

@@ -15,7 +15,7 @@ use crate::io::size::Mib;
 use crate::measure::{self, Measurement, Warning, summary};
 use crate::results::Summary;
 use crate::scenario::Metric;
-use crate::trial::{Evidence, Usage};
+use crate::trial::{Evidence, Reference, Usage};
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -43,7 +43,7 @@ pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
         Some(limit) if limit.metric == Metric::Peak => checker.check_peak(limit),
         Some(limit) => checker.check_minimum(limit),
         None => measure::first_controls(&mut checker.executor)
-            .and_then(|controls| checker.search(controls, false)),
+            .and_then(|controls| checker.search(controls, |_| false)),
     };
     let Checker { mut executor, warnings, mut rows } = checker;
     let finding = executor.finish(finding)?;
@@ -81,8 +81,13 @@ impl Checker<'_> {
         self.executor.highest_cap(self.executor.prepared().machine.cards.first())
     }
 
-    /// Finds the minimum as `find` would, from the first `controls`.
-    fn search(&mut self, controls: Vec<Evidence>, failed_at_budget: bool) -> Result<Finding> {
+    /// Finds the minimum as `find` would, from the first `controls`. `failed_at_budget` is asked
+    /// once all the controls have run.
+    fn search(
+        &mut self,
+        controls: Vec<Evidence>,
+        failed_at_budget: impl Fn(&Reference) -> bool,
+    ) -> Result<Finding> {
         let measurements = measure::measure_from(&mut self.executor, controls)?;
         self.rows =
             measurements.iter().map(|each| summary::of_answer(&self.executor, each)).collect();
@@ -92,7 +97,7 @@ impl Checker<'_> {
         self.warnings.extend(warnings.map(CheckWarning::Measured));
         Ok(Finding::Searched {
             record: record::record(&measurements, &self.rows)?,
-            failed_at_budget,
+            failed_at_budget: failed_at_budget(&measurements[0].reference),
         })
     }
 

@@ -4,7 +4,7 @@ use super::{Checker, fullest};
 use crate::check::{CheckWarning, Finding, Limit};
 use crate::executor::{JudgedTrial, Purpose, Stage, TrialSpec};
 use crate::io::exit::Status;
-use crate::measure::require_usable_control;
+use crate::measure::require_a_whole_control;
 use crate::trial::{Evidence, Outcome};
 use anyhow::{Result, bail};
 
@@ -13,11 +13,11 @@ impl Checker<'_> {
     pub fn check_peak(&mut self, limit: &Limit) -> Result<Finding> {
         let first = self.run_uncapped()?;
         let is_over = |run: &JudgedTrial| fullest(&run.evidence).peak > limit.mib;
-        if first.outcome == Outcome::Pass && !is_over(&first) {
+        if !is_over(&first) && require_a_whole_control(&first, &self.executor).is_ok() {
             return self.peak_within(&first.evidence, limit);
         }
         let second = self.run_uncapped()?;
-        if let Err(failure) = require_usable_control(&second, &self.executor) {
+        if let Err(failure) = require_a_whole_control(&second, &self.executor) {
             let room = self.highest_cap()?;
             let has_outgrown = |run: &JudgedTrial| {
                 let was_squeezed =

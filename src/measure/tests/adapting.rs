@@ -53,7 +53,7 @@ fn offload(run: Run) -> Evidence {
 fn skipped_test(run: Run) -> Evidence {
     match run.room {
         ..1038 => reads(526, 0, 0),
-        ..4204 => reads(880, 0, 4),
+        1038..4204 => reads(880, 0, 4),
         _ => reads(3952, 0, 8),
     }
 }
@@ -247,5 +247,21 @@ fn a_resumed_search_of_one_runs_only_the_trials_that_are_missing() {
         assert_eq!(measured(&case, until_void).err(), Some(Status::CardBusy));
         assert_eq!(answer(&case, llama).0, 3946);
         assert_eq!(case.caps(), whole.caps()[done..]);
+    }
+}
+
+#[test]
+fn controls_that_agree_by_chance_do_not_raise_the_answer() {
+    // With these seeds, the first few controls agree.
+    for (flags, seed) in [("--jobs 8", 38), (ALONE, 171), (ALONE, 177), (ALONE, 180), (ALONE, 188)]
+    {
+        let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
+        let script = |run: Run| {
+            let mut evidence = pool_from_free(run);
+            evidence.counts.traffic.down *= if random.borrow_mut().u8(0..4) == 0 { 2 } else { 1 };
+            evidence
+        };
+        let caps = measured(&on_an_h100(flags), script).unwrap().caps;
+        assert_eq!([caps.minimum, caps.safe], [1920; 2], "{flags} {seed}");
     }
 }
