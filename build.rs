@@ -11,6 +11,9 @@ fn main() {
     let target = variable("TARGET");
     assert!(target.ends_with("-linux-gnu"), "minvram needs Linux with glibc, not {target}");
 
+    // See src/system/gpu/real_driver.rs.
+    println!("cargo::rustc-link-arg-bins=-Wl,--wrap=dlopen");
+
     let mut rustc = Command::new(variable("RUSTC"));
     rustc
         .args(["src/preload/lib.rs", "--crate-name=minvram_preload", "--crate-type=cdylib"])

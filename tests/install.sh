@@ -23,7 +23,12 @@ fake() {
 fake cuda/lib.rs cdylib libcuda.so.1
 fake nvml.rs cdylib libnvidia-ml.so.1
 fake workload.rs bin workload
-ln -s libcuda.so.1 "$work/fake/libcuda.so"
+
+# The default build must not ask nvcc for its version: cudarc fails on one that it does not know.
+mkdir "$work/toolkit"
+printf '#!/bin/sh\nprintf "\\n\\n\\nCuda compilation tools, release 99.9, V99.9.1\\n"\n' > "$work/toolkit/nvcc"
+chmod +x "$work/toolkit/nvcc"
+PATH=$work/toolkit:$PATH
 
 try_out() (
   root=$work/$1

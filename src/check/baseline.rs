@@ -5,6 +5,7 @@ use crate::cap::Method;
 use crate::io::atomic_file::AtomicFile;
 use crate::io::exit::Failure;
 use crate::io::text_file::{self, Place};
+use crate::scenario::Metric;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -87,19 +88,23 @@ impl Baseline {
         Ok(Self { path: path.to_owned(), contents, text })
     }
 
-    /// The entry for `key`, if there is one.
-    pub fn record(&self, Key { case, gpu, method }: &Key) -> Option<&Record> {
+    /// The entry for `key`, if there is one that can be held against `metric`.
+    pub fn record(&self, key: &Key, metric: Metric) -> Option<&Record> {
+        self.entry(key).filter(|record| !record.level(metric).held_down)
+    }
+
+    fn entry(&self, Key { case, gpu, method }: &Key) -> Option<&Record> {
         self.contents.case.get(case)?.get(gpu)?.get(method)
     }
 
     /// Explains why the baseline does not apply to `key`. `None` if it has that entry.
-    pub fn missing_entry(&self, key: &Key) -> Option<MissingEntry> {
+    pub fn missing_entry(&self, key: &Key, metric: Metric) -> Option<MissingEntry> {
         let gpus = self.contents.case.get(&key.case).into_iter().flatten();
         let others =
             gpus.flat_map(|(gpu, methods)| methods.keys().map(|&method| (gpu.clone(), method)));
         let missing =
             || MissingEntry { path: self.path.clone(), key: key.clone(), others: others.collect() };
-        self.record(key).is_none().then(missing)
+        self.record(key, metric).is_none().then(missing)
     }
 
     /// Writes `records` to the file, keeping all other entries and the comments.
@@ -117,7 +122,7 @@ impl Baseline {
             // Keep the old run time if it is within a factor of two. It only sets a timeout, and
             // would otherwise be in every diff.
             let (old, new) =
-                (current.record(key).map(|old| old.control.seconds), record.control.seconds);
+                (current.entry(key).map(|old| old.control.seconds), record.control.seconds);
             record.control.seconds =
                 old.filter(|&old| old.div_ceil(2) <= new && new / 2 <= old).unwrap_or(new);
             write(
@@ -151,6 +156,13 @@ impl Display for MissingEntry {
             return write!(
                 out,
                 "the baseline {file} does not have this case. Add it with --update"
+            );
+        }
+        if self.others.contains(&(self.key.gpu.clone(), self.key.method)) {
+            return write!(
+                out,
+                "the baseline {file} has only a peak that --max or a neighbour may have held down. \
+                 Record it with --update, on a quiet card and with no --max"
             );
         }
         let entry = |gpu: &str, method: Method| format!("{gpu} by {}", method.name());

@@ -6,10 +6,11 @@ use crate::executor::{Executor, Preparation, PreparedCase};
 use crate::io::console;
 use crate::io::exit::Status;
 use crate::measure::summary;
-use crate::results::{Folder, Summary, rounded};
+use crate::results::{Folder, Summary, WarningCodes, rounded};
 use crate::scenario::Case;
 use crate::system::interrupt;
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 /// A check of a run's cases, while it is under way.
 pub struct Check<'a> {
@@ -82,18 +83,19 @@ impl<'a> Check<'a> {
             gpu: gpu_name.clone().unwrap_or("cpu".into()),
             method: case.options.method,
         };
-        let record = self.baseline.and_then(|baseline| baseline.record(&key));
+        let record = self.baseline.and_then(|baseline| baseline.record(&key, case.options.metric));
         let limit = Limit::of(&case.options, record).filter(|_| !self.is_update);
         let mut result = CheckResult {
             driver_version: gpu_name.as_ref().map(|_| machine.driver_version.clone()),
             gpu_name,
+            tolerance_mib: limit.as_ref().and_then(|limit| limit.record.map(|_| limit.tolerance)),
             limit_mib: limit.as_ref().map(|limit| limit.mib),
             ..CheckResult::new(case, record)
         };
         let missing = self
             .baseline
             .filter(|_| !self.is_update)
-            .and_then(|baseline| baseline.missing_entry(&key));
+            .and_then(|baseline| baseline.missing_entry(&key, case.options.metric));
         if limit.is_none() && !self.is_update {
             let failure = Status::Error.because(match missing {
                 Some(missing) => format!("it has no limit: {missing}, or give it a budget."),
@@ -109,7 +111,7 @@ impl<'a> Check<'a> {
             });
         }
 
-        let Tried { mut finding, warnings, rows, cost } =
+        let Tried { mut finding, warnings, mut rows, cost } =
             try_case(Executor::new(prepared, self.folder)?, limit.as_ref())?;
         let gpu_names = || rows.iter().filter_map(|row| row.gpu_name.as_ref());
         if let Some(other) = gpu_names().find(|name| **name != key.gpu && self.baseline.is_some()) {
@@ -121,18 +123,27 @@ impl<'a> Check<'a> {
         }
         result.gpu_name = gpu_names().next().cloned().or(result.gpu_name);
         (result.trials, result.wall_s) = (cost.trials, rounded(cost.time.as_secs_f64(), 3));
-        result.warnings =
-            warnings.into_iter().chain(missing.map(CheckWarning::NotInBaseline)).collect();
-        self.rows.extend(rows);
+        result.warnings = warnings;
+        result.warnings.extend(missing.map(CheckWarning::NotInBaseline));
+        result.warnings.extend(console::has_unread_input().then_some(CheckWarning::UnreadInput));
         match (finding, &limit) {
             (Err(failure), _) => result.message = failure.reason(),
             (Ok(finding), Some(limit)) => result.decide(&finding, limit),
             (Ok(Finding::Searched { record: new, .. }), None) => {
-                result.decide_update(&new, record);
-                self.records.push((key, new));
+                result.decide_update(&new, record, &case.options);
+                self.records.push((key, *new));
             }
             (Ok(_), None) => bail!("an update ended without a search"),
         }
+        // A search's own warnings are in its rows already, each with its GPU.
+        let was_searched = rows.iter().any(|row| row.minimum_mib.is_some());
+        let is_new =
+            |it: &&CheckWarning| !(was_searched && matches!(it, CheckWarning::Measured(_)));
+        for WarningCodes(codes) in rows.iter_mut().map(|row| &mut row.warnings) {
+            let own = result.warnings.iter().filter(is_new).map(CheckWarning::code);
+            *codes = codes.drain(..).chain(own).unique().collect();
+        }
+        self.rows.extend(rows);
         Ok(result)
     }
 }

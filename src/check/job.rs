@@ -10,26 +10,26 @@ use crate::scenario::{Case, Request, RunPlan};
 use crate::system::interrupt;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
+use std::path::PathBuf;
 use tempfile::TempDir;
 
 /// Checks the cases of `request`, or under `update` searches them and writes the baseline.
-pub fn check(mut request: Request, update: bool, outputs: OutputChoices) -> Result<()> {
-    if request.run.resume.is_some() {
-        bail!(Failure::BadInput(
-            "check never resumes: the code may have changed since an earlier trial".into()
-        ));
-    }
-    request.run.resume = Some(false);
-    let (scenarios, has_tolerance) =
-        (request.scenarios.clone(), request.choices.limit.tolerance.is_some());
-    let plan = RunPlan::new(request)?;
-    let baseline_path = plan.baseline.clone()?;
-    let inputs = scenarios
-        .into_iter()
-        .chain(baseline_path.clone())
-        .chain(plan.cases.iter().flat_map(Case::files));
-    let outputs =
-        Outputs::open(outputs, plan.run.json == Some(true), &inputs.unique().collect_vec())?;
+pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<()> {
+    let has_tolerance = request.choices.limit.tolerance.is_some();
+    let mut inputs = request.scenarios.clone();
+    inputs.extend(request.baseline.clone());
+    inputs.extend(request.workload.command.iter().map(PathBuf::from).filter(|it| it.is_file()));
+    let (plan, baseline_path) = match read_plan(request) {
+        Ok(read) => read,
+        Err(mistake) => {
+            // An earlier run's verdicts must not stand for this one's.
+            let _ = Outputs::open(outputs.that_exist(), false, &inputs);
+            bail!(mistake)
+        }
+    };
+    inputs.extend(baseline_path.iter().cloned().chain(plan.cases.iter().flat_map(Case::files)));
+    let inputs = inputs.into_iter().unique().collect_vec();
+    let outputs = Outputs::open(outputs, plan.run.json == Some(true), &inputs)?;
     if baseline_path.is_none() {
         require_budgets(&plan, update, has_tolerance)?;
     }
@@ -67,6 +67,18 @@ pub fn check(mut request: Request, update: bool, outputs: OutputChoices) -> Resu
         }
         (verdict, other_error) => other_error.and(verdict.map_err(Into::into)),
     }
+}
+
+/// Reads the cases of `request`, and the path of their baseline.
+fn read_plan(mut request: Request) -> Result<(RunPlan, Option<PathBuf>), Failure> {
+    if request.run.resume.replace(false).is_some() {
+        return Err(Failure::BadInput(
+            "check never resumes: the code may have changed since an earlier trial".into(),
+        ));
+    }
+    let plan = RunPlan::new(request)?;
+    let baseline = plan.baseline.clone()?;
+    Ok((plan, baseline))
 }
 
 /// Rejects a run with no baseline, unless it has a budget to check.

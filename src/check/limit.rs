@@ -8,6 +8,10 @@ use crate::scenario::{Metric, Options, Tolerance};
 const LEAST_TOLERANCE: Mib = 16;
 /// The default tolerance is this many of the recorded figure's standard deviations.
 const DEVIATIONS: f64 = 3.0;
+/// But it is at most the larger of this size, and this share of the figure. A wider spread comes from
+/// an odd run, and would let real growth through.
+const MOST_TOLERANCE: Mib = 64;
+const MOST_PERCENT: Mib = 5;
 
 /// The most memory that a case may need, and what that number came from.
 pub struct Limit<'a> {
@@ -29,6 +33,11 @@ impl Record {
         }
     }
 
+    /// The recorded peak of a first run, if it is over `most`.
+    pub fn first_run_over(&self, most: Mib) -> Option<Mib> {
+        self.first_run_mib.map(Mib::from).filter(|&mib| mib > most)
+    }
+
     /// Whether `cap` lies in a recorded window of failures above the minimum. `cap` is of the whole
     /// process, so windows of a framework's own limit never count.
     pub fn fails_at(&self, cap: Mib) -> bool {
@@ -37,20 +46,31 @@ impl Record {
     }
 }
 
+impl Level {
+    /// How far a case may grow over this recorded figure, if the user has `chosen` that or not.
+    pub fn tolerance(self, chosen: Option<Tolerance>) -> Mib {
+        let noise = (DEVIATIONS * self.stddev.unwrap_or(0.0)).ceil() as Mib;
+        let most = MOST_TOLERANCE.max(self.mib * MOST_PERCENT / 100);
+        chosen.map_or(noise.clamp(LEAST_TOLERANCE, most), |chosen| chosen.over(self.mib))
+    }
+}
+
 impl<'a> Limit<'a> {
     /// Takes the lower of the budget and the recorded figure plus its tolerance. `None` if the case
     /// has neither a budget nor a record.
     pub fn of(options: &Options, record: Option<&'a Record>) -> Option<Self> {
         let Options { budget, tolerance, metric, .. } = *options;
-        let noise = (DEVIATIONS
-            * record.and_then(|record| record.level(metric).stddev).unwrap_or(0.0))
-        .ceil() as Mib;
         let recorded = record.map(|record| record.level(metric).mib);
-        let tolerance = tolerance
-            .unwrap_or(Tolerance::Size(noise.max(LEAST_TOLERANCE)))
-            .over(recorded.unwrap_or(0));
+        let tolerance = record.map_or(0, |record| record.level(metric).tolerance(tolerance));
         let mib = budget.into_iter().chain(recorded.map(|mib| mib + tolerance)).min()?;
         Some(Self { mib, metric, budget, record, tolerance })
+    }
+
+    /// The limit for a first run, which is higher if the baseline records that one needs more.
+    pub fn for_a_first_run(&self) -> Mib {
+        let recorded = self.record.and_then(|record| record.first_run_mib);
+        let allowed = recorded.map_or(0, |mib| Mib::from(mib) + self.tolerance);
+        allowed.min(self.budget.unwrap_or(Mib::MAX)).max(self.mib)
     }
 
     /// Whether the budget, rather than the baseline, sets the limit.

@@ -11,6 +11,8 @@ use toml_edit::{Array, InlineTable, Value};
 pub struct Record {
     pub minimum: Level,
     pub peak: Level,
+    /// The peak of a first run, if that needed more than later ones.
+    pub first_run_mib: Option<u32>,
     /// The framework's own limit at the minimum, if the method sets such a limit.
     pub framework_mib: Option<u32>,
     /// The ranges of caps that fail above the minimum, in the caps that the method sets.
@@ -35,6 +37,9 @@ pub struct Level {
     /// The figure's standard deviation from run to run.
     #[serde(default, deserialize_with = "deviation")]
     pub stddev: Option<f64>,
+    /// `--max` or a neighbour may have kept this peak lower than it would be with no cap.
+    #[serde(default)]
+    pub held_down: bool,
 }
 
 /// What a run does when it does all its work on the GPU. A pass that matches it needs no control.
@@ -69,6 +74,7 @@ impl Level {
             implicit: part(|parts| parts.implicit),
             allocations: part(|parts| parts.allocations),
             stddev: None,
+            held_down: false,
         }
     }
 
@@ -96,6 +102,7 @@ impl Level {
             ("allocations", part(self.allocations)),
         ]);
         table.extend(self.stddev.map(|stddev| ("stddev", stddev)));
+        table.extend(self.held_down.then_some(("held_down", true)));
         table.into()
     }
 }
@@ -125,7 +132,7 @@ impl Control {
 
 impl Record {
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
-    pub fn fields(&self) -> [(&'static str, Option<Value>); 6] {
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 7] {
         let Control { launches, refusals, gpus, seconds, uploaded, downloaded, size_reads } =
             self.control;
         let control = [
@@ -145,6 +152,7 @@ impl Record {
         [
             ("minimum", Some(self.minimum.toml())),
             ("peak", Some(self.peak.toml())),
+            ("first_run_mib", self.first_run_mib.map(|mib| integer(mib.into()))),
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),

@@ -6,7 +6,7 @@ use crate::io::exit::Failure;
 use crate::io::message::Message;
 use crate::io::size::Mib;
 use crate::io::text_file::Place;
-use crate::scenario::{Case, Metric};
+use crate::scenario::{Case, Metric, Options};
 use serde::Serialize;
 
 /// What a case's trials showed.
@@ -17,10 +17,12 @@ pub enum Finding {
     PeakOver(Level),
     /// A search found the minimum.
     Searched {
-        record: Record,
+        record: Box<Record>,
         /// It failed twice under its budget, short of memory.
         failed_at_budget: bool,
     },
+    /// A `first` run with no cap peaked over the limit, and a `later` one passed under it.
+    FirstRun { first: Mib, later: Mib },
     /// It failed twice under its limit, short of memory, and this is why no search could follow.
     TooLarge(Failure),
 }
@@ -50,6 +52,8 @@ pub struct CheckResult {
     pub limit_mib: Option<Mib>,
     pub budget_mib: Option<Mib>,
     pub baseline_mib: Option<Mib>,
+    /// How far the case may grow over the baseline, or under `--update`, over its new figure.
+    pub tolerance_mib: Option<Mib>,
     /// The minimum, which only a search gives.
     pub minimum_mib: Option<Mib>,
     /// The peak of the deciding run: under the limit, at the minimum, or uncapped for that metric.
@@ -137,9 +141,22 @@ impl CheckResult {
                     (Verdict::Over, format!("{figure} That is over {words}.").into())
                 } else if let Some(budget) = failed_budget {
                     (Verdict::Over, fails_at_budget(&figure, budget))
+                } else if let Some(first) = record.first_run_over(limit.for_a_first_run()) {
+                    (Verdict::Over, first_run_is_over(&figure, first, limit.for_a_first_run()))
                 } else {
                     self.warnings.push(CheckWarning::NeededASearch);
                     (Verdict::Fits, format!("{figure} That is within {words}.").into())
+                }
+            }
+            &Finding::FirstRun { first, later } => {
+                let (figure, most) = (
+                    format!("it passed within {words}, with a peak of {later} MiB."),
+                    limit.for_a_first_run(),
+                );
+                self.peak_mib = Some(if first > most { first } else { later });
+                match first > most {
+                    true => (Verdict::Over, first_run_is_over(&figure, first, most)),
+                    false => (Verdict::Fits, figure.into()),
                 }
             }
             Finding::TooLarge(cause) => {
@@ -153,10 +170,12 @@ impl CheckResult {
     }
 
     /// Sets the verdict on a `new` record under `--update`, where only a budget can fail a case.
-    pub fn decide_update(&mut self, new: &Record, old: Option<&Record>) {
+    pub fn decide_update(&mut self, new: &Record, old: Option<&Record>, options: &Options) {
         let level = new.level(self.metric);
         let figure = self.take_figure(level, old);
         self.limit_mib = self.budget_mib;
+        self.tolerance_mib = Some(level.tolerance(options.tolerance));
+
         (self.verdict, self.message) = match self.budget_mib {
             Some(budget) if level.mib > budget => {
                 (Verdict::Over, format!("{figure} That is over the budget of {budget} MiB.").into())
@@ -164,7 +183,10 @@ impl CheckResult {
             Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget) => {
                 (Verdict::Over, fails_at_budget(&figure, budget))
             }
-            _ => (Verdict::Measured, figure.into()),
+            budget => match budget.and_then(|budget| Some((new.first_run_over(budget)?, budget))) {
+                Some((first, budget)) => (Verdict::Over, first_run_is_over(&figure, first, budget)),
+                None => (Verdict::Measured, figure.into()),
+            },
         };
     }
 
@@ -208,6 +230,15 @@ fn fails_at_budget(figure: &str, budget: Mib) -> Message {
     format!(
         "{figure} But it fails with the {budget} MiB of its budget, so it would not run on a card \
          of that size."
+    )
+    .into()
+}
+
+/// The message for a case that is within its limit only once it has run before.
+fn first_run_is_over(figure: &str, first: Mib, most: Mib) -> Message {
+    format!(
+        "{figure} But that was after a first run with no cap, which took {first} MiB and may take \
+         {most}. If that is meant, run it once before the check, or record it in a baseline."
     )
     .into()
 }

@@ -1,8 +1,10 @@
 //! The warnings that `check` gives with a verdict, and their wording.
 
 use super::baseline::MissingEntry;
+use crate::io::console;
 use crate::io::size::Mib;
 use crate::measure::{Shortfall, Warning};
+use crate::results::WarningCode;
 use crate::trial::{Evidence, Flaw};
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display};
@@ -24,10 +26,32 @@ pub enum CheckWarning {
     FirstTrialFailed { cap: Mib, trial: Box<Evidence> },
     /// This first run with no cap failed or went past the limit, and a second passed within it.
     FirstRunWasOver { peak: Mib, run: Box<Evidence> },
+    /// It was refused memory under its limit, and passed without it. The baseline's run was not.
+    DidWithout,
+    /// Input was piped to minvram, and no trial got it.
+    UnreadInput,
     /// It fits, but only a search could show that.
     NeededASearch,
     /// The baseline does not apply, so only the budget was checked.
     NotInBaseline(MissingEntry),
+}
+
+impl CheckWarning {
+    /// Its code in the `warnings` column.
+    pub fn code(&self) -> WarningCode {
+        match self {
+            Self::Measured(warning) => warning.code(),
+            Self::Degraded { .. } => WarningCode::DegradedAtLimit,
+            Self::NoKernels => WarningCode::NoKernels,
+            Self::DidLess(_) => WarningCode::LessWork,
+            Self::DidWithout => WarningCode::DidWithout,
+            Self::UnreadInput => WarningCode::UnreadInput,
+            Self::NoRoomForAControl => WarningCode::NoControl,
+            Self::FirstTrialFailed { .. } | Self::FirstRunWasOver { .. } => WarningCode::SecondTry,
+            Self::NeededASearch => WarningCode::NeededASearch,
+            Self::NotInBaseline(_) => WarningCode::NotInBaseline,
+        }
+    }
 }
 
 impl Display for CheckWarning {
@@ -46,8 +70,15 @@ impl Display for CheckWarning {
                  on the CPU, guard against that with --expect, --reject or --max-slowdown."
             ),
             Self::NoRoomForAControl => out.write_str(
-                "there was no room for a control, so it may have done only a part of its job. It went on using the GPU to its end.",
+                "there was no room for a control, so it may have done only a part of its job. It \
+                 went on using the GPU to its end.",
             ),
+            Self::DidWithout => out.write_str(
+                "under its limit it was refused memory, and passed without it. It may have left out \
+                 a cache, or taken a slower way. If that matters, hold its speed with --measure and \
+                 --require, or gate --metric peak.",
+            ),
+            Self::UnreadInput => out.write_str(console::UNREAD_INPUT),
             Self::FirstTrialFailed { cap, trial } => write!(
                 out,
                 "a first trial under {cap} MiB did not pass: it {}, and {}. A second one passed.",
@@ -60,7 +91,8 @@ impl Display for CheckWarning {
             ),
             Self::FirstRunWasOver { peak, run } => write!(
                 out,
-                "a first run peaked at {peak} MiB, and {}. A second one passed within the limit.",
+                "a first run peaked at {peak} MiB, and {}. A second one passed within the limit. \
+                 If the first filled a cache on disk, --cold or --prepare makes both first runs.",
                 run.how_it_ended()
             ),
             Self::NeededASearch => out.write_str(

@@ -16,7 +16,8 @@ mod tests;
 
 #[cfg(feature = "models")]
 use crate::models::child;
-use crate::trial::keeper;
+use crate::system::interrupt;
+use crate::trial::{janitor, keeper};
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
@@ -64,6 +65,8 @@ enum Command {
     // minvram starts these as its own child processes.
     #[command(hide = true, name = keeper::SUBCOMMAND)]
     Keep(keeper::KeepArguments),
+    #[command(hide = true, name = janitor::SUBCOMMAND)]
+    Sweep,
     #[cfg(feature = "models")]
     #[command(hide = true, name = child::SUBCOMMAND)]
     Model(child::ModelArguments),
@@ -89,6 +92,7 @@ impl Cli {
 
     /// Runs the subcommand.
     pub fn run(self) -> Result<()> {
+        interrupt::survive_file_size_limit()?;
         match self.command {
             Command::Demo(arguments) => demo::run(arguments),
             Command::Find(arguments) => find::run(*arguments),
@@ -101,6 +105,7 @@ impl Cli {
             Command::Doctor(arguments) => doctor::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
             Command::Keep(arguments) => keeper::keep(arguments),
+            Command::Sweep => janitor::sweep(),
             #[cfg(feature = "models")]
             Command::Model(arguments) => child::run(arguments),
             Command::SelfTest => crate::doctor::self_test_workload(),

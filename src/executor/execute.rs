@@ -1,6 +1,7 @@
 //! Runs one case's trials, and puts each on disk and on screen as it ends.
 
 use super::concurrency::Concurrency;
+use super::identity::{FileStamps, changed_files, file_stamps};
 use super::judged::JudgedTrial;
 use super::prepared::PreparedCase;
 use super::progress::Progress;
@@ -47,6 +48,8 @@ pub struct Executor<'a> {
     /// The cost so far. Its time is only that from before `--resume`.
     cost: Cost,
     started: Instant,
+    /// Until the case's first trial has ended. A file that changes in that trial is an output.
+    files_at_start: FileStamps,
 }
 
 /// The part of a measurement that a trial belongs to. Each number is a GPU's index.
@@ -110,6 +113,7 @@ impl<'a> Executor<'a> {
             progress,
             method: prepared.case.options.method,
             open_method: None,
+            files_at_start: if earlier.is_empty() { file_stamps(prepared.case) } else { [].into() },
             card: None,
             gpus: BTreeSet::new(),
             settled_caps: BTreeMap::new(),
@@ -338,7 +342,8 @@ impl<'a> Executor<'a> {
             copies,
             trial: trial.counts_on_resume().then_some(&trial),
         };
-        self.folder.add_trial(&row, self.cost().time, serde_json::to_value(state)?)?;
+        let written = changed_files(std::mem::take(&mut self.files_at_start)).collect();
+        self.folder.add_trial(&row, self.cost().time, written, serde_json::to_value(state)?)?;
         self.cost.trials += 1;
         self.progress.trial_ended(&row, &self.folder.path, self.gpus.len() > 1);
         interrupt::check()?;

@@ -11,6 +11,7 @@ use crate::io::size::Mib;
 use crate::results::{Folder, Identity};
 use crate::scenario::{Case, LimitChoices, Request, RunPlan, SearchChoices, TrialChoices};
 use crate::system::gpu::{Card, Machine};
+use crate::trial::janitor::Janitor;
 use crate::trial::{Counts, Ending, Evidence, Footprint, Program, Scratch, Trial, Usage};
 use anyhow::Result;
 use clap::Parser;
@@ -76,8 +77,7 @@ impl Scripted {
     /// Gives `job` an executor whose trials go as `script` says. A second call resumes the first.
     pub fn run<T>(&self, script: impl Fn(Run) -> Evidence, job: impl FnOnce(Executor) -> T) -> T {
         let mut folder = Folder::claim(Some(self.folder.path().into()), "", Some(true)).unwrap();
-        let identity = Identity { minvram: "test".into(), gpus: Vec::new(), cases: [].into() };
-        folder.begin(&identity).unwrap();
+        folder.begin(&Identity::default()).unwrap();
         let prepared = PreparedCase {
             case: &self.case,
             program: Program::default(),
@@ -184,7 +184,7 @@ impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
     }
 
     fn prepare(&self, _: &Trial) -> Result<Scratch> {
-        Scratch::new(&Program::default())
+        Scratch::new(&Program::default(), Janitor::absent()?.into())
     }
 
     /// The trials end in the order in which they were given.

@@ -21,7 +21,9 @@ pub fn open_run(
     let preparations = prepare(&plan.cases)?;
     vet(&preparations)?;
     let mut folder = claim()?;
-    folder.begin(&identity(&plan.cases, &preparations))?;
+    // Summing a run up reads its files, which one that cannot be resumed need not pay for.
+    let cases = if plan.run.resume == Some(false) { &[] } else { &plan.cases[..] };
+    folder.begin(&identity(cases, &preparations))?;
     interrupt::catch()?;
     Ok((folder, preparations))
 }

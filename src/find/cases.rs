@@ -34,10 +34,15 @@ pub fn list(plan: &RunPlan) -> Result<()> {
 pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
     let vet = |preparations: &[Preparation]| reject_common_failure(plan, preparations);
     let (mut folder, preparations) = executor::open_run(plan, plan.run.out.clone(), vet)?;
+    let warned_of_input = warn_of_unread_input();
     let result = match (plan.total, &preparations[..]) {
         (1, [only]) => measure_single(plan, only, &mut folder),
         _ => measure_several(plan, &preparations, &mut folder),
     };
+    // A slow producer may have written only since.
+    if !warned_of_input {
+        warn_of_unread_input();
+    }
     if interrupt::check().is_err() && folder.trial_count > 0 && plan.run.resume != Some(false) {
         console::note(format_args!(
             "what has finished is in {0}; to go on, add --resume --out {0}",
@@ -45,6 +50,30 @@ pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
         ));
     }
     result.map(|()| folder.path.clone())
+}
+
+/// Warns if input is waiting, and returns whether it is.
+fn warn_of_unread_input() -> bool {
+    let warn = || console::note(format_args!("minvram: warning: {}", console::UNREAD_INPUT));
+    console::has_unread_input().then(warn).is_some()
+}
+
+/// The rows to store for a case that has just given `rows`. The `earlier` summary's answer stays if
+/// the case failed now for a reason that says nothing against it, such as a busy card.
+fn rows_to_store(rows: &[Summary], earlier: &[Summary]) -> Vec<Summary> {
+    use Status::{CardBusy, Error, ManagedMemory, SeveralGpus};
+    let is_beside_the_point =
+        |row: &Summary| matches!(row.status, CardBusy | Error | ManagedMemory | SeveralGpus);
+    let is_its_answer = |old: &&Summary| {
+        old.status == Status::Ok
+            && rows.iter().all(|row| row.case == old.case && is_beside_the_point(row))
+    };
+    let kept = earlier.iter().filter(is_its_answer).cloned().collect_vec();
+    let Some(first) = kept.first() else {
+        return rows.to_vec();
+    };
+    console::note(format_args!("the summary keeps the earlier answer for {}", first.case));
+    kept
 }
 
 /// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.
@@ -65,12 +94,13 @@ fn reject_common_failure(plan: &RunPlan, preparations: &[Preparation]) -> Result
 
 /// Measures a run's only case, and prints its answer in full.
 fn measure_single(plan: &RunPlan, preparation: &Preparation, folder: &mut Folder) -> Result<()> {
+    let earlier = folder.earlier_summary();
     let Measured { rows, answer } = measure_case(&plan.cases[0], preparation, folder)?;
     // A command that could not start leaves the folder free for the next try.
     if preparation.is_ok() && folder.trial_count == 0 {
         return Ok(answer.map(drop)?);
     }
-    let written = folder.write_summary(&rows);
+    let written = folder.write_summary(&rows_to_store(&rows, &earlier));
     if plan.run.json == Some(true) {
         console::say_json(&rows)?;
     } else if let Ok(answer) = &answer {
@@ -86,7 +116,7 @@ fn measure_several(
     preparations: &[Preparation],
     folder: &mut Folder,
 ) -> Result<()> {
-    let (mut summaries, mut notes) = (Vec::new(), Vec::new());
+    let (mut summaries, mut stored, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let mut earlier = folder.earlier_summary();
     if plan.cases.is_empty() {
         console::note(format_args!("this shard has none of the {} cases", plan.total));
@@ -103,14 +133,15 @@ fn measure_several(
             }
             Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
         }
+        stored.extend(rows_to_store(&rows, &earlier));
         summaries.extend(rows);
         // The summary is written after each case, so that a killed run keeps what it has measured.
         earlier.retain(|row| *row.case != *case.name);
         if preparation.is_ok() {
-            folder.write_summary(&[&summaries[..], &earlier].concat())?;
+            folder.write_summary(&[&stored[..], &earlier].concat())?;
         }
     }
-    folder.write_summary(&summaries)?;
+    folder.write_summary(&stored)?;
     if plan.run.json == Some(true) {
         console::say_json(&summaries)?;
     } else {

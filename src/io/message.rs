@@ -45,7 +45,7 @@ impl Message {
 }
 
 /// The end of a file, or nothing if it cannot be read.
-fn read_end(path: &Path) -> String {
+pub fn read_end(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|mut file| {
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;

@@ -49,11 +49,21 @@ impl Output {
         Ok(outputs)
     }
 
-    pub fn write(mut self, text: &str) -> Result<()> {
-        self.file
-            .write_all(text.as_bytes())
+    /// Writes `text`. If only a part of it fits, none is left.
+    pub fn write(self, text: &str) -> Result<()> {
+        let remove = |_: &io::Error| {
+            let is_plain = self.path.symlink_metadata().is_ok_and(|file| file.is_file());
+            is_plain.then(|| fs::remove_file(&self.path));
+        };
+        (append_whole(&self.file, text.as_bytes()).inspect_err(remove))
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
+}
+
+/// Appends `text` whole or not at all: a full disk leaves no part of it behind.
+pub fn append_whole(mut file: &File, text: &[u8]) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(text).inspect_err(|_| drop(file.set_len(length)))
 }
 
 /// Makes the folder that `path` lies in.

@@ -11,9 +11,13 @@ use std::path::Path;
 /// Reads a file of at most `largest_mib`, as UTF-8 or whatever a byte-order mark says.
 pub fn read(path: &Path, largest_mib: u64) -> Result<String, Failure> {
     let (name, mut bytes) = (path.display().to_string(), Vec::new());
-    (File::open(path).and_then(|file| file.take(largest_mib * MIB + 1).read_to_end(&mut bytes)))
-        .map_err(|error| Failure::BadInput(format!("cannot read {name}: {error}")))?;
-    if bytes.len() as u64 > largest_mib * MIB {
+    // A pipe has no size until it has been read.
+    let size = File::open(path).and_then(|file| match file.metadata()?.len() {
+        size if size > largest_mib * MIB => Ok(size),
+        _ => file.take(largest_mib * MIB + 1).read_to_end(&mut bytes).map(|size| size as u64),
+    });
+    let size = size.map_err(|error| Failure::BadInput(format!("cannot read {name}: {error}")))?;
+    if size > largest_mib * MIB {
         return Err(Failure::BadInput(format!("{name} is over the limit of {largest_mib} MiB")));
     }
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);

@@ -13,6 +13,8 @@ pub struct Account {
     pub is_by_card: Figure,
     /// The card's usage before the tree's first context.
     pub baseline: Figure,
+    /// Nonzero once a process has begun to make a context.
+    pub has_begun: Figure,
     /// Nonzero once the card's usage has shown that something else gave memory back.
     pub has_drifted: Figure,
     /// Nonzero once a kernel or a graph has been launched on this GPU.
@@ -47,8 +49,8 @@ pub struct Holder {
     pub context: Figure,
     /// The part of the total that the program allocated itself.
     pub allocations: Figure,
-    /// Nonzero while the process may give growth back unasked (it has pools to trim, or is
-    /// returning a refused block). Other readers then count at most `booked`.
+    /// Nonzero while the process may give growth back unasked (it has pools to trim, is making a
+    /// context, or is returning a refused block). Other readers then count at most `booked`.
     pub provisional: Figure,
 }
 
@@ -77,6 +79,11 @@ impl Account {
         }
         let bytes = used.saturating_sub(self.baseline.get());
         Vec::from_iter((bytes > 0).then_some(Booking { pid, bytes }))
+    }
+
+    /// Whether the tree has taken nothing here yet, not even a part of a context.
+    pub fn is_untouched(&self) -> bool {
+        self.has_begun.get() == 0 && self.peak.get() == 0
     }
 
     pub fn holders(&self) -> impl Iterator<Item = &Holder> {

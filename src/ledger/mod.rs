@@ -2,22 +2,25 @@
 //!
 //! This file has the trial's own counters and the test against the cap. `account.rs` has the
 //! entries for each GPU, `requests.rs` counts requests and refusals, `growth.rs` spots a leak,
-//! `frameworks.rs` what is loaded, and `mapping.rs` maps the file. The *tree* is all of the
+//! `frameworks.rs` what is loaded, `lines.rs` holds text, and `mapping.rs` maps the file.
+//! The *tree* is all of the
 //! workload's processes, and a *level* is what they hold together at one moment.
 //!
 //! Both the binary and the preloaded library compile this module. All zeroes is a valid, empty
-//! ledger. Counters may be bumped at any time; accounts change only under an exclusive `flock` on
+//! ledger. Counters may be bumped at any time; accounts change only under a POSIX lock on
 //! the ledger's file, which orders the relaxed accesses.
 
 mod account;
 mod frameworks;
 mod growth;
+mod lines;
 mod mapping;
 mod requests;
 
 pub use account::*;
 pub use frameworks::Framework;
 pub use growth::Growth;
+pub use lines::Lines;
 pub use mapping::Mapping;
 pub use requests::{Copied, LastRequest};
 
@@ -27,6 +30,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
 /// Under `run --copies`, holds the number of the copy that a process belongs to, from 1.
 pub const COPY_VARIABLE: &str = "MINVRAM_COPY";
+/// The variables that configure PyTorch's allocator. It reads only the first that is set.
+pub const PYTORCH_VARIABLES: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
 pub const MAX_COPIES: usize = 128;
 pub const MIB: u64 = 1 << 20;
 /// The driver takes device memory in pages of this size.
@@ -53,7 +58,7 @@ pub fn uuid_halves(bytes: [u8; 16]) -> [u64; 2] {
     [whole as u64, (whole >> 64) as u64]
 }
 
-/// A trial's shared state. In its file, the names of loaded CUDA libraries follow it, one a line.
+/// A trial's shared state.
 #[repr(C)]
 pub struct Ledger {
     /// Nonzero if managed memory must be refused: under ballast, it can hang the card.
@@ -89,6 +94,10 @@ pub struct Ledger {
     pub size_reads: Figure,
     /// How often it asked straight after a refusal, or after an overrun.
     pub size_reads_when_short: Figure,
+    /// The file names of the CUDA libraries that are loaded.
+    pub libraries: Lines,
+    /// The values that [`PYTORCH_VARIABLES`] had in the processes that used a GPU.
+    pub pytorch_settings: Lines,
     pub heap: HeapAccount,
     /// One account for each GPU, by NVML index.
     pub accounts: [Account; MAX_GPUS],
@@ -135,6 +144,8 @@ pub enum Fault {
     LockFailed,
     /// The workload allocated from a pool of managed memory, which cannot be measured.
     ManagedPool,
+    /// A library was loaded with `RTLD_DEEPBIND`, and could not be led to the hooks.
+    DeepBound,
 }
 
 /// One number in the ledger: an atomic with relaxed ordering.
@@ -235,7 +246,7 @@ impl Ledger {
 
     pub fn fault(&self) -> Option<Fault> {
         use Fault::*;
-        [NoFigure, LedgerFull, LockFailed, ManagedPool]
+        [NoFigure, LedgerFull, LockFailed, ManagedPool, DeepBound]
             .into_iter()
             .find(|&fault| fault as u64 == self.fault.get())
     }

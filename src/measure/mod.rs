@@ -24,7 +24,7 @@ pub mod summary;
 mod tests;
 mod warnings;
 
-pub use controls::{first_controls, require_a_whole_control, require_usable_control};
+pub use controls::{first_controls, first_run, require_a_whole_control, require_usable_control};
 pub use measurement::Measurement;
 pub use speed::Row as SpeedRow;
 pub use stages::{measure, measure_from};

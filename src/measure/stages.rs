@@ -7,10 +7,10 @@ use super::partial::{Curve, seen_below};
 use super::rounds::run_search;
 use super::search_state::{Goal, SearchState};
 use super::speed::Speed;
-use crate::cap::{self, Method};
+use crate::cap::{self, FrameworkLimit, Method};
 use crate::executor::{Concurrency, Executor, Stage, TrialSpec};
 use crate::io::exit::{Failure, Status};
-use crate::io::message::Message;
+use crate::io::message::{Message, read_end};
 use crate::io::size::Mib;
 use crate::scenario::{Options, Strategy};
 use crate::search::{Answer, Reason, Settings};
@@ -88,12 +88,14 @@ fn require_an_effect(executor: &mut Executor, first: &Evidence) -> Result<()> {
         if let Some(shortage) = trial.shortage {
             bail!(shortage);
         }
+        let output = read_end(&executor.log_path(&trial.log));
+        FrameworkLimit::unknown_to_pytorch(&output).map_or(Ok(()), Err)?;
         outcomes.push(trial.outcome);
     }
     if outcomes.contains(&Outcome::Pass) {
         bail!(Status::CapNotApplied.because(
             "the limit has no effect: the workload passes with one worth 1 MiB. It may set a \
-             limit of its own, or fall back to the CPU unseen (try --expect or --reject). If it \
+             limit of its own, have a PyTorch before 2.10, or fall back to the CPU unseen (try --expect or --reject). If it \
              does not use PyTorch's, JAX's or CuPy's allocator, hand it the limit as {fraction}, \
              {cap_mib} or {cap_bytes}, or use the intercept method"
         ));

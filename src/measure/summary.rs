@@ -34,6 +34,9 @@ fn of_case(case: &Case, status: Status) -> Summary {
         search: Some(case.options.search),
         max_mib: case.options.max,
         conditions: case.options.conditions(),
+        shard: case.shard.map(|shard| shard.number),
+        shards: case.shard.map(|shard| shard.count),
+        total_cases: case.total_cases.try_into().ok(),
         ..Summary::default()
     }
 }

@@ -1,7 +1,8 @@
 //! The lines to paste into a deployment, for each case on its best card.
 
 use super::choices::Scheduler;
-use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Target, Verdict};
+use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Sizing, Target, Verdict};
+use crate::io::console::printable;
 use crate::io::words::or_empty;
 use itertools::Itertools;
 
@@ -88,8 +89,16 @@ fn lines(
             } else {
                 String::new()
             };
+            // Without it, HAMi takes any card with room, where the need may be another.
+            let kind = card_names(target).map(|names| {
+                format!(
+                    "# In the pod. HAMi takes any card whose name contains one of these.\nmetadata:\n  \
+                     annotations:\n    nvidia.com/use-gputype: {names}\n# In its container.\n"
+                )
+            });
+            let kind = or_empty(kind);
             format!(
-                "{note}resources:\n  limits:\n    nvidia.com/gpu: {gpus}\n    nvidia.com/gpumem: \
+                "{note}{kind}resources:\n  limits:\n    nvidia.com/gpu: {gpus}\n    nvidia.com/gpumem: \
                  {}",
                 need.recommended
             )
@@ -116,15 +125,36 @@ fn lines(
                 kind.unwrap_or_default()
             )
         }
-        Scheduler::Slurm => match (shards, share_of(shards.unwrap_or(EXAMPLE_SHARDS))) {
-            (Some(_), Some(share)) => {
-                format!("# Slurm does not enforce this.\n#SBATCH --gres=shard:{share}")
+        Scheduler::Slurm => {
+            let (note, kind) = slurm_type(target).map_or_else(Default::default, |kind| {
+                ("# Your site may call the type otherwise: see sinfo -o %G.\n", format!("{kind}:"))
+            });
+            match (shards, share_of(shards.unwrap_or(EXAMPLE_SHARDS))) {
+                (Some(_), Some(share)) => {
+                    format!(
+                        "{note}# Slurm does not enforce this.\n#SBATCH --gres=shard:{kind}{share}"
+                    )
+                }
+                (None, Some(share)) => format!(
+                    "{note}# To share the card, give --shards-per-gpu. With {EXAMPLE_SHARDS}, this \
+                     would be --gres=shard:{kind}{share}.\n#SBATCH --gres=gpu:{kind}1"
+                ),
+                (_, None) => format!("{note}#SBATCH --gres=gpu:{kind}{gpus}"),
             }
-            (None, Some(share)) => format!(
-                "# To share the card, give --shards-per-gpu. With {EXAMPLE_SHARDS}, this would be \
-                 --gres=shard:{share}.\n#SBATCH --gres=gpu:1"
-            ),
-            (_, None) => format!("#SBATCH --gres=gpu:{gpus}"),
-        },
+        }
     }
+}
+
+/// The names that NVML may give `target`'s card, as a YAML string. `None` for a bare size.
+fn card_names(target: &Target) -> Option<String> {
+    // HAMi splits the list at commas, and an empty part would match every card.
+    let names = target.nvml_names.iter().map(|name| name.replace(',', " ")).unique().join(",");
+    (target.sizing != Sizing::Cap).then(|| serde_json::json!(printable(&names)).to_string())
+}
+
+/// The usual name of `target` as a type of Slurm's generic resource. `None` for a bare size.
+fn slurm_type(target: &Target) -> Option<String> {
+    let name = target.slice.as_ref().map_or(&target.short_name, |slice| &slice.profile);
+    let tame = |it: char| if it.is_ascii_alphanumeric() || ".-+".contains(it) { it } else { '_' };
+    (target.sizing != Sizing::Cap).then(|| name.chars().map(tame).collect())
 }

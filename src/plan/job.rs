@@ -63,12 +63,18 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
     Ok(plan)
 }
 
+/// Prints `warnings` apart from the output, which is for a program to read.
+pub fn warn_of(warnings: &[String]) {
+    warnings.iter().for_each(|warning| console::note(console::printable(warning)));
+}
+
 /// Prints the plan, or the lines of `--emit`. Fails if those lines leave out a case.
 pub fn print(plan: &CapacityPlan, choices: &PlanChoices) -> Result<()> {
     let Some(lines) = plan.emit(choices) else {
         return console::say(plan.text());
     };
     console::say(lines.text)?;
+    warn_of(&plan.gaps);
     match lines.verdict {
         Verdict::DoesNotFit => {
             bail!(Failure::OverCap("a case fits none of these cards, and has no lines".into()))

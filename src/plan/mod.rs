@@ -32,7 +32,7 @@ pub use sweep::Sweep;
 pub use target::{Sizing, Target};
 
 use crate::io::exit::Failure;
-use crate::results::Run;
+use crate::results::{self, Run};
 use crate::scenario::CaseName;
 use catalogue::Catalogue;
 use choices::Scheduler;
@@ -51,6 +51,8 @@ pub struct CapacityPlan {
     /// For each target, the mix of all measured cases, or the first case that does not fit it.
     /// Empty with fewer than two measured cases.
     mixes: Vec<Result<Mix, CaseName>>,
+    /// A warning for each run that lacks some of its cases.
+    pub gaps: Vec<String>,
     /// Whether something, such as HAMi, holds each replica to its cap.
     is_enforced: bool,
     /// Every known card, for the short names of those that were measured.
@@ -97,6 +99,7 @@ impl CapacityPlan {
             demands,
             fits,
             mixes,
+            gaps: results::gap_warnings(runs),
             is_enforced,
             catalogue,
         })

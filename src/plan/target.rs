@@ -19,6 +19,10 @@ pub struct Target {
     pub price: Option<f64>,
     /// Whether a plan includes it when `--gpus` is not given.
     pub is_usual: bool,
+    /// The total that nvidia-smi shows, if it is known.
+    pub(super) smi_total: Option<Mib>,
+    /// The names that NVML may give the card.
+    pub(super) nvml_names: Vec<String>,
     /// The card's names, as [`spelling`] gives them.
     pub(super) spellings: Vec<String>,
 }
@@ -61,6 +65,8 @@ impl Target {
             ray_type: None,
             price: None,
             is_usual: true,
+            smi_total: None,
+            nvml_names: vec![name.into()],
             spellings,
         }
     }

@@ -12,6 +12,7 @@ pub type Handle = usize;
 imports! { CUDA;
     fn cuCtxGetCurrent(context: &mut Handle);
     fn cuCtxGetDevice(device: &mut Device);
+    fn cuDeviceGetCount(count: &mut c_int);
     fn cuDeviceGetGraphMemAttribute(device: Device, attribute: c_int, value: &mut u64);
     fn cuDeviceGetMemPool(pool: &mut Handle, device: Device);
     fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: Device);
@@ -53,6 +54,12 @@ imports! { CUDA;
 pub fn query<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Option<T> {
     let mut value = T::default();
     (call(&mut value) == SUCCESS).then_some(value)
+}
+
+/// Whether the program has called `cuInit`.
+pub fn is_initialised() -> bool {
+    const NOT_INITIALIZED: Status = 3;
+    cuDeviceGetCount(&mut 0) != NOT_INITIALIZED
 }
 
 pub fn current_context() -> Option<Handle> {

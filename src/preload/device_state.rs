@@ -51,6 +51,8 @@ struct UnbookedBlock {
     kind: Unbooked,
     bytes: u64,
     context: Context,
+    /// Tells it from a later block at the same address.
+    serial: u64,
 }
 
 /// This process's state on one GPU.
@@ -68,10 +70,14 @@ pub struct DeviceState {
     pid: u32,
     /// The live contexts, each with what it cost when it was created.
     contexts: Vec<(Context, u64)>,
+    /// How many contexts its threads are making now.
+    pending_contexts: u32,
     /// The blocks that NVML does not book, by address.
     unbooked_blocks: BTreeMap<Handle, UnbookedBlock>,
     /// Their total size for each kind, indexed by [`Unbooked`].
     unbooked_bytes: [u64; 2],
+    /// The serial number of the newest.
+    unbooked_serial: u64,
     /// This process's share of the last settled reading, contexts aside.
     beyond_contexts: u64,
     /// What its pools had reserved then.
@@ -105,7 +111,7 @@ impl DeviceState {
             let account = trial.ledger().accounts.get(index).ok_or(Fault::LedgerFull)?;
             let _lock = trial.lock();
             let bookings = gpu.bookings().ok_or(Fault::NoFigure)?;
-            if account.peak.get() == 0 {
+            if account.is_untouched() {
                 account.baseline.set(gpu.used().unwrap_or(0));
             }
             let pid = std::process::id();
@@ -120,8 +126,10 @@ impl DeviceState {
                 holder: account.enrol(pid, trial.copy, &bookings).ok_or(Fault::LedgerFull)?,
                 pid,
                 contexts: Vec::new(),
+                pending_contexts: 0,
                 unbooked_blocks: BTreeMap::new(),
                 unbooked_bytes: [0; 2],
+                unbooked_serial: 0,
                 beyond_contexts: 0,
                 in_pools: 0,
             })
@@ -194,7 +202,7 @@ impl DeviceState {
 
     /// Enters a reading in the ledger, as a level that the workload really reached.
     pub fn settle(&mut self, reading: &Reading, cause: Cause) {
-        let context: u64 = self.contexts.iter().map(|&(_, cost)| cost).sum();
+        let context = self.contexts_cost();
         let beyond_contexts = (reading.booked + reading.unbooked).saturating_sub(context);
         let mut allocations = self.holder.allocations.get();
         if cause == Cause::Allocation {
@@ -221,9 +229,10 @@ impl DeviceState {
         self.holder.provisional.set(1);
     }
 
-    /// Undoes [`Self::mark_provisional`], unless this process has pool or graph memory to drop.
+    /// Undoes [`Self::mark_provisional`], unless there is pool or graph memory to drop, or a
+    /// context is being made.
     pub fn unmark_provisional(&self) {
-        self.holder.provisional.set(self.can_reclaim().into());
+        self.holder.provisional.set((self.can_reclaim() || self.pending_contexts > 0).into());
     }
 
     /// Takes a reading and settles it. If it is above the cap, idle memory is dropped first.
@@ -273,12 +282,24 @@ impl DeviceState {
         self.contexts.iter().any(|&(known, _)| known == context)
     }
 
-    /// Records a context that was made since `before`, with the growth since then as its cost.
+    /// Takes the reading before a context is made. Returns what [`Self::end_context`] needs of it.
+    pub fn begin_context(&mut self) -> u64 {
+        self.pending_contexts += 1;
+        let before = self.observe(Cause::Other);
+        self.account.has_begun.set(1);
+        self.unexplained(&before)
+    }
+
+    /// Records the context that was `made`, if any and if it is new: another thread may have
+    /// retained the primary one first. Its cost is the growth that nothing else explains.
     /// If NVML books nothing to this process, the account switches to the whole card's usage.
-    pub fn add_context(&mut self, context: Context, before: Reading) {
-        let held_before = before.booked + before.unbooked;
+    pub fn end_context(&mut self, made: Option<Context>, unexplained_before: u64) {
+        self.pending_contexts = self.pending_contexts.saturating_sub(1);
+        let Some(context) = made.filter(|&context| !self.has_context(context)) else {
+            return self.unmark_provisional();
+        };
         self.contexts.push((context, 0));
-        let mut after = self.read_again(before);
+        let mut after = self.read();
         if after.booked == 0 {
             self.account.is_by_card.set(1);
             after = self.read_again(after);
@@ -286,10 +307,22 @@ impl DeviceState {
         if !after.listed || after.booked == 0 {
             self.ledger().report(Fault::NoFigure);
         }
+        let growth = self.unexplained(&after).saturating_sub(unexplained_before);
         if let Some((_, cost)) = self.contexts.last_mut() {
-            *cost = (after.booked + after.unbooked).saturating_sub(held_before);
+            *cost = growth;
         }
-        self.settle(&after, Cause::Other);
+        // Another thread's reading may have taken a part of the context for kernels.
+        self.settle(&after, Cause::Unload);
+    }
+
+    /// What this process holds in `reading` beyond its contexts and its own allocations.
+    fn unexplained(&self, reading: &Reading) -> u64 {
+        let explained = self.contexts_cost() + self.holder.allocations.get();
+        (reading.booked + reading.unbooked).saturating_sub(explained)
+    }
+
+    fn contexts_cost(&self) -> u64 {
+        self.contexts.iter().map(|&(_, cost)| cost).sum()
     }
 
     /// Forgets a context that is gone, and the blocks that went with it.
@@ -311,7 +344,14 @@ impl DeviceState {
         let context =
             created.filter(|&context| self.has_context(context)).unwrap_or(Context::Primary);
         self.unbooked_bytes[kind as usize] += bytes;
-        self.unbooked_blocks.insert(address, UnbookedBlock { kind, bytes, context });
+        self.unbooked_serial += 1;
+        let block = UnbookedBlock { kind, bytes, context, serial: self.unbooked_serial };
+        self.unbooked_blocks.insert(address, block);
+    }
+
+    /// The serial number of the block at `address` that NVML does not book, if there is one.
+    pub fn unbooked_at(&self, address: Handle) -> Option<u64> {
+        self.unbooked_blocks.get(&address).map(|block| block.serial)
     }
 
     pub fn remove_unbooked(&mut self, address: Handle) {

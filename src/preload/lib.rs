@@ -11,6 +11,7 @@
 //! | --- | --- |
 //! | `hooks/` | the driver and NVML functions that this library stands in for |
 //! | `lookup.rs` | hands those hooks to programs that look functions up at run time |
+//! | `deep_bind.rs` | and to libraries that are loaded with `RTLD_DEEPBIND` |
 //! | `admission.rs` | grants or refuses an allocation |
 //! | `process.rs` | this process's state, behind one mutex |
 //! | `device_state.rs` | its state on one GPU: takes readings, and settles them |
@@ -23,6 +24,7 @@
 
 mod admission;
 mod cuda;
+mod deep_bind;
 mod device_state;
 mod hooks;
 // The runner uses the half that this library does not.

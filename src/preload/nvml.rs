@@ -11,7 +11,7 @@ const INSUFFICIENT_SIZE: Status = 7;
 /// What NVML gives as the usage of a process that it has no figure for.
 const NOT_AVAILABLE: u64 = u64::MAX;
 
-/// `nvmlProcessInfo_t`
+/// `nvmlProcessInfo_v2_t`
 #[repr(C)]
 #[derive(Clone, Default)]
 struct ProcessInfo {
@@ -36,6 +36,9 @@ imports! { NVML;
     pub fn nvmlInit_v2();
     fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, gpu: &mut Handle);
     fn nvmlDeviceGetIndex(gpu: Handle, index: &mut c_uint);
+    fn nvmlDeviceGetComputeRunningProcesses_v2(
+        gpu: Handle, count: &mut c_uint, list: *mut ProcessInfo
+    );
     fn nvmlDeviceGetComputeRunningProcesses_v3(
         gpu: Handle, count: &mut c_uint, list: *mut ProcessInfo
     );
@@ -74,10 +77,15 @@ impl Gpu {
     /// Every process on the card that NVML has a figure for.
     pub fn bookings(self) -> Option<Vec<Booking>> {
         let mut list = vec![ProcessInfo::default(); 64];
+        // On drivers 535.43 to 535.98, version 3 has another layout or is missing.
+        let list_processes = match nvmlDeviceGetComputeRunningProcesses_v2::REAL.address() {
+            Some(_) => nvmlDeviceGetComputeRunningProcesses_v2,
+            None => nvmlDeviceGetComputeRunningProcesses_v3,
+        };
         // A retry follows a longer list, or a program that shut NVML down once too often.
         for _ in 0..4 {
             let mut count = list.len() as c_uint;
-            match nvmlDeviceGetComputeRunningProcesses_v3(self.0, &mut count, list.as_mut_ptr()) {
+            match list_processes(self.0, &mut count, list.as_mut_ptr()) {
                 SUCCESS => {
                     let known = list
                         .iter()

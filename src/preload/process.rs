@@ -7,8 +7,8 @@ use crate::{hooks, nvml, symbol};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 
 /// Where a pool's memory lives.
@@ -34,6 +34,8 @@ pub struct Process {
     pub graph_copies: hooks::GraphCopies,
 }
 
+type State = Mutex<Option<Process>>;
+
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
     safe fn pthread_atfork(
@@ -41,60 +43,84 @@ unsafe extern "C" {
         parent: Option<extern "C" fn()>,
         child: extern "C" fn(),
     ) -> c_int;
+    safe fn pthread_setcancelstate(state: c_int, earlier: &mut c_int) -> c_int;
 }
 
-/// Set in the child of a fork. Asking for the process's id would cost a system call in every hook.
-static IS_A_FORK: AtomicBool = AtomicBool::new(false);
+/// The state that the program starts with.
+static FIRST_STATE: State = Mutex::new(None);
+/// This process's state. A fork gets another.
+static STATE: AtomicPtr<State> = AtomicPtr::new((&raw const FIRST_STATE).cast_mut());
 /// Whether this process uses a GPU on which no launch has been recorded yet.
 static HAS_UNMARKED_GPU: AtomicBool = AtomicBool::new(false);
 
-extern "C" fn note_fork() {
-    IS_A_FORK.store(true, Relaxed);
+/// Gives the child of a fork an empty state: it holds none of its parent's GPU memory, and the mutex
+/// may have been copied while held.
+extern "C" fn start_afresh() {
+    STATE.store(Box::into_raw(Box::default()), Release);
 }
 
 /// Runs `work` on this process's state. `None` where the call should only be forwarded:
-/// outside a trial, inside another hook, or in a fork of a process that has used CUDA
-/// (the driver refuses those, and the mutex may have been copied while held).
+/// outside a trial, inside another hook, or before `cuInit`.
 pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
-    static STATE: Mutex<Option<Process>> = Mutex::new(None);
     thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 
     let trial = trial::current()?;
-    if IS_A_FORK.load(Relaxed) || INSIDE.replace(true) {
+    if INSIDE.replace(true) {
         return None;
     }
-    resolve_symbols();
-    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
-    let result = work(state.get_or_insert_with(|| {
-        atexit(observe_exit);
-        Process {
+    let result = without_cancellation(|| {
+        start()?;
+        // SAFETY: it points to a static, or to a box that is never freed.
+        let state = unsafe { &*STATE.load(Acquire) };
+        let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+        work(state.get_or_insert_with(|| Process {
             trial,
             devices: Vec::new(),
             pool_homes: BTreeMap::new(),
             uncharged_variables: Vec::new(),
             captures: 0,
             graph_copies: BTreeMap::new(),
-        }
-    }));
+        }))
+    });
     INSIDE.set(false);
     result
 }
 
-/// Loads the driver and NVML, and resolves every symbol, before the mutex is taken.
+/// Runs `work`, and puts off any `pthread_cancel` until after it. A thread that ended within it
+/// would never let go of its locks.
+pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
+    const DISABLE: c_int = 1;
+    let mut earlier = 0;
+    pthread_setcancelstate(DISABLE, &mut earlier);
+    let result = work();
+    pthread_setcancelstate(earlier, &mut 0);
+    result
+}
+
+/// Does all that needs the loader, once, before the mutex is taken. `None` before `cuInit`: such a
+/// process may yet fork its workers, which should start NVML for themselves.
 /// A library's constructor may call a hook while it holds the loader's lock, so waiting for that
 /// lock under the mutex or a `Once` would deadlock. Threads that race here just repeat the work.
-fn resolve_symbols() {
+fn start() -> Option<()> {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if !IS_DONE.load(Acquire) {
-        pthread_atfork(None, None, note_fork);
-        let imports = cuda::IMPORTS.iter().chain(nvml::IMPORTS).copied();
-        for symbol in hooks::all().map(|hook| hook.real).chain(imports) {
-            symbol.address();
-        }
+        cuda::is_initialised().then_some(())?;
+        pthread_atfork(None, None, start_afresh);
+        resolve_symbols();
         // Initialisations are counted, so the program's own shutdown leaves this one standing.
         nvml::nvmlInit_v2();
+        atexit(observe_exit);
         symbol::dlerror();
         IS_DONE.store(true, Release);
+    }
+    Some(())
+}
+
+/// Loads the driver and NVML, and looks up every function of theirs that this library knows.
+pub fn resolve_symbols() {
+    let imports = cuda::IMPORTS.iter().chain(nvml::IMPORTS).copied();
+    for symbol in hooks::all().map(|hook| hook.real).chain(imports) {
+        symbol.address();
     }
 }
 
@@ -129,11 +155,11 @@ pub fn note_launch() {
     }
 }
 
-/// The exit handler: takes a last reading on each GPU, and lists the loaded CUDA libraries.
+/// The exit handler: takes a last reading on each GPU, and notes what it has loaded.
 extern "C" fn observe_exit() {
     update(|process| {
         process.devices.iter_mut().for_each(DeviceState::observe_exit);
-        process.trial.note_libraries();
+        process.trial.note_surroundings();
     });
 }
 
@@ -154,7 +180,7 @@ impl Process {
         if !self.devices.iter().any(|state| state.device == device) {
             self.devices.push(DeviceState::open(self.trial, device)?);
             HAS_UNMARKED_GPU.store(true, Relaxed);
-            self.trial.note_libraries();
+            self.trial.note_surroundings();
         }
         self.devices.iter_mut().find(|state| state.device == device)
     }

@@ -8,17 +8,17 @@ pub type Status = c_int;
 pub const SUCCESS: Status = 0;
 
 pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+pub type Dlopen = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
 pub const RTLD_NEXT: *mut c_void = usize::MAX as *mut c_void;
 const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
 
 unsafe extern "C" {
-    fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void;
     pub safe fn dlerror() -> *mut c_char;
 }
 
-/// The driver's or NVML's shared library, which is opened on first use.
+/// A shared library of the system's, which is opened on first use.
 pub struct Library {
     soname: &'static CStr,
     handle: AtomicUsize,
@@ -28,6 +28,8 @@ pub struct Library {
 
 pub static CUDA: Library = Library::new(c"libcuda.so.1", 500);
 pub static NVML: Library = Library::new(c"libnvidia-ml.so.1", 13);
+/// The library with glibc's `dlsym`, or since glibc 2.34, one that depends on it.
+pub static LOADER: Library = Library::new(c"libdl.so.2", 0);
 
 impl Library {
     const fn new(soname: &'static CStr, not_found: Status) -> Self {
@@ -42,8 +44,8 @@ impl Library {
     /// Returns the library's handle, or null. It is never closed, so addresses in it stay valid.
     fn open(&self, flags: c_int) -> *mut c_void {
         if self.handle.load(Relaxed) == 0 {
-            // SAFETY: the name is a C string, and the library is the system's GPU driver.
-            let handle = unsafe { dlopen(self.soname.as_ptr(), flags) };
+            // SAFETY: the name is a C string, and the library is the system's own.
+            let handle = unsafe { real_dlopen()(self.soname.as_ptr(), flags) };
             self.handle.fetch_max(handle as usize, Relaxed);
         }
         self.handle.load(Relaxed) as *mut c_void
@@ -65,6 +67,10 @@ impl Symbol {
     pub const fn new(library: &'static Library, name: &'static str) -> Self {
         assert!(name.as_bytes()[name.len() - 1] == 0);
         Self { library, name, address: AtomicUsize::new(Self::UNRESOLVED) }
+    }
+
+    pub fn is_called(&self, name: &CStr) -> bool {
+        self.name.as_bytes() == name.to_bytes_with_nul()
     }
 
     /// The function's address. `None` if the library cannot be loaded, or lacks the function.
@@ -91,15 +97,32 @@ pub fn real_dlsym() -> Dlsym {
     const FIRST_VERSION: &CStr = c"GLIBC_2.17";
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
 
-    if ADDRESS.load(Relaxed) == 0 {
-        // SAFETY: both names are C strings.
-        let address = unsafe { dlvsym(RTLD_NEXT, c"dlsym".as_ptr(), FIRST_VERSION.as_ptr()) };
-        ADDRESS.store(address as usize, Relaxed);
+    // SAFETY: both names are C strings. Every glibc keeps its first version.
+    let find = || unsafe { dlvsym(RTLD_NEXT, c"dlsym".as_ptr(), FIRST_VERSION.as_ptr()) };
+    // SAFETY: the address is that of glibc's `dlsym`, which has this signature.
+    unsafe { std::mem::transmute::<usize, Dlsym>(found_once(&ADDRESS, find)) }
+}
+
+/// Finds the `dlopen` that this library's export of that name hides.
+pub fn real_dlopen() -> Dlopen {
+    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+
+    // SAFETY: the name is a C string.
+    let find = || unsafe { real_dlsym()(RTLD_NEXT, c"dlopen".as_ptr()) };
+    // SAFETY: the address is that of a `dlopen`, which has this signature.
+    unsafe { std::mem::transmute::<usize, Dlopen>(found_once(&ADDRESS, find)) }
+}
+
+/// The address in `kept`, which `find` gives the first time. It aborts if there is none, since no
+/// program can go on without its loader.
+fn found_once(kept: &AtomicUsize, find: impl Fn() -> *mut c_void) -> usize {
+    if kept.load(Relaxed) == 0 {
+        kept.store(find() as usize, Relaxed);
     }
-    // SAFETY: the address is null or glibc's `dlsym`, which has this signature.
-    let found = unsafe { std::mem::transmute::<usize, Option<Dlsym>>(ADDRESS.load(Relaxed)) };
-    // Every glibc keeps its first version, and no lookup can be answered without it.
-    found.unwrap_or_else(|| std::process::abort())
+    match kept.load(Relaxed) {
+        0 => std::process::abort(),
+        address => address,
+    }
 }
 
 /// Calls a [`Symbol`]. The caller vouches that the types are those of its C prototype.

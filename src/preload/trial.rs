@@ -1,10 +1,13 @@
 //! This process's link to its trial: the ledger, and the lock on it.
 
-use crate::ledger::{COPY_VARIABLE, Fault, Framework, Ledger, Mapping};
+use crate::ledger::{COPY_VARIABLE, Fault, Framework, Ledger, Mapping, PYTORCH_VARIABLES};
+use crate::process::without_cancellation;
 use crate::seen::Seen;
 use std::collections::BTreeSet;
+use std::ffi::c_int;
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -18,8 +21,14 @@ pub struct Trial {
 }
 
 /// The lock on the ledger, which excludes the trial's other processes. Never hold it while waiting
-/// for the GPU.
-pub struct Lock(Option<File>);
+/// for the GPU. It ends when its file is closed.
+pub struct Lock {
+    _file: Option<File>,
+}
+
+unsafe extern "C" {
+    safe fn lockf(descriptor: c_int, command: c_int, length: i64) -> c_int;
+}
 
 /// This process's trial, whose ledger is mapped on first use. `None` outside a trial: every hook
 /// then only forwards, and the runner finds no entry for the process.
@@ -31,7 +40,7 @@ pub fn current() -> Option<&'static Trial> {
             std::env::var(COPY_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
         Some(Trial { path, mapping, copy })
     };
-    TRIAL.get_or_init(attach).as_ref()
+    TRIAL.get().unwrap_or_else(|| without_cancellation(|| TRIAL.get_or_init(attach))).as_ref()
 }
 
 impl Trial {
@@ -55,25 +64,28 @@ impl Trial {
     }
 
     /// Waits for the ledger's lock. If that fails, it reports a fault and goes on without it.
-    /// It opens the file each time: a kept descriptor would be shared by a fork, or closed by a
-    /// program that tidies its descriptors. The kernel unlocks when the holder dies.
+    /// It opens the file each time, since a program may tidy its descriptors away. This kind of
+    /// lock is the process's own: no fork shares it, and it ends when the holder dies. It does not
+    /// keep threads apart, so call this under the process's mutex.
     pub fn lock(&self) -> Lock {
-        let locked = File::options().append(true).open(&self.path).and_then(|file| {
+        const WAIT_FOR_IT: c_int = 1;
+        let locked = File::options().write(true).open(&self.path).ok().filter(|file| {
             loop {
-                match file.lock() {
-                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                    result => return result.map(|()| file),
+                match lockf(file.as_raw_fd(), WAIT_FOR_IT, 0) {
+                    0 => return true,
+                    _ if io::Error::last_os_error().kind() == ErrorKind::Interrupted => {}
+                    _ => return false,
                 }
             }
         });
-        if locked.is_err() {
+        if locked.is_none() {
             self.ledger().report(Fault::LockFailed);
         }
-        Lock(locked.ok())
+        Lock { _file: locked }
     }
 
-    /// Records this process's frameworks, and appends its CUDA libraries to the ledger's file.
-    pub fn note_libraries(&self) {
+    /// Records this process's frameworks, its CUDA libraries, and how it has set PyTorch's allocator.
+    pub fn note_surroundings(&self) {
         const FAMILIES: [&str; 13] = [
             "libcuda.",
             "libcudart",
@@ -96,19 +108,10 @@ impl Trial {
             .filter_map(|line| Some(line.rsplit_once('/')?.1))
             .filter(|name| FAMILIES.iter().any(|family| name.starts_with(family)))
             .collect();
-        let lines: String = names.into_iter().flat_map(|name| [name, "\n"]).collect();
-        if let Some(file) = &mut self.lock().0 {
-            // The list is informative; losing it must not disturb the workload.
-            let _ = file.write_all(lines.as_bytes());
-        }
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough when another thread has forked meanwhile.
-        if let Some(file) = &self.0 {
-            let _ = file.unlock();
+        let _lock = self.lock();
+        names.into_iter().for_each(|name| self.ledger().libraries.add(name));
+        for setting in PYTORCH_VARIABLES.into_iter().flat_map(std::env::var) {
+            self.ledger().pytorch_settings.add(&setting);
         }
     }
 }

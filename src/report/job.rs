@@ -71,7 +71,10 @@ pub fn report(
         Some(capacity) if !has_pages && !json => {
             console::say("").and_then(|()| plan::print(&capacity, &choices))
         }
-        _ => Ok(()),
+        _ => {
+            plan::warn_of(&results::gap_warnings(&runs));
+            Ok(())
+        }
     }
 }
 

@@ -211,13 +211,14 @@ impl<'a> Report<'a> {
             .collect()
     }
 
-    /// A sentence for each warning code in the results.
+    /// A sentence for each run that lacks cases, and for each warning code in the results.
     fn warnings(&self) -> Vec<String> {
-        warning_notes(
+        let coded = warning_notes(
             self.entries
                 .iter()
                 .flat_map(|entry| entry.row.warning_codes().map(|code| (code, &*entry.row.case))),
-        )
+        );
+        [self.plan.gaps.clone(), coded].concat()
     }
 
     /// The notes of the "How to read this" section.

@@ -6,6 +6,8 @@
 //! | `records.rs`, `warning_codes.rs`, `figure_cell.rs` | the rows of `summary.csv` and `trials.csv` |
 //! | `folder/` | claims a [`Folder`], and writes to it during a run |
 //! | `journal.rs` | the file that `--resume` goes on from |
+//! | `identity.rs` | what must be the same for that |
+//! | `gaps.rs` | finds the cases that a run, or its shards, have not measured |
 //! | `reader.rs` | reads summaries back, for the commands that need no GPU |
 //! | `history.rs` | reads trials and timelines back, for charts |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
@@ -14,7 +16,9 @@
 mod figure_cell;
 mod file_names;
 mod folder;
+mod gaps;
 mod history;
+mod identity;
 mod journal;
 mod reader;
 mod records;
@@ -25,8 +29,8 @@ mod warning_codes;
 pub use figure_cell::FigureCell;
 pub use folder::{Folder, Timeline, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
-pub use journal::Identity;
-pub use reader::{Run, labelled_by_folder, read_runs, read_summaries};
+pub use identity::{Hashes, Identity};
+pub use reader::{Run, gap_warnings, labelled_by_folder, read_runs, read_summaries};
 pub use records::{FORMAT, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
 pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};

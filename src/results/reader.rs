@@ -26,6 +26,8 @@ pub struct Run {
     /// The path of its summary.
     pub path: PathBuf,
     pub rows: Vec<Summary>,
+    /// Words for the cases that its run should have, and no folder that was read has.
+    pub gap: Option<String>,
 }
 
 /// Reads the summary of each of `folders`, such as one run's shards. A summary's own path will do
@@ -47,9 +49,15 @@ pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
                 folder.display()
             )));
         }
-        runs.push(Run { rows: read_summary(&path)?, path });
+        runs.push(Run { rows: read_summary(&path)?, path, gap: None });
     }
+    super::gaps::mark(&mut runs);
     Ok(runs)
+}
+
+/// A warning for each of `runs` that lacks cases.
+pub fn gap_warnings(runs: &[Run]) -> Vec<String> {
+    runs.iter().flat_map(|run| &run.gap).map(|gap| format!("Warning: {gap}.")).collect()
 }
 
 /// The rows of all the summaries in `folders`, as one list.

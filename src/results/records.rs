@@ -80,6 +80,10 @@ pub struct Summary {
     pub figures: FigureCell,
     #[serde(default)]
     pub control_figures: FigureCell,
+
+    pub shard: Option<u32>,
+    pub shards: Option<u32>,
+    pub total_cases: Option<u32>,
 }
 
 impl Summary {

@@ -29,6 +29,14 @@ pub enum WarningCode {
     OtherTraffic,
     FollowsTheCap,
     SqueezedControl,
+    DegradedAtLimit,
+    NoKernels,
+    DidWithout,
+    UnreadInput,
+    NoControl,
+    SecondTry,
+    NeededASearch,
+    NotInBaseline,
     /// A code that a later version wrote.
     #[strum(default)]
     Unknown(String),
@@ -74,6 +82,14 @@ impl WarningCode {
             Self::OtherTraffic => "at its minimum it copied another amount, and may do other work",
             Self::FollowsTheCap => "its work grows with the cap, and may grow on a larger card",
             Self::SqueezedControl => "a neighbour may have kept its control from the whole job",
+            Self::DegradedAtLimit => "under a check's limit it exited 0, and that was no pass",
+            Self::NoKernels => "it launched no kernel, even with no cap",
+            Self::DidWithout => "under a check's limit it did without memory that it asked for",
+            Self::UnreadInput => "input was piped in, and it ran without that",
+            Self::NoControl => "a check had no room for a control, so it may have done only a part",
+            Self::SecondTry => "it passed a check only at the second try",
+            Self::NeededASearch => "only a search showed that it is within a check's limit",
+            Self::NotInBaseline => "a check's baseline did not apply, so only its budget held",
             Self::Unknown(_) => "see the documentation of the minvram that wrote it",
         }
     }

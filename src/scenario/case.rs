@@ -1,7 +1,9 @@
 //! A case: one workload with one set of parameters, and the options to measure it with.
 
+use super::shard::Shard;
 use super::{CaseName, Options, PORT, Template, Values};
 use crate::io::text_file::Place;
+use itertools::Itertools;
 use std::path::PathBuf;
 
 /// One workload with one set of parameters.
@@ -17,6 +19,10 @@ pub struct Case {
     /// A script for `sh` that runs before each trial.
     pub prepare: Option<Template>,
     pub options: Options,
+    /// The shard that it is measured in, if its run has shards.
+    pub shard: Option<Shard>,
+    /// The number of cases in its run, in all shards together.
+    pub total_cases: usize,
 }
 
 /// How to test a workload that does not exit by itself: when it is ready, and what work it gets.
@@ -28,13 +34,33 @@ pub struct Server {
 }
 
 impl Case {
-    /// The words of its command that name a file.
+    /// The words of its command that are a file's path.
     pub fn files(&self) -> Vec<PathBuf> {
         let Workload::Command(words) = &self.workload else {
             return Vec::new();
         };
         let folder = self.folder.clone().unwrap_or_default();
         words.iter().map(|word| folder.join(word.text())).filter(|path| path.is_file()).collect()
+    }
+
+    /// All the files that it names: in its command, also within `--flag=FILE` or a shell's script, and in
+    /// its load and `--prepare`. For a model in a folder, they are that folder's files.
+    pub fn all_files(&self) -> Vec<PathBuf> {
+        let folder = self.folder.clone().unwrap_or_default();
+        let (words, mut paths) = match &self.workload {
+            Workload::Command(words) => (&words[..], Vec::new()),
+            Workload::Model { name, .. } => {
+                let inner = folder.join(name).read_dir().into_iter().flatten().flatten();
+                (&[][..], inner.map(|entry| entry.path()).chain([folder.join(name)]).collect())
+            }
+        };
+        let scripts = self.server.iter().flat_map(|server| &server.load).chain(&self.prepare);
+        for word in words.iter().chain(scripts).map(Template::text) {
+            let within = shlex::split(&word).unwrap_or_default();
+            let parts = within.iter().flat_map(|it| it.split(['=', ';', '&', '|', '<', '(', ')']));
+            paths.extend(parts.chain([&*word]).map(|part| folder.join(part)));
+        }
+        paths.into_iter().filter(|path| path.is_file()).unique().collect()
     }
 }
 

@@ -204,7 +204,20 @@ impl<'a> Matrix<'a> {
         };
         let (folder, options) = (self.folder.map(Path::to_owned), self.options.clone());
         let place = place.clone();
-        Ok(Case { name, place, workload, environment, folder, server, prepare, options })
+        // Only the run knows these.
+        let (shard, total_cases) = (None, 1);
+        Ok(Case {
+            name,
+            place,
+            workload,
+            environment,
+            folder,
+            server,
+            prepare,
+            options,
+            shard,
+            total_cases,
+        })
     }
 
     /// The command with one case's `values` filled in. Rejects an empty command, a container

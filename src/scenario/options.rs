@@ -121,8 +121,8 @@ declare_options! {
         #[arg(value_name = "SIZE")]
         budget: Mib, parse size::parse_cap, on_resume Unused;
 
-        /// Growth to allow over the baseline, such as 2% or 64MiB [default: the larger of 16MiB
-        /// and three recorded standard deviations]
+        /// Growth to allow over the baseline, such as 2% or 64MiB [default: three recorded
+        /// standard deviations, from 16MiB to the larger of 64MiB and 5%]
         #[arg(value_name = "AMOUNT")]
         tolerance: Tolerance, parse Tolerance::parse, on_resume Unused;
 

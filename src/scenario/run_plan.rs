@@ -93,6 +93,7 @@ impl RunPlan {
         let run = run.or_from(&scenarios.iter().map(|scenario| &scenario.run).collect_vec())?;
         let total = cases.len();
         cases.retain(|case| run.shard.is_none_or(|shard| shard.holds(&case.name)));
+        cases.iter_mut().for_each(|case| (case.shard, case.total_cases) = (run.shard, total));
         let stem = paths.first().and_then(|path| path.file_stem());
         let title = stem
             .map_or_else(|| matrices[0].name.clone(), |stem| stem.to_string_lossy().into_owned());

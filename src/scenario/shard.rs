@@ -4,8 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
     /// Which share it is, from 1.
-    number: u32,
-    count: u32,
+    pub number: u32,
+    pub count: u32,
 }
 
 impl Shard {

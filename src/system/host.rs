@@ -6,11 +6,30 @@ use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
 
-/// The names that cgroup v2 and v1 use: the controller, its folder, the files of limit and usage,
-/// and the key in `memory.stat` for cached files, which the kernel drops before it kills anything.
-const CGROUPS: [[&str; 5]; 2] = [
-    ["", "", "memory.max", "memory.current", "inactive_file "],
-    ["memory", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "],
+/// The names that one version of cgroups uses.
+struct Names {
+    /// The controller in `/proc/self/cgroup`, which is also its folder.
+    controller: &'static str,
+    /// The files of its limits. Past `memory.high`, a process is slowed almost to a stop.
+    limits: &'static [&'static str],
+    usage: &'static str,
+    /// The keys in `memory.stat` for cached files, which the kernel drops to make room.
+    cached: [&'static str; 2],
+}
+
+const CGROUPS: [Names; 2] = [
+    Names {
+        controller: "",
+        limits: &["memory.max", "memory.high"],
+        usage: "memory.current",
+        cached: ["inactive_file ", "active_file "],
+    },
+    Names {
+        controller: "memory",
+        limits: &["memory.limit_in_bytes"],
+        usage: "memory.usage_in_bytes",
+        cached: ["total_inactive_file ", "total_active_file "],
+    },
 ];
 
 /// The host memory that is available: the machine's, or less where a container or job has a limit.
@@ -32,15 +51,16 @@ pub fn figure(text: &str, key: &str) -> Option<u64> {
 /// The bytes left under the tightest limit of `groups`, the text of `/proc/self/cgroup`.
 /// The limits of a group's ancestors hold for it too. In a container, only the topmost may exist.
 fn left_in_cgroups(root: &Path, groups: &str) -> Option<u64> {
-    let left = |line: &str, [controller, folder, limit, usage, cached]: [&str; 5]| {
+    let left = |line: &str, Names { controller, limits, usage, cached }| {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
         controllers.split(',').find(|&name| name == controller)?;
         let left_in = |group: &Path| {
             let read = |name, key| {
-                figure(&fs::read_to_string(root.join(folder).join(group).join(name)).ok()?, key)
+                figure(&fs::read_to_string(root.join(controller).join(group).join(name)).ok()?, key)
             };
-            let held = read(usage, "")?.saturating_sub(read("memory.stat", cached).unwrap_or(0));
-            Some(read(limit, "")?.saturating_sub(held))
+            let cached = cached.into_iter().filter_map(|key| read("memory.stat", key)).sum();
+            let limit = limits.iter().filter_map(|limit| read(limit, "")).min()?;
+            Some(limit.saturating_sub(read(usage, "")?.saturating_sub(cached)))
         };
         Path::new(path).ancestors().filter_map(left_in).min()
     };
@@ -57,7 +77,10 @@ mod tests {
         let files = [
             ("jobs/memory.max", "1000\n"),
             ("jobs/memory.current", "700\n"),
-            ("jobs/memory.stat", "anon 500\ninactive_file 200\n"),
+            ("jobs/memory.stat", "anon 500\ninactive_file 50\nactive_file 150\n"),
+            ("jobs/two/memory.max", "max\n"),
+            ("jobs/two/memory.high", "400\n"),
+            ("jobs/two/memory.current", "100\n"),
             ("jobs/one/memory.max", "max\n"),
             ("jobs/one/memory.current", "100\n"),
             ("memory/memory.limit_in_bytes", "900\n"),
@@ -68,6 +91,7 @@ mod tests {
             fs::write(root.path().join(name), text).unwrap();
         }
         assert_eq!(left_in_cgroups(root.path(), "0::/jobs/one\n"), Some(500));
+        assert_eq!(left_in_cgroups(root.path(), "0::/jobs/two\n"), Some(300));
         assert_eq!(left_in_cgroups(root.path(), "5:cpu:/a\n4:memory:/docker/a\n"), Some(800));
         assert_eq!(left_in_cgroups(root.path(), "0::/\n"), None);
     }

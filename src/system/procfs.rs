@@ -74,13 +74,25 @@ pub fn descends_from(mut pid: u32, ancestor: u32) -> Option<bool> {
     Some(pid == ancestor)
 }
 
+fn all() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// Every process that was started with `entry`, a `NAME=value`, in its environment.
+pub fn with_variable(entry: &str) -> Vec<u32> {
+    let has_it = |pid: &u32| {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|each| each == entry.as_bytes())
+    };
+    all().filter(has_it).collect()
+}
+
 /// Every process under `ancestor`, parents before their children.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        if let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok())
-            && let Some(parent) = parent(pid)
-        {
+    for pid in all() {
+        if let Some(parent) = parent(pid) {
             children.entry(parent).or_default().push(pid);
         }
     }

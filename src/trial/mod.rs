@@ -21,7 +21,7 @@ pub use copies::{Copies, SharedGpu};
 pub use evidence::{Ending, Evidence};
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use monitor::{Counts, Footprint, PeakParts, Sample, Traffic, Usage};
-pub use process::{Program, Scratch, keeper};
+pub use process::{Program, Scratch, janitor, keeper};
 pub use reference::{CONTROLS_FOR_A_SPREAD, Reference, median_figures};
 pub use runner::{Runner, Trial};
 pub use standard::{Flaw, Standard};

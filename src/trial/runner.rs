@@ -2,6 +2,7 @@
 
 use super::evidence::{Ending, Evidence};
 use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_url_is_free};
+use super::process::janitor::Janitor;
 use super::process::{
     self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
 };
@@ -15,6 +16,7 @@ use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
 use std::fs::File;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -27,6 +29,7 @@ pub struct Runner<'a> {
     pub(super) machine: &'a Machine,
     program: &'a Program,
     library: PreloadedLibrary,
+    janitor: Arc<Janitor>,
 }
 
 /// How to run one trial.
@@ -80,7 +83,8 @@ impl<'a> Runner<'a> {
     /// Makes a runner, and starts to catch signals, so that an interrupt stops a trial cleanly.
     pub fn new(machine: &'a Machine, program: &'a Program) -> Result<Self> {
         interrupt::catch()?;
-        Ok(Self { machine, program, library: PreloadedLibrary::new()? })
+        let (library, janitor) = (PreloadedLibrary::new()?, Arc::new(Janitor::start()?));
+        Ok(Self { machine, program, library, janitor })
     }
 
     /// Runs one trial by itself: imposes `cap`, runs the program, and confirms that the cap held.
@@ -99,7 +103,8 @@ impl<'a> Runner<'a> {
 
     /// Makes a trial's folder and port, and runs `--prepare`. Call it before the cap is imposed.
     pub fn prepare(&self, trial: &Trial) -> Result<Scratch> {
-        process::prepare(self.program, trial.timeout)
+        let scratch = Scratch::new(self.program, Arc::clone(&self.janitor))?;
+        process::prepare(self.program, scratch, trial.timeout)
     }
 
     /// Runs one trial under a cap that the caller has imposed. Returns once the trial's processes
@@ -141,7 +146,10 @@ impl<'a> Runner<'a> {
         ];
         additions.extend((copy > 0).then(|| (ledger::COPY_VARIABLE, copy.to_string().into())));
         if self.machine.is_pinned {
-            additions.push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].uuid.clone().into()));
+            // vLLM up to 0.22 cannot read a UUID there. In this order, CUDA's indexes are NVML's.
+            additions.push(("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into()));
+            additions
+                .push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].index.to_string().into()));
         }
         let mut watch = Watch::new(self.machine, file, setup);
         let started = Instant::now();
@@ -169,13 +177,14 @@ impl<'a> Runner<'a> {
         }
         let Found { mismatch, figures } =
             output.map(Output::finish).transpose()?.unwrap_or_default();
-        let evidence = gather(file, &watch, end?)?;
+        let evidence = gather(file, &watch, end?);
         Ok(Evidence {
             mismatch,
             figures,
             footprint: footprint_meter
                 .map(|footprint_meter| footprint_meter.finish(busy, evidence.wall)),
-            problem: watch.problem.or_else(|| self.stray_gpu(&evidence.usages, setup)),
+            problem: (watch.problem.or_else(|| self.stray_gpu(&evidence.usages, setup)))
+                .or_else(|| launch.hidden_setting(&file.ledger.pytorch_settings.text())),
             ..evidence
         })
     }
@@ -245,7 +254,7 @@ fn gather_startup(
     let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
     let end = End { ending, wall, left_running: false, startup: None, had_idle_load: false };
     let mismatch = output.and_then(Output::mismatch_so_far);
-    Ok(Evidence { mismatch, ..gather(file, &supervisor.watch, end)? })
+    Ok(Evidence { mismatch, ..gather(file, &supervisor.watch, end) })
 }
 
 /// Builds a trial's evidence from what its ledger says so far.
@@ -253,13 +262,13 @@ fn gather(
     file: &LedgerFile,
     watch: &Watch,
     End { ending, wall, left_running, startup, had_idle_load }: End,
-) -> Result<Evidence> {
+) -> Evidence {
     let (ledger, is_partial) = (&*file.ledger, !watch.unentered.is_empty());
     let on_gpus = (0..)
         .zip(&ledger.accounts)
         .filter_map(|(index, account)| Usage::of(account, index, ledger, is_partial));
     let usages: Vec<_> = on_gpus.chain(Usage::of_heap(&ledger.heap)).collect();
-    Ok(Evidence {
+    Evidence {
         ending,
         wall,
         had_neighbour: usages
@@ -274,9 +283,9 @@ fn gather(
         had_idle_load: had_idle_load && !is_partial,
         frameworks: ledger.frameworks.get(),
         footprint: None,
-        libraries: file.libraries()?,
+        libraries: ledger.libraries.text().lines().map(str::to_owned).collect(),
         is_partial,
         left_running,
         problem: None,
-    })
+    }
 }

@@ -50,8 +50,6 @@ pub static FAKES: LazyLock<PathBuf> = LazyLock::new(|| {
         ]);
         assert!(rustc.arg("-o").arg(built.join(name)).status().unwrap().success());
     }
-    // cudarc tries this name first, and must not find a real driver under it.
-    let _ = std::os::unix::fs::symlink("libcuda.so.1", built.join("libcuda.so"));
     built
 });
 

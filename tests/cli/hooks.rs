@@ -74,6 +74,8 @@ const TABLE: &[(&str, &str, Sign)] = &[
     ("cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz", "context HOOK,out,600M,1", REFUSED),
     ("cuMemAllocPitch_v2", "context HOOK,out,@0,1M,600,4", REFUSED),
     ("cuMemCreate", "context HOOK,out,600M,@1/1", REFUSED),
+    // The same in a locality domain: the second of device 0.
+    ("cuMemCreate", "context HOOK,out,600M,@1/1099511627782", REFUSED),
     ("cuArrayCreate_v2", "context HOOK,out,@1M/150/4294967328", REFUSED),
     ("cuArray3DCreate_v2 cuMipmappedArrayCreate",
         "context HOOK,out,@1M/15/10/4294967328/0", REFUSED),
@@ -206,8 +208,8 @@ fn the_table_has_every_function_that_the_library_exports() {
     let listing = Command::new("nm").args(["-D", "--defined-only", library]).output().unwrap();
     let listing = String::from_utf8(listing.stdout).unwrap();
     let exported = listing.lines().filter_map(|line| Some(line.split_once(" T ")?.1));
-    // Every row goes through the hook on `dlsym`.
-    let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(["dlsym"]);
+    // Every row goes through the hook on `dlsym`, and `loader.rs` tests that on `dlopen`.
+    let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(["dlsym", "dlopen"]);
     let (exported, tested) = (BTreeSet::from_iter(exported), BTreeSet::from_iter(tested));
     assert_eq!(Vec::from_iter(exported.symmetric_difference(&tested)), [&""; 0]);
 }

@@ -4,6 +4,7 @@
 mod ballast;
 mod baseline;
 mod bench;
+mod catalogues;
 mod check;
 mod check_limits;
 mod check_outputs;
@@ -14,8 +15,10 @@ mod completions;
 mod copies;
 mod docs;
 mod doctor;
+mod drivers;
 mod errors;
 mod evidence;
+mod false_greens;
 mod find;
 mod first_runs;
 mod fraction;
@@ -25,6 +28,7 @@ mod hooks;
 mod hub;
 mod intercept;
 mod layout;
+mod loader;
 #[cfg(feature = "models")]
 mod models;
 mod parallel;

@@ -256,6 +256,7 @@ fn a_model_that_candle_would_get_wrong_is_refused_with_its_line() {
         ),
         ("architectures", json!(["LlamaForSequenceClassification"]), "only ForCausalLM"),
         ("quantization_config", json!({ "bits": 4 }), "quantised safetensors"),
+        ("compression_config", json!({ "format": "int-quantized" }), "quantised safetensors"),
         ("head_dim", json!(128), "supports only 64"),
         ("attention_bias", json!(true), "supports only false"),
         ("num_attention_heads", json!(0), "from 1 to"),
@@ -322,4 +323,15 @@ fn weights_larger_than_the_machine_are_refused_before_any_trial() {
     );
     bench.refuses("--device cpu --model vast", 125, "the weights alone take");
     assert_eq!((bench.summary().text("status"), bench.trials().len()), ("does_not_fit", 0));
+}
+
+#[test]
+fn a_quantisation_that_is_declared_beside_the_config_is_refused() {
+    let bench = Bench::new();
+    bench.write_config("tiny", &decoder("llama"));
+    bench.write("tiny/hf_quant_config.json", r#"{"quantization": {"quant_algo": "FP8"}}"#);
+    for model in ["tiny", "tiny/config.json"] {
+        let line = format!("--device cpu --model {model}");
+        bench.refuses(&line, 2, "hf_quant_config.json: quantised safetensors");
+    }
 }

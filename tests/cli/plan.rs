@@ -267,13 +267,16 @@ fn the_lines_to_paste_allow_a_cache_only_where_nothing_enforces_the_cap() {
     let endings = [
         (
             "hami --gpus l4",
-            "resources:\n  limits:\n    nvidia.com/gpu: 1\n    nvidia.com/gpumem: 1842\n",
+            "    nvidia.com/use-gputype: \"NVIDIA L4\"\n# In its container.\nresources:\n  limits:\n    \
+             nvidia.com/gpu: 1\n    nvidia.com/gpumem: 1842\n",
         ),
         ("mig --gpus h100", "resources:\n  limits:\n    nvidia.com/mig-1g.10gb: 1\n"),
         ("ray --gpus l4", "\n@ray.remote(num_gpus=0.4229, accelerator_type=\"L4\")\n"),
         ("ray --gpus t4", "\n@ray.remote(num_gpus=1, accelerator_type=\"T4\")\n"),
-        ("slurm --gpus l4 --shards-per-gpu 8", "\n#SBATCH --gres=shard:4\n"),
-        ("slurm --gpus l4", "--gres=shard:43.\n#SBATCH --gres=gpu:1\n"),
+        ("slurm --gpus l4 --shards-per-gpu 8", "\n#SBATCH --gres=shard:l4:4\n"),
+        ("slurm --gpus l4", "--gres=shard:l4:43.\n#SBATCH --gres=gpu:l4:1\n"),
+        ("slurm --gpus h100:1g.10gb", "\n#SBATCH --gres=gpu:1g.10gb:1\n"),
+        ("slurm --gpus 12GiB", "\n#SBATCH --gres=gpu:1\n"),
     ];
     for (flags, ending) in endings {
         let stdout = bench.minvram(&format!("plan r --emit {flags}")).expect(0, "").stdout;

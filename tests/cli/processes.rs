@@ -80,3 +80,47 @@ fn a_closed_output_pipe_is_no_crash() {
     let mut command = bench.minvram_command("find --out out --repeats 1 -- workload context");
     assert!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
 }
+
+#[test]
+fn a_keeper_that_is_killed_takes_its_workload_along_and_is_named() {
+    let bench = Bench::new();
+    let script = "setsid workload context write-pid:pid sleep:600000 & \
+                  until [ -e pid ]; do sleep 0.01; done; kill -9 $PPID; sleep 600";
+    bench.refuses(&format!("-- sh -c '{script}'"), 125, "killed the keeper");
+    eventually(|| !is_alive(bench.pid_in("pid")));
+}
+
+#[test]
+fn no_scratch_folder_outlives_a_sigkill_even_between_two_keepers() {
+    let bench = Bench::new();
+    // The first copy's script has ended, and its workload has not begun, when the second's runs.
+    let script = "mkdir first || workload write-pid:pid sleep:600000";
+    let line = format!("run --cap 2GiB --copies 2 --prepare '{script}' -- workload context");
+    let mut minvram = Background(bench.minvram_command(&line).spawn().unwrap());
+    bench.pid_in("pid");
+    let left = || bench.shell("ls -d minvram-*").stdout.lines().count();
+    assert_eq!(left(), 3);
+    minvram.0.kill().unwrap();
+    eventually(|| left() == 0);
+}
+
+#[test]
+fn finds_that_start_together_do_not_remove_each_others_folder() {
+    let round = "for i in 1 2 3 4 5 6; do minvram find -- no-such-command 2>&1 & done; wait";
+    let output = Bench::new().shell(&format!("for r in $(seq 20); do {round}; done")).stdout;
+    assert_eq!(output.matches("cannot start").count(), 120, "{output}");
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_is_an_error_that_leaves_no_cut_file() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context");
+    let finished = bench.shell("ulimit -f 2; minvram report out --html page.html");
+    finished.expect(125, "cannot write page.html: File too large");
+    assert!(!bench.path("page.html").exists());
+    bench.shell("ulimit -f 2; minvram find -- workload context").expect(125, "File too large");
+    // The workload's own limit is its own affair.
+    let line =
+        "run --cap 1GiB -- sh -c 'ulimit -f 2; workload context && head -c 9999 /dev/zero >f'";
+    bench.minvram(line).expect(1, "exited with code 153");
+}

@@ -130,13 +130,13 @@ fn another_command_gpu_or_setting_is_refused_and_nothing_changes() {
     let before = files();
     let resume = "minvram find --out out --resume --name app";
     let cases = [
-        (format!("{resume} -- workload context alloc:2"), "of another command"),
-        (format!("{resume} --step 4MiB -- workload context"), "with other settings"),
+        (format!("{resume} -- workload context alloc:2"), "had another command"),
+        (format!("{resume} --step 4MiB -- workload context"), "had another --step"),
         (
             format!("PYTORCH_ALLOC_CONF=backend:native {resume} -- workload context"),
-            "with other settings",
+            "PYTORCH_ALLOC_CONF changed",
         ),
-        (format!("PATH=/venv/bin:$PATH {resume} -- workload context"), "with other settings"),
+        (format!("PATH=/venv/bin:$PATH {resume} -- workload context"), "PATH changed"),
         (format!("FAKE_GPU_COUNT=2 {resume} --gpu 1 -- workload context"), "on another GPU"),
         ("minvram find --out out -- workload context".into(), "or add --resume"),
         ("minvram find --resume -- workload context".into(), "needs --out"),
@@ -262,5 +262,43 @@ fn only_a_command_that_can_resume_suggests_it() {
             !bench.minvram(line).expect(2, "already holds results").stderr.contains("--resume"),
             "{line}"
         );
+    }
+}
+
+#[test]
+fn a_refusal_to_resume_names_what_differs_and_no_value_is_stored() {
+    let bench = Bench::new().with("SECRET", "hunter2");
+    bench.write("job.sh", "workload context alloc:300; date +%N >\"$2\"");
+    bench.write("sizes.txt", "300");
+    bench.write("result.txt", "from an earlier run");
+    bench.write("elsewhere/job.sh", "");
+    let find = "minvram find --repeats 1 --resume --out \"$TMPDIR/out\"";
+    let job = "-- sh -c 'sh job.sh --sizes=sizes.txt result.txt'";
+    bench.shell(&format!("{find} {job}")).expect(0, "");
+    assert!(!bench.read("out/resume.jsonl").contains("hunter2"));
+    bench.shell(&format!("touch job.sh; SSH_TTY=1 SLURM_JOB_ID=2 {find} {job}")).expect(0, "");
+    let changes = [
+        ("cd elsewhere;", "", "had another working folder"),
+        ("", "--step 4MiB", "had another --step"),
+        ("SECRET=other BATCH=8", "", "variables: BATCH, SECRET changed"),
+        ("echo 400 >sizes.txt;", "", "before sizes.txt changed"),
+        ("echo >>job.sh;", "", "before job.sh, sizes.txt changed"),
+    ];
+    for (change, flags, cause) in changes {
+        bench.shell(&format!("{change} {find} {flags} {job}")).expect(2, cause);
+    }
+}
+
+#[test]
+fn a_verification_that_finds_the_card_busy_keeps_the_answer() {
+    for cases in ["--param n=300", "--param n=300,400"] {
+        let (bench, job) =
+            (Bench::new(), format!("--repeats 1 {cases} -- workload context alloc:{{n}}"));
+        bench.find(&job);
+        let before = bench.read("out/summary.csv");
+        let _neighbour = bench.neighbour("context");
+        let line = format!("find --out out --resume --verify {job}");
+        bench.minvram(&line).expect(125, "keeps the earlier answer");
+        assert_eq!(bench.read("out/summary.csv"), before);
     }
 }

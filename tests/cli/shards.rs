@@ -108,3 +108,23 @@ fn report_names_what_it_cannot_read() {
     bench.minvram("report edited").expect(2, "edited/summary.csv:2: minimum_mib: ");
     bench.minvram("report out card").expect(2, "card has no summary.csv");
 }
+
+#[test]
+fn a_shard_that_is_left_out_and_a_run_that_was_killed_are_named() {
+    let bench = Bench::new();
+    let job = "--repeats 1 --param n=100,200,300,400,500,600 -- workload context alloc:{n}";
+    for shard in 1..=3 {
+        bench.minvram(&format!("find --out s{shard} --shard {shard}/3 {job}")).expect(0, "");
+    }
+    let script = "workload context; test {n} = 1 || kill -9 $(cut -d\\  -f4 /proc/$PPID/stat)";
+    bench.minvram(&format!("find --out killed --param n=1,2 -- sh -c '{script}'"));
+    for command in ["report", "report --markdown /dev/stdout", "plan", "plan --emit ray"] {
+        let output = |folders| bench.shell(&format!("minvram {command} {folders} 2>&1")).stdout;
+        assert!(!output("s1 s2 s3").contains("missing"), "{command}");
+        assert!(
+            output("s2 s3").contains("of its 6 cases: of its 3 shards, only 2, 3"),
+            "{command}"
+        );
+        assert!(output("killed").contains("missing 1 of its 2 cases: it has not"), "{command}");
+    }
+}

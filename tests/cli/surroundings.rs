@@ -107,15 +107,12 @@ fn a_user_who_is_not_root_needs_no_temporary_folder_that_works() {
     const NOBODY: u32 = 65534;
     let bench = Bench::new();
     let bench = bench.with("TMPDIR", "/proc/none").with("LD_LIBRARY_PATH", ".");
-    for name in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1", "workload"] {
+    for name in ["libcuda.so.1", "libnvidia-ml.so.1", "workload"] {
         fs::copy(FAKES.join(name), bench.path(name)).unwrap();
     }
     // A fork in another test's thread could keep a file that this process wrote open, and so busy.
     bench
-        .shell(
-            "cp \"$(command -v minvram)\" copy; cp workload app; rm libcuda.so; ln -s \
-             libcuda.so.1 libcuda.so; chmod -R a+rwX .",
-        )
+        .shell("cp \"$(command -v minvram)\" copy; cp workload app; chmod -R a+rwX .")
         .expect(0, "");
     let mut command = bench.command(
         "./copy",

@@ -6,6 +6,10 @@
 //! | `FAKE_GPU_HIDDEN_MIB` | added to NVML's figures, in the process that has it set (0) |
 //! | `FAKE_GPU_LINGER_MS` | how long a dead process's memory stays taken (0) |
 //! | `FAKE_GPU_PID_OFFSET` | added to NVML's process ids, as in an older container (0) |
+//! | `FAKE_GPU_FASTEST_LAST` | CUDA's own order of the cards is the reverse of NVML's (0) |
+//! | `FAKE_GPU_INIT_ERROR` | what `cuInit` returns, such as the stub's 34 (0) |
+//! | `FAKE_GPU_SHARES_MEMORY` | NVML knows no memory of the card's own, as on a DGX Spark (0) |
+//! | `FAKE_GPU_DRIVER_535` | version 3 of NVML's list of processes has longer entries (0) |
 //! | `FAKE_GPU_NO_FIGURES` | how much NVML leaves out, from 1 to 3 (0) |
 //!
 //! At 1, NVML lists processes with no figure, as under WSL. At 2, it lists none. At 3, the card's

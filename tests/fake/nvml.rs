@@ -9,6 +9,7 @@ mod card;
 use card::{RESERVED, USABLE};
 use std::ffi::{CStr, c_char};
 
+const NOT_SUPPORTED: i32 = 3;
 const NOT_FOUND: i32 = 6;
 const INSUFFICIENT_SIZE: i32 = 7;
 
@@ -65,23 +66,45 @@ extern "C" fn nvmlDeviceGetIndex(gpu: usize, index: &mut u32) -> i32 {
 extern "C" fn nvmlDeviceGetMemoryInfo(gpu: usize, memory: &mut [u64; 3]) -> i32 {
     let used = card::used(gpu - 1);
     *memory = [USABLE + RESERVED, USABLE.saturating_sub(used), used + RESERVED];
-    0
+    memory_status()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetMemoryInfo_v2(gpu: usize, memory: &mut [u64; 5]) -> i32 {
     let used = if card::setting("FAKE_GPU_NO_FIGURES", 0) == 3 { 0 } else { card::used(gpu - 1) };
     *memory = [memory[0], USABLE + RESERVED, RESERVED, USABLE.saturating_sub(used), used];
-    0
+    memory_status()
+}
+
+fn memory_status() -> i32 {
+    if card::setting("FAKE_GPU_SHARES_MEMORY", 0) == 0 { 0 } else { NOT_SUPPORTED }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v2(
+    gpu: usize,
+    count: &mut u32,
+    list: *mut u64,
+) -> i32 {
+    // SAFETY: the caller's count says how many entries the list has room for.
+    unsafe { list_processes(gpu, count, list, 3) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
     gpu: usize,
     count: &mut u32,
-    list: *mut [u64; 3],
+    list: *mut u64,
 ) -> i32 {
-    const NOT_SUPPORTED: i32 = 3;
+    // SAFETY: as for version 2, in a caller that knows this driver's entries.
+    unsafe {
+        list_processes(gpu, count, list, 3 + card::setting("FAKE_GPU_DRIVER_535", 0) as usize)
+    }
+}
+
+/// # Safety
+/// `list` has room for `count` entries of `words` words.
+unsafe fn list_processes(gpu: usize, count: &mut u32, list: *mut u64, words: usize) -> i32 {
     card::count_listing();
     let no_figures = card::setting("FAKE_GPU_NO_FIGURES", 0);
     if no_figures >= 2 {
@@ -97,7 +120,13 @@ unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
     for (position, entry) in listed.iter().enumerate() {
         let booked = if no_figures == 1 { u64::MAX } else { entry.booked + hidden };
         // SAFETY: the caller's count says that the list has room.
-        unsafe { list.add(position).write([u64::from(entry.pid) + offset, booked, u64::MAX]) };
+        unsafe {
+            list.add(position * words).cast::<[u64; 3]>().write([
+                u64::from(entry.pid) + offset,
+                booked,
+                u64::MAX,
+            ])
+        };
     }
     0
 }

@@ -111,6 +111,7 @@ impl Program {
             ),
             "managed" => self.hold("cuMemAllocManaged", &[bytes, 1], "cuMemFree_v2"),
             "managed-variable" => {
+                self.call("cuInit", &[0])?;
                 self.make("cuLibraryGetManaged", &[0, 0, name.as_ptr() as usize]).map(drop)
             }
             "pinned" => self.hold("cuMemHostAlloc", &[bytes, 0], "cuMemFreeHost"),

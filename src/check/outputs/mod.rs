@@ -13,11 +13,10 @@ mod words;
 use super::CheckResult;
 use crate::io::console;
 use crate::io::exit::Failure;
-use crate::io::output_file::{Output, is_same_file};
+use crate::io::output_file::{Output, append_whole, is_same_file};
 use anyhow::Result;
 use clap::Args;
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// The most that a step's summary may hold. GitHub drops all of a larger one.
@@ -37,6 +36,16 @@ pub struct OutputChoices {
     /// Write JSON for github-action-benchmark's customSmallerIsBetter
     #[arg(long, value_name = "FILE")]
     github_benchmark: Option<PathBuf>,
+}
+
+impl OutputChoices {
+    /// These choices, less the files that are not there.
+    pub fn that_exist(self) -> Self {
+        let [junit, markdown, bencher, github_benchmark] =
+            [self.junit, self.markdown, self.bencher, self.github_benchmark]
+                .map(|path| path.filter(|path| path.is_file()));
+        Self { junit, markdown, bencher, github_benchmark }
+    }
 }
 
 /// Renders the results as one file's text.
@@ -111,10 +120,10 @@ fn step_summary() -> Option<PathBuf> {
 
 /// Appends as much of the Markdown as the step's summary has room for.
 fn append_summary(path: &Path, results: &[CheckResult]) -> Result<()> {
-    let mut file = File::options().create(true).append(true).open(path)?;
+    let file = File::options().create(true).append(true).open(path)?;
     let room = STEP_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 2) as usize;
     let text = markdown::text(results, room);
     anyhow::ensure!(text.len() <= room, "it is at its limit of 1 MiB");
     // What is there may lack its last line end.
-    Ok(write!(file, "\n\n{text}")?)
+    Ok(append_whole(&file, format!("\n\n{text}").as_bytes())?)
 }

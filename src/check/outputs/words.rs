@@ -59,7 +59,11 @@ pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
 pub fn details(result: &CheckResult) -> String {
     let has_news =
         !result.verdict.is_a_pass() || result.growth_mib.is_some_and(|growth| growth != 0);
-    has_news.then(|| result.message.to_string()).into_iter().chain(remarks(result)).join("\n")
+    let tolerance = result.tolerance_mib.filter(|_| result.verdict == Verdict::Measured);
+    let tolerance =
+        tolerance.map(|mib| format!("A later check lets it grow by {mib} MiB (--tolerance)."));
+    let message = has_news.then(|| result.message.to_string());
+    message.into_iter().chain(tolerance).chain(remarks(result)).join("\n")
 }
 
 /// The results for the terminal: the table, each case's details, and the tally.

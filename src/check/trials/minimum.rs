@@ -29,6 +29,7 @@ impl Checker<'_> {
         };
         let has_passed = first.outcome == Outcome::Pass && is_within(&first.evidence);
         if has_passed && early_controls.is_none() && self.needs_no_control(&first.evidence, limit) {
+            self.warn_of_a_new_refusal(&first.evidence, limit);
             return Ok(Finding::Within(self.decide_by(&first.evidence)));
         }
 
@@ -38,6 +39,7 @@ impl Checker<'_> {
         };
         self.require_kernels(&controls[0], limit)?;
         let mut last = first.evidence;
+        let mut has_run_out = false;
         if self.judge(&last, &mut controls)?.0 != Outcome::Pass {
             let second = self.run_against(&controls, cap, true)?.evidence;
             let (outcome, flaw) = self.judge(&second, &mut controls)?;
@@ -45,17 +47,30 @@ impl Checker<'_> {
                 let flaw = flaw.filter(|_| second.has_succeeded());
                 return self.search_after_failures(controls, cap, limit, [&last, &second], flaw);
             }
+            has_run_out = last.counts.was_short();
             self.warnings.push(CheckWarning::FirstTrialFailed { cap, trial: Box::new(last) });
             last = second;
         }
         if !is_within(&last) {
             return self.search(controls, |_| false);
         }
+        let began_with_a_control = options.is_timed_against_a_control();
+        if (has_run_out || began_with_a_control)
+            && let Some(first) = self.first_run_over(limit, &mut controls, has_run_out)?
+        {
+            let later = self.decide_by(&last).mib;
+            self.warnings.retain(|it| !matches!(it, CheckWarning::FirstTrialFailed { .. }));
+            self.warnings.push(CheckWarning::Measured(Warning::FirstRun { first, later }));
+            return Ok(Finding::FirstRun { first, later });
+        }
         let may_know_its_cap =
             last.counts.read_free_size || !options.method.abilities().sees_refusals;
         let reference = Reference::of(&controls);
         let shortfall = Shortfall::of(&last.counts, &reference.counts, may_know_its_cap);
         self.warnings.extend(shortfall.map(CheckWarning::DidLess));
+        if shortfall.is_none() {
+            self.warn_of_a_new_refusal(&last, limit);
+        }
         self.warnings.extend(Warning::of_traffic(&last, &reference).map(CheckWarning::Measured));
         Ok(Finding::Within(self.decide_by(&last)))
     }
@@ -73,9 +88,43 @@ impl Checker<'_> {
             if difference.is_none_or(|each| Reference::of(controls).is_enough_for(each)) {
                 return Ok((outcome, flaw));
             }
-            let control = self.executor.run_alone(TrialSpec::control(options, Purpose::Control))?;
-            measure::require_usable_control(&control, &self.executor)?;
-            controls.push(control.evidence);
+            controls.push(self.run_another_control()?);
+        }
+    }
+
+    fn run_another_control(&mut self) -> Result<Evidence> {
+        let spec = TrialSpec::control(self.executor.options(), Purpose::Control);
+        let control = self.executor.run_alone(spec)?;
+        measure::require_usable_control(&control, &self.executor)?;
+        Ok(control.evidence)
+    }
+
+    /// The peak of the first of `controls`, if it went over `limit` and later ones need less. It may
+    /// have filled a cache on disk, without which no trial would have passed. If a trial before it
+    /// `has_run_out` of memory, any drop shows that.
+    fn first_run_over(
+        &mut self,
+        limit: &Limit,
+        controls: &mut Vec<Evidence>,
+        has_run_out: bool,
+    ) -> Result<Option<Mib>> {
+        let first = fullest(&controls[0]).peak;
+        if first <= limit.mib {
+            return Ok(None);
+        }
+        if controls.len() == 1 {
+            controls.push(self.run_another_control()?);
+        }
+        let has_dropped = controls[1..].iter().all(|later| fullest(later).peak < first);
+        let is_apart = (has_run_out && has_dropped) || measure::first_run(controls).is_some();
+        Ok(is_apart.then_some(first))
+    }
+
+    /// Warns if `pass` did without memory that it was refused, more often than the baseline's run.
+    fn warn_of_a_new_refusal(&mut self, pass: &Evidence, limit: &Limit) {
+        let usual = limit.record.map_or(0, |record| record.control.refusals);
+        if pass.counts.traffic_before_setback.is_some() && pass.counts.refusals() > usual {
+            self.warnings.push(CheckWarning::DidWithout);
         }
     }
 

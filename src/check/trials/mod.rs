@@ -42,8 +42,7 @@ pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
     let finding = match limit {
         Some(limit) if limit.metric == Metric::Peak => checker.check_peak(limit),
         Some(limit) => checker.check_minimum(limit),
-        None => measure::first_controls(&mut checker.executor)
-            .and_then(|controls| checker.search(controls, |_| false)),
+        None => checker.measure_afresh(),
     };
     let Checker { mut executor, warnings, mut rows } = checker;
     let finding = executor.finish(finding)?;
@@ -58,6 +57,17 @@ pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
 }
 
 impl Checker<'_> {
+    /// Searches a case that has no limit, for the baseline. A peak that is to be gated must be that
+    /// of a run with no cap.
+    fn measure_afresh(&mut self) -> Result<Finding> {
+        let (controls, options) =
+            (measure::first_controls(&mut self.executor)?, self.executor.options());
+        if options.metric == Metric::Peak {
+            peak::require_a_free_peak(&controls[0], options)?;
+        }
+        self.search(controls, |_| false)
+    }
+
     /// Fails if `control` launched no kernel and the baseline's run did, and warns if there is no
     /// baseline. A program that has left the GPU for good fits any limit.
     fn require_kernels(&mut self, control: &Evidence, limit: &Limit) -> Result<(), Failure> {
@@ -96,7 +106,7 @@ impl Checker<'_> {
             measurements.iter().flat_map(Measurement::warnings).unique_by(Warning::to_string);
         self.warnings.extend(warnings.map(CheckWarning::Measured));
         Ok(Finding::Searched {
-            record: record::record(&measurements, &self.rows)?,
+            record: record::record(&measurements, &self.rows, self.executor.options())?.into(),
             failed_at_budget: failed_at_budget(&measurements[0].reference),
         })
     }

@@ -3,8 +3,9 @@
 use super::{Checker, fullest};
 use crate::check::{CheckWarning, Finding, Limit};
 use crate::executor::{JudgedTrial, Purpose, Stage, TrialSpec};
-use crate::io::exit::Status;
+use crate::io::exit::{Failure, Status};
 use crate::measure::require_a_whole_control;
+use crate::scenario::Options;
 use crate::trial::{Evidence, Outcome};
 use anyhow::{Result, bail};
 
@@ -44,20 +45,9 @@ impl Checker<'_> {
         self.peak_within(&second.evidence, limit)
     }
 
-    /// Accepts a `control` whose peak is within the limit, unless `--max` may have held it down.
+    /// Accepts a `control` whose peak is within the limit, unless something may have held it down.
     fn peak_within(&mut self, control: &Evidence, limit: &Limit) -> Result<Finding> {
-        let (counts, options) = (&control.counts, self.executor.options());
-        // Under ballast it is the driver that refuses, and a framework refuses out of sight.
-        let may_have_met_max = counts.refusals() + counts.reclaims > 0
-            || counts.read_free_size
-            || !options.method.abilities().sees_refusals;
-        if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
-            bail!(
-                Status::DoesNotFit.because(
-                    "--max may have held it down, so what it takes with no limit is unknown"
-                )
-            );
-        }
+        require_a_free_peak(control, self.executor.options())?;
         self.require_kernels(control, limit)?;
         Ok(Finding::Within(self.decide_by(control)))
     }
@@ -65,5 +55,25 @@ impl Checker<'_> {
     fn run_uncapped(&mut self) -> Result<JudgedTrial> {
         self.executor.begin(Stage::Limit)?;
         self.executor.run_alone(TrialSpec::control(self.executor.options(), Purpose::Control))
+    }
+}
+
+/// Fails if `--max` or a neighbour may have kept `control`'s peak under what it takes with no cap.
+pub fn require_a_free_peak(control: &Evidence, options: &Options) -> Result<(), Failure> {
+    let counts = &control.counts;
+    let goes_by_what_is_free = counts.refusals() > 0 || counts.read_free_size;
+    // Under ballast it is the driver that refuses, and a framework refuses out of sight.
+    let may_have_met_max =
+        goes_by_what_is_free || counts.reclaims > 0 || !options.method.abilities().sees_refusals;
+    if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
+        Err(Status::DoesNotFit
+            .because("--max may have held it down, so what it takes with no limit is unknown"))
+    } else if control.had_neighbour && goes_by_what_is_free {
+        Err(Status::CardBusy.because(
+            "it goes by the memory that is free, and another process held a part of the card, so \
+             its peak on an empty card is unknown. Check it on a quiet card, or gate its minimum",
+        ))
+    } else {
+        Ok(())
     }
 }

@@ -1,14 +1,16 @@
 //! Turns a search's measurements into a baseline's entry.
 
+use super::peak::require_a_free_peak;
 use crate::check::record::{Control, Level, Record};
 use crate::executor::quickest_control;
 use crate::measure::Measurement;
 use crate::results::Summary;
+use crate::scenario::Options;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
 /// The entry for a case with these `measurements` and `rows`. Each figure is its highest GPU's.
-pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> {
+pub fn record(measurements: &[Measurement], rows: &[Summary], options: &Options) -> Result<Record> {
     let neediest =
         measurements.iter().max_by_key(|each| each.caps.minimum).context("no GPU was searched")?;
     let (fullest, row) = measurements
@@ -23,6 +25,7 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
     let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
     let mut peak = Level::new(fullest.usage().peak, fullest.usage().parts);
     peak.stddev = row.peak_stddev_mib;
+    peak.held_down = fullest.controls.iter().all(|run| require_a_free_peak(run, options).is_err());
     // Above the minimum, a peak's spread comes from a cache. Only the caps at which runs disagreed
     // bear on the need.
     let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
@@ -31,6 +34,7 @@ pub fn record(measurements: &[Measurement], rows: &[Summary]) -> Result<Record> 
     Ok(Record {
         minimum,
         peak,
+        first_run_mib: rows.iter().filter_map(|row| row.first_run_mib?.try_into().ok()).max(),
         framework_mib: (!neediest.method.abilities().caps_whole_process)
             .then(|| neediest.answer.minimum.try_into())
             .transpose()?,

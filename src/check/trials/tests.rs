@@ -32,7 +32,7 @@ fn budgeted(flags: &str) -> Scripted {
 fn baseline() -> Record {
     let tried = Scripted::new("").run(|run| run.needs(1000), |executor| try_case(executor, None));
     match tried.unwrap().finding {
-        Ok(Finding::Searched { record, .. }) => record,
+        Ok(Finding::Searched { record, .. }) => *record,
         _ => panic!("it was not searched"),
     }
 }

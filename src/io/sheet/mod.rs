@@ -141,9 +141,27 @@ impl Row<'_> {
 
     /// Reads the row as a `T`. Each field is found by its column's name; other columns are ignored.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        let cells = self.sheet.header.iter().enumerate().map(|(index, column)| {
-            let text = self.record.get(index).unwrap_or_default().trim();
-            (column.as_str(), Cell { column, text, mark: self.mark })
+        self.parse_with(|_, text| text)
+    }
+
+    /// The text of the cell in `column`. Empty if there is none.
+    pub fn text(&self, column: &str) -> &str {
+        self.cells().find(|&(name, _)| name == column).map_or("", |(_, text)| text)
+    }
+
+    /// Each column's name, with its cell.
+    fn cells(&self) -> impl Iterator<Item = (&str, &str)> {
+        let text = |index| self.record.get(index).unwrap_or_default().trim();
+        self.sheet.header.iter().enumerate().map(move |(index, name)| (name.as_str(), text(index)))
+    }
+
+    /// Like [`Self::parse`], but reads only the part of each cell that `trim(column, text)` leaves.
+    pub fn parse_with<T: DeserializeOwned>(
+        &self,
+        trim: impl for<'t> Fn(&str, &'t str) -> &'t str,
+    ) -> Result<T, Failure> {
+        let cells = self.cells().map(|(column, text)| {
+            (column, Cell { column, text: trim(column, text), mark: self.mark })
         });
         T::deserialize(MapDeserializer::new(cells))
             .map_err(|error| self.place().error(error.to_string().replace(" field `", " column `")))

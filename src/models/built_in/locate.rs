@@ -21,6 +21,9 @@ use std::sync::Arc;
 const WEIGHTS: &str = "model.safetensors";
 /// The file that says which shard holds each tensor, where the weights are in several.
 const INDEX: &str = "model.safetensors.index.json";
+/// The files beside a config that declare a quantisation: ModelOpt's, AutoGPTQ's and AutoAWQ's.
+const QUANTISATION_FILES: [&str; 3] =
+    ["hf_quant_config.json", "quantize_config.json", "quant_config.json"];
 pub const TOKENIZER: &str = "tokenizer.json";
 
 /// A model that has been found: its architecture, and where it comes from.
@@ -73,11 +76,8 @@ impl Model {
 
     /// Reads a repository's config, and downloads it first if the cache lacks it.
     fn on_hub(repository: Repository) -> Result<Self> {
-        let config = repository.require(CONFIG)?;
-        Ok(Self {
-            family: families::of(Config::read(&config)?)?,
-            source: Source::Hub(repository, config),
-        })
+        let config = repository.require_with_any(CONFIG, &QUANTISATION_FILES)?;
+        Ok(Self { family: family_at(&config)?, source: Source::Hub(repository, config) })
     }
 
     /// Opens the model at `path`: a folder, a config, a safetensors file or a GGUF file.
@@ -95,10 +95,7 @@ impl Model {
                 });
             }
         };
-        Ok(Self {
-            family: families::of(Config::read(&config)?)?,
-            source: Source::Local(path.to_owned()),
-        })
+        Ok(Self { family: family_at(&config)?, source: Source::Local(path.to_owned()) })
     }
 
     /// The preset name or path by which the child process finds this model, with no network.
@@ -179,6 +176,16 @@ impl Model {
         WeightCount::of(&self.family, checkpoint, dtype).map_err(|error| {
             Failure::BadInput(format!("{}: {}", self.address().display(), cause(error)))
         })
+    }
+}
+
+/// The family of the config at `path`. Fails if a file beside it says that it is quantised.
+fn family_at(path: &Path) -> Result<Arc<dyn Family>, Failure> {
+    match QUANTISATION_FILES.map(|name| path.with_file_name(name)).iter().find(|it| it.exists()) {
+        Some(file) => {
+            Err(Failure::BadInput(format!("{}: {}", file.display(), families::no_quantisation())))
+        }
+        None => families::of(Config::read(path)?),
     }
 }
 

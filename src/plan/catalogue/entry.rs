@@ -15,6 +15,8 @@ pub struct Entry {
     short_name: Option<String>,
     mig_profile: Option<String>,
     max_instances: Option<u64>,
+    /// The other names are the header that nvidia-smi prints, and its query.
+    #[serde(alias = "memory.total_[mib]", alias = "memory.total")]
     smi_total_mib: Option<Mib>,
     cuda_total_mib: Option<Mib>,
     /// Another name for `cuda_total_mib`.
@@ -33,12 +35,19 @@ impl Entry {
         if spelling(&self.name).is_empty() {
             return Err("a card needs a name".into());
         }
+        let namesake = known.card(&self.name);
+        // A known card with the same total in nvidia-smi has the same in CUDA too.
+        let twin = namesake
+            .filter(|card| card.smi_total == self.smi_total_mib && self.mig_profile.is_none());
         let (usable, sizing) = match (self.cuda_total_mib.or(self.usable_mib), self.smi_total_mib) {
             (Some(usable), _) => (usable, Sizing::Catalogue),
             (None, Some(total)) if self.mig_profile.is_some() => {
                 (total.saturating_sub(SLICE_ALLOWANCE), Sizing::Allowance)
             }
-            (None, Some(total)) => (total.saturating_sub(allowance(total)), Sizing::Allowance),
+            (None, Some(total)) => twin
+                .map_or((total.saturating_sub(allowance(total)), Sizing::Allowance), |card| {
+                    (card.usable, card.sizing)
+                }),
             (None, None) => return Err("a card needs cuda_total_mib or smi_total_mib".into()),
         };
         // A size in GiB would make a card that nothing fits.
@@ -47,12 +56,12 @@ impl Entry {
                 "that leaves {usable} MiB to use: sizes are MiB, from 512 to 16 TiB"
             ));
         }
-        let namesake = known.card(&self.name);
         let short_name = self.short_name.or(namesake.map(|card| card.short_name.clone()));
         let mut target = Target::new(&self.name, short_name, usable, sizing);
-        target
-            .spellings
-            .extend(self.nvml_names.split(';').map(spelling).filter(|name| !name.is_empty()));
+        let others = self.nvml_names.split(';').filter(|name| !spelling(name).is_empty());
+        target.spellings.extend(others.clone().map(spelling));
+        target.nvml_names.extend(others.map(|name| name.trim().to_owned()));
+        target.smi_total = self.smi_total_mib;
         (target.ray_type, target.price) = (self.ray_type, self.price);
         if let Some(profile) = self.mig_profile {
             if !profile.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it)) {

@@ -1,26 +1,33 @@
 //! The cards and MIG slices to plan for: those of `gpus.csv`, and a user's own.
 //!
-//! This file loads the catalogue, and looks names up in it. `entry.rs` checks one row.
+//! This file loads the catalogue, and looks names up in it. `entry.rs` checks one row, and `units.rs`
+//! takes the units off its numbers.
 
 mod entry;
+mod units;
 
-use super::target::{Sizing, Target};
+use super::target::{Sizing, Target, spelling};
+use crate::io::console;
 use crate::io::exit::Failure;
 use crate::io::sheet::{Row, Sheet};
 use crate::io::size::{self, Mib};
 use clap::Args;
 use entry::Entry;
 use itertools::Itertools;
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 /// The largest `--catalogue` file that is read.
 const LARGEST_MIB: u64 = 1;
+/// The most cards and slices that it may have.
+const MOST_CARDS: usize = 2000;
 /// The common cards that a plan includes when `--gpus` is not given.
 const USUAL: [&str; 8] = ["t4", "l4", "a10g", "l40s", "a100-40gb", "a100-80gb", "h100", "h200"];
 
 #[derive(Args, Default, PartialEq)]
 pub struct CatalogueChoice {
-    /// A CSV of your own cards, with the columns name and cuda_total_mib or smi_total_mib
+    /// A CSV of your own cards, with the columns name and cuda_total_mib, or as nvidia-smi
+    /// --query-gpu=name,memory.total --format=csv prints it
     #[arg(long, value_name = "FILE", alias = "catalog")]
     pub catalogue: Option<PathBuf>,
 }
@@ -32,51 +39,98 @@ impl CatalogueChoice {
     /// Loads the built-in catalogue, and then the user's file over it.
     pub fn open(&self) -> Result<Catalogue, Failure> {
         let mut catalogue = Catalogue(Vec::new());
-        Sheet::parse("gpus.csv".into(), include_str!("../gpus.csv").into(), "name")?
-            .for_each(|row| catalogue.add(&row, false).map(drop))?;
-        if let Some(path) = &self.catalogue {
-            let mut own = Vec::new();
-            Sheet::read(path, LARGEST_MIB, "name")?.for_each(|row| {
-                let position = catalogue.add(&row, true)?;
-                if own.contains(&position) {
-                    return Err(row
-                        .place()
-                        .error(format!("{:?} is in it twice", catalogue.0[position].name)));
-                }
-                own.push(position);
+        Sheet::parse("gpus.csv".into(), include_str!("../gpus.csv").into(), "name")?.for_each(
+            |row| {
+                let new = catalogue.target_of(&row)?;
+                catalogue.put(catalogue.position_of(&new), new);
                 Ok(())
-            })?;
+            },
+        )?;
+        if let Some(path) = &self.catalogue {
+            catalogue.add_own(&Sheet::read(path, LARGEST_MIB, "name")?)?;
         }
         Ok(catalogue)
     }
 }
 
 impl Catalogue {
-    /// Adds `row`, replacing any entry that has one of its names, and returns its position.
-    /// `is_own` marks a row of the user's file.
-    fn add(&mut self, row: &Row, is_own: bool) -> Result<usize, Failure> {
-        let entry: Entry = row.parse()?;
-        let mut new = entry.into_target(self).map_err(|cause| row.place().error(cause))?;
-        new.is_usual = is_own || USUAL.contains(&&*new.short_name);
+    /// Adds the cards of a user's file. Equal rows, as nvidia-smi prints for equal cards, are one.
+    fn add_own(&mut self, sheet: &Sheet) -> Result<(), Failure> {
+        let (mut own, mut price_units) = (HashSet::new(), [String::new(), String::new()]);
+        sheet.for_each(|row| {
+            if units::SUMS.contains(&&*spelling(row.text("name"))) {
+                let place = row.place();
+                console::note(format_args!(
+                    "minvram: note: {place}: left out, as a sum and no card"
+                ));
+                return Ok(());
+            }
+            for (known, unit) in price_units.iter_mut().zip(units::of_price(row.text("price"))) {
+                if known.is_empty() {
+                    *known = unit;
+                } else if !unit.is_empty() && unit != *known {
+                    return Err(row.place().error(format!(
+                        "the price {:?} is in another currency, or for another time, than those \
+                         above it",
+                        row.text("price")
+                    )));
+                }
+            }
+            let new = Target { is_usual: true, ..self.target_of(&row)? };
+            let position = self.position_of(&new);
+            match self.0.get(position).filter(|_| own.contains(&position)) {
+                Some(old) if (old.usable, old.price) == (new.usable, new.price) => {}
+                Some(_) => {
+                    return Err(row.place().error(format!(
+                        "{:?} is in it twice, with another size or price. Give each its own name",
+                        new.name
+                    )));
+                }
+                None => self.put(position, new),
+            }
+            own.insert(position);
+            match own.len() > MOST_CARDS {
+                true => {
+                    Err(row.place().error(format!("a catalogue has at most {MOST_CARDS} cards")))
+                }
+                false => Ok(()),
+            }
+        })
+    }
+
+    fn target_of(&self, row: &Row) -> Result<Target, Failure> {
+        let entry: Entry = row.parse_with(units::bare)?;
+        let target = entry.into_target(self).map_err(|cause| row.place().error(cause))?;
+        Ok(Target { is_usual: USUAL.contains(&&*target.short_name), ..target })
+    }
+
+    /// The position of the entry that has one of `new`'s names, or else the end.
+    fn position_of(&self, new: &Target) -> usize {
+        let names = [spelling(&new.name), spelling(&new.short_name)];
         let is_same = |old: &Target| match (&old.slice, &new.slice) {
-            (None, None) => old.is_called(&new.name) || old.is_called(&new.short_name),
+            (None, None) => names.iter().any(|name| old.spellings.contains(name)),
             _ => old.short_name == new.short_name,
         };
-        let position = self.0.iter().position(is_same).unwrap_or(self.0.len());
+        self.0.iter().position(is_same).unwrap_or(self.0.len())
+    }
+
+    /// Puts `new` at `position`. It keeps the other names of any entry that it replaces.
+    fn put(&mut self, position: usize, mut new: Target) {
         match self.0.get_mut(position) {
             Some(old) => {
                 new.spellings.append(&mut old.spellings);
+                new.nvml_names.append(&mut old.nvml_names);
                 new.ray_type = new.ray_type.or(old.ray_type.take());
                 *old = new;
             }
             None => self.0.push(new),
         }
-        Ok(position)
     }
 
     /// Finds the whole card called `name`.
     pub fn card(&self, name: &str) -> Option<&Target> {
-        self.0.iter().find(|target| target.is_the_card(name))
+        let name = spelling(name);
+        self.0.iter().find(|target| target.slice.is_none() && target.spellings.contains(&name))
     }
 
     /// The MIG profiles of `card`.

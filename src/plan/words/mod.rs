@@ -68,7 +68,7 @@ impl CapacityPlan {
         });
         let fill = |note: &String| textwrap::fill(&printable(note), 100);
         let notes = Some(self.notes().iter().map(fill).join("\n")).filter(|all| !all.is_empty());
-        let warnings = warning_notes(warnings);
+        let warnings = [self.gaps.clone(), warning_notes(warnings)].concat();
         let sections = sections.map(|section| section.text());
         sections.chain(notes).chain(warnings.iter().map(fill)).join("\n\n")
     }

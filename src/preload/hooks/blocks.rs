@@ -77,10 +77,16 @@ impl Location {
     pub fn home(self, allocation_type: c_int) -> Home {
         const MANAGED: c_int = 2;
         const DEVICE: c_int = 1;
+        const HOSTS: std::ops::RangeInclusive<c_int> = 2..=4;
+        const LOCALITY_DOMAIN: c_int = 6;
         match (allocation_type, self.kind) {
             (MANAGED, _) => Home::Managed,
             (_, DEVICE) => Home::Gpu(self.id),
-            _ => Home::Host,
+            // A part of a device. The id is two bytes: the device's, and then the part's.
+            (_, LOCALITY_DOMAIN) => Home::Gpu(self.id.to_ne_bytes()[0].into()),
+            (_, kind) if HOSTS.contains(&kind) => Home::Host,
+            // A kind from a later CUDA must not pass the cap by.
+            _ => cuda::current_device().map_or(Home::Host, Home::Gpu),
         }
     }
 }

@@ -42,22 +42,19 @@ fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
 
 /// Runs a call that creates the context that `made` then names, and records what it cost.
 /// The cost is not known beforehand, so a context that ends above the cap is an overrun.
+/// No lock is held across the call: the driver loads libraries in it, and so waits for any thread
+/// that is in a library's constructor, which may itself be waiting in a hook.
 fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() -> Status) -> Status {
-    process::with(|process| {
-        let state = process.state_on(device)?;
-        let before = state.observe(Cause::Other);
+    process::without_cancellation(|| {
+        let before = process::with(|process| Some(process.state_on(device)?.begin_context()));
         let status = noting_refusal(real());
-        // Another thread may have retained the primary context first.
-        let made =
-            (status == SUCCESS).then(made).flatten().filter(|&context| !state.has_context(context));
-        let Some(context) = made else {
-            return Some(status);
-        };
-        state.add_context(context, before);
-        process.charge_variables(device);
-        Some(status)
+        let made = (status == SUCCESS).then(made).flatten();
+        process::with(|process| {
+            process.state_on(device)?.end_context(made, before?);
+            made.and_then(|_| process.charge_variables(device))
+        });
+        status
     })
-    .unwrap_or_else(real)
 }
 
 /// Forgets each primary context that the driver has torn down, and passes `status` on.

@@ -105,10 +105,18 @@ fn pinned(status: Status, address: impl Fn() -> Option<Handle>, bytes: u64) -> S
     noting_refusal(status)
 }
 
-/// Stops charging for `address`, and then frees it. Once freed, it may go to another thread.
+/// Frees `address`, and stops charging for it if that worked. By then the address may have gone to
+/// another thread, whose block stays charged.
 fn forget(address: Handle, real: impl Fn() -> Status) -> Status {
-    process::update(|process| {
-        process.devices.iter_mut().for_each(|state| state.remove_unbooked(address))
+    let charged = process::with(|process| {
+        process.devices.iter().find_map(|state| Some((state.device, state.unbooked_at(address)?)))
     });
-    real()
+    let status = real();
+    if let Some((device, serial)) = charged.filter(|_| status == SUCCESS) {
+        process::with(|process| {
+            let state = process.state_on(device)?;
+            (state.unbooked_at(address)? == serial).then(|| state.remove_unbooked(address))
+        });
+    }
+    status
 }

@@ -10,6 +10,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+/// How often a folder is tried that vanishes while it is being made.
+const MOST_ATTEMPTS: u32 = 100;
+
 impl Folder {
     /// Claims `out`, or a new folder under `results/`, before anything is measured. `resume` is
     /// `Some(false)` for a command that cannot resume, so that no error suggests `--resume`.
@@ -23,6 +26,13 @@ impl Folder {
                         && path.is_dir() =>
                 {
                     error.kind()
+                }
+                // A run that gives its folder up removes `results/` too, perhaps just now.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound)
+                        && attempt < MOST_ATTEMPTS =>
+                {
+                    continue;
                 }
                 Err(error) => {
                     return Err(Failure::BadInput(format!(

@@ -4,13 +4,17 @@
 
 mod claim;
 
+use super::Identity;
 use super::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
-use super::journal::{self, Entry, Identity};
+use super::journal::{self, Entry};
 use super::records::{Summary, TrialRow, header, spreadsheet_text};
 use crate::io::atomic_file::AtomicFile;
+use crate::io::console::printable;
 use crate::io::exit::Failure;
+use crate::io::output_file::append_whole;
 use crate::trial::Sample;
 use anyhow::{Context, Result};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
@@ -62,9 +66,10 @@ impl Folder {
             Failure::BadInput(format!("cannot resume in {}: {cause}", self.path.display()))
         };
         if let Some(earlier) = self.identity.as_ref().filter(|_| !self.earlier.is_empty()) {
-            identity
-                .difference(earlier)
-                .map_or(Ok(()), |cause| Err(refuse(format!("it holds a run {cause}"))))?;
+            let written = self.earlier.iter().flat_map(|entry| entry.written.clone()).collect();
+            identity.difference(earlier, &written).map_or(Ok(()), |cause| {
+                Err(refuse(format!("it holds a run {}", printable(&cause))))
+            })?;
         } else {
             self.journal.set_len(0)?;
             journal::append(&self.journal, identity).with_context(|| self.cannot_write(JOURNAL))?;
@@ -84,7 +89,7 @@ impl Folder {
                 "its {TRIALS} has been changed. Move that away, and it is written again"
             ))
         })?;
-        journal::append_whole(&self.trials, missing).with_context(|| self.cannot_write(TRIALS))
+        append_whole(&self.trials, missing).with_context(|| self.cannot_write(TRIALS))
     }
 
     /// Hands over `case`'s trials from before `--resume`, in the order in which they ended.
@@ -117,11 +122,12 @@ impl Folder {
     }
 
     /// Appends a finished trial to the journal, and then to `trials.csv`, with no buffering.
-    /// `state` is what a resumed run gets back.
+    /// `written` and `state` are for a resumed run: see [`Entry`].
     pub fn add_trial(
         &mut self,
         row: &TrialRow,
         elapsed: Duration,
+        written: BTreeSet<String>,
         state: serde_json::Value,
     ) -> Result<()> {
         let text = csv_text(|writer| {
@@ -132,13 +138,13 @@ impl Folder {
             trial: row.trial,
             row: text,
             elapsed_s: elapsed.as_secs_f64(),
+            written,
             state,
         };
         journal::append(&self.journal, &entry).with_context(|| self.cannot_write(JOURNAL))?;
         self.trial_count += 1;
         self.last_number = self.last_number.max(row.trial);
-        journal::append_whole(&self.trials, entry.row.as_bytes())
-            .with_context(|| self.cannot_write(TRIALS))
+        append_whole(&self.trials, entry.row.as_bytes()).with_context(|| self.cannot_write(TRIALS))
     }
 
     /// Replaces `summary.csv`, whole or not at all.

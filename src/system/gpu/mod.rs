@@ -1,11 +1,12 @@
 //! The machine's GPUs, through cudarc and NVML.
 //!
-//! This file lists them as [`Card`]s, and reads their usage. `memory.rs` allocates on one, and
-//! `idle.rs` makes fake ones for unit tests.
+//! This file lists them as [`Card`]s, and reads their usage. `memory.rs` allocates on one,
+//! `real_driver.rs` keeps the toolkit's stub out, and `idle.rs` makes fake cards for unit tests.
 
 #[cfg(test)]
 mod idle;
 mod memory;
+mod real_driver;
 
 pub use memory::DeviceMemory;
 
@@ -13,7 +14,7 @@ use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger::{Booking, MAX_GPUS, MIB, nvml_uuid};
 use anyhow::{Context, Result};
-use cudarc::driver::{DriverError, result};
+use cudarc::driver::{DriverError, result, sys};
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
@@ -93,6 +94,15 @@ impl Machine {
                 )));
             }
         }
+        let has_no_memory =
+            |card: &&Card| matches!(card.meter.used_bytes(), Err(NvmlError::NotSupported));
+        if let Some(Card { index, name, .. }) = cards.iter().find(has_no_memory) {
+            anyhow::bail!(Status::Error.because(format!(
+                "GPU {index} ({name}) shares the host's memory, as in a DGX Spark: NVML gives it \
+                 none of its own. minvram cannot measure such a GPU. Use a card with its own \
+                 memory, and plan for this one from there"
+            )));
+        }
         Ok(Self { driver_version, cards, is_pinned: choice.is_some() })
     }
 
@@ -108,7 +118,10 @@ impl Card {
         let device = result::device::get(ordinal as i32).map_err(driver_error)?;
         // SAFETY: the driver has just returned `device`.
         let total = unsafe { result::device::total_mem(device) }.map_err(driver_error)?;
-        let uuid = result::device::get_uuid(device).map_err(driver_error)?;
+        // Only this version tells a MIG slice from its card.
+        let mut uuid = sys::CUuuid { bytes: [0; 16] };
+        // SAFETY: it writes one UUID, and `device` is the driver's.
+        unsafe { sys::cuDeviceGetUuid_v2(&mut uuid, device) }.result().map_err(driver_error)?;
         let uuid_bytes = uuid.bytes.map(|byte| byte.to_ne_bytes()[0]);
         let uuid = nvml_uuid(uuid_bytes);
         let nvml = nvml.device_by_uuid(uuid.as_str()).with_context(|| {
@@ -152,7 +165,12 @@ impl Card {
 
 impl Meter for Device<'static> {
     fn bookings(&self) -> Result<Vec<Booking>, NvmlError> {
-        let processes = match self.running_compute_processes() {
+        // On drivers 535.43 to 535.98, the newer function has another layout or is missing.
+        let listed = match self.running_compute_processes_v2() {
+            Err(NvmlError::FailedToLoadSymbol(_)) => self.running_compute_processes(),
+            listed => listed,
+        };
+        let processes = match listed {
             Err(NvmlError::NotSupported) => Vec::new(),
             listed => listed?,
         };
@@ -173,7 +191,7 @@ fn start_cuda() -> Result<usize, Failure> {
     // With the cuda feature the driver is linked, and the binary does not start without it.
     #[cfg(not(feature = "cuda"))]
     // SAFETY: it only loads the system's CUDA driver. Every other cudarc call panics without one.
-    if !unsafe { cudarc::driver::sys::is_culib_present() } {
+    if !unsafe { sys::is_culib_present() } {
         return Err(Status::Error.because(
             "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU \
              (docker run --gpus all). With no GPU, try minvram demo",
@@ -182,6 +200,11 @@ fn start_cuda() -> Result<usize, Failure> {
     let cause = match result::init().and_then(|()| result::device::get_count()) {
         Ok(count @ 1..) => return Ok(count as usize),
         Ok(_) => "the driver has no devices".to_owned(),
+        Err(DriverError(sys::CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
+            "libcuda.so.1 is the CUDA toolkit's stub, which is only for linking. Take its folder, \
+             usually called stubs, off LD_LIBRARY_PATH"
+                .to_owned()
+        }
         Err(error) => format!("the driver answered {:?}", error.0),
     };
     let hint = std::env::var("CUDA_VISIBLE_DEVICES")

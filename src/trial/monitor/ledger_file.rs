@@ -5,12 +5,8 @@ use crate::ledger::{Ledger, MIB, Mapping, uuid_halves};
 use crate::system::gpu::Card;
 use crate::system::memory_file::MemoryFile;
 use anyhow::{Context, Result};
-
-use std::collections::BTreeSet;
-
-use std::fs;
-use std::io::{Read, Seek, SeekFrom};
-
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -26,7 +22,10 @@ impl LedgerFile {
     /// Makes an empty ledger with the caps of `setup` and the UUIDs of `cards`.
     pub fn new(setup: &CapSetup, cards: &[Card]) -> Result<Self> {
         let memory = MemoryFile::new("minvram-ledger")?;
-        memory.file.set_len(size_of::<Ledger>() as u64)?;
+        memory
+            .file
+            .set_len(size_of::<Ledger>() as u64)
+            .context("cannot write the trial's ledger")?;
         let ledger = Mapping::new(&memory.file)?;
         let usual_cap = setup.library_cap.unwrap_or(0);
         ledger.heap.limit.cap.set(usual_cap * MIB);
@@ -50,26 +49,14 @@ impl LedgerFile {
     /// it: a workload that hangs while holding it must still time out.
     pub fn if_unlocked<T>(&self, work: impl FnOnce() -> T) -> Result<Option<T>> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        match self.memory.file.try_lock() {
+        match fcntl_lock(&self.memory.file, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => {
                 let result = work();
-                self.memory.file.unlock()?;
+                fcntl_lock(&self.memory.file, FlockOperation::Unlock)?;
                 Ok(Some(result))
             }
-            Err(fs::TryLockError::WouldBlock) => Ok(None),
-            Err(fs::TryLockError::Error(error)) => {
-                Err(error).context("cannot lock the trial's ledger")
-            }
+            Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
+            Err(error) => Err(error).context("cannot lock the trial's ledger"),
         }
-    }
-
-    /// The names of the loaded CUDA libraries, which the workload appends after the ledger.
-    pub fn libraries(&self) -> Result<BTreeSet<String>> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut file = &self.memory.file;
-        let mut names = String::new();
-        file.seek(SeekFrom::Start(size_of::<Ledger>() as u64))?;
-        file.read_to_string(&mut names)?;
-        Ok(names.lines().map(str::to_owned).collect())
     }
 }

@@ -159,6 +159,10 @@ impl<'a> Watch<'a> {
                 Fault::ManagedPool => "the workload allocates from a pool of managed memory, \
                                        which has no figure"
                     .to_owned(),
+                Fault::DeepBound => "the workload loads a library with RTLD_DEEPBIND, which \
+                                     minvram's library can follow only where /proc/self/mem may \
+                                     be written. Try --method ballast"
+                    .to_owned(),
             }),
         );
     }
@@ -172,7 +176,7 @@ impl<'a> Watch<'a> {
     fn read(&mut self, card: &Card, elapsed: Duration) -> Result<Option<Sample>> {
         let ledger = &self.file.ledger;
         let account = &ledger.accounts[card.index as usize];
-        if account.peak.get() == 0
+        if account.is_untouched()
             && let Some((low, high)) = self.usage_before_contexts.get_mut(&card.index)
         {
             let used = card.used_bytes()?;

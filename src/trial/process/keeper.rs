@@ -4,10 +4,8 @@
 //! is mistaken for one. It ends them all when its socket to the runner closes, which also
 //! happens when the runner is killed. It exits when the tree is gone.
 
-use super::scratch::FOLDER_PREFIX;
 use crate::system::procfs;
 use anyhow::{Context, Result};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper,
@@ -16,19 +14,16 @@ use rustix::process::{
 use signal_hook::consts::{SIGTTIN, SIGTTOU};
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
 /// The hidden subcommand that runs a keeper.
 pub const SUBCOMMAND: &str = "internal-keep";
-/// Tells the keeper the trial's scratch folder. That has "minvram" in its name, so it is not an
-/// argument: `pkill -9 -f minvram` must not match the keeper.
-pub const FOLDER_VARIABLE: &str = "MINVRAM_KEEPER_FOLDER";
 /// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -45,20 +40,24 @@ pub const NOT_STARTED: u8 = b'n';
 pub struct KeepArguments {
     #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
     socket: RawFd,
+    /// The janitor's pipe, which stays open until this process exits.
+    #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
+    janitor: RawFd,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
 
-/// The keeper's `main`: starts the workload, reports on it, and reaps the tree until it is gone. If
-/// the runner has died, it also removes the scratch folder.
-pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
+/// The keeper's `main`: starts the workload, reports on it, and reaps the tree until it is gone.
+pub fn keep(KeepArguments { socket, janitor, command }: KeepArguments) -> Result<()> {
     anyhow::ensure!(
-        Path::new(&format!("/proc/self/fd/{socket}")).exists(),
+        [socket, janitor].iter().all(|open| Path::new(&format!("/proc/self/fd/{open}")).exists()),
         "{SUBCOMMAND} is for minvram's own use"
     );
     // SAFETY: the descriptor is open, and was inherited, so nothing else here owns it.
     let mut socket = unsafe { UnixStream::from_raw_fd(socket) };
     fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+    // SAFETY: the descriptor is open, and nothing here closes it.
+    fcntl_setfd(unsafe { BorrowedFd::borrow_raw(janitor) }, FdFlags::CLOEXEC)?;
     set_child_subreaper(Some(getpid())).context("cannot adopt the workload's orphans")?;
     // A scheduler signals the keeper too, and it must outlive the tree.
     crate::system::interrupt::catch()?;
@@ -66,12 +65,7 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
     let mut workload = Command::new(&command[0]);
     // SAFETY: `prctl` is async-signal-safe, and the closure allocates nothing.
     unsafe { workload.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-    let workload = match workload
-        .args(&command[1..])
-        .env_remove(FOLDER_VARIABLE)
-        .process_group(0)
-        .spawn()
-    {
+    let workload = match workload.args(&command[1..]).process_group(0).spawn() {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             send(&socket, NOT_STARTED, error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()));
@@ -94,22 +88,7 @@ pub fn keep(KeepArguments { socket, command }: KeepArguments) -> Result<()> {
             Err(_) => break,
         }
     }
-    let scratch = PathBuf::from(std::env::var_os(FOLDER_VARIABLE).unwrap_or_default());
-    let is_scratch = scratch
-        .file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes()));
-    if is_scratch && is_hung_up(&reports) {
-        let _ = std::fs::remove_dir_all(scratch);
-    }
     Ok(())
-}
-
-/// Whether the runner has died, which closes both halves of its socket. To stop a trial, it shuts
-/// only its writing half.
-fn is_hung_up(socket: &UnixStream) -> bool {
-    let mut sources = [PollFd::new(socket, PollFlags::empty())];
-    poll(&mut sources, Some(&Timespec::default())).is_ok()
-        && sources[0].revents().contains(PollFlags::HUP)
 }
 
 fn send(mut socket: &UnixStream, kind: u8, value: i32) {

@@ -5,6 +5,7 @@ use super::caches::empty_caches;
 use super::scratch::Scratch;
 use super::tree::Tree;
 use crate::cap::FrameworkLimit;
+use crate::io::exit::Failure;
 use crate::scenario::{Template, Values};
 use anyhow::Result;
 use std::ffi::OsString;
@@ -40,20 +41,27 @@ impl<'a> Launch<'a> {
     pub fn start_workload(&self, additions: Vec<(&str, OsString)>) -> Result<Tree> {
         let words: Vec<_> =
             self.program.command.iter().map(|word| word.fill(&self.values)).collect();
-        let own = |name: &str| {
-            Some(self.program.variable(name, &self.values)?.to_string_lossy().into_owned())
-        };
-        Tree::start(&words, self.scratch.folder.path(), |command| {
+        let own = |name: &str| self.variable(name);
+        Tree::start(&words, &self.scratch, |command| {
             self.configure(command)?;
             command.envs(self.limit.iter().flat_map(|limit| limit.variables(own))).envs(additions);
             Ok(())
         })
     }
 
+    /// The error for a setting of the workload's own, among those `seen`, that its limit would hide.
+    pub fn hidden_setting(&self, seen: &str) -> Option<Failure> {
+        self.limit.and_then(|_| FrameworkLimit::hidden_setting(seen, |name| self.variable(name)))
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        Some(self.program.variable(name, &self.values)?.to_string_lossy().into_owned())
+    }
+
     /// Starts a load, or `--prepare`, in a tree of its own, which is neither capped nor counted.
     pub fn start_script(&self, script: &Template) -> Result<Tree> {
         let words = ["/bin/sh".into(), "-c".into(), script.fill(&self.values)];
-        Tree::start(&words, self.scratch.folder.path(), |command| self.configure(command))
+        Tree::start(&words, &self.scratch, |command| self.configure(command))
     }
 
     /// Sets the environment, folder and streams that the workload and its scripts have in common.

@@ -5,6 +5,7 @@
 //! | `program.rs` | what to run: the command, its environment, and any server |
 //! | `launch.rs` | fills in the placeholders, environment and streams for one trial |
 //! | `scratch.rs` | the trial's own folder and port |
+//! | `janitor.rs` | a process that removes those folders if minvram is killed |
 //! | `caches.rs` | the empty caches of `--cold` |
 //! | `prepare.rs` | runs `--prepare` |
 //! | `library.rs` | the preloaded library, as a file for `LD_PRELOAD` |
@@ -13,6 +14,7 @@
 //! | `output.rs`, `patterns.rs` | keep what the trial prints, and search it |
 
 mod caches;
+pub mod janitor;
 pub mod keeper;
 mod launch;
 mod library;

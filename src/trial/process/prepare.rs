@@ -14,15 +14,17 @@ use tempfile::NamedTempFile;
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 const POLL: Duration = Duration::from_millis(50);
 
-/// Makes a trial's folder and port, and runs the program's script, if it has one. Its output is
+/// Runs the program's script, if it has one, and hands `scratch` back. Its output is
 /// kept apart from the trial's, and shown only if it fails.
-pub fn prepare(program: &Program, timeout: Option<Duration>) -> Result<Scratch> {
-    let scratch = Scratch::new(program)?;
+pub fn prepare(program: &Program, scratch: Scratch, timeout: Option<Duration>) -> Result<Scratch> {
     let Some(script) = &program.prepare else {
         return Ok(scratch);
     };
-    let log = NamedTempFile::new_in(scratch.folder.path().parent().unwrap_or(".".as_ref()))
-        .context("cannot make a file for the output of --prepare")?;
+    let log = NamedTempFile::with_prefix_in(
+        &scratch.janitor.prefix,
+        scratch.folder.path().parent().unwrap_or(".".as_ref()),
+    )
+    .context("cannot make a file for the output of --prepare")?;
     let (output, pipe) = Output::keep_in(log.reopen()?, &Patterns::default())?;
     let launch = Launch::new(program, scratch, None, Some(pipe));
     let (mut tree, started) = (launch.start_script(script)?, Instant::now());

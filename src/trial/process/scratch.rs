@@ -1,17 +1,15 @@
 //! A trial's own folder and port, so that copies of a workload can run side by side.
 
 use super::Program;
+use super::janitor::{self, Janitor};
 use crate::scenario::{self, DIR, PORT, Values};
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;
 use std::fs::Permissions;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::fs::PermissionsExt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
-
-/// The start of every scratch folder's name. The keeper removes no folder without it.
-pub const FOLDER_PREFIX: &str = "minvram-";
 
 /// A trial's temporary folder and TCP port. Both are given up when this is dropped.
 pub struct Scratch {
@@ -20,14 +18,15 @@ pub struct Scratch {
     /// `None` on a machine with no network.
     pub port: Option<u16>,
     pub folder: TempDir,
+    pub janitor: Arc<Janitor>,
 }
 
 impl Scratch {
-    pub fn new(program: &Program) -> Result<Self> {
+    pub fn new(program: &Program, janitor: Arc<Janitor>) -> Result<Self> {
         let make = |parent| {
             let private = Permissions::from_mode(0o700);
             let folder = tempfile::Builder::new()
-                .prefix(FOLDER_PREFIX)
+                .prefix(&janitor.prefix)
                 .permissions(private)
                 .tempdir_in(parent)
                 .ok()?;
@@ -35,15 +34,19 @@ impl Scratch {
             // The placeholder may stand in a shell's script.
             (scenario::is_shell_safe(&path) || !program.uses(DIR)).then_some((folder, path))
         };
-        let parents = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
-        let (folder, path) = (parents.into_iter().find_map(make))
+        let (folder, path) = (janitor::parents().into_iter().find_map(make))
             .context("cannot make a scratch folder in TMPDIR, /tmp or /dev/shm")?;
         let port = claim_port();
         ensure!(port.is_some() || !program.uses(PORT), "there is no free TCP port for {{port}}");
         let values = [(DIR.into(), path)]
             .into_iter()
             .chain(port.map(|port| (PORT.into(), port.to_string())));
-        Ok(Self { values: values.collect(), port, folder })
+        Ok(Self { values: values.collect(), port, folder, janitor })
+    }
+
+    /// An entry of the environment that the trial's processes have, and no others.
+    pub fn mark(&self) -> String {
+        format!("MINVRAM_DIR={}", self.folder.path().display())
     }
 
     /// The same values as environment variables: `MINVRAM_DIR` and `MINVRAM_PORT`.

@@ -1,16 +1,17 @@
 //! Starts a workload under its keeper, waits for it, and stops it.
 
+use super::Scratch;
 use super::keeper::{self, Message};
-use crate::system::{OWN_BINARY, procfs};
+use crate::system::{OWN_BINARY, interrupt, procfs};
 use anyhow::{Context, Result, bail};
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ const STOP_LIMIT: Duration = Duration::from_secs(60);
 pub struct Tree {
     keeper: Child,
     socket: UnixStream,
+    /// See [`Scratch::mark`].
+    mark: String,
 }
 
 /// What the keeper has reported of the tree's first process.
@@ -36,29 +39,34 @@ pub enum TreeEvent {
 
 impl Tree {
     /// Starts `command` under a new keeper, with the environment and streams that `configure` sets.
-    /// If minvram is killed, the keeper removes `scratch`.
     pub fn start(
         command: &[OsString],
-        scratch: &Path,
+        scratch: &Scratch,
         configure: impl FnOnce(&mut Command) -> Result<()>,
     ) -> Result<Self> {
         let (socket, keepers_end) = UnixStream::pair()?;
+        let janitor = scratch.janitor.pipe.try_clone()?;
         let mut keeper = Command::new(OWN_BINARY);
         keeper
             .arg0("keeper")
             .arg(keeper::SUBCOMMAND)
             .arg(keepers_end.as_raw_fd().to_string())
+            .arg(janitor.as_raw_fd().to_string())
             .arg("--")
             .args(command);
         // Ctrl-C must reach only the runner, which takes a last reading before it stops the tree.
         keeper.process_group(0);
         configure(&mut keeper)?;
-        keeper.env(keeper::FOLDER_VARIABLE, scratch);
+        let hand_down = move || {
+            fcntl_setfd(&keepers_end, FdFlags::empty())?;
+            Ok(fcntl_setfd(&janitor, FdFlags::empty())?)
+        };
         // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
-        unsafe { keeper.pre_exec(move || Ok(fcntl_setfd(&keepers_end, FdFlags::empty())?)) };
+        unsafe { keeper.pre_exec(hand_down) };
         Ok(Self {
             keeper: keeper.spawn().context("cannot start the trial's keeper process")?,
             socket,
+            mark: scratch.mark(),
         })
     }
 
@@ -80,7 +88,7 @@ impl Tree {
                 TreeEvent::NotStarted(io::Error::from_raw_os_error(value))
             }
             (Some(5), keeper::NEEDS_TERMINAL) => TreeEvent::NeedsTerminal,
-            _ => bail!("the trial's keeper process died; the workload may still be running"),
+            _ => return Err(self.lost_keeper()),
         })
     }
 
@@ -103,8 +111,31 @@ impl Tree {
             }
         }
         let busy = procfs::childrens_time(self.root());
-        self.keeper.wait()?;
-        Ok(busy)
+        match self.keeper.wait()?.signal() {
+            Some(_) => Err(self.lost_keeper()),
+            None => Ok(busy),
+        }
+    }
+
+    /// Kills what a dead keeper has left behind, and returns the error to stop with.
+    fn lost_keeper(&self) -> anyhow::Error {
+        let started = Instant::now();
+        // Again and again: a process can fork between the listing and the signal.
+        while let left = procfs::with_variable(&self.mark)
+            && !left.is_empty()
+            && started.elapsed() < STOP_LIMIT
+        {
+            for pid in left.into_iter().filter_map(|pid| Pid::from_raw(pid as i32)) {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
+        interrupt::check().map_or_else(anyhow::Error::from, |()| {
+            anyhow::anyhow!(
+                "something killed the keeper, minvram's process that looks after a trial, so the \
+                 workload was killed too. Find out what did (the kernel does when the host runs out \
+                 of memory)"
+            )
+        })
     }
 
     /// Reads a message from the keeper, and returns its length: 0 once the keeper has exited, and

@@ -27,6 +27,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const INVALID_VALUE: i32 = 1;
+const NOT_INITIALIZED: i32 = 3;
 const NO_DEVICE: i32 = 100;
 const INVALID_CONTEXT: i32 = 201;
 const NOT_FOUND: i32 = 500;
@@ -37,13 +38,18 @@ static CURRENT: AtomicUsize = AtomicUsize::new(0);
 
 /// The cards behind CUDA's ordinals.
 fn visible() -> Vec<usize> {
-    let cards = || 0..card::count();
+    let mut cards = Vec::from_iter(0..card::count());
+    let is_by_bus = std::env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
+    if card::setting("FAKE_GPU_FASTEST_LAST", 0) != 0 && !is_by_bus {
+        cards.reverse();
+    }
     let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else {
-        return cards().collect();
+        return cards;
     };
-    list.split(',')
-        .map_while(|name| cards().find(|&gpu| gpu.to_string() == name || card::uuid(gpu) == name))
-        .collect()
+    let by_uuid = |name: &str| cards.iter().find(|&&gpu| card::uuid(gpu) == name);
+    let find =
+        |name: &str| by_uuid(name).or_else(|| cards.get(name.parse::<usize>().ok()?)).copied();
+    list.split(',').map_while(find).collect()
 }
 
 fn new_handle() -> usize {
@@ -80,6 +86,15 @@ fn text(pointer: *const c_char) -> String {
     unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
 }
 
+/// The real driver does so while it makes a context, and so needs the loader's lock.
+fn load_a_library() {
+    unsafe extern "C" {
+        fn dlopen(name: *const c_char, flags: i32) -> usize;
+    }
+    // SAFETY: the name is a C string.
+    assert_ne!(unsafe { dlopen(c"libc.so.6".as_ptr(), 1) }, 0);
+}
+
 /// Pools and virtual memory outlive their context.
 fn tear_down(memory: &mut Memory) {
     if memory.contexts() == 0 {
@@ -91,9 +106,12 @@ fn tear_down(memory: &mut Memory) {
 driver! {
     fn cuInit(_: u32) {
         MEMORY.lock().unwrap().resize(visible().len(), Memory::default());
-        if visible().is_empty() { NO_DEVICE } else { 0 }
+        if visible().is_empty() { NO_DEVICE } else { card::setting("FAKE_GPU_INIT_ERROR", 0) as i32 }
     }
-    fn cuDeviceGetCount(count: Option<&mut i32>) { put(count, visible().len() as i32) }
+    fn cuDeviceGetCount(count: Option<&mut i32>) {
+        let cards = MEMORY.lock().unwrap().len() as i32;
+        if cards == 0 { NOT_INITIALIZED } else { put(count, cards) }
+    }
     fn cuDeviceGet(device: Option<&mut i32>, ordinal: i32) { put(device, ordinal) }
     fn cuDeviceGetAttribute(value: Option<&mut i32>, _: i32, _: i32) { put(value, 1) }
     fn cuDeviceTotalMem_v2(bytes: Option<&mut u64>, _: i32) { put(bytes, card::USABLE) }
@@ -105,6 +123,7 @@ driver! {
     }
 
     fn cuDevicePrimaryCtxRetain(context: Option<&mut usize>, device: i32) {
+        load_a_library();
         let status = change_on(device as usize, |memory| memory.primary_retains += 1);
         put_if(status, context, device as usize + 1)
     }
@@ -124,6 +143,7 @@ driver! {
         put(active, (MEMORY.lock().unwrap()[device as usize].primary_retains > 0).into())
     }
     fn cuCtxCreate_v2(context: Option<&mut usize>, _: u32, device: i32) {
+        load_a_library();
         let handle = new_handle() + device as usize + 1;
         CURRENT.store(handle, Relaxed);
         put_if(change_on(device as usize, |memory| memory.created_contexts += 1), context, handle)

@@ -17,6 +17,11 @@ fn allocate(out: Out, kind: Kind, bytes: u64) -> i32 {
         return INVALID_VALUE;
     }
     let handle = Cell::new(new_handle());
+    // A test keeps the call going for as long as this file is there.
+    while std::fs::exists("stall").unwrap() {
+        std::fs::write("stalled", "").unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
     let status = change(|memory| {
         if kind == Kind::Plain && bytes <= MIB {
             // Small blocks lie side by side, so that their addresses tell which share a page.
@@ -86,12 +91,16 @@ driver! {
         allocate(out, Kind::Plain, shape[0] * shape[1] * shape[2] * 5)
     }
     fn cuMemFree_v2(address: usize) { free(address) }
-    fn cuMemFreeHost(address: usize) { free(address) }
+    fn cuMemFreeHost(address: usize) {
+        let kind = look(|memory| memory.blocks.get(&address).map(|&(kind, _)| kind));
+        if kind.is_none_or(|kind| kind == Kind::PinnedHost) { free(address) } else { INVALID_VALUE }
+    }
     fn cuArrayDestroy(array: usize) { free(array) }
     fn cuMipmappedArrayDestroy(array: usize) { free(array) }
 
     fn cuMemCreate(out: Out, bytes: u64, placement: &[i32; 4], _: u64) {
-        if placement[2] == 1 {
+        // A device, or one of its locality domains.
+        if matches!(placement[2], 1 | 6) {
             allocate(out, Kind::Virtual(1), bytes)
         } else {
             put(out, new_handle())

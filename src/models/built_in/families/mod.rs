@@ -87,16 +87,17 @@ pub trait Family: Send + Sync {
     }
 }
 
+/// The words that refuse a quantised checkpoint.
+pub fn no_quantisation() -> String {
+    format!("quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported. {SUPPORTED}")
+}
+
 /// Builds the family that `config` names. Fails if it is unsupported, or the config is invalid.
 pub fn of(config: Config) -> std::result::Result<Arc<dyn Family>, Failure> {
-    if config.get("quantization_config").is_some() {
-        return Err(config.error(
-            "quantization_config",
-            format!(
-                "quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported. \
-                 {SUPPORTED}"
-            ),
-        ));
+    // transformers', compressed-tensors' and MLX's.
+    let keys = ["quantization_config", "compression_config", "quantization"];
+    if let Some(key) = keys.into_iter().find(|key| config.get(key).is_some()) {
+        return Err(config.error(key, no_quantisation()));
     }
     // timm names the architecture under a key of its own.
     let key = if config.get("model_type").is_some() { "model_type" } else { "architecture" };

@@ -61,6 +61,29 @@ impl Repository {
         Ok(self.first_of(&[file])?.ok_or_else(missing)?)
     }
 
+    /// Like [`Self::require`], and downloads the first of `companions` that the hub has too. A
+    /// `file` that was cached already still serves where they cannot be asked for.
+    pub fn require_with_any(&self, file: &str, companions: &[&str]) -> Result<PathBuf> {
+        let cached = Cache::new(cache_folder()?).model(self.id.clone()).get(file);
+        let path = self.require(file)?;
+        // The cache marks a file that a commit lacks with an empty one, under `.no_exist/COMMIT`.
+        let commit = path.parent().and_then(Path::file_name).unwrap_or_default();
+        let lacking = path.ancestors().nth(3).unwrap_or(&path).join(".no_exist").join(commit);
+        if companions.iter().all(|name| lacking.join(name).exists()) {
+            return Ok(path);
+        }
+        match self.first_of(companions) {
+            Ok(None) => {
+                let mark = |name| fs::write(lacking.join(name), "");
+                let _ = fs::create_dir_all(&lacking)
+                    .and_then(|()| companions.iter().try_for_each(mark));
+            }
+            Err(error) if cached.is_none() => return Err(error),
+            _ => {}
+        }
+        Ok(path)
+    }
+
     /// The path of the first of `files` that is in the cache.
     /// If none is, downloads the first that the hub has.
     pub fn first_of(&self, files: &[&str]) -> Result<Option<PathBuf>> {
