@@ -49,6 +49,7 @@ CASES = [
     Case("growing_buffers async", "growing_buffers.py", allocator="backend:cudaMallocAsync", needs_quiet_card=True),
     Case("cupy_fft", "cupy_fft.py"),
     Case("workers", "workers.py"),
+    Case("deep_bind", "deep_bind.py"),
     *modes("runtime.cu", "context spike small pool stack"),
     *modes("ways.cu", "custom-pool per-thread-pool idle-pool pending-frees two-streams scattered-pool"),
     *modes("ways.cu", "pitched virtual arrays graph idle-graph idle-graph-stack"),

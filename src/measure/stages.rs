@@ -95,9 +95,9 @@ fn require_an_effect(executor: &mut Executor, first: &Evidence) -> Result<()> {
     if outcomes.contains(&Outcome::Pass) {
         bail!(Status::CapNotApplied.because(
             "the limit has no effect: the workload passes with one worth 1 MiB. It may set a \
-             limit of its own, have a PyTorch before 2.10, or fall back to the CPU unseen (try --expect or --reject). If it \
-             does not use PyTorch's, JAX's or CuPy's allocator, hand it the limit as {fraction}, \
-             {cap_mib} or {cap_bytes}, or use the intercept method"
+             limit of its own, have a PyTorch before 2.10, or fall back to the CPU unseen (try \
+             --expect or --reject). If it does not use PyTorch's, JAX's or CuPy's allocator, hand \
+             it the limit as {fraction}, {cap_mib} or {cap_bytes}, or use the intercept method"
         ));
     }
     Ok(())
