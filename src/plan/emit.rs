@@ -126,20 +126,19 @@ fn lines(
             )
         }
         Scheduler::Slurm => {
-            let (note, kind) = slurm_type(target).map_or_else(Default::default, |kind| {
-                ("# Your site may call the type otherwise: see sinfo -o %G.\n", format!("{kind}:"))
-            });
+            let note = "# Your site may call the type otherwise: see sinfo -o %G.\n";
+            let kind = slurm_type(target);
             match (shards, share_of(shards.unwrap_or(EXAMPLE_SHARDS))) {
                 (Some(_), Some(share)) => {
                     format!(
-                        "{note}# Slurm does not enforce this.\n#SBATCH --gres=shard:{kind}{share}"
+                        "{note}# Slurm does not enforce this.\n#SBATCH --gres=shard:{kind}:{share}"
                     )
                 }
                 (None, Some(share)) => format!(
                     "{note}# To share the card, give --shards-per-gpu. With {EXAMPLE_SHARDS}, this \
-                     would be --gres=shard:{kind}{share}.\n#SBATCH --gres=gpu:{kind}1"
+                     would be --gres=shard:{kind}:{share}.\n#SBATCH --gres=gpu:{kind}:1"
                 ),
-                (_, None) => format!("{note}#SBATCH --gres=gpu:{kind}{gpus}"),
+                (_, None) => format!("{note}#SBATCH --gres=gpu:{kind}:{gpus}"),
             }
         }
     }
@@ -152,9 +151,8 @@ fn card_names(target: &Target) -> Option<String> {
     (target.sizing != Sizing::Cap).then(|| serde_json::json!(printable(&names)).to_string())
 }
 
-/// The usual name of `target` as a type of Slurm's generic resource. `None` for a bare size.
-fn slurm_type(target: &Target) -> Option<String> {
-    let name = target.slice.as_ref().map_or(&target.short_name, |slice| &slice.profile);
+/// The usual name of `target` as a type of Slurm's generic resource.
+fn slurm_type(target: &Target) -> String {
     let tame = |it: char| if it.is_ascii_alphanumeric() || ".-+".contains(it) { it } else { '_' };
-    (target.sizing != Sizing::Cap).then(|| name.chars().map(tame).collect())
+    target.short_name.chars().map(tame).collect()
 }

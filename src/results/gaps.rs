@@ -27,7 +27,7 @@ fn describe(rows: &[&Summary]) -> Option<String> {
     let given = rows.iter().filter_map(|row| row.shard).sorted().dedup().collect_vec();
     let cause = match shards.filter(|&shards| given.len() < shards as usize) {
         Some(shards) => {
-            format!("of its {shards} shards, only {} gave rows", given.iter().join(", "))
+            format!("it has rows only from shard {} of {shards}", given.iter().join(", "))
         }
         None => "it has not finished".into(),
     };

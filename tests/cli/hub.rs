@@ -159,3 +159,12 @@ fn a_wrong_name_is_bad_input_and_a_failed_download_loses_no_other_case() {
     bench.minvram("find s.toml --repeats 1 --out out").expect(125, "answered 401");
     assert_eq!(bench.column("status"), ["error", "ok"]);
 }
+
+#[test]
+fn a_quantisation_that_is_declared_beside_the_config_is_refused_offline_too() {
+    let (bench, hub) = bench_with_hub();
+    hub.lock().unwrap().files.insert("hf_quant_config.json", b"{}".to_vec());
+    let (run, refusal) = (format!("{RUN} team/tiny"), "hf_quant_config.json: quantised");
+    bench.minvram(&run).expect(2, refusal);
+    bench.with("HF_HUB_OFFLINE", "1").minvram(&run).expect(2, refusal);
+}

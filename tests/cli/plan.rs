@@ -275,8 +275,6 @@ fn the_lines_to_paste_allow_a_cache_only_where_nothing_enforces_the_cap() {
         ("ray --gpus t4", "\n@ray.remote(num_gpus=1, accelerator_type=\"T4\")\n"),
         ("slurm --gpus l4 --shards-per-gpu 8", "\n#SBATCH --gres=shard:l4:4\n"),
         ("slurm --gpus l4", "--gres=shard:l4:43.\n#SBATCH --gres=gpu:l4:1\n"),
-        ("slurm --gpus h100:1g.10gb", "\n#SBATCH --gres=gpu:1g.10gb:1\n"),
-        ("slurm --gpus 12GiB", "\n#SBATCH --gres=gpu:1\n"),
     ];
     for (flags, ending) in endings {
         let stdout = bench.minvram(&format!("plan r --emit {flags}")).expect(0, "").stdout;

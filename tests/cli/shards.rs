@@ -122,7 +122,7 @@ fn a_shard_that_is_left_out_and_a_run_that_was_killed_are_named() {
         let output = |folders| bench.shell(&format!("minvram {command} {folders} 2>&1")).stdout;
         assert!(!output("s1 s2 s3").contains("missing"), "{command}");
         assert!(
-            output("s2 s3").contains("of its 6 cases: of its 3 shards, only 2, 3"),
+            output("s2 s3").contains("4 of its 6 cases: it has rows only from shard 3 of 3"),
             "{command}"
         );
         assert!(output("killed").contains("missing 1 of its 2 cases: it has not"), "{command}");
