@@ -71,7 +71,8 @@ impl Supervisor<'_, '_> {
                 None => {}
             }
         }
-        Ok(None)
+        // An exit before the load makes the server a daemon, so none may be left unread.
+        Ok(self.exit_within(SHORTEST_WAIT)?.filter(|&status| status != 0).map(Ending::ServerExited))
     }
 
     /// Waits for a server's `load`, and then for the jobs that it may have queued.

@@ -63,7 +63,10 @@ fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
         ),
         (format!("{READY} --load 'sleep 600 &' -- {SERVER}"), "the load left a process running"),
         (
-            format!("{READY} --load 'workload ?get:{{port}}/exit:3' -- sh -c '{SERVER} &'"),
+            format!(
+                "{READY} --load 'workload ?get:{{port}}/exit:3' -- sh -c 'while kill -0 $$; do \
+                 sleep 0.01; done && {SERVER} &'"
+            ),
             "a daemon, which ended under its load",
         ),
         (format!("{READY} --load no-such-client -- {SERVER}"), "its load exited with code 127"),
