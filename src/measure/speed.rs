@@ -43,6 +43,7 @@ pub fn next_timing(options: &Options, counted: &Counted, answer: &Answer) -> Opt
     let wants_a_run = match timed.len() {
         _ if answer.recommended_passes == 0 => false,
         0 => !options.measure.is_empty() || may_be_slower(counted, answer),
+        _ if runs_as_a_control(counted, answer) => false,
         _ if !is_slower(quickest(&timed)?, quickest_control(controls)) => false,
         // A control after the first slow run shows that the machine itself has not slowed.
         _ if controls.len() == timed[0].controls_before => {
@@ -80,7 +81,7 @@ impl Speed {
         let is_slow = |&time: &Duration| {
             timed.len() >= TIMED_RUNS && controls.last().is_some_and(|it| is_slower(time, it.wall))
         };
-        let time = quickest(&timed).filter(is_slow);
+        let time = quickest(&timed).filter(is_slow).filter(|_| !runs_as_a_control(counted, answer));
         Self {
             slowdown: time.map(|time| time.div_duration_f64(quickest_control(controls))),
             trade_off: if options.measure.is_empty() { Vec::new() } else { rows(counted, answer) },
@@ -107,10 +108,15 @@ fn is_slower(time: Duration, control: Duration) -> bool {
     time > control.mul_f64(SLOWER_BY.0).max(control + SLOWER_BY.1)
 }
 
+/// Whether the workload cannot tell the cap to ask for from none. A slow run is then the machine's.
+fn runs_as_a_control(counted: &Counted, answer: &Answer) -> bool {
+    answer.is_exact && peak(counted) <= answer.recommended
+}
+
 /// Whether the nearest pass up to the cap to ask for gives a reason to time that cap.
 fn may_be_slower(counted: &Counted, answer: &Answer) -> bool {
     let (cap, controls) = (answer.recommended, &counted.controls);
-    if answer.is_exact && peak(counted) <= cap {
+    if runs_as_a_control(counted, answer) {
         return false;
     }
     let passes = counted.passes().filter(|probe| probe.cap() <= cap);

@@ -216,6 +216,18 @@ fn a_slower_cap_to_ask_for_is_timed_twice_before_that_is_said() {
 }
 
 #[test]
+fn a_cap_that_a_program_never_meets_is_not_blamed_for_a_slow_run() {
+    for flags in [ALONE, "--jobs 1 --repeats 3"] {
+        let case = on_an_h100(&format!("{flags} --margin 0MiB"));
+        let script = |run: Run| Evidence {
+            wall: Duration::from_secs(if run.cap.is_some() { 30 } else { 10 }),
+            ..run.needs(1000)
+        };
+        assert_eq!(answer(&case, script), (1000, vec![]));
+    }
+}
+
+#[test]
 fn a_requirement_moves_the_minimum_and_one_miss_does_not_count() {
     for bound in ["speed>=75", "speed>=0.75x"] {
         let case = on_an_h100(&format!("--repeats 1 --measure speed=(.*) --require {bound}"));
