@@ -149,14 +149,14 @@ impl CheckResult {
                 }
             }
             &Finding::FirstRun { first, later } => {
-                let (figure, most) = (
-                    format!("it passed within {words}, with a peak of {later} MiB."),
-                    limit.for_a_first_run(),
-                );
-                self.peak_mib = Some(if first > most { first } else { later });
-                match first > most {
-                    true => (Verdict::Over, first_run_is_over(&figure, first, most)),
-                    false => (Verdict::Fits, figure.into()),
+                let figure = format!("it passed within {words}, with a peak of {later} MiB.");
+                let most = limit.for_a_first_run();
+                if first > most {
+                    self.peak_mib = Some(first);
+                    (Verdict::Over, first_run_is_over(&figure, first, most))
+                } else {
+                    self.peak_mib = Some(later);
+                    (Verdict::Fits, figure.into())
                 }
             }
             Finding::TooLarge(cause) => {
@@ -183,10 +183,11 @@ impl CheckResult {
             Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget) => {
                 (Verdict::Over, fails_at_budget(&figure, budget))
             }
-            budget => match budget.and_then(|budget| Some((new.first_run_over(budget)?, budget))) {
-                Some((first, budget)) => (Verdict::Over, first_run_is_over(&figure, first, budget)),
+            Some(budget) => match new.first_run_over(budget) {
+                Some(first) => (Verdict::Over, first_run_is_over(&figure, first, budget)),
                 None => (Verdict::Measured, figure.into()),
             },
+            None => (Verdict::Measured, figure.into()),
         };
     }
 

@@ -111,10 +111,12 @@ fn end_tree() -> ! {
 }
 
 fn signal_descendants(signal: Signal) {
-    for pid in procfs::descendants(std::process::id())
-        .into_iter()
-        .filter_map(|pid| Pid::from_raw(pid as i32))
-    {
+    signal_each(procfs::descendants(std::process::id()), signal);
+}
+
+/// Sends `signal` to each of `pids` that is still there.
+pub fn signal_each(pids: Vec<u32>, signal: Signal) {
+    for pid in pids.into_iter().filter_map(|pid| Pid::from_raw(pid as i32)) {
         let _ = kill_process(pid, signal);
     }
 }

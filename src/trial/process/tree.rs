@@ -5,7 +5,7 @@ use super::keeper::{self, Message};
 use crate::system::{OWN_BINARY, interrupt, procfs};
 use anyhow::{Context, Result, bail};
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
@@ -125,9 +125,7 @@ impl Tree {
             && !left.is_empty()
             && started.elapsed() < STOP_LIMIT
         {
-            for pid in left.into_iter().filter_map(|pid| Pid::from_raw(pid as i32)) {
-                let _ = kill_process(pid, Signal::KILL);
-            }
+            keeper::signal_each(left, Signal::KILL);
         }
         interrupt::check().map_or_else(anyhow::Error::from, |()| {
             anyhow::anyhow!(
