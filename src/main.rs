@@ -12,6 +12,7 @@
 //! | `measure` | takes one case through its stages, to a typed measurement |
 //! | `executor` | runs rounds of trials: how many at once, the journal, and progress |
 //! | `results` | the records of a results folder, and reading them back |
+//! | `replay` | predicts every cap from a control's recording; pure |
 //! | `search` | chooses the next caps; pure |
 //! | `trial` | starts, watches, stops and judges one process tree |
 //! | `scenario` | turns flags and files into cases, and declares the options |
@@ -38,6 +39,7 @@ mod ledger;
 mod measure;
 mod models;
 mod plan;
+mod replay;
 mod report;
 mod results;
 mod run;

@@ -9,6 +9,7 @@ mod doctor;
 mod find;
 mod models;
 mod plan;
+mod replay;
 mod report;
 mod run;
 #[cfg(test)]
@@ -72,6 +73,9 @@ enum Command {
     Model(child::ModelArguments),
     #[command(hide = true, name = crate::doctor::SELF_TEST)]
     SelfTest,
+
+    #[command(hide = true, name = replay::SUBCOMMAND)]
+    Replay(replay::Arguments),
 }
 
 impl Cli {
@@ -105,6 +109,7 @@ impl Cli {
             Command::Doctor(arguments) => doctor::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
             Command::Keep(arguments) => keeper::keep(arguments),
+            Command::Replay(arguments) => replay::run(arguments),
             Command::Sweep => janitor::sweep(),
             #[cfg(feature = "models")]
             Command::Model(arguments) => child::run(arguments),

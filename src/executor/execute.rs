@@ -154,6 +154,10 @@ impl<'a> Executor<'a> {
         self.folder.path.join(log)
     }
 
+    pub fn beside_logs(&self, name: &str) -> PathBuf {
+        self.folder.beside_logs(name)
+    }
+
     /// Starts `stage`, and returns its trials from before `--resume`.
     pub fn begin(&mut self, stage: Stage) -> Result<Vec<JudgedTrial>> {
         interrupt::check()?;
@@ -203,6 +207,11 @@ impl<'a> Executor<'a> {
         self.progress.round_starts(forecast, round);
     }
 
+    /// Says what a long search will cost: so many `trials`, `copies` at a time, of `each` apiece.
+    pub fn show_cost(&self, trials: u64, copies: usize, each: Duration) {
+        self.progress.announce_cost(trials, copies, each);
+    }
+
     /// Shows the cap of a trial that is no part of a search.
     pub fn show_cap(&self, cap: Mib) {
         self.progress.trial_starts(cap);
@@ -236,11 +245,12 @@ impl<'a> Executor<'a> {
             }
             let scratch = self.runner.prepare(&self.trial_of(spec))?;
             let setup = self.cap_setup(spec.purpose)?;
-            let TrialFiles { name, log, timeline } = self.folder.next_trial(position)?;
+            let TrialFiles { name, log, timeline, recording } = self.folder.next_trial(position)?;
             let trial = Trial {
                 log: Some(log),
                 is_unwanted: Some(stop),
                 is_concurrent: round.len() > 1,
+                recording: spec.records.then_some(recording),
                 ..self.trial_of(spec)
             };
             names.push(name);

@@ -4,13 +4,16 @@ use super::concurrency::CopyLimit;
 use super::spec::{Purpose, TrialSpec};
 use crate::io::console;
 use crate::io::size::Mib;
-use crate::io::words::figure;
+use crate::io::words::{counted, figure};
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
 use crate::trial::Outcome;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::path::Path;
 use std::time::{Duration, Instant};
+
+/// A search that is expected to take this long says so before it starts.
+const LONG_SEARCH: Duration = Duration::from_secs(60);
 
 /// The progress of one case.
 pub struct Progress {
@@ -65,6 +68,18 @@ impl Progress {
             ),
         });
         self.announced = Some(limit);
+    }
+
+    /// Says what a search will cost, if it is long: `trials`, `copies` at a time, of `each` apiece.
+    pub fn announce_cost(&self, trials: u64, copies: usize, each: Duration) {
+        let time = each.saturating_mul(trials.div_ceil(copies as u64) as u32);
+        if time >= LONG_SEARCH {
+            self.note(format!(
+                "expect about {} and {} from here, if each takes as long as the control",
+                counted(trials, "trial"),
+                HumanDuration(time)
+            ));
+        }
     }
 
     /// Shows the bracket and the time left. Call it after at least one trial, which sets the pace.

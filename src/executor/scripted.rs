@@ -144,6 +144,7 @@ pub fn passes(peak: Mib) -> Evidence {
         is_partial: false,
         left_running: false,
         had_neighbour: false,
+        recorded: Default::default(),
         problem: None,
     }
 }

@@ -1,7 +1,7 @@
 //! A trial to run: why it is run, under which cap, and for how long.
 
 use crate::io::size::Mib;
-use crate::scenario::Options;
+use crate::scenario::{Options, Strategy};
 use crate::search::Attempt;
 use crate::trial::{Evidence, Standard};
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,8 @@ pub struct TrialSpec {
     pub timeout: Duration,
     /// The time after which `--max-slowdown` fails it.
     pub too_slow_after: Option<Duration>,
+    /// Whether to record its tensors.
+    pub records: bool,
 }
 
 impl Purpose {
@@ -59,14 +61,23 @@ impl TrialSpec {
     /// A run with no cap.
     pub fn control(options: &Options, purpose: Purpose) -> Self {
         let timeout = options.timeout.unwrap_or(CONTROL_TIMEOUT);
-        Self { purpose, standard: Standard::default(), timeout, too_slow_after: None }
+        let records = matches!(purpose, Purpose::FirstControl)
+            && options.search == Strategy::Guided
+            && !options.no_replay;
+        Self { purpose, standard: Standard::default(), timeout, too_slow_after: None, records }
     }
 
     /// A run under `cap` with no control before it. `usual_time` is how long it took in a baseline.
     pub fn at_limit(options: &Options, cap: Mib, usual_time: Option<Duration>) -> Self {
         let timeout = options.timeout.or(usual_time.map(timeout_for)).unwrap_or(BLIND_TIMEOUT);
         let standard = Standard::new(options, &[]);
-        Self { purpose: Purpose::Limit(cap), standard, timeout, too_slow_after: None }
+        Self {
+            purpose: Purpose::Limit(cap),
+            standard,
+            timeout,
+            too_slow_after: None,
+            records: false,
+        }
     }
 
     /// A run under `attempt`'s cap, to be compared with `controls`, which is never empty.
@@ -83,6 +94,7 @@ impl TrialSpec {
             too_slow_after: options
                 .max_slowdown
                 .map(|factor| quickest_control(controls).mul_f64(factor)),
+            records: false,
         }
     }
 }

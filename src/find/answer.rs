@@ -1,6 +1,6 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::{rerun, trade_off};
+use super::{prediction, rerun, trade_off};
 use crate::executor::PreparedCase;
 use crate::io::size::Mib;
 use crate::io::words::or_empty;
@@ -42,6 +42,7 @@ pub fn describe(
         seen_below(measurement)
             .iter()
             .chain(&gap(measurement))
+            .chain(&prediction::paragraph(measurement))
             .chain(&untried(measurement))
             .chain(&own)
             .for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
@@ -120,6 +121,8 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     if base == "safe cap" {
         lines.push(row("Safe", answer.safe, "the lowest pass above every failure".into()));
     }
+    let predicted = measurement.answer.predicted.as_ref();
+    lines.extend(predicted.map(|it| row("Predicted", it.minimum, prediction::verdict(it).into())));
     lines.extend(
         summary
             .ballast_minimum_mib
@@ -166,6 +169,13 @@ fn seen_below(measurement: &Measurement) -> Option<String> {
 fn untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
     let mut above = answer.unknown.iter().filter(|span| span.to > answer.minimum).peekable();
     let (from, to) = (above.peek()?.from, above.last()?.to);
+    if answer.predicted.as_ref().is_some_and(|predicted| predicted.was_trusted) {
+        return Some(format!(
+            "Not every cap from {from} to {to} MiB was tried, but all were replayed, and none above \
+             {} MiB is predicted to fail.",
+            answer.safe
+        ));
+    }
     let remedy = if settings.is_thorough {
         "--thorough tried an even spread of caps"
     } else {

@@ -5,6 +5,7 @@
 
 mod answer;
 mod cases;
+mod prediction;
 mod rerun;
 mod trade_off;
 

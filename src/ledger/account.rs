@@ -52,6 +52,8 @@ pub struct Holder {
     /// Nonzero while the process may give growth back unasked (it has pools to trim, is making a
     /// context, or is returning a refused block). Other readers then count at most `booked`.
     pub provisional: Figure,
+    /// What the event log last said that it holds.
+    pub recorded: Figure,
 }
 
 /// A process and NVML's figure for it.

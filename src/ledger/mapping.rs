@@ -1,21 +1,32 @@
-//! Maps a ledger's file into this process.
+//! Maps the file of a ledger, or of an event log, into this process.
 
-use super::{Ledger, PATH_VARIABLE};
+use super::{EventLog, Ledger, PATH_VARIABLE};
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io;
 use std::ops::Deref;
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-/// A shared mapping of a ledger's file.
-pub struct Mapping(NonNull<Ledger>);
+/// What processes can share through a file.
+///
+/// # Safety
+/// It holds only atomics, and is valid for any bit pattern.
+pub unsafe trait Shared {}
+
+// SAFETY: it is made of `Figure`s and `Lines`.
+unsafe impl Shared for Ledger {}
+// SAFETY: it is made of `Figure`s.
+unsafe impl Shared for EventLog {}
+
+/// A shared mapping of a file.
+pub struct Mapping<T: Shared = Ledger>(NonNull<T>);
 
 // SAFETY: the mapping belongs to no thread, and holds only atomics.
-unsafe impl Send for Mapping {}
+unsafe impl<T: Shared> Send for Mapping<T> {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Mapping {}
+unsafe impl<T: Shared> Sync for Mapping<T> {}
 
 unsafe extern "C" {
     fn mmap(
@@ -33,15 +44,20 @@ impl Mapping {
     /// Maps the ledger of this process's trial, and returns its path too. `None` outside a trial.
     pub fn of_trial() -> Option<io::Result<(PathBuf, Self)>> {
         let path = PathBuf::from(std::env::var_os(PATH_VARIABLE)?);
-        let file = File::options().read(true).write(true).open(&path);
-        Some(file.and_then(|file| Self::new(&file)).map(|mapping| (path, mapping)))
+        Some(Self::open(&path).map(|mapping| (path, mapping)))
+    }
+}
+
+impl<T: Shared> Mapping<T> {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Self::new(&File::options().read(true).write(true).open(path)?)
     }
 
-    /// Maps `file` for reading and writing. Fails if it is shorter than a ledger.
+    /// Maps `file` for reading and writing. Fails if it is shorter than a `T`.
     pub fn new(file: &File) -> io::Result<Self> {
         const READ_WRITE: c_int = 3;
         const SHARED: c_int = 1;
-        let len = size_of::<Ledger>();
+        let len = size_of::<T>();
         if file.metadata()?.len() < len as u64 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
@@ -49,24 +65,24 @@ impl Mapping {
         let address =
             unsafe { mmap(std::ptr::null_mut(), len, READ_WRITE, SHARED, file.as_raw_fd(), 0) };
         match NonNull::new(address.cast()) {
-            Some(ledger) if address as isize != -1 => Ok(Self(ledger)),
+            Some(shared) if address as isize != -1 => Ok(Self(shared)),
             _ => Err(io::Error::last_os_error()),
         }
     }
 }
 
-impl Deref for Mapping {
-    type Target = Ledger;
+impl<T: Shared> Deref for Mapping<T> {
+    type Target = T;
 
-    fn deref(&self) -> &Ledger {
+    fn deref(&self) -> &T {
         // SAFETY: mapped until drop, page-aligned, long enough, and valid for any bit pattern.
         unsafe { self.0.as_ref() }
     }
 }
 
-impl Drop for Mapping {
+impl<T: Shared> Drop for Mapping<T> {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `new` made, and no borrow of it outlives `self`.
-        unsafe { munmap(self.0.as_ptr().cast(), size_of::<Ledger>()) };
+        unsafe { munmap(self.0.as_ptr().cast(), size_of::<T>()) };
     }
 }

@@ -2,14 +2,16 @@
 //!
 //! This file has the trial's own counters and the test against the cap. `account.rs` has the
 //! entries for each GPU, `requests.rs` counts requests and refusals, `growth.rs` spots a leak,
-//! `frameworks.rs` what is loaded, `lines.rs` holds text, and `mapping.rs` maps the file. The *tree*
-//! is all of the workload's processes, and a *level* is what they hold together at one moment.
+//! `frameworks.rs` what is loaded, `lines.rs` holds text, and `mapping.rs` maps the file. `events.rs`
+//! is the log of a control's tensors. The *tree* is all of the workload's processes, and a *level*
+//! is what they hold together at one moment.
 //!
 //! Both the binary and the preloaded library compile this module. All zeroes is a valid, empty
 //! ledger. Counters may be bumped at any time; accounts change only under a POSIX lock on
 //! the ledger's file, which orders the relaxed accesses.
 
 mod account;
+mod events;
 mod frameworks;
 mod growth;
 mod lines;
@@ -17,6 +19,7 @@ mod mapping;
 mod requests;
 
 pub use account::*;
+pub use events::*;
 pub use frameworks::Framework;
 pub use growth::Growth;
 pub use lines::Lines;
@@ -97,6 +100,8 @@ pub struct Ledger {
     pub libraries: Lines,
     /// The values that [`PYTORCH_VARIABLES`] had in the processes that used a GPU.
     pub pytorch_settings: Lines,
+    /// The path of the [`EventLog`], in a trial that records.
+    pub event_log: Lines,
     pub heap: HeapAccount,
     /// One account for each GPU, by NVML index.
     pub accounts: [Account; MAX_GPUS],
@@ -162,6 +167,11 @@ impl Figure {
 
     pub fn bump(&self) {
         self.0.fetch_add(1, Relaxed);
+    }
+
+    /// Adds one, and returns the value from before.
+    fn next(&self) -> u64 {
+        self.0.fetch_add(1, Relaxed)
     }
 
     pub fn add(&self, amount: u64) {

@@ -3,6 +3,7 @@
 use super::controls::{ControlLimit, is_far_above};
 use super::counted::Anomalies;
 use super::partial::Curve;
+use super::replayed::NoPrediction;
 use super::speed::Speed;
 use crate::cap::Method;
 use crate::executor::highest_control;
@@ -25,6 +26,8 @@ pub struct Measurement {
     pub control_limit: ControlLimit,
     /// The search's answer, in the method's own caps.
     pub answer: Answer,
+    /// Why a program that uses PyTorch has no prediction in its `answer`.
+    pub no_prediction: Option<NoPrediction>,
     /// That answer in memory of the whole process.
     pub caps: Caps,
     pub search: Search,

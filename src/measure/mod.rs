@@ -4,6 +4,7 @@
 //! searches for what a server needs to start, and verifies with ballast. `rounds.rs` drives one
 //! search through an executor, `search_state.rs` decides which trials it may count, and
 //! `counted.rs` holds them. `controls.rs` runs the first control, and spots a costly first run.
+//! `replayed.rs` gets a prediction from that control's recording.
 //!
 //! `measurement.rs` is the result. `speed.rs` times it, and `partial.rs` says what was seen of a
 //! partial job. `warnings.rs` finds what a reader must know of it, with the settings to pin from
@@ -15,6 +16,7 @@ mod controls;
 mod counted;
 mod measurement;
 mod partial;
+pub mod replayed;
 mod rounds;
 mod search_state;
 mod speed;
@@ -28,4 +30,4 @@ pub use controls::{first_controls, first_run, require_a_whole_control, require_u
 pub use measurement::Measurement;
 pub use speed::Row as SpeedRow;
 pub use stages::{measure, measure_from};
-pub use warnings::{Shortfall, Warning};
+pub use warnings::{Shortfall, Warning, highest_windows};

@@ -5,10 +5,11 @@ use super::counted::Counted;
 use super::search_state::{Goal, Recheck, SearchState};
 use super::speed;
 use crate::executor::{
-    Concurrency, Constraint, Executor, MOST_SHORTAGES, Purpose, Stage, TrialSpec,
+    Concurrency, Constraint, Executor, MOST_SHORTAGES, Purpose, Stage, TrialSpec, quickest_control,
 };
 use crate::scenario::Options;
 use crate::search::{Answer, Next};
+use crate::trial::Evidence;
 use anyhow::{Result, bail};
 
 /// Runs a search to its end, with the controls that are still missing. There is no answer if no cap
@@ -20,7 +21,7 @@ pub fn run_search<'a>(
     mut state: SearchState<'a>,
 ) -> Result<(Option<Answer>, Counted)> {
     executor.begin(stage)?.into_iter().for_each(|earlier| state.add(earlier));
-    let mut rounds = Rounds { executor, concurrency, state, shortages: 0 };
+    let mut rounds = Rounds { executor, concurrency, state, shortages: 0, has_begun: false };
     while rounds.run_next()? {}
     let counted = rounds.state.into_counted();
     let answer = if let Next::Found(answer) = counted.search.next(1) { Some(answer) } else { None };
@@ -34,6 +35,8 @@ struct Rounds<'a, 'b> {
     state: SearchState<'a>,
     /// How often the card has run out for a trial that ran alone.
     shortages: u32,
+    /// Whether it has run a round.
+    has_begun: bool,
 }
 
 impl Rounds<'_, '_> {
@@ -50,7 +53,13 @@ impl Rounds<'_, '_> {
             let last = self.follow_up();
             return last.map_or(Ok(false), |spec| self.run_alone(spec).map(|()| true));
         }
-        self.executor.show_forecast(state.counted().search.forecast(), &round);
+        let Counted { search, controls, .. } = state.counted();
+        let forecast = search.forecast();
+        if !std::mem::replace(&mut self.has_begun, true) {
+            let trials = forecast.trials_left + missing_controls(options, controls) as u64;
+            self.executor.show_cost(trials, round.len(), quickest_control(controls));
+        }
+        self.executor.show_forecast(forecast, &round);
         match &round[..] {
             [only] => self.run_alone(only.clone())?,
             _ => self.run_together(&round)?,
@@ -140,7 +149,7 @@ impl Rounds<'_, '_> {
 /// The next trials, at most `copies`: missing controls, then the search's caps. Empty at the end.
 fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<TrialSpec> {
     let Counted { controls, search, .. } = state.counted();
-    let missing = (options.repeats as usize).saturating_sub(controls::usual(controls).len());
+    let missing = missing_controls(options, controls);
     let control = TrialSpec::control(options, Purpose::Control);
     // With no cap, such a program would size itself to what the other trials leave.
     if missing > 0 && (controls[0].counts.read_free_size || controls[0].counts.driver_refusals > 0)
@@ -161,4 +170,9 @@ fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<Tria
         }
     }
     round
+}
+
+/// How many more controls `--repeats` asks for.
+fn missing_controls(options: &Options, controls: &[Evidence]) -> usize {
+    (options.repeats as usize).saturating_sub(controls::usual(controls).len())
 }

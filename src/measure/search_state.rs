@@ -10,7 +10,7 @@ use crate::executor::{JudgedTrial, Purpose, bounds};
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::scenario::Options;
-use crate::search::{Attempt, Next, Observation, Reason, Search, Settings, Start};
+use crate::search::{Attempt, Next, Observation, Prediction, Reason, Search, Settings, Start};
 use crate::trial::{CONTROLS_FOR_A_SPREAD, Evidence, Flaw, Outcome, Standard};
 use itertools::Itertools;
 use std::collections::BTreeSet;
@@ -24,6 +24,7 @@ pub struct SearchState<'a> {
     options: &'a Options,
     settings: Settings,
     goal: Goal,
+    prediction: Option<Prediction>,
     /// The controls that failed beside other trials, until a fresh one has passed.
     failed_controls: Vec<JudgedTrial>,
     /// The error of the last trial for which the card ran out, until it is taken.
@@ -60,10 +61,23 @@ impl<'a> SearchState<'a> {
     ) -> Self {
         let (search, anomalies) = (Search::new(settings, Start::Peak(0)), Anomalies::default());
         let counted = Counted { search, controls, probes: Vec::new(), anomalies };
-        let mut state =
-            Self { counted, options, settings, goal, failed_controls: Vec::new(), shortage: None };
+        let mut state = Self {
+            counted,
+            options,
+            settings,
+            goal,
+            prediction: None,
+            failed_controls: Vec::new(),
+            shortage: None,
+        };
         state.rebuild();
         state
+    }
+
+    /// Lets the search start from `prediction`.
+    pub fn expect(&mut self, prediction: Prediction) {
+        self.prediction = Some(prediction);
+        self.rebuild();
     }
 
     pub fn counted(&self) -> &Counted {
@@ -228,7 +242,7 @@ impl<'a> SearchState<'a> {
             let held = all.filter(|(_, probe)| probe.standing == Standing::HeldBack);
             let (position, &Probe { attempt, .. }) = held.max_by_key(|(_, probe)| probe.cap())?;
             match attempt.reason {
-                Reason::Confirm => return Some(position),
+                Reason::Confirm | Reason::Predicted => return Some(position),
                 _ if !self.counted.search.can_ignore_failure_at(attempt.cap) => {
                     return Some(position);
                 }
@@ -290,6 +304,7 @@ impl<'a> SearchState<'a> {
         let start =
             if let Goal::Verify(mib) = self.goal { Start::Guess(mib) } else { Start::Peak(0) };
         *search = Search::new(Settings { first_run, ..self.settings }, start);
+        self.prediction.iter().for_each(|prediction| search.expect(prediction));
         runs.for_each(|run| search.observe_control(bounds::of_control(run, method)));
 
         let passing: BTreeSet<_> =

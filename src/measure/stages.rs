@@ -4,6 +4,7 @@ use super::controls::{ControlLimit, first_controls, first_run};
 use super::counted::{Counted, Probe, Standing};
 use super::measurement::{Caps, Measurement, Verification};
 use super::partial::{Curve, seen_below};
+use super::replayed;
 use super::rounds::run_search;
 use super::search_state::{Goal, SearchState};
 use super::speed::Speed;
@@ -108,7 +109,11 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
     let (options, card, settings) =
         (executor.options(), executor.card(), search_settings(executor)?);
     let concurrency = Concurrency::new(card, executor.prepared(), &controls[0]);
-    let state = SearchState::new(options, settings, Goal::Minimum, controls);
+    let (prediction, no_prediction) = replayed::of(executor, &controls[0])
+        .map(|it| (it.clone().ok(), it.err()))
+        .unwrap_or_default();
+    let mut state = SearchState::new(options, settings, Goal::Minimum, controls);
+    prediction.into_iter().for_each(|prediction| state.expect(prediction));
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
     let curve = Curve::of(&counted, answer.as_ref(), settings.limit);
@@ -142,6 +147,7 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         search: counted.search,
         anomalies: counted.anomalies,
         answer,
+        no_prediction,
         caps,
         curve,
         settings,
@@ -237,7 +243,7 @@ fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Resul
 
 /// The search's settings, from the case's options and what the present method can offer.
 fn search_settings(executor: &mut Executor) -> Result<Settings> {
-    let Options { step, repeats, margin, search, thorough, .. } = *executor.options();
+    let Options { step, repeats, margin, search, thorough, budget, .. } = *executor.options();
     let limit = executor.highest_cap(executor.card())?;
     Ok(Settings {
         step,
@@ -247,5 +253,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         first_run: 0,
         is_guided: search == Strategy::Guided,
         is_thorough: thorough,
+        // A budget must not lie in a window.
+        tries_every_edge: budget.is_some(),
     })
 }

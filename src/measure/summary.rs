@@ -1,13 +1,16 @@
 //! Makes a case's rows of `summary.csv` from a measurement, one run, or the reason for neither.
 
 use super::measurement::{Measurement, Verification};
+use super::replayed::NoPrediction;
 use super::warnings::Warning;
 use crate::executor::Executor;
 use crate::io::exit::{Failure, Status};
 use crate::results::{
-    FORMAT, FigureCell, Spread, Summary, WarningCode, WarningCodes, failure_bound, rounded,
+    FORMAT, FigureCell, PredictionStatus, Spread, Summary, WarningCode, WarningCodes,
+    failure_bound, rounded,
 };
 use crate::scenario::{Case, Options};
+use crate::search::Span;
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
 use itertools::Itertools;
@@ -91,7 +94,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
     let usages = || measurement.controls.iter().take(repeats as usize).map(|it| it.usages[0]);
     let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
     let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.parts?.context as f64)).collect();
-    let spread = Spread::of(&peaks);
+    let (spread, predicted) = (Spread::of(&peaks), answer.predicted.as_ref());
 
     Summary {
         repeats,
@@ -116,11 +119,11 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         // With one run at each cap, no two could have disagreed.
         unsteady_mib: (repeats > 1).then_some(answer.unsteady),
         warnings: WarningCodes(measurement.warnings().iter().map(Warning::code).collect()),
-        windows: answer
-            .windows
-            .iter()
-            .map(|window| format!("{}..{}", window.from, window.to))
-            .join(";"),
+        windows: ranges_cell(&answer.windows),
+        prediction: prediction_status(measurement),
+        predicted_mib: predicted.map(|predicted| predicted.minimum),
+        predicted_windows: predicted.map_or(String::new(), |it| ranges_cell(&it.windows)),
+        predicted_to_mib: predicted.and_then(|predicted| predicted.up_to),
         coverage: Some(answer.coverage(measurement.settings.step)),
         recommended_passes: Some(answer.recommended_passes),
         failure_bound: failure_bound(answer.recommended_passes),
@@ -131,4 +134,19 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         control_figures: FigureCell(measurement.speed.figures_at(None)),
         ..of_one_run(executor, measurement.control(), usage)
     }
+}
+
+fn ranges_cell(spans: &[Span]) -> String {
+    spans.iter().map(|span| format!("{}..{}", span.from, span.to)).join(";")
+}
+
+fn prediction_status(measurement: &Measurement) -> Option<PredictionStatus> {
+    Some(match &measurement.no_prediction {
+        None if measurement.answer.predicted.as_ref()?.has_held => PredictionStatus::Agreed,
+        None => PredictionStatus::Contradicted,
+        Some(NoPrediction::TooManyEvents) => PredictionStatus::TooManyEvents,
+        Some(NoPrediction::Damaged(_)) => PredictionStatus::Damaged,
+        Some(NoPrediction::NotReproduced) => PredictionStatus::NotReproduced,
+        Some(NoPrediction::TooLongToReplay) => PredictionStatus::TooLongToReplay,
+    })
 }

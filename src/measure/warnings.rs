@@ -394,7 +394,7 @@ impl Display for Warning {
 }
 
 /// The highest of `windows` in words, such as "at 1644, from 3180 to 3244 MiB".
-fn highest_windows(windows: &[Span]) -> String {
+pub fn highest_windows(windows: &[Span]) -> String {
     let words = |&Span { from, to }: &Span| {
         if from == to { format!("at {from}") } else { format!("from {from} to {to}") }
     };

@@ -6,6 +6,7 @@ use crate::ledger::{
 };
 use crate::nvml::Gpu;
 use crate::pools::Pools;
+use crate::recorder;
 use crate::small_blocks::SmallBlocks;
 use crate::trial::{Lock, Trial};
 use std::collections::BTreeMap;
@@ -114,6 +115,7 @@ impl DeviceState {
             if account.is_untouched() {
                 account.baseline.set(gpu.used().unwrap_or(0));
             }
+            recorder::start(trial, device, index);
             let pid = std::process::id();
             Ok(Self {
                 device,
@@ -221,6 +223,7 @@ impl DeviceState {
         self.unmark_provisional();
         let level = self.account.level(&reading.bookings, Some(self.pid));
         self.ledger().record(self.account, level);
+        recorder::add_levels(self.device, self.account, &reading.bookings);
         self.account.record_copy(self.holder.copy.get(), &reading.bookings, Some(self.pid));
     }
 

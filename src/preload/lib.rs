@@ -17,15 +17,19 @@
 //! | `device_state.rs` | its state on one GPU: takes readings, and settles them |
 //! | `pools.rs`, `small_blocks.rs` | its stream-ordered pools and its small blocks on one GPU |
 //! | `traffic.rs` | sizes a copy between the host and a GPU, and counts it |
+//! | `recorder.rs` | writes a control's events to its log |
+//! | `pytorch.rs` | sees PyTorch's tensors, for that log |
 //! | `seen.rs` | tells a kernel's first launch, or a size's first request, from later ones |
 //! | `trial.rs` | maps the ledger, and locks it |
 //! | `cuda.rs`, `nvml.rs` | this library's own calls to the driver and NVML |
-//! | `symbol.rs` | finds the real functions |
+//! | `symbol.rs` | finds the driver's and NVML's real functions |
+//! | `export.rs` | finds PyTorch's, in whichever library has them |
 
 mod admission;
 mod cuda;
 mod deep_bind;
 mod device_state;
+mod export;
 mod hooks;
 // The runner uses the half that this library does not.
 #[allow(dead_code)]
@@ -35,6 +39,8 @@ mod lookup;
 mod nvml;
 mod pools;
 mod process;
+mod pytorch;
+mod recorder;
 mod seen;
 mod small_blocks;
 mod symbol;

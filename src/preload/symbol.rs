@@ -10,8 +10,8 @@ pub const SUCCESS: Status = 0;
 pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 pub type Dlopen = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
 pub const RTLD_NEXT: *mut c_void = usize::MAX as *mut c_void;
-const RTLD_LAZY: c_int = 1;
-const RTLD_NOLOAD: c_int = 4;
+pub const RTLD_LAZY: c_int = 1;
+pub const RTLD_NOLOAD: c_int = 4;
 
 unsafe extern "C" {
     fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void;

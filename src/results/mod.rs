@@ -31,7 +31,7 @@ pub use folder::{Folder, Timeline, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
 pub use reader::{Run, gap_warnings, labelled_by_folder, read_runs, read_summaries};
-pub use records::{FORMAT, Summary, TrialRow, rounded, spreadsheet_text};
+pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
 pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};
 pub use warning_codes::{WarningCode, WarningCodes};

@@ -84,6 +84,27 @@ pub struct Summary {
     pub shard: Option<u32>,
     pub shards: Option<u32>,
     pub total_cases: Option<u32>,
+
+    pub prediction: Option<PredictionStatus>,
+    pub predicted_mib: Option<Mib>,
+    #[serde(default)]
+    pub predicted_windows: String,
+    pub predicted_to_mib: Option<Mib>,
+}
+
+/// How a case's prediction fared, or why a program that uses PyTorch has none.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PredictionStatus {
+    Agreed,
+    Contradicted,
+    TooManyEvents,
+    Damaged,
+    NotReproduced,
+    TooLongToReplay,
+    /// A value from a later version.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Summary {
@@ -93,10 +114,20 @@ impl Summary {
 
     /// The ranges of caps above the minimum that are known to fail, each as its two ends.
     pub fn failing_windows(&self) -> Vec<(Mib, Mib)> {
-        let ends = self.windows.split(';').filter_map(|window| window.split_once(".."));
-        ends.filter_map(|(from, to)| Some((from.trim().parse().ok()?, to.trim().parse().ok()?)))
-            .collect()
+        ranges_in(&self.windows)
     }
+
+    /// Those that were predicted to.
+    pub fn predicted_failing_windows(&self) -> Vec<(Mib, Mib)> {
+        ranges_in(&self.predicted_windows)
+    }
+}
+
+/// Reads a cell such as `1644..1708;3180..3244`.
+fn ranges_in(cell: &str) -> Vec<(Mib, Mib)> {
+    let ends = cell.split(';').filter_map(|window| window.split_once(".."));
+    ends.filter_map(|(from, to)| Some((from.trim().parse().ok()?, to.trim().parse().ok()?)))
+        .collect()
 }
 
 /// A row of `trials.csv`. `docs/results.md` defines each column.

@@ -41,11 +41,16 @@ declare_options! {
         #[arg(value_name = "N")]
         jobs: Jobs = Jobs::Auto, parse values::parse_jobs, on_resume MayChange;
 
-        /// How the caps are chosen [default: guided; always blind under ballast and fraction]
+        /// How the caps are chosen [default: guided]
         #[arg(value_name = "KIND")]
         search: Strategy = Strategy::Guided;
 
-        /// Also try every stretch of caps that no trial covers; can take hundreds of trials
+        /// Do not record PyTorch's tensors in the control, and so predict no cap from them
+        #[arg(num_args = 0, default_missing_value = "true")]
+        no_replay: bool = false, parse values::parse_switch;
+
+        /// Also try each edge of a predicted window. With no prediction, try every stretch of caps
+        /// that no trial covers, which can take hundreds of trials
         #[arg(num_args = 0, default_missing_value = "true")]
         thorough: bool = false, parse values::parse_switch, on_resume MayChange;
 

@@ -2,7 +2,7 @@
 
 use super::map::{Map, Trust};
 use super::observation::spread;
-use super::{Attempt, Reason, Search, Settings, Start};
+use super::{Attempt, Observation, Reason, Search, Settings, Start};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use std::iter::repeat_n;
@@ -75,7 +75,7 @@ impl Search {
                 && !(guess.high.saturating_sub(step)..=guess.high).contains(cap)
         };
         let mut spread_count = SPREAD_BESIDE_LATER_GUESS;
-        if self.trials.is_empty() {
+        if self.own_trials().next().is_none() {
             let at_floor = self
                 .controls_floor()
                 .into_iter()
@@ -98,10 +98,10 @@ impl Search {
             _ if self.poor_guesses >= MOST_POOR_GUESSES => None,
             Trust::Nothing => Some(map.refused_level).filter(is_within),
             // A program that reads the free size may want more than it takes.
-            _ if self.trials.is_empty() && map.reads_free_size => {
+            _ if self.own_trials().next().is_none() && map.reads_free_size => {
                 return Some(Guess { cap: high, high });
             }
-            _ if self.trials.iter().all(|it| it.passed && it.attempt.cap == high) => Some(high),
+            _ if self.own_trials().all(|it| it.passed && it.attempt.cap == high) => Some(high),
             _ => {
                 let floors = self.trials.iter().filter_map(|trial| trial.bounds?.floor);
                 let floors = floors.map(|floor| floor.next_multiple_of(step));
@@ -112,6 +112,11 @@ impl Search {
             cap: if floor == high { (high - 1) / step * step } else { floor },
             high: floor,
         })
+    }
+
+    /// The trials that were not chosen by a prediction.
+    fn own_trials(&self) -> impl Iterator<Item = &Observation> {
+        self.trials.iter().filter(|trial| trial.attempt.reason != Reason::Predicted)
     }
 
     /// The highest floor of any control, rounded up to a step.

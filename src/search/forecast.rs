@@ -29,14 +29,16 @@ impl Search {
         let safe = reading.as_ref().map_or(self.range(1).to, |reading| reading.safe);
         let width = bracket.map_or(safe, |bracket| bracket.high - bracket.low);
         let halvings = width.div_ceil(step).next_power_of_two().ilog2();
-        let closing = match reading {
-            Some(reading) if halvings == 0 => self.closing_trials(&map, &reading).len() as u32,
+        let closing = match (self.predicted_round(&map, 1), reading) {
+            (Some(round), _) => round.len() as u32,
+            (_, Some(reading)) if halvings == 0 => self.closing_trials(&map, &reading).len() as u32,
             _ if map.trust == Trust::Exact => halvings.min(GUESSES) + 2 * repeats,
             _ => halvings + 2 * repeats,
         };
 
         let (mut thorough, mut thorough_at_most) = (0, 0);
-        if self.settings.is_thorough && map.trust == Trust::Exact {
+        let is_predicted = self.trusted_whole_prediction(&map).is_some();
+        if self.settings.is_thorough && map.trust == Trust::Exact && !is_predicted {
             let (range, claims) = (self.range(safe), &map.proven);
             let spans =
                 claims.passing.iter().chain(&claims.failing).filter_map(|span| span.overlap(range));

@@ -1,7 +1,7 @@
 //! Works out from the runs so far which caps pass, which fail, and which are unknown.
 
 use super::disagreement::Disagreements;
-use super::{Control, Observation, Settings, Span};
+use super::{Control, Observation, Prediction, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -49,6 +49,8 @@ pub struct Map {
     /// The lowest cap that holds what every run is known to have needed. Zero unless runs disagreed
     /// about some cap.
     pub refused_level: Mib,
+    /// There is a prediction, the runs agree with each other, and none contradicts it.
+    pub is_as_predicted: bool,
 }
 
 impl Tally {
@@ -91,7 +93,12 @@ impl Control {
 
 impl Map {
     /// Tallies the runs, decides how far to trust their spans, and measures their disagreement.
-    pub fn new(settings: Settings, controls: &[Control], trials: &[Observation]) -> Self {
+    pub fn new(
+        settings: Settings,
+        controls: &[Control],
+        trials: &[Observation],
+        prediction: Option<&Prediction>,
+    ) -> Self {
         let mut tallies = BTreeMap::<Mib, Tally>::new();
         for trial in trials {
             let tally = tallies.entry(trial.attempt.cap).or_default();
@@ -163,7 +170,18 @@ impl Map {
         let believed = if trust == Trust::Nothing { points.clone() } else { spans };
         let proven = if trust == Trust::Exact { believed.clone() } else { points };
         let reads_free_size = !none_read_free_size;
-        Self { tallies, trust, reads_free_size, believed, proven, unsteady, refused_level }
+        let is_as_predicted =
+            unsteady == 0 && prediction.is_some_and(|it| it.agrees_with(&believed));
+        Self {
+            tallies,
+            trust,
+            reads_free_size,
+            believed,
+            proven,
+            unsteady,
+            refused_level,
+            is_as_predicted,
+        }
     }
 
     pub fn tally(&self, cap: Mib) -> Tally {

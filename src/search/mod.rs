@@ -10,6 +10,7 @@
 //! | `map.rs` | works out from the runs which caps pass and which fail |
 //! | `disagreement.rs` | measures how far the runs disagree |
 //! | `reading.rs` | reads the answer so far off that map |
+//! | `prediction.rs` | tries what a replay predicts first, and says when that can be trusted |
 //! | `round.rs` | chooses a round's trials, with `bracket.rs` and `probes.rs` |
 //! | `bracket.rs` | finds a pass, and narrows the gap between it and a failure |
 //! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
@@ -20,6 +21,7 @@ mod disagreement;
 mod forecast;
 mod map;
 mod observation;
+mod prediction;
 mod probes;
 mod reading;
 mod round;
@@ -29,6 +31,7 @@ mod tests;
 pub use forecast::Forecast;
 pub use map::Tally;
 pub use observation::{Attempt, CapBounds, Control, Observation, Reason, Span};
+pub use prediction::{Predicted, Prediction};
 
 use crate::io::size::Mib;
 use bracket::MOST_SPARES;
@@ -56,6 +59,8 @@ pub struct Settings {
     pub is_guided: bool,
     /// Whether to go on to try the caps that no trial covers (`--thorough`).
     pub is_thorough: bool,
+    /// Whether to try the edges of every predicted window even without that.
+    pub tries_every_edge: bool,
 }
 
 /// Where the search begins.
@@ -88,6 +93,7 @@ pub struct Answer {
     pub unknown: Vec<Span>,
     /// Whether each trial covers its whole span, and not only its own cap.
     pub is_exact: bool,
+    pub predicted: Option<Predicted>,
 }
 
 /// What the search wants next: more trials, or nothing because it has ended.
@@ -106,6 +112,8 @@ pub struct Search {
     start: Start,
     controls: Vec<Control>,
     trials: Vec<Observation>,
+    /// What a replay expects, for the multiples of the step.
+    prediction: Option<Prediction>,
     /// How many guesses at the open bracket did not halve it.
     poor_guesses: u32,
 }
@@ -115,11 +123,23 @@ impl Settings {
     fn cap_above(self, cap: Mib) -> Mib {
         (cap + 1).next_multiple_of(self.step).min(self.limit)
     }
+
+    /// The cap to ask for, given the `safe` one.
+    fn recommended(self, safe: Mib) -> Mib {
+        safe.max(self.first_run) + self.margin
+    }
 }
 
 impl Search {
     pub fn new(settings: Settings, start: Start) -> Self {
-        Self { settings, start, controls: Vec::new(), trials: Vec::new(), poor_guesses: 0 }
+        Self {
+            settings,
+            start,
+            controls: Vec::new(),
+            trials: Vec::new(),
+            prediction: None,
+            poor_guesses: 0,
+        }
     }
 
     /// Records an uncapped run. A blind search drops its bounds.
@@ -158,8 +178,9 @@ impl Search {
     /// Chooses the next round, of at most `jobs` trials, or ends the search.
     pub fn next(&self, jobs: usize) -> Next {
         let (map, jobs) = (self.map(), jobs.max(1));
-        let mut round = match Reading::of(&map, self.settings) {
-            None => {
+        let mut round = match (self.predicted_round(&map, jobs), Reading::of(&map, self.settings)) {
+            (Some(round), _) => round,
+            (None, None) => {
                 let Some(attempt) = self.climb(&map) else {
                     return Next::NothingPasses;
                 };
@@ -170,7 +191,7 @@ impl Search {
                     .chain(spares.into_iter().map(|cap| Reason::Spare.at(cap)))
                     .collect()
             }
-            Some(reading) => match self.round(&map, &reading, jobs) {
+            (None, Some(reading)) => match self.round(&map, &reading, jobs) {
                 round if round.is_empty() => return Next::Found(self.answer(&map, reading)),
                 round => round,
             },
@@ -183,6 +204,8 @@ impl Search {
     pub fn matters(&self) -> impl Fn(Mib) -> bool {
         let map = self.map();
         let reading = Reading::of(&map, self.settings);
+        let ends = self.held_prediction(&map).map(|it| it.ends(self.settings.step));
+        let predicted = Vec::from_iter(ends.into_iter().flatten());
         move |cap| {
             let Some(&Reading { minimum, safe, recommended, ref doubtful, .. }) = reading.as_ref()
             else {
@@ -200,6 +223,7 @@ impl Search {
                 || is_an_end(safe)
                 || cap == recommended
                 || doubtful.contains(&cap)
+                || predicted.contains(&cap)
         }
     }
 
@@ -211,7 +235,7 @@ impl Search {
     }
 
     fn map(&self) -> Map {
-        Map::new(self.settings, &self.controls, &self.trials)
+        Map::new(self.settings, &self.controls, &self.trials, self.prediction.as_ref())
     }
 
     /// The starting point, with a peak raised to the highest that any control has reached.
@@ -250,6 +274,7 @@ impl Search {
             range,
             unknown,
             is_exact,
+            predicted: self.predicted(map),
         }
     }
 }

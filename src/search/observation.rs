@@ -54,6 +54,8 @@ pub struct Attempt {
 pub enum Reason {
     /// Tests a guess at where, between `low` and `high`, failing turns into passing.
     Guess { low: Mib, high: Mib },
+    /// Tests what a replay predicts.
+    Predicted,
     /// Splits a bracket with no guess to go by, or climbs towards a first pass.
     Bisect,
     /// Runs or repeats an end of a bracket, a failure above a pass, or the recommended cap.

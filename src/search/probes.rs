@@ -57,8 +57,12 @@ impl Search {
     }
 
     /// Trials that look for a pass under `failure`: at the top of the stretch that adjoins its
-    /// span, and in the middle of one that is over half the range.
+    /// span, and in the middle of one that is over half the range. A prediction names its own.
     pub(super) fn probes_below(&self, map: &Map, failure: Mib) -> Vec<Attempt> {
+        if let Some(prediction) = self.trusted_prediction(map) {
+            let untried = prediction.doubt.filter(|&cap| !map.proven.covers(cap));
+            return Vec::from_iter(untried.map(|cap| Reason::Below.at(cap)));
+        }
         let (bottom, step) = (self.range(failure).from, self.settings.step);
         let stretches = self.stretches(map, bottom, failure);
         let own_span = map.proven.failing.iter().find(|span| span.contains(failure));
@@ -74,10 +78,12 @@ impl Search {
     }
 
     /// Trials that look for a failure in each stretch above `minimum`, the likeliest to fail first.
-    /// Those past the allowance of [`PROBES_ABOVE`] are spares.
+    /// Those past the allowance of [`PROBES_ABOVE`] are spares. Caps that are predicted get none.
     pub(super) fn probes_above(&self, map: &Map, minimum: Mib, safe: Mib) -> Vec<Attempt> {
         let step = self.settings.step;
-        let stretches = self.stretches(map, minimum, self.range(safe).to);
+        let known_to = self.trusted_prediction(map).map_or(0, |prediction| prediction.known_to);
+        let top = self.range(safe).to;
+        let stretches = self.stretches(map, minimum.max(known_to.min(top) + 1), top);
         let widest_first = || {
             stretches
                 .iter()
@@ -90,6 +96,8 @@ impl Search {
                 .collect_vec(),
             _ => widest_first().map(|&stretch| middle(stretch, step)).collect_vec(),
         };
+        let is_untried = |&cap: &Mib| stretches.iter().any(|stretch| stretch.contains(cap));
+        caps.splice(..0, self.predicted_window_top().filter(is_untried));
         let made = self.trials.iter().filter(|trial| trial.attempt.reason == Reason::Above).count();
         // With jobs to spare, the whole allowance goes into one round.
         if let Some(widest) = widest_first().next() {
@@ -109,8 +117,11 @@ impl Search {
 
     /// The caps that `--thorough` has left to try. One trial may cover many of them.
     pub(super) fn thorough_caps(&self, map: &Map, safe: Mib, jobs: usize) -> Vec<Mib> {
-        if !self.settings.is_thorough {
-            return Vec::new();
+        let Settings { is_thorough, tries_every_edge, .. } = self.settings;
+        match self.trusted_whole_prediction(map) {
+            Some(it) if is_thorough || tries_every_edge => return self.predicted_edges(map, it),
+            _ if !is_thorough => return Vec::new(),
+            _ => {}
         }
         let (range, step) = (self.range(safe), self.settings.step);
         let stretches = map.proven.stretches(range, step);

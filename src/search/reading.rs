@@ -4,7 +4,7 @@ use super::map::Map;
 use super::{PASSES_WHEN_UNSTEADY, Settings, Span};
 use crate::io::size::Mib;
 
-/// A failure above a pass is a window only if it repeats.
+/// A failure above a pass is a window only if it repeats, or was predicted.
 const FAILURES_FOR_A_WINDOW: u32 = 2;
 
 /// The answer as it stands. Its caps may not have been run yet.
@@ -44,7 +44,7 @@ impl Reading {
                 Failures::Noise => {}
             }
         }
-        let recommended = safe.max(settings.first_run) + settings.margin;
+        let recommended = settings.recommended(safe);
         Some(Self { minimum, safe, recommended, windows, doubtful })
     }
 }
@@ -63,6 +63,7 @@ fn classify(map: &Map, span: Span) -> Failures {
         return Failures::Noise;
     };
     let has_repeated = match map.unsteady {
+        0 if map.is_as_predicted => true,
         0 => solid().map(|(_, tally)| tally.failures).sum::<u32>() >= FAILURES_FOR_A_WINDOW,
         _ => tally.failures >= PASSES_WHEN_UNSTEADY,
     };

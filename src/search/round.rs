@@ -106,11 +106,12 @@ impl Search {
 
     /// An end of a bracket that has yet to run with no other trial beside it, if that may matter.
     /// A busy GPU changes what some programs need: cuDNN's benchmark mode times its algorithms.
-    /// Only exact spans show that the other trials made no difference.
+    /// Exact spans show that the other trials made no difference, and so does agreement with a
+    /// prediction, which comes from a run that was alone.
     fn end_to_run_alone(&self, map: &Map, reading: &Reading) -> Option<Mib> {
         let mut all_bounds = self.trials.iter().filter_map(|trial| trial.bounds);
-        let may_differ =
-            map.trust != Trust::Exact || all_bounds.any(|bounds| bounds.depends_on_timing);
+        let is_unproven = map.trust != Trust::Exact && self.trusted_prediction(map).is_none();
+        let may_differ = is_unproven || all_bounds.any(|bounds| bounds.depends_on_timing);
         let mut caps = self.ends(map, reading).into_iter().map(|(cap, _)| cap);
         caps.find(|&cap| may_differ && map.tally(cap).alone == 0)
     }

@@ -2,6 +2,7 @@
 
 use super::monitor::{Counts, Footprint, Usage};
 use super::process::{Figures, PatternMismatch};
+use super::recording::Recorded;
 use crate::io::exit::Failure;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -60,6 +61,7 @@ pub struct Evidence {
     pub left_running: bool,
     /// Something outside the tree held memory on a GPU that it used.
     pub had_neighbour: bool,
+    pub recorded: Recorded,
     /// Why the trial says nothing about its cap.
     #[serde(skip)]
     pub problem: Option<Failure>,

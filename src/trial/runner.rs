@@ -6,6 +6,7 @@ use super::process::janitor::Janitor;
 use super::process::{
     self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
 };
+use super::recording::{Recorded, Recorder};
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
@@ -16,6 +17,7 @@ use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
@@ -51,6 +53,8 @@ pub struct Trial<'a> {
     pub is_concurrent: bool,
     /// Also measure what it takes of the host: cores, memory and ports.
     pub wants_footprint: bool,
+    /// Where to keep a recording of its tensors, if one is wanted.
+    pub recording: Option<PathBuf>,
 }
 
 impl Trial<'_> {
@@ -151,6 +155,8 @@ impl<'a> Runner<'a> {
             additions
                 .push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].index.to_string().into()));
         }
+        let recorder =
+            trial.recording.take().and_then(|path| Some((Recorder::start(&file.ledger)?, path)));
         let mut watch = Watch::new(self.machine, file, setup);
         let started = Instant::now();
         let tree = launch.start_workload(additions)?;
@@ -178,7 +184,11 @@ impl<'a> Runner<'a> {
         let Found { mismatch, figures } =
             output.map(Output::finish).transpose()?.unwrap_or_default();
         let evidence = gather(file, &watch, end?);
+        // A process that the library is not in holds memory that no event tells of.
+        let recorder = recorder.filter(|_| evidence.has_succeeded() && !evidence.is_partial);
+        let recorded = recorder.map(|(recorder, path)| recorder.save(&file.ledger, &path));
         Ok(Evidence {
+            recorded: recorded.transpose()?.unwrap_or_default(),
             mismatch,
             figures,
             footprint: footprint_meter
@@ -286,6 +296,7 @@ fn gather(
         libraries: ledger.libraries.text().lines().map(str::to_owned).collect(),
         is_partial,
         left_running,
+        recorded: Recorded::Nothing,
         problem: None,
     }
 }

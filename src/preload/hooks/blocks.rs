@@ -5,8 +5,8 @@ use crate::admission::{Block, Request, Small, admit};
 use crate::cuda::{self, Device, Handle};
 use crate::device_state::{Cause, DeviceState};
 use crate::process::{self, Home, Process};
-use crate::small_blocks;
 use crate::symbol::Status;
+use crate::{recorder, small_blocks};
 use std::ffi::{c_int, c_uint, c_void};
 
 hooks! { CUDA;
@@ -44,7 +44,7 @@ hooks! { CUDA;
     cuMemRelease | cuArrayDestroy | cuMipmappedArrayDestroy: (handle: Handle)
         => |real| release(Cause::Other, real);
     cuMemUnmap: (address: Handle, bytes: u64)
-        => |real| release(Cause::Other, real);
+        => |real| { recorder::add_release(address); release(Cause::Other, real) };
     cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz: (list: *mut c_void, count: c_uint, stream: Handle)
         => |real| release(Cause::Other, real);
 }

@@ -92,6 +92,7 @@ mod streams;
 mod unbooked;
 
 pub use graph_copies::GraphCopies;
+pub use streams::capture_number;
 
 /// Every hook, from all the tables.
 pub fn all() -> impl Iterator<Item = &'static Hook> {

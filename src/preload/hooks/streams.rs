@@ -10,13 +10,13 @@ use crate::ledger::Fault;
 use crate::process::{self, Home, Process};
 use crate::symbol::{SUCCESS, Status};
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Set at the first allocation from a pool, so that programs without pools synchronise at no cost.
 static USES_POOLS: AtomicBool = AtomicBool::new(false);
 
-/// Set at the first capture, so that other programs' copies need not ask about their stream.
-static HAS_CAPTURED: AtomicBool = AtomicBool::new(false);
+/// How many captures have begun. Until the first, copies and tensors need not ask about their stream.
+static CAPTURES_BEGUN: AtomicU64 = AtomicU64::new(0);
 
 /// A pointer that is only passed on.
 type Opaque = *mut c_void;
@@ -149,13 +149,21 @@ fn synchronise(real: impl Fn() -> Status) -> Status {
 
 /// Whether work on `stream` only becomes a node of a graph.
 pub fn is_captured(stream: Handle) -> bool {
-    HAS_CAPTURED.load(Relaxed) && cuda::is_capturing(stream)
+    capture_number(|| stream) > 0
+}
+
+/// The number of the latest capture, from 1, if `stream` is being captured. Otherwise zero.
+pub fn capture_number(stream: impl FnOnce() -> Handle) -> u16 {
+    match CAPTURES_BEGUN.load(Relaxed) {
+        begun if begun > 0 && cuda::is_capturing(stream()) => begun.try_into().unwrap_or(u16::MAX),
+        _ => 0,
+    }
 }
 
 /// Starts a capture and counts it. It holds the mutex, so that no capture starts while another
 /// thread waits for its frees.
 fn begin_capture(real: impl Fn() -> Status) -> Status {
-    HAS_CAPTURED.store(true, Relaxed);
+    CAPTURES_BEGUN.fetch_add(1, Relaxed);
     process::with(|process| {
         let status = real();
         process.captures += usize::from(status == SUCCESS);

@@ -7,7 +7,7 @@ use crate::admission::Managed;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, Unbooked};
 use crate::symbol::{SUCCESS, Status};
-use crate::{process, trial};
+use crate::{process, recorder, trial};
 use std::ffi::{c_char, c_uint};
 
 hooks! { CUDA;
@@ -44,6 +44,7 @@ hooks! { CUDA;
         => |real| if forget_small(address) {
             real()
         } else {
+            recorder::add_release(address);
             release(Cause::Other, || forget(address, real))
         };
 }

@@ -1,12 +1,13 @@
 //! The report as one HTML file, with no script and nothing to fetch.
 //!
 //! This file lays out the page. `bars.rs` draws a bar for each case, `trials.rs` one case's charts,
-//! and `growth.rs` a sweep's chart. `chart.rs` has the SVG that charts are made of, `tables.rs` the
-//! tables, lists and folding cards, and `style.css` the looks.
+//! with its prediction from `predicted.rs`, and `growth.rs` a sweep's chart. `chart.rs` has the SVG
+//! that charts are made of, `tables.rs` the tables, lists and folding cards, and `style.css` the looks.
 
 mod bars;
 mod chart;
 mod growth;
+mod predicted;
 mod tables;
 mod trials;
 

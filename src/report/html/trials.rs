@@ -1,6 +1,7 @@
 //! One case's charts: its trials by cap, its memory over time, and its speed against the cap.
 
 use super::chart::{Axis, Mark, Plane};
+use super::predicted;
 
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
@@ -95,6 +96,7 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
                         title { "fails from " (from) " to " (to) " MiB" }
                     }
                 }
+                (predicted::bands(row, axis))
                 @for (name, y) in [("passed", "30%"), ("failed", "70%")] {
                     line.rule x1="0" x2="100%" y1=(y) y2=(y) {}
                     text.end x="-8" y=(y) dy="4" { (name) }
@@ -122,6 +124,7 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
                         (windows.iter().map(|(from, to)| format!("{from} to {to}")).join(", "))
                     }
                 }
+                (predicted::key(row))
             }
         }
     }

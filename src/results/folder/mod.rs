@@ -43,6 +43,8 @@ pub struct TrialFiles {
     pub name: TrialName,
     pub log: File,
     pub timeline: Timeline,
+    /// Where its recording goes, if it makes one.
+    pub recording: PathBuf,
 }
 
 /// The file with a trial's memory over time.
@@ -118,7 +120,13 @@ impl Folder {
         let mut writer = rows_only(create(&name.timeline)?);
         writer.write_record(["time_s", "gpu_index", "held_mib", "high_mib"])?;
         let timeline = Timeline { writer, cannot_write: self.cannot_write(&name.timeline) };
-        Ok(TrialFiles { log: create(&name.log)?, timeline, name })
+        let recording = self.path.join(&name.log).with_extension("events.gz");
+        Ok(TrialFiles { log: create(&name.log)?, timeline, recording, name })
+    }
+
+    /// The path of the file called `name` among the trials' logs.
+    pub fn beside_logs(&self, name: &str) -> PathBuf {
+        self.path.join(LOGS).join(name)
     }
 
     /// Appends a finished trial to the journal, and then to `trials.csv`, with no buffering.

@@ -1,8 +1,10 @@
 //! Tests of the search against the simulated programs of `programs.rs`.
 //!
 //! `examples.rs` checks particular programs, and `properties.rs` what must hold for random ones.
+//! `predictions.rs` does both for a search that starts from a prediction.
 
 mod examples;
+mod predictions;
 mod programs;
 mod properties;
 
@@ -17,6 +19,7 @@ const DEFAULTS: Settings = Settings {
     first_run: 0,
     is_guided: true,
     is_thorough: false,
+    tries_every_edge: false,
 };
 const ONCE: Settings = Settings { repeats: 1, ..DEFAULTS };
 const BLIND: Settings = Settings { is_guided: false, ..DEFAULTS };

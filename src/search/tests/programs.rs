@@ -123,10 +123,22 @@ pub fn drive_with_floor(
     settings: Settings,
     jobs: usize,
     floor: Option<Mib>,
+    program: impl FnMut(Mib, bool) -> Run,
+) -> Searched {
+    drive_expecting(settings, jobs, floor, None, program)
+}
+
+/// Like [`drive_with_floor`], starting from a `prediction`.
+pub fn drive_expecting(
+    settings: Settings,
+    jobs: usize,
+    floor: Option<Mib>,
+    prediction: Option<&Prediction>,
     mut program: impl FnMut(Mib, bool) -> Run,
 ) -> Searched {
     let controls: Vec<_> = (0..settings.repeats).map(|_| program(settings.limit, true)).collect();
     let mut search = Search::new(settings, Start::Peak(controls[0].peak));
+    prediction.into_iter().for_each(|prediction| search.expect(prediction));
     for Run { peak, bounds, .. } in controls.into_iter().filter(|control| control.passed) {
         search.observe_control(Control {
             peak,

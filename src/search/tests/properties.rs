@@ -36,18 +36,23 @@ fn windowed() -> impl Strategy<Value = Vec<Step>> {
     steps((prop::sample::select(kinds), size()).prop_map(|(kind, mib)| kind(mib)))
 }
 
+/// Those of them that take the same steps under every cap, as a replay assumes.
+pub fn replayable() -> impl Strategy<Value = Vec<Step>> {
+    steps(prop_oneof![size().prop_map(Keep), size().prop_map(Tensor), size().prop_map(Temporary)])
+}
+
 /// Any of those, or a program that sizes itself to the card.
-fn any_program() -> impl Strategy<Value = Vec<Step>> {
+pub fn any_program() -> impl Strategy<Value = Vec<Step>> {
     let share = prop_oneof![(1..60u64).prop_map(ShareOfFree), (1..60u64).prop_map(ShareOfTotal)];
     let sizing = (windowed(), share).prop_map(|(steps, share)| [vec![share], steps].concat());
     prop_oneof![rigid(), caching(), elastic(), windowed(), sizing]
 }
 
-fn jobs() -> impl Strategy<Value = usize> {
+pub fn jobs() -> impl Strategy<Value = usize> {
     prop_oneof![Just(1), 2..20usize]
 }
 
-fn any_settings() -> impl Strategy<Value = Settings> {
+pub fn any_settings() -> impl Strategy<Value = Settings> {
     let limit = prop_oneof![Just(12_001), 1..5000u64];
     (1..70u64, 1..4u32, limit, 0..300u64, prop::bool::weighted(0.8), prop::bool::weighted(0.2))
         .prop_map(|(step, repeats, limit, margin, is_guided, is_thorough)| Settings {
@@ -58,11 +63,12 @@ fn any_settings() -> impl Strategy<Value = Settings> {
             first_run: 0,
             is_guided,
             is_thorough,
+            tries_every_edge: false,
         })
 }
 
 /// Checks that the bracket was really run, and that the recommended cap is above every failure.
-fn check_answer(
+pub fn check_answer(
     settings: Settings,
     Searched { search, answer, .. }: &Searched,
 ) -> Result<(), TestCaseError> {
@@ -98,12 +104,17 @@ fn check_answer(
     Ok(())
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+/// The same cases in every run.
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_monotonic_program_gets_its_need_rounded_up_to_a_step(

@@ -26,7 +26,7 @@ impl LedgerFile {
             .file
             .set_len(size_of::<Ledger>() as u64)
             .context("cannot write the trial's ledger")?;
-        let ledger = Mapping::new(&memory.file)?;
+        let ledger = Mapping::<Ledger>::new(&memory.file)?;
         let usual_cap = setup.library_cap.unwrap_or(0);
         ledger.heap.limit.cap.set(usual_cap * MIB);
         for (index, account) in (0..).zip(&ledger.accounts) {

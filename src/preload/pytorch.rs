@@ -1,0 +1,107 @@
+//! Sees each tensor that PyTorch's caching allocator makes or frees, with no help from Python.
+//!
+//! The allocator asks one exported function how to round each request, and tells another, its
+//! profiler's, of each tensor. This library stands in for both, and calls the real ones. All their
+//! arguments are plain numbers, so nothing depends on the layout of PyTorch's own structures.
+
+use crate::cuda::Handle;
+use crate::export::Export;
+use crate::ledger::{MIB, What};
+use crate::{hooks, recorder};
+use std::cell::Cell;
+use std::mem::transmute;
+
+/// `c10::Device`
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Device {
+    kind: i8,
+    index: i8,
+}
+
+/// `c10::cuda::CUDAStream`
+#[repr(C)]
+struct Stream {
+    device: Device,
+    id: i64,
+}
+
+/// `c10::DeviceType::CUDA`
+const CUDA: i8 = 1;
+/// The size of the smallest block. Its requests are not rounded by division.
+const SMALLEST_BLOCK: u64 = 512;
+
+thread_local! {
+    /// The size that this thread last asked for, and the divisions that it is rounded to.
+    static REQUEST: Cell<Option<(u64, u16)>> = const { Cell::new(None) };
+}
+
+/// Exports a stand-in for `roundup_power2_divisions(size_t)` under each of its mangled names.
+macro_rules! divisions_hooks {
+    ($($name:ident),*) => {$(
+        // SAFETY: it is meant to hide PyTorch's function of this name, and has its prototype.
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(bytes: u64) -> u64 {
+            static REAL: Export = Export::new(concat!(stringify!($name), "\0"));
+            let Some(real) = REAL.address_besides($name as *const ()) else {
+                return 0;
+            };
+            // SAFETY: the mangled name fixes the argument, and PyTorch's header the result.
+            let divisions = unsafe { transmute::<usize, extern "C" fn(u64) -> u64>(real) }(bytes);
+            REQUEST.set(Some((bytes, divisions as u16)));
+            divisions
+        }
+    )*};
+}
+
+// It has moved from the first class to the second.
+divisions_hooks!(
+    _ZN3c104cuda20CUDACachingAllocator19CUDAAllocatorConfig24roundup_power2_divisionsEm,
+    _ZN3c1016CachingAllocator26AcceleratorAllocatorConfig24roundup_power2_divisionsEm
+);
+
+/// Stands in for `c10::reportMemoryUsageToProfiler`. `change` is a block's size, negated at a free.
+// SAFETY: it is meant to hide PyTorch's function of this name, and has its prototype.
+#[unsafe(export_name = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")]
+extern "C" fn report(address: u64, change: i64, in_use: u64, reserved: u64, device: Device) {
+    static REAL: Export = Export::new("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE\0");
+    if device.kind == CUDA && recorder::is_on() {
+        let reserved_mib = (reserved / MIB) as u32;
+        let what = match u64::try_from(change) {
+            Ok(block) => {
+                // A request that failed may have left its size behind.
+                let is_its = |&(bytes, _): &(u64, u16)| block > SMALLEST_BLOCK && bytes <= block;
+                let (bytes, divisions) = REQUEST.take().filter(is_its).unwrap_or((block, 0));
+                let (stream, capture) = stream_and_capture(device).unwrap_or_default();
+                What::Made { address, bytes, divisions, stream, capture, reserved_mib }
+            }
+            Err(_) => What::Freed { address, reserved_mib },
+        };
+        recorder::add(device.index.into(), what);
+    }
+    if let Some(real) = REAL.address_besides(report as *const ()) {
+        type Report = extern "C" fn(u64, i64, u64, u64, Device);
+        // SAFETY: the mangled name fixes the arguments, and it returns nothing.
+        let real = unsafe { transmute::<usize, Report>(real) };
+        real(address, change, in_use, reserved, device);
+    }
+}
+
+/// This thread's stream on `device`, and the number of the capture that it is in, or zero.
+fn stream_and_capture(device: Device) -> Option<(u16, u16)> {
+    static CURRENT: Export = Export::new("_ZN3c104cuda20getCurrentCUDAStreamEa\0");
+    static HANDLE: Export = Export::new("_ZNK3c104cuda10CUDAStream6streamEv\0");
+    let (current, handle) = (CURRENT.address()?, HANDLE.address()?);
+    // SAFETY: these are `getCurrentCUDAStream(DeviceIndex)`, which the allocator has just called
+    // for this device, and `CUDAStream::stream() const`.
+    let (current, handle) = unsafe {
+        (
+            transmute::<usize, extern "C" fn(i8) -> Stream>(current),
+            transmute::<usize, extern "C" fn(&Stream) -> Handle>(handle),
+        )
+    };
+    let stream = current(device.index);
+    // PyTorch's own streams have small ids, and any other's is its address.
+    let folded = (0..4).fold(0, |folded, part| folded ^ (stream.id >> (16 * part)) as u16);
+    Some((folded, hooks::capture_number(|| handle(&stream))))
+}

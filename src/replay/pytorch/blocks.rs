@@ -1,0 +1,190 @@
+//! All of one allocator's blocks. Those of a segment are linked in the order of their addresses.
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut};
+
+/// A block's position in [`Blocks`].
+pub type BlockId = u32;
+
+/// A pool's number, which also says what kind of pool it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PoolId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    InUse,
+    Cached,
+    /// Addresses of an expandable segment that have no memory behind them.
+    Unmapped,
+    /// No block any more. Its id will be used again.
+    Gone,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub address: u64,
+    pub size: u64,
+    /// The address of its segment.
+    pub segment: u64,
+    pub pool: PoolId,
+    pub state: State,
+    /// Its neighbours in its segment.
+    pub before: Option<BlockId>,
+    pub after: Option<BlockId>,
+}
+
+/// The blocks of one pool that are not in use.
+#[derive(Clone, Default)]
+pub struct Pool {
+    /// By size and then address, so that the first that is large enough is the best fit.
+    pub cached: BTreeSet<(u64, u64, BlockId)>,
+    /// By address.
+    pub unmapped: BTreeSet<(u64, BlockId)>,
+    /// Whether its graph is gone, if it is a graph's.
+    pub is_retired: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Blocks {
+    all: Vec<Block>,
+    unused_ids: Vec<BlockId>,
+    pub pools: Vec<Pool>,
+}
+
+impl PoolId {
+    /// One of the two pools of an `owner`, which is a stream or a stream within a graph.
+    pub fn new(owner: u32, is_private: bool, is_small: bool) -> Self {
+        Self(owner << 2 | u32::from(is_private) << 1 | u32::from(is_small))
+    }
+
+    pub fn owner(self) -> u32 {
+        self.0 >> 2
+    }
+
+    /// Whether it is a graph's, and so keeps its memory for as long as that graph lives.
+    pub fn is_private(self) -> bool {
+        self.0 & 2 != 0
+    }
+
+    pub fn is_small(self) -> bool {
+        self.0 & 1 != 0
+    }
+}
+
+impl Block {
+    pub fn is_whole_segment(&self) -> bool {
+        self.before.is_none() && self.after.is_none()
+    }
+}
+
+impl Index<BlockId> for Blocks {
+    type Output = Block;
+
+    fn index(&self, id: BlockId) -> &Block {
+        &self.all[id as usize]
+    }
+}
+
+impl IndexMut<BlockId> for Blocks {
+    fn index_mut(&mut self, id: BlockId) -> &mut Block {
+        &mut self.all[id as usize]
+    }
+}
+
+impl Blocks {
+    /// A pool, which is empty until it is first asked for.
+    pub fn pool(&mut self, PoolId(number): PoolId) -> &mut Pool {
+        if self.pools.len() <= number as usize {
+            self.pools.resize_with(number as usize + 1, Pool::default);
+        }
+        &mut self.pools[number as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Block> {
+        self.all.iter().filter(|block| block.state != State::Gone)
+    }
+
+    /// Adds a segment as one block, which is in use.
+    pub fn add_segment(&mut self, pool: PoolId, address: u64, size: u64) -> BlockId {
+        self.add(Block {
+            address,
+            size,
+            segment: address,
+            pool,
+            state: State::InUse,
+            before: None,
+            after: None,
+        })
+    }
+
+    /// Takes a block off its pool's lists, and marks it as in use.
+    pub fn take(&mut self, id: BlockId) {
+        let Block { address, size, pool, state, .. } = self[id];
+        match state {
+            State::Cached => _ = self.pool(pool).cached.remove(&(size, address, id)),
+            State::Unmapped => _ = self.pool(pool).unmapped.remove(&(address, id)),
+            State::InUse | State::Gone => {}
+        }
+        self[id].state = State::InUse;
+    }
+
+    /// Cuts a block that is in use down to `size`. Returns the rest, which is in use too, if any.
+    pub fn split(&mut self, id: BlockId, size: u64) -> Option<BlockId> {
+        let whole = self[id];
+        let (address, left) = (whole.address + size, whole.size - size);
+        let rest = (left > 0)
+            .then(|| self.add(Block { address, size: left, before: Some(id), ..whole }))?;
+        if let Some(after) = whole.after {
+            self[after].before = Some(rest);
+        }
+        (self[id].size, self[id].after) = (size, Some(rest));
+        Some(rest)
+    }
+
+    /// Gives a block that is in use a new `state`, joins it with the neighbours that have that
+    /// state, and lists it. Returns the joined block.
+    pub fn put(&mut self, mut id: BlockId, state: State) -> BlockId {
+        if let Some(after) = self[id].after.filter(|&after| self[after].state == state) {
+            self.take(after);
+            self.join(id, after);
+        }
+        if let Some(before) = self[id].before.filter(|&before| self[before].state == state) {
+            self.take(before);
+            self.join(before, id);
+            id = before;
+        }
+        self[id].state = state;
+        let Block { address, size, pool, .. } = self[id];
+        match state {
+            State::Unmapped => self.pool(pool).unmapped.insert((address, id)),
+            _ => self.pool(pool).cached.insert((size, address, id)),
+        };
+        id
+    }
+
+    /// Removes a block that has no neighbours, or whose neighbours no longer name it.
+    pub fn remove(&mut self, id: BlockId) {
+        self.take(id);
+        self[id].state = State::Gone;
+        self.unused_ids.push(id);
+    }
+
+    fn join(&mut self, first: BlockId, second: BlockId) {
+        let Block { size, after, .. } = self[second];
+        self[first].size += size;
+        self[first].after = after;
+        if let Some(after) = after {
+            self[after].before = Some(first);
+        }
+        self.remove(second);
+    }
+
+    fn add(&mut self, block: Block) -> BlockId {
+        let Some(id) = self.unused_ids.pop() else {
+            self.all.push(block);
+            return self.all.len() as BlockId - 1;
+        };
+        self[id] = block;
+        id
+    }
+}

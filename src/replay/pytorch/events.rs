@@ -1,0 +1,258 @@
+//! Makes a script of a recording, by following it with the model under no cap.
+//!
+//! After each tensor, the model must hold just what the real allocator did. Otherwise it would be
+//! no model of this PyTorch, or of how this program uses it.
+
+use super::allocator::Caching;
+use super::blocks::PoolId;
+use super::settings::{LARGEST_SMALL, SMALL_SEGMENT, Settings, rounded};
+use crate::io::size::Mib;
+use crate::ledger::{Event, MIB, What};
+use crate::replay::Unusable;
+use crate::replay::run::{Limited, Room};
+use crate::replay::script::{Allocator, Script, Step, Tensor};
+use itertools::Itertools;
+use std::collections::{BTreeMap, HashMap};
+
+/// No real size or address is this large. Sums of smaller ones cannot overflow.
+const LARGEST: u64 = 1 << 40;
+const HIGHEST_ADDRESS: u64 = 1 << 57;
+
+/// A stream, and the capture that it is in or zero.
+type Source = (u16, u16);
+
+/// Makes the script for `gpu`. Each process gets the first settings that reproduce it: those of
+/// the `variables`, or ones that a program may have chosen by a call.
+pub fn script(
+    events: &[Event],
+    variables: &[String],
+    gpu: u32,
+) -> Result<Script<Caching>, Unusable> {
+    let mut processes = BTreeMap::<u32, Vec<u32>>::new();
+    for (position, event) in (0..).zip(events) {
+        if u32::from(event.gpu) == gpu || matches!(event.what, What::Released { .. }) {
+            processes.entry(event.pid).or_default().push(position);
+        }
+    }
+    let texts = variables.iter().map(String::as_str).chain(["", "expandable_segments:True"]);
+    let (mut allocators, mut each) = (Vec::new(), Vec::new());
+    for (process, positions) in (0..).zip(processes.into_values()) {
+        let follow = |settings| Some((settings, follow(events, &positions, settings)?));
+        let (settings, steps) =
+            texts.clone().map(Settings::parse).find_map(follow).ok_or(Unusable::NotReproduced)?;
+        allocators.push(Caching::new(settings));
+        each.push(steps.into_iter().map(move |(position, step)| (position, process, step)));
+    }
+    let in_order = each.into_iter().kmerge_by(|left, right| left.0 < right.0);
+    let steps = in_order.map(|(_, process, step)| (process, step)).collect_vec();
+    let has_tensors = steps.iter().any(|(_, step)| matches!(step, Step::Make(_)));
+    has_tensors.then_some(Script { allocators, steps }).ok_or(Unusable::NoTensors)
+}
+
+/// The steps of the process whose events are at `positions`, each with its event's position.
+/// `None` if the model does not reproduce it.
+fn follow(events: &[Event], positions: &[u32], settings: Settings) -> Option<Vec<(u32, Step)>> {
+    let own = |&position: &u32| (position, events[position as usize].what);
+    let mut owners = BTreeMap::new();
+    loop {
+        let mut follower = Follower::new(settings, owners);
+        let mut next_reserved = positions.iter().map(own).filter_map(reserved_after).peekable();
+        let is_reproduced = positions.iter().map(own).all(|(position, what)| {
+            while next_reserved.next_if(|&(at, _)| at < position).is_some() {}
+            follower.position = position;
+            follower.step(what, next_reserved.peek().map(|&(_, reserved)| reserved)).is_some()
+        });
+        if !follower.has_joined_pools {
+            return is_reproduced.then_some(follower.steps);
+        }
+        owners = follower.owners;
+    }
+}
+
+/// For a tensor's event, its position and what the allocator held after it.
+fn reserved_after((position, what): (u32, What)) -> Option<(u32, u64)> {
+    let (What::Made { reserved_mib, .. } | What::Freed { reserved_mib, .. }) = what else {
+        return None;
+    };
+    Some((position, u64::from(reserved_mib) * MIB))
+}
+
+/// Follows one process's events.
+struct Follower {
+    model: Caching,
+    steps: Vec<(u32, Step)>,
+    /// The position of the event in hand.
+    position: u32,
+    /// The slot of the live tensor at each address.
+    slots: HashMap<u64, u32>,
+    free_slots: Vec<u32>,
+    slot_count: u32,
+    /// The owner of the pools that each source uses. Graphs may share theirs.
+    owners: BTreeMap<Source, u32>,
+    /// Two owners have turned out to be one, so it must start again.
+    has_joined_pools: bool,
+    /// For each small pool, the slots that stand for its segments in use.
+    small_segments: BTreeMap<u32, Vec<u32>>,
+    /// What the process holds, what its allocator last said of that, and the rest.
+    held: u64,
+    reserved: u64,
+    outside: u64,
+}
+
+impl Follower {
+    fn new(settings: Settings, owners: BTreeMap<Source, u32>) -> Self {
+        Self {
+            model: Caching::new(settings),
+            steps: Vec::new(),
+            position: 0,
+            slots: HashMap::new(),
+            free_slots: Vec::new(),
+            slot_count: 0,
+            owners,
+            has_joined_pools: false,
+            small_segments: BTreeMap::new(),
+            held: 0,
+            reserved: 0,
+            outside: 0,
+        }
+    }
+
+    /// Follows one event. `next_reserved` is what the allocator holds after the next tensor's
+    /// event, which may be this one. `None` if the model does not.
+    fn step(&mut self, what: What, next_reserved: Option<u64>) -> Option<()> {
+        match what {
+            What::Holds { bytes: 0 } => self.exit(),
+            What::Holds { bytes } => {
+                self.held = Some(bytes).filter(|&bytes| bytes < LARGEST)?;
+                // The change may be the allocator's own, which it tells of only at its next tensor.
+                let least = bytes.saturating_sub(self.reserved.max(next_reserved.unwrap_or(0)));
+                self.set_outside(least.max(self.outside.min(bytes)));
+            }
+            What::Released { address } => self.release(address),
+            What::Made { address, bytes, divisions, stream, capture, .. } => {
+                (bytes < LARGEST && address < HIGHEST_ADDRESS).then_some(())?;
+                self.settle(next_reserved?);
+                self.make(address, rounded(bytes, divisions), (stream, capture))?;
+            }
+            What::Freed { address, .. } => {
+                self.settle(next_reserved?);
+                self.free(address)?;
+            }
+        }
+        let is_a_tensor = matches!(what, What::Made { .. } | What::Freed { .. });
+        (!is_a_tensor || self.model.reserved() == self.reserved).then_some(())
+    }
+
+    fn add(&mut self, step: Step) {
+        self.steps.push((self.position, step));
+    }
+
+    /// Takes in what the allocator really holds, which shows just what is outside it.
+    fn settle(&mut self, reserved: u64) {
+        self.reserved = reserved;
+        self.set_outside(self.held.saturating_sub(reserved));
+    }
+
+    fn set_outside(&mut self, bytes: u64) {
+        if std::mem::replace(&mut self.outside, bytes) != bytes {
+            self.add(Step::Outside(bytes));
+        }
+    }
+
+    fn exit(&mut self) {
+        self.add(Step::Exit);
+        let (steps, owners) = (std::mem::take(&mut self.steps), std::mem::take(&mut self.owners));
+        *self = Self { steps, ..Self::new(self.model.settings, owners) };
+    }
+
+    /// Takes the release of cached memory for `empty_cache`, which is never told of itself.
+    fn release(&mut self, address: u64) {
+        let Some(pool) = self.model.pools_at(address).next() else {
+            return;
+        };
+        if pool.is_private() {
+            self.model.retire_pool(pool.0);
+            self.add(Step::RetirePool(pool.0));
+        }
+        self.model.empty_cache();
+        self.add(Step::EmptyCache);
+    }
+
+    fn make(&mut self, address: u64, size: u64, source: Source) -> Option<()> {
+        let (slot, before) = (self.new_slot(), self.model.reserved());
+        self.slots.insert(address, slot).is_none().then_some(())?;
+        let pool = PoolId::new(self.owner(source, address), source.1 > 0, size <= LARGEST_SMALL);
+        let mut tensor = Tensor { slot, pool: pool.0, size, segment_address: address };
+        let is_a_small_segment =
+            self.is_reduced(pool) && !self.model.fits_beside_another(pool, size);
+        self.model.make(tensor, &mut Room::new(Limited::WholeProcess, Mib::MAX));
+        let is_alike =
+            self.model.block_of(slot)?.address == address && self.model.reserved() == self.reserved;
+        if pool.is_private() && !is_alike {
+            self.join_owner_of(address, pool)?;
+        }
+        if self.model.reserved() == before {
+            tensor.segment_address = 0;
+        }
+        if is_a_small_segment {
+            let slot = self.new_slot();
+            self.small_segments.entry(pool.0).or_default().push(slot);
+            self.add(Step::Make(Tensor { slot, size: SMALL_SEGMENT, ..tensor }));
+        } else if !self.is_reduced(pool) {
+            self.add(Step::Make(tensor));
+        }
+        Some(())
+    }
+
+    fn free(&mut self, address: u64) -> Option<()> {
+        let slot = self.slots.remove(&address)?;
+        self.free_slots.push(slot);
+        let block = *self.model.free_block(slot)?;
+        if !self.is_reduced(block.pool) {
+            self.add(Step::Free(slot));
+        } else if block.is_whole_segment() {
+            let slot = self.small_segments.get_mut(&block.pool.0)?.pop()?;
+            self.free_slots.push(slot);
+            self.add(Step::Free(slot));
+        }
+        Some(())
+    }
+
+    /// Whether the script has only `pool`'s segments, and not its tensors. A small pool's segments
+    /// are all alike, so a cached one serves just as a new one would, and its tensors lie the same
+    /// under every cap. Most tensors are small, so this saves most of each replay.
+    fn is_reduced(&self, pool: PoolId) -> bool {
+        pool.is_small() && !self.model.settings.is_expandable
+    }
+
+    fn new_slot(&mut self) -> u32 {
+        self.free_slots.pop().unwrap_or_else(|| {
+            self.slot_count += 1;
+            self.slot_count - 1
+        })
+    }
+
+    /// The owner of the pools for `source`. A new capture whose first tensor lies in the memory of
+    /// an earlier graph shares that graph's.
+    fn owner(&mut self, source: Source, address: u64) -> u32 {
+        let new = self.owners.len() as u32;
+        *self.owners.entry(source).or_insert_with(|| {
+            let earlier = self.model.pools_at(address).next();
+            earlier.filter(|pool| source.1 > 0 && pool.is_private()).map_or(new, PoolId::owner)
+        })
+    }
+
+    /// If a tensor of `pool` really lies in another graph's memory, makes their owners one, and
+    /// returns `None` to start again.
+    fn join_owner_of(&mut self, address: u64, pool: PoolId) -> Option<()> {
+        let mut there = self.model.pools_at(address);
+        let Some(real) = there.find(|real| real.is_private() && real.owner() != pool.owner())
+        else {
+            return Some(());
+        };
+        let joined = self.owners.values_mut().filter(|owner| **owner == pool.owner());
+        joined.for_each(|owner| *owner = real.owner());
+        self.has_joined_pools = true;
+        None
+    }
+}

@@ -1,0 +1,22 @@
+//! PyTorch's caching allocator, as its documentation describes it and as recordings show it.
+//!
+//! It takes *segments* from the driver, cuts *blocks* from them, and keeps freed blocks for later.
+//! Each stream has a *pool* for small tensors and one for large ones, and so has each CUDA graph.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `settings.rs` | its options, and how it rounds |
+//! | `blocks.rs` | cuts and joins blocks, and keeps each pool's unused ones in order |
+//! | `allocator.rs` | chooses a block, grows, and gives memory back |
+//! | `expandable.rs` | the same for `expandable_segments`, which grow and shrink by pages |
+//! | `events.rs` | makes a script of a recording, and checks the model against it |
+
+mod allocator;
+mod blocks;
+mod events;
+mod expandable;
+mod settings;
+
+pub use events::script;
+#[cfg(test)]
+pub use {allocator::Caching, blocks::PoolId, settings::Settings, settings::rounded};

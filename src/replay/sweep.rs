@@ -1,0 +1,103 @@
+//! Plays a script under every cap at which it could go differently.
+//!
+//! One play stands for its whole span, so the sweep goes from span to span.
+
+use super::run::{Limited, Played, play};
+use super::script::{Allocator, Script, Step};
+use crate::io::size::Mib;
+use crate::ledger::MIB;
+use crate::search::{Prediction, Span};
+
+/// How many spans under the minimum are looked at for a tensor that the program may do without.
+const SPANS_TO_DOUBT: usize = 8;
+
+/// How many steps a sweep may play in all, for a recording of so many `events`. It keeps the time
+/// in proportion to the recording, and is the same on every machine.
+pub fn steps_to_spend(events: usize) -> usize {
+    30 * events.max(1_000_000)
+}
+
+/// Predicts the caps from the lowest up, for as long as `budget` lasts. `None` if none has passed
+/// by then.
+pub fn sweep<A: Allocator>(
+    script: &Script<A>,
+    limited: Limited,
+    mut budget: usize,
+) -> Option<Prediction> {
+    let (mut minimum, mut windows) = (None, Vec::<Span>::new());
+    let mut known_to = least_need(script, limited).max(1) - 1;
+    while known_to < Mib::MAX && budget > 0 {
+        let cap = known_to + 1;
+        let Played { failed_at, span } = play(script, limited, cap, None);
+        match (failed_at, windows.last_mut()) {
+            (None, _) => _ = minimum.get_or_insert(cap),
+            _ if minimum.is_none() => {}
+            (_, Some(window)) if window.to == known_to => window.to = span.to,
+            _ => windows.push(Span { from: cap, to: span.to }),
+        }
+        budget = budget.saturating_sub(failed_at.unwrap_or(script.steps.len()) + 1);
+        known_to = span.to;
+    }
+    // A window that the budget cut short has no known top.
+    if let Some(window) = windows.pop_if(|window| window.to == known_to) {
+        known_to = window.from - 1;
+    }
+    let minimum = minimum?;
+    Some(Prediction { minimum, windows, known_to, doubt: doubt(script, limited, minimum) })
+}
+
+/// A cap under which no allocator could hold the live tensors.
+fn least_need<A>(script: &Script<A>, limited: Limited) -> Mib {
+    /// One process's live tensors by slot, their sum, and what it holds outside the allocator.
+    #[derive(Clone, Default)]
+    struct Held(Vec<u64>, u64, u64);
+
+    let (mut all, mut total, mut most) = (vec![Held::default(); script.allocators.len()], 0, 0);
+    for &(process, step) in &script.steps {
+        let Held(sizes, tensors, outside) = &mut all[process as usize];
+        total -= *tensors + *outside;
+        match step {
+            Step::Make(tensor) => {
+                sizes.resize(sizes.len().max(tensor.slot as usize + 1), 0);
+                sizes[tensor.slot as usize] = tensor.size;
+                *tensors += tensor.size;
+            }
+            Step::Free(slot) => *tensors -= sizes[slot as usize],
+            Step::Outside(bytes) => *outside = bytes,
+            Step::Exit => (*tensors, *outside) = (0, 0),
+            Step::EmptyCache | Step::RetirePool(_) => {}
+        }
+        total += *tensors + *outside;
+        most = most.max(if limited == Limited::WholeProcess { total } else { *tensors });
+    }
+    most / MIB
+}
+
+/// The highest cap under `minimum` at which the run would pass if it did without one lasting
+/// tensor. A program may catch the refusal of a cache, which no uncapped run shows. The span just
+/// under the minimum is left out, since the search runs that anyway.
+fn doubt<A: Allocator>(script: &Script<A>, limited: Limited, minimum: Mib) -> Option<Mib> {
+    let next_down = |played: &Played| {
+        let cap = played.span.from.checked_sub(1).filter(|&cap| cap > 0)?;
+        Some(play(script, limited, cap, None))
+    };
+    let spans = std::iter::successors(Some(play(script, limited, minimum, None)), next_down);
+    spans.skip(2).take(SPANS_TO_DOUBT).find_map(|Played { failed_at, span }| {
+        let refused = failed_at.filter(|&position| lasts(script, position))?;
+        play(script, limited, span.to, Some(refused)).failed_at.is_none().then_some(span.to)
+    })
+}
+
+/// Whether the step at `position` makes a tensor that outlives half of the tensors after it.
+fn lasts<A>(script: &Script<A>, position: usize) -> bool {
+    let ((process, Step::Make(tensor)), later) =
+        (script.steps[position], &script.steps[position + 1..])
+    else {
+        return false;
+    };
+    let life = later.iter().position(|&step| step == (process, Step::Free(tensor.slot)));
+    let (during, after) = later.split_at(life.unwrap_or(later.len()));
+    let made =
+        |steps: &[(u32, Step)]| steps.iter().filter(|it| matches!(it.1, Step::Make(_))).count();
+    made(during) > made(after)
+}

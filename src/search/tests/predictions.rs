@@ -1,0 +1,131 @@
+//! Tests the search with a prediction that is right, and with one that is wrong.
+
+use super::programs::Step::{self, *};
+use super::programs::{Searched, drive, drive_expecting, run};
+use super::properties::{any_program, any_settings, check_answer, jobs, replayable, seeded};
+use super::{DEFAULTS, ONCE};
+use crate::search::*;
+use itertools::Itertools;
+use proptest::prelude::*;
+
+/// It passes from 1550, but not from 3088 to 3155, where its cache leaves a library no room.
+const LATE_LIBRARY: [Step; 7] =
+    [Temporary(256), Temporary(512), Temporary(768), Temporary(1024), Tensor(2), Keep(60), Keep(8)];
+
+/// What a perfect replay would predict.
+fn truth(steps: &[Step]) -> Prediction {
+    let by_outcome = (0..10_000).chunk_by(|&cap| run(steps, cap).passed);
+    let failing = by_outcome.into_iter().filter(|(passed, _)| !passed);
+    let mut failing = failing.filter_map(|(_, caps)| caps.minmax().into_option());
+    let minimum = failing.next().unwrap().1 + 1;
+    let windows = failing.map(|(from, to)| Span { from, to }).collect();
+    Prediction { minimum, windows, known_to: Mib::MAX, doubt: None }
+}
+
+fn search(settings: Settings, jobs: usize, steps: &[Step], expected: &Prediction) -> Searched {
+    drive_expecting(settings, jobs, None, Some(expected), |cap, _| run(steps, cap))
+}
+
+fn any_prediction() -> impl Strategy<Value = Prediction> {
+    let edges = prop::collection::btree_set(1..4000u64, 1..6);
+    (edges, prop::option::of(1..4000u64), any::<bool>()).prop_map(|(edges, doubt, is_whole)| {
+        let (minimum, top) = (*edges.first().unwrap(), *edges.last().unwrap());
+        let windows =
+            edges.into_iter().skip(1).tuples().map(|(from, to)| Span { from, to: to - 1 });
+        let known_to = if is_whole { Mib::MAX } else { top };
+        let doubt = doubt.filter(|&cap| cap < minimum);
+        Prediction { minimum, windows: windows.collect(), known_to, doubt }
+    })
+}
+
+#[test]
+fn a_right_prediction_runs_the_two_brackets_and_nothing_else() {
+    let searched = search(ONCE, 1, &LATE_LIBRARY, &truth(&LATE_LIBRARY));
+    assert_eq!(searched.rounds.concat(), [1548, 1550, 3154, 3156]);
+    let predicted = searched.answer.unwrap().predicted.unwrap();
+    assert!(predicted.has_held && predicted.was_trusted);
+}
+
+#[test]
+fn a_prediction_that_was_cut_short_leaves_the_caps_above_it_to_the_probes() {
+    let short = Prediction { windows: vec![], known_to: 1550, ..truth(&LATE_LIBRARY) };
+    let searched = search(ONCE, 1, &LATE_LIBRARY, &short);
+    assert_eq!(searched.figures(), [1550, 3156]);
+}
+
+#[test]
+fn a_cache_that_the_program_does_without_is_found_by_the_doubt() {
+    let steps = [Optional(3072), Keep(2048)];
+    let rigid = truth(&[Keep(3072), Keep(2048)]);
+    assert_eq!(search(ONCE, 1, &steps, &rigid).figures(), [5646, 5646]);
+    let searched = search(ONCE, 1, &steps, &Prediction { doubt: Some(3597), ..rigid });
+    assert_eq!(searched.figures(), [2574, 5646]);
+    assert!(!searched.answer.unwrap().predicted.unwrap().has_held);
+}
+
+#[test]
+fn a_program_that_reads_the_free_size_keeps_its_probes_above_the_peak() {
+    let steps = [ShareOfFree(0), Keep(1000)];
+    let searched = search(ONCE, 1, &steps, &truth(&steps));
+    assert!(searched.rounds.concat().contains(&(2 * 1526)), "{:?}", searched.rounds);
+    assert!(!searched.answer.unwrap().predicted.unwrap().was_trusted);
+}
+
+#[test]
+fn a_blind_search_takes_no_prediction() {
+    let (steps, blind) = ([Keep(1000)], Settings { is_guided: false, ..ONCE });
+    let searched = search(blind, 1, &steps, &truth(&steps));
+    assert_eq!(searched.rounds, drive(blind, 1, |cap, _| run(&steps, cap)).rounds);
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_right_prediction_gives_the_true_answer_in_five_trials_or_one_round(
+        steps in replayable(), step in 1..70u64,
+    ) {
+        let expected = truth(&steps);
+        let caps = || (1..=10_000 / step).map(|cap| cap * step);
+        let minimum = caps().find(|&cap| run(&steps, cap).passed).unwrap();
+        let safe = caps().rev().find(|&cap| !run(&steps, cap).passed).unwrap() + step;
+        let in_turn = search(Settings { step, ..ONCE }, 1, &steps, &expected);
+        prop_assert_eq!(in_turn.figures(), [minimum, safe]);
+        prop_assert!(in_turn.trials() <= 3 + 2 * usize::from(minimum != safe));
+        let together = search(Settings { step, ..DEFAULTS }, 16, &steps, &expected);
+        prop_assert_eq!((together.figures(), together.rounds.len()), ([minimum, safe], 1));
+    }
+
+    #[test]
+    fn thorough_runs_at_most_one_trial_for_each_edge_and_shows_every_window(
+        steps in replayable(), jobs in jobs(),
+    ) {
+        let (settings, expected) = (Settings { step: 1, is_thorough: true, ..ONCE }, truth(&steps));
+        let searched = search(settings, jobs, &steps, &expected);
+        prop_assert!(searched.trials() <= 4 + 2 * expected.windows.len());
+        let seen = searched.answer.unwrap().windows;
+        let starts = |windows: &[Span]| windows.iter().map(|window| window.from).collect_vec();
+        prop_assert_eq!(starts(&seen), starts(&expected.windows));
+    }
+
+    #[test]
+    fn whatever_is_predicted_the_answer_was_really_run(
+        steps in any_program(), expected in any_prediction(), settings in any_settings(),
+        jobs in jobs(),
+    ) {
+        check_answer(settings, &search(settings, jobs, &steps, &expected))?;
+    }
+
+    #[test]
+    fn a_wrong_minimum_costs_at_most_two_trials_more_than_no_prediction(
+        steps in replayable(), minimum in 1..6000u64,
+    ) {
+        let wrong = Prediction { minimum, windows: vec![], known_to: Mib::MAX, doubt: None };
+        let (with, without) =
+            (search(ONCE, 1, &steps, &wrong), drive(ONCE, 1, |cap, _| run(&steps, cap)));
+        prop_assert!(
+            with.trials() <= without.trials() + 2,
+            "{:?} against {:?}", with.rounds.concat(), without.rounds.concat()
+        );
+    }
+}

@@ -1,0 +1,103 @@
+// Stands in for PyTorch: a caching allocator in a library that is loaded privately, as Python loads
+// its modules. It never splits a block, so it matches the real one only where that would not either.
+//
+// Each argument is a step, with a size in MiB or a number:
+//   keep:N, temporary:N   a tensor, which stays or is freed at once
+//   optional:N            one that it does without if it is refused
+//   library:N             memory from the driver itself, which cannot make the cache give way
+//   churn:N               makes and frees a tensor of 20 MiB so many times
+//   stream:N              goes on on this stream
+//   empty:0               gives the cache back
+//   worker:N              first runs a process that keeps a tensor, and has this one wait for that
+#include "driver.h"
+
+#ifdef PLUGIN
+typedef struct { signed char kind, index; } Device;
+typedef struct { Device device; long id; } Stream;
+typedef struct { void *address; size_t size; long stream; int is_cached; } Block;
+
+#define REPORT _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
+#define DIVISIONS _ZN3c1016CachingAllocator26AcceleratorAllocatorConfig24roundup_power2_divisionsEm
+
+static const Device gpu = {1, 0};
+static Block blocks[256];
+static size_t count, reserved, reports, roundings;
+static long stream;
+
+void REPORT(void *address, long change, size_t in_use, size_t all, Device device) { reports += all == reserved && device.kind == 1; }
+size_t DIVISIONS(size_t bytes) { return roundings++, 1; }
+Stream _ZN3c104cuda20getCurrentCUDAStreamEa(signed char index) { return (Stream){gpu, stream}; }
+void *_ZNK3c104cuda10CUDAStream6streamEv(const Stream *self) { return (void *)self->id; }
+
+static void empty_cache(void) {
+    for (Block *block = blocks; block < blocks + count; block++) {
+        if (block->is_cached) cuMemFree_v2(block->address), reserved -= block->size, block->is_cached = 0;
+    }
+}
+
+// Returns nonzero if the driver, or the limit that `--method fraction` sets, refuses.
+static int grow(Block *block) {
+    const char *limit = getenv("CUPY_GPU_MEMORY_LIMIT");
+    return (limit && reserved + block->size > atol(limit)) || cuMemAlloc_v2(&block->address, block->size);
+}
+
+static Block *make(size_t size) {
+    assert(DIVISIONS(size) == 1);
+    Block *block = blocks;
+    while (block < blocks + count && !(block->is_cached && block->size == size && block->stream == stream)) block++;
+    if (block == blocks + count) {
+        *block = (Block){.size = size, .stream = stream};
+        if (grow(block) && (empty_cache(), grow(block))) return NULL;
+        count++, reserved += size;
+    }
+    block->is_cached = 0;
+    REPORT(block->address, size, 0, reserved, gpu);
+    return block;
+}
+
+static int make_and_free(size_t size) {
+    Block *block = make(size);
+    if (block) block->is_cached = 1, REPORT(block->address, -size, 0, reserved, gpu);
+    return block != NULL;
+}
+
+// Returns zero if it runs out of memory.
+static int take(const char *step) {
+    size_t number = atol(strchr(step, ':') + 1);
+    void *address;
+    switch (step[0]) {
+    case 'k': return make(number * MIB) != NULL;
+    case 't': return make_and_free(number * MIB);
+    case 'o': return make(number * MIB), 1;
+    case 'l': return !cuMemAlloc_v2(&address, number * MIB);
+    case 'c': while (number--) if (!make_and_free(20 * MIB)) return 0; return 1;
+    case 's': return stream = number, 1;
+    case 'e': return empty_cache(), 1;
+    }
+    abort();
+}
+
+int run(char **steps) {
+    int ready[2];
+    if (*steps && **steps == 'w' && !pipe(ready)) {
+        if (!fork()) {
+            pid_t parent = getppid();
+            make_context();
+            if (make(atol(*steps + strlen("worker:")) * MIB) && write(ready[1], "", 1)) while (getppid() == parent) usleep(1000);
+            _exit(0);
+        }
+        close(ready[1]);
+        if (!read(ready[0], &(char){0}, 1)) return 1;
+        steps++;
+    }
+    make_context();
+    while (*steps) if (!take(*steps++)) return 1;
+    printf("the profiler heard of %zu events, and %zu sizes were rounded\n", reports, roundings);
+    return 0;
+}
+#else
+int main(int count, char **words) {
+    int (*run)(char **) = dlsym(dlopen("lib/plugin.so", RTLD_NOW | RTLD_LOCAL), "run");
+    return run(words + 1);
+}
+#endif
