@@ -23,10 +23,11 @@ from tables import write_csv
 SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
 # The minima and the safe cap that ballast gives on an H100 or H200.
 WINDOWED = {"late_library": ([1642, 1710], 3246), "optional_cache": ([2574], 5646)}
+RECORDED = ["mask_rcnn", "long_generation"]
 BUSY = ["context", "launches", "copies", "output", "pool-allocations", "allocations"]
 INTERCEPTED = [*SEARCHED, "context", "launches", "candle", "copies", "pool-allocations", "allocations"]
 WATCHED = ["context", "output", "pool-allocations", "allocations"]
-PARTS = ["trials", "search", "windows", "interception", "cost"]
+PARTS = ["search", "windows", "interception", "recording", "cost"]
 # The shell times the workload alone, without minvram's own start.
 TIMED = ["bash", "-c", 'TIMEFORMAT="took %3R"; time "$@"', "bash"]
 
@@ -76,21 +77,6 @@ class Bench:
             sys.exit(f"{name} failed:\n{done.stderr}")
         return timed_seconds(done.stderr)
 
-    def trials(self) -> Iterator[Figure]:
-        """These are counted and not timed, so they run side by side."""
-        names = self.chosen(SEARCHED)
-        with ThreadPoolExecutor() as pool:
-            guided = pool.map(lambda name: self.find(name, "--jobs=1", "--repeats=1"), names)
-            blind = pool.map(lambda name: self.find(name, "--jobs=1", "--repeats=1", "--search=blind"), names)
-        counts = []
-        for name, summary, baseline in zip(names, guided, blind, strict=True):
-            self.blind_minima[name] = baseline["minimum_mib"]
-            counts.append(summary["trials"])
-            detail = f"{answer(summary)}; blind: {baseline['trials']} trials, {answer(baseline)}"
-            yield Figure("trials", name, summary["trials"], detail=detail)
-        if counts:
-            yield Figure("trials", "median", median(counts), 8)
-
     def search(self) -> Iterator[Figure]:
         ratios = []
         for name in self.chosen(SEARCHED):
@@ -101,12 +87,25 @@ class Bench:
             ratios.append(round(took / plain, 2))
             detail = f"{took:.1f} s to {plain:.2f} s; {summary['trials']} trials; {answer(summary)}"
             yield Figure("find in plain runs", name, ratios[-1], detail=detail)
-            if name in self.blind_minima:
-                low, high = sorted((summary["minimum_mib"], self.blind_minima[name]))
-                is_explained = any(low < int(cap) < high for cap in re.findall(r"\d+", summary["windows"]))
-                yield Figure("MiB from blind, with no window between", name, 0 if is_explained else high - low, 0)
         if ratios:
-            yield Figure("find in plain runs", "median", round(median(ratios), 2), 5)
+            yield Figure("find in plain runs", "median", round(median(ratios), 2), 2.5)
+            yield Figure("find in plain runs", "worst", max(ratios), 4)
+
+    def recording(self) -> Iterator[Figure]:
+        for name in self.chosen(RECORDED):
+            pairs = [(self.seconds(name, []), self.control_seconds(name)) for _ in range(self.runs)]
+            yield slowdown("% slower as a control that records", name, pairs, 3)
+
+    def control_seconds(self, name: str) -> float:
+        """Starts a search, and stops it after its control."""
+        process, out = self.start_find(TIMED + self.command(name), "--jobs=1", "--repeats=1")
+        while process.poll() is None and "trial 1:" not in (out / "progress").read_text():
+            time.sleep(0.1)
+        process.terminate()
+        process.communicate()
+        if not (out / "logs/trial-001.events.gz").exists():
+            sys.exit(f"{name} left no recording:\n{(out / 'progress').read_text()}")
+        return timed_seconds((out / "logs/trial-001.log").read_text())
 
     def windows(self) -> Iterator[Figure]:
         for name in self.chosen(list(WINDOWED)):
@@ -120,11 +119,7 @@ class Bench:
             is_stress = name.endswith(("allocations", "copies"))
             runs = 1 if is_stress else self.runs if name in SEARCHED else 3 * self.runs
             pairs = [(self.seconds(name, []), self.seconds(name, wrapper)) for _ in range(runs)]
-            plain, intercepted = (median(times) for times in zip(*pairs, strict=True))
-            spread = [round(100 * (slow / quick - 1), 1) for quick, slow in pairs]
-            detail = f"{intercepted:.3f} s to {plain:.3f} s; {len(pairs)} pairs, from {min(spread)} to {max(spread)}"
-            target = None if is_stress or name == "context" else 3
-            yield Figure("% slower", name, round(median(spread), 1), target, detail)
+            yield slowdown("% slower", name, pairs, None if is_stress or name == "context" else 3)
 
     def cost(self) -> Iterator[Figure]:
         for name in self.chosen(WATCHED):
@@ -142,7 +137,6 @@ class Bench:
             yield Figure("own MiB of host memory", name, round(resident - self.cuda_mib, 1), 50, detail)
 
     def __post_init__(self) -> None:
-        self.blind_minima: dict[str, int] = {}
         # This also keeps the driver awake for the plain runs, as minvram does for its trials.
         before = resident_peak(os.getpid())
         if ctypes.CDLL("libcuda.so.1").cuInit(0) or ctypes.CDLL("libnvidia-ml.so.1").nvmlInit_v2():
@@ -152,7 +146,15 @@ class Bench:
             compile_program("busy.cu", self.folder)
         # The first run of each fills caches.
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda name: self.seconds(name, []), self.chosen([*SEARCHED, "candle"])))
+            list(pool.map(lambda name: self.seconds(name, []), self.chosen([*SEARCHED, *RECORDED, "candle"])))
+
+
+def slowdown(measure: str, name: str, pairs: list[tuple[float, float]], target: float | None) -> Figure:
+    """Each pair has the seconds of a plain run, and of one under minvram."""
+    plain, watched = (median(times) for times in zip(*pairs, strict=True))
+    spread = [round(100 * (slow / quick - 1), 1) for quick, slow in pairs]
+    detail = f"{watched:.3f} s to {plain:.3f} s; {len(pairs)} pairs, from {min(spread)} to {max(spread)}"
+    return Figure(measure, name, round(median(spread), 1), target, detail)
 
 
 def finish_find(process: subprocess.Popen[str], out: Path) -> Summary:
@@ -191,7 +193,7 @@ def children(pid: int) -> list[int]:
 
 
 def main() -> int:
-    known = list(dict.fromkeys([*SEARCHED, *WINDOWED, *INTERCEPTED, *WATCHED]))
+    known = list(dict.fromkeys([*SEARCHED, *WINDOWED, *INTERCEPTED, *RECORDED, *WATCHED]))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"only these, of {', '.join(known)}")
     parser.add_argument("--part", action="append", choices=PARTS, help="only this part; may be repeated")

@@ -171,8 +171,8 @@ fn untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String>
     let (from, to) = (above.peek()?.from, above.last()?.to);
     if answer.predicted.as_ref().is_some_and(|predicted| predicted.was_trusted) {
         return Some(format!(
-            "Not every cap from {from} to {to} MiB was tried, but all were replayed, and none above \
-             {} MiB is predicted to fail.",
+            "Not every cap from {from} to {to} MiB was tried, but all were replayed, and none from \
+             {} MiB up is predicted to fail.",
             answer.safe
         ));
     }

@@ -304,7 +304,8 @@ impl<'a> SearchState<'a> {
         let start =
             if let Goal::Verify(mib) = self.goal { Start::Guess(mib) } else { Start::Peak(0) };
         *search = Search::new(Settings { first_run, ..self.settings }, start);
-        self.prediction.iter().for_each(|prediction| search.expect(prediction));
+        // The recording of a first run says nothing of later ones.
+        self.prediction.iter().filter(|_| first_run == 0).for_each(|it| search.expect(it));
         runs.for_each(|run| search.observe_control(bounds::of_control(run, method)));
 
         let passing: BTreeSet<_> =

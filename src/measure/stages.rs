@@ -243,7 +243,7 @@ fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Resul
 
 /// The search's settings, from the case's options and what the present method can offer.
 fn search_settings(executor: &mut Executor) -> Result<Settings> {
-    let Options { step, repeats, margin, search, thorough, budget, .. } = *executor.options();
+    let Options { step, repeats, margin, thorough, budget, .. } = *executor.options();
     let limit = executor.highest_cap(executor.card())?;
     Ok(Settings {
         step,
@@ -251,7 +251,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         margin,
         limit,
         first_run: 0,
-        is_guided: search == Strategy::Guided,
+        is_guided: executor.options().strategy(false) == Strategy::Guided,
         is_thorough: thorough,
         // A budget must not lie in a window.
         tries_every_edge: budget.is_some(),

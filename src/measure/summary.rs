@@ -34,7 +34,7 @@ fn of_case(case: &Case, status: Status) -> Summary {
         method: case.options.method,
         device: case.options.device,
         repeats: case.options.repeats,
-        search: Some(case.options.search),
+        search: Some(case.options.strategy(false)),
         max_mib: case.options.max,
         conditions: case.options.conditions(),
         shard: case.shard.map(|shard| shard.number),
@@ -84,7 +84,7 @@ pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary
 
 /// The row of a case with an answer.
 pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
-    let Options { repeats, search, .. } = executor.prepared().case.options;
+    let options @ &Options { repeats, .. } = executor.options();
     let caps = measurement.caps;
     let framework_mib = Some(measurement.safe_limit())
         .filter(|_| !measurement.method.abilities().caps_whole_process);
@@ -98,7 +98,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
 
     Summary {
         repeats,
-        search: Some(search),
+        search: Some(options.strategy(predicted.is_some())),
         minimum_mib: Some(caps.minimum),
         minimum_fraction: card.map(|card| card.fraction(caps.minimum)),
         safe_mib: Some(caps.safe),

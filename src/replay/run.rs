@@ -66,39 +66,68 @@ impl Room {
     }
 }
 
-/// Plays `script` under `cap`. The program does without the tensor of the step at `forgiven`, if
-/// that is refused.
+/// A script that is being played under one cap.
+pub struct Player<'a, A> {
+    script: &'a Script<A>,
+    pub allocators: Vec<A>,
+    room: Room,
+    /// What each process holds outside its allocator.
+    outside: Vec<u64>,
+    /// What they all hold together.
+    total: u64,
+}
+
+impl<'a, A: Allocator> Player<'a, A> {
+    pub fn new(script: &'a Script<A>, limited: Limited, cap: Mib) -> Self {
+        let (allocators, room) = (script.allocators.clone(), Room::new(limited, cap));
+        Self { script, outside: vec![0; allocators.len()], allocators, room, total: 0 }
+    }
+
+    /// Plays the steps before position `end`. The program does without the tensor of the step at
+    /// `forgiven`, if that is refused.
+    pub fn play(&mut self, end: usize, forgiven: Option<usize>) -> Played {
+        let failed_at =
+            (0..end).find(|&position| !self.take(position) && forgiven != Some(position));
+        Played { failed_at, span: self.room.span() }
+    }
+
+    /// Plays on until the cap refuses anything, and returns the position of that step.
+    pub fn first_refusal(mut self) -> Option<usize> {
+        (0..self.script.steps.len()).find(|&at| !self.take(at) || self.room.span().to < Mib::MAX)
+    }
+
+    /// Takes the step at `position`. `false` if it runs out of memory.
+    fn take(&mut self, position: usize) -> bool {
+        let (process, step) = self.script.steps[position];
+        let (process, room) = (process as usize, &mut self.room);
+        let (allocator, outside) = (&mut self.allocators[process], &mut self.outside[process]);
+        room.others = self.total - allocator.reserved();
+        let mut fits = true;
+        match step {
+            Step::Make(tensor) => fits = allocator.make(tensor, room),
+            Step::Free(slot) => allocator.free(slot),
+            Step::EmptyCache => allocator.empty_cache(),
+            Step::RetirePool(pool) => allocator.retire_pool(pool),
+            Step::Outside(bytes) => {
+                room.others = room.others - std::mem::replace(outside, bytes) + bytes;
+                fits = room.is_on_the_card(allocator.reserved());
+            }
+            Step::Exit => {
+                room.others -= std::mem::take(outside);
+                *allocator = self.script.allocators[process].clone();
+            }
+        }
+        self.total = room.others + allocator.reserved();
+        fits
+    }
+}
+
+/// Plays all of `script` under `cap`. `forgiven` is as for [`Player::play`].
 pub fn play<A: Allocator>(
     script: &Script<A>,
     limited: Limited,
     cap: Mib,
     forgiven: Option<usize>,
 ) -> Played {
-    let (mut allocators, mut room) = (script.allocators.clone(), Room::new(limited, cap));
-    let (mut outside, mut total) = (vec![0; allocators.len()], 0);
-    let failed_at = script.steps.iter().enumerate().position(|(position, &(process, step))| {
-        let process = process as usize;
-        let allocator = &mut allocators[process];
-        room.others = total - allocator.reserved();
-        let mut fits = true;
-        match step {
-            Step::Make(tensor) => {
-                fits = allocator.make(tensor, &mut room) || forgiven == Some(position);
-            }
-            Step::Free(slot) => allocator.free(slot),
-            Step::EmptyCache => allocator.empty_cache(),
-            Step::RetirePool(pool) => allocator.retire_pool(pool),
-            Step::Outside(bytes) => {
-                room.others = room.others - std::mem::replace(&mut outside[process], bytes) + bytes;
-                fits = room.is_on_the_card(allocator.reserved());
-            }
-            Step::Exit => {
-                room.others -= std::mem::take(&mut outside[process]);
-                *allocator = script.allocators[process].clone();
-            }
-        }
-        total = room.others + allocator.reserved();
-        !fits
-    });
-    Played { failed_at, span: room.span() }
+    Player::new(script, limited, cap).play(script.steps.len(), forgiven)
 }

@@ -48,4 +48,6 @@ pub trait Allocator: Clone {
     fn retire_pool(&mut self, pool: u32);
     /// What it holds of the card.
     fn reserved(&self) -> u64;
+    /// The most that the steps that are `left` can force it to hold under any cap, if it can tell.
+    fn most_ever_needed(&self, left: &[(u32, Step)]) -> Option<u64>;
 }

@@ -2,7 +2,7 @@
 //!
 //! One play stands for its whole span, so the sweep goes from span to span.
 
-use super::run::{Limited, Played, play};
+use super::run::{Limited, Played, Player, play};
 use super::script::{Allocator, Script, Step};
 use crate::io::size::Mib;
 use crate::ledger::MIB;
@@ -11,10 +11,13 @@ use crate::search::{Prediction, Span};
 /// How many spans under the minimum are looked at for a tensor that the program may do without.
 const SPANS_TO_DOUBT: usize = 8;
 
+/// How far an allocator that grows by pages can get past its own limit.
+const PAST_A_LIMIT: u64 = 20 * MIB;
+
 /// How many steps a sweep may play in all, for a recording of so many `events`. It keeps the time
 /// in proportion to the recording, and is the same on every machine.
 pub fn steps_to_spend(events: usize) -> usize {
-    30 * events.max(1_000_000)
+    35 * events.max(1_000_000)
 }
 
 /// Predicts the caps from the lowest up, for as long as `budget` lasts. `None` if none has passed
@@ -26,16 +29,23 @@ pub fn sweep<A: Allocator>(
 ) -> Option<Prediction> {
     let (mut minimum, mut windows) = (None, Vec::<Span>::new());
     let mut known_to = least_need(script, limited).max(1) - 1;
+    let (mut ceiling, last_growth) = (Mib::MAX, last_growth_outside(script));
     while known_to < Mib::MAX && budget > 0 {
         let cap = known_to + 1;
-        let Played { failed_at, span } = play(script, limited, cap, None);
+        // From the ceiling on, only memory outside the allocator can still be refused.
+        let end = if cap < ceiling { script.steps.len() } else { last_growth };
+        let Played { failed_at, span } = Player::new(script, limited, cap).play(end, None);
         match (failed_at, windows.last_mut()) {
-            (None, _) => _ = minimum.get_or_insert(cap),
+            (None, _) if minimum.is_none() => {
+                (minimum, ceiling) =
+                    (Some(cap), tensors_fit_from(script, limited, cap).unwrap_or(Mib::MAX));
+            }
+            (None, _) => {}
             _ if minimum.is_none() => {}
             (_, Some(window)) if window.to == known_to => window.to = span.to,
             _ => windows.push(Span { from: cap, to: span.to }),
         }
-        budget = budget.saturating_sub(failed_at.unwrap_or(script.steps.len()) + 1);
+        budget = budget.saturating_sub(failed_at.unwrap_or(end) + 1);
         known_to = span.to;
     }
     // A window that the budget cut short has no known top.
@@ -44,6 +54,39 @@ pub fn sweep<A: Allocator>(
     }
     let minimum = minimum?;
     Some(Prediction { minimum, windows, known_to, doubt: doubt(script, limited, minimum) })
+}
+
+/// How many steps there are up to the last at which a process grows outside its allocator.
+fn last_growth_outside<A>(script: &Script<A>) -> usize {
+    let (mut outside, mut last) = (vec![0; script.allocators.len()], 0);
+    for (count, &(process, step)) in (1..).zip(&script.steps) {
+        if let Step::Outside(bytes) = step
+            && bytes > std::mem::replace(&mut outside[process as usize], bytes)
+        {
+            last = count;
+        }
+    }
+    last
+}
+
+/// A cap from which no tensor is refused, if one is known. It holds for caps from `minimum` on, under
+/// which all plays are alike up to the first refusal. Several processes cannot drop each other's cache.
+fn tensors_fit_from<A: Allocator>(
+    script: &Script<A>,
+    limited: Limited,
+    minimum: Mib,
+) -> Option<Mib> {
+    let alike = Player::new(script, limited, minimum).first_refusal()?;
+    let (mut player, left) = (Player::new(script, limited, minimum), &script.steps[alike..]);
+    player.play(alike, None);
+    let [allocator] = &player.allocators[..] else {
+        return None;
+    };
+    let outside = script.steps.iter().filter_map(|(_, step)| match *step {
+        Step::Outside(bytes) if limited == Limited::WholeProcess => Some(bytes),
+        _ => None,
+    });
+    Some(allocator.most_ever_needed(left)?.checked_add(outside.max().unwrap_or(0))?.div_ceil(MIB))
 }
 
 /// A cap under which no allocator could hold the live tensors.
@@ -68,7 +111,10 @@ fn least_need<A>(script: &Script<A>, limited: Limited) -> Mib {
             Step::EmptyCache | Step::RetirePool(_) => {}
         }
         total += *tensors + *outside;
-        most = most.max(if limited == Limited::WholeProcess { total } else { *tensors });
+        most = most.max(match limited {
+            Limited::WholeProcess => total,
+            Limited::Allocator => tensors.saturating_sub(PAST_A_LIMIT),
+        });
     }
     most / MIB
 }

@@ -137,13 +137,19 @@ declare_options! {
 }
 
 impl Options {
+    /// How the caps are really chosen. A method that sees no allocation has only a prediction to go by.
+    pub fn strategy(&self, has_a_prediction: bool) -> Strategy {
+        match self.method.abilities().sees_allocations || has_a_prediction {
+            true => self.search,
+            false => Strategy::Blind,
+        }
+    }
+
     /// Merges `sources`, of which the first to choose an option wins. Rejects conflicting options.
     pub fn of(sources: &[&Choices]) -> Result<Self, String> {
         let method = chosen_method(sources)?;
-        let mut options = Self { method, device: method.device(), ..Self::merge(sources) };
-        if !method.abilities().sees_allocations {
-            options.search = Strategy::Blind;
-        }
+        let options = Self { method, device: method.device(), ..Self::merge(sources) };
+
         if options.load.is_some() && options.ready_url.is_none() {
             return Err("--load needs --ready-url, which tells when to start it".into());
         }

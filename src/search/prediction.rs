@@ -93,9 +93,9 @@ impl Prediction {
 }
 
 impl Search {
-    /// Starts from `prediction`, unless the search is blind.
+    /// Starts from `prediction`.
     pub fn expect(&mut self, prediction: &Prediction) {
-        self.prediction = prediction.on_the_grid(self.settings).filter(|_| self.settings.is_guided);
+        self.prediction = prediction.on_the_grid(self.settings);
     }
 
     /// The prediction as the answer reports it.
@@ -136,8 +136,13 @@ impl Search {
     /// all been run, or one run has contradicted it.
     pub(super) fn predicted_round(&self, map: &Map, jobs: usize) -> Option<Vec<Attempt>> {
         let (prediction, step) = (self.held_prediction(map)?, self.settings.step);
-        let unrun = prediction.ends(step).filter(|&cap| map.tally(cap).runs() == 0).collect_vec();
+        let mut unrun =
+            prediction.ends(step).filter(|&cap| map.tally(cap).runs() == 0).collect_vec();
         unrun.first()?;
+        // Such a program may want more than it takes, which a trial at the high end shows at once.
+        if map.reads_free_size {
+            unrun.reverse();
+        }
         let (minimum, safe) = (prediction.minimum, prediction.safe());
         let recommended = self.settings.recommended(safe);
         let expected = Reading { minimum, safe, recommended, windows: vec![], doubtful: vec![] };

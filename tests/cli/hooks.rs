@@ -208,6 +208,8 @@ fn the_table_has_every_function_that_the_library_exports() {
     let listing = Command::new("nm").args(["-D", "--defined-only", library]).output().unwrap();
     let listing = String::from_utf8(listing.stdout).unwrap();
     let exported = listing.lines().filter_map(|line| Some(line.split_once(" T ")?.1));
+    // PyTorch's have C++ names, and are tested in `replay.rs`.
+    let exported = exported.filter(|name| !name.starts_with("_ZN3c10"));
     // Every row goes through the hook on `dlsym`, and `loader.rs` tests that on `dlopen`.
     let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(["dlsym", "dlopen"]);
     let (exported, tested) = (BTreeSet::from_iter(exported), BTreeSet::from_iter(tested));

@@ -3,7 +3,7 @@
 use crate::bench::{Bench, CONTEXT, FAKES, ROOT};
 
 /// A bench with the program `name` built as `./program`, and any `PLUGIN` part of it as a library.
-fn built(name: &str) -> Bench {
+pub fn built(name: &str) -> Bench {
     let bench = Bench::new();
     let (source, driver) =
         (format!("'{ROOT}/tests/programs/{name}.c'"), FAKES.join("libcuda.so.1"));

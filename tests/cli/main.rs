@@ -35,6 +35,7 @@ mod parallel;
 mod plan;
 mod processes;
 mod released;
+mod replay;
 mod report;
 mod resume;
 mod rows;

@@ -3,7 +3,7 @@
 use super::blocks::{Block, BlockId, Blocks, PoolId, State};
 use super::settings::{LARGEST_SMALL, SMALLEST_BLOCK, Settings};
 use crate::replay::run::Room;
-use crate::replay::script::{Allocator, Tensor};
+use crate::replay::script::{Allocator, Step, Tensor};
 use itertools::Itertools;
 
 /// Under any address that a recording has. The driver mostly hands out falling addresses.
@@ -35,7 +35,9 @@ impl Allocator for Caching {
                 self.grow(tensor, room)
             });
         let slot = tensor.slot as usize;
-        self.tensors.resize(self.tensors.len().max(slot + 1), None);
+        if slot >= self.tensors.len() {
+            self.tensors.resize(slot + 1, None);
+        }
         self.tensors[slot] = found;
         let Some(id) = found else {
             return false;
@@ -71,6 +73,10 @@ impl Allocator for Caching {
     fn reserved(&self) -> u64 {
         self.reserved
     }
+
+    fn most_ever_needed(&self, left: &[(u32, Step)]) -> Option<u64> {
+        self.ceiling(left)
+    }
 }
 
 impl Caching {
@@ -80,8 +86,14 @@ impl Caching {
     }
 
     /// The block of the tensor in `slot`.
+    #[cfg(test)]
     pub fn block_of(&self, slot: u32) -> Option<&Block> {
         Some(&self.blocks[(*self.tensors.get(slot as usize)?)?])
+    }
+
+    /// The slot and the block of each live tensor.
+    pub(super) fn tensors(&self) -> impl Iterator<Item = (u32, &Block)> {
+        (0..).zip(&self.tensors).filter_map(|(slot, id)| Some((slot, &self.blocks[(*id)?])))
     }
 
     /// Frees the tensor in `slot`, and returns the cached block that it has become a part of.
@@ -91,11 +103,9 @@ impl Caching {
         Some(&self.blocks[joined])
     }
 
-    /// The pools that have memory at `address`: one at most, while the model matches the recording.
-    /// It looks at every block.
-    pub fn pools_at(&self, address: u64) -> impl Iterator<Item = PoolId> {
-        let is_there = move |it: &&Block| (it.address..it.address + it.size).contains(&address);
-        self.mapped_blocks().filter(is_there).map(|block| block.pool)
+    /// The block that has memory at `address`. It looks at every block.
+    pub fn block_at(&self, address: u64) -> Option<&Block> {
+        self.mapped_blocks().find(|it| (it.address..it.address + it.size).contains(&address))
     }
 
     /// The blocks that have memory behind them.
@@ -110,7 +120,7 @@ impl Caching {
 
     /// The smallest cached block that holds `size`, unless it is oversize and too wasteful.
     fn best_fit(&mut self, pool: PoolId, size: u64) -> Option<BlockId> {
-        let &(.., mut id) = self.blocks.pool(pool).cached.range((size, 0, 0)..).next()?;
+        let &(.., mut id) = self.blocks.pool(pool).holding(size).first()?;
         if self.settings.is_expandable {
             id = self.least_able_to_grow(id);
         }
@@ -157,10 +167,10 @@ impl Caching {
             return false;
         }
         let (wanted, before) = (size.max(max_split), self.reserved);
-        let cached = &self.blocks.pool(pool).cached;
-        let oversize = match cached.range((wanted, 0, 0)..).next() {
+        let pool = self.blocks.pool(pool);
+        let oversize = match pool.holding(wanted).first() {
             Some(&enough) => vec![enough],
-            None => cached.range((max_split, 0, 0)..).rev().copied().collect(),
+            None => pool.holding(max_split).iter().rev().copied().collect(),
         };
         oversize.into_iter().any(|(.., id)| {
             self.release(id);

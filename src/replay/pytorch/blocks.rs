@@ -36,8 +36,8 @@ pub struct Block {
 /// The blocks of one pool that are not in use.
 #[derive(Clone, Default)]
 pub struct Pool {
-    /// By size and then address, so that the first that is large enough is the best fit.
-    pub cached: BTreeSet<(u64, u64, BlockId)>,
+    /// Each one's size, address and id, sorted. They are few, and a tree would take twice as long.
+    pub cached: Vec<(u64, u64, BlockId)>,
     /// By address.
     pub unmapped: BTreeSet<(u64, BlockId)>,
     /// Whether its graph is gone, if it is a graph's.
@@ -57,6 +57,7 @@ impl PoolId {
         Self(owner << 2 | u32::from(is_private) << 1 | u32::from(is_small))
     }
 
+    #[cfg(test)]
     pub fn owner(self) -> u32 {
         self.0 >> 2
     }
@@ -68,6 +69,13 @@ impl PoolId {
 
     pub fn is_small(self) -> bool {
         self.0 & 1 != 0
+    }
+}
+
+impl Pool {
+    /// The cached blocks that hold `size`, the best fit first.
+    pub fn holding(&self, size: u64) -> &[(u64, u64, BlockId)] {
+        &self.cached[self.cached.partition_point(|other| other.0 < size)..]
     }
 }
 
@@ -121,7 +129,12 @@ impl Blocks {
     pub fn take(&mut self, id: BlockId) {
         let Block { address, size, pool, state, .. } = self[id];
         match state {
-            State::Cached => _ = self.pool(pool).cached.remove(&(size, address, id)),
+            State::Cached => {
+                let cached = &mut self.pool(pool).cached;
+                _ = cached
+                    .binary_search(&(size, address, id))
+                    .map(|position| cached.remove(position));
+            }
             State::Unmapped => _ = self.pool(pool).unmapped.remove(&(address, id)),
             State::InUse | State::Gone => {}
         }
@@ -155,10 +168,14 @@ impl Blocks {
         }
         self[id].state = state;
         let Block { address, size, pool, .. } = self[id];
+        let Pool { cached, unmapped, .. } = self.pool(pool);
         match state {
-            State::Unmapped => self.pool(pool).unmapped.insert((address, id)),
-            _ => self.pool(pool).cached.insert((size, address, id)),
-        };
+            State::Unmapped => _ = unmapped.insert((address, id)),
+            _ => {
+                let entry = (size, address, id);
+                cached.insert(cached.partition_point(|&other| other < entry), entry);
+            }
+        }
         id
     }
 

@@ -5,6 +5,7 @@
 
 use super::allocator::Caching;
 use super::blocks::PoolId;
+use super::owners::{self, Owner};
 use super::settings::{LARGEST_SMALL, SMALL_SEGMENT, Settings, rounded};
 use crate::io::size::Mib;
 use crate::ledger::{Event, MIB, What};
@@ -17,9 +18,6 @@ use std::collections::{BTreeMap, HashMap};
 /// No real size or address is this large. Sums of smaller ones cannot overflow.
 const LARGEST: u64 = 1 << 40;
 const HIGHEST_ADDRESS: u64 = 1 << 57;
-
-/// A stream, and the capture that it is in or zero.
-type Source = (u16, u16);
 
 /// Makes the script for `gpu`. Each process gets the first settings that reproduce it: those of
 /// the `variables`, or ones that a program may have chosen by a call.
@@ -53,20 +51,16 @@ pub fn script(
 /// `None` if the model does not reproduce it.
 fn follow(events: &[Event], positions: &[u32], settings: Settings) -> Option<Vec<(u32, Step)>> {
     let own = |&position: &u32| (position, events[position as usize].what);
-    let mut owners = BTreeMap::new();
-    loop {
-        let mut follower = Follower::new(settings, owners);
-        let mut next_reserved = positions.iter().map(own).filter_map(reserved_after).peekable();
-        let is_reproduced = positions.iter().map(own).all(|(position, what)| {
-            while next_reserved.next_if(|&(at, _)| at < position).is_some() {}
-            follower.position = position;
-            follower.step(what, next_reserved.peek().map(|&(_, reserved)| reserved)).is_some()
-        });
-        if !follower.has_joined_pools {
-            return is_reproduced.then_some(follower.steps);
-        }
-        owners = follower.owners;
+    let mut owners =
+        owners::of_tensors(positions.iter().map(|position| own(position).1)).into_iter();
+    let mut next_reserved = positions.iter().map(own).filter_map(reserved_after).peekable();
+    let mut follower = Follower::new(settings);
+    for (position, what) in positions.iter().map(own) {
+        while next_reserved.next_if(|&(at, _)| at < position).is_some() {}
+        follower.position = position;
+        follower.step(what, next_reserved.peek().map(|&(_, reserved)| reserved), &mut owners)?;
     }
+    Some(follower.steps)
 }
 
 /// For a tensor's event, its position and what the allocator held after it.
@@ -87,10 +81,7 @@ struct Follower {
     slots: HashMap<u64, u32>,
     free_slots: Vec<u32>,
     slot_count: u32,
-    /// The owner of the pools that each source uses. Graphs may share theirs.
-    owners: BTreeMap<Source, u32>,
-    /// Two owners have turned out to be one, so it must start again.
-    has_joined_pools: bool,
+
     /// For each small pool, the slots that stand for its segments in use.
     small_segments: BTreeMap<u32, Vec<u32>>,
     /// What the process holds, what its allocator last said of that, and the rest.
@@ -100,7 +91,7 @@ struct Follower {
 }
 
 impl Follower {
-    fn new(settings: Settings, owners: BTreeMap<Source, u32>) -> Self {
+    fn new(settings: Settings) -> Self {
         Self {
             model: Caching::new(settings),
             steps: Vec::new(),
@@ -108,8 +99,7 @@ impl Follower {
             slots: HashMap::new(),
             free_slots: Vec::new(),
             slot_count: 0,
-            owners,
-            has_joined_pools: false,
+
             small_segments: BTreeMap::new(),
             held: 0,
             reserved: 0,
@@ -119,7 +109,12 @@ impl Follower {
 
     /// Follows one event. `next_reserved` is what the allocator holds after the next tensor's
     /// event, which may be this one. `None` if the model does not.
-    fn step(&mut self, what: What, next_reserved: Option<u64>) -> Option<()> {
+    fn step(
+        &mut self,
+        what: What,
+        next_reserved: Option<u64>,
+        owners: &mut impl Iterator<Item = Owner>,
+    ) -> Option<()> {
         match what {
             What::Holds { bytes: 0 } => self.exit(),
             What::Holds { bytes } => {
@@ -129,10 +124,10 @@ impl Follower {
                 self.set_outside(least.max(self.outside.min(bytes)));
             }
             What::Released { address } => self.release(address),
-            What::Made { address, bytes, divisions, stream, capture, .. } => {
+            What::Made { address, bytes, divisions, .. } => {
                 (bytes < LARGEST && address < HIGHEST_ADDRESS).then_some(())?;
                 self.settle(next_reserved?);
-                self.make(address, rounded(bytes, divisions), (stream, capture))?;
+                self.make(address, rounded(bytes, divisions), owners.next()?)?;
             }
             What::Freed { address, .. } => {
                 self.settle(next_reserved?);
@@ -161,13 +156,12 @@ impl Follower {
 
     fn exit(&mut self) {
         self.add(Step::Exit);
-        let (steps, owners) = (std::mem::take(&mut self.steps), std::mem::take(&mut self.owners));
-        *self = Self { steps, ..Self::new(self.model.settings, owners) };
+        *self = Self { steps: std::mem::take(&mut self.steps), ..Self::new(self.model.settings) };
     }
 
     /// Takes the release of cached memory for `empty_cache`, which is never told of itself.
     fn release(&mut self, address: u64) {
-        let Some(pool) = self.model.pools_at(address).next() else {
+        let Some(pool) = self.model.block_at(address).map(|block| block.pool) else {
             return;
         };
         if pool.is_private() {
@@ -178,19 +172,14 @@ impl Follower {
         self.add(Step::EmptyCache);
     }
 
-    fn make(&mut self, address: u64, size: u64, source: Source) -> Option<()> {
+    fn make(&mut self, address: u64, size: u64, owner: Owner) -> Option<()> {
         let (slot, before) = (self.new_slot(), self.model.reserved());
         self.slots.insert(address, slot).is_none().then_some(())?;
-        let pool = PoolId::new(self.owner(source, address), source.1 > 0, size <= LARGEST_SMALL);
+        let pool = PoolId::new(owner.number, owner.is_private, size <= LARGEST_SMALL);
         let mut tensor = Tensor { slot, pool: pool.0, size, segment_address: address };
         let is_a_small_segment =
             self.is_reduced(pool) && !self.model.fits_beside_another(pool, size);
         self.model.make(tensor, &mut Room::new(Limited::WholeProcess, Mib::MAX));
-        let is_alike =
-            self.model.block_of(slot)?.address == address && self.model.reserved() == self.reserved;
-        if pool.is_private() && !is_alike {
-            self.join_owner_of(address, pool)?;
-        }
         if self.model.reserved() == before {
             tensor.segment_address = 0;
         }
@@ -230,29 +219,5 @@ impl Follower {
             self.slot_count += 1;
             self.slot_count - 1
         })
-    }
-
-    /// The owner of the pools for `source`. A new capture whose first tensor lies in the memory of
-    /// an earlier graph shares that graph's.
-    fn owner(&mut self, source: Source, address: u64) -> u32 {
-        let new = self.owners.len() as u32;
-        *self.owners.entry(source).or_insert_with(|| {
-            let earlier = self.model.pools_at(address).next();
-            earlier.filter(|pool| source.1 > 0 && pool.is_private()).map_or(new, PoolId::owner)
-        })
-    }
-
-    /// If a tensor of `pool` really lies in another graph's memory, makes their owners one, and
-    /// returns `None` to start again.
-    fn join_owner_of(&mut self, address: u64, pool: PoolId) -> Option<()> {
-        let mut there = self.model.pools_at(address);
-        let Some(real) = there.find(|real| real.is_private() && real.owner() != pool.owner())
-        else {
-            return Some(());
-        };
-        let joined = self.owners.values_mut().filter(|owner| **owner == pool.owner());
-        joined.for_each(|owner| *owner = real.owner());
-        self.has_joined_pools = true;
-        None
     }
 }

@@ -17,8 +17,8 @@ impl Caching {
             let after = self.blocks[id].after.map(|after| self.blocks[after]);
             self.blocks[id].size + after.filter(is_unmapped).map_or(0, |after| after.size)
         };
-        let Block { size, address, pool, .. } = self.blocks[id];
-        let larger = self.blocks.pools[pool.0 as usize].cached.range((size, address, id)..);
+        let Block { size, pool, .. } = self.blocks[id];
+        let larger = self.blocks.pools[pool.0 as usize].holding(size).iter();
         let mut best = id;
         for &(.., next) in larger.skip(1) {
             if reach(next) >= reach(best) {

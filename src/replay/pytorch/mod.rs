@@ -9,12 +9,16 @@
 //! | `blocks.rs` | cuts and joins blocks, and keeps each pool's unused ones in order |
 //! | `allocator.rs` | chooses a block, grows, and gives memory back |
 //! | `expandable.rs` | the same for `expandable_segments`, which grow and shrink by pages |
+//! | `ceiling.rs` | finds a cap from which no tensor can be refused |
 //! | `events.rs` | makes a script of a recording, and checks the model against it |
+//! | `owners.rs` | works out which pool each recorded tensor came from |
 
 mod allocator;
 mod blocks;
+mod ceiling;
 mod events;
 mod expandable;
+mod owners;
 mod settings;
 
 pub use events::script;

@@ -80,7 +80,7 @@ fn record(Script { allocators, steps }: &Script<Caching>, pid: u32) -> Vec<Event
         if let Step::Outside(bytes) = step {
             outside = bytes;
         }
-        let is_gone = |&address: &u64| allocator.pools_at(address).next().is_none();
+        let is_gone = |&address: &u64| allocator.block_at(address).is_none();
         let pages = before
             .mapped_blocks()
             .flat_map(|it| (0..it.size).step_by(MIB as usize).map(|offset| it.address + offset));

@@ -2,9 +2,9 @@
 
 use super::Action::{self, *};
 use super::*;
-use crate::replay::predict;
 use crate::replay::run::play;
 use crate::replay::sweep::sweep;
+use crate::replay::{predict, pytorch};
 use itertools::Itertools;
 use proptest::prelude::*;
 
@@ -12,8 +12,8 @@ fn settings() -> impl Strategy<Value = &'static str> {
     prop::sample::select(&["", "max_split_size_mb:24", "expandable_segments:True"][..])
 }
 
-/// Programs whose tensors have these sizes, in KiB.
-fn actions(kib: impl Strategy<Value = u64> + 'static) -> impl Strategy<Value = Vec<Action>> {
+fn any_actions() -> impl Strategy<Value = Vec<Action>> {
+    let kib = prop_oneof![1..1025u64, 1025..12_000u64, 12_000..60_000u64];
     let action = prop_oneof![
         8 => kib.prop_map(Make),
         8 => (0..16u32).prop_map(Free),
@@ -23,10 +23,6 @@ fn actions(kib: impl Strategy<Value = u64> + 'static) -> impl Strategy<Value = V
         1 => (0..60u64).prop_map(Outside),
     ];
     prop::collection::vec(action, 0..40).prop_map(|rest| [vec![mib(2)], rest].concat())
-}
-
-fn any_actions() -> impl Strategy<Value = Vec<Action>> {
-    actions(prop_oneof![1..1025u64, 1025..12_000u64, 12_000..60_000u64])
 }
 
 proptest! {
@@ -84,16 +80,16 @@ proptest! {
         prop_assert!(predicted.safe() <= levels.max().unwrap());
     }
 
-    /// Tensors of one size leave nothing for the addresses of segments to decide.
     #[test]
-    fn a_small_pool_needs_the_same_by_its_segments_as_by_its_tensors(
-        actions in actions(prop_oneof![Just(1024), Just(30 << 10)]),
-    ) {
-        let actions = Vec::from_iter(actions.into_iter().filter(|it| !matches!(it, Outside(_))));
+    fn a_script_with_only_the_segments_of_its_small_pools_holds_as_much(actions in any_actions()) {
         let whole = script("", &actions);
-        let reduced = predict(&record(&whole, 1), &[], 0, Limited::Allocator).unwrap();
-        let by_tensors = sweep(&whole, Limited::Allocator, usize::MAX).unwrap();
-        prop_assert_eq!(reduced.minimum, by_tensors.minimum);
+        let reduced = pytorch::script(&record(&whole, 1), &[], 0).unwrap();
+        let (mut allocator, mut peak) = (whole.allocators[0].clone(), 0);
+        for &(_, step) in &whole.steps {
+            take(&mut allocator, step);
+            peak = peak.max(allocator.reserved() / MIB);
+        }
+        prop_assert_eq!(play(&reduced, Limited::Allocator, Mib::MAX, None).span.from, peak);
     }
 
     #[test]

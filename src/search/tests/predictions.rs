@@ -72,10 +72,9 @@ fn a_program_that_reads_the_free_size_keeps_its_probes_above_the_peak() {
 }
 
 #[test]
-fn a_blind_search_takes_no_prediction() {
+fn a_method_that_sees_no_allocations_runs_only_the_bracket_and_the_cap_to_ask_for() {
     let (steps, blind) = ([Keep(1000)], Settings { is_guided: false, ..ONCE });
-    let searched = search(blind, 1, &steps, &truth(&steps));
-    assert_eq!(searched.rounds, drive(blind, 1, |cap, _| run(&steps, cap)).rounds);
+    assert_eq!(search(blind, 1, &steps, &truth(&steps)).rounds.concat(), [1524, 1526, 1726]);
 }
 
 proptest! {

@@ -1,0 +1,212 @@
+//! Recording and replay: real PyTorch's recordings, and searches of `tests/programs/tensors.c`.
+
+use crate::bench::{Bench, CONTEXT, ROOT, Row};
+use crate::loader::built;
+use std::fs;
+
+/// It passes from 1618 MiB, but not from 3086 to 3152, where its cache leaves a library no room.
+const LATE_LIBRARY: &str =
+    "./program temporary:256 temporary:512 temporary:768 temporary:1024 library:68";
+const SEVERAL_WINDOWS: &str = "./program temporary:200 temporary:400 temporary:600 library:20 stream:1 temporary:300 library:40";
+const ONCE: &str = "--jobs 1 --repeats 1";
+const RECORDING: &str = "out/logs/trial-001.events.gz";
+
+fn search(options: &str, command: &str) -> (Bench, Row) {
+    let bench = built("tensors");
+    let summary = bench.find(&format!("{options} -- {command}"));
+    (bench, summary)
+}
+
+fn caps(bench: &Bench) -> Vec<u64> {
+    bench.trials().iter().filter_map(|trial| trial.text("cap_mib").parse().ok()).collect()
+}
+
+/// What the last search printed, on one line, from a run that has nothing left to try.
+fn answer(bench: &Bench, line: &str) -> String {
+    let finished = bench.minvram(&format!("find --out out --resume {line}")).expect(0, "");
+    Vec::from_iter(finished.stdout.split_whitespace()).join(" ")
+}
+
+/// Each was recorded on an H200 with PyTorch 2.11. Real trials then passed at the minimum and the
+/// safe cap, and failed 2 MiB under each.
+#[test]
+fn real_recordings_predict_what_was_measured() {
+    let measured = [
+        ("mask_rcnn", 1792, 1846),
+        ("mask_rcnn-expandable", 1742, 1742),
+        ("gpt2_generate", 1660, 1664),
+        ("late_library", 1642, 3246),
+        ("compiled", 1140, 1140),
+        ("graphs", 2802, 2802),
+        ("graphs-expandable", 2742, 2742),
+        ("streams", 1576, 1764),
+        ("max_split", 1696, 1696),
+        ("power2_divisions", 1788, 1788),
+        ("empty_cache", 1762, 1762),
+    ];
+    for (name, minimum, safe) in measured {
+        let line =
+            format!("internal-replay '{ROOT}/tests/fixtures/recordings-format-1/{name}.events.gz'");
+        let stdout = Bench::new().minvram(&line).expect(0, "").stdout;
+        let predicted: serde_json::Value = serde_json::from_str(&stdout).unwrap();
+        let top =
+            predicted["windows"].as_array().unwrap().last().map(|it| it["to"].as_u64().unwrap());
+        assert_eq!(
+            (&predicted["minimum"], top.map_or(minimum, |top| top + 1)),
+            (&minimum.into(), safe),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_search_runs_only_the_predicted_brackets_and_stores_the_prediction_apart() {
+    let (bench, summary) = search(ONCE, LATE_LIBRARY);
+    assert_eq!(caps(&bench), [1616, 1618, 3152, 3154]);
+    let cells = ["minimum_mib", "safe_mib", "prediction", "predicted_mib", "predicted_windows"];
+    assert_eq!(cells.map(|it| summary.text(it)), ["1618", "3154", "agreed", "1618", "3086..3152"]);
+    let said = answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
+    assert!(
+        said.contains("Predicted 1618 MiB by a replay of the control; the trials agree"),
+        "{said}"
+    );
+
+    bench.minvram("report out --html page.html").expect(0, "");
+    for band in ["fail from 0", "pass from 1618", "fail from 3086", "pass from 3153"] {
+        assert!(bench.read("page.html").contains(&format!("predicted to {band} MiB")), "{band}");
+    }
+}
+
+#[test]
+fn a_window_that_no_trial_met_is_called_predicted_until_thorough_runs_it() {
+    let command = SEVERAL_WINDOWS;
+    let (bench, summary) = search(ONCE, command);
+    let predicted = summary.text("predicted_windows");
+    let (lower, highest) = predicted.rsplit_once(';').unwrap();
+    assert!(
+        !summary.text("windows").contains(lower)
+            && highest.ends_with(&summary.text("windows")[4..])
+    );
+    assert!(
+        answer(&bench, &format!("{ONCE} -- {command}"))
+            .contains("Predicted, not measured: it fails from")
+    );
+
+    let before = caps(&bench).len();
+    let said = answer(&bench, &format!("{ONCE} --thorough -- {command}"));
+    assert!(caps(&bench).len() - before <= 2 * predicted.split(';').count());
+    assert!(
+        bench.summary().text("windows") == predicted && !said.contains("not measured"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_budget_in_a_lower_window_is_not_recorded_as_one_that_fits() {
+    let command = SEVERAL_WINDOWS;
+    let (bench, summary) = search(ONCE, command);
+    let budget = summary.text("predicted_windows").split_once("..").unwrap().0;
+    bench.check(&format!("{ONCE} --update --baseline b.toml --budget {budget}MiB -- {command}"), 1);
+}
+
+#[test]
+fn a_cache_that_the_program_does_without_contradicts_the_prediction() {
+    let (bench, summary) = search(ONCE, "./program optional:3072 keep:2048");
+    assert_eq!(["minimum", "safe", "predicted"].map(|it| summary.mib(it)), [2574, 5646, 5646]);
+    assert_eq!(summary.text("prediction"), "contradicted");
+    assert!(
+        answer(&bench, &format!("{ONCE} -- ./program optional:3072 keep:2048"))
+            .contains("wrong in part")
+    );
+}
+
+#[test]
+fn processes_streams_and_an_emptied_cache_are_recorded() {
+    let command = "./program worker:100 temporary:300 stream:1 temporary:300 empty:0 library:200";
+    let (_, summary) = search(ONCE, command);
+    assert_eq!(["minimum", "safe", "predicted"].map(|it| summary.mib(it)), [2 * CONTEXT + 400; 3]);
+    assert_eq!([summary.text("prediction"), summary.text("predicted_windows")], ["agreed", ""]);
+}
+
+#[test]
+fn pytorchs_own_functions_are_still_called_whether_or_not_a_trial_records() {
+    let (bench, _) = search(ONCE, "./program temporary:20 keep:40");
+    for trial in ["001", "003"] {
+        let log = bench.read(&format!("out/logs/trial-{trial}.log"));
+        assert_eq!(log, "the profiler heard of 3 events, and 2 sizes were rounded\n");
+    }
+}
+
+#[test]
+fn fraction_and_ballast_start_from_the_prediction() {
+    let (bench, summary) = search(&format!("{ONCE} --method fraction"), LATE_LIBRARY);
+    assert_eq!(caps(&bench), [1, 1, 1022, 1022, 1024, 1224]);
+    assert_eq!([summary.text("search"), summary.text("prediction")], ["guided", "agreed"]);
+    let (bench, _) = search(&format!("{ONCE} --method ballast"), LATE_LIBRARY);
+    assert_eq!(caps(&bench), [1616, 1618, 3152, 3154, 3354]);
+    let (bench, summary) = search(&format!("{ONCE} --verify"), LATE_LIBRARY);
+    assert_eq!((&caps(&bench)[4..], summary.mib("ballast_minimum")), (&[1618, 1616][..], 1618));
+}
+
+#[test]
+fn no_replay_and_a_blind_search_record_nothing() {
+    for option in ["--no-replay", "--search blind"] {
+        let (bench, summary) = search(&format!("{ONCE} {option}"), "./program keep:100");
+        assert_eq!((summary.mib("minimum"), summary.text("prediction")), (CONTEXT + 100, ""));
+        assert!(!bench.path(RECORDING).exists());
+    }
+}
+
+#[test]
+fn a_recording_that_is_cut_changed_or_gone_gives_no_prediction_and_the_same_answer() {
+    let damages: [fn(Vec<u8>) -> Option<Vec<u8>>; 4] = [
+        |bytes| Some(bytes[..bytes.len() - 3].into()),
+        |bytes| Some(bytes[..bytes.len() / 2].into()),
+        |mut bytes| {
+            *bytes.iter_mut().nth_back(20)? ^= 4;
+            Some(bytes)
+        },
+        |_| None,
+    ];
+    for damage in damages {
+        let (bench, _) = search(ONCE, LATE_LIBRARY);
+        match damage(fs::read(bench.path(RECORDING)).unwrap()) {
+            Some(bytes) => bench.write(RECORDING, bytes),
+            None => fs::remove_file(bench.path(RECORDING)).unwrap(),
+        }
+        let said = answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
+        assert!(said.contains("Nothing was predicted") && said.contains(RECORDING), "{said}");
+        let cells = ["prediction", "predicted_mib", "minimum_mib", "safe_mib"];
+        assert_eq!(cells.map(|it| bench.column(it).remove(0)), ["damaged", "", "1618", "3154"]);
+    }
+}
+
+#[test]
+fn an_allocator_that_is_not_the_models_gives_no_prediction() {
+    // PyTorch would have cut the second tensor from the first one's block.
+    let (_, summary) = search(ONCE, "./program temporary:400 keep:100");
+    assert_eq!(
+        (summary.text("prediction"), summary.mib("minimum")),
+        ("not_reproduced", CONTEXT + 400)
+    );
+}
+
+#[test]
+fn past_the_bound_there_is_no_file_and_the_answer_says_so() {
+    let (bench, summary) = search(ONCE, "./program churn:6000000");
+    assert_eq!(
+        (summary.text("prediction"), summary.mib("minimum")),
+        ("too_many_events", CONTEXT + 20)
+    );
+    let said = answer(&bench, &format!("{ONCE} -- ./program churn:6000000"));
+    assert!(said.contains("over 12 million events") && !bench.path(RECORDING).exists(), "{said}");
+}
+
+#[test]
+fn a_limit_on_file_size_leaves_the_search_without_a_recording() {
+    let bench = built("tensors");
+    bench
+        .shell(&format!("ulimit -f 20000; minvram find --out out {ONCE} -- {LATE_LIBRARY}"))
+        .expect(0, "");
+    assert_eq!((bench.summary().mib("minimum"), bench.summary().text("prediction")), (1618, ""));
+}
