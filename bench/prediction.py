@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Search each PyTorch program with and without a replay, on a real GPU, and see how often the prediction was right.
+"""Search each PyTorch program on a real GPU, and see how many trials that takes and whether the prediction held.
 
 Trials are counted and not timed, so all the searches run side by side. Exits 1 if the median of the
 trials is over its target, or a search has no answer.
@@ -20,9 +20,9 @@ from tables import Row, write_csv
 
 MOST_TRIALS = 4
 # The model of the allocator was checked against these while it was written.
-KNOWN = ["mask_rcnn", "gpt2_generate", "resnet50", "growing_buffers", "late_library"]
+KNOWN = ["mask_rcnn", "gpt2_generate", "resnet50", "growing_buffers", "late_library", "models_in_turn"]
 # It was not changed for any of these.
-UNSEEN = ["llama_generate", "experts_generate", "whisper_beams", "bert_lengths", "vit_graph", "two_streams", "models_in_turn"]
+UNSEEN = ["llama_generate", "experts_generate", "whisper_beams", "bert_lengths", "vit_graph", "two_streams"]
 
 
 def find(minvram: str, name: str, out: Path, *options: str) -> Row:
@@ -35,14 +35,10 @@ def find(minvram: str, name: str, out: Path, *options: str) -> Row:
     return summary
 
 
-def row_of(name: str, replayed: Row, without: Row) -> Row:
-    copied = ["prediction", "predicted_mib", "predicted_windows", "minimum_mib", "safe_mib", "windows", "trials"]
-    return (
-        {"workload": name, "unseen": name in UNSEEN}
-        | {column: replayed.get(column) for column in copied}
-        | {f"no_replay_{column}": without.get(column) for column in ("minimum_mib", "safe_mib", "trials")}
-        | {column: replayed.get(column) for column in ("peak_mib", "gpu_name", "driver_version")}
-    )
+def row_of(name: str, summary: Row) -> Row:
+    predicted = ["prediction", "predicted_mib", "predicted_windows"]
+    measured = ["minimum_mib", "safe_mib", "windows", "peak_mib", "trials", "gpu_name", "driver_version"]
+    return {"workload": name, "unseen": name in UNSEEN} | {column: summary.get(column) for column in predicted + measured}
 
 
 def main() -> int:
@@ -50,6 +46,7 @@ def main() -> int:
     parser.add_argument("workloads", nargs="*", help=f"only these, of {', '.join(UNSEEN + KNOWN)}")
     parser.add_argument("--minvram", default="minvram", help="the binary (default: from PATH)")
     parser.add_argument("--csv", type=Path, help="also write the table to this file")
+    parser.add_argument("--no-replay", action="store_true", help="search with no prediction, to compare")
     parser.add_argument("--keep", type=Path, help="keep the results folders in this one")
     options = parser.parse_args()
     names = options.workloads or UNSEEN + KNOWN
@@ -59,20 +56,19 @@ def main() -> int:
     if options.csv and not os.access(options.csv.parent, os.W_OK):
         parser.error(f"cannot write to {options.csv.parent}")
 
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2 * len(names)) as pool:
+    flags = ["--no-replay"] if options.no_replay else []
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(names)) as pool:
         folder = options.keep or Path(scratch)
-        replayed = pool.map(lambda name: find(options.minvram, name, folder / name), names)
-        without = pool.map(lambda name: find(options.minvram, name, folder / f"{name}-no-replay", "--no-replay"), names)
-        rows = list(map(row_of, names, replayed, without))
+        rows = list(pool.map(lambda name: row_of(name, find(options.minvram, name, folder / name, *flags)), names))
     for row in rows:
         print("|", " | ".join("" if cell is None else str(cell) for cell in row.values()), "|")
     if options.csv:
         write_csv(options.csv, rows)
-    if not all(row["minimum_mib"] and row["no_replay_minimum_mib"] for row in rows):
+    if not all(row["minimum_mib"]  for row in rows):
         return 1
-    trials, before = (median(row[column] for row in rows) for column in ("trials", "no_replay_trials"))
+    trials = median(row["trials"] for row in rows)
     agreed = sum(row["prediction"] == "agreed" for row in rows)
-    print(f"The trials agreed with {agreed} of {len(rows)} predictions. Median trials: {trials}, against {before}.")
+    print(f"The trials agreed with {agreed} of {len(rows)} predictions. Median trials: {trials}.")
     return int(trials > MOST_TRIALS)
 
 

@@ -119,7 +119,11 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         summary.first_run_mib.map(|mib| row("First run", mib, "the first control's peak".into())),
     );
     if base == "safe cap" {
-        lines.push(row("Safe", answer.safe, "the lowest pass above every failure".into()));
+        let remark = match measurement.search.tally(measurement.answer.safe).passes {
+            0 => "the control's peak, just above the highest failure",
+            _ => "the lowest pass above every failure",
+        };
+        lines.push(row("Safe", answer.safe, remark.into()));
     }
     let predicted = measurement.answer.predicted.as_ref();
     lines.extend(predicted.map(|it| row("Predicted", it.minimum, prediction::verdict(it).into())));

@@ -8,12 +8,14 @@
 //! | `script.rs` | the steps of a run, whatever its allocator, and the trait for a model of one |
 //! | `run.rs` | plays a script under one cap |
 //! | `sweep.rs` | plays it under every cap at which it could go differently |
+//! | `doubt.rs` | looks for a lower cap that passes if the program gets over a refusal |
 //! | `pytorch/` | the model of PyTorch's allocator, and the script for its events |
 //!
 //! Another allocator, such as CuPy's pool, is a folder beside `pytorch/`. It implements
 //! [`script::Allocator`], makes a [`script::Script`] of its own events, and gets a line in
 //! [`predict`].
 
+mod doubt;
 mod pytorch;
 mod run;
 mod script;

@@ -83,11 +83,10 @@ impl<'a, A: Allocator> Player<'a, A> {
         Self { script, outside: vec![0; allocators.len()], allocators, room, total: 0 }
     }
 
-    /// Plays the steps before position `end`. The program does without the tensor of the step at
-    /// `forgiven`, if that is refused.
-    pub fn play(&mut self, end: usize, forgiven: Option<usize>) -> Played {
-        let failed_at =
-            (0..end).find(|&position| !self.take(position) && forgiven != Some(position));
+    /// Plays the steps before position `end`. If the tensor of a step that `is_forgiven` is
+    /// refused, the program does without it.
+    pub fn play(&mut self, end: usize, is_forgiven: impl Fn(usize) -> bool) -> Played {
+        let failed_at = (0..end).find(|&position| !self.take(position) && !is_forgiven(position));
         Played { failed_at, span: self.room.span() }
     }
 
@@ -122,12 +121,7 @@ impl<'a, A: Allocator> Player<'a, A> {
     }
 }
 
-/// Plays all of `script` under `cap`. `forgiven` is as for [`Player::play`].
-pub fn play<A: Allocator>(
-    script: &Script<A>,
-    limited: Limited,
-    cap: Mib,
-    forgiven: Option<usize>,
-) -> Played {
-    Player::new(script, limited, cap).play(script.steps.len(), forgiven)
+/// Plays all of `script` under `cap`, and forgives nothing.
+pub fn play<A: Allocator>(script: &Script<A>, limited: Limited, cap: Mib) -> Played {
+    Player::new(script, limited, cap).play(script.steps.len(), |_| false)
 }

@@ -2,14 +2,12 @@
 //!
 //! One play stands for its whole span, so the sweep goes from span to span.
 
-use super::run::{Limited, Played, Player, play};
+use super::doubt::doubt;
+use super::run::{Limited, Played, Player};
 use super::script::{Allocator, Script, Step};
 use crate::io::size::Mib;
 use crate::ledger::MIB;
 use crate::search::{Prediction, Span};
-
-/// How many spans under the minimum are looked at for a tensor that the program may do without.
-const SPANS_TO_DOUBT: usize = 8;
 
 /// How far an allocator that grows by pages can get past its own limit.
 const PAST_A_LIMIT: u64 = 20 * MIB;
@@ -34,7 +32,7 @@ pub fn sweep<A: Allocator>(
         let cap = known_to + 1;
         // From the ceiling on, only memory outside the allocator can still be refused.
         let end = if cap < ceiling { script.steps.len() } else { last_growth };
-        let Played { failed_at, span } = Player::new(script, limited, cap).play(end, None);
+        let Played { failed_at, span } = Player::new(script, limited, cap).play(end, |_| false);
         match (failed_at, windows.last_mut()) {
             (None, _) if minimum.is_none() => {
                 (minimum, ceiling) =
@@ -78,7 +76,7 @@ fn tensors_fit_from<A: Allocator>(
 ) -> Option<Mib> {
     let alike = Player::new(script, limited, minimum).first_refusal()?;
     let (mut player, left) = (Player::new(script, limited, minimum), &script.steps[alike..]);
-    player.play(alike, None);
+    player.play(alike, |_| false);
     let [allocator] = &player.allocators[..] else {
         return None;
     };
@@ -117,33 +115,4 @@ fn least_need<A>(script: &Script<A>, limited: Limited) -> Mib {
         });
     }
     most / MIB
-}
-
-/// The highest cap under `minimum` at which the run would pass if it did without one lasting
-/// tensor. A program may catch the refusal of a cache, which no uncapped run shows. The span just
-/// under the minimum is left out, since the search runs that anyway.
-fn doubt<A: Allocator>(script: &Script<A>, limited: Limited, minimum: Mib) -> Option<Mib> {
-    let next_down = |played: &Played| {
-        let cap = played.span.from.checked_sub(1).filter(|&cap| cap > 0)?;
-        Some(play(script, limited, cap, None))
-    };
-    let spans = std::iter::successors(Some(play(script, limited, minimum, None)), next_down);
-    spans.skip(2).take(SPANS_TO_DOUBT).find_map(|Played { failed_at, span }| {
-        let refused = failed_at.filter(|&position| lasts(script, position))?;
-        play(script, limited, span.to, Some(refused)).failed_at.is_none().then_some(span.to)
-    })
-}
-
-/// Whether the step at `position` makes a tensor that outlives half of the tensors after it.
-fn lasts<A>(script: &Script<A>, position: usize) -> bool {
-    let ((process, Step::Make(tensor)), later) =
-        (script.steps[position], &script.steps[position + 1..])
-    else {
-        return false;
-    };
-    let life = later.iter().position(|&step| step == (process, Step::Free(tensor.slot)));
-    let (during, after) = later.split_at(life.unwrap_or(later.len()));
-    let made =
-        |steps: &[(u32, Step)]| steps.iter().filter(|it| matches!(it.1, Step::Make(_))).count();
-    made(during) > made(after)
 }

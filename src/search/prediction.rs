@@ -3,9 +3,9 @@
 //! A prediction only chooses caps. It *holds* while no run contradicts it. Once one does, the search
 //! goes on as if there had been none.
 
-use super::map::{Claims, Map};
+use super::map::{Claims, Map, Trust};
 use super::reading::Reading;
-use super::{Attempt, Reason, Search, Settings, Span};
+use super::{Attempt, Control, Reason, Search, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use serde::Serialize;
@@ -127,6 +127,17 @@ impl Search {
         self.trusted_prediction(map).filter(|prediction| prediction.known_to == Mib::MAX)
     }
 
+    /// Whether `cap` is a predicted safe cap that the controls have shown already. Where the highest
+    /// window ends at their peak, they held just that, and would have been refused nothing under it.
+    pub(super) fn controls_stand_for(&self, map: &Map, cap: Mib) -> bool {
+        let is_safe = |it: &Prediction| it.minimum < cap && it.safe() == cap;
+        let starts_there = |it: &Control| it.claim(self.settings).is_some_and(|it| it.from == cap);
+        map.trust == Trust::Exact
+            && self.trusted_prediction(map).is_some_and(is_safe)
+            && !self.controls.is_empty()
+            && self.controls.iter().all(starts_there)
+    }
+
     /// The top of the highest predicted window. It may be real though the minimum was wrong.
     pub(super) fn predicted_window_top(&self) -> Option<Mib> {
         Some(self.prediction.as_ref()?.windows.last()?.to + 1 - self.settings.step)
@@ -136,8 +147,9 @@ impl Search {
     /// all been run, or one run has contradicted it.
     pub(super) fn predicted_round(&self, map: &Map, jobs: usize) -> Option<Vec<Attempt>> {
         let (prediction, step) = (self.held_prediction(map)?, self.settings.step);
-        let mut unrun =
-            prediction.ends(step).filter(|&cap| map.tally(cap).runs() == 0).collect_vec();
+        let is_unrun =
+            |&cap: &Mib| map.tally(cap).runs() == 0 && !self.controls_stand_for(map, cap);
+        let mut unrun = prediction.ends(step).filter(is_unrun).collect_vec();
         unrun.first()?;
         // Such a program may want more than it takes, which a trial at the high end shows at once.
         if map.reads_free_size {

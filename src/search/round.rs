@@ -95,7 +95,8 @@ impl Search {
         if reading.safe != map.refused_level {
             ends.push((reading.safe.saturating_sub(step), false));
         }
-        ends.into_iter().filter(|&(cap, _)| cap > 0).collect()
+        ends.retain(|&(cap, _)| cap > 0 && !self.controls_stand_for(map, cap));
+        ends
     }
 
     /// How many more times `cap` must pass before it can be part of the answer.

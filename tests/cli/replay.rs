@@ -27,6 +27,13 @@ fn answer(bench: &Bench, line: &str) -> String {
     Vec::from_iter(finished.stdout.split_whitespace()).join(" ")
 }
 
+/// What the recording `name` among the fixtures predicts.
+fn replayed(name: &str) -> serde_json::Value {
+    let line =
+        format!("internal-replay '{ROOT}/tests/fixtures/recordings-format-1/{name}.events.gz'");
+    serde_json::from_str(&Bench::new().minvram(&line).expect(0, "").stdout).unwrap()
+}
+
 /// Each was recorded on an H200 with PyTorch 2.11. Real trials then passed at the minimum and the
 /// safe cap, and failed 2 MiB under each.
 #[test]
@@ -45,10 +52,7 @@ fn real_recordings_predict_what_was_measured() {
         ("empty_cache", 1762, 1762),
     ];
     for (name, minimum, safe) in measured {
-        let line =
-            format!("internal-replay '{ROOT}/tests/fixtures/recordings-format-1/{name}.events.gz'");
-        let stdout = Bench::new().minvram(&line).expect(0, "").stdout;
-        let predicted: serde_json::Value = serde_json::from_str(&stdout).unwrap();
+        let predicted = replayed(name);
         let top =
             predicted["windows"].as_array().unwrap().last().map(|it| it["to"].as_u64().unwrap());
         assert_eq!(
@@ -62,7 +66,7 @@ fn real_recordings_predict_what_was_measured() {
 #[test]
 fn a_search_runs_only_the_predicted_brackets_and_stores_the_prediction_apart() {
     let (bench, summary) = search(ONCE, LATE_LIBRARY);
-    assert_eq!(caps(&bench), [1616, 1618, 3152, 3154]);
+    assert_eq!(caps(&bench), [1616, 1618, 3152]);
     let cells = ["minimum_mib", "safe_mib", "prediction", "predicted_mib", "predicted_windows"];
     assert_eq!(cells.map(|it| summary.text(it)), ["1618", "3154", "agreed", "1618", "3086..3152"]);
     let said = answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
@@ -121,6 +125,13 @@ fn a_cache_that_the_program_does_without_contradicts_the_prediction() {
 }
 
 #[test]
+fn a_real_workspace_that_cudnn_did_without_is_doubted() {
+    // It passed from 1476 MiB, under the predicted minimum.
+    let predicted = replayed("models_in_turn");
+    assert_eq!([&predicted["minimum"], &predicted["doubt"]], [1554, 1551]);
+}
+
+#[test]
 fn processes_streams_and_an_emptied_cache_are_recorded() {
     let command = "./program worker:100 temporary:300 stream:1 temporary:300 empty:0 library:200";
     let (_, summary) = search(ONCE, command);
@@ -145,7 +156,7 @@ fn fraction_and_ballast_start_from_the_prediction() {
     let (bench, _) = search(&format!("{ONCE} --method ballast"), LATE_LIBRARY);
     assert_eq!(caps(&bench), [1616, 1618, 3152, 3154, 3354]);
     let (bench, summary) = search(&format!("{ONCE} --verify"), LATE_LIBRARY);
-    assert_eq!((&caps(&bench)[4..], summary.mib("ballast_minimum")), (&[1618, 1616][..], 1618));
+    assert_eq!((&caps(&bench)[3..], summary.mib("ballast_minimum")), (&[1618, 1616][..], 1618));
 }
 
 #[test]

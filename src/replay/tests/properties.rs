@@ -63,7 +63,7 @@ proptest! {
         let swept = sweep(&script, limited, usize::MAX).unwrap();
         for cap in 1..swept.safe() + 100 {
             let fails = cap < swept.minimum || swept.windows.iter().any(|it| it.contains(cap));
-            prop_assert_eq!(play(&script, limited, cap, None).failed_at.is_some(), fails, "at {}", cap);
+            prop_assert_eq!(play(&script, limited, cap).failed_at.is_some(), fails, "at {}", cap);
         }
     }
 
@@ -89,7 +89,7 @@ proptest! {
             take(&mut allocator, step);
             peak = peak.max(allocator.reserved() / MIB);
         }
-        prop_assert_eq!(play(&reduced, Limited::Allocator, Mib::MAX, None).span.from, peak);
+        prop_assert_eq!(play(&reduced, Limited::Allocator, Mib::MAX).span.from, peak);
     }
 
     #[test]

@@ -129,6 +129,13 @@ fn only_a_lasting_tensor_that_the_rest_would_fit_without_is_a_doubt() {
 }
 
 #[test]
+fn a_workspace_is_a_doubt_and_a_temporary_with_no_output_is_not() {
+    let workspaces = [mib(20), mib(400), Free(1), mib(20), mib(420), Free(3)];
+    assert_eq!(prediction("", &workspaces).doubt, Some(419));
+    assert_eq!(prediction("", &[mib(400), Free(0), mib(420), Free(1)]).doubt, None);
+}
+
+#[test]
 fn a_sweep_that_runs_out_of_steps_says_how_far_it_got() {
     let script = script("", &[mib(100), Free(0), mib(200), Free(1), Outside(60)]);
     let within = |steps| sweep(&script, Limited::WholeProcess, steps).map(|it| it.known_to);

@@ -39,9 +39,10 @@ fn any_prediction() -> impl Strategy<Value = Prediction> {
 }
 
 #[test]
-fn a_right_prediction_runs_the_two_brackets_and_nothing_else() {
+fn a_right_prediction_runs_the_bracket_and_the_top_of_a_window_that_ends_at_the_peak() {
     let searched = search(ONCE, 1, &LATE_LIBRARY, &truth(&LATE_LIBRARY));
-    assert_eq!(searched.rounds.concat(), [1548, 1550, 3154, 3156]);
+    assert_eq!(searched.rounds.concat(), [1548, 1550, 3154]);
+    assert_eq!(searched.figures(), [1550, 3156]);
     let predicted = searched.answer.unwrap().predicted.unwrap();
     assert!(predicted.has_held && predicted.was_trusted);
 }

@@ -83,7 +83,8 @@ pub fn check_answer(
         .map(|trial| trial.attempt.cap)
         .collect_vec();
     let passes_needed = if answer.unsteady > 0 { 6 } else { settings.repeats };
-    for cap in [answer.minimum, answer.safe] {
+    let is_run = |&cap: &Mib| !search.controls_stand_for(&search.map(), cap);
+    for cap in [answer.minimum, answer.safe].into_iter().filter(is_run) {
         prop_assert!(search.tally(cap).passes >= passes_needed && !failures.contains(&cap));
     }
     let one_step_lower = answer.minimum.saturating_sub(settings.step)..answer.minimum;

@@ -1,0 +1,51 @@
+//! Looks for a cap under the minimum that passes if the program gets over a refusal.
+//!
+//! No uncapped run shows that. Two kinds of tensor are likely to be done without: a cache that is
+//! taken only if there is room, and a workspace, for which cuDNN has an algorithm that needs less.
+
+use super::run::{Limited, Played, Player, play};
+use super::script::{Allocator, Script, Step};
+use crate::io::size::Mib;
+
+/// How many spans under the minimum are looked at.
+const MOST_SPANS: usize = 8;
+
+/// The highest such cap. The span just under `minimum` is left out, since the search runs that.
+pub fn doubt<A: Allocator>(script: &Script<A>, limited: Limited, minimum: Mib) -> Option<Mib> {
+    let next_down = |played: &Played| {
+        let cap = played.span.from.checked_sub(1).filter(|&cap| cap > 0)?;
+        Some(play(script, limited, cap))
+    };
+    let (steps, at_minimum) = (&script.steps, play(script, limited, minimum));
+    let spans = std::iter::successors(Some(at_minimum), next_down);
+    spans.skip(2).take(MOST_SPANS).find_map(|Played { failed_at, span }| {
+        let cache = failed_at.filter(|&position| lasts(steps, position));
+        let is_forgiven = |position| cache == Some(position) || is_a_workspace(steps, position);
+        failed_at.filter(|&position| is_forgiven(position))?;
+        let forgiving = Player::new(script, limited, span.to).play(steps.len(), is_forgiven);
+        forgiving.failed_at.is_none().then_some(span.to)
+    })
+}
+
+/// Whether the step at `position` makes a tensor that outlives most of the tensors after it.
+fn lasts(steps: &[(u32, Step)], position: usize) -> bool {
+    let ((process, Step::Make(tensor)), later) = (steps[position], &steps[position + 1..]) else {
+        return false;
+    };
+    let life = later.iter().position(|&step| step == (process, Step::Free(tensor.slot)));
+    let (during, after) = later.split_at(life.unwrap_or(later.len()));
+    let made =
+        |steps: &[(u32, Step)]| steps.iter().filter(|it| matches!(it.1, Step::Make(_))).count();
+    made(during) > made(after)
+}
+
+/// Whether the step at `position` makes a tensor that is freed at once, straight after another,
+/// which is the output that it is for.
+fn is_a_workspace(steps: &[(u32, Step)], position: usize) -> bool {
+    let (process, Step::Make(tensor)) = steps[position] else {
+        return false;
+    };
+    let is_its = |step: &&(u32, Step)| step.0 == process && !matches!(step.1, Step::Outside(_));
+    matches!(steps[..position].iter().rfind(is_its), Some((_, Step::Make(_))))
+        && steps[position + 1..].iter().find(is_its) == Some(&(process, Step::Free(tensor.slot)))
+}
