@@ -126,7 +126,10 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         lines.push(row("Safe", answer.safe, remark.into()));
     }
     let predicted = measurement.answer.predicted.as_ref();
-    lines.extend(predicted.map(|it| row("Predicted", it.minimum, prediction::verdict(it).into())));
+    lines.extend(
+        predicted
+            .map(|it| row("Predicted", it.minimum, prediction::remark(it, measurement.method))),
+    );
     lines.extend(
         summary
             .ballast_minimum_mib

@@ -1,7 +1,8 @@
 //! `minvram find`: searches for each case's minimum, and writes a results folder.
 //!
 //! `cases.rs` has each case measured and writes its rows. `answer.rs` words a single case's answer,
-//! with its speed from `trade_off.rs`, and the command from `rerun.rs` that tries it out.
+//! with its speed from `trade_off.rs`, what was predicted from `prediction.rs`, and the command from
+//! `rerun.rs` that tries it out.
 
 mod answer;
 mod cases;

@@ -1,14 +1,14 @@
 //! Words what a replay of the control predicted. Each sentence says that it is a prediction.
 
+use crate::cap::Method;
 use crate::measure::{Measurement, highest_windows};
 use crate::search::{Predicted, Span};
 
 /// The remark beside the predicted minimum.
-pub fn verdict(predicted: &Predicted) -> &'static str {
-    match predicted.has_held {
-        true => "by a replay of the control; the trials agree",
-        false => "by a replay of the control; the trials show that it was wrong in part",
-    }
+pub fn remark(predicted: &Predicted, method: Method) -> String {
+    let kind = if method.abilities().caps_whole_process { "" } else { "the limit, " };
+    let verdict = if predicted.has_held { "agree" } else { "show that it was wrong in part" };
+    format!("{kind}by a replay of the control; the trials {verdict}")
 }
 
 /// A paragraph on why there is no prediction, or on the predicted windows that no trial has shown.

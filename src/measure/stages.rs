@@ -109,11 +109,9 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
     let (options, card, settings) =
         (executor.options(), executor.card(), search_settings(executor)?);
     let concurrency = Concurrency::new(card, executor.prepared(), &controls[0]);
-    let (prediction, no_prediction) = replayed::of(executor, &controls[0])
-        .map(|it| (it.clone().ok(), it.err()))
-        .unwrap_or_default();
+    let replayed = replayed::of(executor, &controls[0]).transpose();
     let mut state = SearchState::new(options, settings, Goal::Minimum, controls);
-    prediction.into_iter().for_each(|prediction| state.expect(prediction));
+    replayed.iter().flatten().for_each(|prediction| state.expect(prediction.clone()));
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
     let curve = Curve::of(&counted, answer.as_ref(), settings.limit);
@@ -147,7 +145,7 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         search: counted.search,
         anomalies: counted.anomalies,
         answer,
-        no_prediction,
+        no_prediction: replayed.err(),
         caps,
         curve,
         settings,

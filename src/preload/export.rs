@@ -46,7 +46,9 @@ impl Export {
     /// The address of the function that `ours` hides. Threads that race here find the same.
     pub fn address_besides(&self, ours: *const ()) -> Option<usize> {
         if self.address.load(Relaxed) == Self::UNRESOLVED {
-            let found = loaded_paths().iter().find_map(|path| self.find_in(path, ours as usize));
+            // The latest first, since a library that was preloaded before this one may forward to it.
+            let found =
+                loaded_paths().iter().rev().find_map(|path| self.find_in(path, ours as usize));
             symbol::dlerror();
             self.address.store(found.unwrap_or(0), Relaxed);
         }

@@ -94,7 +94,9 @@ impl Search {
     pub(super) fn guess(&self, map: &Map, Bracket { low, high }: Bracket) -> Option<Guess> {
         let step = self.settings.step;
         let is_within = |&floor: &Mib| low < floor && floor <= high;
+        let doubted = self.doubted_minimum(map).filter(is_within);
         let floor = match map.trust {
+            _ if doubted.is_some() => doubted,
             _ if self.poor_guesses >= MOST_POOR_GUESSES => None,
             Trust::Nothing => Some(map.refused_level).filter(is_within),
             // A program that reads the free size may want more than it takes.

@@ -22,8 +22,8 @@ pub struct Prediction {
     pub windows: Vec<Span>,
     /// Nothing is predicted above this cap. It is [`Mib::MAX`] if every cap was replayed.
     pub known_to: Mib,
-    /// A cap under the minimum that passes if the program can do without a tensor.
-    pub doubt: Option<Mib>,
+    /// Caps under the minimum that pass if the program can do without a tensor.
+    pub doubt: Option<Span>,
 }
 
 /// What a finished search had been told to expect, for the caps that it could try.
@@ -60,7 +60,10 @@ impl Prediction {
             minimum: failing.next()?.to + 1,
             windows: failing.collect(),
             known_to: self.known_to,
-            doubt: self.doubt.map(|cap| cap / step * step).filter(|&cap| cap > 0),
+            doubt: self
+                .doubt
+                .map(|it| Span { from: up(it.from), to: it.to / step * step })
+                .filter(|it| it.to > 0),
         };
         (on_grid.safe() <= limit.min(self.known_to)).then_some(on_grid)
     }
@@ -136,6 +139,12 @@ impl Search {
             && self.trusted_prediction(map).is_some_and(is_safe)
             && !self.controls.is_empty()
             && self.controls.iter().all(starts_there)
+    }
+
+    /// The bottom of the doubted band, once its top has passed: the likely minimum.
+    pub(super) fn doubted_minimum(&self, map: &Map) -> Option<Mib> {
+        let band = self.prediction.as_ref()?.doubt?;
+        (map.tally(band.to).passes > 0).then_some(band.from)
     }
 
     /// The top of the highest predicted window. It may be real though the minimum was wrong.

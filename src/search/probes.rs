@@ -60,7 +60,8 @@ impl Search {
     /// span, and in the middle of one that is over half the range. A prediction names its own.
     pub(super) fn probes_below(&self, map: &Map, failure: Mib) -> Vec<Attempt> {
         if let Some(prediction) = self.trusted_prediction(map) {
-            let untried = prediction.doubt.filter(|&cap| !map.proven.covers(cap));
+            let untried =
+                prediction.doubt.map(|band| band.to).filter(|&cap| !map.proven.covers(cap));
             return Vec::from_iter(untried.map(|cap| Reason::Below.at(cap)));
         }
         let (bottom, step) = (self.range(failure).from, self.settings.step);

@@ -1,6 +1,6 @@
 //! Recording and replay: real PyTorch's recordings, and searches of `tests/programs/tensors.c`.
 
-use crate::bench::{Bench, CONTEXT, ROOT, Row};
+use crate::bench::{Background, Bench, CONTEXT, ROOT, Row, eventually};
 use crate::loader::built;
 use std::fs;
 
@@ -128,7 +128,7 @@ fn a_cache_that_the_program_does_without_contradicts_the_prediction() {
 fn a_real_workspace_that_cudnn_did_without_is_doubted() {
     // It passed from 1476 MiB, under the predicted minimum.
     let predicted = replayed("models_in_turn");
-    assert_eq!([&predicted["minimum"], &predicted["doubt"]], [1554, 1551]);
+    assert_eq!([&predicted["minimum"], &predicted["doubt"]["from"]], [1554, 1476]);
 }
 
 #[test]
@@ -220,4 +220,36 @@ fn a_limit_on_file_size_leaves_the_search_without_a_recording() {
         .shell(&format!("ulimit -f 20000; minvram find --out out {ONCE} -- {LATE_LIBRARY}"))
         .expect(0, "");
     assert_eq!((bench.summary().mib("minimum"), bench.summary().text("prediction")), (1618, ""));
+}
+
+#[test]
+fn a_users_own_stand_in_may_forward_to_the_librarys() {
+    let bench = built("tensors");
+    let source = r#"#include <dlfcn.h>
+        #define NAME "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig24roundup_power2_divisionsEm"
+        long divisions(long bytes) __asm__(NAME);
+        long divisions(long bytes) { return ((long (*)(long))dlsym(RTLD_NEXT, NAME))(bytes); }"#;
+    bench.write("own.c", source);
+    let script = format!(
+        "cc -D_GNU_SOURCE -shared -fPIC -o own.so own.c -ldl && \
+         LD_PRELOAD=./own.so minvram find --out out {ONCE} -- ./program keep:100"
+    );
+    bench.shell(&script).expect(0, "");
+    assert_eq!(bench.summary().text("prediction"), "agreed");
+}
+
+#[test]
+fn a_long_search_says_what_it_will_cost_after_the_control() {
+    let bench = built("tensors");
+    let line = "find --jobs 1 --repeats 100 -- sh -c 'sleep 0.3; ./program keep:100'";
+    let mut command = bench.minvram_command(line);
+    let _search =
+        Background(command.stderr(fs::File::create(bench.path("said")).unwrap()).spawn().unwrap());
+    eventually(|| bench.read("said").contains("trial 2:"));
+    // 99 more controls, and 100 runs of each end.
+    let said = bench.read("said");
+    assert!(
+        said.split("trial 2:").next().unwrap().contains("expect about 299 trials and "),
+        "{said}"
+    );
 }

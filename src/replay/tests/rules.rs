@@ -123,7 +123,7 @@ fn a_frameworks_own_limit_leaves_out_what_is_outside_it() {
 
 #[test]
 fn only_a_lasting_tensor_that_the_rest_would_fit_without_is_a_doubt() {
-    assert_eq!(prediction("", &[mib(300), mib(200)]).doubt, Some(299));
+    assert_eq!(prediction("", &[mib(300), mib(200)]).doubt, Some(Span { from: 200, to: 299 }));
     assert_eq!(prediction("", &[mib(200), mib(300)]).doubt, None);
     assert_eq!(prediction("", &[mib(300), mib(200), Free(0), mib(20), mib(20)]).doubt, None);
 }
@@ -131,7 +131,7 @@ fn only_a_lasting_tensor_that_the_rest_would_fit_without_is_a_doubt() {
 #[test]
 fn a_workspace_is_a_doubt_and_a_temporary_with_no_output_is_not() {
     let workspaces = [mib(20), mib(400), Free(1), mib(20), mib(420), Free(3)];
-    assert_eq!(prediction("", &workspaces).doubt, Some(419));
+    assert_eq!(prediction("", &workspaces).doubt, Some(Span { from: 40, to: 419 }));
     assert_eq!(prediction("", &[mib(400), Free(0), mib(420), Free(1)]).doubt, None);
 }
 

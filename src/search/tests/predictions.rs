@@ -1,7 +1,7 @@
 //! Tests the search with a prediction that is right, and with one that is wrong.
 
 use super::programs::Step::{self, *};
-use super::programs::{Searched, drive, drive_expecting, run};
+use super::programs::{Run, Searched, drive, drive_expecting, run};
 use super::properties::{any_program, any_settings, check_answer, jobs, replayable, seeded};
 use super::{DEFAULTS, ONCE};
 use crate::search::*;
@@ -33,7 +33,7 @@ fn any_prediction() -> impl Strategy<Value = Prediction> {
         let windows =
             edges.into_iter().skip(1).tuples().map(|(from, to)| Span { from, to: to - 1 });
         let known_to = if is_whole { Mib::MAX } else { top };
-        let doubt = doubt.filter(|&cap| cap < minimum);
+        let doubt = doubt.filter(|&cap| cap < minimum).map(|to| Span { from: to * 3 / 4, to });
         Prediction { minimum, windows: windows.collect(), known_to, doubt }
     })
 }
@@ -59,9 +59,28 @@ fn a_cache_that_the_program_does_without_is_found_by_the_doubt() {
     let steps = [Optional(3072), Keep(2048)];
     let rigid = truth(&[Keep(3072), Keep(2048)]);
     assert_eq!(search(ONCE, 1, &steps, &rigid).figures(), [5646, 5646]);
-    let searched = search(ONCE, 1, &steps, &Prediction { doubt: Some(3597), ..rigid });
+    let searched = search(
+        ONCE,
+        1,
+        &steps,
+        &Prediction { doubt: Some(Span { from: 2574, to: 3597 }), ..rigid },
+    );
     assert_eq!(searched.figures(), [2574, 5646]);
     assert!(!searched.answer.unwrap().predicted.unwrap().has_held);
+}
+
+#[test]
+fn the_bottom_of_a_doubted_band_is_tried_as_soon_as_its_top_has_passed() {
+    let steps = [Workspace(3000), Workspace(3100), Keep(400)];
+    let doubt = Some(Span { from: 926, to: 3525 });
+    let expected = Prediction { minimum: 3626, windows: vec![], known_to: Mib::MAX, doubt };
+    // As cuDNN's do, its passes after a refusal cover only their own caps.
+    let searched = drive_expecting(ONCE, 1, None, Some(&expected), |cap, _| {
+        let run = run(&steps, cap);
+        let bounds = CapBounds { span: Span::at(cap), ..run.bounds };
+        Run { passed: run.passed && cap != 3624, bounds, ..run }
+    });
+    assert_eq!(searched.rounds.concat()[..5], [3624, 3626, 3524, 926, 924]);
 }
 
 #[test]
