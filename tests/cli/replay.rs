@@ -170,7 +170,8 @@ fn no_replay_and_a_blind_search_record_nothing() {
 
 #[test]
 fn a_recording_that_is_cut_changed_or_gone_gives_no_prediction_and_the_same_answer() {
-    let damages: [fn(Vec<u8>) -> Option<Vec<u8>>; 4] = [
+    type Damage = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let damages: [Damage; 4] = [
         |bytes| Some(bytes[..bytes.len() - 3].into()),
         |bytes| Some(bytes[..bytes.len() / 2].into()),
         |mut bytes| {
