@@ -81,7 +81,6 @@ struct Follower {
     slots: HashMap<u64, u32>,
     free_slots: Vec<u32>,
     slot_count: u32,
-
     /// For each small pool, the slots that stand for its segments in use.
     small_segments: BTreeMap<u32, Vec<u32>>,
     /// What the process holds, what its allocator last said of that, and the rest.
@@ -99,7 +98,6 @@ impl Follower {
             slots: HashMap::new(),
             free_slots: Vec::new(),
             slot_count: 0,
-
             small_segments: BTreeMap::new(),
             held: 0,
             reserved: 0,

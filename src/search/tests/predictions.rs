@@ -2,7 +2,9 @@
 
 use super::programs::Step::{self, *};
 use super::programs::{Run, Searched, drive, drive_expecting, run};
-use super::properties::{any_program, any_settings, check_answer, jobs, replayable, seeded};
+use super::properties::{
+    any_program, any_settings, caching, check_answer, jobs, replayable, rigid, seeded,
+};
 use super::{DEFAULTS, ONCE};
 use crate::search::*;
 use itertools::Itertools;
@@ -108,10 +110,10 @@ proptest! {
         let caps = || (1..=10_000 / step).map(|cap| cap * step);
         let minimum = caps().find(|&cap| run(&steps, cap).passed).unwrap();
         let safe = caps().rev().find(|&cap| !run(&steps, cap).passed).unwrap() + step;
-        let in_turn = search(Settings { step, ..ONCE }, 1, &steps, &expected);
+        let in_turn = search(Settings { step, margin: 3 * step, ..ONCE }, 1, &steps, &expected);
         prop_assert_eq!(in_turn.figures(), [minimum, safe]);
         prop_assert!(in_turn.trials() <= 3 + 2 * usize::from(minimum != safe));
-        let together = search(Settings { step, ..DEFAULTS }, 16, &steps, &expected);
+        let together = search(Settings { step, margin: 3 * step, ..DEFAULTS }, 16, &steps, &expected);
         prop_assert_eq!((together.figures(), together.rounds.len()), ([minimum, safe], 1));
     }
 
@@ -136,8 +138,21 @@ proptest! {
     }
 
     #[test]
+    fn a_flaky_program_with_a_right_prediction_gets_an_answer_that_was_really_run(
+        steps in replayable(), settings in any_settings(), jobs in jobs(), seed: u64,
+    ) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let searched = drive_expecting(settings, jobs, None, Some(&truth(&steps)), |cap, _| {
+            let run = run(&[&steps[..], &[Tensor(random.u64(0..4))]].concat(), cap);
+            Run { passed: run.passed && random.u8(0..100) >= 5, ..run }
+        });
+        check_answer(settings, &searched)?;
+    }
+
+    /// Among windows, any other first trial can lead a search another way.
+    #[test]
     fn a_wrong_minimum_costs_at_most_two_trials_more_than_no_prediction(
-        steps in replayable(), minimum in 1..6000u64,
+        steps in prop_oneof![rigid(), caching()], minimum in 1..6000u64,
     ) {
         let wrong = Prediction { minimum, windows: vec![], known_to: Mib::MAX, doubt: None };
         let (with, without) =
