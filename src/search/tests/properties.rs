@@ -16,12 +16,12 @@ fn size() -> impl Strategy<Value = Mib> {
 }
 
 /// Programs that fail at their first refusal.
-pub fn rigid() -> impl Strategy<Value = Vec<Step>> {
+fn rigid() -> impl Strategy<Value = Vec<Step>> {
     steps(size().prop_map(Keep))
 }
 
 /// Programs that drop their cache and retry when they are refused.
-pub fn caching() -> impl Strategy<Value = Vec<Step>> {
+fn caching() -> impl Strategy<Value = Vec<Step>> {
     steps(prop_oneof![size().prop_map(Tensor), size().prop_map(Temporary)])
 }
 
