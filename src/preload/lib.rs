@@ -18,7 +18,7 @@
 //! | `pools.rs`, `small_blocks.rs` | its stream-ordered pools and its small blocks on one GPU |
 //! | `traffic.rs` | sizes a copy between the host and a GPU, and counts it |
 //! | `recorder.rs` | writes a control's events to its log |
-//! | `pytorch.rs` | sees PyTorch's tensors, for that log |
+//! | `pytorch.rs` | sees PyTorch's tensors, for that log and to tell whether work repeats |
 //! | `seen.rs` | tells a kernel's first launch, or a size's first request, from later ones |
 //! | `trial.rs` | maps the ledger, and locks it |
 //! | `cuda.rs`, `nvml.rs` | this library's own calls to the driver and NVML |

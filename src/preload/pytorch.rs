@@ -7,7 +7,8 @@
 use crate::cuda::Handle;
 use crate::export::Export;
 use crate::ledger::{MIB, What};
-use crate::{hooks, recorder};
+use crate::seen::Seen;
+use crate::{hooks, recorder, trial};
 use std::cell::Cell;
 use std::mem::transmute;
 
@@ -65,25 +66,34 @@ divisions_hooks!(
 #[unsafe(export_name = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")]
 extern "C" fn report(address: u64, change: i64, in_use: u64, reserved: u64, device: Device) {
     static REAL: Export = Export::new("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE\0");
-    if device.kind == CUDA && recorder::is_on() {
-        let reserved_mib = (reserved / MIB) as u32;
-        let what = match u64::try_from(change) {
-            Ok(block) => {
-                // A request that failed may have left its size behind.
-                let is_its = |&(bytes, _): &(u64, u16)| block > SMALLEST_BLOCK && bytes <= block;
-                let (bytes, divisions) = REQUEST.take().filter(is_its).unwrap_or((block, 0));
-                let (stream, capture) = stream_and_capture(device).unwrap_or_default();
-                What::Made { address, bytes, divisions, stream, capture, reserved_mib }
-            }
-            Err(_) => What::Freed { address, reserved_mib },
-        };
-        recorder::add(device.index.into(), what);
+    if device.kind == CUDA {
+        note(address, change, (reserved / MIB) as u32, device);
     }
     if let Some(real) = REAL.address_besides(report as *const ()) {
         type Report = extern "C" fn(u64, i64, u64, u64, Device);
         // SAFETY: the mangled name fixes the arguments, and it returns nothing.
         let real = unsafe { transmute::<usize, Report>(real) };
         real(address, change, in_use, reserved, device);
+    }
+}
+
+/// Takes in a tensor that has been made or freed.
+fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
+    static SIZES: Seen<16384> = Seen::new();
+    let Ok(block) = u64::try_from(change) else {
+        return recorder::add(device.index.into(), What::Freed { address, reserved_mib });
+    };
+    // A request that failed may have left its size behind.
+    let is_its = |&(bytes, _): &(u64, u16)| block > SMALLEST_BLOCK && bytes <= block;
+    let (bytes, divisions) = REQUEST.take().filter(is_its).unwrap_or((block, 0));
+    // Segments of one size hide that the tensors in them grow, so larger inputs look like a leak.
+    if SIZES.is_new(bytes as usize) {
+        trial::current().inspect(|trial| trial.mark_new_work());
+    }
+    if recorder::is_on() {
+        let (stream, capture) = stream_and_capture(device).unwrap_or_default();
+        let what = What::Made { address, bytes, divisions, stream, capture, reserved_mib };
+        recorder::add(device.index.into(), what);
     }
 }
 

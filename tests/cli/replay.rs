@@ -254,3 +254,11 @@ fn a_long_search_says_what_it_will_cost_after_the_control() {
         "{said}"
     );
 }
+
+#[test]
+fn tensors_that_grow_within_segments_of_one_size_are_no_leak() {
+    for (growth, warnings) in [(0, "rising"), (100, "")] {
+        let (_, summary) = search(ONCE, &format!("./program generate:{growth}"));
+        assert_eq!(summary.text("warnings"), warnings);
+    }
+}

@@ -6,12 +6,16 @@
 //   optional:N            one that it does without if it is refused
 //   library:N             memory from the driver itself, which cannot make the cache give way
 //   churn:N               makes and frees a tensor of 20 MiB so many times
+//   generate:N            twenty times, launches a kernel and keeps a tensor that is N bytes larger than the last
 //   stream:N              goes on on this stream
 //   empty:0               gives the cache back
 //   worker:N              first runs a process that keeps a tensor, and has this one wait for that
 #include "driver.h"
 
 #ifdef PLUGIN
+int cuModuleGetFunction(void **, void *, const char *);
+int cuLaunchKernel(void *, int, int, int, int, int, int, int, void *, void **, void **);
+
 typedef struct { signed char kind, index; } Device;
 typedef struct { Device device; long id; } Stream;
 typedef struct { void *address; size_t size; long stream; int is_cached; } Block;
@@ -41,8 +45,9 @@ static int grow(Block *block) {
     return (limit && reserved + block->size > atol(limit)) || cuMemAlloc_v2(&block->address, block->size);
 }
 
-static Block *make(size_t size) {
-    assert(DIVISIONS(size) == 1);
+static Block *make(size_t bytes) {
+    assert(DIVISIONS(bytes) == 1);
+    size_t size = (bytes + 2 * MIB - 1) / (2 * MIB) * (2 * MIB);
     Block *block = blocks;
     while (block < blocks + count && !(block->is_cached && block->size == size && block->stream == stream)) block++;
     if (block == blocks + count) {
@@ -71,6 +76,12 @@ static int take(const char *step) {
     case 'o': return make(number * MIB), 1;
     case 'l': return !cuMemAlloc_v2(&address, number * MIB);
     case 'c': while (number--) if (!make_and_free(20 * MIB)) return 0; return 1;
+    case 'g':
+        cuModuleGetFunction(&address, NULL, "0");
+        for (int round = 0; round < 20; round++) {
+            if (cuLaunchKernel(address, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) || !make(20 * MIB - 4096 + round * number)) return 0;
+        }
+        return 1;
     case 's': return stream = number, 1;
     case 'e': return empty_cache(), 1;
     }
