@@ -14,7 +14,7 @@ pub fn remark(predicted: &Predicted, method: Method) -> String {
 /// A paragraph on why there is no prediction, or on the predicted windows that no trial has shown.
 pub fn paragraph(Measurement { answer, no_prediction, .. }: &Measurement) -> Option<String> {
     if let Some(reason) = no_prediction {
-        return Some(format!("Nothing was predicted, so the search took more trials: {reason}."));
+        return Some(format!("Nothing was predicted: {reason}."));
     }
     let predicted = answer.predicted.as_ref().filter(|predicted| predicted.has_held)?;
     let is_unseen = |window: &&Span| {
@@ -22,6 +22,10 @@ pub fn paragraph(Measurement { answer, no_prediction, .. }: &Measurement) -> Opt
     };
     let unseen = Vec::from_iter(predicted.windows.iter().filter(is_unseen).copied());
     (!unseen.is_empty()).then(|| {
-        format!("Predicted, not measured: it fails {}. The cap to ask for is above that; --thorough runs each edge.", highest_windows(&unseen))
+        format!(
+            "Predicted, not measured: it fails {}. The cap to ask for is above that; \
+             --thorough runs each edge.",
+            highest_windows(&unseen)
+        )
     })
 }

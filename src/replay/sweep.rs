@@ -33,15 +33,16 @@ pub fn sweep<A: Allocator>(
         // From the ceiling on, only memory outside the allocator can still be refused.
         let end = if cap < ceiling { script.steps.len() } else { last_growth };
         let Played { failed_at, span } = Player::new(script, limited, cap).play(end, |_| false);
-        match (failed_at, windows.last_mut()) {
-            (None, _) if minimum.is_none() => {
-                (minimum, ceiling) =
-                    (Some(cap), tensors_fit_from(script, limited, cap).unwrap_or(Mib::MAX));
+        match (minimum, failed_at) {
+            (None, None) => {
+                minimum = Some(cap);
+                ceiling = tensors_fit_from(script, limited, cap).unwrap_or(Mib::MAX);
             }
-            (None, _) => {}
-            _ if minimum.is_none() => {}
-            (_, Some(window)) if window.to == known_to => window.to = span.to,
-            _ => windows.push(Span { from: cap, to: span.to }),
+            (Some(_), Some(_)) => {
+                let adjoining = windows.pop_if(|window| window.to == known_to);
+                windows.push(Span { from: adjoining.map_or(cap, |it| it.from), to: span.to });
+            }
+            _ => {}
         }
         budget = budget.saturating_sub(failed_at.unwrap_or(end) + 1);
         known_to = span.to;
@@ -89,13 +90,19 @@ fn tensors_fit_from<A: Allocator>(
 
 /// A cap under which no allocator could hold the live tensors.
 fn least_need<A>(script: &Script<A>, limited: Limited) -> Mib {
-    /// One process's live tensors by slot, their sum, and what it holds outside the allocator.
+    /// What one process holds.
     #[derive(Clone, Default)]
-    struct Held(Vec<u64>, u64, u64);
+    struct Held {
+        /// Its tensors' sizes, by slot.
+        sizes: Vec<u64>,
+        /// The sum of the live ones.
+        tensors: u64,
+        outside: u64,
+    }
 
     let (mut all, mut total, mut most) = (vec![Held::default(); script.allocators.len()], 0, 0);
     for &(process, step) in &script.steps {
-        let Held(sizes, tensors, outside) = &mut all[process as usize];
+        let Held { sizes, tensors, outside } = &mut all[process as usize];
         total -= *tensors + *outside;
         match step {
             Step::Make(tensor) => {

@@ -1,7 +1,7 @@
 //! What a replay expects of every cap, and the trials that test it.
 //!
 //! A prediction only chooses caps. It *holds* while no run contradicts it. Once one does, the search
-//! goes on as if there had been none.
+//! goes on from the trials so far, by its own guesses.
 
 use super::map::{Claims, Map, Trust};
 use super::reading::Reading;
@@ -169,7 +169,9 @@ impl Search {
         let expected = Reading { minimum, safe, recommended, windows: vec![], doubtful: vec![] };
         let mut rest = self.closing_trials(map, &expected);
         for cap in &unrun {
-            rest.iter().position(|attempt| attempt.cap == *cap).map(|first| rest.remove(first));
+            if let Some(first) = rest.iter().position(|attempt| attempt.cap == *cap) {
+                rest.remove(first);
+            }
         }
         // A probe has no place to go by until the ends have run.
         rest.retain(|it| it.reason == Reason::Confirm || !map.reads_free_size);
