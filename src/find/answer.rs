@@ -3,7 +3,7 @@
 use super::{prediction, rerun, trade_off};
 use crate::executor::PreparedCase;
 use crate::io::size::Mib;
-use crate::io::words::or_empty;
+use crate::io::words::{or_empty, wrapped};
 use crate::measure::Measurement;
 use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
 use crate::search::Tally;
@@ -45,7 +45,7 @@ pub fn describe(
             .chain(&prediction::paragraph(measurement))
             .chain(&untried(measurement))
             .chain(&own)
-            .for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
+            .for_each(|paragraph| add(wrapped(paragraph, 80)));
         warnings.extend(seen_below(measurement).into_iter().chain(own));
     }
     let model = prepared.model.as_ref().map(|model| {
@@ -53,7 +53,7 @@ pub fn describe(
         format!("{} with {} MiB of weights: {settings}. {CANDLE_NOTE}", model.family, model.weights)
     });
     let host = measurements[0].card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
-    model.iter().chain(&host).for_each(|paragraph| add(textwrap::fill(paragraph, 80)));
+    model.iter().chain(&host).for_each(|paragraph| add(wrapped(paragraph, 80)));
 
     let place = |measurement: &Measurement| {
         measurement.card.as_ref().map_or("the CPU (host memory)".into(), |card| {

@@ -4,6 +4,7 @@ use super::answer;
 use crate::executor::{self, Executor, Preparation};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
+use crate::io::words::wrapped;
 use crate::measure::{self, summary};
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, RunPlan};
@@ -128,8 +129,7 @@ fn measure_several(
             Ok(answer::Text { warnings, trade_offs, .. }) => {
                 let name = &case.name;
                 notes.extend(trade_offs.iter().map(|table| format!("{name}:\n{table}")));
-                notes
-                    .extend(warnings.iter().map(|it| textwrap::fill(&format!("{name}: {it}"), 80)));
+                notes.extend(warnings.iter().map(|it| wrapped(&format!("{name}: {it}"), 80)));
             }
             Err(failure) => console::note(format_args!("minvram: {}: {failure}", case.name)),
         }

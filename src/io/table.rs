@@ -2,6 +2,7 @@
 
 use super::console::{self, printable};
 use super::markdown;
+use super::words::wrapped;
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -125,7 +126,7 @@ impl Table {
 impl Section {
     /// The section for a terminal.
     pub fn text(&self) -> String {
-        let notes = self.notes.iter().map(|note| textwrap::fill(&printable(note), 100));
+        let notes = self.notes.iter().map(|note| wrapped(&printable(note), 100));
         let table = (!self.table.rows.is_empty()).then(|| self.table.text());
         let list = (!self.list.is_empty())
             .then(|| self.list.iter().map(|item| printable(item)).join("\n"));

@@ -1,5 +1,7 @@
 //! Small helpers for putting values into sentences and lists.
 
+use textwrap::{Options, WordSplitter};
+
 /// How many names [`some_of`] spells out.
 const CASES_NAMED: usize = 3;
 
@@ -21,6 +23,13 @@ pub fn some_of(names: &[&str]) -> String {
     }
 }
 
+/// `text` in lines of `width` columns. Lines end only at spaces, so that a path or a flag can be
+/// copied whole.
+pub fn wrapped(text: &str, width: usize) -> String {
+    let options = Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(text, options)
+}
+
 /// A sort key that puts `batch=8` before `batch=32`.
 pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs =
@@ -37,4 +46,15 @@ pub fn figure(value: f64) -> String {
 /// An amount of copied data. It is in MB, so that it is not taken for memory that is held.
 pub fn copied(bytes: u64) -> String {
     if bytes < 100_000 { counted(bytes, "byte") } else { format!("{:.1} MB", bytes as f64 / 1e6) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wrapped;
+
+    #[test]
+    fn paths_and_flags_are_never_split() {
+        assert_eq!(wrapped("add --allow-partial to it", 15), "add\n--allow-partial\nto it");
+        assert_eq!(wrapped("see logs/trial-001.log", 10), "see\nlogs/trial-001.log");
+    }
 }

@@ -4,7 +4,7 @@ use super::Summary;
 use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::io::exit::Status;
-use crate::io::words::or_empty;
+use crate::io::words::{or_empty, wrapped};
 use itertools::Itertools;
 
 /// The caveat for figures that were measured on the CPU.
@@ -45,8 +45,7 @@ pub fn table(summaries: &[Summary]) -> String {
         (measured().any(|summary| summary.device == Device::Cpu), HOST_MEMORY_NOTE),
         (measured().any(|summary| !summary.runtime.is_empty()), CANDLE_NOTE),
     ];
-    paragraphs.extend(
-        notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| textwrap::fill(note, 80)),
-    );
+    paragraphs
+        .extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| wrapped(note, 80)));
     paragraphs.join("\n\n")
 }

@@ -3,6 +3,7 @@
 use super::words::{HEADER, cells, details, tally};
 use crate::check::CheckResult;
 use crate::io::markdown;
+use crate::io::words::wrapped;
 use itertools::Itertools;
 
 /// The room that is kept for the line that says how many cases were left out.
@@ -28,7 +29,7 @@ pub fn text(results: &[CheckResult], most_bytes: usize) -> String {
             false => format!(
                 "\n{}\n\n{}",
                 markdown::code(&result.case),
-                markdown::block(&wrapped(&details))
+                markdown::block(&code_block_lines(&details))
             ),
         };
         if table.len() + row.len() + paragraphs.len() + paragraph.len() + RESERVED_BYTES
@@ -45,12 +46,8 @@ pub fn text(results: &[CheckResult], most_bytes: usize) -> String {
 }
 
 /// Wraps all but the indented lines to 100 columns, since a code block does not wrap by itself.
-fn wrapped(text: &str) -> String {
-    let options = textwrap::Options::new(100).break_words(false);
-    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+fn code_block_lines(text: &str) -> String {
     text.lines()
-        .map(
-            |line| if line.starts_with(' ') { line.into() } else { textwrap::fill(line, &options) },
-        )
+        .map(|line| if line.starts_with(' ') { line.into() } else { wrapped(line, 100) })
         .join("\n")
 }

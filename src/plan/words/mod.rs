@@ -14,7 +14,7 @@ use super::fit::Packing;
 use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::io::console::printable;
 use crate::io::table::{Cell, Section, Style, Table, cells};
-use crate::io::words::{counted, or_empty};
+use crate::io::words::{counted, or_empty, wrapped};
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -66,7 +66,7 @@ impl CapacityPlan {
             let codes = demand.measurements.iter().flat_map(|need| &need.warnings);
             codes.map(|code| (code, &*demand.case))
         });
-        let fill = |note: &String| textwrap::fill(&printable(note), 100);
+        let fill = |note: &String| wrapped(&printable(note), 100);
         let notes = Some(self.notes().iter().map(fill).join("\n")).filter(|all| !all.is_empty());
         let warnings = [self.gaps.clone(), warning_notes(warnings)].concat();
         let sections = sections.map(|section| section.text());
