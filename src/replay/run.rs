@@ -15,6 +15,7 @@ pub enum Limited {
 }
 
 /// Answers an allocator that wants to grow, and notes the levels that it was asked about.
+#[derive(Clone)]
 pub struct Room {
     limited: Limited,
     cap: u64,
@@ -67,8 +68,11 @@ impl Room {
 }
 
 /// A script that is being played under one cap.
+#[derive(Clone)]
 pub struct Player<'a, A> {
     script: &'a Script<A>,
+    /// How many steps it has taken.
+    pub position: usize,
     pub allocators: Vec<A>,
     room: Room,
     /// What each process holds outside its allocator.
@@ -80,24 +84,25 @@ pub struct Player<'a, A> {
 impl<'a, A: Allocator> Player<'a, A> {
     pub fn new(script: &'a Script<A>, limited: Limited, cap: Mib) -> Self {
         let (allocators, room) = (script.allocators.clone(), Room::new(limited, cap));
-        Self { script, outside: vec![0; allocators.len()], allocators, room, total: 0 }
+        Self { script, position: 0, outside: vec![0; allocators.len()], allocators, room, total: 0 }
     }
 
-    /// Plays the steps before position `end`. If the tensor of a step that `is_forgiven` is
+    /// Plays on up to position `end`. If the tensor of a step that `is_forgiven` is
     /// refused, the program does without it.
     pub fn play(&mut self, end: usize, is_forgiven: impl Fn(usize) -> bool) -> Played {
-        let failed_at = (0..end).find(|&position| !self.take(position) && !is_forgiven(position));
+        let failed_at = (self.position..end).find(|&at| !self.step() && !is_forgiven(at));
         Played { failed_at, span: self.room.span() }
     }
 
     /// Plays on until the cap refuses anything, and returns the position of that step.
     pub fn first_refusal(mut self) -> Option<usize> {
-        (0..self.script.steps.len()).find(|&at| !self.take(at) || self.room.span().to < Mib::MAX)
+        (0..self.script.steps.len()).find(|_| !self.step() || self.room.span().to < Mib::MAX)
     }
 
-    /// Takes the step at `position`. `false` if it runs out of memory.
-    fn take(&mut self, position: usize) -> bool {
-        let (process, step) = self.script.steps[position];
+    /// Takes the next step. `false` if it runs out of memory.
+    fn step(&mut self) -> bool {
+        let (process, step) = self.script.steps[self.position];
+        self.position += 1;
         let (process, room) = (process as usize, &mut self.room);
         let (allocator, outside) = (&mut self.allocators[process], &mut self.outside[process]);
         room.others = self.total - allocator.reserved();
@@ -118,6 +123,36 @@ impl<'a, A: Allocator> Player<'a, A> {
         }
         self.total = room.others + allocator.reserved();
         fits
+    }
+}
+
+/// Starts players under rising caps. Up to its first refusal each would play just as with no cap,
+/// so that part is played only once.
+pub struct HeadStart<'a, A> {
+    uncapped: Player<'a, A>,
+    /// One step further on, to see what that step takes.
+    scout: Player<'a, A>,
+}
+
+impl<'a, A: Allocator> HeadStart<'a, A> {
+    pub fn new(script: &'a Script<A>, limited: Limited) -> Self {
+        let uncapped = Player::new(script, limited, Mib::MAX);
+        let mut scout = uncapped.clone();
+        scout.play(script.steps.len().min(1), |_| false);
+        Self { uncapped, scout }
+    }
+
+    /// A player just before the first refusal under `cap`, which is no lower than any before it.
+    pub fn under(&mut self, cap: Mib) -> Player<'a, A> {
+        while self.scout.position < self.scout.script.steps.len()
+            && self.scout.room.span().from <= cap
+        {
+            self.uncapped.step();
+            self.scout.step();
+        }
+        let mut player = self.uncapped.clone();
+        player.room.cap = cap.saturating_mul(MIB);
+        player
     }
 }
 

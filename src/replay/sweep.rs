@@ -3,7 +3,7 @@
 //! One play stands for its whole span, so the sweep goes from span to span.
 
 use super::doubt::doubt;
-use super::run::{Limited, Played, Player};
+use super::run::{HeadStart, Limited, Played, Player};
 use super::script::{Allocator, Script, Step};
 use crate::io::size::Mib;
 use crate::ledger::MIB;
@@ -28,11 +28,14 @@ pub fn sweep<A: Allocator>(
     let (mut minimum, mut windows) = (None, Vec::<Span>::new());
     let mut known_to = least_need(script, limited).max(1) - 1;
     let (mut ceiling, last_growth) = (Mib::MAX, last_growth_outside(script));
+    let mut head_start = HeadStart::new(script, limited);
     while known_to < Mib::MAX && budget > 0 {
         let cap = known_to + 1;
         // From the ceiling on, only memory outside the allocator can still be refused.
         let end = if cap < ceiling { script.steps.len() } else { last_growth };
-        let Played { failed_at, span } = Player::new(script, limited, cap).play(end, |_| false);
+        let mut player = head_start.under(cap);
+        let start = player.position;
+        let Played { failed_at, span } = player.play(end, |_| false);
         match (minimum, failed_at) {
             (None, None) => {
                 minimum = Some(cap);
@@ -44,7 +47,7 @@ pub fn sweep<A: Allocator>(
             }
             _ => {}
         }
-        budget = budget.saturating_sub(failed_at.unwrap_or(end) + 1);
+        budget = budget.saturating_sub(player.position - start + 1);
         known_to = span.to;
     }
     // A window that the budget cut short has no known top.

@@ -77,6 +77,13 @@ impl Pool {
     pub fn holding(&self, size: u64) -> &[(u64, u64, BlockId)] {
         &self.cached[self.cached.partition_point(|other| other.0 < size)..]
     }
+
+    /// How many cached blocks sort before one of this `size` and `address`. Most of a replay's time
+    /// is spent here, and one wide number is compared with no branch.
+    fn position_for(&self, size: u64, address: u64) -> usize {
+        let key = |size: u64, address: u64| u128::from(size) << 64 | u128::from(address);
+        self.cached.partition_point(|other| key(other.0, other.1) < key(size, address))
+    }
 }
 
 impl Block {
@@ -130,10 +137,11 @@ impl Blocks {
         let Block { address, size, pool, state, .. } = self[id];
         match state {
             State::Cached => {
-                let cached = &mut self.pool(pool).cached;
-                _ = cached
-                    .binary_search(&(size, address, id))
-                    .map(|position| cached.remove(position));
+                let pool = self.pool(pool);
+                let from = pool.position_for(size, address);
+                if let Some(further) = pool.cached[from..].iter().position(|it| it.2 == id) {
+                    pool.cached.remove(from + further);
+                }
             }
             State::Unmapped => _ = self.pool(pool).unmapped.remove(&(address, id)),
             State::InUse | State::Gone => {}
@@ -168,13 +176,10 @@ impl Blocks {
         }
         self[id].state = state;
         let Block { address, size, pool, .. } = self[id];
-        let Pool { cached, unmapped, .. } = self.pool(pool);
+        let pool = self.pool(pool);
         match state {
-            State::Unmapped => _ = unmapped.insert((address, id)),
-            _ => {
-                let entry = (size, address, id);
-                cached.insert(cached.partition_point(|&other| other < entry), entry);
-            }
+            State::Unmapped => _ = pool.unmapped.insert((address, id)),
+            _ => pool.cached.insert(pool.position_for(size, address), (size, address, id)),
         }
         id
     }

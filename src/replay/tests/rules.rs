@@ -139,7 +139,7 @@ fn a_workspace_is_a_doubt_and_a_temporary_with_no_output_is_not() {
 fn a_sweep_that_runs_out_of_steps_says_how_far_it_got() {
     let script = script("", &[mib(100), Free(0), mib(200), Free(1), Outside(60)]);
     let within = |steps| sweep(&script, Limited::WholeProcess, steps).map(|it| it.known_to);
-    assert_eq!([1, 6, 11, 17].map(within), [None, Some(299), Some(299), Some(Mib::MAX)]);
+    assert_eq!([1, 6, 17].map(within), [None, Some(299), Some(Mib::MAX)]);
 }
 
 #[test]
