@@ -19,6 +19,8 @@ fn main() {
         .args(["src/preload/lib.rs", "--crate-name=minvram_preload", "--crate-type=cdylib"])
         .args(["--edition=2024", "--target", &target])
         .args(["-Copt-level=2", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"])
+        // A stack is followed outwards from within this library.
+        .arg("-Cforce-unwind-tables=yes")
         // The hooks' addresses must be ours even when another preloaded library has the same names.
         .arg("-Clink-arg=-Wl,-Bsymbolic")
         // Loading the system's libgcc_s would hide the newer one that a workload may bring.

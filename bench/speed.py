@@ -24,10 +24,11 @@ SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
 # The minima and the safe cap that ballast gives on an H100 or H200.
 WINDOWED = {"late_library": ([1642, 1710], 3246), "optional_cache": ([2574], 5646)}
 RECORDED = ["mask_rcnn", "long_generation"]
+EXPLAINED = [*SEARCHED, "long_generation"]
 BUSY = ["context", "launches", "copies", "output", "pool-allocations", "allocations"]
 INTERCEPTED = [*SEARCHED, "context", "launches", "candle", "copies", "pool-allocations", "allocations"]
 WATCHED = ["context", "output", "pool-allocations", "allocations"]
-PARTS = ["search", "windows", "interception", "recording", "cost"]
+PARTS = ["search", "windows", "interception", "recording", "explain", "cost"]
 # The shell times the workload alone, without minvram's own start.
 TIMED = ["bash", "-c", 'TIMEFORMAT="took %3R"; time "$@"', "bash"]
 
@@ -106,6 +107,26 @@ class Bench:
         if not (out / "logs/trial-001.events.gz").exists():
             sys.exit(f"{name} left no recording:\n{(out / 'progress').read_text()}")
         return timed_seconds((out / "logs/trial-001.log").read_text())
+
+    def explain(self) -> Iterator[Figure]:
+        for name in self.chosen(EXPLAINED):
+            plain, explained = zip(*((self.seconds(name, []), self.explain_once(name)) for _ in range(self.runs)), strict=True)
+            usual, took = median(plain), median(seconds for seconds, _ in explained)
+            detail = f"{took:.2f} s to {usual:.2f} s; {self.runs} pairs"
+            yield Figure("explain in plain runs", name, round(took / usual, 2), 1.3, detail)
+            yield Figure("explain's MiB of host memory", name, round(max(mib for _, mib in explained)), 200)
+
+    def explain_once(self, name: str) -> tuple[float, float]:
+        """The seconds of the whole command, and the resident peak of minvram itself."""
+        words = [self.minvram, "explain", "--out", tempfile.mkdtemp(dir=self.folder), "--", *self.command(name)]
+        started, resident = time.monotonic(), 0.0
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                resident = max(resident, resident_peak(process.pid))
+                time.sleep(0.01)
+        if process.returncode:
+            sys.exit(f"{name} was not explained")
+        return time.monotonic() - started, resident
 
     def windows(self) -> Iterator[Figure]:
         for name in self.chosen(list(WINDOWED)):

@@ -7,8 +7,9 @@
 //! | folder | job |
 //! | --- | --- |
 //! | `cli` | the arguments and help of each subcommand |
-//! | `find`, `check`, `run`, `doctor` | the subcommands that run trials, with their outputs |
+//! | `explain`, `find`, `check`, `run`, `doctor` | the subcommands that run trials, with their outputs |
 //! | `report`, `compare`, `plan` | the subcommands that only read results |
+//! | `owners` | works out from a recording who holds the memory |
 //! | `measure` | takes one case through its stages, to a typed measurement |
 //! | `executor` | runs rounds of trials: how many at once, the journal, and progress |
 //! | `results` | the records of a results folder, and reading them back |
@@ -31,6 +32,7 @@ mod cli;
 mod compare;
 mod doctor;
 mod executor;
+mod explain;
 mod find;
 mod io;
 // The preloaded library uses the half that the binary does not.
@@ -38,6 +40,7 @@ mod io;
 mod ledger;
 mod measure;
 mod models;
+mod owners;
 mod plan;
 mod replay;
 mod report;

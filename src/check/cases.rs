@@ -111,7 +111,7 @@ impl<'a> Check<'a> {
             });
         }
 
-        let Tried { mut finding, warnings, mut rows, cost } =
+        let Tried { mut finding, warnings, mut rows, cost, owners } =
             try_case(Executor::new(prepared, self.folder)?, limit.as_ref())?;
         let gpu_names = || rows.iter().filter_map(|row| row.gpu_name.as_ref());
         if let Some(other) = gpu_names().find(|name| **name != key.gpu && self.baseline.is_some()) {
@@ -134,6 +134,9 @@ impl<'a> Check<'a> {
                 self.records.push((key, *new));
             }
             (Ok(_), None) => bail!("an update ended without a search"),
+        }
+        if let Some(record) = record.filter(|_| result.verdict == Verdict::Over) {
+            result.grown = owners.grown_since(&record.owners(), case.options.metric);
         }
         // A search's own warnings are in its rows already, each with its GPU.
         let was_searched = rows.iter().any(|row| row.minimum_mib.is_some());

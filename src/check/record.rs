@@ -1,6 +1,7 @@
 //! What a baseline keeps of one case on one model of GPU.
 
 use crate::io::size::{self, Mib};
+use crate::owners::{Owner, Owners};
 use crate::trial::{Counts, PeakParts, Traffic, UsualTraffic};
 use serde::{Deserialize, Deserializer, de};
 use toml_edit::{Array, InlineTable, Value};
@@ -22,6 +23,11 @@ pub struct Record {
     /// The driver's version. Empty for host memory.
     #[serde(default)]
     pub driver: String,
+    /// The largest owners at the predicted minimum, and at the peak. Early baselines lack them.
+    #[serde(default)]
+    pub minimum_owners: Vec<Owner>,
+    #[serde(default)]
+    pub peak_owners: Vec<Owner>,
 }
 
 /// A minimum or a peak, with the parts of what its run held at its peak.
@@ -131,8 +137,13 @@ impl Control {
 }
 
 impl Record {
+    pub fn owners(&self) -> Owners {
+        let (at_minimum, at_peak) = (self.minimum_owners.clone(), self.peak_owners.clone());
+        Owners { at_minimum, at_peak, ..Owners::default() }
+    }
+
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
-    pub fn fields(&self) -> [(&'static str, Option<Value>); 7] {
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 9] {
         let Control { launches, refusals, gpus, seconds, uploaded, downloaded, size_reads } =
             self.control;
         let control = [
@@ -156,10 +167,27 @@ impl Record {
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
+            ("minimum_owners", owners(&self.minimum_owners)),
+            ("peak_owners", owners(&self.peak_owners)),
             // Last and required, so that an entry that was cut short is noticed.
             ("control", Some(control.into())),
         ]
     }
+}
+
+/// Makes an array with a line for each owner, if there are any.
+fn owners(owners: &[Owner]) -> Option<Value> {
+    let mut array = Array::new();
+    for Owner { file, function, mib, lines, .. } in owners {
+        let mut table = InlineTable::from_iter([("file", file), ("function", function)]);
+        table.insert("mib", integer((*mib).into()));
+        let lines = Array::from_iter(lines.iter().map(|&mib| i64::from(mib)));
+        table.extend((!lines.is_empty()).then_some(("lines", lines)));
+        array.push_formatted(Value::from(table).decorated("\n  ", ""));
+    }
+    array.set_trailing_comma(true);
+    array.set_trailing("\n");
+    (!array.is_empty()).then(|| array.into())
 }
 
 /// Makes a TOML integer, clamped to the largest that TOML has.

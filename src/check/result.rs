@@ -6,6 +6,7 @@ use crate::io::exit::Failure;
 use crate::io::message::Message;
 use crate::io::size::Mib;
 use crate::io::text_file::Place;
+use crate::owners::Grown;
 use crate::scenario::{Case, Metric, Options};
 use serde::Serialize;
 
@@ -64,6 +65,8 @@ pub struct CheckResult {
     /// The growth in memory for kernels and stacks.
     pub implicit_growth_mib: Option<i64>,
     pub allocations_growth_mib: Option<i64>,
+    /// For a case that is over its limit, the owners that hold more than in the baseline.
+    pub grown: Vec<Grown>,
     pub driver_version: Option<String>,
     pub baseline_driver_version: Option<String>,
     pub trials: u32,

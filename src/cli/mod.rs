@@ -6,6 +6,7 @@ mod compare;
 mod completions;
 mod demo;
 mod doctor;
+mod explain;
 mod find;
 mod models;
 mod plan;
@@ -46,6 +47,8 @@ enum Command {
     Demo(demo::Arguments),
     /// Search for the lowest cap under which a workload passes
     Find(Box<find::Arguments>),
+    /// Say who holds the memory, line by line, and what would make it less
+    Explain(Box<explain::Arguments>),
     /// Run a workload once under a cap, with its output passed through
     Run(run::Arguments),
     /// Fail if a workload needs more than its budget or its baseline allows: for CI
@@ -100,6 +103,7 @@ impl Cli {
         match self.command {
             Command::Demo(arguments) => demo::run(arguments),
             Command::Find(arguments) => find::run(*arguments),
+            Command::Explain(arguments) => explain::run(*arguments),
             Command::Run(arguments) => run::run(arguments),
             Command::Check(arguments) => check::run(*arguments),
             Command::Report(arguments) => report::run(arguments),

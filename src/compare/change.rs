@@ -3,6 +3,7 @@
 use super::circumstances;
 use crate::io::exit::Status;
 use crate::io::size::Mib;
+use crate::owners::Grown;
 use crate::results::{Summary, noise_between, rounded};
 use serde::Serialize;
 
@@ -41,6 +42,9 @@ pub struct Change {
     pub spread_mib: Option<f64>,
     /// What differed in how the two sides were measured, a line each.
     pub differences: Vec<String>,
+    /// The owners that hold more in B, and those that hold more in A, where both were recorded.
+    pub grown: Vec<Grown>,
+    pub shrunk: Vec<Grown>,
 }
 
 impl Change {

@@ -10,7 +10,9 @@ use crate::io::console::{self, printable};
 use crate::io::exit::Failure;
 use crate::io::table::{Table, cells};
 use crate::io::words::{counted, natural_order, some_of};
-use crate::results::{Summary, read_summaries};
+use crate::owners::Owners;
+use crate::results::{History, Run, Summary, read_runs};
+use crate::scenario::Metric;
 use change::{Change, Verdict};
 use itertools::{EitherOrBoth, Itertools};
 use std::collections::BTreeMap;
@@ -23,11 +25,30 @@ pub fn compare(before: PathBuf, after: PathBuf, as_json: bool) -> anyhow::Result
         before.display(),
         after.display()
     );
-    let comparison = Comparison::new(&read_summaries(&[before])?, &read_summaries(&[after])?)?;
+    let comparison = Comparison::new([&Side::read(before)?, &Side::read(after)?])?;
     if as_json {
         return console::say_json(&comparison.changes);
     }
     console::say(format_args!("{}\n\n{}", printable(&legend), comparison.text()))
+}
+
+/// One of the two folders.
+struct Side {
+    rows: Vec<Summary>,
+    /// `None` if its trials cannot be read, which the figures do not need.
+    history: Option<History>,
+}
+
+impl Side {
+    fn read(folder: PathBuf) -> Result<Self, Failure> {
+        let run = read_runs(&[folder])?.pop();
+        let history = run.as_ref().and_then(|run| History::of(run).ok());
+        Ok(Self { rows: run.map(|Run { rows, .. }| rows).unwrap_or_default(), history })
+    }
+
+    fn owners(&self, row: Option<&Summary>) -> Option<Owners> {
+        Some(Owners::read(&self.history.as_ref()?.recording(&row?.case)?, row?.gpu_index?))
+    }
 }
 
 /// The change of each case from A, the `before` folder, to B.
@@ -37,13 +58,24 @@ struct Comparison {
 
 impl Comparison {
     /// Pairs the rows by case. Fails if the two sides have no case in common.
-    fn new(before: &[Summary], after: &[Summary]) -> Result<Self, Failure> {
+    fn new([a, b]: [&Side; 2]) -> Result<Self, Failure> {
+        let change = |case, before, after| {
+            let mut change = Change::of(case, before, after);
+            if matches!(change.verdict, Verdict::ExceedsSpread | Verdict::SpreadUnknown)
+                && let Some((before, after)) = a.owners(before).zip(b.owners(after))
+            {
+                change.grown = after.grown_since(&before, Metric::Minimum);
+                change.shrunk = before.grown_since(&after, Metric::Minimum);
+            }
+            change
+        };
+        let (before, after) = (&a.rows[..], &b.rows[..]);
         // Two single rows are paired whatever their names: they may be one program's two settings.
         if let ([before], [after]) = (before, after)
             && before.case != after.case
         {
             let case = format!("{} → {}", before.case, after.case);
-            return Ok(Self { changes: vec![Change::of(case, Some(before), Some(after))] });
+            return Ok(Self { changes: vec![change(case, Some(before), Some(after))] });
         }
         let mut by_case = BTreeMap::<_, [Vec<&Summary>; 2]>::new();
         for (side, rows) in [before, after].into_iter().enumerate() {
@@ -74,7 +106,7 @@ impl Comparison {
                     case.to_string()
                 };
                 let (before, after) = EitherOrBoth::left_and_right(pair);
-                changes.push(Change::of(case, before, after));
+                changes.push(change(case, before, after));
             }
         }
         Ok(Self { changes })
@@ -121,6 +153,14 @@ impl Comparison {
              allocations add up\nto the peak's."
                 .into(),
         );
+
+        for Change { case, grown, shrunk, .. } in &self.changes {
+            let grown = grown.iter().map(|it| format!("\n- grew: {}", it.words('+')));
+            let lines = grown
+                .chain(shrunk.iter().map(|it| format!("\n- shrank: {}", it.words('-'))))
+                .join("");
+            paragraphs.extend((!lines.is_empty()).then(|| format!("{}:{lines}", printable(case))));
+        }
 
         let matched = self
             .changes

@@ -15,7 +15,7 @@ use crate::scenario::{Jobs, Options};
 use crate::search::Forecast;
 use crate::system::gpu::Card;
 use crate::system::interrupt;
-use crate::trial::{Ending, Evidence, Runner, Trial};
+use crate::trial::{Ending, Evidence, Recorded, Runner, Trial};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -154,8 +154,12 @@ impl<'a> Executor<'a> {
         self.folder.path.join(log)
     }
 
-    pub fn beside_logs(&self, name: &str) -> PathBuf {
-        self.folder.beside_logs(name)
+    /// The path of `run`'s recording, if it left one.
+    pub fn recording_of(&self, run: &Evidence) -> Option<PathBuf> {
+        let Recorded::File(name) = &run.recorded else {
+            return None;
+        };
+        Some(self.folder.beside_logs(name))
     }
 
     /// Starts `stage`, and returns its trials from before `--resume`.
@@ -250,7 +254,7 @@ impl<'a> Executor<'a> {
                 log: Some(log),
                 is_unwanted: Some(stop),
                 is_concurrent: round.len() > 1,
-                recording: spec.records.then_some(recording),
+                recording: spec.records.map(|detail| (recording, detail)),
                 ..self.trial_of(spec)
             };
             names.push(name);

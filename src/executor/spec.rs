@@ -3,7 +3,7 @@
 use crate::io::size::Mib;
 use crate::scenario::{Options, Strategy};
 use crate::search::Attempt;
-use crate::trial::{Evidence, Standard};
+use crate::trial::{Detail, Evidence, Standard};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -43,8 +43,8 @@ pub struct TrialSpec {
     pub timeout: Duration,
     /// The time after which `--max-slowdown` fails it.
     pub too_slow_after: Option<Duration>,
-    /// Whether to record its tensors.
-    pub records: bool,
+    /// How much to record of its memory, if anything.
+    pub records: Option<Detail>,
 }
 
 impl Purpose {
@@ -61,10 +61,14 @@ impl TrialSpec {
     /// A run with no cap.
     pub fn control(options: &Options, purpose: Purpose) -> Self {
         let timeout = options.timeout.unwrap_or(CONTROL_TIMEOUT);
-        let records = matches!(purpose, Purpose::FirstControl)
-            && options.search == Strategy::Guided
-            && !options.no_replay;
+        let records =
+            Self::usual_recording(options).filter(|_| matches!(purpose, Purpose::FirstControl));
         Self { purpose, standard: Standard::default(), timeout, too_slow_after: None, records }
+    }
+
+    /// What a control records, unless `options` forbid that.
+    pub fn usual_recording(options: &Options) -> Option<Detail> {
+        (options.search == Strategy::Guided && !options.no_replay).then_some(Detail::Usual)
     }
 
     /// A run under `cap` with no control before it. `usual_time` is how long it took in a baseline.
@@ -76,7 +80,7 @@ impl TrialSpec {
             standard,
             timeout,
             too_slow_after: None,
-            records: false,
+            records: None,
         }
     }
 
@@ -94,7 +98,7 @@ impl TrialSpec {
             too_slow_after: options
                 .max_slowdown
                 .map(|factor| quickest_control(controls).mul_f64(factor)),
-            records: false,
+            records: None,
         }
     }
 }

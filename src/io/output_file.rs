@@ -49,6 +49,15 @@ impl Output {
         Ok(outputs)
     }
 
+    /// Like [`Self::open_all`], for paths that each come with what is to be written there.
+    pub fn open_each<T>(
+        files: impl IntoIterator<Item = (PathBuf, T)>,
+        inputs: &[PathBuf],
+    ) -> Result<Vec<(Self, T)>, Failure> {
+        let (paths, contents): (Vec<_>, Vec<_>) = files.into_iter().unzip();
+        Ok(Self::open_all(&paths, inputs)?.into_iter().zip(contents).collect())
+    }
+
     /// Writes `text`. If only a part of it fits, none is left.
     pub fn write(self, text: &str) -> Result<()> {
         let remove = |_: &io::Error| {

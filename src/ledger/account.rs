@@ -54,6 +54,8 @@ pub struct Holder {
     pub provisional: Figure,
     /// What the event log last said that it holds.
     pub recorded: Figure,
+    /// The same for its contexts and for its kernels and stacks, in MiB.
+    pub recorded_parts: [Figure; 2],
 }
 
 /// A process and NVML's figure for it.

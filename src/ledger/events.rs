@@ -2,16 +2,21 @@
 //!
 //! They go to an [`EventLog`], a second file in memory, which takes room only as it fills.
 
-use super::Figure;
+use super::{Figure, StackId, StackTable};
+use std::time::SystemTime;
 
 /// The most events that are recorded. At 32 bytes each, they take 384 MB of host memory.
 pub const MOST_EVENTS: usize = 12_000_000;
+/// The least time between two [`What::Clock`]s, in milliseconds.
+pub const CLOCK_STEP_MS: u64 = 10;
+/// A size shares its word with a stack. This many bits are the size's.
+const SIZE_BITS: u32 = 40;
 
 /// One thing that happened in process `pid`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     pub pid: u32,
-    /// The GPU's index in NVML. Zero for [`What::Released`], where only the address tells.
+    /// The GPU's index in NVML. Zero where only an address tells, and where no GPU is meant.
     pub gpu: u8,
     pub what: What,
 }
@@ -31,6 +36,7 @@ pub enum What {
         /// Which of the process's captures into a graph it was made in, from 1. Otherwise zero.
         capture: u16,
         reserved_mib: u32,
+        stack: StackId,
     },
     /// PyTorch freed a tensor.
     Freed { address: u64, reserved_mib: u32 },
@@ -38,6 +44,22 @@ pub enum What {
     Released { address: u64 },
     /// All that the process holds has changed to this. Zero when it is gone.
     Holds { bytes: u64 },
+    /// What its contexts take of that, and its kernels and stacks, has changed to this.
+    Parts { context_mib: u32, implicit_mib: u32 },
+    /// The driver granted a block. For one that is not mapped yet, `address` is its handle.
+    Took { address: u64, bytes: u64, stack: StackId },
+    /// The block with this `handle` was mapped, and goes by its `address` from now on.
+    Mapped { handle: u64, address: u64 },
+    /// A block that the process took was freed.
+    GaveBack { address: u64 },
+    /// Its kernels and stacks grew by a large step.
+    Grew { bytes: u64, stack: StackId },
+    /// It set a limit of its context. `limit` is a `CUlimit`.
+    SetLimit { limit: u32, value: u64, stack: StackId },
+    /// Its Python has begun to shut down, and frees what the program never did.
+    Closing,
+    /// So many milliseconds have passed since the trial began.
+    Clock { ms: u64 },
 }
 
 /// An [`Event`] as it is stored. `docs/replay.md` has the layout.
@@ -48,30 +70,52 @@ pub type Words = [u64; 4];
 pub struct EventLog {
     /// How many events there were, those past the bound included.
     count: Figure,
+    /// When the trial began, and the last [`What::Clock`], in milliseconds.
+    started: Figure,
+    clock: Figure,
+    /// How many small blocks each process records. Any more show only in what it holds.
+    pub most_small_blocks: Figure,
+    pub stacks: StackTable,
     slots: [[Figure; 4]; MOST_EVENTS],
 }
 
 impl Event {
     pub fn to_words(self) -> Words {
         let head = |kind: u64| kind | u64::from(self.gpu) << 8 | u64::from(self.pid) << 32;
+        let sized = |size: u64, stack: StackId| {
+            size.min((1 << SIZE_BITS) - 1) | u64::from(stack) << SIZE_BITS
+        };
         match self.what {
-            What::Made { address, bytes, divisions, stream, capture, reserved_mib } => {
+            What::Made { address, bytes, divisions, stream, capture, reserved_mib, stack } => {
                 let rest = u64::from(reserved_mib) | u64::from(stream) << 32;
                 [
                     head(1) | u64::from(divisions) << 16,
                     address,
-                    bytes,
+                    sized(bytes, stack),
                     rest | u64::from(capture) << 48,
                 ]
             }
             What::Freed { address, reserved_mib } => [head(2), address, 0, reserved_mib.into()],
             What::Released { address } => [head(3), address, 0, 0],
             What::Holds { bytes } => [head(4), 0, bytes, 0],
+            What::Parts { context_mib, implicit_mib } => {
+                [head(5), 0, context_mib.into(), implicit_mib.into()]
+            }
+            What::Took { address, bytes, stack } => [head(6), address, sized(bytes, stack), 0],
+            What::Mapped { handle, address } => [head(7), address, 0, handle],
+            What::GaveBack { address } => [head(8), address, 0, 0],
+            What::Grew { bytes, stack } => [head(9), 0, sized(bytes, stack), 0],
+            What::SetLimit { limit, value, stack } => {
+                [head(10), 0, sized(value, stack), limit.into()]
+            }
+            What::Closing => [head(11), 0, 0, 0],
+            What::Clock { ms } => [head(12), 0, ms, 0],
         }
     }
 
     /// Undoes [`Self::to_words`]. `None` for an unknown kind.
-    pub fn from_words([head, address, bytes, rest]: Words) -> Option<Self> {
+    pub fn from_words([head, address, third, rest]: Words) -> Option<Self> {
+        let (bytes, stack) = (third % (1 << SIZE_BITS), (third >> SIZE_BITS) as StackId);
         let what = match head as u8 {
             1 => What::Made {
                 address,
@@ -80,10 +124,19 @@ impl Event {
                 stream: (rest >> 32) as u16,
                 capture: (rest >> 48) as u16,
                 reserved_mib: rest as u32,
+                stack,
             },
             2 => What::Freed { address, reserved_mib: rest as u32 },
             3 => What::Released { address },
-            4 => What::Holds { bytes },
+            4 => What::Holds { bytes: third },
+            5 => What::Parts { context_mib: third as u32, implicit_mib: rest as u32 },
+            6 => What::Took { address, bytes, stack },
+            7 => What::Mapped { handle: rest, address },
+            8 => What::GaveBack { address },
+            9 => What::Grew { bytes, stack },
+            10 => What::SetLimit { limit: rest as u32, value: bytes, stack },
+            11 => What::Closing,
+            12 => What::Clock { ms: third },
             _ => return None,
         };
         Some(Self { pid: (head >> 32) as u32, gpu: (head >> 8) as u8, what })
@@ -93,9 +146,22 @@ impl Event {
 impl EventLog {
     /// Appends `event`, or only counts it if the log is full. It takes no lock.
     pub fn add(&self, event: Event) {
-        if let Some(slot) = self.slots.get(self.count.next() as usize) {
+        if let Some(slot) = self.slots.get(self.count.take_places(1) as usize) {
             // The kind goes in last, so a process that is killed here leaves no half event.
             slot.iter().zip(event.to_words()).rev().for_each(|(place, word)| place.set(word));
+        }
+    }
+
+    /// Appends the time, unless it was appended just now. The first call starts the clock.
+    pub fn add_clock(&self) {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        if self.started.get() == 0 {
+            self.started.set(now);
+        }
+        let ms = now.saturating_sub(self.started.get());
+        if ms >= self.clock.get() + CLOCK_STEP_MS {
+            self.clock.set(ms);
+            self.add(Event { pid: 0, gpu: 0, what: What::Clock { ms } });
         }
     }
 

@@ -17,7 +17,7 @@ pub unsafe trait Shared {}
 
 // SAFETY: it is made of `Figure`s and `Lines`.
 unsafe impl Shared for Ledger {}
-// SAFETY: it is made of `Figure`s.
+// SAFETY: it is made of `Figure`s and atomic bytes.
 unsafe impl Shared for EventLog {}
 
 /// A shared mapping of a file.

@@ -3,7 +3,7 @@
 //! This file has the trial's own counters and the test against the cap. `account.rs` has the
 //! entries for each GPU, `requests.rs` counts requests and refusals, `growth.rs` spots a leak,
 //! `frameworks.rs` what is loaded, `lines.rs` holds text, and `mapping.rs` maps the file. `events.rs`
-//! is the log of a control's tensors. The *tree* is all of the workload's processes, and a *level*
+//! is the log of a control's memory, and `stacks.rs` says who asked for it. The *tree* is all of the workload's processes, and a *level*
 //! is what they hold together at one moment.
 //!
 //! Both the binary and the preloaded library compile this module. All zeroes is a valid, empty
@@ -17,6 +17,7 @@ mod growth;
 mod lines;
 mod mapping;
 mod requests;
+mod stacks;
 
 pub use account::*;
 pub use events::*;
@@ -25,6 +26,7 @@ pub use growth::Growth;
 pub use lines::Lines;
 pub use mapping::Mapping;
 pub use requests::{Copied, LastRequest};
+pub use stacks::*;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -169,9 +171,9 @@ impl Figure {
         self.0.fetch_add(1, Relaxed);
     }
 
-    /// Adds one, and returns the value from before.
-    fn next(&self) -> u64 {
-        self.0.fetch_add(1, Relaxed)
+    /// Adds `count`, and returns the value from before: the first of so many places in a list.
+    fn take_places(&self, count: u64) -> u64 {
+        self.0.fetch_add(count, Relaxed)
     }
 
     pub fn add(&self, amount: u64) {
@@ -244,6 +246,9 @@ impl Ledger {
             if self.exceeds(&account.limit, level.total) {
                 self.overruns.bump();
             }
+        } else if level.total == account.peak.get() && account.context_at_peak.get() == 0 {
+            // A reading set the peak while another thread was still making the context.
+            account.context_at_peak.set(level.context);
         }
         account.recent_high.raise_to(level.total);
     }

@@ -29,9 +29,11 @@ pub fn of(executor: &Executor, control: &Evidence) -> Option<Result<Prediction, 
     };
     match &control.recorded {
         Recorded::Nothing => None,
-        Recorded::TooMuch => Some(Err(NoPrediction::TooManyEvents)),
-        Recorded::File(name) => {
-            from_file(&executor.beside_logs(name), executor.card()?.index, limited)
+        Recorded::TooMuch { has_tensors } => {
+            has_tensors.then_some(Err(NoPrediction::TooManyEvents))
+        }
+        Recorded::File(_) => {
+            from_file(&executor.recording_of(control)?, executor.card()?.index, limited)
         }
     }
 }
@@ -42,18 +44,27 @@ pub fn from_file(
     gpu: u32,
     limited: Limited,
 ) -> Option<Result<Prediction, NoPrediction>> {
-    let Recording { pytorch_settings, events } = match Recording::read(path) {
+    let Recording { header, events, .. } = match Recording::read(path) {
         Ok(recording) => recording,
         Err(error) => {
             return Some(Err(NoPrediction::Damaged(format!("{}: {error}", path.display()))));
         }
     };
-    Some(match replay::predict(&events, &pytorch_settings, gpu, limited) {
-        Ok(prediction) => Ok(prediction),
-        Err(Unusable::NoTensors) => return None,
-        Err(Unusable::NotReproduced) => Err(NoPrediction::NotReproduced),
-        Err(Unusable::TooLong) => Err(NoPrediction::TooLongToReplay),
-    })
+    match replay::predict(&events, &header.pytorch_settings, gpu, limited) {
+        Ok(prediction) => Some(Ok(prediction)),
+        Err(unusable) => NoPrediction::of(unusable).map(Err),
+    }
+}
+
+impl NoPrediction {
+    /// `None` for a program that has no tensors, and so is not expected to have a prediction.
+    pub fn of(unusable: Unusable) -> Option<Self> {
+        match unusable {
+            Unusable::NoTensors => None,
+            Unusable::NotReproduced => Some(Self::NotReproduced),
+            Unusable::TooLong => Some(Self::TooLongToReplay),
+        }
+    }
 }
 
 impl Display for NoPrediction {

@@ -73,6 +73,8 @@ pub struct DeviceState {
     contexts: Vec<(Context, u64)>,
     /// How many contexts its threads are making now.
     pending_contexts: u32,
+    /// What nothing explained before the first of them began.
+    unexplained_before: u64,
     /// The blocks that NVML does not book, by address.
     unbooked_blocks: BTreeMap<Handle, UnbookedBlock>,
     /// Their total size for each kind, indexed by [`Unbooked`].
@@ -129,6 +131,7 @@ impl DeviceState {
                 pid,
                 contexts: Vec::new(),
                 pending_contexts: 0,
+                unexplained_before: 0,
                 unbooked_blocks: BTreeMap::new(),
                 unbooked_bytes: [0; 2],
                 unbooked_serial: 0,
@@ -285,18 +288,21 @@ impl DeviceState {
         self.contexts.iter().any(|&(known, _)| known == context)
     }
 
-    /// Takes the reading before a context is made. Returns what [`Self::end_context`] needs of it.
-    pub fn begin_context(&mut self) -> u64 {
+    /// Takes the reading before a context is made.
+    pub fn begin_context(&mut self) {
         self.pending_contexts += 1;
         let before = self.observe(Cause::Other);
         self.account.has_begun.set(1);
-        self.unexplained(&before)
+        // A later thread's reading may already have the context that an earlier one is making.
+        if self.pending_contexts == 1 {
+            self.unexplained_before = self.unexplained(&before);
+        }
     }
 
     /// Records the context that was `made`, if any and if it is new: another thread may have
     /// retained the primary one first. Its cost is the growth that nothing else explains.
     /// If NVML books nothing to this process, the account switches to the whole card's usage.
-    pub fn end_context(&mut self, made: Option<Context>, unexplained_before: u64) {
+    pub fn end_context(&mut self, made: Option<Context>) {
         self.pending_contexts = self.pending_contexts.saturating_sub(1);
         let Some(context) = made.filter(|&context| !self.has_context(context)) else {
             return self.unmark_provisional();
@@ -310,7 +316,7 @@ impl DeviceState {
         if !after.listed || after.booked == 0 {
             self.ledger().report(Fault::NoFigure);
         }
-        let growth = self.unexplained(&after).saturating_sub(unexplained_before);
+        let growth = self.unexplained(&after).saturating_sub(self.unexplained_before);
         if let Some((_, cost)) = self.contexts.last_mut() {
             *cost = growth;
         }

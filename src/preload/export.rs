@@ -15,18 +15,36 @@ pub struct Export {
     address: AtomicUsize,
 }
 
-/// The start of a `dl_phdr_info`.
+/// The start of a `dl_phdr_info`: one loaded library, or the program.
 #[repr(C)]
-struct Loaded {
-    offset: usize,
+pub struct Loaded {
+    /// What the loader has added to the addresses in its file.
+    pub offset: usize,
     path: *const c_char,
+    segments: *const Segment,
+    segment_count: u16,
 }
 
-#[allow(improper_ctypes, reason = "glibc only hands `paths` on")]
+/// `Elf64_Phdr`
+#[repr(C)]
+struct Segment {
+    kind: u32,
+    flags: u32,
+    file_offset: usize,
+    address: usize,
+    physical_address: usize,
+    file_size: usize,
+    size: usize,
+    alignment: usize,
+}
+
+type Visitor<'a> = &'a mut dyn FnMut(&Loaded);
+
+#[allow(improper_ctypes, reason = "glibc only hands `visit` on")]
 unsafe extern "C" {
     safe fn dl_iterate_phdr(
-        each: extern "C" fn(&Loaded, usize, &mut Vec<CString>) -> c_int,
-        paths: &mut Vec<CString>,
+        each: extern "C" fn(&Loaded, usize, &mut Visitor) -> c_int,
+        visit: &mut Visitor,
     ) -> c_int;
     fn dlclose(handle: *mut c_void) -> c_int;
 }
@@ -73,14 +91,33 @@ impl Export {
     }
 }
 
-/// The paths of all loaded libraries, in the order of their loading.
-fn loaded_paths() -> Vec<CString> {
-    extern "C" fn each(library: &Loaded, _: usize, paths: &mut Vec<CString>) -> c_int {
-        // SAFETY: the loader gives each library a C string for its path, which may be empty.
-        paths.push(unsafe { CStr::from_ptr(library.path) }.to_owned());
+impl Loaded {
+    /// Empty for the program.
+    pub fn path(&self) -> &CStr {
+        // SAFETY: the loader gives each library a C string for its path.
+        unsafe { CStr::from_ptr(self.path) }
+    }
+
+    pub fn holds(&self, address: usize) -> bool {
+        const LOAD: u32 = 1;
+        // SAFETY: the loader gives each library so many headers.
+        let all = unsafe { std::slice::from_raw_parts(self.segments, self.segment_count.into()) };
+        let address = address.wrapping_sub(self.offset);
+        all.iter().any(|it| it.kind == LOAD && address.wrapping_sub(it.address) < it.size)
+    }
+}
+
+/// Visits all that is loaded, in the order of its loading. It waits for no library's constructor.
+pub fn for_each_loaded(mut visit: Visitor) {
+    extern "C" fn each(library: &Loaded, _: usize, visit: &mut Visitor) -> c_int {
+        visit(library);
         0
     }
+    dl_iterate_phdr(each, &mut visit);
+}
+
+fn loaded_paths() -> Vec<CString> {
     let mut paths = Vec::new();
-    dl_iterate_phdr(each, &mut paths);
+    for_each_loaded(&mut |library| paths.push(library.path().to_owned()));
     paths
 }

@@ -18,6 +18,8 @@
 //! | `pools.rs`, `small_blocks.rs` | its stream-ordered pools and its small blocks on one GPU |
 //! | `traffic.rs` | sizes a copy between the host and a GPU, and counts it |
 //! | `recorder.rs` | writes a control's events to its log |
+//! | `traced_blocks.rs` | records the blocks that the driver grants |
+//! | `stacks/` | takes the Python and native stack of each request |
 //! | `pytorch.rs` | sees PyTorch's tensors, for that log and to tell whether work repeats |
 //! | `seen.rs` | tells a kernel's first launch, or a size's first request, from later ones |
 //! | `trial.rs` | maps the ledger, and locks it |
@@ -43,6 +45,8 @@ mod pytorch;
 mod recorder;
 mod seen;
 mod small_blocks;
+mod stacks;
 mod symbol;
+mod traced_blocks;
 mod traffic;
 mod trial;

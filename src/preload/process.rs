@@ -2,8 +2,9 @@
 
 use crate::cuda::{self, Device, Handle};
 use crate::device_state::{Cause, DeviceState, Unbooked};
+use crate::traced_blocks::TracedBlocks;
 use crate::trial::{self, Trial};
-use crate::{hooks, nvml, symbol};
+use crate::{hooks, nvml, stacks, symbol};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
@@ -32,13 +33,14 @@ pub struct Process {
     /// How many streams are being captured into a graph.
     pub captures: usize,
     pub graph_copies: hooks::GraphCopies,
+    pub traced_blocks: TracedBlocks,
 }
 
 type State = Mutex<Option<Process>>;
 
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
-    safe fn pthread_atfork(
+    pub safe fn pthread_atfork(
         before: Option<extern "C" fn()>,
         parent: Option<extern "C" fn()>,
         child: extern "C" fn(),
@@ -69,7 +71,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
         return None;
     }
     let result = without_cancellation(|| {
-        start()?;
+        start(trial)?;
         // SAFETY: it points to a static, or to a box that is never freed.
         let state = unsafe { &*STATE.load(Acquire) };
         let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
@@ -80,6 +82,7 @@ pub fn with<T>(work: impl FnOnce(&mut Process) -> Option<T>) -> Option<T> {
             uncharged_variables: Vec::new(),
             captures: 0,
             graph_copies: BTreeMap::new(),
+            traced_blocks: TracedBlocks::default(),
         }))
     });
     INSIDE.set(false);
@@ -101,12 +104,15 @@ pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
 /// process may yet fork its workers, which should start NVML for themselves.
 /// A library's constructor may call a hook while it holds the loader's lock, so waiting for that
 /// lock under the mutex or a `Once` would deadlock. Threads that race here just repeat the work.
-fn start() -> Option<()> {
+fn start(trial: &Trial) -> Option<()> {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if !IS_DONE.load(Acquire) {
         cuda::is_initialised().then_some(())?;
         pthread_atfork(None, None, start_afresh);
         resolve_symbols();
+        if !trial.ledger().event_log.text().is_empty() {
+            stacks::start();
+        }
         // Initialisations are counted, so the program's own shutdown leaves this one standing.
         nvml::nvmlInit_v2();
         atexit(observe_exit);

@@ -1,11 +1,18 @@
 //! Writes this process's events to the trial's log, in a trial that records.
 
 use crate::cuda::{Device, Handle};
-use crate::ledger::{Account, Booking, Event, EventLog, MAX_GPUS, Mapping, What};
+use crate::ledger::{
+    Account, Booking, Event, EventLog, Figure, Holder, Level, MAX_GPUS, MIB, Mapping, StackTable,
+    What,
+};
+use crate::stacks::{self, Frames};
 use crate::trial::Trial;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+
+/// Kernels and stacks that grow by this much at once get a stack. PyTorch's own code takes less.
+const LARGE_STEP: u64 = 128 * MIB;
 
 static LOG: OnceLock<Option<Mapping<EventLog>>> = OnceLock::new();
 /// This process's id, which would cost a system call at each tensor.
@@ -29,34 +36,75 @@ pub fn is_on() -> bool {
     log().is_some()
 }
 
+pub fn stack_table() -> Option<&'static StackTable> {
+    log().map(|log| &log.stacks)
+}
+
+/// How many small blocks to record. `None` unless the trial records.
+pub fn most_small_blocks() -> Option<u64> {
+    log().map(|log| log.most_small_blocks.get())
+}
+
 /// Records what this process did on `device`.
 pub fn add(device: Device, what: What) {
+    add_for(PID.load(Relaxed), device, what);
+}
+
+fn add_for(pid: u32, device: Device, what: What) {
     if let Some((log, gpu)) = log().zip(GPUS.get(device as usize)) {
-        log.add(Event { pid: PID.load(Relaxed), gpu: gpu.load(Relaxed), what });
+        log.add_clock();
+        log.add(Event { pid, gpu: gpu.load(Relaxed), what });
+    }
+}
+
+/// Records what this process did, where the GPU is not known or none is meant.
+pub fn add_on_no_gpu(what: What) {
+    if let Some(log) = log() {
+        log.add_clock();
+        log.add(Event { pid: PID.load(Relaxed), gpu: 0, what });
     }
 }
 
 /// Records that the memory at `address` is about to go back to the driver.
 pub fn add_release(address: Handle) {
-    if let Some(log) = log() {
-        let what = What::Released { address: address as u64 };
-        log.add(Event { pid: PID.load(Relaxed), gpu: 0, what });
+    add_on_no_gpu(What::Released { address: address as u64 });
+}
+
+/// Records that the program has set one of its context's limits.
+pub fn add_limit(limit: u32, value: u64) {
+    if is_on() {
+        add_on_no_gpu(What::SetLimit { limit, value, stack: stacks::take(0, Frames::All) });
     }
 }
 
-/// Records each of the tree's processes whose figure in `bookings` is new. That includes those that
+/// Records each of the tree's processes whose figures in `bookings` are new. That includes those that
 /// have gone, which cannot say so themselves. Call it under the ledger's lock.
 pub fn add_levels(device: Device, account: &Account, bookings: &[Booking]) {
-    let Some((log, gpu)) = log().zip(GPUS.get(device as usize)) else {
-        return;
+    let reader = PID.load(Relaxed);
+    let level_of = |holder: &Holder| {
+        let own = bookings.iter().find(|booking| u64::from(booking.pid) == holder.pid.get());
+        own.map(|&own| account.level(&[own], Some(reader))).unwrap_or_default()
     };
-    for holder in account.holders() {
+    let mut holders = Vec::from_iter(account.holders().take_while(|_| is_on()));
+    // Those that have shrunk come first, or the sum would pass through a level that never was.
+    holders.sort_by_cached_key(|holder| level_of(holder).total > holder.recorded.get());
+    for holder in holders {
         let pid = holder.pid.get() as u32;
-        let own = bookings.iter().find(|booking| booking.pid == pid);
-        let bytes = own.map_or(0, |&own| account.level(&[own], Some(PID.load(Relaxed))).total);
+        let Level { total: bytes, context, allocations } = level_of(holder);
+        let parts = [context / MIB, (bytes - context - allocations) / MIB];
+        let earlier = holder.recorded_parts.each_ref().map(Figure::get);
+        if parts != earlier {
+            holder.recorded_parts.iter().zip(parts).for_each(|(place, mib)| place.set(mib));
+            let [context_mib, implicit_mib] = parts.map(|mib| mib as u32);
+            add_for(pid, device, What::Parts { context_mib, implicit_mib });
+        }
+        let step = parts[1].saturating_sub(earlier[1]) * MIB;
+        if step >= LARGE_STEP && pid == reader {
+            add(device, What::Grew { bytes: step, stack: stacks::take(0, Frames::All) });
+        }
         if bytes != holder.recorded.get() {
             holder.recorded.set(bytes);
-            log.add(Event { pid, gpu: gpu.load(Relaxed), what: What::Holds { bytes } });
+            add_for(pid, device, What::Holds { bytes });
         }
     }
 }

@@ -9,6 +9,7 @@
 //! | `run.rs` | plays a script under one cap |
 //! | `sweep.rs` | plays it under every cap at which it could go differently |
 //! | `doubt.rs` | looks for a lower cap that passes if the program gets over a refusal |
+//! | `moment.rs` | finds the moment that sets the minimum |
 //! | `pytorch/` | the model of PyTorch's allocator, and the script for its events |
 //!
 //! Another allocator, such as CuPy's pool, is a folder beside `pytorch/`. It implements
@@ -16,6 +17,7 @@
 //! [`predict`].
 
 mod doubt;
+mod moment;
 mod pytorch;
 mod run;
 mod script;
@@ -23,6 +25,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 
+pub use moment::{Held, Moment};
 pub use run::Limited;
 
 use crate::ledger::Event;
@@ -46,6 +49,18 @@ pub fn predict(
     gpu: u32,
     limited: Limited,
 ) -> Result<Prediction, Unusable> {
-    let script = pytorch::script(events, pytorch_settings, gpu)?;
+    let (script, _) = pytorch::script(events, pytorch_settings, gpu)?;
     sweep::sweep(&script, limited, sweep::steps_to_spend(events.len())).ok_or(Unusable::TooLong)
+}
+
+/// The moment that sets the predicted minimum on `gpu`.
+pub fn tightest_moment(
+    events: &[Event],
+    pytorch_settings: &[String],
+    gpu: u32,
+) -> Result<Moment, Unusable> {
+    let (script, origin) = pytorch::script(events, pytorch_settings, gpu)?;
+    let minimum =
+        sweep::minimum(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
+    Ok(moment::tightest(&script, &origin, events, minimum.ok_or(Unusable::TooLong)?))
 }

@@ -76,9 +76,9 @@ pub struct Player<'a, A> {
     pub allocators: Vec<A>,
     room: Room,
     /// What each process holds outside its allocator.
-    outside: Vec<u64>,
+    pub outside: Vec<u64>,
     /// What they all hold together.
-    total: u64,
+    pub total: u64,
 }
 
 impl<'a, A: Allocator> Player<'a, A> {
@@ -100,7 +100,7 @@ impl<'a, A: Allocator> Player<'a, A> {
     }
 
     /// Takes the next step. `false` if it runs out of memory.
-    fn step(&mut self) -> bool {
+    pub fn step(&mut self) -> bool {
         let (process, step) = self.script.steps[self.position];
         self.position += 1;
         let (process, room) = (process as usize, &mut self.room);
@@ -128,6 +128,7 @@ impl<'a, A: Allocator> Player<'a, A> {
 
 /// Starts players under rising caps. Up to its first refusal each would play just as with no cap,
 /// so that part is played only once.
+#[derive(Clone)]
 pub struct HeadStart<'a, A> {
     uncapped: Player<'a, A>,
     /// One step further on, to see what that step takes.

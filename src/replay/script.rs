@@ -10,6 +10,13 @@ pub struct Script<A> {
     pub steps: Vec<(u32, Step)>,
 }
 
+/// Where a script's processes and steps are in its recording.
+pub struct Origin {
+    pub pids: Vec<u32>,
+    /// The position of each step's event.
+    pub events: Vec<u32>,
+}
+
 /// One thing that a process does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -39,7 +46,7 @@ pub struct Tensor {
 }
 
 /// A model of a caching allocator.
-pub trait Allocator: Clone {
+pub trait Allocator: Clone + Send + Sync {
     /// Finds a block for `tensor`. It asks `room` before it grows. `false` if it runs out of memory.
     fn make(&mut self, tensor: Tensor, room: &mut Room) -> bool;
     /// Frees the tensor in `slot`. It does nothing if that was refused.

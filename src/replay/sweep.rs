@@ -8,9 +8,15 @@ use super::script::{Allocator, Script, Step};
 use crate::io::size::Mib;
 use crate::ledger::MIB;
 use crate::search::{Prediction, Span};
+use std::thread;
 
 /// How far an allocator that grows by pages can get past its own limit.
 const PAST_A_LIMIT: u64 = 20 * MIB;
+
+/// How many stretches of caps are played at once. It is the same on every machine, so that a budget
+/// reaches as far on each.
+const STRETCHES_AT_ONCE: Mib = 4;
+const NARROWEST_STRETCH: Mib = 32;
 
 /// How many steps a sweep may play in all, for a recording of so many `events`. It keeps the time
 /// in proportion to the recording, and is the same on every machine.
@@ -18,43 +24,109 @@ pub fn steps_to_spend(events: usize) -> usize {
     35 * events.max(1_000_000)
 }
 
+/// Plays a script under rising caps, for as long as its budget of steps lasts.
+struct Plays<'a, A> {
+    head_start: HeadStart<'a, A>,
+    budget: usize,
+}
+
+impl<A: Allocator> Plays<'_, A> {
+    /// Plays the steps before position `end`. `None` once the budget is spent.
+    fn under(&mut self, cap: Mib, end: usize) -> Option<Played> {
+        let mut player = (self.budget > 0).then(|| self.head_start.under(cap))?;
+        let start = player.position;
+        let played = player.play(end, |_| false);
+        self.budget = self.budget.saturating_sub(player.position - start + 1);
+        Some(played)
+    }
+
+    /// Plays several stretches of `width` caps from `start` on, each on a thread with its share of
+    /// the budget. Returns the plays in the order of their caps. Where a share ran out, there is a gap.
+    fn side_by_side(
+        &mut self,
+        start: Mib,
+        width: Mib,
+        end_under: &(impl Fn(Mib) -> usize + Sync),
+    ) -> Vec<Played> {
+        let share = self.budget.div_ceil(STRETCHES_AT_ONCE as usize);
+        let stretch = |number: Mib| {
+            let from = start.saturating_add(width.saturating_mul(number));
+            let mut own = Self { head_start: self.head_start.clone(), budget: share };
+            let (mut all, mut next) = (Vec::new(), Some(from));
+            while let Some(cap) = next.filter(|&cap| cap - from < width)
+                && let Some(played) = own.under(cap, end_under(cap))
+            {
+                next = played.span.to.checked_add(1);
+                all.push(Played { span: Span { from: cap, ..played.span }, ..played });
+            }
+            (own, all)
+        };
+        let (first, others) = thread::scope(|scope| {
+            // A stretch that gets no thread is only another gap.
+            let start =
+                |number| thread::Builder::new().spawn_scoped(scope, move || stretch(number));
+            let others = Vec::from_iter((1..STRETCHES_AT_ONCE).flat_map(start));
+            (stretch(0), Vec::from_iter(others.into_iter().flat_map(|thread| thread.join())))
+        });
+        self.head_start = first.0.head_start.clone();
+        let spend = |(own, all): (Self, Vec<Played>)| {
+            self.budget = self.budget.saturating_sub(share - own.budget);
+            all
+        };
+        [first].into_iter().chain(others).flat_map(spend).collect()
+    }
+
+    /// The lowest span of caps that passes.
+    fn first_pass(&mut self, script: &Script<A>, limited: Limited) -> Option<Span> {
+        let mut cap = least_need(script, limited).max(1);
+        loop {
+            match self.under(cap, script.steps.len())? {
+                Played { failed_at: None, span } => return Some(Span { from: cap, ..span }),
+                Played { span, .. } => cap = span.to.checked_add(1)?,
+            }
+        }
+    }
+}
+
+/// The lowest cap that passes, if `budget` lasts that far.
+pub fn minimum<A: Allocator>(script: &Script<A>, limited: Limited, budget: usize) -> Option<Mib> {
+    let mut plays = Plays { head_start: HeadStart::new(script, limited), budget };
+    Some(plays.first_pass(script, limited)?.from)
+}
+
 /// Predicts the caps from the lowest up, for as long as `budget` lasts. `None` if none has passed
 /// by then.
 pub fn sweep<A: Allocator>(
     script: &Script<A>,
     limited: Limited,
-    mut budget: usize,
+    budget: usize,
 ) -> Option<Prediction> {
-    let (mut minimum, mut windows) = (None, Vec::<Span>::new());
-    let mut known_to = least_need(script, limited).max(1) - 1;
-    let (mut ceiling, last_growth) = (Mib::MAX, last_growth_outside(script));
-    let mut head_start = HeadStart::new(script, limited);
-    while known_to < Mib::MAX && budget > 0 {
-        let cap = known_to + 1;
-        // From the ceiling on, only memory outside the allocator can still be refused.
-        let end = if cap < ceiling { script.steps.len() } else { last_growth };
-        let mut player = head_start.under(cap);
-        let start = player.position;
-        let Played { failed_at, span } = player.play(end, |_| false);
-        match (minimum, failed_at) {
-            (None, None) => {
-                minimum = Some(cap);
-                ceiling = tensors_fit_from(script, limited, cap).unwrap_or(Mib::MAX);
-            }
-            (Some(_), Some(_)) => {
+    let mut plays = Plays { head_start: HeadStart::new(script, limited), budget };
+    let Span { from: minimum, to: mut known_to } = plays.first_pass(script, limited)?;
+    let ceiling = tensors_fit_from(script, limited, minimum).unwrap_or(Mib::MAX);
+    let (last_growth, mut windows) = (last_growth_outside(script), Vec::<Span>::new());
+    // From the ceiling on, only memory outside the allocator can still be refused.
+    let end_under = |cap| if cap < ceiling { script.steps.len() } else { last_growth };
+    while known_to < Mib::MAX && plays.budget > 0 {
+        // Spans grow wider with the distance from the minimum.
+        let width = ((known_to - minimum) / STRETCHES_AT_ONCE).max(NARROWEST_STRETCH);
+        for Played { failed_at, span } in plays.side_by_side(known_to + 1, width, &end_under) {
+            let Some(cap) =
+                known_to.checked_add(1).filter(|cap| (span.from..=span.to).contains(cap))
+            else {
+                continue;
+            };
+            if failed_at.is_some() {
                 let adjoining = windows.pop_if(|window| window.to == known_to);
                 windows.push(Span { from: adjoining.map_or(cap, |it| it.from), to: span.to });
             }
-            _ => {}
+            known_to = span.to;
         }
-        budget = budget.saturating_sub(player.position - start + 1);
-        known_to = span.to;
     }
     // A window that the budget cut short has no known top.
     if let Some(window) = windows.pop_if(|window| window.to == known_to) {
         known_to = window.from - 1;
     }
-    let minimum = minimum?;
     Some(Prediction { minimum, windows, known_to, doubt: doubt(script, limited, minimum) })
 }
 

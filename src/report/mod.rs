@@ -3,7 +3,7 @@
 //! `job.rs` is the whole command. This file has the sentences and tables that both formats share.
 //! `html/` lays them out with charts, and `markdown.rs` without.
 
-mod html;
+pub mod html;
 mod job;
 mod markdown;
 

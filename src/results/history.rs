@@ -1,5 +1,6 @@
-//! Reads a run's trials and timelines back, for charts.
+//! Reads a run's trials and timelines back, and finds its recordings.
 
+use super::file_names::RECORDING_EXTENSION;
 use super::records::plain_text;
 use super::{FigureCell, Run};
 use crate::cap::Method;
@@ -20,7 +21,7 @@ pub struct History {
     by_case: HashMap<String, Vec<PastTrial>>,
 }
 
-/// The columns of a row of `trials.csv` that charts need.
+/// The columns of a row of `trials.csv` that are read back.
 #[derive(Deserialize)]
 pub struct PastTrial {
     case: String,
@@ -30,6 +31,8 @@ pub struct PastTrial {
     pub outcome: Outcome,
     pub peak_mib: Option<Mib>,
     pub wall_s: f64,
+    #[serde(default)]
+    log: String,
     #[serde(default)]
     timeline: String,
     pub copies: Option<u32>,
@@ -72,13 +75,8 @@ impl History {
     /// Reads a trial's memory over time, as seconds and MiB, with each spike before the level that
     /// followed it. Empty if the file is gone.
     pub fn timeline(&self, trial: &PastTrial) -> Result<Vec<(f64, Mib)>, Failure> {
-        let (path, mut points) = (self.folder.join(&trial.timeline), Vec::new());
-        // A folder from somebody else must not name a file outside it.
-        let is_within = Path::new(&trial.timeline)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)));
-        // A trial that was killed leaves an empty file.
-        if is_within && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+        let mut points = Vec::new();
+        if let Some(path) = self.file(trial.timeline.as_ref()) {
             Sheet::read(&path, LARGEST_TIMELINE_MIB, "time_s")?.for_each(|row| {
                 let Sample { time_s, gpu_index, held_mib, high_mib } = row.parse()?;
                 if gpu_index == trial.gpu_index {
@@ -88,5 +86,23 @@ impl History {
             })?;
         }
         Ok(points)
+    }
+
+    /// The path of `case`'s first recording, if it has one.
+    pub fn recording(&self, case: &str) -> Option<PathBuf> {
+        let controls = self.trials(case).iter().filter(|trial| trial.cap_mib.is_none());
+        controls
+            .map(|it| Path::new(&it.log).with_extension(RECORDING_EXTENSION))
+            .find_map(|it| self.file(&it))
+    }
+
+    /// The path of the file that a row calls `name`, if it is there and has anything in it.
+    fn file(&self, name: &Path) -> Option<PathBuf> {
+        // A folder from somebody else must not name a file outside it.
+        let is_within = name.components().all(|part| matches!(part, Component::Normal(_)));
+        let path = self.folder.join(name);
+        // A trial that was killed leaves an empty file.
+        (is_within && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0))
+            .then_some(path)
     }
 }

@@ -9,7 +9,7 @@
 //! | `identity.rs` | what must be the same for that |
 //! | `gaps.rs` | finds the cases that a run, or its shards, have not measured |
 //! | `reader.rs` | reads summaries back, for the commands that need no GPU |
-//! | `history.rs` | reads trials and timelines back, for charts |
+//! | `history.rs` | reads trials and timelines back, and finds recordings |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
 //! | `table.rs` | summaries as a table for the terminal |
 

@@ -82,12 +82,13 @@ pub fn labelled_by_folder(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary
 impl Run {
     /// The paths of its files and its logs, which no output may replace.
     pub fn files(&self) -> [PathBuf; 4] {
-        [
-            self.path.clone(),
-            self.trials_path(),
-            self.path.with_file_name(JOURNAL),
-            self.path.with_file_name(LOGS),
-        ]
+        let [_, trials, journal, logs] = Self::files_in(&self.path.with_file_name(""));
+        [self.path.clone(), trials, journal, logs]
+    }
+
+    /// The same for a run that is written to `folder`.
+    pub fn files_in(folder: &Path) -> [PathBuf; 4] {
+        [SUMMARY, TRIALS, JOURNAL, LOGS].map(|name| folder.join(name))
     }
 
     pub fn trials_path(&self) -> PathBuf {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use std::path::PathBuf;
 
 /// One workload with one set of parameters.
+#[derive(Clone)]
 pub struct Case {
     pub name: CaseName,
     /// Where it was written, for errors.
@@ -77,6 +78,7 @@ impl Server {
 }
 
 /// What a case runs.
+#[derive(Clone)]
 pub enum Workload {
     /// A program and its arguments. Never empty.
     Command(Vec<Template>),

@@ -33,6 +33,12 @@ impl CaseName {
         Self::new(&self.workload, others.cloned().collect())
     }
 
+    /// This name, with one more parameter.
+    pub fn with(&self, parameter: &str, value: &str) -> Self {
+        let more = [(parameter.to_owned(), value.to_owned())];
+        Self::new(&self.workload, [&self.parameters[..], &more].concat())
+    }
+
     /// Whether `name`, as a user typed it, is this case or its workload.
     pub fn is_called(&self, name: &str) -> bool {
         self.text == name || self.workload == name

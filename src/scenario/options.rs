@@ -45,7 +45,7 @@ declare_options! {
         #[arg(value_name = "KIND")]
         search: Strategy = Strategy::Guided;
 
-        /// Do not record PyTorch's tensors in the control, and so predict no cap from them
+        /// Record nothing in the control: no cap is then predicted, and no owner named
         #[arg(num_args = 0, default_missing_value = "true")]
         no_replay: bool = false, parse values::parse_switch;
 

@@ -4,7 +4,7 @@
 //! observes it through `monitor/` until it ends. `evidence.rs` holds what the trial showed, and
 //! `judge.rs` turns that [`Evidence`] into an [`Outcome`]. A trial that exits 0 must also meet a
 //! [`Standard`], whose [`Reference`] sums up the controls; `traffic.rs` compares what they copied.
-//! `copies.rs` runs several copies of a workload under one shared cap, and `recording.rs` keeps a
+//! `copies.rs` runs several copies of a workload under one shared cap, and `recording/` keeps a
 //! control's events.
 
 mod copies;
@@ -24,7 +24,7 @@ pub use evidence::{Ending, Evidence};
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use monitor::{Counts, Footprint, PeakParts, Sample, Traffic, Usage};
 pub use process::{Program, Scratch, janitor, keeper};
-pub use recording::{Recorded, Recording};
+pub use recording::{Detail, Frame, Language, Recorded, Recording, Stacks};
 pub use reference::{CONTROLS_FOR_A_SPREAD, Reference, median_figures};
 pub use runner::{Runner, Trial};
 pub use standard::{Flaw, Standard};

@@ -6,7 +6,7 @@ use super::process::janitor::Janitor;
 use super::process::{
     self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
 };
-use super::recording::{Recorded, Recorder};
+use super::recording::{Detail, Recorded, Recorder};
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
@@ -53,8 +53,8 @@ pub struct Trial<'a> {
     pub is_concurrent: bool,
     /// Also measure what it takes of the host: cores, memory and ports.
     pub wants_footprint: bool,
-    /// Where to keep a recording of its tensors, if one is wanted.
-    pub recording: Option<PathBuf>,
+    /// Where to keep a recording of its memory, if one is wanted.
+    pub recording: Option<(PathBuf, Detail)>,
 }
 
 impl Trial<'_> {
@@ -155,8 +155,10 @@ impl<'a> Runner<'a> {
             additions
                 .push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].index.to_string().into()));
         }
-        let recorder =
-            trial.recording.take().and_then(|path| Some((Recorder::start(&file.ledger)?, path)));
+        let recorder = trial
+            .recording
+            .take()
+            .and_then(|(path, detail)| Recorder::start(&file.ledger, path, detail));
         let mut watch = Watch::new(self.machine, file, setup);
         let started = Instant::now();
         let tree = launch.start_workload(additions)?;
@@ -186,7 +188,7 @@ impl<'a> Runner<'a> {
         let evidence = gather(file, &watch, end?);
         // A process that the library is not in holds memory that no event tells of.
         let recorder = recorder.filter(|_| evidence.has_succeeded() && !evidence.is_partial);
-        let recorded = recorder.map(|(recorder, path)| recorder.save(&file.ledger, &path));
+        let recorded = recorder.map(|it| it.save(&file.ledger, self.program.folder.as_deref()));
         Ok(Evidence {
             recorded: recorded.transpose()?.unwrap_or_default(),
             mismatch,

@@ -34,11 +34,14 @@ fn an_update_changes_only_the_lines_that_moved() {
         bench.write("b.toml", &old);
         bench.check(&format!("--update {CHECK}"), 0);
         let before = bench.read("b.toml");
-        let traffic = before.split_once(", uploaded = [0, 0], downloaded = [0, 0]").unwrap();
-        assert_eq!(figures(&[traffic.0, traffic.1].concat()), figures(&old));
+        let owners = "peak_owners = [\n  { file = \"workload\", function = \"\", mib = 100 },\n]\n";
+        let added = [", uploaded = [0, 0], downloaded = [0, 0]", &owners.replace('\n', line_end)];
+        let without = |text: String, part| <[_; 2]>::from(text.split_once(part).unwrap()).concat();
+        assert_eq!(figures(&added.into_iter().fold(before.clone(), without)), figures(&old));
         bench.check(&format!("--update {CHECK} alloc:20"), 0);
         let after = before
             .replace("mib = 636", "mib = 656")
+            .replace("mib = 100 }", "mib = 120 }")
             .replace("allocations = 100,", "allocations = 120,");
         assert_eq!(figures(&bench.read("b.toml")), figures(&after));
     }

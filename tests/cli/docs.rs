@@ -47,6 +47,16 @@ fn the_documented_columns_are_those_that_are_written() {
 }
 
 #[test]
+fn the_documented_columns_and_kinds_are_those_of_an_explanation() {
+    let (bench, page) = (Bench::new(), include_str!("../../docs/explain.md"));
+    let line = format!("explain --out out '{ROOT}/tests/fixtures/results-with-stacks'");
+    bench.minvram(&line).expect(0, "");
+    let rows = bench.rows("out/explain.csv");
+    assert_eq!(listed(page, "| column"), set(rows[0].columns()));
+    assert_eq!(listed(page, "| kind"), rows.iter().map(|row| row.text("kind").into()).collect());
+}
+
+#[test]
 fn the_documented_fields_are_those_of_a_verdict() {
     let verdict = Bench::new().check("--budget 1GiB -- workload context launch", 0);
     let documented = listed(include_str!("../../docs/ci.md"), "| field of `--json`");

@@ -211,7 +211,9 @@ fn the_table_has_every_function_that_the_library_exports() {
     // PyTorch's have C++ names, and are tested in `replay.rs`.
     let exported = exported.filter(|name| !name.starts_with("_ZN3c10"));
     // Every row goes through the hook on `dlsym`, and `loader.rs` tests that on `dlopen`.
-    let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(["dlsym", "dlopen"]);
+    // That on `cuMemMap` only records, and `explain.rs` tests it.
+    let elsewhere = ["dlsym", "dlopen", "cuMemMap"];
+    let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(elsewhere);
     let (exported, tested) = (BTreeSet::from_iter(exported), BTreeSet::from_iter(tested));
     assert_eq!(Vec::from_iter(exported.symmetric_difference(&tested)), [&""; 0]);
 }

@@ -47,6 +47,12 @@ fn a_context_may_be_made_while_a_librarys_constructor_calls_a_hook() {
 }
 
 #[test]
+fn a_context_that_two_threads_retain_at_once_is_counted_as_one() {
+    let summary = built("context_from_two_threads").find("--jobs 1 --repeats 1 -- ./program");
+    assert_eq!(summary.cells("context_mib implicit_mib"), "526 0");
+}
+
+#[test]
 fn a_fork_does_not_keep_the_lock_of_a_process_that_has_gone() {
     peaks_at("fork_under_the_lock", CONTEXT + 1000);
 }

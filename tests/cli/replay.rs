@@ -175,7 +175,8 @@ fn a_recording_that_is_cut_changed_or_gone_gives_no_prediction_and_the_same_answ
         |bytes| Some(bytes[..bytes.len() - 3].into()),
         |bytes| Some(bytes[..bytes.len() / 2].into()),
         |mut bytes| {
-            *bytes.iter_mut().nth_back(20)? ^= 4;
+            // One bit could turn a reference to earlier zeroes into another such.
+            bytes.iter_mut().rev().skip(20).take(4).for_each(|byte| *byte = !*byte);
             Some(bytes)
         },
         |_| None,

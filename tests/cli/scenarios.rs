@@ -56,7 +56,11 @@ fn each_combination_is_a_case_with_its_own_answer() {
         let own = trials.iter().filter(|trial| trial.text("case") == row.text("case"));
         assert_eq!(own.count() as f64, row.number("trials"));
     }
-    assert_eq!(fs::read_dir(bench.path("out/logs")).unwrap().count(), 2 * trials.len());
+    // A log and a timeline for each trial, and a recording for each case.
+    assert_eq!(
+        fs::read_dir(bench.path("out/logs")).unwrap().count(),
+        2 * trials.len() + rows.len()
+    );
     let last: Vec<_> = table.lines().nth(5).unwrap().split_whitespace().collect();
     assert_eq!(last, ["plain", "536", "526", "526", "Fake", "GPU"]);
 }

@@ -8,6 +8,7 @@
 //   churn:N               makes and frees a tensor of 20 MiB so many times
 //   generate:N            twenty times, launches a kernel and keeps a tensor that is N bytes larger than the last
 //   stream:N              goes on on this stream
+//   autograd:N            turns autograd on, or off for 0
 //   empty:0               gives the cache back
 //   worker:N              first runs a process that keeps a tensor, and has this one wait for that
 #include "driver.h"
@@ -27,10 +28,12 @@ static const Device gpu = {1, 0};
 static Block blocks[256];
 static size_t count, reserved, reports, roundings;
 static long stream;
+static _Bool has_autograd;
 
 void REPORT(void *address, long change, size_t in_use, size_t all, Device device) { reports += all == reserved && device.kind == 1; }
 size_t DIVISIONS(size_t bytes) { return roundings++, 1; }
 Stream _ZN3c104cuda20getCurrentCUDAStreamEa(signed char index) { return (Stream){gpu, stream}; }
+_Bool _ZN3c108GradMode10is_enabledEv(void) { return has_autograd; }
 void *_ZNK3c104cuda10CUDAStream6streamEv(const Stream *self) { return (void *)self->id; }
 
 static void empty_cache(void) {
@@ -83,6 +86,7 @@ static int take(const char *step) {
         }
         return 1;
     case 's': return stream = number, 1;
+    case 'a': return has_autograd = number, 1;
     case 'e': return empty_cache(), 1;
     }
     abort();

@@ -5,24 +5,40 @@ use itertools::Itertools;
 use std::fmt::Display;
 use std::path::Path;
 
-/// A command for each failure, warning and hint. GitHub shows only ten of each kind for a step, so
+/// A command for each failure, line that grew, warning and hint. GitHub shows only ten of each kind for a step, so
 /// the worst cases come first.
 pub fn lines(results: &[CheckResult]) -> Vec<String> {
     let of_case = |result: &CheckResult| {
         let error = (!result.verdict.is_a_pass()).then(|| line("error", result, &result.message));
         let warnings = result.warnings.iter().map(|warning| line("warning", result, warning));
         let hint = result.hint.iter().map(|hint| line("notice", result, hint));
-        error.into_iter().chain(warnings).chain(hint).collect_vec()
+        let grown = result.grown.iter().map(|grown| {
+            let place = grown.path.to_str().zip(grown.line.map(|line| line as usize));
+            line_at(
+                place.or(result.place.file_and_line()),
+                "error",
+                result,
+                format!("grew: {}", grown.words('+')),
+            )
+        });
+        error.into_iter().chain(grown).chain(warnings).chain(hint).collect_vec()
     };
     results.iter().sorted_by_key(|result| result.verdict).flat_map(of_case).collect()
 }
 
 /// One command of `kind`, which points at the case's file and line if it has them.
 fn line(kind: &str, result: &CheckResult, text: impl Display) -> String {
-    let place = result
-        .place
-        .file_and_line()
-        .map(|(file, line)| format!("file={},line={line},", property(&in_workspace(file))));
+    line_at(result.place.file_and_line(), kind, result, text)
+}
+
+fn line_at(
+    place: Option<(&str, usize)>,
+    kind: &str,
+    result: &CheckResult,
+    text: impl Display,
+) -> String {
+    let place =
+        place.map(|(file, line)| format!("file={},line={line},", property(&in_workspace(file))));
     let title = property(&format!("minvram: {}", result.case));
     format!(
         "::{kind} {}title={title}::{}",

@@ -76,12 +76,8 @@ impl Outputs {
             (choices.bencher, benchmarks::bencher),
             (choices.github_benchmark, benchmarks::github),
         ];
-        let (paths, formats): (Vec<_>, Vec<_>) =
-            formats.into_iter().filter_map(|(path, format)| Some((path?, format))).unzip();
-        Ok(Self {
-            files: Output::open_all(&paths, inputs)?.into_iter().zip(formats).collect(),
-            is_json,
-        })
+        let chosen = formats.into_iter().filter_map(|(path, format)| Some((path?, format)));
+        Ok(Self { files: Output::open_each(chosen, inputs)?, is_json })
     }
 
     /// Writes every output, even after one has failed, and returns the first error.

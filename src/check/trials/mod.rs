@@ -13,6 +13,7 @@ use crate::executor::{Cost, Executor};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::measure::{self, Measurement, Warning, summary};
+use crate::owners::Owners;
 use crate::results::Summary;
 use crate::scenario::Metric;
 use crate::trial::{Evidence, Reference, Usage};
@@ -26,6 +27,8 @@ pub struct Tried {
     /// Its rows of `summary.csv`: one for each GPU that it used, and at least one.
     pub rows: Vec<Summary>,
     pub cost: Cost,
+    /// Who held its memory, if a run was recorded.
+    pub owners: Owners,
 }
 
 /// One case's trials, while they run.
@@ -33,18 +36,20 @@ struct Checker<'a> {
     executor: Executor<'a>,
     warnings: Vec<CheckWarning>,
     rows: Vec<Summary>,
+    owners: Owners,
 }
 
 /// Tries a case against its `limit`, or searches it if there is none. A case that fails is a
 /// result; an error ends the whole run.
 pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
-    let mut checker = Checker { executor, warnings: Vec::new(), rows: Vec::new() };
+    let mut checker =
+        Checker { executor, warnings: Vec::new(), rows: Vec::new(), owners: Owners::default() };
     let finding = match limit {
         Some(limit) if limit.metric == Metric::Peak => checker.check_peak(limit),
         Some(limit) => checker.check_minimum(limit),
         None => checker.measure_afresh(),
     };
-    let Checker { mut executor, warnings, mut rows } = checker;
+    let Checker { mut executor, warnings, mut rows, owners } = checker;
     let finding = executor.finish(finding)?;
     if rows.is_empty() {
         let status = match &finding {
@@ -53,7 +58,7 @@ pub fn try_case(executor: Executor, limit: Option<&Limit>) -> Result<Tried> {
         };
         rows.push(summary::of_run(&executor, executor.card(), status));
     }
-    Ok(Tried { finding, warnings, rows, cost: executor.cost() })
+    Ok(Tried { finding, warnings, rows, cost: executor.cost(), owners })
 }
 
 impl Checker<'_> {
@@ -98,6 +103,7 @@ impl Checker<'_> {
         controls: Vec<Evidence>,
         failed_at_budget: impl Fn(&Reference) -> bool,
     ) -> Result<Finding> {
+        self.find_owners(&controls[0]);
         let measurements = measure::measure_from(&mut self.executor, controls)?;
         self.rows =
             measurements.iter().map(|each| summary::of_answer(&self.executor, each)).collect();
@@ -106,9 +112,22 @@ impl Checker<'_> {
             measurements.iter().flat_map(Measurement::warnings).unique_by(Warning::to_string);
         self.warnings.extend(warnings.map(CheckWarning::Measured));
         Ok(Finding::Searched {
-            record: record::record(&measurements, &self.rows, self.executor.options())?.into(),
+            record: record::record(
+                &measurements,
+                &self.rows,
+                &self.owners,
+                self.executor.options(),
+            )?
+            .into(),
             failed_at_budget: failed_at_budget(&measurements[0].reference),
         })
+    }
+
+    /// Keeps the owners on `run`'s fullest GPU, if it left a recording.
+    fn find_owners(&mut self, run: &Evidence) {
+        if let Some((path, gpu)) = self.executor.recording_of(run).zip(fullest(run).gpu_index) {
+            self.owners = Owners::read(&path, gpu);
+        }
     }
 
     /// Lets `run` decide, with no search: keeps its rows and warnings, and returns its peak.

@@ -12,12 +12,12 @@ use anyhow::{Result, bail};
 impl Checker<'_> {
     /// Finds out whether the case's peak with no cap is within `limit`.
     pub fn check_peak(&mut self, limit: &Limit) -> Result<Finding> {
-        let first = self.run_uncapped()?;
+        let first = self.run_uncapped(false)?;
         let is_over = |run: &JudgedTrial| fullest(&run.evidence).peak > limit.mib;
         if !is_over(&first) && require_a_whole_control(&first, &self.executor).is_ok() {
             return self.peak_within(&first.evidence, limit);
         }
-        let second = self.run_uncapped()?;
+        let second = self.run_uncapped(true)?;
         if let Err(failure) = require_a_whole_control(&second, &self.executor) {
             let room = self.highest_cap()?;
             let has_outgrown = |run: &JudgedTrial| {
@@ -35,6 +35,7 @@ impl Checker<'_> {
             bail!(failure);
         }
         if is_over(&second) {
+            self.find_owners(&second.evidence);
             let is_first_higher = fullest(&first.evidence).peak > fullest(&second.evidence).peak;
             let higher =
                 if first.outcome == Outcome::Pass && is_first_higher { first } else { second };
@@ -52,9 +53,12 @@ impl Checker<'_> {
         Ok(Finding::Within(self.decide_by(control)))
     }
 
-    fn run_uncapped(&mut self) -> Result<JudgedTrial> {
+    fn run_uncapped(&mut self, is_recorded: bool) -> Result<JudgedTrial> {
         self.executor.begin(Stage::Limit)?;
-        self.executor.run_alone(TrialSpec::control(self.executor.options(), Purpose::Control))
+        let options = self.executor.options();
+        let records = TrialSpec::usual_recording(options).filter(|_| is_recorded);
+        self.executor
+            .run_alone(TrialSpec { records, ..TrialSpec::control(options, Purpose::Control) })
     }
 }
 

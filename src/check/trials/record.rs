@@ -4,13 +4,19 @@ use super::peak::require_a_free_peak;
 use crate::check::record::{Control, Level, Record};
 use crate::executor::quickest_control;
 use crate::measure::Measurement;
+use crate::owners::Owners;
 use crate::results::Summary;
 use crate::scenario::Options;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
 /// The entry for a case with these `measurements` and `rows`. Each figure is its highest GPU's.
-pub fn record(measurements: &[Measurement], rows: &[Summary], options: &Options) -> Result<Record> {
+pub fn record(
+    measurements: &[Measurement],
+    rows: &[Summary],
+    owners: &Owners,
+    options: &Options,
+) -> Result<Record> {
     let neediest =
         measurements.iter().max_by_key(|each| each.caps.minimum).context("no GPU was searched")?;
     let (fullest, row) = measurements
@@ -49,5 +55,7 @@ pub fn record(measurements: &[Measurement], rows: &[Summary], options: &Options)
             size_reads: (pass.size_reads > 0).then_some(pass.size_reads),
         },
         driver: row.driver_version.clone(),
+        minimum_owners: owners.at_minimum.clone(),
+        peak_owners: owners.at_peak.clone(),
     })
 }

@@ -5,7 +5,8 @@ use crate::admission::{Block, Request, Small, admit};
 use crate::cuda::{self, Device, Handle};
 use crate::device_state::{Cause, DeviceState};
 use crate::process::{self, Home, Process};
-use crate::symbol::Status;
+use crate::symbol::{SUCCESS, Status};
+use crate::traced_blocks::{self, Source};
 use crate::{recorder, small_blocks};
 use std::ffi::{c_int, c_uint, c_void};
 
@@ -19,7 +20,7 @@ hooks! { CUDA;
             Some(Home::Gpu(device)) => {
                 // Equal pieces hide the size of what they are for, so a leak looks like larger inputs.
                 crate::trial::current().inspect(|trial| trial.mark_new_work());
-                take(Some(device), bytes, &block(bytes, out, real, cuda::cuMemRelease), real)
+                take(Some(device), bytes, out, &block(bytes, out, real, cuda::cuMemRelease), real)
             }
             _ => real(),
         };
@@ -38,13 +39,23 @@ hooks! { CUDA;
 
     // It may be given a plain block. A pool's memory goes back only when that is trimmed.
     cuMemFreeAsync | cuMemFreeAsync_ptsz: (address: Handle, stream: Handle)
-        => |real| { forget_small(address); real() };
+        => |real| { traced_blocks::remove(address, 1); forget_small(address); real() };
 
     // Virtual memory lives until both its release and its last unmap; NVML knows when that is.
     cuMemRelease | cuArrayDestroy | cuMipmappedArrayDestroy: (handle: Handle)
-        => |real| release(Cause::Other, real);
-    cuMemUnmap: (address: Handle, bytes: u64)
-        => |real| { recorder::add_release(address); release(Cause::Other, real) };
+        => |real| { traced_blocks::remove(handle, 1); release(Cause::Other, real) };
+    cuMemMap: (address: Handle, bytes: usize, offset: usize, handle: Handle, flags: u64)
+        => |real| {
+            let status = real();
+            (status == SUCCESS).then(|| traced_blocks::map(handle, address));
+            status
+        };
+    cuMemUnmap: (address: Handle, bytes: usize)
+        => |real| {
+            recorder::add_release(address);
+            traced_blocks::remove(address, bytes);
+            release(Cause::Other, real)
+        };
     cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz: (list: *mut c_void, count: c_uint, stream: Handle)
         => |real| release(Cause::Other, real);
 }
@@ -170,6 +181,7 @@ fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     take_by(
         cuda::current_device(),
         bytes,
+        out,
         |state, capturing| request.admit(state, capturing),
         &real,
     )
@@ -190,17 +202,18 @@ fn on_current_device(
     real: impl Fn() -> Status,
     free: fn(Handle) -> Status,
 ) -> Status {
-    take(cuda::current_device(), bytes, &block(bytes, out, &real, free), &real)
+    take(cuda::current_device(), bytes, out, &block(bytes, out, &real, free), &real)
 }
 
 /// Grants or refuses `request` on `device`.
 pub fn take(
     device: Option<Device>,
     bytes: u64,
+    out: Out,
     request: &impl Request,
     real: impl Fn() -> Status,
 ) -> Status {
-    take_by(device, bytes, |state, capturing| admit(state, request, capturing), real)
+    take_by(device, bytes, out, |state, capturing| admit(state, request, capturing), real)
 }
 
 /// Counts a request, and lets `decide` answer it. With no state to decide by, it only calls `real`.
@@ -208,13 +221,18 @@ pub fn take(
 fn take_by(
     device: Option<Device>,
     bytes: u64,
+    out: Out,
     decide: impl FnOnce(&mut DeviceState, bool) -> Status,
     real: impl Fn() -> Status,
 ) -> Status {
     process::with(|process| {
         process.trial.count_request(bytes);
         let capturing = process.captures > 0;
-        Some(decide(process.state_on(device?)?, capturing))
+        let (device, status) = (device?, decide(process.state_on(device?)?, capturing));
+        if let Some(address) = out.get().filter(|_| status == SUCCESS) {
+            process.traced_blocks.add(device, address, bytes, Source::Card);
+        }
+        Some(status)
     })
     .unwrap_or_else(real)
 }

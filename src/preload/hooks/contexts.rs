@@ -2,9 +2,9 @@
 
 use super::{Out, kernels, noting_refusal, release};
 use crate::cuda::{self, Device, Handle};
-use crate::device_state::{Cause, Context};
-use crate::process;
+use crate::device_state::{Cause, Context, DeviceState};
 use crate::symbol::{SUCCESS, Status};
+use crate::{process, recorder};
 use std::ffi::{c_int, c_uint, c_void};
 
 hooks! { CUDA;
@@ -28,8 +28,15 @@ hooks! { CUDA;
     cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach: (context: Handle)
         => |real| release(Cause::Other, || forget_created(real(), context));
 
-    cuCtxSetLimit: (limit: c_int, value: usize)
-        => |real| kernels::unload(real);
+    cuCtxSetLimit: (limit: c_uint, value: u64)
+        => |real| note_limit(kernels::unload(real), limit, value);
+}
+
+fn note_limit(status: Status, limit: c_uint, value: u64) -> Status {
+    if status == SUCCESS {
+        recorder::add_limit(limit, value);
+    }
+    status
 }
 
 /// Retains `device`'s primary context, and measures it if this call creates it.
@@ -46,11 +53,12 @@ fn retain_primary(device: Device, real: impl Fn() -> Status) -> Status {
 /// that is in a library's constructor, which may itself be waiting in a hook.
 fn create(device: Device, made: impl Fn() -> Option<Context>, real: impl Fn() -> Status) -> Status {
     process::without_cancellation(|| {
-        let before = process::with(|process| Some(process.state_on(device)?.begin_context()));
+        let begun =
+            process::with(|process| process.state_on(device).map(DeviceState::begin_context));
         let status = noting_refusal(real());
         let made = (status == SUCCESS).then(made).flatten();
         process::with(|process| {
-            process.state_on(device)?.end_context(made, before?);
+            begun.and(process.state_on(device))?.end_context(made);
             made.and_then(|_| process.charge_variables(device))
         });
         status

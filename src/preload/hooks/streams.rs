@@ -9,6 +9,7 @@ use crate::device_state::{Cause, DeviceState};
 use crate::ledger::Fault;
 use crate::process::{self, Home, Process};
 use crate::symbol::{SUCCESS, Status};
+use crate::traced_blocks::Source;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -91,7 +92,11 @@ fn allocate(
         USES_POOLS.store(true, Relaxed);
         process.trial.count_request(bytes);
         let block = block(bytes, out, &real, |address| cuda::cuMemFreeAsync(address, stream));
-        Some(Pooled { block, pool, stream }.admit(process.state_on(device)?, capturing))
+        let status = Pooled { block, pool, stream }.admit(process.state_on(device)?, capturing);
+        if let Some(address) = out.get().filter(|_| status == SUCCESS) {
+            process.traced_blocks.add(device, address, bytes, Source::Pool);
+        }
+        Some(status)
     })
     .unwrap_or_else(real)
 }

@@ -7,7 +7,7 @@ use crate::admission::Managed;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, Unbooked};
 use crate::symbol::{SUCCESS, Status};
-use crate::{process, recorder, trial};
+use crate::{process, recorder, traced_blocks, trial};
 use std::ffi::{c_char, c_uint};
 
 hooks! { CUDA;
@@ -41,12 +41,16 @@ hooks! { CUDA;
 
     // Plain blocks are freed here too.
     cuMemFree_v2 | cuMemFreeHost | cuMemHostUnregister: (address: Handle)
-        => |real| if forget_small(address) {
-            real()
-        } else {
-            recorder::add_release(address);
-            release(Cause::Other, || forget(address, real))
-        };
+        => |real| free(address, real);
+}
+
+fn free(address: Handle, real: impl Fn() -> Status) -> Status {
+    traced_blocks::remove(address, 1);
+    if forget_small(address) {
+        return real();
+    }
+    recorder::add_release(address);
+    release(Cause::Other, || forget(address, &real))
 }
 
 /// Whether the trial permits managed memory. It also counts the request, so that the runner can
@@ -67,7 +71,7 @@ fn managed(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
         block: block(bytes, out, &real, cuda::cuMemFree_v2),
         address: || out.get().unwrap_or(0),
     };
-    take(cuda::current_device(), bytes, &request, &real)
+    take(cuda::current_device(), bytes, out, &request, &real)
 }
 
 /// Charges the global variable that the program has looked up, if it is `__managed__`.

@@ -11,7 +11,7 @@ use crate::io::size::Mib;
 use crate::ledger::{Event, MIB, What};
 use crate::replay::Unusable;
 use crate::replay::run::{Limited, Room};
-use crate::replay::script::{Allocator, Script, Step, Tensor};
+use crate::replay::script::{Allocator, Origin, Script, Step, Tensor};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 
@@ -25,15 +25,23 @@ pub fn script(
     events: &[Event],
     variables: &[String],
     gpu: u32,
-) -> Result<Script<Caching>, Unusable> {
+) -> Result<(Script<Caching>, Origin), Unusable> {
     let mut processes = BTreeMap::<u32, Vec<u32>>::new();
     for (position, event) in (0..).zip(events) {
-        if u32::from(event.gpu) == gpu || matches!(event.what, What::Released { .. }) {
+        let is_a_step = match event.what {
+            What::Made { .. } | What::Freed { .. } | What::Holds { .. } => {
+                u32::from(event.gpu) == gpu
+            }
+            What::Released { .. } => true,
+            _ => false,
+        };
+        if is_a_step {
             processes.entry(event.pid).or_default().push(position);
         }
     }
     let texts = variables.iter().map(String::as_str).chain(["", "expandable_segments:True"]);
     let (mut allocators, mut each) = (Vec::new(), Vec::new());
+    let pids = processes.keys().copied().collect();
     for (process, positions) in (0..).zip(processes.into_values()) {
         let follow = |settings| Some((settings, follow(events, &positions, settings)?));
         let (settings, steps) =
@@ -42,9 +50,12 @@ pub fn script(
         each.push(steps.into_iter().map(move |(position, step)| (position, process, step)));
     }
     let in_order = each.into_iter().kmerge_by(|left, right| left.0 < right.0);
-    let steps = in_order.map(|(_, process, step)| (process, step)).collect_vec();
+    let (events, steps): (_, Vec<_>) =
+        in_order.map(|(at, process, step)| (at, (process, step))).unzip();
     let has_tensors = steps.iter().any(|(_, step)| matches!(step, Step::Make(_)));
-    has_tensors.then_some(Script { allocators, steps }).ok_or(Unusable::NoTensors)
+    has_tensors
+        .then_some((Script { allocators, steps }, Origin { pids, events }))
+        .ok_or(Unusable::NoTensors)
 }
 
 /// The steps of the process whose events are at `positions`, each with its event's position.
@@ -131,6 +142,7 @@ impl Follower {
                 self.settle(next_reserved?);
                 self.free(address)?;
             }
+            _ => {}
         }
         let is_a_tensor = matches!(what, What::Made { .. } | What::Freed { .. });
         (!is_a_tensor || self.model.reserved() == self.reserved).then_some(())

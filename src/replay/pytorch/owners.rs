@@ -90,7 +90,7 @@ impl Segments {
                 self.reserved = self.reserved.saturating_sub(end - start);
             }
             What::Holds { bytes: 0 } => (self.held, self.reserved) = Default::default(),
-            What::Holds { .. } | What::Freed { .. } => {}
+            _ => {}
         }
         None
     }

@@ -99,6 +99,7 @@ fn record(Script { allocators, steps }: &Script<Caching>, pid: u32) -> Vec<Event
                 stream: PoolId(pool).owner() as u16 % 4,
                 capture: PoolId(pool).owner() as u16 / 4,
                 reserved_mib,
+                stack: 0,
             }),
             Step::Free(slot) => {
                 Some(What::Freed { address: before.block_of(slot).unwrap().address, reserved_mib })

@@ -83,7 +83,7 @@ proptest! {
     #[test]
     fn a_script_with_only_the_segments_of_its_small_pools_holds_as_much(actions in any_actions()) {
         let whole = script("", &actions);
-        let reduced = pytorch::script(&record(&whole, 1), &[], 0).unwrap();
+        let reduced = pytorch::script(&record(&whole, 1), &[], 0).unwrap().0;
         let (mut allocator, mut peak) = (whole.allocators[0].clone(), 0);
         for &(_, step) in &whole.steps {
             take(&mut allocator, step);

@@ -102,14 +102,24 @@ impl Plane {
 
     /// Draws a line through `points`, which are in the axes' units.
     pub fn line(self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Markup {
-        let points = points
-            .into_iter()
-            .map(|(x, y)| format!("{:.2},{:.2}", self.x.share(x), 100.0 - self.y.share(y)));
-        html! {
-            svg viewBox="0 0 100 100" preserveAspectRatio="none" {
-                polyline class=(class) points=(points.dedup().join(" ")) {}
-            }
-        }
+        stretched(html! { polyline class=(class) points=(self.points(points)) {} })
+    }
+
+    /// Fills the shape that has `corners`, with `title` as its tooltip.
+    pub fn area(
+        self,
+        class: &str,
+        title: &str,
+        corners: impl IntoIterator<Item = (f64, f64)>,
+    ) -> Markup {
+        stretched(
+            html! { polygon class=(class) points=(self.points(corners)) { title { (title) } } },
+        )
+    }
+
+    fn points(self, points: impl IntoIterator<Item = (f64, f64)>) -> String {
+        let place = |(x, y)| format!("{:.2},{:.2}", self.x.share(x), 100.0 - self.y.share(y));
+        points.into_iter().map(place).dedup().join(" ")
     }
 
     /// Draws a labelled horizontal line at `y`.
@@ -120,6 +130,11 @@ impl Plane {
             text.label x="4" y=(y) dy="-5" { (label) }
         }
     }
+}
+
+/// Stretches a `shape`, whose units are percentages, over the chart.
+fn stretched(shape: Markup) -> Markup {
+    html! { svg viewBox="0 0 100 100" preserveAspectRatio="none" { (shape) } }
 }
 
 impl Mark {

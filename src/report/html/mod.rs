@@ -5,10 +5,10 @@
 //! that charts are made of, `tables.rs` the tables, lists and folding cards, and `style.css` the looks.
 
 mod bars;
-mod chart;
+pub mod chart;
 mod growth;
 mod predicted;
-mod tables;
+pub mod tables;
 mod trials;
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
@@ -27,6 +27,45 @@ const MOST_CHARTED_CASES: usize = 250;
 const MOST_CHARTED_SWEEPS: usize = 50;
 /// The page's Content-Security-Policy, which allows only its inline styles.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+/// What differs between minvram's pages.
+pub struct Page<'a> {
+    pub headline: &'a str,
+    /// CSS, after that of `style.css`.
+    pub more_style: &'static str,
+    pub links: Markup,
+    /// What comes straight under the headline.
+    pub top: Markup,
+    pub main: Markup,
+}
+
+impl Page<'_> {
+    pub fn text(self) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    title { (self.headline) " · minvram" }
+                    style { (PreEscaped(include_str!("style.css"))) (PreEscaped(self.more_style)) }
+                }
+                body {
+                    (chart::marks())
+                    header {
+                        div.masthead { span.brand { "minvram" } nav { (self.links) } }
+                        h1 { (self.headline) }
+                        (self.top)
+                    }
+                    main { (self.main) }
+                    footer { "Made by minvram " (env!("CARGO_PKG_VERSION")) ". Sizes are MiB." }
+                }
+            }
+        };
+        page.into_string()
+    }
+}
 
 impl Report<'_> {
     /// Renders the whole page. A section with nothing to show is left out.
@@ -57,46 +96,22 @@ impl Report<'_> {
             .into_iter()
             .filter_map(|(id, title, body)| Some((id, title, body?)))
             .collect_vec();
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    title { (headline) " · minvram" }
-                    style { (PreEscaped(include_str!("style.css"))) }
-                }
-                body {
-                    (chart::marks())
-                    header {
-                        div.masthead {
-                            span.brand { "minvram" }
-                            nav {
-                                @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } }
-                            }
-                        }
-                        h1 { (headline) }
-                        p.lead { (self.lead()) }
-                        @match &self.entries[..] {
-                            [only] if only.row.recommended_mib.is_some() => (tiles(only)),
-                            _ => {
-                                (tables::table(&self.answers()))
-                                @if !self.plan.demands.is_empty() { p.fine { (ANSWER_KEY) } }
-                            }
-                        }
-                        (tables::list("warnings", &self.warnings()))
-                    }
-                    main {
-                        @for (id, title, body) in &sections {
-                            section id=(id) { h2 { (title) } (body) }
-                        }
-                    }
-                    footer { "Made by minvram " (env!("CARGO_PKG_VERSION")) ". Sizes are MiB." }
+        let links = html! { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } };
+        let top = html! {
+            p.lead { (self.lead()) }
+            @match &self.entries[..] {
+                [only] if only.row.recommended_mib.is_some() => (tiles(only)),
+                _ => {
+                    (tables::table(&self.answers()))
+                    @if !self.plan.demands.is_empty() { p.fine { (ANSWER_KEY) } }
                 }
             }
+            (tables::list("warnings", &self.warnings()))
         };
-        Ok(page.into_string())
+        let main = html! {
+            @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } }
+        };
+        Ok(Page { headline: &headline, more_style: "", links, top, main }.text())
     }
 
     /// The section with a folding card of charts for each case. It reads each run's trials.

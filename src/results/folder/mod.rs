@@ -5,7 +5,7 @@
 mod claim;
 
 use super::Identity;
-use super::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
+use super::file_names::{JOURNAL, LOGS, RECORDING_EXTENSION, SUMMARY, TRIALS};
 use super::journal::{self, Entry};
 use super::records::{Summary, TrialRow, header, spreadsheet_text};
 use crate::io::atomic_file::AtomicFile;
@@ -120,7 +120,7 @@ impl Folder {
         let mut writer = rows_only(create(&name.timeline)?);
         writer.write_record(["time_s", "gpu_index", "held_mib", "high_mib"])?;
         let timeline = Timeline { writer, cannot_write: self.cannot_write(&name.timeline) };
-        let recording = self.path.join(&name.log).with_extension("events.gz");
+        let recording = self.path.join(&name.log).with_extension(RECORDING_EXTENSION);
         Ok(TrialFiles { log: create(&name.log)?, timeline, recording, name })
     }
 

@@ -125,6 +125,12 @@ driver! {
     fn cuDevicePrimaryCtxRetain(context: Option<&mut usize>, device: i32) {
         load_a_library();
         let status = change_on(device as usize, |memory| memory.primary_retains += 1);
+        // A test keeps one such call going, after its context is there, until it removes this file.
+        if std::fs::rename("stall-context", "stalled").is_ok() {
+            while std::fs::exists("stalled").unwrap() {
+                std::thread::sleep(std::time::Duration::from_millis(2));
+            }
+        }
         put_if(status, context, device as usize + 1)
     }
     fn cuDevicePrimaryCtxRelease_v2(device: i32) {

@@ -1,0 +1,193 @@
+//! Picks the frames of a stack that a reader should see: the program's own, and one beside it.
+
+use super::Run;
+use crate::io::console::printable;
+use crate::ledger::StackId;
+use crate::trial::{Frame, Language};
+use std::path::Path;
+
+/// Parts of the path of Python code that is installed, and so not the user's own.
+const OTHERS_PYTHON: [&str; 4] =
+    ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
+/// The starts of the file names of CUDA's libraries that keep memory of their own.
+const CUDA_LIBRARIES: [&str; 9] = [
+    "libcublas",
+    "libcudnn",
+    "libnccl",
+    "libcufft",
+    "libcurand",
+    "libcusolver",
+    "libcusparse",
+    "libcutensor",
+    "libnvinfer",
+];
+/// Those of the driver and the runtime, through which every request goes.
+const RUNTIME: [&str; 2] = ["libcuda.", "libcudart"];
+/// Those of CPython.
+const INTERPRETER: [&str; 2] = ["python", "libpython"];
+/// Those of other libraries that only pass a request on.
+const GO_BETWEENS: [&str; 7] =
+    ["libc10", "libtorch", "libffi", "_ctypes", "libc.", "libc-", "libstdc++"];
+/// The starts of the names of such functions, where they are linked into the program.
+const GO_BETWEEN_FUNCTIONS: [&str; 10] = [
+    "libcudart_static",
+    "__cuda",
+    "__device_stub",
+    "cudart::",
+    "cudarc::",
+    "thrust::",
+    "c10::",
+    "at::",
+    "std::",
+    "core::",
+];
+/// PyTorch's functions that take a workspace for cuBLAS.
+const CUBLAS_WORKSPACES: [&str; 3] =
+    ["getCurrentCUDABlasHandle", "getNewWorkspace", "getCUDABlasLtWorkspace"];
+
+/// Where memory was asked for. What is not known is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site {
+    /// A Python file. It is relative to the command's folder, if it is within that.
+    pub file: String,
+    pub line: Option<u32>,
+    pub function: String,
+    /// The file name of the native library or program that asked.
+    pub library: String,
+    /// In words, the framework's frame under a line of Python, or a native function's caller.
+    pub via: String,
+    /// Whether `library` is one of CUDA's, which took this for itself.
+    pub is_a_cuda_library: bool,
+    pub is_a_cublas_workspace: bool,
+}
+
+impl Site {
+    pub fn of(run: &Run, stack: StackId) -> Self {
+        let frames = run.stacks.frames(stack);
+        let only = |language| Vec::from_iter(frames.iter().filter(|it| it.language == language));
+        let (python, native) = (only(Language::Python), only(Language::Native));
+        // What lies beyond the interpreter only ran the Python code.
+        let native = native.into_iter().take_while(|it| !is_in(it, &INTERPRETER));
+        let native = Vec::from_iter(native.filter(|it| !is_in(it, &RUNTIME)));
+        if let Some(library) = native.first().filter(|it| is_in(it, &CUDA_LIBRARIES)) {
+            let library = file_name(library.file).into();
+            return Self { library, is_a_cuda_library: true, ..Self::default() };
+        }
+        let is_a_cublas_workspace = (native.iter())
+            .any(|it| CUBLAS_WORKSPACES.iter().any(|name| it.function.contains(name)));
+        let callers = Vec::from_iter(native.iter().copied().filter(|it| !is_a_go_between(it)));
+        let mut site = match Self::in_python(&python, &run.recording.header.folder) {
+            Some(site) => {
+                Self { library: callers.first().map_or("", |it| file_name(it.file)).into(), ..site }
+            }
+            None if !callers.is_empty() => Self::in_native_code(&callers),
+            None => {
+                // A backward pass runs on a thread with no Python, and its steps have telling names.
+                let step = native.iter().position(|it| it.function.contains("Backward"));
+                Self { via: String::new(), ..Self::in_native_code(&native[step.unwrap_or(0)..]) }
+            }
+        };
+        if is_a_cublas_workspace {
+            site.via = format!("{} (cuBLAS's workspace)", site.via).trim_start().into();
+        }
+        Self { is_a_cublas_workspace, ..site }
+    }
+
+    /// The innermost of `frames` in the user's own code. Beside it is the innermost of a package
+    /// other than PyTorch, whose own say the least.
+    fn in_python(frames: &[&Frame], folder: &str) -> Option<Self> {
+        let outside_pytorch = |frames: &[&Frame]| {
+            let is_telling =
+                |it: &&Frame| !it.file.contains("-packages/torch/") && !is_generated(it.file);
+            frames
+                .iter()
+                .position(is_telling)
+                .or(frames.iter().position(|it| !is_generated(it.file)))
+        };
+        let own =
+            frames.iter().position(|it| is_users_file(it.file)).or(outside_pytorch(frames))?;
+        let via = outside_pytorch(&frames[..own]).map(|at| frames[at]);
+        let Frame { file, function, line, .. } = *frames[own];
+        Some(Self {
+            file: Path::new(file)
+                .strip_prefix(folder)
+                .ok()
+                .and_then(Path::to_str)
+                .unwrap_or(file)
+                .into(),
+            line: Some(line),
+            function: function.into(),
+            via: via.map_or(String::new(), |it| {
+                format!("{}:{} in {}", file_name(it.file), it.line, it.function)
+            }),
+            ..Self::default()
+        })
+    }
+
+    /// The innermost library of `frames` with its first named function, and the next library's.
+    fn in_native_code(frames: &[&Frame]) -> Self {
+        let mut libraries = frames.chunk_by(|inner, outer| inner.file == outer.file).map(|calls| {
+            let function = calls.iter().map(|it| it.function).find(|name| !name.is_empty());
+            let (library, function) = (file_name(calls[0].file), function.unwrap_or_default());
+            Self { library: library.into(), function: function.into(), ..Self::default() }
+        });
+        let own = libraries.next().unwrap_or_default();
+        Self { via: libraries.next().map(|caller| caller.words()).unwrap_or_default(), ..own }
+    }
+
+    /// Such as "embed.py:13 in <module>", or "load in libmodel.so".
+    pub fn words(&self) -> String {
+        let Self { file, function, library, .. } = self;
+        printable(&match self.line {
+            Some(line) if is_users_file(file) => format!("{file}:{line} in {function}"),
+            Some(line) => format!("{}:{line} in {function}", file_name(file)),
+            None if library.is_empty() => "code that cannot be named".into(),
+            None if function.is_empty() => library.clone(),
+            None => format!("{function} in {library}"),
+        })
+    }
+}
+
+impl Frame<'_> {
+    /// Whether it is native, and only passes a request on to the driver.
+    pub fn only_passes_on(&self) -> bool {
+        self.language == Language::Native
+            && (is_in(self, &RUNTIME) || is_in(self, &INTERPRETER) || is_a_go_between(self))
+    }
+
+    pub fn file_name(&self) -> &str {
+        file_name(self.file)
+    }
+}
+
+/// Whether the Python file at `path` is the user's own.
+pub fn is_users_file(path: &str) -> bool {
+    !is_generated(path) && !OTHERS_PYTHON.iter().any(|part| path.contains(part))
+}
+
+/// Whether Python or `torch.compile` made this code. The latter names its files by a hash.
+fn is_generated(path: &str) -> bool {
+    let is_a_hash =
+        |name: &str| name.len() == 51 && name.bytes().all(|it| it.is_ascii_alphanumeric());
+    let name = file_name(path).strip_prefix('c').and_then(|name| name.strip_suffix(".py"));
+    path.starts_with("<frozen")
+        || path.starts_with("<eval_with_key>")
+        || name.is_some_and(is_a_hash)
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+fn is_in(frame: &Frame, libraries: &[&str]) -> bool {
+    libraries.iter().any(|start| file_name(frame.file).starts_with(start))
+}
+
+fn is_a_go_between(frame: &Frame) -> bool {
+    let name = frame.function.trim_start_matches('<');
+    let is_the_runtimes =
+        name.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    is_in(frame, &GO_BETWEENS)
+        || is_the_runtimes
+        || GO_BETWEEN_FUNCTIONS.iter().any(|start| name.starts_with(start))
+}

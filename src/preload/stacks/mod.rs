@@ -1,0 +1,157 @@
+//! Takes the calling thread's stack, in a trial that records, and enters it in the log's table.
+//!
+//! A stack is its Python frames (`python.rs`), and then its innermost native ones (`native.rs`).
+//! Following native frames is slow, so what is known already is not followed again.
+
+mod native;
+mod python;
+mod shutdown;
+
+use crate::ledger::{RawFrame, StackId, StackTable, TextId};
+use crate::process::pthread_atfork;
+use crate::recorder;
+use python::{Call, Python};
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
+use std::mem::ManuallyDrop;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Of a deeper Python stack, so many of the innermost and of the outermost frames are kept.
+const INNER_PYTHON_FRAMES: usize = 150;
+const OUTER_PYTHON_FRAMES: usize = 50;
+/// How many native frames are followed below Python's, and with no Python. This library's count.
+const NATIVE_FRAMES_UNDER_PYTHON: usize = 32;
+const NATIVE_FRAMES_ALONE: usize = 128;
+/// With no Python frames to go by, so many requests have their native frames followed in any case.
+const EXACT_REQUESTS: u32 = 2000;
+
+/// Which frames are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frames {
+    All,
+    /// Native ones only if there are no Python ones.
+    PythonIfAny,
+}
+
+/// What this process has entered in the table.
+#[derive(Default)]
+struct Known {
+    texts: BTreeMap<Vec<u8>, TextId>,
+    python: HashMap<(StackId, Call), StackId>,
+    native: HashMap<(StackId, usize), StackId>,
+    with_autograd: HashMap<StackId, StackId>,
+    /// The file and the address within it, for each address of a call.
+    places: HashMap<usize, Option<RawFrame>>,
+    /// Whole stacks, by their Python part, their depth in bytes and, with no Python, their request.
+    whole: HashMap<(StackId, usize, u64), StackId>,
+    exact_requests: u32,
+    /// The last Python stack, from the outermost frame. The next mostly begins alike.
+    last: Vec<(Call, StackId)>,
+    /// Room for the next.
+    calls: Vec<Call>,
+}
+
+type Guard = MutexGuard<'static, Option<Known>>;
+
+/// It is held for as long as a thread reads its stack.
+static KNOWN: Mutex<Option<Known>> = Mutex::new(None);
+
+fn lock() -> Guard {
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gets ready to take stacks. It needs the loader, so call it under no lock.
+pub fn start() {
+    thread_local! {
+        static HELD: Cell<Option<ManuallyDrop<Guard>>> = const { Cell::new(None) };
+    }
+    // A fork waits for any reader. Its child would otherwise inherit this lock, and the loader's
+    // list of libraries, held for ever. Threads that race here register these more than once.
+    extern "C" fn before_fork() {
+        HELD.set(HELD.take().or_else(|| Some(ManuallyDrop::new(lock()))));
+    }
+    extern "C" fn after_fork() {
+        drop(HELD.take().map(ManuallyDrop::into_inner));
+    }
+    pthread_atfork(Some(before_fork), Some(after_fork), after_fork);
+    python::resolve();
+}
+
+/// The stack of the call that asks for `bytes`. Empty unless the trial records.
+pub fn take(bytes: u64, frames: Frames) -> StackId {
+    let Some(table) = recorder::stack_table() else {
+        return 0;
+    };
+    let mut known = lock();
+    let known = known.get_or_insert_default();
+    let mut calls = std::mem::take(&mut known.calls);
+    let outer = python::with_calls(&mut calls, |python, calls| known.python(table, python, calls));
+    known.calls = calls;
+    match outer.unwrap_or(0) {
+        0 => known.native(table, 0, bytes),
+        outer if frames == Frames::All => known.native(table, outer, 0),
+        outer => outer,
+    }
+}
+
+/// `stack`, with the mark that PyTorch's autograd was on.
+pub fn with_autograd(stack: StackId) -> StackId {
+    recorder::stack_table().map_or(stack, |table| {
+        let mut known = lock();
+        let marked = known.get_or_insert_default().with_autograd.entry(stack);
+        *marked.or_insert_with(|| table.add_frame(stack, RawFrame::Autograd))
+    })
+}
+
+impl Known {
+    fn python(&mut self, table: &StackTable, python: &Python, calls: &mut Vec<Call>) -> StackId {
+        if calls.len() > INNER_PYTHON_FRAMES + OUTER_PYTHON_FRAMES {
+            calls.drain(INNER_PYTHON_FRAMES..calls.len() - OUTER_PYTHON_FRAMES);
+        }
+        let inwards = calls.iter().rev();
+        let alike =
+            inwards.clone().zip(&self.last).take_while(|(call, last)| **call == last.0).count();
+        self.last.truncate(alike);
+        let mut stack = self.last.last().map_or(0, |&(_, stack)| stack);
+        for &call in inwards.skip(alike) {
+            stack = *self.python.entry((stack, call)).or_insert_with(|| {
+                python.describe(call).map_or(stack, |(file, function, line)| {
+                    let [file, function] =
+                        [file, function].map(|name| text(&mut self.texts, table, name.into()));
+                    table.add_frame(stack, RawFrame::Python { file, function, line })
+                })
+            });
+            self.last.push((call, stack));
+        }
+        stack
+    }
+
+    /// Adds the native frames to `outer`. An earlier call that had the same `outer` and `request`,
+    /// and was just as deep in its thread's stack, is taken to have come the same way.
+    fn native(&mut self, table: &StackTable, outer: StackId, request: u64) -> StackId {
+        let key = (outer, &raw const request as usize, request);
+        if outer == 0 && self.exact_requests < EXACT_REQUESTS {
+            self.exact_requests += 1;
+        } else if let Some(&whole) = self.whole.get(&key) {
+            return whole;
+        }
+        let most = if outer == 0 { NATIVE_FRAMES_ALONE } else { NATIVE_FRAMES_UNDER_PYTHON };
+        let mut stack = outer;
+        for address in native::calls(most).into_iter().rev() {
+            stack = *self.native.entry((stack, address)).or_insert_with(|| {
+                let frame = self.places.entry(address).or_insert_with(|| {
+                    let (path, address) = native::locate(address)?;
+                    Some(RawFrame::Native { library: text(&mut self.texts, table, path), address })
+                });
+                frame.map_or(stack, |frame| table.add_frame(stack, frame))
+            });
+        }
+        self.whole.insert(key, stack);
+        stack
+    }
+}
+
+/// The id of `name`, which is entered in `table` if it is not among the `known` ones.
+fn text(known: &mut BTreeMap<Vec<u8>, TextId>, table: &StackTable, name: Vec<u8>) -> TextId {
+    *known.entry(name).or_insert_with_key(|name| table.add_text(name))
+}
