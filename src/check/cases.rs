@@ -137,6 +137,7 @@ impl<'a> Check<'a> {
         }
         if let Some(record) = record.filter(|_| result.verdict == Verdict::Over) {
             result.grown = owners.grown_since(&record.owners(), case.options.metric);
+            result.shrunk = record.owners().grown_since(&owners, case.options.metric);
         }
         // A search's own warnings are in its rows already, each with its GPU.
         let was_searched = rows.iter().any(|row| row.minimum_mib.is_some());

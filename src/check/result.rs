@@ -67,6 +67,8 @@ pub struct CheckResult {
     pub allocations_growth_mib: Option<i64>,
     /// For a case that is over its limit, the owners that hold more than in the baseline.
     pub grown: Vec<Grown>,
+    /// And those that hold less, as when a function has a new name or the peak has moved.
+    pub shrunk: Vec<Grown>,
     pub driver_version: Option<String>,
     pub baseline_driver_version: Option<String>,
     pub trials: u32,

@@ -130,7 +130,7 @@ impl Change {
             Verdict::Same => "the same".into(),
             Verdict::WithinSpread => format!("within the run-to-run spread{spread}"),
             Verdict::ExceedsSpread => format!("exceeds the run-to-run spread{spread}"),
-            Verdict::SpreadUnknown => "spread unknown: it takes --repeats 2 or more".into(),
+            Verdict::SpreadUnknown => "spread unknown: it takes find --repeats 2 or more".into(),
             Verdict::NotComparable => "not comparable".into(),
             Verdict::OnlyInA => "only in A".into(),
             Verdict::OnlyInB => "only in B".into(),

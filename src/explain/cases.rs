@@ -3,12 +3,13 @@
 use super::trying::{self, Measured, Tried};
 use super::{ExplainChoices, Explanation};
 use crate::executor::{Executor, Preparation, Purpose, Stage, TrialSpec};
+use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::ledger::MOST_EVENTS;
 use crate::measure::{self, summary};
 use crate::results::{Folder, Summary};
 use crate::scenario::Case;
-use crate::trial::{Detail, Evidence};
+use crate::trial::{Detail, Evidence, Recorded};
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -74,9 +75,13 @@ impl Explained {
         let mut has_settings = false;
         for usage in &run.usages {
             let row = summary::of_one_run(executor, &run, usage);
-            let explanation = Explanation::new(row, &recording, choices.peak)?;
+            let explanation =
+                Explanation::new(row, &recording, choices.peak || executor.options().no_replay)?;
             has_settings |= explanation.advice.iter().any(|it| it.setting().is_some());
             self.explanations.push(explanation);
+        }
+        if choices.try_settings && !has_settings {
+            console::note("no setting is likely to help, so --try has nothing to run");
         }
         (choices.try_settings && has_settings)
             .then(|| trying::search_and_time(executor, vec![run]))
@@ -95,7 +100,7 @@ fn record(executor: &mut Executor) -> Result<Evidence> {
 
 fn no_recording(run: &Evidence) -> Failure {
     Status::Error.because(match run.recorded {
-        crate::trial::Recorded::TooMuch { .. } => format!(
+        Recorded::TooMuch { .. } => format!(
             "it took and freed memory too often to record (over {} million events). Explain a \
              shorter run",
             MOST_EVENTS / 1_000_000

@@ -7,6 +7,7 @@ use super::trying::Tried;
 use crate::measure::replayed::NoPrediction;
 use crate::owners::{Breakdown, Run};
 use crate::results::Summary;
+use crate::trial::{Frame, Language};
 use anyhow::{Context, Result};
 use std::path::Path;
 
@@ -17,6 +18,8 @@ pub struct Explanation {
     /// Why a program that uses PyTorch is explained at its peak, if that was not asked for.
     pub no_prediction: Option<NoPrediction>,
     pub read_free_size: bool,
+    /// Whether some of the memory was asked for by Python whose frames could not be read.
+    pub lacks_python_lines: bool,
     pub advice: Vec<Advice>,
     /// What `--try` measured.
     pub tried: Option<Tried>,
@@ -34,7 +37,15 @@ impl Explanation {
             None => (run.at_peak(), None),
         };
         anyhow::ensure!(breakdown.level > 0, "its recording shows no memory on GPU {}", run.gpu);
+        let is_unread = |frames: Vec<Frame>| {
+            frames.iter().any(Frame::is_the_interpreters)
+                && frames.iter().all(|it| it.language != Language::Python)
+        };
         Ok(Self {
+            lacks_python_lines: breakdown
+                .parts
+                .iter()
+                .any(|it| is_unread(run.stacks.frames(it.stack))),
             advice: advice::of(&run, &breakdown, &summary.environment),
             paths: paths::of(&run, &breakdown),
             over_time: OverTime::of(&run, breakdown.events),

@@ -79,6 +79,11 @@ pub fn notes(explanation: &Explanation) -> Vec<String> {
         _ => format!("This is one run {limit}."),
     });
     notes.extend(no_prediction.iter().map(|why| format!("It has no predicted minimum: {why}.")));
+    notes.extend(explanation.lacks_python_lines.then(|| {
+        "Some rows have no Python line: frames are read only from ordinary builds of CPython 3.9 to \
+         3.15, and not once it shuts down."
+            .into()
+    }));
     let measured =
         tried.as_ref().and_then(|it| minimum_in(&it.as_it_is, summary)).or(summary.minimum_mib);
     notes.push(match measured {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 /// How many owners are kept, and how many lines of each.
 const MOST_OWNERS: usize = 16;
-const MOST_LINES: usize = 8;
+const MOST_LINES: usize = 48;
 /// Less growth than this may be rounding.
 const LEAST_GROWTH: Mib = 4;
 /// How many that grew are named.
@@ -37,7 +37,7 @@ pub struct Owner {
     pub file: String,
     pub function: String,
     pub mib: u32,
-    /// What its largest lines hold, to tell which of them is new. Empty if it has only one.
+    /// What its lines hold, in the file's order, to tell which of them is new. Empty if it has only one.
     #[serde(default)]
     pub lines: Vec<u32>,
     /// Where those lines are. A baseline does not keep that.
@@ -51,7 +51,7 @@ pub struct Grown {
     pub growth_mib: Mib,
     /// What it holds now.
     pub mib: Mib,
-    /// Its line that has most likely grown.
+    /// The line is known where the sizes of its lines show it.
     pub file: String,
     pub line: Option<u32>,
     pub function: String,
@@ -85,24 +85,25 @@ impl Owners {
             _ => (&self.at_peak[..], &before.at_peak[..]),
         };
         let most_left_out = before.get(MOST_OWNERS - 1).map_or(0, |smallest| smallest.mib);
-        let grown = now.iter().filter_map(|owner| {
+        let mut all = Vec::new();
+        for owner in now {
             let was =
                 before.iter().find(|it| (&it.file, &it.function) == (&owner.file, &owner.function));
-            let growth = owner.mib.checked_sub(was.map_or(most_left_out, |was| was.mib))?;
-            let site = owner.site_that_grew(was.map_or(&[], Owner::line_sizes), growth)?;
-            Some(Grown {
+            let growth = owner.mib.saturating_sub(was.map_or(most_left_out, |was| was.mib));
+            let lines = owner.lines_that_grew(was.map_or(&[], Owner::line_sizes), growth);
+            all.extend(lines.into_iter().map(|(site, growth)| Grown {
                 growth_mib: growth.into(),
                 mib: owner.mib.into(),
-                file: site.file.clone(),
-                line: site.line,
-                function: site.function.clone(),
-                library: site.library.clone(),
                 is_lower_bound: was.is_none() && most_left_out > 0,
                 path: self.folder.join(&site.file),
                 place: site.words(),
-            })
-        });
-        let grown = grown.filter(|it| it.growth_mib >= LEAST_GROWTH);
+                file: site.file,
+                line: site.line,
+                function: site.function,
+                library: site.library,
+            }));
+        }
+        let grown = all.into_iter().filter(|it| it.growth_mib >= LEAST_GROWTH);
         grown.sorted_by_key(|it| Reverse(it.growth_mib)).take(MOST_NAMED).collect()
     }
 }
@@ -112,25 +113,52 @@ impl Owner {
         if self.lines.is_empty() { std::slice::from_ref(&self.mib) } else { &self.lines }
     }
 
-    /// The line that best explains `growth`. It is none that holds just what an `earlier` line did,
-    /// but one that is new or that has grown by about so much. Of equal lines, it is the last.
-    fn site_that_grew(&self, earlier: &[u32], growth: u32) -> Option<&Site> {
-        let (mut earlier, mut changed) = (earlier.to_vec(), Vec::new());
-        for (&mib, site) in self.line_sizes().iter().zip(&self.sites) {
-            match earlier.iter().position(|was| was.abs_diff(mib) <= 1) {
-                Some(same) => drop(earlier.remove(same)),
-                None => changed.push((mib, site)),
+    /// Shares `growth` out among the lines that differ from the `earlier` ones. Where their sizes do
+    /// not show which those are, all of it is the function's.
+    fn lines_that_grew(&self, earlier: &[u32], growth: u32) -> Vec<(Site, u32)> {
+        let now = self.line_sizes().iter().copied().zip(self.sites.iter().cloned()).collect();
+        let (earlier, now) = without_the_unchanged(earlier.to_vec(), now);
+        let is_plain = earlier.is_empty() || earlier.len() == now.len();
+        match &now[..] {
+            _ if growth == 0 => Vec::new(),
+            [(_, only)] => vec![(only.clone(), growth)],
+            [_, ..] if is_plain => {
+                let each = now.into_iter().zip(earlier.into_iter().chain(std::iter::repeat(0)));
+                each.map(|((mib, site), was)| (site, mib.saturating_sub(was))).collect()
+            }
+            _ => {
+                let (file, function) = (self.file.clone(), self.function.clone());
+                let own = self.sites.first().cloned().unwrap_or(Site {
+                    file,
+                    function,
+                    ..Site::default()
+                });
+                vec![(Site { line: None, ..own }, growth)]
             }
         }
-        let misfit = |mib: u32| {
-            earlier.iter().chain([&0]).map(|was| mib.abs_diff(was.saturating_add(growth))).min()
-        };
-        changed
-            .into_iter()
-            .min_by_key(|&(mib, _)| misfit(mib))
-            .map(|it| it.1)
-            .or(self.sites.first())
     }
+}
+
+/// Drops the lines that hold the same in both lists: those at the start, those at the end, and then
+/// any that have only moved.
+fn without_the_unchanged(
+    mut earlier: Vec<u32>,
+    mut now: Vec<(u32, Site)>,
+) -> (Vec<u32>, Vec<(u32, Site)>) {
+    // Rounding may move a line by 1 MiB.
+    let is_alike = |was: &u32, line: &(u32, Site)| was.abs_diff(line.0) <= 1;
+    let start = earlier.iter().zip(&now).take_while(|(was, line)| is_alike(was, line)).count();
+    earlier.drain(..start);
+    now.drain(..start);
+    while earlier.last().zip(now.last()).is_some_and(|(was, line)| is_alike(was, line)) {
+        earlier.pop();
+        now.pop();
+    }
+    now.retain(|line| {
+        let same = earlier.iter().position(|was| is_alike(was, line));
+        same.map(|position| earlier.remove(position)).is_none()
+    });
+    (earlier, now)
 }
 
 /// The largest owners in `breakdown`.
@@ -148,7 +176,8 @@ fn largest(breakdown: Breakdown) -> Vec<Owner> {
         });
         let lines = lines.sorted_by_key(|(mib, site)| (Reverse(*mib), site.line)).collect_vec();
         let mib = lines.iter().fold(0u32, |sum, line| sum.saturating_add(line.0));
-        let (mut lines, sites): (Vec<_>, _) = lines.into_iter().take(MOST_LINES).unzip();
+        let (mut lines, sites): (Vec<_>, _) =
+            lines.into_iter().take(MOST_LINES).sorted_by_key(|it| it.1.line).unzip();
         lines.retain(|&line| line < mib);
         Owner { file, function, mib, lines, sites }
     };

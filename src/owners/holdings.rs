@@ -107,21 +107,48 @@ fn mark_those_that_last(all: &mut [Holding], closed_at: &HashMap<u32, u32>) {
         let last_request = own.last().map_or(0, |it| it.made_at);
         let passing = own.iter().filter(|it| it.freed_at < last_request);
         let middle = passing.clone().nth(passing.count() / 2).map_or(NEVER, |it| it.made_at);
-        // For each stack and size, how many more were freed in the work than were not.
-        let mut lead_of_the_freed = HashMap::<_, i64>::new();
+        let mut by_stack = HashMap::<_, Turns>::new();
         for it in &own {
-            let lead = lead_of_the_freed.entry((it.stack, it.bytes)).or_default();
-            *lead += if it.freed_at < last_request { 1 } else { -1 };
+            by_stack.entry(it.stack).or_default().add(it, it.freed_at < last_request);
         }
         let (closing, mut first_later_free) =
             (closed_at.get(&pid).copied().unwrap_or(NEVER), NEVER);
         for it in own.into_iter().rev() {
             it.lasts = match it.lasts || it.freed_at >= closing {
-                true => lead_of_the_freed[&(it.stack, it.bytes)] <= 0,
+                true => !by_stack[&it.stack].left_behind(it),
                 false => it.freed_at > last_request.max(first_later_free) && it.made_at < middle,
             };
             first_later_free = it.freed_at.min(first_later_free);
         }
+    }
+}
+
+/// What one stack has made, as far as it looks like the turns of a loop.
+#[derive(Default)]
+struct Turns {
+    /// How many more of its holdings were freed in the work than were not.
+    lead: i64,
+    /// Of those that were: when the first was made, and the smallest and the largest size.
+    freed: Option<(u32, u64, u64)>,
+}
+
+impl Turns {
+    fn add(&mut self, holding: &Holding, is_freed_in_the_work: bool) {
+        self.lead += if is_freed_in_the_work { 1 } else { -1 };
+        if is_freed_in_the_work {
+            let &Holding { made_at, bytes, .. } = holding;
+            let (_, smallest, largest) = self.freed.get_or_insert((made_at, bytes, bytes));
+            (*smallest, *largest) = (bytes.min(*smallest), bytes.max(*largest));
+        }
+    }
+
+    /// Whether `holding` follows others of about its size, most of which were freed.
+    fn left_behind(&self, holding: &Holding) -> bool {
+        self.freed.is_some_and(|(first, smallest, largest)| {
+            self.lead > 0
+                && first < holding.made_at
+                && (smallest / 2..=largest * 2).contains(&holding.bytes)
+        })
     }
 }
 

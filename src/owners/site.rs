@@ -8,7 +8,7 @@ use std::path::Path;
 
 /// Parts of the path of Python code that is installed, and so not the user's own.
 const OTHERS_PYTHON: [&str; 4] =
-    ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
+    ["/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3."];
 /// The starts of the file names of CUDA's libraries that keep memory of their own.
 const CUDA_LIBRARIES: [&str; 9] = [
     "libcublas",
@@ -24,12 +24,16 @@ const CUDA_LIBRARIES: [&str; 9] = [
 /// Those of the driver and the runtime, through which every request goes.
 const RUNTIME: [&str; 2] = ["libcuda.", "libcudart"];
 /// Those of CPython.
-const INTERPRETER: [&str; 2] = ["python", "libpython"];
+const INTERPRETER: [&str; 2] = ["python3", "libpython"];
 /// Those of other libraries that only pass a request on.
 const GO_BETWEENS: [&str; 7] =
     ["libc10", "libtorch", "libffi", "_ctypes", "libc.", "libc-", "libstdc++"];
 /// The starts of the names of such functions, where they are linked into the program.
-const GO_BETWEEN_FUNCTIONS: [&str; 10] = [
+const GO_BETWEEN_FUNCTIONS: [&str; 16] = [
+    "cudaMalloc",
+    "cudaLaunch",
+    "cudaDeviceSetLimit",
+    "cudaGraphLaunch",
     "libcudart_static",
     "__cuda",
     "__device_stub",
@@ -39,7 +43,9 @@ const GO_BETWEEN_FUNCTIONS: [&str; 10] = [
     "c10::",
     "at::",
     "std::",
-    "core::",
+    "core::ops::",
+    "core::iter::",
+    "core::result::",
 ];
 /// PyTorch's functions that take a workspace for cuBLAS.
 const CUBLAS_WORKSPACES: [&str; 3] =
@@ -67,7 +73,7 @@ impl Site {
         let only = |language| Vec::from_iter(frames.iter().filter(|it| it.language == language));
         let (python, native) = (only(Language::Python), only(Language::Native));
         // What lies beyond the interpreter only ran the Python code.
-        let native = native.into_iter().take_while(|it| !is_in(it, &INTERPRETER));
+        let native = native.into_iter().take_while(|it| !it.is_the_interpreters());
         let native = Vec::from_iter(native.filter(|it| !is_in(it, &RUNTIME)));
         if let Some(library) = native.first().filter(|it| is_in(it, &CUDA_LIBRARIES)) {
             let library = file_name(library.file).into();
@@ -141,6 +147,8 @@ impl Site {
         printable(&match self.line {
             Some(line) if is_users_file(file) => format!("{file}:{line} in {function}"),
             Some(line) => format!("{}:{line} in {function}", file_name(file)),
+            None if !file.is_empty() && !function.is_empty() => format!("{function} in {file}"),
+            None if !file.is_empty() => file.clone(),
             None if library.is_empty() => "code that cannot be named".into(),
             None if function.is_empty() => library.clone(),
             None => format!("{function} in {library}"),
@@ -152,7 +160,12 @@ impl Frame<'_> {
     /// Whether it is native, and only passes a request on to the driver.
     pub fn only_passes_on(&self) -> bool {
         self.language == Language::Native
-            && (is_in(self, &RUNTIME) || is_in(self, &INTERPRETER) || is_a_go_between(self))
+            && (is_in(self, &RUNTIME) || self.is_the_interpreters() || is_a_go_between(self))
+    }
+
+    pub fn is_the_interpreters(&self) -> bool {
+        self.language == Language::Native
+            && (is_in(self, &INTERPRETER) || self.file_name() == "python")
     }
 
     pub fn file_name(&self) -> &str {
@@ -162,7 +175,10 @@ impl Frame<'_> {
 
 /// Whether the Python file at `path` is the user's own.
 pub fn is_users_file(path: &str) -> bool {
-    !is_generated(path) && !OTHERS_PYTHON.iter().any(|part| path.contains(part))
+    // What pip puts in `bin` only starts a package.
+    let is_a_launcher = path.strip_suffix(file_name(path)).is_some_and(|it| it.ends_with("/bin/"))
+        && !path.ends_with(".py");
+    !is_generated(path) && !is_a_launcher && !OTHERS_PYTHON.iter().any(|part| path.contains(part))
 }
 
 /// Whether Python or `torch.compile` made this code. The latter names its files by a hash.
@@ -185,9 +201,5 @@ fn is_in(frame: &Frame, libraries: &[&str]) -> bool {
 
 fn is_a_go_between(frame: &Frame) -> bool {
     let name = frame.function.trim_start_matches('<');
-    let is_the_runtimes =
-        name.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    is_in(frame, &GO_BETWEENS)
-        || is_the_runtimes
-        || GO_BETWEEN_FUNCTIONS.iter().any(|start| name.starts_with(start))
+    is_in(frame, &GO_BETWEENS) || GO_BETWEEN_FUNCTIONS.iter().any(|start| name.starts_with(start))
 }

@@ -78,7 +78,9 @@ impl Demand {
                 .collect(),
             failures: too_large.filter_map(|(_, row)| failure(row)).collect(),
             why_unmeasured: match rows[0].1.status {
-                Status::Ok => "it has no recommended cap, as after a check: measure it with find",
+                Status::Ok => {
+                    "it has no recommended cap, as after check or explain: measure it with find"
+                }
                 Status::DoesNotFit => "it ran out of memory",
                 status => status.words(),
             },

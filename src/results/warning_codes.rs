@@ -74,7 +74,7 @@ impl WarningCode {
             Self::BallastDisagrees => {
                 "with the rest of the card really held, its minimum was another"
             }
-            Self::NotSearched => "a check ran it once, so it has a peak and no minimum",
+            Self::NotSearched => "it was run only once, so it has a peak and no minimum",
             Self::FirstRun => {
                 "a first run needs more than later ones; the cap to ask for covers it"
             }

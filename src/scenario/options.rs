@@ -45,7 +45,7 @@ declare_options! {
         #[arg(value_name = "KIND")]
         search: Strategy = Strategy::Guided;
 
-        /// Record nothing in the control: no cap is then predicted, and no owner named
+        /// Predict no cap. A search then records nothing in its control, and names no owner
         #[arg(num_args = 0, default_missing_value = "true")]
         no_replay: bool = false, parse values::parse_switch;
 

@@ -100,6 +100,20 @@ fn tensors_are_explained_at_the_moment_that_sets_the_minimum() {
 }
 
 #[test]
+fn what_a_loop_leaves_behind_is_temporary_and_a_launcher_is_not_the_users_code() {
+    let bench = with_python_programs();
+    let package = "import gpu\ngpu.use_context()\ngpu.allocate(600)\nlast = gpu.allocate(2)\n\
+                   for mib in range(100, 200, 20):\n  new = gpu.allocate(mib); gpu.free(last); last = new\n";
+    bench.write("job.py", package);
+    let expected = ["600 throughout 3", "526 context", "340 temporary 6"];
+    assert_eq!(cells(&rows(&bench, "-- python3 job.py"), "mib kind line"), expected);
+
+    bench.write("site-packages/app.py", package);
+    bench.write("venv/bin/app", "import app");
+    assert_eq!(cells(&rows(&bench, "-- python3 venv/bin/app"), "file")[0], "site-packages/gpu.py");
+}
+
+#[test]
 fn a_real_recording_is_explained_and_nothing_is_run_or_written() {
     let bench = Bench::new();
     let rows = rows(&bench, &format!("'{ROOT}/{REAL_RUN}'"));

@@ -69,6 +69,39 @@ fn a_red_check_names_the_line_that_is_new_or_has_grown() {
 }
 
 #[test]
+fn lines_are_told_apart_by_their_sizes_and_order_or_else_not_named() {
+    let program = |sizes: &[u32]| {
+        let lines: String = sizes.iter().map(|mib| format!("gpu.allocate({mib})\n")).collect();
+        format!("import gpu\ngpu.use_context()\n{lines}")
+    };
+    let many = [110, 120, 130, 140, 150, 160, 170, 180, 190];
+    let changes: [(&[u32], &[u32], &[&str]); 5] = [
+        (&[100, 200], &[200, 200], &["100 job.py 3 <module>"]),
+        (&[100, 200], &[164, 264], &["64 job.py 3 <module>", "64 job.py 4 <module>"]),
+        (&[100, 200], &[200, 64, 100], &["64 job.py 4 <module>"]),
+        (&many, &[&many[..], &[64]].concat(), &["64 job.py 12 <module>"]),
+        (&[100], &[80, 90], &["70 job.py <module>"]),
+    ];
+    for (before, after, expected) in changes {
+        let bench = with_python_programs();
+        bench.write("job.py", program(before));
+        bench.check(&format!("--update {CHECK}"), 0);
+        assert_eq!(grown(&bench, &program(after), ""), expected);
+    }
+}
+
+#[test]
+fn a_renamed_function_shows_as_grown_and_shrunk() {
+    let bench = with_a_baseline("");
+    bench.write("job.py", planted().replace("load", "read"));
+    let stdout = bench.minvram(&format!("check {CHECK}")).expect(1, "").stdout;
+    assert!(
+        stdout.contains("+128 MiB at job.py:6 in read\nShrank: -600 MiB at load in job.py"),
+        "{stdout}"
+    );
+}
+
+#[test]
 fn what_grew_is_in_every_output() {
     let bench = with_a_baseline("");
     bench.write("job.py", planted());

@@ -53,6 +53,11 @@ fn a_context_that_two_threads_retain_at_once_is_counted_as_one() {
 }
 
 #[test]
+fn a_signals_handler_may_fork_while_its_thread_takes_a_stack() {
+    built("fork_in_a_handler").minvram("explain --timeout 60s -- ./program").expect(0, "pass");
+}
+
+#[test]
 fn a_fork_does_not_keep_the_lock_of_a_process_that_has_gone() {
     peaks_at("fork_under_the_lock", CONTEXT + 1000);
 }

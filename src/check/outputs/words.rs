@@ -49,11 +49,15 @@ pub fn tally(results: &[CheckResult]) -> String {
     }
 }
 
-/// What grew in a result, its warnings and its hint, each with a label.
+/// What grew and shrank in a result, its warnings and its hint, each with a label.
 pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
     let warnings = result.warnings.iter().map(|warning| format!("Warning: {warning}"));
     let grown = result.grown.iter().map(|grown| format!("Grew: {}", grown.words('+')));
-    grown.chain(warnings).chain(result.hint.iter().map(|hint| format!("Hint: {hint}")))
+    let shrunk = result.shrunk.iter().map(|shrunk| format!("Shrank: {}", shrunk.words('-')));
+    grown
+        .chain(shrunk)
+        .chain(warnings)
+        .chain(result.hint.iter().map(|hint| format!("Hint: {hint}")))
 }
 
 /// What the table does not say of a result: its message and remarks. Empty for a plain pass.

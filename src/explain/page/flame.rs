@@ -17,7 +17,7 @@ pub fn graph(paths: &[CallPath]) -> Markup {
             span { i.swatch.user {} "your code" }
             span { i.swatch.package {} "Python packages" }
             span { i.swatch.native {} "native code" }
-            span { "Each box is under its caller. Point at one for its size." }
+            span { "Each box is under its caller. Click one to widen it, and beside the graph to go back." }
         }
         div.flame { (boxes(paths, 0, bytes_of(paths) / THINNEST)) }
     }
@@ -38,7 +38,7 @@ fn boxes(paths: &[CallPath], depth: usize, least: u64) -> Markup {
         div.calls { @for (call, bytes, group) in groups {
             @let mib = format!("{:.1} MiB", bytes as f64 / MIB as f64);
             div style=(format!("width:{:.3}%", 100.0 * bytes as f64 / whole)) {
-                p class=(class(call.whose)) title={ (call.label) ": " (mib) } {
+                p class=(class(call.whose)) tabindex="-1" title={ (call.label) ": " (mib) } {
                     span { (call.label) " " small { (mib) } }
                 }
                 (boxes(group, depth + 1, least))

@@ -56,8 +56,22 @@ type Guard = MutexGuard<'static, Option<Known>>;
 /// It is held for as long as a thread reads its stack.
 static KNOWN: Mutex<Option<Known>> = Mutex::new(None);
 
+thread_local! {
+    /// Whether this thread has that lock or waits for it, as a signal's handler may find it.
+    static WANTS_THE_LOCK: Cell<bool> = const { Cell::new(false) };
+}
+
 fn lock() -> Guard {
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work` under the lock. `None` in a signal's handler that has interrupted just that.
+fn with_known<T>(work: impl FnOnce(&mut Known) -> T) -> Option<T> {
+    (!WANTS_THE_LOCK.replace(true)).then(|| {
+        let result = work(lock().get_or_insert_default());
+        WANTS_THE_LOCK.set(false);
+        result
+    })
 }
 
 /// Gets ready to take stacks. It needs the loader, so call it under no lock.
@@ -68,10 +82,15 @@ pub fn start() {
     // A fork waits for any reader. Its child would otherwise inherit this lock, and the loader's
     // list of libraries, held for ever. Threads that race here register these more than once.
     extern "C" fn before_fork() {
-        HELD.set(HELD.take().or_else(|| Some(ManuallyDrop::new(lock()))));
+        if !WANTS_THE_LOCK.replace(true) {
+            HELD.set(Some(ManuallyDrop::new(lock())));
+        }
     }
     extern "C" fn after_fork() {
-        drop(HELD.take().map(ManuallyDrop::into_inner));
+        if let Some(guard) = HELD.take() {
+            drop(ManuallyDrop::into_inner(guard));
+            WANTS_THE_LOCK.set(false);
+        }
     }
     pthread_atfork(Some(before_fork), Some(after_fork), after_fork);
     python::resolve();
@@ -82,25 +101,27 @@ pub fn take(bytes: u64, frames: Frames) -> StackId {
     let Some(table) = recorder::stack_table() else {
         return 0;
     };
-    let mut known = lock();
-    let known = known.get_or_insert_default();
-    let mut calls = std::mem::take(&mut known.calls);
-    let outer = python::with_calls(&mut calls, |python, calls| known.python(table, python, calls));
-    known.calls = calls;
-    match outer.unwrap_or(0) {
-        0 => known.native(table, 0, bytes),
-        outer if frames == Frames::All => known.native(table, outer, 0),
-        outer => outer,
-    }
+    let take = |known: &mut Known| {
+        let mut calls = std::mem::take(&mut known.calls);
+        let outer =
+            python::with_calls(&mut calls, |python, calls| known.python(table, python, calls));
+        known.calls = calls;
+        match outer.unwrap_or(0) {
+            0 => known.native(table, 0, bytes),
+            outer if frames == Frames::All => known.native(table, outer, 0),
+            outer => outer,
+        }
+    };
+    with_known(take).unwrap_or(0)
 }
 
 /// `stack`, with the mark that PyTorch's autograd was on.
 pub fn with_autograd(stack: StackId) -> StackId {
-    recorder::stack_table().map_or(stack, |table| {
-        let mut known = lock();
-        let marked = known.get_or_insert_default().with_autograd.entry(stack);
-        *marked.or_insert_with(|| table.add_frame(stack, RawFrame::Autograd))
-    })
+    let mark = |table: &StackTable| {
+        let add = || table.add_frame(stack, RawFrame::Autograd);
+        with_known(|known| *known.with_autograd.entry(stack).or_insert_with(add))
+    };
+    recorder::stack_table().and_then(mark).unwrap_or(stack)
 }
 
 impl Known {

@@ -94,5 +94,5 @@ extern "C" fn close(none: Object, _: Object) -> Object {
 fn end_reading() {
     IS_CLOSED.store(true, SeqCst);
     // This waits for any reader, which needs no GIL to finish.
-    drop(super::lock());
+    super::with_known(|_| ());
 }
