@@ -73,7 +73,7 @@ pub struct EventLog {
     /// When the trial began, and the last [`What::Clock`], in milliseconds.
     started: Figure,
     clock: Figure,
-    /// How many small blocks each process records. Any more show only in what it holds.
+    /// How many small blocks each process records, and how many tiny tensors it takes a stack for.
     pub most_small_blocks: Figure,
     pub stacks: StackTable,
     slots: [[Figure; 4]; MOST_EVENTS],

@@ -149,7 +149,7 @@ impl Site {
             Some(line) => format!("{}:{line} in {function}", file_name(file)),
             None if !file.is_empty() && !function.is_empty() => format!("{function} in {file}"),
             None if !file.is_empty() => file.clone(),
-            None if library.is_empty() => "code that cannot be named".into(),
+            None if library.is_empty() => "code that was not recorded".into(),
             None if function.is_empty() => library.clone(),
             None => format!("{function} in {library}"),
         })

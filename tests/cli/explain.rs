@@ -150,6 +150,15 @@ fn a_search_records_only_its_first_small_blocks_and_explain_all() {
 }
 
 #[test]
+fn a_search_takes_stacks_only_for_its_first_tiny_tensors_and_explain_for_all() {
+    let bench = with_python_programs();
+    bench.write("job.py", "import gpu\ngpu.tensors('brief:10000')");
+    assert_eq!(cells(&rows(&bench, "-- python3 job.py"), "mib line")[2], "5 2");
+    bench.find("--repeats 1 -- python3 job.py");
+    assert_eq!(cells(&rows(&bench, "out"), "mib line")[2], "5");
+}
+
+#[test]
 fn each_process_gpu_and_case_is_explained_and_so_is_a_server() {
     let bench = built("tensors");
     let workers = "-- ./program worker:100 keep:200";

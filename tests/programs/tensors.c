@@ -6,6 +6,7 @@
 //   optional:N            one that it does without if it is refused
 //   library:N             memory from the driver itself, which cannot make the cache give way
 //   churn:N               makes and frees a tensor of 20 MiB so many times
+//   brief:N               makes and frees a tiny tensor so many times, and then keeps 40 of 128 KiB
 //   generate:N            twenty times, launches a kernel and keeps a tensor that is N bytes larger than the last
 //   stream:N              goes on on this stream
 //   autograd:N            turns autograd on, or off for 0
@@ -79,6 +80,10 @@ static int take(const char *step) {
     case 'o': return make(number * MIB), 1;
     case 'l': return !cuMemAlloc_v2(&address, number * MIB);
     case 'c': while (number--) if (!make_and_free(20 * MIB)) return 0; return 1;
+    case 'b':
+        while (number--) make_and_free(1024);
+        for (int kept = 0; kept < 40; kept++) make(MIB / 8);
+        return 1;
     case 'g':
         cuModuleGetFunction(&address, NULL, "0");
         for (int round = 0; round < 20; round++) {

@@ -31,7 +31,7 @@ const USUAL_SMALL_BLOCKS: u64 = 10_000;
 /// How much a trial records.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// It stops recording small blocks of the driver's, of which some programs take millions.
+    /// It soon stops following small blocks and tiny tensors, of which some programs make millions.
     Usual,
     EveryBlock,
 }
