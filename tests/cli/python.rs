@@ -1,14 +1,24 @@
 //! Python's frames, on `python3` and on each interpreter that `.ci/run` puts in `target/pythons/`.
 
-use crate::bench::{Bench, ROOT};
+use crate::bench::{Bench, FAKES, ROOT};
 use crate::explain::{cells, rows};
 use crate::loader::built;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The folder of the `python3` that the developer has, which need not be on a bench's own `PATH`.
+static PYTHONS_FOLDER: LazyLock<String> = LazyLock::new(|| {
+    let program = "import os, sys; print(os.path.dirname(sys.executable))";
+    String::from_utf8(Command::new("python3").args(["-c", program]).output().unwrap().stdout)
+        .unwrap()
+});
 
 /// A bench with the Python programs, and the package `gpu` that they use.
 pub fn with_python_programs() -> Bench {
-    let bench = built("tensors").with("PYTHONPATH", "site-packages");
+    let path = format!("{}:{}:/usr/bin:/bin", PYTHONS_FOLDER.trim_end(), FAKES.display());
+    let bench = built("tensors").with("PYTHONPATH", "site-packages").with("PATH", path);
     for (folder, name) in [("site-packages", "gpu.py"), (".", "frames.py"), (".", "hostile.py")] {
         bench.write(
             &format!("{folder}/{name}"),
