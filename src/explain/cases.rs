@@ -106,8 +106,8 @@ fn no_recording(run: &Evidence) -> Failure {
             MOST_EVENTS / 1_000_000
         ),
         _ if run.is_partial => {
-            "minvram's library is not in one of its processes, so nothing shows \
-                                who holds that memory"
+            "minvram's library is not in one of its processes, so nothing shows who holds that \
+             memory"
                 .into()
         }
         _ => "there is no room to record it: a recording needs a file of 400 MiB in memory. Raise \

@@ -3,8 +3,8 @@
 //! This file has the trial's own counters and the test against the cap. `account.rs` has the
 //! entries for each GPU, `requests.rs` counts requests and refusals, `growth.rs` spots a leak,
 //! `frameworks.rs` what is loaded, `lines.rs` holds text, and `mapping.rs` maps the file. `events.rs`
-//! is the log of a control's memory, and `stacks.rs` says who asked for it. The *tree* is all of the workload's processes, and a *level*
-//! is what they hold together at one moment.
+//! is the log of a control's memory, and `stacks.rs` says who asked for it. The *tree* is all of the
+//! workload's processes, and a *level* is what they hold together at one moment.
 //!
 //! Both the binary and the preloaded library compile this module. All zeroes is a valid, empty
 //! ledger. Counters may be bumped at any time; accounts change only under a POSIX lock on

@@ -80,17 +80,19 @@ pub fn add_limit(limit: u32, value: u64) {
 /// Records each of the tree's processes whose figures in `bookings` are new. That includes those that
 /// have gone, which cannot say so themselves. Call it under the ledger's lock.
 pub fn add_levels(device: Device, account: &Account, bookings: &[Booking]) {
+    if !is_on() {
+        return;
+    }
     let reader = PID.load(Relaxed);
     let level_of = |holder: &Holder| {
         let own = bookings.iter().find(|booking| u64::from(booking.pid) == holder.pid.get());
         own.map(|&own| account.level(&[own], Some(reader))).unwrap_or_default()
     };
-    let mut holders = Vec::from_iter(account.holders().take_while(|_| is_on()));
+    let mut levels = Vec::from_iter(account.holders().map(|holder| (holder, level_of(holder))));
     // Those that have shrunk come first, or the sum would pass through a level that never was.
-    holders.sort_by_cached_key(|holder| level_of(holder).total > holder.recorded.get());
-    for holder in holders {
+    levels.sort_by_key(|(holder, level)| level.total > holder.recorded.get());
+    for (holder, Level { total: bytes, context, allocations }) in levels {
         let pid = holder.pid.get() as u32;
-        let Level { total: bytes, context, allocations } = level_of(holder);
         let parts = [context / MIB, (bytes - context - allocations) / MIB];
         let earlier = holder.recorded_parts.each_ref().map(Figure::get);
         if parts != earlier {
