@@ -7,7 +7,7 @@
 //! | folder | job |
 //! | --- | --- |
 //! | `cli` | the arguments and help of each subcommand |
-//! | `explain`, `find`, `check`, `run`, `doctor` | the subcommands that run trials, with their outputs |
+//! | `explain`, `find`, `fit`, `check`, `run`, `doctor` | the subcommands that run trials, with their outputs |
 //! | `report`, `compare`, `plan` | the subcommands that only read results |
 //! | `owners` | works out from a recording who holds the memory |
 //! | `measure` | takes one case through its stages, to a typed measurement |
@@ -34,6 +34,7 @@ mod doctor;
 mod executor;
 mod explain;
 mod find;
+mod fit;
 mod io;
 // The preloaded library uses the half that the binary does not.
 #[allow(dead_code)]

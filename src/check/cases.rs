@@ -53,11 +53,8 @@ impl<'a> Check<'a> {
                 results.push(CheckResult { message, ..CheckResult::new(case, None) });
             }
         }
-        let written = if self.folder.trial_count > 0 {
-            self.folder.write_summary(&self.rows)
-        } else {
-            Ok(())
-        };
+        let written =
+            if self.folder.trial_count > 0 { self.folder.write_rows(&self.rows) } else { Ok(()) };
         Checked { results, records: self.records, ended: ended.and(written) }
     }
 

@@ -1,5 +1,6 @@
 //! The command line. Each subcommand's file has its arguments and examples, and calls one job.
 
+mod cap;
 mod cases;
 mod check;
 mod compare;
@@ -8,6 +9,7 @@ mod demo;
 mod doctor;
 mod explain;
 mod find;
+mod fit;
 mod models;
 mod plan;
 mod replay;
@@ -28,6 +30,7 @@ const EXAMPLES: &str = "\
 Examples:
   minvram demo
   minvram find -- python3 infer.py
+  minvram fit --like l4 --param batch=1..512 -- python3 infer.py {batch}
   minvram check --budget 3GiB -- python3 infer.py
 
 Exit codes: 0 measured, fits; 1 does not fit; 2 bad arguments; 125 could not measure; \
@@ -47,9 +50,11 @@ enum Command {
     Demo(demo::Arguments),
     /// Search for the lowest cap under which a workload passes
     Find(Box<find::Arguments>),
+    /// Search for the largest batch, length or other value that fits a card
+    Fit(Box<fit::Arguments>),
     /// Say who holds the memory, line by line, and what would make it less
     Explain(Box<explain::Arguments>),
-    /// Run a workload once under a cap, with its output passed through
+    /// Run a workload once under a cap, or several together
     Run(run::Arguments),
     /// Fail if a workload needs more than its budget or its baseline allows: for CI
     Check(Box<check::Arguments>),
@@ -103,6 +108,7 @@ impl Cli {
         match self.command {
             Command::Demo(arguments) => demo::run(arguments),
             Command::Find(arguments) => find::run(*arguments),
+            Command::Fit(arguments) => fit::run(*arguments),
             Command::Explain(arguments) => explain::run(*arguments),
             Command::Run(arguments) => run::run(arguments),
             Command::Check(arguments) => check::run(*arguments),

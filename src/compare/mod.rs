@@ -42,6 +42,12 @@ struct Side {
 impl Side {
     fn read(folder: PathBuf) -> Result<Self, Failure> {
         let run = read_runs(&[folder])?.pop();
+        if let Some(Run { path, .. }) =
+            run.as_ref().filter(|it| it.fits.len() + it.together.len() > 0)
+        {
+            let cause = "has no minimum to compare. For both runs side by side, use minvram report";
+            return Err(Failure::BadInput(format!("{} {cause}", path.display())));
+        }
         let history = run.as_ref().and_then(|run| History::of(run).ok());
         Ok(Self { rows: run.map(|Run { rows, .. }| rows).unwrap_or_default(), history })
     }

@@ -90,6 +90,12 @@ impl<'a> Concurrency<'a> {
         })
     }
 
+    /// Expects each copy to take up to `peak`, whatever the first trial took.
+    pub fn taking(self, peak: Mib) -> Self {
+        let resident = if self.card.is_none() { self.resident.max(peak) } else { self.resident };
+        Self { peak, resident, ..self }
+    }
+
     /// Allows at most `copies` from now on.
     pub fn limit_to(&mut self, copies: usize, constraint: Constraint) {
         self.limit = self.limit.or_lower(CopyLimit::new(copies, constraint));

@@ -11,7 +11,7 @@ use crate::cap::{CapMethod, CapSetup, Method};
 use crate::io::exit::{self, Failure, Status};
 use crate::io::size::Mib;
 use crate::results::{Folder, TrialFiles, TrialName};
-use crate::scenario::{Jobs, Options};
+use crate::scenario::{Jobs, Options, Values};
 use crate::search::Forecast;
 use crate::system::gpu::Card;
 use crate::system::interrupt;
@@ -64,6 +64,8 @@ pub enum Stage {
     Verify,
     /// The trials of `check` at its limit.
     Limit,
+    /// The trials of `fit`.
+    Fit,
 }
 
 /// What a case's trials have cost, those from before `--resume` included.
@@ -221,6 +223,11 @@ impl<'a> Executor<'a> {
         self.progress.trial_starts(cap);
     }
 
+    /// Shows what `fit` is about to do, and how many trials it expects from here.
+    pub fn show_activity(&self, activity: String, trials_left: u64) {
+        self.progress.activity_starts(activity, trials_left);
+    }
+
     /// Runs one trial with no other beside it.
     pub fn run_alone(&mut self, spec: TrialSpec) -> Result<JudgedTrial> {
         let mut ended = None;
@@ -325,9 +332,15 @@ impl<'a> Executor<'a> {
         Trial {
             timeout: Some(spec.timeout),
             too_slow_after: spec.too_slow_after,
-            wants_footprint: matches!(spec.purpose, Purpose::FirstControl) && may_share,
+            wants_footprint: spec.sizes_rounds && may_share,
+            values: Values::from_iter(self.varied(spec)),
             ..Trial::of(options)
         }
+    }
+
+    /// The name of the parameter that `fit` varies, and its value in `spec`.
+    fn varied(&self, spec: &TrialSpec) -> Option<(String, String)> {
+        Some((self.prepared.case.fit.as_ref()?.parameter.clone(), spec.value?.to_string()))
     }
 
     /// Judges a trial that has ended, and writes it to the folder and the screen.
@@ -350,16 +363,18 @@ impl<'a> Executor<'a> {
         let gpu = self.card.map(|card| card.index);
         let trial =
             JudgedTrial::new(spec, evidence, self.method, gpu, copies == 1, name.log.clone());
-        let row = trial.row(&self.prepared.case.name, name, self.method, self.card, copies);
+        let case = self.prepared.case;
+        let row = trial.row(&case.name_at(spec.value), name, self.method, self.card, copies);
         let state = JournalState {
             stage: self.stage,
             copies,
             trial: trial.counts_on_resume().then_some(&trial),
         };
         let written = changed_files(std::mem::take(&mut self.files_at_start)).collect();
-        self.folder.add_trial(&row, self.cost().time, written, serde_json::to_value(state)?)?;
+        let state = serde_json::to_value(state)?;
+        self.folder.add_trial(&case.name, &row, self.cost().time, written, state)?;
         self.cost.trials += 1;
-        self.progress.trial_ended(&row, &self.folder.path, self.gpus.len() > 1);
+        self.progress.trial_ended(&row, self.varied(spec), &self.folder.path, self.gpus.len() > 1);
         interrupt::check()?;
         trial.evidence.problem.clone().map_or(Ok(trial), |problem| Err(problem.into()))
     }

@@ -70,7 +70,10 @@ fn choices(case: &Case) -> Hashes {
     let own = [workload, ("working folder", hash(folder)), ("env", hash(&case.environment))];
     let flag = |(key, value): (&str, _)| (format!("--{}", key.replace('_', "-")), hash(value));
     let options = case.options.identity().into_iter().map(flag);
-    own.into_iter().map(|(name, hash)| (name.into(), hash)).chain(options).collect()
+    let goal = (case.fit.iter()).flat_map(|goal| {
+        [("--cap", hash(goal.cap)), ("range", hash((&goal.parameter, goal.range)))]
+    });
+    own.into_iter().chain(goal).map(|(name, hash)| (name.into(), hash)).chain(options).collect()
 }
 
 fn is_volatile(name: &str) -> bool {

@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JudgedTrial {
     pub purpose: Purpose,
+    /// The value of the parameter that `fit` varies.
+    pub value: Option<u64>,
     pub evidence: Evidence,
     pub outcome: Outcome,
     /// Why it is degraded, if it is.
@@ -33,7 +35,7 @@ pub struct JudgedTrial {
 impl JudgedTrial {
     /// Judges `evidence`. `gpu` is the one that is being searched.
     pub fn new(
-        TrialSpec { purpose, standard, .. }: &TrialSpec,
+        TrialSpec { purpose, standard, value, .. }: &TrialSpec,
         mut evidence: Evidence,
         method: Method,
         gpu: Option<u32>,
@@ -47,9 +49,9 @@ impl JudgedTrial {
         if outcome == Outcome::Pass && !is_compared && evidence.counts.gave_up() {
             (outcome, flaw) = (Outcome::Degraded, Some(Flaw::LeftTheGpu));
         }
-        let (purpose, bounds, shortage) = (*purpose, None, None);
+        let (purpose, value, bounds, shortage) = (*purpose, *value, None, None);
         let mut judged =
-            Self { purpose, evidence, outcome, flaw, bounds, was_alone, shortage, log };
+            Self { purpose, value, evidence, outcome, flaw, bounds, was_alone, shortage, log };
         match purpose.cap() {
             Some(_) => judged.allow_for_the_card(method, standard),
             None => judged.void_if_squeezed(),

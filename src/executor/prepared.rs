@@ -3,11 +3,12 @@
 use crate::cap::Device;
 use crate::io::exit::{self, Failure, Status};
 use crate::models::{ModelCache, ModelRun, Network, Wanted};
-use crate::scenario::{Case, Template, Values, Workload};
+use crate::scenario::{Case, FitGoal, Template, Values, Workload};
 use crate::system::gpu::Machine;
 use crate::system::host;
 use crate::trial::Program;
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -61,6 +62,18 @@ fn wanted<'a>(case: &'a Case, name: &'a str, values: &'a Values) -> Wanted<'a> {
     Wanted { name, base, values, device: case.options.device, room: None, cap: None }
 }
 
+/// A word of a model's command. The one that sets the parameter that `fit` varies gets a placeholder.
+fn model_word(word: &OsStr, case: &Case) -> Template {
+    match &case.fit {
+        Some(FitGoal { parameter, range, .. })
+            if *word == *format!("{parameter}={}", range.low) =>
+        {
+            Template::new(format!("{parameter}={{{parameter}}}").as_ref())
+        }
+        _ => Template::literal(word),
+    }
+}
+
 /// Prepares cases, and opens each model and machine only once.
 struct Preparer {
     models: ModelCache,
@@ -82,10 +95,10 @@ impl Preparer {
                 let room = Some(room.map_err(exit::failure)?);
                 let model = self.models.prepare(Wanted {
                     room,
-                    cap: case.options.max,
+                    cap: case.fit_room().or(case.options.max),
                     ..wanted(case, name, values)
                 })?;
-                (model.command.iter().map(Template::literal).collect(), Some(model))
+                (model.command.iter().map(|word| model_word(word, case)).collect(), Some(model))
             }
         };
         let mut program = Program {

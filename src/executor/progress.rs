@@ -4,7 +4,7 @@ use super::concurrency::CopyLimit;
 use super::spec::{Purpose, TrialSpec};
 use crate::io::console;
 use crate::io::size::Mib;
-use crate::io::words::{counted, figure};
+use crate::io::words::{counted, figure, or_empty};
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
 use crate::trial::Outcome;
@@ -119,12 +119,25 @@ impl Progress {
         self.bar.set_message(format!("trying {cap} MiB"));
     }
 
+    /// Shows `activity`, with about `trials_left` to go.
+    pub fn activity_starts(&self, activity: String, trials_left: u64) {
+        self.bar.set_length(self.bar.position() + trials_left);
+        self.bar.set_message(activity);
+    }
+
     fn note(&self, text: String) {
         self.bar.suspend(|| (self.print)(text));
     }
 
-    /// Moves the bar on. Where there is none, prints a line for the trial.
-    pub fn trial_ended(&self, row: &TrialRow, folder: &Path, names_gpu: bool) {
+    /// Moves the bar on. Where there is none, prints a line for the trial. `varied` is the name and
+    /// the value of `fit`'s parameter.
+    pub fn trial_ended(
+        &self,
+        row: &TrialRow,
+        varied: Option<(String, String)>,
+        folder: &Path,
+        names_gpu: bool,
+    ) {
         self.bar.inc(1);
         if self.bar.is_hidden() {
             let method = if row.method.abilities().lets_the_driver_refuse {
@@ -153,11 +166,13 @@ impl Progress {
             let figures = row.figures.0.iter();
             let figures: String =
                 figures.map(|(name, &value)| format!(", {name} {}", figure(value))).collect();
+            // With a fixed cap, it is the value that is at fault.
+            let is_too_large = varied.is_some() && row.outcome == Outcome::TooSmall;
+            let outcome = if is_too_large { "too large" } else { row.outcome.words() };
+            let varied = or_empty(varied.map(|(name, value)| format!("{name}={value}, ")));
             self.note(format!(
-                "trial {}: {cap}{gpu}: {}{reason}{peak}{figures}, {:.1} s{log}",
-                row.trial,
-                row.outcome.words(),
-                row.wall_s
+                "trial {}: {varied}{cap}{gpu}: {outcome}{reason}{peak}{figures}, {:.1} s{log}",
+                row.trial, row.wall_s
             ));
         }
     }

@@ -19,13 +19,13 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// Why a trial is run. It decides the trial's cap, and how it is judged.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Purpose {
-    /// The first run with no cap. What it takes of the host decides how many trials run at once.
+    /// The first run with no cap.
     FirstControl,
     /// Another run with no cap.
     Control,
     /// A run with no cap, to show that the workload still works after an unexplained failure.
     FreshControl,
-    /// A run under `check`'s limit, with no control to compare it with.
+    /// A run under `check`'s limit or `fit`'s cap, with no control to compare it with.
     Limit(Mib),
     /// A run under a cap, to be compared with a control.
     Probe {
@@ -45,6 +45,10 @@ pub struct TrialSpec {
     pub too_slow_after: Option<Duration>,
     /// How much to record of its memory, if anything.
     pub records: Option<Detail>,
+    /// The value of the parameter that `fit` varies.
+    pub value: Option<u64>,
+    /// Whether to measure what it takes of the host, which decides how many trials run at once.
+    pub sizes_rounds: bool,
 }
 
 impl Purpose {
@@ -58,12 +62,20 @@ impl Purpose {
 }
 
 impl TrialSpec {
+    fn new(purpose: Purpose, standard: Standard, timeout: Duration) -> Self {
+        let (too_slow_after, records, value) = (None, None, None);
+        Self { purpose, standard, timeout, too_slow_after, records, value, sizes_rounds: false }
+    }
+
     /// A run with no cap.
     pub fn control(options: &Options, purpose: Purpose) -> Self {
         let timeout = options.timeout.unwrap_or(CONTROL_TIMEOUT);
-        let records =
-            Self::usual_recording(options).filter(|_| matches!(purpose, Purpose::FirstControl));
-        Self { purpose, standard: Standard::default(), timeout, too_slow_after: None, records }
+        let is_first = matches!(purpose, Purpose::FirstControl);
+        Self {
+            records: Self::usual_recording(options).filter(|_| is_first),
+            sizes_rounds: is_first,
+            ..Self::new(purpose, Standard::default(), timeout)
+        }
     }
 
     /// What a control records, unless `options` forbid that.
@@ -74,14 +86,7 @@ impl TrialSpec {
     /// A run under `cap` with no control before it. `usual_time` is how long it took in a baseline.
     pub fn at_limit(options: &Options, cap: Mib, usual_time: Option<Duration>) -> Self {
         let timeout = options.timeout.or(usual_time.map(timeout_for)).unwrap_or(BLIND_TIMEOUT);
-        let standard = Standard::new(options, &[]);
-        Self {
-            purpose: Purpose::Limit(cap),
-            standard,
-            timeout,
-            too_slow_after: None,
-            records: None,
-        }
+        Self::new(Purpose::Limit(cap), Standard::new(options, &[]), timeout)
     }
 
     /// A run under `attempt`'s cap, to be compared with `controls`, which is never empty.
@@ -91,14 +96,13 @@ impl TrialSpec {
         attempt: Attempt,
         is_a_recheck: bool,
     ) -> Self {
+        let purpose = Purpose::Probe { attempt, is_a_recheck };
+        let timeout = options.timeout.unwrap_or(timeout_for(controls[0].wall));
         Self {
-            purpose: Purpose::Probe { attempt, is_a_recheck },
-            standard: Standard::new(options, controls),
-            timeout: options.timeout.unwrap_or(timeout_for(controls[0].wall)),
             too_slow_after: options
                 .max_slowdown
                 .map(|factor| quickest_control(controls).mul_f64(factor)),
-            records: None,
+            ..Self::new(purpose, Standard::new(options, controls), timeout)
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use super::identity::identity;
 use super::prepared::{Preparation, prepare};
-use crate::io::exit::Failure;
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
 use crate::results::Folder;
 use crate::scenario::RunPlan;
 use crate::system::interrupt;
@@ -26,4 +27,30 @@ pub fn open_run(
     folder.begin(&identity(cases, &preparations))?;
     interrupt::catch()?;
     Ok((folder, preparations))
+}
+
+/// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.
+/// A shard goes on regardless, since its rows are expected.
+pub fn reject_common_failure(plan: &RunPlan, preparations: &[Preparation]) -> Result<(), Failure> {
+    match preparations.first() {
+        Some(Err(failure @ Failure::Unmeasured(Status::Error, _)))
+            if plan.run.shard.is_none()
+                && preparations
+                    .iter()
+                    .all(|other| other.as_ref().is_err_and(|other| other == failure)) =>
+        {
+            Err(failure.clone())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Says how to go on, if the run in `folder` was interrupted.
+pub fn offer_to_resume(plan: &RunPlan, folder: &Folder) {
+    if interrupt::check().is_err() && folder.trial_count > 0 && plan.run.resume != Some(false) {
+        console::note(format_args!(
+            "what has finished is in {0}; to go on, add --resume --out {0}",
+            folder.path.display()
+        ));
+    }
 }

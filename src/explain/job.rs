@@ -61,7 +61,7 @@ pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> 
         let outcome = explained.add(case, preparation, &mut folder, choices)?;
         failures.extend(outcome.err().map(|failure| (&case.name, failure)));
         if folder.trial_count > 0 {
-            folder.write_summary(&explained.rows)?;
+            folder.write_rows(&explained.rows)?;
         }
     }
     if !explained.explanations.is_empty() {

@@ -33,7 +33,7 @@ pub fn list(plan: &RunPlan) -> Result<()> {
 
 /// Measures every case and prints the answers. Returns the results folder.
 pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
-    let vet = |preparations: &[Preparation]| reject_common_failure(plan, preparations);
+    let vet = |preparations: &[Preparation]| executor::reject_common_failure(plan, preparations);
     let (mut folder, preparations) = executor::open_run(plan, plan.run.out.clone(), vet)?;
     let warned_of_input = warn_of_unread_input();
     let result = match (plan.total, &preparations[..]) {
@@ -44,12 +44,7 @@ pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
     if !warned_of_input {
         warn_of_unread_input();
     }
-    if interrupt::check().is_err() && folder.trial_count > 0 && plan.run.resume != Some(false) {
-        console::note(format_args!(
-            "what has finished is in {0}; to go on, add --resume --out {0}",
-            folder.path.display()
-        ));
-    }
+    executor::offer_to_resume(plan, &folder);
     result.map(|()| folder.path.clone())
 }
 
@@ -77,22 +72,6 @@ fn rows_to_store(rows: &[Summary], earlier: &[Summary]) -> Vec<Summary> {
     kept
 }
 
-/// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.
-/// A shard goes on regardless, since its rows are expected.
-fn reject_common_failure(plan: &RunPlan, preparations: &[Preparation]) -> Result<(), Failure> {
-    match preparations.first() {
-        Some(Err(failure @ Failure::Unmeasured(Status::Error, _)))
-            if plan.run.shard.is_none()
-                && preparations
-                    .iter()
-                    .all(|other| other.as_ref().is_err_and(|other| other == failure)) =>
-        {
-            Err(failure.clone())
-        }
-        _ => Ok(()),
-    }
-}
-
 /// Measures a run's only case, and prints its answer in full.
 fn measure_single(plan: &RunPlan, preparation: &Preparation, folder: &mut Folder) -> Result<()> {
     let earlier = folder.earlier_summary();
@@ -101,7 +80,7 @@ fn measure_single(plan: &RunPlan, preparation: &Preparation, folder: &mut Folder
     if preparation.is_ok() && folder.trial_count == 0 {
         return Ok(answer.map(drop)?);
     }
-    let written = folder.write_summary(&rows_to_store(&rows, &earlier));
+    let written = folder.write_rows(&rows_to_store(&rows, &earlier));
     if plan.run.json == Some(true) {
         console::say_json(&rows)?;
     } else if let Ok(answer) = &answer {
@@ -138,10 +117,10 @@ fn measure_several(
         // The summary is written after each case, so that a killed run keeps what it has measured.
         earlier.retain(|row| *row.case != *case.name);
         if preparation.is_ok() {
-            folder.write_summary(&[&stored[..], &earlier].concat())?;
+            folder.write_rows(&[&stored[..], &earlier].concat())?;
         }
     }
-    folder.write_summary(&stored)?;
+    folder.write_rows(&stored)?;
     if plan.run.json == Some(true) {
         console::say_json(&summaries)?;
     } else {

@@ -39,7 +39,7 @@ pub struct Account {
 #[repr(C)]
 pub struct Holder {
     pub pid: Figure,
-    /// The number of the copy that it belongs to. Zero outside `run --copies`.
+    /// The number of the copy that it belongs to. Zero unless programs share a cap.
     pub copy: Figure,
     /// NVML's figure for the process.
     pub booked: Figure,

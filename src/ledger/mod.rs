@@ -32,7 +32,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Names the ledger's file in the workload's environment.
 pub const PATH_VARIABLE: &str = "MINVRAM_LEDGER";
-/// Under `run --copies`, holds the number of the copy that a process belongs to, from 1.
+/// Where programs share a cap, holds the number of the one that a process belongs to, from 1.
 pub const COPY_VARIABLE: &str = "MINVRAM_COPY";
 /// The variables that configure PyTorch's allocator. It reads only the first that is set.
 pub const PYTORCH_VARIABLES: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];

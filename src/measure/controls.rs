@@ -112,7 +112,7 @@ pub fn is_far_above(high: Mib, low: Mib) -> bool {
 }
 
 /// Fails unless `control`'s output has a number for each `--measure`.
-fn require_figures(control: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
+pub fn require_figures(control: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
     let (figures, measures) = (&control.evidence.figures, &executor.options().measure);
     let Some(Measure { name, pattern }) =
         measures.iter().find(|it| figures.get(&it.name).is_none())

@@ -26,8 +26,10 @@ pub mod summary;
 mod tests;
 mod warnings;
 
-pub use controls::{first_controls, first_run, require_a_whole_control, require_usable_control};
+pub use controls::{
+    first_controls, first_run, require_a_whole_control, require_figures, require_usable_control,
+};
 pub use measurement::Measurement;
 pub use speed::Row as SpeedRow;
-pub use stages::{measure, measure_from};
+pub use stages::{measure, measure_from, reject_unworkable_options};
 pub use warnings::{Shortfall, Warning, highest_windows};

@@ -57,7 +57,7 @@ pub fn measure_from(
 }
 
 /// Rejects options that cannot work for this workload, before the search is paid for.
-fn reject_unworkable_options(executor: &Executor, first: &Evidence) -> Result<()> {
+pub fn reject_unworkable_options(executor: &Executor, first: &Evidence) -> Result<()> {
     let options = executor.options();
     if first.usages.len() > 1
         && (options.verify || !options.method.abilities().can_cap_several_gpus)

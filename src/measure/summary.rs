@@ -37,6 +37,8 @@ fn of_case(case: &Case, status: Status) -> Summary {
         search: Some(case.options.strategy(false)),
         max_mib: case.options.max,
         conditions: case.options.conditions(),
+        scenario: case.scenario().unwrap_or_default().into(),
+        model: case.model().unwrap_or_default().into(),
         shard: case.shard.map(|shard| shard.number),
         shards: case.shard.map(|shard| shard.count),
         total_cases: case.total_cases.try_into().ok(),

@@ -2,8 +2,9 @@
 
 use statrs::statistics::Statistics;
 
-/// No estimate goes past this many times the largest measured value.
-pub const FURTHEST: u64 = 1000;
+/// No estimate goes past this many times the largest measured value. Programs change their algorithms
+/// as they grow.
+pub const FURTHEST: u64 = 2;
 /// A line is good enough if it misses by at most this share of the rise, or by `PAGES_MIB`.
 const LINE_TOLERANCE: f64 = 0.01;
 /// A few of the driver's pages: a difference in need that is too small to mean anything.
@@ -114,32 +115,30 @@ mod tests {
     fn a_line_is_found_exactly() {
         let line = curve(&[1, 8, 32], |x| 1000.0 + 50.0 * x);
         assert!(line.error < 1e-6 && line.terms[2] == 0.0);
-        let largest =
-            [1049.0, 1050.0, 2000.0, 2049.0, 22_518.0].map(|room| line.largest_within(room));
-        assert_eq!(largest, [None, Some(1), Some(20), Some(20), Some(430)]);
+        let largest = [1049.0, 1050.0, 2000.0, 2049.0, 4000.0, 22_518.0]
+            .map(|room| line.largest_within(room));
+        assert_eq!(largest, [None, Some(1), Some(20), Some(20), Some(60), Some(64)]);
     }
 
     #[test]
     fn attention_is_found_to_be_a_parabola() {
         let need = |x: f64| 16_000.0 + 0.125 * x + x * x / 4096.0;
         let largest =
-            curve(&[512, 1024, 2048, 4096], need).largest_within(81_079.0).unwrap() as f64;
-        assert!(need(largest) <= 81_079.0 && need(largest + 1.0) > 81_079.0);
+            curve(&[512, 1024, 2048, 4096], need).largest_within(30_000.0).unwrap() as f64;
+        assert!(need(largest) <= 30_000.0 && need(largest + 1.0) > 30_000.0);
     }
 
     #[test]
     fn a_bend_counts_with_three_values_and_beside_large_weights() {
         let need = |x: f64| 60_000.0 + x * x / 4096.0;
-        let largest = curve(&[512, 1024, 2048], need).largest_within(81_079.0).unwrap() as f64;
-        assert!((80_000.0..=81_079.0).contains(&need(largest)));
+        let largest = curve(&[512, 1024, 2048], need).largest_within(63_000.0).unwrap() as f64;
+        assert!((62_800.0..=63_000.0).contains(&need(largest)));
     }
 
     #[test]
     fn growth_that_starts_late_is_not_underrated() {
         let need = |x: f64| f64::max(3000.0, 1000.0 + 100.0 * x);
-        assert!(
-            need(curve(&[1, 24, 32], need).largest_within(20_000.0).unwrap() as f64) <= 20_000.0
-        );
+        assert!(need(curve(&[1, 24, 32], need).largest_within(6000.0).unwrap() as f64) <= 6000.0);
     }
 
     #[test]

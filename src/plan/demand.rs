@@ -5,9 +5,10 @@ use crate::cap::Device;
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{Run, Summary, WarningCode};
+use crate::results::{Run, Summary, TogetherRow, TogetherVerdict, WarningCode};
 use crate::scenario::CaseName;
 use itertools::Itertools;
+use std::collections::BTreeMap;
 
 /// What one case asks of a card, from all its rows that ran on a GPU.
 pub struct Demand {
@@ -19,6 +20,8 @@ pub struct Demand {
     failures: Vec<(String, Mib)>,
     /// Why there is no measurement, if there is none.
     pub why_unmeasured: &'static str,
+    /// Its scenario file and its model. Either may be empty.
+    pub source: (String, String),
 }
 
 /// The memory that one replica needs on each of its GPUs.
@@ -51,8 +54,31 @@ impl Demand {
         let by_case = rows
             .filter(|(_, row)| row.device == Device::Cuda)
             .into_group_map_by(|(_, row)| &row.case);
-        let by_case = by_case.into_iter().sorted_by_cached_key(|(case, _)| natural_order(case));
-        by_case.map(|(case, rows)| Self::of(case, &rows)).collect()
+        let mut all: BTreeMap<_, _> =
+            by_case.into_iter().map(|(case, rows)| (case, Self::of(case, &rows))).collect();
+        let together = runs.iter().flat_map(|run| &run.together);
+        let passed = together.filter(|row| row.verdict == TogetherVerdict::Fits && row.gpus == 1);
+        // A share is only a peak, so it stands in where a case has no answer of its own.
+        for (case, rows) in passed.into_group_map_by(|row| &row.case) {
+            let demand = all.entry(case).or_insert_with(|| Self::of(case, &[]));
+            if demand.measurements.is_empty() {
+                let highest = rows
+                    .into_iter()
+                    .into_grouping_map_by(|row| &row.gpu_name)
+                    .max_by_key(|_, row| row.share_mib);
+                demand.measurements = highest
+                    .into_values()
+                    .sorted_by_key(|row| &row.gpu_name)
+                    .map(Need::of_share)
+                    .collect();
+            }
+        }
+        all.into_values().sorted_by_cached_key(|demand| natural_order(&demand.case)).collect()
+    }
+
+    /// The highest cap to ask for, on any card.
+    pub fn highest_cap(&self) -> Option<Mib> {
+        self.measurements.iter().map(|need| need.recommended).max()
     }
 
     /// Makes one case's demand from its `rows`, each of which comes with its run's position.
@@ -77,7 +103,11 @@ impl Demand {
                 .flat_map(|(_, rows)| together(rows.map(|(_, row)| *row).collect()))
                 .collect(),
             failures: too_large.filter_map(|(_, row)| failure(row)).collect(),
-            why_unmeasured: match rows[0].1.status {
+            source: rows
+                .first()
+                .map(|(_, it)| (it.scenario.clone(), it.model.clone()))
+                .unwrap_or_default(),
+            why_unmeasured: match rows.first().map_or(Status::Ok, |(_, row)| row.status) {
                 Status::Ok => {
                     "it has no recommended cap, as after check or explain: measure it with find"
                 }
@@ -158,6 +188,21 @@ impl Need {
             sized_to: row.gpu_total_mib.filter(takes_a_share),
             warnings,
         })
+    }
+
+    /// The need of a program that held this share beside others, and was refused nothing.
+    fn of_share(row: &TogetherRow) -> Self {
+        let recommended = row.share_mib + row.margin_mib;
+        Self {
+            cards: vec![row.gpu_name.clone()],
+            card_size: row.gpu_total_mib,
+            gpus: 1,
+            minimum: row.share_mib,
+            recommended,
+            shared: Some(recommended),
+            sized_to: None,
+            warnings: row.warnings.0.clone(),
+        }
     }
 
     /// Scales the shared need up to a larger card, if the program takes a share of its card.

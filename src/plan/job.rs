@@ -36,18 +36,32 @@ pub fn inputs(runs: &[Run], choices: &PlanChoices) -> Vec<PathBuf> {
 
 /// Makes the plan, and warns that CPU results are left out. Fails if no case has a GPU answer.
 pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
-    let on_cpu = runs.iter().flat_map(|run| &run.rows).filter(|row| row.device == Device::Cpu);
-    let on_cpu = on_cpu.map(|row| &*row.case).unique().collect_vec();
+    let rows = runs.iter().flat_map(|run| &run.rows).map(|row| (row.device, &*row.case));
+    let fits = runs.iter().flat_map(|run| &run.fits).map(|row| (row.device, &*row.case));
+    let on_cpu = rows.chain(fits).filter(|&(device, _)| device == Device::Cpu);
+    let on_cpu = on_cpu.map(|(_, case)| case).unique().collect_vec();
     let refusal =
         format!("CPU results are host memory, and say nothing of a GPU: {}", some_of(&on_cpu));
     let plan = CapacityPlan::new(runs, choices)?;
+    let has_fits = !plan.fitted.is_empty();
     match plan.demands.first() {
-        None if on_cpu.is_empty() => bail!(Failure::BadInput("these results have no cases".into())),
-        None => bail!(Failure::BadInput(format!(
+        None if has_fits && choices.emit.is_some() => bail!(Failure::BadInput(
+            "--emit needs a cap to ask for, which fit does not give: measure the value with find"
+                .into()
+        )),
+        _ if has_fits && on_cpu.is_empty() => {}
+        None if on_cpu.is_empty() => {
+            bail!(Failure::BadInput(
+                "these results have no cases with an answer to plan with".into()
+            ))
+        }
+        None if !has_fits => bail!(Failure::BadInput(format!(
             "{}. Measure on a GPU to plan for one",
             console::printable(&refusal)
         ))),
-        Some(first) if plan.demands.iter().all(|demand| demand.measurements.is_empty()) => {
+        Some(first)
+            if !has_fits && plan.demands.iter().all(|demand| demand.measurements.is_empty()) =>
+        {
             let case = console::printable(&first.case);
             bail!(Failure::BadInput(format!(
                 "no case has an answer to plan with ({case}: {})",
@@ -55,7 +69,7 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
             )))
         }
         Some(_) if on_cpu.is_empty() => {}
-        Some(_) => console::note(format_args!(
+        _ => console::note(format_args!(
             "minvram: warning: left out: {}",
             console::printable(&refusal)
         )),

@@ -2,6 +2,7 @@
 
 use super::fit::ESTIMATE_MARGIN;
 use super::packing::{self, Kind};
+use super::proof::Proof;
 use super::{Basis, Demand, Fit, Target, Verdict};
 use crate::io::size::Mib;
 use itertools::Itertools;
@@ -21,6 +22,12 @@ pub struct Mix {
     /// Each way that cards are filled, with how many are, the commonest first. Such as `(2, ["3 ×
     /// small", "1 × large"])`. Empty for slices.
     pub layout: Vec<(u64, Vec<String>)>,
+    /// What the fullest card or slice holds, such as `("3 × small", 3300)`.
+    pub fullest: Vec<(String, Mib)>,
+    /// A run together that passed, if one did for each way that cards are filled.
+    pub proof: Option<Proof>,
+    /// Some of them failed when they were run together with as much memory.
+    pub has_failed_together: bool,
 }
 
 impl Mix {
@@ -33,7 +40,11 @@ impl Mix {
         cases: &[(&'a Demand, &Fit)],
         target: &Target,
         is_enforced: bool,
+        proofs: &[Proof],
     ) -> Result<Self, &'a Demand> {
+        let whole = cases.iter().map(|(demand, _)| (&demand.case, demand.replicas)).collect_vec();
+        let proof_of_all = proofs.iter().find(|proof| proof.proves(&whole, target));
+        let mut fillings = Vec::new();
         let (mut kinds, mut held, mut names) = (Vec::new(), Vec::new(), Vec::new());
         let (mut apart, mut spare) = (Vec::new(), Mib::MAX);
         for &(demand, fit) in cases {
@@ -41,13 +52,15 @@ impl Mix {
             if need.gpus > 1 || target.slice.is_some() {
                 apart.push((packing.gpus_needed, vec![format!("{} alone", demand.case)]));
                 spare = spare.min(packing.spare);
+                fillings.push(vec![(demand.case.to_string(), packing.need)]);
                 continue;
             }
             // A replica whose shared need is unknown, or more than the card, gets a card to itself.
             let size = if is_enforced {
                 Some(need.recommended)
             } else {
-                need.shared.filter(|&mib| mib <= target.usable)
+                let proved = proof_of_all.and_then(|proof| proof.share(&demand.case));
+                proved.or(need.shared.filter(|&mib| mib <= target.usable))
             };
             kinds.push(Kind { size: size.unwrap_or(target.usable), count: demand.replicas });
             held.push((size, need.recommended));
@@ -69,14 +82,29 @@ impl Mix {
             }
         }
         for contents in packed.layout.keys() {
-            let used = match contents[..] {
-                [(alone, 1)] => held[alone].1,
-                _ => {
-                    contents.iter().map(|&(at, count)| count * held[at].0.unwrap_or_default()).sum()
-                }
+            let part = |&(at, count): &(usize, u64)| match count {
+                1 if contents.len() == 1 => (names[at].to_string(), held[at].1),
+                1 => (names[at].to_string(), held[at].0.unwrap_or_default()),
+                _ => (format!("{count} × {}", names[at]), count * held[at].0.unwrap_or_default()),
             };
-            spare = spare.min(target.usable - used);
+            let filling = contents.iter().map(part).collect_vec();
+            spare = spare.min(target.usable - used_by(&filling));
+            fillings.push(filling);
         }
+        let load = |contents: &Vec<(usize, u64)>| {
+            contents.iter().map(|&(at, count)| (names[at], count)).collect_vec()
+        };
+        let loads = packed
+            .layout
+            .keys()
+            .filter(|_| !proofs.is_empty() && !is_enforced)
+            .map(load)
+            .collect_vec();
+        let each: Option<Vec<_>> =
+            loads.iter().map(|load| proofs.iter().find(|it| it.proves(load, target))).collect();
+        let proof = each.filter(|_| apart.is_empty()).and_then(|all| all.first().copied().cloned());
+        let has_failed_together =
+            loads.iter().any(|load| proofs.iter().any(|it| it.rules_out(load, target)));
         let own_cards = match &target.slice {
             Some(slice) => {
                 cases.iter().map(|(demand, _)| demand.replicas).sum::<u64>().div_ceil(slice.count)
@@ -88,7 +116,8 @@ impl Mix {
         };
         let layout = packed.layout.iter().map(|(contents, &cards)| (cards, words(contents)));
         let layout = layout.chain(apart.into_iter().filter(|_| target.slice.is_none()));
-        let is_in_doubt = (!is_measured && spare < ESTIMATE_MARGIN)
+        let is_in_doubt = has_failed_together
+            || (!is_measured && spare < ESTIMATE_MARGIN)
             || cases.iter().any(|(_, fit)| fit.verdict == Verdict::TooCloseToCall);
         Ok(Self {
             cards: packed.bins() + own_cards,
@@ -98,6 +127,26 @@ impl Mix {
             verdict: if is_in_doubt { Verdict::TooCloseToCall } else { Verdict::Fits },
             spare,
             layout: layout.sorted_by_key(|(cards, _)| Reverse(*cards)).collect(),
+            fullest: fillings.into_iter().max_by_key(|it| used_by(it)).unwrap_or_default(),
+            proof,
+            has_failed_together,
         })
     }
+}
+
+fn used_by(filling: &[(String, Mib)]) -> Mib {
+    filling.iter().map(|(_, mib)| mib).sum()
+}
+
+/// The positions of the `demands` that make up the mix. The cases of one workload, such as the
+/// points of a sweep, are alternatives: only the largest counts, unless some are `is_chosen`.
+pub fn members(demands: &[Demand], is_chosen: impl Fn(&Demand) -> bool) -> Vec<usize> {
+    let measured = demands.iter().enumerate().filter(|(_, it)| !it.measurements.is_empty());
+    let of_workload = |cases: Vec<(usize, &Demand)>| {
+        let chosen = cases.iter().filter(|(_, it)| is_chosen(it)).map(|&(at, _)| at).collect_vec();
+        let largest = cases.iter().max_by_key(|(_, it)| it.highest_cap()).map(|&(at, _)| at);
+        if chosen.is_empty() { Vec::from_iter(largest) } else { chosen }
+    };
+    let workloads = measured.into_group_map_by(|(_, demand)| demand.case.workload());
+    workloads.into_values().flat_map(of_workload).sorted().collect()
 }

@@ -4,7 +4,8 @@
 //! rows into a [`Demand`]. `catalogue/` lists the cards and MIG slices, each a [`Target`] from
 //! `target.rs`. `fit.rs` judges one demand on one target. `mix.rs` puts all the cases on one model
 //! of card, with the bin packing in `packing.rs`. `sweep.rs` estimates how large a parameter can
-//! grow on each card, with the curves of `curve.rs`.
+//! grow on each card, with the curves of `curve.rs`. `fitted.rs` and `proof.rs` apply what `fit` and
+//! `run --together` have measured.
 //!
 //! This file gathers all that into a [`CapacityPlan`]. `words/` gives it as text and tables,
 //! `rows.rs` as CSV, and `emit.rs` as lines for a scheduler.
@@ -15,9 +16,11 @@ mod curve;
 mod demand;
 mod emit;
 mod fit;
+mod fitted;
 pub mod job;
 mod mix;
 mod packing;
+mod proof;
 mod rows;
 mod sweep;
 mod target;
@@ -28,16 +31,19 @@ pub use choices::PlanChoices;
 pub use curve::Curve;
 pub use demand::{Demand, Need};
 pub use fit::{Basis, Fit, Verdict};
+pub use mix::Mix;
 pub use sweep::Sweep;
 pub use target::{Sizing, Target};
 
+use crate::cap::Device;
 use crate::io::exit::Failure;
-use crate::results::{self, Run};
+use crate::results::{self, Run, TogetherVerdict};
 use crate::scenario::CaseName;
 use catalogue::Catalogue;
 use choices::Scheduler;
+use fitted::Fitted;
 use itertools::Itertools;
-use mix::Mix;
+use proof::Proof;
 
 /// How each case fits each card: by itself, in a mix with the others, and over a sweep.
 pub struct CapacityPlan {
@@ -48,7 +54,10 @@ pub struct CapacityPlan {
     /// The fit of each demand on each target, indexed in that order.
     pub fits: Vec<Vec<Fit>>,
     pub sweeps: Vec<Sweep>,
-    /// For each target, the mix of all measured cases, or the first case that does not fit it.
+    pub fitted: Vec<Fitted>,
+    /// The positions in `demands` of the cases in the mix.
+    members: Vec<usize>,
+    /// For each target, the mix of those cases, or the first one that does not fit it.
     /// Empty with fewer than two measured cases.
     mixes: Vec<Result<Mix, CaseName>>,
     /// A warning for each run that lacks some of its cases.
@@ -57,6 +66,8 @@ pub struct CapacityPlan {
     is_enforced: bool,
     /// Every known card, for the short names of those that were measured.
     catalogue: Catalogue,
+    /// Whether `--catalogue` was given, so that another command may not know a card's name.
+    has_own_cards: bool,
 }
 
 impl CapacityPlan {
@@ -83,18 +94,22 @@ impl CapacityPlan {
             targets.iter().map(|target| Fit::of(demand, target, is_enforced)).collect_vec()
         };
         let fits = demands.iter().map(fits_of).collect_vec();
-        let measured = demands
-            .iter()
-            .zip(&fits)
-            .filter(|(demand, _)| !demand.measurements.is_empty())
-            .collect_vec();
+        let proofs = Proof::all(runs);
+        let named = choices.replicas.iter().flat_map(|(name, _)| name).chain(&choices.case);
+        let members = mix::members(&demands, |Demand { case, .. }| {
+            named.clone().any(|name| **name == **case) || proofs.iter().any(|proof| proof.has(case))
+        });
         let mix_on = |(at, target): (usize, &Target)| {
-            let cases = measured.iter().map(|&(demand, fits)| (demand, &fits[at])).collect_vec();
-            Mix::of(&cases, target, is_enforced).map_err(|demand| demand.case.clone())
+            let cases = members.iter().map(|&case| (&demands[case], &fits[case][at])).collect_vec();
+            Mix::of(&cases, target, is_enforced, &proofs).map_err(|demand| demand.case.clone())
         };
-        let mixes = targets.iter().enumerate().filter(|_| measured.len() > 1).map(mix_on).collect();
+        let has_several = demands.iter().filter(|it| !it.measurements.is_empty()).count() > 1;
+        let mixes = targets.iter().enumerate().filter(|_| has_several).map(mix_on).collect();
         Ok(Self {
             sweeps: Sweep::all(&demands, &fits, &targets),
+            fitted: Fitted::all(runs),
+            members,
+            has_own_cards: choices.catalogue.catalogue.is_some(),
             targets,
             demands,
             fits,
@@ -113,16 +128,28 @@ impl CapacityPlan {
             .min_by_key(|(target, fit)| (fit.verdict, cost_order(fit.cost(target)), target.usable))
     }
 
-    /// Picks the card to advise for the mix, as `best` does, but prefers fewer cards to smaller.
-    fn best_mix(&self) -> Option<(&Target, &Mix)> {
+    /// Picks the card to advise for the mix, as `best` does, but prefers fewer cards, and then a
+    /// proof, to smaller.
+    pub fn best_mix(&self) -> Option<(&Target, &Mix)> {
         let fitting = self
             .targets
             .iter()
             .zip(&self.mixes)
             .filter_map(|(target, mix)| Some((target, mix.as_ref().ok()?)));
         fitting.min_by_key(|(target, mix)| {
-            (mix.verdict, cost_order(mix.cost(target)), mix.cards, target.usable)
+            (
+                mix.verdict,
+                cost_order(mix.cost(target)),
+                mix.cards,
+                mix.proof.is_none(),
+                target.usable,
+            )
         })
+    }
+
+    /// Whether several cases are to run side by side, and are not just one workload's alternatives.
+    pub fn is_a_mix(&self) -> bool {
+        self.members.len() > 1
     }
 
     /// Each case's demand, with its fit on each target.
@@ -139,26 +166,40 @@ fn cost_order(cost: Option<f64>) -> u128 {
 /// Keeps only the rows that `--case` names, if it names any. Fails on a name that matches none.
 fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
     let is_there =
-        |name: &String| runs.iter().flat_map(|run| &run.rows).any(|row| row.case.is_called(name));
+        |name: &String| runs.iter().flat_map(Run::cases).any(|case| case.is_called(name));
     if let Some(name) = names.iter().find(|name| !is_there(name)) {
         return Err(Failure::BadInput(format!(
             "--case: the results have no case or workload {name:?}"
         )));
     }
     for run in runs.iter_mut().filter(|_| !names.is_empty()) {
-        run.rows.retain(|row| names.iter().any(|name| row.case.is_called(name)));
+        let is_named = |case: &CaseName| names.iter().any(|name| case.is_called(name));
+        run.rows.retain(|row| is_named(&row.case));
+        run.fits.retain(|row| is_named(&row.case));
+        // That some programs failed together says nothing of fewer.
+        let is_whole = run.together.iter().all(|row| is_named(&row.case));
+        run.together.retain(|row| {
+            is_whole || (row.verdict == TogetherVerdict::Fits && is_named(&row.case))
+        });
     }
     Ok(())
 }
 
-/// The catalogue, with the cards that `runs` were measured on and the prices of `--price`.
+/// The catalogue, with the cards that `runs` were measured on or capped to, and the prices of `--price`.
 fn catalogue(runs: &[Run], choices: &PlanChoices) -> Result<Catalogue, Failure> {
     let mut catalogue = choices.catalogue.open()?;
-    let cards = runs
-        .iter()
-        .flat_map(|run| &run.rows)
-        .filter_map(|row| Some((row.gpu_name.as_ref()?, row.gpu_total_mib?)));
+    let (fits, together) =
+        (runs.iter().flat_map(|it| &it.fits), runs.iter().flat_map(|it| &it.together));
+    let fits = fits.filter(|row| row.device == Device::Cuda);
+    let cards = (runs.iter().flat_map(|run| &run.rows))
+        .filter_map(|row| row.gpu_name.as_ref().zip(row.gpu_total_mib))
+        .chain(fits.clone().filter_map(|row| row.gpu_name.as_ref().zip(row.gpu_total_mib)))
+        .chain(together.clone().map(|row| (&row.gpu_name, row.gpu_total_mib)));
     cards.unique().for_each(|(name, total)| catalogue.add_measured(name, total));
+    let caps = fits.map(|row| (&row.like, row.cap_mib));
+    caps.unique().for_each(|(like, cap)| catalogue.add_cap(like, cap));
+    let likes = together.filter(|row| !row.like.is_empty());
+    likes.for_each(|row| catalogue.add_cap(&row.like, row.cap_mib));
     choices.price.iter().try_for_each(|(card, price)| catalogue.set_price(card, *price))?;
     Ok(catalogue)
 }

@@ -1,7 +1,7 @@
 //! A plan as CSV. Columns may be added, but never renamed or removed.
 
 use super::fit::Packing;
-use super::{Basis, CapacityPlan, Sizing, Verdict};
+use super::{Basis, CapacityPlan, Sizing, Target, Verdict};
 use crate::io::size::Mib;
 use crate::results::{rounded, spreadsheet_text};
 use anyhow::Result;
@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 /// One case on one target. The fields are the columns, which `docs/planning.md` describes.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Row {
     case: String,
     gpu: String,
@@ -18,8 +18,8 @@ struct Row {
     replicas_per_gpu: Option<u64>,
     gpus_needed: Option<u64>,
     basis: Option<Basis>,
-    verdict: Verdict,
-    replicas: u64,
+    verdict: Option<Verdict>,
+    replicas: Option<u64>,
     spare_mib: Option<Mib>,
     cost: Option<f64>,
     shared_need_mib: Option<Mib>,
@@ -29,10 +29,27 @@ struct Row {
     cautious_replicas_per_gpu: Option<u64>,
     gpus_per_replica: Option<u64>,
     gpu_name: String,
-    usable_from: Sizing,
+    usable_from: Option<Sizing>,
     measured_on: String,
     warnings: String,
     note: Option<&'static str>,
+    parameter: String,
+    largest_at_least: Option<u64>,
+    largest_under: Option<u64>,
+}
+
+impl Row {
+    /// The cells that `case` and `target` alone decide.
+    fn new(case: &str, target: &Target) -> Self {
+        Self {
+            case: spreadsheet_text(case),
+            gpu: spreadsheet_text(&target.short_name),
+            usable_mib: target.usable,
+            gpu_name: spreadsheet_text(&target.name),
+            usable_from: Some(target.sizing),
+            ..Self::default()
+        }
+    }
 }
 
 impl CapacityPlan {
@@ -47,15 +64,12 @@ impl CapacityPlan {
                     is_known.then(|| packing.map_or(0, |packing| packing.replicas_per_gpu))
                 };
                 writer.serialize(Row {
-                    case: spreadsheet_text(&demand.case),
-                    gpu: spreadsheet_text(&target.short_name),
-                    usable_mib: target.usable,
                     need_mib: fit.need_mib(),
                     replicas_per_gpu: count(fit.packing()),
                     gpus_needed: fit.packing().map(|packing| packing.gpus_needed),
                     basis: is_known.then_some(fit.basis),
-                    verdict: fit.verdict,
-                    replicas: demand.replicas,
+                    verdict: Some(fit.verdict),
+                    replicas: Some(demand.replicas),
                     spare_mib: fit.packing().map(|packing| packing.spare),
                     cost: fit.cost(target).map(|cost| rounded(cost, 4)),
                     shared_need_mib: need.and_then(|need| need.shared),
@@ -64,8 +78,6 @@ impl CapacityPlan {
                     enforced_replicas_per_gpu: count(fit.enforced),
                     cautious_replicas_per_gpu: fit.cautious_count(target),
                     gpus_per_replica: need.map(|need| need.gpus),
-                    gpu_name: spreadsheet_text(&target.name),
-                    usable_from: target.sizing,
                     measured_on: spreadsheet_text(
                         &need.map(|need| need.cards.join(";")).unwrap_or_default(),
                     ),
@@ -76,8 +88,27 @@ impl CapacityPlan {
                         .remark(target)
                         .or(is_tight.then_some("the last replica on a card is too close to call"))
                         .or((!is_known).then_some(demand.why_unmeasured)),
+                    ..Row::new(&demand.case, target)
                 })?;
             }
+        }
+        for (fitted, target) in self.fitted.iter().cartesian_product(&self.targets) {
+            let (first, bounds) = (&fitted.rows[0], fitted.on(target));
+            let mut codes = fitted.rows.iter().flat_map(|row| &row.warnings.0).unique();
+            writer.serialize(Row {
+                basis: Some(bounds.basis),
+                verdict: Some(match bounds.at_least {
+                    Some(_) => Verdict::Fits,
+                    None if bounds.is_settled => Verdict::DoesNotFit,
+                    None => Verdict::NotMeasured,
+                }),
+                measured_on: spreadsheet_text(&fitted.cards().unique().join(";")),
+                warnings: spreadsheet_text(&codes.join(";")),
+                parameter: spreadsheet_text(&first.parameter),
+                largest_at_least: bounds.at_least,
+                largest_under: bounds.under,
+                ..Row::new(&first.case, target)
+            })?;
         }
         Ok(String::from_utf8(writer.into_inner()?)?)
     }

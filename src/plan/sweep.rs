@@ -1,10 +1,11 @@
 //! Finds the sweeps among a plan's cases, and the largest value of each that fits each card.
 
-use super::curve::Curve;
+use super::curve::{Curve, FURTHEST};
 use super::fit::ESTIMATE_MARGIN;
 use super::target::spelling;
 use super::{Basis, Demand, Fit, Need, Target, Verdict};
 use crate::io::words::natural_order;
+use crate::scenario::CaseName;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -14,8 +15,10 @@ const FEWEST_VALUES: usize = 3;
 /// Cases that differ only in one whole-number parameter.
 pub struct Sweep {
     /// The cases' name without that parameter, such as `resnet50[size=224]`.
-    pub name: String,
+    pub name: CaseName,
     pub parameter: String,
+    /// The scenario file and the model of its cases. Either may be empty.
+    pub source: (String, String),
     /// The recommended cap over the parameter, for each model of card with enough values.
     pub curves: Vec<(String, Curve)>,
     /// The largest value that fits, for each target.
@@ -27,10 +30,19 @@ pub struct Reach {
     /// The largest value that fits. `None` if the smallest measured value does not.
     pub largest: Option<u64>,
     pub basis: Basis,
-    /// Whether `largest` is above every measured value.
-    pub is_beyond_the_range: bool,
-    /// Whether every measured value fits, with no growth from which to estimate a larger one.
-    pub is_flat: bool,
+    pub extent: Extent,
+}
+
+/// Where a largest value lies, against the values that were measured.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Within,
+    /// Somewhat above them.
+    Outside,
+    /// Too far above them for a figure. The largest is then the highest measured value.
+    FarOutside,
+    /// They all fit, with no growth from which to estimate a larger one.
+    Flat,
 }
 
 /// A case of a sweep: its value, its demand, and its fit on each target.
@@ -45,7 +57,7 @@ impl Sweep {
                 let Ok(value) = value.parse::<u32>() else {
                     continue;
                 };
-                let name = demand.case.without(key).to_string();
+                let name = demand.case.without(key);
                 let members = series.entry((natural_order(&name), name, key)).or_default();
                 members.push((value.into(), demand, fits));
             }
@@ -57,7 +69,7 @@ impl Sweep {
     }
 
     /// Fits the curves of one sweep. `None` if no card has enough values, or the need only falls.
-    fn of(name: String, parameter: &str, members: &[Member], targets: &[Target]) -> Option<Self> {
+    fn of(name: CaseName, parameter: &str, members: &[Member], targets: &[Target]) -> Option<Self> {
         let mut by_card = BTreeMap::<_, (&Need, BTreeMap<u64, f64>)>::new();
         for &(value, demand, _) in members {
             for need in demand.measurements.iter().filter(|need| need.gpus == 1) {
@@ -81,7 +93,8 @@ impl Sweep {
         let reaches = targets.iter().enumerate().map(reach_on).collect::<Option<_>>()?;
         let curves =
             curves.into_iter().map(|(need, curve)| (need.cards[0].clone(), curve)).collect();
-        Some(Self { name, parameter: parameter.into(), curves, reaches })
+        let source = members[0].1.source.clone();
+        Some(Self { name, parameter: parameter.into(), source, curves, reaches })
     }
 }
 
@@ -110,10 +123,12 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
     if let Some(failure) = failures.min().filter(|&failure| largest >= Some(failure)) {
         largest = curve.points.iter().map(|&(value, _)| value).rfind(|&value| value < failure);
     }
-    Some(Reach {
-        largest,
-        basis: if is_own { Basis::Measured } else { Basis::Estimated },
-        is_beyond_the_range: largest > Some(curve.last_value()),
-        is_flat: largest == Some(curve.last_value()) && !curve.grows(),
-    })
+    let last = curve.last_value();
+    let (largest, extent) = match largest {
+        Some(value) if value == last * FURTHEST => (Some(last), Extent::FarOutside),
+        Some(value) if value > last => (largest, Extent::Outside),
+        Some(value) if value == last && !curve.grows() => (largest, Extent::Flat),
+        _ => (largest, Extent::Within),
+    };
+    Some(Reach { largest, basis: if is_own { Basis::Measured } else { Basis::Estimated }, extent })
 }

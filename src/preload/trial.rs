@@ -16,7 +16,7 @@ pub struct Trial {
     /// The ledger's file.
     path: PathBuf,
     mapping: Mapping,
-    /// The number of this process's copy under `run --copies`, or else zero.
+    /// The number of this process's copy where programs share a cap, or else zero.
     pub copy: u64,
 }
 

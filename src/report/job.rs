@@ -5,9 +5,10 @@ use crate::io::console;
 use crate::io::output_file::Output;
 use crate::io::words::natural_order;
 use crate::plan::job as plan;
+use crate::plan::words::frontier;
+use crate::plan::words::together::shares;
 use crate::plan::{CapacityPlan, PlanChoices};
-
-use crate::results::{self, Summary};
+use crate::results::{self, FitRow, Run, Summary, TogetherRow};
 use anyhow::Result;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -65,7 +66,7 @@ pub fn report(
             None => row.clone(),
         });
     let rows = rows.sorted_by_cached_key(|row| natural_order(&row.case)).collect_vec();
-    if json { console::say_json(&rows) } else { console::say(results::table(&rows)) }?;
+    print_rows(&rows, &runs, json)?;
     paths.iter().for_each(|path| console::note(format_args!("wrote {}", path.display())));
     match capacity {
         Some(capacity) if !has_pages && !json => {
@@ -76,6 +77,30 @@ pub fn report(
             Ok(())
         }
     }
+}
+
+/// Prints the summaries' `rows`, and then those that `fit` and `run --together` left in `runs`.
+fn print_rows(rows: &[Summary], runs: &[Run], json: bool) -> Result<()> {
+    let fits = runs.iter().flat_map(|run| &run.fits).collect_vec();
+    let together =
+        runs.iter().map(|run| &run.together[..]).filter(|it| !it.is_empty()).collect_vec();
+    if json {
+        #[derive(serde::Serialize)]
+        #[serde(untagged)]
+        enum Row<'a> {
+            Summary(&'a Summary),
+            Fit(&'a FitRow),
+            Together(&'a TogetherRow),
+        }
+        let others =
+            fits.into_iter().map(Row::Fit).chain(together.into_iter().flatten().map(Row::Together));
+        return console::say_json(&rows.iter().map(Row::Summary).chain(others).collect_vec());
+    }
+    let has_others = !fits.is_empty() || !together.is_empty();
+    let summaries = (!rows.is_empty() || !has_others).then(|| results::table(rows));
+    let frontiers = frontier::all(fits).into_iter().map(|it| it.section_with_bars().text());
+    let together = together.into_iter().map(|rows| shares(rows).text());
+    console::say(summaries.into_iter().chain(frontiers).chain(together).join("\n\n"))
 }
 
 /// Writes the HTML report of one `folder` to `page`, with a plan for the usual cards.

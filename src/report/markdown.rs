@@ -4,6 +4,7 @@ use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::io::markdown::{block, list, text};
 use crate::io::table::{Table, cells};
 use crate::io::words::figure;
+use crate::plan::words::together::shares;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 use itertools::Itertools;
 
@@ -43,8 +44,12 @@ impl Report<'_> {
         ];
         let plan = self.plan;
 
+        let frontiers = self.frontiers().into_iter().map(|it| it.section());
+        let on_cards = plan.fitted.iter().map(|fitted| plan.fitted_section(fitted));
+        add("The largest that fits", frontiers.chain(on_cards).map(|it| it.markdown(3)).collect());
+        add("Run together", self.runs_together().map(|rows| shares(rows).markdown(3)).collect());
         add(
-            "The answer",
+            if plan.best_mix().is_some() { "Each case by itself" } else { "The answer" },
             vec![
                 table(self.answers()),
                 if plan.demands.is_empty() { String::new() } else { format!("{ANSWER_KEY}\n") },

@@ -10,13 +10,15 @@ mod markdown;
 pub use job::{ReportChoices, report, write_html};
 
 use crate::cap::Device;
+use crate::io::console::printable;
 use crate::io::exit::Status;
 use crate::io::table::{Cell, Style, Table, cells};
 use crate::io::words::{counted, natural_order, or_empty};
-use crate::plan::words::{money, warning_notes};
-use crate::plan::{Basis, CapacityPlan, Demand, Fit, PlanChoices, Verdict};
+use crate::plan::words::frontier::{self, Frontier};
+use crate::plan::words::{money, together, warning_notes};
+use crate::plan::{CapacityPlan, PlanChoices};
 use crate::results::{
-    CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, WarningCode, labelled_by_folder,
+    CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, TogetherRow, WarningCode, labelled_by_folder,
 };
 use itertools::Itertools;
 
@@ -59,11 +61,7 @@ impl<'a> Report<'a> {
                 _ => String::new(),
             };
             let place = place + &or_empty(folder.map(|folder| format!(" in {folder}")));
-            Entry {
-                row,
-                run,
-                label: crate::io::console::printable(&format!("{}{place}", row.case)),
-            }
+            Entry { row, run, label: printable(&format!("{}{place}", row.case)) }
         };
         let entries = labelled_by_folder(runs)
             .map(entry)
@@ -85,45 +83,63 @@ impl<'a> Report<'a> {
         self.entries.iter().map(|entry| entry.row).filter(|row| row.device == Device::Cpu)
     }
 
-    /// The page's title: the cap to ask for, or the minimum if only host memory has an answer.
+    /// The page's title: for several cases the cards to take, and otherwise the one answer.
     fn headline(&self) -> String {
-        let on_gpus = self.plan.demands.iter().filter_map(|demand| {
-            Some((&demand.case, demand.measurements.iter().map(|need| need.recommended).max()?))
-        });
+        if let Some((target, mix)) = self.plan.best_mix() {
+            let cases = self.plan.measured_cases().len();
+            let what = match self.plan.is_a_mix() {
+                true => "to run these together".into(),
+                false => format!("for any one of these {cases} cases"),
+            };
+            return format!("Take {} × {} {what}", mix.cards, target.name);
+        }
+        let of_fit = || match &self.frontiers()[..] {
+            [] => None,
+            [Frontier(rows)] if rows.len() == 1 => Some(rows[0].sentence()),
+            [only] => Some(only.title()),
+            _ => Some("The largest values that fit".into()),
+        };
+        (self.caps_to_ask_for().or_else(of_fit))
+            .or_else(|| self.runs_together().next().map(together::sentence))
+            .unwrap_or("No case has an answer".into())
+    }
+
+    /// The caps to ask for as a title, or the minimums if only host memory has an answer.
+    fn caps_to_ask_for(&self) -> Option<String> {
+        let on_gpus = self
+            .plan
+            .demands
+            .iter()
+            .filter_map(|demand| Some((&demand.case, demand.highest_cap()?)));
         let on_the_cpu = || self.on_the_cpu().filter_map(|row| Some((&row.case, row.minimum_mib?)));
         let (needs, is_gpu) = match on_gpus.collect_vec() {
             needs if needs.is_empty() => (on_the_cpu().collect(), false),
             needs => (needs, true),
         };
-        let size = match needs.iter().map(|(_, mib)| *mib).minmax().into_option() {
-            None => return "No case has an answer".into(),
-            Some((low, high)) if low == high => format!("{low} MiB"),
-            Some((low, high)) => format!("{low} to {high} MiB"),
+        let size = match needs.iter().map(|(_, mib)| *mib).minmax().into_option()? {
+            (low, high) if low == high => format!("{low} MiB"),
+            (low, high) => format!("{low} to {high} MiB"),
         };
-        match (&needs[..], is_gpu) {
+        Some(match (&needs[..], is_gpu) {
             ([(case, _)], true) => format!("Ask for {size} for {case}"),
             (_, true) => format!("Ask for {size} for each of these {} cases", needs.len()),
             ([(case, _)], false) => format!("{case} needs {size} of host memory"),
             (_, false) => format!("These {} cases need {size} of host memory each", needs.len()),
-        }
+        })
     }
 
     /// The sentences under the headline: which card to take, and how many cases have no answer.
     fn lead(&self) -> String {
-        let cases =
-            self.plan.cases().filter(|(demand, _)| !demand.measurements.is_empty()).collect_vec();
-        let advice = match cases[..] {
-            [] => self.on_the_cpu().next().map(|_| HOST_MEMORY_NOTE.to_owned()),
-            [(demand, fits)] => Some(self.plan.advice(demand, fits)),
-            _ => {
-                let is_a_fleet = cases.iter().any(|(demand, _)| demand.replicas > 1)
-                    || self.plan.targets.iter().any(|target| target.price.is_some());
-                self.plan
-                    .mix_advice()
-                    .filter(|_| is_a_fleet)
-                    .or_else(|| Some(self.card_for_all(&cases)))
+        let advice = match self.plan.best_mix() {
+            Some(_) if self.plan.is_a_mix() => {
+                self.plan.mix_advice().into_iter().chain(self.plan.alternatives_note()).collect()
             }
+            Some(_) => Vec::from_iter(self.plan.alternatives_note()),
+            None => self.plan.lead(),
         };
+        let is_of_the_host = self.on_the_cpu().next().is_some()
+            || self.runs.iter().flat_map(|run| &run.fits).any(|row| row.device == Device::Cpu);
+        let host = (advice.is_empty() && is_of_the_host).then(|| HOST_MEMORY_NOTE.to_owned());
         let lacking = self
             .entries
             .iter()
@@ -132,27 +148,17 @@ impl<'a> Report<'a> {
             .count();
         let lacking = (lacking > 0)
             .then(|| format!("There is no answer for {}.", counted(lacking as u64, "case")));
-        advice.into_iter().chain(lacking).join(" ")
+        printable(&advice.into_iter().chain(host).chain(lacking).join(" "))
     }
 
-    /// A sentence that names the smallest card that is sure to fit each of `cases` by itself.
-    fn card_for_all(&self, cases: &[(&Demand, &[Fit])]) -> String {
-        let all = |at: usize, test: fn(&Fit) -> bool| cases.iter().all(|(_, fits)| test(&fits[at]));
-        let sure = self
-            .plan
-            .targets
-            .iter()
-            .enumerate()
-            .filter(|&(at, _)| all(at, |fit| fit.verdict == Verdict::Fits));
-        let Some((at, target)) = sure.min_by_key(|(_, target)| target.usable) else {
-            return "None of these cards is sure to fit every one of them.".into();
-        };
-        let (basis, cards) = Basis::of_all(cases.iter().map(|&(demand, fits)| (demand, &fits[at])));
-        format!(
-            "The smallest card that fits each of them is the {} ({}).",
-            target.name,
-            self.plan.basis_words(basis, &cards)
-        )
+    /// The answers of `fit`.
+    fn frontiers(&self) -> Vec<Frontier<'a>> {
+        frontier::all(self.runs.iter().flat_map(|run| &run.fits))
+    }
+
+    /// The rows of each run together.
+    fn runs_together(&self) -> impl Iterator<Item = &'a [TogetherRow]> {
+        self.runs.iter().map(|run| &run.together[..]).filter(|rows| !rows.is_empty())
     }
 
     /// The table of answers: each case on its best card, and then the CPU's rows.
@@ -164,7 +170,7 @@ impl<'a> Report<'a> {
             let packing = best.and_then(|(_, fit)| fit.packing());
             cells![
                 &*demand.case,
-                ask.or(demand.measurements.iter().map(|need| need.recommended).max()),
+                ask.or(demand.highest_cap()),
                 packing.map(|packing| packing.need).filter(|&need| Some(need) != ask),
                 best.map(|(_, fit)| fit.count(fit.packing())),
                 has_counts.then_some(demand.replicas),
@@ -216,7 +222,8 @@ impl<'a> Report<'a> {
         let coded = warning_notes(
             self.entries
                 .iter()
-                .flat_map(|entry| entry.row.warning_codes().map(|code| (code, &*entry.row.case))),
+                .flat_map(|entry| entry.row.warning_codes().map(|code| (code, &*entry.row.case)))
+                .chain(self.plan.warnings_of_fits()),
         );
         [self.plan.gaps.clone(), coded].concat()
     }
@@ -225,10 +232,20 @@ impl<'a> Report<'a> {
     fn notes(&self) -> Vec<String> {
         let own = [
             (
-                true,
+                !self.entries.is_empty(),
                 "The minimum is the lowest cap under which every run passed. The cap to ask for \
                  adds a margin, above any cap that failed. The peak is what a program takes when \
                  nothing limits it.",
+            ),
+            (
+                !self.frontiers().is_empty(),
+                "A largest value really passed within its cap less the margin, and the next value \
+                 really failed, unless the range ended there.",
+            ),
+            (
+                self.runs_together().next().is_some(),
+                "Programs fit together if all ran at once, none was refused memory, and their own \
+                 peaks add up to no more than the cap.",
             ),
             (self.on_the_cpu().next().is_some(), HOST_MEMORY_NOTE),
             (self.entries.iter().any(|entry| !entry.row.runtime.is_empty()), CANDLE_NOTE),

@@ -1,6 +1,10 @@
 //! The names of the files in a results folder.
 
 pub const SUMMARY: &str = "summary.csv";
+pub const FIT: &str = "fit.csv";
+pub const TOGETHER: &str = "together.csv";
+/// The files of answers. A run writes one of them.
+pub const ANSWERS: [&str; 3] = [SUMMARY, FIT, TOGETHER];
 pub const TRIALS: &str = "trials.csv";
 pub const JOURNAL: &str = "resume.jsonl";
 pub const LOGS: &str = "logs";

@@ -1,15 +1,34 @@
 //! Finds runs that lack some of their cases: one that was stopped, or one with a shard left out.
 
-use super::{Run, Summary};
+use super::Run;
 use itertools::Itertools;
+
+/// A row's place in its run.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    case: &'a str,
+    shard: Option<u32>,
+    shards: Option<u32>,
+    total_cases: Option<u32>,
+}
+
+fn parts(run: &Run) -> impl Iterator<Item = Part<'_>> {
+    let rows = run.rows.iter().map(|it| (&it.case, it.shard, it.shards, it.total_cases));
+    let fits = run.fits.iter().map(|it| (&it.case, it.shard, it.shards, it.total_cases));
+    rows.chain(fits).map(|(case, shard, shards, total_cases)| Part {
+        case,
+        shard,
+        shards,
+        total_cases,
+    })
+}
 
 /// Sets `gap` in the first folder of each such run. Shards of one run are told by their number of
 /// shards and of cases.
 pub fn mark(runs: &mut [Run]) {
-    let rows =
-        runs.iter().enumerate().flat_map(|(at, run)| run.rows.iter().map(move |row| (at, row)));
+    let rows = runs.iter().enumerate().flat_map(|(at, run)| parts(run).map(move |row| (at, row)));
     let by_run = rows.into_group_map_by(|&(at, row)| (row.total_cases, row.shards.ok_or(at)));
-    let gap = |rows: Vec<(usize, &Summary)>| {
+    let gap = |rows: Vec<(usize, Part)>| {
         let at = rows.first()?.0;
         let words = describe(&rows.into_iter().map(|(_, row)| row).collect_vec())?;
         Some((at, format!("the run in {} {words}", runs[at].path.with_file_name("").display())))
@@ -20,9 +39,9 @@ pub fn mark(runs: &mut [Run]) {
 }
 
 /// What the `rows` of one run lack, in words that complete "the run ...".
-fn describe(rows: &[&Summary]) -> Option<String> {
-    let &Summary { total_cases, shards, .. } = *rows.first()?;
-    let present = rows.iter().map(|row| &*row.case).unique().count();
+fn describe(rows: &[Part]) -> Option<String> {
+    let Part { total_cases, shards, .. } = *rows.first()?;
+    let present = rows.iter().map(|row| row.case).unique().count();
     let missing = (total_cases? as usize).checked_sub(present).filter(|&count| count > 0)?;
     let given = rows.iter().filter_map(|row| row.shard).sorted().dedup().collect_vec();
     let cause = match shards.filter(|&shards| given.len() < shards as usize) {

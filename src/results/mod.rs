@@ -4,17 +4,20 @@
 //! | --- | --- |
 //! | `file_names.rs` | the names of the folder's files |
 //! | `records.rs`, `warning_codes.rs`, `figure_cell.rs` | the rows of `summary.csv` and `trials.csv` |
+//! | `fit_row.rs`, `together_row.rs` | the rows of `fit.csv` and `together.csv` |
+//! | `stored.rs` | what those two files and the summary have in common |
 //! | `folder/` | claims a [`Folder`], and writes to it during a run |
 //! | `journal.rs` | the file that `--resume` goes on from |
 //! | `identity.rs` | what must be the same for that |
 //! | `gaps.rs` | finds the cases that a run, or its shards, have not measured |
-//! | `reader.rs` | reads summaries back, for the commands that need no GPU |
+//! | `reader.rs` | reads answers back, for the commands that need no GPU |
 //! | `history.rs` | reads trials and timelines back, and finds recordings |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
 //! | `table.rs` | summaries as a table for the terminal |
 
 mod figure_cell;
 mod file_names;
+mod fit_row;
 mod folder;
 mod gaps;
 mod history;
@@ -23,10 +26,13 @@ mod journal;
 mod reader;
 mod records;
 mod statistics;
+mod stored;
 mod table;
+mod together_row;
 mod warning_codes;
 
 pub use figure_cell::FigureCell;
+pub use fit_row::{BallastVerdict, FitRow, LimitedBy};
 pub use folder::{Folder, Timeline, TrialFiles, TrialName};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
@@ -34,4 +40,5 @@ pub use reader::{Run, gap_warnings, labelled_by_folder, read_runs, read_summarie
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
 pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};
+pub use together_row::{TogetherRow, TogetherVerdict};
 pub use warning_codes::{WarningCode, WarningCodes};

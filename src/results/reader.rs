@@ -1,55 +1,62 @@
-//! Reads results folders' summaries back.
+//! Reads results folders' answers back.
 
-use super::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
+use super::file_names::{ANSWERS, FIT, JOURNAL, LOGS, SUMMARY, TOGETHER, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
+use super::stored::Stored;
+use super::{FitRow, TogetherRow};
 use crate::io::console;
 use crate::io::exit::Failure;
 use crate::io::sheet::{Row, Sheet};
+use crate::scenario::CaseName;
 use itertools::Itertools;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const LARGEST_MIB: u64 = 64;
-/// The columns that a summary must have. Without one of them, a plan would be silently wrong.
-const NEEDED: [&str; 7] = [
-    "gpu_index",
-    "gpu_name",
-    "gpu_total_mib",
-    "minimum_mib",
-    "safe_mib",
-    "recommended_mib",
-    "peak_mib",
-];
 
-/// One results folder.
+/// One results folder. It has rows of one kind, from the command that wrote it.
 pub struct Run {
-    /// The path of its summary.
+    /// The path of its file of answers.
     pub path: PathBuf,
+    /// Those of its summary.
     pub rows: Vec<Summary>,
+    pub fits: Vec<FitRow>,
+    pub together: Vec<TogetherRow>,
     /// Words for the cases that its run should have, and no folder that was read has.
     pub gap: Option<String>,
 }
 
-/// Reads the summary of each of `folders`, such as one run's shards. A summary's own path will do
-/// too. A run that has finished no case is left out, with a warning.
+/// Reads the answers in each of `folders`, such as one run's shards. The path of a file of answers
+/// will do too. A run that has finished no case is left out, with a warning.
 pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
     let mut runs = Vec::new();
     for folder in folders {
-        let path = if folder.is_dir() { folder.join(SUMMARY) } else { folder.clone() };
-        if !path.exists() && folder.join(TRIALS).exists() {
-            console::note(format_args!(
-                "minvram: warning: the run in {} has finished no case",
-                folder.display()
-            ));
-            continue;
+        let inside = ANSWERS.iter().map(|name| folder.join(name)).find(|path| path.exists());
+        let path = match inside {
+            Some(path) => path,
+            None if !folder.is_dir() => folder.clone(),
+            None if folder.join(TRIALS).exists() => {
+                console::note(format_args!(
+                    "minvram: warning: the run in {} has finished no case",
+                    folder.display()
+                ));
+                continue;
+            }
+            None => {
+                return Err(Failure::BadInput(format!(
+                    "{} has no {SUMMARY}: it is no results folder",
+                    folder.display()
+                )));
+            }
+        };
+        let mut run =
+            Run { path, rows: Vec::new(), fits: Vec::new(), together: Vec::new(), gap: None };
+        match run.path.file_name().and_then(|name| name.to_str()) {
+            Some(FIT) => run.fits = read_rows(&run.path)?,
+            Some(TOGETHER) => run.together = read_rows(&run.path)?,
+            _ => run.rows = read_rows(&run.path)?,
         }
-        if folder.is_dir() && !path.exists() {
-            return Err(Failure::BadInput(format!(
-                "{} has no {SUMMARY}: it is no results folder",
-                folder.display()
-            )));
-        }
-        runs.push(Run { rows: read_summary(&path)?, path, gap: None });
+        runs.push(run);
     }
     super::gaps::mark(&mut runs);
     Ok(runs)
@@ -80,6 +87,13 @@ pub fn labelled_by_folder(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary
 }
 
 impl Run {
+    /// The case of each of its rows.
+    pub fn cases(&self) -> impl Iterator<Item = &CaseName> {
+        let others =
+            self.fits.iter().map(|it| &it.case).chain(self.together.iter().map(|it| &it.case));
+        self.rows.iter().map(|row| &row.case).chain(others)
+    }
+
     /// The paths of its files and its logs, which no output may replace.
     pub fn files(&self) -> [PathBuf; 4] {
         let [_, trials, journal, logs] = Self::files_in(&self.path.with_file_name(""));
@@ -96,15 +110,15 @@ impl Run {
     }
 }
 
-fn read_summary(path: &Path) -> Result<Vec<Summary>, Failure> {
-    let mut summaries = Vec::new();
+fn read_rows<T: Stored>(path: &Path) -> Result<Vec<T>, Failure> {
+    let mut rows = Vec::new();
     Sheet::read(path, LARGEST_MIB, "format")?
-        .for_each(|row| summary(&row).map(|row| summaries.push(row)))?;
-    Ok(summaries)
+        .for_each(|row| read_row(&row).map(|it| rows.push(it)))?;
+    Ok(rows)
 }
 
 /// Reads one row. Rejects a newer format, a missing column, and figures that cannot be true.
-fn summary(row: &Row) -> Result<Summary, Failure> {
+fn read_row<T: Stored>(row: &Row) -> Result<T, Failure> {
     #[derive(Deserialize)]
     struct Version {
         format: u32,
@@ -114,16 +128,10 @@ fn summary(row: &Row) -> Result<Summary, Failure> {
     if format > FORMAT {
         return Err(row.place().newer_format(format, FORMAT));
     }
-    row.require(&NEEDED)?;
-    let summary: Summary = row.parse()?;
-    let caps = [Some(1), summary.minimum_mib, summary.safe_mib, summary.recommended_mib];
-    if !caps.into_iter().flatten().is_sorted() || summary.gpu_total_mib == Some(0) {
-        return Err(row.place().error(
-            "its figures cannot be: sizes are from 1 MiB, and minimum <= safe <= recommended",
-        ));
+    row.require(T::NEEDED)?;
+    let read: T = row.parse()?;
+    match read.fault() {
+        Some(fault) => Err(row.place().error(fault)),
+        None => Ok(read.with_text(|cell| plain_text(cell).into())),
     }
-    if summary.case.is_empty() {
-        return Err(row.place().error("it has no case"));
-    }
-    Ok(Summary { case: plain_text(&summary.case).to_owned().into(), ..summary })
 }

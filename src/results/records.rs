@@ -90,6 +90,11 @@ pub struct Summary {
     #[serde(default)]
     pub predicted_windows: String,
     pub predicted_to_mib: Option<Mib>,
+
+    #[serde(default)]
+    pub scenario: String,
+    #[serde(default)]
+    pub model: String,
 }
 
 /// How a case's prediction fared, or why a program that uses PyTorch has none.

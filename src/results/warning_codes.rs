@@ -37,6 +37,9 @@ pub enum WarningCode {
     SecondTry,
     NeededASearch,
     NotInBaseline,
+    SmallerFailed,
+    NotVerified,
+    MayHaveAdapted,
     /// A code that a later version wrote.
     #[strum(default)]
     Unknown(String),
@@ -64,7 +67,7 @@ impl WarningCode {
             Self::FailingWindow => {
                 "it also fails above its minimum; the cap to ask for is above those failures"
             }
-            Self::Unsteady => "runs disagreed, and the answer is the high end",
+            Self::Unsteady => "runs disagreed, and the answer is the cautious end",
             Self::Collided => "a copy failed beside others, so copies may share a file or a port",
             Self::Flaky => "it failed once with no sign that memory was the cause",
             Self::Timeouts => "some caps count as too small only because they timed out",
@@ -72,7 +75,7 @@ impl WarningCode {
             Self::LeftRunning => "it left a process running, whose need may be missing",
             Self::Unobserved => "its peak was only sampled, and may be higher",
             Self::BallastDisagrees => {
-                "with the rest of the card really held, its minimum was another"
+                "with the rest of the card really held, its answer was another"
             }
             Self::NotSearched => "it was run only once, so it has a peak and no minimum",
             Self::FirstRun => {
@@ -86,10 +89,16 @@ impl WarningCode {
             Self::NoKernels => "it launched no kernel, even with no cap",
             Self::DidWithout => "under a check's limit it did without memory that it asked for",
             Self::UnreadInput => "input was piped in, and it ran without that",
-            Self::NoControl => "a check had no room for a control, so it may have done only a part",
+            Self::NoControl => "there was no room for a control, so it may have done only a part",
             Self::SecondTry => "it passed a check only at the second try",
             Self::NeededASearch => "only a search showed that it is within a check's limit",
             Self::NotInBaseline => "a check's baseline did not apply, so only its budget held",
+            Self::SmallerFailed => "a value under the largest was seen to fail",
+            Self::NotVerified => "the card had no room for ballast, so --verify did not run",
+            Self::MayHaveAdapted => {
+                "it or a program beside it asked how much memory is free, and may have done less \
+                 to fit. Hold its share against what minvram find gives for it alone"
+            }
             Self::Unknown(_) => "see the documentation of the minvram that wrote it",
         }
     }

@@ -1,7 +1,8 @@
 //! A case: one workload with one set of parameters, and the options to measure it with.
 
 use super::shard::Shard;
-use super::{CaseName, Options, PORT, Template, Values};
+use super::{CaseName, FitGoal, Options, PORT, Template, Values};
+use crate::io::size::Mib;
 use crate::io::text_file::Place;
 use itertools::Itertools;
 use std::path::PathBuf;
@@ -20,6 +21,8 @@ pub struct Case {
     /// A script for `sh` that runs before each trial.
     pub prepare: Option<Template>,
     pub options: Options,
+    /// What `fit` asks of it. That parameter is then left unfilled, and is not in its name.
+    pub fit: Option<FitGoal>,
     /// The shard that it is measured in, if its run has shards.
     pub shard: Option<Shard>,
     /// The number of cases in its run, in all shards together.
@@ -35,6 +38,29 @@ pub struct Server {
 }
 
 impl Case {
+    /// The cap of `fit`'s trials: the one that was asked for, less the margin.
+    pub fn fit_room(&self) -> Option<Mib> {
+        Some(self.fit.as_ref()?.cap.saturating_sub(self.options.margin))
+    }
+
+    /// The name of its trial with this `value` of the parameter that `fit` varies.
+    pub fn name_at(&self, value: Option<u64>) -> CaseName {
+        match self.fit.as_ref().zip(value) {
+            Some((goal, value)) => self.name.with(&goal.parameter, &value.to_string()),
+            None => self.name.clone(),
+        }
+    }
+
+    /// The scenario file that it is from, as that was named.
+    pub fn scenario(&self) -> Option<&str> {
+        Some(self.place.file_and_line()?.0)
+    }
+
+    /// The model that it runs, as that was named.
+    pub fn model(&self) -> Option<&str> {
+        if let Workload::Model { name, .. } = &self.workload { Some(name) } else { None }
+    }
+
     /// The words of its command that are a file's path.
     pub fn files(&self) -> Vec<PathBuf> {
         let Workload::Command(words) = &self.workload else {

@@ -23,6 +23,10 @@ impl CaseName {
         Self { text, workload: workload.to_owned(), parameters }
     }
 
+    pub fn workload(&self) -> &str {
+        &self.workload
+    }
+
     pub fn parameters(&self) -> &[(String, String)] {
         &self.parameters
     }
@@ -36,7 +40,7 @@ impl CaseName {
     /// This name, with one more parameter.
     pub fn with(&self, parameter: &str, value: &str) -> Self {
         let more = [(parameter.to_owned(), value.to_owned())];
-        Self::new(&self.workload, [&self.parameters[..], &more].concat())
+        Self::new(&self.workload, self.parameters.iter().cloned().chain(more).sorted().collect())
     }
 
     /// Whether `name`, as a user typed it, is this case or its workload.

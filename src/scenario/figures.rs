@@ -62,6 +62,11 @@ impl Requirement {
         Ok(requirement)
     }
 
+    /// Its bound, and the sign that makes it an upper one. `None` if it follows the control.
+    pub fn fixed_bound(&self) -> Option<(f64, f64)> {
+        (!self.is_relative).then_some((self.bound, if self.is_upper { 1.0 } else { -1.0 }))
+    }
+
     /// Whether `value` meets it, where a control's figure is `control`.
     pub fn allows(&self, value: f64, control: f64) -> bool {
         // Counted from the control, so that a factor loosens a negative figure too.

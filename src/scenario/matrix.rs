@@ -5,10 +5,11 @@ use super::entry::{Entry, Target};
 use super::options::Options;
 use super::params::Param;
 use super::template::{Template, per_trial_names};
-use super::{Case, CaseName, Server, Workload, containers, names, shells};
+use super::{Case, CaseName, FitGoal, Server, ValueRange, Workload, containers, names, shells};
 use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::console::printable;
 use crate::io::exit::Failure;
+use crate::io::size::Mib;
 use crate::io::text_file::Place;
 use crate::models::PARAMETERS;
 use crate::models::Values;
@@ -26,6 +27,7 @@ pub struct Matrix<'a> {
     /// The parameters that this workload uses. Any other would just repeat its cases.
     params: BTreeMap<&'a str, &'a Param>,
     options: Options,
+    pub fit: Option<FitGoal>,
 }
 
 impl<'a> Matrix<'a> {
@@ -53,6 +55,7 @@ impl<'a> Matrix<'a> {
                 .map(|(param, _)| (&*param.name, param))
                 .collect(),
             options: Options::of(&choices).map_err(|cause| place.error(cause))?,
+            fit: None,
         };
         let used = matrix.used_names()?;
         matrix.params.retain(|name, _| used.contains(name));
@@ -167,6 +170,30 @@ impl<'a> Matrix<'a> {
             .collect())
     }
 
+    /// Its parameters that look like a range, each with that range or its mistake.
+    pub fn ranges(&self) -> impl Iterator<Item = (&'a Param, Result<ValueRange, String>)> {
+        self.params.values().filter_map(|&param| Some((param, param.range()?)))
+    }
+
+    /// Makes its range, if it has one, the parameter that `fit` varies under `cap`.
+    pub fn vary_within(&mut self, cap: Mib) -> Result<(), Failure> {
+        let goal = |(param, range): (&Param, Result<_, _>)| {
+            let range = range.map_err(|cause| self.place.error(cause))?;
+            Ok(FitGoal { parameter: param.name.clone(), range, cap })
+        };
+        let mut goals: Vec<_> = self.ranges().map(goal).try_collect::<_, _, Failure>()?;
+        if let [first, second, ..] = &goals[..] {
+            return Err(self.place.error(format!(
+                "{} and {} are both ranges, and fit searches one. Give the other a list, as in \
+                 batch=1,8,32",
+                first.parameter, second.parameter
+            )));
+        }
+        self.fit = goals.pop();
+        self.params.retain(|name, _| self.fit.as_ref().is_none_or(|it| it.parameter != *name));
+        Ok(())
+    }
+
     pub fn uses(&self, param: &str) -> bool {
         self.params.contains_key(param)
     }
@@ -198,6 +225,9 @@ impl<'a> Matrix<'a> {
         let (workload, place) = match self.target {
             Target::Command(words) => (self.command(words, &values)?, self.place),
             Target::Model(model, place) => {
+                // A model is prepared for the lowest value of a range.
+                let lowest = |goal: &FitGoal| (goal.parameter.clone(), goal.range.low.to_string());
+                values.extend(self.fit.iter().map(lowest));
                 values.retain(|name, _| PARAMETERS.contains(&name.as_str()));
                 (Workload::Model { name: model.clone(), values }, place)
             }
@@ -215,6 +245,7 @@ impl<'a> Matrix<'a> {
             server,
             prepare,
             options,
+            fit: self.fit.clone(),
             shard,
             total_cases,
         })

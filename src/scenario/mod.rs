@@ -8,6 +8,7 @@
 //! | `run_plan.rs` | the outline: makes a [`RunPlan`], with all the cases of one run |
 //! | `file.rs`, `entry.rs` | read a scenario file into entries |
 //! | `matrix.rs`, `params.rs` | merge a workload's entries, and expand its parameters |
+//! | `range.rs` | the range of a parameter that `fit` searches |
 //! | `case.rs`, `case_name.rs`, `names.rs` | a case, its name, and a workload's default name |
 //! | `options.rs`, `declare.rs`, `values.rs` | a case's options, their macro, and their parsers |
 //! | `figures.rs` | the values of `--measure` and `--require` |
@@ -28,6 +29,7 @@ mod matrix;
 mod names;
 mod options;
 mod params;
+mod range;
 mod run_choices;
 mod run_plan;
 mod shard;
@@ -44,6 +46,7 @@ pub use options::{
     Choices, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
     flags_that_may_change_on_resume,
 };
+pub use range::{FitGoal, ValueRange};
 pub use run_choices::RunChoices;
 pub use run_plan::{Request, RunPlan, WorkloadChoices};
 pub use shard::stable_hash;

@@ -11,7 +11,9 @@ use super::template::Template;
 use crate::cap::Method;
 use crate::io::console;
 use crate::io::exit::Failure;
+use crate::io::size::Mib;
 use crate::io::text_file::Place;
+use crate::io::words::some_of;
 use crate::models::PARAMETERS;
 use clap::Args;
 use itertools::Itertools;
@@ -46,6 +48,8 @@ pub struct Request {
 
     pub run: RunChoices,
     pub baseline: Option<PathBuf>,
+    /// The cap of `fit`. With one, a parameter such as `1..512` is a range, and not text.
+    pub fit_cap: Option<Mib>,
 }
 
 /// The cases that one run measures, and the options of that run.
@@ -64,7 +68,7 @@ pub struct RunPlan {
 impl RunPlan {
     /// Reads the scenario files, merges the flags over them, and expands every workload into cases.
     pub fn new(request: Request) -> Result<Self, Failure> {
-        let Request { scenarios: paths, workload, name, choices, run, baseline } = request;
+        let Request { scenarios: paths, workload, name, choices, run, baseline, fit_cap } = request;
         let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
         let flags = Entry { name, choices, ..entry };
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
@@ -85,6 +89,10 @@ impl RunPlan {
             matrices.push(Matrix::new(&[&flags], &flags.place, None)?);
         }
         require_use(&flags, &matrices)?;
+        match fit_cap {
+            Some(cap) => keep_those_with_a_range(&mut matrices, cap)?,
+            None => point_to_fit(&matrices),
+        }
         require_few_cases(&matrices)?;
         require_distinct(matrices.iter().map(|matrix| (&*matrix.name, matrix.place)))?;
         let mut cases: Vec<_> = matrices.iter().flat_map(Matrix::cases).try_collect()?;
@@ -168,6 +176,35 @@ fn require_use(entry: &Entry, matrices: &[Matrix]) -> Result<(), Failure> {
              a built-in model takes {}",
             PARAMETERS.join(", ")
         ))),
+    }
+}
+
+/// Keeps the workloads that `fit` has something to vary in, and names the others.
+fn keep_those_with_a_range(matrices: &mut Vec<Matrix>, cap: Mib) -> Result<(), Failure> {
+    matrices.iter_mut().try_for_each(|matrix| matrix.vary_within(cap))?;
+    let others = matrices.extract_if(.., |matrix| matrix.fit.is_none()).collect_vec();
+    if matrices.is_empty() {
+        return Err(Failure::BadInput(
+            "fit needs a range to search, as in --param batch=1..512, with {batch} in the command"
+                .into(),
+        ));
+    }
+    if !others.is_empty() {
+        let names = some_of(&others.iter().map(|matrix| &*matrix.name).collect_vec());
+        console::note(format_args!("minvram: note: left out, as they use no range: {names}"));
+    }
+    Ok(())
+}
+
+/// Says that a range is only text to any command but `fit`.
+fn point_to_fit(matrices: &[Matrix]) {
+    let mut ranges = matrices.iter().flat_map(Matrix::ranges);
+    if let Some((Param { name, values }, _)) = ranges.find(|(_, range)| range.is_ok()) {
+        let text = &values[0];
+        console::note(format_args!(
+            "minvram: note: {name} gets the text {text:?}. To find the largest {name} that fits, \
+             use minvram fit --cap SIZE --param {name}={text}"
+        ));
     }
 }
 

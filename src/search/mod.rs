@@ -15,10 +15,12 @@
 //! | `bracket.rs` | finds a pass, and narrows the gap between it and a failure |
 //! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
 //! | `forecast.rs` | estimates how many trials are left |
+//! | `largest/` | a search of its own, for `fit`: chooses values of a parameter under one cap |
 
 mod bracket;
 mod disagreement;
 mod forecast;
+pub mod largest;
 mod map;
 mod observation;
 mod prediction;

@@ -4,10 +4,9 @@
 //! observes it through `monitor/` until it ends. `evidence.rs` holds what the trial showed, and
 //! `judge.rs` turns that [`Evidence`] into an [`Outcome`]. A trial that exits 0 must also meet a
 //! [`Standard`], whose [`Reference`] sums up the controls; `traffic.rs` compares what they copied.
-//! `copies.rs` runs several copies of a workload under one shared cap, and `recording/` keeps a
+//! `shared.rs` runs several programs under one shared cap, and `recording/` keeps a
 //! control's events.
 
-mod copies;
 mod evidence;
 mod judge;
 mod monitor;
@@ -15,11 +14,11 @@ mod process;
 mod recording;
 mod reference;
 mod runner;
+mod shared;
 mod standard;
 mod supervisor;
 mod traffic;
 
-pub use copies::{Copies, SharedGpu};
 pub use evidence::{Ending, Evidence};
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
 pub use monitor::{Counts, Footprint, PeakParts, Sample, Traffic, Usage};
@@ -27,5 +26,6 @@ pub use process::{Program, Scratch, janitor, keeper};
 pub use recording::{Detail, Frame, Language, Recorded, Recording, Stacks};
 pub use reference::{CONTROLS_FOR_A_SPREAD, Reference, median_figures};
 pub use runner::{Runner, Trial};
+pub use shared::{Member, SharedGpu, SharedRun, run_within};
 pub use standard::{Flaw, Standard};
 pub use traffic::{Difference, Direction, UsualTraffic};

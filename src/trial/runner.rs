@@ -7,12 +7,13 @@ use super::process::{
     self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
 };
 use super::recording::{Detail, Recorded, Recorder};
+use super::shared::Meeting;
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
-use crate::scenario::{Options, Server};
+use crate::scenario::{Options, Server, Values};
 use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
@@ -55,6 +56,10 @@ pub struct Trial<'a> {
     pub wants_footprint: bool,
     /// Where to keep a recording of its memory, if one is wanted.
     pub recording: Option<(PathBuf, Detail)>,
+    /// Values for the placeholders that its case has left unfilled.
+    pub values: Values,
+    /// Where it waits for the other programs that share its cap.
+    pub meeting: Option<&'a Meeting>,
 }
 
 impl Trial<'_> {
@@ -91,6 +96,10 @@ impl<'a> Runner<'a> {
         Ok(Self { machine, program, library, janitor })
     }
 
+    pub(super) fn is_a_server(&self) -> bool {
+        self.program.server.is_some()
+    }
+
     /// Runs one trial by itself: imposes `cap`, runs the program, and confirms that the cap held.
     pub fn run(
         &self,
@@ -107,7 +116,8 @@ impl<'a> Runner<'a> {
 
     /// Makes a trial's folder and port, and runs `--prepare`. Call it before the cap is imposed.
     pub fn prepare(&self, trial: &Trial) -> Result<Scratch> {
-        let scratch = Scratch::new(self.program, Arc::clone(&self.janitor))?;
+        let mut scratch = Scratch::new(self.program, Arc::clone(&self.janitor))?;
+        scratch.values.extend(trial.values.clone());
         process::prepare(self.program, scratch, trial.timeout)
     }
 
@@ -217,10 +227,12 @@ impl<'a> Runner<'a> {
                     Some(ending) => ending,
                     None => {
                         startup = Some(Box::new(gather_startup(supervisor, file, output)?));
+                        let cut_short = supervisor.meet(|meeting| &meeting.starting)?;
                         let before = file.ledger.activity();
-                        let ending = match load {
-                            Some(script) => supervisor.serve(launch.start_script(script)?)?,
-                            None => Ending::Served(0),
+                        let ending = match (cut_short, load) {
+                            (Some(ending), _) => ending,
+                            (_, Some(script)) => supervisor.serve(launch.start_script(script)?)?,
+                            (_, None) => supervisor.stay_for_the_others()?,
                         };
                         had_idle_load = load.is_some() && file.ledger.activity() == before;
                         ending

@@ -3,11 +3,12 @@
 use super::monitor::Sample;
 use super::monitor::{FootprintMeter, Readiness, Watch};
 use super::process::{Tree, TreeEvent};
+use super::shared::Meeting;
 use super::{Ending, Program, Trial};
 use crate::io::exit::Status;
 use crate::system::interrupt;
 use anyhow::{Result, bail};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// The time between readings.
@@ -47,6 +48,7 @@ impl Supervisor<'_, '_> {
     pub fn until_exit(&mut self) -> Result<Ending> {
         loop {
             if let Some(status) = self.exit_within(self.poll())? {
+                self.trial.meeting.map(|meeting| meeting.working.fetch_sub(1, Relaxed));
                 return Ok(Ending::Exited(status));
             }
             if let Some(ending) = self.check()? {
@@ -80,10 +82,39 @@ impl Supervisor<'_, '_> {
         let is_a_daemon = self.exit.is_some();
         let ending = self.until_served(&mut load, is_a_daemon)?;
         load.stop()?;
-        match ending {
-            Ending::Served(0) => self.until_quiet(is_a_daemon),
-            _ => Ok(ending),
+        if !matches!(ending, Ending::Served(0)) {
+            return Ok(ending);
         }
+        match self.stay_for_the_others()? {
+            Ending::Served(0) => self.until_quiet(is_a_daemon),
+            ending => Ok(ending),
+        }
+    }
+
+    /// Keeps a server up until the programs that share its cap have done their work too.
+    pub fn stay_for_the_others(&mut self) -> Result<Ending> {
+        Ok(self.meet(|meeting| &meeting.working)?.unwrap_or(Ending::Served(0)))
+    }
+
+    /// Counts this server off from those that are `awaited`, and waits for the rest, whose own time
+    /// limits hold meanwhile. Returns an ending only if the trial ends first.
+    pub fn meet(&mut self, awaited: fn(&Meeting) -> &AtomicUsize) -> Result<Option<Ending>> {
+        let (Some(awaited), since) = (self.trial.meeting.map(awaited), Instant::now()) else {
+            return Ok(None);
+        };
+        awaited.fetch_sub(1, Relaxed);
+        while awaited.load(Relaxed) > 0 {
+            match self.exit_within(POLL)? {
+                Some(0) => std::thread::sleep(POLL),
+                Some(status) => return Ok(Some(Ending::ServerExited(status))),
+                None => {}
+            }
+            if let Some(Ending::Stopped) = self.check()? {
+                return Ok(Some(Ending::Stopped));
+            }
+        }
+        self.trial.timeout = self.trial.timeout.map(|limit| limit.saturating_add(since.elapsed()));
+        Ok(None)
     }
 
     /// Waits until the server has left the GPU alone for `--settle`. A server may answer 200 at

@@ -21,7 +21,7 @@ fn offered_by_bash(typed: &str) -> Vec<String> {
 
 #[test]
 fn bash_completes_commands_options_and_values() {
-    assert_eq!(offered_by_bash("minvram fi"), ["find"]);
+    assert_eq!(offered_by_bash("minvram fi"), ["find", "fit"]);
     assert_eq!(offered_by_bash("minvram check --ba"), ["--baseline"]);
     assert_eq!(offered_by_bash("minvram find --method b"), ["ballast"]);
     assert_eq!(offered_by_bash("minvram plan --catalogue comp"), ["complete.sh"]);

@@ -57,6 +57,19 @@ fn the_documented_columns_and_kinds_are_those_of_an_explanation() {
 }
 
 #[test]
+fn the_documented_columns_are_those_of_fit_and_of_a_run_together() {
+    let bench = Bench::new();
+    bench
+        .minvram("fit --out f --cap 1GiB --param n=1..2 -- workload context alloc:{n}")
+        .expect(0, "");
+    bench.minvram("run --together --out t --cap 1GiB -- workload context").expect(0, "");
+    let [fit, together] =
+        ["f/fit.csv", "t/together.csv"].map(|it| set(bench.rows(it)[0].columns()));
+    assert_eq!(listed(include_str!("../../docs/fit.md"), "## `fit.csv`"), fit);
+    assert_eq!(listed(include_str!("../../docs/planning.md"), "`together.csv` has"), together);
+}
+
+#[test]
 fn the_documented_fields_are_those_of_a_verdict() {
     let verdict = Bench::new().check("--budget 1GiB -- workload context launch", 0);
     let documented = listed(include_str!("../../docs/ci.md"), "| field of `--json`");

@@ -6,19 +6,19 @@ use crate::rows::{ON_L4, REAL, failed, results};
 const MAIN: &str = "gpu usable_mib need_mib replicas_per_gpu gpus_needed basis verdict";
 
 /// Plans on a machine with no GPU.
-fn laptop(rows: &[(&str, u64, u64, &str)]) -> Bench {
+pub fn laptop(rows: &[(&str, u64, u64, &str)]) -> Bench {
     let bench = Bench::new().with("LD_LIBRARY_PATH", "");
     results(&bench, "r", rows);
     bench
 }
 
 #[track_caller]
-fn cells(bench: &Bench, line: &str, columns: &str) -> Vec<String> {
+pub fn cells(bench: &Bench, line: &str, columns: &str) -> Vec<String> {
     bench.plan(line).iter().map(|row| row.cells(columns)).collect()
 }
 
 #[track_caller]
-fn printed(bench: &Bench, line: &str) -> String {
+pub fn printed(bench: &Bench, line: &str) -> String {
     bench
         .minvram(&format!("plan {line}"))
         .expect(0, "")
@@ -236,12 +236,14 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
         ("m[batch=8]", 1600, 1600, ""),
         ("m[batch=64]", 7200, 7200, ""),
     ]);
-    let text = printed(&bench, "r --gpus l4,h100,4000MiB,1GiB");
+    let text = printed(&bench, "r --gpus l4,h100,9000MiB,4000MiB,1GiB");
     let lines = [
         "1000 + 100.0 × batch MiB, with an error of up to 0 MiB over 3 values from 1 to 64",
-        "l4 204 estimated from H100 outside the measured range",
-        "h100 800 estimated on this card outside the measured range",
-        "4000MiB 30 estimated on this card within the measured range",
+        "l4 64 or more estimated from H100 too far outside the measured range to say",
+        "h100 64 or more estimated on this card too far outside",
+        "9000MiB about 80 estimated on this card outside the measured range",
+        "To settle it for l4: minvram fit --like l4 --param batch=1..4096 -- COMMAND",
+        "4000MiB about 30 estimated on this card within the measured range",
         "1GiB measured the smallest measured does not fit",
     ];
     assert!(lines.iter().all(|line| text.contains(line)), "{text}");
@@ -252,13 +254,13 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     );
     let text = printed(&bench, "r l4 --gpus l4,t4");
     assert!(
-        text.contains("l4 8 estimated from H100 within")
-            && text.contains("t4 8 estimated from H100 within"),
+        text.contains("l4 about 8 estimated from H100 within")
+            && text.contains("t4 about 8 estimated from H100 within"),
         "{text}"
     );
     // Twice the H100's need, so 21,494 MiB there go as far as 10,747 do here.
     results(&bench, "l4", &[("m[batch=64]", 14_600, 14_600, ON_L4)]);
-    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 97 estimated from H100 outside"));
+    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 about 97 estimated from H100 outside"));
 }
 
 #[test]
@@ -397,6 +399,9 @@ fn an_estimate_names_the_cards_that_it_comes_from() {
 fn a_mix_is_no_surer_than_its_least_sure_case() {
     let bench = laptop(&[("a", 2000, 2000, ON_L4), ("b", 2000, 2000, ON_L4)]);
     results(&bench, "failed", &[("a", 900, 900, &format!("{}|{ON_L4}", failed("does_not_fit")))]);
-    assert!(printed(&bench, "r --gpus l4").contains("1 × NVIDIA L4 (measured)."));
-    assert!(printed(&bench, "r failed --gpus l4").contains("(measured, and too close to call)."));
+    assert!(
+        printed(&bench, "r --gpus l4")
+            .contains("That is estimated: from separate runs on this card.")
+    );
+    assert!(printed(&bench, "r failed --gpus l4").contains("estimated, and too close to call:"));
 }

@@ -19,7 +19,8 @@ fn the_page_leads_with_the_answer_and_has_every_chart() {
     bench.minvram(line).expect(0, "");
     let html = page(&bench, "out --gpus l4 --emit hami");
     let in_order = [
-        "<h1>Ask for 1336 to 1636 MiB",
+        "<h1>Take 1 × NVIDIA L4 for any one of these 3 cases",
+        "<h2>Each case by itself",
         "<h2>Where the memory goes",
         "<h2>Minimum against peak",
         "fails from 1036 to 1134 MiB",
@@ -36,7 +37,7 @@ fn the_page_leads_with_the_answer_and_has_every_chart() {
         assert!(!html.replace("http-equiv", "").contains(outside), "{outside}");
     }
     assert!(
-        bench.read("page.md").starts_with("# Ask for 1336 to 1636 MiB for each of these 3 cases\n")
+        bench.read("page.md").starts_with("# Take 1 × NVIDIA L4 for any one of these 3 cases\n")
     );
 }
 
@@ -53,11 +54,23 @@ fn a_folder_with_no_timelines_or_no_answers_still_makes_a_page() {
 }
 
 #[test]
-fn with_prices_the_page_leads_with_the_cheapest_fleet() {
-    let html = page(&Bench::new(), &format!("'{REAL}' --replicas 12 --price t4=5,h100=1"));
-    assert!(html.contains(
-        "lead\">All together, they take 5 × NVIDIA H100 80GB HBM3 (measured), at a cost of 5.00."
-    ));
+fn several_cases_open_with_the_decision_and_one_bar_against_the_card() {
+    let bench = Bench::new();
+    results(&bench, "r", &[("chat", 8800, 8800, ""), ("search", 1800, 1800, "")]);
+    let html = page(&bench, "r --replicas 3 --replicas search=1 --price l4=0.8,h100=4");
+    let top = html.split_once("<header>").unwrap().1.split_once("</header>").unwrap().0;
+    let in_order = [
+        "<h1>Take 2 × NVIDIA L4 to run these together",
+        "<dt>Cost</dt><dd class=\"figure\">1.60",
+        "Estimated</dd><dd>from separate runs on H100",
+        "The fullest card: 20000 of 22518 MiB",
+        "width:79.94%",
+        "width:8.88%",
+        "<b>2 × chat</b> 18000",
+        "<b>Free</b> 2518",
+    ];
+    assert!(in_order.map(|words| top.find(words).expect(words)).is_sorted());
+    assert!(bench.read("page.md").contains("they take 2 × NVIDIA L4, at a cost of 1.60."));
 }
 
 #[test]

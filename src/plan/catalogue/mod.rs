@@ -11,6 +11,7 @@ use crate::io::console;
 use crate::io::exit::Failure;
 use crate::io::sheet::{Row, Sheet};
 use crate::io::size::{self, Mib};
+use crate::ledger::MIB;
 use clap::Args;
 use entry::Entry;
 use itertools::Itertools;
@@ -21,6 +22,8 @@ use std::path::PathBuf;
 const LARGEST_MIB: u64 = 1;
 /// The most cards and slices that it may have.
 const MOST_CARDS: usize = 2000;
+/// The most cards that a note names.
+const CARDS_IN_A_NOTE: usize = 5;
 /// The common cards that a plan includes when `--gpus` is not given.
 const USUAL: [&str; 8] = ["t4", "l4", "a10g", "l40s", "a100-40gb", "a100-80gb", "h100", "h200"];
 
@@ -174,6 +177,37 @@ impl Catalogue {
         };
         (card.price, card.is_usual) = (Some(price), true);
         Ok(())
+    }
+
+    /// Includes in plans by default what a run was capped to: the card `like`, or else a bare `cap`.
+    pub fn add_cap(&mut self, like: &str, cap: Mib) {
+        let size = format!("{cap}MiB");
+        match self.0.iter_mut().find(|it| it.short_name == like || it.short_name == size) {
+            Some(known) => known.is_usual = true,
+            None => self.0.extend(self.one(&size)),
+        }
+    }
+
+    /// A sentence on the cards that are sold as `size`, if that is whole GiB or GB and they have less.
+    pub fn real_cards_note(&self, size: Mib) -> Option<String> {
+        let sold_as = |unit: &str, bytes: u64| {
+            let count = (size * MIB + bytes / 2) / bytes;
+            (count * bytes / MIB == size).then(|| (count, format!("{count} {unit}")))
+        };
+        let (count, name) = sold_as("GiB", 1 << 30).or(sold_as("GB", 1_000_000_000))?;
+        // Makers count in GiB, and no card loses a tenth of that.
+        let is_one = |card: &&Target| {
+            card.slice.is_none()
+                && card.sizing != Sizing::Cap
+                && (count * 1024 * 9 / 10..size).contains(&card.usable)
+        };
+        let cards =
+            self.0.iter().filter(is_one).map(|it| format!("{} {}", it.short_name, it.usable));
+        let cards = Some(cards.take(CARDS_IN_A_NOTE).join(", ")).filter(|all| !all.is_empty())?;
+        Some(format!(
+            "{name} is {size} MiB, and real cards of that name have less: {cards} MiB. Name the \
+             card in place of the size."
+        ))
     }
 
     /// The targets to plan for when `--gpus` is not given.

@@ -4,9 +4,11 @@ use super::money;
 use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, some_of};
 use crate::plan::mix::Mix;
-use crate::plan::{CapacityPlan, Target, Verdict};
+use crate::plan::{Basis, CapacityPlan, Target, Verdict};
+use crate::results::TogetherRow;
 use crate::scenario::CaseName;
 use itertools::Itertools;
+use std::collections::HashSet;
 
 /// The most lines of a mix's layout, and the most cases on a line, that a report shows.
 pub const LAYOUT_ON_A_PAGE: usize = 8;
@@ -16,20 +18,60 @@ impl CapacityPlan {
     pub fn mix_advice(&self) -> Option<String> {
         let (target, mix) = self.best_mix()?;
         let doubt = if mix.verdict == Verdict::Fits { "" } else { ", and too close to call" };
+        let (standing, why) = self.standing(target, mix);
         let cost = or_empty(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
         Some(format!(
-            "All together, they take {} × {} ({}{doubt}){cost}.",
+            "All together, they take {} × {}{cost}. That is {}{doubt}: {why}.",
             mix.cards,
             target.name,
-            self.basis_words(mix.basis, &mix.estimated_from)
+            standing.to_lowercase(),
         ))
     }
 
+    /// "Proved" or "Estimated", and how so.
+    pub fn standing(&self, target: &Target, mix: &Mix) -> (&'static str, String) {
+        match mix.proof.as_ref().map(|proof| proof.run()) {
+            Some(run) if target.is_the_card(&run.gpu_name) => {
+                ("Proved", "they ran together on this card".into())
+            }
+            Some(TogetherRow { gpu_name, cap_mib, .. }) => {
+                ("Proved", format!("they ran together within {cap_mib} MiB, on {gpu_name}"))
+            }
+            None if mix.has_failed_together => {
+                ("Estimated", "with as much memory, they failed when run together".into())
+            }
+            None if mix.basis == Basis::Measured => {
+                ("Estimated", "from separate runs on this card".into())
+            }
+            None => (
+                "Estimated",
+                format!("from separate runs on {}", self.card_names(&mix.estimated_from)),
+            ),
+        }
+    }
+
+    /// A sentence on the workloads of which the mix has only some cases.
+    pub fn alternatives_note(&self) -> Option<String> {
+        let measured =
+            self.demands.iter().enumerate().filter(|(_, it)| !it.measurements.is_empty());
+        let (members, others): (Vec<_>, Vec<_>) =
+            measured.partition(|(at, _)| self.members.binary_search(at).is_ok());
+        let workloads: HashSet<_> = others.iter().map(|(_, it)| it.case.workload()).collect();
+        let chosen = members.iter().filter(|(_, it)| workloads.contains(it.case.workload()));
+        let names = chosen.map(|(_, it)| &*it.case).collect_vec();
+        (!names.is_empty()).then(|| {
+            format!(
+                "The cases of one workload are alternatives, so this counts only {}. Choose \
+                 others with --case.",
+                some_of(&names)
+            )
+        })
+    }
+
     /// The table of the mix on each card, with the best card's layout cut to `most_shown` lines.
-    /// `None` with fewer than two measured cases.
+    /// `None` unless it has two cases or more.
     pub fn mix_section(&self, most_shown: usize) -> Option<Section> {
-        let (measured, left_out): (Vec<_>, Vec<_>) =
-            self.demands.iter().partition(|demand| !demand.measurements.is_empty());
+        let left_out = self.demands.iter().filter(|it| it.measurements.is_empty()).collect_vec();
         let row = |(target, mix): (&Target, &Result<Mix, CaseName>)| {
             let fitting = mix.as_ref().ok();
             cells![
@@ -38,30 +80,40 @@ impl CapacityPlan {
                 fitting.map(|mix| mix.lower_bound),
                 fitting.map(|mix| mix.spare),
                 money(fitting.and_then(|mix| mix.cost(target))),
-                fitting.map(|mix| self.basis_cell(mix.basis, &mix.estimated_from)),
+                fitting.map(|mix| match mix.proof {
+                    Some(_) => Cell::new("proved", Style::Basis { is_measured: true }),
+                    None => self.basis_cell(mix.basis, &mix.estimated_from),
+                }),
                 match mix {
-                    Ok(mix) => mix.verdict.cell(None),
+                    Ok(mix) => mix
+                        .verdict
+                        .cell(mix.has_failed_together.then_some("failed when run together")),
                     Err(case) => Cell::new(&format!("{case} does not fit"), Style::Bad),
                 },
             ]
         };
         let mixes = || self.targets.iter().zip(&self.mixes);
-        let list = self
-            .best_mix()
-            .map(|(target, mix)| layout(target, mix, most_shown))
-            .unwrap_or_default();
-        let mut notes = Vec::from_iter(self.mix_advice());
+        let lines = |(target, mix): (&Target, &Mix)| {
+            let flag = self.cap_flag(target);
+            let proof =
+                format!("To prove a card's load: minvram run SCENARIO.toml --together {flag}");
+            let proof = (mix.proof.is_none() && target.slice.is_none()).then_some(proof);
+            layout(target, mix, most_shown).into_iter().chain(proof).collect()
+        };
+        let list = self.best_mix().map(lines).unwrap_or_default();
+        let mut notes =
+            Vec::from_iter(self.mix_advice().into_iter().chain(self.alternatives_note()));
         if !left_out.is_empty() {
             let names = left_out.iter().map(|demand| &*demand.case).collect_vec();
             notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));
         }
-        let replicas = measured.iter().map(|demand| demand.replicas).sum();
+        let replicas = self.members.iter().map(|&at| self.demands[at].replicas).sum();
         let header =
             ["Card", "Cards", "Fewest possible", "Least spare MiB", "Cost", "Basis", "Verdict"];
-        (!self.mixes.is_empty()).then(|| Section {
+        self.is_a_mix().then(|| Section {
             title: format!(
                 "All {} cases together: {}",
-                measured.len(),
+                self.members.len(),
                 counted(replicas, "replica")
             ),
             table: Table::new(header, 1..5, mixes().map(row)),

@@ -1,11 +1,22 @@
 //! A plan in words and tables, for the terminal and the reports.
 //!
-//! This file words each case's fit. `mix.rs` words the mix, `sweep.rs` a sweep, and `notes.rs` what
-//! stands under them.
+//! | file | words |
+//! | --- | --- |
+//! | this one | each case's fit, and the whole text |
+//! | `lead.rs`, `notes.rs` | the answer above the tables, and what stands under them |
+//! | `mix.rs`, `sweep.rs` | the mix, and a sweep |
+//! | `frontier.rs`, `fitted.rs` | the rows of `fit`, and what they say of each card |
+//! | `together.rs` | the rows of `run --together` |
+//! | `command.rs` | the commands that would settle an estimate |
 
+mod command;
+mod fitted;
+pub mod frontier;
+mod lead;
 mod mix;
 mod notes;
 mod sweep;
+pub mod together;
 
 pub use mix::LAYOUT_ON_A_PAGE;
 pub use notes::warning_notes;
@@ -15,6 +26,7 @@ use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
 use crate::io::console::printable;
 use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, wrapped};
+use crate::results::WarningCode;
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -56,21 +68,35 @@ impl Target {
 }
 
 impl CapacityPlan {
-    /// The whole plan for the terminal: each case, the mix, the sweeps, and then the notes.
+    /// The whole plan for the terminal: the answer, the mix, the largest values, each case, and then
+    /// the notes.
     pub fn text(&self) -> String {
+        let lead = self.lead();
         let fits = self.cases().map(|(demand, fits)| self.fit_section(demand, fits));
-        let sections = fits
-            .chain(self.mix_section(usize::MAX))
-            .chain(self.sweeps.iter().map(|sweep| self.sweep_section(sweep)));
+        let sections = (self.mix_section(usize::MAX).into_iter())
+            .chain(self.fitted.iter().map(|fitted| self.fitted_section(fitted)))
+            .chain(self.sweeps.iter().map(|sweep| self.sweep_section(sweep)))
+            .chain(fits);
         let warnings = self.demands.iter().flat_map(|demand| {
             let codes = demand.measurements.iter().flat_map(|need| &need.warnings);
             codes.map(|code| (code, &*demand.case))
         });
+        let warnings = warnings.chain(self.warnings_of_fits());
         let fill = |note: &String| wrapped(&printable(note), 100);
         let notes = Some(self.notes().iter().map(fill).join("\n")).filter(|all| !all.is_empty());
         let warnings = [self.gaps.clone(), warning_notes(warnings)].concat();
-        let sections = sections.map(|section| section.text());
-        sections.chain(notes).chain(warnings.iter().map(fill)).join("\n\n")
+        let sections = sections.map(|mut section| {
+            section.notes.retain(|note| !lead.contains(note));
+            section.text()
+        });
+        let top = lead.iter().map(fill).chain(self.frontier_tables());
+        top.chain(sections).chain(notes).chain(warnings.iter().map(fill)).join("\n\n")
+    }
+
+    /// Each warning code in the answers of `fit`, with its case.
+    pub fn warnings_of_fits(&self) -> impl Iterator<Item = (&WarningCode, &str)> {
+        let rows = self.fitted.iter().flat_map(|fitted| &fitted.rows);
+        rows.flat_map(|row| row.warnings.0.iter().map(|code| (code, &*row.case)))
     }
 
     /// "measured", or "estimated from" the `cards` that were, such as "estimated from H100".
@@ -79,14 +105,21 @@ impl CapacityPlan {
         basis: Basis,
         cards: impl IntoIterator<Item = &'a String>,
     ) -> String {
+        match basis {
+            Basis::Measured => "measured".into(),
+            Basis::Estimated => format!("estimated from {}", self.card_names(cards)),
+        }
+    }
+
+    /// The short names of one or two `cards`, or else their count.
+    fn card_names<'a>(&self, cards: impl IntoIterator<Item = &'a String>) -> String {
         let short = |name: &String| {
             self.catalogue.card(name).map_or(name.clone(), |card| card.short_name.to_uppercase())
         };
-        match (basis, &cards.into_iter().unique().map(short).unique().collect_vec()[..]) {
-            (Basis::Measured, _) => "measured".into(),
-            (_, []) => "estimated from another card".into(),
-            (_, few @ ([_] | [_, _])) => format!("estimated from {}", few.join(" and ")),
-            (_, many) => format!("estimated from {} cards", many.len()),
+        match &cards.into_iter().unique().map(short).unique().collect_vec()[..] {
+            [] => "another card".into(),
+            few @ ([_] | [_, _]) => few.join(" and "),
+            many => format!("{} cards", many.len()),
         }
     }
 

@@ -7,12 +7,12 @@ use crate::results::WarningCode;
 use itertools::Itertools;
 
 impl CapacityPlan {
-    /// The notes on how to read the tables, after one for each case whose runs disagree.
+    /// The notes on how to read the tables, after those on a plain size and on runs that disagree.
     pub fn notes(&self) -> Vec<String> {
         let fits = || self.fits.iter().flatten();
         let estimates = || fits().filter(|fit| fit.basis == Basis::Estimated && fit.need.is_some());
         let packings = |fit: &Fit| fit.shared.into_iter().chain(fit.enforced);
-        let mixes = || self.mixes.iter().flatten();
+        let mixes = || self.mixes.iter().flatten().filter(|_| self.is_a_mix());
         let is_any_tight = estimates().any(|fit| packings(fit).any(|it| fit.is_tight(it)))
             || mixes().any(|mix| mix.basis == Basis::Estimated && mix.verdict != Verdict::Fits);
         let shares_a_card = fits().flat_map(packings).any(|it| it.replicas_per_gpu > 1)
@@ -55,7 +55,7 @@ impl CapacityPlan {
             (
                 !self.sweeps.is_empty(),
                 format!(
-                    "A largest value is for one replica alone, and allows for the formula's \
+                    "An estimated largest value is for one replica alone, and allows for the formula's \
                      error.{}",
                     match reaches.any(|reach| reach.basis == Basis::Estimated) {
                         true => format!(" On another card it leaves {ESTIMATE_MARGIN} MiB spare."),
@@ -76,7 +76,9 @@ impl CapacityPlan {
                 demand.case
             ))
         });
-        disagreements
+        let sizes = self.targets.iter().filter(|target| target.sizing == Sizing::Cap);
+        (sizes.filter_map(|target| self.catalogue.real_cards_note(target.usable)))
+            .chain(disagreements)
             .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
             .collect()
     }

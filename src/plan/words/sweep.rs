@@ -1,57 +1,90 @@
 //! A sweep, in words and a table.
 
+use super::command::Question;
 use crate::io::table::{Cell, Section, Style, Table, cells};
-use crate::plan::curve::{Curve, FURTHEST};
-use crate::plan::sweep::Reach;
+use crate::plan::curve::Curve;
+use crate::plan::sweep::{Extent, Reach};
 use crate::plan::{Basis, CapacityPlan, Sweep, Target};
-use itertools::Itertools;
+use crate::scenario::ValueRange;
+
+/// The range for `fit` goes up to this many times a value that is known to fit.
+const RANGE_TO_SUGGEST: u64 = 64;
 
 impl CapacityPlan {
-    /// The table of the largest value that fits each card, with each curve's formula as a note.
+    /// The table of the largest value that fits each card, the `fit` command that would settle one,
+    /// and each curve's formula as a note.
     pub fn sweep_section(&self, sweep: &Sweep) -> Section {
         let row = |(target, reach): (&Target, &Reach)| {
-            let (remark, style) = match reach.largest {
-                None => ("the smallest measured does not fit", Style::Bad),
-                Some(_) if reach.is_flat => {
-                    ("all that was measured; no growth to go by", Style::Plain)
+            let (remark, style) = match (reach.largest, reach.extent) {
+                (None, _) => ("the smallest measured does not fit", Style::Bad),
+                (_, Extent::Flat) => ("all that was measured; no growth to go by", Style::Plain),
+                (_, Extent::FarOutside) => {
+                    ("too far outside the measured range to say", Style::Doubtful)
                 }
-                Some(_) if reach.is_beyond_the_range => {
-                    ("outside the measured range", Style::Doubtful)
-                }
-                Some(_) => ("within the measured range", Style::Good),
+                (_, Extent::Outside) => ("outside the measured range", Style::Doubtful),
+                (_, Extent::Within) => ("within the measured range", Style::Good),
             };
-            // Even on a card that was measured, this value was never run.
-            let basis = match reach.basis {
-                Basis::Measured if reach.largest.is_some() => {
-                    Cell::new("estimated on this card", Style::Basis { is_measured: false })
-                }
-                basis => self.basis_cell(basis, sweep.curves.iter().map(|(card, _)| card)),
-            };
-            cells![&*target.short_name, reach.largest, basis, Cell::new(remark, style)]
+            cells![
+                &*target.short_name,
+                largest_words(reach),
+                self.reach_basis(sweep, reach),
+                Cell::new(remark, style)
+            ]
         };
-        let mut notes = sweep
-            .curves
-            .iter()
-            .map(|(card, curve)| formula(&sweep.parameter, card, curve))
-            .collect_vec();
-        if sweep.reaches.iter().any(|reach| {
-            sweep.curves.iter().any(|(_, it)| reach.largest == Some(it.last_value() * FURTHEST))
-        }) {
-            notes.push(format!(
-                "No estimate goes past {FURTHEST} times the largest measured value."
-            ));
-        }
+        let reaches = || self.targets.iter().zip(&sweep.reaches);
+        let open = reaches().find(|(_, reach)| reach.largest.is_some());
+        let formulas =
+            sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve));
         Section {
-            list: Vec::new(),
-            title: format!("The largest {} of {}", sweep.parameter, sweep.name),
-            table: Table::new(
-                ["Card", "Largest", "Basis", "Range"],
-                1..2,
-                self.targets.iter().zip(&sweep.reaches).map(row),
+            list: Vec::from_iter(
+                open.map(|(target, reach)| self.sweep_command(sweep, target, reach)),
             ),
-            notes,
+            title: format!("The largest {} of {}", sweep.parameter, sweep.name),
+            table: Table::new(["Card", "Largest", "Basis", "Range"], 1..2, reaches().map(row)),
+            notes: formulas.collect(),
         }
     }
+
+    /// The sweep's answer in a sentence, if the plan is for one card.
+    pub(super) fn sweep_answer(&self, sweep: &Sweep) -> Option<String> {
+        let ([target], [reach]) = (&self.targets[..], &sweep.reaches[..]) else {
+            return None;
+        };
+        let (Sweep { name, parameter, .. }, card) = (sweep, &target.name);
+        Some(match largest_words(reach) {
+            None => format!("No measured {parameter} of {name} fits {card}."),
+            Some(largest) => format!(
+                "The largest {parameter} of {name} on {card} is {largest} ({}). Only minvram fit \
+                 measures it.",
+                self.reach_basis(sweep, reach).text
+            ),
+        })
+    }
+
+    fn reach_basis(&self, sweep: &Sweep, reach: &Reach) -> Cell {
+        match reach.basis {
+            // Even on a card that was measured, this value was never run.
+            Basis::Measured if reach.largest.is_some() => {
+                Cell::new("estimated on this card", Style::Basis { is_measured: false })
+            }
+            basis => self.basis_cell(basis, sweep.curves.iter().map(|(card, _)| card)),
+        }
+    }
+
+    fn sweep_command(&self, sweep: &Sweep, target: &Target, reach: &Reach) -> String {
+        let Sweep { name: case, parameter, source: (scenario, model), curves, .. } = sweep;
+        let low = curves.iter().map(|(_, curve)| curve.points[0].0).min().unwrap_or(1);
+        let high = RANGE_TO_SUGGEST * reach.largest.unwrap_or(low).max(1);
+        let question = Question { case, parameter, scenario, model };
+        self.fit_command(&question, ValueRange { low, high: high.max(low), step: 1 }, target)
+    }
+}
+
+fn largest_words(reach: &Reach) -> Option<String> {
+    Some(match (reach.largest?, reach.extent) {
+        (value, Extent::FarOutside | Extent::Flat) => format!("{value} or more"),
+        (value, _) => format!("about {value}"),
+    })
 }
 
 /// A sentence with `curve`'s formula, its error and its measured range.

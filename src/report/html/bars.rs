@@ -15,7 +15,7 @@ const PARTS: [(&str, &str, &str); 3] = [
 ];
 
 /// `part` as a CSS percentage of `whole`.
-fn percent(part: Mib, whole: Mib) -> String {
+pub fn percent(part: Mib, whole: Mib) -> String {
     format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 

@@ -1,11 +1,14 @@
 //! The report as one HTML file, with no script and nothing to fetch.
 //!
-//! This file lays out the page. `bars.rs` draws a bar for each case, `trials.rs` one case's charts,
+//! This file lays out the page. `decision.rs` draws its top for several cases, and `frontier.rs` the
+//! answers of `fit`. `bars.rs` draws a bar for each case, `trials.rs` one case's charts,
 //! with its prediction from `predicted.rs`, and `growth.rs` a sweep's chart. `chart.rs` has the SVG
 //! that charts are made of, `tables.rs` the tables, lists and folding cards, and `style.css` the looks.
 
 mod bars;
 pub mod chart;
+mod decision;
+mod frontier;
 mod growth;
 mod predicted;
 pub mod tables;
@@ -15,6 +18,7 @@ use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::io::exit::Failure;
 use crate::io::table::Section;
 use crate::io::words::counted;
+use crate::plan::words::together::shares;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
 use crate::results::History;
 use itertools::Itertools;
@@ -72,7 +76,15 @@ impl Report<'_> {
     pub fn html(&self) -> anyhow::Result<String> {
         let (headline, measured) =
             (crate::io::console::printable(&self.headline()), self.measured());
+        let decision = self.plan.best_mix();
+        let answers = html! {
+            (tables::table(&self.answers()))
+            @if !self.plan.demands.is_empty() { p.fine { (ANSWER_KEY) } }
+        };
         let sections = [
+            ("largest", "The largest that fits", self.largest()),
+            ("together", "Run together", self.together()),
+            ("alone", "Each case by itself", decision.map(|_| answers.clone())),
             ("parts", "Where the memory goes", bars::parts(&measured)),
             ("peak", "Minimum against peak", bars::minimum_against_peak(&measured)),
             ("trials", "The trials", self.trials()?),
@@ -99,12 +111,10 @@ impl Report<'_> {
         let links = html! { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } };
         let top = html! {
             p.lead { (self.lead()) }
-            @match &self.entries[..] {
-                [only] if only.row.recommended_mib.is_some() => (tiles(only)),
-                _ => {
-                    (tables::table(&self.answers()))
-                    @if !self.plan.demands.is_empty() { p.fine { (ANSWER_KEY) } }
-                }
+            @match (decision, &self.entries[..]) {
+                (Some((target, mix)), _) => (decision::decision(self.plan, target, mix)),
+                (_, [only]) if only.row.recommended_mib.is_some() => (tiles(only)),
+                _ => (answers),
             }
             (tables::list("warnings", &self.warnings()))
         };
@@ -112,6 +122,28 @@ impl Report<'_> {
             @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } }
         };
         Ok(Page { headline: &headline, more_style: "", links, top, main }.text())
+    }
+
+    /// The section with the answers of `fit`, and what they say of each card.
+    fn largest(&self) -> Option<Markup> {
+        let frontiers = self.frontiers();
+        let card = |fitted| {
+            let Section { title, table, list, notes } = self.plan.fitted_section(fitted);
+            let body = html! { (tables::table(&table)) @for text in list.iter().chain(&notes) { p.about { (text) } } };
+            (html! { span.name { (title) } }, body)
+        };
+        (!frontiers.is_empty()).then(|| {
+            html! {
+                @for each in &frontiers { (frontier::section(each)) }
+                (tables::cards(self.plan.fitted.iter().take(MOST_CHARTED_CASES).map(card).collect()))
+            }
+        })
+    }
+
+    /// The section with the shares of each run together.
+    fn together(&self) -> Option<Markup> {
+        let sections = self.runs_together().map(shares).collect_vec();
+        (!sections.is_empty()).then(|| html! { @for it in &sections { (tables::section(it)) } })
     }
 
     /// The section with a folding card of charts for each case. It reads each run's trials.
@@ -147,13 +179,13 @@ impl Report<'_> {
     fn growth(&self) -> Option<Markup> {
         let sweeps = &self.plan.sweeps;
         let card = |sweep| {
-            let Section { title, table, notes, .. } = self.plan.sweep_section(sweep);
+            let Section { title, table, list, notes } = self.plan.sweep_section(sweep);
             let body = html! {
                 div.pair {
                     (growth::chart(sweep, &self.plan.targets))
                     div { (tables::table(&table)) }
                 }
-                @for note in notes { p.about { (note) } }
+                @for note in list.iter().chain(&notes) { p.about { (note) } }
             };
             (html! { span.name { (title) } }, body)
         };

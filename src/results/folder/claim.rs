@@ -2,7 +2,7 @@
 
 use super::{Folder, TrialName};
 use crate::io::exit::Failure;
-use crate::results::file_names::{JOURNAL, LOGS, SUMMARY, TRIALS};
+use crate::results::file_names::{ANSWERS, JOURNAL, LOGS, TRIALS};
 use crate::results::journal;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -72,9 +72,7 @@ impl Folder {
         let created = logs.ancestors().take_while(is_missing).map(Path::to_owned).collect();
         let is_written = |name| fs::metadata(path.join(name)).is_ok_and(|file| file.len() > 0);
         let can_resume = || match may_resume && is_written(JOURNAL) {
-            false if path.join(SUMMARY).exists() || is_written(TRIALS) => {
-                Err(ErrorKind::AlreadyExists)
-            }
+            false if has_answers(path) || is_written(TRIALS) => Err(ErrorKind::AlreadyExists),
             can_resume => Ok(can_resume),
         };
         can_resume()?;
@@ -136,9 +134,9 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// Removes the files of a run with no trial and no summary, so the same `--out` works again.
+    /// Removes the files of a run with no trial and no answer, so the same `--out` works again.
     fn drop(&mut self) {
-        if self.trial_count == 0 && !self.path.join(SUMMARY).exists() {
+        if self.trial_count == 0 && !has_answers(&self.path) {
             let TrialName { log, timeline, .. } = TrialName::new(1);
             for name in [JOURNAL, &log, &timeline] {
                 let _ = fs::remove_file(self.path.join(name));
@@ -151,6 +149,10 @@ impl Drop for Folder {
             }
         }
     }
+}
+
+fn has_answers(folder: &Path) -> bool {
+    ANSWERS.iter().any(|name| folder.join(name).exists())
 }
 
 /// The path `results/NAME-TIME`, with the number of any `attempt` after the first.

@@ -8,6 +8,7 @@ use super::Identity;
 use super::file_names::{JOURNAL, LOGS, RECORDING_EXTENSION, SUMMARY, TRIALS};
 use super::journal::{self, Entry};
 use super::records::{Summary, TrialRow, header, spreadsheet_text};
+use super::stored::Stored;
 use crate::io::atomic_file::AtomicFile;
 use crate::io::console::printable;
 use crate::io::exit::Failure;
@@ -130,9 +131,10 @@ impl Folder {
     }
 
     /// Appends a finished trial to the journal, and then to `trials.csv`, with no buffering.
-    /// `written` and `state` are for a resumed run: see [`Entry`].
+    /// `case`, `written` and `state` are for a resumed run: see [`Entry`].
     pub fn add_trial(
         &mut self,
+        case: &str,
         row: &TrialRow,
         elapsed: Duration,
         written: BTreeSet<String>,
@@ -142,7 +144,7 @@ impl Folder {
             writer.serialize(TrialRow { case: spreadsheet_text(&row.case), ..row.clone() })
         })?;
         let entry = Entry {
-            case: row.case.clone(),
+            case: case.to_owned(),
             trial: row.trial,
             row: text,
             elapsed_s: elapsed.as_secs_f64(),
@@ -155,17 +157,15 @@ impl Folder {
         append_whole(&self.trials, entry.row.as_bytes()).with_context(|| self.cannot_write(TRIALS))
     }
 
-    /// Replaces `summary.csv`, whole or not at all.
-    pub fn write_summary(&self, summaries: &[Summary]) -> Result<()> {
-        let names = header::<Summary>()?;
+    /// Replaces the file of `rows`, whole or not at all.
+    pub fn write_rows<Row: Stored>(&self, rows: &[Row]) -> Result<()> {
+        let names = header::<Row>()?;
         let text = csv_text(|writer| {
             writer.write_record(&names)?;
-            summaries.iter().try_for_each(|row| {
-                writer
-                    .serialize(Summary { case: spreadsheet_text(&row.case).into(), ..row.clone() })
-            })
+            rows.iter()
+                .try_for_each(|row| writer.serialize(row.clone().with_text(spreadsheet_text)))
         })?;
-        AtomicFile::for_sole_writer(&self.path.join(SUMMARY))?.finish(&text)
+        AtomicFile::for_sole_writer(&self.path.join(Row::FILE))?.finish(&text)
     }
 
     /// The start of an error about the file `name`.

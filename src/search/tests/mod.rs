@@ -1,9 +1,11 @@
 //! Tests of the search against the simulated programs of `programs.rs`.
 //!
 //! `examples.rs` checks particular programs, and `properties.rs` what must hold for random ones.
-//! `predictions.rs` does both for a search that starts from a prediction.
+//! `predictions.rs` does both for a search that starts from a prediction, and `largest.rs` for
+//! that of `fit`.
 
 mod examples;
+mod largest;
 mod predictions;
 mod programs;
 mod properties;

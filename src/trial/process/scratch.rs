@@ -49,9 +49,10 @@ impl Scratch {
         format!("MINVRAM_DIR={}", self.folder.path().display())
     }
 
-    /// The same values as environment variables: `MINVRAM_DIR` and `MINVRAM_PORT`.
+    /// Its folder and port as environment variables: `MINVRAM_DIR` and `MINVRAM_PORT`.
     pub fn variables(&self) -> impl Iterator<Item = (String, &String)> {
-        self.values.iter().map(|(name, value)| (format!("MINVRAM_{}", name.to_uppercase()), value))
+        let own = self.values.iter().filter(|(name, _)| [DIR, PORT].contains(&name.as_str()));
+        own.map(|(name, value)| (format!("MINVRAM_{}", name.to_uppercase()), value))
     }
 }
 

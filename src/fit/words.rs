@@ -1,0 +1,136 @@
+//! One case's answer, for the terminal.
+
+use super::answer::{Answer, Cause, Verification, Warning};
+use crate::cap::Device;
+use crate::io::console::{self, printable};
+use crate::io::message::read_end;
+use crate::io::words::{counted, figure, some_of, wrapped};
+use crate::results::{CANDLE_NOTE, FitRow, HOST_MEMORY_NOTE, LimitedBy};
+use itertools::Itertools;
+use std::path::Path;
+
+/// The most characters of a workload's last line that are shown.
+const LONGEST_QUOTE: usize = 300;
+
+/// The answer's first lines: the largest value, the next one, and the cap.
+pub fn figures(answer: &Answer, row: &FitRow) -> String {
+    let (unit, room) = (row.method.unit(), row.cap_mib.saturating_sub(row.margin_mib));
+    let mut lines = Vec::new();
+    if let Some((value, trials)) = row.largest.zip(answer.largest()) {
+        let figures = row.figures.0.iter().map(|(name, &it)| format!(", {name} {}", figure(it)));
+        let remark = format!(
+            "passed {} of {}, with a peak of {} {unit}{}",
+            trials.passes().count(),
+            trials.probes.len(),
+            row.peak_mib.unwrap_or_default(),
+            figures.format("")
+        );
+        lines.push([format!("Largest {}", row.parameter), value.to_string(), remark]);
+    }
+    if let Some((value, trials)) = row.next.and_then(|it| answer.values.get_key_value(&it)) {
+        let label =
+            if lines.is_empty() { format!("Lowest {}", row.parameter) } else { "Next".into() };
+        let (failures, runs) = (trials.failures().count(), trials.probes.len());
+        let remark = format!("failed {failures} of {runs}: it {}", row.reason);
+        lines.push([label, value.to_string(), remark]);
+    }
+    let cap = match &*row.like {
+        "" => format!("a cap of {}", row.cap_mib),
+        card => format!("the {} of {card}", row.cap_mib),
+    };
+    let remark = format!("{unit}: {cap}, less a margin of {}", row.margin_mib);
+    lines.push(["Within".into(), room.to_string(), remark]);
+    let mut rows = lines.into_iter().map(|cells| cells.map(|cell| printable(&cell)));
+    console::table(rows.next().unwrap_or_default(), 1..2, rows)
+}
+
+/// What the figures alone do not say: of the limit, of `--verify`, and each warning.
+pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Path) -> Vec<String> {
+    let name = &row.parameter;
+    let limit = match answer.cause() {
+        None => Some(format!("The whole range fits, so a larger {name} may too.")),
+        Some(Cause { limited_by: LimitedBy::NotMemory, trial, .. }) => {
+            Some(not_memory(row, trial.evidence.counts.read_free_size, &folder.join(&trial.log)))
+        }
+        Some(Cause { limited_by: LimitedBy::WholeJob, .. }) => Some(format!(
+            "With a larger {name}, the program does only a part of its job on the GPU. If that \
+             will do, add --allow-partial."
+        )),
+        Some(_) => None,
+    };
+    let verified = (answer.verification == Some(Verification::Agrees))
+        .then(|| "With the rest of the card really held, the outcome was the same.".to_owned());
+    let warnings =
+        warnings.iter().map(|it| format!("Warning ({}): {}", it.code(), words(it, name)));
+    limit.into_iter().chain(verified).chain(warnings).collect()
+}
+
+/// Says that the next value fails whatever the memory, with the last line of its `log`.
+fn not_memory(row: &FitRow, has_read_free_size: bool, log: &Path) -> String {
+    let end = read_end(log);
+    let last = end.split(['\n', '\r']).map(str::trim).rfind(|line| !line.is_empty());
+    let quote = last.map_or("It printed nothing.".into(), |line| {
+        format!(
+            "Its last line: {}",
+            printable(&line.chars().take(LONGEST_QUOTE).collect::<String>())
+        )
+    });
+    let unless = if has_read_free_size {
+        ", unless it gave up on seeing how much of the whole card is free"
+    } else {
+        ""
+    };
+    let (name, next) = (&row.parameter, row.next.unwrap_or_default());
+    format!("The limit is not memory: {name}={next} fails with no cap too{unless}. {quote}")
+}
+
+fn words(warning: &Warning, name: &str) -> String {
+    match warning {
+        Warning::SmallerFailed(values) => {
+            let values = values.iter().map(u64::to_string).collect_vec();
+            format!(
+                "a smaller {name} was seen to fail: {}. Not every value under the largest fits.",
+                some_of(&values.iter().map(String::as_str).collect_vec())
+            )
+        }
+        Warning::Unsteady(value) => format!(
+            "{name}={value} both passed and failed, and counts as failing. Runs differ, so the \
+             largest may fail too at times: raise --repeats."
+        ),
+        Warning::Flaky(value) => {
+            format!("{name}={value} failed once, and passed when it was run again.")
+        }
+        Warning::Collided(value) => format!(
+            "{name}={value} failed beside other trials, and passed alone. If copies share a file \
+             or a port, give each its {{dir}} or {{port}}, or use --jobs 1."
+        ),
+        Warning::NoControl => "the card has no room for a control, a run of the largest value with \
+             plenty of memory. So it could not be checked that the program does its whole job on \
+             the GPU, and not just a part. Use a larger card, or --expect with a line that shows it."
+            .into(),
+        Warning::BallastDisagrees { value, has_passed } => format!(
+            "with the rest of the card really held, {name}={value} {}.",
+            if *has_passed { "passed" } else { "failed, so only the margin makes it fit" }
+        ),
+        Warning::NotVerified => {
+            "--verify did not run: the ballast's own context leaves less than the cap.".into()
+        }
+        Warning::Measured(warning) => warning.to_string(),
+    }
+}
+
+/// The closing lines of a run: what its figures are of, where they were measured, and the folder.
+pub fn closing(rows: &[FitRow], why_next_fails: Option<String>, folder: &Path) -> String {
+    let caveats = [
+        (rows.iter().any(|row| !row.runtime.is_empty()), CANDLE_NOTE),
+        (rows.iter().any(|row| row.device == Device::Cpu), HOST_MEMORY_NOTE),
+    ];
+    let caveats = caveats.iter().filter(|(applies, _)| *applies);
+    let caveats: String = caveats.map(|(_, note)| wrapped(note, 80) + "\n\n").collect();
+    let cards = rows.iter().filter_map(|row| row.gpu_name.as_deref()).unique().join(" and ");
+    let place = if cards.is_empty() { cards } else { format!(" on {cards}") };
+    let trials = counted(rows.iter().map(|row| u64::from(row.trials)).sum(), "trial");
+    let seconds: f64 = rows.iter().map(|row| row.wall_s).sum();
+    let why = why_next_fails.map(|line| line + "\n").unwrap_or_default();
+    format!("{caveats}{trials} in {seconds:.1} s{place}.\n{why}Results: {}", folder.display())
+}

@@ -1,0 +1,76 @@
+//! What the runs of `minvram fit` say of each card. Nothing is extrapolated.
+
+use super::{Basis, Sizing, Target};
+use crate::cap::Device;
+use crate::io::words::natural_order;
+use crate::results::{FitRow, LimitedBy, Run};
+use itertools::Itertools;
+
+/// One case's answers under any number of caps, for one parameter and one meaning of a pass.
+pub struct Fitted {
+    /// Never empty.
+    pub rows: Vec<FitRow>,
+}
+
+/// What is known of the largest value on one card.
+pub struct Bounds {
+    /// The largest that passed with no more memory than the card has.
+    pub at_least: Option<u64>,
+    /// The lowest that failed with as much.
+    pub under: Option<u64>,
+    /// No value that a search could try lies between those two.
+    pub is_settled: bool,
+    pub basis: Basis,
+}
+
+impl Fitted {
+    /// Gathers the answers from GPUs in `runs`, sorted by case.
+    pub fn all(runs: &[Run]) -> Vec<Self> {
+        let rows = runs.iter().flat_map(|run| &run.fits);
+        let rows = rows.filter(|row| row.device == Device::Cuda && row.limited_by.is_some());
+        let key = |row: &FitRow| {
+            (natural_order(&row.case), row.parameter.clone(), row.conditions.clone())
+        };
+        let groups = rows.cloned().into_group_map_by(key).into_iter();
+        groups
+            .sorted_by(|left, right| left.0.cmp(&right.0))
+            .map(|(_, rows)| Self { rows })
+            .collect()
+    }
+
+    /// The models of card that it ran on.
+    pub fn cards(&self) -> impl Iterator<Item = &String> {
+        self.rows.iter().flat_map(|row| &row.gpu_name)
+    }
+
+    /// The bounds on `target`, from that very card if it was used.
+    pub fn on(&self, target: &Target) -> Bounds {
+        let is_own = |row: &FitRow| match target.sizing {
+            Sizing::Cap => Some(target.usable) <= row.gpu_total_mib,
+            _ => row.gpu_name.as_ref().is_some_and(|name| target.is_the_card(name)),
+        };
+        let has_own = self.rows.iter().any(is_own);
+        let rows = || self.rows.iter().filter(|row| is_own(row) || !has_own);
+        // A card's size in the catalogue may have given way to a lower one that was measured.
+        let cap =
+            |row: &FitRow| if row.like == target.short_name { target.usable } else { row.cap_mib };
+        let is_a_ceiling = |row: &&FitRow| {
+            cap(row) >= target.usable || row.limited_by == Some(LimitedBy::NotMemory)
+        };
+        // With no next value and no largest, a model's weights alone were too large.
+        let failure = |row: &FitRow| row.next.or(row.largest.is_none().then_some(row.low));
+        let under = rows().filter(is_a_ceiling).filter_map(failure).min();
+        let passed = rows().filter(|row| cap(row) <= target.usable);
+        let passed = passed.filter(|row| under.is_none_or(|under| row.largest < Some(under)));
+        let best = passed.filter_map(|row| Some((row.largest?, row.step))).max();
+        Bounds {
+            at_least: best.map(|(largest, _)| largest),
+            under,
+            is_settled: under.is_some_and(|under| match best {
+                Some((largest, step)) => under <= largest + step,
+                None => rows().all(|row| under <= row.low),
+            }),
+            basis: if has_own { Basis::Measured } else { Basis::Estimated },
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What a run of `minvram run --together` proves, or rules out, for a card.
+
+use super::Target;
+use crate::io::size::Mib;
+use crate::results::{Run, TogetherRow, TogetherVerdict};
+use crate::scenario::CaseName;
+
+/// The programs that were run at once on one GPU, a row for each. Never empty.
+#[derive(Clone)]
+pub struct Proof(Vec<TogetherRow>);
+
+/// What a card is to hold: each case, with how many replicas.
+pub type Load<'a> = [(&'a CaseName, u64)];
+
+impl Proof {
+    pub fn all(runs: &[Run]) -> Vec<Self> {
+        let on_one_gpu = |run: &&Run| run.together.first().is_some_and(|row| row.gpus == 1);
+        runs.iter().filter(on_one_gpu).map(|run| Self(run.together.clone())).collect()
+    }
+
+    /// A row, for the cells that all have in common.
+    pub fn run(&self) -> &TogetherRow {
+        &self.0[0]
+    }
+
+    /// Whether at least `load` passed with no more memory than `target` has.
+    pub fn proves(&self, load: &Load, target: &Target) -> bool {
+        self.run().verdict == TogetherVerdict::Fits
+            && self.run().cap_mib <= target.usable
+            && load.iter().all(|&(case, replicas)| replicas <= self.copies(case))
+    }
+
+    /// Whether at most `load` failed with as much memory as `target` has.
+    pub fn rules_out(&self, load: &Load, target: &Target) -> bool {
+        let is_in_it = |row: &TogetherRow| {
+            load.iter().any(|&(case, replicas)| *case == row.case && replicas >= self.copies(case))
+        };
+        self.run().verdict == TogetherVerdict::DoesNotFit
+            && self.run().cap_mib >= target.usable
+            && self.0.iter().all(is_in_it)
+    }
+
+    pub fn has(&self, case: &CaseName) -> bool {
+        self.copies(case) > 0
+    }
+
+    /// The most that a copy of `case` held.
+    pub fn share(&self, case: &CaseName) -> Option<Mib> {
+        self.0.iter().filter(|row| row.case == *case).map(|row| row.share_mib).max()
+    }
+
+    fn copies(&self, case: &CaseName) -> u64 {
+        self.0.iter().filter(|row| row.case == *case).count() as u64
+    }
+}

@@ -1,0 +1,47 @@
+//! The commands that would replace an estimate with a measurement.
+
+use crate::plan::{CapacityPlan, Sizing, Target};
+use crate::scenario::{CaseName, ValueRange, quoted};
+
+/// A parameter whose largest value is wanted. `scenario` and `model` may be empty.
+pub struct Question<'a> {
+    /// The case, without that parameter.
+    pub case: &'a CaseName,
+    pub parameter: &'a str,
+    pub scenario: &'a str,
+    pub model: &'a str,
+}
+
+impl CapacityPlan {
+    /// A line with the `fit` command for `target`.
+    pub(super) fn fit_command(
+        &self,
+        question: &Question,
+        range: ValueRange,
+        target: &Target,
+    ) -> String {
+        let Question { case, parameter, scenario, model } = *question;
+        let range = ValueRange { high: range.high.min(u32::MAX.into()), ..range };
+        let others = case.parameters().iter().map(|(name, value)| format!("{name}={value}"));
+        let params = [format!("{parameter}={range}")].into_iter().chain(others);
+        let mut words = Vec::from_iter(params.flat_map(|param| ["--param".into(), param]));
+        // A command is never stored, since it can hold a secret.
+        words.extend(match (scenario, model) {
+            ("", "") => vec!["--".into(), "COMMAND".into()],
+            ("", model) => vec!["--model".into(), model.into()],
+            (scenario, _) => vec![scenario.to_owned()],
+        });
+        let (card, cap) = (&target.short_name, self.cap_flag(target));
+        format!("To settle it for {card}: minvram fit {cap} {}", quoted(&words))
+    }
+
+    /// The flag that gives a run the memory of `target`.
+    pub(super) fn cap_flag(&self, target: &Target) -> String {
+        match target.sizing {
+            Sizing::Catalogue | Sizing::Allowance if !self.has_own_cards => {
+                format!("--like {}", target.short_name)
+            }
+            _ => format!("--cap {}MiB", target.usable),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The answers of `fit` on each card, in words and a table.
+
+use super::command::Question;
+use crate::io::table::{Cell, Section, Style, Table, cells};
+use crate::plan::fitted::{Bounds, Fitted};
+use crate::plan::{CapacityPlan, Target};
+use crate::results::{FitRow, LimitedBy};
+use crate::scenario::ValueRange;
+
+impl CapacityPlan {
+    /// The table of what is known on each card, with the command for the first that is open.
+    pub fn fitted_section(&self, fitted: &Fitted) -> Section {
+        let first @ FitRow { case, parameter, .. } = &fitted.rows[0];
+        let all = || self.targets.iter().map(|target| (target, fitted.on(target)));
+        let row = |(target, bounds): (&Target, Bounds)| {
+            let (largest, remark, style) = match (bounds.at_least, bounds.under, bounds.is_settled)
+            {
+                (Some(value), _, true) => (value.to_string(), "the next value failed", Style::Good),
+                (None, _, true) => (String::new(), "even the lowest value failed", Style::Bad),
+                (Some(low), Some(high), _) => {
+                    (format!("{low} to {}", high - 1), OPEN, Style::Doubtful)
+                }
+                (Some(low), None, _) => (format!("{low} or more"), OPEN, Style::Doubtful),
+                (None, Some(high), _) => (format!("under {high}"), OPEN, Style::Doubtful),
+                (None, None, _) => (String::new(), OPEN, Style::Doubtful),
+            };
+            let basis = self.basis_cell(bounds.basis, fitted.cards());
+            cells![
+                &*target.short_name,
+                target.usable_words(),
+                largest,
+                basis,
+                Cell::new(remark, style)
+            ]
+        };
+        let command = all().find(|(_, bounds)| !bounds.is_settled).map(|(target, bounds)| {
+            let low = bounds.at_least.unwrap_or(first.low);
+            let wider = if first.next.is_none() { 8 * first.high } else { first.high };
+            let high = bounds.under.unwrap_or(wider).max(low);
+            let question =
+                Question { case, parameter, scenario: &first.scenario, model: &first.model };
+            self.fit_command(&question, ValueRange { low, high, step: first.step }, target)
+        });
+        let is_timed = fitted.rows.iter().any(|row| row.limited_by == Some(LimitedBy::Requirement));
+        let speed = "Speed set this limit, and another card has another speed.";
+        Section {
+            title: format!("The largest {parameter} of {case} on each card"),
+            table: Table::new(
+                ["Card", "Usable MiB", "Largest", "Basis", "Runs"],
+                1..3,
+                all().map(row),
+            ),
+            list: Vec::from_iter(command),
+            notes: Vec::from_iter(is_timed.then(|| speed.into())),
+        }
+    }
+}
+
+const OPEN: &str = "not settled at this size";

@@ -1,0 +1,47 @@
+//! A row of `together.csv`: one program's share of a cap that several ran within at once.
+
+use super::WarningCodes;
+use crate::cap::Method;
+use crate::io::size::Mib;
+use crate::scenario::CaseName;
+use serde::{Deserialize, Serialize};
+
+/// One copy of one case, on its fullest GPU. `docs/planning.md` defines each column.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct TogetherRow {
+    pub format: u32,
+    pub case: CaseName,
+    pub copy: u32,
+    /// The verdict on all of them together.
+    pub verdict: TogetherVerdict,
+    pub share_mib: Mib,
+    pub total_mib: Mib,
+    pub peak_mib: Mib,
+    pub cap_mib: Mib,
+    pub margin_mib: Mib,
+    /// The card that `--like` named.
+    #[serde(default)]
+    pub like: String,
+    /// How many GPUs they used between them.
+    pub gpus: u32,
+    #[serde(default)]
+    pub warnings: WarningCodes,
+    pub method: Method,
+    pub gpu_name: String,
+    pub gpu_total_mib: Mib,
+    #[serde(default)]
+    pub driver_version: String,
+    #[serde(default)]
+    pub log: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TogetherVerdict {
+    Fits,
+    DoesNotFit,
+    /// The run says nothing about its cap.
+    #[default]
+    #[serde(other)]
+    NotMeasured,
+}

@@ -1,0 +1,188 @@
+//! `minvram run --together`: whether a scenario's cases fit one cap at the same time.
+
+use super::shared::{self, Names};
+use crate::cap::CapMethod;
+use crate::executor::PreparedCase;
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::io::size::Mib;
+use crate::io::words::{counted, wrapped};
+use crate::plan::Target;
+use crate::plan::words::together::shares;
+use crate::results::{
+    FORMAT, FigureCell, Folder, TogetherRow, TogetherVerdict, TrialFiles, TrialName, TrialRow,
+    WarningCode, WarningCodes, rounded,
+};
+use crate::system::interrupt;
+use crate::trial::{self, Ending, Member, Outcome, Runner, SharedRun, Standard, Trial};
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use std::time::Duration;
+
+/// The programs to run, and the cap that they share.
+pub struct Together<'a> {
+    /// Each copy's number, with its case.
+    pub programs: Vec<(u32, &'a PreparedCase<'a>)>,
+    pub cap: Mib,
+    pub like: Option<&'a Target>,
+}
+
+impl Together<'_> {
+    /// Runs them, and prints each one's share. With a `folder`, their output goes there.
+    pub fn run(&self, capper: &mut dyn CapMethod, mut folder: Option<Folder>) -> Result<()> {
+        let runners = self.programs.iter().map(|(_, it)| Runner::new(&it.machine, &it.program));
+        let runners: Vec<_> = runners.try_collect()?;
+        let (mut members, mut files) = (Vec::new(), Vec::new());
+        for (position, (runner, (_, prepared))) in runners.iter().zip(&self.programs).enumerate() {
+            let trial = Trial::of(&prepared.case.options);
+            let mut member = Member { runner, trial, on_sample: Box::new(|_| Ok(())) };
+            if let Some(folder) = &folder {
+                let TrialFiles { name, log, mut timeline, .. } = folder.next_trial(position)?;
+                member.trial.log = Some(log);
+                member.on_sample = Box::new(move |sample| timeline.add(sample));
+                files.push(name);
+            }
+            members.push(member);
+        }
+        let run = trial::run_within(capper, self.cap, members)?;
+        interrupt::check()?;
+
+        let names = self.names();
+        let verdict = shared::judge(&run, &names, capper.method(), self.cap)
+            .and_then(|()| self.require_their_output(&run, &names));
+        let rows = self.rows(&run, &verdict, &files)?;
+        if let Some(folder) = &mut folder {
+            for (position, name) in files.iter().enumerate() {
+                let row = self.trial_row(&run, position, &rows[position], name.clone());
+                folder.add_trial(&row.case, &row, Duration::ZERO, [].into(), ().into())?;
+            }
+            folder.write_rows(&rows)?;
+        }
+        if rows[0].verdict != TogetherVerdict::NotMeasured {
+            console::say(shares(&rows).text())?;
+        }
+        if run.gpus.len() > 1 {
+            console::say(wrapped(
+                &format!(
+                    "\nThey used {} GPUs, and the cap held on each. The shares are those on the fullest.",
+                    run.gpus.len()
+                ),
+                100,
+            ))?;
+        }
+        if let Some(folder) = &folder {
+            let why = shared::first_failure(&run).map(|at| {
+                format!(
+                    "The output of {}: {}\n",
+                    names.each[at],
+                    folder.path.join(&files[at].log).display()
+                )
+            });
+            console::say(format_args!(
+                "\n{}Results: {}",
+                why.unwrap_or_default(),
+                folder.path.display()
+            ))?;
+        }
+        Ok(verdict?)
+    }
+
+    fn names(&self) -> Names {
+        let has_copies = self.programs.iter().any(|&(copy, _)| copy > 1);
+        let name = |(copy, prepared): &(u32, &PreparedCase)| match has_copies {
+            true => format!("copy {copy} of {}", prepared.case.name),
+            false => prepared.case.name.to_string(),
+        };
+        let all = counted(self.programs.len() as u64, "program");
+        Names { all, each: self.programs.iter().map(name).collect() }
+    }
+
+    /// Fails if a program's output misses its scenario's `expect`, `reject` or `require`.
+    fn require_their_output(&self, run: &SharedRun, names: &Names) -> Result<(), Failure> {
+        for (((_, prepared), evidence), name) in
+            self.programs.iter().zip(&run.each).zip(&names.each)
+        {
+            if let Some(flaw) = Standard::new(&prepared.case.options, &[]).flaw_of(evidence) {
+                let (all, cap) = (&names.all, self.cap);
+                return Err(Failure::OverCap(format!(
+                    "{all} do not pass within {cap} MiB: {name} {flaw}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// A row for each program, with its share of the fullest GPU.
+    fn rows(
+        &self,
+        run: &SharedRun,
+        verdict: &Result<(), Failure>,
+        files: &[TrialName],
+    ) -> Result<Vec<TogetherRow>> {
+        let (machine, gpu) =
+            (&self.programs[0].1.machine, run.gpus.iter().max_by_key(|it| it.total()));
+        let card = gpu.and_then(|gpu| machine.card(gpu.index)).or(machine.cards.first());
+        let card = card.context(Status::Error.because("there is no GPU"))?;
+        let row = |(at, &(copy, PreparedCase { case, .. })): (usize, &(u32, &PreparedCase))| {
+            TogetherRow {
+                format: FORMAT,
+                case: case.name.clone(),
+                copy,
+                verdict: match verdict {
+                    Ok(()) => TogetherVerdict::Fits,
+                    Err(Failure::OverCap(_)) => TogetherVerdict::DoesNotFit,
+                    Err(_) => TogetherVerdict::NotMeasured,
+                },
+                share_mib: gpu.map_or(0, |gpu| gpu.peaks[at]),
+                total_mib: gpu.map_or(0, |gpu| gpu.total()),
+                peak_mib: gpu.map_or(0, |gpu| gpu.peak),
+                cap_mib: self.cap,
+                margin_mib: case.options.margin,
+                like: self.like.map(|card| card.short_name.clone()).unwrap_or_default(),
+                gpus: run.gpus.len() as u32,
+                warnings: WarningCodes(Vec::from_iter(
+                    run.counts.read_free_size.then_some(WarningCode::MayHaveAdapted),
+                )),
+                method: case.options.method,
+                gpu_name: card.name.clone(),
+                gpu_total_mib: card.total,
+                driver_version: machine.driver_version.clone(),
+                log: files.get(at).map(|name| name.log.clone()).unwrap_or_default(),
+            }
+        };
+        Ok(self.programs.iter().enumerate().map(row).collect())
+    }
+
+    /// The row of `trials.csv` for the program at `position`. Counts are shared, and so left out.
+    fn trial_row(
+        &self,
+        run: &SharedRun,
+        position: usize,
+        row: &TogetherRow,
+        name: TrialName,
+    ) -> TrialRow {
+        let evidence = &run.each[position];
+        let standard = Standard::new(&self.programs[position].1.case.options, &[]);
+        let (outcome, flaw) = match evidence.ending {
+            Ending::Stopped => (Outcome::Stopped, None),
+            _ => trial::judge(evidence, &standard),
+        };
+        TrialRow {
+            case: row.case.to_string(),
+            trial: name.number,
+            method: row.method,
+            cap_mib: Some(self.cap),
+            outcome,
+            exit_code: evidence.exit_code(),
+            peak_mib: Some(row.share_mib).filter(|&mib| mib > 0),
+            wall_s: rounded(evidence.wall.as_secs_f64(), 3),
+            log: name.log,
+            timeline: name.timeline,
+            copies: run.each.len(),
+            ready_s: evidence.startup.as_ref().map(|ready| rounded(ready.wall.as_secs_f64(), 3)),
+            reason: flaw.map(|flaw| flaw.to_string()).unwrap_or_default(),
+            figures: FigureCell(evidence.figures.numbers()),
+            ..TrialRow::default()
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! What `minvram plan` says of a largest value, from a sweep and from `fit`.
+
+use crate::bench::Bench;
+use crate::plan::{cells, laptop, printed};
+
+const PROGRAM: &str = "sh -c 'workload context alloc:$((100 + 37 * {n})) launch'";
+
+fn fit(bench: &Bench, flags: &str, code: i32) {
+    bench.minvram(&format!("fit --repeats 1 {flags} -- {PROGRAM}")).expect(code, "");
+}
+
+#[test]
+fn the_answer_of_fit_bounds_other_cards_and_is_never_extrapolated() {
+    let bench = Bench::new();
+    fit(&bench, "--out small --cap 2GiB --param n=1..512", 0);
+    fit(&bench, "--out large --like a100-40gb:1g.5gb --param n=1..512", 0);
+    let columns = "gpu basis verdict parameter largest_at_least largest_under";
+    assert_eq!(
+        cells(&bench, "small large --gpus 1GiB,2GiB,3GiB,a100-40gb:1g.5gb,l4", columns),
+        [
+            "1GiB measured not_measured n  34",
+            "2GiB measured fits n 33 34",
+            "3GiB measured fits n 33 103",
+            "a100-40gb:1g.5gb carried_over fits n 102 103",
+            "l4 carried_over fits n 102 "
+        ]
+    );
+    let text = printed(&bench, "small large --gpus 3GiB,l4");
+    assert!(
+        text.starts_with("The largest n of sh is 33, within 2048 MiB (measured under"),
+        "{text}"
+    );
+    for words in
+        ["3GiB 3072 33 to 102", "l4 22518 102 or more", "fit --cap 3072MiB --param n=33..103"]
+    {
+        assert!(text.contains(words), "{text}");
+    }
+    assert!(printed(&bench, "large").contains("a100-40gb:1g.5gb ≈4608 102 estimated"));
+}
+
+#[test]
+fn a_lowest_value_that_failed_rules_out_smaller_cards() {
+    let bench = Bench::new();
+    fit(&bench, "--out out --cap 2GiB --param n=40..512", 1);
+    let verdicts = cells(&bench, "out --gpus 1GiB,3GiB", "verdict");
+    assert_eq!(verdicts, ["does_not_fit", "not_measured"]);
+    bench.minvram("plan out --emit hami").expect(2, "measure the value with find");
+    bench.minvram("plan out --csv out/fit.csv").expect(2, "inputs");
+    bench.minvram("compare out out").expect(2, "no minimum to compare");
+    bench.write("out/fit.csv", bench.read("out/fit.csv").replace(",40,512,", ",40,5,"));
+    bench.minvram("plan out").expect(2, "fit.csv:2: its figures cannot be");
+}
+
+#[test]
+fn the_command_that_a_plan_prints_settles_its_estimate() {
+    let bench = Bench::new();
+    bench.write(
+        "my sweep.toml",
+        "repeats = 1\n[[workload]]\nparams = { n = [1, 2, 4], base = [100] }\n\
+         command = ['sh', '-c', 'workload context alloc:$(({base} + 37 * {n})) launch']",
+    );
+    bench.minvram("find --out out 'my sweep.toml'").expect(0, "");
+    let plan = bench.minvram("plan out --gpus 4GiB").expect(0, "").stdout;
+    assert!(plan.starts_with("The largest n of sh[base=100] on a cap of 4096 MiB is 4 or more"));
+    let command =
+        plan.lines().find_map(|line| line.strip_prefix("To settle it for 4GiB: ")).unwrap();
+    assert!(bench.shell(command).expect(0, "").stdout.starts_with("Largest n    88"), "{command}");
+}
+
+#[test]
+fn the_points_of_a_sweep_are_no_mix_unless_they_are_named() {
+    let sweep = [("m[batch=1]", 900, 900, ""), ("m[batch=8]", 1600, 1600, "")];
+    assert!(!printed(&laptop(&sweep), "r").contains("together"));
+    let bench = laptop(&[sweep[0], sweep[1], ("other", 700, 700, "")]);
+    let layout = |flags| {
+        let plan = bench.minvram(&format!("plan r --gpus l4 {flags}")).expect(0, "").stdout;
+        plan.lines().find_map(|line| line.strip_prefix("On 1 card of l4: ")).unwrap().to_owned()
+    };
+    assert_eq!(layout(""), "1 × m[batch=8], 1 × other");
+    assert_eq!(layout("--replicas m[batch=1]=2"), "2 × m[batch=1], 1 × other");
+    assert_eq!(layout("--case m[batch=1] --case m[batch=8]"), "1 × m[batch=1], 1 × m[batch=8]");
+    assert!(printed(&bench, "r").contains("alternatives, so this counts only m[batch=8]."));
+}
+
+#[test]
+fn a_plan_leads_with_its_answer() {
+    let bench = laptop(&[("a", 900, 900, ""), ("b", 900, 900, "")]);
+    assert!(printed(&bench, "r").starts_with("All together, they take 1 × Tesla T4."));
+    let one = printed(&bench, "r --case a");
+    assert!(one.starts_with("The smallest card that fits: Tesla T4"));
+    assert_eq!(one.matches("The smallest card").count(), 1);
+}
+
+#[test]
+fn a_plain_size_says_that_real_cards_have_less() {
+    let bench = laptop(&[("a", 900, 900, "")]);
+    let notes = ["24GiB", "24GB", "24576MiB", "5GiB", "24000MiB"].map(|size| {
+        printed(&bench, &format!("r --gpus {size}")).contains("of that name have less: l4 22518,")
+    });
+    assert_eq!(notes, [true, true, true, false, false]);
+}
