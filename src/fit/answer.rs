@@ -83,6 +83,7 @@ impl Answer {
                 let last = trials.failures().last()?;
                 (LimitedBy::NotMemory, format!("{}, and fails with no cap too", how(last)))
             }
+            Some(flaw @ Flaw::LostAJob) => (LimitedBy::Memory, flaw.to_string()),
             Some(flaw) => (LimitedBy::WholeJob, format!("exited 0, but {flaw}")),
             None if trials.controls.is_empty() => {
                 (LimitedBy::Memory, format!("{}, and has no room with no cap either", how(trial)))
@@ -132,7 +133,11 @@ impl Answer {
         let most = card.into_iter().chain(executor.options().max).min().unwrap_or(u64::MAX);
         let room = executor.prepared().case.fit_room().unwrap_or(0);
         let is_tight = (most as f64) < ROOM_FOR_A_CONTROL * room as f64;
-        trials.controls.iter().all(|control| is_tight && has_felt_its_room(control))
+        // A value that changes nothing may be one that is too large even for the whole card.
+        let lowest = self.values.values().find_map(ValueTrials::peak);
+        let is_flat =
+            self.edge.failure.is_none() && self.values.len() > 1 && trials.peak() <= lowest;
+        trials.controls.iter().all(|control| (is_tight || is_flat) && has_felt_its_room(control))
     }
 
     /// Fills in the cells of `row` that come from the answer.

@@ -208,8 +208,9 @@ fn verdict(mut fitted: Vec<Fitted>, plan: &RunPlan) -> Result<()> {
     match fitted.pop().filter(|_| plan.total == 1) {
         _ if broken == 0 => Ok(()),
         Some(Fitted { figures: Err(failure), .. }) => bail!(failure),
-        Some(Fitted { row: FitRow { parameter, low, reason, .. }, .. }) => {
-            bail!(Failure::OverCap(format!("even {parameter}={low} does not fit: it {reason}")))
+        Some(Fitted { row, .. }) => {
+            let (FitRow { parameter, low, reason, .. }, fails) = (&row, row.how_the_lowest_fails());
+            bail!(Failure::OverCap(format!("even {parameter}={low} {fails}: it {reason}")))
         }
         None if too_large > 0 => bail!(Failure::OverCap(format!(
             "in {too_large} of {cases} cases, even the lowest value does not fit"

@@ -5,6 +5,7 @@
 //! the trials so far, so a resumed run goes on from the same point.
 
 use super::answer::{Answer, Verification};
+use super::fallen::values_in_doubt;
 use super::value::{FailedControl, ValueTrials};
 use crate::cap::Method;
 use crate::executor::{
@@ -90,6 +91,10 @@ impl Fitter<'_, '_> {
         // Traffic that varies by itself must not send the search the wrong way.
         let is_steady = self.any(|it| it.was_partial() && !it.lacks_controls_for_traffic());
         let doubts_failures = is_closed || self.any(ValueTrials::was_misjudged);
+        if let Some(value) = edge.failure.filter(|value| self.values[value].has_passed()) {
+            // Only its fall in memory put it in doubt.
+            return Ok(Some(wanted.map_or(Step::Control(value), |it| self.first_step_at(it))));
+        }
         if let Some(value) = edge.failure {
             if self.values[&value].lacks_controls_for_traffic() && (doubts_failures || !is_steady) {
                 return Ok(Some(Step::Control(value)));
@@ -99,8 +104,7 @@ impl Fitter<'_, '_> {
             }
         }
         Ok(match wanted {
-            Some(value) if self.must_start_with_a_control(value) => Some(Step::Control(value)),
-            Some(_) => Some(Step::NewValues),
+            Some(value) => Some(self.first_step_at(value)),
             None => Some(self.missing_repeats(edge)).filter(|it| !it.is_empty()).map(Step::Repeats),
         })
     }
@@ -136,13 +140,14 @@ impl Fitter<'_, '_> {
         })
     }
 
-    /// Whether a value that the search wants has a pass that it was not shown, or is to be timed
-    /// against a control.
-    fn must_start_with_a_control(&self, value: u64) -> bool {
-        match self.values.get(&value) {
+    /// The step for a value that the search wants. It is a control if the value has a pass that the
+    /// search was not shown, or is to be timed against one.
+    fn first_step_at(&self, value: u64) -> Step {
+        let wants_a_control = match self.values.get(&value) {
             Some(trials) => !trials.has_had_a_control(),
             None => self.options.is_timed_against_a_control(),
-        }
+        };
+        if wants_a_control { Step::Control(value) } else { Step::NewValues }
     }
 
     /// The probes that `--repeats` still asks for at both ends of `edge`.
@@ -183,8 +188,13 @@ impl Fitter<'_, '_> {
         let is_open = |it: &ValueTrials| {
             adapts && it.has_passed() && it.has_felt_the_cap() && !it.has_had_a_control()
         };
-        let known = self.values.iter().filter(|(_, it)| !it.probes.is_empty() && !is_open(it));
+        let fallen = values_in_doubt(&self.values, self.goal.range.step);
+        let known = (self.values.iter())
+            .filter(|(value, it)| fallen.contains(value) || !(it.probes.is_empty() || is_open(it)));
         let sighting = |(&value, trials): (&u64, &ValueTrials)| {
+            if fallen.contains(&value) {
+                return Sighting { value, passed: false, levels: vec![None; limits.len()] };
+            }
             let figures = median_figures(trials.probes.iter().map(|probe| &probe.evidence));
             let figures = bounds.iter().map(|(name, (_, sign))| Some(sign * figures.get(*name)?));
             let levels =

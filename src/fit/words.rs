@@ -6,11 +6,16 @@ use crate::io::console::{self, printable};
 use crate::io::message::read_end;
 use crate::io::words::{counted, figure, some_of, wrapped};
 use crate::results::{CANDLE_NOTE, FitRow, HOST_MEMORY_NOTE, LimitedBy};
+use crate::trial::Flaw;
 use itertools::Itertools;
+use regex::Regex;
 use std::path::Path;
+use std::sync::LazyLock;
 
-/// The most characters of a workload's last line that are shown.
+/// The most characters of a workload's line that are shown.
 const LONGEST_QUOTE: usize = 300;
+static ERROR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i)(error|exception):").expect("the pattern is valid"));
 
 /// The answer's first lines: the largest value, the next one, and the cap.
 pub fn figures(answer: &Answer, row: &FitRow) -> String {
@@ -52,10 +57,20 @@ pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Pat
         Some(Cause { limited_by: LimitedBy::NotMemory, trial, .. }) => {
             Some(not_memory(row, trial.evidence.counts.read_free_size, &folder.join(&trial.log)))
         }
-        Some(Cause { limited_by: LimitedBy::WholeJob, .. }) => Some(format!(
-            "With a larger {name}, the program does only a part of its job on the GPU. If that \
-             will do, add --allow-partial."
-        )),
+        Some(Cause { trial, .. })
+            if matches!(trial.flaw, Some(Flaw::Traffic(_) | Flaw::OtherGpu(_))) =>
+        {
+            Some(format!(
+                "With a larger {name}, the program does only a part of its job on this GPU. If \
+                 that will do, add --allow-partial."
+            ))
+        }
+        Some(Cause { limited_by: LimitedBy::Requirement, .. }) if row.largest.is_none() => {
+            Some(format!(
+                "No larger {name} was tried. If the figure improves as {name} grows, as \
+                 throughput does, start the range higher."
+            ))
+        }
         Some(_) => None,
     };
     let verified = (answer.verification == Some(Verification::Agrees))
@@ -65,15 +80,16 @@ pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Pat
     limit.into_iter().chain(verified).chain(warnings).collect()
 }
 
-/// Says that the next value fails whatever the memory, with the last line of its `log`.
+/// Says that the next value fails whatever the memory, with the last error in its `log`, or else
+/// its last line.
 fn not_memory(row: &FitRow, has_read_free_size: bool, log: &Path) -> String {
     let end = read_end(log);
-    let last = end.split(['\n', '\r']).map(str::trim).rfind(|line| !line.is_empty());
+    let lines = || end.split(['\n', '\r']).map(str::trim);
+    // Frameworks print tips after the error.
+    let error = lines().rfind(|line| ERROR.is_match(line));
+    let last = error.or(lines().rfind(|line| !line.is_empty()));
     let quote = last.map_or("It printed nothing.".into(), |line| {
-        format!(
-            "Its last line: {}",
-            printable(&line.chars().take(LONGEST_QUOTE).collect::<String>())
-        )
+        format!("It printed: {}", printable(&line.chars().take(LONGEST_QUOTE).collect::<String>()))
     });
     let unless = if has_read_free_size {
         ", unless it gave up on seeing how much of the whole card is free"
@@ -104,13 +120,13 @@ fn words(warning: &Warning, name: &str) -> String {
             "{name}={value} failed beside other trials, and passed alone. If copies share a file \
              or a port, give each its {{dir}} or {{port}}, or use --jobs 1."
         ),
-        Warning::NoControl => "the card has no room for a control, a run of the largest value with \
-             plenty of memory. So it could not be checked that the program does its whole job on \
+        Warning::NoControl => "even with no cap, the largest value may not have had plenty of \
+             memory. So it could not be checked that the program does its whole job on \
              the GPU, and not just a part. Use a larger card, or --expect with a line that shows it."
             .into(),
         Warning::BallastDisagrees { value, has_passed } => format!(
             "with the rest of the card really held, {name}={value} {}.",
-            if *has_passed { "passed" } else { "failed, so only the margin makes it fit" }
+            if *has_passed { "passed" } else { "failed: leave a wider --margin" }
         ),
         Warning::NotVerified => {
             "--verify did not run: the ballast's own context leaves less than the cap.".into()

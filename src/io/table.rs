@@ -45,7 +45,14 @@ pub struct Section {
     pub title: String,
     pub table: Table,
     pub list: Vec<String>,
+    pub command: Option<NextCommand>,
     pub notes: Vec<String>,
+}
+
+/// A command for the reader to run, and what for.
+pub struct NextCommand {
+    pub purpose: String,
+    pub line: String,
 }
 
 /// Makes a row from values of any types that can be cells.
@@ -128,8 +135,9 @@ impl Section {
     pub fn text(&self) -> String {
         let notes = self.notes.iter().map(|note| wrapped(&printable(note), 100));
         let table = (!self.table.rows.is_empty()).then(|| self.table.text());
-        let list = (!self.list.is_empty())
-            .then(|| self.list.iter().map(|item| printable(item)).join("\n"));
+        let command = self.command.as_ref().map(|it| format!("{}: {}", it.purpose, it.line));
+        let list = self.list.iter().chain(&command).map(|item| printable(item)).join("\n");
+        let list = Some(list).filter(|all| !all.is_empty());
         [printable(&self.title)].into_iter().chain(table).chain(list).chain(notes).join("\n\n")
     }
 
@@ -139,6 +147,8 @@ impl Section {
         let table = (!self.table.rows.is_empty()).then(|| self.table.markdown());
         let notes = self.notes.iter().map(|note| markdown::text(note) + "\n");
         let list = (!self.list.is_empty()).then(|| markdown::list(&self.list));
-        [title].into_iter().chain(table).chain(list).chain(notes).join("\n")
+        let command = (self.command.as_ref())
+            .map(|it| format!("{}: {}\n", markdown::text(&it.purpose), markdown::code(&it.line)));
+        [title].into_iter().chain(table).chain(list).chain(command).chain(notes).join("\n")
     }
 }

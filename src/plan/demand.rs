@@ -41,6 +41,8 @@ pub struct Need {
     pub shared: Option<Mib>,
     /// The measured card's size, if the program takes a share of whatever card it sees.
     sized_to: Option<Mib>,
+    /// Whether it is only what the program held in a run together.
+    pub is_a_share: bool,
     pub warnings: Vec<WarningCode>,
 }
 
@@ -186,6 +188,7 @@ impl Need {
             recommended,
             shared: peak.map(|peak| (peak + shortfall + margin).max(recommended)),
             sized_to: row.gpu_total_mib.filter(takes_a_share),
+            is_a_share: false,
             warnings,
         })
     }
@@ -201,6 +204,7 @@ impl Need {
             recommended,
             shared: Some(recommended),
             sized_to: None,
+            is_a_share: true,
             warnings: row.warnings.0.clone(),
         }
     }
@@ -224,6 +228,7 @@ impl Need {
             recommended: self.recommended.max(other.recommended),
             shared: self.shared.zip(other.shared).map(|(left, right)| left.max(right)),
             sized_to: self.sized_to.into_iter().chain(other.sized_to).min(),
+            is_a_share: self.is_a_share || other.is_a_share,
             warnings: self.warnings.into_iter().chain(other.warnings).unique().collect(),
         }
     }

@@ -6,7 +6,7 @@ use crate::io::words::natural_order;
 use crate::results::{FitRow, LimitedBy, Run};
 use itertools::Itertools;
 
-/// One case's answers under any number of caps, for one parameter and one meaning of a pass.
+/// One case's answers under any number of caps, for one parameter, margin and meaning of a pass.
 pub struct Fitted {
     /// Never empty.
     pub rows: Vec<FitRow>,
@@ -29,7 +29,12 @@ impl Fitted {
         let rows = runs.iter().flat_map(|run| &run.fits);
         let rows = rows.filter(|row| row.device == Device::Cuda && row.limited_by.is_some());
         let key = |row: &FitRow| {
-            (natural_order(&row.case), row.parameter.clone(), row.conditions.clone())
+            (
+                natural_order(&row.case),
+                row.parameter.clone(),
+                row.conditions.clone(),
+                row.margin_mib,
+            )
         };
         let groups = rows.cloned().into_group_map_by(key).into_iter();
         groups
@@ -55,7 +60,10 @@ impl Fitted {
         let cap =
             |row: &FitRow| if row.like == target.short_name { target.usable } else { row.cap_mib };
         let is_a_ceiling = |row: &&FitRow| {
-            cap(row) >= target.usable || row.limited_by == Some(LimitedBy::NotMemory)
+            // On a larger card than the control had, even that failure may have been one of memory.
+            let fails_anywhere = row.limited_by == Some(LimitedBy::NotMemory)
+                && Some(target.usable) <= row.gpu_total_mib;
+            cap(row) >= target.usable || fails_anywhere
         };
         // With no next value and no largest, a model's weights alone were too large.
         let failure = |row: &FitRow| row.next.or(row.largest.is_none().then_some(row.low));

@@ -50,6 +50,11 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
                 .into()
         )),
         _ if has_fits && on_cpu.is_empty() => {}
+        None if runs.iter().any(|run| !run.together.is_empty()) => bail!(Failure::BadInput(
+            "only a run together that passed on one GPU shows what each program needs. Run them \
+             under a larger cap, or add the results of find"
+                .into()
+        )),
         None if on_cpu.is_empty() => {
             bail!(Failure::BadInput(
                 "these results have no cases with an answer to plan with".into()

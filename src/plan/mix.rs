@@ -5,6 +5,7 @@ use super::packing::{self, Kind};
 use super::proof::Proof;
 use super::{Basis, Demand, Fit, Target, Verdict};
 use crate::io::size::Mib;
+use crate::results::WarningCode;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
@@ -26,6 +27,12 @@ pub struct Mix {
     pub fullest: Vec<(String, Mib)>,
     /// A run together that passed, if one did for each way that cards are filled.
     pub proof: Option<Proof>,
+    /// How many replicas of each case a card holds, if that is one number for all cases and cards.
+    pub copies_of_each: Option<u64>,
+    /// Some need is only a share of a run together.
+    pub rests_on_shares: bool,
+    /// One with such a share may have sized itself to the cap.
+    pub may_have_adapted: bool,
     /// Some of them failed when they were run together with as much memory.
     pub has_failed_together: bool,
 }
@@ -119,7 +126,15 @@ impl Mix {
         let is_in_doubt = has_failed_together
             || (!is_measured && spare < ESTIMATE_MARGIN)
             || cases.iter().any(|(_, fit)| fit.verdict == Verdict::TooCloseToCall);
+        let only_filling = packed.layout.keys().exactly_one().ok().filter(|_| own_cards == 0);
+        let needs = cases.iter().flat_map(|(_, fit)| &fit.need);
+        let shares = needs.filter(|need| need.is_a_share).collect_vec();
         Ok(Self {
+            copies_of_each: only_filling
+                .and_then(|it| it.iter().map(|&(_, count)| count).all_equal_value().ok()),
+            rests_on_shares: !shares.is_empty(),
+            may_have_adapted: (shares.iter())
+                .any(|need| need.warnings.contains(&WarningCode::MayHaveAdapted)),
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
             basis,

@@ -42,7 +42,7 @@ use crate::scenario::CaseName;
 use catalogue::Catalogue;
 use choices::Scheduler;
 use fitted::Fitted;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use proof::Proof;
 
 /// How each case fits each card: by itself, in a mix with the others, and over a sweep.
@@ -60,6 +60,8 @@ pub struct CapacityPlan {
     /// For each target, the mix of those cases, or the first one that does not fit it.
     /// Empty with fewer than two measured cases.
     mixes: Vec<Result<Mix, CaseName>>,
+    /// The cases that void a run together, having held less there than they need.
+    lesser_jobs: Vec<CaseName>,
     /// A warning for each run that lacks some of its cases.
     pub gaps: Vec<String>,
     /// Whether something, such as HAMi, holds each replica to its cap.
@@ -94,7 +96,11 @@ impl CapacityPlan {
             targets.iter().map(|target| Fit::of(demand, target, is_enforced)).collect_vec()
         };
         let fits = demands.iter().map(fits_of).collect_vec();
-        let proofs = Proof::all(runs);
+        let (lesser_jobs, proofs): (Vec<_>, Vec<_>) =
+            Proof::all(runs).into_iter().partition_map(|proof| match proof.lesser_job(&demands) {
+                Some(case) => Either::Left(case),
+                None => Either::Right(proof),
+            });
         let named = choices.replicas.iter().flat_map(|(name, _)| name).chain(&choices.case);
         let members = mix::members(&demands, |Demand { case, .. }| {
             named.clone().any(|name| **name == **case) || proofs.iter().any(|proof| proof.has(case))
@@ -105,9 +111,16 @@ impl CapacityPlan {
         };
         let has_several = demands.iter().filter(|it| !it.measurements.is_empty()).count() > 1;
         let mixes = targets.iter().enumerate().filter(|_| has_several).map(mix_on).collect();
+        let (mut sweeps, fitted) = (Sweep::all(&demands, &fits, &targets), Fitted::all(runs));
+        // An estimate has no place beside the measurement of the same thing.
+        sweeps.retain(|sweep| {
+            let mut rows = fitted.iter().map(|fitted| &fitted.rows[0]);
+            !rows.any(|row| row.case == sweep.name && row.parameter == sweep.parameter)
+        });
         Ok(Self {
-            sweeps: Sweep::all(&demands, &fits, &targets),
-            fitted: Fitted::all(runs),
+            sweeps,
+            fitted,
+            lesser_jobs,
             members,
             has_own_cards: choices.catalogue.catalogue.is_some(),
             targets,

@@ -1,6 +1,7 @@
 //! What a run of `minvram run --together` proves, or rules out, for a card.
 
-use super::Target;
+use super::fit::ESTIMATE_MARGIN;
+use super::{Demand, Target};
 use crate::io::size::Mib;
 use crate::results::{Run, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;
@@ -38,6 +39,22 @@ impl Proof {
         self.run().verdict == TogetherVerdict::DoesNotFit
             && self.run().cap_mib >= target.usable
             && self.0.iter().all(is_in_it)
+    }
+
+    /// A case that passed with clearly less than `find` says it needs, and so did a lesser job.
+    pub fn lesser_job(&self, demands: &[Demand]) -> Option<CaseName> {
+        let is_short = |row: &&TogetherRow| {
+            let own = demands.iter().filter(|demand| demand.case == row.case);
+            own.flat_map(|demand| &demand.measurements).filter(|need| !need.is_a_share).any(
+                |need| {
+                    let doubt =
+                        if need.cards.contains(&row.gpu_name) { 0 } else { ESTIMATE_MARGIN };
+                    row.share_mib + row.margin_mib + doubt < need.minimum
+                },
+            )
+        };
+        let passed = self.0.iter().filter(|row| row.verdict == TogetherVerdict::Fits);
+        passed.filter(is_short).map(|row| row.case.clone()).next()
     }
 
     pub fn has(&self, case: &CaseName) -> bool {

@@ -148,7 +148,9 @@ impl<'a> Report<'a> {
             .count();
         let lacking = (lacking > 0)
             .then(|| format!("There is no answer for {}.", counted(lacking as u64, "case")));
-        printable(&advice.into_iter().chain(host).chain(lacking).join(" "))
+        printable(
+            &advice.into_iter().chain(self.plan.size_notes()).chain(host).chain(lacking).join(" "),
+        )
     }
 
     /// The answers of `fit`.

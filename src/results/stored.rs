@@ -76,7 +76,8 @@ impl Stored for TogetherRow {
     const NEEDED: &[&str] = &[];
 
     fn with_text(self, change: impl Fn(&str) -> String) -> Self {
-        Self { case: change(&self.case).into(), like: change(&self.like), ..self }
+        let [like, reason] = [&self.like, &self.reason].map(|it| change(it));
+        Self { case: change(&self.case).into(), like, reason, ..self }
     }
 
     fn fault(&self) -> Option<&'static str> {

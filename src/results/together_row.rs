@@ -14,6 +14,8 @@ pub struct TogetherRow {
     pub copy: u32,
     /// The verdict on all of them together.
     pub verdict: TogetherVerdict,
+    #[serde(default)]
+    pub reason: String,
     pub share_mib: Mib,
     pub total_mib: Mib,
     pub peak_mib: Mib,
@@ -40,6 +42,8 @@ pub struct TogetherRow {
 pub enum TogetherVerdict {
     Fits,
     DoesNotFit,
+    /// They had their memory, and one missed a `require`.
+    TooSlow,
     /// The run says nothing about its cap.
     #[default]
     #[serde(other)]

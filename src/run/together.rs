@@ -1,12 +1,12 @@
 //! `minvram run --together`: whether a scenario's cases fit one cap at the same time.
 
 use super::shared::{self, Names};
-use crate::cap::CapMethod;
+use crate::cap::{CapMethod, Method};
 use crate::executor::PreparedCase;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
-use crate::io::words::{counted, wrapped};
+use crate::io::words::{counted, or_empty, wrapped};
 use crate::plan::Target;
 use crate::plan::words::together::shares;
 use crate::results::{
@@ -16,7 +16,7 @@ use crate::results::{
 use crate::system::interrupt;
 use crate::trial::{self, Ending, Member, Outcome, Runner, SharedRun, Standard, Trial};
 use anyhow::{Context, Result};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use std::time::Duration;
 
 /// The programs to run, and the cap that they share.
@@ -48,9 +48,9 @@ impl Together<'_> {
         interrupt::check()?;
 
         let names = self.names();
-        let verdict = shared::judge(&run, &names, capper.method(), self.cap)
-            .and_then(|()| self.require_their_output(&run, &names));
-        let rows = self.rows(&run, &verdict, &files)?;
+        let (verdict, result) = self.judge(&run, &names, capper.method());
+        let reason = or_empty(result.as_ref().err().map(|it| it.reason().headline().to_owned()));
+        let rows = self.rows(&run, verdict, &reason, &files)?;
         if let Some(folder) = &mut folder {
             for (position, name) in files.iter().enumerate() {
                 let row = self.trial_row(&run, position, &rows[position], name.clone());
@@ -58,7 +58,7 @@ impl Together<'_> {
             }
             folder.write_rows(&rows)?;
         }
-        if rows[0].verdict != TogetherVerdict::NotMeasured {
+        if verdict != TogetherVerdict::NotMeasured {
             console::say(shares(&rows).text())?;
         }
         if run.gpus.len() > 1 {
@@ -84,7 +84,7 @@ impl Together<'_> {
                 folder.path.display()
             ))?;
         }
-        Ok(verdict?)
+        Ok(result?)
     }
 
     fn names(&self) -> Names {
@@ -97,26 +97,36 @@ impl Together<'_> {
         Names { all, each: self.programs.iter().map(name).collect() }
     }
 
-    /// Fails if a program's output misses its scenario's `expect`, `reject` or `require`.
-    fn require_their_output(&self, run: &SharedRun, names: &Names) -> Result<(), Failure> {
-        for (((_, prepared), evidence), name) in
-            self.programs.iter().zip(&run.each).zip(&names.each)
-        {
-            if let Some(flaw) = Standard::new(&prepared.case.options, &[]).flaw_of(evidence) {
-                let (all, cap) = (&names.all, self.cap);
-                return Err(Failure::OverCap(format!(
-                    "{all} do not pass within {cap} MiB: {name} {flaw}"
-                )));
-            }
+    /// Judges their memory, and then each one's output by its `expect`, `reject` and `require`.
+    fn judge(
+        &self,
+        run: &SharedRun,
+        names: &Names,
+        method: Method,
+    ) -> (TogetherVerdict, Result<(), Failure>) {
+        match shared::judge(run, names, method, self.cap) {
+            Ok(()) => {}
+            over @ Err(Failure::OverCap(_)) => return (TogetherVerdict::DoesNotFit, over),
+            other => return (TogetherVerdict::NotMeasured, other),
         }
-        Ok(())
+        let flaws = izip!(&self.programs, &run.each, &names.each).filter_map(|(it, run, name)| {
+            Some((Standard::new(&it.1.case.options, &[]).flaw_of(run)?, name))
+        });
+        let Some((flaw, name)) = flaws.min_by_key(|(flaw, _)| flaw.is_of_speed()) else {
+            return (TogetherVerdict::Fits, Ok(()));
+        };
+        let cause = format!("{} do not pass within {} MiB: {name} {flaw}", names.all, self.cap);
+        let verdict =
+            if flaw.is_of_speed() { TogetherVerdict::TooSlow } else { TogetherVerdict::DoesNotFit };
+        (verdict, Err(Failure::OverCap(cause)))
     }
 
     /// A row for each program, with its share of the fullest GPU.
     fn rows(
         &self,
         run: &SharedRun,
-        verdict: &Result<(), Failure>,
+        verdict: TogetherVerdict,
+        reason: &str,
         files: &[TrialName],
     ) -> Result<Vec<TogetherRow>> {
         let (machine, gpu) =
@@ -128,11 +138,8 @@ impl Together<'_> {
                 format: FORMAT,
                 case: case.name.clone(),
                 copy,
-                verdict: match verdict {
-                    Ok(()) => TogetherVerdict::Fits,
-                    Err(Failure::OverCap(_)) => TogetherVerdict::DoesNotFit,
-                    Err(_) => TogetherVerdict::NotMeasured,
-                },
+                verdict,
+                reason: reason.into(),
                 share_mib: gpu.map_or(0, |gpu| gpu.peaks[at]),
                 total_mib: gpu.map_or(0, |gpu| gpu.total()),
                 peak_mib: gpu.map_or(0, |gpu| gpu.peak),

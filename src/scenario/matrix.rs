@@ -181,7 +181,11 @@ impl<'a> Matrix<'a> {
             let range = range.map_err(|cause| self.place.error(cause))?;
             Ok(FitGoal { parameter: param.name.clone(), range, cap })
         };
-        let mut goals: Vec<_> = self.ranges().map(goal).try_collect::<_, _, Failure>()?;
+        // Beside a real range, a value such as `wait...` is text.
+        let has_a_range = self.ranges().any(|(_, range)| range.is_ok());
+        let is_meant = |(param, _): &(&Param, _)| !has_a_range || param.has_a_digit_at_the_dots();
+        let mut goals: Vec<_> =
+            self.ranges().filter(is_meant).map(goal).try_collect::<_, _, Failure>()?;
         if let [first, second, ..] = &goals[..] {
             return Err(self.place.error(format!(
                 "{} and {} are both ranges, and fit searches one. Give the other a list, as in \

@@ -43,7 +43,7 @@ pub use case_name::CaseName;
 pub use entry::parse_name;
 pub use figures::{Measure, Requirement, number_in};
 pub use options::{
-    Choices, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
+    Choices, DEFAULT_MARGIN, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
     flags_that_may_change_on_resume,
 };
 pub use range::{FitGoal, ValueRange};

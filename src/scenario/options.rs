@@ -12,6 +12,7 @@ use itertools::Itertools;
 use regex::bytes::Regex;
 use std::time::Duration;
 
+pub const DEFAULT_MARGIN: Mib = 200;
 pub const DEFAULT_SETTLE: Duration = Duration::from_secs(2);
 
 declare_options! {
@@ -27,7 +28,7 @@ declare_options! {
 
         /// What to add to the safe cap, for libraries that grow [default: 200MiB]
         #[arg(value_name = "SIZE")]
-        margin: Mib = 200, parse size::parse_margin, on_resume MayChange;
+        margin: Mib = DEFAULT_MARGIN, parse size::parse_margin, on_resume MayChange;
 
         /// Never let the workload take more, the control included: for a shared card
         #[arg(value_name = "SIZE")]

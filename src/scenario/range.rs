@@ -63,6 +63,12 @@ impl Param {
         };
         Some(range.map_err(|cause| format!("{}={}: {cause}", self.name, self.values.join(","))))
     }
+
+    pub fn has_a_digit_at_the_dots(&self) -> bool {
+        let is_digit = |character: char| character.is_ascii_digit();
+        let mut ends = self.values.iter().filter_map(|it| it.split_once(".."));
+        ends.any(|(low, high)| low.trim().ends_with(is_digit) || high.trim().starts_with(is_digit))
+    }
 }
 
 #[cfg(test)]

@@ -99,12 +99,43 @@ fn a_program_that_adapts_is_held_against_a_control_at_the_same_value() {
             fit(&bench, &format!("{ONCE} --param n=1..120 -- sh -c '{program}'"), 0);
         assert_eq!(row.cells("largest next limited_by warnings"), "60 61 whole_job ", "{program}");
         assert!(prose(&finished).contains("it exited 0, but"), "{}", finished.stdout);
+        assert_eq!(
+            finished.stdout.contains("--allow-partial"),
+            !row.text("reason").contains("left")
+        );
         assert!(row.number("trials") <= 25.0, "{}", finished.stderr);
     }
     let line = format!(
         "--allow-partial --param n=1..120 -- sh -c 'workload context alloc:70 if-free:$((55 * {{n}})),{whole} launch'"
     );
     assert_eq!(fit(&Bench::new(), &line, 0).0.text("largest"), "120");
+}
+
+/// At the top of the range, a control has no room either, and does the same lesser job.
+#[test]
+fn a_fallback_that_the_control_shares_is_not_taken_for_a_pass() {
+    let whole = "alloc:$((55 * {n})),upload:$((55 * {n}))";
+    for (steps, jobs) in [
+        (format!("if-free:$((55 * {{n}})),{whole}"), 1),
+        (format!("if-free:$((55 * {{n}})),{whole}"), 4),
+        (format!("\"or:{whole}|alloc:500\""), 1),
+    ] {
+        let program = format!("sh -c 'workload context alloc:70 {steps} launch'");
+        let line = format!("--jobs {jobs} --repeats 1 --param n=1..512 -- {program}");
+        assert_eq!(fit(&Bench::new(), &line, 0).0.cells("largest limited_by"), "60 whole_job");
+    }
+    // Even the lowest value is too large for the card.
+    let program = format!("sh -c 'workload context if-free:$((55 * {{n}})),{whole} launch'");
+    let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=200..512 -- {program}"), 0);
+    assert_eq!(row.text("warnings"), "no_control");
+}
+
+#[test]
+fn a_program_that_needs_less_from_some_value_on_still_fits_there() {
+    let program =
+        "sh -c 'workload context sizes alloc:$(({n} < 20 ? 1000 + {n} : 10 * {n})) launch'";
+    let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=1..40 -- {program}"), 0);
+    assert_eq!(row.cells("largest limited_by"), "40 range");
 }
 
 #[test]
@@ -135,7 +166,7 @@ fn a_failure_that_is_not_about_memory_is_named() {
     for steps in ["alloc:{n}", "cached:3000 cached:3000 launch"] {
         let program = format!(
             "sh -c 'workload context {steps} || exit; [ {{n}} -le 200 ] || {{ echo Traceback; \
-             echo IndexError: position {{n}}; exit 4; }}'"
+             echo IndexError: position {{n}}; echo A tip; exit 4; }}'"
         );
         let (row, finished) = fit(&Bench::new(), &format!("--param n=1..512 -- {program}"), 0);
         assert_eq!(row.cells("largest next limited_by"), "200 201 not_memory");
@@ -205,7 +236,10 @@ fn a_requirement_limits_the_value_too() {
     assert_eq!(row.cells("largest limited_by figures"), "14 requirement ms=50");
     assert_eq!(row.text("reason"), "missed ms<=50 with 53");
     assert!(row.number("trials") <= 7.0);
-    assert_eq!(fit(&Bench::new(), &line("ms<=5"), 1).0.cells("largest limited_by"), " requirement");
+    let (row, finished) = fit(&Bench::new(), &line("ms<=5"), 1);
+    assert_eq!(row.cells("largest limited_by"), " requirement");
+    assert!(finished.stderr.contains("even n=1 misses what is required"));
+    assert!(prose(&finished).contains("No larger n was tried"));
 
     let slower = "sh -c 'workload context say:ms=20 if-free:$((37 * {n})),say:ms=10'";
     let line = format!(
@@ -320,6 +354,12 @@ fn a_mistake_is_refused_before_any_trial() {
         bench.minvram(&format!("fit --out out {flags} -- touch ran{{n}}")).expect(2, cause);
         assert!(!bench.path("out").exists() && !bench.path("ran1").exists(), "{flags}");
     }
+}
+
+#[test]
+fn dots_in_another_parameter_are_text() {
+    let line = format!("{ONCE} --param n=1..512 --param p=wait... -- {LINEAR} {{p}}");
+    assert_eq!(fit(&Bench::new(), &line, 0).0.cells("case largest"), "sh[p=wait...] 88");
 }
 
 #[test]

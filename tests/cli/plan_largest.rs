@@ -65,6 +65,36 @@ fn the_command_that_a_plan_prints_settles_its_estimate() {
     let command =
         plan.lines().find_map(|line| line.strip_prefix("To settle it for 4GiB: ")).unwrap();
     assert!(bench.shell(command).expect(0, "").stdout.starts_with("Largest n    88"), "{command}");
+    bench.minvram("fit --out fitted --cap 4GiB --param n=1..512 'my sweep.toml'").expect(0, "");
+    let plan = printed(&bench, "out fitted --gpus 4GiB");
+    assert!(plan.contains("is 88, within") && !plan.contains("4 or more"), "{plan}");
+}
+
+#[test]
+fn a_limit_that_is_not_memory_holds_only_up_to_the_card_that_showed_it() {
+    let bench = Bench::new();
+    let program = "sh -c 'workload context alloc:{n} && [ {n} -le 200 ]'";
+    bench.minvram(&format!("fit --out out --cap 2GiB --param n=1..512 -- {program}")).expect(0, "");
+    let bounds = cells(&bench, "out --gpus 4GiB,l4", "largest_at_least largest_under");
+    assert_eq!(bounds, ["200 201", "200 "]);
+}
+
+#[test]
+fn answers_on_other_terms_stay_apart_and_name_them() {
+    let bench = Bench::new();
+    fit(&bench, "--out usual --cap 2GiB --param n=1..512", 0);
+    fit(&bench, "--out wide --cap 2GiB --margin 570MiB --max-slowdown 900 --param n=1..512", 0);
+    let text = printed(&bench, "usual wide --gpus 2GiB,3GiB");
+    for words in [
+        "is 33, within 2048 MiB (measured",
+        "is 23, within 2048 MiB, with a slowdown of at most 900 and a margin of 570 MiB (measured",
+        "To settle it for 3GiB, add the same options to: minvram fit --cap 3072MiB --param n=23..",
+    ] {
+        assert!(text.contains(words), "{text}");
+    }
+    bench.minvram("report usual --gpus 3GiB --markdown page.md").expect(0, "");
+    let command = "`minvram fit --cap 3072MiB --param n=33..512 -- COMMAND`";
+    assert!(bench.read("page.md").contains(command), "{}", bench.read("page.md"));
 }
 
 #[test]
@@ -95,7 +125,8 @@ fn a_plan_leads_with_its_answer() {
 fn a_plain_size_says_that_real_cards_have_less() {
     let bench = laptop(&[("a", 900, 900, "")]);
     let notes = ["24GiB", "24GB", "24576MiB", "5GiB", "24000MiB"].map(|size| {
-        printed(&bench, &format!("r --gpus {size}")).contains("of that name have less: l4 22518,")
+        let text = printed(&bench, &format!("r --gpus {size}"));
+        text.split("Usable MiB").next().unwrap().contains("of that name have less: l4 22518,")
     });
     assert_eq!(notes, [true, true, true, false, false]);
 }

@@ -128,8 +128,43 @@ fn a_plan_is_proved_only_by_a_run_of_all_its_replicas_within_the_card() {
     assert!(lead("out --gpus t4 --case a --case b").contains("That is proved"));
     results(&bench, "other", &[("d", 900, 900, "")]);
     for line in ["out --gpus t4 --replicas a=2", "out --gpus 4500MiB", "out other --gpus t4"] {
-        assert!(lead(line).contains("That is estimated"), "{line}");
+        assert!(lead(line).contains("That is estimated: from their shares of another"), "{line}");
     }
+    let plan = |flags| bench.minvram(&format!("plan out --gpus t4 {flags}")).expect(0, "").stdout;
+    assert!(plan("--replicas 2").contains("SCENARIO.toml --together --copies 2 --like t4"));
+    assert!(plan("--replicas a=2").contains("with a workload for each replica on it: minvram"));
+}
+
+#[test]
+fn a_program_that_did_less_beside_the_others_proves_nothing() {
+    let bench = Bench::new();
+    bench.write(
+        "s.toml",
+        "[[workload]]\nname = 'a'\ncommand = ['workload', 'context']\n[[workload]]\nname = 'b'\n\
+         command = ['workload', 'context', 'if-free:3000,alloc:3000']",
+    );
+    bench.minvram("run s.toml --together --cap 3GiB --out out").expect(0, "");
+    let plan = |folders| crate::plan::printed(&bench, &format!("{folders} --gpus t4"));
+    assert!(plan("out").contains("on Fake GPU; whether one did less to fit was not checked."));
+    results(&bench, "alone", &[("b", 3526, 3526, "")]);
+    let text = plan("out alone");
+    assert!(text.contains("That is estimated") && text.contains("b held less there"), "{text}");
+}
+
+#[test]
+fn a_miss_of_speed_is_not_held_against_memory() {
+    let bench = Bench::new();
+    let slow = "[[workload]]\nname = 'b'\ncommand = ['workload', 'context', 'say:ms=9']\n\
+                measure = ['ms=ms=(\\d+)']\nrequire = ['ms<=5']";
+    bench.write("s.toml", server("a", 100, "") + slow);
+    bench.minvram("run s.toml --together --cap 4GiB --out out").expect(1, "b missed ms<=5 with 9");
+    assert_eq!(
+        bench.rows("out/together.csv")[0].cells("verdict reason"),
+        "too_slow 2 programs do not pass within 4096 MiB: b missed ms<=5 with 9"
+    );
+    bench.minvram("plan out").expect(2, "only a run together that passed");
+    results(&bench, "alone", &["a", "b"].map(|case| (case, 900, 900, "")));
+    assert!(!crate::plan::printed(&bench, "alone out --gpus 4GiB").contains("failed when"));
 }
 
 #[test]

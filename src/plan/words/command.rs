@@ -1,5 +1,6 @@
 //! The commands that would replace an estimate with a measurement.
 
+use crate::io::table::NextCommand;
 use crate::plan::{CapacityPlan, Sizing, Target};
 use crate::scenario::{CaseName, ValueRange, quoted};
 
@@ -10,17 +11,19 @@ pub struct Question<'a> {
     pub parameter: &'a str,
     pub scenario: &'a str,
     pub model: &'a str,
+    /// Whether options that the command lacks bear on the answer.
+    pub has_options: bool,
 }
 
 impl CapacityPlan {
-    /// A line with the `fit` command for `target`.
+    /// The `fit` command for `target`.
     pub(super) fn fit_command(
         &self,
         question: &Question,
         range: ValueRange,
         target: &Target,
-    ) -> String {
-        let Question { case, parameter, scenario, model } = *question;
+    ) -> NextCommand {
+        let Question { case, parameter, scenario, model, has_options } = *question;
         let range = ValueRange { high: range.high.min(u32::MAX.into()), ..range };
         let others = case.parameters().iter().map(|(name, value)| format!("{name}={value}"));
         let params = [format!("{parameter}={range}")].into_iter().chain(others);
@@ -32,7 +35,11 @@ impl CapacityPlan {
             (scenario, _) => vec![scenario.to_owned()],
         });
         let (card, cap) = (&target.short_name, self.cap_flag(target));
-        format!("To settle it for {card}: minvram fit {cap} {}", quoted(&words))
+        let options = if has_options { ", add the same options to" } else { "" };
+        NextCommand {
+            purpose: format!("To settle it for {card}{options}"),
+            line: format!("minvram fit {cap} {}", quoted(&words)),
+        }
     }
 
     /// The flag that gives a run the memory of `target`.

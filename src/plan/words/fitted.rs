@@ -37,20 +37,26 @@ impl CapacityPlan {
             let low = bounds.at_least.unwrap_or(first.low);
             let wider = if first.next.is_none() { 8 * first.high } else { first.high };
             let high = bounds.under.unwrap_or(wider).max(low);
-            let question =
-                Question { case, parameter, scenario: &first.scenario, model: &first.model };
+            let question = Question {
+                case,
+                parameter,
+                scenario: &first.scenario,
+                model: &first.model,
+                has_options: !first.terms().is_empty(),
+            };
             self.fit_command(&question, ValueRange { low, high, step: first.step }, target)
         });
         let is_timed = fitted.rows.iter().any(|row| row.limited_by == Some(LimitedBy::Requirement));
         let speed = "Speed set this limit, and another card has another speed.";
         Section {
-            title: format!("The largest {parameter} of {case} on each card"),
+            title: format!("The largest {parameter} of {case} on each card{}", first.terms()),
             table: Table::new(
                 ["Card", "Usable MiB", "Largest", "Basis", "Runs"],
                 1..3,
                 all().map(row),
             ),
-            list: Vec::from_iter(command),
+            list: Vec::new(),
+            command,
             notes: Vec::from_iter(is_timed.then(|| speed.into())),
         }
     }

@@ -3,7 +3,8 @@
 use crate::io::exit::Status;
 use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{natural_order, or_empty};
-use crate::results::FitRow;
+use crate::results::{FitRow, LimitedBy};
+use crate::scenario::DEFAULT_MARGIN;
 use itertools::Itertools;
 
 /// The length of the longest bar in a terminal.
@@ -30,18 +31,44 @@ impl FitRow {
         }
     }
 
+    /// What else a pass had to meet, such as ", with ms<=50". Empty if nothing is unusual.
+    pub fn terms(&self) -> String {
+        let term = |condition: &str| match condition.split_once('=')? {
+            ("require", bounds) => Some(bounds.into()),
+            ("max_slowdown", factor) => Some(format!("a slowdown of at most {factor}")),
+            ("pass", "allow_partial") => Some("a partial job allowed".into()),
+            _ => None,
+        };
+        let margin = (self.margin_mib != DEFAULT_MARGIN)
+            .then(|| format!("a margin of {} MiB", self.margin_mib));
+        let terms = self.conditions.split(';').filter_map(term).chain(margin).join(" and ");
+        if terms.is_empty() { terms } else { format!(", with {terms}") }
+    }
+
+    /// It completes "even the lowest value ...".
+    pub fn how_the_lowest_fails(&self) -> &'static str {
+        match self.limited_by {
+            Some(LimitedBy::Requirement) => "misses what is required",
+            _ => "does not fit",
+        }
+    }
+
     /// Its answer in a sentence, with no full stop.
     pub fn sentence(&self) -> String {
         let (FitRow { case, parameter, low, .. }, cap) = (self, self.cap_words());
+        let cap = cap + &self.terms();
         match (self.largest, self.next) {
             (Some(value), None) => {
-                format!("A {parameter} of {value} or more fits {cap}, for {case}")
+                format!("The largest {parameter} of {case} is {value} or more, within {cap}")
             }
             (Some(value), _) => {
                 format!("The largest {parameter} of {case} is {value}, within {cap}")
             }
             _ if self.status == Status::DoesNotFit => {
-                format!("Even {parameter}={low} of {case} does not fit {cap}")
+                format!(
+                    "Even {parameter}={low} of {case} {} within {cap}",
+                    self.how_the_lowest_fails()
+                )
             }
             _ => format!("{case} has no answer: {}", self.status.words()),
         }
@@ -52,10 +79,11 @@ impl Frontier<'_> {
     pub fn title(&self) -> String {
         let first = self.0[0];
         format!(
-            "The largest {} of {} within {}",
+            "The largest {} of {} within {}{}",
             first.parameter,
             first.case.workload(),
-            first.cap_words()
+            first.cap_words(),
+            first.terms()
         )
     }
 
@@ -74,7 +102,10 @@ impl Frontier<'_> {
         let row = |row: &&FitRow| {
             let limit = match (row.largest, row.limited_by) {
                 (Some(_), limit) => Cell::from(limit.map(|limit| limit.words())),
-                (None, Some(_)) => Cell::new(&format!("even {} does not fit", row.low), Style::Bad),
+                (None, Some(_)) => Cell::new(
+                    &format!("even {} {}", row.low, row.how_the_lowest_fails()),
+                    Style::Bad,
+                ),
                 (None, None) => {
                     Cell::new(&format!("not measured: {}", row.status.words()), Style::Bad)
                 }
@@ -98,6 +129,7 @@ impl Frontier<'_> {
             title: self.title(),
             table: Table::new(header, 1..4, self.0.iter().map(row)),
             list: Vec::new(),
+            command: None,
             notes: vec![format!("Measured{place}, with a margin of {} MiB.", self.0[0].margin_mib)],
         }
     }

@@ -1,10 +1,10 @@
 //! A mix of cases, in words and a table.
 
 use super::money;
-use crate::io::table::{Cell, Section, Style, Table, cells};
+use crate::io::table::{Cell, NextCommand, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, some_of};
 use crate::plan::mix::Mix;
-use crate::plan::{Basis, CapacityPlan, Target, Verdict};
+use crate::plan::{Basis, CapacityPlan, Demand, Sizing, Target, Verdict};
 use crate::results::TogetherRow;
 use crate::scenario::CaseName;
 use itertools::Itertools;
@@ -30,7 +30,13 @@ impl CapacityPlan {
 
     /// "Proved" or "Estimated", and how so.
     pub fn standing(&self, target: &Target, mix: &Mix) -> (&'static str, String) {
-        match mix.proof.as_ref().map(|proof| proof.run()) {
+        let cases = self.members.iter().map(|&at| &self.demands[at]);
+        let place = match (mix.basis, target.sizing) {
+            (Basis::Estimated, _) => self.card_names(&mix.estimated_from),
+            (_, Sizing::Cap) => self.card_names(cases.flat_map(Demand::cards)),
+            _ => "this card".into(),
+        };
+        let (standing, why) = match mix.proof.as_ref().map(|proof| proof.run()) {
             Some(run) if target.is_the_card(&run.gpu_name) => {
                 ("Proved", "they ran together on this card".into())
             }
@@ -40,14 +46,26 @@ impl CapacityPlan {
             None if mix.has_failed_together => {
                 ("Estimated", "with as much memory, they failed when run together".into())
             }
-            None if mix.basis == Basis::Measured => {
-                ("Estimated", "from separate runs on this card".into())
+            None if mix.rests_on_shares => {
+                ("Estimated", format!("from their shares of another run together, on {place}"))
             }
-            None => (
-                "Estimated",
-                format!("from separate runs on {}", self.card_names(&mix.estimated_from)),
-            ),
-        }
+            None => ("Estimated", format!("from separate runs on {place}")),
+        };
+        let doubt = mix.may_have_adapted.then_some("; whether one did less to fit was not checked");
+        (standing, why + doubt.unwrap_or_default())
+    }
+
+    /// The command that would prove `mix`. `None` if it is proved, or is of slices.
+    fn proof_command(&self, target: &Target, mix: &Mix) -> Option<NextCommand> {
+        let (scenario, copies) = match mix.copies_of_each {
+            Some(1) => ("", String::new()),
+            Some(copies) => ("", format!(" --copies {copies}")),
+            None => (", with a workload for each replica on it", String::new()),
+        };
+        (mix.proof.is_none() && target.slice.is_none()).then(|| NextCommand {
+            purpose: format!("To prove a card's load{scenario}"),
+            line: format!("minvram run SCENARIO.toml --together{copies} {}", self.cap_flag(target)),
+        })
     }
 
     /// A sentence on the workloads of which the mix has only some cases.
@@ -93,14 +111,8 @@ impl CapacityPlan {
             ]
         };
         let mixes = || self.targets.iter().zip(&self.mixes);
-        let lines = |(target, mix): (&Target, &Mix)| {
-            let flag = self.cap_flag(target);
-            let proof =
-                format!("To prove a card's load: minvram run SCENARIO.toml --together {flag}");
-            let proof = (mix.proof.is_none() && target.slice.is_none()).then_some(proof);
-            layout(target, mix, most_shown).into_iter().chain(proof).collect()
-        };
-        let list = self.best_mix().map(lines).unwrap_or_default();
+        let best = self.best_mix();
+        let list = best.map(|(target, mix)| layout(target, mix, most_shown)).unwrap_or_default();
         let mut notes =
             Vec::from_iter(self.mix_advice().into_iter().chain(self.alternatives_note()));
         if !left_out.is_empty() {
@@ -118,6 +130,7 @@ impl CapacityPlan {
             ),
             table: Table::new(header, 1..5, mixes().map(row)),
             list,
+            command: best.and_then(|(target, mix)| self.proof_command(target, mix)),
             notes,
         })
     }

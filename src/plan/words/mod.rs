@@ -89,7 +89,8 @@ impl CapacityPlan {
             section.notes.retain(|note| !lead.contains(note));
             section.text()
         });
-        let top = lead.iter().map(fill).chain(self.frontier_tables());
+        let sizes = self.size_notes();
+        let top = lead.iter().chain(&sizes).map(fill).chain(self.frontier_tables());
         top.chain(sections).chain(notes).chain(warnings.iter().map(fill)).join("\n\n")
     }
 
@@ -225,6 +226,7 @@ impl CapacityPlan {
         ];
         Section {
             list: Vec::new(),
+            command: None,
             title: title.concat(),
             table: Table::new(header, 1..7, rows),
             notes: vec![self.advice(demand, fits)],

@@ -7,7 +7,13 @@ use crate::results::WarningCode;
 use itertools::Itertools;
 
 impl CapacityPlan {
-    /// The notes on how to read the tables, after those on a plain size and on runs that disagree.
+    /// A note for each plain size that real cards are sold as.
+    pub fn size_notes(&self) -> Vec<String> {
+        let sizes = self.targets.iter().filter(|target| target.sizing == Sizing::Cap);
+        sizes.filter_map(|target| self.catalogue.real_cards_note(target.usable)).collect()
+    }
+
+    /// The notes on how to read the tables, after those on runs that disagree.
     pub fn notes(&self) -> Vec<String> {
         let fits = || self.fits.iter().flatten();
         let estimates = || fits().filter(|fit| fit.basis == Basis::Estimated && fit.need.is_some());
@@ -76,9 +82,13 @@ impl CapacityPlan {
                 demand.case
             ))
         });
-        let sizes = self.targets.iter().filter(|target| target.sizing == Sizing::Cap);
-        (sizes.filter_map(|target| self.catalogue.real_cards_note(target.usable)))
-            .chain(disagreements)
+        let lesser_jobs = self.lesser_jobs.iter().unique().map(|case| {
+            format!(
+                "A run together is left out: {case} held less there than its minimum, so it did a \
+                 lesser job."
+            )
+        });
+        (disagreements.chain(lesser_jobs))
             .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
             .collect()
     }

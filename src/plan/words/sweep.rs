@@ -1,7 +1,7 @@
 //! A sweep, in words and a table.
 
 use super::command::Question;
-use crate::io::table::{Cell, Section, Style, Table, cells};
+use crate::io::table::{Cell, NextCommand, Section, Style, Table, cells};
 use crate::plan::curve::Curve;
 use crate::plan::sweep::{Extent, Reach};
 use crate::plan::{Basis, CapacityPlan, Sweep, Target};
@@ -36,9 +36,8 @@ impl CapacityPlan {
         let formulas =
             sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve));
         Section {
-            list: Vec::from_iter(
-                open.map(|(target, reach)| self.sweep_command(sweep, target, reach)),
-            ),
+            list: Vec::new(),
+            command: open.map(|(target, reach)| self.sweep_command(sweep, target, reach)),
             title: format!("The largest {} of {}", sweep.parameter, sweep.name),
             table: Table::new(["Card", "Largest", "Basis", "Range"], 1..2, reaches().map(row)),
             notes: formulas.collect(),
@@ -71,11 +70,11 @@ impl CapacityPlan {
         }
     }
 
-    fn sweep_command(&self, sweep: &Sweep, target: &Target, reach: &Reach) -> String {
+    fn sweep_command(&self, sweep: &Sweep, target: &Target, reach: &Reach) -> NextCommand {
         let Sweep { name: case, parameter, source: (scenario, model), curves, .. } = sweep;
         let low = curves.iter().map(|(_, curve)| curve.points[0].0).min().unwrap_or(1);
         let high = RANGE_TO_SUGGEST * reach.largest.unwrap_or(low).max(1);
-        let question = Question { case, parameter, scenario, model };
+        let question = Question { case, parameter, scenario, model, has_options: false };
         self.fit_command(&question, ValueRange { low, high: high.max(low), step: 1 }, target)
     }
 }

@@ -11,6 +11,7 @@ pub fn sentence(rows: &[TogetherRow]) -> String {
     let verb = match verdict {
         TogetherVerdict::Fits => "fit",
         TogetherVerdict::DoesNotFit => "do not fit",
+        TogetherVerdict::TooSlow => "miss what is required when they run",
         TogetherVerdict::NotMeasured => "could not be measured",
     };
     format!("These programs {verb} together within the {cap_mib} MiB{of_card}")
@@ -26,7 +27,7 @@ pub fn shares(rows: &[TogetherRow]) -> Section {
         cells![&*row.case, copy, row.share_mib, percent(row.share_mib)]
     });
     let total = cells!["Total", "", total_mib, percent(total_mib)];
-    let fits = rows[0].verdict == TogetherVerdict::Fits;
+    let fits = matches!(rows[0].verdict, TogetherVerdict::Fits | TogetherVerdict::TooSlow);
     let mut notes = vec![match fits {
         true => format!(
             "That leaves {} MiB. A share is a program's own peak; at one moment they held {peak_mib} \
@@ -47,6 +48,7 @@ pub fn shares(rows: &[TogetherRow]) -> Section {
             each.chain([total]),
         ),
         list: Vec::new(),
+        command: None,
         notes,
     }
 }

@@ -16,7 +16,6 @@ mod trials;
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::io::exit::Failure;
-use crate::io::table::Section;
 use crate::io::words::counted;
 use crate::plan::words::together::shares;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
@@ -128,9 +127,10 @@ impl Report<'_> {
     fn largest(&self) -> Option<Markup> {
         let frontiers = self.frontiers();
         let card = |fitted| {
-            let Section { title, table, list, notes } = self.plan.fitted_section(fitted);
-            let body = html! { (tables::table(&table)) @for text in list.iter().chain(&notes) { p.about { (text) } } };
-            (html! { span.name { (title) } }, body)
+            let section = self.plan.fitted_section(fitted);
+            let body =
+                html! { (tables::table(&section.table)) (tables::under_the_table(&section)) };
+            (html! { span.name { (section.title) } }, body)
         };
         (!frontiers.is_empty()).then(|| {
             html! {
@@ -179,15 +179,15 @@ impl Report<'_> {
     fn growth(&self) -> Option<Markup> {
         let sweeps = &self.plan.sweeps;
         let card = |sweep| {
-            let Section { title, table, list, notes } = self.plan.sweep_section(sweep);
+            let section = self.plan.sweep_section(sweep);
             let body = html! {
                 div.pair {
                     (growth::chart(sweep, &self.plan.targets))
-                    div { (tables::table(&table)) }
+                    div { (tables::table(&section.table)) }
                 }
-                @for note in list.iter().chain(&notes) { p.about { (note) } }
+                (tables::under_the_table(&section))
             };
-            (html! { span.name { (title) } }, body)
+            (html! { span.name { (section.title) } }, body)
         };
         (!sweeps.is_empty()).then(|| {
             html! {

@@ -1,5 +1,6 @@
 //! Tables, lists and folding cards.
 
+use crate::io::console::printable;
 use crate::io::table::{Cell, Section, Style, Table};
 use maud::{Markup, html};
 
@@ -68,7 +69,17 @@ pub fn section(section: &Section) -> Markup {
     html! {
         h3 { (section.title) }
         (table(&section.table))
+        (under_the_table(section))
+    }
+}
+
+/// Renders a section's list, command and notes.
+pub fn under_the_table(section: &Section) -> Markup {
+    html! {
         (list("notes", &section.list))
+        @if let Some(command) = &section.command {
+            p.about { (printable(&command.purpose)) ": " code { (printable(&command.line)) } }
+        }
         @for note in &section.notes { p.about { (note) } }
     }
 }

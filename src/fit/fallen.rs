@@ -1,0 +1,34 @@
+//! Finds the passes that seem to have given up a part of the job, by their fall in memory.
+//!
+//! Far above the answer, even a control has no room, and gives up the same part. So the search takes
+//! such passes for failures, and comes down to the lowest of them, where a control can tell.
+
+use super::value::ValueTrials;
+use crate::ledger::{MIB, PAGE};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A peak under this share of a smaller value's has fallen. A lesser fall is often a change of algorithm.
+const FALL: f64 = 0.75;
+
+/// The values whose pass is in doubt. None, once a control has shown that the program takes less
+/// there with no cap too, or does the same job.
+pub fn values_in_doubt(values: &BTreeMap<u64, ValueTrials>, step: u64) -> BTreeSet<u64> {
+    let passes = values.iter().filter(|(_, trials)| trials.has_passed());
+    let (mut fallen, mut first, mut highest) = (BTreeSet::new(), None, 0);
+    for (&value, trials) in passes {
+        let peak = trials.peak().unwrap_or(0);
+        let is_under_the_first = peak + PAGE / MIB < *first.get_or_insert(peak);
+        if trials.has_felt_the_cap()
+            && (is_under_the_first || (peak as f64) < FALL * highest as f64)
+        {
+            fallen.insert(value);
+        }
+        highest = highest.max(peak);
+    }
+    let is_sound =
+        |value| !fallen.contains(&value) && values.get(&value).is_some_and(ValueTrials::has_passed);
+    if fallen.iter().any(|&value| values[&value].has_had_a_control() && is_sound(value - step)) {
+        fallen.clear();
+    }
+    fallen
+}
