@@ -279,7 +279,8 @@ impl Program {
             // Takes the step after the bar if the one before it fails.
             "or" => {
                 let (first, second) = argument.split_once('|').unwrap();
-                return self.step(first).or_else(|_| self.step(second));
+                let tried = first.split(',').try_for_each(|step| self.step(step));
+                return tried.or_else(|_| self.step(second));
             }
             // Queues a job: takes the steps between plus signs a little later, in a thread that a
             // failure only ends.
