@@ -133,11 +133,12 @@ impl Answer {
         let most = card.into_iter().chain(executor.options().max).min().unwrap_or(u64::MAX);
         let room = executor.prepared().case.fit_room().unwrap_or(0);
         let is_tight = (most as f64) < ROOM_FOR_A_CONTROL * room as f64;
-        // A value that changes nothing may be one that is too large even for the whole card.
+        // A range that never fails may be too large even for the whole card, and so for a control.
         let lowest = self.values.values().find_map(ValueTrials::peak);
-        let is_flat =
-            self.edge.failure.is_none() && self.values.len() > 1 && trials.peak() <= lowest;
-        trials.controls.iter().all(|control| (is_tight || is_flat) && has_felt_its_room(control))
+        let is_flat = self.values.len() > 1 && trials.peak() <= lowest;
+        let is_past_the_card =
+            self.edge.failure.is_none() && (is_flat || trials.has_only_refused_controls());
+        (trials.controls.iter()).all(|it| (is_tight || is_past_the_card) && has_felt_its_room(it))
     }
 
     /// Fills in the cells of `row` that come from the answer.

@@ -1,4 +1,5 @@
-//! Finds the passes that seem to have given up a part of the job, by their fall in memory.
+//! Finds the passes that seem to have given up a part of the job: their memory fell, or even a
+//! control was refused memory.
 //!
 //! Far above the answer, even a control has no room, and gives up the same part. So the search takes
 //! such passes for failures, and comes down to the lowest of them, where a control can tell.
@@ -14,13 +15,15 @@ const FALL: f64 = 0.75;
 /// there with no cap too, or does the same job.
 pub fn values_in_doubt(values: &BTreeMap<u64, ValueTrials>, step: u64) -> BTreeSet<u64> {
     let passes = values.iter().filter(|(_, trials)| trials.has_passed());
+    // A fallback may take more than a small value does. Then only the refusals show where it starts.
+    let doubts_refusals = passes.clone().next().is_some_and(|(_, first)| !first.was_refused())
+        && passes.clone().any(|(_, trials)| trials.has_only_refused_controls());
     let (mut fallen, mut first, mut highest) = (BTreeSet::new(), None, 0);
     for (&value, trials) in passes {
         let peak = trials.peak().unwrap_or(0);
         let is_under_the_first = peak + PAGE / MIB < *first.get_or_insert(peak);
-        if trials.has_felt_the_cap()
-            && (is_under_the_first || (peak as f64) < FALL * highest as f64)
-        {
+        let has_fallen = is_under_the_first || (peak as f64) < FALL * highest as f64;
+        if (has_fallen && trials.has_felt_the_cap()) || (doubts_refusals && trials.was_refused()) {
             fallen.insert(value);
         }
         highest = highest.max(peak);

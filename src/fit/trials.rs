@@ -92,7 +92,7 @@ impl Fitter<'_, '_> {
         let is_steady = self.any(|it| it.was_partial() && !it.lacks_controls_for_traffic());
         let doubts_failures = is_closed || self.any(ValueTrials::was_misjudged);
         if let Some(value) = edge.failure.filter(|value| self.values[value].has_passed()) {
-            // Only its fall in memory put it in doubt.
+            // It passed, and is only in doubt.
             return Ok(Some(wanted.map_or(Step::Control(value), |it| self.first_step_at(it))));
         }
         if let Some(value) = edge.failure {

@@ -120,6 +120,16 @@ impl ValueTrials {
         self.probes.iter().any(|probe| has_felt_its_room(&probe.evidence))
     }
 
+    /// Whether a probe was refused memory.
+    pub fn was_refused(&self) -> bool {
+        self.probes.iter().any(|probe| probe.evidence.counts.refusals() > 0)
+    }
+
+    /// Whether a control has passed, and none without being refused memory.
+    pub fn has_only_refused_controls(&self) -> bool {
+        !self.controls.is_empty() && self.controls.iter().all(|it| it.counts.refusals() > 0)
+    }
+
     /// The highest peak of a pass.
     pub fn peak(&self) -> Option<Mib> {
         self.passes().filter_map(|probe| peak_of(&probe.evidence)).max()

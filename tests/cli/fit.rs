@@ -125,9 +125,12 @@ fn a_fallback_that_the_control_shares_is_not_taken_for_a_pass() {
         assert_eq!(fit(&Bench::new(), &line, 0).0.cells("largest limited_by"), "60 whole_job");
     }
     // Even the lowest value is too large for the card.
-    let program = format!("sh -c 'workload context if-free:$((55 * {{n}})),{whole} launch'");
-    let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=200..512 -- {program}"), 0);
-    assert_eq!(row.text("warnings"), "no_control");
+    for steps in [format!("if-free:$((55 * {{n}})),{whole}"), format!("\"or:{whole}|alloc:{{n}}\"")]
+    {
+        let program = format!("sh -c 'workload context {steps} launch'");
+        let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=200..512 -- {program}"), 0);
+        assert_eq!(row.text("warnings"), "no_control", "{steps}");
+    }
 }
 
 #[test]
