@@ -276,7 +276,7 @@ impl Program {
                     self.run(steps.split(','));
                 }
             }
-            // Takes the step after the bar if the one before it fails.
+            // Takes the step after the bar if one of the steps before it fails.
             "or" => {
                 let (first, second) = argument.split_once('|').unwrap();
                 let tried = first.split(',').try_for_each(|step| self.step(step));
