@@ -1,0 +1,154 @@
+"""Tells the helper when each test begins and ends, and reports what it says."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .helper import CannotMeasure, Helper
+from .plugin import has_options
+
+PROPERTIES = {"mib": "vram_mib", "baseline_mib": "vram_baseline_mib", "budget_mib": "vram_budget_mib"}
+
+
+class Measuring:
+    """The hooks of a run that is measured. With a cause in place of a helper, marked tests fail."""
+
+    def __init__(self, config: pytest.Config, helper: Helper | CannotMeasure) -> None:
+        options = config.known_args_namespace
+        self.config, self.helper = config, helper
+        self.measures_all = has_options(options)
+        self.is_in_a_test = self.is_paused = False
+        # The helper's answer for the test that has just run.
+        self.answer: dict[str, Any] | CannotMeasure | None = None
+        # By test, whether it passed, and that answer. A test that is run again keeps its last.
+        self.results: dict[str, tuple[bool, dict[str, Any]]] = {}
+        self.summary = ""
+        if isinstance(helper, Helper):
+            baseline = options.vram_baseline
+            path = None if baseline is None else os.path.join(config.invocation_params.dir, baseline)
+            folder = as_text(str(config.rootpath))
+            helper.ask("open", baseline=path, update=options.vram_update, tolerance=options.vram_tolerance, folder=folder)
+
+    def ask(self, request: str, **details: Any) -> dict[str, Any]:
+        if isinstance(self.helper, CannotMeasure):
+            raise CannotMeasure(str(self.helper))
+        return self.helper.ask(request, **details)
+
+    def tell(self, request: str) -> dict[str, Any]:
+        """Like `ask`, but an error waits for the test's end: a test that is skipped needs no GPU."""
+        try:
+            return self.ask(request)
+        except CannotMeasure as cause:
+            self.helper = cause
+            return {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        self.tell("ready")
+        if self.measures_all and isinstance(self.helper, CannotMeasure) and not hasattr(self.config, "workerinput"):
+            pytest.exit(f"minvram: {self.helper}", pytest.ExitCode.USAGE_ERROR)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        self.is_in_a_test = self.measures_all or item.get_closest_marker("vram") is not None
+        if self.is_in_a_test:
+            level_the_field(self.tell("begin").get("sees_tensors", True))
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:
+        """A fixture that tests share is made in whichever comes first, and so counts for none."""
+        pauses = self.is_in_a_test and fixturedef.scope != "function" and not self.is_paused
+        if pauses:
+            self.is_paused = True
+            self.tell("pause")
+        yield
+        if pauses:
+            self.is_paused = False
+            level_the_field(self.tell("resume").get("sees_tensors", True))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        yield
+        if self.is_in_a_test:
+            self.is_in_a_test = False
+            try:
+                self.answer = self.ask("end", test=name_of(item), budget=budget_of(item))
+            except CannotMeasure as cause:
+                self.answer = cause
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+        answer, self.answer = self.answer, None
+        result = answer if isinstance(answer, dict) else {}
+        failure = f"minvram could not measure this test: {answer}" if isinstance(answer, Exception) else result.get("failure")
+        if failure and call.excinfo is None:
+            call.excinfo = pytest.CallInfo.from_call(lambda: pytest.fail(failure, pytrace=False), "call").excinfo
+        if result:
+            kept = [pair for pair in item.user_properties if pair[0] not in PROPERTIES.values()]
+            item.user_properties[:] = kept + [(name, result[key]) for key, name in PROPERTIES.items() if result[key] is not None]
+        outcome = yield
+        if result:
+            # xdist carries a report's attributes to its controller.
+            outcome.get_result().minvram = result
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if result := getattr(report, "minvram", None):
+            self.results[result["test"]] = (report.passed, result)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(self.config, "workerinput") or not self.results:
+            return
+        passed, others = ([it for has, it in self.results.values() if has == wanted] for wanted in (True, False))
+        try:
+            self.summary = self.ask("finish", passed=passed, others=others)["summary"]
+        except CannotMeasure as cause:
+            self.summary = f"minvram: {cause}"
+            session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.summary or self.measures_all:
+            terminalreporter.section("GPU memory")
+            terminalreporter.line(self.summary or "No test was measured.")
+
+
+def level_the_field(sees_tensors: bool) -> None:
+    """Takes away what earlier tests could do to this one's figure."""
+    # The collector then runs at the same points within the test, and frees its garbage at the same.
+    gc.collect(1)
+    # A block that comes out of a cache is not seen, unless it is a tensor of PyTorch's.
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+    pool = cupy.get_default_memory_pool() if hasattr(cupy, "get_default_memory_pool") and cupy else None
+    if pool is not None and pool.total_bytes():
+        if pool.used_bytes():
+            gc.collect()
+        pool.free_all_blocks()
+    if not sees_tensors and torch and hasattr(torch, "cuda"):
+        torch.cuda.empty_cache()
+
+
+def name_of(item: pytest.Item) -> str:
+    """The test's id, without the group that xdist may have added."""
+    is_grouped = getattr(item.config.option, "loadgroup", False) and item.get_closest_marker("xdist_group")
+    return as_text(item.nodeid.rpartition("@")[0] if is_grouped else item.nodeid)
+
+
+def budget_of(item: pytest.Item) -> str | None:
+    marker = item.get_closest_marker("vram")
+    if marker is None:
+        return None
+    sizes = [*marker.args, *marker.kwargs.values()]
+    if len(sizes) != 1 or set(marker.kwargs) - {"size"}:
+        raise CannotMeasure('its marker needs one size, as in @pytest.mark.vram("2GiB")')
+    return as_text(str(sizes[0]))
+
+
+def as_text(name: str) -> str:
+    """Spells out the bytes of a file name that is not UTF-8."""
+    return name.encode(errors="backslashreplace").decode()

@@ -1,0 +1,80 @@
+//! The tests' baseline: TOML, with a table for each test and model of GPU.
+
+use super::verdict::TestResult;
+use crate::io::baseline_file::{self, BaselineFile, Kind};
+use crate::io::exit::Failure;
+use crate::owners::{self, Owner};
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+const KIND: Kind =
+    Kind { command: "pytest", update_flag: "--vram-update", program: "pytest", section: "test" };
+
+pub struct Baseline(BaselineFile<Contents>);
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Contents {
+    #[serde(rename = "format")]
+    _format: i64,
+    /// The entries by test, and then by GPU.
+    #[serde(default)]
+    test: BTreeMap<String, BTreeMap<String, Entry>>,
+}
+
+/// What one test added on one model of GPU.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub mib: u32,
+    #[serde(default)]
+    pub owners: Vec<Owner>,
+}
+
+impl Baseline {
+    /// Reads the baseline. For an update the file may be missing or empty, but must be writable.
+    pub fn open(path: &Path, is_for_update: bool) -> Result<Self, Failure> {
+        BaselineFile::open(&KIND, path, is_for_update).map(Self)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub fn entry(&self, test: &str, gpu: &str) -> Option<&Entry> {
+        self.0.contents.test.get(test)?.get(gpu)
+    }
+
+    /// Fails if all its entries are for other models than `gpu`: every test would pass as new.
+    pub fn ensure_it_covers(&self, gpu: &str) -> Result<()> {
+        let gpus = self.0.contents.test.values().flat_map(BTreeMap::keys).unique().collect_vec();
+        anyhow::ensure!(
+            gpus.is_empty() || gpus.iter().any(|known| *known == gpu),
+            "the baseline {} has figures only for {}, which do not apply to {gpu}. Add this GPU's \
+             with --vram-update",
+            self.path().display(),
+            gpus.iter().join(" and "),
+        );
+        Ok(())
+    }
+
+    /// Writes the figures of `results`, and drops the entries of those that no longer use `gpu`. All
+    /// other entries and the comments are kept.
+    pub fn update(&self, results: &[&TestResult], gpu: &str) -> Result<()> {
+        self.0.update(|current, document| {
+            for TestResult { test, mib, uses_gpu, owners, .. } in results {
+                if *uses_gpu {
+                    let mib = i64::try_from(*mib)?.into();
+                    let fields = [("mib", Some(mib)), ("owners", owners::as_toml(owners))];
+                    baseline_file::write(document, &[KIND.section, test, gpu], &fields)?;
+                } else if current.test.get(test).is_some_and(|gpus| gpus.contains_key(gpu)) {
+                    baseline_file::table_at(document, &[KIND.section, test])?.remove(gpu);
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,27 @@
+//! Measures and judges each test for the pytest plugin in `python/`.
+//!
+//! The plugin starts this as a *helper* beside each process that runs tests. The two take turns with
+//! lines of JSON, over the helper's standard input and output. The first line is the helper's: the
+//! environment under which pytest must run.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `helper.rs` | answers the plugin's requests |
+//! | `observer.rs` | follows pytest's processes, and knows when it cannot |
+//! | `segments.rs` | drops the blocks that PyTorch only cuts its tensors from |
+//! | `meter.rs` | works out one test's figure from its events; pure |
+//! | `baseline.rs` | the file of each test's figure |
+//! | `verdict.rs` | holds a figure to its budget and its baseline |
+//! | `summary.rs` | the table at the end |
+
+mod baseline;
+mod helper;
+mod meter;
+mod observer;
+mod segments;
+mod summary;
+mod verdict;
+
+pub use helper::serve;
+
+pub const SUBCOMMAND: &str = "internal-pytest";

@@ -1,0 +1,208 @@
+//! Follows pytest's processes through the preloaded library, and knows when it cannot.
+
+use super::meter::{Meter, Peak};
+use super::segments::WithoutSegments;
+use crate::cap::CapSetup;
+use crate::io::size::{Mib, held_mib};
+use crate::ledger::{Event, Fault, MIB, StackId, What};
+use crate::owners::{Owners, Site};
+use crate::system::gpu::{Card, Machine};
+use crate::system::procfs;
+use crate::trial::{LedgerFile, Namer, SharedLog, fault_in_words};
+use anyhow::{Context, Result};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+/// CUDA's libraries whose memory is the program's own: its engines and its communicators. The others
+/// keep a little for whichever test calls them first.
+const LIBRARIES_THAT_COUNT: [&str; 2] = ["libnvinfer", "libnccl"];
+
+/// Follows the process that runs the tests, and all that it starts.
+pub struct Observer {
+    /// The folder that owners' files are relative to.
+    pub folder: String,
+    /// Whether PyTorch's allocator has shown its tensors.
+    pub has_seen_tensors: bool,
+    root: u32,
+    file: LedgerFile,
+    log: SharedLog,
+    cards: Vec<Card>,
+    namer: Namer,
+    /// The processes that are no child of the test that is running, nor of a later one.
+    older: HashSet<u32>,
+    test: Option<Test>,
+}
+
+/// What is known of the test that is running.
+#[derive(Default)]
+struct Test {
+    queue: WithoutSegments,
+    meter: Meter,
+    sites: HashMap<StackId, Site>,
+    /// The processes that have had an event.
+    seen: HashSet<u32>,
+    /// The ledger's activity when the test began or went on.
+    activity: u64,
+    was_active: bool,
+    /// Why its figure cannot be trusted.
+    problem: Option<String>,
+}
+
+/// What one test added.
+pub struct Measurement {
+    pub mib: Mib,
+    /// Whether it took memory, launched a kernel or copied.
+    pub uses_gpu: bool,
+    pub owners: Owners,
+}
+
+impl Observer {
+    pub fn new(root: u32) -> Result<Self> {
+        let file = LedgerFile::new(&CapSetup::default(), &[])?;
+        let log = SharedLog::new(&file.ledger)
+            .context("a limit on file size or address space leaves no room to follow the tests")?;
+        log.start_afresh();
+        let (folder, has_seen_tensors, cards, namer, older, test) = Default::default();
+        Ok(Self { folder, has_seen_tensors, root, file, log, cards, namer, older, test })
+    }
+
+    pub fn ledger_path(&self) -> &PathBuf {
+        self.file.path()
+    }
+
+    pub fn watch(&mut self, machine: Machine) {
+        self.file.name_cards(&machine.cards);
+        self.cards = machine.cards;
+    }
+
+    pub fn begin(&mut self) {
+        self.drop_test();
+        self.read_events();
+        if self.older.insert(self.root) {
+            self.older.extend(procfs::descendants(self.root));
+        }
+        // Each test has the whole table of stacks, however long the suite is.
+        self.log.start_afresh();
+        self.test = Some(Test { activity: self.file.ledger.activity(), ..Test::default() });
+    }
+
+    /// Stops counting for the test while a shared fixture is made, or goes on with it.
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.catch_up();
+        let Some(test) = &mut self.test else {
+            return;
+        };
+        let activity = self.file.ledger.activity();
+        test.was_active |= !test.meter.is_paused && activity != test.activity;
+        (test.activity, test.meter.is_paused) = (activity, is_paused);
+        if !is_paused {
+            self.older.extend(procfs::descendants(self.root));
+        }
+    }
+
+    /// The figure of the test that is running, or why it has none.
+    pub fn end(&mut self) -> Result<Measurement, String> {
+        self.look_for_strays();
+        self.set_paused(true);
+        let Test { meter, mut sites, was_active, problem, .. } =
+            self.drop_test().ok_or("its start was not seen")?;
+        if let Some(problem) = problem.or_else(|| self.fault()) {
+            return Err(problem);
+        }
+        let Peak { bytes, by_stack } = meter.finish();
+        let rest = bytes.saturating_sub(by_stack.values().sum());
+        let mut parts = vec![(Site { file: "child processes".into(), ..Site::default() }, rest)];
+        for (stack, bytes) in by_stack {
+            parts.push((sites.remove(&stack).unwrap_or_else(|| self.site(stack)), bytes));
+        }
+        let owners = Owners::at_one_peak(parts, self.folder.clone().into());
+        Ok(Measurement { mib: held_mib(bytes), uses_gpu: bytes > 0 || was_active, owners })
+    }
+
+    /// Does what cannot wait for the plugin's next request.
+    pub fn poll(&mut self) {
+        self.read_events();
+        self.look_for_strays();
+    }
+
+    fn drop_test(&mut self) -> Option<Test> {
+        self.test.take().inspect(|test| self.older.extend(&test.seen))
+    }
+
+    /// Takes every event so far to the meter.
+    fn catch_up(&mut self) {
+        self.read_events();
+        if let Some(mut test) = self.test.take() {
+            test.queue.flush().into_iter().for_each(|event| self.count(&mut test, event));
+            self.test = Some(test);
+        }
+    }
+
+    fn read_events(&mut self) {
+        let (events, is_whole) = self.log.drain();
+        self.has_seen_tensors |= events.iter().any(|it| matches!(it.what, What::Made { .. }));
+        let Some(mut test) = self.test.take() else {
+            return self.older.extend(events.iter().map(|event| event.pid));
+        };
+        if !is_whole {
+            test.problem.get_or_insert("some of its requests for memory went unseen".into());
+        }
+        for event in events {
+            if let Some(event) = test.queue.push(event) {
+                self.count(&mut test, event);
+            }
+        }
+        self.test = Some(test);
+    }
+
+    /// Gives `event` to the meter, unless it is memory that a library takes once for all tests.
+    fn count(&mut self, test: &mut Test, event: Event) {
+        test.seen.insert(event.pid);
+        if let What::Took { stack, .. } | What::Made { stack, bytes: MIB.., .. } = event.what {
+            let site = test.sites.entry(stack).or_insert_with(|| self.site(stack));
+            let counts = LIBRARIES_THAT_COUNT.iter().any(|name| site.library.starts_with(name));
+            if site.is_a_cublas_workspace || (site.is_a_cuda_library && !counts) {
+                return;
+            }
+        }
+        test.meter.add(event, !self.older.contains(&event.pid) && !self.is_by_card());
+    }
+
+    fn site(&mut self, stack: StackId) -> Site {
+        Site::of_frames(&self.namer.one_stack(&self.log.stacks, stack).frames(1), &self.folder)
+    }
+
+    /// Whether NVML has no figure for each process. Then only a process's requests are known.
+    fn is_by_card(&self) -> bool {
+        self.cards.iter().any(|it| self.file.ledger.accounts[it.index as usize].is_by_card.get() != 0)
+    }
+
+    /// Notes a problem if one of the processes holds memory that the library knows nothing of.
+    fn look_for_strays(&mut self) {
+        if self.test.as_ref().is_none_or(|test| test.problem.is_some()) || self.is_by_card() {
+            return;
+        }
+        let on = |card: &Card| {
+            let account = &self.file.ledger.accounts[card.index as usize];
+            let pids = match card.bookings() {
+                Ok(bookings) => bookings.into_iter().map(|booking| booking.pid),
+                Err(error) => return Some(format!("{error:#}")),
+            };
+            let mut unknown = pids.filter(|&pid| account.holder(pid).is_none());
+            let pid = unknown.find(|&pid| procfs::descends_from(pid, self.root) == Some(true))?;
+            Some(format!(
+                "process {pid} ({}) holds GPU memory out of minvram's sight. It must inherit the \
+                 variables LD_PRELOAD and MINVRAM_LEDGER",
+                procfs::name(pid)
+            ))
+        };
+        let problem = self.cards.iter().find_map(on);
+        self.test.iter_mut().for_each(|test| test.problem.clone_from(&problem));
+    }
+
+    /// The fault that a process has reported since the last test, in words.
+    fn fault(&self) -> Option<String> {
+        let fault = self.file.ledger.take_fault()?;
+        (fault != Fault::NoFigure || !self.is_by_card()).then(|| fault_in_words(fault))
+    }
+}

@@ -1,0 +1,56 @@
+//! The table of the largest tests, and what a reader should know beside it.
+
+use super::verdict::TestResult;
+use crate::io::console::{printable, table};
+use crate::io::size::Mib;
+use crate::io::words::{counted, or_empty};
+use crate::scenario::Tolerance;
+use itertools::Itertools;
+use std::cmp::Reverse;
+
+const LARGEST_SHOWN: usize = 10;
+/// How many new tests are named.
+const MOST_NAMED: usize = 50;
+/// A test has shrunk if it is under its baseline by more than this, and by more than its tolerance.
+const LEAST_SHRINKAGE: Mib = 16;
+
+/// The largest of the tests in `results` that use the GPU.
+pub fn largest(results: &[TestResult], gpu: &str) -> String {
+    let users = results.iter().filter(|it| it.uses_gpu);
+    let users = users.sorted_by_key(|it| (Reverse(it.mib), &it.test)).collect_vec();
+    if users.is_empty() {
+        return "No test was measured using the GPU.".into();
+    }
+    let row = |it: &&TestResult| {
+        let name = printable(&it.test) + if it.failure.is_some() { "  (over)" } else { "" };
+        [it.mib.to_string(), or_empty(it.baseline_mib), or_empty(it.budget_mib), name]
+    };
+    let rows = users.iter().take(LARGEST_SHOWN).map(row);
+    format!(
+        "{} used the GPU ({gpu}). The largest:\n{}",
+        counted(users.len() as u64, "test"),
+        table(["Adds MiB", "Baseline", "Budget", "Test"], 0..3, rows)
+    )
+}
+
+/// Names the tests that the baseline does not gate, and those that it gates too loosely.
+pub fn baseline_notes(results: &[&TestResult], tolerance: Tolerance) -> Vec<String> {
+    let has_shrunk = |it: &TestResult| {
+        it.baseline_mib.is_some_and(|was| it.mib + tolerance.over(was).max(LEAST_SHRINKAGE) < was)
+    };
+    let new = named(results, |it| it.uses_gpu && it.baseline_mib.is_none()).map(|names| {
+        format!("New to the baseline, and so not held to it. Add them with --vram-update:{names}")
+    });
+    let shrunk = named(results, has_shrunk).map(|names| {
+        format!("Well under the baseline, and free to grow back until --vram-update:{names}")
+    });
+    new.into_iter().chain(shrunk).collect()
+}
+
+/// A line for each of `results` that is `wanted`, if there are any.
+fn named(results: &[&TestResult], wanted: impl Fn(&TestResult) -> bool) -> Option<String> {
+    let all = results.iter().filter(|it| wanted(it)).sorted_by_key(|it| &it.test).collect_vec();
+    let line = |it: &&&TestResult| format!("\n  {} ({} MiB)", printable(&it.test), it.mib);
+    let rest = all.get(MOST_NAMED).map(|_| format!("\n  and {} more", all.len() - MOST_NAMED));
+    (!all.is_empty()).then(|| all.iter().take(MOST_NAMED).map(line).chain(rest).collect())
+}
