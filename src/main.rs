@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `cli` | the arguments and help of each subcommand |
 //! | `explain`, `find`, `fit`, `check`, `run`, `doctor` | the subcommands that run trials, with their outputs |
+//! | `pytest` | measures and judges each test, for the plugin in `python/` |
 //! | `report`, `compare`, `plan` | the subcommands that only read results |
 //! | `owners` | works out from a recording who holds the memory |
 //! | `measure` | takes one case through its stages, to a typed measurement |
@@ -43,6 +44,7 @@ mod measure;
 mod models;
 mod owners;
 mod plan;
+mod pytest;
 mod replay;
 mod report;
 mod results;

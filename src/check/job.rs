@@ -50,7 +50,7 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
         _ => Ok(false),
     };
     let written = outputs.write(&results);
-    if let Some(Baseline { path, .. }) = baseline.as_ref().filter(|_| update) {
+    if let Some(path) = baseline.as_ref().filter(|_| update).map(Baseline::path) {
         let state = if matches!(updated, Ok(true)) { "is up to date" } else { "was not changed" };
         console::note(format_args!("the baseline {} {state}", path.display()));
     }

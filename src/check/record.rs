@@ -1,7 +1,7 @@
 //! What a baseline keeps of one case on one model of GPU.
 
 use crate::io::size::{self, Mib};
-use crate::owners::{Owner, Owners};
+use crate::owners::{self, Owner, Owners};
 use crate::trial::{Counts, PeakParts, Traffic, UsualTraffic};
 use serde::{Deserialize, Deserializer, de};
 use toml_edit::{Array, InlineTable, Value};
@@ -167,27 +167,12 @@ impl Record {
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
-            ("minimum_owners", owners(&self.minimum_owners)),
-            ("peak_owners", owners(&self.peak_owners)),
+            ("minimum_owners", owners::as_toml(&self.minimum_owners)),
+            ("peak_owners", owners::as_toml(&self.peak_owners)),
             // Last and required, so that an entry that was cut short is noticed.
             ("control", Some(control.into())),
         ]
     }
-}
-
-/// Makes an array with a line for each owner, if there are any.
-fn owners(owners: &[Owner]) -> Option<Value> {
-    let mut array = Array::new();
-    for Owner { file, function, mib, lines, .. } in owners {
-        let mut table = InlineTable::from_iter([("file", file), ("function", function)]);
-        table.insert("mib", integer((*mib).into()));
-        let lines = Array::from_iter(lines.iter().map(|&mib| i64::from(mib)));
-        table.extend((!lines.is_empty()).then_some(("lines", lines)));
-        array.push_formatted(Value::from(table).decorated("\n  ", ""));
-    }
-    array.set_trailing_comma(true);
-    array.set_trailing("\n");
-    (!array.is_empty()).then(|| array.into())
 }
 
 /// Makes a TOML integer, clamped to the largest that TOML has.

@@ -82,6 +82,9 @@ enum Command {
     #[command(hide = true, name = crate::doctor::SELF_TEST)]
     SelfTest,
 
+    // The pytest plugin starts this one, and the benchmarks the next.
+    #[command(hide = true, name = crate::pytest::SUBCOMMAND)]
+    Pytest,
     #[command(hide = true, name = replay::SUBCOMMAND)]
     Replay(replay::Arguments),
 }
@@ -120,6 +123,7 @@ impl Cli {
             Command::Completions(arguments) => completions::run(arguments),
             Command::Keep(arguments) => keeper::keep(arguments),
             Command::Replay(arguments) => replay::run(arguments),
+            Command::Pytest => crate::pytest::serve(),
             Command::Sweep => janitor::sweep(),
             #[cfg(feature = "models")]
             Command::Model(arguments) => child::run(arguments),

@@ -10,10 +10,12 @@
 //! | `text_file.rs`, `sheet/` | read text and CSV files, with errors that name the line |
 //! | `output_file.rs` | opens the output files that a user names |
 //! | `atomic_file.rs` | replaces a file whole or not at all |
+//! | `baseline_file.rs` | reads a baseline, and edits it in place |
 //! | `table.rs`, `markdown.rs` | tables for every form of output, and escaping for Markdown |
 //! | `size.rs`, `words.rs` | parse sizes, and put values into sentences |
 
 pub mod atomic_file;
+pub mod baseline_file;
 pub mod console;
 pub mod exit;
 pub mod markdown;

@@ -3,12 +3,15 @@
 //! They go to an [`EventLog`], a second file in memory, which takes room only as it fills.
 
 use super::{Figure, StackId, StackTable};
-use std::time::SystemTime;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant, SystemTime};
 
 /// The most events that are recorded. At 32 bytes each, they take 384 MB of host memory.
 pub const MOST_EVENTS: usize = 12_000_000;
 /// The least time between two [`What::Clock`]s, in milliseconds.
 pub const CLOCK_STEP_MS: u64 = 10;
+/// How long a reader waits for an event that is being written. Its process may have been killed.
+const LONGEST_WRITE: Duration = Duration::from_secs(2);
 /// A size shares its word with a stack. This many bits are the size's.
 const SIZE_BITS: u32 = 40;
 
@@ -75,6 +78,8 @@ pub struct EventLog {
     clock: Figure,
     /// How many small blocks each process records, and how many tiny tensors it takes a stack for.
     pub most_small_blocks: Figure,
+    /// How often the log has started afresh. Zero unless it is read while its processes run.
+    pub generation: Figure,
     pub stacks: StackTable,
     slots: [[Figure; 4]; MOST_EVENTS],
 }
@@ -146,10 +151,41 @@ impl Event {
 impl EventLog {
     /// Appends `event`, or only counts it if the log is full. It takes no lock.
     pub fn add(&self, event: Event) {
-        if let Some(slot) = self.slots.get(self.count.take_places(1) as usize) {
+        if let Some(slot) = self.slots.get(self.count.0.fetch_add(1, Acquire) as usize) {
             // The kind goes in last, so a process that is killed here leaves no half event.
-            slot.iter().zip(event.to_words()).rev().for_each(|(place, word)| place.set(word));
+            let words = slot.iter().zip(event.to_words()).rev();
+            words.for_each(|(place, word)| place.0.store(word, Release));
         }
+    }
+
+    /// Takes all events out of the log, while processes go on adding to it. Also says whether none
+    /// was lost. There must be only one reader.
+    pub fn drain(&self) -> (Vec<Event>, bool) {
+        let (mut events, mut read) = (Vec::new(), 0);
+        loop {
+            let count = self.count.get();
+            for slot in self.slots.iter().take(count as usize).skip(read) {
+                let mut waiting_since = None;
+                while slot[0].0.load(Acquire) == 0
+                    && waiting_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_WRITE
+                {
+                    std::thread::yield_now();
+                }
+                events.extend(Event::from_words(slot.each_ref().map(Figure::get)));
+                slot[0].set(0);
+            }
+            read = count as usize;
+            if self.count.0.compare_exchange(count, 0, Release, Relaxed).is_ok() {
+                let is_whole = events.len() == read;
+                return (events, is_whole);
+            }
+        }
+    }
+
+    /// Empties the table of stacks. Each process then forgets what it has entered there.
+    pub fn start_afresh(&self) {
+        self.stacks.clear();
+        self.generation.bump();
     }
 
     /// Appends the time, unless it was appended just now. The first call starts the clock.

@@ -259,10 +259,21 @@ impl Ledger {
     }
 
     pub fn fault(&self) -> Option<Fault> {
+        Fault::numbered(self.fault.get())
+    }
+
+    /// Like [`Self::fault`], but the ledger then forgets it.
+    pub fn take_fault(&self) -> Option<Fault> {
+        Fault::numbered(self.fault.take())
+    }
+}
+
+impl Fault {
+    fn numbered(number: u64) -> Option<Self> {
         use Fault::*;
         [NoFigure, LedgerFull, LockFailed, ManagedPool, DeepBound]
             .into_iter()
-            .find(|&fault| fault as u64 == self.fault.get())
+            .find(|&fault| fault as u64 == number)
     }
 }
 

@@ -30,7 +30,8 @@ pub enum RawFrame {
     Autograd,
 }
 
-/// All zeroes is an empty table. Entries are only added, so it needs no lock.
+/// All zeroes is an empty table. Entries are only added, so it needs no lock. A stack that is being
+/// entered while it is cleared gets wrong names, and no worse.
 #[repr(C)]
 pub struct StackTable {
     frame_count: Figure,
@@ -65,22 +66,33 @@ impl StackTable {
         let Some(room) = self.text.get(start..=start + text.len()) else {
             return 0;
         };
-        room.iter().zip(text).for_each(|(place, &byte)| place.store(byte, Relaxed));
+        room.iter()
+            .zip(text.iter().chain([&0]))
+            .for_each(|(place, &byte)| place.store(byte, Relaxed));
         start as TextId + 1
     }
 
     /// Each frame with its caller, in the order of their ids. Read them once every process is gone.
     pub fn frames(&self) -> impl Iterator<Item = (StackId, RawFrame)> + Clone {
-        self.frames.iter().take(self.frame_count.get() as usize).map(|slot| {
-            let [head, names, number] = slot.each_ref().map(Figure::get);
-            let (first, function) = (names as TextId, (names >> 32) as TextId);
-            let frame = match head >> 32 {
-                2 => RawFrame::Native { library: first, address: number },
-                3 => RawFrame::Autograd,
-                _ => RawFrame::Python { file: first, function, line: number as u32 },
-            };
-            (head as StackId, frame)
-        })
+        (1..).take(self.frame_count.get() as usize).map_while(|stack| self.innermost(stack))
+    }
+
+    /// The innermost frame of `stack`, with its caller.
+    pub fn innermost(&self, stack: StackId) -> Option<(StackId, RawFrame)> {
+        let slot = self.frames.get((stack as usize).checked_sub(1)?)?;
+        let [head, names, number] = slot.each_ref().map(Figure::get);
+        let (first, function) = (names as TextId, (names >> 32) as TextId);
+        let frame = match head >> 32 {
+            2 => RawFrame::Native { library: first, address: number },
+            3 => RawFrame::Autograd,
+            _ => RawFrame::Python { file: first, function, line: number as u32 },
+        };
+        Some((head as StackId, frame))
+    }
+
+    pub(super) fn clear(&self) {
+        self.frame_count.set(0);
+        self.text_length.set(0);
     }
 
     pub fn text(&self, id: TextId) -> Vec<u8> {

@@ -130,7 +130,7 @@ impl Breakdown {
 }
 
 /// Rounds so that the sum stays true: those with the largest fractions go up, and the others down.
-fn in_whole_mib(bytes: BTreeMap<(Kind, Site), u64>) -> Vec<Row> {
+pub fn in_whole_mib(bytes: BTreeMap<(Kind, Site), u64>) -> Vec<Row> {
     let rounded_up = bytes.values().map(|bytes| bytes % MIB).sum::<u64>().div_ceil(MIB);
     let by_fraction = bytes.into_iter().sorted_by_key(|(_, bytes)| Reverse(bytes % MIB));
     let row = |(rank, ((kind, site), bytes))| Row {

@@ -2,14 +2,17 @@
 //!
 //! An owner is a function in a file, so that moving lines changes nothing.
 
+use super::breakdown::in_whole_mib;
 use super::site::file_name;
-use super::{Breakdown, Run, Site};
+use super::{Kind, Row, Run, Site};
 use crate::io::size::Mib;
 use crate::scenario::Metric;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use toml_edit::{Array, InlineTable, Value};
 
 /// How many owners are kept, and how many lines of each.
 const MOST_OWNERS: usize = 16;
@@ -29,7 +32,7 @@ pub struct Owners {
 }
 
 /// What one function holds.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Owner {
     /// A Python file or a native library. One outside the command's folder has only its name, which
@@ -69,21 +72,40 @@ impl Owners {
     /// The owners on `gpu` in the recording at `path`. There are none if that cannot be read.
     pub fn read(path: &Path, gpu: u32) -> Self {
         let of_run = |run: Run| Self {
-            at_minimum: run.at_minimum().map(largest).unwrap_or_default(),
-            at_peak: largest(run.at_peak()),
+            at_minimum: run.at_minimum().map(|it| largest(it.rows)).unwrap_or_default(),
+            at_peak: largest(run.at_peak().rows),
             folder: run.recording.header.folder.into(),
         };
         Run::read(path, gpu).map(of_run).unwrap_or_default()
     }
 
+    /// The owners of `parts`, which are the bytes that each site held at a peak.
+    pub fn at_one_peak(parts: Vec<(Site, u64)>, folder: PathBuf) -> Self {
+        let mut by_site = BTreeMap::<_, u64>::new();
+        for (site, bytes) in parts {
+            *by_site.entry((Kind::Temporary, site)).or_default() += bytes;
+        }
+        Self { at_minimum: Vec::new(), at_peak: largest(in_whole_mib(by_site)), folder }
+    }
+
     /// Those that hold more than they did `before`, the most grown first. They are compared at
     /// the minimum if `metric` is that and both runs have it, and otherwise at the peak.
     pub fn grown_since(&self, before: &Self, metric: Metric) -> Vec<Grown> {
-        let (now, before) = match (&self.at_minimum[..], &before.at_minimum[..]) {
-            both @ ([_, ..], [_, ..]) if metric == Metric::Minimum => both,
-            _ if before.at_peak.is_empty() => return Vec::new(),
-            _ => (&self.at_peak[..], &before.at_peak[..]),
-        };
+        match (&self.at_minimum[..], &before.at_minimum[..]) {
+            (now @ [_, ..], before @ [_, ..]) if metric == Metric::Minimum => {
+                self.grown(now, before)
+            }
+            _ if before.at_peak.is_empty() => Vec::new(),
+            _ => self.grown_at_peak(&before.at_peak),
+        }
+    }
+
+    /// The same at the peak, where no owners `before` means that nothing was held.
+    pub fn grown_at_peak(&self, before: &[Owner]) -> Vec<Grown> {
+        self.grown(&self.at_peak, before)
+    }
+
+    fn grown(&self, now: &[Owner], before: &[Owner]) -> Vec<Grown> {
         let most_left_out = before.get(MOST_OWNERS - 1).map_or(0, |smallest| smallest.mib);
         let mut all = Vec::new();
         for owner in now {
@@ -161,14 +183,29 @@ fn without_the_unchanged(
     (earlier, now)
 }
 
-/// The largest owners in `breakdown`.
-fn largest(breakdown: Breakdown) -> Vec<Owner> {
+/// Makes a TOML array with a line for each owner, if there are any.
+pub fn as_toml(owners: &[Owner]) -> Option<Value> {
+    let mut array = Array::new();
+    for Owner { file, function, mib, lines, .. } in owners {
+        let mut table = InlineTable::from_iter([("file", file), ("function", function)]);
+        table.insert("mib", i64::from(*mib).into());
+        let lines = Array::from_iter(lines.iter().map(|&mib| i64::from(mib)));
+        table.extend((!lines.is_empty()).then_some(("lines", lines)));
+        array.push_formatted(Value::from(table).decorated("\n  ", ""));
+    }
+    array.set_trailing_comma(true);
+    array.set_trailing("\n");
+    (!array.is_empty()).then(|| array.into())
+}
+
+/// The largest owners among `rows`.
+fn largest(rows: Vec<Row>) -> Vec<Owner> {
     let key = |Site { file, function, library, .. }: &Site| {
         let file = if Path::new(file).is_relative() { file } else { file_name(file) };
         (if file.is_empty() { library } else { file }.to_owned(), function.clone())
     };
-    let rows = breakdown.rows.into_iter().into_group_map_by(|row| key(&row.site));
-    let owner = |((file, function), rows): ((String, String), Vec<super::Row>)| {
+    let rows = rows.into_iter().into_group_map_by(|row| key(&row.site));
+    let owner = |((file, function), rows): ((String, String), Vec<Row>)| {
         let by_line = rows.into_iter().into_group_map_by(|row| row.site.line).into_values();
         let lines = by_line.map(|rows| {
             let mib: Mib = rows.iter().map(|row| row.mib).sum();

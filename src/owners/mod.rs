@@ -13,7 +13,7 @@ mod holdings;
 mod site;
 
 pub use breakdown::{Basis, Breakdown, Kind, Part, Row};
-pub use growth::{Grown, Owner, Owners};
+pub use growth::{Grown, Owner, Owners, as_toml};
 pub use holdings::{Holding, Use};
 pub use site::{Site, is_users_file};
 

@@ -69,7 +69,11 @@ pub struct Site {
 
 impl Site {
     pub fn of(run: &Run, stack: StackId) -> Self {
-        let frames = run.stacks.frames(stack);
+        Self::of_frames(&run.stacks.frames(stack), &run.recording.header.folder)
+    }
+
+    /// `frames` go outwards, and `folder` is where the command started.
+    pub fn of_frames(frames: &[Frame], folder: &str) -> Self {
         let only = |language| Vec::from_iter(frames.iter().filter(|it| it.language == language));
         let (python, native) = (only(Language::Python), only(Language::Native));
         // What lies beyond the interpreter only ran the Python code.
@@ -82,7 +86,7 @@ impl Site {
         let is_a_cublas_workspace = (native.iter())
             .any(|it| CUBLAS_WORKSPACES.iter().any(|name| it.function.contains(name)));
         let callers = Vec::from_iter(native.iter().copied().filter(|it| !is_a_go_between(it)));
-        let mut site = match Self::in_python(&python, &run.recording.header.folder) {
+        let mut site = match Self::in_python(&python, folder) {
             Some(site) => {
                 Self { library: callers.first().map_or("", |it| file_name(it.file)).into(), ..site }
             }

@@ -12,7 +12,6 @@ use crate::stacks::{self, Frames};
 use crate::{hooks, recorder, trial};
 use std::cell::Cell;
 use std::mem::transmute;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// `c10::Device`
 #[repr(C)]
@@ -93,6 +92,7 @@ fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
         trial::current().inspect(|trial| trial.mark_new_work());
     }
     if recorder::is_on() {
+        trial::current().filter(|_| bytes >= MIB).inspect(|trial| recorder::add_departures(trial));
         let (stream, capture) = stream_and_capture(device).unwrap_or_default();
         let stack = stack_for(bytes);
         let what = What::Made { address, bytes, divisions, stream, capture, reserved_mib, stack };
@@ -104,9 +104,7 @@ fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
 /// frames would show. Most tensors are tiny, and a search's control soon stops asking about those.
 fn stack_for(bytes: u64) -> StackId {
     static IS_GRAD_ON: Export = Export::new("_ZN3c108GradMode10is_enabledEv\0");
-    static TINY_TENSORS: AtomicU64 = AtomicU64::new(0);
-    if bytes < MIB / 4 && Some(TINY_TENSORS.fetch_add(1, Relaxed)) >= recorder::most_small_blocks()
-    {
+    if bytes < MIB / 4 && !recorder::is_an_early_tiny_tensor() {
         return 0;
     }
     let stack = stacks::take(bytes, if bytes < MIB { Frames::PythonIfAny } else { Frames::All });

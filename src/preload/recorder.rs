@@ -9,7 +9,7 @@ use crate::stacks::{self, Frames};
 use crate::trial::Trial;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Kernels and stacks that grow by this much at once get a stack. PyTorch's own code takes less.
 const LARGE_STEP: u64 = 128 * MIB;
@@ -40,9 +40,51 @@ pub fn stack_table() -> Option<&'static StackTable> {
     log().map(|log| &log.stacks)
 }
 
-/// How many small blocks to record. `None` unless the trial records.
+/// How often the log has started afresh, as it does for each test under pytest.
+pub fn generation() -> u64 {
+    log().map_or(0, |log| log.generation.get())
+}
+
+/// How many small blocks to record. `None` unless the trial records. A test's figure needs them all.
 pub fn most_small_blocks() -> Option<u64> {
-    log().map(|log| log.most_small_blocks.get())
+    log().map(|log| if generation() > 0 { u64::MAX } else { log.most_small_blocks.get() })
+}
+
+/// Counts a tiny tensor, and says whether it is among the first of this generation.
+pub fn is_an_early_tiny_tensor() -> bool {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    static COUNTED_IN: AtomicU64 = AtomicU64::new(0);
+    if COUNTED_IN.load(Relaxed) != generation() {
+        COUNTED_IN.store(generation(), Relaxed);
+        COUNT.store(0, Relaxed);
+    }
+    log().is_some_and(|log| COUNT.fetch_add(1, Relaxed) < log.most_small_blocks.get())
+}
+
+/// Under pytest, records the processes that have exited. A reading would, but a tensor that comes
+/// from the cache gets none, and would seem to have been held beside them.
+pub fn add_departures(trial: &Trial) {
+    let others = |account: &'_ Account| {
+        let is_live =
+            |it: &&Holder| it.recorded.get() != 0 && it.pid.get() != PID.load(Relaxed).into();
+        Vec::from_iter(account.holders().filter(is_live).map(|it| it.pid.get() as u32))
+    };
+    let Some(log) = log().filter(|_| generation() > 0) else {
+        return;
+    };
+    for (gpu, account) in (0..).zip(&trial.ledger().accounts) {
+        for pid in others(account).into_iter().filter(|&pid| has_exited(pid)) {
+            account.holder(pid).inspect(|holder| holder.recorded.set(0));
+            log.add(Event { pid, gpu, what: What::Holds { bytes: 0 } });
+        }
+    }
+}
+
+fn has_exited(pid: u32) -> bool {
+    unsafe extern "C" {
+        safe fn getpgid(pid: u32) -> i32;
+    }
+    getpgid(pid) < 0
 }
 
 /// Records what this process did on `device`.

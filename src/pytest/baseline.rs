@@ -10,8 +10,7 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const KIND: Kind =
-    Kind { command: "pytest", update_flag: "--vram-update", program: "pytest", section: "test" };
+const KIND: Kind = Kind { command: "pytest", update_flag: "--vram-update", section: "test" };
 
 pub struct Baseline(BaselineFile<Contents>);
 

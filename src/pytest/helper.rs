@@ -30,17 +30,30 @@ const POLL: Duration = Duration::from_millis(25);
 #[serde(tag = "do", rename_all = "snake_case")]
 enum Request {
     /// Take the options, and read the baseline.
-    Open { baseline: Option<PathBuf>, update: bool, tolerance: Option<String>, folder: String },
-    /// Wait for the driver to start, and say whether tests can be measured.
+    Open {
+        baseline: Option<PathBuf>,
+        update: bool,
+        tolerance: Option<String>,
+        folder: String,
+    },
+    /// Wait for the driver to start, and say whether there is a GPU.
+    StartDriver,
+    /// The same, and also whether the library is in pytest and the baseline applies.
     Ready,
     Begin,
     /// A fixture that other tests share is about to be made.
     Pause,
     Resume,
     /// Judge the test. `budget` is its marker's text.
-    End { test: String, budget: Option<String> },
+    End {
+        test: String,
+        budget: Option<String>,
+    },
     /// Sum up, and write the baseline if that was asked for. `others` failed or were skipped.
-    Finish { passed: Vec<TestResult>, others: Vec<TestResult> },
+    Finish {
+        passed: Vec<TestResult>,
+        others: Vec<TestResult>,
+    },
 }
 
 struct Helper {
@@ -78,7 +91,8 @@ pub fn serve() -> Result<()> {
         match requests.recv_timeout(POLL) {
             Ok(line) => {
                 let answer = helper.answer(&line?);
-                let in_words = |error| json!({ "error": exit::failure(error).reason().to_string() });
+                let in_words =
+                    |error| json!({ "error": exit::failure(error).reason().to_string() });
                 reply(&answer.unwrap_or_else(in_words))?;
             }
             Err(RecvTimeoutError::Timeout) => helper.observer.poll(),
@@ -102,11 +116,9 @@ impl Helper {
                 self.baseline = baseline.map(|path| Baseline::open(&path, update)).transpose()?;
                 (self.is_an_update, self.observer.folder) = (update, folder);
             }
+            Request::StartDriver => self.wait_for_driver()?,
             Request::Ready => self.get_ready()?,
-            Request::Begin => {
-                self.observer.begin();
-                return Ok(json!({ "sees_tensors": self.observer.has_seen_tensors }));
-            }
+            Request::Begin => self.observer.begin(),
             Request::Pause => self.observer.set_paused(true),
             Request::Resume => self.observer.set_paused(false),
             Request::End { test, budget } => return Ok(json!(self.judge(test, budget)?)),
@@ -114,15 +126,20 @@ impl Helper {
                 return Ok(json!({ "summary": self.finish(passed, others)? }));
             }
         }
-        Ok(json!({}))
+        Ok(json!({ "sees_tensors": self.observer.has_seen_tensors }))
     }
 
-    fn get_ready(&mut self) -> Result<()> {
+    fn wait_for_driver(&mut self) -> Result<()> {
         if let Some(thread) = self.starting_driver.take() {
             let machine = thread.join().map_err(|_| anyhow!("the driver did not start"))??;
             self.gpu = machine.cards.iter().map(|card| &card.name).sorted().dedup().join(" + ");
             self.observer.watch(machine);
         }
+        Ok(())
+    }
+
+    fn get_ready(&mut self) -> Result<()> {
+        self.wait_for_driver()?;
         ensure!(
             procfs::maps(parent_id(), "minvram-preload"),
             "minvram's library is not in this Python, which may be static, setuid or built for musl"

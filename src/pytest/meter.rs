@@ -141,7 +141,11 @@ mod tests {
     fn the_owners_are_those_of_the_fullest_moment() {
         let mut meter = Meter::default();
         let free = |address| What::GaveBack { address };
-        add(&mut meter, OWN, &[took(1, 10), took(2, 50), free(2), took(3, 70), free(3), took(4, 5)]);
+        add(
+            &mut meter,
+            OWN,
+            &[took(1, 10), took(2, 50), free(2), took(3, 70), free(3), took(4, 5)],
+        );
         assert_eq!(peak(meter), (80, vec![(1, 10), (3, 70)]));
     }
 
@@ -157,7 +161,11 @@ mod tests {
     fn a_child_counts_whole_until_it_is_gone() {
         let mut meter = Meter::default();
         add(&mut meter, OWN, &[took(1, 10)]);
-        add(&mut meter, CHILD, &[What::Holds { bytes: 600 }, took(2, 74), What::Holds { bytes: 0 }]);
+        add(
+            &mut meter,
+            CHILD,
+            &[What::Holds { bytes: 600 }, took(2, 74), What::Holds { bytes: 0 }],
+        );
         add(&mut meter, OWN, &[took(3, 500)]);
         assert_eq!(peak(meter), (610, vec![(1, 10), (2, 74)]));
     }

@@ -174,7 +174,9 @@ impl Observer {
 
     /// Whether NVML has no figure for each process. Then only a process's requests are known.
     fn is_by_card(&self) -> bool {
-        self.cards.iter().any(|it| self.file.ledger.accounts[it.index as usize].is_by_card.get() != 0)
+        self.cards
+            .iter()
+            .any(|it| self.file.ledger.accounts[it.index as usize].is_by_card.get() != 0)
     }
 
     /// Notes a problem if one of the processes holds memory that the library knows nothing of.

@@ -91,8 +91,9 @@ mod tests {
     fn blocks_left(events: impl IntoIterator<Item = Event>) -> Vec<u64> {
         let mut queue = WithoutSegments::default();
         let early = Vec::from_iter(events.into_iter().filter_map(|event| queue.push(event)));
-        let address =
-            |event: Event| if let What::Took { address, .. } = event.what { Some(address) } else { None };
+        let address = |event: Event| {
+            if let What::Took { address, .. } = event.what { Some(address) } else { None }
+        };
         early.into_iter().chain(queue.flush()).filter_map(address).collect()
     }
 

@@ -36,10 +36,21 @@ impl Limits<'_> {
         let failure = self.against_baseline(&measurement).or(self.against_budget(&measurement));
         let Measurement { mib, uses_gpu, owners } = measurement;
         let (baseline_mib, budget_mib) = (self.entry.map(|entry| entry.mib.into()), self.budget);
-        TestResult { test, mib, uses_gpu, baseline_mib, budget_mib, owners: owners.at_peak, failure }
+        TestResult {
+            test,
+            mib,
+            uses_gpu,
+            baseline_mib,
+            budget_mib,
+            owners: owners.at_peak,
+            failure,
+        }
     }
 
-    fn against_baseline(&self, Measurement { mib, uses_gpu, owners }: &Measurement) -> Option<String> {
+    fn against_baseline(
+        &self,
+        Measurement { mib, uses_gpu, owners }: &Measurement,
+    ) -> Option<String> {
         let (entry, was) = self.entry.map(|entry| (entry, Mib::from(entry.mib)))?;
         let tolerance = self.tolerance?.over(was);
         let complaint = if *mib > was + tolerance {

@@ -112,6 +112,12 @@ pub fn name(pid: u32) -> String {
     )
 }
 
+/// Whether `pid` has mapped a file whose path has `name` in it.
+pub fn maps(pid: u32, name: &str) -> bool {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default())
+        .contains(name)
+}
+
 /// Whether `pid` uses managed memory, judged by the size of its mappings of the unified memory
 /// device. Every context maps 2 MiB of that, and managed memory maps more.
 pub fn maps_managed_memory(pid: u32) -> bool {

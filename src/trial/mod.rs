@@ -21,9 +21,11 @@ mod traffic;
 
 pub use evidence::{Ending, Evidence};
 pub use judge::{Outcome, card_ran_out, judge, no_gpu_use};
-pub use monitor::{Counts, Footprint, PeakParts, Sample, Traffic, Usage};
-pub use process::{Program, Scratch, janitor, keeper};
-pub use recording::{Detail, Frame, Language, Recorded, Recording, Stacks};
+pub use monitor::{
+    Counts, Footprint, LedgerFile, PeakParts, Sample, Traffic, Usage, fault_in_words,
+};
+pub use process::{PreloadedLibrary, Program, Scratch, janitor, keeper};
+pub use recording::{Detail, Frame, Language, Namer, Recorded, Recording, SharedLog, Stacks};
 pub use reference::{CONTROLS_FOR_A_SPREAD, Reference, median_figures};
 pub use runner::{Runner, Trial};
 pub use shared::{Member, SharedGpu, SharedRun, run_within};

@@ -36,12 +36,14 @@ pub enum Frames {
 /// What this process has entered in the table.
 #[derive(Default)]
 struct Known {
+    /// The log's generation, in which all the ids here hold.
+    generation: u64,
     texts: BTreeMap<Vec<u8>, TextId>,
     python: HashMap<(StackId, Call), StackId>,
     native: HashMap<(StackId, usize), StackId>,
     with_autograd: HashMap<StackId, StackId>,
     /// The file and the address within it, for each address of a call.
-    places: HashMap<usize, Option<RawFrame>>,
+    places: HashMap<usize, Option<(Vec<u8>, u64)>>,
     /// Whole stacks, by their Python part, their depth in bytes and, with no Python, their request.
     whole: HashMap<(StackId, usize, u64), StackId>,
     exact_requests: u32,
@@ -68,7 +70,7 @@ fn lock() -> Guard {
 /// Runs `work` under the lock. `None` in a signal's handler that has interrupted just that.
 fn with_known<T>(work: impl FnOnce(&mut Known) -> T) -> Option<T> {
     (!WANTS_THE_LOCK.replace(true)).then(|| {
-        let result = work(lock().get_or_insert_default());
+        let result = work(lock().get_or_insert_default().in_generation(recorder::generation()));
         WANTS_THE_LOCK.set(false);
         result
     })
@@ -125,6 +127,15 @@ pub fn with_autograd(stack: StackId) -> StackId {
 }
 
 impl Known {
+    /// Forgets the table's entries, if it has been emptied since they were made.
+    fn in_generation(&mut self, generation: u64) -> &mut Self {
+        if self.generation != generation {
+            *self =
+                Self { generation, places: std::mem::take(&mut self.places), ..Self::default() };
+        }
+        self
+    }
+
     fn python(&mut self, table: &StackTable, python: &Python, calls: &mut Vec<Call>) -> StackId {
         if calls.len() > INNER_PYTHON_FRAMES + OUTER_PYTHON_FRAMES {
             calls.drain(INNER_PYTHON_FRAMES..calls.len() - OUTER_PYTHON_FRAMES);
@@ -160,11 +171,11 @@ impl Known {
         let mut stack = outer;
         for address in native::calls(most).into_iter().rev() {
             stack = *self.native.entry((stack, address)).or_insert_with(|| {
-                let frame = self.places.entry(address).or_insert_with(|| {
-                    let (path, address) = native::locate(address)?;
-                    Some(RawFrame::Native { library: text(&mut self.texts, table, path), address })
-                });
-                frame.map_or(stack, |frame| table.add_frame(stack, frame))
+                let place = self.places.entry(address).or_insert_with(|| native::locate(address));
+                place.clone().map_or(stack, |(path, address)| {
+                    let library = text(&mut self.texts, table, path);
+                    table.add_frame(stack, RawFrame::Native { library, address })
+                })
             });
         }
         self.whole.insert(key, stack);

@@ -32,13 +32,18 @@ impl LedgerFile {
         for (index, account) in (0..).zip(&ledger.accounts) {
             account.limit.cap.set(setup.gpu_caps.get(&index).unwrap_or(&usual_cap) * MIB);
         }
-        for card in cards {
-            let halves =
-                ledger.accounts[card.index as usize].uuid.iter().zip(uuid_halves(card.uuid_bytes));
-            halves.for_each(|(figure, half)| figure.set(half));
-        }
         ledger.managed_forbidden.set(setup.exclusive_gpu.is_some().into());
-        Ok(Self { memory, ledger, turn: Mutex::new(()) })
+        let file = Self { memory, ledger, turn: Mutex::new(()) };
+        file.name_cards(cards);
+        Ok(file)
+    }
+
+    /// Gives the accounts of `cards` their UUIDs.
+    pub fn name_cards(&self, cards: &[Card]) {
+        for card in cards {
+            let uuid = &self.ledger.accounts[card.index as usize].uuid;
+            uuid.iter().zip(uuid_halves(card.uuid_bytes)).for_each(|(it, half)| it.set(half));
+        }
     }
 
     pub fn path(&self) -> &PathBuf {

@@ -144,27 +144,7 @@ impl<'a> Watch<'a> {
         let Some(fault) = ledger.fault().filter(|_| !has_drifted()) else {
             return;
         };
-        self.note(
-            Status::CapNotApplied.because(match fault {
-                Fault::NoFigure => "NVML has no memory figure for the workload's process, and the \
-                                    card's usage did not grow with it"
-                    .to_owned(),
-                Fault::LedgerFull => {
-                    format!("the workload has more than {MAX_HOLDERS} processes on one GPU")
-                }
-                Fault::LockFailed => "a process of the workload lost access to the trial's \
-                                      ledger: it may have changed its user, or run out of file \
-                                      descriptors"
-                    .to_owned(),
-                Fault::ManagedPool => "the workload allocates from a pool of managed memory, \
-                                       which has no figure"
-                    .to_owned(),
-                Fault::DeepBound => "the workload loads a library with RTLD_DEEPBIND, which \
-                                     minvram's library can follow only where /proc/self/mem may \
-                                     be written. Try --method ballast"
-                    .to_owned(),
-            }),
-        );
+        self.note(Status::CapNotApplied.because(fault_in_words(fault)));
     }
 
     /// Records `problem`, unless there is an earlier one.
@@ -280,5 +260,28 @@ impl<'a> Watch<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// Why a workload that had this `fault` has no figure.
+pub fn fault_in_words(fault: Fault) -> String {
+    match fault {
+        Fault::NoFigure => "NVML has no memory figure for the workload's process, and the \
+                            card's usage did not grow with it"
+            .to_owned(),
+        Fault::LedgerFull => {
+            format!("the workload has more than {MAX_HOLDERS} processes on one GPU")
+        }
+        Fault::LockFailed => "a process of the workload lost access to the trial's \
+                              ledger: it may have changed its user, or run out of file \
+                              descriptors"
+            .to_owned(),
+        Fault::ManagedPool => "the workload allocates from a pool of managed memory, \
+                               which has no figure"
+            .to_owned(),
+        Fault::DeepBound => "the workload loads a library with RTLD_DEEPBIND, which \
+                             minvram's library can follow only where /proc/self/mem may \
+                             be written. Try --method ballast"
+            .to_owned(),
     }
 }

@@ -7,7 +7,7 @@
 mod stacks;
 mod symbols;
 
-pub use stacks::{Frame, Language, Stacks};
+pub use stacks::{Frame, Language, Namer, Stacks};
 
 use crate::ledger::{Event, EventLog, Ledger, MOST_EVENTS, Mapping, What, Words};
 use crate::system::memory_file::MemoryFile;
@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 /// The format that this version writes, and the newest that it reads.
@@ -71,35 +72,55 @@ pub struct Header {
     pub read_free_size: bool,
 }
 
-/// The log of a trial that is running.
-pub struct Recorder {
+/// A log that a workload's processes can write to.
+pub struct SharedLog {
     _memory: MemoryFile,
     log: Mapping<EventLog>,
+}
+
+/// The log of a trial that is running.
+pub struct Recorder {
+    log: SharedLog,
     /// Where its file goes.
     path: PathBuf,
 }
 
-impl Recorder {
+impl SharedLog {
     /// Makes an empty log, and names it in `ledger`. `None` where a limit on file size or address
-    /// space leaves no room for one: a search needs no recording.
-    pub fn start(ledger: &Ledger, path: PathBuf, detail: Detail) -> Option<Self> {
+    /// space leaves no room for one.
+    pub fn new(ledger: &Ledger) -> Option<Self> {
         let memory = MemoryFile::new("minvram-events").ok()?;
         memory.file.set_len(size_of::<EventLog>() as u64).ok()?;
         let log = Mapping::<EventLog>::new(&memory.file).ok()?;
-        log.most_small_blocks.set(if detail == Detail::Usual {
-            USUAL_SMALL_BLOCKS
-        } else {
-            u64::MAX
-        });
+        log.most_small_blocks.set(USUAL_SMALL_BLOCKS);
         log.add_clock();
         ledger.event_log.add(memory.path.to_str()?);
-        Some(Self { _memory: memory, log, path })
+        Some(Self { _memory: memory, log })
+    }
+}
+
+impl Deref for SharedLog {
+    type Target = EventLog;
+
+    fn deref(&self) -> &EventLog {
+        &self.log
+    }
+}
+
+impl Recorder {
+    /// Starts a log for the file at `path`. `None` if there is no room: a search needs no recording.
+    pub fn start(ledger: &Ledger, path: PathBuf, detail: Detail) -> Option<Self> {
+        let log = SharedLog::new(ledger)?;
+        if detail == Detail::EveryBlock {
+            log.most_small_blocks.set(u64::MAX);
+        }
+        Some(Self { log, path })
     }
 
     /// Writes the log to its file, if it is whole. Every process must be gone. `folder` is where the
     /// command started, if that was not here.
     pub fn save(self, ledger: &Ledger, folder: Option<&Path>) -> Result<Recorded> {
-        let Self { log, path, .. } = &self;
+        let Self { log, path } = &self;
         if log.events().next().is_none() {
             return Ok(Recorded::Nothing);
         }

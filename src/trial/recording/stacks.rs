@@ -1,11 +1,12 @@
 //! A recording's stacks, with every name spelt out, so that they need none of the program's files.
 
-use super::symbols;
+use super::symbols::Symbols;
 use crate::ledger::{RawFrame, StackId, StackTable};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::iter::successors;
 use std::os::unix::ffi::OsStrExt;
 
 /// More frames than the library keeps of one stack.
@@ -38,21 +39,26 @@ pub struct Frame<'a> {
     pub line: u32,
 }
 
-impl Stacks {
-    /// Copies `table`, and looks its native functions up in their files.
-    pub fn from_table(table: &StackTable) -> Self {
-        let mut addresses = HashMap::<_, BTreeSet<u64>>::new();
-        for (_, frame) in table.frames() {
-            if let RawFrame::Native { library, address } = frame {
-                addresses.entry(table.text(library)).or_default().insert(address);
-            }
-        }
-        let look_up = |(path, wanted): (Vec<u8>, _)| {
-            let names = symbols::names_at(OsStr::from_bytes(&path).as_ref(), &wanted);
-            (path, names)
-        };
-        let functions: HashMap<_, _> = addresses.into_iter().map(look_up).collect();
+/// Spells out a table's frames. It reads each library's symbols only once.
+#[derive(Default)]
+pub struct Namer {
+    /// By a library's path, its symbols and the names that have been looked up there.
+    libraries: HashMap<Vec<u8>, (Option<Symbols>, HashMap<u64, String>)>,
+}
 
+impl Namer {
+    /// Copies only `stack` from `table`. Its id in the copy is 1.
+    pub fn one_stack(&mut self, table: &StackTable, stack: StackId) -> Stacks {
+        let outwards = successors(table.innermost(stack), |&(caller, _)| table.innermost(caller));
+        self.copy(table, (2..).zip(outwards.take(DEEPEST).map(|(_, frame)| frame)))
+    }
+
+    /// Copies `frames` of `table`, each with its caller.
+    fn copy(
+        &mut self,
+        table: &StackTable,
+        frames: impl Iterator<Item = (StackId, RawFrame)>,
+    ) -> Stacks {
         let mut positions = HashMap::new();
         let mut position = |name: &[u8]| {
             let next = positions.len();
@@ -65,21 +71,43 @@ impl Stacks {
             }
             RawFrame::Native { library, address } => {
                 let path = table.text(library);
-                let function = functions[&path].get(&address).map_or("", String::as_str);
-                (caller, Language::Native, position(&path), position(function.as_bytes()), 0)
+                let file = position(&path);
+                (
+                    caller,
+                    Language::Native,
+                    file,
+                    position(self.function(path, address).as_bytes()),
+                    0,
+                )
             }
             RawFrame::Autograd => (caller, Language::Autograd, position(b""), position(b""), 0),
         };
-        let frames = table.frames().map(spell_out).collect();
+        let frames = frames.map(spell_out).collect();
         let names = positions.into_iter().sorted_by_key(|it| it.1).map(|it| it.0).collect();
-        Self { names, frames }
+        Stacks { names, frames }
+    }
+
+    /// The function at `address` in the file at `path`. Empty where no symbol says.
+    fn function(&mut self, path: Vec<u8>, address: u64) -> &str {
+        let read =
+            |path: &Vec<u8>| (Symbols::read(OsStr::from_bytes(path).as_ref()), HashMap::new());
+        let (symbols, names) = self.libraries.entry(path).or_insert_with_key(read);
+        let look_up = || symbols.as_ref().and_then(|it| it.name_at(address)).unwrap_or_default();
+        names.entry(address).or_insert_with(look_up)
+    }
+}
+
+impl Stacks {
+    /// Copies `table`, and looks its native functions up in their files.
+    pub fn from_table(table: &StackTable) -> Self {
+        Namer::default().copy(table, table.frames())
     }
 
     /// The frames of `stack`, the innermost first.
     pub fn frames(&self, stack: StackId) -> Vec<Frame<'_>> {
         let find = |stack: StackId| self.frames.get((stack as usize).checked_sub(1)?);
         let name = |position: usize| self.names.get(position).map_or("", String::as_str);
-        let outwards = std::iter::successors(find(stack), |frame| find(frame.0)).take(DEEPEST);
+        let outwards = successors(find(stack), |frame| find(frame.0)).take(DEEPEST);
         let frame = |&(_, language, file, function, line)| Frame {
             language,
             file: name(file),

@@ -1,30 +1,46 @@
 //! Names native functions, from the symbols in their files.
 
 use cpp_demangle::DemangleOptions;
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
-use std::collections::{BTreeMap, BTreeSet};
+use object::{Object, ObjectSymbol, ObjectSymbolTable, ReadCache, SymbolIndex, SymbolKind};
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 /// The most characters that are kept of a name. C++ templates can make thousands.
 const LONGEST_NAME: usize = 200;
 
-/// The function at each of `addresses` in `file`, where a symbol says. A file that is stripped
-/// names only what it exports, and one that is gone names nothing.
-pub fn names_at(file: &Path, addresses: &BTreeSet<u64>) -> BTreeMap<u64, String> {
-    let read = || {
-        let bytes = ReadCache::new(File::open(file).ok()?);
-        let (file, mut names) = (object::File::parse(&bytes).ok()?, BTreeMap::new());
-        let symbols = file.dynamic_symbols().chain(file.symbols());
-        for symbol in symbols.filter(|symbol| symbol.kind() == SymbolKind::Text) {
-            let code = symbol.address()..symbol.address().saturating_add(symbol.size());
-            for &address in addresses.range(code) {
-                names.entry(address).or_insert_with(|| readable(symbol.name().unwrap_or_default()));
-            }
-        }
-        Some(names)
-    };
-    read().unwrap_or_default()
+/// The functions of one file. A file that is stripped names only what it exports.
+pub struct Symbols {
+    bytes: ReadCache<File>,
+    /// Each one's addresses, whether it is in the dynamic table, and its index there. In order.
+    functions: Vec<(Range<u64>, bool, SymbolIndex)>,
+}
+
+impl Symbols {
+    /// `None` if the file is gone, or is no library or program.
+    pub fn read(path: &Path) -> Option<Self> {
+        let bytes = ReadCache::new(File::open(path).ok()?);
+        let file = object::File::parse(&bytes).ok()?;
+        let all =
+            file.dynamic_symbols().map(|it| (it, true)).chain(file.symbols().map(|it| (it, false)));
+        let code = all.filter(|(it, _)| it.kind() == SymbolKind::Text && it.size() > 0);
+        let mut functions = Vec::from_iter(code.map(|(it, is_dynamic)| {
+            (it.address()..it.address().saturating_add(it.size()), is_dynamic, it.index())
+        }));
+        functions.sort_by_key(|it| it.0.start);
+        functions.dedup_by_key(|it| it.0.start);
+        Some(Self { bytes, functions })
+    }
+
+    /// The name of the function at `address`.
+    pub fn name_at(&self, address: u64) -> Option<String> {
+        let after = self.functions.partition_point(|it| it.0.start <= address);
+        let &(_, is_dynamic, index) =
+            self.functions[..after].last().filter(|it| it.0.contains(&address))?;
+        let file = object::File::parse(&self.bytes).ok()?;
+        let table = if is_dynamic { file.dynamic_symbol_table() } else { file.symbol_table() };
+        Some(readable(table?.symbol_by_index(index).ok()?.name().ok()?))
+    }
 }
 
 /// A Rust or C++ symbol as its source spells it, with no parameters.
