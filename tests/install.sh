@@ -15,14 +15,7 @@ fail() {
 }
 
 # With the fake driver, a search also shows that the preloaded library is inside the binary.
-mkdir "$work/fake"
-fake() {
-  rustc --edition=2024 --crate-name=fake --crate-type "$2" "-Clink-arg=-Wl,-Bsymbolic,-soname,$3" \
-    "tests/fake/$1" -o "$work/fake/$3"
-}
-fake cuda/lib.rs cdylib libcuda.so.1
-fake nvml.rs cdylib libnvidia-ml.so.1
-fake workload.rs bin workload
+tests/fake/build.sh "$work/fake"
 
 # The default build must not ask nvcc for its version: cudarc fails on one that it does not know.
 mkdir "$work/toolkit"

@@ -1,4 +1,4 @@
-# Copy to .github/workflows/. It needs a self-hosted Linux runner with a GPU, your Python environment and minvram.
+# Copy to .github/workflows/. It needs a self-hosted Linux runner with a GPU, and your Python environment.
 name: GPU memory
 
 on:
@@ -17,12 +17,10 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-      # The job's summary and the annotations need no flag.
-      - name: Check GPU memory
-        run: minvram check minvram.toml --baseline minvram.baseline.toml --out "$RUNNER_TEMP/minvram"
-      - name: Keep the trials' logs
-        if: failure()
-        uses: actions/upload-artifact@v4
+      # Put in the owner of your copy of minvram's repository, and a commit of it.
+      - uses: OWNER/minvram@COMMIT
         with:
-          name: minvram
-          path: ${{ runner.temp }}/minvram
+          # A variable with the path or URL of the wheel. If it is not set, each job builds minvram.
+          wheel: ${{ vars.MINVRAM_WHEEL }}
+          scenarios: minvram.toml
+          baseline: minvram.baseline.toml

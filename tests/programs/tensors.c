@@ -8,6 +8,7 @@
 //   churn:N               makes and frees a tensor of 20 MiB so many times
 //   brief:N               makes and frees a tiny tensor so many times, and then keeps 40 of 128 KiB
 //   generate:N            twenty times, launches a kernel and keeps a tensor that is N bytes larger than the last
+//   math:N                the first time, keeps a tensor as PyTorch does for cuBLAS's workspace
 //   stream:N              goes on on this stream
 //   autograd:N            turns autograd on, or off for 0
 //   empty:0               gives the cache back
@@ -70,6 +71,11 @@ static int make_and_free(size_t size) {
     return block != NULL;
 }
 
+int getCurrentCUDABlasHandle(size_t size) {
+    static Block *workspace;
+    return (workspace = workspace ? workspace : make(size)) != NULL;
+}
+
 // Returns zero if it runs out of memory.
 static int take(const char *step) {
     size_t number = atol(strchr(step, ':') + 1);
@@ -90,6 +96,7 @@ static int take(const char *step) {
             if (cuLaunchKernel(address, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) || !make(20 * MIB - 4096 + round * number)) return 0;
         }
         return 1;
+    case 'm': return getCurrentCUDABlasHandle(number * MIB);
     case 's': return stream = number, 1;
     case 'a': return has_autograd = number, 1;
     case 'e': return empty_cache(), 1;

@@ -1,0 +1,165 @@
+"""Budgets and baselines."""
+
+import pytest
+
+GATE = ["--vram-baseline", "vram.toml"]
+UPDATE = [*GATE, "--vram-update"]
+MODEL = """
+    from gpu import tensors
+    def load():
+        tensors("keep:100")
+    def forward():
+        tensors("temporary:{}")
+"""
+SUITE = """
+    import model
+    def test_large():
+        tensors("temporary:3000")
+    def test_model():
+        model.load()
+        model.forward()
+    def test_no_gpu():
+        pass
+"""
+
+
+@pytest.fixture
+def recorded(project):
+    project.write("model.py", MODEL.format(50))
+    project.suite(SUITE)
+    assert "Wrote the figures of 2 tests" in project.pytest(*UPDATE)
+    return project
+
+
+def test_an_update_writes_what_the_first_release_did(recorded, root):
+    assert recorded.read("vram.toml") == (root / "tests/fixtures/vram-format-1.toml").read_text()
+
+
+@pytest.mark.parametrize("more", [[], ["-n2"]], ids=["plain", "xdist"])
+def test_growth_under_a_larger_test_fails_that_test_and_names_the_function(project, root, more):
+    project.write("vram.toml", (root / "tests/fixtures/vram-format-1.toml").read_text())
+    project.write("model.py", MODEL.format(950))
+    project.suite(SUITE)
+    project.pytest(*GATE, *more, code=1)
+    assert project.failures() == {
+        "test_model": "GPU memory grew by 900 MiB: this test adds 1050 MiB, and its limit is 166 (the baseline's 150 plus 16).\n"
+        "  +900 MiB at model.py:6 in forward\n"
+        "If that is meant, run pytest with --vram-update."
+    }
+    assert project.properties("test_model") == {"vram_mib": 1050, "vram_baseline_mib": 150}
+
+
+@pytest.mark.parametrize(("mib", "tolerance", "code"), [(66, None, 0), (68, None, 1), (52, "0", 1), (80, "20%", 0)])
+def test_the_tolerance_is_exact(recorded, mib, tolerance, code):
+    recorded.write("model.py", MODEL.format(mib))
+    recorded.pytest(*GATE, *([f"--vram-tolerance={tolerance}"] if tolerance else []), code=code)
+    assert list(recorded.failures()) == ["test_model"] * code
+
+
+def test_new_tests_and_shrunken_ones_are_named(recorded):
+    recorded.suite(SUITE.replace("3000", "1000") + "    def test_new():\n        tensors('keep:8')\n")
+    output = recorded.pytest(*GATE)
+    assert "Add them with --vram-update:\n  test_it.py::test_new (8 MiB)\n" in output
+    assert "grow back until --vram-update:\n  test_it.py::test_large (1000 MiB)\n" in output
+
+
+def test_a_test_that_has_left_the_gpu_fails_until_an_update_drops_it(recorded):
+    recorded.suite(SUITE.replace('tensors("temporary:3000")', "pass"))
+    recorded.pytest(*GATE, code=1)
+    assert "no longer uses the GPU" in recorded.failures()["test_large"]
+    recorded.pytest(*UPDATE)
+    assert "test_large" not in recorded.read("vram.toml")
+
+
+def test_an_update_keeps_comments_other_tests_and_the_figures_of_failures(recorded):
+    before = recorded.read("vram.toml").replace("mib = 150\n", "mib = 150  # agreed\n")
+    recorded.write("vram.toml", before)
+    recorded.suite(SUITE.replace('3000")', '10"); assert False'))
+    assert "Left out 1 test that did not pass" in recorded.pytest(*UPDATE, "-n2", code=1)
+    recorded.pytest(*UPDATE, "-k", "model")
+    assert recorded.read("vram.toml") == before
+
+
+def test_each_model_of_gpu_has_its_own_figures(recorded):
+    assert "do not apply to Other" in recorded.pytest(*GATE, code=4, FAKE_GPU_NAMES="Other")
+    recorded.pytest(*UPDATE, FAKE_GPU_NAMES="Other")
+    for output in [recorded.pytest(*GATE), recorded.pytest(*GATE, FAKE_GPU_NAMES="Other")]:
+        assert "New to the baseline" not in output
+
+
+@pytest.mark.parametrize("arguments", [GATE, UPDATE], ids=["gate", "update"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("format = 1\n<<<<<<< HEAD\n", "vram.toml:2: this is an unresolved merge conflict"),
+        ("format = 1\n[test.a.b]\nmib = -1\n", "vram.toml:3: the baseline is damaged"),
+        ("format = 1\n[test.a.b]\n", "missing field `mib`"),
+        ("format = 2\n", "newer"),
+        ("[tool.other]\n", "this is no baseline"),
+    ],
+)
+def test_a_damaged_baseline_is_refused_and_left_as_it_is(project, arguments, text, cause):
+    project.write("vram.toml", text)
+    project.suite("def test_it():\n    open('ran', 'w')\n")
+    assert cause in project.pytest(*arguments, code=4)
+    assert project.read("vram.toml") == text
+    assert not (project.folder / "ran").exists()
+
+
+def test_any_name_of_a_test_finds_its_entry(project):
+    project.write("pytest.ini", "[pytest]\ndisable_test_id_escaping_and_forfeit_all_rights_to_community_support = true\n")
+    project.suite(r"""
+        @pytest.mark.xdist_group("one")
+        @pytest.mark.parametrize("name", ['a"b\\c.d', "x\ny", "名前@1", "'''"])
+        def test_it(name):
+            tensors("temporary:8")
+    """)
+    project.pytest(*UPDATE, "-n2", "--dist=loadgroup")
+    project.pytest(*GATE)
+    assert [project.properties(name)["vram_baseline_mib"] for name in project.cases()] == [8] * 4
+
+
+BUDGETS = """
+    import unittest
+
+    @pytest.mark.vram("100MiB")
+    def test_within():
+        tensors("temporary:100")
+
+    @pytest.mark.vram("100MiB")
+    def test_over():
+        tensors("temporary:102")
+
+    @pytest.mark.vram(size="0.5GiB")
+    class TestCase(unittest.TestCase):
+        def test_inherited(self):
+            subprocess.run(["workload", "context"], check=True)
+
+    @pytest.mark.vram("1MiB")
+    def test_broken():
+        tensors("temporary:50")
+        raise ValueError("its own fault")
+
+    def test_unmarked():
+        tensors("temporary:1000")
+"""
+
+
+@pytest.mark.parametrize("more", [[], ["-n2"], ["--vram"], UPDATE], ids=["alone", "xdist", "option", "update"])
+def test_a_marker_is_a_budget(project, more):
+    project.suite(BUDGETS)
+    project.pytest(*more, code=1)
+    failures = project.failures()
+    assert "its own fault" in failures.pop("test_broken")
+    assert failures == {
+        "test_over": "GPU memory is 2 MiB over budget: this test adds 102 MiB, and may add 100.\n  +102 MiB at test_it.py:12 in test_over",
+        "test_inherited": "GPU memory is 14 MiB over budget: this test adds 526 MiB, and may add 512.\n  +526 MiB at child processes",
+    }
+    assert project.properties("test_within") == {"vram_mib": 100, "vram_budget_mib": 100}
+
+
+@pytest.mark.parametrize(("marker", "cause"), [("", "needs one size"), ("(2048)", "no unit"), ("('2G')", "ambiguous")])
+def test_a_bad_marker_fails_its_test(project, marker, cause):
+    project.suite(f"@pytest.mark.vram{marker}\ndef test_it():\n    pass\n")
+    project.pytest(code=1)
+    assert cause in project.failures()["test_it"]
