@@ -19,5 +19,5 @@ python3 -m venv "$work/python"
 
 # Links to the system's commands, since Rust may lie in the same folder.
 mkdir "$work/bin"
-for name in bash sh env cat sleep tar gzip readelf; do ln -s "$(command -v "$name")" "$work/bin"; done
+for name in bash sh env cat mktemp tar gzip readelf; do ln -s "$(command -v "$name")" "$work/bin"; done
 PATH=$work/python/bin:$work/bin MINVRAM_FAKES=$work/fake pytest -p no:cacheprovider --numprocesses 2 "${@:-tests/python}"

@@ -17,7 +17,7 @@ PROPERTIES = {"mib": "vram_mib", "baseline_mib": "vram_baseline_mib", "budget_mi
 
 
 class Measuring:
-    """The hooks of a run that is measured. With a cause in place of a helper, marked tests fail."""
+    """The hooks of a run that is measured. With a cause in place of a helper, each test that should be measured fails."""
 
     def __init__(self, config: pytest.Config, helper: Helper | CannotMeasure) -> None:
         options = config.known_args_namespace
@@ -134,9 +134,9 @@ def level_the_field(sees_tensors: bool) -> None:
 
 
 def name_of(item: pytest.Item) -> str:
-    """The test's id, without the group that xdist may have added."""
-    is_grouped = getattr(item.config.option, "loadgroup", False) and item.get_closest_marker("xdist_group")
-    return as_text(item.nodeid.rpartition("@")[0] if is_grouped else item.nodeid)
+    """The test's id, without the group that an older xdist adds."""
+    start, has_a_group, _ = item.nodeid.rpartition(f"::{item.name}@")
+    return as_text(f"{start}::{item.name}" if has_a_group else item.nodeid)
 
 
 def budget_of(item: pytest.Item) -> str | None:

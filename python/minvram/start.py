@@ -58,8 +58,11 @@ def warn(config: pytest.Config, text: str) -> None:
     config.hook.pytest_warning_recorded.call_historic(kwargs=details)
 
 
-def own_helper() -> Helper | None:
-    """The helper of this process, if it has been started again or is a worker of one that has."""
+def own_helper() -> Helper | CannotMeasure | None:
+    """The helper of this process, if it has been started again or is a worker of one that has.
+
+    A worker's error is returned, since xdist would answer an exception with one new worker after another.
+    """
     owner, *pipes = os.environ.get(VARIABLE, "none").split()
     if owner == str(os.getpid()) and pipes:
         # A test may call pytest.main(), which must not take the pipes too.
@@ -71,7 +74,7 @@ def own_helper() -> Helper | None:
         return None
     helper, greeting = Helper.start()
     if greeting["has_begun"]:
-        raise CannotMeasure("CUDA was already started in a worker of xdist, by a plugin or a sitecustomize.py")
+        return CannotMeasure("CUDA was already started in a worker of xdist, by a plugin or a sitecustomize.py")
     os.environ.update(greeting["ledger"], **{VARIABLE: "worker"})
     return helper
 

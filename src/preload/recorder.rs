@@ -130,7 +130,12 @@ pub fn add_levels(device: Device, account: &Account, bookings: &[Booking]) {
         let own = bookings.iter().find(|booking| u64::from(booking.pid) == holder.pid.get());
         own.map(|&own| account.level(&[own], Some(reader))).unwrap_or_default()
     };
-    let mut levels = Vec::from_iter(account.holders().map(|holder| (holder, level_of(holder))));
+    // By the card's usage, all is booked to the reader. A test must not take the others to have gone.
+    let is_unknown = |pid| {
+        pid != reader && account.is_by_card.get() != 0 && generation() > 0 && !has_exited(pid)
+    };
+    let holders = account.holders().filter(|holder| !is_unknown(holder.pid.get() as u32));
+    let mut levels = Vec::from_iter(holders.map(|holder| (holder, level_of(holder))));
     // Those that have shrunk come first, or the sum would pass through a level that never was.
     levels.sort_by_key(|(holder, level)| level.total > holder.recorded.get());
     for (holder, Level { total: bytes, context, allocations }) in levels {

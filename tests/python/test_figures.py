@@ -150,5 +150,5 @@ def test_the_table_has_the_ten_largest(project):
         def test_it(mib):
             tensors(f"temporary:{mib}")
     """)
-    table = project.pytest("--vram").partition("12 tests used the GPU")[2].splitlines()[2:-1]
+    table = project.pytest("--vram").partition("12 tests used the GPU")[2].partition("\n=")[0].splitlines()[2:]
     assert [row.split() for row in table] == [[str(mib), f"test_it.py::test_it[{mib}]"] for mib in range(24, 4, -2)]

@@ -94,7 +94,7 @@ def test_each_model_of_gpu_has_its_own_figures(recorded):
         ("format = 1\n<<<<<<< HEAD\n", "vram.toml:2: this is an unresolved merge conflict"),
         ("format = 1\n[test.a.b]\nmib = -1\n", "vram.toml:3: the baseline is damaged"),
         ("format = 1\n[test.a.b]\n", "missing field `mib`"),
-        ("format = 2\n", "newer"),
+        ("format = 2\n", "upgrade it"),
         ("[tool.other]\n", "this is no baseline"),
     ],
 )

@@ -39,7 +39,7 @@ def test_vram_off_overrules_options_and_markers(project):
     [
         (["--vram-baseline", "missing.toml"], "record one with --vram-update"),
         (["--vram-update"], "need a file"),
-        (["--vram-baseline=no/such/vram.toml", "--vram-update"], "no/such"),
+        (["--vram-baseline=test_it.py/vram.toml", "--vram-update"], "test_it.py/vram.toml"),
         (["--vram-baseline=vram.toml", "--vram-update", "--vram-tolerance=5"], "it has no unit"),
     ],
 )
@@ -69,7 +69,8 @@ def test_a_worker_that_has_started_cuda_is_not_passed(project):
     project.suite(MARKED)
     project.write("early.py", "import gpu\ngpu.use_context()\n")
     project.pytest("--vram", "-p", "early")
-    assert "CUDA was already started" in project.pytest("--vram", "-p", "early", "-n1", code=4)
+    project.pytest("--vram", "-p", "early", "-n1", code=1)
+    assert ["CUDA was already started" in text for text in project.failures().values()] == [True, True]
 
 
 def test_a_child_out_of_sight_fails_its_own_test(project):
@@ -133,7 +134,7 @@ def test_a_pytest_within_a_test_is_only_a_child(project):
 def test_under_the_minvram_command_markers_get_a_warning(project):
     project.suite(MARKED + "        use_context()\n")
     assert "vram markers are not checked" in project.run("minvram", "run", "--cap", "1GiB", "--", "pytest")
-    assert "measured twice" in project.run("minvram", "run", "--cap", "1GiB", "--", "pytest", "--vram", code=4)
+    assert "measured twice" in project.run("minvram", "run", "--cap", "1GiB", "--", "pytest", "--vram", code=125)
 
 
 def test_ctrl_c_keeps_the_figures_so_far(project):

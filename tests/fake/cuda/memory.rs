@@ -9,6 +9,7 @@ use crate::{
 };
 use std::cell::Cell;
 use std::ffi::c_char;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub type Out<'a> = Option<&'a mut usize>;
 
@@ -16,7 +17,10 @@ fn allocate(out: Out, kind: Kind, bytes: u64) -> i32 {
     if out.is_none() {
         return INVALID_VALUE;
     }
-    let handle = Cell::new(new_handle());
+    // As on a real card, no block lies within another.
+    static NEXT: AtomicUsize = AtomicUsize::new(1 << 41);
+    let room = (bytes.clamp(1, 1 << 34) as usize).next_multiple_of(4096);
+    let handle = Cell::new(NEXT.fetch_add(room, Relaxed));
     // A test keeps the call going for as long as this file is there.
     while std::fs::exists("stall").unwrap() {
         std::fs::write("stalled", "").unwrap();
