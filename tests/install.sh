@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs this tree from a git URL and from its packaged archive, and runs each binary with no source around.
-# Needs no GPU. Arguments, such as --debug, go to cargo install.
+# Installs this tree from a git URL, by cargo and by pip, and from its packaged archive, and runs each binary with no source around.
+# Needs no GPU. With --debug it builds sooner.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tree=$PWD
@@ -42,8 +42,13 @@ in_repository=(git "--git-dir=$work/minvram.git" "--work-tree=$tree" -c user.nam
 "${in_repository[@]}" add --all
 "${in_repository[@]}" commit --quiet --no-gpg-sign --no-verify --message "The tree under test"
 cargo install --locked --root "$work/git" --git "file://$work/minvram.git" "$@"
+python3 -m venv "$work/python"
+MATURIN_PEP517_ARGS=${1:+--profile dev} "$work/python/bin/pip" install --quiet --disable-pip-version-check \
+  --target "$work/pip" "git+file://$work/minvram.git"
 rm -rf "$work/minvram.git"
 try_out git
+try_out pip
+[ -f "$work/pip/minvram/plugin.py" ] || fail "pip: the plugin is missing"
 
 rm -rf "$CARGO_TARGET_DIR/package"
 cargo package --locked --no-verify --allow-dirty

@@ -1,5 +1,7 @@
 """The plugin does nothing unasked, and never passes a test that it could not measure."""
 
+import re
+
 import pytest
 
 MARKED = """
@@ -22,6 +24,11 @@ UNTOUCHED = """
         assert "LD_PRELOAD" not in os.environ
         assert {name for name in sys.modules if name.startswith("minvram.")} == {"minvram.plugin"}
 """
+
+
+def test_the_documented_options_are_those_of_the_help(project, root):
+    documented = re.findall(r"(?m)^\| `(--[a-z-]+)", (root / "docs/pytest.md").read_text())
+    assert documented == re.findall(r"(?m)^  (--vram[a-z-]*)", project.run("pytest", "--help"))
 
 
 def test_unasked_it_loads_and_prints_nothing(project):

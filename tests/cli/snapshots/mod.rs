@@ -5,6 +5,7 @@
 
 mod check;
 mod find;
+mod fit;
 mod help;
 mod run;
 mod stored;

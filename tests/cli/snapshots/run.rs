@@ -34,3 +34,17 @@ fn copies() {
     transcript.run(&format!("run --cap 2GiB {in_turn}")).run(&format!("run --cap 1GiB {in_turn}"));
     transcript.assert("run_copies");
 }
+
+#[test]
+fn together() {
+    let mut transcript = Transcript::new();
+    // The lock keeps their peaks apart.
+    let workload = |name, mib| {
+        format!(
+            "[[workload]]\nname = '{name}'\ncommand = ['flock', 'lock', 'workload', 'context', 'alloc:{mib}']\n"
+        )
+    };
+    transcript.bench.write("s.toml", workload("chat", 400) + &workload("images", 100));
+    transcript.run("run s.toml --together --cap 2GiB --out out").file("out/together.csv");
+    transcript.run("run s.toml --together --cap 1GiB --out out").assert("run_together");
+}
