@@ -58,7 +58,7 @@ class Measuring:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         self.is_in_a_test = self.measures_all or item.get_closest_marker("vram") is not None
         if self.is_in_a_test:
-            level_the_field(self.tell("begin").get("sees_tensors", True))
+            level_the_field(self.tell("begin"))
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -71,7 +71,7 @@ class Measuring:
         yield
         if pauses:
             self.is_paused = False
-            level_the_field(self.tell("resume").get("sees_tensors", True))
+            level_the_field(self.tell("resume"))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -118,18 +118,20 @@ class Measuring:
             terminalreporter.line(self.summary or "No test was measured.")
 
 
-def level_the_field(sees_tensors: bool) -> None:
-    """Takes away what earlier tests could do to this one's figure."""
+def level_the_field(reply: dict[str, Any]) -> None:
+    """Takes away what earlier tests could do to this one's figure. `reply` is the helper's."""
     # The collector then runs at the same points within the test, and frees its garbage at the same.
     gc.collect(1)
+    # Until then there is no cache, and asking about one would start CUDA.
+    if not reply.get("has_seen_requests"):
+        return
     # A block that comes out of a cache is not seen, unless it is a tensor of PyTorch's.
-    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
-    pool = cupy.get_default_memory_pool() if hasattr(cupy, "get_default_memory_pool") and cupy else None
-    if pool is not None and pool.total_bytes():
+    if cupy := sys.modules.get("cupy"):
+        pool = cupy.get_default_memory_pool()
         if pool.used_bytes():
             gc.collect()
         pool.free_all_blocks()
-    if not sees_tensors and torch and hasattr(torch, "cuda"):
+    if (torch := sys.modules.get("torch")) and not reply["has_seen_tensors"]:
         torch.cuda.empty_cache()
 
 

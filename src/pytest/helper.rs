@@ -126,7 +126,9 @@ impl Helper {
                 return Ok(json!({ "summary": self.finish(passed, others)? }));
             }
         }
-        Ok(json!({ "sees_tensors": self.observer.has_seen_tensors }))
+        let (requests, tensors) =
+            (self.observer.has_seen_requests(), self.observer.has_seen_tensors);
+        Ok(json!({ "has_seen_requests": requests, "has_seen_tensors": tensors }))
     }
 
     fn wait_for_driver(&mut self) -> Result<()> {

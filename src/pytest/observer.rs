@@ -30,6 +30,7 @@ pub struct Observer {
     namer: Namer,
     /// The processes that are no child of the test that is running, nor of a later one.
     older: HashSet<u32>,
+    has_had_a_test: bool,
     test: Option<Test>,
 }
 
@@ -62,12 +63,29 @@ impl Observer {
         let log = SharedLog::new(&file.ledger)
             .context("a limit on file size or address space leaves no room to follow the tests")?;
         log.start_afresh();
-        let (folder, has_seen_tensors, cards, namer, older, test) = Default::default();
-        Ok(Self { folder, has_seen_tensors, root, file, log, cards, namer, older, test })
+        let (folder, has_seen_tensors, cards, namer, older, has_had_a_test, test) =
+            Default::default();
+        Ok(Self {
+            folder,
+            has_seen_tensors,
+            root,
+            file,
+            log,
+            cards,
+            namer,
+            older,
+            has_had_a_test,
+            test,
+        })
     }
 
     pub fn ledger_path(&self) -> &PathBuf {
         self.file.path()
+    }
+
+    /// Whether any of the processes has asked for memory, and so may have some in a cache.
+    pub fn has_seen_requests(&self) -> bool {
+        self.file.ledger.requests.get() > 0
     }
 
     pub fn watch(&mut self, machine: Machine) {
@@ -78,8 +96,8 @@ impl Observer {
     pub fn begin(&mut self) {
         self.drop_test();
         self.read_events();
-        if self.older.insert(self.root) {
-            self.older.extend(procfs::descendants(self.root));
+        if !std::mem::replace(&mut self.has_had_a_test, true) {
+            self.older.extend(procfs::descendants(self.root).into_iter().chain([self.root]));
         }
         // Each test has the whole table of stacks, however long the suite is.
         self.log.start_afresh();
@@ -148,6 +166,10 @@ impl Observer {
             test.problem.get_or_insert("some of its requests for memory went unseen".into());
         }
         for event in events {
+            // Naming a stack is slow, so it is done now, and not while the test waits for its verdict.
+            if let Some(stack) = librarys_stack(event) {
+                test.sites.entry(stack).or_insert_with(|| self.site(stack));
+            }
             if let Some(event) = test.queue.push(event) {
                 self.count(&mut test, event);
             }
@@ -156,10 +178,9 @@ impl Observer {
     }
 
     /// Gives `event` to the meter, unless it is memory that a library takes once for all tests.
-    fn count(&mut self, test: &mut Test, event: Event) {
+    fn count(&self, test: &mut Test, event: Event) {
         test.seen.insert(event.pid);
-        if let What::Took { stack, .. } | What::Made { stack, bytes: MIB.., .. } = event.what {
-            let site = test.sites.entry(stack).or_insert_with(|| self.site(stack));
+        if let Some(site) = librarys_stack(event).and_then(|stack| test.sites.get(&stack)) {
             let counts = LIBRARIES_THAT_COUNT.iter().any(|name| site.library.starts_with(name));
             if site.is_a_cublas_workspace || (site.is_a_cuda_library && !counts) {
                 return;
@@ -206,5 +227,13 @@ impl Observer {
     fn fault(&self) -> Option<String> {
         let fault = self.file.ledger.take_fault()?;
         (fault != Fault::NoFigure || !self.is_by_card()).then(|| fault_in_words(fault))
+    }
+}
+
+/// The stack of an event that may be a library's own request. No workspace is under 1 MiB.
+fn librarys_stack(event: Event) -> Option<StackId> {
+    match event.what {
+        What::Took { stack, .. } | What::Made { stack, bytes: MIB.., .. } => Some(stack),
+        _ => None,
     }
 }

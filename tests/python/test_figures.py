@@ -138,6 +138,36 @@ def test_where_nvml_has_no_figure_for_a_process_its_requests_count(project):
     assert project.figures(FAKE_GPU_NO_FIGURES="2") == {"test_it": 110}
 
 
+def test_a_process_from_before_the_first_test_is_no_tests_child(project):
+    project.write("conftest.py", """
+        import gpu, subprocess, sys
+        gpu.use_context()
+        script = "import gpu; input(); gpu.use_context(); gpu.allocate(10)"
+        waiting = subprocess.Popen([sys.executable, "-c", script], stdin=-1)
+    """)
+    project.suite("import conftest\ndef test_it():\n    conftest.waiting.communicate(b'\\n')\n")
+    assert project.figures() == {"test_it": 10}
+
+
+def test_cupys_pool_hides_nothing(project):
+    project.write("cupy.py", """
+        import gpu
+        class Pool(list):
+            def used_bytes(self):
+                return 0
+            def free_all_blocks(self):
+                while self:
+                    gpu.free(self.pop())
+        pool = Pool()
+        get_default_memory_pool = lambda: pool
+        def temporary():
+            gpu.use_context()
+            pool[:] = pool or [gpu.allocate(64)]
+    """)
+    project.suite("import cupy\ndef test_first():\n    cupy.temporary()\ndef test_second():\n    cupy.temporary()\n")
+    assert project.figures() == {"test_first": 64, "test_second": 64}
+
+
 def test_a_conftest_may_start_cuda(project):
     project.write("conftest.py", "import gpu\ngpu.tensors('keep:500')\n")
     project.suite("def test_it():\n    tensors('temporary:8')\n")
