@@ -85,6 +85,23 @@ fn the_puzzles_tables_are_those_of_their_csv() {
 }
 
 #[test]
+fn the_answers_and_counts_of_fit_are_those_of_their_csv() {
+    let (bench, shown) =
+        (beside_the_results(), table(include_str!("../../docs/speed.md"), "| name |"));
+    assert_eq!(shown.len(), 2 + 5);
+    for cells in &shown[2..] {
+        let rows = bench.rows(&format!("results/fit-{}-h100/fit.csv", cells[0]));
+        let row = rows.iter().find(|row| row.text("largest") == cells[4]).expect(cells[4]);
+        let values = ((row.number("high") - row.number("low")) / row.number("step")).floor() + 1.0;
+        let trials = row.number("trials") - if row.text("ballast") == "agrees" { 2.0 } else { 0.0 };
+        assert_eq!(
+            [row.text("like"), &values.to_string(), &trials.to_string()],
+            [cells[2], cells[3], cells[5]]
+        );
+    }
+}
+
+#[test]
 fn output_that_is_shown_for_committed_results_is_real() {
     let (bench, mut checked) = (beside_the_results(), 0);
     for (path, text) in pages() {

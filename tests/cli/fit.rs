@@ -115,17 +115,18 @@ fn a_program_that_adapts_is_held_against_a_control_at_the_same_value() {
 #[test]
 fn a_fallback_that_the_control_shares_is_not_taken_for_a_pass() {
     let whole = "alloc:$((55 * {n})),upload:$((55 * {n}))";
+    let tried = whole.replace(',', "+");
     for (steps, jobs) in [
         (format!("if-free:$((55 * {{n}})),{whole}"), 1),
         (format!("if-free:$((55 * {{n}})),{whole}"), 4),
-        (format!("\"or:{whole}|alloc:500\""), 1),
+        (format!("\"or:{tried}|alloc:500\""), 1),
     ] {
         let program = format!("sh -c 'workload context alloc:70 {steps} launch'");
         let line = format!("--jobs {jobs} --repeats 1 --param n=1..512 -- {program}");
         assert_eq!(fit(&Bench::new(), &line, 0).0.cells("largest limited_by"), "60 whole_job");
     }
     // Even the lowest value is too large for the card.
-    for steps in [format!("if-free:$((55 * {{n}})),{whole}"), format!("\"or:{whole}|alloc:{{n}}\"")]
+    for steps in [format!("if-free:$((55 * {{n}})),{whole}"), format!("\"or:{tried}|alloc:{{n}}\"")]
     {
         let program = format!("sh -c 'workload context {steps} launch'");
         let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=200..512 -- {program}"), 0);

@@ -10,13 +10,14 @@ fn with_format_1() -> Bench {
     bench
 }
 
-#[test]
-fn every_cell_of_a_summary_of_format_1_is_read() {
-    let bench = with_format_1();
+/// Asserts that `report --json` gives every cell of the `count` rows of a fixture's `file`.
+fn assert_every_cell_is_read(folder: &str, file: &str, count: usize) {
+    let bench = Bench::new();
+    bench.shell(&format!("cp -r '{ROOT}/tests/fixtures/{folder}' old")).expect(0, "");
     let read: Vec<Value> =
         serde_json::from_str(&bench.minvram("report old --json").expect(0, "").stdout).unwrap();
-    let stored = bench.rows("old/summary.csv");
-    assert_eq!((read.len(), stored.len()), (6, 6));
+    let stored = bench.rows(&format!("old/{file}"));
+    assert_eq!((read.len(), stored.len()), (count, count));
     for row in stored {
         let case = row.text("case").trim_start_matches('\'');
         let fields = read.iter().find(|fields| fields["case"] == case).expect(case);
@@ -28,6 +29,23 @@ fn every_cell_of_a_summary_of_format_1_is_read() {
             }
         }
     }
+}
+
+#[test]
+fn every_cell_of_format_1_is_read() {
+    assert_every_cell_is_read("results-format-1", "summary.csv", 6);
+    assert_every_cell_is_read("fit-format-1", "fit.csv", 1);
+    assert_every_cell_is_read("together-format-1", "together.csv", 3);
+}
+
+#[test]
+fn the_first_results_of_fit_and_of_a_run_together_still_make_a_plan() {
+    let plan = |folder| {
+        let line = format!("plan '{ROOT}/tests/fixtures/{folder}-format-1' --gpus l4");
+        Bench::new().minvram(&line).expect(0, "").stdout
+    };
+    assert!(plan("fit").starts_with("The largest batch of resnet50 is 307"));
+    assert!(plan("together").starts_with("All together, they take 1 × NVIDIA L4. That is proved"));
 }
 
 #[test]

@@ -276,10 +276,10 @@ impl Program {
                     self.run(steps.split(','));
                 }
             }
-            // Takes the step after the bar if one of the steps before it fails.
+            // Takes the step after the bar if one of the steps before it, joined by plus signs, fails.
             "or" => {
                 let (first, second) = argument.split_once('|').unwrap();
-                let tried = first.split(',').try_for_each(|step| self.step(step));
+                let tried = first.split('+').try_for_each(|step| self.step(step));
                 return tried.or_else(|_| self.step(second));
             }
             // Queues a job: takes the steps between plus signs a little later, in a thread that a

@@ -7,14 +7,18 @@ use itertools::Itertools;
 /// The verdict on `rows`, which are all those of one run, in a sentence with no full stop.
 pub fn sentence(rows: &[TogetherRow]) -> String {
     let TogetherRow { verdict, cap_mib, like, .. } = &rows[0];
-    let of_card = if like.is_empty() { String::new() } else { format!(" of {like}") };
+    let size = if like.is_empty() {
+        format!("{cap_mib} MiB")
+    } else {
+        format!("the {cap_mib} MiB of {like}")
+    };
     let verb = match verdict {
         TogetherVerdict::Fits => "fit",
         TogetherVerdict::DoesNotFit => "do not fit",
         TogetherVerdict::TooSlow => "miss what is required when they run",
         TogetherVerdict::NotMeasured => "could not be measured",
     };
-    format!("These programs {verb} together within the {cap_mib} MiB{of_card}")
+    format!("These programs {verb} together within {size}")
 }
 
 /// The table of their shares.
