@@ -180,6 +180,6 @@ fn a_run_that_failed_together_puts_the_estimate_in_doubt() {
     assert!(
         bench
             .read("page.html")
-            .contains("<h1>These programs do not fit together within the 3600 MiB")
+            .contains("<h1>These programs do not fit together within 3600 MiB")
     );
 }
