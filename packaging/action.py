@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import sys
 import tempfile
+from typing import NoReturn
+
+QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*\"""", re.DOTALL)
 
 
 def given(name: str) -> str:
     return os.environ.pop(f"MINVRAM_ACTION_{name.upper()}", "").strip()
 
 
+def refuse(name: str, cause: str) -> NoReturn:
+    print(f"::error::minvram: the input `{name}` {cause}")
+    sys.exit(2)
+
+
 def words(name: str) -> list[str]:
+    text = given(name).replace("\\\n", "")
+    # With no shell, a second command would become arguments of the first, and go unmeasured.
+    if name == "command" and re.search(r"[\n;&|<>]", QUOTED.sub("", text)):
+        refuse(name, "must be one command on one line. For several, a pipe or a redirection, write sh -c '...'")
     try:
-        return shlex.split(given(name).replace("\\\n", ""))
+        return shlex.split(text)
     except ValueError as error:
-        print(f"::error::minvram: the input `{name}` cannot be split into words: {error}")
-        sys.exit(2)
+        refuse(name, f"cannot be split into words: {error}")
 
 
 def main() -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
+import subprocess
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ class Helper:
 
     def __init__(self, requests: int, replies: int) -> None:
         self.pipes = (requests, replies)
+        # A test may put mocks in the place of what `os` and `json` have, as pyfakefs does.
+        self.send, self.receive = io.FileIO(requests, "w", closefd=False).write, io.FileIO(replies, closefd=False).read
+        self.encode, self.decode = json.JSONEncoder().encode, json.JSONDecoder().decode
         self.unanswered = 0
         self.unread = b""
 
@@ -29,9 +34,9 @@ class Helper:
         program = binary()
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
         environment = {name: value for name, value in os.environ.items() if name != LEDGER_VARIABLE}
-        streams = [(os.POSIX_SPAWN_DUP2, its_input, 0), (os.POSIX_SPAWN_DUP2, its_output, 1)]
         try:
-            os.posix_spawn(program, [program, "internal-pytest"], environment, file_actions=streams)
+            # It returns at once, and goes on in the background.
+            subprocess.run([program, "internal-pytest"], env=environment, stdin=its_input, stdout=its_output, check=False)
         except OSError as error:
             raise CannotMeasure(f"{program} did not start: {error.strerror}") from None
         finally:
@@ -44,13 +49,13 @@ class Helper:
         # A timeout or Ctrl-C may have cut an earlier request short.
         while self.unanswered:
             self.read()
-        unsent = json.dumps({"do": request, **details}).encode() + b"\n"
-        self.unanswered += 1
+        unsent = self.encode({"do": request, **details}).encode() + b"\n"
         try:
             while unsent:
-                unsent = unsent[os.write(self.pipes[0], unsent) :]
+                unsent = unsent[self.send(unsent) :]
         except OSError:
             raise CannotMeasure("its helper process has been stopped") from None
+        self.unanswered += 1
         reply = self.read()
         if "error" in reply:
             raise CannotMeasure(reply["error"])
@@ -58,13 +63,13 @@ class Helper:
 
     def read(self) -> dict[str, Any]:
         while b"\n" not in self.unread:
-            more = os.read(self.pipes[1], 1 << 16)
+            more = self.receive(1 << 16)
             if not more:
                 raise CannotMeasure("its helper process has been stopped")
             self.unread += more
         line, _, self.unread = self.unread.partition(b"\n")
         self.unanswered = max(self.unanswered - 1, 0)
-        return dict(json.loads(line))
+        return dict(self.decode(line.decode()))
 
 
 def binary() -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from .helper import CannotMeasure, Helper
-from .plugin import has_options
+from .plugin import LATE_MARKER, has_options
 
 PROPERTIES = {"mib": "vram_mib", "baseline_mib": "vram_baseline_mib", "budget_mib": "vram_budget_mib"}
 
@@ -28,6 +28,8 @@ class Measuring:
         self.answer: dict[str, Any] | CannotMeasure | None = None
         # By test, whether it passed, and that answer. A test that is run again keeps its last.
         self.results: dict[str, tuple[bool, dict[str, Any]]] = {}
+        # The tests of which any part has failed, such as a subtest or a teardown.
+        self.failed: set[str] = set()
         self.summary = ""
         if isinstance(helper, Helper):
             baseline = options.vram_baseline
@@ -82,30 +84,42 @@ class Measuring:
                 self.answer = self.ask("end", test=name_of(item), budget=budget_of(item))
             except CannotMeasure as cause:
                 self.answer = cause
+        elif item.get_closest_marker("vram"):
+            self.answer = CannotMeasure(LATE_MARKER)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         answer, self.answer = self.answer, None
         result = answer if isinstance(answer, dict) else {}
         failure = f"minvram could not measure this test: {answer}" if isinstance(answer, Exception) else result.get("failure")
-        if failure and call.excinfo is None:
+        fails_it = failure and call.excinfo is None
+        if failure and fails_it:
             call.excinfo = pytest.CallInfo.from_call(lambda: pytest.fail(failure, pytrace=False), "call").excinfo
         if result:
             kept = [pair for pair in item.user_properties if pair[0] not in PROPERTIES.values()]
             item.user_properties[:] = kept + [(name, result[key]) for key, name in PROPERTIES.items() if result[key] is not None]
-        outcome = yield
+        report = (yield).get_result()
+        if fails_it and hasattr(report, "wasxfail") and str(call.excinfo.value) == failure:
+            # This is not the failure that its xfail marker expects.
+            report.outcome = "failed"
+            del report.wasxfail
         if result:
             # xdist carries a report's attributes to its controller.
-            outcome.get_result().minvram = result
+            report.minvram = result
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if result := getattr(report, "minvram", None):
-            self.results[result["test"]] = (report.passed, result)
+            self.results[report.nodeid] = (report.passed, result)
+        if report.failed:
+            self.failed.add(report.nodeid)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self.config, "workerinput") or not self.results:
             return
-        passed, others = ([it for has, it in self.results.values() if has == wanted] for wanted in (True, False))
+        passed: list[dict[str, Any]] = []
+        others: list[dict[str, Any]] = []
+        for test, (has_passed, result) in self.results.items():
+            (passed if has_passed and test not in self.failed else others).append(result)
         try:
             self.summary = self.ask("finish", passed=passed, others=others)["summary"]
         except CannotMeasure as cause:

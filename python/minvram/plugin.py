@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
@@ -12,6 +12,9 @@ import pytest
 VARIABLE = "MINVRAM_PYTEST"
 # What a worker of xdist sends to its controller, as a warning, when it has found a marker.
 CALL_FOR_A_RESTART = "minvram: a test has a vram marker"
+LATE_MARKER = "its vram marker was added after the tests were collected. Run pytest with --vram"
+# What starts pytest again, once a run that found a marker has tidied up.
+RESTART = pytest.StashKey["Callable[[], None]"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,6 +49,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     yield
 
 
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, None, None]:
+    yield
+    if RESTART in config.stash:
+        config.stash[RESTART]()
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", 'vram(size): the most GPU memory that this test may add, such as "2GiB"')
     if is_off(config.option) or config.pluginmanager.has_plugin("minvram-measuring"):
@@ -60,10 +70,12 @@ class MarkerWatch:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
+        self.has_found_one = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if any(item.get_closest_marker("vram") for item in session.items):
+        self.has_found_one = any(item.get_closest_marker("vram") for item in session.items)
+        if self.has_found_one:
             from . import start
 
             start.for_markers(self.config)
@@ -74,3 +86,8 @@ class MarkerWatch:
             from . import start
 
             start.for_markers(self.config)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        if item.get_closest_marker("vram") and not self.has_found_one:
+            pytest.fail(f"minvram could not measure this test: {LATE_MARKER}", pytrace=False)

@@ -6,17 +6,18 @@ same arguments. The workers of xdist inherit the library, and each gets a helper
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 import warnings
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import pytest
 
 from .helper import LEDGER_VARIABLE, CannotMeasure, Helper
 from .measuring import Measuring
-from .plugin import CALL_FOR_A_RESTART, VARIABLE, has_options
+from .plugin import CALL_FOR_A_RESTART, RESTART, VARIABLE, has_options
 
 ALREADY_MEASURED = "this pytest runs under another minvram, and one program cannot be measured twice"
 
@@ -31,7 +32,7 @@ def before_conftests(config: pytest.Config) -> None:
         if helper is not None:
             config.pluginmanager.register(Measuring(config, helper), "minvram-measuring")
         elif has_options(options):
-            restart(config)
+            restart(config, *new_helper(config))
     except CannotMeasure as cause:
         raise pytest.UsageError(f"minvram: {cause}") from None
 
@@ -45,7 +46,13 @@ def for_markers(config: pytest.Config) -> None:
         if hasattr(config, "workerinput"):
             warn(config, CALL_FOR_A_RESTART)
             raise CannotMeasure("pytest could not start again under minvram. Run it from the command line, with --vram")
-        restart(config, needs_a_gpu=not config.pluginmanager.has_plugin("dsession"))
+        helper, greeting = new_helper(config)
+        # With no GPU, starting again is no use. Under xdist, only that tells the workers why.
+        if not config.pluginmanager.has_plugin("dsession"):
+            helper.ask("start_driver")
+        config.stash[RESTART] = lambda: restart(config, helper, greeting)
+        config.option.no_summary = True
+        pytest.exit("minvram starts pytest again, to measure the tests that have a vram marker. --vram spares you that")
     except CannotMeasure as cause:
         if not config.pluginmanager.has_plugin("minvram-measuring"):
             config.pluginmanager.register(Measuring(config, cause), "minvram-measuring")
@@ -79,8 +86,8 @@ def own_helper() -> Helper | CannotMeasure | None:
     return helper
 
 
-def restart(config: pytest.Config, needs_a_gpu: bool = False) -> NoReturn:
-    """Replaces this process with one that runs the same command, and has the library."""
+def new_helper(config: pytest.Config) -> tuple[Helper, dict[str, Any]]:
+    """Starts a helper, if this process is one that can start again."""
     if LEDGER_VARIABLE in os.environ:
         raise CannotMeasure(f"{ALREADY_MEASURED}. Add --vram-off")
     program = Path(sys.argv[0])
@@ -90,23 +97,23 @@ def restart(config: pytest.Config, needs_a_gpu: bool = False) -> NoReturn:
             "pytest was called from another program, where CUDA may be started already. "
             "Run it as a command (pytest, or python -m pytest), or add --vram-off"
         )
-    helper, greeting = Helper.start()
-    if needs_a_gpu:
-        helper.ask("start_driver")
+    return Helper.start()
 
-    if config.pluginmanager.has_plugin("dsession"):
-        config.pluginmanager.getplugin("dsession").nodemanager.teardown_nodes()
+
+def restart(config: pytest.Config, helper: Helper, greeting: dict[str, Any]) -> NoReturn:
+    """Replaces this process with one that runs the same command, and has the library."""
     if config.pluginmanager.has_plugin("capturemanager"):
         config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
-    if config.pluginmanager.has_plugin("terminalreporter"):
-        print("\nminvram: starting again, to measure the tests that have a vram marker. --vram spares you that.")
+    atexit._run_exitfuncs()
     sys.stdout.flush()
     sys.stderr.flush()
 
     # All as it was at the start: collecting the tests may have changed it.
     os.chdir(config.invocation_params.dir)
-    arguments, variables = (Path("/proc/self", name).read_bytes().split(b"\0")[:-1] for name in ("cmdline", "environ"))
-    environment = dict(os.fsdecode(entry).partition("=")[::2] for entry in variables if entry[:1] not in b"=")
+    command, variables = (Path("/proc/self", name).read_bytes() for name in ("cmdline", "environ"))
+    # pytest chooses its root folder, and so each test's id, before it knows that this is no test's path.
+    arguments = command.replace(b"\0--vram-baseline\0", b"\0--vram-baseline=").split(b"\0")[:-1]
+    environment = dict(os.fsdecode(entry).partition("=")[::2] for entry in variables.split(b"\0") if entry[:1] not in b"=")
     environment.update(greeting["ledger"], LD_PRELOAD=greeting["preload"])
     environment[VARIABLE] = " ".join(map(str, [os.getpid(), *helper.pipes]))
     # JAX would otherwise take most of the card for whichever test comes first.

@@ -60,6 +60,22 @@ impl Baseline {
         Ok(())
     }
 
+    /// Fails if `test` has no entry, but its id has one with more or fewer folders in front. pytest's
+    /// root folder has then probably changed, and every test would pass as new.
+    pub fn ensure_it_has_not_moved(&self, test: &str, gpu: &str) -> Result<()> {
+        let is_under =
+            |long: &str, short: &str| long.strip_suffix(short).is_some_and(|it| it.ends_with('/'));
+        let is_alike = |id: &&String| is_under(id, test) || is_under(test, id);
+        let ids = self.0.contents.test.keys().take_while(|_| self.entry(test, gpu).is_none());
+        if let Some(id) = ids.filter(is_alike).find(|id| self.entry(id, gpu).is_some()) {
+            anyhow::bail!(
+                "the baseline has it as {id:?}, so pytest's root folder may have changed. Set that \
+                 with --rootdir or, if the test is another or has moved, run --vram-update"
+            );
+        }
+        Ok(())
+    }
+
     /// Writes the figures of `results`, and drops the entries of those that no longer use `gpu`. All
     /// other entries and the comments are kept.
     pub fn update(&self, results: &[&TestResult], gpu: &str) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Answers the plugin's requests, until pytest has gone.
 
 use super::baseline::Baseline;
-use super::observer::Observer;
+use super::observer::{Measurement, Observer};
 use super::summary;
 use super::verdict::{Limits, TestResult, USUAL_TOLERANCE};
 use crate::io::words::counted;
@@ -15,6 +15,7 @@ use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
@@ -65,15 +66,17 @@ struct Helper {
     baseline: Option<Baseline>,
     is_an_update: bool,
     tolerance: Tolerance,
+    /// The largest measurement of each test. A rerun may find in a cache what its first try loaded.
+    largest: HashMap<String, Measurement>,
 }
 
 /// Runs the helper of the process that started this one.
 pub fn serve() -> Result<()> {
-    // Ctrl-C is pytest's to handle, and it still needs the helper then.
-    rustix::process::setsid()?;
-    let (library, observer) = (PreloadedLibrary::new()?, Observer::new(parent_id())?);
+    let root = parent_id();
+    detach()?;
+    let (library, observer) = (PreloadedLibrary::new()?, Observer::new(root)?);
     reply(&json!({
-        "has_begun": procfs::maps(parent_id(), "minvram-ledger"),
+        "has_begun": procfs::maps(root, "minvram-ledger"),
         "preload": library.ld_preload(std::env::var_os("LD_PRELOAD")).to_string_lossy(),
         "ledger": { PATH_VARIABLE: observer.ledger_path() },
     }))?;
@@ -84,6 +87,7 @@ pub fn serve() -> Result<()> {
         baseline: None,
         is_an_update: false,
         tolerance: USUAL_TOLERANCE,
+        largest: HashMap::new(),
     };
     let (sender, requests) = mpsc::channel();
     thread::spawn(move || io::stdin().lines().try_for_each(|line| sender.send(line)));
@@ -98,6 +102,20 @@ pub fn serve() -> Result<()> {
             Err(RecvTimeoutError::Timeout) => helper.observer.poll(),
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
+    }
+}
+
+/// Goes on in a process that is not pytest's child, and not in its session. A test may wait for all
+/// its children, or kill them; and Ctrl-C is pytest's to handle, with this one's help.
+fn detach() -> io::Result<()> {
+    unsafe extern "C" {
+        fn fork() -> i32;
+    }
+    // SAFETY: no other thread has been started, so the copy has no lock that it cannot release.
+    match unsafe { fork() } {
+        0 => Ok(rustix::process::setsid().map(drop)?),
+        1.. => std::process::exit(0),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 
@@ -119,8 +137,8 @@ impl Helper {
             Request::StartDriver => self.wait_for_driver()?,
             Request::Ready => self.get_ready()?,
             Request::Begin => self.observer.begin(),
-            Request::Pause => self.observer.set_paused(true),
-            Request::Resume => self.observer.set_paused(false),
+            Request::Pause => self.observer.pause(),
+            Request::Resume => self.observer.resume(),
             Request::End { test, budget } => return Ok(json!(self.judge(test, budget)?)),
             Request::Finish { passed, others } => {
                 return Ok(json!({ "summary": self.finish(passed, others)? }));
@@ -143,15 +161,25 @@ impl Helper {
     fn get_ready(&mut self) -> Result<()> {
         self.wait_for_driver()?;
         ensure!(
-            procfs::maps(parent_id(), "minvram-preload"),
+            procfs::maps(self.observer.root, "minvram-preload"),
             "minvram's library is not in this Python, which may be static, setuid or built for musl"
         );
-        let gate = self.baseline.as_ref().filter(|_| !self.is_an_update);
-        gate.map_or(Ok(()), |baseline| baseline.ensure_it_covers(&self.gpu))
+        self.gate().map_or(Ok(()), |baseline| baseline.ensure_it_covers(&self.gpu))
+    }
+
+    /// The baseline, if tests are held to it.
+    fn gate(&self) -> Option<&Baseline> {
+        self.baseline.as_ref().filter(|_| !self.is_an_update)
     }
 
     fn judge(&mut self, test: String, budget: Option<String>) -> Result<TestResult> {
-        let measurement = self.observer.end().map_err(|cause| anyhow!(cause))?;
+        let latest = self.observer.end().map_err(|cause| anyhow!(cause))?;
+        let measurement =
+            self.largest.remove(&test).filter(|it| it.mib > latest.mib).unwrap_or(latest);
+        self.largest.insert(test.clone(), measurement.clone());
+        if let Some(baseline) = self.gate().filter(|_| measurement.uses_gpu) {
+            baseline.ensure_it_has_not_moved(&test, &self.gpu)?;
+        }
         let parse = |text: String| {
             size::parse_margin(&text).map_err(|cause| anyhow!("its budget is {text:?}: {cause}"))
         };

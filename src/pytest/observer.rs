@@ -23,14 +23,12 @@ pub struct Observer {
     pub folder: String,
     /// Whether PyTorch's allocator has shown its tensors.
     pub has_seen_tensors: bool,
-    root: u32,
+    /// The process that runs the tests.
+    pub root: u32,
     file: LedgerFile,
     log: SharedLog,
     cards: Vec<Card>,
     namer: Namer,
-    /// The processes that are no child of the test that is running, nor of a later one.
-    older: HashSet<u32>,
-    has_had_a_test: bool,
     test: Option<Test>,
 }
 
@@ -40,8 +38,10 @@ struct Test {
     queue: WithoutSegments,
     meter: Meter,
     sites: HashMap<StackId, Site>,
-    /// The processes that have had an event.
-    seen: HashSet<u32>,
+    /// The processes that it did not start: they were there before it, or came in a pause.
+    others: HashSet<u32>,
+    /// Those that were there when the last pause began.
+    before_the_pause: HashSet<u32>,
     /// The ledger's activity when the test began or went on.
     activity: u64,
     was_active: bool,
@@ -50,6 +50,7 @@ struct Test {
 }
 
 /// What one test added.
+#[derive(Clone)]
 pub struct Measurement {
     pub mib: Mib,
     /// Whether it took memory, launched a kernel or copied.
@@ -63,20 +64,8 @@ impl Observer {
         let log = SharedLog::new(&file.ledger)
             .context("a limit on file size or address space leaves no room to follow the tests")?;
         log.start_afresh();
-        let (folder, has_seen_tensors, cards, namer, older, has_had_a_test, test) =
-            Default::default();
-        Ok(Self {
-            folder,
-            has_seen_tensors,
-            root,
-            file,
-            log,
-            cards,
-            namer,
-            older,
-            has_had_a_test,
-            test,
-        })
+        let (folder, has_seen_tensors, cards, namer, test) = Default::default();
+        Ok(Self { folder, has_seen_tensors, root, file, log, cards, namer, test })
     }
 
     pub fn ledger_path(&self) -> &PathBuf {
@@ -94,28 +83,33 @@ impl Observer {
     }
 
     pub fn begin(&mut self) {
-        self.drop_test();
+        self.test = None;
         self.read_events();
-        if !std::mem::replace(&mut self.has_had_a_test, true) {
-            self.older.extend(procfs::descendants(self.root).into_iter().chain([self.root]));
-        }
         // Each test has the whole table of stacks, however long the suite is.
         self.log.start_afresh();
-        self.test = Some(Test { activity: self.file.ledger.activity(), ..Test::default() });
+        let (activity, others) = (self.file.ledger.activity(), procfs::all().collect());
+        self.test = Some(Test { activity, others, ..Test::default() });
     }
 
-    /// Stops counting for the test while a shared fixture is made, or goes on with it.
-    pub fn set_paused(&mut self, is_paused: bool) {
+    /// Stops counting for the test, while a shared fixture is made.
+    pub fn pause(&mut self) {
+        if let Some(test) = self.set_paused(true) {
+            test.before_the_pause = procfs::all().collect();
+        }
+    }
+
+    pub fn resume(&mut self) {
+        if let Some(test) = self.set_paused(false) {
+            test.others.extend(procfs::all().filter(|pid| !test.before_the_pause.contains(pid)));
+        }
+    }
+
+    fn set_paused(&mut self, is_paused: bool) -> Option<&mut Test> {
         self.catch_up();
-        let Some(test) = &mut self.test else {
-            return;
-        };
-        let activity = self.file.ledger.activity();
+        let (test, activity) = (self.test.as_mut()?, self.file.ledger.activity());
         test.was_active |= !test.meter.is_paused && activity != test.activity;
         (test.activity, test.meter.is_paused) = (activity, is_paused);
-        if !is_paused {
-            self.older.extend(procfs::descendants(self.root));
-        }
+        Some(test)
     }
 
     /// The figure of the test that is running, or why it has none.
@@ -123,7 +117,7 @@ impl Observer {
         self.look_for_strays();
         self.set_paused(true);
         let Test { meter, mut sites, was_active, problem, .. } =
-            self.drop_test().ok_or("its start was not seen")?;
+            self.test.take().ok_or("its start was not seen")?;
         if let Some(problem) = problem.or_else(|| self.fault()) {
             return Err(problem);
         }
@@ -143,10 +137,6 @@ impl Observer {
         self.look_for_strays();
     }
 
-    fn drop_test(&mut self) -> Option<Test> {
-        self.test.take().inspect(|test| self.older.extend(&test.seen))
-    }
-
     /// Takes every event so far to the meter.
     fn catch_up(&mut self) {
         self.read_events();
@@ -160,7 +150,7 @@ impl Observer {
         let (events, is_whole) = self.log.drain();
         self.has_seen_tensors |= events.iter().any(|it| matches!(it.what, What::Made { .. }));
         let Some(mut test) = self.test.take() else {
-            return self.older.extend(events.iter().map(|event| event.pid));
+            return;
         };
         if !is_whole {
             test.problem.get_or_insert("some of its requests for memory went unseen".into());
@@ -179,14 +169,13 @@ impl Observer {
 
     /// Gives `event` to the meter, unless it is memory that a library takes once for all tests.
     fn count(&self, test: &mut Test, event: Event) {
-        test.seen.insert(event.pid);
         if let Some(site) = librarys_stack(event).and_then(|stack| test.sites.get(&stack)) {
             let counts = LIBRARIES_THAT_COUNT.iter().any(|name| site.library.starts_with(name));
             if site.is_a_cublas_workspace || (site.is_a_cuda_library && !counts) {
                 return;
             }
         }
-        test.meter.add(event, !self.older.contains(&event.pid) && !self.is_by_card());
+        test.meter.add(event, !test.others.contains(&event.pid) && !self.is_by_card());
     }
 
     fn site(&mut self, stack: StackId) -> Site {

@@ -74,7 +74,8 @@ pub fn descends_from(mut pid: u32, ancestor: u32) -> Option<bool> {
     Some(pid == ancestor)
 }
 
-fn all() -> impl Iterator<Item = u32> {
+/// The id of every process.
+pub fn all() -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }

@@ -178,8 +178,6 @@ fn a_run_that_failed_together_puts_the_estimate_in_doubt() {
     assert!(!plan("--gpus 3500MiB --case a --case b").contains("failed when"));
     bench.minvram("report out --html page.html").expect(0, "");
     assert!(
-        bench
-            .read("page.html")
-            .contains("<h1>These programs do not fit together within 3600 MiB")
+        bench.read("page.html").contains("<h1>These programs do not fit together within 3600 MiB")
     );
 }

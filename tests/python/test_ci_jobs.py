@@ -58,10 +58,17 @@ def test_growth_fails_the_step_with_an_annotation(project, act):
 
 @pytest.mark.parametrize("name", ["scenarios", "command", "budget", "baseline", "options"])
 def test_no_input_is_run_by_a_shell(project, act, name):
-    text = "$(sh -c '>ran') `sh -c '>ran'` \"; >ran; \" '; >ran; '\n>ran"
+    text = "$(sh -c '>ran') `sh -c '>ran'` \"; >ran; \" '; >ran; '"
     inputs = {"command": "" if name == "scenarios" else COMMAND, "budget": "1GiB", name: text}
     act(125 if name == "command" else 2, **inputs)
     assert not (project.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("joint", ["\n", " && ", "; ", " | "])
+def test_a_second_command_is_refused_unless_a_shell_runs_it(act, joint):
+    both = f"true{joint}{COMMAND}"
+    assert "must be one command" in act(2, command=both, budget="600MiB")[0]
+    act(1, command=f"sh -c \\\n'{both}'", budget="600MiB", options="--repeats 1")
 
 
 def test_an_open_quote_is_named(act):

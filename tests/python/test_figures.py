@@ -149,6 +149,27 @@ def test_a_process_from_before_the_first_test_is_no_tests_child(project):
     assert project.figures() == {"test_it": 10}
 
 
+def test_a_child_is_charged_whole_to_the_test_that_started_it_and_to_no_other(project):
+    project.suite("""
+        left = []
+        def start():
+            script = "import gpu; input(); gpu.use_context(); gpu.allocate(10)"
+            return subprocess.Popen([sys.executable, "-c", script], stdin=-1)
+        @pytest.fixture(scope="module")
+        def shared():
+            pass
+        def test_leaves_one():
+            left.append(start())
+        def test_next():
+            left.pop().communicate(b"\\n")
+        def test_around_a_shared_fixture(request):
+            child = start()
+            request.getfixturevalue("shared")
+            child.communicate(b"\\n")
+    """)
+    assert project.figures() == {"test_leaves_one": 0, "test_next": 10, "test_around_a_shared_fixture": 536}
+
+
 def test_cupys_pool_hides_nothing(project):
     project.write("cupy.py", """
         import gpu

@@ -80,6 +80,46 @@ def test_an_update_keeps_comments_other_tests_and_the_figures_of_failures(record
     assert recorded.read("vram.toml") == before
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def test_large(subtests):\n    with subtests.test():\n        assert False\n",
+        "def test_large(request):\n    request.addfinalizer(lambda: 1 / 0)\n",
+    ],
+    ids=["subtest", "teardown"],
+)
+def test_an_update_keeps_the_entry_of_a_test_that_failed_in_any_part(recorded, body):
+    before = recorded.read("vram.toml")
+    recorded.suite(body)
+    recorded.pytest(*UPDATE, code=1)
+    assert recorded.read("vram.toml") == before
+
+
+@pytest.mark.parametrize("marker", ["flaky(reruns=1)", "xfail", "xfail(strict=True)"])
+def test_no_rerun_and_no_xfail_hides_growth(recorded, marker):
+    recorded.suite(f"""
+        import functools
+        load = functools.cache(lambda: tensors("keep:900"))
+        @pytest.mark.{marker}
+        def test_model():
+            load()
+            tensors("temporary:20")
+    """)
+    assert "GPU memory grew by 770 MiB" in recorded.pytest(*GATE, code=1)
+
+
+def test_a_baseline_outside_the_project_changes_no_id(recorded):
+    recorded.write("pytest.ini", "")
+    recorded.write("../vram.toml", recorded.read("vram.toml"))
+    recorded.write("model.py", MODEL.format(950))
+    assert "grew by 900 MiB" in recorded.pytest("--vram-baseline", "../vram.toml", code=1)
+
+
+def test_another_root_folder_does_not_make_every_test_new(recorded):
+    recorded.pytest(*GATE, "--rootdir=..", code=1)
+    assert 'the baseline has it as "test_it.py::test_model"' in recorded.failures()["test_model"]
+
+
 def test_each_model_of_gpu_has_its_own_figures(recorded):
     assert "do not apply to Other" in recorded.pytest(*GATE, code=4, FAKE_GPU_NAMES="Other")
     recorded.pytest(*UPDATE, FAKE_GPU_NAMES="Other")

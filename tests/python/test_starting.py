@@ -102,8 +102,10 @@ def test_once_the_helper_is_killed_no_test_passes(project):
     project.suite("""
         import os
         def test_killing():
-            os.kill(int(os.environ["MINVRAM_LEDGER"].split("/")[2]), 9)
-            os.wait()
+            ledger = os.environ["MINVRAM_LEDGER"]
+            os.kill(int(ledger.split("/")[2]), 9)
+            while os.path.exists(ledger):
+                pass
         def test_next():
             pass
     """)
@@ -122,6 +124,45 @@ def test_starting_again_keeps_the_arguments_the_folder_and_the_environment(proje
             assert (sys.flags.dev_mode, os.environ["TIMES"]) == (True, "=x")
     """)
     assert "1 passed" in project.run("python", "-X", "dev", "-m", "pytest", "-k", "test_it or nothing", TIMES="=")
+
+
+@pytest.mark.parametrize("more", [[], ["-n1"]], ids=["plain", "xdist"])
+def test_a_run_that_starts_again_for_a_marker_tidies_up_first(project, more):
+    project.write("conftest.py", """
+        import atexit, os
+        def note(word):
+            if "PYTEST_XDIST_WORKER" not in os.environ:
+                print(word, file=open("log", "a"), flush=True)
+        def pytest_sessionstart():
+            note("start")
+            atexit.register(note, "exit")
+        def pytest_unconfigure():
+            note("end")
+    """)
+    project.suite(MARKED)
+    project.pytest(*more)
+    assert project.read("log").split() == ["start", "end", "exit"] * 2
+
+
+@pytest.mark.parametrize("other", ["", MARKED], ids=["alone", "beside_a_marker"])
+def test_a_marker_that_comes_too_late_is_not_ignored(project, other):
+    project.suite(other + "\n    def test_late(request):\n        request.applymarker(pytest.mark.vram('1GiB'))\n")
+    project.pytest(code=1)
+    assert "Run pytest with --vram" in project.failures()["test_late"]
+    project.pytest("--vram")
+
+
+def test_a_test_may_mock_the_standard_library_and_has_no_child_that_it_did_not_start(project):
+    project.suite("""
+        import json, os
+        def test_mocks(monkeypatch):
+            tensors("keep:6")
+            for module, name in [(os, "read"), (os, "write"), (json, "loads"), (json, "dumps")]:
+                monkeypatch.setattr(module, name, None)
+        def test_children():
+            pytest.raises(ChildProcessError, os.waitpid, -1, os.WNOHANG)
+    """)
+    assert project.figures() == {"test_mocks": 6, "test_children": 0}
 
 
 def test_options_may_come_from_the_configuration(project):
