@@ -14,7 +14,7 @@ VARIABLE = "MINVRAM_PYTEST"
 CALL_FOR_A_RESTART = "minvram: a test has a vram marker"
 LATE_MARKER = "its vram marker was added after the tests were collected. Run pytest with --vram"
 # What starts pytest again, once a run that found a marker has tidied up.
-RESTART = pytest.StashKey["Callable[[], None]"]()
+RESTART: pytest.StashKey[Callable[[], None]] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
