@@ -42,9 +42,12 @@ pub struct Frame<'a> {
 /// Spells out a table's frames. It reads each library's symbols only once.
 #[derive(Default)]
 pub struct Namer {
-    /// By a library's path, its symbols and the names that have been looked up there.
-    libraries: HashMap<Vec<u8>, (Option<Symbols>, HashMap<u64, String>)>,
+    /// By their paths.
+    libraries: HashMap<Vec<u8>, Library>,
 }
+
+/// A library's symbols, and the names that have been looked up there.
+type Library = (Option<Symbols>, HashMap<u64, String>);
 
 impl Namer {
     /// Copies only `stack` from `table`. Its id in the copy is 1.
