@@ -187,11 +187,13 @@ def test_under_the_minvram_command_markers_get_a_warning(project):
 
 def test_ctrl_c_keeps_the_figures_so_far(project):
     project.suite("""
-        import os, time
+        import os, signal, time
+        # A job in the background starts with Ctrl-C ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         def test_first():
             tensors("keep:6")
         def test_stopped():
-            os.killpg(0, 2)
+            os.killpg(0, signal.SIGINT)
             time.sleep(100)
     """)
     in_its_own_group = "import os, sys; os.setsid(); os.execvp('pytest', sys.argv)"
