@@ -91,15 +91,16 @@ class Measuring:
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         answer, self.answer = self.answer, None
         result = answer if isinstance(answer, dict) else {}
-        failure = f"minvram could not measure this test: {answer}" if isinstance(answer, Exception) else result.get("failure")
-        fails_it = failure and call.excinfo is None
-        if failure and fails_it:
+        verdict = f"minvram could not measure this test: {answer}" if isinstance(answer, Exception) else result.get("failure")
+        # A test's own failure comes first.
+        failure = verdict if call.excinfo is None else None
+        if failure:
             call.excinfo = pytest.CallInfo.from_call(lambda: pytest.fail(failure, pytrace=False), "call").excinfo
         if result:
             kept = [pair for pair in item.user_properties if pair[0] not in PROPERTIES.values()]
             item.user_properties[:] = kept + [(name, result[key]) for key, name in PROPERTIES.items() if result[key] is not None]
         report = (yield).get_result()
-        if fails_it and hasattr(report, "wasxfail") and str(call.excinfo.value) == failure:
+        if failure and hasattr(report, "wasxfail") and str(call.excinfo.value) == failure:
             # This is not the failure that its xfail marker expects.
             report.outcome = "failed"
             del report.wasxfail

@@ -64,18 +64,16 @@ pub fn is_an_early_tiny_tensor() -> bool {
 /// Under pytest, records the processes that have exited. A reading would, but a tensor that comes
 /// from the cache gets none, and would seem to have been held beside them.
 pub fn add_departures(trial: &Trial) {
-    let others = |account: &'_ Account| {
-        let is_live =
-            |it: &&Holder| it.recorded.get() != 0 && it.pid.get() != PID.load(Relaxed).into();
-        Vec::from_iter(account.holders().filter(is_live).map(|it| it.pid.get() as u32))
-    };
     let Some(log) = log().filter(|_| generation() > 0) else {
         return;
     };
     for (gpu, account) in (0..).zip(&trial.ledger().accounts) {
-        for pid in others(account).into_iter().filter(|&pid| has_exited(pid)) {
-            account.holder(pid).inspect(|holder| holder.recorded.set(0));
-            log.add(Event { pid, gpu, what: What::Holds { bytes: 0 } });
+        for holder in account.holders().filter(|holder| holder.recorded.get() != 0) {
+            let pid = holder.pid.get() as u32;
+            if pid != PID.load(Relaxed) && has_exited(pid) {
+                holder.recorded.set(0);
+                log.add(Event { pid, gpu, what: What::Holds { bytes: 0 } });
+            }
         }
     }
 }

@@ -113,21 +113,24 @@ pub fn name(pid: u32) -> String {
     )
 }
 
+/// The list of `pid`'s mappings. Empty if it has gone.
+fn mappings(pid: u32) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default()).into()
+}
+
 /// Whether `pid` has mapped a file whose path has `name` in it.
 pub fn maps(pid: u32, name: &str) -> bool {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default())
-        .contains(name)
+    mappings(pid).contains(name)
 }
 
 /// Whether `pid` uses managed memory, judged by the size of its mappings of the unified memory
 /// device. Every context maps 2 MiB of that, and managed memory maps more.
 pub fn maps_managed_memory(pid: u32) -> bool {
-    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
     let length = |line: &str| {
         let (start, end) = line.split(' ').next()?.split_once('-')?;
         u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
     };
-    (String::from_utf8_lossy(&maps).lines()).any(|line| {
+    mappings(pid).lines().any(|line| {
         line.ends_with("/nvidia-uvm") && length(line).is_some_and(|bytes| bytes > 2 << 20)
     })
 }
