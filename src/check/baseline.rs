@@ -4,6 +4,7 @@ use super::Record;
 use crate::cap::Method;
 use crate::io::baseline_file::{self, BaselineFile, Kind};
 use crate::io::exit::Failure;
+use crate::models::Runtime;
 use crate::scenario::Metric;
 use anyhow::Result;
 use itertools::Itertools;
@@ -23,6 +24,8 @@ pub struct MissingEntry {
     key: Key,
     /// The GPU models and methods that the baseline does have for that case.
     others: Vec<(String, Method)>,
+    /// The entry is there, but from another runtime.
+    is_of_another_runtime: bool,
 }
 
 /// What identifies an entry: a case, a model of GPU and a method.
@@ -32,6 +35,8 @@ pub struct Key {
     /// NVML's name for the card, or `cpu`.
     pub gpu: String,
     pub method: Method,
+    /// What runs a model, unless that is candle. An entry that has another does not apply.
+    pub runtime: Option<Runtime>,
 }
 
 /// The parsed file.
@@ -46,7 +51,7 @@ struct Contents {
 }
 
 impl Contents {
-    fn entry(&self, Key { case, gpu, method }: &Key) -> Option<&Record> {
+    fn entry(&self, Key { case, gpu, method, .. }: &Key) -> Option<&Record> {
         self.case.get(case)?.get(gpu)?.get(method)
     }
 }
@@ -63,7 +68,8 @@ impl Baseline {
 
     /// The entry for `key`, if there is one that can be held against `metric`.
     pub fn record(&self, key: &Key, metric: Metric) -> Option<&Record> {
-        self.0.contents.entry(key).filter(|record| !record.level(metric).held_down)
+        let record = self.0.contents.entry(key).filter(|record| record.runtime == key.runtime);
+        record.filter(|record| !record.level(metric).held_down)
     }
 
     /// Explains why the baseline does not apply to `key`. `None` if it has that entry.
@@ -75,6 +81,11 @@ impl Baseline {
             path: self.0.path.clone(),
             key: key.clone(),
             others: others.collect(),
+            is_of_another_runtime: self
+                .0
+                .contents
+                .entry(key)
+                .is_some_and(|it| it.runtime != key.runtime),
         };
         self.record(key, metric).is_none().then(missing)
     }
@@ -83,7 +94,7 @@ impl Baseline {
     pub fn update(&self, records: &[(Key, Record)]) -> Result<()> {
         self.0.update(|current, document| {
             for (key, record) in records {
-                let mut record = record.clone();
+                let mut record = Record { runtime: key.runtime, ..record.clone() };
                 // Keep the old run time if it is within a factor of two. It only sets a timeout, and
                 // would otherwise be in every diff.
                 let (old, new) =
@@ -105,6 +116,17 @@ impl Display for MissingEntry {
             return write!(
                 out,
                 "the baseline {file} does not have this case. Add it with --update"
+            );
+        }
+        if self.is_of_another_runtime {
+            let (then, now) = match self.key.runtime {
+                Some(Runtime::Transformers) => ("without", "with"),
+                _ => ("with", "without"),
+            };
+            return write!(
+                out,
+                "the baseline {file} has it as measured {then} transformers, and it now runs \
+                 {now}. Choose the same --runtime, or record it again with --update"
             );
         }
         if self.others.contains(&(self.key.gpu.clone(), self.key.method)) {

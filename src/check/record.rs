@@ -1,6 +1,7 @@
 //! What a baseline keeps of one case on one model of GPU.
 
 use crate::io::size::{self, Mib};
+use crate::models::Runtime;
 use crate::owners::{self, Owner, Owners};
 use crate::trial::{Counts, PeakParts, Traffic, UsualTraffic};
 use serde::{Deserialize, Deserializer, de};
@@ -23,6 +24,8 @@ pub struct Record {
     /// The driver's version. Empty for host memory.
     #[serde(default)]
     pub driver: String,
+    /// What ran a model, unless that was candle.
+    pub runtime: Option<Runtime>,
     /// The largest owners at the predicted minimum, and at the peak. Early baselines lack them.
     #[serde(default)]
     pub minimum_owners: Vec<Owner>,
@@ -143,7 +146,7 @@ impl Record {
     }
 
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
-    pub fn fields(&self) -> [(&'static str, Option<Value>); 9] {
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 10] {
         let Control { launches, refusals, gpus, seconds, uploaded, downloaded, size_reads } =
             self.control;
         let control = [
@@ -167,6 +170,7 @@ impl Record {
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
+            ("runtime", self.runtime.map(|runtime| runtime.to_string().into())),
             ("minimum_owners", owners::as_toml(&self.minimum_owners)),
             ("peak_owners", owners::as_toml(&self.peak_owners)),
             // Last and required, so that an entry that was cut short is noticed.

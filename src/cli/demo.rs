@@ -2,6 +2,7 @@
 
 use crate::cap::Device;
 use crate::io::console;
+use crate::models::Python;
 use crate::scenario::{Request, RunPlan};
 use crate::system::gpu::Machine;
 use crate::{executor, find, report};
@@ -37,7 +38,7 @@ pub fn run(Arguments { out }: Arguments) -> Result<()> {
     request.choices.trial.device = Some(device);
     (request.run.out, request.run.resume) = (out, Some(false));
     let plan = RunPlan { title: "demo".into(), ..RunPlan::new(request)? };
-    executor::check_models(&plan.cases)?;
+    executor::check_models(&plan.cases, Python::Unused)?;
     console::say(format_args!("Measuring {MODEL} on {place}.\n"))?;
     let folder = find::measure_all(&plan)?;
     let page = folder.join("report.html");

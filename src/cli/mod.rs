@@ -19,7 +19,7 @@ mod run;
 mod tests;
 
 #[cfg(feature = "models")]
-use crate::models::child;
+use crate::models::{child, host_memory};
 use crate::system::interrupt;
 use crate::trial::{janitor, keeper};
 use anyhow::Result;
@@ -79,6 +79,9 @@ enum Command {
     #[cfg(feature = "models")]
     #[command(hide = true, name = child::SUBCOMMAND)]
     Model(child::ModelArguments),
+    #[cfg(feature = "models")]
+    #[command(hide = true, name = host_memory::SUBCOMMAND)]
+    HostMemory(host_memory::RunnerArguments),
     #[command(hide = true, name = crate::doctor::SELF_TEST)]
     SelfTest,
 
@@ -127,6 +130,8 @@ impl Cli {
             Command::Sweep => janitor::sweep(),
             #[cfg(feature = "models")]
             Command::Model(arguments) => child::run(arguments),
+            #[cfg(feature = "models")]
+            Command::HostMemory(arguments) => host_memory::run(arguments),
             Command::SelfTest => crate::doctor::self_test_workload(),
         }
     }

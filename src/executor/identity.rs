@@ -2,6 +2,7 @@
 
 use super::prepared::Preparation;
 use crate::ledger::MIB;
+use crate::models::Runtime;
 use crate::results::{Hashes, Identity};
 use crate::scenario::{Case, Workload, stable_hash};
 use itertools::Itertools;
@@ -43,7 +44,9 @@ pub fn identity(cases: &[Case], preparations: &[Preparation]) -> Identity {
     Identity {
         minvram: env!("CARGO_PKG_VERSION").into(),
         gpus: gpus.unique().collect(),
-        choices: cases.iter().map(|case| (case.name.to_string(), choices(case))).collect(),
+        choices: (cases.iter().zip(preparations))
+            .map(|(case, preparation)| (case.name.to_string(), choices(case, preparation)))
+            .collect(),
         files: files.map(|path| (path.display().to_string(), file_hash(&path))).collect(),
         environment: hash(&variables),
         variables: variables.into_iter().map(|(name, value)| (name, hash(value) % 1000)).collect(),
@@ -61,10 +64,16 @@ pub fn changed_files(stamps: FileStamps) -> impl Iterator<Item = String> {
 }
 
 /// All that `case` chooses and that can change the outcome of one of its trials.
-fn choices(case: &Case) -> Hashes {
+fn choices(case: &Case, preparation: &Preparation) -> Hashes {
     let workload = match &case.workload {
         Workload::Command(words) => ("command", hash(words)),
-        Workload::Model { name, values } => ("model", hash((name, values))),
+        Workload::Model { name, values } => {
+            // candle is a part of minvram, whose own version is compared.
+            let model = preparation.iter().flat_map(|prepared| &prepared.model);
+            let runtime =
+                model.filter(|it| it.runtime != Runtime::Candle).map(|it| &it.runtime_label);
+            ("model or runtime", hash((name, values, runtime.collect_vec())))
+        }
     };
     let folder = case.folder.clone().or(env::current_dir().ok());
     let own = [workload, ("working folder", hash(folder)), ("env", hash(&case.environment))];

@@ -34,7 +34,7 @@ pub use execute::{Cost, Executor, Stage};
 pub use judged::JudgedTrial;
 pub use prepared::{Preparation, PreparedCase, check_models, prepare};
 pub use spec::{Purpose, TrialSpec, highest_control, quickest_control};
-pub use start::{offer_to_resume, open_run, reject_common_failure};
+pub use start::{offer_to_resume, open_run, reject_common_failure, runtime_heading};
 
 /// How often the real driver may refuse a trial that runs alone before the card counts as busy. A
 /// neighbour may take memory for just a moment.

@@ -1,13 +1,13 @@
 //! Makes a case ready for its trials: its program, its model's files and its GPU.
 
 use crate::cap::Device;
-use crate::io::exit::{self, Failure, Status};
-use crate::models::{ModelCache, ModelRun, Network, Wanted};
-use crate::scenario::{Case, FitGoal, Template, Values, Workload};
+use crate::io::exit::{self, Failure};
+use crate::models::{ModelCache, ModelRun, Network, Python, Wanted};
+use crate::scenario::{Case, FitGoal, Options, Template, Values, Workload};
 use crate::system::gpu::Machine;
 use crate::system::host;
 use crate::trial::Program;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::path::Path;
 use std::rc::Rc;
@@ -29,9 +29,11 @@ pub type Preparation<'a> = Result<PreparedCase<'a>, Failure>;
 
 /// Prepares each of `cases`. A mistake in any of them is an error for all.
 pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Preparation<'a>>, Failure> {
-    check_models(cases)?;
-    let mut preparer =
-        Preparer { models: ModelCache::new(Network::Allowed), machines: HashMap::new() };
+    check_models(cases, Python::Unused)?;
+    let mut preparer = Preparer {
+        models: ModelCache::new(Network::Allowed, Python::Allowed),
+        machines: HashMap::new(),
+    };
     let prepare = |case: &'a Case| match preparer.prepare(case) {
         Err(mistake @ Failure::BadInput(_)) => Err(case.place.blame(mistake)),
         other => Ok(other),
@@ -40,26 +42,39 @@ pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Preparation<'a>>, Failure> {
 }
 
 /// Finds the mistakes in `cases`' models that need no GPU and no download to find. Returns the
-/// names of the models that would need a download.
-pub fn check_models(cases: &[Case]) -> Result<BTreeSet<&str>, Failure> {
-    let (mut models, mut unchecked) = (ModelCache::new(Network::Unused), BTreeSet::new());
+/// models that could not be checked, each with the reason.
+pub fn check_models(cases: &[Case], python: Python) -> Result<BTreeMap<&str, Failure>, Failure> {
+    let (mut models, mut unchecked) = (ModelCache::new(Network::Unused, python), BTreeMap::new());
     for case in cases {
         let Workload::Model { name, values } = &case.workload else {
             continue;
         };
-        match models.prepare(wanted(case, name, values)) {
+        match models.prepare(wanted(case, name, values, &fixed_variables(case))) {
             Ok(_) => {}
             Err(mistake @ Failure::BadInput(_)) => return Err(case.place.blame(mistake)),
-            Err(_) => drop(unchecked.insert(name.as_str())),
+            Err(other) => drop(unchecked.insert(name.as_str(), other)),
         }
     }
     Ok(unchecked)
 }
 
 /// What `case` asks of its model, before the device's size is known.
-fn wanted<'a>(case: &'a Case, name: &'a str, values: &'a Values) -> Wanted<'a> {
+fn wanted<'a>(
+    case: &'a Case,
+    name: &'a str,
+    values: &'a Values,
+    environment: &'a [(String, String)],
+) -> Wanted<'a> {
     let base = case.folder.as_deref().unwrap_or(Path::new(""));
-    Wanted { name, base, values, device: case.options.device, room: None, cap: None }
+    let Options { device, runtime, ref python, .. } = case.options;
+    let python = python.as_deref();
+    Wanted { name, base, values, device, runtime, python, environment, room: None, cap: None }
+}
+
+/// The variables that `case` sets to the same value in every trial.
+fn fixed_variables(case: &Case) -> Vec<(String, String)> {
+    let fixed = case.environment.iter().filter(|(_, value)| value.names().next().is_none());
+    fixed.map(|(name, value)| (name.clone(), value.text())).collect()
 }
 
 /// A word of a model's command. The one that sets the parameter that `fit` varies gets a placeholder.
@@ -83,6 +98,11 @@ struct Preparer {
 
 impl Preparer {
     fn prepare<'a>(&mut self, case: &'a Case) -> Preparation<'a> {
+        let environment = fixed_variables(case);
+        // With no GPU either, what a model lacks is said first, since that gives its weights' size.
+        if let Workload::Model { name, values } = &case.workload {
+            self.models.choose_runtime(wanted(case, name, values, &environment))?;
+        }
         let machine = self.machine(case)?;
         let (command, model) = match &case.workload {
             Workload::Command(command) => (command.clone(), None),
@@ -96,7 +116,7 @@ impl Preparer {
                 let model = self.models.prepare(Wanted {
                     room,
                     cap: case.fit_room().or(case.options.max),
-                    ..wanted(case, name, values)
+                    ..wanted(case, name, values, &environment)
                 })?;
                 (model.command.iter().map(|word| model_word(word, case)).collect(), Some(model))
             }
@@ -120,13 +140,6 @@ impl Preparer {
     fn machine(&mut self, case: &Case) -> Result<Rc<Machine>, Failure> {
         if case.options.device == Device::Cpu {
             return Ok(Rc::default());
-        }
-        if matches!(case.workload, Workload::Model { .. }) && !cfg!(feature = "cuda") {
-            return Err(Status::Error.because(
-                "this build runs the built-in models only on the CPU. For the GPU, install the \
-                 CUDA toolkit and rebuild in minvram's source folder:\n\n  cargo install --locked \
-                 --path . --features cuda\n\nOr add --device cpu, which measures host memory",
-            ));
         }
         let gpu = &case.options.gpu;
         let open = || Machine::open(gpu.as_deref()).map(Rc::new).map_err(exit::failure);

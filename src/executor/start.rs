@@ -1,13 +1,15 @@
 //! Starts a run: prepares its cases and opens its results folder.
 
 use super::identity::identity;
-use super::prepared::{Preparation, prepare};
+use super::prepared::{Preparation, PreparedCase, prepare};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
+use crate::models::Runtime;
 use crate::results::Folder;
 use crate::scenario::RunPlan;
 use crate::system::interrupt;
 use anyhow::Result;
+use itertools::Itertools;
 use std::path::PathBuf;
 
 /// Prepares the cases and starts their folder in `out`. `vet` may reject them before any write.
@@ -21,12 +23,33 @@ pub fn open_run(
     drop(claim()?);
     let preparations = prepare(&plan.cases)?;
     vet(&preparations)?;
+    match runtime_heading(preparations.iter().flatten()) {
+        Some(heading) if plan.run.json == Some(true) => console::note(heading),
+        Some(heading) => console::say(heading + "\n")?,
+        None => {}
+    }
     let mut folder = claim()?;
     // Summing a run up reads its files, which one that cannot be resumed need not pay for.
     let cases = if plan.run.resume == Some(false) { &[] } else { &plan.cases[..] };
     folder.begin(&identity(cases, &preparations))?;
     interrupt::catch()?;
     Ok((folder, preparations))
+}
+
+/// The lines that open an answer where any model runs on transformers, and say why it does.
+pub fn runtime_heading<'a>(cases: impl Iterator<Item = &'a PreparedCase<'a>>) -> Option<String> {
+    let line = |PreparedCase { case, model, .. }: &PreparedCase| {
+        let model = model.as_ref().filter(|model| model.runtime == Runtime::Transformers)?;
+        let why = match case.options.runtime {
+            Some(_) => String::new(),
+            None if !Runtime::has_candle_for(case.options.device) => {
+                ", since this build has candle only for the CPU".into()
+            }
+            None => format!(", since candle cannot run {}", case.model()?),
+        };
+        Some(console::printable(&format!("Runtime: {}{why}.", model.runtime_label)))
+    };
+    Some(cases.filter_map(line).unique().join("\n")).filter(|lines| !lines.is_empty())
 }
 
 /// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.

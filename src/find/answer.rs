@@ -5,7 +5,7 @@ use crate::executor::PreparedCase;
 use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::measure::Measurement;
-use crate::results::{CANDLE_NOTE, HOST_MEMORY_NOTE, Summary};
+use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
 use crate::search::Tally;
 use itertools::Itertools;
 use std::path::Path;
@@ -50,7 +50,8 @@ pub fn describe(
     }
     let model = prepared.model.as_ref().map(|model| {
         let settings = summary.settings.replace(';', ", ");
-        format!("{} with {} MiB of weights: {settings}. {CANDLE_NOTE}", model.family, model.weights)
+        let note = or_empty(runtime_note([&summary.runtime]));
+        format!("{} with {} MiB of weights: {settings}. {note}", model.family, model.weights)
     });
     let host = measurements[0].card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
     model.iter().chain(&host).for_each(|paragraph| add(wrapped(paragraph, 80)));

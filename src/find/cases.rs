@@ -6,6 +6,7 @@ use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::words::wrapped;
 use crate::measure::{self, summary};
+use crate::models::Python;
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, RunPlan};
 use crate::system::interrupt;
@@ -23,10 +24,8 @@ struct Measured {
 
 /// Checks the cases and prints their names, for `--list`.
 pub fn list(plan: &RunPlan) -> Result<()> {
-    for model in executor::check_models(&plan.cases)? {
-        console::note(format_args!(
-            "not checked: {model:?} is not on disk, and needs a download from Hugging Face"
-        ));
+    for (model, why) in executor::check_models(&plan.cases, Python::Allowed)? {
+        console::note(format_args!("not checked: {model:?}: {}", why.reason()));
     }
     plan.cases.iter().try_for_each(|case| console::say(&case.name))
 }

@@ -49,6 +49,13 @@ pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> S
         }
         Workload::Model { name, values } => {
             words.extend(["--model".into(), name.clone()]);
+            let chosen = [
+                ("--runtime", case.options.runtime.map(|it| it.to_string())),
+                ("--python", case.options.python.clone()),
+            ];
+            words.extend(
+                chosen.into_iter().filter_map(|(flag, it)| Some([flag.into(), it?])).flatten(),
+            );
             words.extend(
                 values
                     .iter()

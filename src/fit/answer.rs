@@ -1,8 +1,9 @@
 //! What one case's trials came to: why the next value fails, the warnings, and the row.
 
 use super::value::{ValueTrials, has_felt_its_room};
-use crate::executor::{Executor, JudgedTrial};
+use crate::executor::{Executor, JudgedTrial, PreparedCase};
 use crate::io::exit::Status;
+use crate::io::words::or_empty;
 use crate::measure;
 use crate::plan::Target;
 use crate::results::{
@@ -196,7 +197,6 @@ pub fn row_of_case(case: &Case, goal: &FitGoal, like: Option<&Target>) -> FitRow
         conditions: case.options.conditions(),
         method: case.options.method,
         device: case.options.device,
-        runtime: case.model().map_or("", |_| "candle").into(),
         scenario: case.scenario().unwrap_or_default().into(),
         model: case.model().unwrap_or_default().into(),
         shard: case.shard.map(|shard| shard.number),
@@ -208,12 +208,13 @@ pub fn row_of_case(case: &Case, goal: &FitGoal, like: Option<&Target>) -> FitRow
 
 /// Adds to `row` where its trials ran, and what they cost.
 pub fn row_of_run(executor: &Executor, row: FitRow) -> FitRow {
-    let (machine, cost) = (&executor.prepared().machine, executor.cost());
+    let (PreparedCase { machine, model, .. }, cost) = (executor.prepared(), executor.cost());
     let card = executor.card().or(machine.cards.first());
     FitRow {
         gpu_name: card.map(|card| card.name.clone()),
         gpu_total_mib: card.map(|card| card.total),
         driver_version: machine.driver_version.clone(),
+        runtime: or_empty(model.as_ref().map(|model| &model.runtime_label)),
         trials: cost.trials,
         wall_s: rounded(cost.time.as_secs_f64(), 3),
         ..row

@@ -140,6 +140,11 @@ fn fit_case<'a>(
     row: FitRow,
     folder: &'a mut Folder,
 ) -> Result<Fitted> {
+    // A model has limits of its own, such as its longest sequence.
+    let most =
+        prepared.model.as_ref().and_then(|model| model.largest.get(&goal.parameter).copied());
+    let range = goal.range.up_to(most.unwrap_or(u64::MAX));
+    let goal = &FitGoal { range, ..goal.clone() };
     let mut executor = Executor::new(prepared, folder)?;
     let result = trials::search(&mut executor, goal, prepared.case.fit_room().unwrap_or(0));
     let result = executor.finish(result)?;
@@ -149,7 +154,12 @@ fn fit_case<'a>(
         Err(failure) => return Ok(Fitted::unanswered(row, failure)),
     };
     let warnings = answer.warnings(&executor);
-    let row = answer.row(&warnings, row);
+    let mut row = answer.row(&warnings, row);
+    if row.limited_by == Some(LimitedBy::Range)
+        && most.is_some_and(|it| range.high + range.step > it)
+    {
+        row.limited_by = Some(LimitedBy::Model);
+    }
     let why = |cause: answer::Cause| {
         let log = executor.log_path(&cause.trial.log);
         format!("Why {}={} fails: {}", row.parameter, or_empty(row.next), log.display())

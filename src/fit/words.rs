@@ -5,7 +5,7 @@ use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::io::message::read_end;
 use crate::io::words::{counted, figure, some_of, wrapped};
-use crate::results::{CANDLE_NOTE, FitRow, HOST_MEMORY_NOTE, LimitedBy};
+use crate::results::{FitRow, HOST_MEMORY_NOTE, LimitedBy, runtime_note};
 use crate::trial::Flaw;
 use itertools::Itertools;
 use regex::Regex;
@@ -53,6 +53,9 @@ pub fn figures(answer: &Answer, row: &FitRow) -> String {
 pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Path) -> Vec<String> {
     let name = &row.parameter;
     let limit = match answer.cause() {
+        None if row.limited_by == Some(LimitedBy::Model) => {
+            Some(format!("The model takes no larger {name}, so memory is not the limit."))
+        }
         None => Some(format!("The whole range fits, so a larger {name} may too.")),
         Some(Cause { limited_by: LimitedBy::NotMemory, trial, .. }) => {
             Some(not_memory(row, trial.evidence.counts.read_free_size, &folder.join(&trial.log)))
@@ -138,11 +141,10 @@ fn words(warning: &Warning, name: &str) -> String {
 /// The closing lines of a run: what its figures are of, where they were measured, and the folder.
 pub fn closing(rows: &[FitRow], why_next_fails: Option<String>, folder: &Path) -> String {
     let caveats = [
-        (rows.iter().any(|row| !row.runtime.is_empty()), CANDLE_NOTE),
-        (rows.iter().any(|row| row.device == Device::Cpu), HOST_MEMORY_NOTE),
+        runtime_note(rows.iter().map(|row| &row.runtime)),
+        rows.iter().any(|row| row.device == Device::Cpu).then(|| HOST_MEMORY_NOTE.into()),
     ];
-    let caveats = caveats.iter().filter(|(applies, _)| *applies);
-    let caveats: String = caveats.map(|(_, note)| wrapped(note, 80) + "\n\n").collect();
+    let caveats: String = caveats.iter().flatten().map(|note| wrapped(note, 80) + "\n\n").collect();
     let cards = rows.iter().filter_map(|row| row.gpu_name.as_deref()).unique().join(" and ");
     let place = if cards.is_empty() { cards } else { format!(" on {cards}") };
     let trials = counted(rows.iter().map(|row| u64::from(row.trials)).sum(), "trial");

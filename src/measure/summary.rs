@@ -56,7 +56,7 @@ pub fn of_run(executor: &Executor, card: Option<&Card>, status: Status) -> Summa
         gpu_name: card.map(|card| card.name.clone()),
         gpu_total_mib: card.map(|card| card.total),
         driver_version: executor.prepared().machine.driver_version.clone(),
-        runtime: model.map_or("", |_| "candle").into(),
+        runtime: model.map(|model| model.runtime_label.clone()).unwrap_or_default(),
         settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
         weights_mib: model.map(|model| model.weights),
         trials: cost.trials,

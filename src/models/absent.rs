@@ -1,14 +1,18 @@
 //! Stands in for the built-in models in a build without them, and says so.
 
-use super::{ModelRun, Network, Wanted};
+use super::{ModelRun, Network, Python, Wanted};
 use crate::io::exit::Failure;
 
 /// Refuses every model.
 pub struct ModelCache;
 
 impl ModelCache {
-    pub fn new(_: Network) -> Self {
+    pub fn new(_: Network, _: Python) -> Self {
         Self
+    }
+
+    pub fn choose_runtime(&mut self, _: Wanted) -> Result<(), Failure> {
+        Err(left_out())
     }
 
     pub fn prepare(&mut self, _: Wanted) -> Result<ModelRun, Failure> {

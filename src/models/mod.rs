@@ -1,4 +1,4 @@
-//! The built-in models: candle workloads that this binary runs as its own child.
+//! `--model`: workloads that minvram brings itself, on candle or on the user's transformers.
 //!
 //! `request.rs` has the types that the rest of the program uses. `built_in/` does the work, and is
 //! the `models` feature. A build without that gets `absent.rs` in its place.
@@ -13,5 +13,5 @@ mod request;
 #[cfg(not(feature = "models"))]
 pub use absent::{ModelCache, listing};
 #[cfg(feature = "models")]
-pub use built_in::{ModelCache, child, listing};
-pub use request::{ModelRun, Network, PARAMETERS, Values, Wanted};
+pub use built_in::{ModelCache, child, host_memory, listing};
+pub use request::{ModelRun, Network, PARAMETERS, Python, Runtime, Values, Wanted};

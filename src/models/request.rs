@@ -2,6 +2,7 @@
 
 use crate::cap::Device;
 use crate::io::size::Mib;
+use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
@@ -13,13 +14,37 @@ pub const PARAMETERS: [&str; 7] =
 /// The value of each parameter or placeholder, by its name.
 pub type Values = BTreeMap<String, String>;
 
+/// The library that runs a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Runtime {
+    /// Built into minvram, for a few families
+    Candle,
+    /// PyTorch and transformers in your own Python, for any model that they know
+    Transformers,
+}
+
+impl Runtime {
+    pub fn has_candle_for(device: Device) -> bool {
+        device == Device::Cpu || cfg!(feature = "cuda")
+    }
+}
+
 /// A model that a case asks for.
+#[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub name: &'a str,
     /// What a relative path in `name` is taken from.
     pub base: &'a Path,
     pub values: &'a Values,
     pub device: Device,
+    /// `None` is candle where that can run it, and else transformers.
+    pub runtime: Option<Runtime>,
+    /// The interpreter for transformers, if one was chosen.
+    pub python: Option<&'a str>,
+    /// The variables that the case sets.
+    pub environment: &'a [(String, String)],
     /// The memory that the device has, where that is known.
     pub room: Option<Mib>,
     /// The most that any trial will be allowed.
@@ -33,12 +58,25 @@ pub enum Network {
     Unused,
 }
 
+/// Whether Python may be started, which takes seconds. If not, a model that needs it fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Python {
+    Allowed,
+    Unused,
+}
+
 /// One case of a built-in model.
 pub struct ModelRun {
     pub command: Vec<OsString>,
-    pub family: &'static str,
+    pub runtime: Runtime,
+    /// The `runtime` column: its name, and the versions of any libraries of the user's.
+    pub runtime_label: String,
+    /// candle's name for the architecture, or transformers' class.
+    pub family: String,
     /// Every parameter that applies, defaults included.
     pub values: Values,
+    /// The largest value of each numeric parameter that the model takes, given the others.
+    pub largest: BTreeMap<String, u64>,
     pub parameters: u64,
     pub weights: Mib,
 }

@@ -185,12 +185,13 @@ pub fn is_users_file(path: &str) -> bool {
     !is_generated(path) && !is_a_launcher && !OTHERS_PYTHON.iter().any(|part| path.contains(part))
 }
 
-/// Whether Python or `torch.compile` made this code. The latter names its files by a hash.
+/// Whether Python, minvram or `torch.compile` made this code. The last names its files by a hash.
 fn is_generated(path: &str) -> bool {
     let is_a_hash =
         |name: &str| name.len() == 51 && name.bytes().all(|it| it.is_ascii_alphanumeric());
     let name = file_name(path).strip_prefix('c').and_then(|name| name.strip_suffix(".py"));
     path.starts_with("<frozen")
+        || path.starts_with("/proc/")
         || path.starts_with("<eval_with_key>")
         || name.is_some_and(is_a_hash)
 }

@@ -18,7 +18,7 @@ use crate::plan::words::frontier::{self, Frontier};
 use crate::plan::words::{money, together, warning_notes};
 use crate::plan::{CapacityPlan, PlanChoices};
 use crate::results::{
-    CANDLE_NOTE, HOST_MEMORY_NOTE, Run, Summary, TogetherRow, WarningCode, labelled_by_folder,
+    HOST_MEMORY_NOTE, Run, Summary, TogetherRow, WarningCode, labelled_by_folder, runtime_note,
 };
 use itertools::Itertools;
 
@@ -250,9 +250,9 @@ impl<'a> Report<'a> {
                  peaks add up to no more than the cap.",
             ),
             (self.on_the_cpu().next().is_some(), HOST_MEMORY_NOTE),
-            (self.entries.iter().any(|entry| !entry.row.runtime.is_empty()), CANDLE_NOTE),
         ];
         let own = own.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned());
+        let own = own.chain(runtime_note(self.entries.iter().map(|entry| &entry.row.runtime)));
         own.chain(self.plan.notes().into_iter().filter(|_| !self.plan.demands.is_empty())).collect()
     }
 

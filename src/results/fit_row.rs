@@ -82,6 +82,8 @@ pub enum LimitedBy {
     NotMemory,
     /// The whole range fits.
     Range,
+    /// The largest value that the model takes fits.
+    Model,
     /// A value from a later version.
     #[serde(other)]
     Unknown,
@@ -96,6 +98,7 @@ impl LimitedBy {
             Self::Requirement => "speed",
             Self::NotMemory => "the program, not memory",
             Self::Range => "the range: more may fit",
+            Self::Model => "the model, which takes no more",
             Self::Unknown => "another cause",
         }
     }

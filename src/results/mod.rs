@@ -39,6 +39,6 @@ pub use identity::{Hashes, Identity};
 pub use reader::{Run, gap_warnings, labelled_by_folder, read_runs, read_summaries};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
-pub use table::{CANDLE_NOTE, HOST_MEMORY_NOTE, table};
+pub use table::{HOST_MEMORY_NOTE, runtime_note, table};
 pub use together_row::{TogetherRow, TogetherVerdict};
 pub use warning_codes::{WarningCode, WarningCodes};

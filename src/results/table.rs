@@ -10,9 +10,18 @@ use itertools::Itertools;
 /// The caveat for figures that were measured on the CPU.
 pub const HOST_MEMORY_NOTE: &str =
     "Host memory is the model's heap on the CPU. It is not what the model needs on a GPU.";
-/// The caveat for figures of built-in models.
-pub const CANDLE_NOTE: &str = "The built-in models' figures are candle's. Another runtime \
-                               (PyTorch, vLLM, llama.cpp) needs its own measurement.";
+
+/// The caveat for figures of `--model`, from the cells of the `runtime` column. `None` if all are
+/// empty.
+pub fn runtime_note<'a>(cells: impl IntoIterator<Item = &'a String>) -> Option<String> {
+    let runtimes = cells.into_iter().filter(|cell| !cell.is_empty()).unique().join(" and on ");
+    (!runtimes.is_empty()).then(|| {
+        printable(&format!(
+            "A model's figures here are from a run on {runtimes}. Another runtime, such as vLLM or \
+             llama.cpp, needs its own measurement."
+        ))
+    })
+}
 
 /// A table with a row for each summary, followed by the caveats that apply.
 pub fn table(summaries: &[Summary]) -> String {
@@ -42,10 +51,9 @@ pub fn table(summaries: &[Summary]) -> String {
     let mut paragraphs = vec![console::table(header, 1..4, summaries.iter().map(row))];
     let measured = || summaries.iter().filter(|summary| summary.status == Status::Ok);
     let notes = [
-        (measured().any(|summary| summary.device == Device::Cpu), HOST_MEMORY_NOTE),
-        (measured().any(|summary| !summary.runtime.is_empty()), CANDLE_NOTE),
+        measured().any(|summary| summary.device == Device::Cpu).then(|| HOST_MEMORY_NOTE.into()),
+        runtime_note(measured().map(|summary| &summary.runtime)),
     ];
-    paragraphs
-        .extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| wrapped(note, 80)));
+    paragraphs.extend(notes.iter().flatten().map(|note| wrapped(note, 80)));
     paragraphs.join("\n\n")
 }

@@ -57,6 +57,7 @@ pub fn run(plan: &RunPlan, cap: Mib, like: Option<&Target>, company: Company) ->
     let mut folder =
         wants_folder.then(|| Folder::claim(out, &plan.title, Some(false))).transpose()?;
     let all: Vec<_> = executor::prepare(&plan.cases)?.into_iter().try_collect()?;
+    executor::runtime_heading(all.iter()).into_iter().for_each(console::note);
     let (first, options) = (&all[0], &all[0].case.options);
     let mut capper = options.method.open(first.machine.cards.first())?;
     like.map(|like| announce_card(like, first)).transpose()?;

@@ -65,9 +65,7 @@ impl<'a> Matrix<'a> {
                 if !matrix.options.method.abilities().caps_whole_process
                     || matrix.options.ready_url.is_some() =>
             {
-                return Err(
-                    place.error("a built-in model is no server, and has no fraction to set")
-                );
+                return Err(place.error("--model is no server, and has no fraction to set"));
             }
             Target::Model(model, _) => names::of_model(model),
         };

@@ -8,6 +8,7 @@ use super::figures::{self, Measure, Requirement};
 use super::values::{self, Jobs, Metric, Strategy, Tolerance, parse_word};
 use crate::cap::{Device, Method};
 use crate::io::size::{self, Mib};
+use crate::models::Runtime;
 use itertools::Itertools;
 use regex::bytes::Regex;
 use std::time::Duration;
@@ -88,8 +89,15 @@ declare_options! {
         /// How the cap is imposed [default: intercept; heap on the CPU]
         method: Method = Method::default();
 
-        /// Where a built-in model runs; cpu measures host memory [default: cuda]
+        /// Where a model runs; cpu measures host memory [default: cuda]
         device: Device = Device::default();
+
+        /// What runs a model [default: candle where it can, and else transformers]
+        runtime: Runtime;
+
+        /// The Python that has transformers [default: python3, or else the one beside minvram]
+        #[arg(value_name = "PROGRAM")]
+        python: String, parse values::parse_text;
 
         /// Use only this GPU: its index in nvidia-smi, or its UUID
         #[arg(value_name = "GPU")]

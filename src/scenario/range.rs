@@ -40,6 +40,12 @@ impl ValueRange {
         }
     }
 
+    /// The same range without its values above `most`. It always keeps its lowest.
+    pub fn up_to(self, most: u64) -> Self {
+        let high = most.clamp(self.low, self.high);
+        Self { high: high - (high - self.low) % self.step, ..self }
+    }
+
     /// How many values it has.
     pub fn count(self) -> u64 {
         (self.high - self.low) / self.step + 1

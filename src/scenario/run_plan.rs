@@ -4,7 +4,7 @@ use super::Case;
 use super::entry::{Entry, Target};
 use super::file::Scenario;
 use super::matrix::Matrix;
-use super::options::Choices;
+use super::options::{Choices, TrialChoices};
 use super::params::Param;
 use super::run_choices::{RunChoices, agreed};
 use super::template::Template;
@@ -27,7 +27,7 @@ const MOST_CASES: usize = 10_000;
 /// A workload on the command line.
 #[derive(Args, Default)]
 pub struct WorkloadChoices {
-    /// A built-in model: a preset (see `minvram models`), a folder or file, or a Hugging Face id
+    /// A model to run: a Hugging Face id, a folder or file, or a preset (see `minvram models`)
     #[arg(long, value_name = "NAME", group = "workload")]
     pub model: Option<String>,
     /// Values for {NAME} in the command, or for a model's parameter; one case for each combination
@@ -89,6 +89,14 @@ impl RunPlan {
             matrices.push(Matrix::new(&[&flags], &flags.place, None)?);
         }
         require_use(&flags, &matrices)?;
+        let TrialChoices { runtime, python, .. } = &flags.choices.trial;
+        if matches!(flags.target, Some(Target::Command(_)))
+            && (runtime.is_some() || python.is_some())
+        {
+            return Err(Failure::BadInput(
+                "--runtime and --python are for --model. A command runs as it is written".into(),
+            ));
+        }
         match fit_cap {
             Some(cap) => keep_those_with_a_range(&mut matrices, cap)?,
             None => point_to_fit(&matrices),
@@ -173,7 +181,7 @@ fn require_use(entry: &Entry, matrices: &[Matrix]) -> Result<(), Failure> {
         None => Ok(()),
         Some((Param { name, .. }, place)) => Err(place.error(format!(
             "nothing uses the parameter {name}. A command or an env value takes it as {{{name}}}; \
-             a built-in model takes {}",
+             a model takes {}",
             PARAMETERS.join(", ")
         ))),
     }

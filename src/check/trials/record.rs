@@ -38,6 +38,7 @@ pub fn record(
     let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
     minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));
     Ok(Record {
+        runtime: None,
         minimum,
         peak,
         first_run_mib: rows.iter().filter_map(|row| row.first_run_mib?.try_into().ok()).max(),

@@ -1,6 +1,5 @@
 //! The child process that runs a built-in model once, as any other workload would run.
 
-use super::families::Settings;
 use super::families::Task;
 use super::forward::Inference;
 use super::locate::Model;
@@ -58,7 +57,7 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
     let values = values.iter().filter_map(|pair| pair.split_once('='));
     let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let family = &*model.family;
-    let settings = Settings::new(family, &values, device, false).map_err(|error| anyhow!(error))?;
+    let settings = family.settings(&values, device, false).map_err(|error| anyhow!(error))?;
     let checkpoint = if settings.has_real_weights { model.checkpoint()? } else { None };
     let has_text = settings.has_real_weights && matches!(family.task(), Task::Generate(_));
     let tokenizer = has_text.then(|| PromptTokenizer::of(&model)).flatten();
@@ -111,7 +110,7 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
 }
 
 /// Maps the trial's ledger for the life of the process. Returns `None` outside a trial.
-fn trial_ledger() -> Result<Option<&'static Ledger>> {
+pub(super) fn trial_ledger() -> Result<Option<&'static Ledger>> {
     let mapping = Mapping::of_trial().transpose().context("cannot open the trial's ledger")?;
     Ok(mapping.map(|(_, mapping)| &**Box::leak(Box::new(mapping))))
 }

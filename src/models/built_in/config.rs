@@ -117,10 +117,9 @@ impl Config {
     pub fn require(&self, key: &str, only: impl Into<Value>) -> Result<(), Failure> {
         let only = only.into();
         match self.get(key) {
-            Some(value) if *value != only => Err(self.error(
-                key,
-                format!("{key} is {value}, and the built-in model supports only {only}"),
-            )),
+            Some(value) if *value != only => {
+                Err(self.error(key, format!("{key} is {value}, and candle supports only {only}")))
+            }
             _ => Ok(()),
         }
     }

@@ -1,7 +1,7 @@
 //! Runs a loaded model's forward passes, and checks what comes out.
 
-use super::families::Settings;
 use super::families::{Family, Forward, Task, Text};
+use super::settings::Settings;
 use super::weights::noise;
 use anyhow::{Result, ensure};
 use candle_core::{DType, Device, Tensor};

@@ -1,6 +1,6 @@
 //! `minvram models`: the presets, and the parameters that each takes.
 
-use super::ModelCache;
+use super::candle::Candle;
 use super::presets::PRESETS;
 use crate::cap::Device;
 use crate::io::console;
@@ -10,7 +10,7 @@ use std::path::Path;
 
 /// The table of presets, and how to measure one.
 pub fn listing() -> Result<String> {
-    let mut models = ModelCache::new(Network::Unused);
+    let mut models = Candle::new(Network::Unused);
     let mut rows = Vec::new();
     for preset in &PRESETS {
         let model = models.prepare(Wanted {
@@ -18,13 +18,16 @@ pub fn listing() -> Result<String> {
             base: Path::new(""),
             values: &Values::new(),
             device: Device::Cuda,
+            runtime: None,
+            python: None,
+            environment: &[],
             room: None,
             cap: None,
         })?;
         let (parameters, weights) = (model.parameters.to_string(), model.weights.to_string());
         let dtype = model.values.get("dtype").map_or("", String::as_str);
         rows.push(
-            [preset.name, model.family, &parameters, &weights, dtype, preset.repository]
+            [preset.name, &model.family, &parameters, &weights, dtype, preset.repository]
                 .map(String::from),
         );
     }
@@ -32,7 +35,7 @@ pub fn listing() -> Result<String> {
     Ok(console::table(header, 2..4, rows)
         + "\n\nMeasure one with:  minvram find --model NAME [--device cpu] [--param \
            batch=1,8]\nNAME may also be a folder, a config.json, a Llama GGUF file or a Hugging \
-           Face id.\n\n--param sets batch, dtype, iterations and weights (random or real); \
-           image_size for\nresnet and segformer; sequence_length for the others; new_tokens for \
-           llama and qwen.")
+           Face id.\nWhat candle cannot run goes to transformers, in your own Python: see \
+           --runtime.\n\n--param sets batch, dtype, iterations and weights (random or real); \
+           image_size for\nimages; sequence_length for text; new_tokens for models that generate.")
 }

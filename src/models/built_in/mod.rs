@@ -1,13 +1,17 @@
-//! Finds, sizes and runs the built-in models.
+//! Finds, sizes and runs the models.
 //!
-//! In minvram itself, `prepare.rs` makes a case ready. `locate.rs` turns its name into files: one
-//! of `presets.rs`, a local path, or a download through `hub/`. `config.rs` reads its config, and
-//! `families/` has a file for each architecture. `listing.rs` is `minvram models`.
+//! In minvram itself, `prepare.rs` makes a case ready, with `candle.rs` or with `transformers/`.
+//! Where neither can run it, `neither.rs` says why. `origin.rs` tells what a name stands for: one of
+//! `presets.rs`, a local path, or a repository of `hub/`. `settings.rs` checks the parameters, and
+//! `room.rs` that the weights fit. `listing.rs` is `minvram models`.
 //!
-//! In each trial, `child.rs` is the workload. It loads `weights/`, takes any text from `prompt.rs`,
-//! and runs `forward.rs`. On the CPU, `allocator.rs` counts its memory and holds it to the cap.
+//! For candle, `locate.rs` finds the files, `config.rs` reads the config, and `families/` has a file
+//! for each architecture. In each trial, `child.rs` is the workload. It loads `weights/`, takes any
+//! text from `prompt.rs`, and runs `forward.rs`. On the CPU, `allocator.rs` counts its memory and
+//! holds it to the cap.
 
 mod allocator;
+mod candle;
 pub mod child;
 mod config;
 mod families;
@@ -15,13 +19,19 @@ mod forward;
 mod hub;
 mod listing;
 mod locate;
+mod neither;
+mod origin;
 mod prepare;
 mod presets;
 mod prompt;
+mod room;
+mod settings;
+mod transformers;
 mod weights;
 
 pub use listing::listing;
 pub use prepare::ModelCache;
+pub use transformers::host_memory;
 
 /// An error's message, without the backtrace that candle adds to it under `RUST_BACKTRACE`.
 fn cause(error: impl std::fmt::Display) -> String {

@@ -59,6 +59,24 @@ impl Preset {
     pub(super) fn config(&self) -> Result<Config, Failure> {
         Config::parse(self.name.into(), (self.config)().to_string())
     }
+
+    /// Its config for transformers, and the repository of the real weights that go with it.
+    /// transformers has a ResNet of its own, and would need another package for timm's.
+    pub fn for_transformers(&self) -> (Value, &'static str) {
+        let resnet = |layer_type, depths: [u32; 4], widths: [u32; 4]| {
+            json!({
+                "model_type": "resnet", "layer_type": layer_type, "depths": depths,
+                "hidden_sizes": widths, "num_labels": 1000,
+            })
+        };
+        match self.name {
+            "resnet18" => (resnet("basic", [2; 4], [64, 128, 256, 512]), "microsoft/resnet-18"),
+            "resnet50" => {
+                (resnet("bottleneck", [3, 4, 6, 3], [256, 512, 1024, 2048]), "microsoft/resnet-50")
+            }
+            _ => ((self.config)(), self.repository),
+        }
+    }
 }
 
 /// A ResNet's config, in timm's format.
@@ -71,6 +89,7 @@ fn segformer(depths: [u32; 4], widths: [u32; 4], decoder_width: u32) -> Value {
     json!({
         "model_type": "segformer", "depths": depths, "hidden_sizes": widths,
         "decoder_hidden_size": decoder_width, "num_labels": 150,
+        "architectures": ["SegformerForSemanticSegmentation"],
     })
 }
 

@@ -1,7 +1,6 @@
 //! BERT's encoder, with no head.
 
-use super::settings::Settings;
-use super::{Family, Forward, Precision, Task, Text};
+use super::{Family, Forward, Precision, Settings, Task, Text};
 use crate::io::exit::Failure;
 use crate::models::built_in::config::{Config, MOST_LAYERS};
 use candle_nn::VarBuilder;

@@ -1,8 +1,7 @@
 //! Llama from a quantised GGUF file.
 
 use super::WeightCount;
-use super::settings::Settings;
-use super::{Family, Forward, Precision, SUPPORTED, Task, Text};
+use super::{Family, Forward, Precision, SUPPORTED, Settings, Task, Text};
 use crate::io::exit::Failure;
 use crate::models::built_in::cause;
 use anyhow::{Context, ensure};

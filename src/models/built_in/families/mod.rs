@@ -2,7 +2,7 @@
 //!
 //! [`of`] picks the family that a config names: `bert.rs`, `llama.rs`, `qwen.rs`, `resnet.rs` or
 //! `segformer.rs`. `decoder.rs` has what Llama and Qwen share, and `gguf.rs` is Llama from a GGUF
-//! file. `settings.rs` checks the user's parameters against a family.
+//! file.
 
 mod bert;
 mod decoder;
@@ -11,21 +11,19 @@ mod llama;
 mod qwen;
 mod resnet;
 mod segformer;
-mod settings;
-
-pub use settings::Settings;
 
 use super::config::Config;
-
+use super::settings::{Inputs, Precision, Settings};
+use crate::cap::Device;
 use crate::io::exit::Failure;
-use candle_core::{DType, Result, Tensor};
+use crate::models::Values;
+use candle_core::{Result, Tensor};
 use candle_nn::VarBuilder;
 use std::sync::Arc;
 
-/// The advice that ends an error about an unsupported model.
-const SUPPORTED: &str = "The built-in families are bert, llama (also from GGUF), qwen2, qwen3, \
-                         resnet and segformer. Measure any other model through its own program: \
-                         minvram find -- COMMAND";
+/// What ends an error about an unsupported model.
+const SUPPORTED: &str =
+    "candle's families are bert, llama (also from GGUF), qwen2, qwen3, resnet and segformer";
 
 /// A loaded model, as a function that runs one forward pass. A language model takes the position of
 /// the input's first token, and empties its key/value cache at position 0.
@@ -51,16 +49,6 @@ pub struct Text {
     pub positions: usize,
 }
 
-/// The number types that a model can run in.
-#[derive(Clone, Copy)]
-pub enum Precision {
-    /// Any floating-point type; on a GPU, this one unless another is asked for.
-    Usually(DType),
-    OnlyF32,
-    /// The weights are a GGUF file's, as they are.
-    Quantised,
-}
-
 /// An architecture with one model's config: what it takes in, what it gives, and how to load it.
 pub trait Family: Send + Sync {
     fn name(&self) -> &'static str;
@@ -70,6 +58,24 @@ pub trait Family: Send + Sync {
     fn output_shape(&self, settings: &Settings) -> Vec<usize>;
     /// Builds the model from `weights`, on their device.
     fn load(&self, weights: VarBuilder<'static>) -> Result<Forward>;
+
+    /// Checks the `given` parameters, and fills in defaults.
+    fn settings(
+        &self,
+        given: &Values,
+        device: Device,
+        has_local_weights: bool,
+    ) -> std::result::Result<Settings, String> {
+        let none = Inputs { new_tokens_take_positions: true, ..Inputs::default() };
+        let inputs = match self.task() {
+            Task::Image { usual_size, .. } => Inputs { usual_image_size: Some(usual_size), ..none },
+            Task::Encode(text) => Inputs { positions: Some(text.positions), ..none },
+            Task::Generate(Text { positions, .. }) => {
+                Inputs { positions: Some(positions), new_tokens: Some(positions), ..none }
+            }
+        };
+        Settings::new(self.name(), inputs, self.precision(), given, device, has_local_weights)
+    }
 
     /// Asks for each weight as `load` does, without its costly tables.
     fn request_weights(&self, weights: VarBuilder<'static>) -> Result<()> {
@@ -89,7 +95,7 @@ pub trait Family: Send + Sync {
 
 /// The words that refuse a quantised checkpoint.
 pub fn no_quantisation() -> String {
-    format!("quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported. {SUPPORTED}")
+    "quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported by candle".into()
 }
 
 /// Builds the family that `config` names. Fails if it is unsupported, or the config is invalid.

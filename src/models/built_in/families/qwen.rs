@@ -1,8 +1,7 @@
 //! Qwen2 (which Qwen2.5 shares) and Qwen3.
 
 use super::decoder::Decoder;
-use super::settings::Settings;
-use super::{Family, Forward, Precision, Task};
+use super::{Family, Forward, Precision, Settings, Task};
 use crate::io::exit::Failure;
 use crate::models::built_in::config::Config;
 use candle_nn::VarBuilder;

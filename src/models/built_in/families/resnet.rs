@@ -1,7 +1,6 @@
 //! ResNet classifiers, as timm and transformers publish them.
 
-use super::settings::Settings;
-use super::{Family, Forward, Precision, Task};
+use super::{Family, Forward, Precision, Settings, Task};
 use crate::io::exit::Failure;
 use crate::models::built_in::config::Config;
 use candle_core::{DType, Module};

@@ -31,8 +31,17 @@ pub fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// Whether the user forbids downloads.
+pub fn is_offline() -> bool {
+    is_set(if setting("HF_HUB_OFFLINE").is_some() {
+        "HF_HUB_OFFLINE"
+    } else {
+        "TRANSFORMERS_OFFLINE"
+    })
+}
+
 /// Whether an environment variable is `1`, `on`, `yes` or `true`, ignoring case.
-pub fn is_set(name: &str) -> bool {
+fn is_set(name: &str) -> bool {
     setting(name).is_some_and(|value| {
         ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str())
     })
@@ -57,14 +66,16 @@ fn home_folder() -> Option<PathBuf> {
 
 /// The folder for downloads: `HF_HUB_CACHE`, or else `hub` in Hugging Face's folder.
 pub fn cache_folder() -> Result<PathBuf> {
-    (folder_setting("HF_HUB_CACHE").or_else(|| Some(home_folder()?.join("hub"))))
+    let chosen = ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"].into_iter().find_map(folder_setting);
+    (chosen.or_else(|| Some(home_folder()?.join("hub"))))
         .context("there is no home folder for downloads: set HF_HOME")
 }
 
 /// The access token, from `HF_TOKEN` or the token file, unless the user has turned its use off.
 pub fn token() -> Option<String> {
     let path = || folder_setting("HF_TOKEN_PATH").or_else(|| Some(home_folder()?.join("token")));
-    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(path()?).ok())?;
+    let given = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"].into_iter().find_map(setting);
+    let token = given.or_else(|| fs::read_to_string(path()?).ok())?;
     Some(token.trim().to_owned())
         .filter(|token| !token.is_empty() && !is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
 }

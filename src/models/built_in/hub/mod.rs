@@ -10,7 +10,7 @@ use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::models::Network;
 use anyhow::{Context, Result, bail, ensure};
-use environment::{agent, cache_folder, is_set, setting, token};
+use environment::{agent, cache_folder, is_offline, setting, token};
 use hf_hub::{Cache, CacheRepo};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::de::IgnoredAny;
@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use ureq::http::Response;
 
 /// A model's repository on Hugging Face.
+#[derive(Clone)]
 pub struct Repository {
     id: String,
     network: Network,
@@ -93,7 +94,7 @@ impl Repository {
         }
         let unavailable =
             |cause: String| Status::Error.because(format!("{} of {self} {cause}", files[0]));
-        if self.network == Network::Unused || is_set("HF_HUB_OFFLINE") {
+        if self.network == Network::Unused || is_offline() {
             bail!(unavailable(
                 "is in no folder and not in the cache, and HF_HUB_OFFLINE forbids a download"
                     .into()
@@ -103,6 +104,19 @@ impl Repository {
             Ok(failure) => failure.into(),
             Err(error) => unavailable(format!("could not be downloaded: {error:#}")).into(),
         })
+    }
+
+    pub fn has_cached_config(&self) -> bool {
+        cache_folder().is_ok_and(|it| Cache::new(it).model(self.id.clone()).get(CONFIG).is_some())
+    }
+
+    /// The size of `file` as the hub states it, without a download.
+    pub fn size_of(&self, file: &str) -> Option<u64> {
+        if self.network == Network::Unused || is_offline() {
+            return None;
+        }
+        let commit = self.commit(&Cache::new(cache_folder().ok()?).model(self.id.clone())).ok()?;
+        self.get(&format!("{}/resolve/{commit}/{file}", self.id), 0).ok()??.body().content_length()
     }
 
     /// Downloads the first of `files` that the hub has, and returns its path in the cache.

@@ -1,15 +1,41 @@
-//! A built-in model's parameters: which apply, their defaults and their limits.
+//! A model's parameters: which apply, their defaults and their limits.
 
-use super::{Family, Precision, Task};
 use crate::cap::Device;
 use crate::models::Values;
 use candle_core::DType;
 use itertools::Itertools;
+use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 const LARGEST_BATCH: usize = 65_536;
 const IMAGE_SIZES: RangeInclusive<usize> = 32..=16_384;
 const MOST_ITERATIONS: usize = 1_000_000;
+
+/// What a model takes in and gives out, which decides its parameters. `None` does not apply.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Inputs {
+    /// The default side of its square images.
+    pub usual_image_size: Option<usize>,
+    /// The length of its longest sequence of tokens.
+    pub positions: Option<usize>,
+    /// The most tokens that it can generate.
+    pub new_tokens: Option<usize>,
+    /// The generated tokens follow the input in one sequence.
+    pub new_tokens_take_positions: bool,
+}
+
+/// The number types that a model can run in.
+#[derive(Clone, Copy)]
+pub enum Precision {
+    /// transformers': any floating-point type, and this one unless another is asked for.
+    Stored(DType),
+    /// candle's: any floating-point type; on a GPU, this one unless another is asked for.
+    Usually(DType),
+    OnlyF32,
+    /// The weights are a GGUF file's, as they are.
+    Quantised,
+}
 
 /// The checked parameters of one case. A number that does not apply to the model's task is zero.
 #[derive(Clone)]
@@ -23,12 +49,15 @@ pub struct Settings {
     pub has_real_weights: bool,
     /// Every parameter that applies, defaults included.
     pub values: Values,
+    /// The largest value that each number may have, given the others.
+    pub largest: BTreeMap<String, u64>,
 }
 
 /// Reads the `given` parameters, and records in `values` each one that is read, or its default.
 struct Reader<'a> {
     given: &'a Values,
     values: Values,
+    largest: BTreeMap<String, u64>,
 }
 
 impl Reader<'_> {
@@ -51,6 +80,7 @@ impl Reader<'_> {
     ) -> Result<usize, String> {
         let text = self.text(name, default.min(*allowed.end()));
         let (least, most) = (allowed.start(), allowed.end());
+        self.largest.insert(name.into(), *most as u64);
         (text.parse().ok().filter(|count| allowed.contains(count))).ok_or_else(|| {
             format!(
                 "{name} must be a whole number from {least} to {most} for this model, not {text:?}"
@@ -62,6 +92,7 @@ impl Reader<'_> {
     fn dtype(&mut self, precision: Precision, device: Device) -> Result<DType, String> {
         let default = match precision {
             Precision::Quantised => return Ok(DType::F32),
+            Precision::Stored(dtype) => dtype,
             Precision::Usually(dtype) if device == Device::Cuda => dtype,
             _ => DType::F32,
         };
@@ -71,14 +102,15 @@ impl Reader<'_> {
             "bf16" | "bfloat16" => DType::BF16,
             other => {
                 return Err(format!(
-                    "dtype must be f32, f16 or bf16, not {other:?}. For a quantised Llama, give \
-                     its GGUF file"
+                    "dtype must be f32, f16 or bf16, not {other:?}. For a quantised model, name \
+                     its quantised checkpoint"
                 ));
             }
         };
         match (precision, dtype, device) {
+            (Precision::Stored(_), ..) => Ok(dtype),
             (Precision::OnlyF32, DType::F16 | DType::BF16, _) => {
-                Err("candle runs this model only with dtype=f32".into())
+                Err("candle runs this model only with dtype=f32: try --runtime transformers".into())
             }
             (_, DType::BF16, Device::Cpu) => {
                 Err("candle has no bf16 on the CPU: use dtype=f32 or f16".into())
@@ -104,45 +136,49 @@ impl Reader<'_> {
 impl Settings {
     /// Checks the `given` parameters and fills in defaults. Fails on one that `family` lacks.
     pub fn new(
-        family: &dyn Family,
+        family: &str,
+        inputs: Inputs,
+        precision: Precision,
         given: &Values,
         device: Device,
         has_local_weights: bool,
     ) -> Result<Self, String> {
-        let mut reader = Reader { given, values: Values::new() };
+        let mut reader = Reader { given, values: Values::new(), largest: BTreeMap::new() };
         let (mut image_size, mut sequence_length, mut new_tokens) = (0, 0, 0);
-        match family.task() {
-            Task::Image { usual_size, .. } => {
-                image_size = reader.count("image_size", usual_size, IMAGE_SIZES)?
-            }
-            Task::Encode(text) => {
-                sequence_length = reader.count("sequence_length", 128, 1..=text.positions)?
-            }
-            Task::Generate(text) => {
-                new_tokens = reader.count("new_tokens", 16, 1..=text.positions)?;
-                // The last new token is not fed back, so it takes no position.
-                sequence_length =
-                    reader.count("sequence_length", 128, 1..=text.positions + 1 - new_tokens)?;
+        if let Some(usual_size) = inputs.usual_image_size {
+            image_size = reader.count("image_size", usual_size, IMAGE_SIZES)?;
+        }
+        if let Some(most) = inputs.new_tokens {
+            new_tokens = reader.count("new_tokens", 16, 1..=most)?;
+        }
+        if let Some(positions) = inputs.positions {
+            let is_shared = inputs.new_tokens_take_positions && new_tokens > 0;
+            // The last new token is not fed back, so it takes no position.
+            let left = |taken: usize| (positions + 1).saturating_sub(taken);
+            let most = if is_shared { left(new_tokens) } else { positions };
+            sequence_length = reader.count("sequence_length", 128, 1..=most)?;
+            if is_shared {
+                reader.largest.insert("new_tokens".into(), left(sequence_length) as u64);
             }
         }
         // candle's quantised Llama fails on a prompt of several sequences.
         let largest_batch =
-            if matches!(family.precision(), Precision::Quantised) { 1 } else { LARGEST_BATCH };
+            if matches!(precision, Precision::Quantised) { 1 } else { LARGEST_BATCH };
         let settings = Self {
             batch: reader.count("batch", 1, 1..=largest_batch)?,
-            dtype: reader.dtype(family.precision(), device)?,
+            dtype: reader.dtype(precision, device)?,
             // A second pass starts with what the first left behind, and may need more.
             iterations: reader.count("iterations", 2, 1..=MOST_ITERATIONS)?,
-            has_real_weights: reader.has_real_weights(family.precision(), has_local_weights)?,
+            has_real_weights: reader.has_real_weights(precision, has_local_weights)?,
             image_size,
             new_tokens,
             sequence_length,
             values: reader.values,
+            largest: reader.largest,
         };
         match given.keys().find(|name| !settings.values.contains_key(*name)) {
             Some(name) => Err(format!(
-                "{} has no parameter {name:?}; it has {}",
-                family.name(),
+                "{family} has no parameter {name:?}; it has {}",
                 settings.values.keys().join(", ")
             )),
             None => Ok(settings),

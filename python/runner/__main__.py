@@ -1,0 +1,55 @@
+"""Runs a Hugging Face model on the user's own transformers, for `--runtime transformers`.
+
+minvram embeds this folder, and starts it as a zip archive with one of three commands:
+
+    describe JSON     prints what the model is, and takes        architecture.py, files.py
+    download JSON     fetches its real weights                   files.py
+    run JSON NAME=VALUE...    is the workload of a trial         weights.py, work.py, counting.py
+
+The first two print one line of JSON, which `src/models/built_in/transformers/` reads.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import sys
+from typing import Any
+
+from minvram_runner.errors import Refusal, one_line
+
+PACKAGES = ["torch", "transformers"]
+
+
+def answer(command: str, request: dict[str, Any]) -> dict[str, Any]:
+    missing = [name for name in PACKAGES if importlib.util.find_spec(name) is None]
+    if missing:
+        return {"missing": " or ".join(missing)}
+    from minvram_runner import files
+
+    if command == "download":
+        return {"downloaded": files.download_weights(request)}
+    # PyTorch takes seconds to import, so a wrong name is found out first.
+    found = files.find_config(request)
+    from minvram_runner import architecture
+
+    return {"described": architecture.describe(found, request["device"])}
+
+
+def main(command: str, request: str, *pairs: str) -> None:
+    if command == "run":
+        from minvram_runner import work
+
+        work.run(json.loads(request), dict(pair.split("=", 1) for pair in pairs))
+        return
+    try:
+        reply = answer(command, json.loads(request))
+    except Refusal as refusal:
+        reply = {refusal.kind: str(refusal)}
+    except Exception as error:  # noqa: BLE001 - whatever the user's libraries raise needs one line
+        reply = {"unavailable": f"transformers failed: {one_line(error)}"}
+    print("\n" + json.dumps(reply))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

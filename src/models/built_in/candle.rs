@@ -1,0 +1,87 @@
+//! Gets a model ready for candle before any trial: its files, its settings and its command.
+
+use super::families::WeightCount;
+use super::locate::Model;
+use super::origin::Origin;
+use super::settings::Settings;
+use super::{child, room};
+use crate::io::exit::{self, Failure};
+use crate::io::size::held_mib;
+use crate::models::{ModelRun, Network, Runtime, Wanted};
+use anyhow::Result;
+use candle_core::DType;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// Remembers each step's result or failure, so that the cases of a sweep do not repeat it.
+pub struct Candle {
+    network: Network,
+    /// Each model, by its name and the folder that a relative path is taken from.
+    models: HashMap<(String, PathBuf), Result<Rc<Model>, Failure>>,
+    /// The count of a model's weights, by its address and dtype.
+    weight_counts: HashMap<(OsString, DType), Result<WeightCount, Failure>>,
+    /// From a model's address to that of its real weights.
+    checkpoints: HashMap<OsString, Result<OsString, Failure>>,
+}
+
+impl Candle {
+    pub fn new(network: Network) -> Self {
+        Self {
+            network,
+            models: HashMap::new(),
+            weight_counts: HashMap::new(),
+            checkpoints: HashMap::new(),
+        }
+    }
+
+    /// Finds the model. Fails if candle does not have its architecture.
+    pub fn locate(&mut self, Wanted { name, base, .. }: Wanted) -> Result<Rc<Model>, Failure> {
+        let origin = || Origin::of(name, base, self.network);
+        (self.models.entry((name.to_owned(), base.to_owned())))
+            .or_insert_with(|| Model::locate(&origin()?).map(Rc::new).map_err(exit::failure))
+            .clone()
+    }
+
+    /// Checks the parameters, and counts the weights.
+    pub fn size(&mut self, wanted: Wanted) -> Result<(Settings, WeightCount), Failure> {
+        let model = self.locate(wanted)?;
+        let settings = (model.family)
+            .settings(wanted.values, wanted.device, model.has_local_weights())
+            .map_err(Failure::BadInput)?;
+        let count = self.weight_counts.entry((model.address(), settings.dtype));
+        let count = count.or_insert_with(|| model.count_weights(None, settings.dtype)).clone()?;
+        Ok((settings, count))
+    }
+
+    /// Checks the case, fetches any real weights, and returns its command.
+    pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
+        let (model, (settings, count)) = (self.locate(wanted)?, self.size(wanted)?);
+        let (mut address, weights) = (model.address(), held_mib(count.bytes));
+        room::check(wanted, weights)?;
+        if settings.has_real_weights {
+            let fetch = || fetch_weights(&model, self.network).map_err(exit::failure);
+            address = self.checkpoints.entry(address).or_insert_with(fetch).clone()?;
+        }
+        Ok(ModelRun {
+            command: child::command(address, wanted.device, &settings.values),
+            runtime: Runtime::Candle,
+            runtime_label: Runtime::Candle.to_string(),
+            family: model.family.name().into(),
+            values: settings.values,
+            largest: settings.largest,
+            parameters: count.parameters,
+            weights,
+        })
+    }
+}
+
+/// Downloads the real weights if need be, checks them against the config, and returns the address
+/// of the local model.
+fn fetch_weights(model: &Model, network: Network) -> Result<OsString> {
+    let downloaded = model.download_weights(network)?;
+    let model = downloaded.as_ref().unwrap_or(model);
+    model.count_weights(model.checkpoint()?, DType::F32)?;
+    Ok(model.address())
+}

@@ -1,0 +1,82 @@
+//! Words the failure of a model that no runtime here can run, with the ways out.
+
+use super::candle::Candle;
+use super::config::Config;
+use super::origin::{INDEX, Origin, WEIGHTS, weight_files};
+use crate::io::exit::{Failure, Status};
+use crate::io::size::held_mib;
+use crate::models::Wanted;
+use std::path::Path;
+
+pub fn no_cuda_feature() -> Failure {
+    Status::Error.because(
+        "this build has candle only for the CPU. For the GPU, install the CUDA toolkit and run \
+         `cargo install --locked --path . --features cuda` in minvram's source folder. Or add \
+         --device cpu, which measures host memory",
+    )
+}
+
+pub fn gguf() -> String {
+    "transformers would widen a GGUF file to 16 bits. Measure llama.cpp on it instead: minvram find \
+     -- COMMAND"
+        .into()
+}
+
+/// Joins the reasons of the runtimes that were considered, and adds the size of the weights.
+pub fn failure(
+    candle: &mut Candle,
+    wanted: Wanted,
+    origin: &Origin,
+    why_not_candle: Option<Failure>,
+    why_not_transformers: Option<String>,
+) -> Failure {
+    let is_a_mistake = match &why_not_candle {
+        Some(failure) => matches!(failure, Failure::BadInput(_)),
+        None => origin.is_gguf(),
+    };
+    // A whole GGUF file is not downloaded just to be refused.
+    let located = (!matches!(origin, Origin::GgufOnHub(..))).then(|| candle.locate(wanted));
+    let bytes = match located {
+        Some(Ok(_)) => match candle.size(wanted) {
+            Ok((_, count)) => Some(count.bytes),
+            Err(mistake) => return mistake,
+        },
+        // A wrong name matters more than a missing runtime.
+        Some(Err(failure)) if !has_a_config(origin) => return failure,
+        _ => stored_bytes(origin),
+    };
+    let mut reasons = Vec::from_iter(why_not_transformers);
+    reasons.extend(why_not_candle.map(|failure| failure.reason().to_string()));
+    let mut text = match &reasons[..] {
+        [only] => only.clone(),
+        both => format!("neither runtime can run this model here.\n  - {}", both.join(".\n  - ")),
+    };
+    if let Some(mib) = bytes.map(held_mib) {
+        let gap = if reasons.len() > 1 { '\n' } else { ' ' };
+        text += &format!(".{gap}The weights alone take {mib} MiB, and a run needs more than that");
+    }
+    if is_a_mistake { Failure::BadInput(text) } else { Status::Error.because(text) }
+}
+
+fn has_a_config(origin: &Origin) -> bool {
+    match origin {
+        Origin::Hub(repository) => repository.has_cached_config(),
+        _ => !origin.is_gguf(),
+    }
+}
+
+/// The size of the files that hold the weights, where that is known without downloading them.
+fn stored_bytes(origin: &Origin) -> Option<u64> {
+    let in_index = |index: &Path| Config::read(index).ok()?.get("metadata")?["total_size"].as_u64();
+    match origin {
+        Origin::Local(path) => {
+            let files = weight_files(path).ok()?;
+            let sum: Option<u64> = files.iter().map(|it| Some(it.metadata().ok()?.len())).sum();
+            sum.or_else(|| in_index(&path.with_file_name(INDEX)))
+        }
+        Origin::Hub(repository) => (repository.size_of(WEIGHTS))
+            .or_else(|| in_index(&repository.first_of(&[INDEX]).ok()??)),
+        Origin::GgufOnHub(repository, file) => repository.size_of(file),
+        Origin::Preset(_) | Origin::Gguf(_) => None,
+    }
+}
