@@ -4,7 +4,7 @@ use crate::bench::Bench;
 use crate::checkpoints::{decoder, llama_tensors};
 use std::collections::HashMap;
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
@@ -51,13 +51,13 @@ impl Hub {
             }
         };
         let sent = self.cut_at.take_if(|_| name == "model.safetensors").unwrap_or(body.len());
-        write!(
+        // A client that only wants the size hangs up early.
+        let _ = write!(
             stream,
             "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
             body.len()
-        )
-        .unwrap();
-        stream.write_all(&body[..sent]).unwrap();
+        );
+        let _ = stream.write_all(&body[..sent]);
     }
 }
 
@@ -144,6 +144,56 @@ fn the_token_cache_and_offline_settings_are_honoured() {
 }
 
 #[test]
+fn the_older_names_of_the_settings_are_honoured() {
+    let (bench, hub) = bench_with_hub();
+    hub.lock().unwrap().token = Some("secret");
+    let bench = bench.with("HUGGING_FACE_HUB_TOKEN", "secret").with("HUGGINGFACE_HUB_CACHE", "old");
+    let bench = bench.with("HF_HUB_OFFLINE", "").with("TRANSFORMERS_OFFLINE", "1");
+    let line = format!("{RUN} team/tiny");
+    bench.minvram(&line).expect(125, "forbids a download");
+    let bench = bench.with("TRANSFORMERS_OFFLINE", "0");
+    bench.minvram(&line).expect(0, "passed");
+    assert!(bench.path("old/models--team--tiny/refs/main").exists());
+}
+
+#[test]
+fn a_socks_proxy_is_used() {
+    let (bench, hub) = bench_with_hub();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("socks5h://{}", proxy.local_addr().unwrap());
+    let server = hub.clone();
+    // It answers for the hub itself, so the host that it is asked for need not exist.
+    std::thread::spawn(move || {
+        for mut stream in proxy.incoming().flatten() {
+            for reply in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+                assert!(stream.read(&mut [0; 512]).unwrap() > 0);
+                stream.write_all(reply).unwrap();
+            }
+            server.lock().unwrap().answer(stream);
+        }
+    });
+    let bench = bench.with("HF_ENDPOINT", "http://hub.invalid").with("ALL_PROXY", address);
+    bench.minvram(&format!("{RUN} team/tiny")).expect(0, "passed");
+    assert_eq!(hub.lock().unwrap().served, ["config.json"]);
+}
+
+#[test]
+fn with_no_runtime_for_it_a_model_still_gets_the_size_of_its_weights() {
+    let (bench, hub) = bench_with_hub();
+    let files = [
+        ("config.json", r#"{"model_type": "gpt2"}"#.into()),
+        ("model.safetensors", vec![0; 3 << 20]),
+    ];
+    hub.lock().unwrap().files.extend(files);
+    let line = "--device cpu --runtime candle --model team/tiny";
+    bench.refuses(line, 2, "The weights alone take 3 MiB");
+    let index = r#"{"metadata": {"total_size": 73400320000}}"#;
+    hub.lock().unwrap().files.insert("model.safetensors.index.json", index.into());
+    hub.lock().unwrap().files.remove("model.safetensors");
+    bench.refuses(line, 2, "The weights alone take 70000 MiB");
+}
+
+#[test]
 fn a_wrong_name_is_bad_input_and_a_failed_download_loses_no_other_case() {
     let (bench, hub) = bench_with_hub();
     bench.refuses("--device cpu --model team/other", 2, "Hugging Face has no such model");
@@ -164,7 +214,8 @@ fn a_wrong_name_is_bad_input_and_a_failed_download_loses_no_other_case() {
 fn a_quantisation_that_is_declared_beside_the_config_is_refused_offline_too() {
     let (bench, hub) = bench_with_hub();
     hub.lock().unwrap().files.insert("hf_quant_config.json", b"{}".to_vec());
-    let (run, refusal) = (format!("{RUN} team/tiny"), "hf_quant_config.json: quantised");
+    let (run, refusal) =
+        (format!("{RUN} team/tiny --runtime candle"), "hf_quant_config.json: quantised");
     bench.minvram(&run).expect(2, refusal);
     bench.with("HF_HUB_OFFLINE", "1").minvram(&run).expect(2, refusal);
 }

@@ -54,6 +54,8 @@ mod speed;
 mod spreadsheets;
 mod surroundings;
 mod together;
+#[cfg(feature = "models")]
+mod transformers;
 mod verdicts;
 mod whole_job;
 #[cfg(not(feature = "models"))]

@@ -65,8 +65,9 @@ fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
 #[cfg(not(feature = "cuda"))]
 fn a_model_never_falls_back_to_the_cpu() {
     let bench = Bench::new();
-    bench.refuses("--model resnet18", 125, "--features cuda").expect(125, "--device cpu");
-    bench.minvram("run --cap 1GiB --model resnet18").expect(125, "--features cuda");
+    let line = "--runtime candle --model resnet18";
+    bench.refuses(line, 125, "--features cuda").expect(125, "--device cpu");
+    bench.minvram(&format!("run --cap 1GiB {line}")).expect(125, "--features cuda");
     assert!(!bench.path("out").exists());
 }
 
@@ -252,7 +253,7 @@ fn a_model_that_candle_would_get_wrong_is_refused_with_its_line() {
         (
             "model_type",
             json!("mamba"),
-            "\"mamba\" is not supported. The built-in families are bert, llama",
+            "\"mamba\" is not supported. candle's families are bert, llama",
         ),
         ("architectures", json!(["LlamaForSequenceClassification"]), "only ForCausalLM"),
         ("quantization_config", json!({ "bits": 4 }), "quantised safetensors"),
@@ -269,7 +270,7 @@ fn a_model_that_candle_would_get_wrong_is_refused_with_its_line() {
         let text = fs::read_to_string(bench.path("tiny/config.json")).unwrap();
         let line = 1 + text.lines().position(|line| line.contains(&format!("\"{key}\""))).unwrap();
         bench
-            .refuses("--device cpu --model tiny", 2, cause)
+            .refuses("--device cpu --runtime candle --model tiny", 2, cause)
             .expect(2, &format!("tiny/config.json:{line}: "));
     }
 }
@@ -331,7 +332,7 @@ fn a_quantisation_that_is_declared_beside_the_config_is_refused() {
     bench.write_config("tiny", &decoder("llama"));
     bench.write("tiny/hf_quant_config.json", r#"{"quantization": {"quant_algo": "FP8"}}"#);
     for model in ["tiny", "tiny/config.json"] {
-        let line = format!("--device cpu --model {model}");
+        let line = format!("--device cpu --runtime candle --model {model}");
         bench.refuses(&line, 2, "hf_quant_config.json: quantised safetensors");
     }
 }

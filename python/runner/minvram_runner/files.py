@@ -13,7 +13,7 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 from safetensors import SafetensorError, safe_open
 
-from .errors import Mistake, Unavailable, one_line
+from .errors import Mistake, Refusal, Unavailable, one_line
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -36,7 +36,7 @@ def find_config(request: dict[str, Any]) -> Found:
     """Reads the config that `request` names: a `preset`'s fields, a local `config`, or a `repository`'s."""
     if request.get("preset"):
         return Found(request["preset"], None)
-    path = Path(request["config"]) if request.get("config") else config_on_hub(request)
+    path = Path(request["config"]) if request.get("config") else config_on_hub(request["repository"])
     return Found(read_json(path), path)
 
 
@@ -52,17 +52,13 @@ def read_json(path: Path) -> dict[str, Any]:
     return fields
 
 
-def config_on_hub(request: dict[str, Any]) -> Path:
+def config_on_hub(repository: str) -> Path:
     """The repository's config in the cache, with any file that declares a quantisation beside it."""
-    repository, is_offline = request["repository"], request["is_offline"] or constants.HF_HUB_OFFLINE
     cached = hub.try_to_load_from_cache(repository, CONFIG)
     if isinstance(cached, str):
-        if not is_offline:
-            with suppress(Unavailable), explained(repository):
-                fetch_each(repository, Path(cached), QUANTISATION_FILES)
+        with suppress(Unavailable), explained(repository):
+            fetch_each(repository, Path(cached), QUANTISATION_FILES)
         return Path(cached)
-    if is_offline:
-        raise Unavailable(f"{repository} is in no folder and not in the cache, and HF_HUB_OFFLINE forbids a download")
     with explained(repository):
         path = fetch(repository, CONFIG, None)
         if path is None:
@@ -76,6 +72,8 @@ def fetch(repository: str, name: str, commit: str | None) -> Path | None:
     known = hub.try_to_load_from_cache(repository, name, revision=commit)
     if known is not None:
         return Path(known) if isinstance(known, str) else None
+    if constants.HF_HUB_OFFLINE:
+        raise Unavailable(f"{name} of {repository} is not on disk, and HF_HUB_OFFLINE forbids a download")
     try:
         # With no network this fails at once, where a download would try again for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(repository, name, revision=commit))
@@ -96,7 +94,7 @@ def explained(repository: str) -> Iterator[None]:
     """Gives a download's error its cause in one line."""
     try:
         yield
-    except Mistake:
+    except Refusal:
         raise
     except errors.GatedRepoError:
         raise Unavailable(f"{repository} is gated: accept its terms on Hugging Face, and set HF_TOKEN") from None
@@ -122,9 +120,10 @@ def download_weights(request: dict[str, Any]) -> dict[str, Any]:
         config = Path(request["config"])
         paths = [config.with_name(name) for name in weight_names(config, request.get("weights_file"))]
     else:
-        repository, config = request["repository"], config_on_hub(request)
+        repository, config = request["repository"], config_on_hub(request["repository"])
         with explained(repository):
-            if not any(fetch(repository, name, config.parent.name) for name in (WEIGHTS, INDEX)):
+            is_cached = config.with_name(INDEX).exists()
+            if not is_cached and not any(fetch(repository, name, config.parent.name) for name in (WEIGHTS, INDEX)):
                 raise Mistake(f"{repository} has no {WEIGHTS}: use weights=random")
             names = weight_names(config, None)
             fetch_each(repository, config, names)

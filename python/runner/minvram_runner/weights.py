@@ -40,7 +40,11 @@ def load(request: dict[str, Any], dtype: torch.dtype, is_real: bool) -> Any:
     # The loader reserves the weights' size, but no more than the card's less 1.2 GiB. Under a cap below that, which
     # no card has, it would ask for a negative size and fail.
     with mock.patch("torch.cuda.mem_get_info", return_value=(PLENTY, PLENTY)):
-        model = class_of(config).from_pretrained(source, **options)
+        model, report = class_of(config).from_pretrained(source, **options, output_loading_info=True)
+    # transformers makes up what a checkpoint lacks. That is harmless for a small head, and else a sign of a wrong file.
+    sizes = {name: tensor.numel() for name, tensor in model.named_parameters()}
+    if is_real and sum(sizes.get(name, 0) for name in report["missing_keys"]) > sum(sizes.values()) / 10:
+        raise Mistake(f"the weights lack much of what the config asks for, such as {min(report['missing_keys'])}")
     quantiser = getattr(model, "hf_quantizer", None)
     if request["is_quantised"] and (quantiser is None or getattr(quantiser.quantization_config, "dequantize", False)):
         raise Mistake("transformers loaded the weights without their quantisation")

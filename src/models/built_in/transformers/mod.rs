@@ -90,7 +90,7 @@ impl Transformers {
                 )));
             }
         }
-        let mut request = self.request(&origin, wanted.device);
+        let mut request = Self::request(&origin, wanted.device);
         request["is_quantised"] = model.quantisation.is_some().into();
         if let Some(config) = model.config.filter(|_| !settings.has_real_weights) {
             request["config"] = config.into();
@@ -135,9 +135,9 @@ impl Transformers {
         wanted: Wanted,
     ) -> Result<Result<(Interpreter, Described), String>, Failure> {
         let request =
-            self.request(&Origin::of(wanted.name, wanted.base, self.network)?, wanted.device);
+            Self::request(&Origin::of(wanted.name, wanted.base, self.network)?, wanted.device);
         let mut first_lack = None;
-        for python in Interpreter::candidates(wanted) {
+        for python in Interpreter::candidates(wanted, self.network) {
             match self.ask(&python, "describe", &request)? {
                 Reply::Described(model) => return Ok(Ok((python, model))),
                 Reply::Missing(what) => first_lack.get_or_insert(format!("{python} has no {what}")),
@@ -165,9 +165,8 @@ impl Transformers {
     }
 
     /// Names the model to the runner.
-    fn request(&self, origin: &Origin, device: Device) -> Value {
-        let mut request =
-            json!({ "device": device.name(), "is_offline": self.network == Network::Unused });
+    fn request(origin: &Origin, device: Device) -> Value {
+        let mut request = json!({ "device": device.name() });
         let text = |path: &Path| Value::from(path.to_string_lossy());
         match origin {
             Origin::Preset(preset) => {

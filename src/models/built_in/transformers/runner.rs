@@ -3,7 +3,7 @@
 use super::{Described, Downloaded};
 use crate::io::console::printable;
 use crate::io::exit::{self, Failure, Status};
-use crate::models::Wanted;
+use crate::models::{Network, Wanted};
 use crate::system::memory_file::MemoryFile;
 use anyhow::Result;
 use serde::Deserialize;
@@ -74,7 +74,10 @@ pub struct Interpreter {
 
 impl Interpreter {
     /// The one that was chosen. Else `python3`, and then the one that pip installed minvram beside.
-    pub fn candidates(Wanted { python, base, environment, .. }: Wanted) -> Vec<Self> {
+    pub fn candidates(
+        Wanted { python, base, environment, .. }: Wanted,
+        network: Network,
+    ) -> Vec<Self> {
         let beside = std::env::current_exe().map(|it| it.with_file_name("python3"));
         let programs = match python {
             // Links are not followed, since an environment's Python is one.
@@ -84,11 +87,12 @@ impl Interpreter {
             Some(name) => vec![name.into()],
             None => ["python3".into()].into_iter().chain(beside).collect(),
         };
+        let offline = (network == Network::Unused).then(|| ("HF_HUB_OFFLINE".into(), "1".into()));
         let with = |program| Self {
             program,
             is_chosen: python.is_some(),
             folder: Path::new(".").join(base),
-            environment: environment.to_vec(),
+            environment: environment.iter().cloned().chain(offline.clone()).collect(),
         };
         programs.into_iter().map(with).collect()
     }
