@@ -10,7 +10,7 @@ use serde::Serialize;
 /// The version of the file's format.
 const FORMAT: u32 = 1;
 
-/// `docs/explain.md` defines each column.
+/// `docs/reference/explain.md` defines each column.
 #[derive(Serialize)]
 pub struct Row {
     format: u32,

@@ -155,10 +155,9 @@ fn fit_case<'a>(
     };
     let warnings = answer.warnings(&executor);
     let mut row = answer.row(&warnings, row);
-    if row.limited_by == Some(LimitedBy::Range)
-        && most.is_some_and(|it| range.high + range.step > it)
-    {
-        row.limited_by = Some(LimitedBy::Model);
+    if row.limited_by == Some(LimitedBy::Range) && range.high < row.high {
+        (row.limited_by, row.next) = (Some(LimitedBy::NotMemory), Some(range.high + range.step));
+        row.reason = "is more than the model takes".into();
     }
     let why = |cause: answer::Cause| {
         let log = executor.log_path(&cause.trial.log);

@@ -53,8 +53,9 @@ pub fn figures(answer: &Answer, row: &FitRow) -> String {
 pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Path) -> Vec<String> {
     let name = &row.parameter;
     let limit = match answer.cause() {
-        None if row.limited_by == Some(LimitedBy::Model) => {
-            Some(format!("The model takes no larger {name}, so memory is not the limit."))
+        None if row.limited_by == Some(LimitedBy::NotMemory) => {
+            let next = row.next.unwrap_or_default();
+            Some(format!("The limit is not memory: {name}={next} {}.", row.reason))
         }
         None => Some(format!("The whole range fits, so a larger {name} may too.")),
         Some(Cause { limited_by: LimitedBy::NotMemory, trial, .. }) => {

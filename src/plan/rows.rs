@@ -8,7 +8,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-/// One case on one target. The fields are the columns, which `docs/planning.md` describes.
+/// One case on one target. The fields are the columns, which `docs/reference/planning.md` describes.
 #[derive(Default, Serialize)]
 struct Row {
     case: String,

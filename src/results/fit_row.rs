@@ -7,7 +7,7 @@ use crate::io::size::Mib;
 use crate::scenario::CaseName;
 use serde::{Deserialize, Serialize};
 
-/// One case's answer. `docs/fit.md` defines each column.
+/// One case's answer. `docs/reference/fit.md` defines each column.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FitRow {
     pub format: u32,
@@ -82,8 +82,6 @@ pub enum LimitedBy {
     NotMemory,
     /// The whole range fits.
     Range,
-    /// The largest value that the model takes fits.
-    Model,
     /// A value from a later version.
     #[serde(other)]
     Unknown,
@@ -98,7 +96,6 @@ impl LimitedBy {
             Self::Requirement => "speed",
             Self::NotMemory => "the program, not memory",
             Self::Range => "the range: more may fit",
-            Self::Model => "the model, which takes no more",
             Self::Unknown => "another cause",
         }
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
-/// A row of `summary.csv`: one case's answer on one GPU. `docs/results.md` defines each column.
+/// A row of `summary.csv`: one case's answer on one GPU. `docs/reference/results.md` defines each column.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
@@ -135,7 +135,7 @@ fn ranges_in(cell: &str) -> Vec<(Mib, Mib)> {
         .collect()
 }
 
-/// A row of `trials.csv`. `docs/results.md` defines each column.
+/// A row of `trials.csv`. `docs/reference/results.md` defines each column.
 #[derive(Clone, Default, Serialize)]
 pub struct TrialRow {
     pub case: String,

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 /// Each with its text.
 pub fn pages() -> Vec<(PathBuf, String)> {
-    let paths = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|file| file.unwrap().path());
+    let folders = ["", "guides", "reference", "method"];
+    let files = folders.iter().flat_map(|it| fs::read_dir(format!("{ROOT}/docs/{it}")).unwrap());
+    let paths = files.map(|file| file.unwrap().path());
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let read = |path: PathBuf| (path.clone(), fs::read_to_string(path).unwrap());
     paths.chain([Path::new(ROOT).join("README.md")]).map(read).collect()
@@ -34,7 +36,7 @@ fn set<'a>(names: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
 
 #[test]
 fn the_documented_columns_are_those_that_are_written() {
-    let (bench, page) = (Bench::new(), include_str!("../../docs/results.md"));
+    let (bench, page) = (Bench::new(), include_str!("../../docs/reference/results.md"));
     let summary = bench.find("--repeats 1 -- workload context");
     let trial = bench.trials().remove(0);
     let sample = bench.rows(&format!("out/{}", trial.text("timeline"))).remove(0);
@@ -48,7 +50,7 @@ fn the_documented_columns_are_those_that_are_written() {
 
 #[test]
 fn the_documented_columns_and_kinds_are_those_of_an_explanation() {
-    let (bench, page) = (Bench::new(), include_str!("../../docs/explain.md"));
+    let (bench, page) = (Bench::new(), include_str!("../../docs/reference/explain.md"));
     let line = format!("explain --out out '{ROOT}/tests/fixtures/results-with-stacks'");
     bench.minvram(&line).expect(0, "");
     let rows = bench.rows("out/explain.csv");
@@ -65,20 +67,23 @@ fn the_documented_columns_are_those_of_fit_and_of_a_run_together() {
     bench.minvram("run --together --out t --cap 1GiB -- workload context").expect(0, "");
     let [fit, together] =
         ["f/fit.csv", "t/together.csv"].map(|it| set(bench.rows(it)[0].columns()));
-    assert_eq!(listed(include_str!("../../docs/fit.md"), "## `fit.csv`"), fit);
-    assert_eq!(listed(include_str!("../../docs/planning.md"), "`together.csv` has"), together);
+    assert_eq!(listed(include_str!("../../docs/reference/fit.md"), "## `fit.csv`"), fit);
+    assert_eq!(
+        listed(include_str!("../../docs/reference/planning.md"), "`together.csv` has"),
+        together
+    );
 }
 
 #[test]
 fn the_documented_fields_are_those_of_a_verdict() {
     let verdict = Bench::new().check("--budget 1GiB -- workload context launch", 0);
-    let documented = listed(include_str!("../../docs/ci.md"), "| field of `--json`");
+    let documented = listed(include_str!("../../docs/reference/check.md"), "| field of `--json`");
     assert_eq!(documented, set(verdict.as_object().unwrap().keys()));
 }
 
 #[test]
 fn the_documented_columns_and_fields_are_those_of_a_plan_and_a_comparison() {
-    let (bench, page) = (Bench::new(), include_str!("../../docs/planning.md"));
+    let (bench, page) = (Bench::new(), include_str!("../../docs/reference/planning.md"));
     bench.find("--repeats 1 -- workload context");
     let changes: serde_json::Value =
         serde_json::from_str(&bench.minvram("compare out out --json").stdout).unwrap();
@@ -88,7 +93,7 @@ fn the_documented_columns_and_fields_are_those_of_a_plan_and_a_comparison() {
 
 #[test]
 fn the_documented_commands_and_options_are_those_of_the_help() {
-    let (bench, page) = (Bench::new(), include_str!("../../docs/commands.md"));
+    let (bench, page) = (Bench::new(), include_str!("../../docs/reference/commands.md"));
     let mut commands = matches(r"(?m)^  ([a-z]+)  +[A-Z]", &bench.minvram("--help").stdout);
     assert!(commands.remove("help"));
     assert_eq!(matches("(?m)^## `minvram ([a-z]+)", page), commands);
@@ -138,11 +143,11 @@ fn every_scenario_key_and_model_parameter_is_documented() {
     let bench = Bench::new();
     bench.write("s.toml", "unknown = 1");
     let lists = [
-        ("s.toml", "allowed here are ", include_str!("../../docs/scenarios.md")),
+        ("s.toml", "allowed here are ", include_str!("../../docs/reference/scenarios.md")),
         (
             "--model resnet18 --param unknown=1",
             "model takes ",
-            include_str!("../../docs/models.md"),
+            include_str!("../../docs/reference/models.md"),
         ),
     ];
     for (line, lead, page) in lists {

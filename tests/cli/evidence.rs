@@ -27,7 +27,8 @@ fn signed(error: i64) -> String {
 
 #[test]
 fn the_headline_figures_are_those_of_their_csv() {
-    let (readme, page) = (include_str!("../../README.md"), include_str!("../../docs/accuracy.md"));
+    let (readme, page) =
+        (include_str!("../../README.md"), include_str!("../../docs/method/accuracy.md"));
     let rows = beside_the_results().rows("results/headline.csv");
     let (shown, summary) = (table(page, "| workload | true |"), table(readme, "| answer |"));
     assert_eq!(shown.len(), rows.len() + 3);
@@ -66,8 +67,8 @@ fn the_headline_figures_are_those_of_their_csv() {
 #[test]
 fn the_puzzles_tables_are_those_of_their_csv() {
     let (bench, mut checked) = (beside_the_results(), 0);
-    for section in include_str!("../../docs/figures.md").split("\n## ") {
-        let files = section.split("](../").filter_map(|link| link.split(')').next());
+    for section in include_str!("../../docs/method/figures.md").split("\n## ") {
+        let files = section.split("](../../").filter_map(|link| link.split(')').next());
         let rows: Vec<_> = files
             .filter(|file| file.ends_with("summary.csv"))
             .flat_map(|file| bench.rows(file))
@@ -87,7 +88,7 @@ fn the_puzzles_tables_are_those_of_their_csv() {
 #[test]
 fn the_answers_and_counts_of_fit_are_those_of_their_csv() {
     let (bench, shown) =
-        (beside_the_results(), table(include_str!("../../docs/speed.md"), "| name |"));
+        (beside_the_results(), table(include_str!("../../docs/method/speed.md"), "| name |"));
     assert_eq!(shown.len(), 2 + 5);
     for cells in &shown[2..] {
         let rows = bench.rows(&format!("results/fit-{}-h100/fit.csv", cells[0]));

@@ -185,7 +185,9 @@ fn with_no_runtime_for_it_a_model_still_gets_the_size_of_its_weights() {
         ("model.safetensors", vec![0; 3 << 20]),
     ];
     hub.lock().unwrap().files.extend(files);
-    let line = "--device cpu --runtime candle --model team/tiny";
+    bench.write("python", "#!/bin/sh\necho '{\"missing\": \"torch\"}'");
+    bench.shell("chmod +x python").expect(0, "");
+    let line = "--python ./python --model team/tiny";
     bench.refuses(line, 2, "The weights alone take 3 MiB");
     let index = r#"{"metadata": {"total_size": 73400320000}}"#;
     hub.lock().unwrap().files.insert("model.safetensors.index.json", index.into());

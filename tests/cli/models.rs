@@ -25,7 +25,7 @@ fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
     let bench = Bench::new().with("LD_LIBRARY_PATH", "");
     let answer = bench.minvram("demo").expect(0, "host memory").stdout;
     assert!(
-        answer.starts_with("Measuring resnet18 on the CPU") && answer.contains("candle's"),
+        answer.starts_with("Measuring resnet18 on the CPU") && answer.contains("candle."),
         "{answer}"
     );
     let folder = fs::read_dir(bench.path("results")).unwrap().next().unwrap().unwrap().path();

@@ -181,7 +181,11 @@ fn a_mistake_gets_its_file_its_line_and_what_is_allowed_before_any_trial() {
         ("command = ['x']\ngpu = 4", 5, "none of the visible GPUs"),
         ("command = [x]", 6, "not valid TOML"),
         ("model = 'gpt'", 6, "The presets are"),
-        ("model = 'gpt2'", 6, "\"gpt2\" is not supported. The built-in families are"),
+        (
+            "model = 'gpt2'\nruntime = 'candle'",
+            6,
+            "\"gpt2\" is not supported. candle's families are",
+        ),
     ];
     let bench = Bench::new();
     bench.write("gpt2/config.json", r#"{"model_type": "gpt2"}"#);

@@ -108,10 +108,10 @@ fn fit_ends_at_the_longest_sequence_that_the_model_takes() {
     let bench = bench_with(json!({}));
     let line = "fit --python ./python --model tiny --param sequence_length=512..131072";
     let fitted = bench.minvram(&format!("{line} --cap 4GiB --out large")).expect(0, "");
-    assert!(fitted.stdout.contains("The model takes no larger sequence_length"));
+    assert!(fitted.stdout.contains("sequence_length=1010 is more than the model takes"));
     bench.minvram(&format!("{line} --cap 1626MiB --out small")).expect(0, "");
     let cells = |file| bench.rows(file)[0].cells("largest limited_by runtime");
-    assert_eq!(cells("large/fit.csv"), format!("1009 model {LABEL}"));
+    assert_eq!(cells("large/fit.csv"), format!("1009 not_memory {LABEL}"));
     assert_eq!(cells("small/fit.csv"), format!("800 memory {LABEL}"));
 }
 

@@ -27,7 +27,7 @@ UNTOUCHED = """
 
 
 def test_the_documented_options_are_those_of_the_help(project, root):
-    documented = re.findall(r"(?m)^\| `(--[a-z-]+)", (root / "docs/pytest.md").read_text())
+    documented = re.findall(r"(?m)^\| `(--[a-z-]+)", (root / "docs/reference/pytest.md").read_text())
     assert documented == re.findall(r"(?m)^  (--vram[a-z-]*)", project.run("pytest", "--help"))
 
 

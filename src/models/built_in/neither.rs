@@ -27,13 +27,9 @@ pub fn failure(
     candle: &mut Candle,
     wanted: Wanted,
     origin: &Origin,
-    why_not_candle: Option<Failure>,
+    mut why_not_candle: Option<Failure>,
     why_not_transformers: Option<String>,
 ) -> Failure {
-    let is_a_mistake = match &why_not_candle {
-        Some(failure) => matches!(failure, Failure::BadInput(_)),
-        None => origin.is_gguf(),
-    };
     // A whole GGUF file is not downloaded just to be refused.
     let located = (!matches!(origin, Origin::GgufOnHub(..))).then(|| candle.locate(wanted));
     let bytes = match located {
@@ -43,7 +39,16 @@ pub fn failure(
         },
         // A wrong name matters more than a missing runtime.
         Some(Err(failure)) if !has_a_config(origin) => return failure,
-        _ => stored_bytes(origin),
+        // A build for the GPU would not help with a model that candle lacks.
+        Some(Err(lack)) => {
+            why_not_candle = why_not_candle.and(Some(lack));
+            stored_bytes(origin)
+        }
+        None => stored_bytes(origin),
+    };
+    let is_a_mistake = match &why_not_candle {
+        Some(failure) => matches!(failure, Failure::BadInput(_)),
+        None => origin.is_gguf(),
     };
     let mut reasons = Vec::from_iter(why_not_transformers);
     reasons.extend(why_not_candle.map(|failure| failure.reason().to_string()));

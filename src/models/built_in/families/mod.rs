@@ -22,8 +22,8 @@ use candle_nn::VarBuilder;
 use std::sync::Arc;
 
 /// What ends an error about an unsupported model.
-const SUPPORTED: &str =
-    "candle's families are bert, llama (also from GGUF), qwen2, qwen3, resnet and segformer";
+const SUPPORTED: &str = "candle's families are bert, llama (also from GGUF), qwen2, qwen3, resnet and segformer. \
+     Any model can be measured through its own program: minvram find -- COMMAND";
 
 /// A loaded model, as a function that runs one forward pass. A language model takes the position of
 /// the input's first token, and empties its key/value cache at position 0.
