@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ballast
+from programs import WORKLOADS as FOLDER
 from programs import Program, compile_program, require_tools
 from tables import Row, read_csv, write_csv
 
@@ -36,6 +37,10 @@ class Workload(Program):
     needs_thorough_fraction: bool = False
     # Where other searches have passed, under a failing window. Ballast starts from there too.
     known_band: int | None = None
+    # For a program that can exit 0 with less: a pattern that it prints only when all its work was on the GPU.
+    whole_job: str = ""
+    # It must be run once with --prepare.
+    needs_preparing: bool = False
 
 
 WORKLOADS = [
@@ -51,6 +56,8 @@ WORKLOADS = [
     Workload("workers", "workers.py", needs_quiet_card=True, has_fraction=False),
     Workload("runtime-spike", "runtime.cu", ["spike"], has_fraction=False),
     Workload("runtime-stack", "runtime.cu", ["stack"], has_fraction=False),
+    Workload("offload", "offload.py", has_fraction=False, whole_job="147 weights on the GPU", needs_preparing=True),
+    Workload("skipped_test", "pytest", ["-q", str(FOLDER / "skipped_test.py")], has_fraction=False, whole_job="2 passed"),
 ]
 
 
@@ -97,7 +104,8 @@ class Bench:
             raise RuntimeError(f"{workload.name}: {summary['status']}. Remove its folder to search again")
         minimum, recommended = int(summary["minimum_mib"]), int(summary["recommended_mib"])
         guesses = {minimum, workload.known_band or minimum}
-        truth = min(filter(None, (ballast.true_minimum(self.minvram, command, mib) for mib in guesses)), default=None)
+        truths = (ballast.true_minimum(self.minvram, command, mib, workload.whole_job) for mib in guesses)
+        truth = min(filter(None, truths), default=None)
         if truth is None:
             raise RuntimeError(f"{workload.name}: ballast found no minimum near {minimum} MiB")
         polled, output = polled_peak(command)
@@ -111,7 +119,8 @@ class Bench:
         row: Row = {"workload": workload.name, "true_mib": truth}
         for name, mib in estimates.items():
             row |= {f"{name}_mib": mib, f"{name}_error_mib": None if mib is None else mib - truth}
-        failures = sum(not ballast.passes(self.minvram, command, recommended) for _ in range(RECOMMENDED_RUNS))
+        runs = (ballast.passes(self.minvram, command, recommended, workload.whole_job) for _ in range(RECOMMENDED_RUNS))
+        failures = sum(not has_passed for has_passed in runs)
         row |= {"recommended_mib": recommended, "recommended_runs": RECOMMENDED_RUNS, "recommended_failures": failures}
         return row | {column: summary[column] for column in ["warnings", "gpu_name", "driver_version"]}
 
@@ -178,6 +187,9 @@ def main() -> None:
         bench.folder.mkdir(parents=True, exist_ok=True)
         for source in sources:
             compile_program(source, bench.folder)
+        for workload in due:
+            if workload.needs_preparing:
+                subprocess.run([*workload.command(bench.folder), "--prepare"], check=True)
         bench.search_side_by_side(due)
     for workload in sorted(due, key=lambda workload: workload.needs_quiet_card):
         rows.append(bench.compare(workload))
