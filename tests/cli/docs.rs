@@ -69,7 +69,7 @@ fn the_documented_columns_are_those_of_fit_and_of_a_run_together() {
         ["f/fit.csv", "t/together.csv"].map(|it| set(bench.rows(it)[0].columns()));
     assert_eq!(listed(include_str!("../../docs/reference/fit.md"), "## `fit.csv`"), fit);
     assert_eq!(
-        listed(include_str!("../../docs/reference/planning.md"), "`together.csv` has"),
+        listed(include_str!("../../docs/reference/together.md"), "## `together.csv`"),
         together
     );
 }
@@ -88,7 +88,10 @@ fn the_documented_columns_and_fields_are_those_of_a_plan_and_a_comparison() {
     let changes: serde_json::Value =
         serde_json::from_str(&bench.minvram("compare out out --json").stdout).unwrap();
     assert_eq!(listed(page, "## `--csv`"), set(bench.plan("out")[0].columns()));
-    assert_eq!(listed(page, "## Comparing two runs"), set(changes[0].as_object().unwrap().keys()));
+    assert_eq!(
+        listed(include_str!("../../docs/reference/reports.md"), "## Comparing two runs"),
+        set(changes[0].as_object().unwrap().keys())
+    );
 }
 
 #[test]
