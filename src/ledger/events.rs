@@ -65,7 +65,7 @@ pub enum What {
     Clock { ms: u64 },
 }
 
-/// An [`Event`] as it is stored. `docs/method/replay.md` has the layout.
+/// An [`Event`] as it is stored. `docs/reference/recording.md` has the layout.
 pub type Words = [u64; 4];
 
 /// The events of one trial. All zeroes is an empty log.
