@@ -16,14 +16,16 @@ DTYPES = {"f32": "float32", "f16": "float16", "bf16": "float16"}
 
 def estimate_mib(model: str, dtype: str) -> int:
     """The "Total Size" that the command prints."""
-    from accelerate.commands import estimate  # Only here, so that --help needs no packages.
+    from accelerate.commands import (
+        estimate,  # Only here, so that --help needs no packages.
+    )
 
     arguments = estimate.estimate_command_parser().parse_args([model, "--library_name=transformers", "--dtypes", dtype])
     # The command takes only names on Hugging Face, so for a folder its look-up there is skipped.
     skip = mock.patch.object(estimate, "verify_on_hub", return_value=SimpleNamespace(config={}))
     with skip if Path(model).is_dir() else nullcontext():
         ((_, _, total, _),) = estimate.gather_data(arguments)
-    return int(round(total / 2**20))
+    return round(float(total) / 2**20)
 
 
 def compare(summary: Row) -> Row:

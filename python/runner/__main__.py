@@ -2,9 +2,11 @@
 
 minvram embeds this folder, and starts it as a zip archive with one of three commands:
 
-    describe JSON     prints what the model is, and takes        architecture.py, files.py
-    download JSON     fetches its real weights                   files.py
-    run JSON NAME=VALUE...    is the workload of a trial         weights.py, work.py, counting.py
+- `describe JSON` says what the model is. `description.py` gathers that from `architecture.py`, `inputs.py` and
+  `quantisation.py`.
+- `download JSON` fetches its real weights, with `files.py`.
+- `run JSON NAME=VALUE...` is the workload of a trial, in `work.py`. It loads the model with `weights.py`, and on the
+  CPU counts its memory with `counting.py`.
 
 The first two print one line of JSON, which `src/models/built_in/transformers/` reads.
 """
@@ -31,9 +33,9 @@ def answer(command: str, request: dict[str, Any]) -> dict[str, Any]:
         return {"downloaded": files.download_weights(request)}
     # PyTorch takes seconds to import, so a wrong name is found out first.
     found = files.find_config(request)
-    from minvram_runner import architecture
+    from minvram_runner import description
 
-    return {"described": architecture.describe(found, request["device"])}
+    return {"described": description.describe(found, request["device"])}
 
 
 def main(command: str, request: str, *pairs: str) -> None:

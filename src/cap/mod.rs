@@ -46,7 +46,7 @@ pub enum Method {
     Ballast,
     /// A framework's own limit is set: PyTorch's, JAX's, CuPy's, or one that takes {fraction}
     Fraction,
-    /// A built-in model on the CPU counts its own host memory
+    /// A model on the CPU counts its own host memory
     Heap,
 }
 

@@ -64,7 +64,7 @@ enum Command {
     Compare(compare::Arguments),
     /// Say which cards fit, how many replicas each holds, and what to deploy
     Plan(plan::Arguments),
-    /// List the built-in models
+    /// List the presets of --model
     Models(models::Arguments),
     /// Show what works on this machine, with a self-test
     Doctor(doctor::Arguments),

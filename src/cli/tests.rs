@@ -52,8 +52,9 @@ fn every_command_has_examples_that_it_accepts() {
 #[test]
 fn every_command_in_the_docs_is_accepted() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files =
-        ["docs", "docs/ci"].into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let files = ["docs", "docs/ci", "docs/guides", "docs/method", "docs/reference"]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let mut commands = Vec::new();
     for path in files.map(|file| file.unwrap().path()).chain([root.join("README.md")]) {
         let text = || fs::read_to_string(&path).unwrap();

@@ -47,9 +47,17 @@ pub fn runtime_heading<'a>(cases: impl Iterator<Item = &'a PreparedCase<'a>>) ->
             }
             None => format!(", since candle cannot run {}", case.model()?),
         };
-        Some(console::printable(&format!("Runtime: {}{why}.", model.runtime_label)))
+        let name = case.model()?;
+        let caveats = model.caveats.iter().map(|caveat| format!("Note: {name} {caveat}."));
+        Some(
+            [format!("Runtime: {}{why}.", model.runtime_label)]
+                .into_iter()
+                .chain(caveats)
+                .collect_vec(),
+        )
     };
-    Some(cases.filter_map(line).unique().join("\n")).filter(|lines| !lines.is_empty())
+    let lines = cases.filter_map(line).flatten().unique();
+    Some(lines.map(|line| console::printable(&line)).join("\n")).filter(|lines| !lines.is_empty())
 }
 
 /// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.

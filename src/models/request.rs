@@ -73,6 +73,8 @@ pub struct ModelRun {
     pub runtime_label: String,
     /// candle's name for the architecture, or transformers' class.
     pub family: String,
+    /// How the run differs from what its name suggests. Each completes a sentence about the model.
+    pub caveats: Vec<String>,
     /// Every parameter that applies, defaults included.
     pub values: Values,
     /// The largest value of each numeric parameter that the model takes, given the others.

@@ -157,7 +157,7 @@ impl<'a> Matrix<'a> {
     fn check_command(&self, templates: &[(Template, Place)]) -> Result<Vec<String>, Failure> {
         if self.options.method.measures_host_memory() {
             return Err(self.place.error(
-                "the device cpu and the heap method are for built-in models (--model). A command \
+                "the device cpu and the heap method are for --model. A command \
                  is measured on a GPU",
             ));
         }

@@ -311,7 +311,7 @@ fn bad_models_and_parameters_name_their_cause() {
         let stderr = bench.refuses(&format!("--device cpu --model {model}"), 2, cause).stderr;
         assert_eq!(stderr.lines().count(), 1, "{stderr}");
     }
-    bench.refuses("--device cpu -- workload context", 2, "for built-in models");
+    bench.refuses("--device cpu -- workload context", 2, "are for --model");
     assert!(!bench.path("out").exists());
 }
 

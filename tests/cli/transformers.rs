@@ -38,6 +38,13 @@ fn describe(bench: &Bench, changes: Value) {
 }
 
 #[test]
+fn a_caveat_comes_before_the_answer() {
+    let bench = bench_with(json!({ "caveats": ["gets only text here"] }));
+    let found = bench.minvram("find --repeats 1 --python ./python --model tiny").expect(0, "");
+    assert_eq!(found.stdout.lines().nth(1), Some("Note: tiny gets only text here."));
+}
+
+#[test]
 fn every_command_takes_it_and_says_so_on_its_first_line() {
     let commands = [
         "find --out out --repeats 1",

@@ -31,8 +31,8 @@ def minvram(tmp_path):
         kept = {name: os.environ[name] for name in ("PATH", "OMP_NUM_THREADS", "PYTHONPYCACHEPREFIX")}
         environment = {**kept, "HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", **variables}
         words = ["minvram", *line.split(), "--device", "cpu"]
-        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "check": False}
-        done = subprocess.run(words, cwd=tmp_path / folder, env=environment, **options)
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        done = subprocess.run(words, cwd=tmp_path / folder, env=environment, check=False, **options)
         assert done.returncode == code, done.stdout + done.stderr
         return done
 

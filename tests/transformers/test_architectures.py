@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 import transformers
-from minvram_runner import architecture, files, weights, work
+from minvram_runner import architecture, description, files, quantisation, weights, work
 from minvram_runner.errors import Mistake
 from safetensors.torch import load_file, save_file
 from tiny import DECODER, GPT2, MODELS, T5, TEXT
@@ -14,7 +14,7 @@ LLAMA = {"model_type": "llama", **DECODER}
 
 
 def describe(config):
-    return architecture.describe(files.find_config({"config": config}), "cpu")
+    return description.describe(files.find_config({"config": config}), "cpu")
 
 
 def request(config):
@@ -45,7 +45,7 @@ def test_each_kind_runs_and_takes_as_much_with_random_weights_as_with_a_checkpoi
     assert last == f"{expected}: 2 iterations; every output was finite, of shape {shape}"
 
     # These weights come from transformers' own initialiser, and not from the runner.
-    real = getattr(transformers, expected)._from_config(architecture.config_of(fields))
+    real = getattr(transformers, expected)._from_config(architecture.config_of(files.Found(fields, None)))
     if name == "t5":
         real.lm_head.weight = torch.nn.Parameter(torch.randn_like(real.lm_head.weight))
     real.save_pretrained(config.parent)
@@ -67,6 +67,7 @@ def test_the_peak_has_the_weights_and_the_cache_of_keys_and_values(write, capsys
     ("fields", "positions"),
     [
         (GPT2, 256),
+        ({"model_type": "mpt", "d_model": 32, "n_heads": 2, "n_layers": 1, "max_seq_len": 48}, 48),
         ({"model_type": "roberta", **TEXT, "max_position_embeddings": 66}, 64),
         ({**LLAMA, "rope_scaling": {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}}, 256),
     ],
@@ -81,6 +82,39 @@ def test_the_longest_sequence_runs(fields, positions, write, capsys):
 def test_a_head_that_the_config_does_not_tie_is_counted(write):
     tied, untied = (describe(write({"model_type": "t5", **T5, "tie_word_embeddings": it})) for it in (True, False))
     assert untied["parameters"] - tied["parameters"] == 32128 * 32
+    saved_again = describe(write({"model_type": "t5", **T5, "scale_decoder_outputs": False}))
+    assert saved_again["parameters"] == untied["parameters"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "caveats"),
+    [
+        (LLAMA, []),
+        (MODELS["encoder"][0], ["runs as RobertaModel, and not as its config's RobertaForMaskedLM"]),
+        ({**LLAMA, "architectures": ["Old"]}, ["runs as LlamaForCausalLM, and not as its config's Old"]),
+        ({"model_type": "llava"}, ["gets only text here. Images or audio need more"]),
+    ],
+)
+def test_a_run_that_differs_from_the_config_says_so(fields, caveats, write):
+    assert describe(write(fields))["caveats"] == caveats
+
+
+def test_the_files_beside_the_config_give_the_image_size_the_head_and_the_dtype(write):
+    config = write({"model_type": "vit"})
+    config.with_name("preprocessor_config.json").write_text('{"size": {"shortest_edge": 800, "longest_edge": 1333}}')
+    assert describe(config)["inputs"]["usual_image_size"] == 800
+    config = write({**LLAMA, "architectures": ["LlamaForCausalLM"]}, "embedder")
+    config.with_name("modules.json").write_text('[{"type": "sentence_transformers.models.Pooling"}]')
+    save_file({"norm.weight": torch.ones(4, dtype=torch.bfloat16)}, config.with_name("model.safetensors"))
+    assert [describe(config)[key] for key in ("class", "dtype")] == ["LlamaModel", "bf16"]
+
+
+def test_quantised_weights_that_were_widened_are_a_failure():
+    model = torch.nn.Linear(1024, 1024, bias=False, dtype=torch.bfloat16)
+    model.hf_quantizer = "any"
+    quantisation.check_held(model, 2 << 20)
+    with pytest.raises(Mistake, match="from 1 to 2 MiB"):
+        quantisation.check_held(model, 1 << 20)
 
 
 @pytest.mark.parametrize("name", ["llama", "encoder"])
@@ -98,13 +132,18 @@ def test_output_that_is_not_finite_is_a_failure(name, write, capsys):
     ("fields", "cause"),
     [
         ({"model_type": "next_year"}, "does not know the architecture 'next_year', and may be too old"),
-        ({**LLAMA, "architectures": ["LlamaForNextYear"]}, "may be too old"),
+        ({"model_type": "bert", "architectures": ["OwnForMaskedLM"], "auto_map": {}}, "never runs a repository's"),
+        ({"model_type": "detr", "backbone_kwargs": {"trust_remote_code": True}}, "trust_remote_code asks for"),
+        ({**LLAMA, "torch_dtype": "auto"}, "torch_dtype is 'auto'"),
+        ({"model_type": "videomae", "architectures": ["VideoMAEForVideoClassification"]}, "takes video"),
+        ({"model_type": "vits", "architectures": ["VitsModel"]}, "makes audio"),
+        ({"model_type": "siglip2"}, "takes spatial_shapes"),
         ({"model_type": "own", "auto_map": {"AutoConfig": "own.Own"}}, "never runs a repository's own code"),
-        ({**LLAMA, "_attn_implementation": "someone/kernels"}, "names code on Hugging Face"),
+        ({**LLAMA, "_attn_implementation": "someone/kernels"}, "asks for a repository's own code"),
         ({"hidden_size": 8}, "names no model_type"),
         ({**LLAMA, "hidden_size": "big"}, "cannot build this model"),
         ({**LLAMA, "num_hidden_layers": 10**9}, "the limit is 1024"),
-        ({"model_type": "patchtst"}, "takes past_values, and no text, image or speech"),
+        ({"model_type": "patchtst"}, "takes past_values, which --model cannot measure"),
         ({**LLAMA, "quantization": {"bits": 4}}, "quantization says that it is quantised"),
         ({**LLAMA, "quantization_config": {"quant_method": "next_year"}}, "quantised with next_year, which cannot"),
         ({**LLAMA, "quantization_config": {"quant_method": "gptq", "bits": 4}}, "quantised with gptq"),

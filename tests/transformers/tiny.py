@@ -47,7 +47,11 @@ MODELS = {
         [2, 3],
     ),
     "whisper": ({"model_type": "whisper", **SPLIT, "num_mel_bins": 128}, "WhisperForConditionalGeneration", [2, 3]),
-    "wav2vec2": ({"model_type": "wav2vec2", **TEXT, "conv_dim": [8] * 7}, "Wav2Vec2ForCTC", [2, 1499, 300]),
+    "wav2vec2": (
+        {"model_type": "wav2vec2", **TEXT, "conv_dim": [8] * 7, "architectures": ["Wav2Vec2ForCTC"]},
+        "Wav2Vec2ForCTC",
+        [2, 1499, 300],
+    ),
     "vit": ({"model_type": "vit", **IMAGE}, "ViTForImageClassification", [2, 2]),
     "resnet": ({"model_type": "resnet", "hidden_sizes": [8] * 4}, "ResNetForImageClassification", [2, 2]),
     "clip": (

@@ -1,5 +1,7 @@
 """The reasons for which a model is not run, each in one line."""
 
+OWN_PROGRAM = "Measure the program that runs it: minvram find -- COMMAND"
+
 
 class Refusal(Exception):
     """`kind` is the key under which minvram gets the message."""

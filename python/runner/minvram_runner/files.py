@@ -20,6 +20,10 @@ WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 # ModelOpt, AutoGPTQ and AutoAWQ declare a quantisation in these. transformers does not read them.
 QUANTISATION_FILES = ["hf_quant_config.json", "quantize_config.json", "quant_config.json"]
+PREPROCESSOR = "preprocessor_config.json"
+# sentence-transformers' list of a model's steps.
+MODULES = "modules.json"
+COMPANIONS = [*QUANTISATION_FILES, PREPROCESSOR, MODULES]
 LARGEST_JSON_MIB = 16
 PLAIN_TYPES = ["F16", "BF16", "F32", "F64"]
 
@@ -30,6 +34,20 @@ class Found:
 
     fields: dict[str, Any]
     path: Path | None
+    # The safetensors that the user pointed at, which may not exist.
+    weights: Path | None = None
+
+    def beside(self, name: str) -> Any:
+        """The contents of a JSON file in the config's folder, if it is there."""
+        return read_json(self.path.with_name(name)) if self.path and self.path.with_name(name).exists() else None
+
+    def stored_as(self) -> str:
+        """The type of the local weights, for a config that names none."""
+        types: list[str] = []
+        # A damaged file is named when it is to be loaded.
+        with suppress(Mistake):
+            types += stored_types(self.weights).values() if self.weights else []
+        return next((each.lower() for each in types if each in ("F16", "BF16", "F32")), "f32")
 
 
 def find_config(request: dict[str, Any]) -> Found:
@@ -37,33 +55,34 @@ def find_config(request: dict[str, Any]) -> Found:
     if request.get("preset"):
         return Found(request["preset"], None)
     path = Path(request["config"]) if request.get("config") else config_on_hub(request["repository"])
-    return Found(read_json(path), path)
+    fields = read_json(path)
+    if not isinstance(fields, dict):
+        raise Mistake(f"{path} is not a model's config: it holds no JSON object")
+    first = None if request.get("repository") else weight_names(path, request.get("weights_file"))[0]
+    return Found(fields, path, path.with_name(first) if first else None)
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Any:
     try:
         if path.stat().st_size > LARGEST_JSON_MIB << 20:
             raise Mistake(f"{path} is larger than the limit of {LARGEST_JSON_MIB} MiB")
-        fields = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise Mistake(f"cannot read {path}: {error}") from None
-    if not isinstance(fields, dict):
-        raise Mistake(f"{path} is not a model's config: it holds no JSON object")
-    return fields
 
 
 def config_on_hub(repository: str) -> Path:
-    """The repository's config in the cache, with any file that declares a quantisation beside it."""
+    """The repository's config in the cache, with the small files that say more about the model beside it."""
     cached = hub.try_to_load_from_cache(repository, CONFIG)
     if isinstance(cached, str):
         with suppress(Unavailable), explained(repository):
-            fetch_each(repository, Path(cached), QUANTISATION_FILES)
+            fetch_each(repository, Path(cached), COMPANIONS)
         return Path(cached)
     with explained(repository):
         path = fetch(repository, CONFIG, None)
         if path is None:
             raise Mistake(f"there is no folder {repository}, and Hugging Face has no such model with a {CONFIG}")
-        fetch_each(repository, path, QUANTISATION_FILES)
+        fetch_each(repository, path, COMPANIONS)
     return path
 
 
@@ -137,21 +156,26 @@ def weight_names(config: Path, chosen: str | None) -> list[str]:
     index = config.with_name(INDEX)
     if config.with_name(WEIGHTS).exists() or not index.exists():
         return [chosen or WEIGHTS]
-    shards = read_json(index).get("weight_map")
+    fields = read_json(index)
+    shards = fields.get("weight_map") if isinstance(fields, dict) else None
     # The names come from the network, and must not lead out of the model's folder.
-    if not isinstance(shards, dict) or not all(isinstance(it, str) and Path(it).name == it for it in shards.values()):
+    if not shards or not isinstance(shards, dict) or not all(isinstance(it, str) and Path(it).name == it for it in shards.values()):
         raise Mistake(f"{index}: weight_map must map each tensor to a file in the same folder")
     return sorted(set(shards.values()))
 
 
-def check_weights(path: Path, is_quantised: bool) -> None:
-    """Fails on a damaged file, or on quantised tensors that transformers would widen without a word."""
+def stored_types(path: Path) -> dict[str, str]:
+    """The type of each weight in a safetensors file. Masks and counters are left out."""
     try:
         with safe_open(path, framework="numpy") as tensors:
             names = [name for name in tensors.keys() if name.endswith("weight")]  # noqa: SIM118 - it is no dict
-            types = {name: tensors.get_slice(name).get_dtype() for name in names}
+            return {name: tensors.get_slice(name).get_dtype() for name in names}
     except (OSError, SafetensorError) as error:
         raise Mistake(f"cannot read {path}: {error}. With weights=random, the config alone is enough") from None
-    for name, stored_as in types.items():
+
+
+def check_weights(path: Path, is_quantised: bool) -> None:
+    """Fails on a damaged file, or on quantised tensors that transformers would widen without a word."""
+    for name, stored_as in stored_types(path).items():
         if stored_as not in PLAIN_TYPES and not is_quantised:
             raise Mistake(f"{path}: {name} is quantised to {stored_as}, but the config has no quantization_config")

@@ -17,7 +17,7 @@ import transformers
 
 from .architecture import class_of, config_of, skeleton
 from .errors import Mistake
-from .files import find_config
+from .files import find_config, weight_names
 
 # How many random numbers are made on the host, and then repeated. It is prime, so that no two rows are alike.
 PERIOD = 65_521
@@ -26,17 +26,18 @@ PLENTY = 1 << 50
 
 def load(request: dict[str, Any], dtype: torch.dtype, is_real: bool) -> Any:
     found = find_config(request)
-    config, device = config_of(found.fields), request["device"]
+    config, device = config_of(found), request["device"]
     options: dict[str, Any] = {"config": config, "dtype": dtype, "trust_remote_code": False}
     if device == "cuda":
         options["device_map"] = {"": 0}
     if is_real:
-        source = str(Path(request["config"]).parent)
-        config.transformers_weights = request.get("weights_file")
+        path = Path(request["config"])
+        source, names = str(path.parent), weight_names(path, request.get("weights_file"))
+        config.transformers_weights = names[0] if names == [request.get("weights_file")] else None
         options.update(use_safetensors=True, local_files_only=True)
     else:
         source = None
-        options["state_dict"] = random_checkpoint(skeleton(found.fields, dtype))
+        options["state_dict"] = random_checkpoint(skeleton(found, dtype))
     # The loader reserves the weights' size, but no more than the card's less 1.2 GiB. Under a cap below that, which
     # no card has, it would ask for a negative size and fail.
     with mock.patch("torch.cuda.mem_get_info", return_value=(PLENTY, PLENTY)):
@@ -45,9 +46,6 @@ def load(request: dict[str, Any], dtype: torch.dtype, is_real: bool) -> Any:
     sizes = {name: tensor.numel() for name, tensor in model.named_parameters()}
     if is_real and sum(sizes.get(name, 0) for name in report["missing_keys"]) > sum(sizes.values()) / 10:
         raise Mistake(f"the weights lack much of what the config asks for, such as {min(report['missing_keys'])}")
-    quantiser = getattr(model, "hf_quantizer", None)
-    if request["is_quantised"] and (quantiser is None or getattr(quantiser.quantization_config, "dequantize", False)):
-        raise Mistake("transformers loaded the weights without their quantisation")
     return model
 
 

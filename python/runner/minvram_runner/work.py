@@ -10,10 +10,11 @@ from typing import Any
 import torch
 import transformers
 
-from . import weights
-from .architecture import DTYPES, image_shape, is_a_dual_encoder, takes, walk
+from . import quantisation, weights
+from .architecture import DTYPES, walk
 from .counting import HostMemory
 from .errors import Mistake, Refusal
+from .inputs import image_shape, is_a_dual_encoder, takes
 
 AUDIO_SECONDS = 30
 SAMPLES_A_SECOND = 16_000
@@ -32,6 +33,8 @@ def run(request: dict[str, Any], values: dict[str, str]) -> None:
         with torch.no_grad(), HostMemory(model) if request["device"] == "cpu" else nullcontext():
             for _ in range(sizes["iterations"]):
                 shape = generate(model, sizes) if "new_tokens" in sizes else forward(model, sizes)
+        if request["is_quantised"]:
+            quantisation.check_held(model, request["checkpoint_bytes"])
     except Refusal as refusal:
         sys.exit(f"the model failed: {refusal}")
     print(f"{type(model).__name__}: {sizes['iterations']} iterations; every output was finite, of shape {shape}")

@@ -69,6 +69,7 @@ impl Candle {
             runtime: Runtime::Candle,
             runtime_label: Runtime::Candle.to_string(),
             family: model.family.name().into(),
+            caveats: Vec::new(),
             values: settings.values,
             largest: settings.largest,
             parameters: count.parameters,

@@ -52,7 +52,7 @@ impl Origin {
             Some((repository, Some(file))) => Ok(Self::GgufOnHub(repository, file.into())),
             None => Err(Failure::BadInput(format!(
                 "the model {name:?} is no preset, no file or folder, and no Hugging Face id \
-                 (OWNER/NAME, or OWNER/NAME/FILE.gguf). The presets are {}",
+                 (OWNER/NAME as in openai-community/gpt2, or OWNER/NAME/FILE.gguf). The presets are {}",
                 PRESETS.iter().map(|preset| preset.name).join(", ")
             ))),
         }

@@ -88,7 +88,7 @@ fn resnet(architecture: &str) -> Value {
 fn segformer(depths: [u32; 4], widths: [u32; 4], decoder_width: u32) -> Value {
     json!({
         "model_type": "segformer", "depths": depths, "hidden_sizes": widths,
-        "decoder_hidden_size": decoder_width, "num_labels": 150,
+        "decoder_hidden_size": decoder_width, "num_labels": 150, "image_size": 512,
         "architectures": ["SegformerForSemanticSegmentation"],
     })
 }

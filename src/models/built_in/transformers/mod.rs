@@ -35,6 +35,8 @@ struct Described {
     /// The name of its method.
     quantisation: Option<String>,
     inputs: Inputs,
+    #[serde(default)]
+    caveats: Vec<String>,
 }
 
 /// Real weights that are on disk.
@@ -101,6 +103,7 @@ impl Transformers {
                 return Err(Status::Error.because("Python did not say where the weights are"));
             };
             request["config"] = files.config.into();
+            request["checkpoint_bytes"] = files.bytes.into();
             // A checkpoint can hold tensors that are never loaded, so this size refuses nothing.
             weights = model.quantisation.as_ref().map_or(weights, |_| held_mib(files.bytes));
         }
@@ -121,6 +124,7 @@ impl Transformers {
                 Some(method) => format!("{}, quantised with {method},", model.class),
                 None => model.class,
             },
+            caveats: model.caveats,
             values: settings.values,
             largest: settings.largest,
             parameters: model.parameters,

@@ -22,13 +22,16 @@ macro_rules! embedded {
     };
 }
 
-const FILES: [(&str, &str); 8] = embedded![
+const FILES: [(&str, &str); 11] = embedded![
     "__main__.py",
     "minvram_runner/__init__.py",
     "minvram_runner/architecture.py",
     "minvram_runner/counting.py",
+    "minvram_runner/description.py",
     "minvram_runner/errors.py",
     "minvram_runner/files.py",
+    "minvram_runner/inputs.py",
+    "minvram_runner/quantisation.py",
     "minvram_runner/weights.py",
     "minvram_runner/work.py"
 ];

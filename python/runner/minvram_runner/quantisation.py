@@ -1,0 +1,56 @@
+"""Makes sure that a quantised model is measured with its quantisation, or not at all."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import torch
+from transformers.quantizers import AutoHfQuantizer
+
+from .architecture import walk
+from .errors import OWN_PROGRAM, Mistake, one_line
+from .files import CONFIG, QUANTISATION_FILES, Found
+
+# How much more than their files the weights may take. A 16-bit copy of 8-bit ones takes nearly twice as much.
+MOST_GROWTH = 1.25
+
+
+def method_of(found: Found, device: str) -> str | None:
+    """The name of the config's quantisation, if it has one. Fails if transformers would load it unquantised."""
+    declared = {key: value for key, value in walk(found.fields) if value}
+    settings = declared.get("quantization_config")
+    if settings is None:
+        # compressed-tensors' older key, and MLX's.
+        signs: list[str] = [key for key in ("compression_config", "quantization") if key in declared]
+        signs += [name for name in QUANTISATION_FILES if found.path and found.path.with_name(name).exists()]
+        if signs:
+            raise Mistake(
+                f"{signs[0]} says that it is quantised, but {CONFIG} has no quantization_config for transformers to "
+                f"go by. {OWN_PROGRAM}"
+            )
+        return None
+    method = str(settings.get("quant_method", "bitsandbytes"))
+    try:
+        quantiser = AutoHfQuantizer.from_config(copy.deepcopy(settings), pre_quantized=True)
+        quantiser.validate_environment(device_map={"": device}, weights_only=True)
+    except Exception as error:  # noqa: BLE001 - each quantiser raises its own kind
+        raise Mistake(f"it is quantised with {method}, which cannot be loaded here: {one_line(error)}") from None
+    # Where it has no kernel for the format, it unpacks all the weights in the first forward pass.
+    if method == "compressed-tensors" and not getattr(quantiser, "use_fp8_kernel", False):
+        raise Mistake(f"it is quantised with {method}, which transformers would widen to 16 bits. {OWN_PROGRAM}")
+    if getattr(quantiser.quantization_config, "dequantize", False):
+        raise Mistake(
+            f"it is quantised with {method}, and transformers would widen it to 16 bits here. It needs a GPU that "
+            "has this format, and the packages triton and kernels"
+        )
+    return method
+
+
+def check_held(model: Any, checkpoint_bytes: int) -> None:
+    """Fails if the weights have been widened after all, as they were loaded or as they ran."""
+    quantiser = getattr(model, "hf_quantizer", None)
+    # A tensor subclass, such as torchao's, gives the size that it would have unquantised.
+    held = sum(each.nbytes for each in model.parameters() if type(each.data) is torch.Tensor)
+    if quantiser is None or held > MOST_GROWTH * checkpoint_bytes:
+        raise Mistake(f"transformers widened the quantised weights, from {checkpoint_bytes >> 20} to {held >> 20} MiB")
