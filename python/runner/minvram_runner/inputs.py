@@ -53,6 +53,8 @@ def why_not(model: Any) -> str | None:
     if hasattr(model, "text_model") and hasattr(model, "audio_model"):
         return "compares audio with texts"
     given = {takes(model), "attention_mask", *(["input_ids", "pixel_values"] if is_a_dual_encoder(model) else [])}
+    # `generate` starts a caption by itself.
+    given |= {"input_ids"} if model.can_generate() else set()
     arguments = inspect.signature(model.forward).parameters.values()
     needed = [it.name for it in arguments if it.default is it.empty and it.kind is it.POSITIONAL_OR_KEYWORD]
     # SigLIP 2's flexible models take patches in place of images.
