@@ -51,7 +51,8 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
     };
     let written = outputs.write(&results);
     if let Some(path) = baseline.as_ref().filter(|_| update).map(Baseline::path) {
-        let state = if matches!(updated, Ok(true)) { "is up to date" } else { "was not changed" };
+        let state =
+            if matches!(updated, Ok(true)) { "now has these figures" } else { "was not changed" };
         console::note(format_args!("the baseline {} {state}", path.display()));
     }
     if folder.trial_count > 0 && (scratch.is_none() || verdict.is_err() || updated.is_err()) {

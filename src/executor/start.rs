@@ -39,7 +39,12 @@ pub fn open_run(
 /// The lines that open an answer where any model runs on transformers, and say why it does.
 pub fn runtime_heading<'a>(cases: impl Iterator<Item = &'a PreparedCase<'a>>) -> Option<String> {
     let line = |PreparedCase { case, model, .. }: &PreparedCase| {
-        let model = model.as_ref().filter(|model| model.runtime == Runtime::Transformers)?;
+        let model = model.as_ref()?;
+        if model.runtime == Runtime::Candle {
+            let unused =
+                "Runtime: candle, which needs no --python. For that, add --runtime transformers.";
+            return case.options.python.as_ref().map(|_| vec![unused.into()]);
+        }
         let why = match case.options.runtime {
             Some(_) => String::new(),
             None if !Runtime::has_candle_for(case.options.device) => {

@@ -140,6 +140,12 @@ impl Demand {
         ranges.filter(|(low, high)| low < high).max()
     }
 
+    /// The most memory that a run had and ran out of, if another run asks for no more than that.
+    pub fn contradicting_failure(&self) -> Option<Mib> {
+        let most = self.failures.iter().map(|&(_, room)| room).max()?;
+        (self.highest_cap()? <= most).then_some(most)
+    }
+
     /// `Some` if the case ran out of memory with as much as `target` has, and `Some(true)` if that
     /// happened on that very card.
     pub fn failure_within(&self, target: &Target) -> Option<bool> {

@@ -209,7 +209,10 @@ fn catalogue(runs: &[Run], choices: &PlanChoices) -> Result<Catalogue, Failure> 
         .chain(fits.clone().filter_map(|row| row.gpu_name.as_ref().zip(row.gpu_total_mib)))
         .chain(together.clone().map(|row| (&row.gpu_name, row.gpu_total_mib)));
     cards.unique().for_each(|(name, total)| catalogue.add_measured(name, total));
-    let caps = fits.map(|row| (&row.like, row.cap_mib));
+    // Beside answers of `find`, a bare size that `fit` was once given would be advised as a card.
+    let has_answers = runs.iter().flat_map(|run| &run.rows).any(|it| it.recommended_mib.is_some());
+    let caps =
+        fits.filter(|row| !has_answers || !row.like.is_empty()).map(|row| (&row.like, row.cap_mib));
     caps.unique().for_each(|(like, cap)| catalogue.add_cap(like, cap));
     let likes = together.filter(|row| !row.like.is_empty());
     likes.for_each(|row| catalogue.add_cap(&row.like, row.cap_mib));

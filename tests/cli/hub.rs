@@ -188,11 +188,11 @@ fn with_no_runtime_for_it_a_model_still_gets_the_size_of_its_weights() {
     bench.write("python", "#!/bin/sh\necho '{\"missing\": \"torch\"}'");
     bench.shell("chmod +x python").expect(0, "");
     let line = "--python ./python --model team/tiny";
-    bench.refuses(line, 2, "The weights alone take 3 MiB");
+    bench.refuses(line, 2, "The weights take 3 MiB on disk");
     let index = r#"{"metadata": {"total_size": 73400320000}}"#;
     hub.lock().unwrap().files.insert("model.safetensors.index.json", index.into());
     hub.lock().unwrap().files.remove("model.safetensors");
-    bench.refuses(line, 2, "The weights alone take 70000 MiB");
+    bench.refuses(line, 2, "The weights take 70000 MiB on disk");
 }
 
 #[test]

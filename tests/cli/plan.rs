@@ -405,3 +405,23 @@ fn a_mix_is_no_surer_than_its_least_sure_case() {
     );
     assert!(printed(&bench, "r failed --gpus l4").contains("estimated, and too close to call:"));
 }
+
+#[test]
+fn a_run_that_ran_out_of_memory_is_not_dropped_in_silence_beside_a_smaller_answer() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context alloc:100");
+    bench.minvram("find --out grown -- workload context alloc:9000").expect(125, "does not fit");
+    let warning = "another run of workload ran out of memory with 8192 MiB";
+    assert!(printed(&bench, "out grown --gpus t4").contains(warning));
+    assert!(!printed(&bench, "out --gpus t4").contains("ran out of memory"));
+}
+
+#[test]
+fn a_size_that_fit_was_given_is_not_advised_as_a_card() {
+    let bench = Bench::new();
+    bench.find("--repeats 1 -- workload context alloc:100");
+    let fit = "fit --out f --cap 1GiB --param n=1..2 -- workload context alloc:{n}";
+    bench.minvram(fit).expect(0, "");
+    let plan = printed(&bench, "out f");
+    assert!(plan.contains("card that fits: ") && !plan.contains("fits: a cap of"), "{plan}");
+}

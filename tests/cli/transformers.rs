@@ -72,7 +72,9 @@ fn candle_stays_the_default_where_it_works_and_python_is_asked_once_for_a_sweep(
     let bench = bench_with(json!({}));
     bench.write_config("llama", &decoder("llama"));
     let line = "--repeats 1 --python ./python --model llama --param sequence_length=2,4";
-    assert_eq!(bench.find(&format!("{line} --device cpu")).text("runtime"), "candle");
+    let found = bench.minvram(&format!("find --out out {line} --device cpu")).expect(0, "");
+    assert!(found.stdout.starts_with("Runtime: candle, which needs no --python"));
+    assert_eq!(bench.column("runtime"), ["candle", "candle"]);
     assert!(!bench.path("asked").exists());
     let found = bench.minvram(&format!("find {line} --runtime transformers")).expect(0, "");
     assert!(found.stdout.starts_with(&format!("Runtime: {LABEL}.\n")), "{}", found.stdout);

@@ -32,9 +32,16 @@ pub fn failure(
 ) -> Failure {
     // A whole GGUF file is not downloaded just to be refused.
     let located = (!matches!(origin, Origin::GgufOnHub(..))).then(|| candle.locate(wanted));
-    let bytes = match located {
+    let stored = || {
+        stored_bytes(origin)
+            .map(|bytes| format!("The weights take {} MiB on disk", held_mib(bytes)))
+    };
+    let size = match located {
         Some(Ok(_)) => match candle.size(wanted) {
-            Ok((_, count)) => Some(count.bytes),
+            Ok((_, count)) => Some(format!(
+                "The weights alone take {} MiB, and a run needs more than that",
+                held_mib(count.bytes)
+            )),
             Err(mistake) => return mistake,
         },
         // A wrong name matters more than a missing runtime.
@@ -42,9 +49,9 @@ pub fn failure(
         // A build for the GPU would not help with a model that candle lacks.
         Some(Err(lack)) => {
             why_not_candle = why_not_candle.and(Some(lack));
-            stored_bytes(origin)
+            stored()
         }
-        None => stored_bytes(origin),
+        None => stored(),
     };
     let is_a_mistake = match &why_not_candle {
         Some(failure) => matches!(failure, Failure::BadInput(_)),
@@ -56,9 +63,9 @@ pub fn failure(
         [only] => only.clone(),
         both => format!("neither runtime can run this model here.\n  - {}", both.join(".\n  - ")),
     };
-    if let Some(mib) = bytes.map(held_mib) {
+    if let Some(size) = size {
         let gap = if reasons.len() > 1 { '\n' } else { ' ' };
-        text += &format!(".{gap}The weights alone take {mib} MiB, and a run needs more than that");
+        text += &format!(".{gap}{size}");
     }
     if is_a_mistake { Failure::BadInput(text) } else { Status::Error.because(text) }
 }

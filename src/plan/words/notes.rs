@@ -82,13 +82,21 @@ impl CapacityPlan {
                 demand.case
             ))
         });
+        let failures = self.demands.iter().filter_map(|demand| {
+            Some(format!(
+                "Warning: another run of {} ran out of memory with {} MiB, so this plan may be far \
+                 too low. If the program has grown, measure it again on a larger card.",
+                demand.case,
+                demand.contradicting_failure()?
+            ))
+        });
         let lesser_jobs = self.lesser_jobs.iter().unique().map(|case| {
             format!(
                 "A run together is left out: {case} held less there than its minimum, so it did a \
                  lesser job."
             )
         });
-        (disagreements.chain(lesser_jobs))
+        (failures.chain(disagreements).chain(lesser_jobs))
             .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
             .collect()
     }

@@ -16,6 +16,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// When to tell the user what the URL answers. A wrong URL would otherwise be an hour of silence.
 const NOTE_AFTER: Duration = Duration::from_secs(65);
+/// The same, for a server that answers with a code such as 404.
+const NOTE_OF_A_WRONG_URL_AFTER: Duration = Duration::from_secs(3);
 
 /// A thread that polls a URL, until that answers 2xx or this is dropped.
 pub struct Readiness(Arc<AtomicBool>);
@@ -40,15 +42,19 @@ impl Readiness {
         thread::Builder::new().spawn(move || {
             let mut has_noted = false;
             while flag.strong_count() > 0 {
-                let seen = match ask(&url) {
+                let answer = ask(&url);
+                // A server that is up, and does not know the address, is unlikely to learn it.
+                let is_unknown = answer.as_ref().is_ok_and(|status| status.is_client_error());
+                let patience = if is_unknown { NOTE_OF_A_WRONG_URL_AFTER } else { NOTE_AFTER };
+                let seen = match answer {
                     Ok(status) if status.is_success() => {
                         return flag.upgrade().map_or((), |flag| flag.store(true, Relaxed));
                     }
                     Ok(status) => status.to_string(),
                     Err(error) => error.to_string(),
                 };
-                if started.elapsed() > NOTE_AFTER && !std::mem::replace(&mut has_noted, true) {
-                    console::note(printable(&format!("still waiting for {url}: {seen}")));
+                if started.elapsed() > patience && !std::mem::replace(&mut has_noted, true) {
+                    console::note(printable(&format!("still waiting for {url}: {seen}. Is --ready-url right? It waits until --timeout")));
                 }
                 thread::sleep(PAUSE);
             }
