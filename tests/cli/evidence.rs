@@ -103,6 +103,25 @@ fn the_answers_and_counts_of_fit_are_those_of_their_csv() {
 }
 
 #[test]
+fn the_figures_for_random_and_real_weights_are_those_of_their_csv() {
+    let (bench, mut rows) = (beside_the_results(), Vec::new());
+    let shown = table(include_str!("../../docs/method/accuracy.md"), "| model | runtime |");
+    assert!(shown.len() >= 2 + 6);
+    for cells in &shown[2..] {
+        if let Some((_, link)) = cells[2].split_once("](../../") {
+            rows = bench.rows(link.trim_end_matches(')'));
+        }
+        let model = cells[0].split(',').next().unwrap();
+        for (weights, mib) in [("weights=random", cells[3]), ("weights=real", cells[4])] {
+            let is_it = |case: &str| case.starts_with(model) && case.contains(weights);
+            let row = rows.iter().find(|row| is_it(row.text("case"))).expect(model);
+            assert!(row.text("runtime").starts_with(cells[1]));
+            assert_eq!(row.text("minimum_mib"), mib);
+        }
+    }
+}
+
+#[test]
 fn output_that_is_shown_for_committed_results_is_real() {
     let (bench, mut checked) = (beside_the_results(), 0);
     for (path, text) in pages() {
