@@ -6,7 +6,6 @@ use crate::executor::{Executor, Preparation, PreparedCase};
 use crate::io::console;
 use crate::io::exit::Status;
 use crate::measure::summary;
-use crate::models::Runtime;
 use crate::results::{Folder, Summary, WarningCodes, rounded};
 use crate::scenario::Case;
 use crate::system::interrupt;
@@ -73,14 +72,14 @@ impl<'a> Check<'a> {
 
     /// Checks a case that this machine can run.
     fn try_out(&mut self, prepared: &PreparedCase) -> Result<CheckResult> {
-        let PreparedCase { case, machine, model, .. } = prepared;
+        let PreparedCase { case, machine, .. } = prepared;
         // Assume that the case uses CUDA's first device, until the trials show another.
         let gpu_name = machine.cards.first().map(|card| card.name.clone());
         let key = Key {
             case: case.name.to_string(),
             gpu: gpu_name.clone().unwrap_or("cpu".into()),
             method: case.options.method,
-            runtime: model.as_ref().map(|model| model.runtime).filter(|&it| it != Runtime::Candle),
+            runtime: prepared.on_transformers().map(|model| model.runtime),
         };
         let record = self.baseline.and_then(|baseline| baseline.record(&key, case.options.metric));
         let limit = Limit::of(&case.options, record).filter(|_| !self.is_update);

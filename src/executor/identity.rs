@@ -1,8 +1,7 @@
 //! Sums up what a run measures, so that `--resume` goes on with that run and no other.
 
-use super::prepared::Preparation;
+use super::prepared::{Preparation, PreparedCase};
 use crate::ledger::MIB;
-use crate::models::Runtime;
 use crate::results::{Hashes, Identity};
 use crate::scenario::{Case, Workload, stable_hash};
 use itertools::Itertools;
@@ -69,9 +68,8 @@ fn choices(case: &Case, preparation: &Preparation) -> Hashes {
         Workload::Command(words) => ("command", hash(words)),
         Workload::Model { name, values } => {
             // candle is a part of minvram, whose own version is compared.
-            let model = preparation.iter().flat_map(|prepared| &prepared.model);
-            let runtime =
-                model.filter(|it| it.runtime != Runtime::Candle).map(|it| &it.runtime_label);
+            let model = preparation.iter().filter_map(PreparedCase::on_transformers);
+            let runtime = model.map(|it| &it.runtime_label);
             ("model or runtime", hash((name, values, runtime.collect_vec())))
         }
     };

@@ -2,7 +2,7 @@
 
 use crate::cap::Device;
 use crate::io::exit::{self, Failure};
-use crate::models::{ModelCache, ModelRun, Network, Python, Wanted};
+use crate::models::{ModelCache, ModelRun, Network, Python, Runtime, Wanted};
 use crate::scenario::{Case, FitGoal, Options, Template, Values, Workload};
 use crate::system::gpu::Machine;
 use crate::system::host;
@@ -22,6 +22,13 @@ pub struct PreparedCase<'a> {
     /// `None` for a command.
     pub model: Option<ModelRun>,
     pub machine: Rc<Machine>,
+}
+
+impl PreparedCase<'_> {
+    /// Its model, if that runs on transformers.
+    pub fn on_transformers(&self) -> Option<&ModelRun> {
+        self.model.as_ref().filter(|model| model.runtime == Runtime::Transformers)
+    }
 }
 
 /// A case that is ready, or why this machine cannot run it.

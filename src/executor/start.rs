@@ -38,31 +38,30 @@ pub fn open_run(
 
 /// The lines that open an answer where any model runs on transformers, and say why it does.
 pub fn runtime_heading<'a>(cases: impl Iterator<Item = &'a PreparedCase<'a>>) -> Option<String> {
-    let line = |PreparedCase { case, model, .. }: &PreparedCase| {
-        let model = model.as_ref()?;
-        if model.runtime == Runtime::Candle {
-            let unused =
-                "Runtime: candle, which needs no --python. For that, add --runtime transformers.";
-            return case.options.python.as_ref().map(|_| vec![unused.into()]);
-        }
-        let why = match case.options.runtime {
-            Some(_) => String::new(),
-            None if !Runtime::has_candle_for(case.options.device) => {
-                ", since this build has candle only for the CPU".into()
-            }
-            None => format!(", since candle cannot run {}", case.model()?),
-        };
-        let name = case.model()?;
-        let caveats = model.caveats.iter().map(|caveat| format!("Note: {name} {caveat}."));
-        Some(
-            [format!("Runtime: {}{why}.", model.runtime_label)]
-                .into_iter()
-                .chain(caveats)
-                .collect_vec(),
-        )
-    };
-    let lines = cases.filter_map(line).flatten().unique();
+    let lines = cases.flat_map(runtime_lines).unique();
     Some(lines.map(|line| console::printable(&line)).join("\n")).filter(|lines| !lines.is_empty())
+}
+
+/// One case's part of that heading. candle has a line only where `--python` goes unused.
+fn runtime_lines(prepared: &PreparedCase) -> Vec<String> {
+    let options = &prepared.case.options;
+    let Some(name) = prepared.case.model() else {
+        return Vec::new();
+    };
+    let Some(model) = prepared.on_transformers() else {
+        let unused =
+            "Runtime: candle, which needs no --python. For that, add --runtime transformers.";
+        return Vec::from_iter(options.python.as_ref().map(|_| unused.into()));
+    };
+    let why = match options.runtime {
+        Some(_) => String::new(),
+        None if !Runtime::has_candle_for(options.device) => {
+            ", since this build has candle only for the CPU".into()
+        }
+        None => format!(", since candle cannot run {name}"),
+    };
+    let caveats = model.caveats.iter().map(|caveat| format!("Note: {name} {caveat}."));
+    [format!("Runtime: {}{why}.", model.runtime_label)].into_iter().chain(caveats).collect()
 }
 
 /// Fails if one error stops every case alike, such as having no GPU, so that it is said only once.

@@ -137,7 +137,7 @@ def download_weights(request: dict[str, Any]) -> dict[str, Any]:
     """Makes sure that the safetensors are on disk and readable. Returns their config's path, and their bytes."""
     if request.get("config"):
         config = Path(request["config"])
-        paths = [config.with_name(name) for name in weight_names(config, request.get("weights_file"))]
+        names = weight_names(config, request.get("weights_file"))
     else:
         repository, config = request["repository"], config_on_hub(request["repository"])
         with explained(repository):
@@ -146,7 +146,7 @@ def download_weights(request: dict[str, Any]) -> dict[str, Any]:
                 raise Mistake(f"{repository} has no {WEIGHTS}: use weights=random")
             names = weight_names(config, None)
             fetch_each(repository, config, names)
-        paths = [config.with_name(name) for name in names]
+    paths = [config.with_name(name) for name in names]
     for path in paths:
         check_weights(path, is_quantised=request["is_quantised"])
     return {"config": str(config), "bytes": sum(path.stat().st_size for path in paths)}
@@ -158,10 +158,11 @@ def weight_names(config: Path, chosen: str | None) -> list[str]:
         return [chosen or WEIGHTS]
     fields = read_json(index)
     shards = fields.get("weight_map") if isinstance(fields, dict) else None
+    names = list(shards.values()) if isinstance(shards, dict) else []
     # The names come from the network, and must not lead out of the model's folder.
-    if not shards or not isinstance(shards, dict) or not all(isinstance(it, str) and Path(it).name == it for it in shards.values()):
+    if not names or not all(isinstance(it, str) and Path(it).name == it for it in names):
         raise Mistake(f"{index}: weight_map must map each tensor to a file in the same folder")
-    return sorted(set(shards.values()))
+    return sorted(set(names))
 
 
 def stored_types(path: Path) -> dict[str, str]:

@@ -65,7 +65,7 @@ impl Repository {
     /// Like [`Self::require`], and downloads the first of `companions` that the hub has too. A
     /// `file` that was cached already still serves where they cannot be asked for.
     pub fn require_with_any(&self, file: &str, companions: &[&str]) -> Result<PathBuf> {
-        let cached = Cache::new(cache_folder()?).model(self.id.clone()).get(file);
+        let cached = self.cache()?.get(file);
         let path = self.require(file)?;
         // The cache marks a file that a commit lacks with an empty one, under `.no_exist/COMMIT`.
         let commit = path.parent().and_then(Path::file_name).unwrap_or_default();
@@ -88,13 +88,13 @@ impl Repository {
     /// The path of the first of `files` that is in the cache.
     /// If none is, downloads the first that the hub has.
     pub fn first_of(&self, files: &[&str]) -> Result<Option<PathBuf>> {
-        let cache = Cache::new(cache_folder()?).model(self.id.clone());
+        let cache = self.cache()?;
         if let Some(path) = files.iter().find_map(|file| cache.get(file)) {
             return Ok(Some(path));
         }
         let unavailable =
             |cause: String| Status::Error.because(format!("{} of {self} {cause}", files[0]));
-        if self.network == Network::Unused || is_offline() {
+        if !self.may_ask() {
             bail!(unavailable(
                 "is in no folder and not in the cache, and HF_HUB_OFFLINE forbids a download"
                     .into()
@@ -107,16 +107,26 @@ impl Repository {
     }
 
     pub fn has_cached_config(&self) -> bool {
-        cache_folder().is_ok_and(|it| Cache::new(it).model(self.id.clone()).get(CONFIG).is_some())
+        self.cache().is_ok_and(|cache| cache.get(CONFIG).is_some())
     }
 
     /// The size of `file` as the hub states it, without a download.
     pub fn size_of(&self, file: &str) -> Option<u64> {
-        if self.network == Network::Unused || is_offline() {
+        if !self.may_ask() {
             return None;
         }
-        let commit = self.commit(&Cache::new(cache_folder().ok()?).model(self.id.clone())).ok()?;
+        let commit = self.commit(&self.cache().ok()?).ok()?;
         self.get(&format!("{}/resolve/{commit}/{file}", self.id), 0).ok()??.body().content_length()
+    }
+
+    /// Its part of Hugging Face's cache.
+    fn cache(&self) -> Result<CacheRepo> {
+        Ok(Cache::new(cache_folder()?).model(self.id.clone()))
+    }
+
+    /// Whether the hub may be asked for what the cache lacks.
+    fn may_ask(&self) -> bool {
+        self.network == Network::Allowed && !is_offline()
     }
 
     /// Downloads the first of `files` that the hub has, and returns its path in the cache.

@@ -94,9 +94,6 @@ impl Transformers {
         }
         let mut request = Self::request(&origin, wanted.device);
         request["is_quantised"] = model.quantisation.is_some().into();
-        if let Some(config) = model.config.filter(|_| !settings.has_real_weights) {
-            request["config"] = config.into();
-        }
         if settings.has_real_weights {
             request["preset"] = Value::Null;
             let Reply::Downloaded(files) = self.ask(&python, "download", &request)? else {
@@ -106,6 +103,8 @@ impl Transformers {
             request["checkpoint_bytes"] = files.bytes.into();
             // A checkpoint can hold tensors that are never loaded, so this size refuses nothing.
             weights = model.quantisation.as_ref().map_or(weights, |_| held_mib(files.bytes));
+        } else if let Some(config) = model.config {
+            request["config"] = config.into();
         }
 
         let mut command = match wanted.device {
