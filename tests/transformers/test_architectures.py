@@ -158,6 +158,21 @@ def test_a_refusal_names_the_file_and_its_cause_in_one_line(fields, cause, write
         describe(config)
 
 
+@pytest.mark.skipif(transformers.__version__.startswith("4."), reason="transformers 4 has its own FP8 kernel")
+def test_fp8_on_a_card_that_has_it_names_the_missing_kernels_before_any_download(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (9, 0))
+    found = files.Found({**LLAMA, "quantization_config": {"quant_method": "fp8"}}, None)
+    with pytest.raises(Mistake, match="^it is quantised with fp8[^\n]*pip install kernels"):
+        quantisation.method_of(found, "cuda")
+
+
+def test_a_package_that_is_missed_only_as_the_model_runs_is_named_in_one_line(write, capsys, monkeypatch):
+    monkeypatch.setattr(torch.nn.Linear, "forward", lambda *_: __import__("fast_kernels"))
+    with pytest.raises(SystemExit, match="^the model needs another package: [^\n]*'fast_kernels'$"):
+        run(write(LLAMA), capsys)
+
+
 def test_a_quantisation_that_the_config_does_not_declare_is_refused(write):
     config = write(LLAMA)
     save_file({"lm_head.weight": torch.zeros(4, 4, dtype=torch.int8)}, config.with_name("model.safetensors"))

@@ -34,6 +34,8 @@ def method_of(found: Found, device: str) -> str | None:
     try:
         quantiser = AutoHfQuantizer.from_config(copy.deepcopy(settings), pre_quantized=True)
         quantiser.validate_environment(device_map={"": device}, weights_only=True)
+        if method == "fp8" and not getattr(quantiser.quantization_config, "dequantize", False):
+            load_fp8_kernel()
     except Exception as error:  # noqa: BLE001 - each quantiser raises its own kind
         raise Mistake(f"it is quantised with {method}, which cannot be loaded here: {one_line(error)}") from None
     # Where it has no kernel for the format, it unpacks all the weights in the first forward pass.
@@ -45,6 +47,14 @@ def method_of(found: Found, device: str) -> str | None:
             "has this format, and the packages triton and kernels"
         )
     return method
+
+
+def load_fp8_kernel() -> None:
+    """transformers 5 would look for its kernel only in the first forward pass, after all the weights' download."""
+    from transformers.integrations import finegrained_fp8
+
+    if hasattr(finegrained_fp8, "load_finegrained_fp8_kernel"):
+        finegrained_fp8.load_finegrained_fp8_kernel()
 
 
 def check_held(model: Any, checkpoint_bytes: int) -> None:

@@ -13,7 +13,7 @@ import transformers
 from . import quantisation, weights
 from .architecture import DTYPES, walk
 from .counting import HostMemory
-from .errors import Mistake, Refusal
+from .errors import Mistake, Refusal, one_line
 from .inputs import image_shape, is_a_dual_encoder, takes
 
 AUDIO_SECONDS = 30
@@ -37,6 +37,8 @@ def run(request: dict[str, Any], values: dict[str, str]) -> None:
             quantisation.check_held(model, request["checkpoint_bytes"])
     except Refusal as refusal:
         sys.exit(f"the model failed: {refusal}")
+    except ImportError as error:
+        sys.exit(f"the model needs another package: {one_line(error)}")
     print(f"{type(model).__name__}: {sizes['iterations']} iterations; every output was finite, of shape {shape}")
 
 
