@@ -103,6 +103,37 @@ fn the_answers_and_counts_of_fit_are_those_of_their_csv() {
 }
 
 #[test]
+fn the_figures_for_models_on_transformers_are_those_of_their_csv() {
+    let (bench, page) = (beside_the_results(), include_str!("../../docs/method/accuracy.md"));
+    let rows = bench.rows("results/transformers-h200/summary.csv");
+    let (shown, estimates) =
+        (table(page, "| model and input |"), bench.rows("results/estimate.csv"));
+    assert_eq!([shown.len() - 2, estimates.len()], [rows.len(); 2]);
+    for ((cells, row), estimate) in shown[2..].iter().zip(&rows).zip(&estimates) {
+        assert_eq!(
+            [cells[0], cells[2], cells[4], cells[5], cells[6]].join(" "),
+            row.cells("case weights_mib minimum_mib safe_mib trials")
+        );
+        assert_eq!([cells[0], cells[3]].join(" "), estimate.cells("case accelerate_mib"));
+    }
+
+    let (shown, rows) =
+        (table(page, "| checkpoint |"), bench.rows("results/quantised-h200/summary.csv"));
+    assert_eq!(shown.len() - 2, rows.len());
+    for (cells, row) in shown[2..].iter().zip(&rows) {
+        assert_eq!(
+            [cells[0], cells[2], cells[3]].join(" "),
+            row.cells("model weights_mib minimum_mib")
+        );
+    }
+
+    let shown = table(page, "| `experts_implementation`");
+    let minimums = bench.rows("results/experts-h200/summary.csv");
+    let minimums: Vec<_> = minimums.iter().map(|row| row.text("minimum_mib")).collect();
+    assert_eq!(minimums, [shown[2][2], shown[2][4], shown[3][2], shown[3][4]]);
+}
+
+#[test]
 fn the_figures_for_random_and_real_weights_are_those_of_their_csv() {
     let (bench, mut rows) = (beside_the_results(), Vec::new());
     let shown = table(include_str!("../../docs/method/accuracy.md"), "| model | runtime |");
