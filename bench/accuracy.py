@@ -30,8 +30,6 @@ class Case(Program):
     # Managed memory must not meet ballast, so that program prints what the card lost.
     # A program that takes a share of the card's total has no true minimum under ballast.
     reference: Literal["ballast", "card_usage", "none"] = "ballast"
-    # What it prints only when all its work is on the GPU. Ballast goes by that; minvram is not told.
-    whole_job: str = ""
 
 
 def modes(source: str, names: str) -> list[Case]:

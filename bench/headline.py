@@ -37,8 +37,6 @@ class Workload(Program):
     needs_thorough_fraction: bool = False
     # Where other searches have passed, under a failing window. Ballast starts from there too.
     known_band: int | None = None
-    # For a program that can exit 0 with less: a pattern that it prints only when all its work was on the GPU.
-    whole_job: str = ""
     # It must be run once with --prepare.
     needs_preparing: bool = False
 

@@ -18,6 +18,8 @@ class Program:
     allocator: str = ""
     # A busy machine changes its need: it times its algorithms, or races its own pending frees or a deadline.
     needs_quiet_card: bool = False
+    # What it prints only when all its work is on the GPU. Ballast goes by that; minvram is not told.
+    whole_job: str = ""
 
     @property
     def is_compiled(self) -> bool:

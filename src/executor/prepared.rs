@@ -56,7 +56,7 @@ pub fn check_models(cases: &[Case], python: Python) -> Result<BTreeMap<&str, Fai
         let Workload::Model { name, values } = &case.workload else {
             continue;
         };
-        match models.prepare(wanted(case, name, values, &fixed_variables(case))) {
+        match models.prepare(wanted(case, name, values, &case.fixed_variables())) {
             Ok(_) => {}
             Err(mistake @ Failure::BadInput(_)) => return Err(case.place.blame(mistake)),
             Err(other) => drop(unchecked.insert(name.as_str(), other)),
@@ -76,12 +76,6 @@ fn wanted<'a>(
     let Options { device, runtime, ref python, .. } = case.options;
     let python = python.as_deref();
     Wanted { name, base, values, device, runtime, python, environment, room: None, cap: None }
-}
-
-/// The variables that `case` sets to the same value in every trial.
-fn fixed_variables(case: &Case) -> Vec<(String, String)> {
-    let fixed = case.environment.iter().filter(|(_, value)| value.names().next().is_none());
-    fixed.map(|(name, value)| (name.clone(), value.text())).collect()
 }
 
 /// A word of a model's command. The one that sets the parameter that `fit` varies gets a placeholder.
@@ -105,7 +99,7 @@ struct Preparer {
 
 impl Preparer {
     fn prepare<'a>(&mut self, case: &'a Case) -> Preparation<'a> {
-        let environment = fixed_variables(case);
+        let environment = case.fixed_variables();
         // With no GPU either, what a model lacks is said first, since that gives its weights' size.
         if let Workload::Model { name, values } = &case.workload {
             self.models.choose_runtime(wanted(case, name, values, &environment))?;

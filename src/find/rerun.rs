@@ -10,15 +10,16 @@ use humantime::format_duration;
 pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> String {
     let method = case.options.method;
     // Placeholders are filled only in the command, so a variable that holds one is set there.
-    let (per_trial, fixed): (Vec<_>, Vec<_>) =
-        case.environment.iter().partition(|(_, value)| value.names().next().is_some());
+    let per_trial: Vec<_> =
+        case.environment.iter().filter(|(_, value)| value.has_placeholder()).collect();
+    let fixed = case.fixed_variables();
     let mut words = Vec::new();
     if case.folder.is_some() || !fixed.is_empty() {
         words.push("env".to_owned());
         words.extend(
             case.folder.iter().flat_map(|folder| ["-C".into(), folder.to_string_lossy().into()]),
         );
-        words.extend(fixed.iter().map(|(name, value)| format!("{name}={}", value.text())));
+        words.extend(fixed.iter().map(|(name, value)| format!("{name}={value}")));
     }
     words.extend(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
     if method != Method::default_for(method.device()) {

@@ -43,6 +43,12 @@ impl Case {
         Some(self.fit.as_ref()?.cap.saturating_sub(self.options.margin))
     }
 
+    /// The variables that it sets to the same value in every trial.
+    pub fn fixed_variables(&self) -> Vec<(String, String)> {
+        let fixed = self.environment.iter().filter(|(_, value)| !value.has_placeholder());
+        fixed.map(|(name, value)| (name.clone(), value.text())).collect()
+    }
+
     /// The name of its trial with this `value` of the parameter that `fit` varies.
     pub fn name_at(&self, value: Option<u64>) -> CaseName {
         match self.fit.as_ref().zip(value) {

@@ -141,8 +141,7 @@ impl WorkloadChoices {
             .map(|word| (template(word.as_os_str()), Place::default()))
             .collect_vec();
         let may_be_an_f_string = |word: &Template| {
-            word.names().next().is_some()
-                && ["f'", "f\""].iter().any(|start| word.text().contains(start))
+            word.has_placeholder() && ["f'", "f\""].iter().any(|start| word.text().contains(start))
         };
         if self.param.is_empty() && words.iter().any(|(word, _)| may_be_an_f_string(word)) {
             console::note(

@@ -88,6 +88,10 @@ impl Template {
         })
     }
 
+    pub fn has_placeholder(&self) -> bool {
+        self.names().next().is_some()
+    }
+
     /// Fills the placeholders that have a value. A value is never searched for placeholders itself.
     pub fn with(&self, values: &Values) -> Self {
         let fill = |piece: &Piece| match piece {

@@ -34,14 +34,15 @@ def method_of(found: Found, device: str) -> str | None:
     try:
         quantiser = AutoHfQuantizer.from_config(copy.deepcopy(settings), pre_quantized=True)
         quantiser.validate_environment(device_map={"": device}, weights_only=True)
-        if method == "fp8" and not getattr(quantiser.quantization_config, "dequantize", False):
+        would_widen = getattr(quantiser.quantization_config, "dequantize", False)
+        if method == "fp8" and not would_widen:
             load_fp8_kernel()
     except Exception as error:  # noqa: BLE001 - each quantiser raises its own kind
         raise Mistake(f"it is quantised with {method}, which cannot be loaded here: {one_line(error)}") from None
     # Where it has no kernel for the format, it unpacks all the weights in the first forward pass.
     if method == "compressed-tensors" and not getattr(quantiser, "use_fp8_kernel", False):
         raise Mistake(f"it is quantised with {method}, which transformers would widen to 16 bits. {OWN_PROGRAM}")
-    if getattr(quantiser.quantization_config, "dequantize", False):
+    if would_widen:
         raise Mistake(
             f"it is quantised with {method}, and transformers would widen it to 16 bits here. It needs a GPU that "
             "has this format, and the packages triton and kernels"

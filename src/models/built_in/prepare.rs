@@ -44,7 +44,7 @@ impl ModelCache {
         let why_not_transformers = match wanted.runtime {
             Some(Runtime::Candle) => None,
             _ if origin.is_gguf() => Some(neither::gguf()),
-            _ => match self.transformers.why_absent(wanted)? {
+            _ => match self.transformers.why_absent(wanted, &origin)? {
                 None => return Ok(Runtime::Transformers),
                 absent => absent,
             },

@@ -59,14 +59,19 @@ impl Transformers {
     }
 
     /// Says what to install, if no Python has transformers. Fails if one has, and refuses the model.
-    pub fn why_absent(&mut self, wanted: Wanted) -> Result<Option<String>, Failure> {
-        Ok(self.describe(wanted)?.err())
+    pub fn why_absent(
+        &mut self,
+        wanted: Wanted,
+        origin: &Origin,
+    ) -> Result<Option<String>, Failure> {
+        Ok(self.describe(wanted, origin)?.err())
     }
 
     /// Checks the case, fetches any real weights, and returns its command.
     pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
-        let (python, model) = self.describe(wanted)?.map_err(|why| Status::Error.because(why))?;
         let origin = Origin::of(wanted.name, wanted.base, self.network)?;
+        let (python, model) =
+            self.describe(wanted, &origin)?.map_err(|why| Status::Error.because(why))?;
         let is_local = matches!(&origin, Origin::Local(path) if has_weights(path));
         let precision = Precision::Stored(model.dtype.parse().unwrap_or(DType::F32));
         let settings = Settings::new(
@@ -136,9 +141,9 @@ impl Transformers {
     fn describe(
         &mut self,
         wanted: Wanted,
+        origin: &Origin,
     ) -> Result<Result<(Interpreter, Described), String>, Failure> {
-        let request =
-            Self::request(&Origin::of(wanted.name, wanted.base, self.network)?, wanted.device);
+        let request = Self::request(origin, wanted.device);
         let mut first_lack = None;
         for python in Interpreter::candidates(wanted, self.network) {
             match self.ask(&python, "describe", &request)? {
