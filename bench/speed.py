@@ -29,6 +29,8 @@ BUSY = ["context", "launches", "copies", "output", "pool-allocations", "allocati
 INTERCEPTED = [*SEARCHED, "context", "launches", "candle", "copies", "pool-allocations", "allocations"]
 WATCHED = ["context", "output", "pool-allocations", "allocations"]
 PARTS = ["search", "windows", "interception", "recording", "explain", "cost"]
+# By default a search runs two more controls, and each end of its bracket three times.
+ROUND = 8
 # The shell times the workload alone, without minvram's own start.
 TIMED = ["bash", "-c", 'TIMEFORMAT="took %3R"; time "$@"', "bash"]
 
@@ -88,9 +90,19 @@ class Bench:
             ratios.append(round(took / plain, 2))
             detail = f"{took:.1f} s to {plain:.2f} s; {summary['trials']} trials; {answer(summary)}"
             yield Figure("find in plain runs", name, ratios[-1], detail=detail)
+            together = self.seconds_together(name)
+            detail = f"{plain:.2f} s alone, and {together:.2f} s for {ROUND} at once"
+            yield Figure("a control and a round without minvram", name, round(1 + together / plain, 2), detail=detail)
         if ratios:
             yield Figure("find in plain runs", "median", round(median(ratios), 2), 2.5)
             yield Figure("find in plain runs", "worst", max(ratios), 4)
+
+    def seconds_together(self, name: str) -> float:
+        """How long the copies of a search's smallest round take without minvram."""
+        started = time.monotonic()
+        with ThreadPoolExecutor(ROUND) as pool:
+            list(pool.map(lambda _: self.seconds(name, []), range(ROUND)))
+        return time.monotonic() - started
 
     def recording(self) -> Iterator[Figure]:
         for name in self.chosen(RECORDED):

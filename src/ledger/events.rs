@@ -3,8 +3,9 @@
 //! They go to an [`EventLog`], a second file in memory, which takes room only as it fills.
 
 use super::{Figure, StackId, StackTable};
+use std::ffi::{c_int, c_long};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 /// The most events that are recorded. At 32 bytes each, they take 384 MB of host memory.
 pub const MOST_EVENTS: usize = 12_000_000;
@@ -190,7 +191,7 @@ impl EventLog {
 
     /// Appends the time, unless it was appended just now. The first call starts the clock.
     pub fn add_clock(&self) {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let now = coarse_ms();
         if self.started.get() == 0 {
             self.started.set(now);
         }
@@ -210,4 +211,17 @@ impl EventLog {
     pub fn has_overflowed(&self) -> bool {
         self.count.get() > MOST_EVENTS as u64
     }
+}
+
+/// The time of day in milliseconds, as of the kernel's last tick. Every event asks, and the exact
+/// time costs several times as much to read.
+fn coarse_ms() -> u64 {
+    const REALTIME_COARSE: c_int = 5;
+    unsafe extern "C" {
+        safe fn clock_gettime(clock: c_int, time: &mut [c_long; 2]) -> c_int;
+    }
+    let mut time = [0; 2];
+    clock_gettime(REALTIME_COARSE, &mut time);
+    let [seconds, nanoseconds] = time;
+    (seconds * 1000 + nanoseconds / 1_000_000) as u64
 }

@@ -188,13 +188,16 @@ impl Figure {
         self.0.fetch_or(bits, Relaxed);
     }
 
-    /// Returns the value, and resets it to zero.
+    /// Returns the value, and resets it to zero. Like [`Self::raise_to`], it looks first: every
+    /// request comes here, and few change anything.
     pub fn take(&self) -> u64 {
-        self.0.swap(0, Relaxed)
+        if self.get() == 0 { 0 } else { self.0.swap(0, Relaxed) }
     }
 
     pub fn raise_to(&self, value: u64) {
-        self.0.fetch_max(value, Relaxed);
+        if self.get() < value {
+            self.0.fetch_max(value, Relaxed);
+        }
     }
 
     /// Lowers the figure to `value`, or sets it if it is zero, which means "none yet".

@@ -6,12 +6,23 @@
 use crate::cuda::Handle;
 use crate::ledger::PAGE;
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The size of the largest block that counts as small.
 pub const LARGEST: u64 = PAGE / 2;
 /// How many small blocks get their readings before any is skipped. Those readings also tell the
 /// growth of kernels and stacks from the program's own.
 const REQUESTS_BEFORE_SKIPPING: u64 = 1000;
+
+/// The lowest and the highest address that a small block has had, on any GPU.
+static LOWEST: AtomicUsize = AtomicUsize::new(usize::MAX);
+static HIGHEST: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether a small block may be at `address`. It needs no lock, which spares most of a pool's frees
+/// the wait for one.
+pub fn may_be_at(address: Handle) -> bool {
+    (LOWEST.load(Relaxed)..=HIGHEST.load(Relaxed)).contains(&address)
+}
 
 /// The addresses of the live small blocks, and a count of all that were ever added.
 #[derive(Default)]
@@ -28,6 +39,8 @@ impl SmallBlocks {
     /// Records a new block. Returns whether its page was already in use.
     pub fn add(&mut self, address: Handle) -> bool {
         self.requests += 1;
+        LOWEST.fetch_min(address, Relaxed);
+        HIGHEST.fetch_max(address, Relaxed);
         let was_in_use = self.page_is_in_use(address);
         self.addresses.insert(address) && was_in_use
     }

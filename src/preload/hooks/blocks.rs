@@ -192,7 +192,7 @@ pub fn forget_small(address: Handle) -> bool {
     let forget = |process: &mut Process| {
         Some(process.devices.iter_mut().any(|state| state.small_blocks.remove(address)))
     };
-    process::with(forget).unwrap_or(false)
+    small_blocks::may_be_at(address) && process::with(forget).unwrap_or(false)
 }
 
 /// Grants or refuses a block of at least `bytes` on the current context's device.
