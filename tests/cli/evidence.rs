@@ -89,9 +89,10 @@ fn the_puzzles_tables_are_those_of_their_csv() {
 fn the_answers_and_counts_of_fit_are_those_of_their_csv() {
     let (bench, shown) =
         (beside_the_results(), table(include_str!("../../docs/method/speed.md"), "| name |"));
-    assert_eq!(shown.len(), 2 + 5);
+    assert_eq!(shown.len(), 2 + 6);
     for cells in &shown[2..] {
-        let rows = bench.rows(&format!("results/fit-{}-h100/fit.csv", cells[0]));
+        let card = if cells[0] == "frontier" { "h200" } else { "h100" };
+        let rows = bench.rows(&format!("results/fit-{}-{card}/fit.csv", cells[0]));
         let row = rows.iter().find(|row| row.text("largest") == cells[4]).expect(cells[4]);
         let values = ((row.number("high") - row.number("low")) / row.number("step")).floor() + 1.0;
         let trials = row.number("trials") - if row.text("ballast") == "agrees" { 2.0 } else { 0.0 };
