@@ -190,7 +190,8 @@ fn the_speed_of_a_search_and_the_slowdowns_are_those_of_their_csv() {
     let page = include_str!("../../docs/method/speed.md");
     let rows = beside_the_results().rows("results/speed.csv");
     let values = |measure: &str| -> Vec<f64> {
-        let wanted = rows.iter().filter(|row| row.text("measure") == measure);
+        let wanted = (rows.iter().filter(|row| row.text("measure") == measure))
+            .filter(|row| !["median", "worst"].contains(&row.text("workload")));
         // The page has no table for slowdowns without a target.
         let shown = wanted.filter(|row| measure != "% slower" || !row.text("target").is_empty());
         shown.map(|row| row.number("value")).collect()
@@ -203,7 +204,8 @@ fn the_speed_of_a_search_and_the_slowdowns_are_those_of_their_csv() {
     ] {
         let number = |cells: &Vec<&str>| cells[column].replace('−', "-").replace('%', "").parse();
         let shown: Vec<f64> = table(page, lead).iter().flat_map(number).collect();
-        assert!(shown.len() >= 2 && values(measure).starts_with(&shown), "{measure}: {shown:?}");
+        assert!(shown.len() >= 2, "{measure}");
+        assert_eq!(shown, values(measure), "{measure}");
     }
     let missed = rows.iter().filter(|row| row.text("verdict") == "MISSED").count();
     assert_eq!(page.matches("missed |").count() + page.matches("(missed)").count(), missed);
