@@ -8,7 +8,7 @@ minvram embeds this folder, and starts it as a zip archive with one of three com
 - `run JSON NAME=VALUE...` is the workload of a trial, in `work.py`. It loads the model with `weights.py`, and on the
   CPU counts its memory with `counting.py`.
 
-The first two print one line of JSON, which `src/models/built_in/transformers/` reads.
+The first two print one line of JSON, which `src/models/transformers/` reads.
 """
 
 from __future__ import annotations

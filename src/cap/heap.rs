@@ -1,5 +1,5 @@
 //! The `heap` method, for a model on the CPU. The trial's own process does the counting: see
-//! `allocator.rs` and `transformers/host_memory.rs` in `src/models/built_in/`.
+//! `allocator.rs` and `transformers/host_memory.rs` in `src/models/`.
 
 use super::{Abilities, CapMethod, CapSetup, Device, Method};
 use crate::io::size::Mib;

@@ -1,23 +1,13 @@
-//! The command line. Each subcommand's file has its arguments and examples, and calls one job.
+//! The command line. It lists the subcommands of `commands/`, and starts the one that was asked for.
 
-mod cap;
-mod cases;
-mod check;
-mod compare;
 mod completions;
-mod demo;
-mod doctor;
-mod explain;
-mod find;
-mod fit;
-mod models;
-mod plan;
-mod replay;
-mod report;
-mod run;
 #[cfg(test)]
 mod tests;
 
+use crate::commands::find::demo;
+use crate::commands::{
+    check, compare, doctor, explain, find, fit, models, plan, pytest, replay, report, run,
+};
 use crate::io::secrets;
 #[cfg(feature = "models")]
 use crate::models::{child, host_memory};
@@ -83,11 +73,11 @@ enum Command {
     #[cfg(feature = "models")]
     #[command(hide = true, name = host_memory::SUBCOMMAND)]
     HostMemory(host_memory::RunnerArguments),
-    #[command(hide = true, name = crate::doctor::SELF_TEST)]
+    #[command(hide = true, name = doctor::SELF_TEST)]
     SelfTest,
 
     // The pytest plugin starts this one, and the benchmarks the next.
-    #[command(hide = true, name = crate::pytest::SUBCOMMAND)]
+    #[command(hide = true, name = pytest::SUBCOMMAND)]
     Pytest,
     #[command(hide = true, name = replay::SUBCOMMAND)]
     Replay(replay::Arguments),
@@ -136,13 +126,13 @@ impl Cli {
             Command::Completions(arguments) => completions::run(arguments),
             Command::Keep(arguments) => keeper::keep(arguments),
             Command::Replay(arguments) => replay::run(arguments),
-            Command::Pytest => crate::pytest::serve(),
+            Command::Pytest => pytest::serve(),
             Command::Sweep => janitor::sweep(),
             #[cfg(feature = "models")]
             Command::Model(arguments) => child::run(arguments),
             #[cfg(feature = "models")]
             Command::HostMemory(arguments) => host_memory::run(arguments),
-            Command::SelfTest => crate::doctor::self_test_workload(),
+            Command::SelfTest => doctor::self_test_workload(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Text in and out: the console, files, tables, sizes, and the errors that end a command.
+//! Text in and out: the console, files, sizes, and the errors that end a command.
 //!
 //! Nothing here knows of GPUs or trials. Every other folder may use it.
 //!
@@ -12,19 +12,16 @@
 //! | `output_file.rs` | opens the output files that a user names |
 //! | `atomic_file.rs` | replaces a file whole or not at all |
 //! | `baseline_file.rs` | reads a baseline, and edits it in place |
-//! | `table.rs`, `markdown.rs` | tables for every form of output, and escaping for Markdown |
 //! | `size.rs`, `words.rs` | parse sizes, and put values into sentences |
 
 pub mod atomic_file;
 pub mod baseline_file;
 pub mod console;
 pub mod exit;
-pub mod markdown;
 pub mod message;
 pub mod output_file;
 pub mod secrets;
 pub mod sheet;
 pub mod size;
-pub mod table;
 pub mod text_file;
 pub mod words;

@@ -4,8 +4,9 @@ use super::traffic::Difference;
 use crate::cap::Method;
 use crate::io::exit::{Failure, Status};
 use crate::io::words::{counted, figure};
+use crate::recording::Loss;
 use crate::scenario::Requirement;
-use crate::trial::{Counts, Loss, PatternMismatch};
+use crate::trial::{Counts, PatternMismatch};
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 

@@ -1,6 +1,10 @@
 //! Stands in for the built-in models in a build without them, and says so.
 
-use super::{ModelRun, Network, Python, Wanted};
+#[allow(dead_code)]
+mod request;
+
+pub use request::{ModelRun, Network, PARAMETERS, Python, Runtime, Values, Wanted};
+
 use crate::io::exit::Failure;
 
 /// Refuses every model.

@@ -1,6 +1,6 @@
 //! The options of `plan`, which `report` takes too.
 
-use super::CatalogueChoice;
+use crate::cards::CatalogueChoice;
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
 

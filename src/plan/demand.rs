@@ -1,10 +1,7 @@
 //! What each case asks of a card, from its rows in any number of results folders.
 
-use super::catalogue::Catalogue;
-use super::chip::{Chip, cuda_version};
-use super::context::Contexts;
-use super::{Sizing, Target};
 use crate::cap::Device;
+use crate::cards::{Catalogue, Chip, Contexts, Sizing, Target, cuda_version};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::io::words::natural_order;

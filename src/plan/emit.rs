@@ -1,8 +1,8 @@
 //! The lines to paste into a deployment, for each case on its best card.
 
-use super::catalogue::Catalogue;
 use super::choices::Scheduler;
-use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Sizing, Target, Verdict};
+use super::{CapacityPlan, Demand, Fit, Need, PlanChoices, Verdict};
+use crate::cards::{Catalogue, Sizing, Target};
 use crate::io::console::printable;
 use crate::io::size::Mib;
 use crate::io::words::or_empty;

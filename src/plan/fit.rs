@@ -1,6 +1,7 @@
 //! How one case fits one card or slice.
 
-use super::{Demand, Need, Target};
+use super::{Demand, Need};
+use crate::cards::Target;
 use crate::io::size::Mib;
 use itertools::Itertools;
 use serde::Serialize;

@@ -1,10 +1,8 @@
 //! What the runs of `minvram fit` say of each card. Nothing is extrapolated.
 
-use super::catalogue::Catalogue;
-use super::chip::cuda_version;
-use super::context::Contexts;
-use super::{Basis, Sizing, Target};
+use super::Basis;
 use crate::cap::Device;
+use crate::cards::{Catalogue, Contexts, Sizing, Target, cuda_version};
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
 use crate::results::{FitRow, LimitedBy, Run};

@@ -3,7 +3,8 @@
 use super::fit::ESTIMATE_MARGIN;
 use super::packing::{self, Kind};
 use super::proof::Proof;
-use super::{Basis, Demand, Fit, Target, Verdict};
+use super::{Basis, Demand, Fit, Verdict};
+use crate::cards::Target;
 use crate::io::size::Mib;
 use crate::results::WarningCode;
 use itertools::Itertools;

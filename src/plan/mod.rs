@@ -1,9 +1,7 @@
-//! `minvram plan`: works out from results folders which cards the cases fit. It needs no GPU.
+//! Works out from results folders which cards the cases fit, for `plan` and the reports.
 //!
-//! `job.rs` is the whole command, and `choices.rs` has its options. `demand.rs` turns each case's
-//! rows into a [`Demand`]. `catalogue/` lists the cards and MIG slices, each a [`Target`] from
-//! `target.rs`. `chip.rs` says what a card can run and how large a context is there, and
-//! `context.rs` what that does to a measured need. `fit.rs` judges one demand on one target.
+//! `steps.rs` reads the folders and prints the plan, and `choices.rs` has the options. `demand.rs`
+//! turns each case's rows into a [`Demand`], and `fit.rs` judges one demand on one [`Target`].
 //! `mix.rs` puts all the cases on one model of card, with the bin packing in `packing.rs`.
 //! `sweep.rs` estimates how large a parameter can grow on each card, with the curves of `curve.rs`.
 //! `fitted.rs` and `proof.rs` apply what `fit` and `run --together` have measured.
@@ -11,38 +9,32 @@
 //! This file gathers all that into a [`CapacityPlan`]. `words/` gives it as text and tables,
 //! `rows.rs` as CSV, and `emit.rs` as lines for a scheduler.
 
-mod catalogue;
-mod chip;
 mod choices;
-mod context;
 mod curve;
 mod demand;
 mod emit;
 mod fit;
 mod fitted;
-pub mod job;
 mod mix;
 mod packing;
 mod proof;
 mod rows;
+pub mod steps;
 mod sweep;
-mod target;
 pub mod words;
 
-pub use catalogue::CatalogueChoice;
 pub use choices::PlanChoices;
 pub use curve::Curve;
 pub use demand::{Demand, Need};
 pub use fit::{Basis, Fit, Verdict};
 pub use mix::Mix;
 pub use sweep::Sweep;
-pub use target::{Sizing, Target};
 
 use crate::cap::Device;
+use crate::cards::{Catalogue, Sizing, Target};
 use crate::io::exit::Failure;
 use crate::results::{self, Run, TogetherVerdict};
 use crate::scenario::CaseName;
-use catalogue::Catalogue;
 use choices::Scheduler;
 use fitted::Fitted;
 use itertools::{Either, Itertools};

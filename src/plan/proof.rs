@@ -1,10 +1,8 @@
 //! What a run of `minvram run --together` proves, or rules out, for a card.
 
-use super::catalogue::Catalogue;
-use super::chip::Chip;
-use super::context::Contexts;
+use super::Demand;
 use super::fit::ESTIMATE_MARGIN;
-use super::{Demand, Target};
+use crate::cards::{Catalogue, Chip, Contexts, Target};
 use crate::io::size::Mib;
 use crate::results::{Run, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;

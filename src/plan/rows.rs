@@ -1,7 +1,8 @@
 //! A plan as CSV. Columns may be added, but never renamed or removed.
 
 use super::fit::{Packing, dropped_words};
-use super::{Basis, CapacityPlan, Sizing, Target, Verdict};
+use super::{Basis, CapacityPlan, Verdict};
+use crate::cards::{Sizing, Target};
 use crate::io::size::Mib;
 use crate::results::{rounded, spreadsheet_text};
 use anyhow::Result;

@@ -2,8 +2,8 @@
 
 use super::curve::{Curve, FURTHEST};
 use super::fit::ESTIMATE_MARGIN;
-use super::target::spelling;
-use super::{Basis, Demand, Fit, Need, Target, Verdict};
+use super::{Basis, Demand, Fit, Need, Verdict};
+use crate::cards::{Target, spelling};
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
 use crate::scenario::CaseName;

@@ -1,11 +1,11 @@
 //! The report as Markdown: its tables, and no charts.
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
-use crate::io::markdown::{block, list, text};
-use crate::io::table::{Table, cells};
 use crate::io::words::figure;
-use crate::plan::words::together::shares;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
+use crate::render::markdown::{block, list, text};
+use crate::render::table::{Table, cells};
+use crate::results::tables::together::shares;
 use itertools::Itertools;
 
 impl Report<'_> {

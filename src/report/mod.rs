@@ -1,26 +1,27 @@
-//! `minvram report`: shows results and their plan as one page.
+//! A report shows results and their plan as one page.
 //!
-//! `job.rs` is the whole command. This file has the sentences and tables that both formats share.
+//! This file has the sentences and tables that both formats share.
 //! `html/` lays them out with charts, and `markdown.rs` without.
 
-pub mod html;
-mod job;
+mod html;
 mod markdown;
 
-pub use job::{ReportChoices, report, write_html};
-
 use crate::cap::Device;
+use crate::io::atomic_file::AtomicFile;
 use crate::io::console::printable;
 use crate::io::exit::Status;
-use crate::io::table::{Cell, Style, Table, cells};
 use crate::io::words::{counted, natural_order, or_empty};
-use crate::plan::words::frontier::{self, Frontier};
-use crate::plan::words::{money, together, warning_notes};
+use crate::plan::words::{money, warning_notes};
 use crate::plan::{CapacityPlan, PlanChoices};
+use crate::render::table::{Cell, Style, Table, cells};
+use crate::results::tables::frontier::{self, Frontier};
+use crate::results::tables::together;
 use crate::results::{
-    HOST_MEMORY_NOTE, Run, Summary, TogetherRow, WarningCode, labelled_by_folder, runtime_note,
+    self, HOST_MEMORY_NOTE, Run, Summary, TogetherRow, WarningCode, labelled_by_folder,
+    runtime_note,
 };
 use itertools::Itertools;
+use std::path::Path;
 
 /// The most cases that get a table each. With more, one matrix of counts replaces those tables.
 const CASES_IN_FULL: usize = 3;
@@ -289,4 +290,12 @@ fn not_measured(cause: &str) -> Cell {
 /// A cell that names each of `codes` once.
 fn codes<'a>(codes: impl Iterator<Item = &'a WarningCode>) -> Cell {
     Cell::new(&codes.unique().join(", "), Style::Codes)
+}
+
+/// Writes the HTML report of one `folder` into it, with a plan for the usual cards.
+pub fn write_html(folder: &Path) -> anyhow::Result<()> {
+    results::require_own(folder, results::REPORT_FILES)?;
+    let (runs, choices) = (results::read_runs(&[folder.to_owned()])?, PlanChoices::default());
+    let text = Report::new(&runs, &CapacityPlan::new(&runs, &choices)?, &choices).html()?;
+    AtomicFile::new(&folder.join(results::REPORT_FILES[0]))?.finish(&text)
 }

@@ -13,7 +13,7 @@
 //! | `reader.rs` | reads answers back, for the commands that need no GPU |
 //! | `history.rs` | reads trials and timelines back, and finds recordings |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
-//! | `table.rs` | summaries as a table for the terminal |
+//! | `tables/` | shows rows as tables |
 
 mod figure_cell;
 mod file_names;
@@ -27,19 +27,19 @@ mod reader;
 mod records;
 mod statistics;
 mod stored;
-mod table;
+pub mod tables;
 mod together_row;
 mod warning_codes;
 
 pub use figure_cell::FigureCell;
 pub use file_names::{EXPLAIN_FILES, REPORT_FILES};
 pub use fit_row::{BallastVerdict, FitRow, LimitedBy};
-pub use folder::{Answers, Folder, PAGE_MARK, Timeline, TrialFiles, TrialName, require_own};
+pub use folder::{Answers, Folder, Timeline, TrialFiles, TrialName, require_own};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
 pub use reader::{Run, gap_warnings, labelled_by_folder, read_runs};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
-pub use table::{HOST_MEMORY_NOTE, runtime_note, table};
+pub use tables::summary::{HOST_MEMORY_NOTE, runtime_note, table};
 pub use together_row::{TogetherRow, TogetherVerdict};
 pub use warning_codes::{WarningCode, WarningCodes};

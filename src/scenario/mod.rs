@@ -13,11 +13,13 @@
 //! | `options.rs`, `declare.rs`, `values.rs` | a case's options, their macro, and their parsers |
 //! | `figures.rs` | the values of `--measure` and `--require` |
 //! | `conditions.rs` | the options that say what a pass is, as the summary stores them |
+//! | `case_choices.rs` | the arguments that name the cases |
 //! | `run_choices.rs`, `shard.rs` | the options of a whole run |
 //! | `template.rs` | words with `{name}` placeholders |
 //! | `shells.rs`, `containers.rs` | find shell scripts and container clients in a command |
 
 mod case;
+mod case_choices;
 mod case_name;
 mod conditions;
 mod containers;
@@ -39,6 +41,7 @@ mod values;
 
 pub use crate::models::Values;
 pub use case::{Case, Server, Workload};
+pub use case_choices::CaseChoices;
 pub use case_name::CaseName;
 pub use entry::parse_name;
 pub use figures::{Measure, Requirement, number_in};

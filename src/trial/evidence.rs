@@ -2,9 +2,9 @@
 
 use super::monitor::{Counts, Footprint, Usage};
 use super::process::{Figures, PatternMismatch};
-use super::recording::{Loss, Recorded};
 use crate::cap::CapMethod;
 use crate::io::exit::Failure;
+use crate::recording::{Loss, Recorded};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;

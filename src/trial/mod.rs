@@ -2,13 +2,11 @@
 //!
 //! `runner.rs` is the outline. A [`Runner`] starts the tree through `process/`, and `supervisor.rs`
 //! observes it through `monitor/` until it ends. `evidence.rs` holds what the trial showed, which
-//! `src/judge/` turns into a verdict. `shared.rs` runs several programs under one shared cap, and
-//! `recording/` keeps a control's events, and names what any trial went without.
+//! `src/judge/` turns into a verdict. `shared.rs` runs several programs under one shared cap.
 
 mod evidence;
 mod monitor;
 mod process;
-mod recording;
 mod runner;
 #[cfg(test)]
 pub mod samples;
@@ -20,9 +18,5 @@ pub use monitor::{
     Counts, Footprint, LedgerFile, PeakParts, Sample, Traffic, Usage, fault_in_words,
 };
 pub use process::{PatternMismatch, PreloadedLibrary, Program, Scratch, janitor, keeper};
-pub use recording::{
-    Detail, Frame, Language, Loss, Namer, Recorded, Recording, Refused, SharedLog, Site, Stacks,
-    file_name, is_users_file,
-};
 pub use runner::{Runner, Trial};
 pub use shared::{Member, SharedGpu, SharedRun, run_within};

@@ -6,13 +6,13 @@ use super::process::janitor::Janitor;
 use super::process::{
     self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
 };
-use super::recording::{Detail, Loss, Namer, Recorded, SharedLog};
 use super::shared::Meeting;
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
+use crate::recording::{Detail, Loss, Namer, Recorded, SharedLog};
 use crate::scenario::{Options, Server, Values};
 use crate::system::gpu::Machine;
 use crate::system::interrupt;

@@ -1,7 +1,8 @@
 //! Made-up evidence for unit tests.
 
-use super::{Counts, Ending, Evidence, Loss, Usage};
+use super::{Counts, Ending, Evidence, Usage};
 use crate::io::size::Mib;
+use crate::recording::Loss;
 use std::time::Duration;
 
 /// A run that holds `peak`, launches 100 kernels, and exits 0 after 10 seconds.

@@ -1,7 +1,6 @@
 //! Waits for a started trial to end, and meanwhile takes readings and enforces its time limits.
 
-use super::monitor::Sample;
-use super::monitor::{FootprintMeter, Readiness, Watch};
+use super::monitor::{FootprintMeter, Readiness, Sample, Watch};
 use super::process::{Tree, TreeEvent};
 use super::shared::Meeting;
 use super::{Ending, Program, Trial};

@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-# The start of a line that has a new peak in bytes. `src/models/built_in/transformers/host_memory.rs` reads it.
+# The start of a line that has a new peak in bytes. `src/models/transformers/host_memory.rs` reads it.
 PEAK = "minvram-peak "
 
 

@@ -27,7 +27,7 @@ MODULES = "modules.json"
 COMPANIONS = [*QUANTISATION_FILES, PREPROCESSOR, MODULES]
 LARGEST_JSON_MIB = 16
 PLAIN_TYPES = ["F16", "BF16", "F32", "F64"]
-# These three are as in src/models/built_in/hub/patience.rs, which says why.
+# These three are as in src/models/hub/patience.rs, which says why.
 BUSY = [408, 429, 500, 502, 503, 504]
 PAUSES = [1, 2, 4, 8, 8]
 LONGEST_PAUSE = 300

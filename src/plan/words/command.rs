@@ -1,9 +1,10 @@
 //! The commands that would replace an estimate with a measurement.
 
+use crate::cards::{Sizing, Target};
 use crate::io::secrets::HIDDEN;
 use crate::io::size::Mib;
-use crate::io::table::NextCommand;
-use crate::plan::{CapacityPlan, Sizing, Target};
+use crate::plan::CapacityPlan;
+use crate::render::table::NextCommand;
 use crate::scenario::{CaseName, ValueRange, quoted};
 
 /// A parameter whose largest value is wanted. `scenario` and `model` may be empty.

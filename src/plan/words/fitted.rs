@@ -1,10 +1,11 @@
 //! The answers of `fit` on each card, in words and a table.
 
 use super::command::Question;
-use crate::io::table::{Cell, Section, Style, Table, cells};
+use crate::cards::Target;
+use crate::plan::CapacityPlan;
 use crate::plan::fit::{MAY_BE_DROPPED, dropped_words};
 use crate::plan::fitted::{Bounds, Fitted};
-use crate::plan::{CapacityPlan, Target};
+use crate::render::table::{Cell, Section, Style, Table, cells};
 use crate::results::{FitRow, LimitedBy};
 use crate::scenario::ValueRange;
 

@@ -1,8 +1,8 @@
 //! The answer that a plan and a report open with.
 
-use super::frontier;
 use crate::io::words::or_empty;
 use crate::plan::{Basis, CapacityPlan, Demand, Fit, Verdict};
+use crate::results::tables::frontier;
 use itertools::Itertools;
 
 /// With more answers of `fit` than this, their table is the lead.

@@ -1,10 +1,11 @@
 //! A mix of cases, in words and a table.
 
 use super::money;
-use crate::io::table::{Cell, NextCommand, Section, Style, Table, cells};
+use crate::cards::{Sizing, Target};
 use crate::io::words::{counted, or_empty, some_of};
 use crate::plan::mix::Mix;
-use crate::plan::{Basis, CapacityPlan, Demand, Sizing, Target, Verdict};
+use crate::plan::{Basis, CapacityPlan, Demand, Verdict};
+use crate::render::table::{Cell, NextCommand, Section, Style, Table, cells};
 use crate::results::TogetherRow;
 use crate::scenario::CaseName;
 use itertools::Itertools;

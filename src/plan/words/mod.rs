@@ -5,27 +5,25 @@
 //! | this one | each case's fit, and the whole text |
 //! | `lead.rs`, `notes.rs` | the answer above the tables, and what stands under them |
 //! | `mix.rs`, `sweep.rs` | the mix, and a sweep |
-//! | `frontier.rs`, `fitted.rs` | the rows of `fit`, and what they say of each card |
-//! | `together.rs` | the rows of `run --together` |
+//! | `fitted.rs` | what the rows of `fit` say of each card |
 //! | `command.rs` | the commands that would settle an estimate |
 
 mod command;
 mod fitted;
-pub mod frontier;
 mod lead;
 mod mix;
 mod notes;
 mod sweep;
-pub mod together;
 
 pub use mix::LAYOUT_ON_A_PAGE;
 pub use notes::warning_notes;
 
 use super::fit::Packing;
-use super::{Basis, CapacityPlan, Demand, Fit, Sizing, Target, Verdict};
+use super::{Basis, CapacityPlan, Demand, Fit, Verdict};
+use crate::cards::{Sizing, Target};
 use crate::io::console::printable;
-use crate::io::table::{Cell, Section, Style, Table, cells};
 use crate::io::words::{counted, or_empty, wrapped};
+use crate::render::table::{Cell, Section, Style, Table, cells};
 use crate::results::WarningCode;
 use itertools::Itertools;
 use std::ops::Range;

@@ -1,8 +1,9 @@
 //! The notes under a plan's tables. Each is given only where a table needs it.
 
+use crate::cards::Sizing;
 use crate::io::words::some_of;
 use crate::plan::fit::ESTIMATE_MARGIN;
-use crate::plan::{Basis, CapacityPlan, Fit, Sizing, Verdict};
+use crate::plan::{Basis, CapacityPlan, Fit, Verdict};
 use crate::results::WarningCode;
 use itertools::Itertools;
 

@@ -1,11 +1,12 @@
 //! A sweep, in words and a table.
 
 use super::command::Question;
-use crate::io::table::{Cell, NextCommand, Section, Style, Table, cells};
+use crate::cards::Target;
 use crate::plan::curve::Curve;
 use crate::plan::fit::dropped_words;
 use crate::plan::sweep::{Extent, Reach};
-use crate::plan::{Basis, CapacityPlan, Sweep, Target};
+use crate::plan::{Basis, CapacityPlan, Sweep};
+use crate::render::table::{Cell, NextCommand, Section, Style, Table, cells};
 use crate::scenario::ValueRange;
 
 /// The range for `fit` goes up to this many times a value that is known to fit.

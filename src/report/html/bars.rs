@@ -1,8 +1,8 @@
 //! A bar for each case: the parts of its peak, and its minimum against that peak.
 
-use super::tables::{self, frame};
 use crate::io::size::Mib;
 use crate::io::words::or_empty;
+use crate::render::html_parts::{self, frame};
 use crate::report::Entry;
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -31,7 +31,7 @@ pub fn parts(entries: &[&Entry]) -> Option<Markup> {
             @for (_, name, _) in PARTS { th.figure scope="col" { (name) } }
         } }
         tbody { @for (label, sizes) in &rows { tr {
-            (tables::name(label))
+            (html_parts::name(label))
             td.wide { div.stack aria-hidden="true" {
                 @for ((class, ..), &mib) in PARTS.iter().zip(sizes) {
                     @if mib > 0 {
@@ -71,7 +71,7 @@ pub fn minimum_against_peak(entries: &[&Entry]) -> Option<Markup> {
             @for name in ["Minimum", "Ask for", "Peak"] { th.figure scope="col" { (name) } }
         } }
         tbody { @for &(label, minimum, peak, ask) in &rows { tr {
-            (tables::name(label))
+            (html_parts::name(label))
             td.wide { div.gauge aria-hidden="true" {
                 i.peak style={ "width:" (percent(peak, widest)) } {}
                 i.minimum style={ "width:" (percent(minimum, widest)) } {}

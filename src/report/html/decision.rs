@@ -1,9 +1,10 @@
 //! The top of a page for several cases: which card to take, and how full it will be.
 
 use super::bars::percent;
+use crate::cards::Target;
 use crate::io::console::printable;
 use crate::io::size::Mib;
-use crate::plan::{CapacityPlan, Mix, Target, Verdict};
+use crate::plan::{CapacityPlan, Mix, Verdict};
 use itertools::Itertools;
 use maud::{Markup, html};
 

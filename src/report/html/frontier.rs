@@ -1,13 +1,13 @@
 //! The answers of `fit`: a table, and a chart of the largest value over a second parameter.
 
-use super::chart::{Axis, Mark, Plane};
-use super::tables;
-use crate::plan::words::frontier::Frontier;
+use crate::render::chart::{Axis, Mark, Plane};
+use crate::render::html_parts;
+use crate::results::tables::frontier::Frontier;
 use maud::{Markup, html};
 
 pub fn section(frontier: &Frontier) -> Markup {
     html! {
-        (tables::section(&frontier.section()))
+        (html_parts::section(&frontier.section()))
         @if let Some((other, points)) = frontier.points() { (chart(frontier, other, &points)) }
     }
 }

@@ -1,7 +1,8 @@
 //! A sweep's chart: its measured points, its fitted curves, and a line at each card's size.
 
-use super::chart::{Axis, Mark, Plane};
-use crate::plan::{Curve, Sweep, Target};
+use crate::cards::Target;
+use crate::plan::{Curve, Sweep};
+use crate::render::chart::{Axis, Mark, Plane};
 use itertools::Itertools;
 use maud::{Markup, html};
 

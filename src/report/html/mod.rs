@@ -2,73 +2,30 @@
 //!
 //! This file lays out the page. `decision.rs` draws its top for several cases, and `frontier.rs` the
 //! answers of `fit`. `bars.rs` draws a bar for each case, `trials.rs` one case's charts,
-//! with its prediction from `predicted.rs`, and `growth.rs` a sweep's chart. `chart.rs` has the SVG
-//! that charts are made of, `tables.rs` the tables, lists and folding cards, and `style.css` the looks.
+//! with its prediction from `predicted.rs`, and `growth.rs` a sweep's chart.
 
 mod bars;
-pub mod chart;
 mod decision;
 mod frontier;
 mod growth;
 mod predicted;
-pub mod tables;
 mod trials;
 
 use super::{ANSWER_KEY, CASES_IN_FULL, Entry, Report};
 use crate::io::exit::Failure;
 use crate::io::words::counted;
-use crate::plan::words::together::shares;
 use crate::plan::words::{LAYOUT_ON_A_PAGE, MATRIX_KEY};
-use crate::results::{History, PAGE_MARK};
+use crate::render::{Page, html_parts};
+use crate::results::History;
+use crate::results::tables::together::shares;
 use itertools::Itertools;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use std::collections::{HashMap, hash_map};
 
 /// The most cases that get charts. With more, a browser slows down and nobody reads on.
 const MOST_CHARTED_CASES: usize = 250;
 /// The most sweeps that get a chart, for the same reason.
 const MOST_CHARTED_SWEEPS: usize = 50;
-/// The page's Content-Security-Policy, which allows only its inline styles.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
-
-/// What differs between minvram's pages.
-pub struct Page<'a> {
-    pub headline: &'a str,
-    /// CSS, after that of `style.css`.
-    pub more_style: &'static str,
-    pub links: Markup,
-    /// What comes straight under the headline.
-    pub top: Markup,
-    pub main: Markup,
-}
-
-impl Page<'_> {
-    pub fn text(self) -> String {
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    title { (self.headline) " · minvram" }
-                    style { (PreEscaped(include_str!("style.css"))) (PreEscaped(self.more_style)) }
-                }
-                body {
-                    (chart::marks())
-                    header {
-                        div.masthead { span.brand { "minvram" } nav { (self.links) } }
-                        h1 { (self.headline) }
-                        (self.top)
-                    }
-                    main { (self.main) }
-                    footer { (PAGE_MARK) (env!("CARGO_PKG_VERSION")) ". Sizes are MiB." }
-                }
-            }
-        };
-        page.into_string()
-    }
-}
 
 impl Report<'_> {
     /// Renders the whole page. A section with nothing to show is left out.
@@ -77,7 +34,7 @@ impl Report<'_> {
             (crate::io::console::printable(&self.headline()), self.measured());
         let decision = self.plan.best_mix();
         let answers = html! {
-            (tables::table(&self.answers()))
+            (html_parts::table(&self.answers()))
             @if !self.plan.demands.is_empty() { p.fine { (ANSWER_KEY) } }
         };
         let sections = [
@@ -98,8 +55,8 @@ impl Report<'_> {
                 "notes",
                 "How to read this",
                 Some(html! {
-                    (tables::list("notes", &self.notes()))
-                    (tables::table(&self.machines()))
+                    (html_parts::list("notes", &self.notes()))
+                    (html_parts::table(&self.machines()))
                 }),
             ),
         ];
@@ -115,7 +72,7 @@ impl Report<'_> {
                 (_, [only]) if only.row.recommended_mib.is_some() => (tiles(only)),
                 _ => (answers),
             }
-            (tables::list("warnings", &self.warnings()))
+            (html_parts::list("warnings", &self.warnings()))
         };
         let main = html! {
             @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } }
@@ -128,14 +85,13 @@ impl Report<'_> {
         let frontiers = self.frontiers();
         let card = |fitted| {
             let section = self.plan.fitted_section(fitted);
-            let body =
-                html! { (tables::table(&section.table)) (tables::under_the_table(&section)) };
+            let body = html! { (html_parts::table(&section.table)) (html_parts::under_the_table(&section)) };
             (html! { span.name { (section.title) } }, body)
         };
         (!frontiers.is_empty()).then(|| {
             html! {
                 @for each in &frontiers { (frontier::section(each)) }
-                (tables::cards(self.plan.fitted.iter().take(MOST_CHARTED_CASES).map(card).collect()))
+                (html_parts::cards(self.plan.fitted.iter().take(MOST_CHARTED_CASES).map(card).collect()))
             }
         })
     }
@@ -143,7 +99,7 @@ impl Report<'_> {
     /// The section with the shares of each run together.
     fn together(&self) -> Option<Markup> {
         let sections = self.runs_together().map(shares).collect_vec();
-        (!sections.is_empty()).then(|| html! { @for it in &sections { (tables::section(it)) } })
+        (!sections.is_empty()).then(|| html! { @for it in &sections { (html_parts::section(it)) } })
     }
 
     /// The section with a folding card of charts for each case. It reads each run's trials.
@@ -165,7 +121,7 @@ impl Report<'_> {
         Ok((!cards.is_empty()).then(|| {
             html! {
                 p.about { "Each mark is a real run of the whole program under one cap." }
-                (tables::cards(cards))
+                (html_parts::cards(cards))
                 @if left_out > 0 {
                     p.about {
                         (left_out) " more have no charts here. Choose among them with --case."
@@ -183,15 +139,15 @@ impl Report<'_> {
             let body = html! {
                 div.pair {
                     (growth::chart(sweep, &self.plan.targets))
-                    div { (tables::table(&section.table)) }
+                    div { (html_parts::table(&section.table)) }
                 }
-                (tables::under_the_table(&section))
+                (html_parts::under_the_table(&section))
             };
             (html! { span.name { (section.title) } }, body)
         };
         (!sweeps.is_empty()).then(|| {
             html! {
-                (tables::cards(sweeps.iter().take(MOST_CHARTED_SWEEPS).map(card).collect()))
+                (html_parts::cards(sweeps.iter().take(MOST_CHARTED_SWEEPS).map(card).collect()))
                 @if sweeps.len() > MOST_CHARTED_SWEEPS {
                     p.about {
                         (sweeps.len() - MOST_CHARTED_SWEEPS)
@@ -209,14 +165,14 @@ impl Report<'_> {
             html! {
                 @if plan.demands.len() <= CASES_IN_FULL {
                     @for (demand, fits) in plan.cases() {
-                        (tables::section(&plan.fit_section(demand, fits)))
+                        (html_parts::section(&plan.fit_section(demand, fits)))
                     }
                 } @else {
                     p.about { (MATRIX_KEY) }
-                    @for matrix in self.matrices() { div.matrix { (tables::table(&matrix)) } }
+                    @for matrix in self.matrices() { div.matrix { (html_parts::table(&matrix)) } }
                 }
                 @if let Some(section) = plan.mix_section(LAYOUT_ON_A_PAGE) {
-                    (tables::section(&section))
+                    (html_parts::section(&section))
                 }
             }
         })

@@ -1,7 +1,7 @@
 //! Draws what a replay predicted for every cap, behind the marks of the real trials.
 
-use super::chart::Axis;
 use crate::io::size::Mib;
+use crate::render::chart::Axis;
 use crate::results::{PredictionStatus, Summary};
 use itertools::Itertools;
 use maud::{Markup, html};

@@ -1,7 +1,7 @@
 //! One case's charts: its trials by cap, its memory over time, and its speed against the cap.
 
-use super::chart::{Axis, Mark, Plane};
 use super::predicted;
+use crate::render::chart::{Axis, Mark, Plane};
 
 use crate::io::exit::Failure;
 use crate::io::size::Mib;

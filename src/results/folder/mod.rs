@@ -8,7 +8,7 @@ mod claim;
 mod owned;
 
 pub use answers::Answers;
-pub use owned::{PAGE_MARK, require_own};
+pub use owned::require_own;
 
 use super::Identity;
 use super::file_names::{JOURNAL, LOGS, RECORDING_EXTENSION, TRIALS};

@@ -1,12 +1,10 @@
 //! Tells the files that minvram wrote in a folder from a user's own of the same name.
 
 use crate::io::exit::Failure;
+use crate::render::PAGE_MARK;
 use crate::results::file_names::LOGS;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-/// What each page says in its footer.
-pub const PAGE_MARK: &str = "Made by minvram ";
 
 /// Fails if writing `files` in `folder` would replace any that minvram did not write.
 pub fn require_own(folder: &Path, files: &[&str]) -> Result<(), Failure> {

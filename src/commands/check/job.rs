@@ -1,0 +1,120 @@
+//! One whole `minvram check`: its inputs, cases, baseline update, outputs and exit code.
+
+use super::cases::{Check, Checked};
+use super::outputs::{OutputChoices, Outputs};
+use super::{Baseline, CheckResult, Verdict};
+use crate::io::console;
+use crate::io::exit::{Failure, Status};
+use crate::scenario::{Case, Request, RunPlan};
+use crate::session::executor;
+use crate::system::interrupt;
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use std::path::PathBuf;
+use tempfile::TempDir;
+
+/// Checks the cases of `request`, or under `update` searches them and writes the baseline.
+pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<()> {
+    let has_tolerance = request.choices.limit.tolerance.is_some();
+    let mut inputs = request.scenarios.clone();
+    inputs.extend(request.baseline.clone());
+    inputs.extend(request.workload.command.iter().map(PathBuf::from).filter(|it| it.is_file()));
+    let (plan, baseline_path) = match read_plan(request) {
+        Ok(read) => read,
+        Err(mistake) => {
+            // An earlier run's verdicts must not stand for this one's.
+            let _ = Outputs::open(outputs.that_exist(), false, &inputs);
+            bail!(mistake)
+        }
+    };
+    inputs.extend(baseline_path.iter().cloned().chain(plan.cases.iter().flat_map(Case::files)));
+    let inputs = inputs.into_iter().unique().collect_vec();
+    let outputs = Outputs::open(outputs, plan.run.json == Some(true), &inputs)?;
+    if baseline_path.is_none() {
+        require_budgets(&plan, update, has_tolerance)?;
+    }
+    let baseline = baseline_path.as_ref().map(|path| Baseline::open(path, update)).transpose()?;
+
+    // A check that passes leaves nothing behind: it runs in other people's working trees.
+    let scratch = plan.run.out.is_none().then(|| TempDir::with_prefix("minvram-check-"));
+    let scratch = scratch.transpose().context("cannot make a temporary folder; give --out one")?;
+    let out = scratch.as_ref().map(|scratch| scratch.path().to_owned()).or(plan.run.out.clone());
+    let (mut folder, preparations) = executor::open_run(&plan, out, &[], |_| Ok(()))?;
+    let Checked { results, records, ended } =
+        Check::new(baseline.as_ref(), update, &mut folder).all(&plan.cases, &preparations);
+    let verdict = conclusion(&results);
+    let updated = match &baseline {
+        Some(baseline) if update && ended.is_ok() && verdict.is_ok() => {
+            baseline.update(&records).map(|()| true)
+        }
+        _ => Ok(false),
+    };
+    let written = outputs.write(&results);
+    if let Some(path) = baseline.as_ref().filter(|_| update).map(Baseline::path) {
+        let state =
+            if matches!(updated, Ok(true)) { "now has these figures" } else { "was not changed" };
+        console::note(format_args!("the baseline {} {state}", path.display()));
+    }
+    if folder.trial_count > 0 && (scratch.is_none() || verdict.is_err() || updated.is_err()) {
+        console::note(format_args!("the trials and their logs are in {}", folder.path.display()));
+        let _kept = scratch.map(TempDir::keep);
+    }
+    interrupt::check()?;
+    let other_error = ended.and(updated).and(written);
+    match (verdict, other_error) {
+        (Err(over @ Failure::OverCap(_)), Err(other_error)) => {
+            console::note(format_args!("minvram: {other_error:#}"));
+            bail!(over)
+        }
+        (verdict, other_error) => other_error.and(verdict.map_err(Into::into)),
+    }
+}
+
+/// Reads the cases of `request`, and the path of their baseline.
+fn read_plan(mut request: Request) -> Result<(RunPlan, Option<PathBuf>), Failure> {
+    if request.run.resume.replace(false).is_some() {
+        return Err(Failure::BadInput(
+            "check never resumes: the code may have changed since an earlier trial".into(),
+        ));
+    }
+    let plan = RunPlan::new(request)?;
+    let baseline = plan.baseline.clone()?;
+    Ok((plan, baseline))
+}
+
+/// Rejects a run with no baseline, unless it has a budget to check.
+fn require_budgets(plan: &RunPlan, is_update: bool, has_tolerance: bool) -> Result<(), Failure> {
+    let mistake = if is_update {
+        "--update needs --baseline FILE, the file to write"
+    } else if has_tolerance {
+        "--tolerance is counted from a baseline: add --baseline FILE"
+    } else if plan.run.shard.is_some()
+        || plan.cases.iter().any(|case| case.options.budget.is_some())
+    {
+        return Ok(());
+    } else {
+        "there is no limit to check against. Give --budget SIZE, or record a baseline with \
+         --baseline FILE --update and then check with --baseline FILE"
+    };
+    Err(Failure::BadInput(mistake.into()))
+}
+
+/// Fails if any case did not pass, with the error that gives the exit code. A case that is over its
+/// limit outranks one that was not measured.
+fn conclusion(results: &[CheckResult]) -> Result<(), Failure> {
+    let Some(worst) =
+        results.iter().min_by_key(|result| result.verdict).filter(|it| !it.verdict.is_a_pass())
+    else {
+        return Ok(());
+    };
+    let others = match results.iter().filter(|result| result.verdict == worst.verdict).count() - 1 {
+        0 => String::new(),
+        more => format!(" (and {more} more)"),
+    };
+    let reason = format!("{}{others}: {}", worst.case, worst.message.headline());
+    Err(if worst.verdict == Verdict::Over {
+        Failure::OverCap(reason)
+    } else {
+        Status::Error.because(reason)
+    })
+}

@@ -1,0 +1,250 @@
+//! Turns what a case's trials showed into its verdict and its message.
+
+use super::{CheckWarning, Level, Limit, Record};
+use crate::cap::Method;
+use crate::io::exit::Failure;
+use crate::io::message::Message;
+use crate::io::size::Mib;
+use crate::io::text_file::Place;
+use crate::recording::owners::Grown;
+use crate::scenario::{Case, Metric, Options};
+use serde::Serialize;
+
+/// What a case's trials showed.
+pub enum Finding {
+    /// One run passed within the limit. This is its peak.
+    Within(Level),
+    /// Every run with no cap went past the limit. This is the peak that is reported.
+    PeakOver(Level),
+    /// A search found the minimum.
+    Searched {
+        record: Box<Record>,
+        /// It failed twice under its budget, short of memory.
+        failed_at_budget: bool,
+    },
+    /// A `first` run with no cap peaked over the limit, and a `later` one passed under it.
+    FirstRun { first: Mib, later: Mib },
+    /// It failed twice under its limit, short of memory, and this is why no search could follow.
+    TooLarge(Failure),
+}
+
+/// The verdict on one case. The worst sorts first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Over,
+    #[default]
+    NotMeasured,
+    /// It has no budget, and no entry in the baseline.
+    NoLimit,
+    /// It was recorded under `--update`, and is within any budget.
+    Measured,
+    Fits,
+}
+
+/// What `check` says of one case. The fields are those of `--json`: add some, but rename none.
+#[derive(Default, Serialize)]
+pub struct CheckResult {
+    pub case: String,
+    pub verdict: Verdict,
+    pub metric: Metric,
+    pub method: Method,
+    pub gpu_name: Option<String>,
+    pub limit_mib: Option<Mib>,
+    pub budget_mib: Option<Mib>,
+    pub baseline_mib: Option<Mib>,
+    /// How far the case may grow over the baseline, or under `--update`, over its new figure.
+    pub tolerance_mib: Option<Mib>,
+    /// The minimum, which only a search gives.
+    pub minimum_mib: Option<Mib>,
+    /// The peak of the deciding run: under the limit, at the minimum, or uncapped for that metric.
+    pub peak_mib: Option<Mib>,
+    /// The metric's figure less the baseline's.
+    pub growth_mib: Option<i64>,
+    pub context_growth_mib: Option<i64>,
+    /// The growth in memory for kernels and stacks.
+    pub implicit_growth_mib: Option<i64>,
+    pub allocations_growth_mib: Option<i64>,
+    /// For a case that is over its limit, the owners that hold more than in the baseline.
+    pub grown: Vec<Grown>,
+    /// And those that hold less, as when a function has a new name or the peak has moved.
+    pub shrunk: Vec<Grown>,
+    pub driver_version: Option<String>,
+    pub baseline_driver_version: Option<String>,
+    pub trials: u32,
+    pub wall_s: f64,
+    /// The reason for the verdict. It may end with lines of the workload's output.
+    pub message: Message,
+    pub warnings: Vec<CheckWarning>,
+    /// Advice to tighten the limit.
+    pub hint: Option<String>,
+    /// Where the case is declared, for annotations.
+    #[serde(skip)]
+    pub place: Place,
+}
+
+impl Verdict {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Over => "OVER",
+            Self::NotMeasured => "NOT MEASURED",
+            Self::NoLimit => "NO LIMIT",
+            Self::Measured => "measured",
+            Self::Fits => "fits",
+        }
+    }
+
+    pub fn is_a_pass(self) -> bool {
+        matches!(self, Self::Fits | Self::Measured)
+    }
+}
+
+impl CheckResult {
+    /// Starts a result for `case`. Its verdict is `NotMeasured` until a finding decides it.
+    pub fn new(case: &Case, record: Option<&Record>) -> Self {
+        let metric = case.options.metric;
+        Self {
+            case: case.name.to_string(),
+            metric,
+            method: case.options.method,
+            budget_mib: case.options.budget,
+            baseline_mib: record.map(|record| record.level(metric).mib),
+            baseline_driver_version: record
+                .map(|record| record.driver.clone())
+                .filter(|text| !text.is_empty()),
+            place: case.place.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Sets the verdict, the figures and the message, from `finding` and `limit`.
+    pub fn decide(&mut self, finding: &Finding, limit: &Limit) {
+        let words = limit.words();
+        let (verdict, message) = match finding {
+            Finding::Within(level) => {
+                self.peak_mib = Some(level.mib);
+                // A run with a warning may have held less because it did less.
+                self.hint = limit.hint_to_tighten(level.mib).filter(|_| self.warnings.is_empty());
+                if self.metric == Metric::Peak {
+                    self.take_figure(*level, limit.record);
+                }
+                let (peak, unit) = (level.mib, self.method.unit());
+                (
+                    Verdict::Fits,
+                    format!("it passed within {words}, with a peak of {peak} {unit}.").into(),
+                )
+            }
+            Finding::PeakOver(level) => {
+                let figure = self.take_figure(*level, limit.record);
+                (Verdict::Over, format!("{figure} That is over {words}.").into())
+            }
+            Finding::Searched { record, failed_at_budget } => {
+                let figure = self.take_figure(record.minimum, limit.record);
+                let failed_budget =
+                    limit.budget.filter(|&mib| *failed_at_budget || record.fails_at(mib));
+                if record.minimum.mib > limit.mib {
+                    (Verdict::Over, format!("{figure} That is over {words}.").into())
+                } else if let Some(budget) = failed_budget {
+                    (Verdict::Over, fails_at_budget(&figure, budget))
+                } else if let Some(first) = record.first_run_over(limit.for_a_first_run()) {
+                    (Verdict::Over, first_run_is_over(&figure, first, limit.for_a_first_run()))
+                } else {
+                    self.warnings.push(CheckWarning::NeededASearch);
+                    (Verdict::Fits, format!("{figure} That is within {words}.").into())
+                }
+            }
+            &Finding::FirstRun { first, later } => {
+                let figure = format!("it passed within {words}, with a peak of {later} MiB.");
+                let most = limit.for_a_first_run();
+                if first > most {
+                    self.peak_mib = Some(first);
+                    (Verdict::Over, first_run_is_over(&figure, first, most))
+                } else {
+                    self.peak_mib = Some(later);
+                    (Verdict::Fits, figure.into())
+                }
+            }
+            Finding::TooLarge(cause) => {
+                let start = format!(
+                    "it ran out of memory twice under {words}. Its new minimum is unknown: "
+                );
+                (Verdict::Over, cause.reason().after(start))
+            }
+        };
+        (self.verdict, self.message) = (verdict, message);
+    }
+
+    /// Sets the verdict on a `new` record under `--update`, where only a budget can fail a case.
+    pub fn decide_update(&mut self, new: &Record, old: Option<&Record>, options: &Options) {
+        let level = new.level(self.metric);
+        let figure = self.take_figure(level, old);
+        self.limit_mib = self.budget_mib;
+        self.tolerance_mib = Some(level.tolerance(options.tolerance));
+
+        (self.verdict, self.message) = match self.budget_mib {
+            Some(budget) if level.mib > budget => {
+                (Verdict::Over, format!("{figure} That is over the budget of {budget} MiB.").into())
+            }
+            Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget) => {
+                (Verdict::Over, fails_at_budget(&figure, budget))
+            }
+            Some(budget) => match new.first_run_over(budget) {
+                Some(first) => (Verdict::Over, first_run_is_over(&figure, first, budget)),
+                None => (Verdict::Measured, figure.into()),
+            },
+            None => (Verdict::Measured, figure.into()),
+        };
+    }
+
+    /// Stores `now` as the metric's figure, with its growth over `record`. Returns both in words.
+    fn take_figure(&mut self, now: Level, record: Option<&Record>) -> String {
+        self.peak_mib = Some(now.held());
+        self.minimum_mib = (self.metric == Metric::Minimum).then_some(now.mib);
+        let figure = format!("its {} is {} {}", self.metric.name(), now.mib, self.method.unit());
+        let Some(was) = record.map(|record| record.level(self.metric)) else {
+            return figure + &now.parts().map_or(".".into(), |parts| format!(": {parts}."));
+        };
+        let change = |now: Mib, was: Mib| now as i64 - was as i64;
+        let growth = *self.growth_mib.insert(change(now.mib, was.mib));
+        let driver = self.driver_change().map(|change| format!(" ({change})")).unwrap_or_default();
+        let figure = format!("{figure}{driver}, {growth:+} MiB on the baseline");
+        let unused = match growth - change(now.held(), was.held()) {
+            -2..=2 => String::new(),
+            rest => format!(", room that it wants but does not use (or a coarse --step) {rest:+}"),
+        };
+        let Some((now, was)) = now.parts().zip(was.parts()) else {
+            return figure + ".";
+        };
+        format!(
+            "{figure}: context {:+}, kernels and stacks {:+}, the program's own allocations \
+             {:+}{unused}.",
+            self.context_growth_mib.insert(change(now.context, was.context)),
+            self.implicit_growth_mib.insert(change(now.implicit, was.implicit)),
+            self.allocations_growth_mib.insert(change(now.allocations, was.allocations)),
+        )
+    }
+
+    /// Names both drivers, if this run's differs from the baseline's.
+    pub fn driver_change(&self) -> Option<String> {
+        let (now, was) = self.driver_version.as_ref().zip(self.baseline_driver_version.as_ref())?;
+        (now != was).then(|| format!("driver {now}, was {was}"))
+    }
+}
+
+/// The message for a case whose minimum is within its budget, but which fails at that very size.
+fn fails_at_budget(figure: &str, budget: Mib) -> Message {
+    format!(
+        "{figure} But it fails with the {budget} MiB of its budget, so it would not run on a card \
+         of that size."
+    )
+    .into()
+}
+
+/// The message for a case that is within its limit only once it has run before.
+fn first_run_is_over(figure: &str, first: Mib, most: Mib) -> Message {
+    format!(
+        "{figure} But that was after a first run with no cap, which took {first} MiB and may take \
+         {most}. If that is meant, run it once before the check, or record it in a baseline."
+    )
+    .into()
+}

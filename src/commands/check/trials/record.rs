@@ -1,0 +1,63 @@
+//! Turns a search's measurements into a baseline's entry.
+
+use super::peak::require_a_free_peak;
+use crate::commands::check::record::{Level, Record};
+use crate::judge::RecordedWork;
+use crate::recording::owners::Owners;
+use crate::results::Summary;
+use crate::scenario::Options;
+use crate::session::executor::quickest_control;
+use crate::session::measure::Measurement;
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+/// The entry for a case with these `measurements` and `rows`. Each figure is its highest GPU's.
+pub fn record(
+    measurements: &[Measurement],
+    rows: &[Summary],
+    owners: &Owners,
+    options: &Options,
+) -> Result<Record> {
+    let neediest =
+        measurements.iter().max_by_key(|each| each.caps.minimum).context("no GPU was searched")?;
+    let (fullest, row) = measurements
+        .iter()
+        .zip(rows)
+        .max_by_key(|(each, _)| each.usage().peak)
+        .context("no GPU was searched")?;
+    let (usual, pass) = (&neediest.reference, &neediest.at_minimum.counts);
+    let [uploaded, downloaded] = usual.traffic.ranges().map(Some);
+    let windows =
+        measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
+    let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
+    let mut peak = Level::new(fullest.usage().peak, fullest.usage().parts);
+    peak.stddev = row.peak_stddev_mib;
+    peak.held_down = fullest.controls.iter().all(|run| require_a_free_peak(run, options).is_err());
+    // Above the minimum, a peak's spread comes from a cache. Only the caps at which runs disagreed
+    // bear on the need.
+    let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
+    let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
+    minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));
+    Ok(Record {
+        runtime: None,
+        minimum,
+        peak,
+        first_run_mib: rows.iter().filter_map(|row| row.first_run_mib?.try_into().ok()).max(),
+        framework_mib: (!neediest.method.abilities().caps_whole_process)
+            .then(|| neediest.answer.minimum.try_into())
+            .transpose()?,
+        windows: windows.sorted().collect(),
+        control: RecordedWork {
+            launches: usual.counts.launches.min(pass.launches),
+            refusals: pass.refusals(),
+            gpus: usual.counts.gpus,
+            seconds: quickest_control(&neediest.controls).as_secs_f64().ceil() as u32,
+            uploaded,
+            downloaded,
+            size_reads: (pass.size_reads > 0).then_some(pass.size_reads),
+        },
+        driver: row.driver_version.clone(),
+        minimum_owners: owners.at_minimum.clone(),
+        peak_owners: owners.at_peak.clone(),
+    })
+}

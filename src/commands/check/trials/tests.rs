@@ -1,0 +1,168 @@
+//! Which trials `check` runs, and the verdict that it reaches, on scripted trials.
+
+use super::try_case;
+use crate::commands::check::{CheckResult, CheckWarning, Finding, Limit, Record, Verdict};
+use crate::io::exit::Status;
+use crate::session::executor::scripted::{Run, Scripted};
+use crate::trial::Evidence;
+use crate::trial::samples::{crashes, finds_the_card_full, going_without, hangs, passes};
+
+const BUDGET: Option<u64> = Some(1024);
+
+/// The case's result against its budget and `record`, or the status that it ends with.
+fn checked(
+    case: &Scripted,
+    record: Option<&Record>,
+    script: impl Fn(Run) -> Evidence,
+) -> Result<CheckResult, Status> {
+    let limit = Limit::of(&case.case.options, record).unwrap();
+    let tried = case.run(script, |executor| try_case(executor, Some(&limit))).unwrap();
+    let mut result = CheckResult::new(&case.case, record);
+    result.warnings = tried.warnings;
+    result.decide(&tried.finding.map_err(|failure| failure.status())?, &limit);
+    Ok(result)
+}
+
+/// A case with a budget of 1 GiB.
+fn budgeted(flags: &str) -> Scripted {
+    Scripted::new(&format!("--budget 1GiB --jobs 1 --repeats 1 {flags}"))
+}
+
+/// The baseline's entry for a program that needs 1000 MiB.
+fn baseline() -> Record {
+    let tried = Scripted::new("").run(|run| run.needs(1000), |executor| try_case(executor, None));
+    match tried.unwrap().finding {
+        Ok(Finding::Searched { record, .. }) => *record,
+        _ => panic!("it was not searched"),
+    }
+}
+
+#[test]
+fn a_case_that_fits_its_budget_costs_a_trial_and_a_control() {
+    let case = budgeted("");
+    let result = checked(&case, None, |run| run.needs(1000)).unwrap();
+    assert_eq!((result.verdict, result.peak_mib), (Verdict::Fits, Some(1000)));
+    assert_eq!(case.caps(), [BUDGET, None]);
+}
+
+#[test]
+fn a_case_that_is_over_fails_twice_around_a_control_and_is_then_searched() {
+    let case = budgeted("");
+    let result = checked(&case, None, |run| run.needs(1500)).unwrap();
+    assert_eq!((result.verdict, result.minimum_mib), (Verdict::Over, Some(1500)));
+    assert_eq!(case.caps()[..3], [BUDGET, None, BUDGET]);
+}
+
+#[test]
+fn one_odd_trial_is_never_red() {
+    let odd: [fn(Run) -> Evidence; 3] = [|_| crashes(), |_| hangs(), |run| run.needs(1500)];
+    for odd in odd {
+        let case = budgeted("");
+        let is_first = || case.runs().len() == 1;
+        let result = checked(&case, None, |run| if is_first() { odd(run) } else { passes(900) });
+        let CheckResult { verdict, warnings, .. } = result.unwrap();
+        assert_eq!((verdict, case.caps()), (Verdict::Fits, vec![BUDGET, None, BUDGET]));
+        assert!(matches!(warnings[..], [CheckWarning::FirstTrialFailed { cap: 1024, .. }]));
+    }
+}
+
+#[test]
+fn a_program_that_is_broken_with_no_cap_is_not_called_too_large() {
+    for broken in [crashes, hangs] {
+        let case = budgeted("");
+        assert_eq!(checked(&case, None, |_| broken()).err(), Some(Status::WorkloadFailed));
+        assert_eq!(case.caps(), [BUDGET, None]);
+    }
+}
+
+#[test]
+fn a_program_that_hangs_when_it_is_short_is_over() {
+    let script = |run: Run| match run.cap {
+        Some(..1126) => hangs(),
+        _ => passes(1126),
+    };
+    let result = checked(&budgeted("--step 512MiB"), None, script).unwrap();
+    assert_eq!((result.verdict, result.minimum_mib), (Verdict::Over, Some(1536)));
+}
+
+#[test]
+fn a_program_that_has_outgrown_the_card_is_over_with_no_minimum() {
+    let case = budgeted("");
+    let result = checked(&case, None, |run| run.needs(9000)).unwrap();
+    assert_eq!((result.verdict, result.minimum_mib), (Verdict::Over, None));
+    assert_eq!(case.caps(), [BUDGET, None, BUDGET]);
+}
+
+#[test]
+fn a_full_card_is_tried_three_times_and_gives_no_verdict() {
+    let case = budgeted("");
+    assert_eq!(checked(&case, None, |_| finds_the_card_full()).err(), Some(Status::CardBusy));
+    assert_eq!(case.caps(), [BUDGET; 3]);
+}
+
+#[test]
+fn a_pass_that_went_without_must_prove_its_job_against_two_controls() {
+    let without = |launches| {
+        move |run: Run| {
+            let mut evidence =
+                if run.room < 1500 { going_without(passes(900)) } else { passes(1500) };
+            evidence.counts.launches = if run.room < 1500 { launches } else { 100 };
+            evidence
+        }
+    };
+    let case = budgeted("");
+    assert_eq!(checked(&case, None, without(100)).unwrap().verdict, Verdict::Fits);
+    assert_eq!(case.caps(), [BUDGET, None, None]);
+    let result = checked(&budgeted(""), None, without(99)).unwrap();
+    assert_eq!((result.verdict, result.minimum_mib), (Verdict::Over, Some(1500)));
+}
+
+#[test]
+fn a_pass_with_no_room_for_a_control_is_not_green() {
+    let script = |run: Run| run.cap.map_or(run.needs(9000), |_| passes(900));
+    assert_eq!(checked(&budgeted(""), None, script).err(), Some(Status::DoesNotFit));
+}
+
+#[test]
+fn a_slowdown_is_counted_from_a_control_that_runs_first() {
+    let case = budgeted("--max-slowdown 2");
+    assert_eq!(checked(&case, None, |run| run.needs(1000)).unwrap().verdict, Verdict::Fits);
+    assert_eq!(case.caps(), [None, BUDGET]);
+}
+
+#[test]
+fn a_baseline_allows_its_tolerance_and_no_more() {
+    let (case, record) = (Scripted::new("--jobs 1"), baseline());
+    assert_eq!(
+        checked(&case, Some(&record), |run| run.needs(1016)).unwrap().verdict,
+        Verdict::Fits
+    );
+    let [Run { cap, timeout, .. }] = case.runs()[..] else { panic!("{:?}", case.caps()) };
+    assert_eq!((cap, timeout.as_secs()), (Some(1016), 100));
+
+    let result = checked(&Scripted::new(""), Some(&record), |run| run.needs(1018)).unwrap();
+    assert_eq!((result.verdict, result.growth_mib), (Verdict::Over, Some(18)));
+}
+
+#[test]
+fn a_program_that_has_stopped_launching_kernels_does_not_fit_its_baseline() {
+    let mut idle = passes(600);
+    (idle.counts.launches, idle.counts.gpus_with_kernels) = (0, 0);
+    let result = checked(&Scripted::new(""), Some(&baseline()), |_| idle.clone());
+    assert_eq!(result.err(), Some(Status::NoGpuUse));
+}
+
+#[test]
+fn a_peak_is_over_only_if_two_runs_with_no_cap_are() {
+    let cases: [(&[u64], _, _); 3] = [
+        (&[1024], Verdict::Fits, 1024),
+        (&[1500, 900], Verdict::Fits, 900),
+        (&[1500, 1100], Verdict::Over, 1500),
+    ];
+    for (peaks, verdict, peak) in cases {
+        let case = budgeted("--metric peak");
+        let result = checked(&case, None, |run| passes(peaks[run.earlier])).unwrap();
+        assert_eq!((result.verdict, result.peak_mib), (verdict, Some(peak)));
+        assert_eq!(case.caps(), vec![None; peaks.len()]);
+    }
+}

@@ -1,0 +1,49 @@
+//! The arguments of `minvram explain`.
+
+use super::job::{self, ExplainChoices};
+use crate::scenario::{CaseChoices, Choices, Request, RunChoices, SearchChoices, TrialChoices};
+use anyhow::Result;
+use clap::{ArgGroup, Args};
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  minvram explain -- python3 infer.py
+  minvram explain --try -- python3 infer.py
+  minvram explain results/first --html memory.html";
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("workload").required(true)))]
+#[command(override_usage = "\
+    minvram explain [OPTIONS] (SCENARIO.toml... | RESULTS... | --model NAME | -- COMMAND...)")]
+#[command(mut_args(|it| match it.get_id().as_str() {
+    "scenarios" => it.help("Files of workloads, or results folders"),
+    _ => it,
+}))]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(flatten)]
+    cases: CaseChoices,
+    /// Folder for the recording, the rows and the page [default: results/NAME-TIME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the rows as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    choices: ExplainChoices,
+    #[command(flatten)]
+    trial: TrialChoices,
+    #[command(flatten)]
+    search: SearchChoices,
+}
+
+pub fn run(Arguments { cases, out, json, choices, trial, search }: Arguments) -> Result<()> {
+    let request = Request::from(cases);
+    if request.scenarios.iter().any(|path| path.is_dir()) {
+        return job::from_results(&request.scenarios, out.as_deref(), json, &choices);
+    }
+    let run = RunChoices { out, json: json.then_some(true), ..RunChoices::default() };
+    let options = Choices { search, trial, ..Choices::default() };
+    job::from_a_run(Request { choices: options, run, ..request }, &choices)
+}

@@ -1,0 +1,90 @@
+//! Turns stacks into the paths of a flame graph, and writes them as folded stacks.
+
+use super::{Explanation, words};
+use crate::io::console::printable;
+use crate::recording::owners::{Breakdown, Kind, Part, Run};
+use crate::recording::{Frame, Language, is_users_file};
+use anyhow::Result;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+
+/// Functions of packages that only call the next, and would double the height of a flame graph.
+const WRAPPERS: [&str; 5] =
+    ["_call_impl", "_wrapped_call_impl", "decorate_context", "wrapper", "__call__"];
+
+/// The bytes that came by one chain of calls.
+pub struct CallPath {
+    /// The outermost first. Never empty.
+    pub calls: Vec<Call>,
+    pub bytes: u64,
+}
+
+/// One box of a flame graph.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub label: String,
+    pub whose: Whose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Whose {
+    /// The top of a path, which says what kind of memory it is.
+    Kind(Kind),
+    User,
+    Package,
+    Native,
+}
+
+/// The paths of `breakdown`, sorted, so that those with the same start are together.
+pub fn of(run: &Run, breakdown: &Breakdown) -> Vec<CallPath> {
+    let mut paths = BTreeMap::<_, u64>::new();
+    for part in &breakdown.parts {
+        *paths.entry(calls_of(run, part)).or_default() += part.bytes;
+    }
+    paths.into_iter().map(|(calls, bytes)| CallPath { calls, bytes }).collect()
+}
+
+fn calls_of(run: &Run, &Part { kind, stack, .. }: &Part) -> Vec<Call> {
+    let (name, what) = words::of_kind(kind);
+    let top =
+        Call { label: if what.is_empty() { name } else { what }.into(), whose: Whose::Kind(kind) };
+    let mut calls = run.stacks.frames(stack).iter().rev().filter_map(call).dedup().collect_vec();
+    // A library's own functions mean nothing to its user, and a stack may have only go-betweens.
+    if what.is_empty() && (kind == Kind::Library || calls.is_empty()) {
+        calls = vec![Call { label: run.site(stack).words(), whose: Whose::Native }];
+    }
+    [top].into_iter().chain(calls).collect()
+}
+
+/// `None` for a frame that is not worth a box.
+fn call(frame: &Frame) -> Option<Call> {
+    let (function, file, line) = (frame.function, frame.file_name(), frame.line);
+    let whose = match frame.language {
+        Language::Python if is_users_file(frame.file) => Whose::User,
+        Language::Python if !WRAPPERS.contains(&function) && !file.starts_with("<frozen") => {
+            Whose::Package
+        }
+        Language::Native if !frame.only_passes_on() => Whose::Native,
+        _ => return None,
+    };
+    let label = match whose {
+        Whose::Native if function.is_empty() => file.into(),
+        Whose::Native => format!("{function} ({file})"),
+        _ => format!("{function} ({file}:{line})"),
+    };
+    Some(Call { label: printable(&label), whose })
+}
+
+/// A line for each path: its labels with semicolons between them, and then its bytes. With several
+/// cases or GPUs, each path starts with its own.
+pub fn folded(explanations: &[Explanation]) -> Result<String> {
+    let mut text = String::new();
+    for explanation in explanations {
+        let subject = (explanations.len() > 1).then(|| words::subject(explanation));
+        for CallPath { calls, bytes } in &explanation.paths {
+            let labels = subject.iter().chain(calls.iter().map(|call| &call.label));
+            text += &format!("{} {bytes}\n", labels.map(|label| label.replace(';', ",")).join(";"));
+        }
+    }
+    Ok(text)
+}

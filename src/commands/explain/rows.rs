@@ -1,0 +1,60 @@
+//! The rows of `explain.csv` and of `--json`. Columns may be added, but never renamed or removed.
+
+use super::Explanation;
+use crate::io::size::Mib;
+use crate::recording::owners::{Basis, Kind};
+use crate::results::spreadsheet_text;
+use anyhow::Result;
+use serde::Serialize;
+
+/// The version of the file's format.
+const FORMAT: u32 = 1;
+
+/// `docs/reference/explain.md` defines each column.
+#[derive(Serialize)]
+pub struct Row {
+    format: u32,
+    case: String,
+    gpu_index: Option<u32>,
+    basis: Basis,
+    level_mib: Mib,
+    kind: Kind,
+    mib: Mib,
+    file: String,
+    line: Option<u32>,
+    function: String,
+    library: String,
+    via: String,
+}
+
+pub fn all(explanations: &[Explanation]) -> Vec<Row> {
+    rows_with(explanations, str::to_owned)
+}
+
+pub fn csv(explanations: &[Explanation]) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    rows_with(explanations, spreadsheet_text).iter().try_for_each(|row| writer.serialize(row))?;
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// The rows, with each name from the program or its user put through `text`.
+fn rows_with(explanations: &[Explanation], text: fn(&str) -> String) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for Explanation { summary, breakdown, .. } in explanations {
+        rows.extend(breakdown.rows.iter().map(|row| Row {
+            format: FORMAT,
+            case: text(&summary.case),
+            gpu_index: summary.gpu_index,
+            basis: breakdown.basis,
+            level_mib: breakdown.level,
+            kind: row.kind,
+            mib: row.mib,
+            file: text(&row.site.file),
+            line: row.site.line,
+            function: text(&row.site.function),
+            library: text(&row.site.library),
+            via: text(&row.site.via),
+        }));
+    }
+    rows
+}

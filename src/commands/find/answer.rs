@@ -1,0 +1,235 @@
+//! The answer as a person reads it: one screen, with the number to act on first.
+
+use super::{prediction, rerun, trade_off};
+use crate::io::size::Mib;
+use crate::io::words::{or_empty, wrapped};
+use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
+use crate::search::Tally;
+use crate::session::executor::PreparedCase;
+use crate::session::measure::Measurement;
+use itertools::Itertools;
+use std::path::Path;
+
+/// One case's answer in words.
+pub struct Text {
+    /// The whole answer, as it is printed.
+    pub screen: String,
+    /// Its warnings and what was seen under the minimum, which are on the screen too.
+    pub warnings: Vec<String>,
+    /// Its tables of speed, which are on the screen too.
+    pub trade_offs: Vec<String>,
+}
+
+/// Words the answer. There is a measurement and a row for each GPU, and at least one of each.
+pub fn describe(
+    measurements: &[Measurement],
+    rows: &[Summary],
+    prepared: &PreparedCase,
+    folder: &Path,
+) -> Text {
+    let (mut lines, mut warnings, summary) = (Vec::new(), Vec::new(), &rows[0]);
+    let mut add = |block: String| lines.extend([block, String::new()]);
+    for (measurement, row) in measurements.iter().zip(rows) {
+        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!("GPU {index}"));
+        add(gpu.iter().cloned().chain(figures(measurement, row)).join("\n"));
+        let on_gpu = gpu.map(|gpu| format!(", {gpu}")).unwrap_or_default();
+        let own = measurement
+            .warnings()
+            .iter()
+            .map(|warning| format!("Warning ({}{on_gpu}): {warning}", warning.code()))
+            .collect_vec();
+        trade_off::table(measurement).into_iter().for_each(&mut add);
+        seen_below(measurement)
+            .iter()
+            .chain(&gap(measurement))
+            .chain(&prediction::paragraph(measurement))
+            .chain(&untried(measurement))
+            .chain(&own)
+            .for_each(|paragraph| add(wrapped(paragraph, 80)));
+        warnings.extend(seen_below(measurement).into_iter().chain(own));
+    }
+    let model = prepared.model.as_ref().map(|model| {
+        let settings = summary.settings.replace(';', ", ");
+        let note = or_empty(runtime_note([&summary.runtime]));
+        format!("{} with {} MiB of weights: {settings}. {note}", model.family, model.weights)
+    });
+    let host = measurements[0].card.is_none().then(|| HOST_MEMORY_NOTE.to_owned());
+    model.iter().chain(&host).for_each(|paragraph| add(wrapped(paragraph, 80)));
+
+    let place = |measurement: &Measurement| {
+        measurement.card.as_ref().map_or("the CPU (host memory)".into(), |card| {
+            format!("{} ({} MiB)", card.name, card.total)
+        })
+    };
+    let (places, folder) =
+        (measurements.iter().map(place).unique().join(" and "), folder.display());
+    lines.push(format!("{} on {places}, by {}", summary.case, summary.method.name()));
+    lines.push(format!("Results: {folder} ({} trials, {:.0} s)", summary.trials, summary.wall_s));
+    for (measurement, row) in measurements.iter().zip(rows) {
+        let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!(" on GPU {index}"));
+        if let Some((cap, log)) = &measurement.nearest_failure {
+            lines.push(format!("Why {cap} MiB fails{}: {}", or_empty(gpu), log.display()));
+        }
+    }
+    let cap = measurements
+        .iter()
+        .map(|measurement| measurement.answer.recommended)
+        .max()
+        .unwrap_or_default();
+    lines.push(format!(
+        "Try it:  {}",
+        rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
+    ));
+    let trade_offs = measurements.iter().filter_map(trade_off::table).collect();
+    Text { screen: lines.join("\n"), warnings, trade_offs }
+}
+
+/// The block of figures for one GPU, a line each.
+fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
+    let (answer, usage, unit) = (measurement.caps, measurement.usage(), measurement.method.unit());
+    let row =
+        |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
+    let base = match answer.safe {
+        safe if safe == answer.minimum => "minimum",
+        safe if Some(safe) == summary.first_run_mib => "first run",
+        _ => "safe cap",
+    };
+    let share = 100.0 * summary.minimum_fraction.unwrap_or_default();
+
+    let mut lines = vec![
+        row(
+            "Ask for",
+            answer.recommended,
+            format!("the {base} plus a margin of {} MiB", measurement.settings.margin),
+        ),
+        row("Minimum", answer.minimum, bracket(measurement)),
+    ];
+    if let Some((fraction, mib)) = summary.framework_fraction.zip(summary.framework_mib) {
+        lines.push(row(
+            "Limit",
+            mib,
+            format!("the fraction {fraction}; contexts and kernels come on top"),
+        ));
+    }
+    lines.extend(
+        measurement
+            .startup
+            .map(|mib| row("Startup", mib, "enough to get ready, before any load".into())),
+    );
+    lines.extend(
+        summary.first_run_mib.map(|mib| row("First run", mib, "the first control's peak".into())),
+    );
+    if base == "safe cap" {
+        let remark = match measurement.search.tally(measurement.answer.safe).passes {
+            0 => "the control's peak, just above the highest failure",
+            _ => "the lowest pass above every failure",
+        };
+        lines.push(row("Safe", answer.safe, remark.into()));
+    }
+    let predicted = measurement.answer.predicted.as_ref();
+    lines.extend(
+        predicted
+            .map(|it| row("Predicted", it.minimum, prediction::remark(it, measurement.method))),
+    );
+    lines.extend(
+        summary
+            .ballast_minimum_mib
+            .map(|mib| row("Ballast", mib, "the minimum with the rest of the card held".into())),
+    );
+    lines.extend(
+        summary
+            .headroom_mib
+            .map(|mib| row("Headroom", mib, format!("the minimum is {share:.2}% of the card"))),
+    );
+    let parts = usage.parts.map(|parts| format!(": {parts}")).unwrap_or_default();
+    lines.push(row("Peak", usage.peak, format!("{}{parts}", measurement.control_limit)));
+    if let (Some(stddev), Some(low), Some(high)) =
+        (summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
+    {
+        let remark = format!(
+            "standard deviation of {} peaks; 95% interval {low:.0} to {high:.0}",
+            summary.repeats
+        );
+        lines.push(format!("Spread   {stddev:>7.1} MiB  {remark}"));
+    }
+    lines
+}
+
+/// Says how low the workload was seen to exit 0 under its minimum, and what it left out there.
+fn seen_below(measurement: &Measurement) -> Option<String> {
+    let seen = &measurement.seen_below;
+    let (cap, flaw) = seen.first()?;
+    let partial = seen.get(1).map(|(cap, flaw)| format!(" At {cap} MiB it {flaw}."));
+    let is_partial = seen.iter().any(|(_, flaw)| flaw.is_partial_job());
+    let remedy = if is_partial { " To measure that, add --allow-partial." } else { "" };
+    Some(format!("It still exits 0 at {cap} MiB, but it {flaw}.{}{remedy}", or_empty(partial)))
+}
+
+/// A paragraph on the caps above the minimum that no trial covers. `None` if there are none: an
+/// untried cap under the minimum cannot make the answer too low.
+fn untried(Measurement { answer, settings, .. }: &Measurement) -> Option<String> {
+    let mut above = answer.unknown.iter().filter(|span| span.to > answer.minimum).peekable();
+    let (from, to) = (above.peek()?.from, above.last()?.to);
+    if answer.predicted.as_ref().is_some_and(|predicted| predicted.was_trusted) {
+        return Some(format!(
+            "Not every cap from {from} to {to} MiB was tried, but all were replayed, and none from \
+             {} MiB up is predicted to fail.",
+            answer.safe
+        ));
+    }
+    let remedy = if settings.is_thorough {
+        "--thorough tried an even spread of caps"
+    } else {
+        "--thorough tries the rest"
+    };
+    Some(format!(
+        "Not every cap from {from} to {to} MiB was tried. A few programs fail at a cap above their \
+         minimum; {remedy}."
+    ))
+}
+
+/// How the minimum and the cap under it fared, such as "passed 3 of 3; 1640 MiB failed 3 of 3".
+fn bracket(Measurement { search, answer, settings, method, .. }: &Measurement) -> String {
+    let held = if !method.abilities().caps_whole_process {
+        format!("held at a limit of {}: ", answer.minimum)
+    } else {
+        String::new()
+    };
+    let passes = search.tally(answer.minimum).passes;
+    let below = answer.minimum.saturating_sub(settings.step);
+    match search.tally(below) {
+        Tally { failures: 0, .. } => {
+            format!("{held}passed {passes} of {passes}; a smaller --step may find less")
+        }
+        Tally { failures, passes: lucky, .. } => {
+            format!(
+                "{held}passed {passes} of {passes}; {below} MiB failed {failures} of {}",
+                failures + lucky
+            )
+        }
+    }
+}
+
+/// A paragraph on why the peak is far above the minimum. `None` if it is not.
+fn gap(measurement: &Measurement) -> Option<String> {
+    let gap = measurement.usage().peak.saturating_sub(measurement.caps.minimum);
+    let cause = match measurement.at_minimum.counts.refusals() {
+        _ if !measurement.has_large_gap() => return None,
+        _ if !measurement.method.abilities().sees_refusals => {
+            "the framework keeps a cache, or a pool, up to its limit"
+        }
+        _ if measurement.control().is_partial => {
+            "the workload keeps a cache, or takes memory only because it is there"
+        }
+        _ if measurement.at_minimum.loss.is_some() => {
+            &format!("at the minimum it goes without {}", measurement.at_minimum.loss.as_ref()?)
+        }
+        _ if measurement.has_adapted() => "on a smaller card the workload asks for less",
+        0 => "the driver keeps freed pool or graph memory until the card is full",
+        _ => "when it is refused memory, the workload drops a cache or a workspace",
+    };
+    Some(format!(
+        "The peak is {gap} MiB above the minimum: {cause}. Where nothing enforces a cap, expect \
+         the workload to take its peak."
+    ))
+}

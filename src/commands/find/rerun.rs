@@ -1,0 +1,74 @@
+//! Builds the `minvram run` command with which a user can try an answer out.
+//!
+//! The line often ends up in a CI log. So it names a scenario file and repeats nothing of its `env` or
+//! its command, and a word in capitals stands for any other part that may hold a secret.
+
+use crate::cap::{Device, Method};
+use crate::io::secrets::if_harmless;
+use crate::io::size::Mib;
+use crate::scenario::{Case, DEFAULT_SETTLE, Template, Workload, quoted};
+use crate::session::executor::PreparedCase;
+use humantime::format_duration;
+use itertools::Itertools;
+
+/// The shell command that runs the case once under `cap`.
+pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> String {
+    let (options, method) = (&case.options, case.options.method);
+    let mut words = Vec::from(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
+    if method != Method::default_for(method.device()) {
+        words.extend(["--method", method.name()].map(String::from));
+    } else if method.device() != Device::default() {
+        words.extend(["--device", method.device().name()].map(String::from));
+    }
+    if machine.is_pinned {
+        words.extend(["--gpu".into(), machine.cards[0].index.to_string()]);
+    }
+    if case.server.is_some() && options.settle != DEFAULT_SETTLE {
+        words.extend(["--settle".into(), format_duration(options.settle).to_string()]);
+    }
+    words.extend(options.cold.then(|| "--cold".into()));
+    words.extend(script_flags(case));
+    if case.model().is_some() {
+        words.extend(options.runtime.iter().flat_map(|it| ["--runtime".into(), it.to_string()]));
+        words.extend(options.python.iter().flat_map(|it| ["--python".into(), it.clone()]));
+    }
+    let params = case.name.param_flags(|name, _| case.flagged_params.contains(name));
+    match (case.scenario(), &case.workload) {
+        (Some(file), _) => words.extend(params.into_iter().chain([file.into()])),
+        (None, Workload::Model { name, .. }) => {
+            words.extend(["--model".into(), name.clone()]);
+            words.extend(params);
+        }
+        (None, Workload::Command(command)) => {
+            let command = quoted(&command.iter().map(|word| word.retyped(method)).collect_vec());
+            return format!("{} -- {}", quoted(&words), shown(case, command, "COMMAND"));
+        }
+    }
+    quoted(&words)
+}
+
+/// The flags for the address and scripts that the command line gave.
+fn script_flags(case: &Case) -> impl Iterator<Item = String> {
+    let (flags, server) = (&case.flags, case.server.as_ref());
+    let all = [
+        ("--ready-url", "URL", &flags.ready_url, server.map(|it| &it.ready_url)),
+        ("--load", "SCRIPT", &flags.load, server.and_then(|it| it.load.as_ref())),
+        ("--prepare", "SCRIPT", &flags.prepare, case.prepare.as_ref()),
+    ];
+    let flag =
+        |(flag, stand_in, written, filled): (&str, _, &Option<String>, Option<&Template>)| {
+            // A scenario fills in its parameters again.
+            let text = match case.scenario() {
+                Some(_) => written.clone()?,
+                None => filled?.retyped(case.options.method),
+            };
+            Some([flag.to_owned(), shown(case, text, stand_in)])
+        };
+    all.into_iter().filter_map(flag).flatten()
+}
+
+/// `text`, or `stand_in` if it may hold a secret, such as the value of a hidden parameter.
+fn shown(case: &Case, text: String, stand_in: &str) -> String {
+    let may_have_one_filled_in = case.scenario().is_none() && case.name.hides_a_value();
+    if_harmless(text).filter(|_| !may_have_one_filled_in).unwrap_or(stand_in.into())
+}

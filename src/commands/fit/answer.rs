@@ -1,0 +1,224 @@
+//! What one case's trials came to: why the next value fails, the warnings, and the row.
+
+use crate::cards::Target;
+use crate::io::exit::Status;
+use crate::io::words::or_empty;
+use crate::judge::{CapTrials, Flaw, JudgedTrial, median_figures};
+use crate::results::{
+    BallastVerdict, FORMAT, FigureCell, FitRow, LimitedBy, WarningCode, WarningCodes, rounded,
+};
+use crate::scenario::{Case, FitGoal};
+use crate::search::largest::Edge;
+use crate::session::executor::{Executor, PreparedCase};
+use crate::session::measure;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+
+/// A control shows what the cap changes only if it had at least this many times as much room.
+const ROOM_FOR_A_CONTROL: f64 = 1.25;
+
+pub struct Answer<'a> {
+    pub edge: Edge,
+    pub values: BTreeMap<u64, CapTrials<'a>>,
+    pub verification: Option<Verification>,
+}
+
+/// What both ends of the edge did under ballast.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verification {
+    Agrees,
+    Differs {
+        value: u64,
+        has_passed: bool,
+    },
+    /// The ballast's own context leaves less than the cap.
+    NoRoom,
+}
+
+/// Why a value does not fit.
+pub struct Cause<'a> {
+    pub limited_by: LimitedBy,
+    /// It completes "it ...".
+    pub reason: String,
+    /// The trial that shows it.
+    pub trial: &'a JudgedTrial,
+}
+
+pub enum Warning {
+    /// These values, under the largest, failed.
+    SmallerFailed(Vec<u64>),
+    /// This value both passed and failed.
+    Unsteady(u64),
+    /// This value failed, and passed when it was run again.
+    Flaky(u64),
+    Collided(u64),
+    NoControl,
+    BallastDisagrees {
+        value: u64,
+        has_passed: bool,
+    },
+    NotVerified,
+    Measured(measure::Warning),
+}
+
+impl Answer<'_> {
+    /// The trials of the largest value.
+    pub fn largest(&self) -> Option<&CapTrials<'_>> {
+        self.values.get(&self.edge.pass?)
+    }
+
+    /// Why the value after the largest fails. `None` if the whole range fits.
+    pub fn cause(&self) -> Option<Cause<'_>> {
+        let trials = self.values.get(&self.edge.failure?)?;
+        let how = |trial: &JudgedTrial| match &trial.flaw {
+            Some(flaw) => flaw.to_string(),
+            None => trial.evidence.how_it_ended(),
+        };
+        let broken = trials.broken_control().and_then(|control| control.trial.as_ref());
+        let trial = trials.lacked_memory().or(broken).or(trials.failures().last())?;
+        let (limited_by, reason) = match &trial.flaw {
+            None if trials.lacked_memory().is_some() => {
+                (LimitedBy::Memory, "ran out of memory".into())
+            }
+            Some(Flaw::Missed(_, Some(_)) | Flaw::TooSlow) => (LimitedBy::Requirement, how(trial)),
+            _ if broken.is_some() && trials.lacked_memory().is_none() => {
+                let last = trials.failures().last()?;
+                (LimitedBy::NotMemory, format!("{}, and fails with no cap too", how(last)))
+            }
+            Some(flaw) => (LimitedBy::WholeJob, format!("exited 0, but {flaw}")),
+            None if trials.controls.is_empty() => {
+                (LimitedBy::Memory, format!("{}, and has no room with no cap either", how(trial)))
+            }
+            None => (LimitedBy::Memory, format!("{}, and passes with no cap", how(trial))),
+        };
+        Some(Cause { limited_by, reason, trial })
+    }
+
+    fn smaller_failures(&self) -> Vec<u64> {
+        let smaller = self.values.range(..self.edge.pass.unwrap_or(0));
+        let failed = smaller.filter(|(_, it)| !it.probes.is_empty() && !it.has_passed());
+        failed.map(|(&value, _)| value).collect()
+    }
+
+    pub fn warnings(&self, executor: &Executor) -> Vec<Warning> {
+        let first = |test: fn(&CapTrials) -> bool| {
+            self.values.iter().find(|(_, trials)| test(trials)).map(|(&value, _)| value)
+        };
+        let own = [
+            Some(self.smaller_failures()).filter(|it| !it.is_empty()).map(Warning::SmallerFailed),
+            first(|it| !it.has_passed() && it.passes().next().is_some()).map(Warning::Unsteady),
+            first(|it| it.has_passed() && it.failures().any(|it| it.was_alone)).map(Warning::Flaky),
+            first(|it| it.has_passed() && it.failures().any(|it| !it.was_alone))
+                .map(Warning::Collided),
+            self.lacks_a_control(executor).then_some(Warning::NoControl),
+            match self.verification {
+                Some(Verification::Differs { value, has_passed }) => {
+                    Some(Warning::BallastDisagrees { value, has_passed })
+                }
+                Some(Verification::NoRoom) => Some(Warning::NotVerified),
+                _ => None,
+            },
+        ];
+        let pass = self.largest().and_then(|it| it.passes().next()).map(|it| &it.evidence);
+        let rising = pass.filter(|it| it.usages[0].was_rising).map(|_| measure::Warning::Rising);
+        let measured = pass.into_iter().flat_map(measure::Warning::of_one_run).chain(rising);
+        own.into_iter().flatten().chain(measured.map(Warning::Measured)).collect()
+    }
+
+    /// Whether the largest value had no control that was free of the card's own limit.
+    fn lacks_a_control(&self, executor: &Executor) -> bool {
+        let Some(trials) = self.largest().filter(|trials| trials.has_had_a_control()) else {
+            return false;
+        };
+        let card = executor.card().map(|card| card.total);
+        let most = card.into_iter().chain(executor.options().max).min().unwrap_or(u64::MAX);
+        let room = executor.prepared().case.fit_room().unwrap_or(0);
+        let is_tight = (most as f64) < ROOM_FOR_A_CONTROL * room as f64;
+        // A range that never fails may be too large even for the whole card, and so for a control.
+        let lowest = self.values.values().find_map(CapTrials::peak);
+        let is_flat = self.values.len() > 1 && trials.peak() <= lowest;
+        let is_past_the_card = self.edge.failure.is_none() && is_flat;
+        (is_tight || is_past_the_card) && trials.controls.iter().all(|it| it.counts.read_free_size)
+    }
+
+    /// Fills in the cells of `row` that come from the answer.
+    pub fn row(&self, warnings: &[Warning], row: FitRow) -> FitRow {
+        let (cause, largest) = (self.cause(), self.largest());
+        let passes = || largest.into_iter().flat_map(CapTrials::passes);
+        let probes = self.values.values().flat_map(|trials| &trials.probes);
+        FitRow {
+            status: if largest.is_some() { Status::Ok } else { Status::DoesNotFit },
+            largest: self.edge.pass,
+            next: self.edge.failure,
+            limited_by: Some(cause.as_ref().map_or(LimitedBy::Range, |cause| cause.limited_by)),
+            reason: cause.map(|cause| cause.reason).unwrap_or_default(),
+            peak_mib: largest.and_then(CapTrials::peak),
+            figures: FigureCell(median_figures(passes().map(|probe| &probe.evidence))),
+            warnings: WarningCodes(warnings.iter().map(Warning::code).collect()),
+            libraries: probes.flat_map(|it| &it.evidence.libraries).sorted().dedup().join(";"),
+            processes: passes().filter_map(|probe| probe.evidence.fullest().processes).max(),
+            smaller_failures: self.smaller_failures().iter().join(";"),
+            ballast: match self.verification {
+                Some(Verification::Agrees) => Some(BallastVerdict::Agrees),
+                Some(Verification::Differs { .. }) => Some(BallastVerdict::Differs),
+                _ => None,
+            },
+            ..row
+        }
+    }
+}
+
+impl Warning {
+    pub fn code(&self) -> WarningCode {
+        match self {
+            Self::SmallerFailed(_) => WarningCode::SmallerFailed,
+            Self::Unsteady(_) => WarningCode::Unsteady,
+            Self::Flaky(_) => WarningCode::Flaky,
+            Self::Collided(_) => WarningCode::Collided,
+            Self::NoControl => WarningCode::NoControl,
+            Self::BallastDisagrees { .. } => WarningCode::BallastDisagrees,
+            Self::NotVerified => WarningCode::NotVerified,
+            Self::Measured(warning) => warning.code(),
+        }
+    }
+}
+
+/// The cells of a row that are known before any trial.
+pub fn row_of_case(case: &Case, goal: &FitGoal, like: Option<&Target>) -> FitRow {
+    FitRow {
+        format: FORMAT,
+        case: case.name.clone(),
+        parameter: goal.parameter.clone(),
+        low: goal.range.low,
+        high: goal.range.high,
+        step: goal.range.step,
+        cap_mib: goal.cap,
+        margin_mib: case.options.margin,
+        like: like.map(|card| card.short_name.clone()).unwrap_or_default(),
+        repeats: case.options.repeats,
+        conditions: case.options.conditions(),
+        method: case.options.method,
+        device: case.options.device,
+        scenario: case.scenario().unwrap_or_default().into(),
+        model: case.model().unwrap_or_default().into(),
+        shard: case.shard.map(|shard| shard.number),
+        shards: case.shard.map(|shard| shard.count),
+        total_cases: case.total_cases.try_into().ok(),
+        ..FitRow::default()
+    }
+}
+
+/// Adds to `row` where its trials ran, and what they cost.
+pub fn row_of_run(executor: &Executor, row: FitRow) -> FitRow {
+    let (PreparedCase { machine, model, .. }, cost) = (executor.prepared(), executor.cost());
+    let card = executor.card().or(machine.cards.first());
+    FitRow {
+        gpu_name: card.map(|card| card.name.clone()),
+        gpu_total_mib: card.map(|card| card.total),
+        driver_version: machine.driver_version.clone(),
+        runtime: or_empty(model.as_ref().map(|model| &model.runtime_label)),
+        trials: cost.trials,
+        wall_s: rounded(cost.time.as_secs_f64(), 3),
+        ..row
+    }
+}

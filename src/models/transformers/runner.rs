@@ -1,0 +1,143 @@
+//! Starts the embedded model runner in a Python of the user's, and reads its reply.
+
+use super::{Described, Downloaded};
+use crate::io::console::printable;
+use crate::io::exit::{self, Failure, Status};
+use crate::io::secrets;
+use crate::models::{Network, Wanted};
+use crate::system::memory_file::MemoryFile;
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use zip::write::{SimpleFileOptions, ZipWriter};
+
+/// Pairs each file's path within `python/runner/` with its text.
+macro_rules! embedded {
+    ($($path:literal),*) => {
+        [$(($path, include_str!(concat!("../../../python/runner/", $path)))),*]
+    };
+}
+
+const FILES: [(&str, &str); 11] = embedded![
+    "__main__.py",
+    "minvram_runner/__init__.py",
+    "minvram_runner/architecture.py",
+    "minvram_runner/counting.py",
+    "minvram_runner/description.py",
+    "minvram_runner/errors.py",
+    "minvram_runner/files.py",
+    "minvram_runner/inputs.py",
+    "minvram_runner/quantisation.py",
+    "minvram_runner/weights.py",
+    "minvram_runner/work.py"
+];
+
+/// The runner as a zip archive, which Python can run. Unlike `python -c`, that keeps the working
+/// folder out of the search for modules, and so a model's own `.py` files too.
+static ARCHIVE: LazyLock<Result<MemoryFile, Failure>> =
+    LazyLock::new(|| archive().map_err(exit::failure));
+
+fn archive() -> Result<MemoryFile> {
+    let archive = MemoryFile::new("minvram-runner")?;
+    let mut zip = ZipWriter::new(&archive.file);
+    for (path, text) in FILES {
+        zip.start_file(path, SimpleFileOptions::default())?;
+        zip.write_all(text.as_bytes())?;
+    }
+    zip.finish()?;
+    Ok(archive)
+}
+
+/// The last line that the runner prints.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Described(Described),
+    Downloaded(Downloaded),
+    /// The packages that this Python lacks.
+    Missing(String),
+    Mistake(String),
+    Unavailable(String),
+    /// Not the runner's: a Python that nobody chose is not there.
+    NoPython,
+}
+
+/// A Python, with the folder and the variables that a case's trials will have.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Interpreter {
+    program: PathBuf,
+    is_chosen: bool,
+    folder: PathBuf,
+    environment: Vec<(String, String)>,
+}
+
+impl Interpreter {
+    /// The one that was chosen. Else `python3`, and then the one that pip installed minvram beside.
+    pub fn candidates(
+        Wanted { python, base, environment, .. }: Wanted,
+        network: Network,
+    ) -> Vec<Self> {
+        let beside = std::env::current_exe().map(|it| it.with_file_name("python3"));
+        let programs = match python {
+            // Links are not followed, since an environment's Python is one.
+            Some(path) if path.contains('/') => {
+                Vec::from_iter(std::path::absolute(base.join(path)))
+            }
+            Some(name) => vec![name.into()],
+            None => ["python3".into()].into_iter().chain(beside).collect(),
+        };
+        let offline = (network == Network::Unused).then(|| ("HF_HUB_OFFLINE".into(), "1".into()));
+        let with = |program| Self {
+            program,
+            is_chosen: python.is_some(),
+            folder: Path::new(".").join(base),
+            environment: environment.iter().cloned().chain(offline.clone()).collect(),
+        };
+        programs.into_iter().map(with).collect()
+    }
+
+    /// The command line that gives the runner `command` and its `request`.
+    pub fn words(&self, command: &str, request: &Value) -> Result<Vec<OsString>, Failure> {
+        let archive = &ARCHIVE.as_ref().map_err(Failure::clone)?.path;
+        Ok(vec![(&self.program).into(), archive.into(), command.into(), request.to_string().into()])
+    }
+
+    /// Runs `command`, and turns a refusal into a failure.
+    pub fn ask(&self, command: &str, request: &Value) -> Result<Reply, Failure> {
+        let mut python = Command::new(&self.program);
+        python.args(&self.words(command, request)?[1..]).current_dir(&self.folder);
+        python.env("HF_HUB_VERBOSITY", "error").envs(self.environment.iter().cloned());
+        // A download shows its progress. Otherwise the libraries' remarks would bury the cause.
+        python.stderr(if command == "download" { Stdio::inherit() } else { Stdio::piped() });
+        let output = match python.output() {
+            Ok(output) => output,
+            Err(_) if !self.is_chosen => return Ok(Reply::NoPython),
+            Err(error) => return Err(Failure::BadInput(format!("cannot start {self}: {error}"))),
+        };
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        // A library's error may quote the token, or an address with a password.
+        let printable = |text: &str| printable(&secrets::hide_keys(text));
+        match stdout.lines().rev().find_map(|line| serde_json::from_str(line).ok()) {
+            Some(Reply::Mistake(cause)) => Err(Failure::BadInput(printable(&cause))),
+            Some(Reply::Unavailable(cause)) => Err(Status::Error.because(printable(&cause))),
+            Some(reply) => Ok(reply),
+            None => Err(Status::Error.because(format!(
+                "{self} gave no answer about the model ({}). {}",
+                output.status,
+                printable(stderr.lines().last().unwrap_or("Is it Python 3.9 or later?"))
+            ))),
+        }
+    }
+}
+
+impl std::fmt::Display for Interpreter {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.program.display().fmt(formatter)
+    }
+}

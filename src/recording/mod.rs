@@ -1,0 +1,23 @@
+//! A recording: every request for memory that one run made, and all that is worked out from those.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `file.rs` | the log that a trial's processes write to, and the file that keeps it |
+//! | `stacks.rs`, `symbols.rs` | give names to the frames of each request's stack |
+//! | `site.rs` | picks the frames of a stack that a reader should see |
+//! | `loss.rs` | says what a trial went without, whether it records or not |
+//! | `owners/` | works out who holds the memory at one moment |
+//! | `replay/` | predicts what the run would do under every cap |
+
+mod file;
+mod loss;
+pub mod owners;
+pub mod replay;
+mod site;
+mod stacks;
+mod symbols;
+
+pub use file::{Detail, Recorded, Recording, SharedLog};
+pub use loss::{Loss, Refused};
+pub use site::{Site, file_name, is_users_file};
+pub use stacks::{Frame, Language, Namer, Stacks};

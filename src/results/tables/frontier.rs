@@ -1,0 +1,151 @@
+//! The rows of `fit` as they are: the largest value of each case under one cap.
+
+use crate::io::exit::Status;
+use crate::io::words::{natural_order, or_empty};
+use crate::render::table::{Cell, Section, Style, Table, cells};
+use crate::results::{FitRow, LimitedBy};
+use crate::scenario::DEFAULT_MARGIN;
+use itertools::Itertools;
+
+/// The length of the longest bar in a terminal.
+const BAR: u64 = 24;
+
+/// The cases of one workload under one cap on one card, sorted. Never empty.
+pub struct Frontier<'a>(pub Vec<&'a FitRow>);
+
+/// Sorts `rows` into frontiers.
+pub fn all<'a>(rows: impl IntoIterator<Item = &'a FitRow>) -> Vec<Frontier<'a>> {
+    let key = |row: &&'a FitRow| {
+        (row.case.workload(), &row.parameter, row.cap_mib, row.margin_mib, &row.conditions)
+    };
+    let rows = rows.into_iter().sorted_by_cached_key(|row| (key(row), natural_order(&row.case)));
+    rows.chunk_by(key).into_iter().map(|(_, rows)| Frontier(rows.collect())).collect()
+}
+
+impl FitRow {
+    /// Its cap in words, such as "the 22518 MiB of l4".
+    pub fn cap_words(&self) -> String {
+        match &*self.like {
+            "" => format!("{} {}", self.cap_mib, self.method.unit()),
+            card => format!("the {} MiB of {card}", self.cap_mib),
+        }
+    }
+
+    /// What else a pass had to meet, such as ", with ms<=50". Empty if nothing is unusual.
+    pub fn terms(&self) -> String {
+        let term = |condition: &str| match condition.split_once('=')? {
+            ("require", bounds) => Some(bounds.into()),
+            ("max_slowdown", factor) => Some(format!("a slowdown of at most {factor}")),
+            ("pass", "allow_partial") => Some("a partial job allowed".into()),
+            _ => None,
+        };
+        let margin = (self.margin_mib != DEFAULT_MARGIN)
+            .then(|| format!("a margin of {} MiB", self.margin_mib));
+        let terms = self.conditions.split(';').filter_map(term).chain(margin).join(" and ");
+        if terms.is_empty() { terms } else { format!(", with {terms}") }
+    }
+
+    /// It completes "even the lowest value ...".
+    pub fn how_the_lowest_fails(&self) -> &'static str {
+        match self.limited_by {
+            Some(LimitedBy::Requirement) => "misses what is required",
+            _ => "does not fit",
+        }
+    }
+
+    /// Its answer in a sentence, with no full stop.
+    pub fn sentence(&self) -> String {
+        let (FitRow { case, parameter, low, .. }, cap) = (self, self.cap_words());
+        let cap = cap + &self.terms();
+        match (self.largest, self.next) {
+            (Some(value), None) => {
+                format!("The largest {parameter} of {case} is {value} or more, within {cap}")
+            }
+            (Some(value), _) => {
+                format!("The largest {parameter} of {case} is {value}, within {cap}")
+            }
+            _ if self.status == Status::DoesNotFit => {
+                format!(
+                    "Even {parameter}={low} of {case} {} within {cap}",
+                    self.how_the_lowest_fails()
+                )
+            }
+            _ => format!("{case} has no answer: {}", self.status.words()),
+        }
+    }
+}
+
+impl Frontier<'_> {
+    pub fn title(&self) -> String {
+        let first = self.0[0];
+        format!(
+            "The largest {} of {} within {}{}",
+            first.parameter,
+            first.case.workload(),
+            first.cap_words(),
+            first.terms()
+        )
+    }
+
+    pub fn section(&self) -> Section {
+        self.with(|_| String::new())
+    }
+
+    /// The same with a bar for each case, as a terminal's chart.
+    pub fn section_with_bars(&self) -> Section {
+        let most = self.0.iter().filter_map(|row| row.largest).max().filter(|_| self.0.len() > 1);
+        let length = |row: &FitRow| Some((row.largest? * BAR).div_ceil(most?.max(1)));
+        self.with(|row| "█".repeat(length(row).unwrap_or(0) as usize))
+    }
+
+    fn with(&self, bar: impl Fn(&FitRow) -> String) -> Section {
+        let row = |row: &&FitRow| {
+            let limit = match (row.largest, row.limited_by) {
+                (Some(_), limit) => Cell::from(limit.map(|limit| limit.words())),
+                (None, Some(_)) => Cell::new(
+                    &format!("even {} {}", row.low, row.how_the_lowest_fails()),
+                    Style::Bad,
+                ),
+                (None, None) => {
+                    Cell::new(&format!("not measured: {}", row.status.words()), Style::Bad)
+                }
+            };
+            let warnings = Cell::new(&row.warnings.to_string(), Style::Codes);
+            cells![
+                &*row.case,
+                row.peak_mib,
+                u64::from(row.trials),
+                row.largest,
+                bar(row),
+                limit,
+                warnings
+            ]
+        };
+        let largest = format!("Largest {}", self.0[0].parameter);
+        let header = ["Case", "Peak MiB", "Trials", &largest, "", "Limited by", "Warnings"];
+        let cards = self.0.iter().flat_map(|row| &row.gpu_name).unique().join(" and ");
+        let place = or_empty((!cards.is_empty()).then(|| format!(" on {cards}")));
+        Section {
+            title: self.title(),
+            table: Table::new(header, 1..4, self.0.iter().map(row)),
+            list: Vec::new(),
+            command: None,
+            notes: vec![format!("Measured{place}, with a margin of {} MiB.", self.0[0].margin_mib)],
+        }
+    }
+
+    /// The one other parameter that tells the cases apart, if it is a number, with its value and the
+    /// largest of each case that has one.
+    pub fn points(&self) -> Option<(&str, Vec<(f64, f64)>)> {
+        let first = &self.0[0].case;
+        let differs_only_in =
+            |name: &str| self.0.iter().all(|row| row.case.without(name) == first.without(name));
+        let (name, _) = first.parameters().iter().find(|(name, _)| differs_only_in(name))?;
+        let point = |row: &&FitRow| {
+            let (_, value) = row.case.parameters().iter().find(|(key, _)| key == name)?;
+            Some((f64::from(value.parse::<u32>().ok()?), row.largest? as f64))
+        };
+        let points = self.0.iter().filter_map(point).collect_vec();
+        (points.len() > 1).then_some((name, points))
+    }
+}

@@ -1,0 +1,4 @@
+//! Runs the cases of one command.
+
+pub mod executor;
+pub mod measure;
