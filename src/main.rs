@@ -6,19 +6,20 @@
 //!
 //! | folder | job |
 //! | --- | --- |
-//! | `cli` | lists the subcommands, and starts one |
+//! | `cli` | reads the command line |
 //! | `commands` | the subcommands: their arguments, their choice of trials, and their words |
 //! | `report` | lays out results and their plan as one page |
 //! | `plan` | works out which cards the measured cases fit |
 //! | `session` | takes each case of a run through its trials, and saves the answers |
-//! | `cards` | the catalogue of cards, their contexts, and what they can run |
 //! | `results` | the records of a results folder, and reading them back |
+//! | `warnings` | every warning that comes with an answer, and its words |
 //! | `judge` | decides which trials can be believed, and what is over a limit; pure |
 //! | `trial` | starts, watches and stops one process tree |
 //! | `recording` | a run's requests for memory: who holds it, and a replay under every cap |
 //! | `search` | chooses the next caps; pure |
 //! | `scenario` | turns flags and files into cases, and declares the options |
 //! | `models` | the built-in models |
+//! | `cards` | the catalogue of cards, what they can run, and the size that a run is offered |
 //! | `cap` | the methods that impose a cap |
 //! | `render` | tables, Markdown, HTML pages and charts |
 //! | `system` | GPUs, host memory, processes and signals |
@@ -49,6 +50,7 @@ mod search;
 mod session;
 mod system;
 mod trial;
+mod warnings;
 
 use io::{console, exit};
 use std::process::ExitCode;

@@ -3,7 +3,6 @@
 use super::Target;
 use super::chip::Chip;
 use crate::io::size::Mib;
-use crate::results::Summary;
 
 /// The CUDA contexts that one replica had on one GPU.
 #[derive(Clone, Copy)]
@@ -16,15 +15,20 @@ pub struct Contexts {
 }
 
 impl Contexts {
-    pub fn of(row: &Summary, chip: Option<Chip>) -> Self {
+    /// The contexts of a stored row, from its cells of these names.
+    pub fn stored(
+        processes: Option<u32>,
+        context_mib: Option<Mib>,
+        environment: &str,
+        chip: Option<Chip>,
+    ) -> Self {
         // Older results have no count. Their contexts' size shows it, unless that has all the kernels.
         let by_size = || {
-            let (all, each) = (row.context_mib?, chip?.context());
-            (!row.environment.contains("CUDA_MODULE_LOADING=EAGER"))
-                .then(|| (all + each / 2) / each)
+            let (all, each) = (context_mib?, chip?.context());
+            (!environment.contains("CUDA_MODULE_LOADING=EAGER")).then(|| (all + each / 2) / each)
         };
-        let processes = row.processes.map(u64::from).or_else(by_size).unwrap_or(1).max(1);
-        Self { processes, measured: row.context_mib, chip }
+        let processes = processes.map(u64::from).or_else(by_size).unwrap_or(1).max(1);
+        Self { processes, measured: context_mib, chip }
     }
 
     /// Those of a program of which at most the number of `processes` is known.

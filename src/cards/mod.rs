@@ -6,16 +6,19 @@
 //! | `catalogue/` | lists the cards of `gpus.csv`, and a user's own |
 //! | `chip.rs` | says how large a context is on a card, and which versions of CUDA run there |
 //! | `context.rs` | carries a measured run's contexts over to another card |
+//! | `offer.rs` | the size that a run is offered, apart from the card's real size |
 //! | `choice.rs` | the flags `--cap` and `--like` |
 
 mod catalogue;
 mod chip;
 mod choice;
 mod context;
+mod offer;
 mod target;
 
 pub use catalogue::{Catalogue, CatalogueChoice};
 pub use chip::{Chip, cuda_version};
 pub use choice::CapChoice;
 pub use context::Contexts;
+pub use offer::Offer;
 pub use target::{Sizing, Target, spelling};

@@ -1,4 +1,4 @@
-//! The arguments of `minvram models`.
+//! `minvram models`: lists the presets of `--model`.
 
 use crate::io::console;
 use anyhow::Result;

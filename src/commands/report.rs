@@ -93,14 +93,16 @@ fn print_rows(rows: &[Summary], runs: &[Run], json: bool) -> Result<()> {
     if json {
         #[derive(serde::Serialize)]
         #[serde(untagged)]
-        enum Row<'a> {
+        enum AnyRow<'a> {
             Summary(&'a Summary),
             Fit(&'a FitRow),
             Together(&'a TogetherRow),
         }
-        let others =
-            fits.into_iter().map(Row::Fit).chain(together.into_iter().flatten().map(Row::Together));
-        return console::say_json(&rows.iter().map(Row::Summary).chain(others).collect_vec());
+        let others = fits
+            .into_iter()
+            .map(AnyRow::Fit)
+            .chain(together.into_iter().flatten().map(AnyRow::Together));
+        return console::say_json(&rows.iter().map(AnyRow::Summary).chain(others).collect_vec());
     }
     let has_others = !fits.is_empty() || !together.is_empty();
     let summaries = (!rows.is_empty() || !has_others).then(|| results::table(rows));

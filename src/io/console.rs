@@ -81,10 +81,6 @@ pub fn table(
     table.trim_fmt()
 }
 
-/// The warning for [`has_unread_input`].
-pub const UNREAD_INPUT: &str = "input is waiting on stdin, and trials do not get it. If the workload \
-    should read it, save it to a file, and use -- sh -c 'COMMAND < FILE'.";
-
 /// Whether data has been piped or redirected to this process. An empty pipe, as CI runners give
 /// every job, is no input.
 pub fn has_unread_input() -> bool {

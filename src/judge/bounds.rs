@@ -1,6 +1,6 @@
 //! Works out, from a trial's evidence, what the search can learn about other caps.
 
-use super::verdict::Outcome;
+use super::outcome::Outcome;
 use crate::cap::Method;
 use crate::io::size::Mib;
 use crate::search::{CapBounds, Control, Span};

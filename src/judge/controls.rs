@@ -1,9 +1,10 @@
 //! Says which runs with no cap can serve as controls, which every other trial is compared with.
 
+use super::outcome::{Flaw, Outcome, no_gpu_use};
 use super::reference::{CONTROLS_FOR_A_SPREAD, Reference};
 use super::traffic::{Direction, UsualTraffic};
 use super::trial::JudgedTrial;
-use super::verdict::{Flaw, Outcome, no_gpu_use};
+use crate::cards::Offer;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::io::words::copied;
@@ -11,41 +12,17 @@ use crate::ledger::{MIB, PAGE};
 use crate::scenario::Options;
 use crate::trial::Evidence;
 use itertools::Itertools;
-use std::fmt::{self, Display};
 
 /// So many later runs that agree show that only the first does the work.
 const STEADY_LATER_RUNS: usize = 3;
 /// A program that tunes itself on its first run may read back one number more, of this size.
 const BYTES_OF_A_NUMBER: u64 = 8;
 
-/// What limits the controls. It reads as a phrase, such as "with no cap".
-#[derive(Clone, Copy)]
-pub enum ControlLimit {
-    None,
-    Max(Mib),
-    /// The workload takes its limit through a placeholder, which must have some value.
-    MostOfWhatIsFree,
-}
-
-impl Display for ControlLimit {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::None => formatter.write_str("with no cap"),
-            Self::Max(max) => write!(formatter, "under --max {max}MiB"),
-            Self::MostOfWhatIsFree => formatter.write_str("with a limit of most of what is free"),
-        }
-    }
-}
-
 /// Why `run` is no control, if it is none: the case's status, and the cause in words.
-pub fn fault_of(
-    run: &JudgedTrial,
-    options: &Options,
-    limit: ControlLimit,
-) -> Option<(Status, String)> {
+pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(Status, String)> {
     let JudgedTrial { evidence, outcome, flaw, .. } = run;
-    let space = match limit {
-        ControlLimit::Max(_) => &limit.to_string(),
+    let space = match offer {
+        Offer::Max(_) => &offer.to_string(),
         _ if options.method.measures_host_memory() => "the host memory that is available",
         _ => "this card, or what others leave of it",
     };
@@ -57,7 +34,7 @@ pub fn fault_of(
         (Outcome::Pass, _) => return None,
         (_, Some(Flaw::Output(mismatch))) => (
             Status::WorkloadFailed,
-            format!("{limit}, the workload's output {}.", mismatch.words()),
+            format!("{offer}, the workload's output {}.", mismatch.words()),
         ),
         (_, Some(flaw @ Flaw::WentWithout(..))) => too_large(format!(
             "it exited 0, but {flaw}, so it may have done only a part of its job. If it can spare \
@@ -72,8 +49,28 @@ pub fn fault_of(
                 .into(),
         ),
         (Outcome::TooSmall, _) => too_large(format!("it ran out of memory, and {ended}.")),
-        _ => (Status::WorkloadFailed, format!("the workload fails {limit}: it {ended}.")),
+        _ => (Status::WorkloadFailed, format!("the workload fails {offer}: it {ended}.")),
     })
+}
+
+/// Fails if `--max` or a neighbour may have kept `control`'s peak under what it takes with no cap.
+pub fn require_a_free_peak(control: &Evidence, options: &Options) -> Result<(), Failure> {
+    let counts = &control.counts;
+    let goes_by_what_is_free = counts.refusals() > 0 || counts.read_free_size;
+    // Under ballast it is the driver that refuses, and a framework refuses out of sight.
+    let may_have_met_max =
+        goes_by_what_is_free || counts.reclaims > 0 || !options.method.abilities().sees_refusals;
+    if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
+        Err(Status::DoesNotFit
+            .because("--max may have held it down, so what it takes with no limit is unknown"))
+    } else if control.had_neighbour && goes_by_what_is_free {
+        Err(Status::CardBusy.because(
+            "it goes by the memory that is free, and another process held a part of the card, so \
+             its peak on an empty card is unknown. Check it on a quiet card, or gate its minimum",
+        ))
+    } else {
+        Ok(())
+    }
 }
 
 /// Says that a server's load did nothing on the GPU, and what to try.

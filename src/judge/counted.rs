@@ -1,8 +1,8 @@
 //! The trials of one search that count, and the search that follows from them.
 
 use super::controls;
+use super::outcome::Outcome;
 use super::trial::{JudgedTrial, Standing};
-use super::verdict::Outcome;
 use crate::io::size::Mib;
 use crate::search::{Attempt, Search};
 use crate::trial::Evidence;

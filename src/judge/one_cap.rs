@@ -1,9 +1,9 @@
 //! Weighs the trials of one job under one cap, with its controls, until it surely fits or does not.
 
 use super::controls;
+use super::outcome::{Flaw, Outcome};
 use super::standard::Standard;
 use super::trial::JudgedTrial;
-use super::verdict::{Flaw, Outcome};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::scenario::Options;
@@ -22,7 +22,7 @@ pub enum Question {
 
 /// What must run alone before the answer is sure.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum NextRun {
     Control,
     /// The job under the cap, once more.
     Recheck,
@@ -105,11 +105,11 @@ impl<'a> CapTrials<'a> {
 
     /// What to run next, after at least one probe. `None` once the answer is sure. Fails if the job
     /// has nothing to be compared with.
-    pub fn next_step(&self) -> Result<Option<Step>, Failure> {
+    pub fn next_step(&self) -> Result<Option<NextRun>, Failure> {
         if self.failed_controls.is_empty()
             && (self.may_skip_finished_work()? || self.lacks_controls())
         {
-            return Ok(Some(Step::Control));
+            return Ok(Some(NextRun::Control));
         }
         if self.has_passed() {
             return self.step_for_a_pass();
@@ -123,14 +123,14 @@ impl<'a> CapTrials<'a> {
             None
         } else if !self.has_had_a_control() && !self.failures().all(is_only_slow) {
             // A failure is tied to its cap only while the program works with none.
-            Some(Step::Control)
+            Some(NextRun::Control)
         } else {
-            (!self.has_a_sure_failure()).then_some(Step::Recheck)
+            (!self.has_a_sure_failure()).then_some(NextRun::Recheck)
         })
     }
 
     /// A pass needs a control, since we cannot see whether a program sizes itself by the card's total.
-    fn step_for_a_pass(&self) -> Result<Option<Step>, Failure> {
+    fn step_for_a_pass(&self) -> Result<Option<NextRun>, Failure> {
         let needs_none = match self.question {
             // A model on the CPU has nowhere to fall back to.
             _ if self.options.method.measures_host_memory() => true,
@@ -139,9 +139,9 @@ impl<'a> CapTrials<'a> {
         };
         match &self.failed_controls[..] {
             _ if !self.controls.is_empty() => Ok(None),
-            [] => Ok((!needs_none).then_some(Step::Control)),
+            [] => Ok((!needs_none).then_some(NextRun::Control)),
             // One crash could have any cause.
-            [only] if !only.lacked_room() => Ok(Some(Step::Control)),
+            [only] if !only.lacked_room() => Ok(Some(NextRun::Control)),
             [.., last] => Err(last.failure.clone()),
         }
     }

@@ -1,7 +1,7 @@
 //! What a case's controls did, summed up so that a trial can be held against it.
 
+use super::outcome::{Flaw, Unproved};
 use super::traffic::{Difference, Direction, UsualTraffic};
-use super::verdict::{Flaw, Unproved};
 use crate::io::size::Mib;
 use crate::trial::{Counts, Evidence, Traffic, Usage};
 use itertools::Itertools;

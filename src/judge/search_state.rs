@@ -4,9 +4,9 @@
 //! to its cap. The state depends only on the trials and their order, so a resumed run rebuilds it.
 
 use super::counted::{Anomalies, Counted, Probe};
+use super::outcome::{Flaw, Outcome};
 use super::standard::Standard;
 use super::trial::{JudgedTrial, Purpose, Standing};
-use super::verdict::{Flaw, Outcome};
 use super::{bounds, controls};
 use crate::cap::Method;
 use crate::io::exit::Failure;
@@ -120,7 +120,7 @@ impl<'a> SearchState<'a> {
         {
             return Ok(Some(Recheck::Control));
         }
-        let Some(probe) = self.next_held_back().or_else(|| self.assumption_to_test()) else {
+        let Some(probe) = self.next_held_back().or_else(|| self.provisional_to_recheck()) else {
             return Ok(None);
         };
         let Probe { attempt, trial, .. } = &self.counted.probes[probe];
@@ -168,7 +168,7 @@ impl<'a> SearchState<'a> {
         for failure in Vec::from_iter(self.counted.probes.extract_if(.., is_open)) {
             if has_passed {
                 self.note_that_it_passed_alone(&failure.trial);
-            } else if failure.standing == Standing::Assumed {
+            } else if failure.standing == Standing::Provisional {
                 self.counted.probes.push(Probe { standing: Standing::Counted, ..failure });
             }
         }
@@ -222,7 +222,7 @@ impl<'a> SearchState<'a> {
                 }
                 // Otherwise the search would ask for that cap again.
                 Reason::Below | Reason::Thorough => {
-                    self.counted.probes[position].standing = Standing::Assumed;
+                    self.counted.probes[position].standing = Standing::Provisional;
                 }
                 _ => drop(self.counted.probes.remove(position)),
             }
@@ -230,8 +230,8 @@ impl<'a> SearchState<'a> {
         }
     }
 
-    /// The position of an assumed failure that the answer rests on, or that the search would repeat.
-    fn assumption_to_test(&self) -> Option<usize> {
+    /// The position of a provisional failure that the answer rests on, or that the search would repeat.
+    fn provisional_to_recheck(&self) -> Option<usize> {
         let Counted { search, probes, .. } = &self.counted;
         let under = |cap| self.counted.failure_under(cap).map(Probe::cap);
         let caps: Vec<_> = match search.next(1) {
@@ -249,7 +249,7 @@ impl<'a> SearchState<'a> {
             self.counted.failures().any(|it| it.cap() == cap && it.standing == Standing::Counted)
         };
         probes.iter().rposition(|probe| {
-            probe.standing == Standing::Assumed
+            probe.standing == Standing::Provisional
                 && caps.contains(&probe.cap())
                 && !is_sure(probe.cap())
         })
@@ -287,7 +287,7 @@ impl<'a> SearchState<'a> {
             probes.iter().filter(|it| it.has_passed()).map(Probe::cap).collect();
         for probe in probes {
             // A cap that has passed too calls for a recheck at once.
-            if probe.standing == Standing::Assumed && passing.contains(&probe.cap()) {
+            if probe.standing == Standing::Provisional && passing.contains(&probe.cap()) {
                 (probe.standing, probe.attempt.reason) = (Standing::HeldBack, Reason::Confirm);
             }
             let (attempt, passed) = (probe.attempt, probe.has_passed());

@@ -9,8 +9,8 @@
 //! Its output decides nothing unless the user says so: running out of memory has many messages, and
 //! programs that pass print them too.
 
+use super::outcome::{Flaw, Outcome, Unproved};
 use super::reference::{CONTROLS_FOR_A_SPREAD, Reference};
-use super::verdict::{Flaw, Outcome, Unproved};
 use crate::io::size::Mib;
 use crate::scenario::{Options, Requirement};
 use crate::trial::{Counts, Ending, Evidence};

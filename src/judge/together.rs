@@ -2,15 +2,15 @@
 //!
 //! This is about their memory. Each one's job is then weighed in `one_cap.rs`.
 
+use super::outcome::{Flaw, card_ran_out, no_gpu_use};
 use super::trial::JudgedTrial;
-use super::verdict::{Flaw, card_ran_out, no_gpu_use};
 use crate::cap::Method;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::trial::{Ending, SharedRun};
 
 /// What to call the programs in a message.
-pub struct Names {
+pub struct ProgramNames {
     /// Such as "3 copies".
     pub all: String,
     /// Such as "copy 2", in the order of the run.
@@ -18,7 +18,12 @@ pub struct Names {
 }
 
 /// Fails unless all succeeded, none was refused memory, and their peaks' sum fits `cap`.
-pub fn judge(run: &SharedRun, names: &Names, method: Method, cap: Mib) -> Result<(), Failure> {
+pub fn judge(
+    run: &SharedRun,
+    names: &ProgramNames,
+    method: Method,
+    cap: Mib,
+) -> Result<(), Failure> {
     let SharedRun { each, counts, gpus, problem } = run;
     if let Some(problem) = problem.clone().or(card_ran_out(method, counts)) {
         return Err(problem);
@@ -73,7 +78,7 @@ pub fn judge(run: &SharedRun, names: &Names, method: Method, cap: Mib) -> Result
 /// The error for the gravest flaw among `programs`, which are in the order of the run, with that flaw.
 pub fn flaw_among<'a>(
     programs: &'a [JudgedTrial],
-    names: &Names,
+    names: &ProgramNames,
     cap: Mib,
 ) -> Option<(&'a Flaw, Failure)> {
     let flaws =

@@ -1,9 +1,9 @@
 //! A trial that has ended, judged by what it was run for, and how far its verdict can be trusted.
 
 use super::bounds;
+use super::outcome::{Flaw, Outcome, card_ran_out};
 use super::standard::Standard;
 use super::traffic::Difference;
-use super::verdict::{Flaw, Outcome, card_ran_out};
 use crate::cap::Method;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
@@ -49,7 +49,7 @@ pub struct Surroundings {
 pub enum Standing {
     Counted,
     /// A failure that steers the search, and is rechecked only if the answer comes to rest on it.
-    Assumed,
+    Provisional,
     /// A failure that the search is not told of, until a recheck ties it to its cap.
     HeldBack,
 }
@@ -182,10 +182,10 @@ impl JudgedTrial {
             _ if self.is_a_recheck() || self.outcome == Outcome::Pass => Standing::Counted,
             _ if self.plainly_lacked_memory(true) => Standing::Counted,
             Some(flaw) if flaw.is_of_speed() => Standing::HeldBack,
-            Some(Flaw::Traffic(_) | Flaw::IdleLoad) => Standing::Assumed,
+            Some(Flaw::Traffic(_) | Flaw::IdleLoad) => Standing::Provisional,
             Some(_) if counts.refusals() > 0 => Standing::Counted,
             Some(_) if self.was_alone && self.evidence.mismatch.is_none() => Standing::Counted,
-            _ if counts.read_free_size || has_a_precedent => Standing::Assumed,
+            _ if counts.read_free_size || has_a_precedent => Standing::Provisional,
             _ => Standing::HeldBack,
         }
     }

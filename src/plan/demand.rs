@@ -5,8 +5,9 @@ use crate::cards::{Catalogue, Chip, Contexts, Sizing, Target, cuda_version};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{Run, Summary, TogetherRow, TogetherVerdict, WarningCode};
+use crate::results::{Run, Summary, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;
+use crate::warnings::{StoredCode, WarningCode};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -43,7 +44,7 @@ pub struct Need {
     sized_to: Option<Mib>,
     /// Whether it is only what the program held in a run together.
     pub is_a_share: bool,
-    pub warnings: Vec<WarningCode>,
+    pub warnings: Vec<StoredCode>,
     /// The major version of CUDA that it loaded, if that is known.
     pub cuda: Option<u32>,
     /// Those on each of its GPUs.
@@ -187,7 +188,7 @@ impl Need {
         let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
         let margin = recommended - row.safe_mib.unwrap_or(minimum);
         let warnings = row.warning_codes().cloned().collect_vec();
-        let has = |code| warnings.contains(&code);
+        let has = |code: WarningCode| warnings.contains(&code.into());
         // Where ballast found a higher minimum, the real driver refused more than interception did.
         let shortfall = row
             .ballast_minimum_mib
@@ -209,7 +210,12 @@ impl Need {
             is_a_share: false,
             warnings,
             cuda: cuda_version(&row.libraries),
-            contexts: vec![Contexts::of(row, chip)],
+            contexts: vec![Contexts::stored(
+                row.processes,
+                row.context_mib,
+                &row.environment,
+                chip,
+            )],
             context_change: 0,
         })
     }

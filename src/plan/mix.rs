@@ -6,7 +6,7 @@ use super::proof::Proof;
 use super::{Basis, Demand, Fit, Verdict};
 use crate::cards::Target;
 use crate::io::size::Mib;
-use crate::results::WarningCode;
+use crate::warnings::WarningCode;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
@@ -135,7 +135,7 @@ impl Mix {
                 .and_then(|it| it.iter().map(|&(_, count)| count).all_equal_value().ok()),
             rests_on_shares: !shares.is_empty(),
             may_have_adapted: (shares.iter())
-                .any(|need| need.warnings.contains(&WarningCode::MayHaveAdapted)),
+                .any(|need| need.warnings.contains(&WarningCode::MayHaveAdapted.into())),
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
             basis,

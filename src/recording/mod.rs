@@ -6,10 +6,12 @@
 //! | `stacks.rs`, `symbols.rs` | give names to the frames of each request's stack |
 //! | `site.rs` | picks the frames of a stack that a reader should see |
 //! | `loss.rs` | says what a trial went without, whether it records or not |
+//! | `lives.rs` | follows each tensor and block from its making to its end |
 //! | `owners/` | works out who holds the memory at one moment |
 //! | `replay/` | predicts what the run would do under every cap |
 
 mod file;
+pub mod lives;
 mod loss;
 pub mod owners;
 pub mod replay;

@@ -17,9 +17,9 @@ use crate::render::table::{Cell, Style, Table, cells};
 use crate::results::tables::frontier::{self, Frontier};
 use crate::results::tables::together;
 use crate::results::{
-    self, HOST_MEMORY_NOTE, Run, Summary, TogetherRow, WarningCode, labelled_by_folder,
-    runtime_note,
+    self, HOST_MEMORY_NOTE, Run, Summary, TogetherRow, labelled_by_folder, runtime_note,
 };
+use crate::warnings::StoredCode;
 use itertools::Itertools;
 use std::path::Path;
 
@@ -288,7 +288,7 @@ fn not_measured(cause: &str) -> Cell {
 }
 
 /// A cell that names each of `codes` once.
-fn codes<'a>(codes: impl Iterator<Item = &'a WarningCode>) -> Cell {
+fn codes<'a>(codes: impl Iterator<Item = &'a StoredCode>) -> Cell {
     Cell::new(&codes.unique().join(", "), Style::Codes)
 }
 

@@ -1,10 +1,11 @@
 //! A row of `fit.csv`: the largest value of a parameter that fits one cap.
 
-use super::{FigureCell, WarningCodes};
+use super::FigureCell;
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::scenario::CaseName;
+use crate::warnings::StoredCodes;
 use serde::{Deserialize, Serialize};
 
 /// One case's answer. `docs/reference/fit.md` defines each column.
@@ -25,7 +26,7 @@ pub struct FitRow {
     #[serde(default)]
     pub figures: FigureCell,
     #[serde(default)]
-    pub warnings: WarningCodes,
+    pub warnings: StoredCodes,
     /// The values under `largest` that were seen to fail, with semicolons between them.
     #[serde(default)]
     pub smaller_failures: String,

@@ -5,17 +5,17 @@ use itertools::Itertools;
 
 /// A row's place in its run.
 #[derive(Clone, Copy)]
-struct Part<'a> {
+struct PlaceInRun<'a> {
     case: &'a str,
     shard: Option<u32>,
     shards: Option<u32>,
     total_cases: Option<u32>,
 }
 
-fn parts(run: &Run) -> impl Iterator<Item = Part<'_>> {
+fn places(run: &Run) -> impl Iterator<Item = PlaceInRun<'_>> {
     let rows = run.rows.iter().map(|it| (&it.case, it.shard, it.shards, it.total_cases));
     let fits = run.fits.iter().map(|it| (&it.case, it.shard, it.shards, it.total_cases));
-    rows.chain(fits).map(|(case, shard, shards, total_cases)| Part {
+    rows.chain(fits).map(|(case, shard, shards, total_cases)| PlaceInRun {
         case,
         shard,
         shards,
@@ -26,9 +26,9 @@ fn parts(run: &Run) -> impl Iterator<Item = Part<'_>> {
 /// Sets `gap` in the first folder of each such run. Shards of one run are told by their number of
 /// shards and of cases.
 pub fn mark(runs: &mut [Run]) {
-    let rows = runs.iter().enumerate().flat_map(|(at, run)| parts(run).map(move |row| (at, row)));
+    let rows = runs.iter().enumerate().flat_map(|(at, run)| places(run).map(move |row| (at, row)));
     let by_run = rows.into_group_map_by(|&(at, row)| (row.total_cases, row.shards.ok_or(at)));
-    let gap = |rows: Vec<(usize, Part)>| {
+    let gap = |rows: Vec<(usize, PlaceInRun)>| {
         let at = rows.first()?.0;
         let words = describe(&rows.into_iter().map(|(_, row)| row).collect_vec())?;
         Some((at, format!("the run in {} {words}", runs[at].path.with_file_name("").display())))
@@ -39,8 +39,8 @@ pub fn mark(runs: &mut [Run]) {
 }
 
 /// What the `rows` of one run lack, in words that complete "the run ...".
-fn describe(rows: &[Part]) -> Option<String> {
-    let Part { total_cases, shards, .. } = *rows.first()?;
+fn describe(rows: &[PlaceInRun]) -> Option<String> {
+    let PlaceInRun { total_cases, shards, .. } = *rows.first()?;
     let present = rows.iter().map(|row| row.case).unique().count();
     let missing = (total_cases? as usize).checked_sub(present).filter(|&count| count > 0)?;
     let given = rows.iter().filter_map(|row| row.shard).sorted().dedup().collect_vec();

@@ -42,7 +42,7 @@ pub struct PastTrial {
 
 /// A row of a timeline.
 #[derive(Deserialize)]
-struct Sample {
+struct TimelinePoint {
     time_s: f64,
     gpu_index: Option<u32>,
     held_mib: Mib,
@@ -78,7 +78,7 @@ impl History {
         let mut points = Vec::new();
         if let Some(path) = self.file(trial.timeline.as_ref()) {
             Sheet::read(&path, LARGEST_TIMELINE_MIB, "time_s")?.for_each(|row| {
-                let Sample { time_s, gpu_index, held_mib, high_mib } = row.parse()?;
+                let TimelinePoint { time_s, gpu_index, held_mib, high_mib } = row.parse()?;
                 if gpu_index == trial.gpu_index {
                     points.extend([(time_s, high_mib), (time_s, held_mib)]);
                 }

@@ -1,6 +1,6 @@
 //! The journal, `resume.jsonl`: what `--resume` needs beyond `trials.csv`.
 //!
-//! Its first line is the run's [`Identity`], and each later line is one trial's [`Entry`].
+//! Its first line is the run's [`Identity`], and each later line is one trial's [`JournalEntry`].
 
 use super::Identity;
 use crate::io::output_file::append_whole;
@@ -12,7 +12,7 @@ use std::io::{BufRead, BufReader};
 
 /// One finished trial.
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub case: String,
     pub trial: u32,
     /// Its line of `trials.csv`.
@@ -27,9 +27,9 @@ pub struct Entry {
 }
 
 /// Reads a journal, and removes a last line that a crash cut short. `None` if it has no first line.
-pub fn read(file: &File) -> Result<Option<(Identity, Vec<Entry>)>> {
+pub fn read(file: &File) -> Result<Option<(Identity, Vec<JournalEntry>)>> {
     let (mut reader, mut line, mut length) = (BufReader::new(file), Vec::new(), 0);
-    let (mut identity, mut entries) = (None, Vec::<Entry>::new());
+    let (mut identity, mut entries) = (None, Vec::<JournalEntry>::new());
     for number in 1.. {
         line.clear();
         reader.read_until(b'\n', &mut line)?;

@@ -3,14 +3,14 @@
 //! | file | job |
 //! | --- | --- |
 //! | `file_names.rs` | the names of the folder's files |
-//! | `records.rs`, `warning_codes.rs`, `figure_cell.rs` | the rows of `summary.csv` and `trials.csv` |
+//! | `records.rs`, `figure_cell.rs` | the rows of `summary.csv` and `trials.csv` |
 //! | `fit_row.rs`, `together_row.rs` | the rows of `fit.csv` and `together.csv` |
 //! | `stored.rs` | what those two files and the summary have in common |
 //! | `folder/` | claims a [`Folder`], and writes to it during a run |
 //! | `journal.rs` | the file that `--resume` goes on from |
 //! | `identity.rs` | what must be the same for that |
 //! | `gaps.rs` | finds the cases that a run, or its shards, have not measured |
-//! | `reader.rs` | reads answers back, for the commands that need no GPU |
+//! | `reader.rs`, `stored_run.rs` | read answers back, for the commands that need no GPU |
 //! | `history.rs` | reads trials and timelines back, and finds recordings |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
 //! | `tables/` | shows rows as tables |
@@ -27,9 +27,9 @@ mod reader;
 mod records;
 mod statistics;
 mod stored;
+mod stored_run;
 pub mod tables;
 mod together_row;
-mod warning_codes;
 
 pub use figure_cell::FigureCell;
 pub use file_names::{EXPLAIN_FILES, REPORT_FILES};
@@ -37,9 +37,10 @@ pub use fit_row::{BallastVerdict, FitRow, LimitedBy};
 pub use folder::{Answers, Folder, Timeline, TrialFiles, TrialName, require_own};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
-pub use reader::{Run, gap_warnings, labelled_by_folder, read_runs};
+pub use reader::{gap_warnings, labelled_by_folder, read_runs};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
+pub use stored::AnswerRow;
+pub use stored_run::Run;
 pub use tables::summary::{HOST_MEMORY_NOTE, runtime_note, table};
 pub use together_row::{TogetherRow, TogetherVerdict};
-pub use warning_codes::{WarningCode, WarningCodes};

@@ -1,30 +1,17 @@
 //! Reads results folders' answers back.
 
-use super::file_names::{ANSWERS, FIT, JOURNAL, LOGS, SUMMARY, TOGETHER, TRIALS};
+use super::Run;
+use super::file_names::{ANSWERS, FIT, SUMMARY, TOGETHER, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
 use super::stored::Stored;
-use super::{FitRow, TogetherRow};
 use crate::io::console;
 use crate::io::exit::Failure;
 use crate::io::sheet::{Row, Sheet};
-use crate::scenario::CaseName;
 use itertools::Itertools;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const LARGEST_MIB: u64 = 64;
-
-/// One results folder. It has rows of one kind, from the command that wrote it.
-pub struct Run {
-    /// The path of its file of answers.
-    pub path: PathBuf,
-    /// Those of its summary.
-    pub rows: Vec<Summary>,
-    pub fits: Vec<FitRow>,
-    pub together: Vec<TogetherRow>,
-    /// Words for the cases that its run should have, and no folder that was read has.
-    pub gap: Option<String>,
-}
 
 /// Reads the answers in each of `folders`, such as one run's shards. The path of a file of answers
 /// will do too. A run that has finished no case is left out, with a warning.
@@ -79,30 +66,6 @@ pub fn labelled_by_folder(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary
     let folder =
         |at: usize| Some(runs[at].path.parent()?.file_name()?.to_string_lossy().into_owned());
     rows().map(move |(at, row)| (at, row, folder(at).filter(|_| counts[&key(row)] > 1)))
-}
-
-impl Run {
-    /// The case of each of its rows.
-    pub fn cases(&self) -> impl Iterator<Item = &CaseName> {
-        let others =
-            self.fits.iter().map(|it| &it.case).chain(self.together.iter().map(|it| &it.case));
-        self.rows.iter().map(|row| &row.case).chain(others)
-    }
-
-    /// The paths of its files and its logs, which no output may replace.
-    pub fn files(&self) -> [PathBuf; 4] {
-        let [_, trials, journal, logs] = Self::files_in(&self.path.with_file_name(""));
-        [self.path.clone(), trials, journal, logs]
-    }
-
-    /// The same for a run that is written to `folder`.
-    pub fn files_in(folder: &Path) -> [PathBuf; 4] {
-        [SUMMARY, TRIALS, JOURNAL, LOGS].map(|name| folder.join(name))
-    }
-
-    pub fn trials_path(&self) -> PathBuf {
-        self.path.with_file_name(TRIALS)
-    }
 }
 
 pub(super) fn read_rows<T: Stored>(path: &Path) -> Result<Vec<T>, Failure> {

@@ -1,12 +1,13 @@
 //! The rows of `summary.csv` and `trials.csv`. Columns may be added, but never renamed or
 //! removed. An unknown value is `None`, which is written as an empty cell.
 
-use super::{FigureCell, WarningCode, WarningCodes};
+use super::FigureCell;
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::judge::Outcome;
 use crate::scenario::{CaseName, Strategy};
+use crate::warnings::{StoredCode, StoredCodes};
 use serde::{Deserialize, Serialize};
 
 /// The format that this version writes, and the newest that it reads.
@@ -57,7 +58,7 @@ pub struct Summary {
 
     pub trials: u32,
     pub wall_s: f64,
-    pub warnings: WarningCodes,
+    pub warnings: StoredCodes,
 
     pub search: Option<Strategy>,
     pub jobs: Option<usize>,
@@ -115,7 +116,7 @@ pub enum PredictionStatus {
 }
 
 impl Summary {
-    pub fn warning_codes(&self) -> impl Iterator<Item = &WarningCode> {
+    pub fn warning_codes(&self) -> impl Iterator<Item = &StoredCode> {
         self.warnings.0.iter()
     }
 

@@ -21,14 +21,14 @@ pub trait Stored: Clone + Default + Serialize + DeserializeOwned {
 }
 
 /// A row with the outcome of one case's search, which can be resumed.
-pub trait Answer: Stored {
+pub trait AnswerRow: Stored {
     fn case(&self) -> &CaseName;
     fn status(&self) -> Status;
     /// Whether it says something of the case's need.
     fn is_an_answer(&self) -> bool;
 }
 
-impl Answer for Summary {
+impl AnswerRow for Summary {
     fn case(&self) -> &CaseName {
         &self.case
     }
@@ -42,7 +42,7 @@ impl Answer for Summary {
     }
 }
 
-impl Answer for FitRow {
+impl AnswerRow for FitRow {
     fn case(&self) -> &CaseName {
         &self.case
     }

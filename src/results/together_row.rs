@@ -1,9 +1,9 @@
 //! A row of `together.csv`: one program's share of a cap that several ran within at once.
 
-use super::WarningCodes;
 use crate::cap::Method;
 use crate::io::size::Mib;
 use crate::scenario::CaseName;
+use crate::warnings::StoredCodes;
 use serde::{Deserialize, Serialize};
 
 /// One copy of one case, on its fullest GPU. `docs/reference/together.md` defines each column.
@@ -27,7 +27,7 @@ pub struct TogetherRow {
     /// How many GPUs they used between them.
     pub gpus: u32,
     #[serde(default)]
-    pub warnings: WarningCodes,
+    pub warnings: StoredCodes,
     pub method: Method,
     pub gpu_name: String,
     pub gpu_total_mib: Mib,

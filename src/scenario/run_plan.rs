@@ -67,6 +67,19 @@ pub struct RunPlan {
 }
 
 impl RunPlan {
+    /// Whether the run is of one case, and not of several or of a shard that has none.
+    pub fn is_one_case(&self) -> bool {
+        self.total == 1 && self.cases.len() == 1
+    }
+
+    pub fn can_be_resumed(&self) -> bool {
+        self.run.resume != Some(false)
+    }
+
+    pub fn wants_json(&self) -> bool {
+        self.run.json == Some(true)
+    }
+
     /// Reads the scenario files, merges the flags over them, and expands every workload into cases.
     pub fn new(request: Request) -> Result<Self, Failure> {
         let Request { scenarios: paths, workload, name, choices, run, baseline, fit_cap } = request;

@@ -126,7 +126,7 @@ fn one_odd_run_is_never_red() {
     for (flags, step) in odd {
         let line =
             format!("--budget 1GiB {flags} -- workload context in-turn:{step}|alloc:2 launch");
-        says(&Bench::new().check(&line, 0), "warnings", "a first");
+        says(&Bench::new().check(&line, 0), "warnings", "only at the second try");
     }
 }
 

@@ -19,7 +19,7 @@ fn the_cap_to_ask_for_covers_the_first_run() {
     for repeats in [1, 3] {
         let bench = with_a_tuner();
         let found = bench.minvram(&format!("find --out out --repeats {repeats} -- sh w.sh"));
-        assert!(found.expect(0, "").stdout.contains("a first run needs 2526 MiB, later ones 1026"));
+        assert!(found.expect(0, "").stdout.contains("2526 MiB, later ones 1026"));
         assert_eq!(
             bench.summary().cells("minimum_mib first_run_mib recommended_mib warnings"),
             "1026 2526 2726 first_run"

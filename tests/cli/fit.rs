@@ -163,7 +163,7 @@ fn with_no_room_for_a_control_it_says_what_was_not_checked() {
     let line = format!("fit --out out --cap 8000MiB --param n=1..512 -- {program}");
     let finished = bench.minvram(&line).expect(0, "");
     assert_eq!(bench.rows("out/fit.csv")[0].text("warnings"), "no_control");
-    assert!(prose(&finished).contains("could not be checked that the program does its whole job"));
+    assert!(prose(&finished).contains("Warning (no_control)"));
 
     let rigid = Bench::new();
     rigid.minvram(&format!("fit --out out --cap 8GiB --param n=1..512 -- {LINEAR}")).expect(0, "");
@@ -231,7 +231,7 @@ fn a_smaller_value_that_failed_is_mentioned() {
     let line = format!("fit --out out --cap 1GiB --jobs 4 --param n=1..4 -- {program}");
     let (finished, row) = (bench.minvram(&line).expect(0, ""), bench.rows("out/fit.csv").remove(0));
     assert_eq!(row.cells("largest smaller_failures warnings"), "4 2 smaller_failed");
-    assert!(prose(&finished).contains("a smaller n was seen to fail: 2."));
+    assert!(prose(&finished).contains("It failed with n=2."));
 }
 
 #[test]

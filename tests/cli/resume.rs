@@ -1,6 +1,6 @@
 //! Runs that are killed, or run out of disk, and go on.
 
-use crate::bench::{Background, Bench, eventually, is_alive};
+use crate::bench::{Background, Bench, CONTEXT, eventually, is_alive};
 use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 use std::fs;
@@ -312,4 +312,17 @@ fn a_verification_that_finds_the_card_busy_keeps_the_answer_of_fit() {
     let line = format!("fit --out out --resume --verify {job}");
     bench.minvram(&line).expect(125, "keeps the earlier answer");
     assert_eq!(bench.read("out/fit.csv"), before);
+}
+
+#[test]
+fn a_run_that_was_killed_just_after_its_first_recording_goes_on() {
+    let (bench, job) = (Bench::new(), "--repeats 1 -- workload context");
+    bench.find(job);
+    for name in ["resume.jsonl", "trials.csv"] {
+        let first_line = bench.read(&format!("out/{name}")).lines().next().unwrap().to_owned();
+        bench.write(&format!("cut/{name}"), first_line + "\n");
+    }
+    bench.shell("mkdir cut/logs && cp out/logs/trial-001.events.gz cut/logs").expect(0, "");
+    bench.minvram(&format!("find --resume --out cut {job}")).expect(0, "");
+    assert_eq!(bench.rows("cut/summary.csv")[0].mib("minimum"), CONTEXT);
 }

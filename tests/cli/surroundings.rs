@@ -70,7 +70,7 @@ fn without_figures_for_processes_the_cards_usage_is_used() {
             [CONTEXT + 552, CONTEXT + 2, 50]
         );
         assert_eq!([summary.text("jobs"), summary.text("warnings")], ["1", "whole_card"]);
-        bench.minvram("run --cap 1GiB -- workload context").expect(0, "the whole card's growth");
+        bench.minvram("run --cap 1GiB -- workload context").expect(0, "the whole card's usage");
     }
 }
 

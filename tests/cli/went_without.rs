@@ -13,7 +13,7 @@ const SKIPS: &str = "workload context repeat:1000,upload:1,launch,download:1 upl
 /// What one run of `command` under 1 GiB went without, in words.
 fn lost_by(bench: &Bench, command: &str) -> Option<String> {
     let told = bench.minvram(&format!("run --cap 1GiB {command}")).expect(0, "").stderr;
-    Some(told.split_once("went without ")?.1.split_once(", so it may")?.0.into())
+    Some(told.split_once("went without ")?.1.split_once(". To find out")?.0.into())
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn a_budget_that_holds_only_a_part_of_the_job_is_exceeded() {
     let bench = Bench::new();
     let over = bench.check(&format!("--budget 1400MiB {}", layers()), 1);
     assert_eq!(over["minimum_mib"], WHOLE);
-    assert!(over["warnings"].to_string().contains("exits 0, but it uploaded 30% less"));
+    assert!(over["warnings"].to_string().contains("MiB it uploaded 30% less"));
     bench.check(&format!("--budget 1400MiB --allow-partial {}", layers()), 0);
     assert_eq!(bench.check(&format!("--budget 2GiB {}", layers()), 0)["trials"], 2);
     let rigid = "--budget 2GiB -- workload context alloc:100 upload:100 launch";

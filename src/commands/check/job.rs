@@ -1,12 +1,13 @@
 //! One whole `minvram check`: its inputs, cases, baseline update, outputs and exit code.
 
-use super::cases::{Check, Checked};
+use super::case::{CheckCase, Checked};
 use super::outputs::{OutputChoices, Outputs};
-use super::{Baseline, CheckResult, Verdict};
+use super::{Baseline, CheckResult};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
+use crate::judge::Verdict;
 use crate::scenario::{Case, Request, RunPlan};
-use crate::session::executor;
+use crate::session::{Session, SessionOutcome};
 use crate::system::interrupt;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
@@ -29,7 +30,7 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
     };
     inputs.extend(baseline_path.iter().cloned().chain(plan.cases.iter().flat_map(Case::files)));
     let inputs = inputs.into_iter().unique().collect_vec();
-    let outputs = Outputs::open(outputs, plan.run.json == Some(true), &inputs)?;
+    let outputs = Outputs::open(outputs, plan.wants_json(), &inputs)?;
     if baseline_path.is_none() {
         require_budgets(&plan, update, has_tolerance)?;
     }
@@ -39,9 +40,21 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
     let scratch = plan.run.out.is_none().then(|| TempDir::with_prefix("minvram-check-"));
     let scratch = scratch.transpose().context("cannot make a temporary folder; give --out one")?;
     let out = scratch.as_ref().map(|scratch| scratch.path().to_owned()).or(plan.run.out.clone());
-    let (mut folder, preparations) = executor::open_run(&plan, out, &[], |_| Ok(()))?;
-    let Checked { results, records, ended } =
-        Check::new(baseline.as_ref(), update, &mut folder).all(&plan.cases, &preparations);
+    // Even with no GPU the cases go on, so that every output has their verdicts.
+    let mut session = Session::open(&plan, out, &[], |_| Ok(()))?;
+    let SessionOutcome { cases, ended, .. } =
+        session.run_cases(&CheckCase { baseline: baseline.as_ref(), is_update: update });
+    let (mut results, mut records) = (Vec::new(), Vec::new());
+    for Checked { result, new_entry } in cases.into_iter().flat_map(|case| case.answer) {
+        results.push(result);
+        records.extend(new_entry);
+    }
+    if let Err(error) = &ended {
+        for case in &plan.cases[results.len()..] {
+            let message = format!("the run ended early: {error:#}").into();
+            results.push(CheckResult { message, ..CheckResult::new(case, None) });
+        }
+    }
     let verdict = conclusion(&results);
     let updated = match &baseline {
         Some(baseline) if update && ended.is_ok() && verdict.is_ok() => {
@@ -55,8 +68,12 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
             if matches!(updated, Ok(true)) { "now has these figures" } else { "was not changed" };
         console::note(format_args!("the baseline {} {state}", path.display()));
     }
-    if folder.trial_count > 0 && (scratch.is_none() || verdict.is_err() || updated.is_err()) {
-        console::note(format_args!("the trials and their logs are in {}", folder.path.display()));
+    if session.folder.trial_count > 0 && (scratch.is_none() || verdict.is_err() || updated.is_err())
+    {
+        console::note(format_args!(
+            "the trials and their logs are in {}",
+            session.path().display()
+        ));
         let _kept = scratch.map(TempDir::keep);
     }
     interrupt::check()?;

@@ -1,32 +1,29 @@
-//! The one number that a case is held to, from its budget and its baseline.
+//! One case's limit, and what its entry in the baseline adds to that: a first run, and failing caps.
 
-use super::{Level, Record};
+use super::{Record, RecordedFigure};
 use crate::io::size::Mib;
+use crate::judge::{Allowance, Limit};
 use crate::scenario::{Metric, Options, Tolerance};
+use std::ops::Deref;
 
-/// The default tolerance is at least this.
-const LEAST_TOLERANCE: Mib = 16;
-/// The default tolerance is this many of the recorded figure's standard deviations.
-const DEVIATIONS: f64 = 3.0;
-/// But it is at most the larger of this size, and this share of the figure. A wider spread comes from
-/// an odd run, and would let real growth through.
-const MOST_TOLERANCE: Mib = 64;
-const MOST_PERCENT: Mib = 5;
-
-/// The most memory that a case may need, and what that number came from.
-pub struct Limit<'a> {
-    pub mib: Mib,
+/// The judge's limit on one case, with the entry that it came from.
+pub struct CaseLimit<'a> {
+    limit: Limit,
     pub metric: Metric,
-    pub budget: Option<Mib>,
-    /// The case's entry in the baseline.
     pub record: Option<&'a Record>,
-    /// How far the case may grow over its recorded figure.
-    pub tolerance: Mib,
+}
+
+impl Deref for CaseLimit<'_> {
+    type Target = Limit;
+
+    fn deref(&self) -> &Limit {
+        &self.limit
+    }
 }
 
 impl Record {
     /// The recorded figure for `metric`.
-    pub fn level(&self, metric: Metric) -> Level {
+    pub fn level(&self, metric: Metric) -> RecordedFigure {
         match metric {
             Metric::Minimum => self.minimum,
             Metric::Peak => self.peak,
@@ -46,36 +43,25 @@ impl Record {
     }
 }
 
-impl Level {
+impl RecordedFigure {
     /// How far a case may grow over this recorded figure, if the user has `chosen` that or not.
-    pub fn tolerance(self, chosen: Option<Tolerance>) -> Mib {
-        let noise = (DEVIATIONS * self.stddev.unwrap_or(0.0)).ceil() as Mib;
-        let most = MOST_TOLERANCE.max(self.mib * MOST_PERCENT / 100);
-        chosen.map_or(noise.clamp(LEAST_TOLERANCE, most), |chosen| chosen.over(self.mib))
+    pub fn allowance(self, chosen: Option<Tolerance>) -> Allowance {
+        Allowance::new(self.mib, self.stddev, chosen)
     }
 }
 
-impl<'a> Limit<'a> {
-    /// Takes the lower of the budget and the recorded figure plus its tolerance. `None` if the case
-    /// has neither a budget nor a record.
+impl<'a> CaseLimit<'a> {
+    /// `None` if the case has neither a budget nor a record.
     pub fn of(options: &Options, record: Option<&'a Record>) -> Option<Self> {
-        let Options { budget, tolerance, metric, .. } = *options;
-        let recorded = record.map(|record| record.level(metric).mib);
-        let tolerance = record.map_or(0, |record| record.level(metric).tolerance(tolerance));
-        let mib = budget.into_iter().chain(recorded.map(|mib| mib + tolerance)).min()?;
-        Some(Self { mib, metric, budget, record, tolerance })
+        let allowance = record.map(|it| it.level(options.metric).allowance(options.tolerance));
+        Some(Self { limit: Limit::of(options.budget, allowance)?, metric: options.metric, record })
     }
 
     /// The limit for a first run, which is higher if the baseline records that one needs more.
     pub fn for_a_first_run(&self) -> Mib {
-        let recorded = self.record.and_then(|record| record.first_run_mib);
-        let allowed = recorded.map_or(0, |mib| Mib::from(mib) + self.tolerance);
+        let recorded = self.record.and_then(|record| record.first_run_mib).zip(self.allowance);
+        let allowed = recorded.map_or(0, |(mib, allowance)| Mib::from(mib) + allowance.tolerance);
         allowed.min(self.budget.unwrap_or(Mib::MAX)).max(self.mib)
-    }
-
-    /// Whether the budget, rather than the baseline, sets the limit.
-    pub fn is_the_budget(&self) -> bool {
-        self.budget == Some(self.mib)
     }
 
     /// The cap for the first trial. It is the limit, unless the method sets a framework's own limit
@@ -93,32 +79,19 @@ impl<'a> Limit<'a> {
         }
     }
 
-    /// The limit in words, such as "the budget of 3072 MiB".
-    pub fn words(&self) -> String {
-        match self.record.filter(|_| !self.is_the_budget()) {
-            None => format!("the budget of {} MiB", self.mib),
-            Some(record) => format!(
-                "the limit of {} MiB (the baseline's {} plus {})",
-                self.mib,
-                record.level(self.metric).mib,
-                self.tolerance
-            ),
-        }
-    }
-
     /// A hint to lower the limit, if the `held` MiB are well under the baseline's or the budget.
     pub fn hint_to_tighten(&self, held: Mib) -> Option<String> {
-        let was = self.record.map(|record| record.level(self.metric).held());
-        match (was, self.budget) {
-            (Some(was), _)
-                if was.saturating_sub(held) > self.tolerance.max(was / 50).max(LEAST_TOLERANCE) =>
-            {
-                Some(format!(
-                    "it held {} MiB less than the baseline's run. Tighten the limit with \
-                     --update, or it can grow back unnoticed.",
-                    was - held
-                ))
-            }
+        // What a run holds is compared with what the recorded one held, and not with its minimum.
+        let held_before = self.record.zip(self.allowance).map(|(record, allowance)| Allowance {
+            recorded: record.level(self.metric).held(),
+            ..allowance
+        });
+        match (held_before, self.budget) {
+            (Some(before), _) if before.is_loose_for(held) => Some(format!(
+                "it held {} MiB less than the baseline's run. Tighten the limit with --update, or \
+                 it can grow back unnoticed.",
+                before.recorded - held
+            )),
             (None, Some(budget)) if budget.saturating_sub(held) > (budget / 4).max(64) => {
                 Some(format!(
                     "it is {} MiB under its budget. Tighten the budget, or record a baseline with \

@@ -1,26 +1,28 @@
 //! `minvram check`: holds each case to its budget and its baseline, for CI.
 //!
-//! `job.rs` is the whole command, and `cases.rs` takes each case through it. `limit.rs` works out a
-//! case's limit from its budget and its `Record` (`record.rs`) in the baseline file
-//! (`baseline.rs`). `trials/` runs as few trials as it takes to reach a `Finding`, and `result.rs`
-//! turns that into a verdict. `warnings.rs` words the warnings on a verdict, and `outputs/` writes
-//! the verdicts in each format.
+//! | file | job |
+//! | --- | --- |
+//! | `arguments.rs`, `job.rs` | the arguments, and the whole command |
+//! | `case.rs` | takes one case from its limit to its verdict |
+//! | `baseline.rs`, `record.rs` | the baseline's file, and one case's entry in it |
+//! | `limit.rs` | gets a case's limit from the judge, and picks the cap to try |
+//! | `trials/` | runs as few trials as it takes to reach a `Finding` |
+//! | `result.rs` | turns that into a verdict and a message |
+//! | `outputs/` | writes the verdicts in each format |
 
 mod arguments;
 mod baseline;
-mod cases;
+mod case;
 mod job;
 mod limit;
 mod outputs;
 mod record;
 mod result;
 mod trials;
-mod warnings;
 
 pub use arguments::{Arguments, run};
 
 use baseline::{Baseline, Key};
-use limit::Limit;
-use record::{Level, Record};
-use result::{CheckResult, Finding, Verdict};
-use warnings::CheckWarning;
+use limit::CaseLimit;
+use record::{Record, RecordedFigure};
+use result::{CheckResult, Finding};

@@ -12,8 +12,8 @@ use toml_edit::{Array, InlineTable, Value};
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
-    pub minimum: Level,
-    pub peak: Level,
+    pub minimum: RecordedFigure,
+    pub peak: RecordedFigure,
     /// The peak of a first run, if that needed more than later ones.
     pub first_run_mib: Option<u32>,
     /// The framework's own limit at the minimum, if the method sets such a limit.
@@ -37,7 +37,7 @@ pub struct Record {
 /// A minimum or a peak, with the parts of what its run held at its peak.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Level {
+pub struct RecordedFigure {
     #[serde(deserialize_with = "size")]
     pub mib: Mib,
     context: Option<u32>,
@@ -52,7 +52,7 @@ pub struct Level {
     pub held_down: bool,
 }
 
-impl Level {
+impl RecordedFigure {
     pub fn new(mib: Mib, parts: Option<PeakParts>) -> Self {
         let part = |pick: fn(PeakParts) -> Mib| parts.and_then(|parts| pick(parts).try_into().ok());
         Self {

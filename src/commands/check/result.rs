@@ -1,21 +1,23 @@
 //! Turns what a case's trials showed into its verdict and its message.
 
-use super::{CheckWarning, Level, Limit, Record};
+use super::{CaseLimit, Record, RecordedFigure};
 use crate::cap::Method;
 use crate::io::exit::Failure;
 use crate::io::message::Message;
 use crate::io::size::Mib;
 use crate::io::text_file::Place;
+use crate::judge::{Limit, Verdict};
 use crate::recording::owners::Grown;
 use crate::scenario::{Case, Metric, Options};
+use crate::warnings::Warning;
 use serde::Serialize;
 
 /// What a case's trials showed.
 pub enum Finding {
     /// One run passed within the limit. This is its peak.
-    Within(Level),
+    Within(RecordedFigure),
     /// Every run with no cap went past the limit. This is the peak that is reported.
-    PeakOver(Level),
+    PeakOver(RecordedFigure),
     /// A search found the minimum.
     Searched {
         record: Box<Record>,
@@ -26,20 +28,6 @@ pub enum Finding {
     FirstRun { first: Mib, later: Mib },
     /// It failed twice under its limit, short of memory, and this is why no search could follow.
     TooLarge(Failure),
-}
-
-/// The verdict on one case. The worst sorts first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Over,
-    #[default]
-    NotMeasured,
-    /// It has no budget, and no entry in the baseline.
-    NoLimit,
-    /// It was recorded under `--update`, and is within any budget.
-    Measured,
-    Fits,
 }
 
 /// What `check` says of one case. The fields are those of `--json`: add some, but rename none.
@@ -75,28 +63,12 @@ pub struct CheckResult {
     pub wall_s: f64,
     /// The reason for the verdict. It may end with lines of the workload's output.
     pub message: Message,
-    pub warnings: Vec<CheckWarning>,
+    pub warnings: Vec<Warning>,
     /// Advice to tighten the limit.
     pub hint: Option<String>,
     /// Where the case is declared, for annotations.
     #[serde(skip)]
     pub place: Place,
-}
-
-impl Verdict {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Over => "OVER",
-            Self::NotMeasured => "NOT MEASURED",
-            Self::NoLimit => "NO LIMIT",
-            Self::Measured => "measured",
-            Self::Fits => "fits",
-        }
-    }
-
-    pub fn is_a_pass(self) -> bool {
-        matches!(self, Self::Fits | Self::Measured)
-    }
 }
 
 impl CheckResult {
@@ -118,7 +90,7 @@ impl CheckResult {
     }
 
     /// Sets the verdict, the figures and the message, from `finding` and `limit`.
-    pub fn decide(&mut self, finding: &Finding, limit: &Limit) {
+    pub fn decide(&mut self, finding: &Finding, limit: &CaseLimit) {
         let words = limit.words();
         let (verdict, message) = match finding {
             Finding::Within(level) => {
@@ -136,20 +108,20 @@ impl CheckResult {
             }
             Finding::PeakOver(level) => {
                 let figure = self.take_figure(*level, limit.record);
-                (Verdict::Over, format!("{figure} That is over {words}.").into())
+                (Verdict::Over, is_over(&figure, **limit))
             }
             Finding::Searched { record, failed_at_budget } => {
                 let figure = self.take_figure(record.minimum, limit.record);
                 let failed_budget =
                     limit.budget.filter(|&mib| *failed_at_budget || record.fails_at(mib));
-                if record.minimum.mib > limit.mib {
-                    (Verdict::Over, format!("{figure} That is over {words}.").into())
+                if Verdict::of(record.minimum.mib, Some(**limit), false) == Verdict::Over {
+                    (Verdict::Over, is_over(&figure, **limit))
                 } else if let Some(budget) = failed_budget {
                     (Verdict::Over, fails_at_budget(&figure, budget))
                 } else if let Some(first) = record.first_run_over(limit.for_a_first_run()) {
                     (Verdict::Over, first_run_is_over(&figure, first, limit.for_a_first_run()))
                 } else {
-                    self.warnings.push(CheckWarning::NeededASearch);
+                    self.warnings.push(Warning::NeededASearch);
                     (Verdict::Fits, format!("{figure} That is within {words}.").into())
                 }
             }
@@ -179,25 +151,25 @@ impl CheckResult {
         let level = new.level(self.metric);
         let figure = self.take_figure(level, old);
         self.limit_mib = self.budget_mib;
-        self.tolerance_mib = Some(level.tolerance(options.tolerance));
+        self.tolerance_mib = Some(level.allowance(options.tolerance).tolerance);
 
-        (self.verdict, self.message) = match self.budget_mib {
-            Some(budget) if level.mib > budget => {
-                (Verdict::Over, format!("{figure} That is over the budget of {budget} MiB.").into())
+        let budget = Limit::of(self.budget_mib, None);
+        let verdict = Verdict::of(level.mib, budget, true);
+        (self.verdict, self.message) = match budget {
+            Some(budget) if verdict == Verdict::Over => (verdict, is_over(&figure, budget)),
+            Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget.mib) => {
+                (Verdict::Over, fails_at_budget(&figure, budget.mib))
             }
-            Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget) => {
-                (Verdict::Over, fails_at_budget(&figure, budget))
-            }
-            Some(budget) => match new.first_run_over(budget) {
-                Some(first) => (Verdict::Over, first_run_is_over(&figure, first, budget)),
-                None => (Verdict::Measured, figure.into()),
+            Some(budget) => match new.first_run_over(budget.mib) {
+                Some(first) => (Verdict::Over, first_run_is_over(&figure, first, budget.mib)),
+                None => (verdict, figure.into()),
             },
-            None => (Verdict::Measured, figure.into()),
+            None => (verdict, figure.into()),
         };
     }
 
     /// Stores `now` as the metric's figure, with its growth over `record`. Returns both in words.
-    fn take_figure(&mut self, now: Level, record: Option<&Record>) -> String {
+    fn take_figure(&mut self, now: RecordedFigure, record: Option<&Record>) -> String {
         self.peak_mib = Some(now.held());
         self.minimum_mib = (self.metric == Metric::Minimum).then_some(now.mib);
         let figure = format!("its {} is {} {}", self.metric.name(), now.mib, self.method.unit());
@@ -229,6 +201,11 @@ impl CheckResult {
         let (now, was) = self.driver_version.as_ref().zip(self.baseline_driver_version.as_ref())?;
         (now != was).then(|| format!("driver {now}, was {was}"))
     }
+}
+
+/// The message for a case whose `figure` is over its `limit`.
+fn is_over(figure: &str, limit: Limit) -> Message {
+    format!("{figure} That is over {}.", limit.words()).into()
 }
 
 /// The message for a case whose minimum is within its budget, but which fails at that very size.

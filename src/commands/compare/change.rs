@@ -10,7 +10,7 @@ use serde::Serialize;
 /// How one case's figures compare between A and B.
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum ChangeVerdict {
     Same,
     /// The figures differ by no more than they do from run to run.
     WithinSpread,
@@ -28,7 +28,7 @@ pub enum Verdict {
 #[derive(Default, Serialize)]
 pub struct Change {
     pub case: String,
-    pub verdict: Verdict,
+    pub verdict: ChangeVerdict,
     pub a_minimum_mib: Option<Mib>,
     pub b_minimum_mib: Option<Mib>,
     pub minimum_change_mib: Option<i64>,
@@ -59,7 +59,11 @@ impl Change {
         };
         let (Some(before), Some(after)) = (before, after) else {
             return Self {
-                verdict: if before.is_some() { Verdict::OnlyInA } else { Verdict::OnlyInB },
+                verdict: if before.is_some() {
+                    ChangeVerdict::OnlyInA
+                } else {
+                    ChangeVerdict::OnlyInB
+                },
                 ..bare
             };
         };
@@ -89,7 +93,7 @@ impl Change {
     }
 
     /// Decides whether the changes are more than noise. `spread` is the noise of the mean peaks.
-    fn judge(&self, sides: [&Summary; 2], spread: Option<f64>) -> Verdict {
+    fn judge(&self, sides: [&Summary; 2], spread: Option<f64>) -> ChangeVerdict {
         let caps = [self.minimum_change_mib, self.safe_change_mib];
         let parts =
             [self.context_change_mib, self.implicit_change_mib, self.allocations_change_mib];
@@ -98,12 +102,12 @@ impl Change {
         };
         let spread = match spread {
             _ if self.minimum_change_mib.or(self.peak_change_mib).is_none() => {
-                return Verdict::NotComparable;
+                return ChangeVerdict::NotComparable;
             }
             _ if largest(&caps) + largest(&parts) + largest(&[self.peak_change_mib]) == 0.0 => {
-                return Verdict::Same;
+                return ChangeVerdict::Same;
             }
-            None => return Verdict::SpreadUnknown,
+            None => return ChangeVerdict::SpreadUnknown,
             Some(spread) => spread,
         };
         let mean = |row: &Summary| row.peak_mean_mib.or(row.peak_mib.map(|mib| mib as f64));
@@ -117,9 +121,9 @@ impl Change {
         // What one part gained and another lost does not show in the peak.
         let shifted = largest(&parts) - largest(&[self.peak_change_mib]);
         if peak_has_moved || largest(&caps) > noise || shifted > spread {
-            Verdict::ExceedsSpread
+            ChangeVerdict::ExceedsSpread
         } else {
-            Verdict::WithinSpread
+            ChangeVerdict::WithinSpread
         }
     }
 
@@ -127,13 +131,15 @@ impl Change {
     pub fn words(&self) -> String {
         let spread = self.spread_mib.map(|mib| format!(" (±{mib:.0})")).unwrap_or_default();
         match self.verdict {
-            Verdict::Same => "the same".into(),
-            Verdict::WithinSpread => format!("within the run-to-run spread{spread}"),
-            Verdict::ExceedsSpread => format!("exceeds the run-to-run spread{spread}"),
-            Verdict::SpreadUnknown => "spread unknown: it takes find --repeats 2 or more".into(),
-            Verdict::NotComparable => "not comparable".into(),
-            Verdict::OnlyInA => "only in A".into(),
-            Verdict::OnlyInB => "only in B".into(),
+            ChangeVerdict::Same => "the same".into(),
+            ChangeVerdict::WithinSpread => format!("within the run-to-run spread{spread}"),
+            ChangeVerdict::ExceedsSpread => format!("exceeds the run-to-run spread{spread}"),
+            ChangeVerdict::SpreadUnknown => {
+                "spread unknown: it takes find --repeats 2 or more".into()
+            }
+            ChangeVerdict::NotComparable => "not comparable".into(),
+            ChangeVerdict::OnlyInA => "only in A".into(),
+            ChangeVerdict::OnlyInB => "only in B".into(),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::recording::owners::Owners;
 use crate::render::table::{Table, cells};
 use crate::results::{History, Run, Summary, read_runs};
 use crate::scenario::Metric;
-use change::{Change, Verdict};
+use change::{Change, ChangeVerdict};
 use clap::Args;
 use itertools::{EitherOrBoth, Itertools};
 use std::collections::BTreeMap;
@@ -87,7 +87,7 @@ impl Comparison {
     fn new([a, b]: [&Side; 2]) -> Result<Self, Failure> {
         let change = |case, before, after| {
             let mut change = Change::of(case, before, after);
-            if matches!(change.verdict, Verdict::ExceedsSpread | Verdict::SpreadUnknown)
+            if matches!(change.verdict, ChangeVerdict::ExceedsSpread | ChangeVerdict::SpreadUnknown)
                 && let Some((before, after)) = a.owners(before).zip(b.owners(after))
             {
                 change.grown = after.grown_since(&before, Metric::Minimum);
@@ -191,7 +191,7 @@ impl Comparison {
         let matched = self
             .changes
             .iter()
-            .filter(|it| !matches!(it.verdict, Verdict::OnlyInA | Verdict::OnlyInB))
+            .filter(|it| !matches!(it.verdict, ChangeVerdict::OnlyInA | ChangeVerdict::OnlyInB))
             .collect_vec();
         let differences = || {
             matched

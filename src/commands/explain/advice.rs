@@ -2,7 +2,7 @@
 
 use crate::io::size::Mib;
 use crate::ledger::{MIB, PYTORCH_VARIABLES, What};
-use crate::recording::owners::{Breakdown, Kind, Run, Use};
+use crate::recording::owners::{Breakdown, MemoryKind, RecordedRun, Use};
 use crate::recording::{Language, Site};
 use itertools::Itertools;
 use std::fmt::{self, Display};
@@ -61,14 +61,14 @@ pub struct Setting {
 }
 
 /// The advice for `run`. `environment` is the summary's cell of that name.
-pub fn of(run: &Run, breakdown: &Breakdown, environment: &str) -> Vec<Advice> {
+pub fn of(run: &RecordedRun, breakdown: &Breakdown, environment: &str) -> Vec<Advice> {
     let variable = |name: &str| {
         environment.split(';').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     };
     let of_kind = |kind| breakdown.mib(|row| row.kind == kind);
     let mut all = Vec::new();
 
-    let (cached, in_force) = (of_kind(Kind::Cached), &run.recording.header.pytorch_settings);
+    let (cached, in_force) = (of_kind(MemoryKind::Cached), &run.recording.header.pytorch_settings);
     if cached >= WORTH_A_CHANGE && !in_force.iter().any(|it| it.contains("expandable_segments")) {
         // Every version reads the older name, and prefers it. So that takes over the newer one's value.
         let name = PYTORCH_VARIABLES[0];
@@ -78,17 +78,19 @@ pub fn of(run: &Run, breakdown: &Breakdown, environment: &str) -> Vec<Advice> {
         all.push(Advice::ExpandableSegments { cached, setting: Setting { name, value } });
     }
     let in_pytorch = breakdown.mib(|row| row.site.is_a_cublas_workspace);
-    let own =
-        breakdown.mib(|row| row.kind == Kind::Library && row.site.library.starts_with("libcublas"));
+    let own = breakdown
+        .mib(|row| row.kind == MemoryKind::Library && row.site.library.starts_with("libcublas"));
     if own + in_pytorch >= WORTH_A_CHANGE && variable("CUBLAS_WORKSPACE_CONFIG") != Some(":16:8") {
         all.push(Advice::CublasWorkspace { own, in_pytorch });
     }
     if variable("CUDA_MODULE_LOADING") == Some("EAGER") {
-        all.push(Advice::LazyLoading { held: of_kind(Kind::Context) + of_kind(Kind::Kernels) });
+        all.push(Advice::LazyLoading {
+            held: of_kind(MemoryKind::Context) + of_kind(MemoryKind::Kernels),
+        });
     }
     all.extend(on_stacks_and_heap(run, breakdown));
     if breakdown.processes > 1 {
-        let (processes, contexts) = (breakdown.processes, of_kind(Kind::Context));
+        let (processes, contexts) = (breakdown.processes, of_kind(MemoryKind::Context));
         all.push(Advice::ManyContexts { processes, contexts });
     }
     all.extend(on_autograd(run, breakdown));
@@ -96,7 +98,7 @@ pub fn of(run: &Run, breakdown: &Breakdown, environment: &str) -> Vec<Advice> {
 }
 
 /// The limits that the program has raised, or else the largest step of its kernels and stacks.
-fn on_stacks_and_heap(run: &Run, breakdown: &Breakdown) -> Vec<Advice> {
+fn on_stacks_and_heap(run: &RecordedRun, breakdown: &Breakdown) -> Vec<Advice> {
     let raised = |(wanted, default): (u32, u64)| {
         let set = |what| match what {
             What::SetLimit { limit, value, stack } if limit == wanted => Some((value, stack)),
@@ -117,12 +119,12 @@ fn on_stacks_and_heap(run: &Run, breakdown: &Breakdown) -> Vec<Advice> {
             }
             _ => None,
         });
-    let kernels = breakdown.mib(|row| row.kind == Kind::Kernels);
+    let kernels = breakdown.mib(|row| row.kind == MemoryKind::Kernels);
     let largest = steps.filter(|&(mib, _)| mib <= kernels).max();
     Vec::from_iter(largest.map(|(mib, stack)| Advice::LargeKernel { mib, site: run.site(stack) }))
 }
 
-fn on_autograd(run: &Run, breakdown: &Breakdown) -> Option<Advice> {
+fn on_autograd(run: &RecordedRun, breakdown: &Breakdown) -> Option<Advice> {
     let is_in = |function, stack| run.stacks.frames(stack).iter().any(|it| it.function == function);
     let has_autograd = |stack| {
         run.stacks.frames(stack).first().is_some_and(|it| it.language == Language::Autograd)

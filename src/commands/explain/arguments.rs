@@ -1,6 +1,6 @@
 //! The arguments of `minvram explain`.
 
-use super::job::{self, ExplainChoices};
+use super::{ExplainChoices, job};
 use crate::scenario::{CaseChoices, Choices, Request, RunChoices, SearchChoices, TrialChoices};
 use anyhow::Result;
 use clap::{ArgGroup, Args};

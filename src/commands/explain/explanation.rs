@@ -3,8 +3,8 @@
 use super::advice::{self, Advice};
 use super::over_time::OverTime;
 use super::paths::{self, CallPath};
-use super::trying::Tried;
-use crate::recording::owners::{Breakdown, Run};
+use super::trying::TriedSettings;
+use crate::recording::owners::{Breakdown, RecordedRun};
 use crate::recording::{Frame, Language};
 use crate::results::Summary;
 use crate::session::measure::replayed::NoPrediction;
@@ -22,7 +22,7 @@ pub struct Explanation {
     pub lacks_python_lines: bool,
     pub advice: Vec<Advice>,
     /// What `--try` measured.
-    pub tried: Option<Tried>,
+    pub tried: Option<TriedSettings>,
     pub paths: Vec<CallPath>,
     pub over_time: OverTime,
 }
@@ -30,12 +30,13 @@ pub struct Explanation {
 impl Explanation {
     /// Explains the `recording` of the case and GPU that `summary` names.
     pub fn new(summary: Summary, recording: &Path, wants_the_peak: bool) -> Result<Self> {
-        let run = Run::read(recording, summary.gpu_index.context("it used no GPU")?)?;
-        let (breakdown, no_prediction) = match (!wants_the_peak).then(|| run.at_minimum()) {
-            Some(Ok(breakdown)) => (breakdown, None),
-            Some(Err(unusable)) => (run.at_peak(), NoPrediction::of(unusable)),
-            None => (run.at_peak(), None),
-        };
+        let run = RecordedRun::read(recording, summary.gpu_index.context("it used no GPU")?)?;
+        let (breakdown, no_prediction) =
+            match (!wants_the_peak).then(|| Breakdown::at_minimum(&run)) {
+                Some(Ok(breakdown)) => (breakdown, None),
+                Some(Err(unusable)) => (Breakdown::at_peak(&run), NoPrediction::of(unusable)),
+                None => (Breakdown::at_peak(&run), None),
+            };
         anyhow::ensure!(breakdown.level > 0, "its recording shows no memory on GPU {}", run.gpu);
         let is_unread = |frames: Vec<Frame>| {
             frames.iter().any(Frame::is_the_interpreters)

@@ -1,40 +1,23 @@
 //! One whole `minvram explain`: of cases that it runs, or of a results folder.
 
-use super::cases::Explained;
-use super::{Explanation, page, paths, rows, words};
+use super::case::ExplainCase;
+use super::{ExplainChoices, Explanation, folded, page, rows, words};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::output_file::{Meanwhile, Output};
 use crate::io::words::or_empty;
 use crate::results::{self, EXPLAIN_FILES, History};
 use crate::scenario::{Case, Request, RunPlan};
-use crate::session::executor;
-use crate::system::interrupt;
+use crate::session::{self, Session};
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
 /// Renders the explanations as one file's text.
-type Format = fn(&[Explanation]) -> Result<String>;
+type Renderer = fn(&[&Explanation]) -> Result<String>;
 
 /// The format of each of [`EXPLAIN_FILES`].
-const FORMATS: [Format; 3] = [page::text, rows::csv, paths::folded];
-
-#[derive(clap::Args)]
-pub struct ExplainChoices {
-    /// Also write the page with the flame graph to this file. It needs no network
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Also write folded stacks, for speedscope or flamegraph.pl, to this file
-    #[arg(long, value_name = "FILE")]
-    folded: Option<PathBuf>,
-    /// Explain the run's peak, even where a replay predicts its minimum
-    #[arg(long)]
-    pub peak: bool,
-    /// Measure the minimum and the time with each setting that could help
-    #[arg(long = "try")]
-    pub try_settings: bool,
-}
+const FORMATS: [Renderer; 3] = [page::text, rows::csv, folded::text];
 
 /// Runs and explains the cases of `request`.
 pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> {
@@ -47,46 +30,25 @@ pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> 
              measures its host memory"
         ));
     }
-    let (mut folder, preparations) =
-        executor::open_run(&plan, plan.run.out.clone(), EXPLAIN_FILES, |_| Ok(()))?;
+    let mut session = Session::open(&plan, plan.run.out.clone(), EXPLAIN_FILES, |preparations| {
+        session::reject_common_failure(&plan, preparations)
+    })?;
     let inputs = scenarios.into_iter().chain(plan.cases.iter().flat_map(Case::files));
-    let own_files = results::Run::files_in(&folder.path);
+    let own_files = results::Run::files_in(session.path());
     let named = open_named(choices, &inputs.chain(own_files).collect_vec())?;
 
-    let (mut explained, mut failures) = (Explained::default(), Vec::new());
-    for (number, (case, preparation)) in (1..).zip(plan.cases.iter().zip(&preparations)) {
-        interrupt::check()?;
-        if plan.cases.len() > 1 {
-            console::note(format_args!("case {number} of {}: {}", plan.cases.len(), case.name));
+    session.run_cases(&ExplainCase { choices }).conclude(|outcome| {
+        let is_whole = outcome.cases.iter().all(|case| case.failure.is_none());
+        let named = to_write(named, is_whole);
+        let explanations =
+            outcome.cases.iter().flat_map(|case| &case.answer).flatten().collect_vec();
+        if !explanations.is_empty() {
+            write(&explanations, named, Some(session.path()), plan.wants_json())?;
+            let page = session.path().join(EXPLAIN_FILES[0]);
+            console::note(format_args!("the flame graph is in {}", page.display()));
         }
-        let outcome = explained.add(case, preparation, &mut folder, choices)?;
-        failures.extend(outcome.err().map(|failure| (&case.name, failure)));
-        if folder.trial_count > 0 {
-            folder.write_rows(&explained.rows)?;
-        }
-    }
-    let named = to_write(named, failures.is_empty());
-    if !explained.explanations.is_empty() {
-        write(&explained.explanations, named, Some(&folder.path), plan.run.json == Some(true))?;
-        console::note(format_args!(
-            "the flame graph is in {}",
-            folder.path.join(EXPLAIN_FILES[0]).display()
-        ));
-    }
-    match &failures[..] {
-        [] => Ok(()),
-        [(_, only)] if plan.cases.len() == 1 => bail!(only.clone()),
-        _ => {
-            failures
-                .iter()
-                .for_each(|(case, why)| console::note(format_args!("minvram: {case}: {why}")));
-            bail!(Status::Error.because(format!(
-                "{} of {} cases; see above for why",
-                failures.len(),
-                plan.cases.len()
-            )))
-        }
-    }
+        Ok(())
+    })
 }
 
 /// Explains the recordings in results `folders`, and runs nothing. Only `out` gets the usual files.
@@ -137,7 +99,7 @@ pub fn from_results(
     }
     let inputs = runs.iter().flat_map(results::Run::files).collect_vec();
     write(
-        &explanations,
+        &explanations.iter().collect_vec(),
         to_write(open_named(choices, &inputs)?, lacking.is_empty()),
         out,
         is_json,
@@ -148,7 +110,7 @@ pub fn from_results(
 }
 
 /// Those of the `named` files that may be written. One with contents is replaced only by a whole answer.
-fn to_write(mut named: Vec<(Output, Format)>, is_whole: bool) -> Vec<(Output, Format)> {
+fn to_write(mut named: Vec<(Output, Renderer)>, is_whole: bool) -> Vec<(Output, Renderer)> {
     for (output, _) in named.extract_if(.., |(output, _)| !is_whole && output.has_contents()) {
         console::note(format_args!("{} is left as it was", output.path.display()));
     }
@@ -159,8 +121,8 @@ fn to_write(mut named: Vec<(Output, Format)>, is_whole: bool) -> Vec<(Output, Fo
 fn open_named(
     choices: &ExplainChoices,
     inputs: &[PathBuf],
-) -> Result<Vec<(Output, Format)>, Failure> {
-    let named: [(_, Format); 2] = [(&choices.html, page::text), (&choices.folded, paths::folded)];
+) -> Result<Vec<(Output, Renderer)>, Failure> {
+    let named: [(_, Renderer); 2] = [(&choices.html, page::text), (&choices.folded, folded::text)];
     Output::open_each(
         named.into_iter().filter_map(|(path, format)| Some((path.clone()?, format))),
         inputs,
@@ -170,8 +132,8 @@ fn open_named(
 
 /// Prints the explanations, and writes them to the `named` files and the usual ones in `folder`.
 fn write(
-    explanations: &[Explanation],
-    named: Vec<(Output, Format)>,
+    explanations: &[&Explanation],
+    named: Vec<(Output, Renderer)>,
     folder: Option<&Path>,
     is_json: bool,
 ) -> Result<()> {
@@ -179,12 +141,12 @@ fn write(
         console::say_json(&rows::all(explanations))?;
         explanations
             .iter()
-            .flat_map(words::tried)
+            .flat_map(|each| words::tried(each))
             .for_each(|section| console::note(section.text()));
     } else {
-        console::say(explanations.iter().map(words::screen).join("\n\n\n"))?;
+        console::say(explanations.iter().map(|each| words::screen(each)).join("\n\n\n"))?;
     }
-    let fill = |(output, format): (Output, Format)| output.write(&format(explanations)?);
+    let fill = |(output, format): (Output, Renderer)| output.write(&format(explanations)?);
     // The workload may have written a file of such a name since the folder was claimed.
     let is_free = folder.map_or(Ok(()), |folder| results::require_own(folder, EXPLAIN_FILES));
     named.into_iter().try_for_each(fill)?;

@@ -2,19 +2,22 @@
 //!
 //! | file | job |
 //! | --- | --- |
+//! | `arguments.rs`, `choices.rs` | the arguments |
 //! | `job.rs` | the whole command: from a run, or from a results folder |
-//! | `cases.rs` | runs and records each case |
+//! | `case.rs` | runs and records one case |
 //! | `explanation.rs` | all that is said of one case on one GPU |
 //! | `advice.rs` | finds what could help |
 //! | `trying.rs` | measures the advice that is only a setting, for `--try` |
-//! | `paths.rs` | turns stacks into the paths of a flame graph, and folded stacks |
+//! | `paths.rs` | turns stacks into the paths of a flame graph |
 //! | `over_time.rs` | sums the run's memory by owner, moment by moment |
-//! | `words.rs`, `rows.rs`, `page/` | the terminal's text; CSV and JSON; HTML |
+//! | `words.rs`, `rows.rs`, `page/`, `folded.rs` | the terminal's text; CSV and JSON; HTML; folded stacks |
 
 mod advice;
 mod arguments;
-mod cases;
+mod case;
+mod choices;
 mod explanation;
+mod folded;
 mod job;
 mod over_time;
 mod page;
@@ -25,5 +28,5 @@ mod words;
 
 pub use arguments::{Arguments, run};
 
+use choices::ExplainChoices;
 use explanation::Explanation;
-use job::ExplainChoices;

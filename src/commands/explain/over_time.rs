@@ -1,7 +1,7 @@
 //! Sums a run's memory by owner, moment by moment.
 
 use crate::ledger::{CLOCK_STEP_MS, Event, MIB, StackId, What};
-use crate::recording::owners::{Run, Use};
+use crate::recording::owners::{RecordedRun, Use};
 use itertools::Itertools;
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -29,7 +29,7 @@ pub struct OverTime {
 
 impl OverTime {
     /// `moment` is how many events had happened at the moment that is explained.
-    pub fn of(run: &Run, moment: usize) -> Self {
+    pub fn of(run: &RecordedRun, moment: usize) -> Self {
         let (owners, band_of) = largest_owners(run);
         let times = times(&run.recording.events);
         let seconds = f64::from(times.last().copied().unwrap_or(0.0)).max(0.001);
@@ -76,7 +76,7 @@ impl OverTime {
 }
 
 /// The owners that ever held the most, and the band of each stack.
-fn largest_owners(run: &Run) -> (Vec<String>, HashMap<StackId, usize>) {
+fn largest_owners(run: &RecordedRun) -> (Vec<String>, HashMap<StackId, usize>) {
     let stacks = run.holdings.iter().map(|it| it.stack).unique();
     let by_owner = Vec::from_iter(stacks.into_group_map_by(|&it| run.site(it).words()));
     let owner_of: HashMap<_, _> = (by_owner.iter().enumerate())

@@ -1,10 +1,8 @@
-//! Turns stacks into the paths of a flame graph, and writes them as folded stacks.
+//! Turns stacks into the paths of a flame graph.
 
-use super::{Explanation, words};
 use crate::io::console::printable;
-use crate::recording::owners::{Breakdown, Kind, Part, Run};
+use crate::recording::owners::{Breakdown, MemoryKind, RecordedRun, StackShare};
 use crate::recording::{Frame, Language, is_users_file};
-use anyhow::Result;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -29,14 +27,14 @@ pub struct Call {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Whose {
     /// The top of a path, which says what kind of memory it is.
-    Kind(Kind),
+    Kind(MemoryKind),
     User,
     Package,
     Native,
 }
 
 /// The paths of `breakdown`, sorted, so that those with the same start are together.
-pub fn of(run: &Run, breakdown: &Breakdown) -> Vec<CallPath> {
+pub fn of(run: &RecordedRun, breakdown: &Breakdown) -> Vec<CallPath> {
     let mut paths = BTreeMap::<_, u64>::new();
     for part in &breakdown.parts {
         *paths.entry(calls_of(run, part)).or_default() += part.bytes;
@@ -44,13 +42,13 @@ pub fn of(run: &Run, breakdown: &Breakdown) -> Vec<CallPath> {
     paths.into_iter().map(|(calls, bytes)| CallPath { calls, bytes }).collect()
 }
 
-fn calls_of(run: &Run, &Part { kind, stack, .. }: &Part) -> Vec<Call> {
-    let (name, what) = words::of_kind(kind);
+fn calls_of(run: &RecordedRun, &StackShare { kind, stack, .. }: &StackShare) -> Vec<Call> {
+    let (name, what) = kind.words();
     let top =
         Call { label: if what.is_empty() { name } else { what }.into(), whose: Whose::Kind(kind) };
     let mut calls = run.stacks.frames(stack).iter().rev().filter_map(call).dedup().collect_vec();
     // A library's own functions mean nothing to its user, and a stack may have only go-betweens.
-    if what.is_empty() && (kind == Kind::Library || calls.is_empty()) {
+    if what.is_empty() && (kind == MemoryKind::Library || calls.is_empty()) {
         calls = vec![Call { label: run.site(stack).words(), whose: Whose::Native }];
     }
     [top].into_iter().chain(calls).collect()
@@ -73,18 +71,4 @@ fn call(frame: &Frame) -> Option<Call> {
         _ => format!("{function} ({file}:{line})"),
     };
     Some(Call { label: printable(&label), whose })
-}
-
-/// A line for each path: its labels with semicolons between them, and then its bytes. With several
-/// cases or GPUs, each path starts with its own.
-pub fn folded(explanations: &[Explanation]) -> Result<String> {
-    let mut text = String::new();
-    for explanation in explanations {
-        let subject = (explanations.len() > 1).then(|| words::subject(explanation));
-        for CallPath { calls, bytes } in &explanation.paths {
-            let labels = subject.iter().chain(calls.iter().map(|call| &call.label));
-            text += &format!("{} {bytes}\n", labels.map(|label| label.replace(';', ",")).join(";"));
-        }
-    }
-    Ok(text)
 }

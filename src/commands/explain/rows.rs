@@ -2,7 +2,7 @@
 
 use super::Explanation;
 use crate::io::size::Mib;
-use crate::recording::owners::{Basis, Kind};
+use crate::recording::owners::{MemoryKind, WhichMoment};
 use crate::results::spreadsheet_text;
 use anyhow::Result;
 use serde::Serialize;
@@ -12,13 +12,13 @@ const FORMAT: u32 = 1;
 
 /// `docs/reference/explain.md` defines each column.
 #[derive(Serialize)]
-pub struct Row {
+pub struct ExplainRow {
     format: u32,
     case: String,
     gpu_index: Option<u32>,
-    basis: Basis,
+    basis: WhichMoment,
     level_mib: Mib,
-    kind: Kind,
+    kind: MemoryKind,
     mib: Mib,
     file: String,
     line: Option<u32>,
@@ -27,21 +27,21 @@ pub struct Row {
     via: String,
 }
 
-pub fn all(explanations: &[Explanation]) -> Vec<Row> {
+pub fn all(explanations: &[&Explanation]) -> Vec<ExplainRow> {
     rows_with(explanations, str::to_owned)
 }
 
-pub fn csv(explanations: &[Explanation]) -> Result<String> {
+pub fn csv(explanations: &[&Explanation]) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     rows_with(explanations, spreadsheet_text).iter().try_for_each(|row| writer.serialize(row))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
 /// The rows, with each name from the program or its user put through `text`.
-fn rows_with(explanations: &[Explanation], text: fn(&str) -> String) -> Vec<Row> {
+fn rows_with(explanations: &[&Explanation], text: fn(&str) -> String) -> Vec<ExplainRow> {
     let mut rows = Vec::new();
     for Explanation { summary, breakdown, .. } in explanations {
-        rows.extend(breakdown.rows.iter().map(|row| Row {
+        rows.extend(breakdown.rows.iter().map(|row| ExplainRow {
             format: FORMAT,
             case: text(&summary.case),
             gpu_index: summary.gpu_index,

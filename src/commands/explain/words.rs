@@ -1,11 +1,11 @@
 //! The sentences and tables that the terminal and the page share, and the terminal's text.
 
 use super::Explanation;
-use super::trying::Measured;
+use super::trying::TimedMinimum;
 use crate::io::console::printable;
 use crate::io::size::Mib;
 use crate::io::words::{counted, wrapped};
-use crate::recording::owners::{Basis, Kind, Row};
+use crate::recording::owners::{MemoryKind, SiteShare, WhichMoment};
 use crate::render::table::{Section, Table, cells};
 use crate::results::Summary;
 use itertools::Itertools;
@@ -15,23 +15,10 @@ const ROWS_ON_SCREEN: usize = 12;
 /// A difference in time of less than this share may be chance: each side is one run.
 const TIMING_NOISE: f64 = 0.05;
 
-/// What a kind of memory is called, and what it is if no site says.
-pub fn of_kind(kind: Kind) -> (&'static str, &'static str) {
-    match kind {
-        Kind::Context => ("context", "CUDA context"),
-        Kind::Kernels => ("kernels", "kernels and stacks"),
-        Kind::Library => ("library", ""),
-        Kind::Throughout => ("throughout", ""),
-        Kind::Temporary => ("temporary", ""),
-        Kind::Cached => ("cached", "cached, or lost to split blocks"),
-        Kind::Other => ("other", "idle pools, graphs and rounding"),
-    }
-}
-
 pub fn headline(Explanation { breakdown, .. }: &Explanation) -> String {
     let moment = match breakdown.basis {
-        Basis::PredictedMinimum => "the tightest moment (predicted minimum)",
-        Basis::Peak => "the peak",
+        WhichMoment::PredictedMinimum => "the tightest moment (predicted minimum)",
+        WhichMoment::Peak => "the peak",
     };
     format!("{} MiB at {moment}", breakdown.level)
 }
@@ -47,12 +34,12 @@ pub fn subject(Explanation { summary, .. }: &Explanation) -> String {
 pub fn table(explanation: &Explanation, most: usize) -> Table {
     let mut own = 0;
     let (shown, rest): (Vec<_>, Vec<_>) = explanation.breakdown.rows.iter().partition(|row| {
-        let is_own = matches!(row.kind, Kind::Throughout | Kind::Temporary);
+        let is_own = matches!(row.kind, MemoryKind::Throughout | MemoryKind::Temporary);
         own += usize::from(is_own);
         !is_own || own <= most
     });
-    let row = |Row { kind, site, mib }: &Row| {
-        let (kind, what) = of_kind(*kind);
+    let row = |SiteShare { kind, site, mib }: &SiteShare| {
+        let (kind, what) = kind.words();
         cells![*mib, kind, if what.is_empty() { site.words() } else { what.into() }, &*site.via]
     };
     let rest = (!rest.is_empty()).then(|| {
@@ -73,7 +60,7 @@ pub fn notes(explanation: &Explanation) -> Vec<String> {
     let mut notes = Vec::new();
     let limit = summary.max_mib.map_or("with no cap".into(), |max| format!("under --max {max}MiB"));
     notes.push(match (breakdown.basis, summary.peak_mib) {
-        (Basis::PredictedMinimum, Some(peak)) => {
+        (WhichMoment::PredictedMinimum, Some(peak)) => {
             format!("The minimum is predicted by a replay of one run {limit}, whose peak was {peak} MiB.")
         }
         _ => format!("This is one run {limit}."),
@@ -150,11 +137,17 @@ pub fn tried(Explanation { tried, summary, .. }: &Explanation) -> Option<Section
     }
     notes.push("Each minimum is from a search with that setting alone, and each time from one run with no cap.".into());
     let table = Table::new(["Setting", "Minimum", "Change", "Time", "Slowdown"], 1..4, rows);
-    Some(Section { title: "Measured with each setting".into(), table, list, command: None, notes })
+    Some(Section {
+        title: "Measured with each setting".into(),
+        table,
+        list,
+        command: None,
+        notes,
+    })
 }
 
 /// The minimum on the GPU of `own`.
-fn minimum_in(measured: &Measured, own: &Summary) -> Option<Mib> {
+fn minimum_in(measured: &TimedMinimum, own: &Summary) -> Option<Mib> {
     measured.rows.iter().find(|row| row.gpu_index == own.gpu_index)?.minimum_mib
 }
 

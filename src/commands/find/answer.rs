@@ -5,13 +5,13 @@ use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
 use crate::search::Tally;
-use crate::session::executor::PreparedCase;
+use crate::session::PreparedCase;
 use crate::session::measure::Measurement;
 use itertools::Itertools;
 use std::path::Path;
 
 /// One case's answer in words.
-pub struct Text {
+pub struct AnswerText {
     /// The whole answer, as it is printed.
     pub screen: String,
     /// Its warnings and what was seen under the minimum, which are on the screen too.
@@ -26,7 +26,7 @@ pub fn describe(
     rows: &[Summary],
     prepared: &PreparedCase,
     folder: &Path,
-) -> Text {
+) -> AnswerText {
     let (mut lines, mut warnings, summary) = (Vec::new(), Vec::new(), &rows[0]);
     let mut add = |block: String| lines.extend([block, String::new()]);
     for (measurement, row) in measurements.iter().zip(rows) {
@@ -81,7 +81,7 @@ pub fn describe(
         rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
     let trade_offs = measurements.iter().filter_map(trade_off::table).collect();
-    Text { screen: lines.join("\n"), warnings, trade_offs }
+    AnswerText { screen: lines.join("\n"), warnings, trade_offs }
 }
 
 /// The block of figures for one GPU, a line each.
@@ -142,7 +142,7 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
             .map(|mib| row("Headroom", mib, format!("the minimum is {share:.2}% of the card"))),
     );
     let parts = usage.parts.map(|parts| format!(": {parts}")).unwrap_or_default();
-    lines.push(row("Peak", usage.peak, format!("{}{parts}", measurement.control_limit)));
+    lines.push(row("Peak", usage.peak, format!("{}{parts}", measurement.offer)));
     if let (Some(stddev), Some(low), Some(high)) =
         (summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
     {

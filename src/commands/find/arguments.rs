@@ -1,6 +1,6 @@
 //! The arguments of `minvram find`.
 
-use super::cases;
+use super::job;
 use crate::scenario::{
     CaseChoices, Choices, Request, RunChoices, RunPlan, SearchChoices, TrialChoices,
 };
@@ -37,5 +37,5 @@ pub struct Arguments {
 pub fn run(Arguments { cases, run, list, search, trial }: Arguments) -> Result<()> {
     let choices = Choices { search, trial, ..Choices::default() };
     let plan = RunPlan::new(Request { choices, run, ..cases.into() })?;
-    if list { cases::list(&plan) } else { cases::measure_all(&plan).map(drop) }
+    if list { job::list(&plan) } else { job::measure_all(&plan).map(drop) }
 }

@@ -6,7 +6,7 @@ use crate::models::Python;
 use crate::report;
 use crate::results::{REPORT_FILES, require_own};
 use crate::scenario::{Request, RunPlan};
-use crate::session::executor;
+use crate::session;
 use crate::system::gpu::Machine;
 use anyhow::Result;
 use clap::Args;
@@ -41,9 +41,9 @@ pub fn run(Arguments { out }: Arguments) -> Result<()> {
     request.choices.trial.device = Some(device);
     (request.run.out, request.run.resume) = (out, Some(false));
     let plan = RunPlan { title: "demo".into(), ..RunPlan::new(request)? };
-    executor::check_models(&plan.cases, Python::Unused)?;
+    session::check_models(&plan.cases, Python::Unused)?;
     console::say(format_args!("Measuring {MODEL} on {place}.\n"))?;
-    let folder = super::cases::measure_all(&plan)?;
+    let folder = super::job::measure_all(&plan)?;
     report::write_html(&folder)?;
     console::say(format_args!("Report:  {}", folder.join(REPORT_FILES[0]).display()))
 }

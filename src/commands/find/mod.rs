@@ -1,13 +1,13 @@
 //! `minvram find`: searches for each case's minimum, and writes a results folder.
 //!
-//! `cases.rs` has each case measured and writes its rows. `answer.rs` words a single case's answer,
+//! `job.rs` has each case measured, and `demo.rs` does that for a built-in model. `answer.rs` words a single case's answer,
 //! with its speed from `trade_off.rs`, what was predicted from `prediction.rs`, and the command from
 //! `rerun.rs` that tries it out.
 
 mod answer;
 mod arguments;
-mod cases;
 pub mod demo;
+mod job;
 mod prediction;
 mod rerun;
 mod trade_off;

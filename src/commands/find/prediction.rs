@@ -2,7 +2,8 @@
 
 use crate::cap::Method;
 use crate::search::{Predicted, Span};
-use crate::session::measure::{Measurement, highest_windows};
+use crate::session::measure::Measurement;
+use crate::warnings::highest_windows;
 
 /// The remark beside the predicted minimum.
 pub fn remark(predicted: &Predicted, method: Method) -> String {

@@ -7,7 +7,7 @@ use crate::cap::{Device, Method};
 use crate::io::secrets::if_harmless;
 use crate::io::size::Mib;
 use crate::scenario::{Case, DEFAULT_SETTLE, Template, Workload, quoted};
-use crate::session::executor::PreparedCase;
+use crate::session::PreparedCase;
 use humantime::format_duration;
 use itertools::Itertools;
 

@@ -4,28 +4,28 @@ use crate::cards::Target;
 use crate::io::exit::Status;
 use crate::io::words::or_empty;
 use crate::judge::{CapTrials, Flaw, JudgedTrial, median_figures};
-use crate::results::{
-    BallastVerdict, FORMAT, FigureCell, FitRow, LimitedBy, WarningCode, WarningCodes, rounded,
-};
-use crate::scenario::{Case, FitGoal};
+use crate::results::{BallastVerdict, FORMAT, FigureCell, FitRow, LimitedBy, rounded};
+use crate::scenario::Case;
 use crate::search::largest::Edge;
-use crate::session::executor::{Executor, PreparedCase};
-use crate::session::measure;
+use crate::session::PreparedCase;
+use crate::session::executor::Executor;
+use crate::warnings::{BallastFinding, Disagreeing, StoredCodes, Warning};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// A control shows what the cap changes only if it had at least this many times as much room.
 const ROOM_FOR_A_CONTROL: f64 = 1.25;
 
-pub struct Answer<'a> {
+/// The trials of one case, and the edge between the values that passed and failed.
+pub struct FitAnswer<'a> {
     pub edge: Edge,
     pub values: BTreeMap<u64, CapTrials<'a>>,
-    pub verification: Option<Verification>,
+    pub verification: Option<BallastCheck>,
 }
 
 /// What both ends of the edge did under ballast.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verification {
+pub enum BallastCheck {
     Agrees,
     Differs {
         value: u64,
@@ -44,24 +44,7 @@ pub struct Cause<'a> {
     pub trial: &'a JudgedTrial,
 }
 
-pub enum Warning {
-    /// These values, under the largest, failed.
-    SmallerFailed(Vec<u64>),
-    /// This value both passed and failed.
-    Unsteady(u64),
-    /// This value failed, and passed when it was run again.
-    Flaky(u64),
-    Collided(u64),
-    NoControl,
-    BallastDisagrees {
-        value: u64,
-        has_passed: bool,
-    },
-    NotVerified,
-    Measured(measure::Warning),
-}
-
-impl Answer<'_> {
+impl FitAnswer<'_> {
     /// The trials of the largest value.
     pub fn largest(&self) -> Option<&CapTrials<'_>> {
         self.values.get(&self.edge.pass?)
@@ -100,29 +83,49 @@ impl Answer<'_> {
         failed.map(|(&value, _)| value).collect()
     }
 
-    pub fn warnings(&self, executor: &Executor) -> Vec<Warning> {
-        let first = |test: fn(&CapTrials) -> bool| {
-            self.values.iter().find(|(_, trials)| test(trials)).map(|(&value, _)| value)
+    /// Every warning that applies. `parameter` is the name of the one that was varied.
+    pub fn warnings(&self, executor: &Executor, parameter: &str) -> Vec<Warning> {
+        let named = |value: u64| format!("{parameter}={value}");
+        let first_where = |test: fn(&CapTrials) -> bool| {
+            let (&value, trials) = self.values.iter().find(|(_, trials)| test(trials))?;
+            Some((named(value), trials))
         };
-        let own = [
-            Some(self.smaller_failures()).filter(|it| !it.is_empty()).map(Warning::SmallerFailed),
-            first(|it| !it.has_passed() && it.passes().next().is_some()).map(Warning::Unsteady),
-            first(|it| it.has_passed() && it.failures().any(|it| it.was_alone)).map(Warning::Flaky),
-            first(|it| it.has_passed() && it.failures().any(|it| !it.was_alone))
-                .map(Warning::Collided),
-            self.lacks_a_control(executor).then_some(Warning::NoControl),
-            match self.verification {
-                Some(Verification::Differs { value, has_passed }) => {
-                    Some(Warning::BallastDisagrees { value, has_passed })
-                }
-                Some(Verification::NoRoom) => Some(Warning::NotVerified),
-                _ => None,
-            },
-        ];
-        let pass = self.largest().and_then(|it| it.passes().next()).map(|it| &it.evidence);
-        let rising = pass.filter(|it| it.usages[0].was_rising).map(|_| measure::Warning::Rising);
-        let measured = pass.into_iter().flat_map(measure::Warning::of_one_run).chain(rising);
-        own.into_iter().flatten().chain(measured.map(Warning::Measured)).collect()
+        let mut warnings = Vec::new();
+        let values = self.smaller_failures();
+        if !values.is_empty() {
+            warnings.push(Warning::SmallerFailed { parameter: parameter.into(), values });
+        }
+        if let Some((value, _)) = first_where(|it| !it.has_passed() && it.passes().next().is_some())
+        {
+            warnings.push(Warning::Unsteady(Disagreeing::Value(value)));
+        }
+        if let Some((value, trials)) =
+            first_where(|it| it.has_passed() && it.failures().any(|it| it.was_alone))
+        {
+            warnings
+                .push(Warning::Flaky { trials: trials.failures().count(), at_value: Some(value) });
+        }
+        if let Some((value, _)) =
+            first_where(|it| it.has_passed() && it.failures().any(|it| !it.was_alone))
+        {
+            warnings.push(Warning::Collided { at_value: Some(value) });
+        }
+        if self.lacks_a_control(executor) {
+            warnings.push(Warning::NoControl);
+        }
+        match self.verification {
+            Some(BallastCheck::Differs { value, has_passed }) => {
+                let finding = BallastFinding::Value { value: named(value), has_passed };
+                warnings.push(Warning::BallastDisagrees(finding));
+            }
+            Some(BallastCheck::NoRoom) => warnings.push(Warning::NotVerified),
+            Some(BallastCheck::Agrees) | None => {}
+        }
+        if let Some(pass) = self.largest().and_then(|trials| trials.passes().next()) {
+            warnings.extend(Warning::of_one_run(&pass.evidence));
+            warnings.extend(pass.evidence.usages[0].was_rising.then_some(Warning::Rising));
+        }
+        warnings
     }
 
     /// Whether the largest value had no control that was free of the card's own limit.
@@ -130,10 +133,10 @@ impl Answer<'_> {
         let Some(trials) = self.largest().filter(|trials| trials.has_had_a_control()) else {
             return false;
         };
-        let card = executor.card().map(|card| card.total);
-        let most = card.into_iter().chain(executor.options().max).min().unwrap_or(u64::MAX);
+        let real = executor.card().map_or(u64::MAX, |card| card.total);
+        let offered = executor.prepared().offer.size(real);
         let room = executor.prepared().case.fit_room().unwrap_or(0);
-        let is_tight = (most as f64) < ROOM_FOR_A_CONTROL * room as f64;
+        let is_tight = (offered as f64) < ROOM_FOR_A_CONTROL * room as f64;
         // A range that never fails may be too large even for the whole card, and so for a control.
         let lowest = self.values.values().find_map(CapTrials::peak);
         let is_flat = self.values.len() > 1 && trials.peak() <= lowest;
@@ -154,13 +157,13 @@ impl Answer<'_> {
             reason: cause.map(|cause| cause.reason).unwrap_or_default(),
             peak_mib: largest.and_then(CapTrials::peak),
             figures: FigureCell(median_figures(passes().map(|probe| &probe.evidence))),
-            warnings: WarningCodes(warnings.iter().map(Warning::code).collect()),
+            warnings: StoredCodes::of(warnings),
             libraries: probes.flat_map(|it| &it.evidence.libraries).sorted().dedup().join(";"),
             processes: passes().filter_map(|probe| probe.evidence.fullest().processes).max(),
             smaller_failures: self.smaller_failures().iter().join(";"),
             ballast: match self.verification {
-                Some(Verification::Agrees) => Some(BallastVerdict::Agrees),
-                Some(Verification::Differs { .. }) => Some(BallastVerdict::Differs),
+                Some(BallastCheck::Agrees) => Some(BallastVerdict::Agrees),
+                Some(BallastCheck::Differs { .. }) => Some(BallastVerdict::Differs),
                 _ => None,
             },
             ..row
@@ -168,23 +171,11 @@ impl Answer<'_> {
     }
 }
 
-impl Warning {
-    pub fn code(&self) -> WarningCode {
-        match self {
-            Self::SmallerFailed(_) => WarningCode::SmallerFailed,
-            Self::Unsteady(_) => WarningCode::Unsteady,
-            Self::Flaky(_) => WarningCode::Flaky,
-            Self::Collided(_) => WarningCode::Collided,
-            Self::NoControl => WarningCode::NoControl,
-            Self::BallastDisagrees { .. } => WarningCode::BallastDisagrees,
-            Self::NotVerified => WarningCode::NotVerified,
-            Self::Measured(warning) => warning.code(),
-        }
-    }
-}
-
 /// The cells of a row that are known before any trial.
-pub fn row_of_case(case: &Case, goal: &FitGoal, like: Option<&Target>) -> FitRow {
+pub fn row_of_case(case: &Case, like: Option<&Target>) -> FitRow {
+    let Some(goal) = &case.fit else {
+        return FitRow::default();
+    };
     FitRow {
         format: FORMAT,
         case: case.name.clone(),

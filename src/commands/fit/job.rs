@@ -1,25 +1,27 @@
-//! One whole `minvram fit`: its cases in turn, into one results folder.
+//! One whole `minvram fit`: checks the cap, fits each case, and prints the answers.
 
 use super::{answer, trials, words};
 use crate::cards::Target;
-use crate::commands::run;
 use crate::io::console::{self, printable};
 use crate::io::exit::{self, Failure, Status};
 use crate::io::words::{or_empty, wrapped};
 use crate::report;
 use crate::results::tables::frontier;
-use crate::results::{Answers, FitRow, Folder, LimitedBy, REPORT_FILES};
+use crate::results::{FitRow, Folder, LimitedBy, REPORT_FILES};
 use crate::scenario::{Case, FitGoal, RunPlan};
-use crate::session::executor::{self, Executor, Preparation, PreparedCase};
-use crate::system::{host, interrupt};
-use anyhow::{Context, Result, bail};
+use crate::session::executor::Executor;
+use crate::session::{
+    self, CaseOutcome, CaseWork, Preparation, PreparedCase, Session, SessionOutcome,
+};
+use crate::system::host;
+use anyhow::{Context, Result};
 use itertools::Itertools;
+use std::path::Path;
 
-/// One case's result.
-struct Fitted {
-    row: FitRow,
-    /// The first lines of its answer, or why it has none.
-    figures: Result<String, Failure>,
+/// One case's answer in words.
+struct FitText {
+    /// The first lines: the largest value, the next one, and the cap.
+    figures: String,
     remarks: Vec<String>,
     /// The line that names the log of the next value.
     why_next_fails: Option<String>,
@@ -27,43 +29,30 @@ struct Fitted {
 
 /// Fits every case, and prints the answers. `like` is the card that `--like` named.
 pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
-    plan.cases
-        .iter()
-        .try_for_each(|case| reject_options(case).map_err(|it| case.place.error(it)))?;
+    for case in &plan.cases {
+        reject_options(case).map_err(|cause| case.place.error(cause))?;
+    }
     let vet = |preparations: &[Preparation]| {
-        executor::reject_common_failure(plan, preparations)?;
+        session::reject_common_failure(plan, preparations)?;
         preparations.iter().flatten().try_for_each(reject_a_cap_above_the_card)?;
         match like.zip(preparations.iter().flatten().next()) {
-            Some((like, first)) => run::announce_card(like, first),
+            Some((like, first)) => session::announce_card(like, first),
             None => Ok(()),
         }
     };
-    let (mut folder, preparations) =
-        executor::open_run(plan, plan.run.out.clone(), REPORT_FILES, vet)?;
-    if console::has_unread_input() {
-        console::note(format_args!("minvram: warning: {}", console::UNREAD_INPUT));
-    }
-    let mut answers = Answers::of(&folder);
-    let fitted = fit_each(plan, &preparations, like, &mut folder, &mut answers);
-    executor::offer_to_resume(plan, &folder);
-    let fitted = fitted?;
-    let rows = fitted.iter().map(|it| it.row.clone()).collect_vec();
-    // A command that could not start leaves the folder free for the next try.
-    let has_results = folder.trial_count > 0 || plan.total > 1;
-    let written =
-        has_results.then(|| answers.save(&folder).and_then(|()| report::write_html(&folder.path)));
-    match &fitted[..] {
-        _ if plan.run.json == Some(true) => {
-            let remarks =
-                fitted.iter().flat_map(|it| it.remarks.iter().map(move |text| (it, text)));
-            remarks.for_each(|(it, text)| console::note(format_args!("{}: {text}", it.row.case)));
-            console::say_json(&rows)?
+    let mut session = Session::open(plan, plan.run.out.clone(), REPORT_FILES, vet)?;
+    session.run_cases(&FitLargest { like }).conclude(|outcome| {
+        if plan.wants_json() {
+            named_remarks(outcome).for_each(console::note);
+            console::say_json(&outcome.rows())?;
+        } else if plan.is_one_case() {
+            print_one(&outcome.cases[0], session.path())?;
+        } else {
+            print_several(outcome, session.path())?;
         }
-        [only] if plan.total == 1 => print_one(only, &folder)?,
-        _ => print_several(&fitted, &rows, &folder)?,
-    }
-    written.transpose()?;
-    verdict(fitted, plan)
+        // The page is drawn from the stored rows.
+        if outcome.ended.is_ok() { report::write_html(session.path()) } else { Ok(()) }
+    })
 }
 
 /// Rejects the options that leave nothing to fit into.
@@ -102,132 +91,99 @@ fn reject_a_cap_above_the_card(
     }
 }
 
-/// Fits each case, also after one has failed. An error, such as an interruption, ends the run.
-fn fit_each(
-    plan: &RunPlan,
-    preparations: &[Preparation],
-    like: Option<&Target>,
-    folder: &mut Folder,
-    answers: &mut Answers<FitRow>,
-) -> Result<Vec<Fitted>> {
-    let mut all: Vec<Fitted> = Vec::new();
-    for (number, (case, preparation)) in (1..).zip(plan.cases.iter().zip(preparations)) {
-        interrupt::check()?;
+/// The search for one case's largest value.
+struct FitLargest<'a> {
+    like: Option<&'a Target>,
+}
+
+impl CaseWork for FitLargest<'_> {
+    type Row = FitRow;
+    type Answer = FitText;
+
+    fn run(
+        &self,
+        prepared: &PreparedCase,
+        folder: &mut Folder,
+    ) -> Result<CaseOutcome<FitRow, FitText>> {
+        let PreparedCase { case, model, .. } = prepared;
         let goal = case.fit.as_ref().context("a case has no range")?;
-        if plan.total > 1 {
-            console::note(format_args!("case {number} of {}: {}", plan.cases.len(), case.name));
-        }
-        let row = answer::row_of_case(case, goal, like);
-        let trials_before = folder.trial_count;
-        let mut fitted = match preparation {
-            Ok(prepared) => fit_case(prepared, goal, row, folder)?,
-            Err(failure) => Fitted::unanswered(row, failure.clone()),
+        // A model has limits of its own, such as its longest sequence.
+        let most = model.as_ref().and_then(|model| model.largest.get(&goal.parameter).copied());
+        let range = goal.range.up_to(most.unwrap_or(u64::MAX));
+        let goal = &FitGoal { range, ..goal.clone() };
+        let mut executor = Executor::new(prepared, folder)?;
+        let result = trials::search(&mut executor, goal, case.fit_room().unwrap_or(0));
+        let result = executor.finish(result)?;
+        let row = answer::row_of_run(&executor, answer::row_of_case(case, self.like));
+        let answer = match result {
+            Ok(answer) => answer,
+            Err(failure) => return Ok(unanswered(row, failure)),
         };
-        if let Some(failure) = fitted.figures.as_ref().err().filter(|_| plan.total > 1) {
-            console::note(format_args!("minvram: {}: {failure}", case.name));
+
+        let warnings = answer.warnings(&executor, &goal.parameter);
+        let mut row = answer.row(&warnings, row);
+        if row.limited_by == Some(LimitedBy::Range) && range.high < row.high {
+            row.limited_by = Some(LimitedBy::NotMemory);
+            row.next = Some(range.high + range.step);
+            row.reason = "is more than the model takes".into();
         }
-        fitted.remarks.extend(like.and_then(|card| card.dropped_warning(&fitted.row.libraries)));
-        answers.add(std::slice::from_ref(&fitted.row));
-        all.push(fitted);
-        if folder.trial_count > trials_before {
-            answers.save(folder)?;
+        let mut remarks = words::remarks(&answer, &row, &warnings, executor.folder());
+        remarks.extend(self.like.and_then(|card| card.dropped_warning(&row.libraries)));
+        let why_next_fails = answer.cause().map(|cause| {
+            let log = executor.log_path(&cause.trial.log);
+            format!("Why {}={} fails: {}", row.parameter, or_empty(row.next), log.display())
+        });
+        let text = FitText { figures: words::figures(&answer, &row), remarks, why_next_fails };
+        let failure = (row.status == Status::DoesNotFit).then(|| {
+            let (FitRow { parameter, low, reason, .. }, fails) = (&row, row.how_the_lowest_fails());
+            Failure::OverCap(format!("even {parameter}={low} {fails}: it {reason}"))
+        });
+        Ok(CaseOutcome { rows: vec![row], answer: Some(text), failure })
+    }
+
+    fn untried(&self, case: &Case, failure: &Failure) -> CaseOutcome<FitRow, FitText> {
+        unanswered(answer::row_of_case(case, self.like), failure.clone())
+    }
+}
+
+/// The outcome of a case whose search could not start or end.
+fn unanswered(row: FitRow, failure: Failure) -> CaseOutcome<FitRow, FitText> {
+    let reason = failure.reason().headline().to_owned();
+    let row = match failure {
+        // A model's weights alone are over the cap.
+        Failure::OverCap(_) => {
+            let (status, limited_by) = (Status::DoesNotFit, Some(LimitedBy::Memory));
+            FitRow { status, limited_by, reason, ..row }
         }
-    }
-    Ok(all)
-}
-
-fn fit_case<'a>(
-    prepared: &'a PreparedCase,
-    goal: &'a FitGoal,
-    row: FitRow,
-    folder: &'a mut Folder,
-) -> Result<Fitted> {
-    // A model has limits of its own, such as its longest sequence.
-    let most =
-        prepared.model.as_ref().and_then(|model| model.largest.get(&goal.parameter).copied());
-    let range = goal.range.up_to(most.unwrap_or(u64::MAX));
-    let goal = &FitGoal { range, ..goal.clone() };
-    let mut executor = Executor::new(prepared, folder)?;
-    let result = trials::search(&mut executor, goal, prepared.case.fit_room().unwrap_or(0));
-    let result = executor.finish(result)?;
-    let row = answer::row_of_run(&executor, row);
-    let answer = match result {
-        Ok(answer) => answer,
-        Err(failure) => return Ok(Fitted::unanswered(row, failure)),
+        _ => FitRow { status: failure.status(), reason, ..row },
     };
-    let warnings = answer.warnings(&executor);
-    let mut row = answer.row(&warnings, row);
-    if row.limited_by == Some(LimitedBy::Range) && range.high < row.high {
-        (row.limited_by, row.next) = (Some(LimitedBy::NotMemory), Some(range.high + range.step));
-        row.reason = "is more than the model takes".into();
-    }
-    let why = |cause: answer::Cause| {
-        let log = executor.log_path(&cause.trial.log);
-        format!("Why {}={} fails: {}", row.parameter, or_empty(row.next), log.display())
-    };
-    Ok(Fitted {
-        figures: Ok(words::figures(&answer, &row)),
-        remarks: words::remarks(&answer, &row, &warnings, executor.folder()),
-        why_next_fails: answer.cause().map(why),
-        row,
-    })
+    CaseOutcome::failed(row, failure)
 }
 
-impl Fitted {
-    fn unanswered(row: FitRow, failure: Failure) -> Self {
-        let reason = failure.reason().headline().to_owned();
-        let row = match failure {
-            // A model's weights alone are over the cap.
-            Failure::OverCap(_) => {
-                let (status, limited_by) = (Status::DoesNotFit, Some(LimitedBy::Memory));
-                FitRow { status, limited_by, reason, ..row }
-            }
-            _ => FitRow { status: failure.status(), reason, ..row },
-        };
-        Self { row, figures: Err(failure), remarks: Vec::new(), why_next_fails: None }
-    }
-}
-
-fn print_one(
-    Fitted { row, figures, remarks, why_next_fails }: &Fitted,
-    folder: &Folder,
-) -> Result<()> {
-    let Ok(figures) = figures else {
+fn print_one(outcome: &CaseOutcome<FitRow, FitText>, folder: &Path) -> Result<()> {
+    let Some(FitText { figures, remarks, why_next_fails }) = &outcome.answer else {
         return Ok(());
     };
-    let closing = words::closing(std::slice::from_ref(row), why_next_fails.clone(), &folder.path);
-    let remarks = remarks.iter().map(|remark| wrapped(remark, 80));
-    console::say([figures.clone()].into_iter().chain(remarks).chain([closing]).join("\n\n"))
+    let mut parts = vec![figures.clone()];
+    parts.extend(remarks.iter().map(|remark| wrapped(remark, 80)));
+    parts.push(words::closing(&outcome.rows, why_next_fails.clone(), folder));
+    console::say(parts.join("\n\n"))
 }
 
-fn print_several(fitted: &[Fitted], rows: &[FitRow], folder: &Folder) -> Result<()> {
-    let tables = frontier::all(rows).into_iter().map(|it| it.section_with_bars().text());
-    let remarks = fitted.iter().flat_map(|Fitted { row, remarks, .. }| {
-        remarks.iter().map(|remark| wrapped(&printable(&format!("{}: {remark}", row.case)), 80))
-    });
-    let page = format!("Chart: {}", folder.path.join(REPORT_FILES[0]).display());
-    console::say(
-        tables.chain(remarks).chain([words::closing(rows, Some(page), &folder.path)]).join("\n\n"),
-    )
+fn print_several(outcome: &SessionOutcome<FitRow, FitText>, folder: &Path) -> Result<()> {
+    let rows = outcome.rows();
+    let mut parts =
+        frontier::all(&rows).iter().map(|it| it.section_with_bars().text()).collect_vec();
+    parts.extend(named_remarks(outcome).map(|remark| wrapped(&printable(&remark), 80)));
+    let page = format!("Chart: {}", folder.join(REPORT_FILES[0]).display());
+    parts.push(words::closing(&rows, Some(page), folder));
+    console::say(parts.join("\n\n"))
 }
 
-/// Fails with exit code 1 if a case's lowest value does not fit, and else if a case has no answer.
-fn verdict(mut fitted: Vec<Fitted>, plan: &RunPlan) -> Result<()> {
-    let count = |test: fn(&FitRow) -> bool| fitted.iter().filter(|it| test(&it.row)).count();
-    let too_large = count(|row| row.status == Status::DoesNotFit);
-    let (broken, cases) = (count(|row| row.status != Status::Ok), fitted.len());
-    match fitted.pop().filter(|_| plan.total == 1) {
-        _ if broken == 0 => Ok(()),
-        Some(Fitted { figures: Err(failure), .. }) => bail!(failure),
-        Some(Fitted { row, .. }) => {
-            let (FitRow { parameter, low, reason, .. }, fails) = (&row, row.how_the_lowest_fails());
-            bail!(Failure::OverCap(format!("even {parameter}={low} {fails}: it {reason}")))
-        }
-        None if too_large > 0 => bail!(Failure::OverCap(format!(
-            "in {too_large} of {cases} cases, even the lowest value does not fit"
-        ))),
-        None => {
-            bail!(Status::Error.because(format!("{broken} of {cases} cases; see above for why")))
-        }
-    }
+/// The remarks on all the cases, each after its case's name.
+fn named_remarks(outcome: &SessionOutcome<FitRow, FitText>) -> impl Iterator<Item = String> {
+    outcome.cases.iter().flat_map(|case| {
+        let remarks = case.answer.iter().flat_map(|text| &text.remarks);
+        remarks.map(|remark| format!("{}: {remark}", case.rows[0].case))
+    })
 }

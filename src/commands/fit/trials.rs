@@ -4,12 +4,12 @@
 //! controls and second tries, unless a probe has been seen to mislead. The next step depends only on
 //! the trials so far, so a resumed run goes on from the same point.
 
-use super::answer::{Answer, Verification};
+use super::answer::{BallastCheck, FitAnswer};
 use crate::cap::Method;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::judge::{
-    CapTrials, FailedControl, JudgedTrial, Outcome, Purpose, Question, Standard, Step,
+    CapTrials, FailedControl, JudgedTrial, NextRun, Outcome, Purpose, Question, Standard,
     median_figures, values_in_doubt,
 };
 use crate::ledger::{MIB, PAGE};
@@ -56,7 +56,11 @@ enum Action {
 }
 
 /// Finds the largest value of `goal` that fits `room`.
-pub fn search<'a>(executor: &mut Executor<'a>, goal: &'a FitGoal, room: Mib) -> Result<Answer<'a>> {
+pub fn search<'a>(
+    executor: &mut Executor<'a>,
+    goal: &'a FitGoal,
+    room: Mib,
+) -> Result<FitAnswer<'a>> {
     let (options, earlier) = (executor.options(), executor.begin(Stage::Fit)?);
     let values = BTreeMap::new();
     let mut fitter = Fitter { executor, options, goal, room, values, concurrency: None };
@@ -66,7 +70,7 @@ pub fn search<'a>(executor: &mut Executor<'a>, goal: &'a FitGoal, room: Mib) -> 
     }
     let edge = fitter.with_search(|search| search.edge());
     let verification = options.verify.then(|| fitter.verify(edge)).transpose()?;
-    Ok(Answer { edge, values: fitter.values, verification })
+    Ok(FitAnswer { edge, values: fitter.values, verification })
 }
 
 impl<'a> Fitter<'a, '_> {
@@ -124,8 +128,8 @@ impl<'a> Fitter<'a, '_> {
     fn ask_the_judge(&self, value: u64) -> Result<Option<Action>, Failure> {
         let step = self.values[&value].next_step().map_err(|failure| self.at(value, &failure))?;
         Ok(step.map(|step| match step {
-            Step::Control => Action::Control(value),
-            Step::Recheck => Action::Recheck(value),
+            NextRun::Control => Action::Control(value),
+            NextRun::Recheck => Action::Recheck(value),
         }))
     }
 
@@ -329,11 +333,11 @@ impl<'a> Fitter<'a, '_> {
     }
 
     /// Runs both ends of `edge` again, with the rest of the card really held.
-    fn verify(&mut self, Edge { pass, failure }: Edge) -> Result<Verification> {
+    fn verify(&mut self, Edge { pass, failure }: Edge) -> Result<BallastCheck> {
         let earlier = self.executor.begin(Stage::Verify)?;
         self.executor.use_method(Method::GROUND_TRUTH);
         if self.executor.highest_cap(self.executor.card())? < self.room {
-            return Ok(Verification::NoRoom);
+            return Ok(BallastCheck::NoRoom);
         }
         for value in pass.into_iter().chain(failure) {
             let is_it =
@@ -345,10 +349,10 @@ impl<'a> Fitter<'a, '_> {
             };
             let has_passed = outcome == Outcome::Pass;
             if has_passed != (Some(value) == pass) {
-                return Ok(Verification::Differs { value, has_passed });
+                return Ok(BallastCheck::Differs { value, has_passed });
             }
         }
-        Ok(Verification::Agrees)
+        Ok(BallastCheck::Agrees)
     }
 }
 

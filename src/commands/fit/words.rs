@@ -1,12 +1,13 @@
 //! One case's answer, for the terminal.
 
-use super::answer::{Answer, Cause, Verification, Warning};
+use super::answer::{BallastCheck, Cause, FitAnswer};
 use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::io::message::read_end;
-use crate::io::words::{counted, figure, some_of, wrapped};
+use crate::io::words::{counted, figure, wrapped};
 use crate::judge::Flaw;
 use crate::results::{FitRow, HOST_MEMORY_NOTE, LimitedBy, runtime_note};
+use crate::warnings::Warning;
 use itertools::Itertools;
 use regex::Regex;
 use std::path::Path;
@@ -18,7 +19,7 @@ static ERROR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?i)(error|exception):").expect("the pattern is valid"));
 
 /// The answer's first lines: the largest value, the next one, and the cap.
-pub fn figures(answer: &Answer, row: &FitRow) -> String {
+pub fn figures(answer: &FitAnswer, row: &FitRow) -> String {
     let (unit, room) = (row.method.unit(), row.cap_mib.saturating_sub(row.margin_mib));
     let mut lines = Vec::new();
     if let Some((value, trials)) = row.largest.zip(answer.largest()) {
@@ -50,7 +51,12 @@ pub fn figures(answer: &Answer, row: &FitRow) -> String {
 }
 
 /// What the figures alone do not say: of the limit, of `--verify`, and each warning.
-pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Path) -> Vec<String> {
+pub fn remarks(
+    answer: &FitAnswer,
+    row: &FitRow,
+    warnings: &[Warning],
+    folder: &Path,
+) -> Vec<String> {
     let name = &row.parameter;
     let limit = match answer.cause() {
         None if row.limited_by == Some(LimitedBy::NotMemory) => {
@@ -75,10 +81,9 @@ pub fn remarks(answer: &Answer, row: &FitRow, warnings: &[Warning], folder: &Pat
         }
         Some(_) => None,
     };
-    let verified = (answer.verification == Some(Verification::Agrees))
+    let verified = (answer.verification == Some(BallastCheck::Agrees))
         .then(|| "With the rest of the card really held, the outcome was the same.".to_owned());
-    let warnings =
-        warnings.iter().map(|it| format!("Warning ({}): {}", it.code(), words(it, name)));
+    let warnings = warnings.iter().map(|it| format!("Warning ({}): {it}", it.code()));
     limit.into_iter().chain(verified).chain(warnings).collect()
 }
 
@@ -100,41 +105,6 @@ fn not_memory(row: &FitRow, has_read_free_size: bool, log: &Path) -> String {
     };
     let (name, next) = (&row.parameter, row.next.unwrap_or_default());
     format!("The limit is not memory: {name}={next} fails with no cap too{unless}. {quote}")
-}
-
-fn words(warning: &Warning, name: &str) -> String {
-    match warning {
-        Warning::SmallerFailed(values) => {
-            let values = values.iter().map(u64::to_string).collect_vec();
-            format!(
-                "a smaller {name} was seen to fail: {}. Not every value under the largest fits.",
-                some_of(&values.iter().map(String::as_str).collect_vec())
-            )
-        }
-        Warning::Unsteady(value) => format!(
-            "{name}={value} both passed and failed, and counts as failing. Runs differ, so the \
-             largest may fail too at times: raise --repeats."
-        ),
-        Warning::Flaky(value) => {
-            format!("{name}={value} failed once, and passed when it was run again.")
-        }
-        Warning::Collided(value) => format!(
-            "{name}={value} failed beside other trials, and passed alone. If copies share a file \
-             or a port, give each its {{dir}} or {{port}}, or use --jobs 1."
-        ),
-        Warning::NoControl => "even with no cap, the largest value may not have had plenty of \
-             memory. So it could not be checked that the program does its whole job on \
-             the GPU, and not just a part. Use a larger card, or --expect with a line that shows it."
-            .into(),
-        Warning::BallastDisagrees { value, has_passed } => format!(
-            "with the rest of the card really held, {name}={value} {}.",
-            if *has_passed { "passed" } else { "failed: leave a wider --margin" }
-        ),
-        Warning::NotVerified => {
-            "--verify did not run: the ballast's own context leaves less than the cap.".into()
-        }
-        Warning::Measured(warning) => warning.to_string(),
-    }
 }
 
 /// The closing lines of a run: what its figures are of, where they were measured, and the folder.

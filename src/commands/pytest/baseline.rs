@@ -1,6 +1,6 @@
 //! The tests' baseline: TOML, with a table for each test or shared fixture, and model of GPU.
 
-use super::verdict::{TestResult, is_a_fixture};
+use super::result::{TestResult, is_a_fixture};
 use crate::io::baseline_file::{self, BaselineFile, Kind};
 use crate::io::exit::Failure;
 use crate::recording::owners::{self, Owner};
@@ -12,22 +12,22 @@ use std::path::Path;
 
 const KIND: Kind = Kind { command: "pytest", update_flag: "--vram-update", section: "test" };
 
-pub struct Baseline(BaselineFile<Contents>);
+pub struct TestBaseline(BaselineFile<TestEntries>);
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Contents {
+struct TestEntries {
     #[serde(rename = "format")]
     _format: i64,
     /// The entries by test, and then by GPU.
     #[serde(default)]
-    test: BTreeMap<String, BTreeMap<String, Entry>>,
+    test: BTreeMap<String, BTreeMap<String, TestEntry>>,
 }
 
 /// What one test added on one model of GPU.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct TestEntry {
     pub mib: u32,
     /// Who asked for memory that it went without.
     #[serde(default)]
@@ -36,7 +36,7 @@ pub struct Entry {
     pub owners: Vec<Owner>,
 }
 
-impl Baseline {
+impl TestBaseline {
     /// Reads the baseline. For an update the file may be missing or empty, but must be writable.
     pub fn open(path: &Path, is_for_update: bool) -> Result<Self, Failure> {
         BaselineFile::open(&KIND, path, is_for_update).map(Self)
@@ -46,7 +46,7 @@ impl Baseline {
         &self.0.path
     }
 
-    pub fn entry(&self, test: &str, gpu: &str) -> Option<&Entry> {
+    pub fn entry(&self, test: &str, gpu: &str) -> Option<&TestEntry> {
         self.0.contents.test.get(test)?.get(gpu)
     }
 

@@ -12,13 +12,13 @@ const MARKED_LINE: &str = "Max resident set";
 const HUGE: u64 = 1 << 62;
 
 /// The process that runs the tests, and all that it starts.
-pub struct Family {
+pub struct PytestProcesses {
     pub root: u32,
     /// `None` if the system would not set it. Only descendants are then known.
     mark: Option<u64>,
 }
 
-impl Family {
+impl PytestProcesses {
     /// Marks `root`, which has the same limits as this process.
     pub fn mark(root: u32) -> Self {
         let Rlimit { current, maximum } = getrlimit(MARKED);

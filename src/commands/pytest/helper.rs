@@ -1,9 +1,10 @@
 //! Answers the plugin's requests, until pytest has gone.
 
-use super::baseline::Baseline;
-use super::observer::{Measurement, Observer};
+use super::baseline::TestBaseline;
+use super::gate::Gate;
+use super::observer::{Observer, TestFigure};
+use super::result::{FIXTURE_SUFFIX, TestResult, is_a_fixture};
 use super::summary;
-use super::verdict::{FIXTURE_SUFFIX, Limits, TestResult, USUAL_TOLERANCE, is_a_fixture};
 use crate::io::{exit, size};
 use crate::ledger::PATH_VARIABLE;
 use crate::scenario::Tolerance;
@@ -28,7 +29,7 @@ const POLL: Duration = Duration::from_millis(25);
 /// What the plugin asks for. The reply is an object, which has only an `error` if that failed.
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "snake_case")]
-enum Request {
+enum PluginRequest {
     /// Take the options, and read the baseline.
     Open {
         baseline: Option<PathBuf>,
@@ -62,17 +63,19 @@ enum Request {
     },
 }
 
+/// All that the helper keeps between two requests.
 struct Helper {
     observer: Observer,
     /// The driver takes a second to start, so it does that while pytest collects its tests.
     starting_driver: Option<JoinHandle<Result<Machine>>>,
     /// The models of the visible GPUs.
     gpu: String,
-    baseline: Option<Baseline>,
+    baseline: Option<TestBaseline>,
     is_an_update: bool,
-    tolerance: Tolerance,
+    /// The value of `--vram-tolerance`.
+    tolerance: Option<Tolerance>,
     /// The largest measurement of each test. A rerun may find in a cache what its first try loaded.
-    largest: HashMap<String, Measurement>,
+    largest: HashMap<String, TestFigure>,
 }
 
 /// Runs the helper of the process that started this one.
@@ -91,7 +94,7 @@ pub fn serve() -> Result<()> {
         gpu: String::new(),
         baseline: None,
         is_an_update: false,
-        tolerance: USUAL_TOLERANCE,
+        tolerance: None,
         largest: HashMap::new(),
     };
     let (sender, requests) = mpsc::channel();
@@ -132,28 +135,31 @@ impl Helper {
     fn answer(&mut self, request: &str) -> Result<Value> {
         let mut result = None;
         match serde_json::from_str(request)? {
-            Request::Open { baseline, update, tolerance, folder } => {
+            PluginRequest::Open { baseline, update, tolerance, folder } => {
                 if let Some(text) = tolerance {
-                    self.tolerance = Tolerance::parse(&text)
-                        .map_err(|cause| anyhow!("--vram-tolerance {text:?}: {cause}"))?;
+                    self.tolerance = Some(
+                        Tolerance::parse(&text)
+                            .map_err(|cause| anyhow!("--vram-tolerance {text:?}: {cause}"))?,
+                    );
                 }
-                self.baseline = baseline.map(|path| Baseline::open(&path, update)).transpose()?;
+                self.baseline =
+                    baseline.map(|path| TestBaseline::open(&path, update)).transpose()?;
                 (self.is_an_update, self.observer.folder) = (update, folder);
             }
-            Request::StartDriver => self.wait_for_driver()?,
-            Request::Ready => self.get_ready()?,
-            Request::Begin => self.observer.begin_test(),
-            Request::BeginFixture => self.observer.begin_stretch(),
-            Request::EndFixture { fixture, has_a_budget } => {
+            PluginRequest::StartDriver => self.wait_for_driver()?,
+            PluginRequest::Ready => self.get_ready()?,
+            PluginRequest::Begin => self.observer.begin_test(),
+            PluginRequest::BeginFixture => self.observer.begin_stretch(),
+            PluginRequest::EndFixture { fixture, has_a_budget } => {
                 let name = fixture + FIXTURE_SUFFIX;
                 // A problem stays with the test, which fails for it.
                 result = self.judge(name, None, has_a_budget).ok();
             }
-            Request::End { test, budget } => {
+            PluginRequest::End { test, budget } => {
                 let has_a_budget = budget.is_some();
                 return Ok(json!(self.judge(test, budget, has_a_budget)?));
             }
-            Request::Finish { passed, others, is_green } => {
+            PluginRequest::Finish { passed, others, is_green } => {
                 return self.finish(passed, others, is_green);
             }
         }
@@ -177,11 +183,11 @@ impl Helper {
             procfs::maps(self.observer.family.root, "minvram-preload"),
             "minvram's library is not in this Python, which may be static, setuid or built for musl"
         );
-        self.gate().map_or(Ok(()), |baseline| baseline.ensure_it_covers(&self.gpu))
+        self.gating_baseline().map_or(Ok(()), |baseline| baseline.ensure_it_covers(&self.gpu))
     }
 
     /// The baseline, if tests are held to it.
-    fn gate(&self) -> Option<&Baseline> {
+    fn gating_baseline(&self) -> Option<&TestBaseline> {
         self.baseline.as_ref().filter(|_| !self.is_an_update)
     }
 
@@ -194,24 +200,26 @@ impl Helper {
     ) -> Result<TestResult> {
         let latest = self.observer.end_stretch().map_err(|cause| anyhow!(cause))?;
         // What a try went without counts for more than any figure.
-        let weight = |it: &Measurement| (it.refused.at_peak.len(), it.mib);
+        let weight = |it: &TestFigure| (it.refused.at_peak.len(), it.mib);
         let earlier = self.largest.remove(&test).filter(|it| weight(it) > weight(&latest));
         let measurement = earlier.unwrap_or(latest);
         self.largest.insert(test.clone(), measurement.clone());
-        if let Some(baseline) = self.gate().filter(|_| measurement.uses_gpu && !is_a_fixture(&test))
+        if let Some(baseline) =
+            self.gating_baseline().filter(|_| measurement.uses_gpu && !is_a_fixture(&test))
         {
             baseline.ensure_it_has_not_moved(&test, &self.gpu)?;
         }
         let parse = |text: String| {
             size::parse_margin(&text).map_err(|cause| anyhow!("its budget is {text:?}: {cause}"))
         };
-        let limits = Limits {
+        let gate = Gate {
             budget: budget.map(parse).transpose()?,
             entry: self.baseline.as_ref().and_then(|baseline| baseline.entry(&test, &self.gpu)),
-            is_gated: self.baseline.is_some() || is_under_a_budget,
-            tolerance: (!self.is_an_update).then_some(self.tolerance),
+            is_on: self.baseline.is_some() || is_under_a_budget,
+            tolerance: self.tolerance,
+            is_an_update: self.is_an_update,
         };
-        Ok(limits.judge(test, measurement))
+        Ok(gate.judge(test, measurement))
     }
 
     fn finish(
@@ -234,23 +242,26 @@ impl Helper {
                 let left = left.iter().any(|it| it.uses_gpu).then(|| summary::users(left));
                 parts.extend(left.map(|tests| format!("Left out {tests} that did not pass.")));
             }
-            Some(_) => parts.extend(summary::baseline_notes(&passed, self.tolerance)),
+            Some(_) => parts.extend(summary::baseline_notes(&passed)),
             None => {}
         }
         // A fixture's test may be skipped, or pass when it is run again.
         let fixtures = results.iter().filter(|it| is_a_fixture(&it.test));
         let mut failures = fixtures.filter_map(|it| it.failure.clone()).collect_vec();
         // A fixture's entry may still apply when every test has a new name.
-        let has_tests = self.gate().is_some_and(|baseline| baseline.has_tests(&self.gpu));
+        let has_tests =
+            self.gating_baseline().is_some_and(|baseline| baseline.has_tests(&self.gpu));
         let mut gated = passed.iter().filter(|it| it.baseline_mib.is_some());
         let has_held_none = !gated.any(|it| !has_tests || !is_a_fixture(&it.test));
-        failures.extend(self.gate().filter(|_| is_green && has_held_none).map(|baseline| {
-            format!(
-                "FAILED: no entry of {} applied to a test, so none was gated. If they have new \
+        failures.extend(self.gating_baseline().filter(|_| is_green && has_held_none).map(
+            |baseline| {
+                format!(
+                    "FAILED: no entry of {} applied to a test, so none was gated. If they have new \
                  names, run --vram-update. To run only others, add --vram-off.",
-                baseline.path().display()
-            )
-        }));
+                    baseline.path().display()
+                )
+            },
+        ));
         let is_red = !failures.is_empty();
         Ok(json!({ "summary": parts.into_iter().chain(failures).join("\n"), "is_red": is_red }))
     }

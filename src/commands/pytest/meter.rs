@@ -3,28 +3,19 @@
 //! Freeing what an earlier test left behind does not lower the figure, since another order would
 //! leave something else. A process that the test starts counts whole, with its context.
 
-use crate::ledger::{Event, StackId, What};
+use crate::ledger::StackId;
+use crate::recording::lives::{Life, LifeChange, LifeId};
 use std::collections::{HashMap, HashSet};
 
-/// A tensor or a block that the test has taken.
-struct Taken {
-    gpu: u8,
-    bytes: u64,
-    stack: StackId,
-    /// The number of the event that took it.
-    at: u64,
-}
-
-/// Its process, whether it is a tensor, and its address.
-type Key = (u32, bool, u64);
-
-/// Follows one test. Its events must be free of PyTorch's segments.
+/// Follows one test. Its changes must be free of PyTorch's segments.
 #[derive(Default)]
-pub struct Meter {
+pub struct TestMeter {
     /// While this is set, what is taken is not the test's: a fixture that others share is being made.
     pub is_paused: bool,
-    events: u64,
-    live: HashMap<Key, Taken>,
+    /// The tensors and blocks that the test has taken, and still holds.
+    live: HashMap<LifeId, Life>,
+    /// The number of the last of them that it took.
+    latest: Option<LifeId>,
     /// What each process that the test started holds, by process and GPU.
     children: HashMap<(u32, u8), u64>,
     child_ids: HashSet<u32>,
@@ -32,11 +23,11 @@ pub struct Meter {
     level: u64,
     /// The sum of `live`.
     in_use: u64,
-    /// `level` and `in_use` at their highest, and the number of that event.
+    /// `level` and `in_use` at their highest, and `latest` at that moment.
     peak: (u64, u64),
-    peak_at: u64,
-    /// The stack and the size of all that was held at the peak, and has gone since.
-    freed_since_peak: Vec<(StackId, u64)>,
+    latest_at_peak: Option<LifeId>,
+    /// All that was held at the peak, and has gone since.
+    freed_since_peak: Vec<Life>,
 }
 
 /// What a test held at its fullest.
@@ -46,93 +37,76 @@ pub struct Peak {
     pub by_stack: HashMap<StackId, u64>,
 }
 
-impl Meter {
-    /// Takes in one event. `is_a_childs` says that its process is one that the test started.
-    pub fn add(&mut self, Event { pid, gpu, what }: Event, is_a_childs: bool) {
-        self.events += 1;
-        if is_a_childs && !self.is_paused {
+impl TestMeter {
+    /// Takes in one change in process `pid`. `is_a_child` says that the test started that process.
+    pub fn add(&mut self, pid: u32, change: LifeChange, is_a_child: bool) {
+        if is_a_child && !self.is_paused {
             self.child_ids.insert(pid);
         }
-        match what {
-            What::Made { address, bytes, stack, .. } => {
-                self.take((pid, true, address), gpu, bytes, stack);
+        // A child's tensors and blocks are a part of its level, and must not count twice.
+        let counts_whole = self.child_ids.contains(&pid);
+        match change {
+            LifeChange::Began(life) if !self.is_paused => {
+                self.live.insert(life.id, life);
+                self.latest = Some(life.id);
+                self.in_use += life.bytes;
+                self.level += if counts_whole { 0 } else { life.bytes };
             }
-            What::Took { address, bytes, stack } => {
-                self.take((pid, false, address), gpu, bytes, stack);
-            }
-            What::Mapped { handle, address } => {
-                if let Some(block) = self.live.remove(&(pid, false, handle)) {
-                    self.free((pid, false, address));
-                    self.live.insert((pid, false, address), block);
+            LifeChange::Ended(id) | LifeChange::EndedWithItsProcess(id) => {
+                if let Some(life) = self.live.remove(&id) {
+                    self.in_use -= life.bytes;
+                    self.level -= if counts_whole { 0 } else { life.bytes };
+                    self.freed_since_peak.extend(self.was_at_peak(&life).then_some(life));
                 }
             }
-            What::Freed { address, .. } => self.free((pid, true, address)),
-            What::GaveBack { address } => self.free((pid, false, address)),
-            What::Holds { bytes } => self.set_level(pid, gpu, bytes),
+            LifeChange::Level { gpu, bytes } if counts_whole => {
+                let before = self.children.insert((pid, gpu), bytes).unwrap_or(0);
+                self.level = self.level + bytes - before;
+            }
             _ => {}
         }
         if (self.level, self.in_use) > self.peak {
-            (self.peak, self.peak_at) = ((self.level, self.in_use), self.events);
+            (self.peak, self.latest_at_peak) = ((self.level, self.in_use), self.latest);
             self.freed_since_peak.clear();
         }
     }
 
     pub fn finish(self) -> Peak {
-        let still_held = self.live.into_values().filter(|it| it.at <= self.peak_at);
+        let still_held = self.live.values().filter(|life| self.was_at_peak(life));
         let mut by_stack = HashMap::new();
-        for (stack, bytes) in still_held.map(|it| (it.stack, it.bytes)).chain(self.freed_since_peak)
-        {
-            *by_stack.entry(stack).or_default() += bytes;
+        for life in still_held.chain(&self.freed_since_peak) {
+            *by_stack.entry(life.stack).or_default() += life.bytes;
         }
         Peak { bytes: self.peak.0, by_stack }
     }
 
-    fn take(&mut self, key: Key, gpu: u8, bytes: u64, stack: StackId) {
-        self.free(key);
-        if !self.is_paused {
-            self.live.insert(key, Taken { gpu, bytes, stack, at: self.events });
-            self.in_use += bytes;
-            self.level += if self.child_ids.contains(&key.0) { 0 } else { bytes };
-        }
-    }
-
-    fn free(&mut self, key: Key) {
-        if let Some(Taken { bytes, stack, at, .. }) = self.live.remove(&key) {
-            self.in_use -= bytes;
-            self.level -= if self.child_ids.contains(&key.0) { 0 } else { bytes };
-            self.freed_since_peak.extend((at <= self.peak_at).then_some((stack, bytes)));
-        }
-    }
-
-    /// Takes in all that process `pid` holds on `gpu`. With nothing, all that it took there has gone.
-    fn set_level(&mut self, pid: u32, gpu: u8, bytes: u64) {
-        if self.child_ids.contains(&pid) {
-            self.level = self.level + bytes - self.children.insert((pid, gpu), bytes).unwrap_or(0);
-        }
-        if bytes == 0 {
-            let gone = self.live.iter().filter(|(key, it)| key.0 == pid && it.gpu == gpu);
-            Vec::from_iter(gone.map(|(&key, _)| key)).into_iter().for_each(|key| self.free(key));
-        }
+    fn was_at_peak(&self, life: &Life) -> bool {
+        Some(life.id) <= self.latest_at_peak
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ledger::{Event, What};
+    use crate::recording::lives::LifeTracker;
+    use crate::recording::lives::tests::took;
 
     const OWN: u32 = 1;
     const CHILD: u32 = 2;
 
-    /// A block whose address is also its stack.
-    fn took(address: u64, bytes: u64) -> What {
-        What::Took { address, bytes, stack: address as StackId }
+    /// A meter behind a tracker, so that it can be fed events.
+    #[derive(Default)]
+    struct Meter(TestMeter, LifeTracker);
+
+    fn add(Meter(meter, tracker): &mut Meter, pid: u32, steps: &[What]) {
+        for &what in steps {
+            tracker
+                .follow(Event { pid, gpu: 0, what }, |change| meter.add(pid, change, pid == CHILD));
+        }
     }
 
-    fn add(meter: &mut Meter, pid: u32, steps: &[What]) {
-        steps.iter().for_each(|&what| meter.add(Event { pid, gpu: 0, what }, pid == CHILD));
-    }
-
-    fn peak(meter: Meter) -> (u64, Vec<(StackId, u64)>) {
+    fn peak(Meter(meter, _): Meter) -> (u64, Vec<(StackId, u64)>) {
         let Peak { bytes, by_stack } = meter.finish();
         (bytes, itertools::sorted(by_stack).collect())
     }
@@ -172,10 +146,11 @@ mod tests {
 
     #[test]
     fn nothing_that_is_taken_in_a_pause_counts() {
-        let mut meter = Meter { is_paused: true, ..Meter::default() };
+        let mut meter = Meter::default();
+        meter.0.is_paused = true;
         add(&mut meter, OWN, &[took(1, 100)]);
         add(&mut meter, CHILD, &[What::Holds { bytes: 600 }]);
-        meter.is_paused = false;
+        meter.0.is_paused = false;
         add(&mut meter, OWN, &[What::GaveBack { address: 1 }, took(2, 10)]);
         assert_eq!(peak(meter), (10, vec![(2, 10)]));
     }

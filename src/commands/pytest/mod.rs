@@ -12,17 +12,19 @@
 //! | `segments.rs` | drops the blocks that PyTorch only cuts its tensors from |
 //! | `meter.rs` | works out one test's or shared fixture's figure from its events; pure |
 //! | `baseline.rs` | the file of each test's figure |
-//! | `verdict.rs` | holds a figure to its budget and its baseline |
+//! | `gate.rs` | has the judge hold a figure to its limit, and words any failure |
+//! | `result.rs` | what became of one test |
 //! | `summary.rs` | the table at the end |
 
 mod baseline;
 mod family;
+mod gate;
 mod helper;
 mod meter;
 mod observer;
+mod result;
 mod segments;
 mod summary;
-mod verdict;
 
 pub use helper::serve;
 

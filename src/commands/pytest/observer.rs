@@ -1,11 +1,12 @@
 //! Follows pytest's processes through the preloaded library, and knows when it cannot.
 
-use super::family::Family;
-use super::meter::{Meter, Peak};
+use super::family::PytestProcesses;
+use super::meter::{Peak, TestMeter};
 use super::segments::WithoutSegments;
 use crate::cap::CapSetup;
 use crate::io::size::{Mib, held_mib};
-use crate::ledger::{Event, Fault, MIB, StackId, What};
+use crate::ledger::{Fault, MIB, StackId, What};
+use crate::recording::lives::{Life, LifeChange};
 use crate::recording::owners::{LEAST_GROWTH, Owners};
 use crate::recording::{Detail, Namer, Refused, SharedLog, Site};
 use crate::system::gpu::{Card, Machine};
@@ -18,6 +19,8 @@ use std::path::PathBuf;
 /// CUDA's libraries whose memory is the program's own: its engines and its communicators. The others
 /// keep a little for whichever test calls them first.
 const LIBRARIES_THAT_COUNT: [&str; 2] = ["libnvinfer", "libnccl"];
+/// A smaller tensor is never a library's workspace.
+const LEAST_WORKSPACE: u64 = MIB;
 
 /// Follows the process that runs the tests, and all that it starts.
 pub struct Observer {
@@ -25,7 +28,7 @@ pub struct Observer {
     pub folder: String,
     /// Whether PyTorch's allocator has shown its tensors.
     pub has_seen_tensors: bool,
-    pub family: Family,
+    pub family: PytestProcesses,
     file: LedgerFile,
     log: SharedLog,
     cards: Vec<Card>,
@@ -39,7 +42,7 @@ struct Test {
     queue: WithoutSegments,
     sites: HashMap<StackId, Site>,
     /// The test's own, and then one for each shared fixture that is being made. Only the last counts.
-    stretches: Vec<Stretch>,
+    stretches: Vec<MeteredTime>,
     /// The stacks of the unmet requests that a stretch has been charged with.
     charged: HashSet<StackId>,
     /// The ledger's activity when the last stretch began or went on.
@@ -50,8 +53,8 @@ struct Test {
 
 /// The time that gets one figure: that of a test, or of making a fixture that tests share.
 #[derive(Default)]
-struct Stretch {
-    meter: Meter,
+struct MeteredTime {
+    meter: TestMeter,
     /// The processes that were there before it.
     earlier: HashSet<u32>,
     /// Those that a shared fixture started within it.
@@ -63,7 +66,7 @@ struct Stretch {
 
 /// What one test or shared fixture added.
 #[derive(Clone)]
-pub struct Measurement {
+pub struct TestFigure {
     pub mib: Mib,
     /// Whether it took memory, launched a kernel or copied.
     pub uses_gpu: bool,
@@ -82,7 +85,7 @@ impl Observer {
         Ok(Self {
             folder,
             has_seen_tensors,
-            family: Family::mark(root),
+            family: PytestProcesses::mark(root),
             file,
             log,
             cards,
@@ -119,7 +122,8 @@ impl Observer {
     pub fn begin_stretch(&mut self) {
         if let Some(Test { stretches, .. }) = self.settle() {
             stretches.iter_mut().for_each(|outer| outer.meter.is_paused = true);
-            stretches.push(Stretch { earlier: procfs::all().collect(), ..Stretch::default() });
+            stretches
+                .push(MeteredTime { earlier: procfs::all().collect(), ..MeteredTime::default() });
         }
     }
 
@@ -137,12 +141,12 @@ impl Observer {
     }
 
     /// Ends the last stretch, and gives its figure or why it has none.
-    pub fn end_stretch(&mut self) -> Result<Measurement, String> {
+    pub fn end_stretch(&mut self) -> Result<TestFigure, String> {
         const UNSEEN: &str = "its start was not seen";
         self.look_for_strays();
         let fault = self.fault();
         let test = self.settle().ok_or(UNSEEN)?;
-        let Stretch { meter, earlier, unmet, was_active, .. } =
+        let MeteredTime { meter, earlier, unmet, was_active, .. } =
             test.stretches.pop().ok_or(UNSEEN)?;
         test.problem = test.problem.take().or(fault);
         let (problem, mut sites) = (test.problem.clone(), test.sites.clone());
@@ -165,7 +169,7 @@ impl Observer {
         let mut all = self.namer.refused(&self.file.ledger, Some(&self.log.stacks), &self.folder);
         all.retain(|request| unmet.contains(&request.stack));
         let (uses_gpu, refused) = (bytes > 0 || was_active, self.who_asked_for(all));
-        Ok(Measurement { mib: held_mib(bytes), uses_gpu, owners, refused })
+        Ok(TestFigure { mib: held_mib(bytes), uses_gpu, owners, refused })
     }
 
     /// The owners that `refused` requests would have had. Even the smallest counts as growth.
@@ -186,7 +190,8 @@ impl Observer {
     fn catch_up(&mut self) {
         self.read_events();
         if let Some(mut test) = self.test.take() {
-            test.queue.flush().into_iter().for_each(|event| self.count(&mut test, event));
+            let changes = test.queue.take_all();
+            self.count(&mut test, changes);
             self.test = Some(test);
         }
     }
@@ -202,27 +207,29 @@ impl Observer {
         }
         for event in events {
             // Naming a stack is slow, so it is done now, and not while the test waits for its verdict.
-            if let Some(stack) = librarys_stack(event) {
+            if let What::Took { stack, .. } | What::Made { stack, bytes: LEAST_WORKSPACE.., .. } =
+                event.what
+            {
                 test.sites.entry(stack).or_insert_with(|| self.site(stack));
             }
-            if let Some(event) = test.queue.push(event) {
-                self.count(&mut test, event);
-            }
+            test.queue.push(event);
         }
+        let changes = test.queue.take_old();
+        self.count(&mut test, changes);
         self.test = Some(test);
     }
 
-    /// Gives `event` to the meters, unless it is memory that a library takes once for all tests.
-    fn count(&self, test: &mut Test, event: Event) {
-        if let Some(site) = librarys_stack(event).and_then(|stack| test.sites.get(&stack)) {
-            let counts = LIBRARIES_THAT_COUNT.iter().any(|name| site.library.starts_with(name));
-            if site.is_a_cublas_workspace || (site.is_a_cuda_library && !counts) {
-                return;
+    /// Gives `changes` to the meters, but for memory that a library takes once for all tests.
+    fn count(&self, test: &mut Test, changes: Vec<(u32, LifeChange)>) {
+        let can_tell_processes_apart = !self.is_by_card();
+        for (pid, change) in changes {
+            if matches!(change, LifeChange::Began(life) if is_a_librarys_own(life, &test.sites)) {
+                continue;
             }
-        }
-        for Stretch { meter, earlier, of_fixtures, .. } in &mut test.stretches {
-            let is_new = !earlier.contains(&event.pid) && !of_fixtures.contains(&event.pid);
-            meter.add(event, is_new && !self.is_by_card());
+            for MeteredTime { meter, earlier, of_fixtures, .. } in &mut test.stretches {
+                let is_new = !earlier.contains(&pid) && !of_fixtures.contains(&pid);
+                meter.add(pid, change, is_new && can_tell_processes_apart);
+            }
         }
     }
 
@@ -267,10 +274,11 @@ impl Observer {
     }
 }
 
-/// The stack of an event that may be a library's own request. No workspace is under 1 MiB.
-fn librarys_stack(event: Event) -> Option<StackId> {
-    match event.what {
-        What::Took { stack, .. } | What::Made { stack, bytes: MIB.., .. } => Some(stack),
-        _ => None,
-    }
+/// Whether `life` is memory that one of CUDA's libraries keeps for whichever test calls it first.
+fn is_a_librarys_own(life: Life, sites: &HashMap<StackId, Site>) -> bool {
+    let may_be_one = !life.is_a_tensor || life.bytes >= LEAST_WORKSPACE;
+    sites.get(&life.stack).filter(|_| may_be_one).is_some_and(|site| {
+        let counts = LIBRARIES_THAT_COUNT.iter().any(|name| site.library.starts_with(name));
+        site.is_a_cublas_workspace || (site.is_a_cuda_library && !counts)
+    })
 }

@@ -1,18 +1,14 @@
 //! The table of the largest tests, and what a reader should know beside it.
 
-use super::verdict::{TestResult, is_a_fixture};
+use super::result::{TestResult, is_a_fixture};
 use crate::io::console::{printable, table};
-use crate::io::size::Mib;
 use crate::io::words::{counted, or_empty};
-use crate::scenario::Tolerance;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
 const LARGEST_SHOWN: usize = 10;
 /// How many new tests are named.
 const MOST_NAMED: usize = 50;
-/// A test has shrunk if it is under its baseline by more than this, and by more than its tolerance.
-const LEAST_SHRINKAGE: Mib = 16;
 
 /// Counts those of `results` that use the GPU, as in "3 tests and 1 shared fixture".
 pub fn users(results: &[TestResult]) -> String {
@@ -42,14 +38,11 @@ pub fn largest(results: &[TestResult], gpu: &str) -> String {
 }
 
 /// Names the tests that the baseline does not gate, and those that it gates too loosely.
-pub fn baseline_notes(results: &[&TestResult], tolerance: Tolerance) -> Vec<String> {
-    let has_shrunk = |it: &TestResult| {
-        it.baseline_mib.is_some_and(|was| it.mib + tolerance.over(was).max(LEAST_SHRINKAGE) < was)
-    };
+pub fn baseline_notes(results: &[&TestResult]) -> Vec<String> {
     let new = named(results, |it| it.uses_gpu && it.baseline_mib.is_none()).map(|names| {
         format!("New to the baseline, and so not held to it. Add them with --vram-update:{names}")
     });
-    let shrunk = named(results, has_shrunk).map(|names| {
+    let shrunk = named(results, |it| it.has_shrunk).map(|names| {
         format!("Well under the baseline, and free to grow back until --vram-update:{names}")
     });
     new.into_iter().chain(shrunk).collect()

@@ -1,13 +1,14 @@
 //! Holds programs that ran together against runs of each one alone, where the judge asks for that.
 
 use crate::cap::CapMethod;
+use crate::cards::Offer;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::message::Message;
 use crate::io::size::Mib;
-use crate::judge::controls::{self, ControlLimit};
 use crate::judge::{
-    CapTrials, FailedControl, JudgedTrial, Purpose, Question, Standard, Step, Surroundings,
+    CapTrials, FailedControl, JudgedTrial, NextRun, Purpose, Question, Standard, Surroundings,
+    controls,
 };
 use crate::scenario::Options;
 use crate::system::interrupt;
@@ -45,7 +46,7 @@ impl Sharer<'_> {
             ));
         }
         while trials.next_step().map_err(|failure| self.not_compared(&failure))?
-            == Some(Step::Control)
+            == Some(NextRun::Control)
         {
             if !trials.has_had_a_control() {
                 console::note(format_args!(
@@ -71,7 +72,7 @@ impl Sharer<'_> {
         let standard = Standard::for_a_control(self.options);
         let run =
             JudgedTrial::new(evidence, Purpose::Comparison, &standard, self.surroundings(true));
-        let fault = controls::fault_of(&run, self.options, ControlLimit::None)
+        let fault = controls::fault_of(&run, self.options, Offer::Everything)
             .map(|(status, cause)| status.because(Message::quoting(cause, log.path())));
         Ok(run.evidence.problem.clone().or(fault).map_or(Ok(run.evidence), Err))
     }

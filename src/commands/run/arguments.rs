@@ -1,7 +1,7 @@
 //! The arguments of `minvram run`.
 
+use super::job::{self, Sharing};
 use crate::cards::CapChoice;
-use crate::commands::run::Company;
 use crate::ledger::MAX_COPIES;
 use crate::scenario::{Choices, Request, RunPlan, TrialChoices, WorkloadChoices};
 use anyhow::Result;
@@ -48,6 +48,6 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut choices = Choices { trial, ..Choices::default() };
     choices.search.max = Some(cap);
     let plan = RunPlan::new(Request { scenarios, workload, choices, ..Request::default() })?;
-    let company = Company { copies: copies.into(), is_together: together, out };
-    super::run_plan(&plan, cap, like.as_ref(), company)
+    let sharing = Sharing { copies: copies.into(), is_together: together, out };
+    job::run(&plan, cap, like.as_ref(), sharing)
 }

@@ -10,7 +10,9 @@ use crate::judge::{self, Outcome, Standard};
 use crate::scenario::Options;
 use crate::system::interrupt;
 use crate::trial::{Evidence, Runner, Traffic, Trial};
+use crate::warnings::Warning;
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 /// Runs the trial. Prints its peak if it passes, and otherwise fails with the cause.
 pub fn run(
@@ -22,7 +24,7 @@ pub fn run(
 ) -> Result<()> {
     let evidence = runner.run(capper, Some(cap), Trial::of(options))?;
     interrupt::check()?;
-    super::warn_if_dropped(like, std::slice::from_ref(&evidence));
+    warn_if_dropped(like, std::slice::from_ref(&evidence));
     let (outcome, _) = Standard::default().judge(&evidence);
     let shortage =
         judge::card_ran_out(options.method, &evidence.counts).filter(|_| outcome != Outcome::Pass);
@@ -47,7 +49,7 @@ pub fn run(
     let touched_gpu = !evidence.usages.is_empty() || refusals > 0;
     bail!(match outcome {
         Outcome::Pass => {
-            report_pass(&evidence, cap);
+            report_pass(&evidence, cap, options);
             return Ok(());
         }
         Outcome::Degraded if !touched_gpu => judge::no_gpu_use(options.method),
@@ -105,7 +107,7 @@ fn cause(evidence: &Evidence, method: Method) -> String {
 }
 
 /// Prints the peak on each GPU, the traffic, and any warnings.
-fn report_pass(evidence: &Evidence, cap: Mib) {
+fn report_pass(evidence: &Evidence, cap: Mib, options: &Options) {
     // With no control, nothing shows whether a run that went without did its job.
     let ended = if evidence.loss.is_some() { "exited 0" } else { "passed" };
     for usage in &evidence.usages {
@@ -125,24 +127,18 @@ fn report_pass(evidence: &Evidence, cap: Mib) {
             copied(down)
         ));
     }
-    if let Some(loss) = &evidence.loss {
-        console::note(format_args!(
-            "minvram: warning: it went without {loss}, so it may have done only a part of its job. \
-             To find out, use minvram check --budget {cap}MiB"
-        ));
+    let warn = |text: String| console::note(format_args!("minvram: warning: {text}"));
+    let did_without = evidence.loss.clone().map(|loss| Warning::DidWithout { loss, cap });
+    for warning in did_without.into_iter().chain(Warning::of_one_run(evidence)) {
+        warn(warning.to_string());
     }
     if evidence.had_idle_load {
-        console::note("minvram: warning: its load caused no GPU work (see --settle)");
+        warn(judge::controls::idle_load(options));
     }
-    if evidence.usages.iter().any(|usage| usage.is_by_card) {
-        console::note(
-            "minvram: warning: NVML has no figure for each process here, so this is the whole \
-             card's growth",
-        );
-    }
-    if evidence.left_running {
-        console::note(
-            "minvram: warning: it left a process running, which was stopped before it had finished",
-        );
-    }
+}
+
+/// Warns if the version of CUDA that `runs` loaded has dropped the card that `--like` named.
+pub fn warn_if_dropped(like: Option<&Target>, runs: &[Evidence]) {
+    let libraries = runs.iter().flat_map(|run| &run.libraries).join(";");
+    like.and_then(|card| card.dropped_warning(&libraries)).into_iter().for_each(console::note);
 }

@@ -1,4 +1,4 @@
-//! `minvram run --together`: whether a scenario's cases fit one cap at the same time.
+//! `minvram run --together` and `--copies`: whether several programs fit one cap at the same time.
 
 use super::alone::Sharer;
 use crate::cap::CapMethod;
@@ -7,16 +7,17 @@ use crate::io::console;
 use crate::io::exit::{self, Failure, Status};
 use crate::io::size::Mib;
 use crate::io::words::{counted, or_empty, wrapped};
-use crate::judge::together::{self, Names};
+use crate::judge::together::{self, ProgramNames};
 use crate::judge::{JudgedTrial, Outcome, Standard};
 use crate::results::tables::together::shares;
 use crate::results::{
     FORMAT, FigureCell, Folder, TogetherRow, TogetherVerdict, TrialFiles, TrialName, TrialRow,
-    WarningCodes, rounded,
+    rounded,
 };
-use crate::session::executor::PreparedCase;
+use crate::session::PreparedCase;
 use crate::system::interrupt;
-use crate::trial::{self, Ending, Member, Runner, SharedRun, Trial};
+use crate::trial::{self, Ending, Member, Runner, SharedGpu, SharedRun, Trial};
+use crate::warnings::StoredCodes;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use std::time::Duration;
@@ -27,6 +28,8 @@ pub struct Together<'a> {
     pub programs: Vec<(u32, &'a PreparedCase<'a>)>,
     pub cap: Mib,
     pub like: Option<&'a Target>,
+    /// Whether to print a table. Without `--together`, standard output is left to the programs.
+    pub prints_shares: bool,
 }
 
 impl Together<'_> {
@@ -49,11 +52,16 @@ impl Together<'_> {
         let run = trial::run_within(capper, self.cap, members)?;
         interrupt::check()?;
 
-        super::warn_if_dropped(self.like, &run.each);
+        super::single::warn_if_dropped(self.like, &run.each);
         let names = self.names();
         let judged = self.judge(&run, &names, &runners, capper).map_err(exit::failure);
         interrupt::check()?;
         let (verdict, result) = self.verdict(&judged, &names);
+        if !self.prints_shares {
+            result?;
+            self.note_peaks(&run, &names);
+            return Ok(());
+        }
         let judged = judged.unwrap_or_default();
         let reason = or_empty(result.as_ref().err().map(|it| it.reason().headline().to_owned()));
         let rows = self.rows(&run, verdict, &reason, &files)?;
@@ -99,21 +107,41 @@ impl Together<'_> {
         Ok(result?)
     }
 
-    fn names(&self) -> Names {
+    /// Says what the programs held together, on each GPU.
+    fn note_peaks(&self, run: &SharedRun, names: &ProgramNames) {
+        for gpu @ SharedGpu { index, peak, .. } in &run.gpus {
+            let apart = match gpu.total() {
+                sum if sum > *peak => format!(", and their own peaks add up to {sum}"),
+                _ => String::new(),
+            };
+            console::note(format_args!(
+                "minvram: {} passed within {} MiB; together they peaked at {peak} MiB on GPU \
+                 {index}{apart}",
+                names.all, self.cap
+            ));
+        }
+    }
+
+    fn names(&self) -> ProgramNames {
+        let count = self.programs.len();
+        if !self.prints_shares {
+            let each = (1..=count).map(|number| format!("copy {number}")).collect();
+            return ProgramNames { all: format!("{count} copies"), each };
+        }
         let has_copies = self.programs.iter().any(|&(copy, _)| copy > 1);
         let name = |(copy, prepared): &(u32, &PreparedCase)| match has_copies {
             true => format!("copy {copy} of {}", prepared.case.name),
             false => prepared.case.name.to_string(),
         };
-        let all = counted(self.programs.len() as u64, "program");
-        Names { all, each: self.programs.iter().map(name).collect() }
+        let all = counted(count as u64, "program");
+        ProgramNames { all, each: self.programs.iter().map(name).collect() }
     }
 
     /// Judges their memory, and then each one's job and output. The trials are in the run's order.
     fn judge(
         &self,
         run: &SharedRun,
-        names: &Names,
+        names: &ProgramNames,
         runners: &[Runner],
         capper: &mut dyn CapMethod,
     ) -> Result<Vec<JudgedTrial>> {
@@ -132,7 +160,7 @@ impl Together<'_> {
     fn verdict(
         &self,
         judged: &Result<Vec<JudgedTrial>, Failure>,
-        names: &Names,
+        names: &ProgramNames,
     ) -> (TogetherVerdict, Result<(), Failure>) {
         match judged.as_ref().map(|programs| together::flaw_among(programs, names, self.cap)) {
             Ok(None) => (TogetherVerdict::Fits, Ok(())),
@@ -171,7 +199,7 @@ impl Together<'_> {
                 margin_mib: case.options.margin,
                 like: self.like.map(|card| card.short_name.clone()).unwrap_or_default(),
                 gpus: run.gpus.len() as u32,
-                warnings: WarningCodes::default(),
+                warnings: StoredCodes::default(),
                 method: case.options.method,
                 gpu_name: card.name.clone(),
                 gpu_total_mib: card.total,

@@ -2,7 +2,7 @@
 
 use super::Change::{self, *};
 use super::{options, probe, run_with};
-use crate::judge::{CapTrials, Question, Step};
+use crate::judge::{CapTrials, NextRun, Question};
 use fastrand::Rng;
 
 const SEEDS: u64 = 300;
@@ -35,11 +35,11 @@ impl Program {
     fn hearing(&mut self, question: Question, changes: &[Change], skipped: i64) -> (bool, usize) {
         let options = options(false);
         let mut trials = CapTrials::new(&options, question);
-        let mut step = Some(Step::Recheck);
+        let mut step = Some(NextRun::Recheck);
         while let Some(next) = step {
             match next {
-                Step::Control => trials.add_control(run_with(&self.run(0))),
-                Step::Recheck => {
+                NextRun::Control => trials.add_control(run_with(&self.run(0))),
+                NextRun::Recheck => {
                     let run = run_with(&[changes, &self.run(skipped)].concat());
                     trials.add_probe(probe(run, &trials.standard()));
                 }

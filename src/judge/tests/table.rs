@@ -4,7 +4,7 @@ use super::Change::{self, *};
 use super::{options, probe, run_with, whole};
 use crate::io::exit::Status;
 use crate::judge::controls::may_skip_finished_work;
-use crate::judge::{CapTrials, Question, Shortages, Standard, Standing, Step};
+use crate::judge::{CapTrials, NextRun, Question, Shortages, Standard, Standing};
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, finds_the_card_full};
 
@@ -77,11 +77,11 @@ fn hearing(question: Question, probes: &[Evidence]) -> (String, bool) {
     let mut trials = CapTrials::new(&options, question);
     trials.add_probe(probe(probes[0].clone(), &trials.standard()));
     while let Some(step) = trials.next_step().unwrap() {
-        steps.push(if step == Step::Control { 'c' } else { 'r' });
+        steps.push(if step == NextRun::Control { 'c' } else { 'r' });
         let run = probes[trials.probes.len().min(probes.len() - 1)].clone();
         match step {
-            Step::Control => trials.add_control(whole()),
-            Step::Recheck => trials.add_probe(probe(run, &trials.standard())),
+            NextRun::Control => trials.add_control(whole()),
+            NextRun::Recheck => trials.add_probe(probe(run, &trials.standard())),
         }
     }
     (steps, trials.has_passed())
@@ -126,9 +126,9 @@ fn how_far_a_failure_counts_in_a_search() {
     let standard = Standard::new(&options(false), &[whole(), whole()]);
     let standing = |run, has_a_precedent| probe(run, &standard).standing(has_a_precedent);
     assert_eq!(standing(run_with(&[WentWithout, Down(-4)]), false), Standing::Counted);
-    assert_eq!(standing(run_with(&[AskedForLess, Up(-8_000_000)]), false), Standing::Assumed);
+    assert_eq!(standing(run_with(&[AskedForLess, Up(-8_000_000)]), false), Standing::Provisional);
     assert_eq!(standing(crashes(), false), Standing::HeldBack);
-    assert_eq!(standing(crashes(), true), Standing::Assumed);
+    assert_eq!(standing(crashes(), true), Standing::Provisional);
 }
 
 #[test]

@@ -24,7 +24,7 @@ use crate::cards::{Sizing, Target};
 use crate::io::console::printable;
 use crate::io::words::{counted, or_empty, wrapped};
 use crate::render::table::{Cell, Section, Style, Table, cells};
-use crate::results::WarningCode;
+use crate::warnings::StoredCode;
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -93,7 +93,7 @@ impl CapacityPlan {
     }
 
     /// Each warning code in the answers of `fit`, with its case.
-    pub fn warnings_of_fits(&self) -> impl Iterator<Item = (&WarningCode, &str)> {
+    pub fn warnings_of_fits(&self) -> impl Iterator<Item = (&StoredCode, &str)> {
         let rows = self.fitted.iter().flat_map(|fitted| &fitted.rows);
         rows.flat_map(|row| row.warnings.0.iter().map(|code| (code, &*row.case)))
     }

@@ -4,7 +4,7 @@ use crate::cards::Sizing;
 use crate::io::words::some_of;
 use crate::plan::fit::ESTIMATE_MARGIN;
 use crate::plan::{Basis, CapacityPlan, Fit, Verdict};
-use crate::results::WarningCode;
+use crate::warnings::StoredCode;
 use itertools::Itertools;
 
 impl CapacityPlan {
@@ -132,10 +132,8 @@ impl CapacityPlan {
 }
 
 /// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.
-pub fn warning_notes<'a>(
-    warnings: impl Iterator<Item = (&'a WarningCode, &'a str)>,
-) -> Vec<String> {
-    let words = |(code, cases): (&WarningCode, Vec<&str>)| {
+pub fn warning_notes<'a>(warnings: impl Iterator<Item = (&'a StoredCode, &'a str)>) -> Vec<String> {
+    let words = |(code, cases): (&StoredCode, Vec<&str>)| {
         format!("Warning ({code}) for {}: {}.", some_of(&cases), code.meaning())
     };
     let by_code = warnings.unique().into_group_map().into_iter();

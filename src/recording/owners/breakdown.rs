@@ -1,10 +1,10 @@
 //! Accounts for every MiB at one moment.
 
-use super::{Run, Use};
+use super::{RecordedRun, Use};
 use crate::io::size::Mib;
 use crate::ledger::{MIB, StackId, What};
-use crate::recording::Site;
-use crate::recording::replay::Moment;
+use crate::recording::replay::{self, Moment, Unusable};
+use crate::recording::{Recording, Site};
 use itertools::Itertools;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 /// Which moment is explained.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Basis {
+pub enum WhichMoment {
     /// The one that sets the minimum in a replay.
     PredictedMinimum,
     /// The fullest of the run itself.
@@ -23,7 +23,7 @@ pub enum Basis {
 /// What a part of the memory is. The names are released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum MemoryKind {
     Context,
     /// What the driver took by itself: kernels, stacks and the device heap.
     Kernels,
@@ -40,34 +40,60 @@ pub enum Kind {
 }
 
 /// The bytes of one kind that one stack asked for. Only libraries and the program have stacks.
-pub struct Part {
-    pub kind: Kind,
+pub struct StackShare {
+    pub kind: MemoryKind,
     pub stack: StackId,
     pub bytes: u64,
 }
 
 /// The parts of one kind and site.
-pub struct Row {
-    pub kind: Kind,
+pub struct SiteShare {
+    pub kind: MemoryKind,
     pub site: Site,
     pub mib: Mib,
 }
 
 /// Who holds the memory at one moment.
 pub struct Breakdown {
-    pub basis: Basis,
+    pub basis: WhichMoment,
     /// How many events had happened.
     pub events: usize,
     pub level: Mib,
     /// How many processes have a context.
     pub processes: usize,
-    pub parts: Vec<Part>,
+    pub parts: Vec<StackShare>,
     /// The largest first. They add up to `level`.
-    pub rows: Vec<Row>,
+    pub rows: Vec<SiteShare>,
+}
+
+impl MemoryKind {
+    /// What it is called, and what it is if no site says.
+    pub fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Context => ("context", "CUDA context"),
+            Self::Kernels => ("kernels", "kernels and stacks"),
+            Self::Library => ("library", ""),
+            Self::Throughout => ("throughout", ""),
+            Self::Temporary => ("temporary", ""),
+            Self::Cached => ("cached", "cached, or lost to split blocks"),
+            Self::Other => ("other", "idle pools, graphs and rounding"),
+        }
+    }
 }
 
 impl Breakdown {
-    pub fn of(run: &Run, moment: &Moment, basis: Basis) -> Self {
+    /// Who holds the memory at the moment that sets the predicted minimum.
+    pub fn at_minimum(run: &RecordedRun) -> Result<Self, Unusable> {
+        let Recording { header, events, .. } = &run.recording;
+        let moment = replay::tightest_moment(events, &header.pytorch_settings, run.gpu)?;
+        Ok(Self::of(run, &moment, WhichMoment::PredictedMinimum))
+    }
+
+    pub fn at_peak(run: &RecordedRun) -> Self {
+        Self::of(run, &run.peak(), WhichMoment::Peak)
+    }
+
+    fn of(run: &RecordedRun, moment: &Moment, basis: WhichMoment) -> Self {
         let mut recorded = HashMap::new();
         for event in
             run.recording.events[..moment.events].iter().filter(|it| u32::from(it.gpu) == run.gpu)
@@ -90,26 +116,27 @@ impl Breakdown {
             };
             let (mut reserved, mut outside) = (held.reserved, held.outside);
             let [context, implicit] = recorded.get(pid).copied().unwrap_or_default();
-            take(Kind::Context, 0, context, &mut outside);
+            take(MemoryKind::Context, 0, context, &mut outside);
             for it in live.get(pid).into_iter().flatten().filter(|it| it.used_as != Use::Segment) {
                 let site = sites.entry(it.stack).or_insert_with(|| run.site(it.stack));
                 let kind = match it.lasts {
-                    _ if site.is_a_cuda_library => Kind::Library,
-                    true => Kind::Throughout,
-                    false => Kind::Temporary,
+                    _ if site.is_a_cuda_library => MemoryKind::Library,
+                    true => MemoryKind::Throughout,
+                    false => MemoryKind::Temporary,
                 };
                 let room = if it.used_as == Use::Tensor { &mut reserved } else { &mut outside };
                 take(kind, it.stack, it.bytes, room);
             }
-            take(Kind::Kernels, 0, implicit, &mut outside);
-            take(Kind::Cached, 0, u64::MAX, &mut reserved);
-            take(Kind::Other, 0, u64::MAX, &mut outside);
+            take(MemoryKind::Kernels, 0, implicit, &mut outside);
+            take(MemoryKind::Cached, 0, u64::MAX, &mut reserved);
+            take(MemoryKind::Other, 0, u64::MAX, &mut outside);
         }
 
-        let parts = bytes.into_iter().map(|((kind, stack), bytes)| Part { kind, stack, bytes });
+        let parts =
+            bytes.into_iter().map(|((kind, stack), bytes)| StackShare { kind, stack, bytes });
         let parts = parts.filter(|part| part.bytes > 0).collect_vec();
         let mut by_site = BTreeMap::<_, u64>::new();
-        for Part { kind, stack, bytes } in &parts {
+        for StackShare { kind, stack, bytes } in &parts {
             *by_site.entry((*kind, sites.get(stack).cloned().unwrap_or_default())).or_default() +=
                 bytes;
         }
@@ -125,16 +152,16 @@ impl Breakdown {
     }
 
     /// The MiB of the rows that are `wanted`.
-    pub fn mib(&self, wanted: impl Fn(&Row) -> bool) -> Mib {
+    pub fn mib(&self, wanted: impl Fn(&SiteShare) -> bool) -> Mib {
         self.rows.iter().filter(|row| wanted(row)).map(|row| row.mib).sum()
     }
 }
 
 /// Rounds so that the sum stays true: those with the largest fractions go up, and the others down.
-pub fn in_whole_mib(bytes: BTreeMap<(Kind, Site), u64>) -> Vec<Row> {
+pub fn in_whole_mib(bytes: BTreeMap<(MemoryKind, Site), u64>) -> Vec<SiteShare> {
     let rounded_up = bytes.values().map(|bytes| bytes % MIB).sum::<u64>().div_ceil(MIB);
     let by_fraction = bytes.into_iter().sorted_by_key(|(_, bytes)| Reverse(bytes % MIB));
-    let row = |(rank, ((kind, site), bytes))| Row {
+    let row = |(rank, ((kind, site), bytes))| SiteShare {
         kind,
         site,
         mib: bytes / MIB + u64::from(rank < rounded_up),

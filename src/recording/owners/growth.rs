@@ -3,7 +3,7 @@
 //! An owner is a function in a file, so that moving lines changes nothing.
 
 use super::breakdown::in_whole_mib;
-use super::{Kind, Row, Run};
+use super::{Breakdown, MemoryKind, RecordedRun, SiteShare};
 use crate::io::size::Mib;
 use crate::recording::{Site, file_name};
 use crate::scenario::Metric;
@@ -71,19 +71,19 @@ pub struct Grown {
 impl Owners {
     /// The owners on `gpu` in the recording at `path`. There are none if that cannot be read.
     pub fn read(path: &Path, gpu: u32) -> Self {
-        let of_run = |run: Run| Self {
-            at_minimum: run.at_minimum().map(|it| largest(it.rows)).unwrap_or_default(),
-            at_peak: largest(run.at_peak().rows),
+        let of_run = |run: RecordedRun| Self {
+            at_minimum: Breakdown::at_minimum(&run).map(|it| largest(it.rows)).unwrap_or_default(),
+            at_peak: largest(Breakdown::at_peak(&run).rows),
             folder: run.recording.header.folder.into(),
         };
-        Run::read(path, gpu).map(of_run).unwrap_or_default()
+        RecordedRun::read(path, gpu).map(of_run).unwrap_or_default()
     }
 
     /// The owners of `parts`, which are the bytes that each site held at a peak.
     pub fn at_one_peak(parts: Vec<(Site, u64)>, folder: PathBuf) -> Self {
         let mut by_site = BTreeMap::<_, u64>::new();
         for (site, bytes) in parts {
-            *by_site.entry((Kind::Temporary, site)).or_default() += bytes;
+            *by_site.entry((MemoryKind::Temporary, site)).or_default() += bytes;
         }
         Self { at_minimum: Vec::new(), at_peak: largest(in_whole_mib(by_site)), folder }
     }
@@ -199,13 +199,13 @@ pub fn as_toml(owners: &[Owner]) -> Option<Value> {
 }
 
 /// The largest owners among `rows`.
-fn largest(rows: Vec<Row>) -> Vec<Owner> {
+fn largest(rows: Vec<SiteShare>) -> Vec<Owner> {
     let key = |Site { file, function, library, .. }: &Site| {
         let file = if Path::new(file).is_relative() { file } else { file_name(file) };
         (if file.is_empty() { library } else { file }.to_owned(), function.clone())
     };
     let rows = rows.into_iter().into_group_map_by(|row| key(&row.site));
-    let owner = |((file, function), rows): ((String, String), Vec<Row>)| {
+    let owner = |((file, function), rows): ((String, String), Vec<SiteShare>)| {
         let by_line = rows.into_iter().into_group_map_by(|row| row.site.line).into_values();
         let lines = by_line.map(|rows| {
             let mib: Mib = rows.iter().map(|row| row.mib).sum();

@@ -1,15 +1,12 @@
-//! Lists each tensor and block of a run with its lifetime, and finds the run's peak.
+//! Lists each tensor and block of a run with its lifetime, and says which of them last.
 
-use super::Run;
 use crate::ledger::{Event, StackId, What};
-use crate::recording::replay::{Held, Moment};
+use crate::recording::lives::{Life, LifeChange, LifeTracker};
 use itertools::Itertools;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 /// The `freed_at` of what the program never freed.
 const NEVER: u32 = u32::MAX;
-/// No real size is this large. Sums of smaller ones cannot overflow.
-const LARGEST: u64 = 1 << 40;
 
 /// Some memory, from the event that made it to the one that freed it.
 pub struct Holding {
@@ -19,10 +16,11 @@ pub struct Holding {
     pub used_as: Use,
     /// Whether it stays until its process's work is done.
     pub lasts: bool,
-    made_at: u32,
-    freed_at: u32,
+    pub(super) made_at: u32,
+    pub(super) freed_at: u32,
 }
 
+/// What a holding is used as.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
     Tensor,
@@ -33,66 +31,37 @@ pub enum Use {
 }
 
 impl Holding {
+    fn new(pid: u32, Life { bytes, stack, is_a_tensor, .. }: Life, made_at: u32) -> Self {
+        let used_as = if is_a_tensor { Use::Tensor } else { Use::Block };
+        Self { pid, bytes, stack, used_as, lasts: false, made_at, freed_at: NEVER }
+    }
+
     /// Whether it is held once so many `events` have happened.
     pub fn is_held_after(&self, events: usize) -> bool {
         (self.made_at as usize) < events && events <= self.freed_at as usize
     }
 }
 
-/// What one process holds, as positions in the list of holdings, by address.
-#[derive(Default)]
-struct Live {
-    tensors: HashMap<u64, usize>,
-    blocks: BTreeMap<u64, usize>,
-}
-
-/// All that `events` make on `gpu`.
+/// All that `events` make on `gpu`. A holding's position is its number in the tracker.
 pub fn list(events: &[Event], gpu: u32) -> Vec<Holding> {
-    let (mut all, mut processes) = (Vec::<Holding>::new(), HashMap::<u32, Live>::new());
+    let (mut all, mut tracker) = (Vec::<Holding>::new(), LifeTracker::default());
     // For each process, the event from which on only its shutdown frees memory.
     let mut closed_at = HashMap::new();
-    for (at, &Event { pid, gpu: its_gpu, what }) in (0..).zip(events) {
-        let (live, is_here) = (processes.entry(pid).or_default(), u32::from(its_gpu) == gpu);
-        let new = |bytes, stack, used_as| Holding {
-            pid,
-            bytes,
-            stack,
-            used_as,
-            lasts: false,
-            made_at: at,
-            freed_at: NEVER,
-        };
-        let mut ended = Vec::new();
-        match what {
-            What::Made { address, bytes, stack, .. } if is_here => {
-                for (&start, &block) in live.blocks.range(..address.saturating_add(bytes)).rev() {
-                    if start.saturating_add(all[block].bytes) <= address {
-                        break;
-                    }
-                    all[block].used_as = Use::Segment;
+    for (at, &event) in (0..).zip(events) {
+        let names_no_gpu = matches!(event.what, What::Mapped { .. } | What::GaveBack { .. });
+        if matches!(event.what, What::Closing) {
+            closed_at.insert(event.pid, at);
+        } else if names_no_gpu || u32::from(event.gpu) == gpu {
+            tracker.follow(event, |change| match change {
+                LifeChange::Began(life) => all.push(Holding::new(event.pid, life, at)),
+                LifeChange::Ended(id) => all[id].freed_at = at,
+                LifeChange::EndedWithItsProcess(id) => {
+                    (all[id].freed_at, all[id].lasts) = (at, true)
                 }
-                ended.extend(live.tensors.insert(address, all.len()));
-                all.push(new(bytes, stack, Use::Tensor));
-            }
-            What::Took { address, bytes, stack } if is_here => {
-                ended.extend(live.blocks.insert(address, all.len()));
-                all.push(new(bytes, stack, Use::Block));
-            }
-            What::Mapped { handle, address } => {
-                let block = live.blocks.remove(&handle);
-                ended.extend(block.and_then(|block| live.blocks.insert(address, block)));
-            }
-            What::Freed { address, .. } if is_here => ended.extend(live.tensors.remove(&address)),
-            What::GaveBack { address } => ended.extend(live.blocks.remove(&address)),
-            What::Holds { bytes: 0 } if is_here => {
-                let Live { tensors, blocks } = std::mem::take(live);
-                ended.extend(tensors.into_values().chain(blocks.into_values()));
-                ended.iter().for_each(|&held| all[held].lasts = true);
-            }
-            What::Closing => drop(closed_at.insert(pid, at)),
-            _ => {}
+                LifeChange::IsASegment(id) => all[id].used_as = Use::Segment,
+                LifeChange::Level { .. } => {}
+            });
         }
-        ended.into_iter().for_each(|held| all[held].freed_at = at);
     }
     mark_those_that_last(&mut all, &closed_at);
     all
@@ -150,55 +119,4 @@ impl Turns {
                 && (smallest / 2..=largest * 2).contains(&holding.bytes)
         })
     }
-}
-
-impl Run {
-    /// Each event, with the holdings that it makes (`true`) or frees (`false`).
-    pub fn changes(&self) -> impl Iterator<Item = (Event, Vec<(&Holding, bool)>)> {
-        let mut made = self.holdings.iter().peekable();
-        let mut freed = self.holdings.iter().sorted_unstable_by_key(|it| it.freed_at).peekable();
-        (0..).zip(&self.recording.events).map(move |(at, &event)| {
-            let made = made.next_if(|it| it.made_at == at).map(|it| (it, true));
-            let freed = freed.peeking_take_while(|it| it.freed_at == at).map(|it| (it, false));
-            (event, freed.chain(made).collect())
-        })
-    }
-
-    /// What `event` says that its process holds on this GPU, if it does.
-    pub fn level_in(&self, event: Event) -> Option<u64> {
-        match event.what {
-            What::Holds { bytes } if u32::from(event.gpu) == self.gpu => Some(bytes.min(LARGEST)),
-            _ => None,
-        }
-    }
-}
-
-/// The moment at which `run` holds the most. Among equals it is the first with the most in use.
-pub fn peak(run: &Run) -> Moment {
-    let (mut levels, mut level, mut in_use) = (HashMap::new(), 0, 0);
-    let (mut highest, mut events) = ((0, 0), 0);
-    for (count, (event, changes)) in (1..).zip(run.changes()) {
-        if let Some(bytes) = run.level_in(event) {
-            level = level - levels.insert(event.pid, bytes).unwrap_or(0) + bytes;
-        }
-        for (it, is_made) in changes.into_iter().filter(|it| it.0.used_as != Use::Segment) {
-            in_use = if is_made { in_use + it.bytes } else { in_use - it.bytes };
-        }
-        if (level, in_use) > highest {
-            (highest, events) = ((level, in_use), count);
-        }
-    }
-
-    let level =
-        |&event: &Event| Some((event.pid, Held { reserved: 0, outside: run.level_in(event)? }));
-    let mut held = BTreeMap::from_iter(run.recording.events[..events].iter().filter_map(level));
-    for it in
-        run.holdings.iter().filter(|it| it.used_as == Use::Segment && it.is_held_after(events))
-    {
-        held.entry(it.pid).and_modify(|Held { reserved, outside }| {
-            let bytes = it.bytes.min(*outside);
-            (*reserved, *outside) = (*reserved + bytes, *outside - bytes);
-        });
-    }
-    Moment { events, held }
 }

@@ -4,7 +4,7 @@ use super::Folder;
 use crate::io::console;
 use crate::io::exit::Status;
 use crate::results::reader::read_rows;
-use crate::results::stored::Answer;
+use crate::results::stored::AnswerRow;
 use anyhow::Result;
 
 /// The rows for a folder's file of answers.
@@ -15,7 +15,7 @@ pub struct Answers<Row> {
     earlier: Vec<Row>,
 }
 
-impl<Row: Answer> Answers<Row> {
+impl<Row: AnswerRow> Answers<Row> {
     /// Starts from the rows that `folder` has, if its run is being resumed.
     pub fn of(folder: &Folder) -> Self {
         // If the file is missing or damaged, the journal gives every row again.

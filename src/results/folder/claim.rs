@@ -2,7 +2,7 @@
 
 use super::{Folder, TrialName, owned};
 use crate::io::exit::Failure;
-use crate::results::file_names::{ANSWERS, JOURNAL, LOGS, TRIALS};
+use crate::results::file_names::{ANSWERS, JOURNAL, LOGS, RECORDING_EXTENSION, TRIALS};
 use crate::results::journal;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -149,6 +149,8 @@ impl Drop for Folder {
             for name in [JOURNAL, &log, &timeline] {
                 let _ = fs::remove_file(self.path.join(name));
             }
+            // A run may have been killed between saving its recording and noting its first trial.
+            let _ = fs::remove_file(self.path.join(log).with_extension(RECORDING_EXTENSION));
             // Once the locked file is gone, the next run may be making its own.
             let _ = self.created.first().map(fs::remove_dir);
             let _ = fs::remove_file(self.path.join(TRIALS));

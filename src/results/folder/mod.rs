@@ -12,7 +12,7 @@ pub use owned::require_own;
 
 use super::Identity;
 use super::file_names::{JOURNAL, LOGS, RECORDING_EXTENSION, TRIALS};
-use super::journal::{self, Entry};
+use super::journal::{self, JournalEntry};
 use super::records::{TrialRow, header, spreadsheet_text};
 use super::stored::Stored;
 use crate::io::atomic_file::AtomicFile;
@@ -36,7 +36,7 @@ pub struct Folder {
     /// The identity in the journal of a run that is being resumed.
     identity: Option<Identity>,
     /// The trials from before `--resume`, until their case takes them.
-    earlier: Vec<Entry>,
+    earlier: Vec<JournalEntry>,
     /// The number of trials in the journal, those from before `--resume` included.
     pub trial_count: u32,
     /// The highest trial number in `trials.csv`.
@@ -102,7 +102,7 @@ impl Folder {
     }
 
     /// Hands over `case`'s trials from before `--resume`, in the order in which they ended.
-    pub fn take_earlier(&mut self, case: &str) -> Vec<Entry> {
+    pub fn take_earlier(&mut self, case: &str) -> Vec<JournalEntry> {
         self.earlier.extract_if(.., |entry| entry.case == case).collect()
     }
 
@@ -126,7 +126,7 @@ impl Folder {
     }
 
     /// Appends a finished trial to the journal, and then to `trials.csv`, with no buffering.
-    /// `case`, `written` and `state` are for a resumed run: see [`Entry`].
+    /// `case`, `written` and `state` are for a resumed run: see [`JournalEntry`].
     pub fn add_trial(
         &mut self,
         case: &str,
@@ -142,7 +142,7 @@ impl Folder {
                 ..row.clone()
             })
         })?;
-        let entry = Entry {
+        let entry = JournalEntry {
             case: case.to_owned(),
             trial: row.trial,
             row: text,

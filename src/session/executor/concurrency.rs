@@ -1,10 +1,11 @@
 //! How many copies of a workload the machine can hold at once.
 
-use super::prepared::PreparedCase;
 use super::spec::TrialSpec;
 use crate::cap::{IDLE_ALLOWANCE, Method};
+use crate::cards::Offer;
 use crate::io::size::{Mib, held_mib};
 use crate::scenario::{DIR, Jobs, MOST_JOBS};
+use crate::session::prepared::PreparedCase;
 use crate::system::gpu::Card;
 use crate::system::{host, procfs};
 use crate::trial::{Evidence, Footprint};
@@ -15,7 +16,7 @@ use std::fmt::{self, Display};
 pub struct Concurrency<'a> {
     card: Option<&'a Card>,
     method: Method,
-    max: Option<Mib>,
+    offer: Offer,
     /// The limit that holds whatever memory is free.
     limit: CopyLimit,
     /// The host memory that one copy takes.
@@ -82,7 +83,7 @@ impl<'a> Concurrency<'a> {
         Some(Self {
             card,
             method: options.method,
-            max: options.max,
+            offer: prepared.offer,
             limit: CopyLimit::new(copies, constraint),
             resident: footprint.resident.max(if card.is_none() { usage.peak } else { 1 }),
             peak: usage.peak,
@@ -115,8 +116,11 @@ impl<'a> Concurrency<'a> {
         };
         let round = (2..=limit.copies).rev().map(&round).find(fits).unwrap_or_else(|| round(1));
 
-        let constraint =
-            if Some(gpu_memory) == self.max { Constraint::Max } else { Constraint::GpuMemory };
+        let constraint = if Some(gpu_memory) == self.offer.cap() {
+            Constraint::Max
+        } else {
+            Constraint::GpuMemory
+        };
         let on_gpu = round.len().max((gpu_memory / self.peak) as usize);
         Ok((round, limit.or_lower(CopyLimit::new(on_gpu, constraint))))
     }
@@ -132,7 +136,7 @@ impl<'a> Concurrency<'a> {
                 if used > IDLE_ALLOWANCE { free / 2 } else { free }
             }
         };
-        Ok(free.min(self.max.unwrap_or(Mib::MAX)))
+        Ok(self.offer.size(free))
     }
 
     /// The most that a trial is expected to hold. A control has no `cap`.

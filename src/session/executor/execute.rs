@@ -1,8 +1,6 @@
 //! Runs one case's trials, and puts each on disk and on screen as it ends.
 
 use super::concurrency::Concurrency;
-use super::identity::{FileStamps, changed_files, file_stamps};
-use super::prepared::PreparedCase;
 use super::progress::Progress;
 use super::row::trial_row;
 use super::runner::{ReadyTrial, TrialRunner};
@@ -15,6 +13,8 @@ use crate::recording::Recorded;
 use crate::results::{Folder, TrialFiles, TrialName};
 use crate::scenario::{Jobs, Options, Values};
 use crate::search::Forecast;
+use crate::session::identity::{FileStamps, changed_files, file_stamps};
+use crate::session::prepared::PreparedCase;
 use crate::system::gpu::Card;
 use crate::system::interrupt;
 use crate::trial::{Ending, Evidence, Runner, Trial};
@@ -77,6 +77,14 @@ pub struct Cost {
     /// The size of the largest round.
     pub most_copies: usize,
     pub time: Duration,
+}
+
+/// The error for a disk that filled up during a trial.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}. Make room for {}", folder.display())]
+pub struct NoRoomForResults {
+    cause: String,
+    folder: PathBuf,
 }
 
 /// What the journal keeps of one trial.
@@ -196,7 +204,8 @@ impl<'a> Executor<'a> {
 
     /// The highest cap that can be tried on `card`, within `--max`.
     pub fn highest_cap(&mut self, card: Option<&Card>) -> Result<Mib> {
-        Ok(self.opened()?.highest_cap(card).min(self.options().max.unwrap_or(Mib::MAX)))
+        let real = self.opened()?.highest_cap(card);
+        Ok(self.prepared.offer.size(real))
     }
 
     /// The largest round that the machine has room for. `round(n)` makes one of at most `n` trials.
@@ -300,7 +309,10 @@ impl<'a> Executor<'a> {
         self.open_method = None;
         match result {
             Err(error) if error.chain().any(is_a_full_disk) => {
-                bail!("{error:#}. Make room for {}", self.folder.path.display())
+                bail!(NoRoomForResults {
+                    cause: format!("{error:#}"),
+                    folder: self.folder.path.clone()
+                })
             }
             Err(error) if matches!(error.downcast_ref(), Some(Failure::Interrupted(_))) => {
                 Err(error)
@@ -322,10 +334,10 @@ impl<'a> Executor<'a> {
 
     /// Imposes a trial's cap. With several GPUs, it holds only on the one that is being searched.
     fn cap_setup(&mut self, purpose: Purpose) -> Result<CapSetup> {
-        let max = self.options().max;
-        let mut setup = self.opened()?.impose(purpose.cap().or(max))?;
+        let offered = self.prepared.offer.cap();
+        let mut setup = self.opened()?.impose(purpose.cap().or(offered))?;
         if let Some((cap, card)) = purpose.cap().zip(self.card).filter(|_| self.gpus.len() > 1) {
-            setup.library_cap = max;
+            setup.library_cap = offered;
             setup.gpu_caps = self.settled_caps.clone();
             setup.gpu_caps.insert(card.index, cap);
         }

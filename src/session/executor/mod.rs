@@ -5,8 +5,6 @@
 //!
 //! | file | job |
 //! | --- | --- |
-//! | `start.rs` | opens a run: its cases, by `prepared.rs`, and its results folder |
-//! | `identity.rs` | sums up a run, so that `--resume` goes on with no other |
 //! | `execute.rs` | the executor: runs a round, records each trial, and replays the journal |
 //! | `spec.rs` | a trial to run: its purpose, cap and timeout |
 //! | `row.rs` | makes a trial's row of `trials.csv` |
@@ -17,18 +15,13 @@
 
 mod concurrency;
 mod execute;
-mod identity;
-mod prepared;
 mod progress;
 mod row;
 mod runner;
 #[cfg(test)]
 pub mod scripted;
 mod spec;
-mod start;
 
 pub use concurrency::{Concurrency, Constraint};
-pub use execute::{Cost, Executor, Stage};
-pub use prepared::{Preparation, PreparedCase, check_models, prepare};
+pub use execute::{Cost, Executor, NoRoomForResults, Stage};
 pub use spec::{TrialSpec, highest_control, quickest_control};
-pub use start::{offer_to_resume, open_run, reject_common_failure, runtime_heading};

@@ -3,13 +3,14 @@
 //! The executor, its journal and all above it are the real ones. No process starts, and no time
 //! passes, so a timeout or a collision is one line of a script.
 
+use super::Executor;
 use super::progress::Progress;
 use super::runner::{ReadyTrial, TrialRunner};
-use super::{Executor, PreparedCase};
 use crate::cap::{CapMethod, CapSetup, Method};
 use crate::io::size::Mib;
 use crate::results::{Folder, Identity};
 use crate::scenario::{Case, LimitChoices, Request, RunPlan, SearchChoices, TrialChoices};
+use crate::session::PreparedCase;
 use crate::system::gpu::{Card, Machine};
 use crate::trial::janitor::Janitor;
 use crate::trial::samples::{crashes, passes};
@@ -84,6 +85,7 @@ impl Scripted {
             case: &self.case,
             program: Program::default(),
             model: None,
+            offer: crate::cards::Offer::new(self.case.options.max, false),
             machine: Rc::new(Machine::idle(1, self.card)),
         };
         self.runs.borrow_mut().clear();

@@ -3,21 +3,11 @@
 use crate::io::exit::{Failure, Status};
 use crate::io::message::Message;
 use crate::io::words::or_empty;
-use crate::judge::controls::{self, ControlLimit};
-use crate::judge::{JudgedTrial, Purpose, Standard};
+use crate::judge::{JudgedTrial, Purpose, Standard, controls};
 use crate::scenario::Measure;
-use crate::session::executor::{Executor, PreparedCase, Stage, TrialSpec};
+use crate::session::executor::{Executor, Stage, TrialSpec};
 use crate::trial::Evidence;
 use anyhow::Result;
-
-/// What limits the controls of a case.
-pub fn control_limit(PreparedCase { case, program, .. }: &PreparedCase) -> ControlLimit {
-    match case.options.max {
-        Some(max) => ControlLimit::Max(max),
-        None if program.takes_its_limit() => ControlLimit::MostOfWhatIsFree,
-        None => ControlLimit::None,
-    }
-}
 
 /// Runs the first uncapped trial. Fails unless it passes, creates a CUDA context, and prints each
 /// figure. If it misses a requirement, as a cold start may, a second one must meet it.
@@ -60,7 +50,7 @@ fn require_no_miss(control: &JudgedTrial, executor: &Executor) -> Result<(), Fai
     };
     Err(Status::WorkloadFailed.because(format!(
         "even {}, the workload {miss}, so no cap can meet --require",
-        control_limit(executor.prepared())
+        executor.prepared().offer
     )))
 }
 
@@ -88,7 +78,7 @@ pub fn require_figures(control: &JudgedTrial, executor: &Executor) -> Result<(),
 
 /// Fails unless `run` can serve as a control: otherwise there is nothing to search for.
 pub fn require_usable_control(run: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
-    let limit = control_limit(executor.prepared());
+    let limit = executor.prepared().offer;
     match controls::fault_of(run, executor.options(), limit) {
         None => Ok(()),
         Some((Status::NoGpuUse, cause)) if run.evidence.usages.is_empty() => {

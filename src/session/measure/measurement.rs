@@ -1,16 +1,18 @@
 //! All that was found out about one case on one GPU.
 
-use super::partial::Curve;
+use super::partial::TrafficCurve;
 use super::replayed::NoPrediction;
 use super::speed::Speed;
 use crate::cap::Method;
+use crate::cards::Offer;
 use crate::io::size::Mib;
-use crate::judge::controls::{ControlLimit, is_far_above};
+use crate::judge::controls::is_far_above;
 use crate::judge::{Anomalies, Flaw, Reference};
 use crate::search::{Answer, Search, Settings};
 use crate::session::executor::highest_control;
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
+use crate::warnings::BallastFinding;
 use std::path::PathBuf;
 
 /// One case's answer on one GPU, with the trials behind it.
@@ -25,7 +27,7 @@ pub struct Measurement {
     pub reference: Reference,
     /// Whether `--allow-partial` was given.
     pub allows_partial: bool,
-    pub control_limit: ControlLimit,
+    pub offer: Offer,
     /// The search's answer, in the method's own caps.
     pub answer: Answer,
     /// Why a program that uses PyTorch has no prediction in its `answer`.
@@ -44,7 +46,7 @@ pub struct Measurement {
     /// the job, each with why it is no pass.
     pub seen_below: Vec<(Mib, Flaw)>,
     /// Its traffic against the cap, if that may go on changing above the card's size.
-    pub curve: Option<Curve>,
+    pub curve: Option<TrafficCurve>,
     pub speed: Speed,
     /// Whether some cap counts as too small because it timed out.
     pub has_timeouts: bool,
@@ -53,7 +55,7 @@ pub struct Measurement {
     pub anomalies: Anomalies,
     /// The minimum with which a server gets ready.
     pub startup: Option<Mib>,
-    pub verification: Option<Verification>,
+    pub verification: Option<BallastFinding>,
 }
 
 /// The three figures of an answer, contexts and kernels included.
@@ -64,14 +66,6 @@ pub struct Caps {
     pub safe: Mib,
     /// The safe cap plus the margin.
     pub recommended: Mib,
-}
-
-/// What ballast found under `--verify`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verification {
-    Minimum(Mib),
-    /// The workload failed even with this, the most that could be left free.
-    FailsAt(Mib),
 }
 
 impl Measurement {

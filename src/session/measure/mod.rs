@@ -6,11 +6,9 @@
 //! control, and `replayed.rs` gets a prediction from its recording.
 //!
 //! `measurement.rs` is the result. `speed.rs` times it, and `partial.rs` says what was seen of a
-//! partial job. `warnings.rs` finds what a reader must know of it, with the settings to pin from
-//! `advice.rs`, and `summary.rs` makes its row.
+//! partial job. `warnings.rs` finds what a reader must know of it, and `summary.rs` makes its row.
 //! Nothing here prints, or starts a process itself.
 
-mod advice;
 mod controls;
 mod measurement;
 mod partial;
@@ -28,6 +26,5 @@ pub use controls::{
     require_usable_control,
 };
 pub use measurement::Measurement;
-pub use speed::Row as SpeedRow;
+pub use speed::SpeedRow;
 pub use stages::{measure, measure_from, reject_unworkable_options};
-pub use warnings::{Warning, highest_windows};

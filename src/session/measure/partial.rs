@@ -1,6 +1,5 @@
 //! What was seen of a workload that exits 0 on a small card with only a part of its job done.
 
-use super::advice;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::io::words::copied;
@@ -8,6 +7,7 @@ use crate::judge::{Counted, Direction, Flaw, Probe, Reference};
 use crate::scenario::Options;
 use crate::search::{Answer, Reason};
 use crate::session::executor::TrialSpec;
+use crate::warnings::pinning;
 use itertools::Itertools;
 
 /// The most points of a curve that a message spells out.
@@ -42,7 +42,7 @@ pub fn next_look_below(options: &Options, counted: &Counted, answer: &Answer) ->
 
 /// Traffic that grows or shrinks with the cap, up to near the highest that can be tried.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Curve {
+pub struct TrafficCurve {
     direction: Direction,
     /// Each level of traffic, with the highest cap that gave it. Sorted by cap.
     points: Vec<(Mib, u64)>,
@@ -53,7 +53,7 @@ pub struct Curve {
     frameworks: u64,
 }
 
-impl Curve {
+impl TrafficCurve {
     /// The curve, if traffic decided the `answer` and may go on changing on a larger card: its top
     /// is flat for no longer than one of its steps might be.
     pub fn of(counted: &Counted, answer: Option<&Answer>, highest_cap: Mib) -> Option<Self> {
@@ -105,7 +105,7 @@ impl Curve {
              such as its batch, context or layers on the GPU.{}",
             self.direction.verb(),
             copied(self.control),
-            advice::to_pin(self.frameworks)
+            pinning::advice(self.frameworks)
         )
     }
 }

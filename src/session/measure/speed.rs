@@ -25,11 +25,11 @@ pub struct Speed {
     /// The whole run's time under the cap to ask for over the control's, if it is measurably slower.
     pub slowdown: Option<f64>,
     /// The figures of `--measure` under a few caps, lowest first, and last those with no cap.
-    pub trade_off: Vec<Row>,
+    pub trade_off: Vec<SpeedRow>,
 }
 
 /// The medians of the figures under one cap.
-pub struct Row {
+pub struct SpeedRow {
     pub cap: Option<Mib>,
     pub figures: BTreeMap<String, f64>,
     /// Why that cap is no pass.
@@ -129,7 +129,7 @@ fn may_be_slower(counted: &Counted, answer: &Answer) -> bool {
 }
 
 /// The rows of the trade-off: the answer's caps, a few on each side of them, and the control.
-fn rows(counted: &Counted, answer: &Answer) -> Vec<Row> {
+fn rows(counted: &Counted, answer: &Answer) -> Vec<SpeedRow> {
     let has_figures = |run: &Evidence| run.has_succeeded() && !run.figures.numbers().is_empty();
     let trials = counted.passes().chain(counted.failures().filter(|it| it.trial.flaw.is_some()));
     let by_cap =
@@ -141,13 +141,14 @@ fn rows(counted: &Counted, answer: &Answer) -> Vec<Row> {
     let chosen = below.chain([answer.minimum, answer.recommended]).chain(above).dedup();
     let row = |cap| {
         let trials = || Some(by_cap.get(&cap)?.iter().map(|probe| &probe.trial));
-        Some(Row {
+        Some(SpeedRow {
             cap: Some(cap),
             figures: median_figures(trials()?.map(|trial| &trial.evidence)),
             flaw: trials()?.find_map(|trial| trial.flaw.clone()),
         })
     };
-    let control = Row { cap: None, figures: Reference::of(&counted.controls).figures, flaw: None };
+    let control =
+        SpeedRow { cap: None, figures: Reference::of(&counted.controls).figures, flaw: None };
     chosen.filter_map(row).chain([control]).collect()
 }
 

@@ -1,8 +1,8 @@
 //! A case's stages: its first control, then for each GPU the search, a server's start, and ballast.
 
-use super::controls::{control_limit, first_controls};
-use super::measurement::{Caps, Measurement, Verification};
-use super::partial::{Curve, seen_below};
+use super::controls::first_controls;
+use super::measurement::{Caps, Measurement};
+use super::partial::{TrafficCurve, seen_below};
 use super::replayed;
 use super::rounds::run_search;
 use super::speed::Speed;
@@ -16,6 +16,7 @@ use crate::scenario::{Options, Strategy};
 use crate::search::{Answer, Reason, Settings};
 use crate::session::executor::{Concurrency, Executor, Stage, TrialSpec};
 use crate::trial::Evidence;
+use crate::warnings::BallastFinding;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
@@ -111,8 +112,8 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
     replayed.iter().flatten().for_each(|prediction| state.expect(prediction.clone()));
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
-    let curve = Curve::of(&counted, answer.as_ref(), settings.limit);
-    curve.as_ref().and_then(Curve::no_one_job).map_or(Ok(()), Err)?;
+    let curve = TrafficCurve::of(&counted, answer.as_ref(), settings.limit);
+    curve.as_ref().and_then(TrafficCurve::no_one_job).map_or(Ok(()), Err)?;
     let answer = answer.ok_or_else(|| nothing_passes(executor, &counted, settings.limit))?;
     reject_a_neighbours_noise(&answer, &counted.controls)?;
 
@@ -135,7 +136,7 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         first_run: first_run(&counted.controls).cloned(),
         reference: Reference::of(&counted.controls),
         allows_partial: options.allow_partial,
-        control_limit: control_limit(executor.prepared()),
+        offer: executor.prepared().offer,
         at_minimum: counted.pass_at(answer.minimum).context("the minimum was never run")?.clone(),
         nearest_failure: nearest_failure.map(|it| (it.cap(), executor.log_path(&it.trial.log))),
         seen_below: seen_below(&counted, answer.minimum),
@@ -227,7 +228,7 @@ fn measure_startup(
 }
 
 /// Finds the minimum again under ballast, starting from `minimum`.
-fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Result<Verification> {
+fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Result<BallastFinding> {
     executor.use_method(Method::GROUND_TRUTH);
     let usual = search_settings(executor)?;
     let settings =
@@ -236,8 +237,8 @@ fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Resul
         SearchState::new(executor.options(), settings, Goal::Verify(minimum), controls.to_vec());
     let (answer, _) = run_search(executor, Stage::Verify, None, state)?;
     executor.use_method(executor.options().method);
-    Ok(answer.map_or(Verification::FailsAt(settings.limit), |answer| {
-        Verification::Minimum(answer.minimum)
+    Ok(answer.map_or(BallastFinding::FailsAt(settings.limit), |answer| {
+        BallastFinding::Minimum(answer.minimum)
     }))
 }
 

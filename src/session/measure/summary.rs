@@ -1,18 +1,17 @@
 //! Makes a case's rows of `summary.csv` from a measurement, one run, or the reason for neither.
 
-use super::measurement::{Measurement, Verification};
+use super::measurement::Measurement;
 use super::replayed::NoPrediction;
-use super::warnings::Warning;
 use crate::io::exit::{Failure, Status};
 use crate::results::{
-    FORMAT, FigureCell, PredictionStatus, Spread, Summary, WarningCode, WarningCodes,
-    failure_bound, rounded,
+    FORMAT, FigureCell, PredictionStatus, Spread, Summary, failure_bound, rounded,
 };
 use crate::scenario::{Case, Options};
 use crate::search::Span;
 use crate::session::executor::Executor;
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
+use crate::warnings::{BallastFinding, StoredCodes, Warning};
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
@@ -80,7 +79,7 @@ pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary
         repeats: 1,
         search: None,
         figures: FigureCell(run.figures.numbers()),
-        warnings: WarningCodes(vec![WarningCode::NotSearched]),
+        warnings: StoredCodes::of([&Warning::NotSearched]),
         ..of_run(executor, card, Status::Ok)
     }
 }
@@ -108,7 +107,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         recommended_mib: Some(caps.recommended),
         headroom_mib: card.and_then(|card| card.total.checked_sub(caps.minimum)),
         ballast_minimum_mib: match measurement.verification {
-            Some(Verification::Minimum(mib)) => Some(mib),
+            Some(BallastFinding::Minimum(mib)) => Some(mib),
             _ => None,
         },
         framework_mib,
@@ -121,7 +120,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
         // With one run at each cap, no two could have disagreed.
         unsteady_mib: (repeats > 1).then_some(answer.unsteady),
-        warnings: WarningCodes(measurement.warnings().iter().map(Warning::code).collect()),
+        warnings: StoredCodes::of(&measurement.warnings()),
         windows: ranges_cell(&answer.windows),
         prediction: prediction_status(measurement),
         predicted_mib: predicted.map(|predicted| predicted.minimum),

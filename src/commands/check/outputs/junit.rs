@@ -1,7 +1,8 @@
 //! The results as JUnit XML.
 
 use super::words::remarks;
-use crate::commands::check::{CheckResult, Verdict};
+use crate::commands::check::CheckResult;
+use crate::judge::Verdict;
 use anyhow::Result;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};

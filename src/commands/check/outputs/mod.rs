@@ -49,11 +49,11 @@ impl OutputChoices {
 }
 
 /// Renders the results as one file's text.
-type Format = fn(&[CheckResult]) -> Result<String>;
+type OutputFormat = fn(&[CheckResult]) -> Result<String>;
 
 /// The open output files with their formats, and whether the terminal gets JSON.
 pub struct Outputs {
-    files: Vec<(Output, Format)>,
+    files: Vec<(Output, OutputFormat)>,
     is_json: bool,
 }
 
@@ -68,7 +68,7 @@ impl Outputs {
         // The step's summary is appended to in any case, so `--markdown` must not empty it.
         let is_the_summary =
             |path: &Path| step_summary().is_some_and(|summary| is_same_file(&summary, path));
-        let formats: [(_, Format); 4] = [
+        let formats: [(_, OutputFormat); 4] = [
             (choices.junit, junit::text),
             (choices.markdown.filter(|path| !is_the_summary(path)), |results| {
                 Ok(markdown::text(results, usize::MAX))

@@ -1,8 +1,9 @@
 //! The wording that the outputs share, and the terminal's table.
 
-use crate::commands::check::{CheckResult, Verdict};
+use crate::commands::check::CheckResult;
 use crate::io::console::{self, printable};
 use crate::io::words::{counted, or_empty};
+use crate::judge::Verdict;
 use crate::results::HOST_MEMORY_NOTE;
 use crate::scenario::Metric;
 use itertools::Itertools;

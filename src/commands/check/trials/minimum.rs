@@ -2,21 +2,22 @@
 //! for, and a search if the case has not passed.
 
 use super::Checker;
-use crate::commands::check::{CheckWarning, Finding, Limit};
+use crate::commands::check::{CaseLimit, Finding};
 use crate::io::exit::{self, Failure};
 use crate::io::size::Mib;
 use crate::judge::controls::has_warmed_up;
-use crate::judge::{CapTrials, FailedControl, JudgedTrial, Purpose, Question, Reference, Step};
+use crate::judge::{CapTrials, FailedControl, JudgedTrial, NextRun, Purpose, Question, Reference};
 use crate::search::Reason;
 use crate::session::executor::{Stage, TrialSpec};
-use crate::session::measure::{self, Warning};
+use crate::session::measure;
 use crate::trial::Evidence;
+use crate::warnings::Warning;
 use anyhow::{Context, Result, bail};
 use std::time::Duration;
 
 impl Checker<'_> {
     /// Finds out whether the case passes within `limit`.
-    pub fn check_minimum(&mut self, limit: &Limit) -> Result<Finding> {
+    pub fn check_minimum(&mut self, limit: &CaseLimit) -> Result<Finding> {
         let options = self.executor.options();
         let cap = limit.cap().min(self.highest_cap()?);
         let mut trials = CapTrials::new(options, Question::Limit);
@@ -32,7 +33,7 @@ impl Checker<'_> {
             if !trials.has_had_a_control() {
                 self.add_control(&mut trials, limit)?;
             }
-            while trials.next_step()? == Some(Step::Control) {
+            while trials.next_step()? == Some(NextRun::Control) {
                 self.add_control(&mut trials, limit)?;
             }
             match trials.next_step()? {
@@ -47,7 +48,7 @@ impl Checker<'_> {
     fn pass_that_needs_no_control<'t>(
         &self,
         trials: &'t CapTrials,
-        limit: &Limit,
+        limit: &CaseLimit,
     ) -> Option<&'t Evidence> {
         let (options, pass) = (self.executor.options(), &trials.probes.last()?.evidence);
         // Only a control can say that a `--measure` never matches.
@@ -61,7 +62,12 @@ impl Checker<'_> {
     }
 
     /// Concludes a case whose last trial has passed against its controls.
-    fn after_a_pass(&mut self, mut trials: CapTrials, cap: Mib, limit: &Limit) -> Result<Finding> {
+    fn after_a_pass(
+        &mut self,
+        mut trials: CapTrials,
+        cap: Mib,
+        limit: &CaseLimit,
+    ) -> Result<Finding> {
         let pass = trials.probes.last().context("nothing was tried")?.evidence.clone();
         if trials.controls.is_empty() {
             bail!(trials.failed_controls.pop().context("no control was run")?.failure);
@@ -75,27 +81,27 @@ impl Checker<'_> {
             && let Some(first) = self.first_run_over(limit, &mut trials, has_run_out)?
         {
             let later = self.decide_by(&pass).mib;
-            self.warnings.push(CheckWarning::Measured(Warning::FirstRun { first, later }));
+            self.warnings.push(Warning::FirstRun { first, later });
             return Ok(Finding::FirstRun { first, later });
         }
         self.warn_of_a_second_try(&trials, cap);
         let reference = Reference::of(&trials.controls);
         let partial = Warning::of_partial_job(&pass, &reference).filter(|_| options.allow_partial);
         let warnings = partial.or(Warning::of_launches(&pass, &reference));
-        self.warnings.extend(warnings.map(CheckWarning::Measured));
+        self.warnings.extend(warnings);
         Ok(Finding::Within(self.decide_by(&pass)))
     }
 
     fn warn_of_a_second_try(&mut self, trials: &CapTrials, cap: Mib) {
-        let first = trials.failures().next().map(|failure| Box::new(failure.evidence.clone()));
-        self.warnings.extend(first.map(|trial| CheckWarning::FirstTrialFailed { cap, trial }));
+        let first = trials.failures().next();
+        self.warnings.extend(first.map(|it| Warning::of_second_try(&it.evidence, Some(cap))));
     }
 
     /// The peak of the first control, if it went over `limit` and later ones need less. It may have
     /// filled a cache on disk, without which no trial would have passed.
     fn first_run_over(
         &mut self,
-        limit: &Limit,
+        limit: &CaseLimit,
         trials: &mut CapTrials,
         has_run_out: bool,
     ) -> Result<Option<Mib>> {
@@ -115,7 +121,7 @@ impl Checker<'_> {
         &mut self,
         mut trials: CapTrials,
         cap: Mib,
-        limit: &Limit,
+        limit: &CaseLimit,
     ) -> Result<Finding> {
         let was_short = |JudgedTrial { evidence, .. }: &JudgedTrial| {
             evidence.counts.was_short() || evidence.loss.is_some()
@@ -129,7 +135,7 @@ impl Checker<'_> {
             (were_short || is_partial) && limit.budget == Some(cap)
         };
         let flaw = second.flaw.clone().filter(|_| second.evidence.has_succeeded());
-        self.warnings.extend(flaw.map(|flaw| CheckWarning::Degraded { cap, flaw }));
+        self.warnings.extend(flaw.map(|flaw| Warning::DegradedAtLimit { cap, flaw }));
         let finding = match trials.failed_controls.pop() {
             Some(no_room) => Err(no_room.failure.into()),
             None => self.search(trials.controls, failed_at_budget),
@@ -148,7 +154,7 @@ impl Checker<'_> {
 
     /// Runs a control. It fails the case, unless it is the first and only lacks room: the case may
     /// then still prove to be over its limit.
-    fn add_control(&mut self, trials: &mut CapTrials, limit: &Limit) -> Result<()> {
+    fn add_control(&mut self, trials: &mut CapTrials, limit: &CaseLimit) -> Result<()> {
         if !trials.controls.is_empty() {
             let spec = TrialSpec::control(self.executor.options(), Purpose::Comparison);
             let control = self.executor.run_alone(spec)?;
@@ -171,7 +177,7 @@ impl Checker<'_> {
     }
 
     /// Runs a trial under `cap`. With no control yet, its timeout comes from the baseline.
-    fn add_probe(&mut self, trials: &mut CapTrials, cap: Mib, limit: &Limit) -> Result<()> {
+    fn add_probe(&mut self, trials: &mut CapTrials, cap: Mib, limit: &CaseLimit) -> Result<()> {
         let (options, is_a_recheck) = (self.executor.options(), !trials.probes.is_empty());
         let usual_time = limit.record.map(|it| Duration::from_secs(it.control.seconds.into()));
         let spec = match &trials.controls[..] {

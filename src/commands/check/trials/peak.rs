@@ -1,18 +1,19 @@
 //! Holds a case's peak to its limit: one run with no cap, and a second before any bad news.
 
 use super::Checker;
-use crate::commands::check::{CheckWarning, Finding, Limit};
-use crate::io::exit::{Failure, Status};
+use crate::commands::check::{CaseLimit, Finding};
+use crate::io::exit::Status;
+use crate::judge::controls::require_a_free_peak;
 use crate::judge::{JudgedTrial, Outcome, Purpose};
-use crate::scenario::Options;
 use crate::session::executor::{Stage, TrialSpec};
 use crate::session::measure::require_a_whole_control;
 use crate::trial::Evidence;
+use crate::warnings::Warning;
 use anyhow::{Result, bail};
 
 impl Checker<'_> {
     /// Finds out whether the case's peak with no cap is within `limit`.
-    pub fn check_peak(&mut self, limit: &Limit) -> Result<Finding> {
+    pub fn check_peak(&mut self, limit: &CaseLimit) -> Result<Finding> {
         let first = self.run_uncapped(false)?;
         let is_over = |run: &JudgedTrial| run.evidence.fullest().peak > limit.mib;
         if !is_over(&first) && require_a_whole_control(&first, &self.executor).is_ok() {
@@ -42,13 +43,12 @@ impl Checker<'_> {
                 if first.outcome == Outcome::Pass && is_first_higher { first } else { second };
             return Ok(Finding::PeakOver(self.decide_by(&higher.evidence)));
         }
-        let peak = first.evidence.fullest().peak;
-        self.warnings.push(CheckWarning::FirstRunWasOver { peak, run: Box::new(first.evidence) });
+        self.warnings.push(Warning::of_second_try(&first.evidence, None));
         self.peak_within(&second.evidence, limit)
     }
 
     /// Accepts a `control` whose peak is within the limit, unless something may have held it down.
-    fn peak_within(&mut self, control: &Evidence, limit: &Limit) -> Result<Finding> {
+    fn peak_within(&mut self, control: &Evidence, limit: &CaseLimit) -> Result<Finding> {
         require_a_free_peak(control, self.executor.options())?;
         self.require_kernels(control, limit)?;
         Ok(Finding::Within(self.decide_by(control)))
@@ -60,25 +60,5 @@ impl Checker<'_> {
         let records = TrialSpec::usual_recording(options).filter(|_| is_recorded);
         self.executor
             .run_alone(TrialSpec { records, ..TrialSpec::control(options, Purpose::Control) })
-    }
-}
-
-/// Fails if `--max` or a neighbour may have kept `control`'s peak under what it takes with no cap.
-pub fn require_a_free_peak(control: &Evidence, options: &Options) -> Result<(), Failure> {
-    let counts = &control.counts;
-    let goes_by_what_is_free = counts.refusals() > 0 || counts.read_free_size;
-    // Under ballast it is the driver that refuses, and a framework refuses out of sight.
-    let may_have_met_max =
-        goes_by_what_is_free || counts.reclaims > 0 || !options.method.abilities().sees_refusals;
-    if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
-        Err(Status::DoesNotFit
-            .because("--max may have held it down, so what it takes with no limit is unknown"))
-    } else if control.had_neighbour && goes_by_what_is_free {
-        Err(Status::CardBusy.because(
-            "it goes by the memory that is free, and another process held a part of the card, so \
-             its peak on an empty card is unknown. Check it on a quiet card, or gate its minimum",
-        ))
-    } else {
-        Ok(())
     }
 }

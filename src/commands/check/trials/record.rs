@@ -1,8 +1,8 @@
 //! Turns a search's measurements into a baseline's entry.
 
-use super::peak::require_a_free_peak;
-use crate::commands::check::record::{Level, Record};
+use crate::commands::check::record::{Record, RecordedFigure};
 use crate::judge::RecordedWork;
+use crate::judge::controls::require_a_free_peak;
 use crate::recording::owners::Owners;
 use crate::results::Summary;
 use crate::scenario::Options;
@@ -29,8 +29,9 @@ pub fn record(
     let [uploaded, downloaded] = usual.traffic.ranges().map(Some);
     let windows =
         measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
-    let mut minimum = Level::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
-    let mut peak = Level::new(fullest.usage().peak, fullest.usage().parts);
+    let mut minimum =
+        RecordedFigure::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
+    let mut peak = RecordedFigure::new(fullest.usage().peak, fullest.usage().parts);
     peak.stddev = row.peak_stddev_mib;
     peak.held_down = fullest.controls.iter().all(|run| require_a_free_peak(run, options).is_err());
     // Above the minimum, a peak's spread comes from a cache. Only the caps at which runs disagreed

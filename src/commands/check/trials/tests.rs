@@ -1,11 +1,13 @@
 //! Which trials `check` runs, and the verdict that it reaches, on scripted trials.
 
 use super::try_case;
-use crate::commands::check::{CheckResult, CheckWarning, Finding, Limit, Record, Verdict};
+use crate::commands::check::{CaseLimit, CheckResult, Finding, Record};
 use crate::io::exit::Status;
+use crate::judge::Verdict;
 use crate::session::executor::scripted::{Run, Scripted};
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, finds_the_card_full, going_without, hangs, passes};
+use crate::warnings::Warning;
 
 const BUDGET: Option<u64> = Some(1024);
 
@@ -15,7 +17,7 @@ fn checked(
     record: Option<&Record>,
     script: impl Fn(Run) -> Evidence,
 ) -> Result<CheckResult, Status> {
-    let limit = Limit::of(&case.case.options, record).unwrap();
+    let limit = CaseLimit::of(&case.case.options, record).unwrap();
     let tried = case.run(script, |executor| try_case(executor, Some(&limit))).unwrap();
     let mut result = CheckResult::new(&case.case, record);
     result.warnings = tried.warnings;
@@ -62,7 +64,7 @@ fn one_odd_trial_is_never_red() {
         let result = checked(&case, None, |run| if is_first() { odd(run) } else { passes(900) });
         let CheckResult { verdict, warnings, .. } = result.unwrap();
         assert_eq!((verdict, case.caps()), (Verdict::Fits, vec![BUDGET, None, BUDGET]));
-        assert!(matches!(warnings[..], [CheckWarning::FirstTrialFailed { cap: 1024, .. }]));
+        assert!(matches!(warnings[..], [Warning::SecondTry { cap: Some(1024), .. }]));
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::commands::explain::Explanation;
 use crate::commands::explain::over_time::{BANDS, MOST_OWNERS, OverTime};
 use crate::ledger::MIB;
-use crate::recording::owners::Basis;
+use crate::recording::owners::WhichMoment;
 use crate::render::chart::{Axis, Plane};
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -36,7 +36,7 @@ pub fn chart(Explanation { over_time, breakdown, .. }: &Explanation) -> Markup {
     let contents = html! {
         // Each band is filled down to the axis, and the lower ones are painted over it.
         @for &(band, name) in bands.iter().rev() { (plane.area(&format!("band-{band}"), name, outline(band))) }
-        @if breakdown.basis == Basis::PredictedMinimum {
+        @if breakdown.basis == WhichMoment::PredictedMinimum {
             (plane.level(breakdown.level as f64, format!("predicted minimum, {} MiB", breakdown.level)))
         }
         line.flag x1=(x) x2=(x) y1="-6" y2="100%" {}

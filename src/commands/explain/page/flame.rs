@@ -1,7 +1,6 @@
 //! A flame graph that hangs from the top: each box is as wide as the memory that it asked for.
 
 use crate::commands::explain::paths::{CallPath, Whose};
-use crate::commands::explain::words;
 use crate::ledger::MIB;
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -49,7 +48,7 @@ fn boxes(paths: &[CallPath], depth: usize, least: u64) -> Markup {
 
 fn class(whose: Whose) -> String {
     match whose {
-        Whose::Kind(kind) => format!("kind is-{}", words::of_kind(kind).0),
+        Whose::Kind(kind) => format!("kind is-{}", kind.words().0),
         Whose::User => "user".into(),
         Whose::Package => "package".into(),
         Whose::Native => "native".into(),

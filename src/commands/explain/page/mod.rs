@@ -17,7 +17,7 @@ const MOST_ROWS: usize = 200;
 /// The most cases that are drawn. With more, a browser slows down and nobody reads on.
 const MOST_CASES: usize = 50;
 
-pub fn text(explanations: &[Explanation]) -> Result<String> {
+pub fn text(explanations: &[&Explanation]) -> Result<String> {
     let (headline, top, main) = match explanations {
         [only] => {
             let top =
@@ -36,7 +36,7 @@ pub fn text(explanations: &[Explanation]) -> Result<String> {
                 (title, body)
             };
             let main = html! {
-                (html_parts::cards(explanations.iter().take(MOST_CASES).map(card).collect()))
+                (html_parts::cards(explanations.iter().copied().take(MOST_CASES).map(card).collect()))
                 @if explanations.len() > MOST_CASES {
                     p.about { (explanations.len() - MOST_CASES) " more are only in explain.csv." }
                 }

@@ -3,11 +3,10 @@
 use super::{answer, measured};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
-use crate::results::WarningCode;
 use crate::session::executor::scripted::{Run, Scripted};
-use crate::session::measure::Warning;
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, going_without, passes};
+use crate::warnings::{Warning, WarningCode};
 use itertools::Itertools;
 use std::time::Duration;
 
@@ -124,7 +123,10 @@ fn an_assumed_failure_that_does_not_repeat_is_dropped() {
         };
         let measurement = measured(&on_an_h100(ALONE), script).unwrap();
         assert_eq!([measurement.caps.minimum, measurement.caps.safe], [3086; 2], "{unlucky}");
-        assert!(measurement.warnings().contains(&Warning::Flaky(1)), "{unlucky}");
+        assert!(
+            measurement.warnings().contains(&Warning::Flaky { trials: 1, at_value: None }),
+            "{unlucky}"
+        );
     }
 }
 

@@ -2,13 +2,13 @@
 
 mod adapting;
 
-use super::measurement::Verification;
-use super::{Measurement, Warning, measure};
+use super::{Measurement, measure};
 use crate::cap::Method;
 use crate::io::exit::{self, Status};
 use crate::session::executor::scripted::{Run, Scripted};
 use crate::trial::samples::{crashes, finds_the_card_full, hangs, passes};
 use crate::trial::{Ending, Evidence};
+use crate::warnings::{BallastFinding, Warning};
 use itertools::Itertools;
 
 /// The case's measurement, or the status that it ends with.
@@ -57,7 +57,7 @@ fn a_crash_that_does_not_repeat_is_not_held_against_its_cap() {
         (Some(1000), 0) => crashes(),
         _ => run.needs(1000),
     };
-    assert_eq!(answer(&case, script), (1000, vec![Warning::Flaky(1)]));
+    assert_eq!(answer(&case, script), (1000, vec![Warning::Flaky { trials: 1, at_value: None }]));
     let after_the_crash = case.caps().into_iter().skip_while(|&cap| cap != Some(1000));
     assert_eq!(after_the_crash.take(3).collect_vec(), [Some(1000), None, Some(1000)]);
 }
@@ -126,13 +126,13 @@ fn rounds_are_as_large_as_jobs_and_the_card_allow() {
 fn copies_that_collide_go_on_alone() {
     let case = Scripted::new("--jobs 4");
     let script = |run: Run| if run.copies > 1 { crashes() } else { run.needs(1000) };
-    assert_eq!(answer(&case, script), (1000, vec![Warning::Collided]));
+    assert_eq!(answer(&case, script), (1000, vec![Warning::Collided { at_value: None }]));
     assert_eq!(case.runs().iter().map(|run| run.copies).dedup().collect_vec(), [1, 4, 1]);
 }
 
 #[test]
 fn ballast_runs_last_and_is_warned_of_only_when_it_disagrees() {
-    let disagreement = Warning::BallastDisagrees(Verification::Minimum(1100));
+    let disagreement = Warning::BallastDisagrees(BallastFinding::Minimum(1100));
     for (under_ballast, warnings) in [(1002, vec![]), (1100, vec![disagreement])] {
         let case = Scripted::new("--jobs 1 --verify");
         let need = |run: Run| if run.method == Method::GROUND_TRUTH { under_ballast } else { 1000 };

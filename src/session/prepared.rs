@@ -1,6 +1,7 @@
 //! Makes a case ready for its trials: its program, its model's files and its GPU.
 
 use crate::cap::Device;
+use crate::cards::Offer;
 use crate::io::exit::{self, Failure};
 use crate::models::{ModelCache, ModelRun, Network, Python, Runtime, Wanted};
 use crate::scenario::{Case, FitGoal, Options, Template, Values, Workload};
@@ -22,6 +23,7 @@ pub struct PreparedCase<'a> {
     /// `None` for a command.
     pub model: Option<ModelRun>,
     pub machine: Rc<Machine>,
+    pub offer: Offer,
 }
 
 impl PreparedCase<'_> {
@@ -135,7 +137,8 @@ impl Preparer {
         {
             program.environment.push((THREADS.into(), Template::literal("1")));
         }
-        Ok(PreparedCase { case, program, model, machine })
+        let offer = Offer::new(case.options.max, program.takes_its_limit());
+        Ok(PreparedCase { case, program, model, machine, offer })
     }
 
     /// The GPUs that `case` may use. A case on the CPU has none.

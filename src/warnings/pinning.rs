@@ -3,7 +3,7 @@
 use crate::ledger::Framework;
 
 /// A sentence for each of the loaded `frameworks`, each after a space. Empty if none is known.
-pub fn to_pin(frameworks: u64) -> String {
+pub fn advice(frameworks: u64) -> String {
     Framework::outermost(frameworks).into_iter().flat_map(|each| [" ", settings(each)]).collect()
 }
 

@@ -1,9 +1,8 @@
-//! The arguments of `minvram completions`.
+//! `minvram completions`: prints a script that completes commands and options in a shell.
 
-use super::Cli;
 use crate::io::console;
 use anyhow::Result;
-use clap::{Arg, Args, Command, CommandFactory, ValueHint};
+use clap::{Arg, Args, Command, ValueHint};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,9 +20,9 @@ pub struct Arguments {
     shell: clap_complete::Shell,
 }
 
-pub fn run(Arguments { shell }: Arguments) -> Result<()> {
+/// Prints the script for `all`, which is the whole command line.
+pub fn run(Arguments { shell }: Arguments, all: Command) -> Result<()> {
     // The generators would offer the hidden commands too.
-    let all = Cli::command();
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     let shown = shown.map(|command| command.mut_args(without_file_names));
     let mut minvram = Command::new("minvram").version(env!("CARGO_PKG_VERSION")).subcommands(shown);

@@ -1,0 +1,87 @@
+//! One whole `minvram find`: searches each case, and prints the answers.
+
+use super::answer::{self, AnswerText};
+use crate::io::console;
+use crate::io::exit::Failure;
+use crate::io::words::wrapped;
+use crate::models::Python;
+use crate::results::{self, Folder, Summary};
+use crate::scenario::{Case, RunPlan};
+use crate::session::executor::Executor;
+use crate::session::measure::{self, summary};
+use crate::session::{self, CaseOutcome, CaseWork, PreparedCase, Session, SessionOutcome};
+use anyhow::Result;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+/// Checks the cases and prints their names, for `--list`.
+pub fn list(plan: &RunPlan) -> Result<()> {
+    for (model, why) in session::check_models(&plan.cases, Python::Allowed)? {
+        console::note(format_args!("not checked: {model:?}: {}", why.reason()));
+    }
+    plan.cases.iter().try_for_each(|case| console::say(&case.name))
+}
+
+/// Measures every case and prints the answers. Returns the results folder.
+pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
+    let mut session = Session::open(plan, plan.run.out.clone(), &[], |preparations| {
+        session::reject_common_failure(plan, preparations)
+    })?;
+    session.run_cases(&FindMinimum).conclude(|outcome| {
+        if plan.wants_json() {
+            console::say_json(&outcome.rows())
+        } else if plan.is_one_case() {
+            outcome.cases[0].answer.iter().try_for_each(|answer| console::say(&answer.screen))
+        } else {
+            print_table(outcome, session.path())
+        }
+    })?;
+    Ok(session.path().to_owned())
+}
+
+/// The search for one case's minimum.
+struct FindMinimum;
+
+impl CaseWork for FindMinimum {
+    type Row = Summary;
+    type Answer = AnswerText;
+
+    fn run(
+        &self,
+        prepared: &PreparedCase,
+        folder: &mut Folder,
+    ) -> Result<CaseOutcome<Summary, AnswerText>> {
+        let mut executor = Executor::new(prepared, folder)?;
+        let result = measure::measure(&mut executor);
+        Ok(match executor.finish(result)? {
+            Ok(measurements) => {
+                let rows = measurements.iter().map(|each| summary::of_answer(&executor, each));
+                let rows = rows.collect_vec();
+                let answer = answer::describe(&measurements, &rows, prepared, executor.folder());
+                CaseOutcome::answered(rows, answer)
+            }
+            Err(failure) => {
+                let row = summary::of_run(&executor, executor.card(), failure.status());
+                CaseOutcome::failed(row, failure)
+            }
+        })
+    }
+
+    fn untried(&self, case: &Case, failure: &Failure) -> CaseOutcome<Summary, AnswerText> {
+        CaseOutcome::untried(case, failure)
+    }
+}
+
+/// Prints several cases as one table, with each one's speed and warnings under it.
+fn print_table(outcome: &SessionOutcome<Summary, AnswerText>, folder: &Path) -> Result<()> {
+    let mut parts = vec![results::table(&outcome.rows())];
+    for case in &outcome.cases {
+        if let Some(AnswerText { warnings, trade_offs, .. }) = &case.answer {
+            let name = &case.rows[0].case;
+            parts.extend(trade_offs.iter().map(|table| format!("{name}:\n{table}")));
+            parts.extend(warnings.iter().map(|text| wrapped(&format!("{name}: {text}"), 80)));
+        }
+    }
+    parts.push(format!("Results: {}", folder.display()));
+    console::say(parts.join("\n\n"))
+}

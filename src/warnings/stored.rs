@@ -1,0 +1,89 @@
+//! The `warnings` column, which keeps the code of each warning and none of its facts.
+
+use super::{Warning, WarningCode};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::fmt::{self, Display};
+
+/// One code of the column. It stays text, since a later version may have written it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StoredCode(String);
+
+/// One cell of the column.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct StoredCodes(pub Vec<StoredCode>);
+
+impl StoredCode {
+    /// What the warning means, in a phrase about the case.
+    pub fn meaning(&self) -> String {
+        let unknown = "see the documentation of the minvram that wrote it";
+        self.0.parse().map_or(unknown.into(), WarningCode::meaning)
+    }
+}
+
+impl StoredCodes {
+    /// Adds the codes of `warnings` that the cell does not have yet.
+    pub fn with<'a>(self, warnings: impl IntoIterator<Item = &'a Warning>) -> Self {
+        let added = warnings.into_iter().map(|warning| warning.code().into());
+        Self(self.0.into_iter().chain(added).unique().collect())
+    }
+
+    pub fn of<'a>(warnings: impl IntoIterator<Item = &'a Warning>) -> Self {
+        Self::default().with(warnings)
+    }
+}
+
+impl From<WarningCode> for StoredCode {
+    fn from(code: WarningCode) -> Self {
+        Self(code.to_string())
+    }
+}
+
+impl From<String> for StoredCodes {
+    fn from(cell: String) -> Self {
+        let codes = cell.split(';').map(str::trim).filter(|code| !code.is_empty());
+        Self(codes.map(|code| StoredCode(code.into())).collect())
+    }
+}
+
+impl From<StoredCodes> for String {
+    fn from(codes: StoredCodes) -> Self {
+        codes.to_string()
+    }
+}
+
+impl Display for StoredCode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+impl Display for StoredCodes {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().format(";").fmt(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use strum::IntoEnumIterator;
+
+    #[test]
+    fn a_later_versions_code_is_kept() {
+        let codes = StoredCodes::from("less_work; brand_new;".to_owned());
+        assert_eq!(codes.to_string(), "less_work;brand_new");
+        assert_eq!(codes.0[0].meaning(), WarningCode::LessWork.meaning());
+        assert!(codes.0[1].meaning().contains("the minvram that wrote it"));
+    }
+
+    #[test]
+    fn every_code_has_a_meaning_and_is_in_the_manual() {
+        let manual = include_str!("../../docs/reference/results.md");
+        for code in WarningCode::iter() {
+            assert!(!code.meaning().is_empty(), "{code}");
+            assert!(manual.contains(&format!("`{code}`")), "{code}");
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Every warning, with its words: what it means, what was seen, and what to try.
+
+use super::pinning;
+use crate::io::size::Mib;
+use crate::io::words::{or_empty, some_of};
+use crate::judge::{Flaw, Reference};
+use crate::recording::Loss;
+use crate::search::Span;
+use crate::trial::Evidence;
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
+use std::fmt::{self, Display};
+use strum::{EnumDiscriminants, EnumMessage};
+
+/// The most failing windows that a warning spells out.
+const WINDOWS_IN_WORDS: usize = 5;
+
+/// A doubt about an answer, with the facts behind it.
+///
+/// A variant's name in snake case is its stored code, so a released name never changes. Its doc
+/// comment is printed as its meaning, also for stored results. [`Warning::details`] has the rest.
+#[derive(Clone, Debug, PartialEq, EnumDiscriminants)]
+#[strum_discriminants(
+    name(WarningCode),
+    derive(strum::Display, strum::EnumString, strum::EnumIter, EnumMessage),
+    strum(serialize_all = "snake_case")
+)]
+pub enum Warning {
+    /// the workload sizes its requests to the memory that it sees
+    Adapted { frameworks: u64 },
+    /// under the lowest cap that passed, the workload may have done only a part of its job
+    OtherTraffic(Flaw),
+    /// the workload's work follows the cap up to near this card's size, so on a larger card it may
+    /// do more
+    FollowsTheCap { curve: String },
+    /// the workload does less where less is free, and another process held a part of the card
+    /// during its controls
+    SqueezedControl,
+    /// a first run needs more than later ones
+    FirstRun { first: Mib, later: Mib },
+    /// under the cap to ask for, the workload is slower than with no cap
+    Slower { factor: f64 },
+    /// under the lowest cap that passed, the workload did less on the GPU, and may have skipped work
+    LessWork { launched: u64, control: u64 },
+    /// memory kept rising while the same work was repeated, so a longer run needs more
+    Rising,
+    /// minvram went by the whole card's usage, which another process can move
+    WholeCard,
+    /// the controls met --max, or read it as the card's size, so with no cap the peak may be higher
+    PeakCapped,
+    /// the peaks are far apart from run to run, so some runs may need more
+    PeakVaries { low: Mib, high: Mib },
+    /// the workload also fails above its minimum, and the cap to ask for is above those failures
+    FailingWindow { windows: Vec<Span>, safe: Mib, are_exact: bool, overrun: Option<(Mib, String)> },
+    /// runs disagreed, and the answer is the cautious end
+    Unsteady(Disagreeing),
+    /// the cap to ask for was not run
+    RecommendedUntried { highest_cap: Mib },
+    /// the workload failed, and then passed under the same cap
+    Flaky { trials: usize, at_value: Option<String> },
+    /// a trial failed beside other copies of the workload, and passed alone
+    Collided { at_value: Option<String> },
+    /// some caps count as too small because they timed out
+    Timeouts,
+    /// the command left a process running, which was stopped
+    LeftRunning,
+    /// minvram's library could not enter the workload, so the peak is only sampled
+    Unobserved,
+    /// with the rest of the card really held, the answer was different
+    BallastDisagrees(BallastFinding),
+    /// the workload was run only once, so it has a peak and no minimum
+    NotSearched,
+    /// under the limit of a check the workload exited 0, but that was no pass
+    DegradedAtLimit { cap: Mib, flaw: Flaw },
+    /// the workload launched no kernel, even with no cap
+    NoKernels,
+    /// the workload did not get all the memory that it asked for, so it may have done only a part of
+    /// its job
+    DidWithout { loss: Loss, cap: Mib },
+    /// input is waiting on stdin, and trials do not get it
+    UnreadInput,
+    /// even with no cap, the largest value may not have had plenty of memory, so it may have done
+    /// only a part of its job
+    NoControl,
+    /// the workload passed a check only at the second try
+    SecondTry { cap: Option<Mib>, peak: Mib, was_short: bool, ending: String },
+    /// it took a search to show that the workload is within its limit
+    NeededASearch,
+    /// the baseline did not apply, so only its budget was checked
+    NotInBaseline { why: String },
+    /// a smaller value was seen to fail, so not every value under the largest fits
+    SmallerFailed { parameter: String, values: Vec<u64> },
+    /// --verify did not run: the ballast's own context leaves less than the cap
+    NotVerified,
+    // Only stored results have this one.
+    /// it or a program beside it asked how much memory is free, and may have done less to fit. Hold
+    /// its share against what minvram find gives for it alone
+    MayHaveAdapted,
+}
+
+/// What the runs of an unsteady workload disagreed about.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Disagreeing {
+    /// They disagreed over `width` MiB of caps. So many `passes` at the cap to ask for show that it
+    /// fails in a share of runs under `failure_bound`.
+    Caps { width: Mib, passes: u32, failure_bound: Option<f64>, ran_in_copies: bool },
+    /// This value of `fit`, such as "batch=8", both passed and failed.
+    Value(String),
+}
+
+/// What ballast found under `--verify`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BallastFinding {
+    Minimum(Mib),
+    /// The workload failed even with this, the most that could be left free.
+    FailsAt(Mib),
+    /// This value of `fit`, such as "batch=8", went the other way.
+    Value {
+        value: String,
+        has_passed: bool,
+    },
+}
+
+impl WarningCode {
+    /// What the warning means, in a phrase about the case.
+    pub fn meaning(self) -> String {
+        self.get_documentation().unwrap_or_default().split_whitespace().join(" ")
+    }
+}
+
+impl Warning {
+    pub fn code(&self) -> WarningCode {
+        self.into()
+    }
+
+    /// The warnings that one run that passed can show by itself.
+    pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = Self> {
+        let all = [
+            run.usages.iter().any(|usage| usage.is_by_card).then_some(Self::WholeCard),
+            run.left_running.then_some(Self::LeftRunning),
+            run.is_partial.then_some(Self::Unobserved),
+        ];
+        all.into_iter().flatten()
+    }
+
+    /// The warning for a `pass` that is one only with `--allow-partial`.
+    pub fn of_partial_job(pass: &Evidence, reference: &Reference) -> Option<Self> {
+        reference.partial_job_of(pass).map(Self::OtherTraffic)
+    }
+
+    /// The warning for a `pass` with far fewer launches. No rule can tell whether it only tuned less.
+    pub fn of_launches(pass: &Evidence, reference: &Reference) -> Option<Self> {
+        let (launched, control) = (pass.counts.launches, reference.counts.launches);
+        (pass.counts.launched_far_fewer_than(control) && reference.asked_for_more_than(pass))
+            .then_some(Self::LessWork { launched, control })
+    }
+
+    /// The warning for a check whose `first` run, under `cap` or with none, did not pass.
+    pub fn of_second_try(first: &Evidence, cap: Option<Mib>) -> Self {
+        let (peak, was_short) = (first.fullest().peak, first.counts.was_short());
+        Self::SecondTry { cap, peak, was_short, ending: first.how_it_ended() }
+    }
+
+    /// The sentences that follow the meaning: what was seen, its likely cause, and what to try.
+    fn details(&self) -> String {
+        match self {
+            Self::Adapted { frameworks } => format!(
+                "At the minimum it has just enough for this job, and may have no room for a larger \
+                 one.{}",
+                pinning::advice(*frameworks)
+            ),
+            Self::OtherTraffic(flaw) => format!(
+                "It {flaw}. Without --allow-partial, that is no pass: it may have skipped work, or \
+                 left it to the CPU."
+            ),
+            Self::FollowsTheCap { curve } => curve.clone(),
+            Self::SqueezedControl => "If they too did only a part of the job, the answer is too \
+                 low. Measure on a quiet card."
+                .into(),
+            Self::FirstRun { first, later } => format!(
+                "The first needs {first} MiB, later ones {later}. It may compile or tune \
+                 something, and keep that on disk, so the cap to ask for covers a first run. That \
+                 figure is its peak; --cold or --prepare makes every trial a first run, and finds \
+                 its minimum."
+            ),
+            Self::Slower { factor } => format!(
+                "It takes {factor:.1} times as long, its start included. To hold its own figure of \
+                 speed to a bound, use --measure and --require."
+            ),
+            Self::LessWork { launched, control } => format!(
+                "It asked for less memory, and launched {launched} kernels to the control's \
+                 {control}. It may only have tuned itself less. If it can skip work that copies \
+                 nothing, guard against that with --expect."
+            ),
+            Self::Rising => "Look for a leak, or give it its longest real job.".into(),
+            Self::WholeCard => "NVML has no figure for each process here (WSL, MPS, or a container \
+                 on an older driver), so trials run one at a time. If anything else took or freed \
+                 memory meanwhile, the answer may be too high or too low."
+                .into(),
+            Self::PeakVaries { low, high } => {
+                format!("The controls peaked anywhere from {low} to {high} MiB.")
+            }
+            Self::FailingWindow { windows, safe, are_exact, overrun } => format!(
+                "It fails {}{}. The margin is counted from {safe} MiB.{}",
+                if *are_exact { "" } else { "at least " },
+                highest_windows(windows),
+                or_empty(overrun.as_ref().map(|(cap, overrun)| format!(
+                    " Its log under {cap} MiB shows no error, but it {overrun}. A card of that size \
+                     would have refused that."
+                )))
+            ),
+            Self::Unsteady(disagreeing) => disagreeing.words(),
+            Self::RecommendedUntried { highest_cap } => format!(
+                "It is above the {highest_cap} MiB that could be tried. With that much, the \
+                 workload may do otherwise."
+            ),
+            Self::Flaky { trials, at_value } => format!(
+                "So {trials} of the trials{} did not count; trials.csv has their logs.",
+                or_empty(at_value.as_ref().map(|value| format!(" of {value}")))
+            ),
+            Self::Collided { at_value } => format!(
+                "{} If copies share a file or a port, give each its {{dir}} or {{port}}, or use \
+                 --jobs 1.",
+                match at_value {
+                    Some(value) => format!("That was with {value}."),
+                    None => "So only passes that ran alone were counted.".into(),
+                }
+            ),
+            Self::Timeouts => "If they were only slow, raise --timeout.".into(),
+            Self::LeftRunning => {
+                "If that had GPU work to do, the figure is too low: make the command wait for it."
+                    .into()
+            }
+            Self::Unobserved => "A fall back to the CPU may pass unnoticed.".into(),
+            Self::BallastDisagrees(finding) => finding.words(),
+            Self::DegradedAtLimit { cap, flaw } => format!("Under {cap} MiB it {flaw}."),
+            Self::NoKernels => "If that is meant, a baseline records it.".into(),
+            Self::DidWithout { loss, cap } => {
+                format!("It went without {loss}. To find out, use minvram check --budget {cap}MiB")
+            }
+            Self::UnreadInput => {
+                "If the workload should read it, save it to a file, and use -- sh -c 'COMMAND < FILE'."
+                    .into()
+            }
+            Self::NoControl => {
+                "Use a larger card, or --expect with a line that shows the whole job.".into()
+            }
+            Self::SecondTry { cap: Some(cap), was_short, ending, .. } => format!(
+                "A first trial under {cap} MiB did not pass: it {}, and {ending}.",
+                if *was_short { "was short of memory" } else { "was refused nothing" }
+            ),
+            Self::SecondTry { cap: None, peak, ending, .. } => format!(
+                "A first run peaked at {peak} MiB, and {ending}. If it filled a cache on disk, \
+                 --cold or --prepare makes both first runs."
+            ),
+            Self::NeededASearch => {
+                "If that happens each time, record a baseline with --update.".into()
+            }
+            Self::NotInBaseline { why } => format!("The cause: {why}."),
+            Self::SmallerFailed { parameter, values } => {
+                let values = values.iter().map(u64::to_string).collect_vec();
+                let values = values.iter().map(String::as_str).collect_vec();
+                format!("It failed with {parameter}={}.", some_of(&values))
+            }
+            Self::PeakCapped | Self::NotSearched | Self::NotVerified | Self::MayHaveAdapted => {
+                String::new()
+            }
+        }
+    }
+}
+
+impl Disagreeing {
+    fn words(&self) -> String {
+        match self {
+            Self::Caps { width, passes, failure_bound, ran_in_copies } => format!(
+                "They disagreed over {width} MiB of caps.{} More --repeats firm this up{}.",
+                or_empty(failure_bound.map(|bound| format!(
+                    " At the cap to ask for, {passes} of {passes} passed: with 95% confidence, it \
+                     fails in under {:.1}% of runs.",
+                    100.0 * bound
+                ))),
+                or_empty(
+                    ran_in_copies
+                        .then_some("; --jobs 1 rules out that copies disturbed each other")
+                )
+            ),
+            Self::Value(value) => format!(
+                "{value} both passed and failed, and counts as failing. The largest may fail too at \
+                 times: raise --repeats."
+            ),
+        }
+    }
+}
+
+impl BallastFinding {
+    fn words(&self) -> String {
+        let total = "Ballast does not shrink the card's total, which matters to a program that \
+                     takes a share of it.";
+        match self {
+            Self::Minimum(mib) => {
+                format!("There the minimum is {mib} MiB. Plan with the higher figure. {total}")
+            }
+            Self::FailsAt(mib) => format!(
+                "There the workload fails with {mib} MiB, the most that could be left free. {total}"
+            ),
+            Self::Value { value, has_passed: true } => format!("There {value} passed."),
+            Self::Value { value, .. } => format!("There {value} failed: leave a wider --margin."),
+        }
+    }
+}
+
+impl Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(format!("{}. {}", self.code().meaning(), self.details()).trim_end())
+    }
+}
+
+/// In JSON, a warning is its text.
+impl Serialize for Warning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// The highest of `windows` in words, such as "at 1644, from 3180 to 3244 MiB".
+pub fn highest_windows(windows: &[Span]) -> String {
+    let words = |&Span { from, to }: &Span| {
+        if from == to { format!("at {from}") } else { format!("from {from} to {to}") }
+    };
+    let more = windows.len().saturating_sub(WINDOWS_IN_WORDS);
+    let others = if more > 0 { format!(", and in {more} lower windows") } else { String::new() };
+    format!("{} MiB{others}", windows[more..].iter().map(words).join(", "))
+}
