@@ -1,13 +1,13 @@
 //! Gets a model ready for candle before any trial: its files, its settings and its command.
 
+use super::candle_model::CandleModel;
 use super::families::WeightCount;
-use super::locate::Model;
-use super::origin::Origin;
-use super::settings::Settings;
-use super::{child, room};
+use super::origin::ModelOrigin;
+use super::request::{ModelRun, Network, Runtime, Wanted};
+use super::settings::ModelSettings;
+use super::{child, weights_fit};
 use crate::io::exit::{self, Failure};
 use crate::io::size::held_mib;
-use crate::models::{ModelRun, Network, Runtime, Wanted};
 use anyhow::Result;
 use candle_core::DType;
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ use std::rc::Rc;
 pub struct Candle {
     network: Network,
     /// Each model, by its name and the folder that a relative path is taken from.
-    models: HashMap<(String, PathBuf), Result<Rc<Model>, Failure>>,
+    models: HashMap<(String, PathBuf), Result<Rc<CandleModel>, Failure>>,
     /// The count of a model's weights, by its address and dtype.
     weight_counts: HashMap<(OsString, DType), Result<WeightCount, Failure>>,
     /// From a model's address to that of its real weights.
@@ -37,15 +37,18 @@ impl Candle {
     }
 
     /// Finds the model. Fails if candle does not have its architecture.
-    pub fn locate(&mut self, Wanted { name, base, .. }: Wanted) -> Result<Rc<Model>, Failure> {
-        let origin = || Origin::of(name, base, self.network);
+    pub fn locate(
+        &mut self,
+        Wanted { name, base, .. }: Wanted,
+    ) -> Result<Rc<CandleModel>, Failure> {
+        let origin = || ModelOrigin::of(name, base, self.network);
         (self.models.entry((name.to_owned(), base.to_owned())))
-            .or_insert_with(|| Model::locate(&origin()?).map(Rc::new).map_err(exit::failure))
+            .or_insert_with(|| CandleModel::locate(&origin()?).map(Rc::new).map_err(exit::failure))
             .clone()
     }
 
     /// Checks the parameters, and counts the weights.
-    pub fn size(&mut self, wanted: Wanted) -> Result<(Settings, WeightCount), Failure> {
+    pub fn size(&mut self, wanted: Wanted) -> Result<(ModelSettings, WeightCount), Failure> {
         let model = self.locate(wanted)?;
         let settings = (model.family)
             .settings(wanted.values, wanted.device, model.has_local_weights())
@@ -59,7 +62,7 @@ impl Candle {
     pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
         let (model, (settings, count)) = (self.locate(wanted)?, self.size(wanted)?);
         let (mut address, weights) = (model.address(), held_mib(count.bytes));
-        room::check(wanted, weights)?;
+        weights_fit::check(wanted, weights)?;
         if settings.has_real_weights {
             let fetch = || fetch_weights(&model, self.network).map_err(exit::failure);
             address = self.checkpoints.entry(address).or_insert_with(fetch).clone()?;
@@ -80,7 +83,7 @@ impl Candle {
 
 /// Downloads the real weights if need be, checks them against the config, and returns the address
 /// of the local model.
-fn fetch_weights(model: &Model, network: Network) -> Result<OsString> {
+fn fetch_weights(model: &CandleModel, network: Network) -> Result<OsString> {
     let downloaded = model.download_weights(network)?;
     let model = downloaded.as_ref().unwrap_or(model);
     model.count_weights(model.checkpoint()?, DType::F32)?;

@@ -1,15 +1,16 @@
 //! The child process that runs a built-in model once, as any other workload would run.
 
+use super::candle_error::cause;
+use super::candle_model::CandleModel;
 use super::families::Task;
 use super::forward::Inference;
-use super::locate::Model;
 use super::presets::Preset;
 use super::prompt::PromptTokenizer;
-use super::{cause, weights};
+use super::request::Values;
+use super::weights;
 use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
-use crate::models::Values;
 use crate::system::{OWN_BINARY, allocator};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
@@ -51,8 +52,8 @@ pub fn run(arguments: ModelArguments) -> Result<()> {
 /// Loads the model, runs its iterations, and prints what came out.
 fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<()> {
     let model = match address.to_str().and_then(Preset::named) {
-        Some(preset) => Model::preset(preset)?,
-        None => Model::local(&address)?,
+        Some(preset) => CandleModel::preset(preset)?,
+        None => CandleModel::local(&address)?,
     };
     let values = values.iter().filter_map(|pair| pair.split_once('='));
     let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();

@@ -1,16 +1,16 @@
 //! Runs a loaded model's forward passes, and checks what comes out.
 
-use super::families::{Family, Forward, Task, Text};
-use super::settings::Settings;
+use super::families::{Forward, ModelFamily, Task, TextLimits};
+use super::settings::ModelSettings;
 use super::weights::noise;
 use anyhow::{Result, ensure};
 use candle_core::{DType, Device, Tensor};
 
 /// A loaded model, with the settings and input to run it on.
 pub struct Inference<'a> {
-    pub family: &'a dyn Family,
+    pub family: &'a dyn ModelFamily,
     pub forward: Forward,
-    pub settings: &'a Settings,
+    pub settings: &'a ModelSettings,
     pub device: &'a Device,
     /// The prompt's `sequence_length` tokens. Without them, the input is random.
     pub prompt: Option<&'a [u32]>,
@@ -19,7 +19,7 @@ pub struct Inference<'a> {
 impl Inference<'_> {
     /// Runs one iteration. Returns the tokens that were generated for the first sequence, if any.
     pub fn run(&mut self) -> Result<Vec<u32>> {
-        let Settings { image_size, dtype, .. } = *self.settings;
+        let ModelSettings { image_size, dtype, .. } = *self.settings;
         let example = match self.family.task() {
             Task::Image { channels, .. } => {
                 noise(&(1, channels, image_size, image_size).into(), 1.0, dtype)?
@@ -46,7 +46,7 @@ impl Inference<'_> {
     }
 
     /// One input sequence: the prompt if the vocabulary has all its tokens, else random tokens.
-    fn tokens(&self, Text { vocabulary, .. }: Text) -> Result<Tensor> {
+    fn tokens(&self, TextLimits { vocabulary, .. }: TextLimits) -> Result<Tensor> {
         let mut numbers = fastrand::Rng::with_seed(0);
         let tokens = match self.prompt {
             Some(prompt) if prompt.iter().all(|&token| (token as usize) < vocabulary) => {

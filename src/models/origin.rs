@@ -3,9 +3,9 @@
 use super::config::{CONFIG, Config};
 use super::hub::Repository;
 use super::presets::{PRESETS, Preset};
+use super::request::Network;
 use crate::io::exit::{self, Failure};
 use crate::io::secrets;
-use crate::models::Network;
 use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -19,7 +19,7 @@ pub const INDEX: &str = "model.safetensors.index.json";
 pub const OWN_PROGRAM: &str = "Measure the program that runs it: minvram find -- COMMAND";
 
 /// Where a model comes from.
-pub enum Origin {
+pub enum ModelOrigin {
     Preset(&'static Preset),
     /// The absolute path of a config, or of one safetensors file with its config beside it.
     Local(PathBuf),
@@ -29,7 +29,7 @@ pub enum Origin {
     GgufOnHub(Repository, String),
 }
 
-impl Origin {
+impl ModelOrigin {
     /// What `name` means: a preset, else a path, else a Hugging Face id. A relative path is taken
     /// from `base`.
     pub fn of(name: &str, base: &Path, network: Network) -> Result<Self, Failure> {
@@ -78,7 +78,7 @@ pub fn config_of(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// Whether there are weights for the `path` of an [`Origin::Local`], and not only a config.
+/// Whether there are weights for the `path` of an [`ModelOrigin::Local`], and not only a config.
 pub fn has_weights(path: &Path) -> bool {
     weight_files(path).is_ok_and(|files| files.iter().any(|file| file.exists()))
 }
@@ -112,7 +112,7 @@ fn main_file(folder: &Path) -> Result<PathBuf, Failure> {
     }
 }
 
-/// The safetensors files that go with the `path` of a [`Origin::Local`]. They may not exist.
+/// The safetensors files that go with the `path` of a [`ModelOrigin::Local`]. They may not exist.
 pub fn weight_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     let index = path.with_file_name(INDEX);
     if index.exists() && !path.with_file_name(WEIGHTS).exists() {

@@ -1,11 +1,11 @@
 //! Chooses the runtime of each model, and gets the model ready on it.
 
 use super::candle::Candle;
-use super::neither;
-use super::origin::Origin;
+use super::no_runtime;
+use super::origin::ModelOrigin;
+use super::request::{ModelRun, Network, Python, Runtime, Wanted};
 use super::transformers::Transformers;
 use crate::io::exit::Failure;
-use crate::models::{ModelRun, Network, Python, Runtime, Wanted};
 
 /// Prepares models. It remembers each step, so that the cases of a sweep do not repeat it.
 pub struct ModelCache {
@@ -31,18 +31,18 @@ impl ModelCache {
 
     /// The failure of a model on a machine that has `no_gpu`. It starts no Python, which is slow.
     pub fn without_a_gpu(&mut self, wanted: Wanted, no_gpu: &Failure) -> Failure {
-        match Origin::of(wanted.name, wanted.base, self.network) {
-            Ok(origin) => neither::without_a_gpu(&mut self.candle, wanted, &origin, no_gpu),
+        match ModelOrigin::of(wanted.name, wanted.base, self.network) {
+            Ok(origin) => no_runtime::without_a_gpu(&mut self.candle, wanted, &origin, no_gpu),
             Err(mistake) => mistake,
         }
     }
 
     /// The runtime that was asked for; else candle if it can run the model; else transformers.
     fn choose_runtime(&mut self, wanted: Wanted) -> Result<Runtime, Failure> {
-        let origin = Origin::of(wanted.name, wanted.base, self.network)?;
+        let origin = ModelOrigin::of(wanted.name, wanted.base, self.network)?;
         let why_not_candle = match wanted.runtime {
             Some(Runtime::Transformers) => None,
-            _ if !Runtime::has_candle_for(wanted.device) => Some(neither::no_cuda_feature()),
+            _ if !Runtime::has_candle_for(wanted.device) => Some(no_runtime::no_cuda_feature()),
             _ => match self.candle.locate(wanted) {
                 Ok(_) => return Ok(Runtime::Candle),
                 Err(mistake @ Failure::BadInput(_)) if !origin.is_gguf() => Some(mistake),
@@ -51,13 +51,13 @@ impl ModelCache {
         };
         let why_not_transformers = match wanted.runtime {
             Some(Runtime::Candle) => None,
-            _ if origin.is_gguf() => Some(neither::gguf()),
+            _ if origin.is_gguf() => Some(no_runtime::gguf()),
             _ => match self.transformers.why_absent(wanted, &origin)? {
                 None => return Ok(Runtime::Transformers),
                 absent => absent,
             },
         };
-        Err(neither::failure(
+        Err(no_runtime::failure(
             &mut self.candle,
             wanted,
             &origin,

@@ -1,7 +1,7 @@
 //! A language model's input and output as text, where it has real weights and a tokenizer.
 
+use super::candle_model::{CandleModel, ModelSource, TOKENIZER};
 use super::families::gguf;
-use super::locate::{Model, Source, TOKENIZER};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use tokenizers::Tokenizer;
 
@@ -22,13 +22,15 @@ pub struct PromptTokenizer(Tokenizer);
 impl PromptTokenizer {
     /// Loads the tokenizer beside a local model, or in its GGUF file.
     /// `None` if there is none that can be read.
-    pub fn of(model: &Model) -> Option<Self> {
+    pub fn of(model: &CandleModel) -> Option<Self> {
         match &model.source {
-            Source::Local(path) => {
+            ModelSource::Local(path) => {
                 Tokenizer::from_file(path.with_file_name(TOKENIZER)).ok().map(Self)
             }
-            Source::Gguf(path, _) => Tokenizer::from_gguf(&gguf::open(path).ok()?.0).ok().map(Self),
-            Source::Preset(_) | Source::Hub(..) => None,
+            ModelSource::Gguf(path, _) => {
+                Tokenizer::from_gguf(&gguf::open(path).ok()?.0).ok().map(Self)
+            }
+            ModelSource::Preset(_) | ModelSource::Hub(..) => None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! A model's parameters: which apply, their defaults and their limits.
 
+use super::request::Values;
 use crate::cap::Device;
-use crate::models::Values;
 use candle_core::DType;
 use itertools::Itertools;
 use serde::Deserialize;
@@ -39,7 +39,7 @@ pub enum Precision {
 
 /// The checked parameters of one case. A number that does not apply to the model's task is zero.
 #[derive(Clone)]
-pub struct Settings {
+pub struct ModelSettings {
     pub batch: usize,
     pub dtype: DType,
     pub image_size: usize,
@@ -54,13 +54,13 @@ pub struct Settings {
 }
 
 /// Reads the `given` parameters, and records in `values` each one that is read, or its default.
-struct Reader<'a> {
+struct ParameterReader<'a> {
     given: &'a Values,
     values: Values,
     largest: BTreeMap<String, u64>,
 }
 
-impl Reader<'_> {
+impl ParameterReader<'_> {
     /// Reads `name` as trimmed, lower-case text.
     fn text(&mut self, name: &str, default: impl ToString) -> String {
         let value = self
@@ -133,7 +133,7 @@ impl Reader<'_> {
     }
 }
 
-impl Settings {
+impl ModelSettings {
     /// Checks the `given` parameters and fills in defaults. Fails on one that `family` lacks.
     pub fn new(
         family: &str,
@@ -143,7 +143,7 @@ impl Settings {
         device: Device,
         has_local_weights: bool,
     ) -> Result<Self, String> {
-        let mut reader = Reader { given, values: Values::new(), largest: BTreeMap::new() };
+        let mut reader = ParameterReader { given, values: Values::new(), largest: BTreeMap::new() };
         let (mut image_size, mut sequence_length, mut new_tokens) = (0, 0, 0);
         if let Some(usual_size) = inputs.usual_image_size {
             image_size = reader.count("image_size", usual_size, IMAGE_SIZES)?;

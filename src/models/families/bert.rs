@@ -1,15 +1,16 @@
 //! BERT's encoder, with no head.
 
-use super::{Family, Forward, Precision, Settings, Task, Text};
+use super::family::{Forward, ModelFamily, Task, TextLimits};
 use crate::io::exit::Failure;
 use crate::models::config::{Config, MOST_LAYERS};
+use crate::models::settings::{ModelSettings, Precision};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert;
 use serde_json::json;
 
 pub struct Bert {
     config: bert::Config,
-    text: Text,
+    text: TextLimits,
 }
 
 impl Bert {
@@ -30,7 +31,7 @@ impl Bert {
         config.size("type_vocab_size")?;
         // With it, candle answers any failure, a refusal too, by loading everything a second time.
         config.remove("model_type");
-        let text = Text {
+        let text = TextLimits {
             vocabulary: config.size("vocab_size")?,
             positions: config.size("max_position_embeddings")?,
         };
@@ -38,7 +39,7 @@ impl Bert {
     }
 }
 
-impl Family for Bert {
+impl ModelFamily for Bert {
     fn name(&self) -> &'static str {
         "bert"
     }
@@ -52,7 +53,7 @@ impl Family for Bert {
         Precision::OnlyF32
     }
 
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         vec![settings.batch, settings.sequence_length, self.config.hidden_size]
     }
 

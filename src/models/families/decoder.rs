@@ -1,6 +1,6 @@
 //! What the configs of Llama and Qwen have in common.
 
-use super::Text;
+use super::family::TextLimits;
 use crate::io::exit::Failure;
 use crate::models::config::{Config, MOST_LAYERS};
 use candle_core::DType;
@@ -8,7 +8,7 @@ use serde_json::json;
 
 /// The facts that Llama and Qwen both take from a config.
 pub struct Decoder {
-    pub text: Text,
+    pub text: TextLimits,
     /// The type that the config says the weights are stored in.
     pub stored_as: DType,
 }
@@ -36,7 +36,7 @@ impl Decoder {
             Some("float16") => DType::F16,
             _ => DType::F32,
         };
-        let text = Text {
+        let text = TextLimits {
             vocabulary: config.size("vocab_size")?,
             positions: config.size("max_position_embeddings")?,
         };

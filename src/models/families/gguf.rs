@@ -1,8 +1,9 @@
 //! Llama from a quantised GGUF file.
 
-use super::{Family, Forward, Precision, SUPPORTED, Settings, Task, Text, WeightCount};
+use super::family::{Forward, ModelFamily, SUPPORTED, Task, TextLimits, WeightCount};
 use crate::io::exit::Failure;
-use crate::models::cause;
+use crate::models::candle_error::cause;
+use crate::models::settings::{ModelSettings, Precision};
 use anyhow::{Context, ensure};
 use candle_core::quantized::gguf_file::Content;
 use candle_nn::VarBuilder;
@@ -97,20 +98,20 @@ impl Gguf {
     }
 }
 
-impl Family for Gguf {
+impl ModelFamily for Gguf {
     fn name(&self) -> &'static str {
         "llama (GGUF)"
     }
 
     fn task(&self) -> Task {
-        Task::Generate(Text { vocabulary: self.vocabulary, positions: MAX_SEQ_LEN })
+        Task::Generate(TextLimits { vocabulary: self.vocabulary, positions: MAX_SEQ_LEN })
     }
 
     fn precision(&self) -> Precision {
         Precision::Quantised
     }
 
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         vec![settings.batch, self.vocabulary]
     }
 

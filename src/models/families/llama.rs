@@ -1,9 +1,10 @@
 //! Llama, and the models that share its layout, such as SmolLM2.
 
 use super::decoder::Decoder;
-use super::{Family, Forward, Precision, Settings, Task};
+use super::family::{Forward, ModelFamily, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
+use crate::models::settings::{ModelSettings, Precision};
 use candle_nn::VarBuilder;
 use candle_transformers::models::llama;
 
@@ -34,7 +35,7 @@ impl Llama {
     }
 }
 
-impl Family for Llama {
+impl ModelFamily for Llama {
     fn name(&self) -> &'static str {
         "llama"
     }
@@ -47,7 +48,7 @@ impl Family for Llama {
         Precision::Usually(self.decoder.stored_as)
     }
 
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         vec![settings.batch, self.config.vocab_size]
     }
 

@@ -1,9 +1,10 @@
 //! Qwen2 (which Qwen2.5 shares) and Qwen3.
 
 use super::decoder::Decoder;
-use super::{Family, Forward, Precision, Settings, Task};
+use super::family::{Forward, ModelFamily, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
+use crate::models::settings::{ModelSettings, Precision};
 use candle_nn::VarBuilder;
 use candle_transformers::models::{qwen2, qwen3};
 use serde_json::json;
@@ -68,7 +69,7 @@ impl Qwen {
     }
 }
 
-impl Family for Qwen {
+impl ModelFamily for Qwen {
     fn name(&self) -> &'static str {
         match self.generation {
             Generation::Two(_) => "qwen2",
@@ -84,7 +85,7 @@ impl Family for Qwen {
         Precision::Usually(self.decoder.stored_as)
     }
 
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         vec![settings.batch, self.decoder.text.vocabulary]
     }
 

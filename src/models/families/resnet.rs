@@ -1,8 +1,9 @@
 //! ResNet classifiers, as timm and transformers publish them.
 
-use super::{Family, Forward, Precision, Settings, Task};
+use super::family::{Forward, ModelFamily, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
+use crate::models::settings::{ModelSettings, Precision};
 use candle_core::{DType, Module};
 use candle_nn::{Func, VarBuilder};
 use candle_transformers::models::resnet;
@@ -52,7 +53,7 @@ impl ResNet {
     }
 }
 
-impl Family for ResNet {
+impl ModelFamily for ResNet {
     fn name(&self) -> &'static str {
         "resnet"
     }
@@ -65,7 +66,7 @@ impl Family for ResNet {
         Precision::Usually(DType::F32)
     }
 
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         vec![settings.batch, self.classes]
     }
 

@@ -1,8 +1,9 @@
 //! SegFormer, with its semantic segmentation head.
 
-use super::{Family, Forward, Precision, Settings, Task};
+use super::family::{Forward, ModelFamily, Task};
 use crate::io::exit::Failure;
 use crate::models::config::Config;
+use crate::models::settings::{ModelSettings, Precision};
 use candle_core::{DType, Module};
 use candle_nn::VarBuilder;
 use candle_transformers::models::segformer;
@@ -42,7 +43,7 @@ impl SegFormer {
     }
 }
 
-impl Family for SegFormer {
+impl ModelFamily for SegFormer {
     fn name(&self) -> &'static str {
         "segformer"
     }
@@ -56,7 +57,7 @@ impl Family for SegFormer {
     }
 
     /// A score for each label and each patch of the first stage.
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         let side =
             (settings.image_size - self.config.patch_sizes[0] % 2) / self.config.strides[0] + 1;
         vec![settings.batch, self.labels, side, side]

@@ -1,17 +1,17 @@
 //! Downloads from Hugging Face, into the cache that its own tools use.
 //!
 //! A [`Repository`] finds a file in the cache, or fetches it. `environment.rs` reads the user's
-//! settings for the cache, the token and the connection. `patience.rs` asks again when the hub is busy.
+//! settings for the cache, the token and the connection. `retries.rs` asks again when the hub is busy.
 
 mod environment;
-mod patience;
+mod retries;
 
 use super::config::CONFIG;
 use super::origin::OWN_PROGRAM;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::secrets;
-use crate::models::Network;
+use crate::models::request::Network;
 use anyhow::{Context, Result, bail, ensure};
 use environment::{agent, cache_folder, is_offline, setting, token};
 use hf_hub::{Cache, CacheRepo};
@@ -234,7 +234,7 @@ impl Repository {
             }
             request.call()
         };
-        let response = patience::until_not_busy(send)?;
+        let response = retries::until_not_busy(send)?;
         match response.status().as_u16() {
             ..=399 => Ok(Some(response)),
             404 => Ok(None),

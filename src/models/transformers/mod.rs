@@ -4,47 +4,23 @@
 //! CPU, `host_memory.rs` stands between a trial and that Python, and holds it to the cap.
 
 pub mod host_memory;
+mod reply;
 mod runner;
 
-use super::origin::{Origin, WEIGHTS, config_of, has_weights};
-use super::room;
-use super::settings::{Inputs, Precision, Settings};
+use super::origin::{ModelOrigin, WEIGHTS, config_of, has_weights};
+use super::settings::{ModelSettings, Precision};
+use super::weights_fit;
 use crate::cap::Device;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::held_mib;
-use crate::models::{ModelRun, Network, Python, Runtime, Wanted};
+use crate::models::request::{ModelRun, Network, Python, Runtime, Wanted};
 use crate::system::OWN_BINARY;
 use candle_core::DType;
-use runner::{Interpreter, Reply};
-use serde::Deserialize;
+use reply::{Described, Reply};
+use runner::Interpreter;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::path::Path;
-
-/// What transformers makes of a config.
-#[derive(Clone, Deserialize)]
-struct Described {
-    /// Those of transformers and PyTorch.
-    versions: String,
-    class: String,
-    /// The config's path. A preset has none.
-    config: Option<String>,
-    parameters: u64,
-    /// The type that the config says the weights are stored in.
-    dtype: String,
-    /// The name of its method.
-    quantisation: Option<String>,
-    inputs: Inputs,
-    #[serde(default)]
-    caveats: Vec<String>,
-}
-
-/// Real weights that are on disk.
-#[derive(Clone, Deserialize)]
-struct Downloaded {
-    config: String,
-    bytes: u64,
-}
 
 /// Remembers Python's replies, since each takes seconds.
 pub struct Transformers {
@@ -62,19 +38,19 @@ impl Transformers {
     pub fn why_absent(
         &mut self,
         wanted: Wanted,
-        origin: &Origin,
+        origin: &ModelOrigin,
     ) -> Result<Option<String>, Failure> {
         Ok(self.describe(wanted, origin)?.err())
     }
 
     /// Checks the case, fetches any real weights, and returns its command.
     pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
-        let origin = Origin::of(wanted.name, wanted.base, self.network)?;
+        let origin = ModelOrigin::of(wanted.name, wanted.base, self.network)?;
         let (python, model) =
             self.describe(wanted, &origin)?.map_err(|why| Status::Error.because(why))?;
-        let is_local = matches!(&origin, Origin::Local(path) if has_weights(path));
+        let is_local = matches!(&origin, ModelOrigin::Local(path) if has_weights(path));
         let precision = Precision::Stored(model.dtype.parse().unwrap_or(DType::F32));
-        let settings = Settings::new(
+        let settings = ModelSettings::new(
             &model.class,
             model.inputs,
             precision,
@@ -87,7 +63,7 @@ impl Transformers {
         let mut weights =
             held_mib(model.parameters.saturating_mul(settings.dtype.size_in_bytes() as u64));
         match &model.quantisation {
-            None => room::check(wanted, weights)?,
+            None => weights_fit::check(wanted, weights)?,
             Some(_) if settings.has_real_weights => {}
             Some(method) => {
                 return Err(Failure::BadInput(format!(
@@ -141,7 +117,7 @@ impl Transformers {
     fn describe(
         &mut self,
         wanted: Wanted,
-        origin: &Origin,
+        origin: &ModelOrigin,
     ) -> Result<Result<(Interpreter, Described), String>, Failure> {
         let request = Self::request(origin, wanted.device);
         let mut first_lack = None;
@@ -173,15 +149,15 @@ impl Transformers {
     }
 
     /// Names the model to the runner.
-    fn request(origin: &Origin, device: Device) -> Value {
+    fn request(origin: &ModelOrigin, device: Device) -> Value {
         let mut request = json!({ "device": device.name() });
         let text = |path: &Path| Value::from(path.to_string_lossy());
         match origin {
-            Origin::Preset(preset) => {
+            ModelOrigin::Preset(preset) => {
                 let (config, repository) = preset.for_transformers();
                 (request["preset"], request["repository"]) = (config, repository.into());
             }
-            Origin::Local(path) | Origin::Gguf(path) => {
+            ModelOrigin::Local(path) | ModelOrigin::Gguf(path) => {
                 let config = config_of(path).unwrap_or(path.clone());
                 if let Some(name) = path.file_name().filter(|&it| config != *path && it != WEIGHTS)
                 {
@@ -189,7 +165,7 @@ impl Transformers {
                 }
                 request["config"] = text(&config);
             }
-            Origin::Hub(repository) | Origin::GgufOnHub(repository, _) => {
+            ModelOrigin::Hub(repository) | ModelOrigin::GgufOnHub(repository, _) => {
                 request["repository"] = repository.to_string().into()
             }
         }

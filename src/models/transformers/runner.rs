@@ -1,13 +1,12 @@
 //! Starts the embedded model runner in a Python of the user's, and reads its reply.
 
-use super::{Described, Downloaded};
+use super::reply::Reply;
 use crate::io::console::printable;
 use crate::io::exit::{self, Failure, Status};
 use crate::io::secrets;
-use crate::models::{Network, Wanted};
+use crate::models::request::{Network, Wanted};
 use crate::system::memory_file::MemoryFile;
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::Value;
 use std::ffi::OsString;
 use std::io::Write;
@@ -51,20 +50,6 @@ fn archive() -> Result<MemoryFile> {
     }
     zip.finish()?;
     Ok(archive)
-}
-
-/// The last line that the runner prints.
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reply {
-    Described(Described),
-    Downloaded(Downloaded),
-    /// The packages that this Python lacks.
-    Missing(String),
-    Mistake(String),
-    Unavailable(String),
-    /// Not the runner's: a Python that nobody chose is not there.
-    NoPython,
 }
 
 /// A Python, with the folder and the variables that a case's trials will have.

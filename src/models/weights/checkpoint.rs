@@ -1,6 +1,6 @@
 //! Real weights, from safetensors files.
 
-use crate::models::families::Family;
+use crate::models::families::ModelFamily;
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Result, Shape, Tensor, bail};
 use std::path::PathBuf;
@@ -12,11 +12,11 @@ const PIECE: usize = 16_384;
 /// A model's safetensors files, mapped into memory.
 pub struct Checkpoint {
     files: MmapedSafetensors,
-    family: Arc<dyn Family>,
+    family: Arc<dyn ModelFamily>,
 }
 
 impl Checkpoint {
-    pub fn open(paths: &[PathBuf], family: &Arc<dyn Family>) -> Result<Self> {
+    pub fn open(paths: &[PathBuf], family: &Arc<dyn ModelFamily>) -> Result<Self> {
         // SAFETY: sound unless a file is rewritten while it is mapped. minvram never does that:
         // a download gets its name only when it is whole.
         Ok(Self { files: unsafe { MmapedSafetensors::multi(paths) }?, family: family.clone() })

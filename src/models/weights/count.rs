@@ -1,7 +1,8 @@
 //! Counts a model's weights, and checks a checkpoint against them, without loading any.
 
-use super::{Backend, Checkpoint};
-use crate::models::families::{Family, WeightCount};
+use super::backend::Backend;
+use super::checkpoint::Checkpoint;
+use crate::models::families::{ModelFamily, WeightCount};
 use candle_core::{DType, Device, Result, Shape, Tensor};
 use std::sync::{Arc, mpsc};
 
@@ -9,7 +10,7 @@ impl WeightCount {
     /// Counts the tensors that `family` asks for as it loads, and sizes them in `dtype`. Fails if a
     /// `checkpoint` lacks one, or holds it in the wrong shape or an unsupported type.
     pub fn of(
-        family: &Arc<dyn Family>,
+        family: &Arc<dyn ModelFamily>,
         checkpoint: Option<Arc<Checkpoint>>,
         dtype: DType,
     ) -> Result<Self> {

@@ -1,9 +1,9 @@
 //! Refuses a model whose weights alone cannot fit.
 
+use super::request::Wanted;
 use crate::cap::Device;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
-use crate::models::Wanted;
 
 /// Fails if `weights` exceed the cap or the device's memory. Learning that from a trial would first
 /// download them, or fill the host's memory.

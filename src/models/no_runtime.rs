@@ -2,11 +2,11 @@
 
 use super::candle::Candle;
 use super::config::Config;
-use super::origin::{INDEX, Origin, WEIGHTS, weight_files};
+use super::origin::{INDEX, ModelOrigin, WEIGHTS, weight_files};
+use super::request::Wanted;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::held_mib;
 use crate::io::words::or_empty;
-use crate::models::Wanted;
 use std::path::Path;
 
 pub fn no_cuda_feature() -> Failure {
@@ -32,9 +32,10 @@ struct Known {
 
 impl Known {
     /// Fails on a wrong name or parameter, which matters more than what this machine lacks.
-    fn of(candle: &mut Candle, wanted: Wanted, origin: &Origin) -> Result<Self, Failure> {
+    fn of(candle: &mut Candle, wanted: Wanted, origin: &ModelOrigin) -> Result<Self, Failure> {
         // A whole GGUF file is not downloaded just to be refused.
-        let located = (!matches!(origin, Origin::GgufOnHub(..))).then(|| candle.locate(wanted));
+        let located =
+            (!matches!(origin, ModelOrigin::GgufOnHub(..))).then(|| candle.locate(wanted));
         let why_not_candle = match located {
             Some(Ok(_)) => {
                 let mib = held_mib(candle.size(wanted)?.1.bytes);
@@ -55,7 +56,7 @@ impl Known {
 pub fn without_a_gpu(
     candle: &mut Candle,
     wanted: Wanted,
-    origin: &Origin,
+    origin: &ModelOrigin,
     no_gpu: &Failure,
 ) -> Failure {
     let size = match Known::of(candle, wanted, origin) {
@@ -74,7 +75,7 @@ pub fn without_a_gpu(
 pub fn failure(
     candle: &mut Candle,
     wanted: Wanted,
-    origin: &Origin,
+    origin: &ModelOrigin,
     mut why_not_candle: Option<Failure>,
     why_not_transformers: Option<String>,
 ) -> Failure {
@@ -101,25 +102,25 @@ pub fn failure(
     if is_a_mistake { Failure::BadInput(text) } else { Status::Error.because(text) }
 }
 
-fn has_a_config(origin: &Origin) -> bool {
+fn has_a_config(origin: &ModelOrigin) -> bool {
     match origin {
-        Origin::Hub(repository) => repository.has_cached_config(),
+        ModelOrigin::Hub(repository) => repository.has_cached_config(),
         _ => !origin.is_gguf(),
     }
 }
 
 /// The size of the files that hold the weights, where that is known without downloading them.
-fn stored_bytes(origin: &Origin) -> Option<u64> {
+fn stored_bytes(origin: &ModelOrigin) -> Option<u64> {
     let in_index = |index: &Path| Config::read(index).ok()?.get("metadata")?["total_size"].as_u64();
     match origin {
-        Origin::Local(path) => {
+        ModelOrigin::Local(path) => {
             let files = weight_files(path).ok()?;
             let sum: Option<u64> = files.iter().map(|it| Some(it.metadata().ok()?.len())).sum();
             sum.or_else(|| in_index(&path.with_file_name(INDEX)))
         }
-        Origin::Hub(repository) => (repository.size_of(WEIGHTS))
+        ModelOrigin::Hub(repository) => (repository.size_of(WEIGHTS))
             .or_else(|| in_index(&repository.first_of(&[INDEX]).ok()??)),
-        Origin::GgufOnHub(repository, file) => repository.size_of(file),
-        Origin::Preset(_) | Origin::Gguf(_) => None,
+        ModelOrigin::GgufOnHub(repository, file) => repository.size_of(file),
+        ModelOrigin::Preset(_) | ModelOrigin::Gguf(_) => None,
     }
 }

@@ -1,15 +1,17 @@
 //! Finds a model's files for candle, and the family that its config names.
 
-use super::cause;
+use super::candle_error::cause;
 use super::config::{CONFIG, Config};
 use super::families::gguf::Gguf;
-use super::families::{self, Family, WeightCount};
+use super::families::{self, ModelFamily, WeightCount};
 use super::hub::Repository;
-use super::origin::{INDEX, Origin, WEIGHTS, config_of, has_weights, shard_names, weight_files};
+use super::origin::{
+    INDEX, ModelOrigin, WEIGHTS, config_of, has_weights, shard_names, weight_files,
+};
 use super::presets::Preset;
+use super::request::Network;
 use super::weights::Checkpoint;
 use crate::io::exit::Failure;
-use crate::models::Network;
 use anyhow::{Result, bail};
 use candle_core::DType;
 use std::ffi::OsString;
@@ -22,13 +24,13 @@ const QUANTISATION_FILES: [&str; 3] =
 pub const TOKENIZER: &str = "tokenizer.json";
 
 /// A model that has been found: its architecture, and where it comes from.
-pub struct Model {
-    pub family: Arc<dyn Family>,
-    pub source: Source,
+pub struct CandleModel {
+    pub family: Arc<dyn ModelFamily>,
+    pub source: ModelSource,
 }
 
 /// Where a model's config and weights come from.
-pub enum Source {
+pub enum ModelSource {
     Preset(&'static Preset),
     /// A local or downloaded GGUF file, and the count of its weights.
     Gguf(PathBuf, WeightCount),
@@ -38,51 +40,53 @@ pub enum Source {
     Hub(Repository, PathBuf),
 }
 
-impl Model {
+impl CandleModel {
     /// Reads the model at `origin`, and downloads its config or its GGUF file if need be.
-    pub fn locate(origin: &Origin) -> Result<Self> {
+    pub fn locate(origin: &ModelOrigin) -> Result<Self> {
         Ok(match origin {
-            Origin::Preset(preset) => Self::preset(preset)?,
-            Origin::Local(path) | Origin::Gguf(path) => Self::local(path)?,
-            Origin::Hub(repository) => Self::on_hub(repository.clone())?,
-            Origin::GgufOnHub(repository, file) => Self::local(&repository.require(file)?)?,
+            ModelOrigin::Preset(preset) => Self::preset(preset)?,
+            ModelOrigin::Local(path) | ModelOrigin::Gguf(path) => Self::local(path)?,
+            ModelOrigin::Hub(repository) => Self::on_hub(repository.clone())?,
+            ModelOrigin::GgufOnHub(repository, file) => Self::local(&repository.require(file)?)?,
         })
     }
 
     pub fn preset(preset: &'static Preset) -> Result<Self, Failure> {
-        Ok(Self { family: families::of(preset.config()?)?, source: Source::Preset(preset) })
+        Ok(Self { family: families::of(preset.config()?)?, source: ModelSource::Preset(preset) })
     }
 
     /// Reads a repository's config, and downloads it first if the cache lacks it.
     fn on_hub(repository: Repository) -> Result<Self> {
         let config = repository.require_with_any(CONFIG, &QUANTISATION_FILES)?;
-        Ok(Self { family: family_at(&config)?, source: Source::Hub(repository, config) })
+        Ok(Self { family: family_at(&config)?, source: ModelSource::Hub(repository, config) })
     }
 
     /// Opens the model at `path`: a config, a safetensors file or a GGUF file.
     pub fn local(path: &Path) -> Result<Self, Failure> {
         let Some(config) = config_of(path) else {
             let gguf = Gguf::new(path)?;
-            let source = Source::Gguf(path.to_owned(), gguf.weight_count);
+            let source = ModelSource::Gguf(path.to_owned(), gguf.weight_count);
             return Ok(Self { source, family: Arc::new(gguf) });
         };
-        Ok(Self { family: family_at(&config)?, source: Source::Local(path.to_owned()) })
+        Ok(Self { family: family_at(&config)?, source: ModelSource::Local(path.to_owned()) })
     }
 
     /// The preset name or path by which the child process finds this model, with no network.
     pub fn address(&self) -> OsString {
         match &self.source {
-            Source::Preset(preset) => preset.name.into(),
-            Source::Gguf(path, _) | Source::Local(path) | Source::Hub(_, path) => path.into(),
+            ModelSource::Preset(preset) => preset.name.into(),
+            ModelSource::Gguf(path, _) | ModelSource::Local(path) | ModelSource::Hub(_, path) => {
+                path.into()
+            }
         }
     }
 
     /// Whether the user has pointed at weights, and not only at a name or a config.
     pub fn has_local_weights(&self) -> bool {
         match &self.source {
-            Source::Gguf(..) => true,
-            Source::Local(path) => has_weights(path),
-            Source::Preset(_) | Source::Hub(..) => false,
+            ModelSource::Gguf(..) => true,
+            ModelSource::Local(path) => has_weights(path),
+            ModelSource::Preset(_) | ModelSource::Hub(..) => false,
         }
     }
 
@@ -90,11 +94,11 @@ impl Model {
     /// model is local already.
     pub fn download_weights(&self, network: Network) -> Result<Option<Self>> {
         match &self.source {
-            Source::Preset(preset) => {
+            ModelSource::Preset(preset) => {
                 Self::on_hub(Repository::new(preset.repository, network))?.download_weights(network)
             }
-            Source::Gguf(..) | Source::Local(_) => Ok(None),
-            Source::Hub(repository, config) => {
+            ModelSource::Gguf(..) | ModelSource::Local(_) => Ok(None),
+            ModelSource::Hub(repository, config) => {
                 match repository.first_of(&[WEIGHTS, INDEX])? {
                     None => {
                         bail!(Failure::BadInput(format!(
@@ -112,15 +116,15 @@ impl Model {
                 }
                 Ok(Some(Self {
                     family: self.family.clone(),
-                    source: Source::Local(config.clone()),
+                    source: ModelSource::Local(config.clone()),
                 }))
             }
         }
     }
 
-    /// Opens the model's safetensors files. Returns `None` unless it is a [`Source::Local`].
+    /// Opens the model's safetensors files. Returns `None` unless it is a [`ModelSource::Local`].
     pub fn checkpoint(&self) -> Result<Option<Arc<Checkpoint>>, Failure> {
-        let Source::Local(path) = &self.source else {
+        let ModelSource::Local(path) = &self.source else {
             return Ok(None);
         };
         match Checkpoint::open(&weight_files(path)?, &self.family) {
@@ -139,7 +143,7 @@ impl Model {
         checkpoint: Option<Arc<Checkpoint>>,
         dtype: DType,
     ) -> Result<WeightCount, Failure> {
-        if let Source::Gguf(_, weight_count) = self.source {
+        if let ModelSource::Gguf(_, weight_count) = self.source {
             return Ok(weight_count);
         }
         WeightCount::of(&self.family, checkpoint, dtype).map_err(|error| {
@@ -149,7 +153,7 @@ impl Model {
 }
 
 /// The family of the config at `path`. Fails if a file beside it says that it is quantised.
-fn family_at(path: &Path) -> Result<Arc<dyn Family>, Failure> {
+fn family_at(path: &Path) -> Result<Arc<dyn ModelFamily>, Failure> {
     match QUANTISATION_FILES.map(|name| path.with_file_name(name)).iter().find(|it| it.exists()) {
         Some(file) => {
             Err(Failure::BadInput(format!("{}: {}", file.display(), families::no_quantisation())))
