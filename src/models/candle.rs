@@ -15,14 +15,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// Remembers each step's result or failure, so that the cases of a sweep do not repeat it.
+/// Prepares models for candle. It remembers each step's result or failure, so that the cases of a
+/// sweep do not repeat it. A model's *address* is the preset's name or the path by which a trial finds it.
 pub struct Candle {
     network: Network,
     /// Each model, by its name and the folder that a relative path is taken from.
     models: HashMap<(String, PathBuf), Result<Rc<CandleModel>, Failure>>,
     /// The count of a model's weights, by its address and dtype.
     weight_counts: HashMap<(OsString, DType), Result<WeightCount, Failure>>,
-    /// From a model's address to that of its real weights.
+    /// The address of a model's real weights, by the model's own address.
     checkpoints: HashMap<OsString, Result<OsString, Failure>>,
 }
 
@@ -41,10 +42,11 @@ impl Candle {
         &mut self,
         Wanted { name, base, .. }: Wanted,
     ) -> Result<Rc<CandleModel>, Failure> {
-        let origin = || ModelOrigin::of(name, base, self.network);
-        (self.models.entry((name.to_owned(), base.to_owned())))
-            .or_insert_with(|| CandleModel::locate(&origin()?).map(Rc::new).map_err(exit::failure))
-            .clone()
+        let read = || {
+            let origin = ModelOrigin::of(name, base, self.network)?;
+            CandleModel::locate(&origin).map(Rc::new).map_err(exit::failure)
+        };
+        self.models.entry((name.to_owned(), base.to_owned())).or_insert_with(read).clone()
     }
 
     /// Checks the parameters, and counts the weights.
@@ -60,9 +62,11 @@ impl Candle {
 
     /// Checks the case, fetches any real weights, and returns its command.
     pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
-        let (model, (settings, count)) = (self.locate(wanted)?, self.size(wanted)?);
-        let (mut address, weights) = (model.address(), held_mib(count.bytes));
+        let model = self.locate(wanted)?;
+        let (settings, count) = self.size(wanted)?;
+        let weights = held_mib(count.bytes);
         weights_fit::check(wanted, weights)?;
+        let mut address = model.address();
         if settings.has_real_weights {
             let fetch = || fetch_weights(&model, self.network).map_err(exit::failure);
             address = self.checkpoints.entry(address).or_insert_with(fetch).clone()?;

@@ -1,26 +1,26 @@
-//! Finds a model's files for candle, and the family that its config names.
+//! A model as candle needs it: the family that its config names, and where its files are.
 
 use super::candle_error::cause;
+use super::checkpoint_files::{
+    WEIGHTS_OR_INDEX, config_of, has_weights, weight_files, weight_files_in_cache,
+};
 use super::config::{CONFIG, Config};
 use super::families::gguf::Gguf;
-use super::families::{self, ModelFamily, WeightCount};
+use super::families::{self, ModelFamily, NO_QUANTISATION, WeightCount};
 use super::hub::Repository;
-use super::origin::{
-    INDEX, ModelOrigin, WEIGHTS, config_of, has_weights, shard_names, weight_files,
-};
+use super::origin::ModelOrigin;
 use super::presets::Preset;
 use super::request::Network;
+use super::rules::RULES;
 use super::weights::Checkpoint;
 use crate::io::exit::Failure;
-use anyhow::{Result, bail};
+use anyhow::Result;
 use candle_core::DType;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The files beside a config that declare a quantisation: ModelOpt's, AutoGPTQ's and AutoAWQ's.
-const QUANTISATION_FILES: [&str; 3] =
-    ["hf_quant_config.json", "quantize_config.json", "quant_config.json"];
+/// The name of a language model's tokenizer, beside its config.
 pub const TOKENIZER: &str = "tokenizer.json";
 
 /// A model that has been found: its architecture, and where it comes from.
@@ -57,7 +57,7 @@ impl CandleModel {
 
     /// Reads a repository's config, and downloads it first if the cache lacks it.
     fn on_hub(repository: Repository) -> Result<Self> {
-        let config = repository.require_with_any(CONFIG, &QUANTISATION_FILES)?;
+        let config = repository.require_with_any(CONFIG, &RULES.quantisation_files)?;
         Ok(Self { family: family_at(&config)?, source: ModelSource::Hub(repository, config) })
     }
 
@@ -99,16 +99,9 @@ impl CandleModel {
             }
             ModelSource::Gguf(..) | ModelSource::Local(_) => Ok(None),
             ModelSource::Hub(repository, config) => {
-                match repository.first_of(&[WEIGHTS, INDEX])? {
-                    None => {
-                        bail!(Failure::BadInput(format!(
-                            "{repository} has no {WEIGHTS}: use weights=random"
-                        )))
-                    }
-                    Some(index) if index.ends_with(INDEX) => shard_names(&index)?
-                        .iter()
-                        .try_for_each(|name| repository.require(name).map(drop))?,
-                    Some(_) => {}
+                repository.first_of(&WEIGHTS_OR_INDEX)?;
+                for file in weight_files_in_cache(&repository.to_string(), config)? {
+                    repository.require(&file.file_name().unwrap_or_default().to_string_lossy())?;
                 }
                 if matches!(self.family.task(), families::Task::Generate(_)) {
                     // It only makes the log readable, so a failure must not stop the measurement.
@@ -154,10 +147,11 @@ impl CandleModel {
 
 /// The family of the config at `path`. Fails if a file beside it says that it is quantised.
 fn family_at(path: &Path) -> Result<Arc<dyn ModelFamily>, Failure> {
-    match QUANTISATION_FILES.map(|name| path.with_file_name(name)).iter().find(|it| it.exists()) {
-        Some(file) => {
-            Err(Failure::BadInput(format!("{}: {}", file.display(), families::no_quantisation())))
+    for name in &RULES.quantisation_files {
+        let file = path.with_file_name(name);
+        if file.exists() {
+            return Err(Failure::BadInput(format!("{}: {NO_QUANTISATION}", file.display())));
         }
-        None => families::of(Config::read(path)?),
     }
+    families::of(Config::read(path)?)
 }

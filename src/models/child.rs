@@ -24,7 +24,7 @@ pub struct ModelArguments {
     device: Device,
     /// A preset's name, or an absolute path.
     address: PathBuf,
-    /// Each is NAME=VALUE.
+    /// The model's parameters, each as NAME=VALUE.
     values: Vec<String>,
 }
 
@@ -101,13 +101,17 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
         "{name}: {} iterations; every output was finite, of shape {shape:?}",
         settings.iterations
     ))?;
-    if let (Some(tokenizer), Some(prompt)) = (tokenizer, &prompt) {
-        let text =
-            |tokens| printable(&tokenizer.text(tokens).unwrap_or_default().replace('\n', " "));
-        let ending = &prompt[prompt.len().saturating_sub(12)..];
-        console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(&generated)))?;
+    if let (Some(tokenizer), Some(prompt)) = (&tokenizer, &prompt) {
+        print_text(tokenizer, prompt, &generated)?;
     }
     Ok(())
+}
+
+/// Prints the end of the prompt and what the model made of it, so that a log shows that it works.
+fn print_text(tokenizer: &PromptTokenizer, prompt: &[u32], generated: &[u32]) -> Result<()> {
+    let text = |tokens| printable(&tokenizer.text(tokens).unwrap_or_default().replace('\n', " "));
+    let ending = &prompt[prompt.len().saturating_sub(12)..];
+    console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(generated)))
 }
 
 /// Maps the trial's ledger for the life of the process. Returns `None` outside a trial.

@@ -1,5 +1,6 @@
 //! A model's `config.json`, with errors that point into it.
 
+use super::rules::RULES;
 use crate::io::exit::Failure;
 use crate::io::text_file::{self, Place};
 use serde::de::DeserializeOwned;
@@ -8,11 +9,9 @@ use std::path::Path;
 
 /// The name of a model's config file.
 pub const CONFIG: &str = "config.json";
-const LARGEST_FILE_MIB: u64 = 16;
 /// The default limit on a size in a config. It is far above any published model's, and low enough
 /// that no product of sizes overflows.
 const LARGEST_SIZE: usize = 1 << 24;
-pub const MOST_LAYERS: usize = 1024;
 
 /// The fields of a JSON config, with its text so that an error can name a line.
 pub struct Config {
@@ -24,7 +23,7 @@ pub struct Config {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, Failure> {
-        Self::parse(path.display().to_string(), text_file::read(path, LARGEST_FILE_MIB)?)
+        Self::parse(path.display().to_string(), text_file::read(path, RULES.largest_json_mib)?)
     }
 
     /// Parses `text` as a JSON object. A field that is null counts as absent.
@@ -92,15 +91,16 @@ impl Config {
         }
     }
 
+    /// Checks that `value`, which stands under `key`, is a whole number from 1 to `largest`.
     fn as_size(&self, key: &str, value: Option<&Value>, largest: usize) -> Result<usize, Failure> {
         let value = value.ok_or_else(|| self.error(key, format!("{key} is missing")))?;
-        (value.as_u64().map(|size| size as usize).filter(|size| (1..=largest).contains(size)))
-            .ok_or_else(|| {
-                self.error(
-                    key,
-                    format!("{key} must be a whole number from 1 to {largest}, not {value}"),
-                )
-            })
+        match value.as_u64().map(|size| size as usize) {
+            Some(size) if (1..=largest).contains(&size) => Ok(size),
+            _ => {
+                let rule = format!("{key} must be a whole number from 1 to {largest}");
+                Err(self.error(key, format!("{rule}, not {value}")))
+            }
+        }
     }
 
     /// Divides the size `whole` by the size `part`. Fails if that leaves a remainder.

@@ -1,21 +1,34 @@
 //! `--model`: workloads that minvram brings itself, on candle or on the user's transformers.
 //!
-//! `request.rs` has the types that the rest of the program uses. A build without the `models` feature
-//! gets `absent.rs` in place of this file.
+//! A build without the `models` feature gets `absent.rs` in place of this file.
 //!
-//! In minvram itself, `prepare.rs` makes a case ready, with `candle.rs` or with `transformers/`.
-//! Where neither can run it, `no_runtime.rs` says why. `origin.rs` tells what a name stands for: one of
-//! `presets.rs`, a local path, or a repository of `hub/`. `settings.rs` checks the parameters, and
-//! `weights_fit.rs` that the weights fit. `listing.rs` is `minvram models`.
+//! These files get a model ready, before any trial:
 //!
-//! For candle, `candle_model.rs` finds the files, `config.rs` reads the config, and `families/` has a file
-//! for each architecture. In each trial, `child.rs` is the workload. It loads `weights/`, takes any
-//! text from `prompt.rs`, and runs `forward.rs`. On the CPU, `system/allocator.rs` counts its
-//! memory and holds it to the cap.
+//! | file | job |
+//! | --- | --- |
+//! | `request.rs` | the types that the rest of the program uses |
+//! | `prepare.rs` | the outline: chooses the runtime, which is `candle.rs` or `transformers/` |
+//! | `no_runtime.rs` | says why, where neither can run the model |
+//! | `origin.rs` | tells what a name stands for: one of `presets.rs`, a path, or a repository of `hub/` |
+//! | `checkpoint_files.rs` | decides which files make up a checkpoint |
+//! | `rules.rs` | the limits, the signs of quantisation and the retries, which Python shares |
+//! | `settings.rs`, `weights_fit.rs` | check the parameters, and that the weights alone fit |
+//! | `listing.rs` | the table of `minvram models` |
+//!
+//! These run a model on candle:
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `candle_model.rs`, `config.rs` | find a model's files, and read its config |
+//! | `families/` | one file for each architecture |
+//! | `child.rs` | the workload of a trial. On the CPU, `system/allocator.rs` holds it to the cap |
+//! | `weights/`, `prompt.rs`, `forward.rs` | its weights, its text, and its forward passes |
+//! | `candle_error.rs` | words candle's errors |
 
 mod candle;
 mod candle_error;
 mod candle_model;
+mod checkpoint_files;
 pub mod child;
 mod config;
 mod families;
@@ -28,6 +41,7 @@ mod prepare;
 mod presets;
 mod prompt;
 mod request;
+mod rules;
 mod settings;
 mod transformers;
 mod weights;

@@ -1,14 +1,16 @@
 //! Words the failure of a model that no runtime here can run, with the ways out.
 
 use super::candle::Candle;
+use super::checkpoint_files::{INDEX, WEIGHTS, weight_files};
 use super::config::Config;
-use super::origin::{INDEX, ModelOrigin, WEIGHTS, weight_files};
+use super::origin::ModelOrigin;
 use super::request::Wanted;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::held_mib;
 use crate::io::words::or_empty;
 use std::path::Path;
 
+/// Says why candle cannot run a model on the GPU in this build.
 pub fn no_cuda_feature() -> Failure {
     Status::Error.because(
         "this build has candle only for the CPU. For the GPU, install the CUDA toolkit and run \
@@ -17,49 +19,55 @@ pub fn no_cuda_feature() -> Failure {
     )
 }
 
-pub fn gguf() -> String {
+/// Says why transformers is not given a GGUF file.
+pub fn gguf_on_transformers() -> String {
     "transformers would widen a GGUF file to 16 bits. Measure llama.cpp on it instead: minvram find \
      -- COMMAND"
         .into()
 }
 
 /// What can be told of a model at once, with no Python and no GPU.
-struct Known {
+struct ModelFacts {
     /// A sentence on the size of its weights.
     size: Option<String>,
+    /// Why no build of candle could run it, if that is so.
     why_not_candle: Option<Failure>,
 }
 
-impl Known {
-    /// Fails on a wrong name or parameter, which matters more than what this machine lacks.
+impl ModelFacts {
+    /// Looks the model up. Fails on a wrong name or parameter, which matters more than what this machine lacks.
     fn of(candle: &mut Candle, wanted: Wanted, origin: &ModelOrigin) -> Result<Self, Failure> {
-        // A whole GGUF file is not downloaded just to be refused.
-        let located =
-            (!matches!(origin, ModelOrigin::GgufOnHub(..))).then(|| candle.locate(wanted));
-        let why_not_candle = match located {
-            Some(Ok(_)) => {
-                let mib = held_mib(candle.size(wanted)?.1.bytes);
-                let size =
-                    format!("The weights alone take {mib} MiB, and a run needs more than that");
-                return Ok(Self { size: Some(size), why_not_candle: None });
-            }
-            Some(Err(failure)) if !has_a_config(origin) => return Err(failure),
-            Some(Err(lack)) => Some(lack),
-            None => None,
+        let why_not_candle = match origin {
+            // A whole GGUF file is not downloaded just to be refused.
+            ModelOrigin::GgufOnHub(..) => None,
+            _ => match candle.locate(wanted) {
+                Ok(_) => return Self::counted_by(candle, wanted),
+                Err(failure) if has_a_config(origin) => Some(failure),
+                Err(failure) => return Err(failure),
+            },
         };
         let words = |bytes| format!("The weights take {} MiB on disk", held_mib(bytes));
         Ok(Self { size: stored_bytes(origin).map(words), why_not_candle })
     }
+
+    /// What is known of a model that candle has, and so can count the weights of.
+    fn counted_by(candle: &mut Candle, wanted: Wanted) -> Result<Self, Failure> {
+        let (_, count) = candle.size(wanted)?;
+        let mib = held_mib(count.bytes);
+        let size = format!("The weights alone take {mib} MiB, and a run needs more than that");
+        Ok(Self { size: Some(size), why_not_candle: None })
+    }
 }
 
-/// Adds to `no_gpu`, the reason why this machine has none, what can still be done and told.
+/// The failure of a model on a machine with no GPU. It gives the reason in `no_gpu`, the way to
+/// measure on the CPU, and the size of the weights where that is known.
 pub fn without_a_gpu(
     candle: &mut Candle,
     wanted: Wanted,
     origin: &ModelOrigin,
     no_gpu: &Failure,
 ) -> Failure {
-    let size = match Known::of(candle, wanted, origin) {
+    let size = match ModelFacts::of(candle, wanted, origin) {
         Ok(known) => known.size,
         Err(mistake @ Failure::BadInput(_)) => return mistake,
         Err(_) => None,
@@ -76,15 +84,15 @@ pub fn failure(
     candle: &mut Candle,
     wanted: Wanted,
     origin: &ModelOrigin,
-    mut why_not_candle: Option<Failure>,
+    why_not_candle: Option<Failure>,
     why_not_transformers: Option<String>,
 ) -> Failure {
-    let Known { size, why_not_candle: lack } = match Known::of(candle, wanted, origin) {
+    let known = match ModelFacts::of(candle, wanted, origin) {
         Ok(known) => known,
         Err(mistake) => return mistake,
     };
-    // A build for the GPU would not help with a model that candle lacks.
-    why_not_candle = why_not_candle.map(|first| lack.unwrap_or(first));
+    // If candle lacks the model, that is the reason to give, since a build for the GPU would not help.
+    let why_not_candle = why_not_candle.map(|given| known.why_not_candle.unwrap_or(given));
     let is_a_mistake = match &why_not_candle {
         Some(failure) => matches!(failure, Failure::BadInput(_)),
         None => origin.is_gguf(),
@@ -95,13 +103,14 @@ pub fn failure(
         [only] => only.clone(),
         both => format!("neither runtime can run this model here.\n  - {}", both.join(".\n  - ")),
     };
-    if let Some(size) = size {
+    if let Some(size) = known.size {
         let gap = if reasons.len() > 1 { '\n' } else { ' ' };
         text += &format!(".{gap}{size}");
     }
     if is_a_mistake { Failure::BadInput(text) } else { Status::Error.because(text) }
 }
 
+/// Whether the model's config is at hand, so that its name at least is right.
 fn has_a_config(origin: &ModelOrigin) -> bool {
     match origin {
         ModelOrigin::Hub(repository) => repository.has_cached_config(),
@@ -111,15 +120,17 @@ fn has_a_config(origin: &ModelOrigin) -> bool {
 
 /// The size of the files that hold the weights, where that is known without downloading them.
 fn stored_bytes(origin: &ModelOrigin) -> Option<u64> {
-    let in_index = |index: &Path| Config::read(index).ok()?.get("metadata")?["total_size"].as_u64();
+    let total_in = |index: &Path| Config::read(index).ok()?.get("metadata")?["total_size"].as_u64();
     match origin {
         ModelOrigin::Local(path) => {
             let files = weight_files(path).ok()?;
             let sum: Option<u64> = files.iter().map(|it| Some(it.metadata().ok()?.len())).sum();
-            sum.or_else(|| in_index(&path.with_file_name(INDEX)))
+            sum.or_else(|| total_in(&path.with_file_name(INDEX)))
         }
-        ModelOrigin::Hub(repository) => (repository.size_of(WEIGHTS))
-            .or_else(|| in_index(&repository.first_of(&[INDEX]).ok()??)),
+        ModelOrigin::Hub(repository) => repository.size_of(WEIGHTS).or_else(|| {
+            let index = repository.first_of(&[INDEX]).ok().flatten()?;
+            total_in(&index)
+        }),
         ModelOrigin::GgufOnHub(repository, file) => repository.size_of(file),
         ModelOrigin::Preset(_) | ModelOrigin::Gguf(_) => None,
     }

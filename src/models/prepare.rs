@@ -29,7 +29,8 @@ impl ModelCache {
         }
     }
 
-    /// The failure of a model on a machine that has `no_gpu`. It starts no Python, which is slow.
+    /// The failure of a model on a machine with no GPU, for the reason in `no_gpu`. It starts no
+    /// Python, since that is slow.
     pub fn without_a_gpu(&mut self, wanted: Wanted, no_gpu: &Failure) -> Failure {
         match ModelOrigin::of(wanted.name, wanted.base, self.network) {
             Ok(origin) => no_runtime::without_a_gpu(&mut self.candle, wanted, &origin, no_gpu),
@@ -37,7 +38,8 @@ impl ModelCache {
         }
     }
 
-    /// The runtime that was asked for; else candle if it can run the model; else transformers.
+    /// Chooses the runtime that was asked for; else candle if it can run the model; else
+    /// transformers. Fails with the reason of each one that was considered.
     fn choose_runtime(&mut self, wanted: Wanted) -> Result<Runtime, Failure> {
         let origin = ModelOrigin::of(wanted.name, wanted.base, self.network)?;
         let why_not_candle = match wanted.runtime {
@@ -51,7 +53,7 @@ impl ModelCache {
         };
         let why_not_transformers = match wanted.runtime {
             Some(Runtime::Candle) => None,
-            _ if origin.is_gguf() => Some(no_runtime::gguf()),
+            _ if origin.is_gguf() => Some(no_runtime::gguf_on_transformers()),
             _ => match self.transformers.why_absent(wanted, &origin)? {
                 None => return Ok(Runtime::Transformers),
                 absent => absent,

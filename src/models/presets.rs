@@ -12,6 +12,12 @@ pub struct Preset {
     config: fn() -> Value,
 }
 
+/// A preset's config in transformers' format, and the repository of the real weights that go with it.
+pub struct TransformersPreset {
+    pub config: Value,
+    pub repository: &'static str,
+}
+
 const fn preset(name: &'static str, repository: &'static str, config: fn() -> Value) -> Preset {
     Preset { name, repository, config }
 }
@@ -60,22 +66,23 @@ impl Preset {
         Config::parse(self.name.into(), (self.config)().to_string())
     }
 
-    /// Its config for transformers, and the repository of the real weights that go with it.
-    /// transformers has a ResNet of its own, and would need another package for timm's.
-    pub fn for_transformers(&self) -> (Value, &'static str) {
+    /// The same model as transformers takes it. The two differ only for a ResNet: transformers has
+    /// its own, and would need another package for timm's.
+    pub fn for_transformers(&self) -> TransformersPreset {
         let resnet = |layer_type, depths: [u32; 4], widths: [u32; 4]| {
             json!({
                 "model_type": "resnet", "layer_type": layer_type, "depths": depths,
                 "hidden_sizes": widths, "num_labels": 1000,
             })
         };
-        match self.name {
+        let (config, repository) = match self.name {
             "resnet18" => (resnet("basic", [2; 4], [64, 128, 256, 512]), "microsoft/resnet-18"),
             "resnet50" => {
                 (resnet("bottleneck", [3, 4, 6, 3], [256, 512, 1024, 2048]), "microsoft/resnet-50")
             }
             _ => ((self.config)(), self.repository),
-        }
+        };
+        TransformersPreset { config, repository }
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-/// The parameters that some built-in model takes.
+/// Every parameter that any built-in model takes.
 pub const PARAMETERS: [&str; 7] =
     ["batch", "dtype", "image_size", "iterations", "new_tokens", "sequence_length", "weights"];
 
@@ -26,6 +26,7 @@ pub enum Runtime {
 }
 
 impl Runtime {
+    /// Whether this build's candle can run models on `device`.
     pub fn has_candle_for(device: Device) -> bool {
         device == Device::Cpu || cfg!(feature = "cuda")
     }
@@ -35,11 +36,12 @@ impl Runtime {
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub name: &'a str,
-    /// What a relative path in `name` is taken from.
+    /// The folder that a relative path in `name` starts from.
     pub base: &'a Path,
+    /// The parameters that the user gave.
     pub values: &'a Values,
     pub device: Device,
-    /// `None` is candle where that can run it, and else transformers.
+    /// The runtime that the user chose. With none, candle runs the model if it can.
     pub runtime: Option<Runtime>,
     /// The interpreter for transformers, if one was chosen.
     pub python: Option<&'a str>,
@@ -47,7 +49,7 @@ pub struct Wanted<'a> {
     pub environment: &'a [(String, String)],
     /// The memory that the device has, where that is known.
     pub room: Option<Mib>,
-    /// The most that any trial will be allowed.
+    /// The most memory that any trial will be allowed.
     pub cap: Option<Mib>,
 }
 
@@ -65,7 +67,7 @@ pub enum Python {
     Unused,
 }
 
-/// One case of a built-in model.
+/// A model that is ready to run: the command of its trials, and what the answer says about it.
 pub struct ModelRun {
     pub command: Vec<OsString>,
     pub runtime: Runtime,
@@ -79,6 +81,8 @@ pub struct ModelRun {
     pub values: Values,
     /// The largest value of each numeric parameter that the model takes, given the others.
     pub largest: BTreeMap<String, u64>,
+    /// How many weights the model has.
     pub parameters: u64,
+    /// The memory that those weights take.
     pub weights: Mib,
 }

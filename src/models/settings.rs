@@ -12,7 +12,8 @@ const LARGEST_BATCH: usize = 65_536;
 const IMAGE_SIZES: RangeInclusive<usize> = 32..=16_384;
 const MOST_ITERATIONS: usize = 1_000_000;
 
-/// What a model takes in and gives out, which decides its parameters. `None` does not apply.
+/// What a model takes in and gives out, which decides its parameters. A field is `None` where it does
+/// not apply to the model.
 #[derive(Clone, Copy, Default, Deserialize)]
 pub struct Inputs {
     /// The default side of its square images.
@@ -21,17 +22,18 @@ pub struct Inputs {
     pub positions: Option<usize>,
     /// The most tokens that it can generate.
     pub new_tokens: Option<usize>,
-    /// The generated tokens follow the input in one sequence.
+    /// Whether the generated tokens follow the input in one sequence, and so share its limit.
     pub new_tokens_take_positions: bool,
 }
 
 /// The number types that a model can run in.
 #[derive(Clone, Copy)]
 pub enum Precision {
-    /// transformers': any floating-point type, and this one unless another is asked for.
+    /// transformers runs it in any floating-point type. This one is the default.
     Stored(DType),
-    /// candle's: any floating-point type; on a GPU, this one unless another is asked for.
+    /// candle runs it in any floating-point type. The default is this one on a GPU, and f32 on the CPU.
     Usually(DType),
+    /// candle runs it only in f32.
     OnlyF32,
     /// The weights are a GGUF file's, as they are.
     Quantised,
@@ -81,11 +83,12 @@ impl ParameterReader<'_> {
         let text = self.text(name, default.min(*allowed.end()));
         let (least, most) = (allowed.start(), allowed.end());
         self.largest.insert(name.into(), *most as u64);
-        (text.parse().ok().filter(|count| allowed.contains(count))).ok_or_else(|| {
-            format!(
+        match text.parse() {
+            Ok(count) if allowed.contains(&count) => Ok(count),
+            _ => Err(format!(
                 "{name} must be a whole number from {least} to {most} for this model, not {text:?}"
-            )
-        })
+            )),
+        }
     }
 
     /// Reads `dtype`, and rejects one that candle cannot use for this model or device.
@@ -121,8 +124,8 @@ impl ParameterReader<'_> {
 
     /// Reads `weights`. The default is real if they `are_local`, and otherwise random.
     fn has_real_weights(&mut self, precision: Precision, are_local: bool) -> Result<bool, String> {
-        match (self.text("weights", if are_local { "real" } else { "random" }).as_str(), precision)
-        {
+        let default = if are_local { "real" } else { "random" };
+        match (self.text("weights", default).as_str(), precision) {
             ("real", _) => Ok(true),
             ("random", Precision::Quantised) => {
                 Err("a GGUF file runs only with weights=real".into())
@@ -152,12 +155,12 @@ impl ModelSettings {
             new_tokens = reader.count("new_tokens", 16, 1..=most)?;
         }
         if let Some(positions) = inputs.positions {
-            let is_shared = inputs.new_tokens_take_positions && new_tokens > 0;
+            let shares_positions = inputs.new_tokens_take_positions && new_tokens > 0;
             // The last new token is not fed back, so it takes no position.
             let left = |taken: usize| (positions + 1).saturating_sub(taken);
-            let most = if is_shared { left(new_tokens) } else { positions };
+            let most = if shares_positions { left(new_tokens) } else { positions };
             sequence_length = reader.count("sequence_length", 128, 1..=most)?;
-            if is_shared {
+            if shares_positions {
                 reader.largest.insert("new_tokens".into(), left(sequence_length) as u64);
             }
         }

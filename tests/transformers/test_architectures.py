@@ -14,11 +14,12 @@ LLAMA = {"model_type": "llama", **DECODER}
 
 
 def describe(config):
-    return description.describe(files.find_config({"config": config}), "cpu")
+    return description.describe(files.find_config(request(config)), "cpu")
 
 
 def request(config):
-    return {"config": str(config), "device": "cpu", "is_quantised": False}
+    weights = [str(config.with_name("model.safetensors"))]
+    return {"config": str(config), "weights": weights, "device": "cpu", "is_quantised": False}
 
 
 def run(config, capsys, **values):

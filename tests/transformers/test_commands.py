@@ -89,6 +89,24 @@ def test_only_the_config_is_downloaded_unless_real_weights_are_asked_for(hub, mi
     assert "passed" in minvram(f"{line} --param weights=real").stderr
 
 
+def test_weights_in_one_file_are_downloaded_and_a_repository_with_none_is_refused(hub, write, minvram, tmp_path):
+    settings, fetched = hub
+    write(GPT2, "served")
+    line = "run --cap 1GiB --runtime transformers --model team/tiny --param weights=real"
+    assert "team/tiny has no model.safetensors: use weights=random" in minvram(line, 2, **settings).stderr
+    transformers.GPT2LMHeadModel(transformers.GPT2Config(**GPT2)).save_pretrained(tmp_path / "served")
+    assert "passed" in minvram(line, **settings, HF_HOME="relative").stderr
+    assert fetched[-1] == "model.safetensors"
+
+
+def test_a_local_file_of_weights_may_have_any_name_and_shards_stay_in_their_folder(minvram, tmp_path):
+    transformers.GPT2LMHeadModel(transformers.GPT2Config(**GPT2)).save_pretrained(tmp_path / "tiny")
+    (tmp_path / "tiny/model.safetensors").rename(tmp_path / "tiny/tuned.safetensors")
+    assert "passed" in minvram("run --cap 1GiB --model tiny/tuned.safetensors --param weights=real").stderr
+    (tmp_path / "tiny/model.safetensors.index.json").write_text('{"weight_map": {"a": "../tuned.safetensors"}}')
+    assert "a file in the same folder" in minvram("run --cap 1GiB --model tiny", 2).stderr
+
+
 def test_a_busy_hub_is_asked_again(hub, write, minvram):
     write({"model_type": "gpt2", **GPT2}, "served")
     assert "passed" in minvram("run --cap 1GiB --runtime transformers --model team/busy", **hub[0]).stderr

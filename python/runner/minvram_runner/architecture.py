@@ -10,10 +10,11 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
-from .errors import OWN_PROGRAM, Mistake
-from .files import MODULES, Found
+from .downloads import MODULES
+from .errors import Mistake
+from .files import Found
+from .rules import MOST_LAYERS, OWN_PROGRAM
 
-MOST_LAYERS = 1024
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 # The heads that mostly serve training. People run such a model as an encoder.
 TRAINING_HEADS = ("ForMaskedLM", "ForPreTraining")
@@ -34,7 +35,7 @@ def config_of(found: Found) -> Any:
     """Builds the config from transformers' own classes alone, so that no code of the repository runs."""
     fields = {**copy.deepcopy(found.fields), "return_dict": True}
     for key, value in walk(fields):
-        # The first kind of value names a repository, whose kernels transformers would download and run.
+        # An implementation with a slash names a repository, whose kernels transformers would download and run.
         if ("_implementation" in key and "/" in str(value)) or (key == "trust_remote_code" and value):
             raise Mistake(f"{key} asks for a repository's own code, which minvram never runs. {OWN_PROGRAM}")
         if key in ("dtype", "torch_dtype") and isinstance(value, str) and not hasattr(torch, value):
@@ -56,6 +57,7 @@ def config_of(found: Found) -> Any:
 
 
 def unknown(name: str, has_own_code: bool) -> Mistake:
+    """The refusal of an architecture that transformers lacks."""
     start = f"transformers {transformers.__version__} does not know the architecture {name!r}"
     if has_own_code:
         return Mistake(f"{start}, and minvram never runs a repository's own code. {OWN_PROGRAM}")

@@ -15,7 +15,7 @@ PEAK = "minvram-peak "
 
 
 class HostMemory(TorchDispatchMode):  # type: ignore[misc]
-    """While it is entered, sees the result of every operation. What one uses only within itself is not seen."""
+    """Counts the result of every operation while it is entered. It cannot see an operation's own scratch memory."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -40,5 +40,6 @@ class HostMemory(TorchDispatchMode):  # type: ignore[misc]
 
 
 def storages(values: Any) -> dict[int, Any]:
+    """The storage of each tensor within `values`, by its identity."""
     each = (value.untyped_storage() for value in tree_leaves(values) if isinstance(value, torch.Tensor))
     return {id(storage): storage for storage in each}

@@ -11,14 +11,17 @@ from packaging.version import Version
 
 from . import quantisation
 from .architecture import DTYPES, config_of, skeleton
+from .downloads import PREPROCESSOR
 from .errors import Mistake, Refusal, Unavailable, one_line
-from .files import PREPROCESSOR, Found
+from .files import Found
 from .inputs import inputs_of
 
+# The oldest version of transformers that the runner works with.
 OLDEST = "4.56"
 
 
 def describe(found: Found, device: str) -> dict[str, Any]:
+    """The fields of `Described` in src/models/transformers/reply.rs. Fails if the model cannot run on `device`."""
     if Version(transformers.__version__).release < Version(OLDEST).release:
         raise Unavailable(f"transformers {transformers.__version__} is too old: minvram needs {OLDEST} or later")
     try:
@@ -51,10 +54,11 @@ def describe(found: Found, device: str) -> dict[str, Any]:
 
 def caveats(model: Any, fields: dict[str, Any], inputs: dict[str, Any]) -> list[str]:
     """How the run differs from what a reader of the model's name may expect. Each completes "NAME ..."."""
-    named, name = (fields.get("architectures") or [None])[0], type(model).__name__
-    has_more = any(getattr(model.config, f"{part}_config", None) for part in ("vision", "audio"))
-    said = {
-        f"runs as {name}, and not as its config's {named}": named and named.lower() != name.lower(),
-        "gets only text here. Images or audio need more": has_more and inputs["positions"],
-    }
-    return [caveat for caveat, applies in said.items() if applies]
+    named, running = (fields.get("architectures") or [None])[0], type(model).__name__
+    takes_more_than_text = any(getattr(model.config, f"{part}_config", None) for part in ("vision", "audio"))
+    found = []
+    if named and named.lower() != running.lower():
+        found.append(f"runs as {running}, and not as its config's {named}")
+    if takes_more_than_text and inputs["positions"]:
+        found.append("gets only text here. Images or audio need more")
+    return found

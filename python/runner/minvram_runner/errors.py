@@ -2,11 +2,9 @@
 
 import re
 
-OWN_PROGRAM = "Measure the program that runs it: minvram find -- COMMAND"
-
 
 class Refusal(Exception):
-    """`kind` is the key under which minvram gets the message."""
+    """A reason for which the model is not run. `kind` is the key under which minvram gets the message."""
 
     kind: str
 

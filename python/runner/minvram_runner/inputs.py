@@ -7,10 +7,12 @@ from typing import Any
 
 from transformers.models.auto import modeling_auto
 
-from .errors import OWN_PROGRAM, Mistake
+from .errors import Mistake
+from .rules import OWN_PROGRAM
 
 # The limit on a length where the model has none of its own.
 MOST_POSITIONS = 1 << 24
+# The kind of input, by the name of a model's main argument.
 KINDS = {"input_ids": "text", "pixel_values": "image", "input_features": "audio", "input_values": "audio"}
 # transformers' tables of the models whose work the parameters cannot describe.
 OTHER_TASKS = {
@@ -35,13 +37,13 @@ def inputs_of(model: Any, preprocessor: Any) -> dict[str, Any]:
     if is_a_dual_encoder(model):
         kind = "image"
     generates = model.can_generate() and not type(model).__name__.endswith("ForCTC")
-    is_split = config.is_encoder_decoder or kind != "text"
+    has_own_decoder = config.is_encoder_decoder or kind != "text"
     return {
         "usual_image_size": usual_side(preprocessor) or image_shape(config)[1] if kind == "image" else None,
         "positions": positions(model, "encoder") if kind == "text" else None,
         # A decoder of its own starts from a few special tokens.
-        "new_tokens": positions(model, "decoder") - 4 * is_split if generates else None,
-        "new_tokens_take_positions": not is_split,
+        "new_tokens": positions(model, "decoder") - 4 * has_own_decoder if generates else None,
+        "new_tokens_take_positions": not has_own_decoder,
     }
 
 
@@ -57,10 +59,12 @@ def why_not(model: Any) -> str | None:
     given |= {"input_ids"} if model.can_generate() else set()
     arguments = inspect.signature(model.forward).parameters.values()
     needed = [it.name for it in arguments if it.default is it.empty and it.kind is it.POSITIONAL_OR_KEYWORD]
+    lacking = [name for name in needed if name not in given]
     # SigLIP 2's flexible models take patches in place of images.
-    others = [name for name in needed if name not in given] + [it.name for it in arguments if it.name == "spatial_shapes"]
-    others += [] if takes(model) in KINDS else [takes(model)]
-    return f"takes {others[0]}" if others else None
+    lacking += [it.name for it in arguments if it.name == "spatial_shapes"]
+    if takes(model) not in KINDS:
+        lacking.append(takes(model))
+    return f"takes {lacking[0]}" if lacking else None
 
 
 def usual_side(preprocessor: Any) -> int | None:

@@ -9,8 +9,10 @@ import torch
 from transformers.quantizers import AutoHfQuantizer
 
 from .architecture import walk
-from .errors import OWN_PROGRAM, Mistake, one_line
-from .files import CONFIG, QUANTISATION_FILES, Found
+from .downloads import CONFIG
+from .errors import Mistake, one_line
+from .files import Found
+from .rules import OWN_PROGRAM, QUANTISATION_FILES, QUANTISATION_KEYS
 
 # How much more than their files the weights may take. A 16-bit copy of 8-bit ones takes nearly twice as much.
 MOST_GROWTH = 1.25
@@ -21,8 +23,7 @@ def method_of(found: Found, device: str) -> str | None:
     declared = {key: value for key, value in walk(found.fields) if value}
     settings = declared.get("quantization_config")
     if settings is None:
-        # compressed-tensors' older key, and MLX's.
-        signs: list[str] = [key for key in ("compression_config", "quantization") if key in declared]
+        signs = [key for key in QUANTISATION_KEYS if key in declared]
         signs += [name for name in QUANTISATION_FILES if found.path and found.path.with_name(name).exists()]
         if signs:
             raise Mistake(
@@ -51,7 +52,7 @@ def method_of(found: Found, device: str) -> str | None:
 
 
 def load_fp8_kernel() -> None:
-    """transformers 5 would look for its kernel only in the first forward pass, after all the weights' download."""
+    """Loads the kernel now. transformers 5 would miss it only in the first forward pass, after the weights' download."""
     from transformers.integrations import finegrained_fp8
 
     if hasattr(finegrained_fp8, "load_finegrained_fp8_kernel"):

@@ -17,23 +17,24 @@ import transformers
 
 from .architecture import class_of, config_of, skeleton
 from .errors import Mistake
-from .files import find_config, weight_names
+from .files import find_config
 
 # How many random numbers are made on the host, and then repeated. It is prime, so that no two rows are alike.
 PERIOD = 65_521
+# The bytes of GPU memory that the loader is told there are.
 PLENTY = 1 << 50
 
 
 def load(request: dict[str, Any], dtype: torch.dtype, is_real: bool) -> Any:
+    """Loads the model of `request` onto its device. Fails if real weights lack much of it."""
     found = find_config(request)
     config, device = config_of(found), request["device"]
     options: dict[str, Any] = {"config": config, "dtype": dtype, "trust_remote_code": False}
     if device == "cuda":
         options["device_map"] = {"": 0}
     if is_real:
-        path = Path(request["config"])
-        source, names = str(path.parent), weight_names(path, request.get("weights_file"))
-        config.transformers_weights = names[0] if names == [request.get("weights_file")] else None
+        source = str(Path(request["config"]).parent)
+        config.transformers_weights = request.get("weights_file")
         options.update(use_safetensors=True, local_files_only=True)
     else:
         source = None
@@ -52,7 +53,10 @@ def load(request: dict[str, Any], dtype: torch.dtype, is_real: bool) -> Any:
 def random_checkpoint(model: Any) -> dict[str, torch.Tensor]:
     """The tensors that `save_pretrained` would write for `model`, each yet to be made."""
     # A tied weight is one tensor under two names, and is saved once.
-    kept = set({id(tensor): name for name, tensor in reversed(model.state_dict(keep_vars=True).items())}.values())
+    first_names: dict[int, str] = {}
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        first_names.setdefault(id(tensor), name)
+    kept = set(first_names.values())
     tensors = {name: tensor for name, tensor in model.state_dict().items() if name in kept}
     if not transformers.__version__.startswith("4."):
         from transformers.core_model_loading import revert_weight_conversion

@@ -25,6 +25,7 @@ NOT_FINITE = "the output is not finite: the weights are damaged, or overflow thi
 
 
 def run(request: dict[str, Any], values: dict[str, str]) -> None:
+    """Runs the model of `request` with these parameters. A refusal ends the process with one line."""
     sizes = {name: int(value) for name, value in values.items() if name not in ("dtype", "weights")}
     transformers.logging.disable_progress_bar()
     torch.manual_seed(0)
@@ -101,6 +102,7 @@ def inputs(model: Any, sizes: dict[str, int]) -> dict[str, Any]:
 
 
 def text_inputs(model: Any, batch: int, length: int, pads_left: bool) -> dict[str, Any]:
+    """A batch of made-up texts, each of `length` tokens, with their attention mask."""
     # A special token could stand for an image that is not there.
     fields = walk(model.config.to_dict())
     special = {it for key, it in fields if key.endswith(("_token_id", "_token_index")) and isinstance(it, int)}

@@ -2,7 +2,8 @@
 
 use super::family::{Forward, ModelFamily, Task, TextLimits};
 use crate::io::exit::Failure;
-use crate::models::config::{Config, MOST_LAYERS};
+use crate::models::config::Config;
+use crate::models::rules::RULES;
 use crate::models::settings::{ModelSettings, Precision};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert;
@@ -26,10 +27,10 @@ impl Bert {
         }
         config.require("position_embedding_type", "absolute")?;
         config.ratio("hidden_size", "num_attention_heads")?;
-        config.size_up_to("num_hidden_layers", MOST_LAYERS)?;
+        config.size_up_to("num_hidden_layers", RULES.most_layers)?;
         config.size("intermediate_size")?;
         config.size("type_vocab_size")?;
-        // With it, candle answers any failure, a refusal too, by loading everything a second time.
+        // Given a model_type, candle answers any failure, a refusal too, by loading everything a second time.
         config.remove("model_type");
         let text = TextLimits {
             vocabulary: config.size("vocab_size")?,
@@ -48,7 +49,7 @@ impl ModelFamily for Bert {
         Task::Encode(self.text)
     }
 
-    /// Only f32: candle's attention mask is `f32::MIN`, which is infinite in a narrower type.
+    /// It runs only in f32, because candle's attention mask is `f32::MIN`, which is infinite in a narrower type.
     fn precision(&self) -> Precision {
         Precision::OnlyF32
     }

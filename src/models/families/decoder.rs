@@ -2,7 +2,8 @@
 
 use super::family::TextLimits;
 use crate::io::exit::Failure;
-use crate::models::config::{Config, MOST_LAYERS};
+use crate::models::config::Config;
+use crate::models::rules::RULES;
 use candle_core::DType;
 use serde_json::json;
 
@@ -28,7 +29,7 @@ impl Decoder {
             "tie_word_embeddings": false,
         }));
         config.ratio("num_attention_heads", "num_key_value_heads")?;
-        config.size_up_to("num_hidden_layers", MOST_LAYERS)?;
+        config.size_up_to("num_hidden_layers", RULES.most_layers)?;
         config.size("hidden_size")?;
         config.size("intermediate_size")?;
         let stored_as = match config.text("dtype").or(config.text("torch_dtype")) {
@@ -43,8 +44,8 @@ impl Decoder {
         Ok(Self { text, stored_as })
     }
 
-    /// Fails if `head_dim` is not the hidden size divided by the number of heads. It is for a model
-    /// that candle works that size out for, ignoring the config's.
+    /// Fails if `head_dim` is not the hidden size divided by the number of heads. For some
+    /// families candle computes a head's size in that way, whatever the config says.
     pub fn require_plain_heads(config: &Config) -> Result<(), Failure> {
         config.require("head_dim", config.ratio("hidden_size", "num_attention_heads")?)
     }

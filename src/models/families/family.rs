@@ -6,7 +6,7 @@ use crate::models::settings::{Inputs, ModelSettings, Precision};
 use candle_core::{Result, Tensor};
 use candle_nn::VarBuilder;
 
-/// What ends an error about an unsupported model.
+/// The sentences that end an error about a model that candle does not support.
 pub const SUPPORTED: &str = "candle's families are bert, llama (also from GGUF), qwen2, qwen3, resnet and segformer. \
      Any model can be measured through its own program: minvram find -- COMMAND";
 
@@ -36,6 +36,7 @@ pub struct TextLimits {
 
 /// An architecture with one model's config: what it takes in, what it gives, and how to load it.
 pub trait ModelFamily: Send + Sync {
+    /// The family's name, as the answer gives it.
     fn name(&self) -> &'static str;
     fn task(&self) -> Task;
     fn precision(&self) -> Precision;
@@ -51,18 +52,21 @@ pub trait ModelFamily: Send + Sync {
         device: Device,
         has_local_weights: bool,
     ) -> std::result::Result<ModelSettings, String> {
-        let none = Inputs { new_tokens_take_positions: true, ..Inputs::default() };
+        let no_inputs = Inputs { new_tokens_take_positions: true, ..Inputs::default() };
         let inputs = match self.task() {
-            Task::Image { usual_size, .. } => Inputs { usual_image_size: Some(usual_size), ..none },
-            Task::Encode(text) => Inputs { positions: Some(text.positions), ..none },
+            Task::Image { usual_size, .. } => {
+                Inputs { usual_image_size: Some(usual_size), ..no_inputs }
+            }
+            Task::Encode(text) => Inputs { positions: Some(text.positions), ..no_inputs },
             Task::Generate(TextLimits { positions, .. }) => {
-                Inputs { positions: Some(positions), new_tokens: Some(positions), ..none }
+                Inputs { positions: Some(positions), new_tokens: Some(positions), ..no_inputs }
             }
         };
         ModelSettings::new(self.name(), inputs, self.precision(), given, device, has_local_weights)
     }
 
-    /// Asks for each weight as `load` does, without its costly tables.
+    /// Asks for each weight as `load` does, so that they can be counted. A family may leave out the
+    /// tables that `load` also computes, which take time.
     fn request_weights(&self, weights: VarBuilder<'static>) -> Result<()> {
         self.load(weights).map(drop)
     }

@@ -71,22 +71,7 @@ impl Gguf {
             "its heads are not the embedding length divided by their count, which candle assumes"
         );
 
-        let length = file.get_ref().metadata()?.len();
-        let mut weight_count = WeightCount::default();
-        for (name, tensor) in &content.tensor_infos {
-            let elements = tensor
-                .shape
-                .dims()
-                .iter()
-                .fold(1u64, |count, &side| count.saturating_mul(side as u64));
-            let blocks = elements / tensor.ggml_dtype.block_size() as u64;
-            let bytes = blocks.saturating_mul(tensor.ggml_dtype.type_size() as u64);
-            let end =
-                content.tensor_data_offset.saturating_add(tensor.offset).saturating_add(bytes);
-            ensure!(end <= length, "it is cut short, inside {name:?}: download it again");
-            weight_count.parameters += elements;
-            weight_count.bytes += bytes;
-        }
+        let weight_count = count_weights(&content, file.get_ref().metadata()?.len())?;
         let embeddings = content.tensor_infos.get("token_embd.weight");
         let vocabulary =
             embeddings.and_then(|tensor| tensor.shape.dims().first().filter(|&&rows| rows > 0));
@@ -96,6 +81,22 @@ impl Gguf {
             weight_count,
         })
     }
+}
+
+/// Counts the tensors that a header lists. Fails if one ends past the file's `length`.
+fn count_weights(content: &Content, length: u64) -> anyhow::Result<WeightCount> {
+    let mut weight_count = WeightCount::default();
+    for (name, tensor) in &content.tensor_infos {
+        let elements =
+            tensor.shape.dims().iter().fold(1u64, |count, &side| count.saturating_mul(side as u64));
+        let blocks = elements / tensor.ggml_dtype.block_size() as u64;
+        let bytes = blocks.saturating_mul(tensor.ggml_dtype.type_size() as u64);
+        let end = content.tensor_data_offset.saturating_add(tensor.offset).saturating_add(bytes);
+        ensure!(end <= length, "it is cut short, inside {name:?}: download it again");
+        weight_count.parameters += elements;
+        weight_count.bytes += bytes;
+    }
+    Ok(weight_count)
 }
 
 impl ModelFamily for Gguf {

@@ -16,21 +16,19 @@ mod segformer;
 pub use family::{Forward, ModelFamily, Task, TextLimits, WeightCount};
 
 use super::config::Config;
+use super::rules::RULES;
 use crate::io::exit::Failure;
 use family::SUPPORTED;
 use std::sync::Arc;
 
 /// The words that refuse a quantised checkpoint.
-pub fn no_quantisation() -> String {
-    "quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported by candle".into()
-}
+pub const NO_QUANTISATION: &str =
+    "quantised safetensors (GPTQ, AWQ, bitsandbytes, FP8) are not supported by candle";
 
 /// Builds the family that `config` names. Fails if it is unsupported, or the config is invalid.
 pub fn of(config: Config) -> Result<Arc<dyn ModelFamily>, Failure> {
-    // transformers', compressed-tensors' and MLX's.
-    let keys = ["quantization_config", "compression_config", "quantization"];
-    if let Some(key) = keys.into_iter().find(|key| config.get(key).is_some()) {
-        return Err(config.error(key, no_quantisation()));
+    if let Some(key) = RULES.quantisation_keys.iter().find(|key| config.get(key).is_some()) {
+        return Err(config.error(key, NO_QUANTISATION));
     }
     // timm names the architecture under a key of its own.
     let key = if config.get("model_type").is_some() { "model_type" } else { "architecture" };

@@ -12,14 +12,33 @@ use serde_json::json;
 /// candle's constructor for one ResNet, which takes the number of classes.
 type Build = fn(usize, VarBuilder<'static>) -> candle_core::Result<Func<'static>>;
 
-/// The supported ResNets: timm's name, transformers' `layer_type` and `depths`, and a constructor.
-const VARIANTS: [(&str, &str, [usize; 4], Build); 5] = [
-    ("resnet18", "basic", [2, 2, 2, 2], resnet::resnet18),
-    ("resnet34", "basic", [3, 4, 6, 3], resnet::resnet34),
-    ("resnet50", "bottleneck", [3, 4, 6, 3], resnet::resnet50),
-    ("resnet101", "bottleneck", [3, 4, 23, 3], resnet::resnet101),
-    ("resnet152", "bottleneck", [3, 8, 36, 3], resnet::resnet152),
+/// One depth of ResNet that candle can build.
+struct ResNetVariant {
+    timm_name: &'static str,
+    /// The kind of its blocks, as transformers names it.
+    layer_type: &'static str,
+    /// The number of blocks in each stage.
+    depths: [usize; 4],
+    build: Build,
+}
+
+const VARIANTS: [ResNetVariant; 5] = [
+    variant("resnet18", "basic", [2, 2, 2, 2], resnet::resnet18),
+    variant("resnet34", "basic", [3, 4, 6, 3], resnet::resnet34),
+    variant("resnet50", "bottleneck", [3, 4, 6, 3], resnet::resnet50),
+    variant("resnet101", "bottleneck", [3, 4, 23, 3], resnet::resnet101),
+    variant("resnet152", "bottleneck", [3, 8, 36, 3], resnet::resnet152),
 ];
+
+const fn variant(
+    timm_name: &'static str,
+    layer_type: &'static str,
+    depths: [usize; 4],
+    build: Build,
+) -> ResNetVariant {
+    ResNetVariant { timm_name, layer_type, depths, build }
+}
+
 const UNSUPPORTED: &str =
     "this ResNet is not supported; the plain ones of 18, 34, 50, 101 and 152 layers are";
 
@@ -31,17 +50,18 @@ pub struct ResNet {
 impl ResNet {
     /// Reads a timm config, whose architecture is `name`.
     pub fn from_timm(config: &Config, name: &str) -> Result<Self, Failure> {
-        let variant = VARIANTS.into_iter().find(|variant| variant.0 == name);
-        let (.., build) = variant.ok_or_else(|| config.error(name, UNSUPPORTED))?;
+        let variant = VARIANTS.into_iter().find(|variant| variant.timm_name == name);
+        let ResNetVariant { build, .. } = variant.ok_or_else(|| config.error(name, UNSUPPORTED))?;
         Ok(Self { build, classes: config.size("num_classes")? })
     }
 
     /// Reads a transformers config, which must describe one of [`VARIANTS`].
     pub fn from_transformers(config: &Config) -> Result<Self, Failure> {
         let (layer_type, depths) = (config.text("layer_type"), config.get("depths"));
-        let variant = (VARIANTS.into_iter())
-            .find(|variant| layer_type == Some(variant.1) && depths == Some(&json!(variant.2)));
-        let (_, layer_type, _, build) =
+        let variant = (VARIANTS.into_iter()).find(|variant| {
+            layer_type == Some(variant.layer_type) && depths == Some(&json!(variant.depths))
+        });
+        let ResNetVariant { layer_type, build, .. } =
             variant.ok_or_else(|| config.error("depths", UNSUPPORTED))?;
         let expansion = if layer_type == "basic" { 1 } else { 4 };
         config.require("hidden_sizes", [64, 128, 256, 512].map(|width| width * expansion))?;
@@ -83,6 +103,7 @@ impl ModelFamily for ResNet {
             ["conv1"] => "resnet.embedder.embedder.convolution".into(),
             ["bn1"] => "resnet.embedder.embedder.normalization".into(),
             [stage, block, part] => {
+                // timm counts stages and layers from 1, and transformers from 0.
                 let index = |word: &str, prefix| {
                     word.strip_prefix(prefix)?.parse::<u8>().ok()?.checked_sub(1)
                 };

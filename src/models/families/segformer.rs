@@ -56,7 +56,7 @@ impl ModelFamily for SegFormer {
         Precision::Usually(DType::F32)
     }
 
-    /// A score for each label and each patch of the first stage.
+    /// The output has a score for each label and each patch of the first stage.
     fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         let side =
             (settings.image_size - self.config.patch_sizes[0] % 2) / self.config.strides[0] + 1;

@@ -10,7 +10,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 /// How long a connection may stay silent, unless `HF_HUB_DOWNLOAD_TIMEOUT` is set.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Builds the HTTP client. hf-hub's own has no timeouts, and ignores the system's certificates.
+/// Builds the HTTP client. It trusts the system's certificates, gives up on a silent connection, and
+/// does not pass the token on when it is redirected to another host.
 pub fn agent() -> ureq::Agent {
     let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse::<u32>().ok());
     let timeout =
@@ -34,11 +35,9 @@ pub fn setting(name: &str) -> Option<String> {
 
 /// Whether the user forbids downloads.
 pub fn is_offline() -> bool {
-    is_set(if setting("HF_HUB_OFFLINE").is_some() {
-        "HF_HUB_OFFLINE"
-    } else {
-        "TRANSFORMERS_OFFLINE"
-    })
+    let first_given =
+        ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| setting(name).is_some());
+    first_given.is_some_and(is_set)
 }
 
 /// Whether an environment variable is `1`, `on`, `yes` or `true`, ignoring case.

@@ -2,12 +2,15 @@
 //!
 //! A [`Repository`] finds a file in the cache, or fetches it. `environment.rs` reads the user's
 //! settings for the cache, the token and the connection. `retries.rs` asks again when the hub is busy.
+//!
+//! The `hf-hub` crate gives only the cache's layout here, because its 0.5 downloads with no timeout
+//! and cannot be given a client that has one, and its 1.0 starts a broken download again from nothing.
 
 mod environment;
 mod retries;
 
 use super::config::CONFIG;
-use super::origin::OWN_PROGRAM;
+use super::rules::RULES;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::secrets;
@@ -16,6 +19,7 @@ use anyhow::{Context, Result, bail, ensure};
 use environment::{agent, cache_folder, is_offline, setting, token};
 use hf_hub::{Cache, CacheRepo};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use itertools::Itertools;
 use serde::de::IgnoredAny;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -24,6 +28,7 @@ use ureq::http::Response;
 /// A model's repository on Hugging Face.
 #[derive(Clone)]
 pub struct Repository {
+    /// Its `OWNER/NAME`.
     id: String,
     network: Network,
 }
@@ -31,6 +36,7 @@ pub struct Repository {
 /// The hub's answer about a repository's main branch.
 #[derive(serde::Deserialize)]
 struct Revision {
+    /// The commit at the head of the branch.
     sha: String,
 }
 
@@ -61,28 +67,29 @@ impl Repository {
 
     /// The path of `file` in the cache, downloaded if need be. Fails if the repository lacks it.
     pub fn require(&self, file: &str) -> Result<PathBuf> {
-        let missing = || Failure::BadInput(format!("{self} has no {file}. {OWN_PROGRAM}"));
+        let missing = || Failure::BadInput(format!("{self} has no {file}. {}", RULES.own_program));
         Ok(self.first_of(&[file])?.ok_or_else(missing)?)
     }
 
-    /// Like [`Self::require`], and downloads the first of `companions` that the hub has too. A
-    /// `file` that was cached already still serves where they cannot be asked for.
-    pub fn require_with_any(&self, file: &str, companions: &[&str]) -> Result<PathBuf> {
-        let cached = self.cache()?.get(file);
+    /// Like [`Self::require`], and also downloads the first of `companions` that the hub has. If
+    /// `file` was in the cache already, it is no error that the hub cannot be asked for them.
+    pub fn require_with_any(&self, file: &str, companions: &[String]) -> Result<PathBuf> {
+        let was_cached = self.cache()?.get(file).is_some();
         let path = self.require(file)?;
         // The cache marks a file that a commit lacks with an empty one, under `.no_exist/COMMIT`.
+        // `path` is `snapshots/COMMIT/FILE`.
         let commit = path.parent().and_then(Path::file_name).unwrap_or_default();
         let lacking = path.ancestors().nth(3).unwrap_or(&path).join(".no_exist").join(commit);
         if companions.iter().all(|name| lacking.join(name).exists()) {
             return Ok(path);
         }
-        match self.first_of(companions) {
+        match self.first_of(&companions.iter().map(String::as_str).collect_vec()) {
             Ok(None) => {
-                let mark = |name| fs::write(lacking.join(name), "");
+                let mark = |name: &String| fs::write(lacking.join(name), "");
                 let _ = fs::create_dir_all(&lacking)
                     .and_then(|()| companions.iter().try_for_each(mark));
             }
-            Err(error) if cached.is_none() => return Err(error),
+            Err(error) if !was_cached => return Err(error),
             _ => {}
         }
         Ok(path)
@@ -122,10 +129,16 @@ impl Repository {
             return None;
         }
         let commit = self.commit(&self.cache().ok()?).ok()?;
-        self.get(&format!("{}/resolve/{commit}/{file}", self.id), 0).ok()??.body().content_length()
+        let response = self.get(&self.address_of(&commit, file), 0).ok().flatten()?;
+        response.body().content_length()
     }
 
-    /// Its part of Hugging Face's cache.
+    /// Where the hub serves `file` as it is in `commit`, relative to the endpoint.
+    fn address_of(&self, commit: &str, file: &str) -> String {
+        format!("{}/resolve/{commit}/{file}", self.id)
+    }
+
+    /// This repository's folder in Hugging Face's cache.
     fn cache(&self) -> Result<CacheRepo> {
         Ok(Cache::new(cache_folder()?).model(self.id.clone()))
     }
@@ -140,7 +153,7 @@ impl Repository {
         let commit = self.commit(cache)?;
         for file in files {
             let path = cache.pointer_path(&commit).join(file);
-            if self.download(&format!("{}/resolve/{commit}/{file}", self.id), file, &path)? {
+            if self.download(&self.address_of(&commit, file), file, &path)? {
                 cache.create_ref(&commit).context("cannot write to the cache")?;
                 return Ok(Some(path));
             }
@@ -151,10 +164,8 @@ impl Repository {
     /// The commit to download from: the cached config's, so that all files are of one version, or
     /// else the head of the main branch.
     fn commit(&self, cache: &CacheRepo) -> Result<String> {
-        let cached = cache
-            .get(CONFIG)
-            .and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
-        if let Some(commit) = cached {
+        let folder_name = |file: PathBuf| Some(file.parent()?.file_name()?.to_str()?.to_owned());
+        if let Some(commit) = cache.get(CONFIG).and_then(folder_name) {
             return Ok(commit);
         }
         let Some(response) = self.get(&format!("api/models/{}/revision/main", self.id), 0)? else {
@@ -166,7 +177,7 @@ impl Repository {
             .context("the server's answer is not Hugging Face's")?;
         ensure!(
             !sha.is_empty() && sha.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            "{sha:?} is no commit"
+            "the server gave {sha:?}, which is not the id of a commit"
         );
         Ok(sha)
     }
@@ -193,20 +204,11 @@ impl Repository {
             let _ = fs::remove_file(&partial_path);
             return Ok(false);
         };
+        // Any status but "partial content" brings the whole file.
         if response.status() != 206 {
             partial.set_len(0)?;
         }
-        let (done, left) = (partial.metadata()?.len(), response.body().content_length());
-        let size = left.map(|left| format!(" ({})", HumanBytes(left))).unwrap_or_default();
-        console::note(format_args!("downloading {name} of {self}{size}"));
-        let style =
-            ProgressStyle::with_template("[{bar:24}] {bytes} of {total_bytes}, {eta} left")?;
-        let bar = left.map_or_else(ProgressBar::no_length, |left| ProgressBar::new(done + left));
-        let bar = bar.with_style(style.progress_chars("=> ")).with_position(done);
-        let copied =
-            std::io::copy(&mut bar.wrap_read(response.into_body().into_reader()), &mut partial);
-        bar.finish_and_clear();
-        copied.context("it stopped part way; run this again to go on")?;
+        append_with_progress(response.into_body(), &mut partial, &format!("{name} of {self}"))?;
         // A login page, say, would otherwise stay in the cache for good.
         if name.ends_with(".json")
             && serde_json::from_slice::<IgnoredAny>(&fs::read(&partial_path)?).is_err()
@@ -238,6 +240,7 @@ impl Repository {
         match response.status().as_u16() {
             ..=399 => Ok(Some(response)),
             404 => Ok(None),
+            // The part on disk is no shorter than the file, so the download starts again.
             416 if from_byte > 0 => self.get(address, 0),
             code @ (401 | 403) => bail!(
                 "the server answered {code}. The name may be wrong, or the model private or \
@@ -248,6 +251,19 @@ impl Repository {
             code => bail!("the server answered {code}"),
         }
     }
+}
+
+/// Adds `body` to the part of a file that is on disk, and shows a progress bar for `what` meanwhile.
+fn append_with_progress(body: ureq::Body, partial: &mut File, what: &str) -> Result<()> {
+    let (done, left) = (partial.metadata()?.len(), body.content_length());
+    let size = left.map(|left| format!(" ({})", HumanBytes(left))).unwrap_or_default();
+    console::note(format_args!("downloading {what}{size}"));
+    let style = ProgressStyle::with_template("[{bar:24}] {bytes} of {total_bytes}, {eta} left")?;
+    let bar = left.map_or_else(ProgressBar::no_length, |left| ProgressBar::new(done + left));
+    let bar = bar.with_style(style.progress_chars("=> ")).with_position(done);
+    let copied = std::io::copy(&mut bar.wrap_read(body.into_reader()), partial);
+    bar.finish_and_clear();
+    copied.map(drop).context("it stopped part way; run this again to go on")
 }
 
 impl std::fmt::Display for Repository {

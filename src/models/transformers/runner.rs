@@ -22,16 +22,18 @@ macro_rules! embedded {
     };
 }
 
-const FILES: [(&str, &str); 11] = embedded![
+const FILES: [(&str, &str); 13] = embedded![
     "__main__.py",
     "minvram_runner/__init__.py",
     "minvram_runner/architecture.py",
     "minvram_runner/counting.py",
     "minvram_runner/description.py",
+    "minvram_runner/downloads.py",
     "minvram_runner/errors.py",
     "minvram_runner/files.py",
     "minvram_runner/inputs.py",
     "minvram_runner/quantisation.py",
+    "minvram_runner/rules.py",
     "minvram_runner/weights.py",
     "minvram_runner/work.py"
 ];
@@ -56,13 +58,15 @@ fn archive() -> Result<MemoryFile> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Interpreter {
     program: PathBuf,
+    /// Whether the user named it, so that it is an error if it cannot be started.
     is_chosen: bool,
     folder: PathBuf,
     environment: Vec<(String, String)>,
 }
 
 impl Interpreter {
-    /// The one that was chosen. Else `python3`, and then the one that pip installed minvram beside.
+    /// The interpreters to try, in order: the one that the user chose, or else `python3` and then the
+    /// one that pip installed minvram beside.
     pub fn candidates(
         Wanted { python, base, environment, .. }: Wanted,
         network: Network,
@@ -77,13 +81,13 @@ impl Interpreter {
             None => ["python3".into()].into_iter().chain(beside).collect(),
         };
         let offline = (network == Network::Unused).then(|| ("HF_HUB_OFFLINE".into(), "1".into()));
-        let with = |program| Self {
+        let interpreter = |program| Self {
             program,
             is_chosen: python.is_some(),
             folder: Path::new(".").join(base),
             environment: environment.iter().cloned().chain(offline.clone()).collect(),
         };
-        programs.into_iter().map(with).collect()
+        programs.into_iter().map(interpreter).collect()
     }
 
     /// The command line that gives the runner `command` and its `request`.
@@ -98,7 +102,7 @@ impl Interpreter {
         python.args(&self.words(command, request)?[1..]).current_dir(&self.folder);
         python.env("HF_HUB_VERBOSITY", "error").envs(self.environment.iter().cloned());
         // A download shows its progress. Otherwise the libraries' remarks would bury the cause.
-        python.stderr(if command == "download" { Stdio::inherit() } else { Stdio::piped() });
+        python.stderr(if command == "describe" { Stdio::piped() } else { Stdio::inherit() });
         let output = match python.output() {
             Ok(output) => output,
             Err(_) if !self.is_chosen => return Ok(Reply::NoPython),

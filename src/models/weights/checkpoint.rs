@@ -1,6 +1,7 @@
-//! Real weights, from safetensors files.
+//! Reads real weights from safetensors files.
 
 use crate::models::families::ModelFamily;
+use crate::models::rules::RULES;
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Result, Shape, Tensor, bail};
 use std::path::PathBuf;
@@ -24,10 +25,8 @@ impl Checkpoint {
 
     /// The name under which the files hold the tensor `name`: that name, or the family's alias.
     fn stored_name(&self, name: &str) -> Option<String> {
-        [Some(name.to_owned()), self.family.alias(name)]
-            .into_iter()
-            .flatten()
-            .find(|name| self.files.get(name).is_ok())
+        let mut candidates = std::iter::once(name.to_owned()).chain(self.family.alias(name));
+        candidates.find(|name| self.files.get(name).is_ok())
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -44,10 +43,7 @@ impl Checkpoint {
         if view.shape() != shape.dims() {
             bail!("{stored} has the shape {:?}, but config.json asks for {shape:?}", view.shape());
         }
-        if !matches!(
-            view.dtype().try_into(),
-            Ok(DType::F16 | DType::BF16 | DType::F32 | DType::F64)
-        ) {
+        if !DType::try_from(view.dtype()).is_ok_and(is_unquantised) {
             bail!(
                 "{stored} is stored as {:?}; quantised safetensors are not supported",
                 view.dtype()
@@ -73,4 +69,8 @@ impl Checkpoint {
         }
         tensor.reshape(shape)
     }
+}
+
+fn is_unquantised(dtype: DType) -> bool {
+    RULES.unquantised_types.iter().any(|name| name.eq_ignore_ascii_case(dtype.as_str()))
 }

@@ -1,4 +1,4 @@
-//! Random weights of the right shapes.
+//! Makes random weights of the right shapes.
 
 use candle_core::{DType, Device, Result, Shape, Tensor};
 use candle_nn::Init;
@@ -12,7 +12,8 @@ const BLOCK: usize = 16_381;
 /// A source of random weights.
 #[derive(Default)]
 pub struct Random {
-    /// Host copies, to send to a GPU again for each layer of the same shape.
+    /// The tensors that have been made on the host, by shape. Each is sent to a GPU again for every
+    /// layer of that shape.
     made: Mutex<HashMap<Vec<usize>, Tensor>>,
 }
 
