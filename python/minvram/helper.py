@@ -1,4 +1,4 @@
-"""Talks to the `minvram` process that measures this one. src/pytest/helper.rs is the other end."""
+"""Talks to the `minvram` process that measures this one. src/commands/pytest/helper.rs is the other end."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Helper:
 
     def __init__(self, requests: int, replies: int) -> None:
         self.pipes = (requests, replies)
-        # A test may put mocks in the place of what `os` and `json` have, as pyfakefs does.
+        # These are looked up now, since a test may put mocks in the place of what `os` and `json` have, as pyfakefs does.
         self.send, self.receive = io.FileIO(requests, "w", closefd=False).write, io.FileIO(replies, closefd=False).read
         self.encode, self.decode = json.JSONEncoder().encode, json.JSONDecoder().decode
         self.unanswered = 0
@@ -46,6 +46,7 @@ class Helper:
         return helper, helper.read()
 
     def ask(self, request: str, **details: Any) -> dict[str, Any]:
+        """Sends one request, and waits for its reply. An error in the reply is raised."""
         # A timeout or Ctrl-C may have cut an earlier request short.
         while self.unanswered:
             self.read()
@@ -62,6 +63,7 @@ class Helper:
         return reply
 
     def read(self) -> dict[str, Any]:
+        """Waits for the helper's next line of JSON."""
         while b"\n" not in self.unread:
             more = self.receive(1 << 16)
             if not more:

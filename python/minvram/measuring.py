@@ -10,15 +10,16 @@ from typing import Any
 
 import pytest
 
+from .common import LATE_MARKER, has_options
 from .helper import CannotMeasure, Helper
 from .names import as_text, name_of, name_of_fixture
-from .plugin import LATE_MARKER, has_options
 
+# The name of a test's property in pytest's reports, by its key in the helper's result.
 PROPERTIES = {"mib": "vram_mib", "baseline_mib": "vram_baseline_mib", "budget_mib": "vram_budget_mib"}
 
 
 class Measuring:
-    """The hooks of a run that is measured. With a cause in place of a helper, each test that should be measured fails."""
+    """The hooks of a run that is measured. If `helper` is an error, each test that should be measured fails with it."""
 
     def __init__(self, config: pytest.Config, helper: Helper | CannotMeasure) -> None:
         options = config.known_args_namespace
@@ -30,13 +31,13 @@ class Measuring:
         self.test: pytest.Item
         # The results of the shared fixtures that have been made since the last report.
         self.new_fixtures: list[dict[str, Any]] = []
-        # Why those that were made for the current test fail it.
+        # The reasons why the shared fixtures that were made for the current test fail it.
         self.fixture_failures: list[str] = []
-        # By name, the largest result of each shared fixture. A worker of xdist makes its own.
+        # The worst result of each shared fixture, by its name. There can be several, since each worker of xdist makes one.
         self.fixtures: dict[str, dict[str, Any]] = {}
         # The helper's answer for the test that has just run.
         self.answer: dict[str, Any] | CannotMeasure | None = None
-        # By test, whether an update records it, and that answer. A test that is run again keeps its last.
+        # For each test: whether an update may record it, and the helper's answer. One that is run again keeps its last.
         self.results: dict[str, tuple[bool, dict[str, Any]]] = {}
         # The tests of which any part has failed, such as a subtest or a teardown.
         self.failed: set[str] = set()
@@ -71,7 +72,7 @@ class Measuring:
         self.is_in_a_test = self.measures_all or has_a_budget(item)
         self.test, self.fixture_failures = item, []
         if self.is_in_a_test:
-            level_the_field(self.tell("begin"))
+            free_leftovers(self.tell("begin"))
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -80,11 +81,11 @@ class Measuring:
         if not self.is_in_a_test or fixturedef.scope == "function":
             yield
             return
-        level_the_field(self.tell("begin_fixture"))
+        free_leftovers(self.tell("begin_fixture"))
         error = (yield).excinfo
         name = name_of_fixture(fixturedef, request, self.test)
         reply = self.tell("end_fixture", fixture=name, has_a_budget=has_a_budget(self.test))
-        level_the_field(reply)
+        free_leftovers(reply)
         result = reply.get("result")
         # One that fails or skips has no figure, unless it skips after running out of memory.
         if result and (error is None or (result["refusals"] and isinstance(error[1], pytest.skip.Exception))):
@@ -105,6 +106,7 @@ class Measuring:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+        """Fails the test if the helper says so, and adds its figures to its report."""
         answer, self.answer = self.answer, None
         result = answer if isinstance(answer, dict) else {}
         verdict = f"minvram could not measure this test: {answer}" if isinstance(answer, Exception) else result.get("failure")
@@ -134,12 +136,13 @@ class Measuring:
         if result := getattr(report, "minvram", None):
             self.results[report.nodeid] = (report.passed or getattr(report, "minvram_gave_up", False), result)
         for fixture in getattr(report, "minvram_fixtures", []):
-            both = [self.fixtures.get(fixture["test"], fixture), fixture]
-            self.fixtures[fixture["test"]] = max(both, key=lambda it: (bool(it["failure"]), len(it["refusals"]), it["mib"]))
+            earlier = self.fixtures.get(fixture["test"], fixture)
+            self.fixtures[fixture["test"]] = max(earlier, fixture, key=severity)
         if report.failed:
             self.failed.add(report.nodeid)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Gives the helper all results, for its summary and any update. Under xdist, only the controller does that."""
         is_green = session.exitstatus == pytest.ExitCode.OK
         if hasattr(self.config, "workerinput") or not (self.results or self.fixtures or (self.is_a_gate and is_green)):
             return
@@ -162,11 +165,11 @@ class Measuring:
             terminalreporter.line(self.summary or "No test was measured.")
 
 
-def level_the_field(reply: dict[str, Any]) -> None:
-    """Takes away what earlier tests could do to this one's figure. `reply` is the helper's."""
-    # The collector then runs at the same points within the test, and frees its garbage at the same.
+def free_leftovers(reply: dict[str, Any]) -> None:
+    """Frees garbage and caches, so that earlier tests cannot change this one's figure. `reply` is the helper's."""
+    # This resets the collector's counts, so that it runs at the same points within the test every time.
     gc.collect(1)
-    # Until then there is no cache, and asking about one would start CUDA.
+    # Before the first request for GPU memory there is no cache, and asking about one would start CUDA.
     if not reply.get("has_seen_requests"):
         return
     # A block that comes out of a cache is not seen, unless it is a tensor of PyTorch's.
@@ -179,11 +182,17 @@ def level_the_field(reply: dict[str, Any]) -> None:
         torch.cuda.empty_cache()
 
 
+def severity(result: dict[str, Any]) -> tuple[bool, int, int]:
+    """Ranks results: a failure is worst, then more refusals of memory, then more memory."""
+    return bool(result["failure"]), len(result["refusals"]), result["mib"]
+
+
 def has_a_budget(item: pytest.Item) -> bool:
     return item.get_closest_marker("vram") is not None
 
 
 def budget_of(item: pytest.Item) -> str | None:
+    """The size in the test's marker, if it has one."""
     marker = item.get_closest_marker("vram")
     if marker is None:
         return None

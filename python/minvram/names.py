@@ -18,7 +18,7 @@ def name_of(item: pytest.Item) -> str:
 
 
 def name_of_fixture(fixturedef: Any, request: Any, test: Any) -> str:
-    """Such as "conftest.py::model[large] in test_a.py": its place, its name, its parameter, and who shares it."""
+    """Names a fixture by its file, its name, its parameter and who shares it: "conftest.py::model[large] in test_a.py"."""
     function = inspect.unwrap(fixturedef.func)
     home = home_of(function, request.config.rootpath)
     outer = getattr(function, "__qualname__", "").split(".")[:-1]

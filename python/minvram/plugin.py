@@ -1,20 +1,21 @@
-"""What pytest always loads. The other modules are imported only once something asks for them."""
+"""The hooks that pytest always loads. The modules that measure are imported only once something asks for them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-# Set in each process that minvram's library has been put into, and inherited from there.
-VARIABLE = "MINVRAM_PYTEST"
-# What a worker of xdist sends to its controller, as a warning, when it has found a marker.
-CALL_FOR_A_RESTART = "minvram: a test has a vram marker"
-LATE_MARKER = "its vram marker was added after the tests were collected. Run pytest with --vram"
-# What starts pytest again, once a run that found a marker has tidied up.
-RESTART: pytest.StashKey[Callable[[], None]] = pytest.StashKey()
+from .common import (
+    CALL_FOR_A_RESTART,
+    LATE_MARKER,
+    RESTART,
+    VARIABLE,
+    has_options,
+    is_off,
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,22 +27,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--vram-off", action="store_true", help="Measure nothing, whatever options and markers there are.")
 
 
-def has_options(options: Any) -> bool:
-    """Whether the options ask for every test to be measured."""
-    named = (options.vram_baseline, options.vram_tolerance)
-    return bool(options.vram or options.vram_update or named != (None, None))
-
-
-def is_off(options: Any) -> bool:
-    """Whether this run must not measure, or runs no test."""
-    names = ["vram_off", "help", "version", "markers", "collectonly", "cacheshow"]
-    names += ["showfixtures", "show_fixtures_per_test", "setupplan", "setuponly"]
-    return any(getattr(options, name, False) for name in names)
-
-
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    """Comes before any conftest.py, which may start CUDA."""
+    """Starts measuring before any conftest.py is loaded, since one may start CUDA."""
     options = early_config.known_args_namespace
     if (has_options(options) or VARIABLE in os.environ) and not is_off(options):
         from . import start

@@ -17,9 +17,9 @@ from typing import Any, NoReturn
 
 import pytest
 
+from .common import CALL_FOR_A_RESTART, RESTART, VARIABLE, has_options
 from .helper import LEDGER_VARIABLE, CannotMeasure, Helper
 from .measuring import Measuring
-from .plugin import CALL_FOR_A_RESTART, RESTART, VARIABLE, has_options
 
 ALREADY_MEASURED = "this pytest runs under another minvram, and one program cannot be measured twice"
 
@@ -40,7 +40,7 @@ def before_conftests(config: pytest.Config) -> None:
 
 
 def for_markers(config: pytest.Config) -> None:
-    """Starts again, now that a marker has been found. Where that cannot be, marked tests fail."""
+    """Starts pytest again, now that a marker has been found. Where that is not possible, marked tests fail."""
     if LEDGER_VARIABLE in os.environ:
         warn(config, f"minvram: vram markers are not checked, since {ALREADY_MEASURED}")
         return
@@ -49,7 +49,7 @@ def for_markers(config: pytest.Config) -> None:
             warn(config, CALL_FOR_A_RESTART)
             raise CannotMeasure("pytest could not start again under minvram. Run it from the command line, with --vram")
         helper, greeting = new_helper(config)
-        # With no GPU, starting again is no use. Under xdist, only that tells the workers why.
+        # With no GPU, starting again is no use. Under xdist it is done anyway, so that the workers learn the cause.
         if not config.pluginmanager.has_plugin("dsession"):
             helper.ask("start_driver")
         config.stash[RESTART] = lambda: restart(config, helper, greeting)
@@ -113,12 +113,17 @@ def restart(config: pytest.Config, helper: Helper, greeting: dict[str, Any]) -> 
     sys.stdout.flush()
     sys.stderr.flush()
 
-    # All as it was at the start: collecting the tests may have changed it.
+    # The folder, the arguments and the variables are those of the start, since collecting the tests may change them.
     os.chdir(config.invocation_params.dir)
     command, variables = (Path("/proc/self", name).read_bytes() for name in ("cmdline", "environ"))
-    # pytest chooses its root folder, and so each test's id, before it knows that this is no test's path.
+    # Given as a word of its own, the baseline would be taken for a test's path as pytest chooses its root folder. That
+    # would change each test's id.
     arguments = command.replace(b"\0--vram-baseline\0", b"\0--vram-baseline=").split(b"\0")[:-1]
-    environment = dict(os.fsdecode(entry).partition("=")[::2] for entry in variables.split(b"\0") if entry[:1] not in b"=")
+    environment = {}
+    for entry in variables.split(b"\0"):
+        name, _, value = os.fsdecode(entry).partition("=")
+        if name:
+            environment[name] = value
     environment.update(greeting["ledger"], LD_PRELOAD=greeting["preload"])
     environment[VARIABLE] = " ".join(map(str, [os.getpid(), *helper.pipes]))
     # JAX would otherwise take most of the card for whichever test comes first.
