@@ -1,9 +1,10 @@
 //! The cards and MIG slices to plan for: those of `gpus.csv`, and a user's own.
 //!
-//! This file loads the catalogue, and looks names up in it. `entry.rs` checks one row, and `units.rs`
-//! takes the units off its numbers.
+//! This file loads the catalogue, and looks names up in it. `entry.rs` checks one row, `units.rs`
+//! takes the units off its numbers, and `totals.rs` spots a row that only sums up the others.
 
 mod entry;
+mod totals;
 mod units;
 
 use super::chip::Chip;
@@ -14,14 +15,16 @@ use crate::io::sheet::{Row, Sheet};
 use crate::io::size::{self, Mib};
 use crate::ledger::MIB;
 use clap::Args;
-use entry::Entry;
+use entry::CatalogueEntry;
 use itertools::Itertools;
 use std::collections::HashSet;
 use std::path::PathBuf;
+use totals::RunningTotal;
+use units::PriceUnits;
 
 /// The largest `--catalogue` file that is read.
 const LARGEST_MIB: u64 = 1;
-/// The most cards and slices that it may have.
+/// The most cards and slices that such a file may have.
 const MOST_CARDS: usize = 2000;
 /// The most cards that a note names.
 const CARDS_IN_A_NOTE: usize = 5;
@@ -43,13 +46,12 @@ impl CatalogueChoice {
     /// Loads the built-in catalogue, and then the user's file over it.
     pub fn open(&self) -> Result<Catalogue, Failure> {
         let mut catalogue = Catalogue(Vec::new());
-        Sheet::parse("gpus.csv".into(), include_str!("../gpus.csv").into(), "name")?.for_each(
-            |row| {
-                let new = catalogue.target_of(&row)?;
-                catalogue.put(catalogue.position_of(&new), new);
-                Ok(())
-            },
-        )?;
+        let built_in = Sheet::parse("gpus.csv".into(), include_str!("../gpus.csv").into(), "name")?;
+        built_in.for_each(|row| {
+            let new = catalogue.target_of(row.parse()?, &row)?;
+            catalogue.put(catalogue.position_of(&new), new);
+            Ok(())
+        })?;
         if let Some(path) = &self.catalogue {
             catalogue.add_own(&Sheet::read(path, LARGEST_MIB, "name")?)?;
         }
@@ -60,56 +62,54 @@ impl CatalogueChoice {
 impl Catalogue {
     /// Adds the cards of a user's file. Equal rows, as nvidia-smi prints for equal cards, are one.
     fn add_own(&mut self, sheet: &Sheet) -> Result<(), Failure> {
-        let (mut own, mut price_units) = (HashSet::new(), [String::new(), String::new()]);
         let built_in = self.0.clone();
+        let mut own_positions = HashSet::new();
+        let mut price_units = PriceUnits::default();
+        let mut rows_above = RunningTotal::default();
         sheet.for_each(|row| {
-            if units::SUMS.contains(&&*spelling(row.text("name"))) {
-                let place = row.place();
+            let (name, place) = (row.text("name"), row.place());
+            if totals::is_named_as_a_total(name) {
                 console::note(format_args!(
-                    "minvram: note: {place}: left out, as a sum and no card"
+                    "minvram: note: {place}: left out, since {name:?} sums up other rows"
                 ));
                 return Ok(());
             }
-            for (known, unit) in price_units.iter_mut().zip(units::of_price(row.text("price"))) {
-                if known.is_empty() {
-                    *known = unit;
-                } else if !unit.is_empty() && unit != *known {
-                    return Err(row.place().error(format!(
-                        "the price {:?} is in another currency, or for another time, than those \
-                         above it",
-                        row.text("price")
-                    )));
-                }
+            price_units.admit(row.text("price")).map_err(|cause| place.error(cause))?;
+            let entry: CatalogueEntry = row.parse_with(units::without_unit)?;
+            let size = entry.written_size().unwrap_or_default();
+            if rows_above.equals(size) && self.card(name).is_none() {
+                console::note(format_args!(
+                    "minvram: note: {place}: {name:?} is taken for a card, but its size is the sum \
+                     of those above it. If it is a total, name it Total, or delete the row"
+                ));
             }
-            let mut new = Target { is_usual: true, ..self.target_of(&row)? };
+            rows_above.add(size);
+
+            let mut new = Target { is_usual: true, ..self.target_of(entry, &row)? };
             let position = self.position_of(&new);
             if let Some(known) = built_in.get(position).filter(|known| is_nominal(&new, known)) {
                 (new.usable, new.sizing, new.smi_total) =
                     (known.usable, known.sizing, known.smi_total);
             }
-            match self.0.get(position).filter(|_| own.contains(&position)) {
-                Some(old) if (old.usable, old.price) == (new.usable, new.price) => {}
-                Some(_) => {
-                    return Err(row.place().error(format!(
-                        "{:?} is in it twice, with another size or price. Give each its own name",
-                        new.name
-                    )));
-                }
-                None => self.put(position, new),
+            if own_positions.insert(position) {
+                self.put(position, new);
+            } else if (self.0[position].usable, self.0[position].price) != (new.usable, new.price) {
+                return Err(place.error(format!(
+                    "{:?} is in it twice, with another size or price. Give each its own name",
+                    new.name
+                )));
             }
-            own.insert(position);
-            match own.len() > MOST_CARDS {
-                true => {
-                    Err(row.place().error(format!("a catalogue has at most {MOST_CARDS} cards")))
-                }
-                false => Ok(()),
+            if own_positions.len() > MOST_CARDS {
+                return Err(place.error(format!("a catalogue has at most {MOST_CARDS} cards")));
             }
+            Ok(())
         })
     }
 
-    fn target_of(&self, row: &Row) -> Result<Target, Failure> {
-        let entry: Entry = row.parse_with(units::bare)?;
-        let target = entry.into_target(self).map_err(|cause| row.place().error(cause))?;
+    /// Makes the card or slice of `entry`, which was read from `row`.
+    fn target_of(&self, entry: CatalogueEntry, row: &Row) -> Result<Target, Failure> {
+        let namesake = self.card(row.text("name"));
+        let target = entry.into_target(namesake).map_err(|cause| row.place().error(cause))?;
         Ok(Target { is_usual: USUAL.contains(&&*target.short_name), ..target })
     }
 
@@ -174,7 +174,7 @@ impl Catalogue {
             }
             return;
         }
-        // An unknown card, or a known chip that is sold with another amount of memory.
+        // It is an unknown card, or a known chip that is sold with another amount of memory.
         let short_name =
             self.card(name).map(|namesake| format!("{}-{total}mib", namesake.short_name));
         let chip = self.chip_of(name);
@@ -206,7 +206,8 @@ impl Catalogue {
         }
     }
 
-    /// A sentence on the cards that are sold as `size`, if that is whole GiB or GB and they have less.
+    /// Warns that the cards which are sold as `size` have less than that. Returns `None` unless `size`
+    /// is whole GiB or GB, and there are such cards.
     pub fn real_cards_note(&self, size: Mib) -> Option<String> {
         let sold_as = |unit: &str, bytes: u64| {
             let count = (size * MIB + bytes / 2) / bytes;
@@ -214,14 +215,20 @@ impl Catalogue {
         };
         let (count, name) = sold_as("GiB", 1 << 30).or(sold_as("GB", 1_000_000_000))?;
         // Makers count in GiB, and no card loses a tenth of that.
-        let is_one = |card: &&Target| {
+        let is_sold_as_that = |card: &&Target| {
             card.slice.is_none()
                 && card.sizing != Sizing::Cap
                 && (count * 1024 * 9 / 10..size).contains(&card.usable)
         };
-        let cards =
-            self.0.iter().filter(is_one).map(|it| format!("{} {}", it.short_name, it.usable));
-        let cards = Some(cards.take(CARDS_IN_A_NOTE).join(", ")).filter(|all| !all.is_empty())?;
+        let cards = self
+            .0
+            .iter()
+            .filter(is_sold_as_that)
+            .map(|it| format!("{} {}", it.short_name, it.usable));
+        let cards = cards.take(CARDS_IN_A_NOTE).join(", ");
+        if cards.is_empty() {
+            return None;
+        }
         Some(format!(
             "{name} is {size} MiB, and real cards of that name have less: {cards} MiB. Name the \
              card in place of the size."
@@ -235,8 +242,11 @@ impl Catalogue {
 
     /// The targets that one word of `--gpus` stands for: `all`, `CARD-mig`, or a single one.
     pub fn select(&self, word: &str) -> Result<Vec<Target>, Failure> {
-        match word.trim().to_lowercase().strip_suffix("-mig").and_then(|card| self.card(card)) {
-            _ if word.trim().eq_ignore_ascii_case("all") => Ok(self.0.clone()),
+        let lower_case = word.trim().to_lowercase();
+        if lower_case == "all" {
+            return Ok(self.0.clone());
+        }
+        match lower_case.strip_suffix("-mig").and_then(|card| self.card(card)) {
             Some(card) if self.slices_of(card).is_empty() => Err(Failure::BadInput(format!(
                 "the catalogue has no MIG profiles for {}",
                 card.short_name
@@ -248,14 +258,14 @@ impl Catalogue {
 
     /// Looks up a single card, slice or size. The error lists the names that are known.
     pub fn one(&self, word: &str) -> Result<Target, Failure> {
-        let is_it = |target: &&Target| match (&target.slice, word.rsplit_once(':')) {
+        let is_the_slice = |target: &&Target| match (&target.slice, word.rsplit_once(':')) {
             (Some(slice), Some((card, profile))) => {
                 slice.profile.eq_ignore_ascii_case(profile.trim()) && target.is_called(card)
                     || target.short_name.eq_ignore_ascii_case(word.trim())
             }
             _ => false,
         };
-        if let Some(target) = self.0.iter().find(is_it).or(self.card(word)) {
+        if let Some(target) = self.0.iter().find(is_the_slice).or(self.card(word)) {
             return Ok(target.clone());
         }
         if let Ok(cap) = size::parse_cap(word) {
@@ -266,12 +276,12 @@ impl Catalogue {
                 Sizing::Cap,
             ));
         }
-        let slices = word
-            .rsplit_once(':')
-            .and_then(|(card, _)| self.card(card))
-            .map(|card| self.slices_of(card));
-        let cards = || self.0.iter().filter(|target| target.slice.is_none()).cloned().collect();
-        let known = slices.filter(|slices| !slices.is_empty()).unwrap_or_else(cards);
+        // For a wrong profile of a known card, the error lists that card's slices.
+        let card = word.rsplit_once(':').and_then(|(card, _)| self.card(card));
+        let mut known = card.map(|card| self.slices_of(card)).unwrap_or_default();
+        if known.is_empty() {
+            known.extend(self.0.iter().filter(|target| target.slice.is_none()).cloned());
+        }
         Err(Failure::BadInput(format!(
             "{word:?} is not in the catalogue, which has {}. A size such as 5GiB will do too, and \
              --catalogue adds cards",

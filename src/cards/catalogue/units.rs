@@ -1,16 +1,21 @@
-//! Reads a catalogue's numbers as people and nvidia-smi write them: `$0.25`, `10240 MiB`, `n/a`.
+//! Takes the units off a catalogue's numbers, as people and nvidia-smi write them: `$0.25/h`,
+//! `10240 MiB`. A cell that this file does not recognise is left whole, and its error then quotes it.
 
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// What a cell says in place of a number that is not known.
-const UNKNOWN: [&str; 11] =
-    ["n/a", "[n/a]", "#n/a", "na", "none", "null", "unknown", "tbd", "-", "–", "?"];
-/// The names of rows that sum the others up, as [`crate::cards::target::spelling`] gives them.
-pub const SUMS: [&str; 8] =
-    ["total", "totals", "subtotal", "grandtotal", "sum", "average", "mean", "gesamt"];
+/// The ways to write a period of time. Any other word is compared as it is written.
+const PERIODS: [&[&str]; 7] = [
+    &["second", "seconds", "sec", "s"],
+    &["minute", "minutes", "min"],
+    &["hour", "hours", "hr", "hrs", "h"],
+    &["day", "days", "d"],
+    &["week", "weeks", "wk", "w"],
+    &["month", "months", "mo"],
+    &["year", "years", "yr", "y"],
+];
 
-/// A price: its number, with a currency before or after it, and then perhaps a period.
+/// Matches a price: its number, with a currency before or after it, and then perhaps a period.
 static PRICE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let currency = r"(?:[A-Z]{0,3}\p{Sc}|[A-Z]{3})?";
     let number = r"[0-9.,](?:[0-9.,'\s]*[0-9])?";
@@ -18,25 +23,76 @@ static PRICE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         .ok()
 });
 
-/// The number in the cell `text` of `column`, or the whole of any other cell.
-pub fn bare<'t>(column: &str, text: &'t str) -> &'t str {
+/// The parts of a price such as `$0.25/h`. One that is not written is empty.
+#[derive(Default)]
+struct WrittenPrice<'a> {
+    number: &'a str,
+    currency: String,
+    /// The period in lower case, by its first name in [`PERIODS`] if it is there.
+    period: String,
+}
+
+impl<'a> WrittenPrice<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let found = PRICE.as_ref()?.captures(text)?;
+        let [currency_before, number, currency_after, period] =
+            [1, 2, 3, 4].map(|group| found.get(group).map_or("", |part| part.as_str()));
+        let period = period.to_lowercase();
+        let known_period = PERIODS.into_iter().find(|names| names.contains(&&*period));
+        Some(Self {
+            number,
+            currency: format!("{currency_before}{currency_after}"),
+            period: known_period.map_or(period, |names| names[0].to_owned()),
+        })
+    }
+}
+
+/// The currency and the period of a file's prices. Each is empty until a price has shown it.
+#[derive(Default)]
+pub struct PriceUnits {
+    currency: String,
+    period: String,
+}
+
+impl PriceUnits {
+    /// Takes in the next price cell. Fails on a word in place of a price, and on a currency or a
+    /// period that differs from an earlier one, since such prices cannot be compared.
+    pub fn admit(&mut self, text: &str) -> Result<(), String> {
+        if !text.is_empty() && !text.contains(char::is_numeric) && !says_not_available(text) {
+            return Err(format!(
+                "the price {text:?} is not a number. If it is not known, leave it empty or write n/a"
+            ));
+        }
+        let price = WrittenPrice::parse(text).unwrap_or_default();
+        for (earlier, unit, how) in
+            [(&mut self.currency, price.currency, "in"), (&mut self.period, price.period, "per")]
+        {
+            if earlier.is_empty() {
+                *earlier = unit;
+            } else if !unit.is_empty() && unit != *earlier {
+                return Err(format!(
+                    "the price {text:?} is {how} {unit}, and those above it are {how} {earlier}. \
+                     Write all prices in one currency, and for one period"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The number in the cell `text`, if `column` has sizes or prices. Any other cell is left whole.
+pub fn without_unit<'t>(column: &str, text: &'t str) -> &'t str {
     let is_size = column.contains("mib") || column == "memory.total";
     match column {
         _ if !is_size && column != "price" => text,
-        _ if UNKNOWN.iter().any(|word| word.eq_ignore_ascii_case(text)) => "",
-        "price" => parts_of_price(text).map_or(text, |[_, number, ..]| number),
+        _ if says_not_available(text) => "",
+        "price" => WrittenPrice::parse(text).map_or(text, |price| price.number),
         _ => text.strip_suffix("MiB").unwrap_or(text).trim_end(),
     }
 }
 
-/// A price's currency, and the start of its period, so that `/h` is `per hour`. Either may be empty.
-pub fn of_price(text: &str) -> [String; 2] {
-    let [before, _, after, period] = parts_of_price(text).unwrap_or_default();
-    let letters = if period.to_lowercase().starts_with('m') { 2 } else { 1 };
-    [format!("{before}{after}"), period.to_lowercase().chars().take(letters).collect()]
-}
-
-fn parts_of_price(text: &str) -> Option<[&str; 4]> {
-    let found = PRICE.as_ref()?.captures(text)?;
-    Some([1, 2, 3, 4].map(|group| found.get(group).map_or("", |part| part.as_str())))
+/// Whether `text` is `n/a`, in any case and punctuation: nvidia-smi writes `[N/A]`, a spreadsheet
+/// `#N/A`, and R `NA`.
+fn says_not_available(text: &str) -> bool {
+    text.replace(|character: char| !character.is_alphanumeric(), "").eq_ignore_ascii_case("na")
 }
