@@ -1,9 +1,13 @@
 //! A case: one workload with one set of parameters, and the options to measure it with.
 
+use super::case_name::CaseName;
+use super::options::{Options, TrialChoices};
+use super::range::FitGoal;
 use super::shard::Shard;
-use super::{CaseName, FitGoal, Options, PORT, Template, TrialChoices, Values};
+use super::template::{PORT, Template};
 use crate::io::size::Mib;
 use crate::io::text_file::Place;
+use crate::models::Values;
 use itertools::Itertools;
 use std::path::PathBuf;
 
@@ -11,11 +15,12 @@ use std::path::PathBuf;
 #[derive(Clone)]
 pub struct Case {
     pub name: CaseName,
-    /// Its name in a baseline from version 0.6 or earlier, where that was another. It may hold a
-    /// secret, so it is never printed or stored.
+    /// The name that a baseline from version 0.6 or earlier has for it, if that differs. It may hold
+    /// a secret, so it is never printed or stored.
     pub former_name: Option<String>,
-    /// What the command line gave it, and not a file: these options, and the parameters of these names.
+    /// The options that it got from the command line, and not from a file.
     pub flags: TrialChoices,
+    /// The names of the parameters that it got from the command line.
     pub flagged_params: Vec<String>,
     /// Where it was written, for errors.
     pub place: Place,
@@ -27,7 +32,7 @@ pub struct Case {
     /// A script for `sh` that runs before each trial.
     pub prepare: Option<Template>,
     pub options: Options,
-    /// What `fit` asks of it. That parameter is then left unfilled, and is not in its name.
+    /// What `fit` asks of it. The parameter that `fit` varies is left unfilled, and is not in its name.
     pub fit: Option<FitGoal>,
     /// The shard that it is measured in, if its run has shards.
     pub shard: Option<Shard>,
@@ -63,12 +68,12 @@ impl Case {
         }
     }
 
-    /// The scenario file that it is from, as that was named.
+    /// The path of its scenario file, as the user wrote it.
     pub fn scenario(&self) -> Option<&str> {
         Some(self.place.file_and_line()?.0)
     }
 
-    /// The model that it runs, as that was named.
+    /// The name of the model that it runs, as the user wrote it.
     pub fn model(&self) -> Option<&str> {
         if let Workload::Model { name, .. } = &self.workload { Some(name) } else { None }
     }
@@ -86,11 +91,15 @@ impl Case {
     /// its load and `--prepare`. For a model in a folder, they are that folder's files.
     pub fn all_files(&self) -> Vec<PathBuf> {
         let folder = self.folder.clone().unwrap_or_default();
-        let (words, mut paths) = match &self.workload {
-            Workload::Command(words) => (&words[..], Vec::new()),
+        let mut paths = Vec::new();
+        let words = match &self.workload {
+            Workload::Command(words) => &words[..],
             Workload::Model { name, .. } => {
-                let inner = folder.join(name).read_dir().into_iter().flatten().flatten();
-                (&[][..], inner.map(|entry| entry.path()).chain([folder.join(name)]).collect())
+                let model = folder.join(name);
+                let entries = model.read_dir().into_iter().flatten().flatten();
+                paths.extend(entries.map(|entry| entry.path()));
+                paths.push(model);
+                &[]
             }
         };
         let scripts = self.server.iter().flat_map(|server| &server.load).chain(&self.prepare);
@@ -118,7 +127,7 @@ impl Server {
 /// What a case runs.
 #[derive(Clone)]
 pub enum Workload {
-    /// A program and its arguments. Never empty.
+    /// A program and its arguments. The list is never empty.
     Command(Vec<Template>),
     /// A built-in model, with the values that were given for its parameters.
     Model { name: String, values: Values },

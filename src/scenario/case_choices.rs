@@ -1,6 +1,7 @@
 //! The arguments that name the cases, which every command that measures takes.
 
-use super::{Request, WorkloadChoices, parse_name};
+use super::entry::parse_name;
+use super::run_plan::{Request, WorkloadChoices};
 use clap::Args;
 use std::path::PathBuf;
 

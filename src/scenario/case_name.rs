@@ -12,7 +12,7 @@ use std::ops::Deref;
 pub struct CaseName {
     text: String,
     workload: String,
-    /// Each name with its value.
+    /// Each parameter's name, with its value as that may be shown.
     parameters: Vec<(String, String)>,
 }
 
@@ -44,13 +44,13 @@ impl CaseName {
         Self::new(&self.workload, self.parameters.iter().cloned().chain(more).sorted().collect())
     }
 
-    /// Whether a parameter's value is left out of it, as a likely key.
+    /// Whether it hides a parameter's value, because that is likely a secret key.
     pub fn hides_a_value(&self) -> bool {
         self.parameters.iter().any(|(_, label)| label.starts_with(HIDDEN))
     }
 
-    /// A `--param` flag for each of its parameters that is `wanted`, by name and label. `VALUE` stands
-    /// for one that is hidden.
+    /// A `--param` flag for each of its parameters that `wanted` accepts, given its name and shown
+    /// value. `VALUE` stands for a value that is hidden.
     pub fn param_flags(&self, wanted: impl Fn(&String, &str) -> bool) -> Vec<String> {
         let given = self.parameters.iter().filter(|(name, label)| wanted(name, label));
         let flag = |(name, label): &(String, String)| {
@@ -70,20 +70,31 @@ impl CaseName {
 impl From<String> for CaseName {
     fn from(text: String) -> Self {
         let mut brackets = text.match_indices('[').map(|(at, _)| at);
-        let start = brackets.find(|&at| starts_with_a_name(&text[at + 1..]));
-        let (Some(start), true) = (start, text.ends_with(']')) else {
-            return Self::new(&text, Vec::new());
-        };
-        let list = &text[start + 1..text.len() - 1];
-        // A value may have commas of its own.
-        let after_commas = list.match_indices(',').map(|(at, _)| at + 1);
-        let later_starts = after_commas
-            .filter(|&at| starts_with_a_name(&list[at..]) && !list[..at].ends_with("\\,"));
-        let starts = [0].into_iter().chain(later_starts).chain([list.len() + 1]);
-        let pairs =
-            starts.tuple_windows().filter_map(|(from, next)| list[from..next - 1].split_once('='));
-        Self::new(&text[..start], pairs.map(|(name, value)| (name.into(), value.into())).collect())
+        let opening = brackets.find(|&at| starts_with_a_name(&text[at + 1..]));
+        match opening.zip(text.strip_suffix(']')) {
+            Some((at, unclosed)) => Self::new(&text[..at], parameters_in(&unclosed[at + 1..])),
+            None => Self::new(&text, Vec::new()),
+        }
     }
+}
+
+/// Splits a `list` such as `batch=8,size=224` into names and values. A value may have commas of its
+/// own, so a comma ends one only if a name follows it and no backslash comes before it.
+fn parameters_in(list: &str) -> Vec<(String, String)> {
+    let mut parameters: Vec<(String, String)> = Vec::new();
+    for piece in list.split(',') {
+        match parameters.last_mut() {
+            Some((_, value)) if value.ends_with('\\') || !starts_with_a_name(piece) => {
+                value.push(',');
+                value.push_str(piece);
+            }
+            _ => {
+                let (name, value) = piece.split_once('=').unwrap_or((piece, ""));
+                parameters.push((name.into(), value.into()));
+            }
+        }
+    }
+    parameters
 }
 
 /// `value`, with a backslash before each comma that would read as the start of the next parameter.

@@ -1,6 +1,6 @@
 //! What a trial had to do to pass, as one cell of the summary.
 
-use super::Options;
+use super::options::Options;
 use humantime::format_duration;
 use itertools::Itertools;
 
@@ -22,7 +22,7 @@ impl Options {
         ];
         let measures =
             self.measure.iter().map(|each| format!("measure {}={}", each.name, each.pattern));
-        // In a pattern, the escape means the same as the semicolon.
+        // A semicolon within a pattern is written as an escape, which a regular expression reads alike.
         all.into_iter().flatten().chain(measures).map(|each| each.replace(';', r"\x3b")).join(";")
     }
 }

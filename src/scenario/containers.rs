@@ -1,6 +1,6 @@
 //! Recognises commands whose real work runs outside their process tree.
 
-use super::{file_name, shells};
+use super::shells::{self, file_name};
 use crate::io::exit::Failure;
 
 /// Container clients that take Docker's arguments.

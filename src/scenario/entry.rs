@@ -2,25 +2,23 @@
 
 use super::options::Choices;
 use super::params::Param;
-
 use super::template::Template;
 use crate::io::text_file::Place;
-
 use std::collections::BTreeMap;
 
 /// One source's settings for a workload, before they are merged with those of other sources.
 #[derive(Default)]
-pub struct Entry {
+pub struct WorkloadEntry {
     pub place: Place,
     pub name: Option<String>,
-    pub target: Option<Target>,
+    pub target: Option<CommandOrModel>,
     pub environment: BTreeMap<String, (Template, Place)>,
     pub params: Vec<(Param, Place)>,
     pub choices: Choices,
 }
 
 /// What an entry says to run, with where each part was written.
-pub enum Target {
+pub enum CommandOrModel {
     Command(Vec<(Template, Place)>),
     Model(String, Place),
 }

@@ -1,6 +1,6 @@
-//! The figures that a workload prints of itself: `--measure` takes them, and `--require` holds them.
+//! The figures that a workload prints of itself: `--measure` takes them, and `--require` bounds them.
 
-use super::values::parse_pattern;
+use super::option_values::parse_pattern;
 use itertools::Itertools;
 use regex::bytes::Regex;
 use std::fmt::{self, Display};
@@ -18,12 +18,12 @@ pub struct Measure {
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Requirement {
     pub name: String,
-    /// The figure must be under the bound, and not over it.
+    /// Whether the figure must stay under the bound. If not, it must stay over it.
     is_upper: bool,
-    /// The bound itself will do.
+    /// Whether a figure that equals the bound passes.
     is_inclusive: bool,
     bound: f64,
-    /// The bound is a multiple of the control's figure.
+    /// Whether the bound is a multiple of the control's figure.
     pub is_relative: bool,
 }
 
@@ -45,9 +45,9 @@ impl Requirement {
     pub fn parse(text: &str) -> Result<Self, String> {
         const FORM: &str = "write it like 'latency<=25', or 'speed>=0.9x' for times the control's";
         let (name, rest) = text.split_at(text.find(['<', '>']).ok_or(FORM)?);
-        let (is_upper, rest) = (rest.starts_with('<'), &rest[1..]);
-        let (is_inclusive, number) =
-            (rest.starts_with('='), rest.strip_prefix('=').unwrap_or(rest));
+        let is_upper = rest.starts_with('<');
+        let is_inclusive = rest[1..].starts_with('=');
+        let number = if is_inclusive { &rest[2..] } else { &rest[1..] };
         let factor = number.trim().strip_suffix(['x', 'X']);
         let bound = number_in(factor.unwrap_or(number)).ok_or(FORM)?;
         let (name, is_relative) = (parse_name(name)?, factor.is_some());
@@ -62,18 +62,19 @@ impl Requirement {
         Ok(requirement)
     }
 
-    /// Its bound, and the sign that makes it an upper one. `None` if it follows the control.
+    /// Its bound, with 1 if that is an upper bound and -1 if it is a lower one. Returns `None` for a
+    /// bound that is a multiple of the control's figure.
     pub fn fixed_bound(&self) -> Option<(f64, f64)> {
         (!self.is_relative).then_some((self.bound, if self.is_upper { 1.0 } else { -1.0 }))
     }
 
     /// Whether `value` meets it, where a control's figure is `control`.
     pub fn allows(&self, value: f64, control: f64) -> bool {
-        // Counted from the control, so that a factor loosens a negative figure too.
+        // The slack is added to the control's figure, so that a factor also works on a negative one.
         let slack = (self.bound - 1.0) * control.abs();
         let bound = if self.is_relative { control + slack } else { self.bound };
-        (self.is_inclusive && value == bound)
-            || if self.is_upper { value < bound } else { value > bound }
+        let is_within = if self.is_upper { value < bound } else { value > bound };
+        is_within || (self.is_inclusive && value == bound)
     }
 }
 
@@ -107,6 +108,7 @@ pub fn number_in(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
+/// Trims a figure's name, and checks its length and characters.
 fn parse_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     let is_plain = name.starts_with(char::is_alphabetic)

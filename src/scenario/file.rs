@@ -1,14 +1,11 @@
 //! Reads a scenario file. Every error names its line.
 
-use super::entry::{Entry, Target, parse_name};
+use super::entry::{CommandOrModel, WorkloadEntry, parse_name};
 use super::options::DECLARATIONS;
 use super::params::Param;
 use super::run_choices::RunChoices;
-
 use super::template::Template;
-
 use crate::io::exit::Failure;
-
 use crate::io::secrets;
 use crate::io::text_file::{self, Place};
 use itertools::Itertools;
@@ -16,6 +13,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+/// The largest scenario file that is read.
 const LARGEST_MIB: u64 = 1;
 /// The keys that say what a workload is. The others are options.
 const WORKLOAD_KEYS: [&str; 5] = ["name", "command", "model", "env", "params"];
@@ -25,16 +23,17 @@ pub struct Scenario {
     /// The file's folder, made absolute. Its paths are relative to this, and its commands run here.
     pub folder: PathBuf,
     /// The keys at the top of the file, which hold for each workload that does not set its own.
-    pub defaults: Entry,
-    pub workloads: Vec<Entry>,
+    pub defaults: WorkloadEntry,
+    pub workloads: Vec<WorkloadEntry>,
     pub run: RunChoices,
     pub baseline: Option<PathBuf>,
 }
 
-type Value<'a> = Spanned<DeValue<'a>>;
+/// A value in the file, with its position there.
+type TomlValue<'a> = Spanned<DeValue<'a>>;
 
 /// Reads TOML values into entries, and knows the line of each for errors.
-struct Reader {
+struct ScenarioReader {
     file: String,
     /// The byte offset of each line's end.
     line_ends: Vec<usize>,
@@ -44,7 +43,7 @@ impl Scenario {
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let text = text_file::read(path, LARGEST_MIB)?;
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        let reader = Reader { file: path.display().to_string(), line_ends };
+        let reader = ScenarioReader { file: path.display().to_string(), line_ends };
         let top = DeTable::parse(&text).map_err(|error| {
             reader
                 .place(error.span().unwrap_or_default().start)
@@ -53,7 +52,7 @@ impl Scenario {
         let mut folder = std::path::absolute(path).unwrap_or(path.to_owned());
         folder.pop();
 
-        let defaults = Entry { place: reader.place(0), ..Entry::default() };
+        let defaults = WorkloadEntry { place: reader.place(0), ..WorkloadEntry::default() };
         let mut scenario = Self {
             folder,
             defaults,
@@ -81,22 +80,23 @@ impl Scenario {
     }
 }
 
-impl Reader {
+impl ScenarioReader {
     fn place(&self, offset: usize) -> Place {
         Place::new(&self.file, 1 + self.line_ends.partition_point(|&end| end < offset))
     }
 
-    fn place_of(&self, value: &Value) -> Place {
+    fn place_of(&self, value: &TomlValue) -> Place {
         self.place(value.span().start)
     }
 
     /// Reads the `[[workload]]` tables.
-    fn workloads(&self, value: &Value) -> Result<Vec<Entry>, Failure> {
+    fn workloads(&self, value: &TomlValue) -> Result<Vec<WorkloadEntry>, Failure> {
         let misshapen = || {
             self.place_of(value).error("start each workload with [[workload]], in double brackets")
         };
-        let read = |workload: &Value| {
-            let mut entry = Entry { place: self.place_of(workload), ..Entry::default() };
+        let read = |workload: &TomlValue| {
+            let mut entry =
+                WorkloadEntry { place: self.place_of(workload), ..WorkloadEntry::default() };
             for (key, value) in workload.get_ref().as_table().ok_or_else(misshapen)? {
                 self.add(&mut entry, key.get_ref(), value, &[])?;
             }
@@ -108,9 +108,9 @@ impl Reader {
     /// Reads one key into `entry`. `other_keys` are also allowed here, and an error lists them too.
     fn add(
         &self,
-        entry: &mut Entry,
+        entry: &mut WorkloadEntry,
         key: &str,
-        value: &Value,
+        value: &TomlValue,
         other_keys: &[&str],
     ) -> Result<(), Failure> {
         let place = self.place_of(value);
@@ -118,9 +118,10 @@ impl Reader {
             "command" | "model" if entry.target.is_some() => {
                 return Err(place.error("a workload has a command or a model, not both"));
             }
-            "command" => entry.target = Some(Target::Command(self.command(value)?)),
+            "command" => entry.target = Some(CommandOrModel::Command(self.command(value)?)),
             "model" => {
-                entry.target = Some(Target::Model(self.text(key, value)?.trim().to_owned(), place))
+                entry.target =
+                    Some(CommandOrModel::Model(self.text(key, value)?.trim().to_owned(), place))
             }
             "name" => {
                 entry.name = Some(self.parse(key, value, parse_name)?);
@@ -128,15 +129,9 @@ impl Reader {
             }
             "env" => {
                 for (name, value) in self.table(key, value)? {
-                    let (name, place) = (name.get_ref().to_string(), self.place_of(value));
-                    if name.is_empty() || name.contains(['=', '\0']) {
-                        let name = secrets::hide(&name);
-                        return Err(
-                            place.error(format!("{name:?} is no name for an environment variable"))
-                        );
-                    }
-                    let template = Template::new(self.text(&name, value)?.as_ref());
-                    entry.environment.insert(name, (template, place));
+                    let name = name.get_ref().to_string();
+                    let template = self.variable(&name, value)?;
+                    entry.environment.insert(name, (template, self.place_of(value)));
                 }
             }
             "params" => {
@@ -165,7 +160,7 @@ impl Reader {
     fn parse<T>(
         &self,
         key: &str,
-        value: &Value,
+        value: &TomlValue,
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Result<T, Failure> {
         let text = self.text(key, value)?;
@@ -174,7 +169,8 @@ impl Reader {
         })
     }
 
-    fn command(&self, value: &Value) -> Result<Vec<(Template, Place)>, Failure> {
+    /// Reads the words of a command, each with its line.
+    fn command(&self, value: &TomlValue) -> Result<Vec<(Template, Place)>, Failure> {
         let words = value.get_ref().as_array().ok_or_else(|| {
             self.place_of(value)
                 .error("command must be a list of words, such as [\"python3\", \"infer.py\"]")
@@ -188,8 +184,18 @@ impl Reader {
         words.iter().map(read).collect()
     }
 
+    /// Checks the `name` of an environment variable, and reads its value.
+    fn variable(&self, name: &str, value: &TomlValue) -> Result<Template, Failure> {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            let name = secrets::hide(name);
+            let mistake = format!("{name:?} is no name for an environment variable");
+            return Err(self.place_of(value).error(mistake));
+        }
+        Ok(Template::new(self.text(name, value)?.as_ref()))
+    }
+
     /// Reads a parameter, which has one value or a list of them.
-    fn param(&self, name: &str, value: &Value) -> Result<Param, Failure> {
+    fn param(&self, name: &str, value: &TomlValue) -> Result<Param, Failure> {
         let values = value.get_ref().as_array().map_or(std::slice::from_ref(value), |list| list);
         let values = values
             .iter()
@@ -198,14 +204,19 @@ impl Reader {
         Param::new(name, values).map_err(|cause| self.place_of(value).error(cause))
     }
 
-    fn table<'a, 'b>(&self, key: &str, value: &'a Value<'b>) -> Result<&'a DeTable<'b>, Failure> {
+    /// The value of `key` as a table, or an error that shows how to write one.
+    fn table<'a, 'b>(
+        &self,
+        key: &str,
+        value: &'a TomlValue<'b>,
+    ) -> Result<&'a DeTable<'b>, Failure> {
         (value.get_ref().as_table()).ok_or_else(|| {
             self.place_of(value).error(format!("{key} must be a table: {key} = {{ NAME = ... }}"))
         })
     }
 
     /// A single value as it would be typed after a flag. `0.10` keeps its last digit.
-    fn text(&self, what: &str, value: &Value) -> Result<String, Failure> {
+    fn text(&self, what: &str, value: &TomlValue) -> Result<String, Failure> {
         let text = match value.get_ref() {
             DeValue::String(text) => text.to_string(),
             DeValue::Integer(number) => number.to_string(),

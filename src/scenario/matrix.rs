@@ -1,11 +1,13 @@
 //! Merges a workload's sources, and expands its parameters into cases.
 
-use super::entry::{Entry, Target};
-
+use super::case::{Case, Server, Workload};
+use super::case_name::CaseName;
+use super::entry::{CommandOrModel, WorkloadEntry};
 use super::options::Options;
 use super::params::Param;
+use super::range::{FitGoal, ValueRange};
 use super::template::{Template, per_trial_names};
-use super::{Case, CaseName, FitGoal, Server, ValueRange, Workload, containers, names, shells};
+use super::{containers, naming, shells};
 use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::console::printable;
 use crate::io::exit::Failure;
@@ -24,14 +26,14 @@ pub struct Matrix<'a> {
     former_name: String,
     pub place: &'a Place,
     folder: Option<&'a Path>,
-    target: &'a Target,
+    target: &'a CommandOrModel,
     environment: BTreeMap<&'a str, &'a (Template, Place)>,
     /// The parameters that this workload uses. Any other would just repeat its cases.
     params: BTreeMap<&'a str, &'a Param>,
-    /// The names of those that it uses as keys.
+    /// The names of the parameters that stand where a secret key goes.
     keys: BTreeSet<&'a str>,
     /// What the command line gives.
-    flags: &'a Entry,
+    flags: &'a WorkloadEntry,
     options: Options,
     pub fit: Option<FitGoal>,
 }
@@ -40,13 +42,14 @@ impl<'a> Matrix<'a> {
     /// Merges `sources`, the flags first, of which the first to give a key wins. `place` is the
     /// workload's own.
     pub fn new(
-        sources: &[&'a Entry],
+        sources: &[&'a WorkloadEntry],
         place: &'a Place,
         folder: Option<&'a Path>,
     ) -> Result<Self, Failure> {
         let target = (sources.iter().find_map(|source| source.target.as_ref()))
             .ok_or_else(|| place.error("a workload needs a command or a model"))?;
         let choices = sources.iter().map(|source| &source.choices).collect_vec();
+        // In a map a later value replaces an earlier one, so the sources go in from the last.
         let from_last = || sources.iter().rev();
         let mut matrix = Self {
             name: String::new(),
@@ -70,34 +73,40 @@ impl<'a> Matrix<'a> {
         let used = matrix.used_names()?;
         matrix.params.retain(|name, _| used.contains(name));
         matrix.keys = matrix.params_used_as_keys();
-        (matrix.name, matrix.former_name) = match target {
-            Target::Command(words) => {
-                let words = matrix.check_command(words)?;
-                let folder = folder.unwrap_or(Path::new(""));
-                (names::of_command(&words, folder), names::name_among(&words))
-            }
-            Target::Model(..)
-                if !matrix.options.method.abilities().caps_whole_process
-                    || matrix.options.ready_url.is_some() =>
-            {
-                return Err(place.error("--model is no server, and has no fraction to set"));
-            }
-            Target::Model(model, _) => {
-                (names::of_model(&secrets::hide_keys(model)), names::of_model(model))
-            }
-        };
+        (matrix.name, matrix.former_name) = matrix.default_names()?;
         if let Some(chosen) = sources.iter().find_map(|source| source.name.as_ref()) {
             (matrix.name, matrix.former_name) = (chosen.clone(), chosen.clone());
         }
         Ok(matrix)
     }
 
-    /// Marks the workloads whose names are alike only because a part that may be secret is left out.
+    /// The name that the workload gets if none is chosen, and its former name. Rejects options that
+    /// do not suit a command, or a model.
+    fn default_names(&self) -> Result<(String, String), Failure> {
+        Ok(match self.target {
+            CommandOrModel::Command(words) => {
+                let words = self.check_command(words)?;
+                let folder = self.folder.unwrap_or(Path::new(""));
+                (naming::of_command(&words, folder), naming::name_among(&words))
+            }
+            CommandOrModel::Model(..)
+                if !self.options.method.abilities().caps_whole_process
+                    || self.options.ready_url.is_some() =>
+            {
+                return Err(self.place.error("--model is no server, and has no fraction to set"));
+            }
+            CommandOrModel::Model(model, _) => {
+                (naming::of_model(&secrets::hide_keys(model)), naming::of_model(model))
+            }
+        })
+    }
+
+    /// Adds a few digits to the names that are alike only because a part that may be secret is left out.
     pub fn tell_namesakes_apart(all: &mut [Self]) {
         let counts = all.iter().map(|matrix| matrix.name.clone()).counts();
         for matrix in all.iter_mut().filter(|it| counts[&it.name] > 1 && it.name != it.former_name)
         {
-            matrix.name = format!("{}-{}", matrix.name, names::mark_of(&matrix.former_name));
+            matrix.name = format!("{}-{}", matrix.name, naming::mark_of(&matrix.former_name));
         }
     }
 
@@ -105,8 +114,8 @@ impl<'a> Matrix<'a> {
     /// placeholder in its command or environment that nothing fills.
     fn used_names(&self) -> Result<BTreeSet<&'a str>, Failure> {
         let (words, mut used) = match self.target {
-            Target::Command(words) => (&words[..], BTreeSet::new()),
-            Target::Model(..) => (&[][..], BTreeSet::from(PARAMETERS)),
+            CommandOrModel::Command(words) => (&words[..], BTreeSet::new()),
+            CommandOrModel::Model(..) => (&[][..], BTreeSet::from(PARAMETERS)),
         };
         for (template, place) in words.iter().chain(self.environment.values().copied()) {
             let is_known = |name: &str| {
@@ -129,12 +138,9 @@ impl<'a> Matrix<'a> {
             used.extend(template.names());
         }
         let (server, prepare) = (self.server(), self.prepare());
-        let in_scripts = server.iter().flat_map(Server::templates).chain(&prepare);
-        used.extend(
-            in_scripts
-                .flat_map(Template::names)
-                .filter_map(|name| Some(*self.params.get_key_value(name)?.0)),
-        );
+        let scripts = server.iter().flat_map(Server::templates).chain(&prepare);
+        let in_scripts: BTreeSet<_> = scripts.flat_map(Template::names).collect();
+        used.extend(self.params.keys().filter(|name| in_scripts.contains(*name)));
         Ok(used)
     }
 
@@ -148,7 +154,7 @@ impl<'a> Matrix<'a> {
         })
     }
 
-    /// The script of `--prepare`, whose braces are read as a load's are.
+    /// The script of `--prepare`. As in a load, braces that name no parameter stay as they are.
     fn prepare(&self) -> Option<Template> {
         self.options.prepare.as_ref().map(|text| Template::new(text.as_ref()))
     }
@@ -203,15 +209,16 @@ impl<'a> Matrix<'a> {
 
     /// Makes its range, if it has one, the parameter that `fit` varies under `cap`.
     pub fn vary_within(&mut self, cap: Mib) -> Result<(), Failure> {
-        let goal = |(param, range): (&Param, Result<_, _>)| {
+        let has_a_valid_range = self.ranges().any(|(_, range)| range.is_ok());
+        let mut goals = Vec::new();
+        for (param, range) in self.ranges() {
+            // Beside a valid range, a value such as `wait...` is text, and not a mistaken range.
+            if has_a_valid_range && !param.has_a_digit_at_the_dots() {
+                continue;
+            }
             let range = range.map_err(|cause| self.place.error(cause))?;
-            Ok(FitGoal { parameter: param.name.clone(), range, cap })
-        };
-        // Beside a real range, a value such as `wait...` is text.
-        let has_a_range = self.ranges().any(|(_, range)| range.is_ok());
-        let is_meant = |(param, _): &(&Param, _)| !has_a_range || param.has_a_digit_at_the_dots();
-        let mut goals: Vec<_> =
-            self.ranges().filter(is_meant).map(goal).try_collect::<_, _, Failure>()?;
+            goals.push(FitGoal { parameter: param.name.clone(), range, cap });
+        }
         if let [first, second, ..] = &goals[..] {
             return Err(self.place.error(format!(
                 "{} and {} are both ranges, and fit searches one. Give the other a list, as in \
@@ -224,6 +231,7 @@ impl<'a> Matrix<'a> {
         Ok(())
     }
 
+    /// Whether the workload uses the parameter with this name.
     pub fn uses(&self, param: &str) -> bool {
         self.params.contains_key(param)
     }
@@ -246,23 +254,29 @@ impl<'a> Matrix<'a> {
 
     /// How `value` of the parameter `name` may be shown.
     fn label(&self, name: &str, value: &str) -> String {
-        names::of_value(name, value, self.keys.contains(name))
+        naming::of_value(name, value, self.keys.contains(name))
     }
 
     /// The parameters that stand where a key does, as in `--api-key {k}` or `HF_TOKEN = "{k}"`.
     fn params_used_as_keys(&self) -> BTreeSet<&'a str> {
-        let words = if let Target::Command(words) = self.target { &words[..] } else { &[] };
+        let words = if let CommandOrModel::Command(words) = self.target { &words[..] } else { &[] };
         let Options { ready_url, load, prepare, .. } = &self.options;
         let text = (words.iter().map(|(word, _)| word.text()))
-            .chain(self.environment.iter().map(|(name, it)| format!("{name}={}", it.0.text())))
+            .chain(
+                self.environment
+                    .iter()
+                    .map(|(name, (value, _))| format!("{name}={}", value.text())),
+            )
             .chain([ready_url, load, prepare].into_iter().flatten().cloned())
             .join(" ");
+        // A placeholder stands for a key if hiding the keys takes one of its uses away.
         let shown = secrets::hide_keys(&text);
         let uses_in = |text: &str, name: &str| text.matches(&format!("{{{name}}}")).count();
         let names = self.params.keys().copied();
         names.filter(|name| uses_in(&shown, name) < uses_in(&text, name)).collect()
     }
 
+    /// Makes the case for one combination of the parameters' `values`.
     fn case(&self, mut values: Values) -> Result<Case, Failure> {
         let labels = values.iter().map(|(name, value)| (name.clone(), self.label(name, value)));
         let name = CaseName::new(&self.name, labels.collect());
@@ -274,8 +288,8 @@ impl<'a> Matrix<'a> {
         let server = self.server_with(&values)?;
         let prepare = self.script_with(self.prepare(), "--prepare", &values)?;
         let (workload, place) = match self.target {
-            Target::Command(words) => (self.command(words, &values)?, self.place),
-            Target::Model(model, place) => {
+            CommandOrModel::Command(words) => (self.command(words, &values)?, self.place),
+            CommandOrModel::Model(model, place) => {
                 // A model is prepared for the lowest value of a range.
                 let lowest = |goal: &FitGoal| (goal.parameter.clone(), goal.range.low.to_string());
                 values.extend(self.fit.iter().map(lowest));
@@ -283,25 +297,22 @@ impl<'a> Matrix<'a> {
                 (Workload::Model { name: model.clone(), values }, place)
             }
         };
-        let (folder, options) = (self.folder.map(Path::to_owned), self.options.clone());
-        let place = place.clone();
-        // Only the run knows these.
-        let (shard, total_cases) = (None, 1);
         Ok(Case {
             former_name: Some(former_name).filter(|former| *former != *name),
             name,
             flags: self.flags.choices.trial.clone(),
-            flagged_params: self.flags.params.iter().map(|it| it.0.name.clone()).collect(),
-            place,
+            flagged_params: self.flags.params.iter().map(|(param, _)| param.name.clone()).collect(),
+            place: place.clone(),
             workload,
             environment,
-            folder,
+            folder: self.folder.map(Path::to_owned),
             server,
             prepare,
-            options,
+            options: self.options.clone(),
             fit: self.fit.clone(),
-            shard,
-            total_cases,
+            // `RunPlan` fills these two in, once it has all the cases.
+            shard: None,
+            total_cases: 1,
         })
     }
 

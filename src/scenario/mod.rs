@@ -1,7 +1,7 @@
 //! Turns flags and scenario files into the cases to measure.
 //!
-//! The command line and each part of a file become an `Entry`. A workload's entries are merged, and
-//! its parameters expanded into [`Case`]s. Every mistake is found here, before any trial.
+//! The command line and each part of a file become a `WorkloadEntry`. A workload's entries are merged,
+//! and its parameters expanded into [`Case`]s. Every mistake is found here, before any trial.
 //!
 //! | file | job |
 //! | --- | --- |
@@ -9,8 +9,8 @@
 //! | `file.rs`, `entry.rs` | read a scenario file into entries |
 //! | `matrix.rs`, `params.rs` | merge a workload's entries, and expand its parameters |
 //! | `range.rs` | the range of a parameter that `fit` searches |
-//! | `case.rs`, `case_name.rs`, `names.rs` | a case, its name, and a workload's default name |
-//! | `options.rs`, `declare.rs`, `values.rs` | a case's options, their macro, and their parsers |
+//! | `case.rs`, `case_name.rs`, `naming.rs` | a case, its name, and how the parts of that name are chosen |
+//! | `options.rs`, `option_macro.rs`, `option_values.rs` | a case's options, their macro, and their parsers |
 //! | `figures.rs` | the values of `--measure` and `--require` |
 //! | `conditions.rs` | the options that say what a pass is, as the summary stores them |
 //! | `case_choices.rs` | the arguments that name the cases |
@@ -23,12 +23,13 @@ mod case_choices;
 mod case_name;
 mod conditions;
 mod containers;
-mod declare;
 mod entry;
 mod figures;
 mod file;
 mod matrix;
-mod names;
+mod naming;
+mod option_macro;
+mod option_values;
 mod options;
 mod params;
 mod range;
@@ -37,14 +38,13 @@ mod run_plan;
 mod shard;
 mod shells;
 mod template;
-mod values;
 
 pub use crate::models::Values;
 pub use case::{Case, Server, Workload};
 pub use case_choices::CaseChoices;
 pub use case_name::CaseName;
-pub use entry::parse_name;
 pub use figures::{Measure, Requirement, number_in};
+pub use option_values::{Jobs, MOST_JOBS, Metric, Strategy, Tolerance};
 pub use options::{
     Choices, DEFAULT_MARGIN, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
     flags_that_may_change_on_resume,
@@ -55,9 +55,3 @@ pub use run_plan::{Request, RunPlan, WorkloadChoices};
 pub use shard::stable_hash;
 pub use shells::{is_shell_safe, quoted};
 pub use template::{DIR, PORT, Template};
-pub use values::{Jobs, MOST_JOBS, Metric, Strategy, Tolerance};
-
-/// A command's word without the folders in it.
-fn file_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
-}

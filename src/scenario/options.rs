@@ -1,11 +1,11 @@
 //! Every option of a case, declared once.
 //!
 //! A declaration here gives the option its flag, its key in a scenario file, its field in
-//! [`Options`], and its part in the identity that `--resume` compares. `declare.rs` has the syntax.
+//! [`Options`], and its part in the identity that `--resume` compares. `option_macro.rs` has the syntax.
 
-use super::declare::{OnResume, Takes, declare_options, first_of, is_a_list, type_in_force};
 use super::figures::{self, Measure, Requirement};
-use super::values::{self, Jobs, Metric, Strategy, Tolerance, parse_word};
+use super::option_macro::{OnResume, Takes, declare_options, first_of, is_a_list, type_in_force};
+use super::option_values::{self as values, Jobs, Metric, Strategy, Tolerance, parse_word};
 use crate::cap::{Device, Method};
 use crate::io::size::{self, Mib};
 use crate::models::Runtime;
@@ -146,7 +146,8 @@ declare_options! {
 }
 
 impl Options {
-    /// How the caps are really chosen. A method that sees no allocation has only a prediction to go by.
+    /// The strategy that the search really uses. Under a method that sees no allocation, only a
+    /// prediction can guide it.
     pub fn strategy(&self, has_a_prediction: bool) -> Strategy {
         match self.method.abilities().sees_allocations || has_a_prediction {
             true => self.search,
@@ -195,13 +196,12 @@ pub fn flags_that_may_change_on_resume() -> String {
     free.map(|option| format!("--{}", option.key.replace('_', "-"))).join(", ")
 }
 
-/// Settles the method and the device together. A method implies its device, and a source's device
-/// overrules a later source's method for the other device.
+/// Settles the method and the device together. A method implies its device, and a method is passed over
+/// if an earlier source chose the other device.
 fn chosen_method(sources: &[&Choices]) -> Result<Method, String> {
     let mut device = None;
-    for TrialChoices { method, device: own_device, .. } in
-        sources.iter().map(|source| &source.trial)
-    {
+    for source in sources {
+        let TrialChoices { method, device: own_device, .. } = &source.trial;
         if let (Some(method), Some(own_device)) = (method, own_device)
             && method.device() != *own_device
         {
@@ -212,9 +212,8 @@ fn chosen_method(sources: &[&Choices]) -> Result<Method, String> {
             ));
         }
         device = device.or(*own_device);
-        if let Some(method) =
-            method.filter(|method| device.is_none_or(|device| device == method.device()))
-        {
+        let suits_the_device = |method: &Method| device.is_none_or(|it| it == method.device());
+        if let Some(method) = method.filter(suits_the_device) {
             return Ok(method);
         }
     }

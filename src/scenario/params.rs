@@ -1,6 +1,6 @@
 //! A parameter and its values.
 
-use super::names;
+use super::naming;
 use super::template::name_length;
 use itertools::Itertools;
 
@@ -23,7 +23,7 @@ impl Param {
             return Err(format!("the parameter {name} has no values"));
         }
         if let Some(value) = values.iter().duplicates().next() {
-            let value = names::of_value(name, value, false);
+            let value = naming::of_value(name, value, false);
             return Err(format!("the parameter {name} has the value {value:?} twice"));
         }
         Ok(Self { name: name.to_owned(), values })

@@ -60,7 +60,7 @@ impl Display for ValueRange {
 }
 
 impl Param {
-    /// Its range, if it seems meant as one. A path such as `../model` is not.
+    /// Its range or that range's mistake, if it seems meant as one. A path such as `../model` does not.
     pub fn range(&self) -> Option<Result<ValueRange, String>> {
         let text = self.values.iter().find(|it| it.contains("..") && !it.contains('/'))?;
         let range = match self.values.len() {
@@ -70,6 +70,7 @@ impl Param {
         Some(range.map_err(|cause| format!("{}={}: {cause}", self.name, self.values.join(","))))
     }
 
+    /// Whether a digit stands beside the `..` of a value, as in `1..` and unlike in `wait...`.
     pub fn has_a_digit_at_the_dots(&self) -> bool {
         let is_digit = |character: char| character.is_ascii_digit();
         let mut ends = self.values.iter().filter_map(|it| it.split_once(".."));

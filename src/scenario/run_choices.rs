@@ -1,7 +1,7 @@
 //! The options that hold for a whole run, and not for one case.
 
+use super::option_values::parse_switch;
 use super::shard::Shard;
-use super::values::parse_switch;
 use crate::io::exit::Failure;
 use clap::Args;
 use itertools::Itertools;
@@ -25,7 +25,7 @@ pub struct RunChoices {
 }
 
 impl RunChoices {
-    /// Their keys in a scenario file.
+    /// The keys of these options in a scenario file.
     pub const KEYS: [&str; 4] = ["out", "resume", "shard", "json"];
 
     /// Reads the value of one of [`Self::KEYS`], from a scenario file in `folder`.
@@ -47,7 +47,8 @@ impl RunChoices {
             out: agreed("out", self.out, files().map(|file| file.out.clone()))?,
             shard: agreed("shard", self.shard, files().map(|file| file.shard))?,
             json: agreed("json", self.json, files().map(|file| file.json))?,
-            // A file's `false` is only the default. A command's means that it cannot resume.
+            // `false` in a file only restates the default, so it is dropped. From a subcommand it is
+            // kept, and means that the subcommand cannot resume.
             resume: agreed("resume", self.resume, files().map(|file| file.resume))?
                 .filter(|&resumes| resumes)
                 .or(self.resume),

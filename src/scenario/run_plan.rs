@@ -1,7 +1,7 @@
 //! Makes all the cases of one run, and checks them as a whole.
 
-use super::Case;
-use super::entry::{Entry, Target};
+use super::case::Case;
+use super::entry::{CommandOrModel, WorkloadEntry};
 use super::file::Scenario;
 use super::matrix::Matrix;
 use super::options::{Choices, TrialChoices};
@@ -46,7 +46,6 @@ pub struct Request {
     pub workload: WorkloadChoices,
     pub name: Option<String>,
     pub choices: Choices,
-
     pub run: RunChoices,
     pub baseline: Option<PathBuf>,
     /// The cap of `fit`. With one, a parameter such as `1..512` is a range, and not text.
@@ -62,7 +61,7 @@ pub struct RunPlan {
     /// The number of cases in all shards together.
     pub total: usize,
     pub run: RunChoices,
-    /// The baseline's path, or an error if the files disagree on it, which only `check` raises.
+    /// The baseline's path. It is an error if the files disagree on it, but only `check` raises that.
     pub baseline: Result<Option<PathBuf>, Failure>,
 }
 
@@ -71,28 +70,12 @@ impl RunPlan {
     pub fn new(request: Request) -> Result<Self, Failure> {
         let Request { scenarios: paths, workload, name, choices, run, baseline, fit_cap } = request;
         let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
-        let flags = Entry { name, choices, ..entry };
+        let flags = WorkloadEntry { name, choices, ..entry };
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
-        let mut matrices = Vec::new();
-        for Scenario { folder, defaults, workloads, .. } in &scenarios {
-            let first = matrices.len();
-            for workload in workloads {
-                matrices.push(Matrix::new(
-                    &[&flags, workload, defaults],
-                    &workload.place,
-                    Some(folder),
-                )?);
-                require_use(workload, &matrices[matrices.len() - 1..])?;
-            }
-            require_use(defaults, &matrices[first..])?;
-        }
-        if scenarios.is_empty() {
-            matrices.push(Matrix::new(&[&flags], &flags.place, None)?);
-        }
-        require_use(&flags, &matrices)?;
+        let mut matrices = merge_workloads(&flags, &scenarios)?;
         Matrix::tell_namesakes_apart(&mut matrices);
         let TrialChoices { runtime, python, .. } = &flags.choices.trial;
-        if matches!(flags.target, Some(Target::Command(_)))
+        if matches!(flags.target, Some(CommandOrModel::Command(_)))
             && (runtime.is_some() || python.is_some())
         {
             return Err(Failure::BadInput(
@@ -111,10 +94,14 @@ impl RunPlan {
         let run = run.or_from(&scenarios.iter().map(|scenario| &scenario.run).collect_vec())?;
         let total = cases.len();
         cases.retain(|case| run.shard.is_none_or(|shard| shard.holds(&case.name)));
-        cases.iter_mut().for_each(|case| (case.shard, case.total_cases) = (run.shard, total));
-        let stem = paths.first().and_then(|path| path.file_stem());
-        let title = stem
-            .map_or_else(|| matrices[0].name.clone(), |stem| stem.to_string_lossy().into_owned());
+        for case in &mut cases {
+            case.shard = run.shard;
+            case.total_cases = total;
+        }
+        let title = match paths.first().and_then(|path| path.file_stem()) {
+            Some(stem) => stem.to_string_lossy().into_owned(),
+            None => matrices[0].name.clone(),
+        };
         let baseline =
             agreed("baseline", baseline, scenarios.iter().map(|file| file.baseline.clone()));
         Ok(Self { title, cases, total, run, baseline })
@@ -123,7 +110,7 @@ impl RunPlan {
 
 impl WorkloadChoices {
     /// Makes the command line's entry. `method` decides which placeholders each trial fills.
-    fn into_entry(self, method: Method) -> Result<Entry, Failure> {
+    fn into_entry(self, method: Method) -> Result<WorkloadEntry, Failure> {
         if let Some(name) = self.param.iter().map(|param| &param.name).duplicates().next() {
             return Err(Failure::BadInput(format!(
                 "--param {name} is given twice: write {name}=A,B"
@@ -142,6 +129,7 @@ impl WorkloadChoices {
             .iter()
             .map(|word| (template(word.as_os_str()), Place::default()))
             .collect_vec();
+        // Python code on the command line may have `{dir}` or `{port}` for a variable of its own.
         let may_be_an_f_string = |word: &Template| {
             word.has_placeholder() && ["f'", "f\""].iter().any(|start| word.text().contains(start))
         };
@@ -152,12 +140,35 @@ impl WorkloadChoices {
             );
         }
         let target = match self.model {
-            Some(model) => Some(Target::Model(model, Place::default())),
-            None => (!words.is_empty()).then_some(Target::Command(words)),
+            Some(model) => Some(CommandOrModel::Model(model, Place::default())),
+            None => (!words.is_empty()).then_some(CommandOrModel::Command(words)),
         };
         let params = self.param.into_iter().map(|param| (param, Place::default())).collect();
-        Ok(Entry { target, params, ..Entry::default() })
+        Ok(WorkloadEntry { target, params, ..WorkloadEntry::default() })
     }
+}
+
+/// Merges each workload of `scenarios` with its file's defaults and the `flags`. With no scenario,
+/// the flags are the one workload. Rejects a parameter that nothing uses.
+fn merge_workloads<'a>(
+    flags: &'a WorkloadEntry,
+    scenarios: &'a [Scenario],
+) -> Result<Vec<Matrix<'a>>, Failure> {
+    let mut matrices = Vec::new();
+    for Scenario { folder, defaults, workloads, .. } in scenarios {
+        let first_of_file = matrices.len();
+        for workload in workloads {
+            let matrix = Matrix::new(&[flags, workload, defaults], &workload.place, Some(folder))?;
+            require_use(workload, std::slice::from_ref(&matrix))?;
+            matrices.push(matrix);
+        }
+        require_use(defaults, &matrices[first_of_file..])?;
+    }
+    if scenarios.is_empty() {
+        matrices.push(Matrix::new(&[flags], &flags.place, None)?);
+    }
+    require_use(flags, &matrices)?;
+    Ok(matrices)
 }
 
 /// Reads a scenario file. If that fails and it is no `.toml`, hints that `--` may be missing.
@@ -172,14 +183,11 @@ fn read_scenario(path: &Path) -> Result<Scenario, Failure> {
     })
 }
 
-/// Rejects a parameter of `entry` that none of `matrices` uses. It is a slip, and would label equal
-/// cases as different.
-fn require_use(entry: &Entry, matrices: &[Matrix]) -> Result<(), Failure> {
-    match entry
-        .params
-        .iter()
-        .find(|(param, _)| !matrices.iter().any(|matrix| matrix.uses(&param.name)))
-    {
+/// Rejects a parameter of `entry` that none of `matrices` uses. It is likely a typing mistake, and
+/// would give different names to cases that are the same.
+fn require_use(entry: &WorkloadEntry, matrices: &[Matrix]) -> Result<(), Failure> {
+    let is_used = |param: &Param| matrices.iter().any(|matrix| matrix.uses(&param.name));
+    match entry.params.iter().find(|(param, _)| !is_used(param)) {
         None => Ok(()),
         Some((Param { name, .. }, place)) => Err(place.error(format!(
             "nothing uses the parameter {name}. A command or an env value takes it as {{{name}}}; \
@@ -206,7 +214,7 @@ fn keep_those_with_a_range(matrices: &mut Vec<Matrix>, cap: Mib) -> Result<(), F
     Ok(())
 }
 
-/// Says that a range is only text to any command but `fit`.
+/// Notes a parameter that looks like a range, since any command but `fit` passes it on as text.
 fn point_to_fit(matrices: &[Matrix]) {
     let mut ranges = matrices.iter().flat_map(Matrix::ranges);
     if let Some((Param { name, values }, _)) = ranges.find(|(_, range)| range.is_ok()) {

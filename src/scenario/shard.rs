@@ -1,4 +1,4 @@
-//! `--shard K/N`: a stable share of the cases.
+//! Divides the cases into stable shares, for `--shard K/N`.
 
 /// One of `count` shares of a run's cases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,13 +11,9 @@ pub struct Shard {
 impl Shard {
     /// Reads `K/N`.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let numbers = text
-            .split_once('/')
-            .map(|(number, count)| (number.trim().parse(), count.trim().parse()));
-        match numbers {
-            Some((Ok(number), Ok(count))) if (1..=count).contains(&number) => {
-                Ok(Self { number, count })
-            }
+        let (number, count) = text.split_once('/').unwrap_or_default();
+        match (number.trim().parse(), count.trim().parse()) {
+            (Ok(number), Ok(count)) if (1..=count).contains(&number) => Ok(Self { number, count }),
             _ => Err("write K/N, with K from 1 to N, such as 2/8".into()),
         }
     }

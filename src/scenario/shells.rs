@@ -1,10 +1,15 @@
 //! Keeps users' text from being read as shell code.
 
-use super::file_name;
+use itertools::Itertools;
 
 const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh"];
 /// Programs that hand the word after `-c` to a shell.
 const SHELL_STARTERS: [&str; 4] = ["flock", "su", "runuser", "script"];
+
+/// A command's word without the folders in it.
+pub fn file_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
 
 /// The positions of the words that a shell runs, as in `sh -c SCRIPT`.
 pub fn script_positions(words: &[String]) -> impl Iterator<Item = usize> {
@@ -35,6 +40,7 @@ fn shells_script(arguments: &[String]) -> Option<usize> {
         let letters =
             word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or("");
         has_c |= letters.contains('c');
+        // The word after -o or -O names an option, as in `-o pipefail`.
         awaits_option_name = letters.contains(['o', 'O']);
     }
     None
@@ -57,7 +63,7 @@ pub fn quoted(words: &[String]) -> String {
             shlex::try_quote(word).unwrap_or_default().into()
         }
     };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+    words.iter().map(quote).join(" ")
 }
 
 #[cfg(test)]

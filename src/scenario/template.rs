@@ -29,6 +29,7 @@ pub fn name_length(text: &[u8]) -> usize {
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Piece>);
 
+/// A stretch of a template. Its text is bytes, since a command's word need not be UTF-8.
 #[derive(Clone, Debug)]
 enum Piece {
     Text(Vec<u8>),
@@ -119,18 +120,16 @@ impl Template {
 
     /// The word that [`Self::without_params`] reads back as this one.
     pub fn retyped(&self, method: Method) -> String {
-        let escape = |text: &[u8]| {
-            let pieces = Self::without_params(OsStr::from_bytes(text), method);
-            let doubled = per_trial_names(method)
-                .into_iter()
-                .map(|name| (name.into(), format!("{{{{{name}}}}}")));
-            pieces.with(&doubled.collect()).text()
-        };
-        let retype = |piece: &Piece| match piece {
+        // Plain text that would be read as a placeholder gets its braces doubled.
+        let double = |name: &str| (name.to_owned(), format!("{{{{{name}}}}}"));
+        let doubled: Values = per_trial_names(method).into_iter().map(double).collect();
+        let escape =
+            |text| Self::without_params(OsStr::from_bytes(text), method).with(&doubled).text();
+        let retyped = self.0.iter().map(|piece| match piece {
             Piece::Text(text) => escape(text),
             Piece::Placeholder(name) => format!("{{{name}}}"),
-        };
-        self.0.iter().map(retype).collect()
+        });
+        retyped.collect()
     }
 }
 

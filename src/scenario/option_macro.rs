@@ -1,6 +1,6 @@
 //! The macro that makes one declaration of an option into its flag, its scenario key and its value.
 
-/// What `--resume` makes of an option.
+/// Whether an option may differ when a run is resumed.
 #[derive(PartialEq)]
 pub enum OnResume {
     /// It can change a trial's outcome, so it must be what it was. This is the default.
@@ -11,11 +11,13 @@ pub enum OnResume {
     Unused,
 }
 
-/// The type of an option, to which its parser gives one `Value` at a time.
+/// The type of an option. Its parser gives it one `Value` at a time, which a list collects, and which
+/// any other type simply becomes.
 pub trait Takes<Value>: Sized {
-    /// The option may be given several times, or as a list.
+    /// Whether the option may be given several times, or as a list.
     const IS_A_LIST: bool = false;
 
+    /// The option once it has been given `value`, where `earlier` is what it had before.
     fn with(earlier: Option<Self>, value: Value) -> Self;
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Names go into files that people commit and share, so no secret may get into one.
 
-use super::file_name;
 use super::shard::stable_hash;
+use super::shells::file_name;
 use crate::io::console::printable;
 use crate::io::secrets::{self, HIDDEN};
 use std::ffi::OsStr;
@@ -24,13 +24,15 @@ pub fn of_command(words: &[String], folder: &Path) -> String {
     // What follows a variable or a space may be a value, so the program is only what comes first.
     let first = words.first().and_then(|word| parts_of(word).into_iter().next());
     let program = first.filter(is_no_setting).unwrap_or("command".into());
-    let ends = words.iter().skip(1).filter_map(|word| parts_of(word).pop());
-    name_among(&Vec::from_iter([program].into_iter().chain(ends.filter(is_no_setting))))
+    let last_parts = words.iter().skip(1).filter_map(|word| parts_of(word).pop());
+    let mut harmless_words = vec![program];
+    harmless_words.extend(last_parts.filter(is_no_setting));
+    name_among(&harmless_words)
 }
 
 /// The stem of the first script among `words`, or the module after `-m`, or else the first word.
 ///
-/// Up to version 0.6, a command's words came here whole. Baselines may still have those names.
+/// Given a command's whole words, it gives the name that a baseline of version 0.6 has for it.
 pub fn name_among(words: &[String]) -> String {
     let program = words.first().map_or("", |word| file_name(word));
     let is_script = |word: &&String| word.ends_with(".py") || word.ends_with(".sh");

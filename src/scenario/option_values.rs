@@ -80,7 +80,7 @@ impl Tolerance {
     pub fn over(self, mib: Mib) -> Mib {
         match self {
             Self::Size(size) => size,
-            // 0.7% of 1000 is 7, not 6.999.
+            // The small addition makes 0.7% of 1000 come to 7, and not to 6.999.
             Self::Percent(percent) => (mib as f64 * percent / 100.0 + 1e-6) as Mib,
         }
     }
@@ -121,9 +121,8 @@ pub fn parse_time(text: &str) -> Result<Duration, String> {
 }
 
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
-    Some(parse_time(text)?)
-        .filter(|time| !time.is_zero())
-        .ok_or("it must be longer than zero".into())
+    let time = parse_time(text)?;
+    if time.is_zero() { Err("it must be longer than zero".into()) } else { Ok(time) }
 }
 
 pub fn parse_pattern(text: &str) -> Result<Regex, String> {
@@ -135,13 +134,10 @@ pub fn parse_pattern(text: &str) -> Result<Regex, String> {
 
 /// Reads the factor of `--max-slowdown`, such as `1.5` or `1.5x`.
 pub fn parse_slowdown(text: &str) -> Result<f64, String> {
-    let factor = text
-        .trim()
-        .trim_end_matches(['x', 'X'])
-        .parse()
-        .ok()
-        .filter(|&factor| 1.0 < factor && factor <= 1000.0);
-    factor.ok_or("it must be a number above 1 and at most 1000, such as 1.5".into())
+    match text.trim().trim_end_matches(['x', 'X']).parse() {
+        Ok(factor) if 1.0 < factor && factor <= 1000.0 => Ok(factor),
+        _ => Err("it must be a number above 1 and at most 1000, such as 1.5".into()),
+    }
 }
 
 /// Checks that `text` is an HTTP or HTTPS URL once its placeholders are filled.
