@@ -1,6 +1,5 @@
 //! Replaces a file's contents whole or not at all.
 
-use super::output_file::make_parent;
 use anyhow::{Context, Result, ensure};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -71,4 +70,9 @@ impl AtomicFile {
         };
         finish().with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// Makes the folder that `path` lies in.
+pub(super) fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
 }

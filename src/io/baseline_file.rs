@@ -14,13 +14,14 @@ use toml_edit::{DocumentMut, Item, Table, Value};
 const FORMAT: i64 = 1;
 /// The largest file that is read or written.
 const LARGEST_MIB: u64 = 16;
-/// How the lines start that git leaves around a merge conflict.
+/// The starts of the lines that git leaves around a merge conflict.
 const CONFLICT_MARKS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 
-/// What tells one kind of baseline from another.
+/// A kind of baseline: that of `check`, or that of the pytest plugin.
 pub struct Kind {
-    /// The command that writes it, such as `minvram check`, and the flag that makes it.
+    /// The command that writes it, such as `minvram check`.
     pub command: &'static str,
+    /// The flag with which that command writes it.
     pub update_flag: &'static str,
     /// The table that has the entries.
     pub section: &'static str,
@@ -56,6 +57,7 @@ impl<T: DeserializeOwned + Default> BaselineFile<T> {
             false => parse(kind, &name, &text)?,
         };
         if is_for_update {
+            // A draft that is dropped at once shows that the file can be written.
             AtomicFile::new(path).map_err(|error| Failure::BadInput(format!("{error:#}")))?;
         }
         Ok(Self { path: path.to_owned(), contents, kind, text })
@@ -85,11 +87,8 @@ impl<T: DeserializeOwned + Default> BaselineFile<T> {
             text.len() as u64 <= LARGEST_MIB << 20,
             "a baseline is at most {LARGEST_MIB} MiB"
         );
-        if fs::read(&self.path).is_ok_and(|old| old == text.as_bytes()) {
-            Ok(())
-        } else {
-            draft.finish(&text)
-        }
+        let is_unchanged = fs::read(&self.path).is_ok_and(|old| old == text.as_bytes());
+        if is_unchanged { Ok(()) } else { draft.finish(&text) }
     }
 }
 

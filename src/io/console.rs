@@ -13,10 +13,11 @@ pub fn say(text: impl Display) -> anyhow::Result<()> {
 
 /// Prints `value` as JSON on standard output.
 pub fn say_json(value: &(impl Serialize + ?Sized)) -> anyhow::Result<()> {
-    // The same text to a JSON reader, and no command to GitHub's runner.
+    // GitHub's runner would obey `##[`. A JSON reader takes the escape for the same text.
     print(&serde_json::to_string_pretty(value)?.replace("##[", "##\\u005b"))
 }
 
+/// Prints a line on standard output, as it is.
 fn print(text: &str) -> anyhow::Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -31,12 +32,13 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", without_commands(text));
 }
 
+/// Whether minvram runs in a job of GitHub Actions.
 pub fn is_on_github() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 
-/// Prints a workflow command for GitHub's runner, which reads both streams: on standard error if
-/// `spares_stdout`. A failure to print is ignored, since printing the results meets it too.
+/// Prints a workflow command for GitHub's runner, which reads both streams. It goes to standard
+/// error if `spares_stdout`. A failure to print is ignored, since printing the results will report it.
 pub fn print_github_command(line: &str, spares_stdout: bool) {
     let _ = if spares_stdout {
         writeln!(io::stderr(), "{line}")
@@ -52,11 +54,11 @@ fn without_commands(text: impl Display) -> String {
     if !is_on_github() {
         return text;
     }
-    let line = |line: &str| match line.trim_start().starts_with("::") {
+    let defused = |line: &str| match line.trim_start().starts_with("::") {
         true => line.replacen("::", ": :", 1),
         false => line.to_owned(),
     };
-    text.replace("##[", "## [").split_inclusive(['\n', '\r']).map(line).collect()
+    text.replace("##[", "## [").split_inclusive(['\n', '\r']).map(defused).collect()
 }
 
 /// `text` without the control characters that could drive a terminal.
@@ -81,7 +83,7 @@ pub fn table(
     table.trim_fmt()
 }
 
-/// The warning for [`has_unread_input`].
+/// The warning to give when [`has_unread_input`] is true.
 pub const UNREAD_INPUT: &str = "input is waiting on stdin, and trials do not get it. If the workload \
     should read it, save it to a file, and use -- sh -c 'COMMAND < FILE'.";
 

@@ -18,7 +18,7 @@ pub enum Status {
     SeveralGpus,
     CardBusy,
     ManagedMemory,
-    /// Its work changes with the cap all the way up.
+    /// The workload does more work under every higher cap, so there is no one job to measure.
     NoOneJob,
     #[default]
     Error,
@@ -36,7 +36,7 @@ pub enum Failure {
     /// There is no answer, for the reason given.
     #[error("could not measure: {1}")]
     Unmeasured(Status, Message),
-    /// minvram got this signal.
+    /// minvram was stopped by the signal with this number.
     #[error("stopped by signal {0}")]
     Interrupted(u8),
 }
@@ -47,6 +47,7 @@ impl Status {
         Failure::Unmeasured(self, reason.into())
     }
 
+    /// The status as a short phrase, for a table.
     pub fn words(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -79,7 +80,7 @@ impl Failure {
     }
 }
 
-/// The exit code for `error`. One that is no [`Failure`] also means that nothing was measured.
+/// The exit code for `error`. An error that is not a [`Failure`] means that nothing was measured.
 pub fn code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref() {
         Some(Failure::OverCap(_)) => 1,

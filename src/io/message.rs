@@ -7,11 +7,13 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-/// How much of a log's end is quoted, at most.
+/// The most bytes of a log's end that are quoted.
 const QUOTED_BYTES: u64 = 4096;
+/// The most lines of those that are quoted.
 const QUOTED_LINES: usize = 15;
 
-/// minvram's own words, and any quote of the workload's output, which a short form can leave out.
+/// A message in minvram's own words. Any quote of the workload's output is kept apart from them, so
+/// that a short form can leave it out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Message {
     text: String,

@@ -1,6 +1,6 @@
 //! Writes the files that a user names, and never one of the inputs by mistake.
 
-use super::atomic_file::AtomicFile;
+use super::atomic_file::{AtomicFile, make_parent};
 use super::exit::Failure;
 use anyhow::{Context, Result};
 use std::fs::{self, File};
@@ -11,15 +11,17 @@ use std::path::{Path, PathBuf};
 /// A file that is checked before the work that fills it. It stays as it is until it is written.
 pub struct Output {
     pub path: PathBuf,
-    /// What is written in place: a pipe, a terminal, or a file that has been emptied.
+    /// The open file, if it is written in place and not replaced: a pipe, a terminal, or a file that
+    /// has been emptied.
     opened: Option<File>,
 }
 
 /// What becomes of an output's old contents until it has new ones.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meanwhile {
+    /// They stay, so that a run that dies destroys nothing.
     Kept,
-    /// For verdicts, where an earlier run's must not stand for those of a run that dies.
+    /// They go at once, so that an earlier run's verdicts are not taken for those of a run that dies.
     Emptied,
 }
 
@@ -39,7 +41,7 @@ impl Output {
             if inputs.iter().any(|input| is_same_file(input, &path) || holds(input, &path)) {
                 return Err(cannot(&path, &"it is one of this run's inputs"));
             }
-            // As when the flag's own value was forgotten.
+            // This happens when the flag's value is forgotten, and it takes the scenario for it.
             if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
                 return Err(cannot(
                     &path,
@@ -59,9 +61,11 @@ impl Output {
             };
             outputs.push((Self { path, opened }, contents));
         }
-        // Only now, so that none is emptied if one is refused.
-        for (Self { path, opened }, _) in outputs.iter().filter(|it| is_plain(&it.0.path)) {
-            opened.iter().try_for_each(|it| it.set_len(0)).map_err(|error| cannot(path, &error))?;
+        // Files are emptied only now, so that none is if another is refused.
+        for (Self { path, opened }, _) in &outputs {
+            if let Some(file) = opened.as_ref().filter(|_| is_plain(path)) {
+                file.set_len(0).map_err(|error| cannot(path, &error))?;
+            }
         }
         Ok(outputs)
     }
@@ -87,11 +91,6 @@ pub fn append_whole(mut file: &File, text: &[u8]) -> io::Result<()> {
     file.write_all(text).inspect_err(|_| drop(file.set_len(length)))
 }
 
-/// Makes the folder that `path` lies in.
-pub(super) fn make_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
-}
-
 /// Whether `path` is a plain file, or nothing yet: not a pipe or a terminal, nor an open descriptor
 /// such as `/dev/stdout`.
 fn is_plain(path: &Path) -> bool {
@@ -108,6 +107,7 @@ fn holds(folder: &Path, file: &Path) -> bool {
 
 /// Whether two paths lead to the same plain file, or would once it is created.
 pub fn is_same_file(left: &Path, right: &Path) -> bool {
+    // A file that does not exist yet is known by its real folder and its name.
     let place = |path: &Path| {
         let path = std::path::absolute(path).ok()?;
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))

@@ -1,6 +1,7 @@
 //! Keeps keys and the values of variables out of names, files and messages.
 //!
-//! Nothing marks a key, so this goes by looks. Print a user's command, script, address or value only
+//! A *key* is any token or password. Nothing marks one, so this goes by how text looks.
+//! Print a user's command, script, address or value only
 //! through this file.
 
 use regex::Regex;
@@ -25,17 +26,20 @@ const LONGEST_WORD: usize = 10;
 static KEYS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let value = r#"["']?((?i:bearer |basic |token )?[^\s"'-][^\s"']*)"#;
     compiled([
+        // The value after a key's name, as in `token=abc`, or after its flag, as in `--token abc`.
         &format!(r#"{KEY_NAME}["']?(?:=|: ?){value}"#),
         &format!(r"(?:^|\s)-[\w-]*{KEY_NAME}\s+{value}"),
         r#"\bBearer ([^\s"']+)"#,
+        // A user and a password, in an address or after curl's flag.
         r"://([^/\s]+)@",
         r"\s(?:-u|--user)[\s=]+(\S+:\S+)",
-        // No name of a model or a file has so long a run.
+        // A service's key. Its long run of letters and digits tells it from a model's or a file's name.
         &format!(r"({KEY_START}[\w-]*[A-Za-z0-9]{{16}}[\w.-]*)"),
     ])
 });
 
-/// Text that only may be one: any variable's value, an address's query, and the looks of a key.
+/// Text that might be a key: any variable's value, an address's query, and a word that starts as
+/// keys do.
 static SUSPECTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compiled([
         r#"\b[A-Z_][A-Z0-9_]*=("[^"]*"|'[^']*'|\S+)"#,
@@ -44,23 +48,28 @@ static SUSPECTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"-[\w-]*pwd[\s=]+(\S+)",
         r"([^\s/]+:[^\s/]+)@",
         r"://[^\s?]*\?(\S+)",
-        // A file such as `hf_infer.py` has no capital.
+        // A capital is required, so that a file such as `hf_infer.py` is left alone.
         &format!(r"({KEY_START}[\w-]*[A-Z][\w-]*)"),
     ])
 });
 
 /// The keys in minvram's own environment. A shell may have put one into any word of a command.
 static OWN_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let names = compiled([&format!("{KEY_NAME}$")]);
-    let is_a_key = |name: &str| names.iter().any(|pattern| pattern.is_match(name));
-    let keys = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_a_key));
+    let key_name = regex(&format!("{KEY_NAME}$"));
+    let keys =
+        env::vars_os().filter(|(name, _)| name.to_str().is_some_and(|it| key_name.is_match(it)));
     let values = keys.map(|(_, value)| value.to_string_lossy().trim().to_owned());
     // A short one would be found in other text by chance.
     values.filter(|value| value.len() >= 8 && !is_a_word(value)).collect()
 });
 
 fn compiled<const N: usize>(patterns: [&str; N]) -> Vec<Regex> {
-    patterns.map(|pattern| Regex::new(pattern).expect("the pattern is valid")).into()
+    patterns.map(regex).into()
+}
+
+/// Compiles one of this file's own patterns.
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// `text`, with all that may be a secret hidden. This is for what a user wrote.
@@ -76,9 +85,9 @@ pub fn hide_keys(text: &str) -> String {
 }
 
 /// `text` as it is, unless any part of it may be a secret. A bare placeholder, as in
-/// `LIMIT={cap_mib}`, is none.
+/// `LIMIT={cap_mib}`, is not taken for one.
 pub fn if_harmless(text: String) -> Option<String> {
-    let rest = compiled([r"=\{\w+\}('| |$)"])[0].replace_all(&text, "$1").into_owned();
+    let rest = regex(r"=\{\w+\}('| |$)").replace_all(&text, "$1").into_owned();
     (hide(&rest) == rest).then_some(text)
 }
 
@@ -93,6 +102,7 @@ pub fn may_be_a_key(name: &str, value: &str, stands_for_one: bool) -> bool {
         && (stands_for_one || hide_keys(&pair) != pair || has_a_query || is_random(value))
 }
 
+/// Whether `text` is short and plain enough to be an ordinary word, and not a key.
 fn is_a_word(text: &str) -> bool {
     text.len() <= LONGEST_WORD && !text.contains(char::is_uppercase)
 }
@@ -117,6 +127,7 @@ fn replace<'a>(
         parts.extend(text.match_indices(key).map(|(start, _)| start..start + key.len()));
     }
     parts.sort_by_key(|part| part.start);
+    // Parts that touch or overlap get one mark between them.
     let (mut shown, mut done) = (String::new(), 0);
     for part in parts {
         if part.start > done || shown.is_empty() {

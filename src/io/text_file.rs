@@ -5,21 +5,17 @@ use super::exit::Failure;
 use crate::ledger::MIB;
 use std::fmt::{self, Display};
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 /// Reads a file of at most `largest_mib`, as UTF-8 or whatever a byte-order mark says.
 pub fn read(path: &Path, largest_mib: u64) -> Result<String, Failure> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
-    // A pipe has no size until it has been read.
-    let size = File::open(path).and_then(|file| match file.metadata()?.len() {
-        size if size > largest_mib * MIB => Ok(size),
-        _ => file.take(largest_mib * MIB + 1).read_to_end(&mut bytes).map(|size| size as u64),
-    });
-    let size = size.map_err(|error| Failure::BadInput(format!("cannot read {name}: {error}")))?;
-    if size > largest_mib * MIB {
-        return Err(Failure::BadInput(format!("{name} is over the limit of {largest_mib} MiB")));
-    }
+    let name = path.display().to_string();
+    let bytes = read_up_to(path, largest_mib * MIB)
+        .map_err(|error| Failure::BadInput(format!("cannot read {name}: {error}")))?
+        .ok_or_else(|| {
+            Failure::BadInput(format!("{name} is over the limit of {largest_mib} MiB"))
+        })?;
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
     match text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
         Some(offset) => {
@@ -27,6 +23,18 @@ pub fn read(path: &Path, largest_mib: u64) -> Result<String, Failure> {
         }
         None => Ok(text.into_owned()),
     }
+}
+
+/// The contents of a file, or `None` if it has more than `most` bytes.
+fn read_up_to(path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > most {
+        return Ok(None);
+    }
+    // A pipe has no size until it has been read.
+    let mut bytes = Vec::new();
+    let size = file.take(most + 1).read_to_end(&mut bytes)?;
+    Ok((size as u64 <= most).then_some(bytes))
 }
 
 /// Where something was written: a file and a line, or by default the command line.

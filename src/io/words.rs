@@ -3,7 +3,7 @@
 use textwrap::{Options, WordSplitter};
 
 /// How many names [`some_of`] spells out.
-const CASES_NAMED: usize = 3;
+const MOST_NAMED: usize = 3;
 
 /// `value` as text, or an empty string if there is none.
 pub fn or_empty(value: Option<impl ToString>) -> String {
@@ -17,9 +17,9 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 /// The start of a list, such as "a, b, c and 4 more".
 pub fn some_of(names: &[&str]) -> String {
-    match names.len().saturating_sub(CASES_NAMED) {
+    match names.len().saturating_sub(MOST_NAMED) {
         0 => names.join(", "),
-        more => format!("{} and {more} more", names[..CASES_NAMED].join(", ")),
+        more => format!("{} and {more} more", names[..MOST_NAMED].join(", ")),
     }
 }
 
@@ -34,7 +34,9 @@ pub fn wrapped(text: &str, width: usize) -> String {
 pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs =
         name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
+    // Of two numbers, the one with fewer digits is the smaller.
+    let digits_in = |run: &[u8]| if run[0].is_ascii_digit() { run.len() } else { 0 };
+    runs.map(|run| (digits_in(run), run.to_vec())).collect()
 }
 
 /// A workload's own figure, to five significant digits, but with all of its whole part.

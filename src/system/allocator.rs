@@ -7,9 +7,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::Ordering::{self, Relaxed};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
-/// The ledger that allocations are counted against. Null while nothing is counted.
+/// The ledger that allocations are counted against. It is null while nothing is counted.
 static LEDGER: AtomicPtr<Ledger> = AtomicPtr::new(std::ptr::null_mut());
-/// The bytes held. Signed, since a block from before the count may be freed during it.
+/// The bytes held. It is signed, since a block from before the count may be freed during it.
 static HELD: AtomicI64 = AtomicI64::new(0);
 
 #[global_allocator]
@@ -53,7 +53,8 @@ fn count(change: i64) {
     ledger.heap.record(held);
 }
 
-/// Passes `block` on, unless the system has refused it. Rust would then abort, with no word of a cause.
+/// Passes `block` on, or exits with a message if the system has refused it. Rust would otherwise
+/// abort, with no advice.
 fn granted(block: *mut u8) -> *mut u8 {
     if block.is_null() {
         let _ = rustix::io::write(

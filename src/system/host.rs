@@ -1,30 +1,33 @@
 //! Finds how much host memory this process may still take.
 
+use super::procfs::number_after;
 use crate::io::size::Mib;
 use crate::ledger::MIB;
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
 
-/// The names that one version of cgroups uses.
-struct Names {
+/// One version of cgroups, with the names that it gives its files.
+struct CgroupVersion {
     /// The controller in `/proc/self/cgroup`, which is also its folder.
     controller: &'static str,
     /// The files of its limits. Past `memory.high`, a process is slowed almost to a stop.
     limits: &'static [&'static str],
+    /// The file of the memory in use, cached files included.
     usage: &'static str,
     /// The keys in `memory.stat` for cached files, which the kernel drops to make room.
     cached: [&'static str; 2],
 }
 
-const CGROUPS: [Names; 2] = [
-    Names {
+/// Version 2 and version 1. A machine may have both.
+const CGROUPS: [CgroupVersion; 2] = [
+    CgroupVersion {
         controller: "",
         limits: &["memory.max", "memory.high"],
         usage: "memory.current",
         cached: ["inactive_file ", "active_file "],
     },
-    Names {
+    CgroupVersion {
         controller: "memory",
         limits: &["memory.limit_in_bytes"],
         usage: "memory.usage_in_bytes",
@@ -35,36 +38,45 @@ const CGROUPS: [Names; 2] = [
 /// The host memory that is available: the machine's, or less where a container or job has a limit.
 pub fn available_memory() -> Result<Mib> {
     let figures = fs::read_to_string("/proc/meminfo").context("cannot read /proc/meminfo")?;
-    let machine =
-        figure(&figures, "MemAvailable:").context("/proc/meminfo has no MemAvailable")? / 1024;
+    let machine = number_after(&figures, "MemAvailable:")
+        .context("/proc/meminfo has no MemAvailable")?
+        / 1024;
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let within_limit =
         left_in_cgroups(Path::new("/sys/fs/cgroup"), &groups).map(|bytes| bytes / MIB);
     Ok(within_limit.unwrap_or(machine).min(machine).max(1))
 }
 
-/// Parses the number after `key`, on the first line that starts with `key` and a number.
-pub fn figure(text: &str, key: &str) -> Option<u64> {
-    text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
-}
-
 /// The bytes left under the tightest limit of `groups`, the text of `/proc/self/cgroup`.
 /// The limits of a group's ancestors hold for it too. In a container, only the topmost may exist.
 fn left_in_cgroups(root: &Path, groups: &str) -> Option<u64> {
-    let left = |line: &str, Names { controller, limits, usage, cached }| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
-        controllers.split(',').find(|&name| name == controller)?;
-        let left_in = |group: &Path| {
-            let read = |name, key| {
-                figure(&fs::read_to_string(root.join(controller).join(group).join(name)).ok()?, key)
-            };
-            let cached = cached.into_iter().filter_map(|key| read("memory.stat", key)).sum();
-            let limit = limits.iter().filter_map(|limit| read(limit, "")).min()?;
-            Some(limit.saturating_sub(read(usage, "")?.saturating_sub(cached)))
-        };
-        Path::new(path).ancestors().filter_map(left_in).min()
-    };
-    groups.lines().flat_map(|line| CGROUPS.map(|version| left(line, version))).flatten().min()
+    let mut amounts_left = Vec::new();
+    for version in &CGROUPS {
+        let own_groups = groups.lines().filter_map(|line| version.group_in(line));
+        for group in own_groups.flat_map(Path::ancestors) {
+            amounts_left.extend(version.left_in(&root.join(version.controller).join(group)));
+        }
+    }
+    amounts_left.into_iter().min()
+}
+
+impl CgroupVersion {
+    /// The path in a `line` of `/proc/self/cgroup`, if the line is for this version's controller.
+    fn group_in<'a>(&self, line: &'a str) -> Option<&'a Path> {
+        let (_id, rest) = line.split_once(':')?;
+        let (controllers, path) = rest.split_once(":/")?;
+        controllers.split(',').any(|name| name == self.controller).then(|| Path::new(path))
+    }
+
+    /// The bytes left under the limits of the group in `folder`, if it has any.
+    fn left_in(&self, folder: &Path) -> Option<u64> {
+        let read =
+            |file: &str, key| number_after(&fs::read_to_string(folder.join(file)).ok()?, key);
+        let limit = self.limits.iter().filter_map(|file| read(file, "")).min()?;
+        let cached = self.cached.into_iter().filter_map(|key| read("memory.stat", key)).sum();
+        let used = read(self.usage, "")?.saturating_sub(cached);
+        Some(limit.saturating_sub(used))
+    }
 }
 
 #[cfg(test)]

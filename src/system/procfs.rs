@@ -1,22 +1,37 @@
-//! What `/proc` says about processes.
+//! Reads what `/proc` says about processes.
+//!
+//! The `procfs` crate is not used, because it refuses a whole file that lacks one of Linux's fields, as
+//! gVisor's `meminfo` does, or that names a process or a mapped file in other bytes than UTF-8.
 
+use crate::io::console::printable;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// The text of one of `pid`'s files in `/proc`. It is empty if the process has gone.
+fn read(pid: u32, file: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into()
+}
+
+/// Parses the number after `key`, on the first line that starts with `key` and a number.
+pub fn number_after(text: &str, key: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
+}
+
 /// Reads the fields of `/proc/PID/stat` with these `numbers`, as in proc_pid_stat(5).
 fn stat<const N: usize>(pid: u32, numbers: [usize; N]) -> Option<[u64; N]> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = read(pid, "stat");
     // The second field is the process's name, in brackets, and may hold anything.
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let fields: Vec<_> = after_name.split_whitespace().collect();
     let values: Option<Vec<u64>> =
         numbers.iter().map(|number| fields.get(number - 3)?.parse().ok()).collect();
     values?.try_into().ok()
 }
 
+/// The id of the parent of `pid`, unless `pid` has gone.
 fn parent(pid: u32) -> Option<u32> {
     stat(pid, [4]).map(|[parent]| parent as u32)
 }
@@ -27,40 +42,44 @@ pub fn childrens_time(pid: u32) -> Duration {
     Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
 }
 
-/// The most host memory that `pid` has had resident, in KiB. Zero if it has gone.
+/// The most host memory that `pid` has had resident, in KiB. It is zero if `pid` has gone.
 pub fn resident_peak(pid: u32) -> u64 {
-    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
+    let status = read(pid, "status");
     // gVisor keeps no high-water mark.
-    ["VmHWM:", "VmRSS:"]
-        .into_iter()
-        .find_map(|key| crate::system::host::figure(&status, key))
-        .unwrap_or(0)
+    number_after(&status, "VmHWM:").or(number_after(&status, "VmRSS:")).unwrap_or(0)
 }
 
 /// The soft limit on the line of `/proc/PID/limits` that starts with `name`, if it is a number.
 pub fn soft_limit(pid: u32, name: &str) -> Option<u64> {
-    crate::system::host::figure(&fs::read_to_string(format!("/proc/{pid}/limits")).ok()?, name)
+    number_after(&read(pid, "limits"), name)
 }
 
 /// The TCP ports that any of `pids` listens on.
 pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
+    /// The state of a socket that listens, as the kernel's tables write it.
     const LISTEN: &str = "0A";
-    let descriptors =
-        pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
-    let inode = |target: PathBuf| {
-        Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned())
-    };
-    let sockets: HashSet<_> =
-        descriptors.filter_map(|entry| inode(fs::read_link(entry.path()).ok()?)).collect();
+    let sockets = socket_inodes(pids);
+    if sockets.is_empty() {
+        return Vec::new();
+    }
     let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, address, _, LISTEN, _, _, _, _, _, inode, ..] if sockets.contains(inode) => {
             u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok()
         }
         _ => None,
     };
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter(|_| !sockets.is_empty());
-    tables.flat_map(fs::read_to_string).collect::<String>().lines().filter_map(port).collect()
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::read_to_string);
+    tables.collect::<String>().lines().filter_map(port).collect()
+}
+
+/// The inode of each socket that any of `pids` has open.
+fn socket_inodes(pids: &[u32]) -> HashSet<String> {
+    let descriptors =
+        pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
+    let inode = |target: PathBuf| {
+        Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned())
+    };
+    descriptors.filter_map(|entry| inode(fs::read_link(entry.path()).ok()?)).collect()
 }
 
 /// The ports that the kernel picks from, for a program that takes any port.
@@ -111,21 +130,14 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
     found
 }
 
-/// The name of `pid`'s program, made safe to print. Empty if it has gone.
+/// The name of `pid`'s program, made safe to print. It is empty if `pid` has gone.
 pub fn name(pid: u32) -> String {
-    crate::io::console::printable(
-        &fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default(),
-    )
-}
-
-/// The list of `pid`'s mappings. Empty if it has gone.
-fn mappings(pid: u32) -> String {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default()).into()
+    printable(&read(pid, "comm"))
 }
 
 /// Whether `pid` has mapped a file whose path has `name` in it.
 pub fn maps(pid: u32, name: &str) -> bool {
-    mappings(pid).contains(name)
+    read(pid, "maps").contains(name)
 }
 
 /// Whether `pid` uses managed memory, judged by the size of its mappings of the unified memory
@@ -135,7 +147,7 @@ pub fn maps_managed_memory(pid: u32) -> bool {
         let (start, end) = line.split(' ').next()?.split_once('-')?;
         u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
     };
-    mappings(pid).lines().any(|line| {
+    read(pid, "maps").lines().any(|line| {
         line.ends_with("/nvidia-uvm") && length(line).is_some_and(|bytes| bytes > 2 << 20)
     })
 }

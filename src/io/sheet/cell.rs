@@ -20,7 +20,7 @@ pub enum DecimalMark {
 }
 
 /// One cell's text, as a serde deserializer.
-pub struct Cell<'a> {
+pub struct SheetCell<'a> {
     pub column: &'a str,
     pub text: &'a str,
     pub mark: DecimalMark,
@@ -29,26 +29,30 @@ pub struct Cell<'a> {
 impl DecimalMark {
     /// Infers the mark from a file's `text`. It settles only ambiguous numbers, such as 1,642.
     pub fn of(text: &str, delimiter: u8) -> Self {
-        // Such a file has no comma within a cell, so it needs no pattern. One is slow to compile,
-        // and a report reads hundreds of files.
+        // With commas between cells and no quotes, no cell holds a comma. Saying so at once saves
+        // compiling a pattern for each of the hundreds of files that a report may read.
         if delimiter == b',' && !text.contains('"') {
             return Self::Point;
         }
         let edge = if delimiter == b',' { "\"" } else { "[;\t|\r\n\"]" };
+        // A whole cell shows which mark is the decimal one if it starts with a zero and that mark,
+        // or has other than three digits after it.
         let shows = |decimal: char, group: char| {
             let number =
                 format!("(0[{decimal}][0-9]+|[0-9{group}]+[{decimal}]([0-9]{{1,2}}|[0-9]{{4,}}))");
             Regex::new(&format!("{edge}{number}{edge}")).is_ok_and(|number| number.is_match(text))
         };
-        match () {
-            () if shows(',', '.') => Self::Comma,
-            () if delimiter == b',' || shows('.', ',') => Self::Point,
-            () => Self::Unknown,
+        if shows(',', '.') {
+            Self::Comma
+        } else if delimiter == b',' || shows('.', ',') {
+            Self::Point
+        } else {
+            Self::Unknown
         }
     }
 }
 
-impl Cell<'_> {
+impl SheetCell<'_> {
     /// An error that names the column, and quotes the start of the cell.
     fn error(&self, cause: impl std::fmt::Display) -> Error {
         let start: String = printable(self.text).chars().take(60).collect();
@@ -60,17 +64,20 @@ impl Cell<'_> {
         if self.text.bytes().all(|byte| byte.is_ascii_digit()) {
             return Ok(self.text.into());
         }
+        // A spreadsheet puts an apostrophe before a number that it keeps as text.
         let text = self.text.trim_start_matches('\'');
         let Some(last) = text.rfind(['.', ',']) else {
             return self.ungrouped(text).map(Cow::from);
         };
         let (before, mark, after) = (&text[..last], &text[last..=last], &text[last + 1..]);
+        // In 1,642 the last mark could separate thousands. In 0,642 or 1,64 it could not.
         let could_group =
             after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
-        let is_the_decimal_mark =
-            self.mark != if mark == "," { DecimalMark::Point } else { DecimalMark::Comma };
+        let other_mark = if mark == "," { DecimalMark::Point } else { DecimalMark::Comma };
+        let could_be_decimal = self.mark != other_mark;
+        // A whole number can have only zeros for decimals.
         let is_doubtful = if is_whole { after == "000" } else { self.mark == DecimalMark::Unknown };
-        if could_group && is_the_decimal_mark && is_doubtful {
+        if could_group && could_be_decimal && is_doubtful {
             let small = format!("{before}.{after}");
             return Err(self.error(format!(
                 "could be {} or {before}{after}: save it with no thousands separator, and not \
@@ -78,7 +85,7 @@ impl Cell<'_> {
                 small.trim_end_matches('0').trim_end_matches('.')
             )));
         }
-        if before.contains(mark) || (could_group && (is_whole || !is_the_decimal_mark)) {
+        if before.contains(mark) || (could_group && (is_whole || !could_be_decimal)) {
             return self.ungrouped(text).map(Cow::from);
         }
         Ok(format!("{}.{after}", self.ungrouped(before)?).into())
@@ -98,9 +105,8 @@ impl Cell<'_> {
     /// Reads a number from 0 to [`LARGEST`]. Unless it must be whole, it may be a percentage.
     fn number(&self, is_whole: bool) -> Result<f64, Error> {
         if let Some(percent) = self.text.strip_suffix('%').filter(|_| !is_whole) {
-            return Ok(Cell { text: percent.trim_end_matches(['%', ' ', '\u{a0}']), ..*self }
-                .number(false)?
-                / 100.0);
+            let text = percent.trim_end_matches(['%', ' ', '\u{a0}']);
+            return Ok(SheetCell { text, ..*self }.number(false)? / 100.0);
         }
         match self.plain(is_whole)?.parse::<f64>() {
             Ok(number) if !(0.0..=LARGEST).contains(&number) => Err(self.error("is out of range")),
@@ -113,7 +119,7 @@ impl Cell<'_> {
     }
 }
 
-impl<'de> IntoDeserializer<'de> for Cell<'_> {
+impl<'de> IntoDeserializer<'de> for SheetCell<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -121,7 +127,7 @@ impl<'de> IntoDeserializer<'de> for Cell<'_> {
     }
 }
 
-impl<'de> Deserializer<'de> for Cell<'_> {
+impl<'de> Deserializer<'de> for SheetCell<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -168,7 +174,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str, mark: DecimalMark, is_whole: bool) -> Result<f64, String> {
-        Cell { column: "c", text, mark }.number(is_whole).map_err(|error| error.to_string())
+        SheetCell { column: "c", text, mark }.number(is_whole).map_err(|error| error.to_string())
     }
 
     #[test]

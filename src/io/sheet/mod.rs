@@ -7,13 +7,14 @@ mod cell;
 
 use super::exit::Failure;
 use super::text_file::{self, Place};
-use cell::{Cell, DecimalMark};
+use cell::{DecimalMark, SheetCell};
 use csv::StringRecord;
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use std::path::Path;
 
+/// The characters that may separate cells, in the order in which they are tried.
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// The header must be among this many first rows.
 const MOST_TITLE_ROWS: usize = 50;
@@ -75,44 +76,20 @@ impl Sheet {
         let mark = DecimalMark::of(&self.text, self.delimiter);
         let (mut reader, mut record) = (reader(&self.text, self.delimiter), StringRecord::new());
         for index in 0.. {
-            if !reader
-                .read_record(&mut record)
-                .map_err(|error| Place::new(&self.name, 1).error(error))?
-            {
+            let has_read_one = reader.read_record(&mut record);
+            if !has_read_one.map_err(|error| Place::new(&self.name, 1).error(error))? {
                 break;
             }
             let is_header = || {
                 record.iter().map(column_name).zip(&self.header).all(|(cell, name)| cell == *name)
             };
-            if index <= self.header_at
-                || record.iter().all(|cell| cell.trim().is_empty())
-                || is_header()
-            {
+            let is_empty = record.iter().all(|cell| cell.trim().is_empty());
+            if index <= self.header_at || is_empty || is_header() {
                 continue;
             }
             let row = Row { sheet: self, record: &record, mark };
-            let (cells, columns) = (record.len(), self.header.len());
-            let ends_the_file =
-                reader.position().byte() == self.text.len() as u64 && !self.text.ends_with('\n');
-            if cells < columns && ends_the_file {
-                return Err(row
-                    .place()
-                    .error(format!("the file is cut short: {cells} of {columns} cells")));
-            }
-            let is_rows = |cell: &str| {
-                cell.contains('\n')
-                    && 2 * cell.matches(char::from(self.delimiter)).count() >= columns.max(4)
-            };
-            if record.as_slice().contains('\n') && record.iter().any(is_rows) {
-                return Err(row
-                    .place()
-                    .error("a quote is not closed, and takes in the rows after it"));
-            }
-            if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
-                return Err(row.place().error(format!(
-                    "{cells} cells under {columns} columns: one may lack its quotes"
-                )));
-            }
+            let ends_the_file = reader.position().byte() == self.text.len() as u64;
+            row.check_shape(ends_the_file && !self.text.ends_with('\n'))?;
             take(row)?;
         }
         Ok(())
@@ -127,6 +104,27 @@ impl Row<'_> {
             self.record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
         let blanks = self.sheet.text.bytes().skip(byte).take_while(|byte| b"\r\n".contains(byte));
         Place::new(&self.sheet.name, line + blanks.filter(|&byte| byte == b'\n').count())
+    }
+
+    /// Fails if the row's cells show that the file is damaged. `lacks_its_line_end` says that it is
+    /// the last row, and that no line feed follows it.
+    fn check_shape(&self, lacks_its_line_end: bool) -> Result<(), Failure> {
+        let (record, delimiter) = (self.record, char::from(self.sheet.delimiter));
+        let (cells, columns) = (record.len(), self.sheet.header.len());
+        // A cell may have line breaks of its own, but hardly half a row's delimiters as well.
+        let holds_whole_rows = |cell: &str| {
+            cell.contains('\n') && 2 * cell.matches(delimiter).count() >= columns.max(4)
+        };
+        let damage = if cells < columns && lacks_its_line_end {
+            format!("the file is cut short: {cells} of {columns} cells")
+        } else if record.as_slice().contains('\n') && record.iter().any(holds_whole_rows) {
+            "a quote is not closed, and takes in the rows after it".into()
+        } else if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
+            format!("{cells} cells under {columns} columns: one may lack its quotes")
+        } else {
+            return Ok(());
+        };
+        Err(self.place().error(damage))
     }
 
     /// Fails unless the header has all of `columns`.
@@ -144,7 +142,7 @@ impl Row<'_> {
         self.parse_with(|_, text| text)
     }
 
-    /// The text of the cell in `column`. Empty if there is none.
+    /// The text of the cell in `column`. It is empty if there is no such column.
     pub fn text(&self, column: &str) -> &str {
         self.cells().find(|&(name, _)| name == column).map_or("", |(_, text)| text)
     }
@@ -161,7 +159,7 @@ impl Row<'_> {
         trim: impl for<'t> Fn(&str, &'t str) -> &'t str,
     ) -> Result<T, Failure> {
         let cells = self.cells().map(|(column, text)| {
-            (column, Cell { column, text: trim(column, text), mark: self.mark })
+            (column, SheetCell { column, text: trim(column, text), mark: self.mark })
         });
         T::deserialize(MapDeserializer::new(cells))
             .map_err(|error| self.place().error(error.to_string().replace(" field `", " column `")))
