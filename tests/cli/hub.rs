@@ -162,6 +162,26 @@ fn the_token_cache_and_offline_settings_are_honoured() {
 }
 
 #[test]
+fn the_token_does_not_follow_a_redirection_to_another_host() {
+    let (bench, hub) = bench_with_hub();
+    let elsewhere = TcpListener::bind("127.0.0.2:0").unwrap();
+    let address = elsewhere.local_addr().unwrap();
+    let redirection =
+        format!("302 -\r\nLocation: http://{address}/api/models/team/tiny/revision/main");
+    hub.lock().unwrap().busy = vec![redirection.leak()];
+    hub.lock().unwrap().token = Some("secret");
+    // The other host answers as the hub does, so it refuses a request that has no token.
+    std::thread::spawn(move || {
+        let (stream, _) = elsewhere.accept().unwrap();
+        hub.lock().unwrap().answer(stream)
+    });
+    let bench = bench.with("HF_TOKEN", "secret").with("NO_PROXY", "127.0.0.1,127.0.0.2");
+    let line = format!("{RUN} team/tiny --runtime candle");
+    bench.minvram(&line).expect(125, "answered 401");
+    bench.minvram(&line).expect(0, "passed");
+}
+
+#[test]
 fn the_older_names_of_the_settings_are_honoured() {
     let (bench, hub) = bench_with_hub();
     hub.lock().unwrap().token = Some("secret");

@@ -22,5 +22,5 @@ UNQUANTISED_TYPES = ["F16", "BF16", "F32", "F64"]
 BUSY_STATUSES = [408, 429, 500, 502, 503, 504]
 # The seconds to wait before each further try, unless its answer names a wait.
 PAUSES = [1, 2, 4, 8, 8]
-# The longest such wait that is kept. It counts requests over five minutes, so it never needs a longer one.
+# A download fails at once if it is told to wait longer than this. Hugging Face counts requests over five minutes.
 LONGEST_PAUSE = 300

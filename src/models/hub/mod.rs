@@ -4,7 +4,7 @@
 //! settings for the cache, the token and the connection. `retries.rs` asks again when the hub is busy.
 //!
 //! The `hf-hub` crate gives only the cache's layout here, because its 0.5 downloads with no timeout
-//! and cannot be given a client that has one, and its 1.0 starts a broken download again from nothing.
+//! and cannot be given a client that has one, and its 1.0 does not resume a broken HTTP download.
 
 mod environment;
 mod retries;
