@@ -16,7 +16,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 /// Prepares models for candle. It remembers each step's result or failure, so that the cases of a
-/// sweep do not repeat it. A model's *address* is the preset's name or the path by which a trial finds it.
+/// sweep do not repeat it. A model's *address* is the preset's name or the path by which a trial
+/// finds it.
 pub struct Candle {
     network: Network,
     /// Each model, by its name and the folder that a relative path is taken from.

@@ -31,8 +31,7 @@ pub fn listing() -> Result<String> {
                 .map(String::from),
         );
     }
-    let header =
-        ["Preset", "ModelFamily", "Parameters", "Weights, MiB", "On a GPU", "Real weights"];
+    let header = ["Preset", "Family", "Parameters", "Weights, MiB", "On a GPU", "Real weights"];
     Ok(console::table(header, 2..4, rows)
         + "\n\nMeasure one with:  minvram find --model NAME [--device cpu] [--param \
            batch=1,8]\nNAME may also be a folder, a config.json, a Llama GGUF file or a Hugging \

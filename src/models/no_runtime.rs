@@ -35,7 +35,8 @@ struct ModelFacts {
 }
 
 impl ModelFacts {
-    /// Looks the model up. Fails on a wrong name or parameter, which matters more than what this machine lacks.
+    /// Looks the model up. Fails on a wrong name or parameter, which matters more than what this
+    /// machine lacks.
     fn of(candle: &mut Candle, wanted: Wanted, origin: &ModelOrigin) -> Result<Self, Failure> {
         let why_not_candle = match origin {
             // A whole GGUF file is not downloaded just to be refused.

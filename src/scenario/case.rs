@@ -87,8 +87,8 @@ impl Case {
         words.iter().map(|word| folder.join(word.text())).filter(|path| path.is_file()).collect()
     }
 
-    /// All the files that it names: in its command, also within `--flag=FILE` or a shell's script, and in
-    /// its load and `--prepare`. For a model in a folder, they are that folder's files.
+    /// All the files that it names: in its command, also within `--flag=FILE` or a shell's script,
+    /// and in its load and `--prepare`. For a model in a folder, they are that folder's files.
     pub fn all_files(&self) -> Vec<PathBuf> {
         let folder = self.folder.clone().unwrap_or_default();
         let mut paths = Vec::new();

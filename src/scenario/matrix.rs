@@ -101,7 +101,8 @@ impl<'a> Matrix<'a> {
         })
     }
 
-    /// Adds a few digits to the names that are alike only because a part that may be secret is left out.
+    /// Adds a few digits to the names that are alike only because a part that may be secret is left
+    /// out.
     pub fn tell_namesakes_apart(all: &mut [Self]) {
         let counts = all.iter().map(|matrix| matrix.name.clone()).counts();
         for matrix in all.iter_mut().filter(|it| counts[&it.name] > 1 && it.name != it.former_name)

@@ -1,7 +1,8 @@
 //! Every option of a case, declared once.
 //!
 //! A declaration here gives the option its flag, its key in a scenario file, its field in
-//! [`Options`], and its part in the identity that `--resume` compares. `option_macro.rs` has the syntax.
+//! [`Options`], and its part in the identity that `--resume` compares. `option_macro.rs` has the
+//! syntax.
 
 use super::figures::{self, Measure, Requirement};
 use super::option_macro::{OnResume, Takes, declare_options, first_of, is_a_list, type_in_force};

@@ -30,7 +30,8 @@ impl Bert {
         config.size_up_to("num_hidden_layers", RULES.most_layers)?;
         config.size("intermediate_size")?;
         config.size("type_vocab_size")?;
-        // Given a model_type, candle answers any failure, a refusal too, by loading everything a second time.
+        // Given a model_type, candle answers any failure, a refusal too, by loading everything a
+        // second time.
         config.remove("model_type");
         let text = TextLimits {
             vocabulary: config.size("vocab_size")?,
@@ -49,7 +50,8 @@ impl ModelFamily for Bert {
         Task::Encode(self.text)
     }
 
-    /// It runs only in f32, because candle's attention mask is `f32::MIN`, which is infinite in a narrower type.
+    /// It runs only in f32, because candle's attention mask is `f32::MIN`, which is infinite in a
+    /// narrower type.
     fn precision(&self) -> Precision {
         Precision::OnlyF32
     }
