@@ -1,13 +1,13 @@
 //! Gets a model ready for candle before any trial: its files, its settings and its command.
 
+use super::candle_model::CandleModel;
 use super::families::WeightCount;
-use super::locate::Model;
-use super::origin::Origin;
-use super::settings::Settings;
-use super::{child, room};
+use super::origin::ModelOrigin;
+use super::request::{ModelRun, Network, Runtime, Wanted};
+use super::settings::ModelSettings;
+use super::{child, weights_fit};
 use crate::io::exit::{self, Failure};
 use crate::io::size::held_mib;
-use crate::models::{ModelRun, Network, Runtime, Wanted};
 use anyhow::Result;
 use candle_core::DType;
 use std::collections::HashMap;
@@ -15,14 +15,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// Remembers each step's result or failure, so that the cases of a sweep do not repeat it.
+/// Prepares models for candle. It remembers each step's result or failure, so that the cases of a
+/// sweep do not repeat it. A model's *address* is the preset's name or the path by which a trial
+/// finds it.
 pub struct Candle {
     network: Network,
     /// Each model, by its name and the folder that a relative path is taken from.
-    models: HashMap<(String, PathBuf), Result<Rc<Model>, Failure>>,
+    models: HashMap<(String, PathBuf), Result<Rc<CandleModel>, Failure>>,
     /// The count of a model's weights, by its address and dtype.
     weight_counts: HashMap<(OsString, DType), Result<WeightCount, Failure>>,
-    /// From a model's address to that of its real weights.
+    /// The address of a model's real weights, by the model's own address.
     checkpoints: HashMap<OsString, Result<OsString, Failure>>,
 }
 
@@ -37,15 +39,19 @@ impl Candle {
     }
 
     /// Finds the model. Fails if candle does not have its architecture.
-    pub fn locate(&mut self, Wanted { name, base, .. }: Wanted) -> Result<Rc<Model>, Failure> {
-        let origin = || Origin::of(name, base, self.network);
-        (self.models.entry((name.to_owned(), base.to_owned())))
-            .or_insert_with(|| Model::locate(&origin()?).map(Rc::new).map_err(exit::failure))
-            .clone()
+    pub fn locate(
+        &mut self,
+        Wanted { name, base, .. }: Wanted,
+    ) -> Result<Rc<CandleModel>, Failure> {
+        let read = || {
+            let origin = ModelOrigin::of(name, base, self.network)?;
+            CandleModel::locate(&origin).map(Rc::new).map_err(exit::failure)
+        };
+        self.models.entry((name.to_owned(), base.to_owned())).or_insert_with(read).clone()
     }
 
     /// Checks the parameters, and counts the weights.
-    pub fn size(&mut self, wanted: Wanted) -> Result<(Settings, WeightCount), Failure> {
+    pub fn size(&mut self, wanted: Wanted) -> Result<(ModelSettings, WeightCount), Failure> {
         let model = self.locate(wanted)?;
         let settings = (model.family)
             .settings(wanted.values, wanted.device, model.has_local_weights())
@@ -57,9 +63,11 @@ impl Candle {
 
     /// Checks the case, fetches any real weights, and returns its command.
     pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
-        let (model, (settings, count)) = (self.locate(wanted)?, self.size(wanted)?);
-        let (mut address, weights) = (model.address(), held_mib(count.bytes));
-        room::check(wanted, weights)?;
+        let model = self.locate(wanted)?;
+        let (settings, count) = self.size(wanted)?;
+        let weights = held_mib(count.bytes);
+        weights_fit::check(wanted, weights)?;
+        let mut address = model.address();
         if settings.has_real_weights {
             let fetch = || fetch_weights(&model, self.network).map_err(exit::failure);
             address = self.checkpoints.entry(address).or_insert_with(fetch).clone()?;
@@ -80,7 +88,7 @@ impl Candle {
 
 /// Downloads the real weights if need be, checks them against the config, and returns the address
 /// of the local model.
-fn fetch_weights(model: &Model, network: Network) -> Result<OsString> {
+fn fetch_weights(model: &CandleModel, network: Network) -> Result<OsString> {
     let downloaded = model.download_weights(network)?;
     let model = downloaded.as_ref().unwrap_or(model);
     model.count_weights(model.checkpoint()?, DType::F32)?;

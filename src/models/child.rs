@@ -1,15 +1,16 @@
 //! The child process that runs a built-in model once, as any other workload would run.
 
+use super::candle_error::cause;
+use super::candle_model::CandleModel;
 use super::families::Task;
 use super::forward::Inference;
-use super::locate::Model;
 use super::presets::Preset;
 use super::prompt::PromptTokenizer;
-use super::{cause, weights};
+use super::request::Values;
+use super::weights;
 use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::ledger::{Ledger, Mapping};
-use crate::models::Values;
 use crate::system::{OWN_BINARY, allocator};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
@@ -23,7 +24,7 @@ pub struct ModelArguments {
     device: Device,
     /// A preset's name, or an absolute path.
     address: PathBuf,
-    /// Each is NAME=VALUE.
+    /// The model's parameters, each as NAME=VALUE.
     values: Vec<String>,
 }
 
@@ -51,8 +52,8 @@ pub fn run(arguments: ModelArguments) -> Result<()> {
 /// Loads the model, runs its iterations, and prints what came out.
 fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<()> {
     let model = match address.to_str().and_then(Preset::named) {
-        Some(preset) => Model::preset(preset)?,
-        None => Model::local(&address)?,
+        Some(preset) => CandleModel::preset(preset)?,
+        None => CandleModel::local(&address)?,
     };
     let values = values.iter().filter_map(|pair| pair.split_once('='));
     let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
@@ -100,13 +101,17 @@ fn infer(ModelArguments { device, address, values }: ModelArguments) -> Result<(
         "{name}: {} iterations; every output was finite, of shape {shape:?}",
         settings.iterations
     ))?;
-    if let (Some(tokenizer), Some(prompt)) = (tokenizer, &prompt) {
-        let text =
-            |tokens| printable(&tokenizer.text(tokens).unwrap_or_default().replace('\n', " "));
-        let ending = &prompt[prompt.len().saturating_sub(12)..];
-        console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(&generated)))?;
+    if let (Some(tokenizer), Some(prompt)) = (&tokenizer, &prompt) {
+        print_text(tokenizer, prompt, &generated)?;
     }
     Ok(())
+}
+
+/// Prints the end of the prompt and what the model made of it, so that a log shows that it works.
+fn print_text(tokenizer: &PromptTokenizer, prompt: &[u32], generated: &[u32]) -> Result<()> {
+    let text = |tokens| printable(&tokenizer.text(tokens).unwrap_or_default().replace('\n', " "));
+    let ending = &prompt[prompt.len().saturating_sub(12)..];
+    console::say(format_args!("prompt: ...{}\ngenerated:{}", text(ending), text(generated)))
 }
 
 /// Maps the trial's ledger for the life of the process. Returns `None` outside a trial.

@@ -2,9 +2,9 @@
 
 use super::candle::Candle;
 use super::presets::PRESETS;
+use super::request::{Network, Values, Wanted};
 use crate::cap::Device;
 use crate::io::console;
-use crate::models::{Network, Values, Wanted};
 use anyhow::Result;
 use std::path::Path;
 

@@ -1,15 +1,17 @@
 //! BERT's encoder, with no head.
 
-use super::{Family, Forward, Precision, Settings, Task, Text};
+use super::family::{Forward, ModelFamily, Task, TextLimits};
 use crate::io::exit::Failure;
-use crate::models::config::{Config, MOST_LAYERS};
+use crate::models::config::Config;
+use crate::models::rules::RULES;
+use crate::models::settings::{ModelSettings, Precision};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert;
 use serde_json::json;
 
 pub struct Bert {
     config: bert::Config,
-    text: Text,
+    text: TextLimits,
 }
 
 impl Bert {
@@ -25,12 +27,13 @@ impl Bert {
         }
         config.require("position_embedding_type", "absolute")?;
         config.ratio("hidden_size", "num_attention_heads")?;
-        config.size_up_to("num_hidden_layers", MOST_LAYERS)?;
+        config.size_up_to("num_hidden_layers", RULES.most_layers)?;
         config.size("intermediate_size")?;
         config.size("type_vocab_size")?;
-        // With it, candle answers any failure, a refusal too, by loading everything a second time.
+        // Given a model_type, candle answers any failure, a refusal too, by loading everything a
+        // second time.
         config.remove("model_type");
-        let text = Text {
+        let text = TextLimits {
             vocabulary: config.size("vocab_size")?,
             positions: config.size("max_position_embeddings")?,
         };
@@ -38,7 +41,7 @@ impl Bert {
     }
 }
 
-impl Family for Bert {
+impl ModelFamily for Bert {
     fn name(&self) -> &'static str {
         "bert"
     }
@@ -47,12 +50,13 @@ impl Family for Bert {
         Task::Encode(self.text)
     }
 
-    /// Only f32: candle's attention mask is `f32::MIN`, which is infinite in a narrower type.
+    /// It runs only in f32, because candle's attention mask is `f32::MIN`, which is infinite in a
+    /// narrower type.
     fn precision(&self) -> Precision {
         Precision::OnlyF32
     }
 
-    fn output_shape(&self, settings: &Settings) -> Vec<usize> {
+    fn output_shape(&self, settings: &ModelSettings) -> Vec<usize> {
         vec![settings.batch, settings.sequence_length, self.config.hidden_size]
     }
 

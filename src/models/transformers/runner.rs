@@ -1,13 +1,12 @@
 //! Starts the embedded model runner in a Python of the user's, and reads its reply.
 
-use super::{Described, Downloaded};
+use super::reply::Reply;
 use crate::io::console::printable;
 use crate::io::exit::{self, Failure, Status};
 use crate::io::secrets;
-use crate::models::{Network, Wanted};
+use crate::models::request::{Network, Wanted};
 use crate::system::memory_file::MemoryFile;
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::Value;
 use std::ffi::OsString;
 use std::io::Write;
@@ -23,16 +22,18 @@ macro_rules! embedded {
     };
 }
 
-const FILES: [(&str, &str); 11] = embedded![
+const FILES: [(&str, &str); 13] = embedded![
     "__main__.py",
     "minvram_runner/__init__.py",
     "minvram_runner/architecture.py",
     "minvram_runner/counting.py",
     "minvram_runner/description.py",
+    "minvram_runner/downloads.py",
     "minvram_runner/errors.py",
     "minvram_runner/files.py",
     "minvram_runner/inputs.py",
     "minvram_runner/quantisation.py",
+    "minvram_runner/rules.py",
     "minvram_runner/weights.py",
     "minvram_runner/work.py"
 ];
@@ -53,31 +54,19 @@ fn archive() -> Result<MemoryFile> {
     Ok(archive)
 }
 
-/// The last line that the runner prints.
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reply {
-    Described(Described),
-    Downloaded(Downloaded),
-    /// The packages that this Python lacks.
-    Missing(String),
-    Mistake(String),
-    Unavailable(String),
-    /// Not the runner's: a Python that nobody chose is not there.
-    NoPython,
-}
-
 /// A Python, with the folder and the variables that a case's trials will have.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Interpreter {
     program: PathBuf,
+    /// Whether the user named it, so that it is an error if it cannot be started.
     is_chosen: bool,
     folder: PathBuf,
     environment: Vec<(String, String)>,
 }
 
 impl Interpreter {
-    /// The one that was chosen. Else `python3`, and then the one that pip installed minvram beside.
+    /// The interpreters to try, in order: the one that the user chose, or else `python3` and then the
+    /// one that pip installed minvram beside.
     pub fn candidates(
         Wanted { python, base, environment, .. }: Wanted,
         network: Network,
@@ -92,13 +81,13 @@ impl Interpreter {
             None => ["python3".into()].into_iter().chain(beside).collect(),
         };
         let offline = (network == Network::Unused).then(|| ("HF_HUB_OFFLINE".into(), "1".into()));
-        let with = |program| Self {
+        let interpreter = |program| Self {
             program,
             is_chosen: python.is_some(),
             folder: Path::new(".").join(base),
             environment: environment.iter().cloned().chain(offline.clone()).collect(),
         };
-        programs.into_iter().map(with).collect()
+        programs.into_iter().map(interpreter).collect()
     }
 
     /// The command line that gives the runner `command` and its `request`.
@@ -113,7 +102,7 @@ impl Interpreter {
         python.args(&self.words(command, request)?[1..]).current_dir(&self.folder);
         python.env("HF_HUB_VERBOSITY", "error").envs(self.environment.iter().cloned());
         // A download shows its progress. Otherwise the libraries' remarks would bury the cause.
-        python.stderr(if command == "download" { Stdio::inherit() } else { Stdio::piped() });
+        python.stderr(if command == "describe" { Stdio::piped() } else { Stdio::inherit() });
         let output = match python.output() {
             Ok(output) => output,
             Err(_) if !self.is_chosen => return Ok(Reply::NoPython),
