@@ -1,66 +1,70 @@
 //! Measures how far runs disagree, and tells a program that varies between runs from one that only
 //! acts on the card's size.
 
-use super::{CapBounds, Control, Observation, Settings, Span};
+use super::{Control, Observation, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 
 /// The signs that runs disagreed, and the facts that decide which of them count.
-pub struct Disagreements<'a> {
+pub struct DisagreementSigns<'a> {
     /// Caps that have both passed and failed.
     pub mixed: Vec<Span>,
     /// Where a pass's span meets a failure's.
     pub overlaps: Vec<Span>,
     /// The spans that pass, sorted.
     pub passing: &'a [Span],
-    /// No run asked how much memory is free, which could explain a difference between caps.
-    pub none_read_free_size: bool,
-    /// No run passed after a refusal, so nothing says that the heaviest could have done with less.
-    pub none_survived_a_refusal: bool,
+    /// Whether some run asked how much memory is free, which could explain a difference between caps.
+    pub reads_free_size: bool,
+    /// Whether some run passed after a refusal. If so, the heaviest might have done with less too.
+    pub some_survived_a_refusal: bool,
 }
 
-impl CapBounds {
-    /// Its span, cut off at the highest cap that could be tried.
-    pub fn within(self, settings: Settings) -> Span {
-        Span { to: self.span.to.min(settings.limit), ..self.span }
-    }
+/// How far the runs of a program disagree. Both figures are zero for a steady program.
+#[derive(Default)]
+pub struct Unsteadiness {
+    /// The width of the range of caps at which runs disagreed.
+    pub width: Mib,
+    /// The lowest cap that holds what every run is known to have needed.
+    pub refused_level: Mib,
 }
 
-impl Disagreements<'_> {
-    /// Returns the width of the range of caps at which runs disagreed, and the lowest cap that
-    /// holds what every run is known to have needed. Both are zero for a steady program.
+impl DisagreementSigns<'_> {
+    /// Decides which signs count, and measures the range of caps that they lie in.
     pub fn measure(
         self,
         settings: Settings,
         controls: &[Control],
         trials: &[Observation],
-    ) -> (Mib, Mib) {
-        let (mut disputed, mut heaviest) = (self.mixed, 0);
-        if self.none_read_free_size && varies(settings, controls, trials) {
+    ) -> Unsteadiness {
+        let (mut disputed, mut heaviest_peak) = (self.mixed, 0);
+        if !self.reads_free_size && varies(settings, controls, trials) {
             disputed.extend(self.overlaps);
-            if let [lightest, .., last] = self.passing
-                && self.none_survived_a_refusal
-                && lightest.from + settings.step <= last.from
+            if let [lightest, .., heaviest] = self.passing
+                && !self.some_survived_a_refusal
+                && lightest.from + settings.step <= heaviest.from
             {
-                disputed.push(Span { from: lightest.from, to: last.from - settings.step });
-                heaviest = last.from;
+                disputed.push(Span { from: lightest.from, to: heaviest.from - settings.step });
+                heaviest_peak = heaviest.from;
             }
         }
-        let Some((lowest, highest)) =
-            disputed.iter().flat_map(|span| [span.from, span.to]).minmax().into_option()
-        else {
-            return (0, 0);
+        let ends = disputed.iter().flat_map(|span| [span.from, span.to]);
+        let Some((lowest, highest)) = ends.minmax().into_option() else {
+            return Unsteadiness::default();
         };
-        let refused = trials.iter().filter(|trial| {
-            !trial.passed && trial.bounds.is_some_and(|bounds| !bounds.read_free_size)
-        });
-        let tops =
-            refused.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
-        (
-            highest - lowest + settings.step,
-            tops.max().map_or(0, |top| settings.cap_above(top)).max(heaviest),
-        )
+        Unsteadiness {
+            width: highest - lowest + settings.step,
+            refused_level: cap_above_every_refusal(settings, trials).max(heaviest_peak),
+        }
     }
+}
+
+/// The lowest cap that would have granted what each failed trial was refused, or zero if none was.
+fn cap_above_every_refusal(settings: Settings, trials: &[Observation]) -> Mib {
+    let failures = trials
+        .iter()
+        .filter(|trial| !trial.passed && trial.bounds.is_some_and(|bounds| !bounds.read_free_size));
+    let tops = failures.map(|trial| trial.claim(settings).to).filter(|&top| top < settings.limit);
+    tops.max().map_or(0, |top| settings.cap_above(top))
 }
 
 /// Whether two runs under one cap, or two controls, had different spans.

@@ -1,8 +1,8 @@
 //! Estimates how many trials a search has left, for the progress display.
 
-use super::map::Trust;
-use super::reading::Reading;
-use super::{Search, Span};
+use super::Search;
+use super::map::{CapMap, Trust};
+use super::provisional::ProvisionalAnswer;
 use crate::io::size::Mib;
 
 /// A guided search mostly closes a bracket in this many trials.
@@ -20,44 +20,56 @@ pub struct Forecast {
     pub thorough_at_most: u64,
 }
 
+/// How many trials `--thorough` has left.
+#[derive(Default)]
+struct ThoroughTrials {
+    likely: u64,
+    at_most: u64,
+}
+
 impl Search {
     /// Estimates what is left, from the bracket's width and the caps that no trial covers.
     pub fn forecast(&self) -> Forecast {
         let (map, step, repeats) = (self.map(), self.settings.step, self.settings.repeats);
-        let reading = Reading::of(&map, self.settings);
-        let bracket = reading.as_ref().map(|reading| self.bracket_under(&map, reading.minimum));
-        let safe = reading.as_ref().map_or(self.range(1).to, |reading| reading.safe);
+        let answer = ProvisionalAnswer::of(&map, self.settings);
+        let bracket = answer.as_ref().map(|answer| self.bracket_under(&map, answer.minimum));
+        let safe = answer.as_ref().map_or(self.range(1).to, |answer| answer.safe);
         let width = bracket.map_or(safe, |bracket| bracket.high - bracket.low);
         let halvings = width.div_ceil(step).next_power_of_two().ilog2();
-        let closing = match (self.predicted_round(&map, 1), reading) {
+        let closing = match (self.predicted_round(&map, 1), answer) {
             (Some(round), _) => round.len() as u32,
-            (_, Some(reading)) if halvings == 0 => self.closing_trials(&map, &reading).len() as u32,
+            (_, Some(answer)) if halvings == 0 => self.closing_trials(&map, &answer).len() as u32,
             _ if map.trust == Trust::Exact => halvings.min(GUESSES) + 2 * repeats,
             _ => halvings + 2 * repeats,
         };
-
-        let (mut thorough, mut thorough_at_most) = (0, 0);
-        let is_predicted = self.trusted_whole_prediction(&map).is_some();
-        if self.settings.is_thorough && map.trust == Trust::Exact && !is_predicted {
-            let (range, claims) = (self.range(safe), &map.proven);
-            let spans =
-                claims.passing.iter().chain(&claims.failing).filter_map(|span| span.overlap(range));
-            let widths: Vec<_> = spans.map(|span| span.caps(step)).collect();
-            let usual = (widths.iter().sum::<u64>() / widths.len().max(1) as u64).max(1);
-            let stretches = claims.stretches(range, step);
-            let caps = || stretches.iter().map(|&stretch: &Span| stretch.caps(step));
-            (thorough, thorough_at_most) =
-                (caps().map(|caps| caps.div_ceil(usual)).sum(), caps().sum());
-        } else if self.settings.is_thorough {
-            thorough = self.thorough_caps(&map, safe, 1).len() as u64;
-            thorough_at_most = thorough;
-        }
-        let bracket = bracket.map(|bracket| (bracket.low, bracket.high));
+        let thorough = self.thorough_trials(&map, safe);
         Forecast {
-            bracket,
-            trials_left: u64::from(closing) + thorough,
-            thorough_trials: thorough,
-            thorough_at_most,
+            bracket: bracket.map(|bracket| (bracket.low, bracket.high)),
+            trials_left: u64::from(closing) + thorough.likely,
+            thorough_trials: thorough.likely,
+            thorough_at_most: thorough.at_most,
         }
+    }
+
+    fn thorough_trials(&self, map: &CapMap, safe: Mib) -> ThoroughTrials {
+        if !self.settings.is_thorough {
+            return ThoroughTrials::default();
+        }
+        if map.trust != Trust::Exact || self.trusted_whole_prediction(map).is_some() {
+            let count = self.thorough_caps(map, safe, 1).len() as u64;
+            return ThoroughTrials { likely: count, at_most: count };
+        }
+        // Each trial to come is taken to cover as many caps as the runs so far have on average.
+        let (range, step) = (self.range(safe), self.settings.step);
+        let spans = map.proven.passing.iter().chain(&map.proven.failing);
+        let widths: Vec<_> =
+            spans.filter_map(|span| span.overlap(range)).map(|span| span.caps(step)).collect();
+        let mean_width = (widths.iter().sum::<u64>() / widths.len().max(1) as u64).max(1);
+        let mut trials = ThoroughTrials::default();
+        for stretch in map.proven.stretches(range, step) {
+            trials.likely += stretch.caps(step).div_ceil(mean_width);
+            trials.at_most += stretch.caps(step);
+        }
+        trials
     }
 }

@@ -1,5 +1,6 @@
-//! What goes into the search, and the attempts that come out of it.
+//! The results of runs that go into the search, and the attempts that come out of it.
 
+use super::Settings;
 use crate::io::size::Mib;
 use serde::{Deserialize, Serialize};
 
@@ -17,9 +18,10 @@ pub struct CapBounds {
     pub span: Span,
     /// A level of memory that the program seems unable to do without: a guess at the minimum.
     pub floor: Option<Mib>,
-    /// The run asked how much memory is free, and the answer differs between the caps in the span.
+    /// Whether the run asked how much memory is free, which differs between the caps in the span.
     pub read_free_size: bool,
-    /// The run met the cap in a pool, whose size depends on how quickly the GPU gets to its frees.
+    /// Whether the run met the cap in a stream-ordered pool. How much such a pool holds depends on how
+    /// quickly the GPU gets to its frees.
     pub depends_on_timing: bool,
 }
 
@@ -28,7 +30,7 @@ pub struct CapBounds {
 pub struct Observation {
     pub attempt: Attempt,
     pub passed: bool,
-    /// No other trial ran beside it.
+    /// Whether it ran with no other trial beside it.
     pub was_alone: bool,
     pub bounds: Option<CapBounds>,
 }
@@ -90,6 +92,38 @@ impl Span {
     /// How many caps it holds, at intervals of `step`.
     pub fn caps(self, step: Mib) -> u64 {
         (self.to - self.from) / step + 1
+    }
+}
+
+impl CapBounds {
+    /// The run's span, cut off at the highest cap that the search may try.
+    pub fn within(self, settings: Settings) -> Span {
+        Span { to: self.span.to.min(settings.limit), ..self.span }
+    }
+}
+
+impl Observation {
+    /// The trial's span, cut down to the caps that the search can try. With no bounds, its own cap.
+    pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Span {
+        let cap = self.attempt.cap;
+        self.bounds.map_or(Span::at(cap), |bounds| Span {
+            from: bounds.span.from.next_multiple_of(step).clamp(step.min(cap), cap),
+            to: if bounds.span.to >= limit {
+                limit
+            } else {
+                (bounds.span.to / step * step).max(cap)
+            },
+        })
+    }
+}
+
+impl Control {
+    /// The control's span, cut down to the caps that the search can try, if any are left.
+    pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Option<Span> {
+        let span = self.bounds?.span.overlap(Span { from: 1, to: limit })?;
+        let from = span.from.next_multiple_of(step).min(limit);
+        let to = if span.to == limit { limit } else { span.to / step * step };
+        (from <= to).then_some(Span { from, to })
     }
 }
 

@@ -1,22 +1,22 @@
 //! Tests the search on simulated programs that are shaped like real, measured ones.
 
-use super::programs::Step::{self, *};
-use super::programs::{Run, Searched, drive, drive_with_floor, finish, run};
+use super::programs::Allocation::{self, *};
+use super::programs::{Searched, SimulatedRun, drive, drive_with_floor, finish, run};
 use super::{BLIND, DEFAULTS, ONCE};
 use crate::search::*;
 
 /// Runs a whole search on a steady program.
-fn search(settings: Settings, jobs: usize, steps: &[Step]) -> Searched {
+fn search(settings: Settings, jobs: usize, steps: &[Allocation]) -> Searched {
     drive(settings, jobs, |cap, _| run(steps, cap))
 }
 
 /// A program whose cache fills with ever larger buffers. It needs far less than its peak.
-fn growing_buffers() -> Vec<Step> {
+fn growing_buffers() -> Vec<Allocation> {
     [Keep(92)].into_iter().chain((1..=16).map(|part| Temporary(64 * part))).collect()
 }
 
 /// A program with failing windows: under some caps its cache starves a library that loads late.
-const LATE_LIBRARY: [Step; 8] = [
+const LATE_LIBRARY: [Allocation; 8] = [
     Keep(92),
     Temporary(256),
     Temporary(512),
@@ -27,7 +27,7 @@ const LATE_LIBRARY: [Step; 8] = [
     Keep(58),
 ];
 /// A program that fails where its optional block is granted and leaves no room for the rest.
-const OPTIONAL_CACHE: [Step; 2] = [Optional(3072), Keep(2048)];
+const OPTIONAL_CACHE: [Allocation; 2] = [Optional(3072), Keep(2048)];
 
 #[test]
 fn a_rigid_program_takes_the_two_ends_and_nothing_else() {
@@ -123,7 +123,7 @@ fn spans_prove_nothing_for_a_program_that_acts_on_the_cards_size() {
 fn thorough_tries_even_caps_where_spans_prove_nothing() {
     let program = |cap, _| {
         let run = run(&[ShareOfFree(90), Keep(100)], cap);
-        Run { passed: run.passed && !(30_000..31_400).contains(&cap), ..run }
+        SimulatedRun { passed: run.passed && !(30_000..31_400).contains(&cap), ..run }
     };
     assert_eq!(drive(ONCE, 1, program).answer.unwrap().windows, []);
     let searched = drive(Settings { is_thorough: true, ..ONCE }, 1, program);
@@ -175,7 +175,7 @@ fn a_program_that_needs_more_on_a_quiet_card_gets_that_figure() {
 fn a_trial_stops_mattering_once_another_covers_its_cap() {
     let mut search = Search::new(DEFAULTS, Start::Peak(5646));
     let mut observe = |cap| {
-        let Run { passed, bounds, .. } = run(&OPTIONAL_CACHE, cap);
+        let SimulatedRun { passed, bounds, .. } = run(&OPTIONAL_CACHE, cap);
         let attempt = Reason::Spare.at(cap);
         search.observe(Observation { attempt, passed, was_alone: false, bounds: Some(bounds) });
         [2572, 2574, 3000, 6000].map(search.matters())

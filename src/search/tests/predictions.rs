@@ -1,9 +1,10 @@
 //! Tests the search with a prediction that is right, and with one that is wrong.
 
-use super::programs::Step::{self, *};
-use super::programs::{Run, Searched, drive, drive_expecting, run};
+use super::programs::Allocation::{self, *};
+use super::programs::{Searched, SimulatedRun, drive, drive_expecting, run};
 use super::properties::{any_program, any_settings, check_answer, jobs, replayable, seeded};
 use super::{DEFAULTS, ONCE};
+use crate::io::size::Mib;
 use crate::search::*;
 use itertools::Itertools;
 use proptest::prelude::*;
@@ -11,11 +12,11 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 /// It passes from 1550, but not from 3088 to 3155, where its cache leaves a library no room.
-const LATE_LIBRARY: [Step; 7] =
+const LATE_LIBRARY: [Allocation; 7] =
     [Temporary(256), Temporary(512), Temporary(768), Temporary(1024), Tensor(2), Keep(60), Keep(8)];
 
 /// What a perfect replay would predict.
-fn truth(steps: &[Step]) -> Prediction {
+fn truth(steps: &[Allocation]) -> Prediction {
     let by_outcome = (0..10_000).chunk_by(|&cap| run(steps, cap).passed);
     let failing = by_outcome.into_iter().filter(|(passed, _)| !passed);
     let mut failing = failing.filter_map(|(_, caps)| caps.minmax().into_option());
@@ -24,7 +25,12 @@ fn truth(steps: &[Step]) -> Prediction {
     Prediction { minimum, windows, known_to: Mib::MAX, doubt: None }
 }
 
-fn search(settings: Settings, jobs: usize, steps: &[Step], expected: &Prediction) -> Searched {
+fn search(
+    settings: Settings,
+    jobs: usize,
+    steps: &[Allocation],
+    expected: &Prediction,
+) -> Searched {
     drive_expecting(settings, jobs, None, Some(expected), |cap, _| run(steps, cap))
 }
 
@@ -80,7 +86,7 @@ fn the_bottom_of_a_doubted_band_is_tried_as_soon_as_its_top_has_passed() {
     let searched = drive_expecting(ONCE, 1, None, Some(&expected), |cap, _| {
         let run = run(&steps, cap);
         let bounds = CapBounds { span: Span::at(cap), ..run.bounds };
-        Run { passed: run.passed && cap != 3624, bounds, ..run }
+        SimulatedRun { passed: run.passed && cap != 3624, bounds, ..run }
     });
     assert_eq!(searched.rounds.concat()[..5], [3624, 3626, 3524, 926, 924]);
 }
@@ -144,7 +150,7 @@ proptest! {
         let mut random = fastrand::Rng::with_seed(seed);
         let searched = drive_expecting(settings, jobs, None, Some(&truth(&steps)), |cap, _| {
             let run = run(&[&steps[..], &[Tensor(random.u64(0..4))]].concat(), cap);
-            Run { passed: run.passed && random.u8(0..100) >= 5, ..run }
+            SimulatedRun { passed: run.passed && random.u8(0..100) >= 5, ..run }
         });
         check_answer(settings, &searched)?;
     }

@@ -1,5 +1,6 @@
 //! Simulated programs, and a driver that runs a search against them.
 
+use crate::io::size::Mib;
 use crate::search::*;
 
 /// What every simulated program takes first, for its CUDA context.
@@ -7,7 +8,7 @@ pub const CONTEXT: Mib = 526;
 
 /// One allocation of a simulated program.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub enum Allocation {
     /// Kept to the end. A refusal is fatal: a library cannot drop the framework's cache.
     Keep(Mib),
     /// Kept to the end, through an allocator that drops its cache when it is refused.
@@ -25,14 +26,14 @@ pub enum Step {
 }
 
 /// The result of one run of a simulated program.
-pub struct Run {
+pub struct SimulatedRun {
     pub passed: bool,
     pub peak: Mib,
     pub bounds: CapBounds,
 }
 
 /// A simulated GPU under a cap. It records a run's bounds as the preloaded library would.
-struct Card {
+struct SimulatedCard {
     cap: Mib,
     held: Mib,
     was_refused: bool,
@@ -40,7 +41,7 @@ struct Card {
     bounds: CapBounds,
 }
 
-impl Card {
+impl SimulatedCard {
     /// Asks for `mib` more, and returns whether that was granted.
     fn take(&mut self, mib: Mib) -> bool {
         let level = self.held + mib;
@@ -59,40 +60,40 @@ impl Card {
 }
 
 /// Runs a program under `cap`, up to its first fatal refusal.
-pub fn run(steps: &[Step], cap: Mib) -> Run {
+pub fn run(steps: &[Allocation], cap: Mib) -> SimulatedRun {
     let span = Span { from: 0, to: Mib::MAX };
     let bounds = CapBounds { span, floor: None, read_free_size: false, depends_on_timing: false };
-    let mut card = Card { cap, held: 0, was_refused: false, last_refused: 0, bounds };
+    let mut card = SimulatedCard { cap, held: 0, was_refused: false, last_refused: 0, bounds };
     let mut cached = 0;
-    let passed = [Step::Keep(CONTEXT)].iter().chain(steps).all(|&step| match step {
-        Step::Keep(mib) => card.take(mib),
-        Step::Tensor(mib) | Step::Temporary(mib) => {
+    let passed = [Allocation::Keep(CONTEXT)].iter().chain(steps).all(|&step| match step {
+        Allocation::Keep(mib) => card.take(mib),
+        Allocation::Tensor(mib) | Allocation::Temporary(mib) => {
             let is_granted = card.take(mib) || {
                 card.held -= std::mem::take(&mut cached);
                 card.take(mib)
             };
-            cached += if matches!(step, Step::Temporary(_)) { mib } else { 0 };
+            cached += if matches!(step, Allocation::Temporary(_)) { mib } else { 0 };
             is_granted
         }
-        Step::Optional(mib) => {
+        Allocation::Optional(mib) => {
             card.take(mib);
             true
         }
-        Step::Workspace(mib) => {
+        Allocation::Workspace(mib) => {
             let granted = (0..4).map(|halvings| mib >> halvings).find(|&mib| card.take(mib));
             card.held -= granted.unwrap_or(0);
             true
         }
-        Step::ShareOfFree(percent) => {
+        Allocation::ShareOfFree(percent) => {
             card.bounds.read_free_size = true;
             card.take((cap - card.held) * percent / 100)
         }
-        Step::ShareOfTotal(percent) => card.take(cap * percent / 100),
+        Allocation::ShareOfTotal(percent) => card.take(cap * percent / 100),
     });
     if !passed {
         card.bounds.floor = Some(card.last_refused);
     }
-    Run { passed, peak: card.bounds.span.from, bounds: card.bounds }
+    SimulatedRun { passed, peak: card.bounds.span.from, bounds: card.bounds }
 }
 
 /// A finished search: its answer, if any cap passed, and the caps that each round ran.
@@ -114,7 +115,11 @@ impl Searched {
 }
 
 /// Runs the controls and then a whole search. `program` gets the cap, and whether it runs alone.
-pub fn drive(settings: Settings, jobs: usize, program: impl FnMut(Mib, bool) -> Run) -> Searched {
+pub fn drive(
+    settings: Settings,
+    jobs: usize,
+    program: impl FnMut(Mib, bool) -> SimulatedRun,
+) -> Searched {
     drive_with_floor(settings, jobs, None, program)
 }
 
@@ -123,7 +128,7 @@ pub fn drive_with_floor(
     settings: Settings,
     jobs: usize,
     floor: Option<Mib>,
-    program: impl FnMut(Mib, bool) -> Run,
+    program: impl FnMut(Mib, bool) -> SimulatedRun,
 ) -> Searched {
     drive_expecting(settings, jobs, floor, None, program)
 }
@@ -134,12 +139,12 @@ pub fn drive_expecting(
     jobs: usize,
     floor: Option<Mib>,
     prediction: Option<&Prediction>,
-    mut program: impl FnMut(Mib, bool) -> Run,
+    mut program: impl FnMut(Mib, bool) -> SimulatedRun,
 ) -> Searched {
     let controls: Vec<_> = (0..settings.repeats).map(|_| program(settings.limit, true)).collect();
     let mut search = Search::new(settings, Start::Peak(controls[0].peak));
     prediction.into_iter().for_each(|prediction| search.expect(prediction));
-    for Run { peak, bounds, .. } in controls.into_iter().filter(|control| control.passed) {
+    for SimulatedRun { peak, bounds, .. } in controls.into_iter().filter(|control| control.passed) {
         search.observe_control(Control {
             peak,
             first_level: CONTEXT,
@@ -153,7 +158,7 @@ pub fn drive_expecting(
 pub fn finish(
     mut search: Search,
     jobs: usize,
-    mut program: impl FnMut(Mib, bool) -> Run,
+    mut program: impl FnMut(Mib, bool) -> SimulatedRun,
 ) -> Searched {
     let mut rounds = Vec::new();
     loop {
@@ -173,7 +178,7 @@ pub fn finish(
             );
             // As if the trials ended in turn, and the rest were stopped once they did not matter.
             if tried.is_empty() || search.matters()(attempt.cap) {
-                let Run { passed, bounds, .. } = program(attempt.cap, was_alone);
+                let SimulatedRun { passed, bounds, .. } = program(attempt.cap, was_alone);
                 search.observe(Observation { attempt, passed, was_alone, bounds: Some(bounds) });
                 tried.push(attempt.cap);
             }

@@ -1,13 +1,14 @@
 //! Tests what must hold for any program, on random ones from a fixed seed.
 
 use super::DEFAULTS;
-use super::programs::Step::{self, *};
-use super::programs::{CONTEXT, Run, Searched, drive, finish, run};
+use super::programs::Allocation::{self, *};
+use super::programs::{CONTEXT, Searched, SimulatedRun, drive, finish, run};
+use crate::io::size::Mib;
 use crate::search::*;
 use itertools::Itertools;
 use proptest::prelude::*;
 
-fn steps(step: impl Strategy<Value = Step>) -> impl Strategy<Value = Vec<Step>> {
+fn steps(step: impl Strategy<Value = Allocation>) -> impl Strategy<Value = Vec<Allocation>> {
     prop::collection::vec(step, 1..9)
 }
 
@@ -16,33 +17,33 @@ fn size() -> impl Strategy<Value = Mib> {
 }
 
 /// Programs that fail at their first refusal.
-fn rigid() -> impl Strategy<Value = Vec<Step>> {
+fn rigid() -> impl Strategy<Value = Vec<Allocation>> {
     steps(size().prop_map(Keep))
 }
 
 /// Programs that drop their cache and retry when they are refused.
-fn caching() -> impl Strategy<Value = Vec<Step>> {
+fn caching() -> impl Strategy<Value = Vec<Allocation>> {
     steps(prop_oneof![size().prop_map(Tensor), size().prop_map(Temporary)])
 }
 
 /// Programs that make do with a smaller workspace when they are refused.
-fn elastic() -> impl Strategy<Value = Vec<Step>> {
+fn elastic() -> impl Strategy<Value = Vec<Allocation>> {
     steps(prop_oneof![size().prop_map(Keep), size().prop_map(Workspace)])
 }
 
 /// Programs that may fail under a cap above one that passes.
-fn windowed() -> impl Strategy<Value = Vec<Step>> {
-    let kinds: Vec<fn(Mib) -> Step> = vec![Keep, Tensor, Temporary, Optional, Workspace];
+fn windowed() -> impl Strategy<Value = Vec<Allocation>> {
+    let kinds: Vec<fn(Mib) -> Allocation> = vec![Keep, Tensor, Temporary, Optional, Workspace];
     steps((prop::sample::select(kinds), size()).prop_map(|(kind, mib)| kind(mib)))
 }
 
 /// Those of them that take the same steps under every cap, as a replay assumes.
-pub fn replayable() -> impl Strategy<Value = Vec<Step>> {
+pub fn replayable() -> impl Strategy<Value = Vec<Allocation>> {
     steps(prop_oneof![size().prop_map(Keep), size().prop_map(Tensor), size().prop_map(Temporary)])
 }
 
 /// Any of those, or a program that sizes itself to the card.
-pub fn any_program() -> impl Strategy<Value = Vec<Step>> {
+pub fn any_program() -> impl Strategy<Value = Vec<Allocation>> {
     let share = prop_oneof![(1..60u64).prop_map(ShareOfFree), (1..60u64).prop_map(ShareOfTotal)];
     let sizing = (windowed(), share).prop_map(|(steps, share)| [vec![share], steps].concat());
     prop_oneof![rigid(), caching(), elastic(), windowed(), sizing]
@@ -157,7 +158,7 @@ proptest! {
         let mut random = fastrand::Rng::with_seed(seed);
         let searched = drive(settings, jobs, |cap, _| {
             let run = run(&[&steps[..], &[Tensor(random.u64(0..=width))]].concat(), cap);
-            Run { passed: run.passed && random.u8(0..100) >= crashes, ..run }
+            SimulatedRun { passed: run.passed && random.u8(0..100) >= crashes, ..run }
         });
         check_answer(settings, &searched)?;
     }

@@ -1,0 +1,48 @@
+//! The options of a search, and where it starts.
+
+use crate::io::size::Mib;
+
+/// Once runs have disagreed, an answer needs this many passes.
+pub const PASSES_WHEN_UNSTEADY: u32 = 6;
+
+/// The options that shape a search.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The search's resolution: the caps that it chooses are multiples of this.
+    pub step: Mib,
+    /// How often each end of the final bracket is run.
+    pub repeats: u32,
+    /// No cap above this is tried.
+    pub limit: Mib,
+    /// What is added to the safe cap to give the recommended one.
+    pub margin: Mib,
+    /// What the program's first run needs, if later runs need less. The margin is added to it.
+    pub first_run: Mib,
+    /// Whether to use what the runs' allocations show, and to look for windows.
+    pub is_guided: bool,
+    /// Whether to go on to try the caps that no trial covers (`--thorough`).
+    pub is_thorough: bool,
+    /// Whether to try the edges of every predicted window even without `--thorough`.
+    pub tries_every_edge: bool,
+}
+
+/// Where the search begins.
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    /// Start from the controls' peak: search under it, or double it if it fails.
+    Peak(Mib),
+    /// Start from another method's minimum: try it and one step under, then stride away from it.
+    Guess(Mib),
+}
+
+impl Settings {
+    /// The next multiple of the step above `cap`, or the limit if that is lower.
+    pub(super) fn cap_above(self, cap: Mib) -> Mib {
+        (cap + 1).next_multiple_of(self.step).min(self.limit)
+    }
+
+    /// The cap to ask for, given the `safe` one.
+    pub(super) fn recommended(self, safe: Mib) -> Mib {
+        safe.max(self.first_run) + self.margin
+    }
+}
