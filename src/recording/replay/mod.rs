@@ -5,62 +5,31 @@
 //!
 //! | file | job |
 //! | --- | --- |
+//! | `room.rs` | tells an allocator whether it may grow under a cap |
 //! | `script.rs` | the steps of a run, whatever its allocator, and the trait for a model of one |
-//! | `run.rs` | plays a script under one cap |
-//! | `sweep.rs` | plays it under every cap at which it could go differently |
+//! | `play.rs` | plays a script under one cap |
 //! | `doubt.rs` | looks for a lower cap that passes if the program gets over a refusal |
+//! | `sweep.rs` | plays a script under every cap at which it could go differently |
 //! | `moment.rs` | finds the moment that sets the minimum |
 //! | `pytorch/` | the model of PyTorch's allocator, and the script for its events |
+//! | `predict.rs` | the way in: makes a script of the events, and plays it |
 //!
 //! Another allocator, such as CuPy's pool, is a folder beside `pytorch/`. It implements
-//! [`script::Allocator`], makes a [`script::Script`] of its own events, and gets a line in
-//! [`predict`].
+//! [`script::Allocator`], makes a [`script::ReplayScript`] of its own events, and gets a line in
+//! `predict.rs`.
 
 mod doubt;
 mod moment;
+mod play;
+mod predict;
 mod pytorch;
-mod run;
+mod room;
 mod script;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
 pub use moment::{Held, Moment};
-pub use run::Limited;
-
-use crate::ledger::Event;
-use crate::search::Prediction;
-
-/// Why a recording gives no prediction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unusable {
-    /// No allocator that minvram has a model of made a tensor on this GPU.
-    NoTensors,
-    /// With no cap, the model does not hold what the real allocator did.
-    NotReproduced,
-    /// The replays that minvram spends on it did not reach a cap that passes.
-    TooLong,
-}
-
-/// Predicts every cap on `gpu`. `pytorch_settings` are the values of its allocator's variables.
-pub fn predict(
-    events: &[Event],
-    pytorch_settings: &[String],
-    gpu: u32,
-    limited: Limited,
-) -> Result<Prediction, Unusable> {
-    let (script, _) = pytorch::script(events, pytorch_settings, gpu)?;
-    sweep::sweep(&script, limited, sweep::steps_to_spend(events.len())).ok_or(Unusable::TooLong)
-}
-
-/// The moment that sets the predicted minimum on `gpu`.
-pub fn tightest_moment(
-    events: &[Event],
-    pytorch_settings: &[String],
-    gpu: u32,
-) -> Result<Moment, Unusable> {
-    let (script, origin) = pytorch::script(events, pytorch_settings, gpu)?;
-    let minimum =
-        sweep::minimum(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
-    Ok(moment::tightest(&script, &origin, events, minimum.ok_or(Unusable::TooLong)?))
-}
+pub use predict::{predict, tightest_moment};
+pub use room::Limited;
+pub use script::Unusable;

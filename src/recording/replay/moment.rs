@@ -1,14 +1,15 @@
 //! Finds the moment that sets a script's minimum, and what each process holds then.
 
-use super::run::{Limited, Player, play};
-use super::script::{Allocator, Origin, Script, Step};
+use super::play::{Player, play};
+use super::room::Limited;
+use super::script::{Allocator, Operation, ReplayScript, ScriptOrigin};
 use crate::io::size::Mib;
 use crate::ledger::{Event, MIB, What};
 use std::collections::BTreeMap;
 
 /// One moment of a recorded run.
 pub struct Moment {
-    /// How many of its events have happened.
+    /// How many of the run's events have happened.
     pub events: usize,
     /// What each process holds, by its id.
     pub held: BTreeMap<u32, Held>,
@@ -19,13 +20,15 @@ pub struct Moment {
 pub struct Held {
     /// What its caching allocator has taken, for tensors or as cache.
     pub reserved: u64,
+    /// What it holds apart from that, such as its context.
     pub outside: u64,
 }
 
-/// The step at which any cap under `minimum` runs out of memory, as it goes under `minimum` itself.
+/// The moment at which a cap just under `minimum` runs out of memory, with what each process holds
+/// at that moment under `minimum` itself.
 pub fn tightest<A: Allocator>(
-    script: &Script<A>,
-    origin: &Origin,
+    script: &ReplayScript<A>,
+    origin: &ScriptOrigin,
     events: &[Event],
     minimum: Mib,
 ) -> Moment {
@@ -35,13 +38,14 @@ pub fn tightest<A: Allocator>(
     let each = player.allocators.iter().zip(player.outside);
     let mut held =
         Vec::from_iter(each.map(|(it, outside)| Held { reserved: it.reserved(), outside }));
-    // It may have room to spare here, because its cache has come to lie better. With any less it
-    // loses that room to split blocks, so the room counts as cache.
-    held[script.steps[step].0 as usize].reserved += (minimum * MIB).saturating_sub(player.total);
+    // There may be room to spare here, because the cache happens to lie better. Any lower cap loses that
+    // room to split blocks, so it counts as cache.
+    let spare = (minimum * MIB).saturating_sub(player.total);
+    held[script.steps[step].process as usize].reserved += spare;
 
     let at = origin.events[step] as usize;
     // Growth outside the allocator may be noticed only at a tensor's event, and comes before it.
-    let is_before_its_event = matches!(script.steps[step].1, Step::Outside(_))
+    let is_before_its_event = matches!(script.steps[step].operation, Operation::Outside(_))
         && !matches!(events[at].what, What::Holds { .. });
     Moment {
         events: if is_before_its_event { at } else { past_its_block(events, at) },

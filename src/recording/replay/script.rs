@@ -1,17 +1,36 @@
 //! What a run did on one GPU, in steps that hold under any cap. Sizes are bytes.
 
-use super::run::Room;
+use super::room::Room;
 
-/// A run's steps, in the one order of all its processes.
-pub struct Script<A> {
+/// Why a recording gives no prediction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unusable {
+    /// No allocator that minvram has a model of made a tensor on this GPU.
+    NoTensors,
+    /// With no cap, the model does not hold what the real allocator did.
+    NotReproduced,
+    /// The replays that minvram spends on it did not reach a cap that passes.
+    TooLong,
+}
+
+/// The steps of all of a run's processes, in the order in which they happened.
+pub struct ReplayScript<A> {
     /// Each process's allocator, before its first tensor.
     pub allocators: Vec<A>,
-    /// Each step, with the position of its process in `allocators`.
-    pub steps: Vec<(u32, Step)>,
+    pub steps: Vec<ProcessStep>,
+}
+
+/// One step of a script: what is done, and by which process.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ProcessStep {
+    /// The position of the process's allocator in [`ReplayScript::allocators`].
+    pub process: u32,
+    pub operation: Operation,
 }
 
 /// Where a script's processes and steps are in its recording.
-pub struct Origin {
+pub struct ScriptOrigin {
+    /// The id of each process, in the order of [`ReplayScript::allocators`].
     pub pids: Vec<u32>,
     /// The position of each step's event.
     pub events: Vec<u32>,
@@ -19,24 +38,26 @@ pub struct Origin {
 
 /// One thing that a process does.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum Operation {
+    /// Asks the allocator for a tensor.
     Make(Tensor),
     /// Frees the tensor in this slot.
     Free(u32),
     /// Gives back all that is cached.
     EmptyCache,
-    /// Lets this pool's memory be given back from now on: its graph is gone.
+    /// Lets this pool's memory be given back from now on, because its CUDA graph is gone.
     RetirePool(u32),
-    /// What it holds outside the allocator changes to this. That cannot make the allocator give way.
+    /// Changes what the process holds outside the allocator to so many bytes. A refusal here does not
+    /// make the allocator drop its cache.
     Outside(u64),
-    /// It ends, and holds nothing.
+    /// Ends the process, which then holds nothing.
     Exit,
 }
 
 /// A request to the allocator.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tensor {
-    /// Tells it from the process's other live tensors. Slots are reused, so they stay small.
+    /// A number that no other live tensor of the process has. Slots are reused, so they stay small.
     pub slot: u32,
     /// The allocator's own number for the pool that it comes from.
     pub pool: u32,
@@ -45,16 +66,27 @@ pub struct Tensor {
     pub segment_address: u64,
 }
 
+impl ProcessStep {
+    /// The tensor that this step makes, if it makes one.
+    pub fn tensor(&self) -> Option<Tensor> {
+        match self.operation {
+            Operation::Make(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
+}
+
 /// A model of a caching allocator.
 pub trait Allocator: Clone + Send + Sync {
-    /// Finds a block for `tensor`. It asks `room` before it grows. `false` if it runs out of memory.
+    /// Finds a block for `tensor`, and asks `room` before growing. `false` if it runs out of memory.
     fn make(&mut self, tensor: Tensor, room: &mut Room) -> bool;
-    /// Frees the tensor in `slot`. It does nothing if that was refused.
+    /// Frees the tensor in `slot`, or does nothing if that tensor was refused.
     fn free(&mut self, slot: u32);
     fn empty_cache(&mut self);
     fn retire_pool(&mut self, pool: u32);
-    /// What it holds of the card.
+    /// What the allocator holds of the card, for tensors or as cache.
     fn reserved(&self) -> u64;
-    /// The most that the steps that are `left` can force it to hold under any cap, if it can tell.
-    fn most_ever_needed(&self, left: &[(u32, Step)]) -> Option<u64>;
+    /// The most that the steps that are `left` can force the allocator to hold under any cap, if it
+    /// can tell.
+    fn most_ever_needed(&self, left: &[ProcessStep]) -> Option<u64>;
 }

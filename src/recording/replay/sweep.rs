@@ -3,8 +3,9 @@
 //! One play stands for its whole span, so the sweep goes from span to span.
 
 use super::doubt::doubt;
-use super::run::{HeadStart, Limited, Played, Player};
-use super::script::{Allocator, Script, Step};
+use super::play::{HeadStart, Played, Player};
+use super::room::Limited;
+use super::script::{Allocator, Operation, ProcessStep, ReplayScript};
 use crate::io::size::Mib;
 use crate::ledger::MIB;
 use crate::search::{Prediction, Span};
@@ -16,6 +17,7 @@ const PAST_A_LIMIT: u64 = 20 * MIB;
 /// How many stretches of caps are played at once. It is the same on every machine, so that a budget
 /// reaches as far on each.
 const STRETCHES_AT_ONCE: Mib = 4;
+/// The fewest MiB that one of those stretches covers.
 const NARROWEST_STRETCH: Mib = 32;
 
 /// How many steps a sweep may play in all, for a recording of so many `events`. It keeps the time
@@ -25,19 +27,47 @@ pub fn steps_to_spend(events: usize) -> usize {
 }
 
 /// Plays a script under rising caps, for as long as its budget of steps lasts.
-struct Plays<'a, A> {
+struct BudgetedPlayer<'a, A> {
     head_start: HeadStart<'a, A>,
     budget: usize,
 }
 
-impl<A: Allocator> Plays<'_, A> {
+/// What one thread made of its stretch of caps.
+struct PlayedStretch<'a, A> {
+    /// The thread's own player, with what is left of its share of the budget.
+    player: BudgetedPlayer<'a, A>,
+    plays: Vec<Played>,
+}
+
+impl<'a, A: Allocator> BudgetedPlayer<'a, A> {
     /// Plays the steps before position `end`. `None` once the budget is spent.
     fn under(&mut self, cap: Mib, end: usize) -> Option<Played> {
-        let mut player = (self.budget > 0).then(|| self.head_start.under(cap))?;
+        if self.budget == 0 {
+            return None;
+        }
+        let mut player = self.head_start.under(cap);
         let start = player.position;
         let played = player.play(end, |_| false);
         self.budget = self.budget.saturating_sub(player.position - start + 1);
         Some(played)
+    }
+
+    /// Plays from span to span through the `width` caps from `from` on, or until the budget is spent.
+    /// `end_under` gives the position at which a play under a cap may stop.
+    fn stretch(
+        mut self,
+        from: Mib,
+        width: Mib,
+        end_under: &impl Fn(Mib) -> usize,
+    ) -> PlayedStretch<'a, A> {
+        let (mut plays, mut next) = (Vec::new(), Some(from));
+        while let Some(cap) = next.filter(|&cap| cap - from < width)
+            && let Some(played) = self.under(cap, end_under(cap))
+        {
+            next = played.span.to.checked_add(1);
+            plays.push(Played { span: Span { from: cap, ..played.span }, ..played });
+        }
+        PlayedStretch { player: self, plays }
     }
 
     /// Plays several stretches of `width` caps from `start` on, each on a thread with its share of
@@ -51,15 +81,8 @@ impl<A: Allocator> Plays<'_, A> {
         let share = self.budget.div_ceil(STRETCHES_AT_ONCE as usize);
         let stretch = |number: Mib| {
             let from = start.saturating_add(width.saturating_mul(number));
-            let mut own = Self { head_start: self.head_start.clone(), budget: share };
-            let (mut all, mut next) = (Vec::new(), Some(from));
-            while let Some(cap) = next.filter(|&cap| cap - from < width)
-                && let Some(played) = own.under(cap, end_under(cap))
-            {
-                next = played.span.to.checked_add(1);
-                all.push(Played { span: Span { from: cap, ..played.span }, ..played });
-            }
-            (own, all)
+            Self { head_start: self.head_start.clone(), budget: share }
+                .stretch(from, width, end_under)
         };
         let (first, others) = thread::scope(|scope| {
             // A stretch that gets no thread is only another gap.
@@ -68,16 +91,17 @@ impl<A: Allocator> Plays<'_, A> {
             let others = Vec::from_iter((1..STRETCHES_AT_ONCE).flat_map(start));
             (stretch(0), Vec::from_iter(others.into_iter().flat_map(|thread| thread.join())))
         });
-        self.head_start = first.0.head_start.clone();
-        let spend = |(own, all): (Self, Vec<Played>)| {
-            self.budget = self.budget.saturating_sub(share - own.budget);
-            all
-        };
-        [first].into_iter().chain(others).flat_map(spend).collect()
+        self.head_start = first.player.head_start.clone();
+        let mut all = Vec::new();
+        for PlayedStretch { player, plays } in [first].into_iter().chain(others) {
+            self.budget = self.budget.saturating_sub(share - player.budget);
+            all.extend(plays);
+        }
+        all
     }
 
     /// The lowest span of caps that passes.
-    fn first_pass(&mut self, script: &Script<A>, limited: Limited) -> Option<Span> {
+    fn first_pass(&mut self, script: &ReplayScript<A>, limited: Limited) -> Option<Span> {
         let mut cap = least_need(script, limited).max(1);
         loop {
             match self.under(cap, script.steps.len())? {
@@ -89,19 +113,23 @@ impl<A: Allocator> Plays<'_, A> {
 }
 
 /// The lowest cap that passes, if `budget` lasts that far.
-pub fn minimum<A: Allocator>(script: &Script<A>, limited: Limited, budget: usize) -> Option<Mib> {
-    let mut plays = Plays { head_start: HeadStart::new(script, limited), budget };
+pub fn minimum<A: Allocator>(
+    script: &ReplayScript<A>,
+    limited: Limited,
+    budget: usize,
+) -> Option<Mib> {
+    let mut plays = BudgetedPlayer { head_start: HeadStart::new(script, limited), budget };
     Some(plays.first_pass(script, limited)?.from)
 }
 
 /// Predicts the caps from the lowest up, for as long as `budget` lasts. `None` if none has passed
 /// by then.
 pub fn sweep<A: Allocator>(
-    script: &Script<A>,
+    script: &ReplayScript<A>,
     limited: Limited,
     budget: usize,
 ) -> Option<Prediction> {
-    let mut plays = Plays { head_start: HeadStart::new(script, limited), budget };
+    let mut plays = BudgetedPlayer { head_start: HeadStart::new(script, limited), budget };
     let Span { from: minimum, to: mut known_to } = plays.first_pass(script, limited)?;
     let ceiling = tensors_fit_from(script, limited, minimum).unwrap_or(Mib::MAX);
     let (last_growth, mut windows) = (last_growth_outside(script), Vec::<Span>::new());
@@ -111,9 +139,8 @@ pub fn sweep<A: Allocator>(
         // Spans grow wider with the distance from the minimum.
         let width = ((known_to - minimum) / STRETCHES_AT_ONCE).max(NARROWEST_STRETCH);
         for Played { failed_at, span } in plays.side_by_side(known_to + 1, width, &end_under) {
-            let Some(cap) =
-                known_to.checked_add(1).filter(|cap| (span.from..=span.to).contains(cap))
-            else {
+            // A play counts only if it goes on from the caps that are known, with no gap.
+            let Some(cap) = known_to.checked_add(1).filter(|&cap| span.contains(cap)) else {
                 continue;
             };
             if failed_at.is_some() {
@@ -131,10 +158,10 @@ pub fn sweep<A: Allocator>(
 }
 
 /// How many steps there are up to the last at which a process grows outside its allocator.
-fn last_growth_outside<A>(script: &Script<A>) -> usize {
+fn last_growth_outside<A>(script: &ReplayScript<A>) -> usize {
     let (mut outside, mut last) = (vec![0; script.allocators.len()], 0);
-    for (count, &(process, step)) in (1..).zip(&script.steps) {
-        if let Step::Outside(bytes) = step
+    for (count, &ProcessStep { process, operation }) in (1..).zip(&script.steps) {
+        if let Operation::Outside(bytes) = operation
             && bytes > std::mem::replace(&mut outside[process as usize], bytes)
         {
             last = count;
@@ -143,10 +170,11 @@ fn last_growth_outside<A>(script: &Script<A>) -> usize {
     last
 }
 
-/// A cap from which no tensor is refused, if one is known. It holds for caps from `minimum` on, under
-/// which all plays are alike up to the first refusal. Several processes cannot drop each other's cache.
+/// A cap from which no tensor is refused, if one is known. All plays from `minimum` up are alike until
+/// `minimum`'s first refusal, so the allocator is asked there. With several processes there is no such
+/// cap, since they cannot drop each other's cache.
 fn tensors_fit_from<A: Allocator>(
-    script: &Script<A>,
+    script: &ReplayScript<A>,
     limited: Limited,
     minimum: Mib,
 ) -> Option<Mib> {
@@ -156,18 +184,18 @@ fn tensors_fit_from<A: Allocator>(
     let [allocator] = &player.allocators[..] else {
         return None;
     };
-    let outside = script.steps.iter().filter_map(|(_, step)| match *step {
-        Step::Outside(bytes) if limited == Limited::WholeProcess => Some(bytes),
+    let outside = script.steps.iter().filter_map(|step| match step.operation {
+        Operation::Outside(bytes) if limited == Limited::WholeProcess => Some(bytes),
         _ => None,
     });
     Some(allocator.most_ever_needed(left)?.checked_add(outside.max().unwrap_or(0))?.div_ceil(MIB))
 }
 
-/// A cap under which no allocator could hold the live tensors.
-fn least_need<A>(script: &Script<A>, limited: Limited) -> Mib {
+/// A lower bound on the minimum: under it, not even a perfect allocator could hold the live tensors.
+fn least_need<A>(script: &ReplayScript<A>, limited: Limited) -> Mib {
     /// What one process holds.
     #[derive(Clone, Default)]
-    struct Held {
+    struct LiveMemory {
         /// Its tensors' sizes, by slot.
         sizes: Vec<u64>,
         /// The sum of the live ones.
@@ -175,20 +203,21 @@ fn least_need<A>(script: &Script<A>, limited: Limited) -> Mib {
         outside: u64,
     }
 
-    let (mut all, mut total, mut most) = (vec![Held::default(); script.allocators.len()], 0, 0);
-    for &(process, step) in &script.steps {
-        let Held { sizes, tensors, outside } = &mut all[process as usize];
+    let mut all = vec![LiveMemory::default(); script.allocators.len()];
+    let (mut total, mut most) = (0, 0);
+    for &ProcessStep { process, operation } in &script.steps {
+        let LiveMemory { sizes, tensors, outside } = &mut all[process as usize];
         total -= *tensors + *outside;
-        match step {
-            Step::Make(tensor) => {
+        match operation {
+            Operation::Make(tensor) => {
                 sizes.resize(sizes.len().max(tensor.slot as usize + 1), 0);
                 sizes[tensor.slot as usize] = tensor.size;
                 *tensors += tensor.size;
             }
-            Step::Free(slot) => *tensors -= sizes[slot as usize],
-            Step::Outside(bytes) => *outside = bytes,
-            Step::Exit => (*tensors, *outside) = (0, 0),
-            Step::EmptyCache | Step::RetirePool(_) => {}
+            Operation::Free(slot) => *tensors -= sizes[slot as usize],
+            Operation::Outside(bytes) => *outside = bytes,
+            Operation::Exit => (*tensors, *outside) = (0, 0),
+            Operation::EmptyCache | Operation::RetirePool(_) => {}
         }
         total += *tensors + *outside;
         most = most.max(match limited {

@@ -12,12 +12,12 @@ pub type BlockId = u32;
 pub struct PoolId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum BlockState {
     InUse,
     Cached,
     /// Addresses of an expandable segment that have no memory behind them.
     Unmapped,
-    /// No block any more. Its id will be used again.
+    /// It has been joined to another or given back. Its id will be used again.
     Gone,
 }
 
@@ -30,23 +30,32 @@ pub struct Block {
     /// Of two cached blocks of one size, the one with the lower rank is taken. See [`Ties`].
     rank: u64,
     pub pool: PoolId,
-    pub state: State,
+    pub state: BlockState,
     /// Its neighbours in its segment.
     pub before: Option<BlockId>,
     pub after: Option<BlockId>,
 }
 
+/// A cached block, as its pool lists it.
+#[derive(Clone, Copy)]
+pub struct CachedBlock {
+    size: u64,
+    rank: u64,
+    pub id: BlockId,
+}
+
 /// The blocks of one pool that are not in use.
 #[derive(Clone, Default)]
 pub struct Pool {
-    /// Each one's size, rank and id, sorted. They are few, and a tree would take twice as long.
-    pub cached: Vec<(u64, u64, BlockId)>,
-    /// By address.
+    /// The cached blocks, by size and then rank. They are few, and a tree would take twice as long.
+    pub cached: Vec<CachedBlock>,
+    /// The address and the id of each unmapped block.
     pub unmapped: BTreeSet<(u64, BlockId)>,
-    /// Whether its graph is gone, if it is a graph's.
+    /// Whether the pool belongs to a CUDA graph that is gone.
     pub is_retired: bool,
 }
 
+/// Every block of one allocator, with the pools that list the unused ones.
 #[derive(Clone, Default)]
 pub struct Blocks {
     all: Vec<Block>,
@@ -80,15 +89,15 @@ impl PoolId {
 
 impl Pool {
     /// The cached blocks that hold `size`, the best fit first.
-    pub fn holding(&self, size: u64) -> &[(u64, u64, BlockId)] {
-        &self.cached[self.cached.partition_point(|other| other.0 < size)..]
+    pub fn holding(&self, size: u64) -> &[CachedBlock] {
+        &self.cached[self.cached.partition_point(|other| other.size < size)..]
     }
 
     /// How many cached blocks sort before one of this `size` and `rank`. Most of a replay's time
     /// is spent here, and one wide number is compared with no branch.
     fn position_for(&self, size: u64, rank: u64) -> usize {
         let key = |size: u64, rank: u64| u128::from(size) << 64 | u128::from(rank);
-        self.cached.partition_point(|other| key(other.0, other.1) < key(size, rank))
+        self.cached.partition_point(|other| key(other.size, other.rank) < key(size, rank))
     }
 }
 
@@ -126,7 +135,7 @@ impl Blocks {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Block> {
-        self.all.iter().filter(|block| block.state != State::Gone)
+        self.all.iter().filter(|block| block.state != BlockState::Gone)
     }
 
     /// Adds a segment as one block, which is in use.
@@ -138,7 +147,7 @@ impl Blocks {
             rank,
             segment: address,
             pool,
-            state: State::InUse,
+            state: BlockState::InUse,
             before: None,
             after: None,
         })
@@ -148,17 +157,17 @@ impl Blocks {
     pub fn take(&mut self, id: BlockId) {
         let Block { address, size, rank, pool, state, .. } = self[id];
         match state {
-            State::Cached => {
+            BlockState::Cached => {
                 let pool = self.pool(pool);
                 let from = pool.position_for(size, rank);
-                if let Some(further) = pool.cached[from..].iter().position(|it| it.2 == id) {
+                if let Some(further) = pool.cached[from..].iter().position(|it| it.id == id) {
                     pool.cached.remove(from + further);
                 }
             }
-            State::Unmapped => _ = self.pool(pool).unmapped.remove(&(address, id)),
-            State::InUse | State::Gone => {}
+            BlockState::Unmapped => _ = self.pool(pool).unmapped.remove(&(address, id)),
+            BlockState::InUse | BlockState::Gone => {}
         }
-        self[id].state = State::InUse;
+        self[id].state = BlockState::InUse;
     }
 
     /// Cuts a block that is in use down to `size`. Returns the rest, which is in use too, if any.
@@ -167,8 +176,10 @@ impl Blocks {
         let (address, left) = (whole.address + size, whole.size - size);
         let offset = if self.ties == Ties::OlderBlock { 0 } else { size };
         let rank = whole.rank.wrapping_add(offset);
-        let rest = (left > 0)
-            .then(|| self.add(Block { address, size: left, rank, before: Some(id), ..whole }))?;
+        if left == 0 {
+            return None;
+        }
+        let rest = self.add(Block { address, size: left, rank, before: Some(id), ..whole });
         if let Some(after) = whole.after {
             self[after].before = Some(rest);
         }
@@ -176,7 +187,7 @@ impl Blocks {
         Some(rest)
     }
 
-    /// Makes a block that is in use, and has just been cut off, the youngest, if ties go by that.
+    /// Ranks a block that has just been cut off as the youngest, where ties go by a block's age.
     pub fn mark_as_new(&mut self, id: BlockId) {
         if self.ties == Ties::OlderBlock {
             self[id].rank = self.new_ranks(1);
@@ -192,7 +203,7 @@ impl Blocks {
 
     /// Gives a block that is in use a new `state`, joins it with the neighbours that have that
     /// state, and lists it. Returns the joined block.
-    pub fn put(&mut self, mut id: BlockId, state: State) -> BlockId {
+    pub fn put(&mut self, mut id: BlockId, state: BlockState) -> BlockId {
         if let Some(after) = self[id].after.filter(|&after| self[after].state == state) {
             self.take(after);
             self.join(id, after);
@@ -209,8 +220,8 @@ impl Blocks {
         let Block { address, size, rank, pool, .. } = self[id];
         let pool = self.pool(pool);
         match state {
-            State::Unmapped => _ = pool.unmapped.insert((address, id)),
-            _ => pool.cached.insert(pool.position_for(size, rank), (size, rank, id)),
+            BlockState::Unmapped => _ = pool.unmapped.insert((address, id)),
+            _ => pool.cached.insert(pool.position_for(size, rank), CachedBlock { size, rank, id }),
         }
         id
     }
@@ -218,7 +229,7 @@ impl Blocks {
     /// Removes a block that has no neighbours, or whose neighbours no longer name it.
     pub fn remove(&mut self, id: BlockId) {
         self.take(id);
-        self[id].state = State::Gone;
+        self[id].state = BlockState::Gone;
         self.unused_ids.push(id);
     }
 

@@ -1,15 +1,15 @@
-//! `expandable_segments`: each pool has one long range of addresses, and maps pages into it.
+//! Models `expandable_segments`: each pool has one long range of addresses, and maps pages into it.
 
-use super::allocator::Caching;
-use super::blocks::{Block, BlockId, PoolId, State};
-use crate::recording::replay::run::Room;
+use super::blocks::{Block, BlockId, BlockState, PoolId};
+use super::state::CachingAllocator;
+use crate::recording::replay::room::Room;
 use crate::recording::replay::script::Tensor;
 use std::iter::successors;
 
 /// The addresses that a segment has: more than any card can fill.
 const ADDRESS_RANGE: u64 = 1 << 44;
 
-impl Caching {
+impl CachingAllocator {
     /// The block to use in place of the best fit, `id`. One with unmapped addresses after it counts
     /// as that much larger, which keeps it for a tensor that needs it to grow.
     pub(super) fn least_able_to_grow(&self, id: BlockId) -> BlockId {
@@ -20,7 +20,7 @@ impl Caching {
         let Block { size, pool, .. } = self.blocks[id];
         let larger = self.blocks.pools[pool.0 as usize].holding(size).iter();
         let mut best = id;
-        for &(.., next) in larger.skip(1) {
+        for next in larger.skip(1).map(|cached| cached.id) {
             if reach(next) >= reach(best) {
                 break;
             }
@@ -36,7 +36,7 @@ impl Caching {
         let first = self.lowest_stretch(pool, tensor.size).unwrap_or_else(|| {
             let address = self.address_for(tensor);
             let segment = self.blocks.add_segment(pool, address, ADDRESS_RANGE);
-            self.blocks.put(segment, State::Unmapped)
+            self.blocks.put(segment, BlockState::Unmapped)
         });
         let (end, page) =
             (self.blocks[first].address + tensor.size, self.settings.page(pool.is_small()));
@@ -48,16 +48,18 @@ impl Caching {
             })
             .collect();
         let growth: u64 = lacking.iter().map(|&(_, size)| size).sum();
-        room.is_on_the_card(self.reserved + growth).then_some(())?;
+        if !room.is_on_the_card(self.reserved + growth) {
+            return None;
+        }
         self.reserved += growth;
         let mut mapped = first;
         for (id, size) in lacking {
             self.blocks.take(id);
             if let Some(rest) = self.blocks.split(id, size) {
                 self.blocks.mark_as_new(rest);
-                self.blocks.put(rest, State::Unmapped);
+                self.blocks.put(rest, BlockState::Unmapped);
             }
-            mapped = self.blocks.put(id, State::Cached);
+            mapped = self.blocks.put(id, BlockState::Cached);
         }
         Some(mapped)
     }
@@ -73,13 +75,14 @@ impl Caching {
         }
         self.reserved -= to - from;
         self.blocks.take(id);
+        // What lies before the first whole page, and after the last, stays cached.
         let pages = if from > offset { self.blocks.split(id, from - offset) } else { None };
         let (head, pages) = (pages.map(|_| id), pages.unwrap_or(id));
         for end in head.into_iter().chain(self.blocks.split(pages, to - from)) {
             self.blocks.mark_as_new(end);
-            self.blocks.put(end, State::Cached);
+            self.blocks.put(end, BlockState::Cached);
         }
-        let unmapped = self.blocks.put(pages, State::Unmapped);
+        let unmapped = self.blocks.put(pages, BlockState::Unmapped);
         if self.blocks[unmapped].is_whole_segment() {
             self.blocks.remove(unmapped);
         }
@@ -88,7 +91,7 @@ impl Caching {
     /// The first block of the lowest stretch of unused addresses that has a gap and holds `size`.
     fn lowest_stretch(&self, pool: PoolId, size: u64) -> Option<BlockId> {
         let gaps = self.blocks.pools[pool.0 as usize].unmapped.iter();
-        let is_unused = |&id: &BlockId| self.blocks[id].state != State::InUse;
+        let is_unused = |&id: &BlockId| self.blocks[id].state != BlockState::InUse;
         gaps.map(|&(_, gap)| self.blocks[gap].before.filter(is_unused).unwrap_or(gap))
             .find(|&first| self.stretch(first).map(|id| self.blocks[id].size).sum::<u64>() >= size)
     }
@@ -96,10 +99,10 @@ impl Caching {
     /// The blocks from `first` up to the next that is in use.
     fn stretch(&self, first: BlockId) -> impl Iterator<Item = BlockId> {
         successors(Some(first), |&id| self.blocks[id].after)
-            .take_while(|&id| self.blocks[id].state != State::InUse)
+            .take_while(|&id| self.blocks[id].state != BlockState::InUse)
     }
 }
 
 fn is_unmapped(block: &Block) -> bool {
-    block.state == State::Unmapped
+    block.state == BlockState::Unmapped
 }

@@ -7,20 +7,22 @@
 //! | --- | --- |
 //! | `settings.rs` | its options, and how it rounds |
 //! | `blocks.rs` | cuts and joins blocks, and keeps each pool's unused ones in order |
-//! | `allocator.rs` | chooses a block, grows, and gives memory back |
-//! | `expandable.rs` | the same for `expandable_segments`, which grow and shrink by pages |
+//! | `state.rs` | what one allocator holds: its blocks, and the tensors in them |
+//! | `expandable.rs` | maps and unmaps the pages of `expandable_segments` |
 //! | `ceiling.rs` | finds a cap from which no tensor can be refused |
-//! | `events.rs` | makes a script of a recording, and checks the model against it |
+//! | `allocator.rs` | chooses a block, grows, and gives memory back |
 //! | `owners.rs` | works out which pool each recorded tensor came from |
+//! | `follow.rs` | makes a script of a recording, and checks the model against it |
 
 mod allocator;
 mod blocks;
 mod ceiling;
-mod events;
 mod expandable;
+mod follow;
 mod owners;
 mod settings;
+mod state;
 
-pub use events::script;
+pub use follow::script;
 #[cfg(test)]
-pub use {allocator::Caching, blocks::PoolId, settings::Settings, settings::rounded};
+pub use {blocks::PoolId, settings::AllocatorSettings, settings::rounded, state::CachingAllocator};

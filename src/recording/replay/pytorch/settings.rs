@@ -11,7 +11,7 @@ pub const SMALL_SEGMENT: u64 = 2 * MIB;
 /// A tensor from this size on gets a segment of its own size.
 const OWN_SEGMENT_FROM: u64 = 10 * MIB;
 
-/// Which of two cached blocks of one size is taken. It goes by the version of PyTorch.
+/// Which of two cached blocks of one size is taken. The rule depends on the version of PyTorch.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Ties {
     /// Up to 2.11: the one at the lower address.
@@ -25,8 +25,8 @@ pub enum Ties {
 
 /// The options of `PYTORCH_ALLOC_CONF` that decide where tensors go.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
-    /// `expandable_segments`
+pub struct AllocatorSettings {
+    /// `expandable_segments`: segments grow and shrink by pages.
     pub is_expandable: bool,
     /// `max_split_size_mb`: a block of this size or more is *oversize*, and is never split.
     pub max_split: u64,
@@ -37,7 +37,7 @@ pub struct Settings {
     pub ties: Ties,
 }
 
-impl Settings {
+impl AllocatorSettings {
     /// Reads a value such as `max_split_size_mb:128,expandable_segments:True`. Anything that it
     /// gets wrong only makes the model differ from the recording.
     pub fn parse(text: &str) -> Self {

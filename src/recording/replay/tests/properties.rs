@@ -1,8 +1,8 @@
 //! What must hold for any program and any settings, on random ones from a fixed seed.
 
-use super::Action::{self, *};
+use super::ProgramAction::{self, *};
 use super::*;
-use crate::recording::replay::run::play;
+use crate::recording::replay::play::play;
 use crate::recording::replay::sweep::sweep;
 use crate::recording::replay::{predict, pytorch};
 use itertools::Itertools;
@@ -12,7 +12,7 @@ fn settings() -> impl Strategy<Value = &'static str> {
     prop::sample::select(&["", "max_split_size_mb:24", "expandable_segments:True"][..])
 }
 
-fn any_actions() -> impl Strategy<Value = Vec<Action>> {
+fn any_actions() -> impl Strategy<Value = Vec<ProgramAction>> {
     let kib = prop_oneof![1..1025u64, 1025..12_000u64, 12_000..60_000u64];
     let action = prop_oneof![
         8 => kib.prop_map(Make),
@@ -36,11 +36,11 @@ proptest! {
     fn blocks_hold_their_tensors_never_overlap_and_add_up_to_what_is_reserved(
         settings in settings(), actions in any_actions(),
     ) {
-        let Script { mut allocators, steps } = script(settings, &actions);
+        let ReplayScript { mut allocators, steps } = script(settings, &actions);
         let allocator = &mut allocators[0];
-        for (_, step) in steps {
+        for ProcessStep { operation: step, .. } in steps {
             take(allocator, step);
-            if let Step::Make(tensor) = step {
+            if let Operation::Make(tensor) = step {
                 let block = allocator.block_of(tensor.slot).unwrap();
                 prop_assert!(block.size >= tensor.size && block.pool.0 == tensor.pool);
             }
@@ -85,7 +85,7 @@ proptest! {
         let whole = script("", &actions);
         let reduced = pytorch::script(&record(&whole, 1), &[], 0).unwrap().0;
         let (mut allocator, mut peak) = (whole.allocators[0].clone(), 0);
-        for &(_, step) in &whole.steps {
+        for &ProcessStep { operation: step, .. } in &whole.steps {
             take(&mut allocator, step);
             peak = peak.max(allocator.reserved() / MIB);
         }

@@ -1,6 +1,6 @@
 //! An example of each rule of PyTorch's allocator, and of each thing that a recording can show.
 
-use super::Action::{self, *};
+use super::ProgramAction::{self, *};
 use super::*;
 use crate::recording::replay::sweep::sweep;
 use crate::recording::replay::{Unusable, predict};
@@ -9,17 +9,17 @@ use crate::search::{Prediction, Span};
 const EXPANDABLE: &str = "expandable_segments:True";
 
 /// The MiB that the allocator holds after `actions`, with no cap.
-fn held(settings: &str, actions: &[Action]) -> Mib {
-    let Script { mut allocators, steps } = script(settings, actions);
-    steps.into_iter().for_each(|(_, step)| take(&mut allocators[0], step));
+fn held(settings: &str, actions: &[ProgramAction]) -> Mib {
+    let ReplayScript { mut allocators, steps } = script(settings, actions);
+    steps.into_iter().for_each(|step| take(&mut allocators[0], step.operation));
     allocators[0].reserved() / MIB
 }
 
-fn prediction(settings: &str, actions: &[Action]) -> Prediction {
+fn prediction(settings: &str, actions: &[ProgramAction]) -> Prediction {
     sweep(&script(settings, actions), Limited::WholeProcess, usize::MAX).unwrap()
 }
 
-fn minimum(settings: &str, actions: &[Action]) -> Mib {
+fn minimum(settings: &str, actions: &[ProgramAction]) -> Mib {
     prediction(settings, actions).minimum
 }
 

@@ -3,15 +3,16 @@
 //! After each tensor, the model must hold just what the real allocator did. Otherwise it would be
 //! no model of this PyTorch, or of how this program uses it.
 
-use super::allocator::Caching;
 use super::blocks::PoolId;
-use super::owners::{self, Owner};
-use super::settings::{LARGEST_SMALL, SMALL_SEGMENT, Settings, Ties, rounded};
+use super::owners::{self, PoolOwner};
+use super::settings::{AllocatorSettings, LARGEST_SMALL, SMALL_SEGMENT, Ties, rounded};
+use super::state::CachingAllocator;
 use crate::io::size::Mib;
 use crate::ledger::{Event, MIB, What};
-use crate::recording::replay::Unusable;
-use crate::recording::replay::run::{Limited, Room};
-use crate::recording::replay::script::{Allocator, Origin, Script, Step, Tensor};
+use crate::recording::replay::room::{Limited, Room};
+use crate::recording::replay::script::{
+    Allocator, Operation, ProcessStep, ReplayScript, ScriptOrigin, Tensor, Unusable,
+};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 
@@ -19,43 +20,61 @@ use std::collections::{BTreeMap, HashMap};
 const LARGEST: u64 = 1 << 40;
 const HIGHEST_ADDRESS: u64 = 1 << 57;
 
+/// A step, with the position of the event that it comes from.
+struct RecordedStep {
+    event: u32,
+    step: ProcessStep,
+}
+
 /// Makes the script for `gpu`. Each process gets the first settings that reproduce it: those of
 /// the `variables`, or ones that a program may have chosen by a call.
 pub fn script(
     events: &[Event],
     variables: &[String],
     gpu: u32,
-) -> Result<(Script<Caching>, Origin), Unusable> {
-    let mut processes = BTreeMap::<u32, Vec<u32>>::new();
-    for (position, event) in (0..).zip(events) {
-        let is_a_step = match event.what {
-            What::Made { .. } | What::Freed { .. } | What::Holds { .. } => {
-                u32::from(event.gpu) == gpu
-            }
-            What::Released { .. } => true,
-            _ => false,
-        };
-        if is_a_step {
-            processes.entry(event.pid).or_default().push(position);
-        }
-    }
+) -> Result<(ReplayScript<CachingAllocator>, ScriptOrigin), Unusable> {
+    let processes = events_by_process(events, gpu);
     let texts = variables.iter().map(String::as_str).chain(["", "expandable_segments:True"]);
-    let (mut allocators, mut each) = (Vec::new(), Vec::new());
+    let (mut allocators, mut each_process) = (Vec::new(), Vec::new());
     let pids = processes.keys().copied().collect();
     for (process, positions) in (0..).zip(processes.into_values()) {
         let follow = |settings| follow_by_the_best_ties(events, &positions, settings);
-        let Follower { model, steps, .. } =
-            texts.clone().map(Settings::parse).find_map(follow).ok_or(Unusable::NotReproduced)?;
-        allocators.push(Caching::new(model.settings));
-        each.push(steps.into_iter().map(move |(position, step)| (position, process, step)));
+        let Follower { model, steps, .. } = texts
+            .clone()
+            .map(AllocatorSettings::parse)
+            .find_map(follow)
+            .ok_or(Unusable::NotReproduced)?;
+        allocators.push(CachingAllocator::new(model.settings));
+        each_process.push(steps.into_iter().map(move |(event, operation)| RecordedStep {
+            event,
+            step: ProcessStep { process, operation },
+        }));
     }
-    let in_order = each.into_iter().kmerge_by(|left, right| left.0 < right.0);
-    let (events, steps): (_, Vec<_>) =
-        in_order.map(|(at, process, step)| (at, (process, step))).unzip();
-    let has_tensors = steps.iter().any(|(_, step)| matches!(step, Step::Make(_)));
-    has_tensors
-        .then_some((Script { allocators, steps }, Origin { pids, events }))
-        .ok_or(Unusable::NoTensors)
+    let in_order = each_process.into_iter().kmerge_by(|left, right| left.event < right.event);
+    let (events, steps): (_, Vec<_>) = in_order.map(|it| (it.event, it.step)).unzip();
+    if steps.iter().all(|step| step.tensor().is_none()) {
+        return Err(Unusable::NoTensors);
+    }
+    Ok((ReplayScript { allocators, steps }, ScriptOrigin { pids, events }))
+}
+
+/// For each process's id, the positions of its events that bear on what it holds on `gpu`.
+fn events_by_process(events: &[Event], gpu: u32) -> BTreeMap<u32, Vec<u32>> {
+    let mut processes = BTreeMap::<u32, Vec<u32>>::new();
+    for (position, event) in (0..).zip(events) {
+        let is_relevant = match event.what {
+            What::Made { .. } | What::Freed { .. } | What::Holds { .. } => {
+                u32::from(event.gpu) == gpu
+            }
+            // A release has an address, and no GPU.
+            What::Released { .. } => true,
+            _ => false,
+        };
+        if is_relevant {
+            processes.entry(event.pid).or_default().push(position);
+        }
+    }
+    processes
 }
 
 /// Follows a process by the rule for ties that puts the most tensors where they really were. Nothing
@@ -63,12 +82,12 @@ pub fn script(
 fn follow_by_the_best_ties(
     events: &[Event],
     positions: &[u32],
-    settings: Settings,
+    settings: AllocatorSettings,
 ) -> Option<Follower> {
     let mut best: Option<Follower> = None;
     for ties in [Ties::LowerAddress, Ties::OlderSegment, Ties::OlderBlock] {
         let to_beat = best.as_ref().map_or(usize::MAX, |best| best.misplaced);
-        best = follow(events, positions, Settings { ties, ..settings }, to_beat).or(best);
+        best = follow(events, positions, AllocatorSettings { ties, ..settings }, to_beat).or(best);
     }
     best
 }
@@ -78,10 +97,12 @@ fn follow_by_the_best_ties(
 fn follow(
     events: &[Event],
     positions: &[u32],
-    settings: Settings,
+    settings: AllocatorSettings,
     to_beat: usize,
 ) -> Option<Follower> {
-    (to_beat > 0).then_some(())?;
+    if to_beat == 0 {
+        return None;
+    }
     let own = |&position: &u32| (position, events[position as usize].what);
     let mut owners =
         owners::of_tensors(positions.iter().map(|position| own(position).1)).into_iter();
@@ -91,7 +112,9 @@ fn follow(
         while next_reserved.next_if(|&(at, _)| at < position).is_some() {}
         follower.position = position;
         follower.step(what, next_reserved.peek().map(|&(_, reserved)| reserved), &mut owners)?;
-        (follower.misplaced < to_beat).then_some(())?;
+        if follower.misplaced >= to_beat {
+            return None;
+        }
     }
     Some(follower)
 }
@@ -104,11 +127,11 @@ fn reserved_after((position, what): (u32, What)) -> Option<(u32, u64)> {
     Some((position, u64::from(reserved_mib) * MIB))
 }
 
-/// Follows one process's events.
+/// Feeds one process's events to the model, and writes down the steps of its script.
 struct Follower {
-    model: Caching,
+    model: CachingAllocator,
     /// Each step, with its event's position.
-    steps: Vec<(u32, Step)>,
+    steps: Vec<(u32, Operation)>,
     /// How many tensors the model has put at another address than the real allocator did.
     misplaced: usize,
     /// The position of the event in hand.
@@ -119,16 +142,18 @@ struct Follower {
     slot_count: u32,
     /// For each small pool, the slots that stand for its segments in use.
     small_segments: BTreeMap<u32, Vec<u32>>,
-    /// What the process holds, what its allocator last said of that, and the rest.
+    /// All that the process holds.
     held: u64,
+    /// What its real allocator last said that it holds.
     reserved: u64,
+    /// What the process holds outside its allocator.
     outside: u64,
 }
 
 impl Follower {
-    fn new(settings: Settings) -> Self {
+    fn new(settings: AllocatorSettings) -> Self {
         Self {
-            model: Caching::new(settings),
+            model: CachingAllocator::new(settings),
             steps: Vec::new(),
             misplaced: 0,
             position: 0,
@@ -143,24 +168,29 @@ impl Follower {
     }
 
     /// Follows one event. `next_reserved` is what the allocator holds after the next tensor's
-    /// event, which may be this one. `None` if the model does not.
+    /// event, which may be this one. `None` if the model then holds something else.
     fn step(
         &mut self,
         what: What,
         next_reserved: Option<u64>,
-        owners: &mut impl Iterator<Item = Owner>,
+        owners: &mut impl Iterator<Item = PoolOwner>,
     ) -> Option<()> {
         match what {
             What::Holds { bytes: 0 } => self.exit(),
             What::Holds { bytes } => {
-                self.held = Some(bytes).filter(|&bytes| bytes < LARGEST)?;
+                if bytes >= LARGEST {
+                    return None;
+                }
+                self.held = bytes;
                 // The change may be the allocator's own, which it tells of only at its next tensor.
                 let least = bytes.saturating_sub(self.reserved.max(next_reserved.unwrap_or(0)));
                 self.set_outside(least.max(self.outside.min(bytes)));
             }
             What::Released { address } => self.release(address),
             What::Made { address, bytes, divisions, .. } => {
-                (bytes < LARGEST && address < HIGHEST_ADDRESS).then_some(())?;
+                if bytes >= LARGEST || address >= HIGHEST_ADDRESS {
+                    return None;
+                }
                 self.settle(next_reserved?);
                 self.make(address, rounded(bytes, divisions), owners.next()?)?;
             }
@@ -174,7 +204,7 @@ impl Follower {
         (!is_a_tensor || self.model.reserved() == self.reserved).then_some(())
     }
 
-    fn add(&mut self, step: Step) {
+    fn add(&mut self, step: Operation) {
         self.steps.push((self.position, step));
     }
 
@@ -186,32 +216,34 @@ impl Follower {
 
     fn set_outside(&mut self, bytes: u64) {
         if std::mem::replace(&mut self.outside, bytes) != bytes {
-            self.add(Step::Outside(bytes));
+            self.add(Operation::Outside(bytes));
         }
     }
 
     fn exit(&mut self) {
-        self.add(Step::Exit);
+        self.add(Operation::Exit);
         let (steps, misplaced) = (std::mem::take(&mut self.steps), self.misplaced);
         *self = Self { steps, misplaced, ..Self::new(self.model.settings) };
     }
 
-    /// Takes the release of cached memory for `empty_cache`, which is never told of itself.
+    /// Treats a release of cached memory as a call of `empty_cache`, which has no event of its own.
     fn release(&mut self, address: u64) {
         let Some(pool) = self.model.block_at(address).map(|block| block.pool) else {
             return;
         };
         if pool.is_private() {
             self.model.retire_pool(pool.0);
-            self.add(Step::RetirePool(pool.0));
+            self.add(Operation::RetirePool(pool.0));
         }
         self.model.empty_cache();
-        self.add(Step::EmptyCache);
+        self.add(Operation::EmptyCache);
     }
 
-    fn make(&mut self, address: u64, size: u64, owner: Owner) -> Option<()> {
+    fn make(&mut self, address: u64, size: u64, owner: PoolOwner) -> Option<()> {
         let (slot, before) = (self.new_slot(), self.model.reserved());
-        self.slots.insert(address, slot).is_none().then_some(())?;
+        if self.slots.insert(address, slot).is_some() {
+            return None;
+        }
         let pool = PoolId::new(owner.number, owner.is_private, size <= LARGEST_SMALL);
         let mut tensor = Tensor { slot, pool: pool.0, size, segment_address: address };
         let is_a_small_segment =
@@ -224,9 +256,9 @@ impl Follower {
         if is_a_small_segment {
             let slot = self.new_slot();
             self.small_segments.entry(pool.0).or_default().push(slot);
-            self.add(Step::Make(Tensor { slot, size: SMALL_SEGMENT, ..tensor }));
+            self.add(Operation::Make(Tensor { slot, size: SMALL_SEGMENT, ..tensor }));
         } else if !self.is_reduced(pool) {
-            self.add(Step::Make(tensor));
+            self.add(Operation::Make(tensor));
         }
         Some(())
     }
@@ -236,11 +268,11 @@ impl Follower {
         self.free_slots.push(slot);
         let block = *self.model.free_block(slot)?;
         if !self.is_reduced(block.pool) {
-            self.add(Step::Free(slot));
+            self.add(Operation::Free(slot));
         } else if block.is_whole_segment() {
             let slot = self.small_segments.get_mut(&block.pool.0)?.pop()?;
             self.free_slots.push(slot);
-            self.add(Step::Free(slot));
+            self.add(Operation::Free(slot));
         }
         Some(())
     }

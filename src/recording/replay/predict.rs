@@ -1,0 +1,31 @@
+//! Makes a script of a recording's events, and plays it for a prediction or for one moment.
+
+use super::moment::{self, Moment};
+use super::room::Limited;
+use super::script::Unusable;
+use super::{pytorch, sweep};
+use crate::ledger::Event;
+use crate::search::Prediction;
+
+/// Predicts every cap on `gpu`. `pytorch_settings` are the values of its allocator's variables.
+pub fn predict(
+    events: &[Event],
+    pytorch_settings: &[String],
+    gpu: u32,
+    limited: Limited,
+) -> Result<Prediction, Unusable> {
+    let (script, _) = pytorch::script(events, pytorch_settings, gpu)?;
+    sweep::sweep(&script, limited, sweep::steps_to_spend(events.len())).ok_or(Unusable::TooLong)
+}
+
+/// The moment that sets the predicted minimum on `gpu`.
+pub fn tightest_moment(
+    events: &[Event],
+    pytorch_settings: &[String],
+    gpu: u32,
+) -> Result<Moment, Unusable> {
+    let (script, origin) = pytorch::script(events, pytorch_settings, gpu)?;
+    let minimum =
+        sweep::minimum(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
+    Ok(moment::tightest(&script, &origin, events, minimum.ok_or(Unusable::TooLong)?))
+}
