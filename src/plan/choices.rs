@@ -62,13 +62,8 @@ fn parse_replicas(text: &str) -> Result<(Option<String>, u64), String> {
 
 /// Parses `GPU=PRICE`.
 fn parse_price(text: &str) -> Result<(String, f64), String> {
-    let parse = |(card, price): (&str, &str)| {
-        Some((
-            card.to_owned(),
-            price.trim().parse().ok().filter(|price| (0.0..=1e9).contains(price))?,
-        ))
-    };
-    text.rsplit_once('=')
-        .and_then(parse)
-        .ok_or("write GPU=PRICE, with a decimal point and no currency: l4=0.80".into())
+    let wrong = "write GPU=PRICE, with a decimal point and no currency: l4=0.80";
+    let (card, price) = text.rsplit_once('=').ok_or(wrong)?;
+    let price = price.trim().parse().ok().filter(|price| (0.0..=1e9).contains(price));
+    Ok((card.to_owned(), price.ok_or(wrong)?))
 }

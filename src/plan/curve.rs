@@ -11,19 +11,26 @@ const LINE_TOLERANCE: f64 = 0.01;
 const PAGES_MIB: f64 = 8.0;
 
 /// A need in MiB as a function of one parameter, fitted to measured points.
-pub struct Curve {
-    /// The measured values with their needs, by rising value. There are at least three.
-    pub points: Vec<(u64, f64)>,
+pub struct NeedCurve {
+    /// The measured points, by rising value. There are at least three.
+    pub points: Vec<MeasuredPoint>,
     /// The coefficients of 1, x and x².
     pub terms: [f64; 3],
     /// The largest miss at a measured value.
     pub error: f64,
 }
 
-impl Curve {
+/// A value of the parameter, with the need in MiB that was measured at it.
+#[derive(Clone, Copy)]
+pub struct MeasuredPoint {
+    pub value: u64,
+    pub need: f64,
+}
+
+impl NeedCurve {
     /// Fits a line by least squares, or a parabola where that is clearly better, as for attention.
-    pub fn through(points: Vec<(u64, f64)>) -> Self {
-        let (xs, ys): (Vec<_>, Vec<_>) = points.iter().map(|&(x, y)| (x as f64, y)).unzip();
+    pub fn through(points: Vec<MeasuredPoint>) -> Self {
+        let (xs, ys): (Vec<_>, Vec<_>) = points.iter().map(|it| (it.value as f64, it.need)).unzip();
         let squares: Vec<_> = xs.iter().map(|x| x * x).collect();
         // Regressing on what a line leaves of x² gives the third term with no matrix to invert.
         let (square_line, need_line) = (line(&xs, &squares), line(&xs, &ys));
@@ -43,12 +50,13 @@ impl Curve {
         ]);
         let is_close = straight.error
             <= PAGES_MIB.max(LINE_TOLERANCE * (Statistics::max(&ys) - Statistics::min(&ys)));
-        match bend > 0.0 && !is_close && 2.0 * bent.error < straight.error {
-            false => straight,
-            // A parabola passes through any three points, so its own miss says nothing.
-            true if points.len() == 3 => Self { error: straight.error, ..bent },
-            true => bent,
+        let is_bent = bend > 0.0 && !is_close && 2.0 * bent.error < straight.error;
+        if !is_bent {
+            return straight;
         }
+        // A parabola passes through any three points, so its own miss would say nothing.
+        let error = if points.len() == 3 { straight.error } else { bent.error };
+        Self { error, ..bent }
     }
 
     /// The fitted need at the value `x`.
@@ -56,37 +64,43 @@ impl Curve {
         self.terms[0] + x * (self.terms[1] + x * self.terms[2])
     }
 
+    /// The smallest measured value.
+    pub fn first_value(&self) -> u64 {
+        self.points[0].value
+    }
+
     /// The largest measured value.
     pub fn last_value(&self) -> u64 {
-        self.points[self.points.len() - 1].0
+        self.points[self.points.len() - 1].value
     }
 
     /// Whether the need rises over the measured range by clearly more than the fit's error.
     pub fn grows(&self) -> bool {
-        self.at(self.last_value() as f64) - self.at(self.points[0].0 as f64)
+        self.at(self.last_value() as f64) - self.at(self.first_value() as f64)
             > (2.0 * self.error).max(4.0)
     }
 
     /// Whether the need falls, as over a number of GPUs or threads. Then no value is the largest.
     pub fn falls(&self) -> bool {
-        self.points[0].1 - self.points[self.points.len() - 1].1 > PAGES_MIB
+        self.points[0].need - self.points[self.points.len() - 1].need > PAGES_MIB
     }
 
     /// Finds the largest value whose need is within `room`. It never contradicts a measured point,
     /// and is `None` if the smallest of those does not fit.
     pub fn largest_within(&self, room: f64) -> Option<u64> {
-        let fitting = self.points.iter().take_while(|&&(_, need)| need <= room).count();
-        let mut low = self.points[..fitting].last()?.0;
+        let fitting = self.points.iter().take_while(|point| point.need <= room).count();
+        let mut low = self.points[..fitting].last()?.value;
         let mut high = match self.points.get(fitting) {
-            Some(&(value, _)) => value,
+            Some(point) => point.value,
             None if self.grows() => low * FURTHEST + 1,
             None => return Some(low),
         };
         // Growth may start late, once it passes what loading takes. It is then steeper than any
         // line through all the points, so the nearest two points bound the need too.
         let segment = fitting.min(self.points.len() - 1);
-        let ((x0, y0), (x1, y1)) = (self.points[segment - 1], self.points[segment]);
-        let on_segment = |x: f64| y0 + (y1 - y0) * (x - x0 as f64) / (x1 - x0) as f64;
+        let (from, to) = (self.points[segment - 1], self.points[segment]);
+        let (rise, width) = (to.need - from.need, (to.value - from.value) as f64);
+        let on_segment = |x: f64| from.need + rise * (x - from.value as f64) / width;
         while high - low > 1 {
             let middle = low.midpoint(high);
             let need = (self.at(middle as f64) + self.error).max(on_segment(middle as f64));
@@ -107,8 +121,9 @@ fn line(xs: &[f64], ys: &[f64]) -> [f64; 2] {
 mod tests {
     use super::*;
 
-    fn curve(values: &[u64], need: impl Fn(f64) -> f64) -> Curve {
-        Curve::through(values.iter().map(|&value| (value, need(value as f64))).collect())
+    fn curve(values: &[u64], need: impl Fn(f64) -> f64) -> NeedCurve {
+        let point = |&value: &u64| MeasuredPoint { value, need: need(value as f64) };
+        NeedCurve::through(values.iter().map(point).collect())
     }
 
     #[test]

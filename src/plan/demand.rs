@@ -1,11 +1,12 @@
 //! What each case asks of a card, from its rows in any number of results folders.
 
+use super::need::{Need, is_larger};
 use crate::cap::Device;
-use crate::cards::{Catalogue, Chip, Contexts, Sizing, Target, cuda_version};
+use crate::cards::{Catalogue, Target};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{Run, Summary, TogetherRow, TogetherVerdict, WarningCode};
+use crate::results::{Run, Summary, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -14,42 +15,29 @@ use std::collections::BTreeMap;
 pub struct Demand {
     pub case: CaseName,
     pub replicas: u64,
-    /// One for each answer in the results. Empty if the case has none.
+    /// A need for each answer in the results. Empty if the case has none.
     pub measurements: Vec<Need>,
-    /// Each card on which it ran out of memory, and the MiB that it had there.
-    failures: Vec<(String, Mib)>,
+    failures: Vec<CardTooSmall>,
     /// Why there is no measurement, if there is none.
     pub why_unmeasured: &'static str,
-    /// Its scenario file and its model. Either may be empty.
-    pub source: (String, String),
+    /// The case's scenario file. It may be empty.
+    pub scenario: String,
+    /// The case's built-in model. It may be empty.
+    pub model: String,
 }
 
-/// The memory that one replica needs on each of its GPUs.
-#[derive(Clone)]
-pub struct Need {
-    /// The models of card that it was measured on.
-    pub cards: Vec<String>,
-    /// The usable memory of the smallest of those cards.
-    card_size: Mib,
-    /// How many GPUs one replica uses.
-    pub gpus: u64,
-    pub minimum: Mib,
-    /// The cap to ask for. It is enough where the replica is alone, or is held to it.
-    pub recommended: Mib,
-    /// The need on a shared card with no cap enforced: the peak plus the margin, and at least
-    /// `recommended`. `None` if the peak is unknown.
-    pub shared: Option<Mib>,
-    /// The measured card's size, if the program takes a share of whatever card it sees.
-    sized_to: Option<Mib>,
-    /// Whether it is only what the program held in a run together.
-    pub is_a_share: bool,
-    pub warnings: Vec<WarningCode>,
-    /// The major version of CUDA that it loaded, if that is known.
-    pub cuda: Option<u32>,
-    /// Those on each of its GPUs.
-    contexts: Vec<Contexts>,
-    /// What the figures above have been changed by, for the contexts of another card.
-    pub context_change: i64,
+/// A run in which the case ran out of memory.
+struct CardTooSmall {
+    card: String,
+    /// The memory that the run had there.
+    room: Mib,
+}
+
+/// Where a case has run out of memory with as much as a target has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RanOut {
+    OnAnotherCard,
+    OnThisCard,
 }
 
 impl Demand {
@@ -68,22 +56,19 @@ impl Demand {
             .collect();
         let together = runs.iter().flat_map(|run| &run.together);
         let passed = together.filter(|row| row.verdict == TogetherVerdict::Fits && row.gpus == 1);
-        // A share is only a peak, so it stands in where a case has no answer of its own.
+        // What a case held beside others is only a peak, so it is used only for lack of an answer.
         for (case, rows) in passed.into_group_map_by(|row| &row.case) {
             let demand = all.entry(case).or_insert_with(|| Self::of(case, &[], catalogue));
-            if demand.measurements.is_empty() {
-                let highest = rows
-                    .into_iter()
-                    .into_grouping_map_by(|row| &row.gpu_name)
-                    .max_by_key(|_, row| row.share_mib);
-                demand.measurements = highest
-                    .into_values()
-                    .sorted_by_key(|row| &row.gpu_name)
-                    .map(|row| Need::of_share(row, catalogue.chip_of(&row.gpu_name)))
-                    .collect();
+            if !demand.is_measured() {
+                demand.measurements = highest_share_on_each_card(rows, catalogue);
             }
         }
         all.into_values().sorted_by_cached_key(|demand| natural_order(&demand.case)).collect()
+    }
+
+    /// Whether the results have an answer for the case.
+    pub fn is_measured(&self) -> bool {
+        !self.measurements.is_empty()
     }
 
     /// The highest cap to ask for, on any card.
@@ -94,30 +79,27 @@ impl Demand {
     /// Makes one case's demand from its `rows`, each of which comes with its run's position.
     fn of(case: &CaseName, rows: &[(usize, &Summary)], catalogue: &Catalogue) -> Self {
         let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok);
-        // Rows of one run with different indexes are the GPUs of one replica.
-        let runs = answers.chunk_by(|(run, _)| *run);
-        let together = |rows: Vec<&Summary>| match rows.iter().map(|row| row.gpu_index).all_unique()
-        {
-            true => Vec::from_iter(Need::across(&rows, catalogue)),
-            false => rows.iter().filter_map(|&row| Need::across(&[row], catalogue)).collect(),
-        };
+        let mut measurements = Vec::new();
+        for (_, of_one_run) in &answers.chunk_by(|(run, _)| *run) {
+            measurements.extend(needs_in_one_run(
+                &of_one_run.map(|(_, row)| *row).collect_vec(),
+                catalogue,
+            ));
+        }
         let too_large = rows.iter().filter(|(_, row)| row.status == Status::DoesNotFit);
         let failure = |row: &Summary| {
-            Some((row.gpu_name.clone()?, row.gpu_total_mib?.min(row.max_mib.unwrap_or(Mib::MAX))))
+            let room = row.gpu_total_mib?.min(row.max_mib.unwrap_or(Mib::MAX));
+            Some(CardTooSmall { card: row.gpu_name.clone()?, room })
         };
+        let first = rows.first().map(|&(_, row)| row);
         Self {
             case: case.clone(),
             replicas: 1,
-            measurements: runs
-                .into_iter()
-                .flat_map(|(_, rows)| together(rows.map(|(_, row)| *row).collect()))
-                .collect(),
+            measurements,
             failures: too_large.filter_map(|(_, row)| failure(row)).collect(),
-            source: rows
-                .first()
-                .map(|(_, it)| (it.scenario.clone(), it.model.clone()))
-                .unwrap_or_default(),
-            why_unmeasured: match rows.first().map_or(Status::Ok, |(_, row)| row.status) {
+            scenario: first.map(|row| row.scenario.clone()).unwrap_or_default(),
+            model: first.map(|row| row.model.clone()).unwrap_or_default(),
+            why_unmeasured: match first.map_or(Status::Ok, |row| row.status) {
                 Status::Ok => {
                     "it has no recommended cap, as after check or explain: measure it with find"
                 }
@@ -127,13 +109,17 @@ impl Demand {
         }
     }
 
-    /// The need on `target`, and whether it was measured there. It is the highest measurement from
-    /// that card, or else from any card, with this one's contexts.
-    pub fn on(&self, target: &Target) -> Option<(Need, bool)> {
-        let has_own = self.measurements.iter().any(|need| need.is_from(target));
+    /// Whether the case was measured on `target` itself.
+    pub fn is_measured_on(&self, target: &Target) -> bool {
+        self.measurements.iter().any(|need| need.is_from(target))
+    }
+
+    /// The need on `target`: the highest measurement from that card, or else the highest from any
+    /// card, changed for the size of `target`'s contexts.
+    pub fn need_on(&self, target: &Target) -> Option<Need> {
+        let has_own = self.is_measured_on(target);
         let needs = self.measurements.iter().filter(|need| need.is_from(target) || !has_own);
-        let moved = needs.map(|need| need.scaled_to(target.usable).with_contexts_of(target));
-        Some((moved.reduce(Need::max)?, has_own))
+        needs.map(|need| need.scaled_to(target.usable).with_contexts_of(target)).reduce(Need::max)
     }
 
     /// The models of card that it was measured on. A name may come more than once.
@@ -151,136 +137,38 @@ impl Demand {
 
     /// The most memory that a run had and ran out of, if another run asks for no more than that.
     pub fn contradicting_failure(&self) -> Option<Mib> {
-        let most = self.failures.iter().map(|&(_, room)| room).max()?;
+        let most = self.failures.iter().map(|failure| failure.room).max()?;
         (self.highest_cap()? <= most).then_some(most)
     }
 
-    /// `Some` if the case ran out of memory with as much as `target` has, and `Some(true)` if that
-    /// happened on that very card.
-    pub fn failure_within(&self, target: &Target) -> Option<bool> {
-        let as_large = self.failures.iter().filter(|(_, room)| !is_larger(target.usable, *room));
-        as_large.map(|(card, _)| target.is_the_card(card)).max()
+    /// Where the case ran out of memory with as much as `target` has, if it ever did.
+    pub fn ran_out_within(&self, target: &Target) -> Option<RanOut> {
+        let as_large = self.failures.iter().filter(|it| !is_larger(target.usable, it.room));
+        let place = |failure: &CardTooSmall| {
+            if target.is_the_card(&failure.card) {
+                RanOut::OnThisCard
+            } else {
+                RanOut::OnAnotherCard
+            }
+        };
+        as_large.map(place).max()
     }
 }
 
-impl Need {
-    /// Whether this need counts as measured on `target`. A bare size is a cap on the card that was
-    /// measured, so it counts if that card is large enough.
-    pub fn is_from(&self, target: &Target) -> bool {
-        match target.sizing {
-            Sizing::Cap => target.usable <= self.card_size,
-            _ => self.cards.iter().all(|card| target.is_the_card(card)),
-        }
-    }
-
-    /// Combines the rows of one replica's GPUs, taking the highest of each figure.
-    fn across(rows: &[&Summary], catalogue: &Catalogue) -> Option<Self> {
-        let needs: Option<Vec<_>> = (rows.iter())
-            .map(|row| Self::of(row, row.gpu_name.as_ref().and_then(|it| catalogue.chip_of(it))))
-            .collect();
-        Some(Self { gpus: rows.len() as u64, ..needs?.into_iter().reduce(Self::max)? })
-    }
-
-    /// The need that one row shows, on a card with this `chip`. `None` if it lacks a minimum or a
-    /// recommended cap.
-    fn of(row: &Summary, chip: Option<Chip>) -> Option<Self> {
-        let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
-        let margin = recommended - row.safe_mib.unwrap_or(minimum);
-        let warnings = row.warning_codes().cloned().collect_vec();
-        let has = |code| warnings.contains(&code);
-        // Where ballast found a higher minimum, the real driver refused more than interception did.
-        let shortfall = row
-            .ballast_minimum_mib
-            .filter(|_| has(WarningCode::BallastDisagrees))
-            .map_or(0, |mib| mib.saturating_sub(minimum));
-        let recommended = recommended + shortfall;
-        let peak = row.peak_mib.filter(|_| !has(WarningCode::PeakCapped));
-        let takes_a_share = |&total: &Mib| {
-            has(WarningCode::Adapted) || peak.is_some_and(|peak| peak > recommended.max(total / 2))
-        };
-        Some(Self {
-            cards: vec![row.gpu_name.clone().unwrap_or("an unnamed card".into())],
-            card_size: row.gpu_total_mib.unwrap_or(0),
-            gpus: 1,
-            minimum: minimum + shortfall,
-            recommended,
-            shared: peak.map(|peak| (peak + shortfall + margin).max(recommended)),
-            sized_to: row.gpu_total_mib.filter(takes_a_share),
-            is_a_share: false,
-            warnings,
-            cuda: cuda_version(&row.libraries),
-            contexts: vec![Contexts::of(row, chip)],
-            context_change: 0,
-        })
-    }
-
-    /// The need of a program that held this share beside others, and was refused nothing.
-    fn of_share(row: &TogetherRow, chip: Option<Chip>) -> Self {
-        let recommended = row.share_mib + row.margin_mib;
-        Self {
-            cards: vec![row.gpu_name.clone()],
-            card_size: row.gpu_total_mib,
-            gpus: 1,
-            minimum: row.share_mib,
-            recommended,
-            shared: Some(recommended),
-            sized_to: None,
-            is_a_share: true,
-            warnings: row.warnings.0.clone(),
-            cuda: cuda_version(&row.libraries),
-            contexts: vec![Contexts::counted(row.processes, chip)],
-            context_change: 0,
-        }
-    }
-
-    /// Scales the shared need up to a larger card, if the program takes a share of its card.
-    fn scaled_to(&self, usable: Mib) -> Self {
-        let scale = |mib: Mib| match self.sized_to.filter(|&total| is_larger(usable, total)) {
-            Some(total) => (mib as f64 * usable as f64 / total as f64).ceil() as Mib,
-            None => mib,
-        };
-        Self { shared: self.shared.map(scale), ..self.clone() }
-    }
-
-    /// An estimate of how much more its processes' contexts take on `target`.
-    pub fn context_change_on(&self, target: &Target) -> i64 {
-        let changes = self.contexts.iter().filter_map(|contexts| contexts.change_on(target.chip?));
-        changes.max().filter(|_| !self.is_from(target)).unwrap_or(0)
-    }
-
-    /// The need with those contexts.
-    fn with_contexts_of(self, target: &Target) -> Self {
-        let context_change = self.context_change_on(target);
-        let changed = |mib: Mib| mib.saturating_add_signed(context_change).max(1);
-        Self {
-            minimum: changed(self.minimum),
-            recommended: changed(self.recommended),
-            shared: self.shared.map(changed),
-            context_change,
-            ..self
-        }
-    }
-
-    /// Merges two needs into one that is enough for both.
-    fn max(self, other: Self) -> Self {
-        Self {
-            cards: self.cards.into_iter().chain(other.cards).unique().collect(),
-            card_size: self.card_size.min(other.card_size),
-            gpus: self.gpus.max(other.gpus),
-            minimum: self.minimum.max(other.minimum),
-            recommended: self.recommended.max(other.recommended),
-            shared: self.shared.zip(other.shared).map(|(left, right)| left.max(right)),
-            sized_to: self.sized_to.into_iter().chain(other.sized_to).min(),
-            is_a_share: self.is_a_share || other.is_a_share,
-            warnings: self.warnings.into_iter().chain(other.warnings).unique().collect(),
-            cuda: self.cuda.max(other.cuda),
-            contexts: [self.contexts, other.contexts].concat(),
-            context_change: self.context_change.max(other.context_change),
-        }
+/// The needs that one run's `rows` of a case show. Rows with different indexes are the GPUs of one
+/// replica, and so make one need.
+fn needs_in_one_run(rows: &[&Summary], catalogue: &Catalogue) -> Vec<Need> {
+    if rows.iter().map(|row| row.gpu_index).all_unique() {
+        Vec::from_iter(Need::across(rows, catalogue))
+    } else {
+        rows.iter().filter_map(|&row| Need::across(&[row], catalogue)).collect()
     }
 }
 
-/// Whether `size` exceeds `other` by more than one card's usable memory differs between drivers.
-fn is_larger(size: Mib, other: Mib) -> bool {
-    size > other + other / 50
+/// For each model of card, the need that follows from the most that a case held in a run together.
+fn highest_share_on_each_card(rows: Vec<&TogetherRow>, catalogue: &Catalogue) -> Vec<Need> {
+    let by_card = rows.into_iter().into_grouping_map_by(|row| &row.gpu_name);
+    let highest = by_card.max_by_key(|_, row| row.share_mib).into_values();
+    let need = |row: &TogetherRow| Need::of_share(row, catalogue.chip_of(&row.gpu_name));
+    highest.sorted_by_key(|row| &row.gpu_name).map(need).collect()
 }

@@ -13,13 +13,16 @@ const MOST_STEPS: u32 = 200_000;
 
 /// `count` items of one `size`, which is at least 1 and at most the bin's size.
 #[derive(Clone, Copy)]
-pub struct Kind {
+pub struct ItemGroup {
     pub size: Mib,
     pub count: u64,
 }
 
-/// Maps a bin's contents, as pairs of a kind's position and a count, to how many bins hold that.
-pub type Layout = BTreeMap<Vec<(usize, u64)>, u64>;
+/// What one bin holds, as pairs of a group's position and a count of its items.
+pub type BinContents = Vec<(usize, u64)>;
+
+/// For each way that bins are filled, how many bins are filled so.
+pub type Layout = BTreeMap<BinContents, u64>;
 
 /// A packing, with a bound on how much better another could be.
 pub struct Packed {
@@ -28,42 +31,23 @@ pub struct Packed {
     pub lower_bound: u64,
 }
 
-/// Packs `kinds` into bins of size `bin`, using as few as the search can find within its limits.
-pub fn pack(kinds: &[Kind], bin: Mib) -> Packed {
+/// Packs `groups` into bins of size `bin`, using as few as the search can find within its limits.
+pub fn pack(groups: &[ItemGroup], bin: Mib) -> Packed {
     let mut packed =
-        Packed { layout: largest_first(kinds, bin), lower_bound: lower_bound(kinds, bin) };
-    if kinds.iter().map(|kind| kind.count).sum::<u64>() > MOST_SEARCHED_ITEMS {
+        Packed { layout: largest_first(groups, bin), lower_bound: lower_bound(groups, bin) };
+    if groups.iter().map(|group| group.count).sum::<u64>() > MOST_SEARCHED_ITEMS {
         return packed;
     }
-    let items = kinds
+    let items = groups
         .iter()
         .enumerate()
-        .flat_map(|(at, kind)| (0..kind.count).map(move |_| (kind.size, at)));
+        .flat_map(|(at, group)| (0..group.count).map(move |_| (group.size, at)));
     let items = items.sorted().rev().collect_vec();
     while packed.bins() > packed.lower_bound {
         let rooms = vec![bin; packed.bins() as usize - 1];
-        let mut search = Search { items: &items, rooms, places: Vec::new(), steps: 0 };
+        let mut search = ExactPacker { items: &items, rooms, places: Vec::new(), steps: 0 };
         if search.place(items.iter().map(|(size, _)| size).sum()) {
-            let bins = search
-                .places
-                .iter()
-                .zip(&items)
-                .map(|(&place, &(_, kind))| (place, kind))
-                .into_group_map();
-            let contents = bins.into_values().map(|kinds| {
-                kinds
-                    .into_iter()
-                    .counts()
-                    .into_iter()
-                    .map(|(kind, count)| (kind, count as u64))
-                    .sorted()
-                    .collect_vec()
-            });
-            packed.layout = contents
-                .counts()
-                .into_iter()
-                .map(|(contents, bins)| (contents, bins as u64))
-                .collect();
+            packed.layout = search.layout();
         } else if search.steps > MOST_STEPS {
             break;
         } else {
@@ -80,12 +64,13 @@ impl Packed {
 }
 
 /// Packs by first fit decreasing. Bins with equal contents are filled all at once.
-fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
-    let mut left = kinds.iter().map(|kind| kind.count).collect_vec();
+fn largest_first(groups: &[ItemGroup], bin: Mib) -> Layout {
+    let mut left = groups.iter().map(|group| group.count).collect_vec();
     let mut waiting: BTreeSet<_> =
-        kinds.iter().enumerate().map(|(at, kind)| (kind.size, at)).collect();
+        groups.iter().enumerate().map(|(at, group)| (group.size, at)).collect();
     let mut layout = Layout::new();
     while !waiting.is_empty() {
+        // Fill one bin with the largest items that still fit, and then as many more alike as can be.
         let (mut room, mut below, mut contents) = (bin, (bin, usize::MAX), Vec::new());
         while let Some(&(size, at)) = waiting.range(..below.min((room, usize::MAX))).next_back() {
             let count = left[at].min(room / size);
@@ -98,7 +83,7 @@ fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
         for &(at, count) in &contents {
             left[at] -= bins * count;
             if left[at] == 0 {
-                waiting.remove(&(kinds[at].size, at));
+                waiting.remove(&(groups[at].size, at));
             }
         }
         contents.sort();
@@ -109,19 +94,20 @@ fn largest_first(kinds: &[Kind], bin: Mib) -> Layout {
 
 /// A number of bins that no packing beats. It goes by the total size; and for each size, by the
 /// items at least that large, of which a bin holds only so many.
-fn lower_bound(kinds: &[Kind], bin: Mib) -> u64 {
-    let total: u128 = kinds.iter().map(|kind| u128::from(kind.size) * u128::from(kind.count)).sum();
+fn lower_bound(groups: &[ItemGroup], bin: Mib) -> u64 {
+    let total: u128 =
+        groups.iter().map(|group| u128::from(group.size) * u128::from(group.count)).sum();
     let by_count =
-        kinds.iter().sorted_by_key(|kind| kind.size).rev().scan(0, |larger: &mut u64, kind| {
-            *larger += kind.count;
-            Some(larger.div_ceil(bin / kind.size))
+        groups.iter().sorted_by_key(|group| group.size).rev().scan(0, |larger: &mut u64, group| {
+            *larger += group.count;
+            Some(larger.div_ceil(bin / group.size))
         });
     by_count.fold(total.div_ceil(bin.into()) as u64, u64::max)
 }
 
 /// A backtracking search for a way to put all the items into a fixed number of bins.
-struct Search<'a> {
-    /// Each item's size and kind, the largest first.
+struct ExactPacker<'a> {
+    /// Each item's size and group, the largest first.
     items: &'a [(Mib, usize)],
     /// The room left in each bin.
     rooms: Vec<Mib>,
@@ -130,7 +116,20 @@ struct Search<'a> {
     steps: u32,
 }
 
-impl Search<'_> {
+impl ExactPacker<'_> {
+    /// The layout of the items that have been placed.
+    fn layout(&self) -> Layout {
+        let mut bins = BTreeMap::<usize, BTreeMap<usize, u64>>::new();
+        for (&bin, &(_, group)) in self.places.iter().zip(self.items) {
+            *bins.entry(bin).or_default().entry(group).or_default() += 1;
+        }
+        let mut layout = Layout::new();
+        for counts in bins.into_values() {
+            *layout.entry(counts.into_iter().collect()).or_default() += 1;
+        }
+        layout
+    }
+
     /// Places the remaining items, which add up to `size_left`. Returns false if that cannot be
     /// done, or the steps run out.
     fn place(&mut self, size_left: Mib) -> bool {
@@ -145,11 +144,10 @@ impl Search<'_> {
             return false;
         }
         // Equal items can swap places, as can bins with equal room, so only one order is tried.
-        let first = self
-            .places
-            .last()
-            .filter(|_| self.items[self.places.len() - 1].0 == size)
-            .map_or(0, |&last| last);
+        let first = match self.places.last() {
+            Some(&last) if self.items[self.places.len() - 1].0 == size => last,
+            _ => 0,
+        };
         for bin in first..self.rooms.len() {
             if self.rooms[bin] < size || self.rooms[first..bin].contains(&self.rooms[bin]) {
                 continue;
@@ -185,21 +183,23 @@ mod tests {
     }
 
     /// Asserts that every item is placed, no bin overflows, and the lower bound holds.
-    fn assert_valid(kinds: &[Kind], bin: Mib, packed: &Packed) {
-        let mut placed = vec![0; kinds.len()];
+    fn assert_valid(groups: &[ItemGroup], bin: Mib, packed: &Packed) {
+        let mut placed = vec![0; groups.len()];
         for (contents, bins) in &packed.layout {
-            assert!(contents.iter().map(|&(at, count)| kinds[at].size * count).sum::<Mib>() <= bin);
+            assert!(
+                contents.iter().map(|&(at, count)| groups[at].size * count).sum::<Mib>() <= bin
+            );
             contents.iter().for_each(|&(at, count)| placed[at] += count * bins);
         }
-        assert_eq!(placed, kinds.iter().map(|kind| kind.count).collect_vec());
+        assert_eq!(placed, groups.iter().map(|group| group.count).collect_vec());
         assert!(packed.lower_bound <= packed.bins());
     }
 
     #[test]
     fn it_finds_what_largest_first_misses() {
-        let kinds = [Kind { size: 4, count: 2 }, Kind { size: 3, count: 4 }];
+        let groups = [ItemGroup { size: 4, count: 2 }, ItemGroup { size: 3, count: 4 }];
         assert_eq!(
-            (largest_first(&kinds, 10).values().sum::<u64>(), pack(&kinds, 10).bins()),
+            (largest_first(&groups, 10).values().sum::<u64>(), pack(&groups, 10).bins()),
             (3, 2)
         );
     }
@@ -207,10 +207,10 @@ mod tests {
     #[test]
     fn the_exact_packing_saves_a_card_on_a_realistic_mix() {
         let l4 = 22_518;
-        let kinds = [Kind { size: 5846, count: 9 }, Kind { size: 9522, count: 9 }];
-        let packed = pack(&kinds, l4);
-        assert_valid(&kinds, l4, &packed);
-        assert_eq!(largest_first(&kinds, l4).values().sum::<u64>(), 8);
+        let groups = [ItemGroup { size: 5846, count: 9 }, ItemGroup { size: 9522, count: 9 }];
+        let packed = pack(&groups, l4);
+        assert_valid(&groups, l4, &packed);
+        assert_eq!(largest_first(&groups, l4).values().sum::<u64>(), 8);
         assert_eq!(packed.bins(), 7);
     }
 
@@ -224,21 +224,21 @@ mod tests {
         #[test]
         fn a_small_mix_gets_the_fewest_bins(sizes in prop::collection::vec(2..12u64, 1..8)) {
             let counts = sizes.iter().counts();
-            let kinds = counts
+            let groups = counts
                 .into_iter()
-                .map(|(&size, count)| Kind { size, count: count as u64 })
+                .map(|(&size, count)| ItemGroup { size, count: count as u64 })
                 .collect_vec();
-            let packed = pack(&kinds, 17);
-            assert_valid(&kinds, 17, &packed);
+            let packed = pack(&groups, 17);
+            assert_valid(&groups, 17, &packed);
             prop_assert_eq!([packed.bins(), packed.lower_bound], [fewest(&sizes, 17); 2]);
         }
 
         #[test]
         fn a_large_mix_is_all_placed(
-            kinds in prop::collection::vec((1..=22_518u64, 1..1_000_000u64), 1..30)
+            groups in prop::collection::vec((1..=22_518u64, 1..1_000_000u64), 1..30)
         ) {
-            let kinds = kinds.into_iter().map(|(size, count)| Kind { size, count }).collect_vec();
-            assert_valid(&kinds, 22_518, &pack(&kinds, 22_518));
+            let groups = groups.into_iter().map(|(size, count)| ItemGroup { size, count }).collect_vec();
+            assert_valid(&groups, 22_518, &pack(&groups, 22_518));
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The steps from results folders to a printed plan, which `plan` and `report` share.
 
-use super::{CapacityPlan, PlanChoices, Verdict, keep_cases};
+use super::{CapacityPlan, Demand, PlanChoices, PlanVerdict};
 use crate::cap::Device;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::words::some_of;
-use crate::results::{self, Run};
+use crate::results::{self, Run, TogetherVerdict};
+use crate::scenario::CaseName;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use std::path::PathBuf;
@@ -15,6 +16,31 @@ pub fn read(folders: &[PathBuf], choices: &PlanChoices) -> Result<Vec<Run>, Fail
     let mut runs = results::read_runs(folders)?;
     keep_cases(&mut runs, &choices.case)?;
     Ok(runs)
+}
+
+/// Keeps only the rows that `--case` names, if it names any. Fails on a name that matches none.
+fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
+    let is_there =
+        |name: &String| runs.iter().flat_map(Run::cases).any(|case| case.is_called(name));
+    if let Some(name) = names.iter().find(|name| !is_there(name)) {
+        return Err(Failure::BadInput(format!(
+            "--case: the results have no case or workload {name:?}"
+        )));
+    }
+    if names.is_empty() {
+        return Ok(());
+    }
+    for run in runs {
+        let is_named = |case: &CaseName| names.iter().any(|name| case.is_called(name));
+        run.rows.retain(|row| is_named(&row.case));
+        run.fits.retain(|row| is_named(&row.case));
+        // A failure of several programs together says nothing about only some of them.
+        let is_whole = run.together.iter().all(|row| is_named(&row.case));
+        run.together.retain(|row| {
+            is_whole || (row.verdict == TogetherVerdict::Fits && is_named(&row.case))
+        });
+    }
+    Ok(())
 }
 
 /// The files that a plan reads, which no output may overwrite.
@@ -28,49 +54,63 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
     let fits = runs.iter().flat_map(|run| &run.fits).map(|row| (row.device, &*row.case));
     let on_cpu = rows.chain(fits).filter(|&(device, _)| device == Device::Cpu);
     let on_cpu = on_cpu.map(|(_, case)| case).unique().collect_vec();
-    let refusal =
-        format!("CPU results are host memory, and say nothing of a GPU: {}", some_of(&on_cpu));
+    let cpu_note = console::printable(&format!(
+        "CPU results are host memory, and say nothing of a GPU: {}",
+        some_of(&on_cpu)
+    ));
+    let cpu_note = (!on_cpu.is_empty()).then_some(cpu_note);
     let plan = CapacityPlan::new(runs, choices)?;
-    let has_fits = !plan.fitted.is_empty();
-    match plan.demands.first() {
-        None if has_fits && choices.emit.is_some() => bail!(Failure::BadInput(
-            "--emit needs a cap to ask for, which fit does not give: measure the value with find"
-                .into()
-        )),
-        _ if has_fits && on_cpu.is_empty() => {}
-        None if runs.iter().any(|run| !run.together.is_empty()) => bail!(Failure::BadInput(
-            "only a run together that passed on one GPU shows what each program needs. Run them \
-             under a larger cap, or add the results of find"
-                .into()
-        )),
-        None if on_cpu.is_empty() => {
-            bail!(Failure::BadInput(
-                "these results have no cases with an answer to plan with".into()
-            ))
-        }
-        None if !has_fits => bail!(Failure::BadInput(format!(
-            "{}. Measure on a GPU to plan for one",
-            console::printable(&refusal)
-        ))),
-        Some(first)
-            if !has_fits && plan.demands.iter().all(|demand| demand.measurements.is_empty()) =>
-        {
-            let case = console::printable(&first.case);
-            bail!(Failure::BadInput(format!(
-                "no case has an answer to plan with ({case}: {})",
-                first.why_unmeasured
-            )))
-        }
-        Some(_) if on_cpu.is_empty() => {}
-        _ => console::note(format_args!(
-            "minvram: warning: left out: {}",
-            console::printable(&refusal)
-        )),
+    if let Some(reason) = why_there_is_no_plan(&plan, runs, choices, cpu_note.as_deref()) {
+        bail!(Failure::BadInput(reason));
+    }
+    if let Some(note) = cpu_note {
+        console::note(format_args!("minvram: warning: left out: {note}"));
     }
     Ok(plan)
 }
 
-/// Prints `warnings` apart from the output, which is for a program to read.
+/// Why `plan` has nothing to say, if that is so. `cpu_note` names the CPU results, if there are any.
+fn why_there_is_no_plan(
+    plan: &CapacityPlan,
+    runs: &[Run],
+    choices: &PlanChoices,
+    cpu_note: Option<&str>,
+) -> Option<String> {
+    let has_fits = !plan.fitted.is_empty();
+    if let Some(first) = plan.demands.first() {
+        if has_fits || plan.demands.iter().any(Demand::is_measured) {
+            return None;
+        }
+        let case = console::printable(&first.case);
+        return Some(format!(
+            "no case has an answer to plan with ({case}: {})",
+            first.why_unmeasured
+        ));
+    }
+    if has_fits && choices.emit.is_some() {
+        return Some(
+            "--emit needs a cap to ask for, which fit does not give: measure the value with find"
+                .into(),
+        );
+    }
+    if has_fits && cpu_note.is_none() {
+        return None;
+    }
+    if runs.iter().any(|run| !run.together.is_empty()) {
+        return Some(
+            "only a run together that passed on one GPU shows what each program needs. Run them \
+                 under a larger cap, or add the results of find"
+                .into(),
+        );
+    }
+    match cpu_note {
+        None => Some("these results have no cases with an answer to plan with".into()),
+        Some(_) if has_fits => None,
+        Some(note) => Some(format!("{note}. Measure on a GPU to plan for one")),
+    }
+}
+
+/// Prints `warnings` to standard error, since a program may be reading the output.
 pub fn warn_of(warnings: &[String]) {
     warnings.iter().for_each(|warning| console::note(console::printable(warning)));
 }
@@ -83,10 +123,10 @@ pub fn print(plan: &CapacityPlan, choices: &PlanChoices) -> Result<()> {
     console::say(lines.text)?;
     warn_of(&plan.gaps);
     match lines.verdict {
-        Verdict::DoesNotFit => {
+        PlanVerdict::DoesNotFit => {
             bail!(Failure::OverCap("a case fits none of these cards, and has no lines".into()))
         }
-        Verdict::NotMeasured => {
+        PlanVerdict::NotMeasured => {
             bail!(Status::Error.because("a case has no answer in these results, and so no lines"))
         }
         _ => Ok(()),

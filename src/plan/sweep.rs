@@ -1,8 +1,8 @@
 //! Finds the sweeps among a plan's cases, and the largest value of each that fits each card.
 
-use super::curve::{Curve, FURTHEST};
-use super::fit::ESTIMATE_MARGIN;
-use super::{Basis, Demand, Fit, Need, Verdict};
+use super::card_fit::ESTIMATE_MARGIN;
+use super::curve::{FURTHEST, MeasuredPoint, NeedCurve};
+use super::{CardFit, Demand, Need, PlanBasis, PlanVerdict};
 use crate::cards::{Target, spelling};
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
@@ -18,10 +18,12 @@ pub struct Sweep {
     /// The cases' name without that parameter, such as `resnet50[size=224]`.
     pub name: CaseName,
     pub parameter: String,
-    /// The scenario file and the model of its cases. Either may be empty.
-    pub source: (String, String),
-    /// The recommended cap over the parameter, for each model of card with enough values.
-    pub curves: Vec<(String, Curve)>,
+    /// The scenario file of its cases. It may be empty.
+    pub scenario: String,
+    /// The built-in model of its cases. It may be empty.
+    pub model: String,
+    /// For each model of card with enough values, its name and the recommended cap over the parameter.
+    pub curves: Vec<(String, NeedCurve)>,
     /// The largest value that fits, for each target.
     pub reaches: Vec<Reach>,
 }
@@ -30,11 +32,11 @@ pub struct Sweep {
 pub struct Reach {
     /// The largest value that fits. `None` if the smallest measured value does not.
     pub largest: Option<u64>,
-    pub basis: Basis,
+    pub basis: PlanBasis,
     pub extent: Extent,
     /// The version of CUDA that the cases use, if that no longer runs on the card.
     pub dropped_by: Option<u32>,
-    /// The cap that stands for the card on one that was measured: its size, less any larger contexts.
+    /// The cap that imitates this card on one that was measured: its size, less what its contexts add.
     pub cap: Mib,
 }
 
@@ -46,17 +48,30 @@ pub enum Extent {
     Outside,
     /// Too far above them for a figure. The largest is then the highest measured value.
     FarOutside,
-    /// They all fit, with no growth from which to estimate a larger one.
+    /// Every measured value fits, and they show no growth from which to estimate a larger one.
     Flat,
 }
 
-/// A case of a sweep: its value, its demand, and its fit on each target.
-type Member<'a> = (u64, &'a Demand, &'a [Fit]);
+/// One case of a sweep.
+struct SweepCase<'a> {
+    /// Its value of the sweep's parameter.
+    value: u64,
+    demand: &'a Demand,
+    /// Its fit on each target.
+    fits: &'a [CardFit],
+}
+
+/// The curve of a sweep on one model of card.
+struct CardCurve<'a> {
+    /// One of the needs that the curve goes through, which tells the card and its contexts.
+    need: &'a Need,
+    curve: NeedCurve,
+}
 
 impl Sweep {
     /// Finds every sweep among `demands`. A case may be in one for each of its parameters.
-    pub fn all(demands: &[Demand], fits: &[Vec<Fit>], targets: &[Target]) -> Vec<Self> {
-        let mut series = BTreeMap::<_, Vec<Member>>::new();
+    pub fn all(demands: &[Demand], fits: &[Vec<CardFit>], targets: &[Target]) -> Vec<Self> {
+        let mut series = BTreeMap::<_, Vec<SweepCase>>::new();
         for (demand, fits) in demands.iter().zip(fits) {
             for (key, value) in demand.case.parameters() {
                 let Ok(value) = value.parse::<u32>() else {
@@ -64,7 +79,7 @@ impl Sweep {
                 };
                 let name = demand.case.without(key);
                 let members = series.entry((natural_order(&name), name, key)).or_default();
-                members.push((value.into(), demand, fits));
+                members.push(SweepCase { value: value.into(), demand, fits });
             }
         }
         series
@@ -74,62 +89,63 @@ impl Sweep {
     }
 
     /// Fits the curves of one sweep. `None` if no card has enough values, or the need only falls.
-    fn of(name: CaseName, parameter: &str, members: &[Member], targets: &[Target]) -> Option<Self> {
-        let mut by_card = BTreeMap::<_, (&Need, BTreeMap<u64, f64>)>::new();
-        for &(value, demand, _) in members {
-            for need in demand.measurements.iter().filter(|need| need.gpus == 1) {
-                let (_, points) =
-                    by_card.entry(spelling(&need.cards[0])).or_insert((need, BTreeMap::new()));
-                let highest = points.entry(value).or_default();
-                *highest = highest.max(need.recommended as f64);
-            }
-        }
-        let enough = by_card.into_values().filter(|(_, points)| points.len() >= FEWEST_VALUES);
-        let curves =
-            enough.map(|(need, points)| (need, Curve::through(points.into_iter().collect())));
-        let curves = curves.filter(|(_, curve)| !curve.falls()).collect_vec();
+    fn of(
+        name: CaseName,
+        parameter: &str,
+        members: &[SweepCase],
+        targets: &[Target],
+    ) -> Option<Self> {
+        let curves = curves_by_card(members);
         let reach_on = |(at, target)| {
-            reach(
-                &curves,
-                &members.iter().map(|&(value, _, fits)| (value, &fits[at])).collect_vec(),
-                target,
-            )
+            let fits = members.iter().map(|case| (case.value, &case.fits[at])).collect_vec();
+            reach(&curves, &fits, target)
         };
         let reaches = targets.iter().enumerate().map(reach_on).collect::<Option<_>>()?;
-        let curves =
-            curves.into_iter().map(|(need, curve)| (need.cards[0].clone(), curve)).collect();
-        let source = members[0].1.source.clone();
-        Some(Self { name, parameter: parameter.into(), source, curves, reaches })
+        Some(Self {
+            name,
+            parameter: parameter.into(),
+            scenario: members[0].demand.scenario.clone(),
+            model: members[0].demand.model.clone(),
+            curves: curves.into_iter().map(|it| (it.need.cards[0].clone(), it.curve)).collect(),
+            reaches,
+        })
     }
 }
 
-/// Estimates the largest value that fits `target`. Each curve comes with one of its needs, which
-/// tells the card that it was measured on. `None` if there is no curve.
-fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Option<Reach> {
-    let is_own = curves.iter().any(|(need, _)| need.is_from(target));
-    let largest_by = |need: &Need, curve: &Curve| {
-        // The curve is of the card that was measured, with that card's contexts.
-        let change = need.context_change_on(target) as f64;
-        let room = target.usable.saturating_sub(if is_own { 0 } else { ESTIMATE_MARGIN }) as f64;
-        // A card with too few values for its own curve may still show that this curve is too low.
-        let needs = fits
-            .iter()
-            .filter(|_| !is_own)
-            .filter_map(|(value, fit)| Some((*value as f64, fit.need.as_ref()?.recommended)));
-        let excess = needs
-            .map(|(value, need)| (need as f64 - change) / (curve.at(value) + curve.error).max(1.0))
-            .fold(1.0, f64::max);
-        curve.largest_within((room - change).max(0.0) / excess)
-    };
-    let usable = curves.iter().filter(|(need, _)| need.is_from(target) || !is_own);
-    let (mut largest, curve) = usable
-        .map(|(need, curve)| (largest_by(need, curve), curve))
-        .min_by_key(|(largest, _)| *largest)?;
+/// Fits a curve for each model of card that has enough values, unless the need falls there.
+fn curves_by_card<'a>(cases: &[SweepCase<'a>]) -> Vec<CardCurve<'a>> {
+    let mut by_card = BTreeMap::<_, (&Need, BTreeMap<u64, Mib>)>::new();
+    for case in cases {
+        for need in case.demand.measurements.iter().filter(|need| need.gpus == 1) {
+            let (_, needs) =
+                by_card.entry(spelling(&need.cards[0])).or_insert((need, BTreeMap::new()));
+            let highest = needs.entry(case.value).or_default();
+            *highest = need.recommended.max(*highest);
+        }
+    }
+    let enough = by_card.into_values().filter(|(_, needs)| needs.len() >= FEWEST_VALUES);
+    let curves = enough.map(|(need, needs)| {
+        let points =
+            needs.into_iter().map(|(value, mib)| MeasuredPoint { value, need: mib as f64 });
+        CardCurve { need, curve: NeedCurve::through(points.collect()) }
+    });
+    curves.filter(|it| !it.curve.falls()).collect()
+}
+
+/// Estimates the largest value that fits `target`. `fits` has each measured value with its fit there.
+/// `None` if there is no curve.
+fn reach(curves: &[CardCurve], fits: &[(u64, &CardFit)], target: &Target) -> Option<Reach> {
+    let is_own = curves.iter().any(|it| it.need.is_from(target));
+    let usable = curves.iter().filter(|it| it.need.is_from(target) || !is_own);
+    let estimates = usable.map(|it| (it.largest_on(target, fits), &it.curve));
+    let (mut largest, curve) = estimates.min_by_key(|(largest, _)| *largest)?;
     // A value that is known not to fit outranks any curve.
-    let failures =
-        fits.iter().filter(|(_, fit)| fit.verdict == Verdict::DoesNotFit).map(|&(value, _)| value);
+    let failures = fits
+        .iter()
+        .filter(|(_, fit)| fit.verdict == PlanVerdict::DoesNotFit)
+        .map(|&(value, _)| value);
     if let Some(failure) = failures.min().filter(|&failure| largest >= Some(failure)) {
-        largest = curve.points.iter().map(|&(value, _)| value).rfind(|&value| value < failure);
+        largest = curve.points.iter().map(|point| point.value).rfind(|&value| value < failure);
     }
     let last = curve.last_value();
     let (largest, extent) = match largest {
@@ -138,14 +154,32 @@ fn reach(curves: &[(&Need, Curve)], fits: &[(u64, &Fit)], target: &Target) -> Op
         Some(value) if value == last && !curve.grows() => (largest, Extent::Flat),
         _ => (largest, Extent::Within),
     };
-    let dropped_by = fits.iter().find_map(|(_, fit)| fit.dropped_by);
-    let growth = curves.iter().map(|(need, _)| need.context_change_on(target)).min();
-    let cap = target.usable.saturating_sub(growth.unwrap_or(0).max(0) as Mib);
+    let context_growth = curves.iter().map(|it| it.need.context_change_on(target)).min();
     Some(Reach {
-        dropped_by,
-        cap,
         largest,
-        basis: if is_own { Basis::Measured } else { Basis::Estimated },
+        basis: if is_own { PlanBasis::Measured } else { PlanBasis::Estimated },
         extent,
+        dropped_by: fits.iter().find_map(|(_, fit)| fit.dropped_by),
+        cap: target.usable.saturating_sub(context_growth.unwrap_or(0).max(0) as Mib),
     })
+}
+
+impl CardCurve<'_> {
+    /// The largest value that fits `target` by this curve. `fits` is as for [`reach`].
+    fn largest_on(&self, target: &Target, fits: &[(u64, &CardFit)]) -> Option<u64> {
+        let Self { need, curve } = self;
+        if need.is_from(target) {
+            return curve.largest_within(target.usable as f64);
+        }
+        // The curve includes the contexts of the card that was measured, and not the target's.
+        let change = need.context_change_on(target) as f64;
+        let room = target.usable.saturating_sub(ESTIMATE_MARGIN) as f64 - change;
+        // A card with too few values for its own curve may still show that this curve is too low.
+        let ratio_to_curve = |&(value, fit): &(u64, &CardFit)| {
+            let needed = fit.need.as_ref()?.recommended as f64 - change;
+            Some(needed / (curve.at(value as f64) + curve.error).max(1.0))
+        };
+        let excess = fits.iter().filter_map(ratio_to_curve).fold(1.0, f64::max);
+        curve.largest_within(room.max(0.0) / excess)
+    }
 }

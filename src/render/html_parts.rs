@@ -1,4 +1,4 @@
-//! Tables, lists and folding cards.
+//! Renders tables, lists and folding cards as HTML.
 
 use crate::io::console::printable;
 use crate::render::table::{Cell, Section, Style, Table};

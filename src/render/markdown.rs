@@ -1,5 +1,5 @@
-//! Keeps text as text in GitHub's and GitLab's Markdown. Only code is safe there from links,
-//! mentions and emoji.
+//! Writes Markdown for GitHub and GitLab, in which a user's text must not turn into markup. Only code
+//! spans are safe there from links, mentions and emoji.
 
 use crate::io::console::printable;
 use itertools::Itertools;
@@ -18,6 +18,7 @@ pub fn text(text: &str) -> String {
     });
     let is_plain = |word: &str| PLAIN.is_match(word) && !word.to_lowercase().contains("www.");
     let text = printable(text);
+    // Neighbouring words that are not plain share one code span, less the punctuation at its end.
     let runs = text.split(' ').chunk_by(|word| is_plain(word));
     let run = |is_plain, words: String| match words.trim_end_matches([',', '.', ';']) {
         _ if is_plain => words,

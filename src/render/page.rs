@@ -12,8 +12,9 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 /// What differs between minvram's pages.
 pub struct Page<'a> {
     pub headline: &'a str,
-    /// CSS, after that of `style.css`.
+    /// More CSS, which comes after that of `style.css`.
     pub more_style: &'static str,
+    /// The links at the top of the page.
     pub links: Markup,
     /// What comes straight under the headline.
     pub top: Markup,

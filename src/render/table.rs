@@ -6,7 +6,7 @@ use crate::io::words::wrapped;
 use itertools::Itertools;
 use std::ops::Range;
 
-/// A table that is ready to be written in any of those forms.
+/// A table that can be written for a terminal, in Markdown or in HTML.
 pub struct Table {
     pub header: Vec<String>,
     /// The columns that are aligned to the right. They never hold a user's text.
@@ -104,13 +104,13 @@ impl Table {
         let kept = (0..N)
             .filter(|&column| rows.iter().any(|row| !row[column].text.is_empty()))
             .collect_vec();
-        let before = |end| kept.iter().filter(|&&column| column < end).count();
+        let kept_before = |end| kept.iter().filter(|&&column| column < end).count();
         let keep = |mut row: [Cell; N]| {
             kept.iter().map(|&column| std::mem::take(&mut row[column])).collect()
         };
         Self {
             header: kept.iter().map(|&column| header[column].into()).collect(),
-            figures: before(figures.start)..before(figures.end),
+            figures: kept_before(figures.start)..kept_before(figures.end),
             rows: rows.into_iter().map(keep).collect(),
         }
     }
@@ -133,22 +133,32 @@ impl Table {
 impl Section {
     /// The section for a terminal.
     pub fn text(&self) -> String {
-        let notes = self.notes.iter().map(|note| wrapped(&printable(note), 100));
-        let table = (!self.table.rows.is_empty()).then(|| self.table.text());
+        let mut parts = vec![printable(&self.title)];
+        if !self.table.rows.is_empty() {
+            parts.push(self.table.text());
+        }
         let command = self.command.as_ref().map(|it| format!("{}: {}", it.purpose, it.line));
         let list = self.list.iter().chain(&command).map(|item| printable(item)).join("\n");
-        let list = Some(list).filter(|all| !all.is_empty());
-        [printable(&self.title)].into_iter().chain(table).chain(list).chain(notes).join("\n\n")
+        if !list.is_empty() {
+            parts.push(list);
+        }
+        parts.extend(self.notes.iter().map(|note| wrapped(&printable(note), 100)));
+        parts.join("\n\n")
     }
 
     /// The section in Markdown, under a heading of this `level`.
     pub fn markdown(&self, level: usize) -> String {
-        let title = format!("{} {}\n", "#".repeat(level), markdown::text(&self.title));
-        let table = (!self.table.rows.is_empty()).then(|| self.table.markdown());
-        let notes = self.notes.iter().map(|note| markdown::text(note) + "\n");
-        let list = (!self.list.is_empty()).then(|| markdown::list(&self.list));
-        let command = (self.command.as_ref())
-            .map(|it| format!("{}: {}\n", markdown::text(&it.purpose), markdown::code(&it.line)));
-        [title].into_iter().chain(table).chain(list).chain(command).chain(notes).join("\n")
+        let mut parts = vec![format!("{} {}\n", "#".repeat(level), markdown::text(&self.title))];
+        if !self.table.rows.is_empty() {
+            parts.push(self.table.markdown());
+        }
+        if !self.list.is_empty() {
+            parts.push(markdown::list(&self.list));
+        }
+        if let Some(NextCommand { purpose, line }) = &self.command {
+            parts.push(format!("{}: {}\n", markdown::text(purpose), markdown::code(line)));
+        }
+        parts.extend(self.notes.iter().map(|note| markdown::text(note) + "\n"));
+        parts.join("\n")
     }
 }

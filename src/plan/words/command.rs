@@ -8,30 +8,30 @@ use crate::render::table::NextCommand;
 use crate::scenario::{CaseName, ValueRange, quoted};
 
 /// A parameter whose largest value is wanted. `scenario` and `model` may be empty.
-pub struct Question<'a> {
+pub struct WantedValue<'a> {
     /// The case, without that parameter.
     pub case: &'a CaseName,
     pub parameter: &'a str,
     pub scenario: &'a str,
     pub model: &'a str,
-    /// Whether options that the command lacks bear on the answer.
+    /// Whether the answer depends on options that the suggested command does not have.
     pub has_options: bool,
 }
 
 impl CapacityPlan {
-    /// The `fit` command for `target`, for which a `cap` stands.
+    /// The `fit` command that measures the largest value for `target`, which `cap` imitates.
     pub(super) fn fit_command(
         &self,
-        question: &Question,
+        question: &WantedValue,
         range: ValueRange,
         target: &Target,
         cap: Mib,
     ) -> NextCommand {
-        let Question { case, parameter, scenario, model, has_options } = *question;
+        let WantedValue { case, parameter, scenario, model, has_options } = *question;
         let range = ValueRange { high: range.high.min(u32::MAX.into()), ..range };
         let mut words = vec!["--param".into(), format!("{parameter}={range}")];
         words.extend(case.param_flags(|_, label| scenario.is_empty() || can_be_typed(label)));
-        // A command is never stored, since it can hold a secret.
+        // The user's command is never stored, since it can hold a secret.
         words.extend(match (scenario, model) {
             ("", "") => vec!["--".into(), "COMMAND".into()],
             ("", model) => vec!["--model".into(), model.into()],

@@ -1,10 +1,10 @@
 //! A mix of cases, in words and a table.
 
-use super::money;
+use super::cells::{at_a_cost, money};
 use crate::cards::{Sizing, Target};
-use crate::io::words::{counted, or_empty, some_of};
-use crate::plan::mix::Mix;
-use crate::plan::{Basis, CapacityPlan, Demand, Verdict};
+use crate::io::words::{counted, some_of};
+use crate::plan::mix::{AlikeCards, Mix};
+use crate::plan::{CapacityPlan, Demand, PlanBasis, PlanVerdict};
 use crate::render::table::{Cell, NextCommand, Section, Style, Table, cells};
 use crate::results::TogetherRow;
 use crate::scenario::CaseName;
@@ -14,46 +14,56 @@ use std::collections::HashSet;
 /// The most lines of a mix's layout, and the most cases on a line, that a report shows.
 pub const LAYOUT_ON_A_PAGE: usize = 8;
 
+/// How sure a mix is.
+pub struct Certainty {
+    /// "Proved" or "Estimated".
+    pub word: &'static str,
+    /// What the proof or the estimate rests on.
+    pub grounds: String,
+}
+
 impl CapacityPlan {
     /// Which card to take for all the cases together, in a sentence.
     pub fn mix_advice(&self) -> Option<String> {
         let (target, mix) = self.best_mix()?;
-        let doubt = if mix.verdict == Verdict::Fits { "" } else { ", and too close to call" };
-        let (standing, why) = self.standing(target, mix);
-        let cost = or_empty(mix.cost(target).map(|cost| format!(", at a cost of {cost:.2}")));
+        let doubt = if mix.verdict == PlanVerdict::Fits { "" } else { ", and too close to call" };
+        let Certainty { word, grounds } = self.certainty(target, mix);
         Some(format!(
-            "All together, they take {} × {}{cost}. That is {}{doubt}: {why}.",
+            "All together, they take {} × {}{}. That is {}{doubt}: {grounds}.",
             mix.cards,
             target.name,
-            standing.to_lowercase(),
+            at_a_cost(mix.cost(target)),
+            word.to_lowercase(),
         ))
     }
 
-    /// "Proved" or "Estimated", and how so.
-    pub fn standing(&self, target: &Target, mix: &Mix) -> (&'static str, String) {
+    /// Says whether `mix` is proved or only estimated on `target`, and by what.
+    pub fn certainty(&self, target: &Target, mix: &Mix) -> Certainty {
         let cases = self.members.iter().map(|&at| &self.demands[at]);
         let place = match (mix.basis, target.sizing) {
-            (Basis::Estimated, _) => self.card_names(&mix.estimated_from),
+            (PlanBasis::Estimated, _) => self.card_names(&mix.estimated_from),
             (_, Sizing::Cap) => self.card_names(cases.flat_map(Demand::cards)),
             _ => "this card".into(),
         };
-        let (standing, why) = match mix.proof.as_ref().map(|proof| proof.run()) {
+        let mut grounds = match mix.proof.as_ref().map(|proof| proof.run()) {
             Some(run) if target.is_the_card(&run.gpu_name) => {
-                ("Proved", "they ran together on this card".into())
+                "they ran together on this card".into()
             }
             Some(TogetherRow { gpu_name, cap_mib, .. }) => {
-                ("Proved", format!("they ran together within {cap_mib} MiB, on {gpu_name}"))
+                format!("they ran together within {cap_mib} MiB, on {gpu_name}")
             }
             None if mix.has_failed_together => {
-                ("Estimated", "with as much memory, they failed when run together".into())
+                "with as much memory, they failed when run together".into()
             }
             None if mix.rests_on_shares => {
-                ("Estimated", format!("from their shares of another run together, on {place}"))
+                format!("from their shares of another run together, on {place}")
             }
-            None => ("Estimated", format!("from separate runs on {place}")),
+            None => format!("from separate runs on {place}"),
         };
-        let doubt = mix.may_have_adapted.then_some("; whether one did less to fit was not checked");
-        (standing, why + doubt.unwrap_or_default())
+        if mix.may_have_adapted {
+            grounds += "; whether one did less to fit was not checked";
+        }
+        Certainty { word: if mix.proof.is_some() { "Proved" } else { "Estimated" }, grounds }
     }
 
     /// The command that would prove `mix`. `None` if it is proved, or is of slices.
@@ -71,8 +81,7 @@ impl CapacityPlan {
 
     /// A sentence on the workloads of which the mix has only some cases.
     pub fn alternatives_note(&self) -> Option<String> {
-        let measured =
-            self.demands.iter().enumerate().filter(|(_, it)| !it.measurements.is_empty());
+        let measured = self.demands.iter().enumerate().filter(|(_, it)| it.is_measured());
         let (members, others): (Vec<_>, Vec<_>) =
             measured.partition(|(at, _)| self.members.binary_search(at).is_ok());
         let workloads: HashSet<_> = others.iter().map(|(_, it)| it.case.workload()).collect();
@@ -90,7 +99,10 @@ impl CapacityPlan {
     /// The table of the mix on each card, with the best card's layout cut to `most_shown` lines.
     /// `None` unless it has two cases or more.
     pub fn mix_section(&self, most_shown: usize) -> Option<Section> {
-        let left_out = self.demands.iter().filter(|it| it.measurements.is_empty()).collect_vec();
+        if !self.is_a_mix() {
+            return None;
+        }
+        let left_out = self.demands.iter().filter(|it| !it.is_measured()).collect_vec();
         let row = |(target, mix): (&Target, &Result<Mix, CaseName>)| {
             let fitting = mix.as_ref().ok();
             cells![
@@ -123,7 +135,7 @@ impl CapacityPlan {
         let replicas = self.members.iter().map(|&at| self.demands[at].replicas).sum();
         let header =
             ["Card", "Cards", "Fewest possible", "Least spare MiB", "Cost", "Basis", "Verdict"];
-        self.is_a_mix().then(|| Section {
+        Some(Section {
             title: format!(
                 "All {} cases together: {}",
                 self.members.len(),
@@ -139,12 +151,12 @@ impl CapacityPlan {
 
 /// Lists what goes on each card, in up to `most` lines of `most` cases, and counts the rest.
 fn layout(target: &Target, mix: &Mix, most: usize) -> Vec<String> {
-    let line = |(cards, contents): &(u64, Vec<String>)| {
+    let line = |AlikeCards { count, contents }: &AlikeCards| {
         let more = (contents.len() > most).then(|| format!("and {} more", contents.len() - most));
         let contents = contents.iter().take(most).chain(&more).join(", ");
-        format!("On {} of {}: {contents}", counted(*cards, "card"), target.short_name)
+        format!("On {} of {}: {contents}", counted(*count, "card"), target.short_name)
     };
-    let rest: u64 = mix.layout.iter().skip(most).map(|(cards, _)| cards).sum();
+    let rest: u64 = mix.layout.iter().skip(most).map(|cards| cards.count).sum();
     let rest = (rest > 0).then(|| {
         format!("And {} with other mixes, which minvram plan lists.", counted(rest, "card"))
     });

@@ -2,106 +2,30 @@
 
 use crate::cards::Sizing;
 use crate::io::words::some_of;
-use crate::plan::fit::ESTIMATE_MARGIN;
-use crate::plan::{Basis, CapacityPlan, Fit, Verdict};
+use crate::plan::card_fit::{ESTIMATE_MARGIN, Packing};
+use crate::plan::{CapacityPlan, CardFit, Mix, PlanBasis, PlanVerdict};
 use crate::results::WarningCode;
 use itertools::Itertools;
 
 impl CapacityPlan {
-    /// A note for each plain size that real cards are sold as.
+    /// For each bare size among the targets, a note on the real cards that are sold as that size.
     pub fn size_notes(&self) -> Vec<String> {
         let sizes = self.targets.iter().filter(|target| target.sizing == Sizing::Cap);
         sizes.filter_map(|target| self.catalogue.real_cards_note(target.usable)).collect()
     }
 
-    /// The notes on how to read the tables, after those on runs that disagree.
+    /// Each warning code in the answers of `fit`, with its case.
+    pub fn warnings_of_fits(&self) -> impl Iterator<Item = (&WarningCode, &str)> {
+        self.fit_rows().flat_map(|row| row.warnings.0.iter().map(|code| (code, &*row.case)))
+    }
+
+    /// The notes under the tables: first on results that are in doubt, and then on how to read the rest.
     pub fn notes(&self) -> Vec<String> {
-        let fits = || self.fits.iter().flatten();
-        let estimates = || fits().filter(|fit| fit.basis == Basis::Estimated && fit.need.is_some());
-        let packings = |fit: &Fit| fit.shared.into_iter().chain(fit.enforced);
-        let mixes = || self.mixes.iter().flatten().filter(|_| self.is_a_mix());
-        let is_any_tight = estimates().any(|fit| packings(fit).any(|it| fit.is_tight(it)))
-            || mixes().any(|mix| mix.basis == Basis::Estimated && mix.verdict != Verdict::Fits);
-        let shares_a_card = fits().flat_map(packings).any(|it| it.replicas_per_gpu > 1)
-            || mixes().any(|mix| mix.layout.iter().any(|(_, cases)| cases.len() > 1));
-        let mut reaches = self.sweeps.iter().flat_map(|sweep| &sweep.reaches);
-        let assumed =
-            if self.is_enforced { "a cap" } else { "no cap; add --enforced to assume one" };
+        [self.notes_on_doubts(), self.notes_on_reading()].concat()
+    }
 
-        let is_estimated =
-            |at: usize| self.fits.iter().any(|fits| fits[at].basis == Basis::Estimated);
-        let unknown = (self.targets.iter().enumerate())
-            .filter(|&(at, it)| it.chip.is_none() && it.sizing != Sizing::Cap && is_estimated(at))
-            .map(|(_, target)| &*target.short_name)
-            .collect_vec();
-
-        let notes = [
-            (
-                fits().any(Fit::depends_on_a_cap),
-                format!(
-                    "With no cap, a replica that shares a card is counted at its peak plus the \
-                     margin; one that is alone needs less. More may fit if HAMi, MIG or a \
-                     framework's fraction caps each one. Need, cards and cost assume {assumed}."
-                ),
-            ),
-            (
-                estimates().next().is_some(),
-                "An estimate may be a few hundred MiB off for each replica: measure on the card \
-                 before you buy."
-                    .into(),
-            ),
-            (
-                estimates().flat_map(|fit| &fit.need).any(|need| need.context_change != 0),
-                "Each process is charged an estimate of the CUDA context on that card.".into(),
-            ),
-            (
-                !unknown.is_empty(),
-                format!(
-                    "The catalogue has no compute_capability and sms for {}, so nothing says how \
-                     large a context is there, or whether your version of CUDA runs.",
-                    some_of(&unknown)
-                ),
-            ),
-            (
-                is_any_tight,
-                format!(
-                    "Tight, or too close to call: the estimate leaves under {ESTIMATE_MARGIN} MiB \
-                     spare on a card."
-                ),
-            ),
-            (
-                self.targets.iter().any(|target| target.slice.is_some()),
-                "A MIG slice holds one replica. Cards and costs are whole cards.".into(),
-            ),
-            (
-                self.targets.iter().any(|target| target.sizing == Sizing::Allowance),
-                "≈ marks a size of which only nvidia-smi's total is known, less an allowance."
-                    .into(),
-            ),
-            (
-                !self.sweeps.is_empty(),
-                format!(
-                    "An estimated largest value is for one replica alone, and allows for the formula's \
-                     error.{}",
-                    match reaches.any(|reach| reach.basis == Basis::Estimated) {
-                        true => format!(" On another card it leaves {ESTIMATE_MARGIN} MiB spare."),
-                        false => String::new(),
-                    }
-                ),
-            ),
-            (
-                shares_a_card,
-                "Replicas on one card share its speed: this counts only memory.".into(),
-            ),
-        ];
-        let disagreements = self.demands.iter().filter_map(|demand| {
-            let (low, high) = demand.disagreement()?;
-            Some(format!(
-                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If \
-                 the program has changed, leave out the older folders.",
-                demand.case
-            ))
-        });
+    /// The notes on runs that disagree or are left out, and on cards that are left out.
+    fn notes_on_doubts(&self) -> Vec<String> {
         let failures = self.demands.iter().filter_map(|demand| {
             Some(format!(
                 "Warning: another run of {} ran out of memory with {} MiB, so this plan may be far \
@@ -109,12 +33,6 @@ impl CapacityPlan {
                 demand.case,
                 demand.contradicting_failure()?
             ))
-        });
-        let lesser_jobs = self.lesser_jobs.iter().unique().map(|case| {
-            format!(
-                "A run together is left out: {case} held less there than its minimum, so it did a \
-                 lesser job."
-            )
         });
         let dropped = self.targets.iter().enumerate().filter_map(|(at, target)| {
             let cuda = self.fits.iter().filter_map(|fits| fits[at].dropped_by).max()?;
@@ -125,10 +43,120 @@ impl CapacityPlan {
                 target.name
             ))
         });
-        (failures.chain(dropped).chain(disagreements).chain(lesser_jobs))
-            .chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note))
+        let disagreements = self.demands.iter().filter_map(|demand| {
+            let (low, high) = demand.disagreement()?;
+            Some(format!(
+                "The runs of {} ask for {low} to {high} MiB, and the plan takes the highest. If \
+                 the program has changed, leave out the older folders.",
+                demand.case
+            ))
+        });
+        let lesser_jobs = self.lesser_jobs.iter().unique().map(|case| {
+            format!(
+                "A run together is left out: {case} held less there than its minimum, so it did a \
+                 lesser job."
+            )
+        });
+        failures.chain(dropped).chain(disagreements).chain(lesser_jobs).collect()
+    }
+
+    /// The notes that explain the marks and the assumptions that this plan's tables have.
+    fn notes_on_reading(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let mut add = |note: &str| notes.push(note.to_owned());
+        if self.fits.iter().flatten().any(CardFit::depends_on_a_cap) {
+            let assumed =
+                if self.is_enforced { "a cap" } else { "no cap; add --enforced to assume one" };
+            add(&format!(
+                "With no cap, a replica that shares a card is counted at its peak plus the \
+                 margin; one that is alone needs less. More may fit if HAMi, MIG or a \
+                 framework's fraction caps each one. Need, cards and cost assume {assumed}."
+            ));
+        }
+        if self.estimates().next().is_some() {
+            add("An estimate may be a few hundred MiB off for each replica: measure on the card \
+                 before you buy.");
+        }
+        if self.estimates().flat_map(|fit| &fit.need).any(|need| need.context_change != 0) {
+            add("Each process is charged an estimate of the CUDA context on that card.");
+        }
+        let unknown = self.cards_with_unknown_chips();
+        if !unknown.is_empty() {
+            add(&format!(
+                "The catalogue has no compute_capability and sms for {}, so nothing says how \
+                 large a context is there, or whether your version of CUDA runs.",
+                some_of(&unknown)
+            ));
+        }
+        if self.has_a_tight_estimate() {
+            add(&format!(
+                "Tight, or too close to call: the estimate leaves under {ESTIMATE_MARGIN} MiB \
+                 spare on a card."
+            ));
+        }
+        if self.targets.iter().any(|target| target.slice.is_some()) {
+            add("A MIG slice holds one replica. Cards and costs are whole cards.");
+        }
+        if self.targets.iter().any(|target| target.sizing == Sizing::Allowance) {
+            add("≈ marks a size of which only nvidia-smi's total is known, less an allowance.");
+        }
+        if !self.sweeps.is_empty() {
+            let mut reaches = self.sweeps.iter().flat_map(|sweep| &sweep.reaches);
+            let elsewhere = if reaches.any(|reach| reach.basis == PlanBasis::Estimated) {
+                format!(" On another card it leaves {ESTIMATE_MARGIN} MiB spare.")
+            } else {
+                String::new()
+            };
+            add(&format!(
+                "An estimated largest value is for one replica alone, and allows for the \
+                 formula's error.{elsewhere}"
+            ));
+        }
+        if self.has_a_shared_card() {
+            add("Replicas on one card share its speed: this counts only memory.");
+        }
+        notes
+    }
+
+    /// The fits whose need is estimated from another card.
+    fn estimates(&self) -> impl Iterator<Item = &CardFit> {
+        self.fits
+            .iter()
+            .flatten()
+            .filter(|fit| fit.basis == PlanBasis::Estimated && fit.need.is_some())
+    }
+
+    /// The mixes that fit their card. Empty if the plan shows no mix.
+    fn shown_mixes(&self) -> impl Iterator<Item = &Mix> {
+        self.mixes.iter().flatten().filter(|_| self.is_a_mix())
+    }
+
+    fn has_a_tight_estimate(&self) -> bool {
+        self.estimates().any(|fit| packings(fit).any(|packing| fit.is_tight(packing)))
+            || self
+                .shown_mixes()
+                .any(|mix| mix.basis == PlanBasis::Estimated && mix.verdict != PlanVerdict::Fits)
+    }
+
+    fn has_a_shared_card(&self) -> bool {
+        self.fits.iter().flatten().flat_map(packings).any(|packing| packing.replicas_per_gpu > 1)
+            || self.shown_mixes().flat_map(|mix| &mix.layout).any(|cards| cards.contents.len() > 1)
+    }
+
+    /// The short names of the cards that have an estimate, but no chip in the catalogue.
+    fn cards_with_unknown_chips(&self) -> Vec<&str> {
+        let has_estimate =
+            |at: usize| self.fits.iter().any(|fits| fits[at].basis == PlanBasis::Estimated);
+        (self.targets.iter().enumerate())
+            .filter(|&(at, it)| it.chip.is_none() && it.sizing != Sizing::Cap && has_estimate(at))
+            .map(|(_, target)| &*target.short_name)
             .collect()
     }
+}
+
+/// The packings of `fit` without and with an enforced cap.
+fn packings(fit: &CardFit) -> impl Iterator<Item = Packing> {
+    fit.shared.into_iter().chain(fit.enforced)
 }
 
 /// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.

@@ -1,11 +1,11 @@
 //! A sweep, in words and a table.
 
-use super::command::Question;
+use super::command::WantedValue;
 use crate::cards::Target;
-use crate::plan::curve::Curve;
-use crate::plan::fit::dropped_words;
+use crate::plan::card_fit::dropped_words;
+use crate::plan::curve::NeedCurve;
 use crate::plan::sweep::{Extent, Reach};
-use crate::plan::{Basis, CapacityPlan, Sweep};
+use crate::plan::{CapacityPlan, PlanBasis, Sweep};
 use crate::render::table::{Cell, NextCommand, Section, Style, Table, cells};
 use crate::scenario::ValueRange;
 
@@ -34,8 +34,9 @@ impl CapacityPlan {
             ]
         };
         let reaches = || self.targets.iter().zip(&sweep.reaches);
-        let open =
-            reaches().filter(|(_, reach)| reach.largest.is_some()).min_by_key(|it| it.0.is_old());
+        // The command is suggested for the first card that something fits, and an old card comes last.
+        let fitting = reaches().filter(|(_, reach)| reach.largest.is_some());
+        let open = fitting.min_by_key(|(target, _)| target.is_old());
         let formulas =
             sweep.curves.iter().map(|(card, curve)| formula(&sweep.parameter, card, curve));
         Section {
@@ -66,7 +67,7 @@ impl CapacityPlan {
     fn reach_basis(&self, sweep: &Sweep, reach: &Reach) -> Cell {
         match reach.basis {
             // Even on a card that was measured, this value was never run.
-            Basis::Measured if reach.largest.is_some() => {
+            PlanBasis::Measured if reach.largest.is_some() => {
                 Cell::new("estimated on this card", Style::Basis { is_measured: false })
             }
             basis => self.basis_cell(basis, sweep.curves.iter().map(|(card, _)| card)),
@@ -74,10 +75,10 @@ impl CapacityPlan {
     }
 
     fn sweep_command(&self, sweep: &Sweep, target: &Target, reach: &Reach) -> NextCommand {
-        let Sweep { name: case, parameter, source: (scenario, model), curves, .. } = sweep;
-        let low = curves.iter().map(|(_, curve)| curve.points[0].0).min().unwrap_or(1);
+        let Sweep { name: case, parameter, scenario, model, curves, .. } = sweep;
+        let low = curves.iter().map(|(_, curve)| curve.first_value()).min().unwrap_or(1);
         let high = RANGE_TO_SUGGEST * reach.largest.unwrap_or(low).max(1);
-        let question = Question { case, parameter, scenario, model, has_options: false };
+        let question = WantedValue { case, parameter, scenario, model, has_options: false };
         let range = ValueRange { low, high: high.max(low), step: 1 };
         self.fit_command(&question, range, target, reach.cap)
     }
@@ -91,8 +92,8 @@ fn largest_words(reach: &Reach) -> Option<String> {
 }
 
 /// A sentence with `curve`'s formula, its error and its measured range.
-fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
-    // Four significant digits.
+fn formula(parameter: &str, card: &str, curve: &NeedCurve) -> String {
+    // A coefficient is shown without its sign, to four significant digits.
     let figure = |value: f64| {
         format!("{:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize, value.abs())
     };
@@ -109,7 +110,7 @@ fn formula(parameter: &str, card: &str, curve: &Curve) -> String {
         terms.collect::<String>(),
         (curve.error - 1e-6).max(0.0).ceil(),
         curve.points.len(),
-        curve.points[0].0,
+        curve.first_value(),
         curve.last_value()
     )
 }

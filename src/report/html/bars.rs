@@ -3,7 +3,7 @@
 use crate::io::size::Mib;
 use crate::io::words::or_empty;
 use crate::render::html_parts::{self, frame};
-use crate::report::Entry;
+use crate::report::contents::LabelledRow;
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -20,8 +20,8 @@ pub fn percent(part: Mib, whole: Mib) -> String {
 }
 
 /// A stacked bar for each case, of the parts of its peak. `None` if no case has them.
-pub fn parts(entries: &[&Entry]) -> Option<Markup> {
-    let rows = entries.iter().filter_map(|Entry { row, label, .. }| {
+pub fn parts(entries: &[&LabelledRow]) -> Option<Markup> {
+    let rows = entries.iter().filter_map(|LabelledRow { row, label, .. }| {
         Some((label, [row.context_mib?, row.implicit_mib?, row.allocations_mib?]))
     });
     let rows = rows.collect_vec();
@@ -56,8 +56,8 @@ pub fn parts(entries: &[&Entry]) -> Option<Markup> {
 
 /// A bar for each case with its minimum, cap to ask for and peak, all on one scale. `None` if no
 /// case has both a minimum and a peak.
-pub fn minimum_against_peak(entries: &[&Entry]) -> Option<Markup> {
-    let rows = entries.iter().filter_map(|Entry { row, label, .. }| {
+pub fn minimum_against_peak(entries: &[&LabelledRow]) -> Option<Markup> {
+    let rows = entries.iter().filter_map(|LabelledRow { row, label, .. }| {
         Some((label, row.minimum_mib?, row.peak_mib?, row.recommended_mib))
     });
     let rows = rows.collect_vec();

@@ -5,6 +5,7 @@ use crate::render::html_parts;
 use crate::results::tables::frontier::Frontier;
 use maud::{Markup, html};
 
+/// The table of `frontier`, and its chart if the answers differ in a second parameter.
 pub fn section(frontier: &Frontier) -> Markup {
     html! {
         (html_parts::section(&frontier.section()))
@@ -12,12 +13,13 @@ pub fn section(frontier: &Frontier) -> Markup {
     }
 }
 
+/// Draws `points`, each of which is a value of the `other` parameter with its largest value.
 fn chart(frontier: &Frontier, other: &str, points: &[(f64, f64)]) -> Markup {
     let x = Axis::up_to(points.iter().map(|point| point.0).chain([5.0]));
     let plane = Plane { x, y: Axis::up_to(points.iter().map(|point| point.1).chain([5.0])) };
     let name = &frontier.0[0].parameter;
     let title = format!("The largest {name} for each {other}");
-    // Between two measured values, only the lower one's largest is known to fit.
+    // Between two measured values, only the smaller of their answers is known to fit.
     let steps = points.windows(2).flat_map(|pair| {
         let lower = pair[0].1.min(pair[1].1);
         [pair[0], (pair[0].0, lower), (pair[1].0, lower), pair[1]]

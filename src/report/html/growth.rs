@@ -1,7 +1,7 @@
 //! A sweep's chart: its measured points, its fitted curves, and a line at each card's size.
 
 use crate::cards::Target;
-use crate::plan::{Curve, Sweep};
+use crate::plan::{NeedCurve, Sweep};
 use crate::render::chart::{Axis, Mark, Plane};
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -14,12 +14,12 @@ const SEGMENTS: u32 = 24;
 /// Draws `sweep`, with a line for each of `targets` that is in range and has room for a label.
 pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
     let curves = || sweep.curves.iter().map(|(_, curve)| curve);
-    let last = curves().map(Curve::last_value).max().unwrap_or(1) as f64;
+    let last = curves().map(NeedCurve::last_value).max().unwrap_or(1) as f64;
     let x = Axis::up_to([EXTRAPOLATION * last]);
     let highest = curves()
-        .flat_map(|curve| curve.points.iter().map(|point| point.1).chain([curve.at(x.end)]));
+        .flat_map(|curve| curve.points.iter().map(|point| point.need).chain([curve.at(x.end)]));
     let plane = Plane { x, y: Axis::up_to(highest) };
-    let stretch = |class, curve: &Curve, from: f64, to: f64| {
+    let stretch = |class, curve: &NeedCurve, from: f64, to: f64| {
         let values =
             (0..=SEGMENTS).map(|step| from + (to - from) * f64::from(step) / f64::from(SEGMENTS));
         plane.line(
@@ -29,7 +29,7 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
                 .filter(|&(_, need)| (0.0..=plane.y.end).contains(&need)),
         )
     };
-    // Labels closer than this would overlap.
+    // A card is left out if its label would overlap that of the one under it.
     let cards = targets
         .iter()
         .filter(|target| target.usable as f64 <= plane.y.end)
@@ -41,11 +41,11 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
         text.end x="100%" y="100%" dx="-6" dy="-8" { "not measured" }
         @for card in cards { (plane.level(card.usable as f64, &card.short_name)) }
         @for (card, curve) in &sweep.curves {
-            (stretch("capped", curve, curve.points[0].0 as f64, curve.last_value() as f64))
+            (stretch("capped", curve, curve.first_value() as f64, curve.last_value() as f64))
             (stretch("free", curve, curve.last_value() as f64, x.end))
-            @for &(value, need) in &curve.points {
-                @let title = format!("{value}: {need} MiB on {card}");
-                (Mark::Pass.at(&x.across(value as f64), &plane.y.down(need), title))
+            @for point in &curve.points {
+                @let title = format!("{}: {} MiB on {card}", point.value, point.need);
+                (Mark::Pass.at(&x.across(point.value as f64), &plane.y.down(point.need), title))
             }
         }
     };

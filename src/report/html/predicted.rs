@@ -12,6 +12,7 @@ pub fn bands(row: &Summary, axis: Axis) -> Markup {
         return html! {};
     };
     let end = row.predicted_to_mib.unwrap_or(Mib::MAX).min(axis.end as Mib);
+    // The stretches between these edges fail and pass in turn, starting with a failure from zero.
     let windows = row.predicted_failing_windows().into_iter();
     let inner = windows.flat_map(|(from, to)| [from, to.saturating_add(1)]);
     let edges = [0, minimum].into_iter().chain(inner).chain([end]).map(|cap| cap.min(end));

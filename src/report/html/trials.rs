@@ -1,12 +1,11 @@
 //! One case's charts: its trials by cap, its memory over time, and its speed against the cap.
 
 use super::predicted;
-use crate::render::chart::{Axis, Mark, Plane};
-
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::io::words::{counted, figure};
 use crate::judge::Outcome;
+use crate::render::chart::{Axis, Mark, Plane};
 use crate::results::{History, PastTrial, Summary};
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -33,15 +32,14 @@ pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failur
     let at_minimum = passes().filter(|trial| {
         trial.cap_mib.is_some() && (trial.cap_mib >= row.minimum_mib || !caps_whole_process)
     });
-    let (control, lowest) = (
-        controls().min_by_key(|trial| std::cmp::Reverse(trial.peak_mib)),
-        at_minimum.min_by_key(|trial| trial.cap_mib),
-    );
+    let highest_control = controls().min_by_key(|trial| std::cmp::Reverse(trial.peak_mib));
+    let lowest_pass = at_minimum.min_by_key(|trial| trial.cap_mib);
     let mut timelines = Vec::new();
-    for trial in control.into_iter().chain(lowest) {
-        timelines.extend(
-            Some((trial, history.timeline(trial)?)).filter(|(_, points)| !points.is_empty()),
-        );
+    for trial in highest_control.into_iter().chain(lowest_pass) {
+        let points = history.timeline(trial)?;
+        if !points.is_empty() {
+            timelines.push((trial, points));
+        }
     }
     let sizes = capped.iter().map(|&(cap, _)| cap).chain(row.recommended_mib).chain(row.peak_mib);
     let caps = Axis::up_to(sizes.map(|mib| mib as f64));
@@ -79,9 +77,10 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
         .map(|&(cap, trial)| (cap, mark(trial.outcome), trial.outcome.words()))
         .sorted()
         .dedup_with_count();
-    let flags = match row.method.abilities().caps_whole_process {
-        true => [("minimum", row.minimum_mib), ("ask for", row.recommended_mib)],
-        false => [("limit to set", row.framework_mib), ("", None)],
+    let flags = if row.method.abilities().caps_whole_process {
+        [("minimum", row.minimum_mib), ("ask for", row.recommended_mib)]
+    } else {
+        [("limit to set", row.framework_mib), ("", None)]
     };
     // Both labels point to the side with room, and neither crosses the other's line.
     let is_late = flags.iter().filter_map(|(_, mib)| *mib).any(|mib| mib as f64 > 0.6 * axis.end);

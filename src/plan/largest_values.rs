@@ -1,6 +1,6 @@
 //! What the runs of `minvram fit` say of each card. Nothing is extrapolated.
 
-use super::Basis;
+use super::PlanBasis;
 use crate::cap::Device;
 use crate::cards::{Catalogue, Contexts, Sizing, Target, cuda_version};
 use crate::io::size::Mib;
@@ -8,30 +8,31 @@ use crate::io::words::natural_order;
 use crate::results::{FitRow, LimitedBy, Run};
 use itertools::Itertools;
 
-/// One case's answers under any number of caps, for one parameter, margin and meaning of a pass.
-pub struct Fitted {
-    /// Never empty.
+/// One case's answers from `minvram fit`, under any number of caps. They all have the same parameter,
+/// margin and conditions for a pass.
+pub struct LargestValues {
+    /// The answers, of which there is at least one.
     pub rows: Vec<FitRow>,
 }
 
 /// What is known of the largest value on one card.
-pub struct Bounds {
-    /// The largest that passed with no more memory than the card has.
+pub struct ValueBounds {
+    /// The largest value that passed with no more memory than the card has.
     pub at_least: Option<u64>,
-    /// The lowest that failed with as much.
+    /// The lowest value that failed with as much memory as the card has.
     pub under: Option<u64>,
-    /// No value that a search could try lies between those two.
+    /// Whether no value that a search could try lies between those two.
     pub is_settled: bool,
-    pub basis: Basis,
+    pub basis: PlanBasis,
     /// The version of CUDA that the case uses, if that no longer runs on the card.
     pub dropped_by: Option<u32>,
-    /// The card is old, and the results do not say which version of CUDA the case uses.
+    /// Whether the card is old, and the results do not say which version of CUDA the case uses.
     pub may_be_dropped: bool,
-    /// The cap that stands for the card on those that were used: its size, less any larger context.
+    /// The cap that imitates this card on the one that was used: its size, less what its contexts add.
     pub cap: Mib,
 }
 
-impl Fitted {
+impl LargestValues {
     /// Gathers the answers from GPUs in `runs`, sorted by case.
     pub fn all(runs: &[Run]) -> Vec<Self> {
         let rows = runs.iter().flat_map(|run| &run.fits);
@@ -57,21 +58,20 @@ impl Fitted {
     }
 
     /// The bounds on `target`, from that very card if it was used.
-    pub fn on(&self, target: &Target, catalogue: &Catalogue) -> Bounds {
+    pub fn on(&self, target: &Target, catalogue: &Catalogue) -> ValueBounds {
         let is_own = |row: &FitRow| match target.sizing {
             Sizing::Cap => Some(target.usable) <= row.gpu_total_mib,
             _ => row.gpu_name.as_ref().is_some_and(|name| target.is_the_card(name)),
         };
         let has_own = self.rows.iter().any(is_own);
         let rows = || self.rows.iter().filter(|row| is_own(row) || !has_own);
-        let basis = if has_own { Basis::Measured } else { Basis::Estimated };
+        let basis = if has_own { PlanBasis::Measured } else { PlanBasis::Estimated };
         let cuda = rows().filter_map(|row| cuda_version(&row.libraries)).max();
-        let dropped_by = target.dropped_by(cuda).filter(|_| !has_own);
+        let dropped_by = if has_own { None } else { target.dropped_by(cuda) };
         if dropped_by.is_some() {
-            let (at_least, under) = (None, None);
-            return Bounds {
-                at_least,
-                under,
+            return ValueBounds {
+                at_least: None,
+                under: None,
                 is_settled: true,
                 basis,
                 dropped_by,
@@ -83,9 +83,11 @@ impl Fitted {
             let chip = row.gpu_name.as_ref().and_then(|name| catalogue.chip_of(name));
             target.usable.saturating_sub(Contexts::counted(row.processes, chip).growth_on(target))
         };
-        // A card's size in the catalogue may have given way to a lower one that was measured.
+        // A run with `--like` this target counts as having its size, even if a measurement of the real
+        // card has since lowered the catalogue's figure.
         let cap =
             |row: &FitRow| if row.like == target.short_name { target.usable } else { row.cap_mib };
+        // A row's failure holds on the target too if it had as much memory, or memory was not the cause.
         let is_a_ceiling = |row: &&FitRow| {
             // On a larger card than the control had, even that failure may have been one of memory.
             let fails_anywhere = row.limited_by == Some(LimitedBy::NotMemory)
@@ -98,7 +100,7 @@ impl Fitted {
         let passed = rows().filter(|row| cap(row) <= room(row));
         let passed = passed.filter(|row| under.is_none_or(|under| row.largest < Some(under)));
         let best = passed.filter_map(|row| Some((row.largest?, row.step))).max();
-        Bounds {
+        ValueBounds {
             at_least: best.map(|(largest, _)| largest),
             under,
             is_settled: under.is_some_and(|under| match best {

@@ -1,5 +1,6 @@
 //! How one case fits one card or slice.
 
+use super::demand::RanOut;
 use super::{Demand, Need};
 use crate::cards::Target;
 use crate::io::size::Mib;
@@ -13,18 +14,19 @@ pub const ESTIMATE_MARGIN: Mib = 1024;
 pub const MAY_BE_DROPPED: &str = "only with an old CUDA, and the version is not known";
 
 /// The verdict for one case on one target, with its replica counts.
-pub struct Fit {
+pub struct CardFit {
     /// What one replica needs here. `None` if the case has no measurement, or if a run that ran out
     /// of memory overrules an estimate from another card.
     pub need: Option<Need>,
-    /// The version of CUDA that the case uses, if that no longer runs here. It then has no `need`.
+    /// The case's version of CUDA, if that no longer runs on this card. There is then no `need`.
     pub dropped_by: Option<u32>,
-    pub basis: Basis,
-    pub verdict: Verdict,
+    pub basis: PlanBasis,
+    pub verdict: PlanVerdict,
     /// The packing with nothing to hold a replica to its cap. `None` if it does not fit.
     pub shared: Option<Packing>,
     /// The packing with each replica held to its cap. `None` if it does not fit.
     pub enforced: Option<Packing>,
+    /// Whether the plan assumes that each replica is held to its cap.
     is_enforced: bool,
 }
 
@@ -43,7 +45,7 @@ pub struct Packing {
 /// Whether a figure comes from the target itself.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Basis {
+pub enum PlanBasis {
     Measured,
     /// Estimated from another card.
     #[serde(rename = "carried_over")]
@@ -53,7 +55,7 @@ pub enum Basis {
 /// Whether a case fits a target. The better verdict sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum PlanVerdict {
     Fits,
     /// It fits, but only by a tight estimate or with an old CUDA, or another run did not fit here.
     TooCloseToCall,
@@ -61,54 +63,60 @@ pub enum Verdict {
     NotMeasured,
 }
 
-impl Fit {
+impl Packing {
+    /// Fills `target`s with so many `replicas`, each of which takes `beside_others` if it shares a
+    /// card. Where that is unknown, or two do not fit, each has a card or a slice to itself.
+    fn of(need: &Need, beside_others: Option<Mib>, replicas: u64, target: &Target) -> Self {
+        let (each, count) = match beside_others {
+            Some(mib) if target.usable / mib >= 2 && target.slice.is_none() => {
+                (mib, target.usable / mib)
+            }
+            _ => (need.recommended, 1),
+        };
+        let replicas_per_gpu = target.slice.as_ref().map_or(count, |slice| slice.count);
+        Self {
+            need: each,
+            replicas_per_gpu,
+            gpus_needed: need.gpus * replicas.div_ceil(replicas_per_gpu),
+            spare: target.usable - each * count,
+        }
+    }
+}
+
+impl CardFit {
     /// Judges `demand` on `target`, and counts its replicas with and without an enforced cap.
     pub fn of(demand: &Demand, target: &Target, is_enforced: bool) -> Self {
-        let (need, is_own) =
-            demand.on(target).map_or((None, false), |(need, is_own)| (Some(need), is_own));
-        // A run on the card itself shows that its CUDA does run there.
-        let dropped_by =
-            need.as_ref().filter(|_| !is_own).and_then(|it| target.dropped_by(it.cuda));
-        let failure = demand.failure_within(target);
-        let basis =
-            if is_own || failure == Some(true) { Basis::Measured } else { Basis::Estimated };
-        // Only a measurement on the card itself outranks a failure with as much memory.
-        let need =
-            need.filter(|need| is_own || failure.is_none() || need.recommended > target.usable);
-        let need = need.filter(|_| dropped_by.is_none());
+        let (mut need, is_own) = (demand.need_on(target), demand.is_measured_on(target));
+        let ran_out = demand.ran_out_within(target);
+        let ran_out_here = ran_out == Some(RanOut::OnThisCard);
+        let mut dropped_by = None;
+        // A measurement on the card itself shows that its CUDA runs there, and outranks any failure.
+        if !is_own {
+            dropped_by = need.as_ref().and_then(|need| target.dropped_by(need.cuda));
+            let is_disproved = |need: &Need| ran_out.is_some() && need.recommended <= target.usable;
+            need.take_if(|need| dropped_by.is_some() || is_disproved(need));
+        }
+        let is_a_doubtful_estimate = |need: &Need| {
+            !is_own
+                && (target.may_be_dropped_by(need.cuda)
+                    || target.usable - need.recommended < ESTIMATE_MARGIN)
+        };
         let verdict = match &need {
-            None if failure.is_some() || dropped_by.is_some() => Verdict::DoesNotFit,
-            None => Verdict::NotMeasured,
+            None if ran_out.is_some() || dropped_by.is_some() => PlanVerdict::DoesNotFit,
+            None => PlanVerdict::NotMeasured,
+            Some(need) if need.recommended > target.usable => PlanVerdict::DoesNotFit,
             // A process sees only one slice.
-            Some(need)
-                if need.recommended > target.usable
-                    || (need.gpus > 1 && target.slice.is_some()) =>
-            {
-                Verdict::DoesNotFit
+            Some(need) if need.gpus > 1 && target.slice.is_some() => PlanVerdict::DoesNotFit,
+            Some(need) if ran_out_here || is_a_doubtful_estimate(need) => {
+                PlanVerdict::TooCloseToCall
             }
-            Some(_) if failure == Some(true) => Verdict::TooCloseToCall,
-            Some(need) if !is_own && target.may_be_dropped_by(need.cuda) => Verdict::TooCloseToCall,
-            Some(need) if !is_own && target.usable - need.recommended < ESTIMATE_MARGIN => {
-                Verdict::TooCloseToCall
-            }
-            Some(_) => Verdict::Fits,
+            Some(_) => PlanVerdict::Fits,
         };
-        let pack = |beside_others: fn(&Need) -> Option<Mib>| {
-            let need = need.as_ref().filter(|_| verdict <= Verdict::TooCloseToCall)?;
-            let (each, count) = match beside_others(need).map(|mib| (mib, target.usable / mib)) {
-                Some((mib, count @ 2..)) if target.slice.is_none() => (mib, count),
-                _ => (need.recommended, 1),
-            };
-            let replicas_per_gpu = target.slice.as_ref().map_or(count, |slice| slice.count);
-            let gpus_needed = need.gpus * demand.replicas.div_ceil(replicas_per_gpu);
-            Some(Packing {
-                need: each,
-                replicas_per_gpu,
-                gpus_needed,
-                spare: target.usable - each * count,
-            })
-        };
-        let (shared, enforced) = (pack(|need| need.shared), pack(|need| Some(need.recommended)));
+        let fitting = need.as_ref().filter(|_| verdict <= PlanVerdict::TooCloseToCall);
+        let shared = fitting.map(|need| Packing::of(need, need.shared, demand.replicas, target));
+        let enforced =
+            fitting.map(|need| Packing::of(need, Some(need.recommended), demand.replicas, target));
+        let basis = if is_own || ran_out_here { PlanBasis::Measured } else { PlanBasis::Estimated };
         Self { need, dropped_by, basis, verdict, shared, enforced, is_enforced }
     }
 
@@ -137,15 +145,15 @@ impl Fit {
 
     /// Whether `packing` is an estimate, and leaves under [`ESTIMATE_MARGIN`] to spare.
     pub fn is_tight(&self, packing: Packing) -> bool {
-        self.basis == Basis::Estimated && packing.spare < ESTIMATE_MARGIN
+        self.basis == PlanBasis::Estimated && packing.spare < ESTIMATE_MARGIN
     }
 
     /// Replicas on one card if each takes [`ESTIMATE_MARGIN`] more than was estimated.
     /// `None` if the case was measured here, or does not fit.
     pub fn cautious_count(&self, target: &Target) -> Option<u64> {
-        let packing = self.packing().filter(|_| self.basis == Basis::Estimated)?;
+        let packing = self.packing().filter(|_| self.basis == PlanBasis::Estimated)?;
         Some(match &target.slice {
-            _ if self.verdict == Verdict::TooCloseToCall => 0,
+            _ if self.verdict == PlanVerdict::TooCloseToCall => 0,
             Some(slice) => slice.count,
             None => (target.usable / (packing.need + ESTIMATE_MARGIN)).max(1),
         })
@@ -158,16 +166,21 @@ impl Fit {
 
     fn other_remark(&self, target: &Target) -> Option<&'static str> {
         let Some(need) = &self.need else {
-            return (self.verdict == Verdict::DoesNotFit)
+            return (self.verdict == PlanVerdict::DoesNotFit)
                 .then_some("it ran out of memory with as much");
         };
         match self.packing() {
             None if need.gpus > 1 && target.slice.is_some() => Some("it needs several GPUs"),
             None if need.minimum <= target.usable => Some("only its bare minimum fits"),
-            Some(_) if self.basis == Basis::Estimated && target.may_be_dropped_by(need.cuda) => {
+            Some(_)
+                if self.basis == PlanBasis::Estimated && target.may_be_dropped_by(need.cuda) =>
+            {
                 Some(MAY_BE_DROPPED)
             }
-            Some(_) if (self.verdict, self.basis) == (Verdict::TooCloseToCall, Basis::Measured) => {
+            Some(_)
+                if (self.verdict, self.basis)
+                    == (PlanVerdict::TooCloseToCall, PlanBasis::Measured) =>
+            {
                 Some("another run did not fit this card")
             }
             _ => None,
@@ -180,9 +193,11 @@ pub fn dropped_words(cuda: u32) -> String {
     format!("CUDA {cuda} has dropped this card")
 }
 
-impl Basis {
+impl PlanBasis {
     /// The basis of `cases` taken together, and the cards that their estimates come from.
-    pub fn of_all<'a>(cases: impl Iterator<Item = (&'a Demand, &'a Fit)>) -> (Self, Vec<String>) {
+    pub fn of_all<'a>(
+        cases: impl Iterator<Item = (&'a Demand, &'a CardFit)>,
+    ) -> (Self, Vec<String>) {
         let estimated = cases.filter(|(_, fit)| fit.basis == Self::Estimated);
         let cards =
             estimated.flat_map(|(demand, _)| demand.cards()).unique().cloned().collect_vec();
@@ -190,7 +205,7 @@ impl Basis {
     }
 }
 
-impl Verdict {
+impl PlanVerdict {
     pub fn words(self) -> &'static str {
         match self {
             Self::Fits => "fits",

@@ -1,15 +1,16 @@
 //! What a run of `minvram run --together` proves, or rules out, for a card.
 
-use super::Demand;
-use super::fit::ESTIMATE_MARGIN;
+use super::card_fit::ESTIMATE_MARGIN;
+use super::{Demand, Need};
 use crate::cards::{Catalogue, Chip, Contexts, Target};
 use crate::io::size::Mib;
 use crate::results::{Run, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;
 
-/// The programs that were run at once on one GPU, a row for each. Never empty.
+/// One run of several programs at once on one GPU.
 #[derive(Clone)]
-pub struct Proof {
+pub struct TogetherRun {
+    /// A row for each program. There is at least one.
     rows: Vec<TogetherRow>,
     /// The processor of the card that they ran on, if the catalogue has it.
     chip: Option<Chip>,
@@ -18,7 +19,8 @@ pub struct Proof {
 /// What a card is to hold: each case, with how many replicas.
 pub type Load<'a> = [(&'a CaseName, u64)];
 
-impl Proof {
+impl TogetherRun {
+    /// The runs together among `runs` that used one GPU.
     pub fn all(runs: &[Run], catalogue: &Catalogue) -> Vec<Self> {
         let on_one_gpu = |run: &&Run| run.together.first().is_some_and(|row| row.gpus == 1);
         let of = |run: &Run| Self {
@@ -28,13 +30,13 @@ impl Proof {
         runs.iter().filter(on_one_gpu).map(of).collect()
     }
 
-    /// A row, for the cells that all have in common.
+    /// One of the rows, for the cells that describe the whole run and so are the same in all.
     pub fn run(&self) -> &TogetherRow {
         &self.rows[0]
     }
 
-    /// Whether at least `load` passed with no more memory than `target` has, and with room to spare
-    /// for any larger contexts there.
+    /// Whether the run passed with all of `load` in it, under a cap that `target` holds, and with room
+    /// to spare for any larger contexts there.
     pub fn proves(&self, load: &Load, target: &Target) -> bool {
         let growth: Mib = self.rows.iter().map(|row| self.context_growth(row, target)).sum();
         self.run().verdict == TogetherVerdict::Fits
@@ -42,7 +44,7 @@ impl Proof {
             && load.iter().all(|&(case, replicas)| replicas <= self.copies(case))
     }
 
-    /// Whether at most `load` failed with as much memory as `target` has.
+    /// Whether the run failed with no more than `load` in it, and as much memory as `target` has.
     pub fn rules_out(&self, load: &Load, target: &Target) -> bool {
         let is_in_it = |row: &TogetherRow| {
             load.iter().any(|&(case, replicas)| *case == row.case && replicas >= self.copies(case))
@@ -54,15 +56,13 @@ impl Proof {
 
     /// A case that passed with clearly less than `find` says it needs, and so did a lesser job.
     pub fn lesser_job(&self, demands: &[Demand]) -> Option<CaseName> {
+        let is_under = |row: &TogetherRow, need: &Need| {
+            let doubt = if need.cards.contains(&row.gpu_name) { 0 } else { ESTIMATE_MARGIN };
+            !need.is_a_share && row.share_mib + row.margin_mib + doubt < need.minimum
+        };
         let is_short = |row: &&TogetherRow| {
             let own = demands.iter().filter(|demand| demand.case == row.case);
-            own.flat_map(|demand| &demand.measurements).filter(|need| !need.is_a_share).any(
-                |need| {
-                    let doubt =
-                        if need.cards.contains(&row.gpu_name) { 0 } else { ESTIMATE_MARGIN };
-                    row.share_mib + row.margin_mib + doubt < need.minimum
-                },
-            )
+            own.flat_map(|demand| &demand.measurements).any(|need| is_under(row, need))
         };
         let passed = self.rows.iter().filter(|row| row.verdict == TogetherVerdict::Fits);
         passed.filter(is_short).map(|row| row.case.clone()).next()
