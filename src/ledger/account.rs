@@ -5,7 +5,7 @@ use super::{Copied, Figure, Growth, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
 /// What the tree holds on one GPU, in bytes.
 #[repr(C)]
 pub struct Account {
-    /// The GPU's UUID, as [`super::uuid_halves`] splits it. The runner sets it.
+    /// The GPU's UUID, as [`uuid_halves`] splits it. The runner sets it.
     pub uuid: [Figure; 2],
     pub limit: Limit,
     /// Nonzero once NVML has failed to list a process. The tree is then taken to hold whatever the
@@ -31,13 +31,14 @@ pub struct Account {
     pub held_at_exit: Figure,
     /// What each copy held at its own peak, whenever that was.
     pub copy_peaks: [Figure; MAX_COPIES],
+    /// How many processes of each copy had a context at that peak.
     copy_processes: [Figure; MAX_COPIES],
     /// The tree's processes on this GPU. Filled from the front; a process id of zero ends the list.
     holders: [Holder; MAX_HOLDERS],
 }
 
-/// What one process holds on one GPU, as of its own last reading. The library makes the entry,
-/// which shows that it is in the process. The runner makes those of processes that it is not in.
+/// What one process holds on one GPU, as of its own last reading. The preloaded library makes the
+/// entry for its process. For a process that runs without the library, the runner makes it.
 #[repr(C)]
 pub struct Holder {
     pub pid: Figure,
@@ -56,7 +57,7 @@ pub struct Holder {
     pub provisional: Figure,
     /// What the event log last said that it holds.
     pub recorded: Figure,
-    /// The same for its contexts and for its kernels and stacks, in MiB.
+    /// What the event log last said that its contexts take, and its kernels and stacks, in MiB.
     pub recorded_parts: [Figure; 2],
 }
 
@@ -123,7 +124,7 @@ impl Account {
         Some(holder)
     }
 
-    /// The peak of the program with this number. `None` for zero, which shares its cap with none.
+    /// The peak of the program numbered `copy`. `None` for zero, whose peak is that of the whole tree.
     pub fn copy_peak(&self, copy: u64) -> Option<&Figure> {
         self.copy_peaks.get((copy as usize).checked_sub(1)?)
     }
@@ -170,4 +171,20 @@ impl Account {
         }
         level
     }
+}
+
+/// Spells CUDA's UUID of a GPU as NVML does. NVML then gives the index of its account.
+pub fn nvml_uuid(bytes: [u8; 16]) -> String {
+    let mut name = String::from("GPU");
+    for (position, byte) in bytes.iter().enumerate() {
+        let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+        name += &format!("{dash}{byte:02x}");
+    }
+    name
+}
+
+/// Splits a UUID into the two numbers that an [`Account`] stores.
+pub fn uuid_halves(bytes: [u8; 16]) -> [u64; 2] {
+    let whole = u128::from_ne_bytes(bytes);
+    [whole as u64, (whole >> 64) as u64]
 }

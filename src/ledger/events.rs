@@ -1,4 +1,4 @@
-//! A control's events, in the one order in which all of its processes had them.
+//! The events of a control's memory, from all of its processes, in the order in which they happened.
 //!
 //! They go to an [`EventLog`], a second file in memory, which takes room only as it fills.
 
@@ -13,14 +13,14 @@ pub const MOST_EVENTS: usize = 12_000_000;
 pub const CLOCK_STEP_MS: u64 = 10;
 /// How long a reader waits for an event that is being written. Its process may have been killed.
 const LONGEST_WRITE: Duration = Duration::from_secs(2);
-/// A size shares its word with a stack. This many bits are the size's.
+/// A size and a stack's id are stored in one word, of which the size has this many bits.
 pub const SIZE_BITS: u32 = 40;
 
 /// One thing that happened in process `pid`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     pub pid: u32,
-    /// The GPU's index in NVML. Zero where only an address tells, and where no GPU is meant.
+    /// The GPU's index in NVML. It is zero in an event that has only an address, or concerns no GPU.
     pub gpu: u8,
     pub what: What,
 }
@@ -35,7 +35,7 @@ pub enum What {
         bytes: u64,
         /// PyTorch's `roundup_power2_divisions` for this size.
         divisions: u16,
-        /// Tells its stream from the process's others.
+        /// A number that tells its stream from the process's other streams.
         stream: u16,
         /// Which of the process's captures into a graph it was made in, from 1. Otherwise zero.
         capture: u16,
@@ -48,7 +48,7 @@ pub enum What {
     Released { address: u64 },
     /// All that the process holds has changed to this. Zero when it is gone.
     Holds { bytes: u64 },
-    /// What its contexts take of that, and its kernels and stacks, has changed to this.
+    /// What the process's contexts take, and what its kernels and stacks take, has changed to this.
     Parts { context_mib: u32, implicit_mib: u32 },
     /// The driver granted a block. For one that is not mapped yet, `address` is its handle.
     Took { address: u64, bytes: u64, stack: StackId },
@@ -56,11 +56,11 @@ pub enum What {
     Mapped { handle: u64, address: u64 },
     /// A block that the process took was freed.
     GaveBack { address: u64 },
-    /// Its kernels and stacks grew by a large step.
+    /// The process's kernels and stacks grew by a large step.
     Grew { bytes: u64, stack: StackId },
-    /// It set a limit of its context. `limit` is a `CUlimit`.
+    /// The process set a limit of its context. `limit` is a `CUlimit`.
     SetLimit { limit: u32, value: u64, stack: StackId },
-    /// Its Python has begun to shut down, and frees what the program never did.
+    /// The process's Python has begun to shut down, and frees what the program never did.
     Closing,
     /// So many milliseconds have passed since the trial began.
     Clock { ms: u64 },
@@ -74,12 +74,12 @@ pub type Words = [u64; 4];
 pub struct EventLog {
     /// Nonzero in a trial that records. Any other keeps only the stacks of refused requests.
     pub takes_events: Figure,
-    /// How many events there were, those past the bound included.
+    /// How many events there were, including those that the log had no room for.
     count: Figure,
     /// When the trial began, and the last [`What::Clock`], in milliseconds.
     started: Figure,
     clock: Figure,
-    /// How many small blocks each process records, and how many tiny tensors it takes a stack for.
+    /// How many small blocks each process records, and for how many tiny tensors it takes a stack.
     pub most_small_blocks: Figure,
     /// How often the log has started afresh. Zero unless it is read while its processes run.
     pub generation: Figure,

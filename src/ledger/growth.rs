@@ -13,14 +13,14 @@ const PEAKS_FOR_A_TREND: u64 = 6;
 #[repr(C)]
 pub struct Growth {
     /// The new peaks in the present stretch of repeated work.
-    present: Stretch,
+    present: PeakSeries,
     /// The last stretch that had enough of them for a trend.
-    trend: Stretch,
+    trend: PeakSeries,
 }
 
-/// The new peaks in one stretch of repeated work.
+/// The new peaks in one stretch of repeated work. Its times are counts of launches.
 #[repr(C)]
-struct Stretch {
+struct PeakSeries {
     start: Figure,
     peaks: Figure,
     last_peak: Figure,
@@ -28,7 +28,7 @@ struct Stretch {
 }
 
 impl Growth {
-    /// Marks a new peak after `launches`, in the stretch that began after `start` of them.
+    /// Marks a new peak at this count of `launches`, in the stretch that began at the count `start`.
     pub(super) fn mark(&self, start: u64, launches: u64) {
         let present = &self.present;
         if present.start.get() != start {
@@ -48,14 +48,14 @@ impl Growth {
 
     /// Whether a trend covers half of a run of so many `launches`, and goes on to its end.
     pub fn was_rising(&self, launches: u64) -> bool {
-        let Stretch { start, peaks, last_peak, longest_gap } = &self.trend;
+        let PeakSeries { start, peaks, last_peak, longest_gap } = &self.trend;
         peaks.get() > 0
             && 2 * last_peak.get().saturating_sub(start.get()) >= launches
             && launches.saturating_sub(last_peak.get()) <= 2 * longest_gap.get()
     }
 }
 
-impl Stretch {
+impl PeakSeries {
     fn set(&self, [start, peaks, last_peak, longest_gap]: [u64; 4]) {
         self.start.set(start);
         self.peaks.set(peaks);

@@ -26,12 +26,12 @@ pub enum RawFrame {
         library: TextId,
         address: u64,
     },
-    /// No call, but a mark: PyTorch's autograd was on.
+    /// A mark, in place of a call, that PyTorch's autograd was on.
     Autograd,
 }
 
-/// All zeroes is an empty table. Entries are only added, so it needs no lock. A stack that is being
-/// entered while it is cleared gets wrong names, and no worse.
+/// The frames of all stacks, and their names. All zeroes is an empty table. Entries are only added, so
+/// it needs no lock. A stack that is entered while the table is cleared only gets wrong names.
 #[repr(C)]
 pub struct StackTable {
     frame_count: Figure,

@@ -1,15 +1,15 @@
-//! The list of requests that were refused, and never made good.
+//! The list of requests that were refused, and not granted on a retry either.
 
 use super::{Figure, SIZE_BITS, StackId};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The most requests whose size and stack are kept. Any more are only counted.
 const MOST_KEPT: usize = 32_768;
-/// The mark of an entry that is in use. Under it are its stack, and then its size.
+/// The bit that marks an entry as in use. The bits under it hold the stack, and the lowest the size.
 const IN_USE: u64 = 1 << 63;
 
-/// A request goes on the list as soon as it is refused, since its process may end at any moment. It
-/// comes off again if a retry is granted. The list needs no lock.
+/// The list. A request goes on it as soon as it is refused, since its process may end at any moment,
+/// and comes off again if a retry is granted. It needs no lock.
 #[repr(C)]
 pub struct UnmetRequests {
     /// How many places have been handed out.

@@ -96,7 +96,7 @@ fn keep_or_undo<R: Request>(
     if !after.listed {
         state.ledger().report(Fault::NoFigure);
     }
-    // Giving back synchronises, which would break a capture: there it stays, as an overrun.
+    // Giving a block back synchronises, which would break a capture. So it stays, as an overrun.
     if !state.exceeds_cap(after.total) || capturing {
         state.limit().count_grant(after.total);
         state.settle(&after, Cause::Allocation);
@@ -118,7 +118,7 @@ pub struct Block<Allocate, Undo> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Block<Allocate, Undo> {
-    /// Zero for less than a page, which may fit into one that the process already has.
+    /// The block's size, or zero if it is under a page: it may fit into one that the process has.
     fn least_growth(&self) -> u64 {
         if self.least_bytes < PAGE { 0 } else { self.least_bytes }
     }
@@ -140,7 +140,8 @@ pub struct Small<Allocate, Undo, Address> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Small<Allocate, Undo, Address> {
-    /// Like [`admit`], but after the first thousand, a block in a page in use gets no reading.
+    /// Like [`admit`]. But after the first thousand small blocks, one that lands in a page that is in
+    /// use already gets no reading.
     pub fn admit(&self, state: &mut DeviceState, capturing: bool) -> Status {
         let status = if state.small_blocks.may_skip_readings() {
             state.mark_provisional();

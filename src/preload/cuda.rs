@@ -101,7 +101,7 @@ pub fn is_on_a_gpu(address: Handle) -> bool {
     memory_type(address) == Some(DEVICE)
 }
 
-/// Whether `address` is in host memory that the driver knows, and so takes as a GPU's address too.
+/// Whether `address` is in pinned host memory, which the driver accepts as a GPU's address too.
 pub fn is_pinned(address: Handle) -> bool {
     const HOST: c_uint = 1;
     memory_type(address) == Some(HOST)

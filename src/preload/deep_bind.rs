@@ -1,4 +1,4 @@
-//! Keeps the hooks in the way of a library that is loaded with `RTLD_DEEPBIND`, as Julia's are.
+//! Makes a library that is loaded with `RTLD_DEEPBIND`, as Julia's are, call the hooks too.
 //!
 //! Such a library looks for a function in its own dependencies first. It would find the driver's
 //! and glibc's, and never those of a preloaded library. So before the first is loaded, their symbol
@@ -14,11 +14,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// What `dladdr1` gives for `RTLD_DL_SYMENT`: an `Elf64_Sym`.
+/// `RTLD_DL_SYMENT`, which makes `dladdr1` give a function's `Elf64_Sym`.
 const SYMBOL_ENTRY: c_int = 1;
-/// Where in that the function's address is, less its library's load offset.
+/// Where an `Elf64_Sym` has the function's address, less its library's load offset.
 const VALUE_AT: usize = 8;
-/// What it gives for `RTLD_DL_LINKMAP`: a `link_map`, which starts with that load offset.
+/// `RTLD_DL_LINKMAP`, which makes `dladdr1` give a `link_map`. That starts with the load offset.
 const LINK_MAP: c_int = 2;
 /// No function has this many names and versions.
 const MOST_NAMES: usize = 16;
@@ -42,7 +42,7 @@ pub fn prepare() {
     }
     process::without_cancellation(|| {
         let trial = trial::current()?;
-        // Under ballast, the real driver holds the cap.
+        // Under ballast, the real driver enforces the cap, so a call that misses the hooks is no fault.
         if redirect_all().is_err() && trial.ledger().managed_forbidden.get() == 0 {
             trial.ledger().report(Fault::DeepBound);
         }
@@ -56,7 +56,7 @@ fn redirect_all() -> io::Result<()> {
     // Every real address must be known before any lookup gives ours.
     process::resolve_symbols();
     let (real_dlsym, our_dlsym) = (&dlsym::REAL, lookup::dlsym as *const ());
-    // The tables are read-only, which does not hold for writes to this file.
+    // The symbol tables are mapped read-only, but a write through this file can still change them.
     let memory = File::options().write(true).open("/proc/self/mem")?;
     (hooks::all().map(|hook| (hook.real, hook.ours)).chain([(real_dlsym, our_dlsym)]))
         .try_for_each(|(real, ours)| redirect(real, ours as usize, &memory))

@@ -52,7 +52,7 @@ struct UnbookedBlock {
     kind: Unbooked,
     bytes: u64,
     context: Context,
-    /// Tells it from a later block at the same address.
+    /// A number that tells this block from a later one at the same address.
     serial: u64,
 }
 
@@ -73,17 +73,17 @@ pub struct DeviceState {
     contexts: Vec<(Context, u64)>,
     /// How many contexts its threads are making now.
     pending_contexts: u32,
-    /// What nothing explained before the first of them began.
+    /// What [`Self::unexplained`] was before the first of those contexts was begun.
     unexplained_before: u64,
     /// The blocks that NVML does not book, by address.
     unbooked_blocks: BTreeMap<Handle, UnbookedBlock>,
     /// Their total size for each kind, indexed by [`Unbooked`].
     unbooked_bytes: [u64; 2],
-    /// The serial number of the newest.
+    /// The serial number of the newest such block.
     unbooked_serial: u64,
     /// This process's share of the last settled reading, contexts aside.
     beyond_contexts: u64,
-    /// What its pools had reserved then.
+    /// What its pools had reserved at the last settled reading.
     in_pools: u64,
 }
 
@@ -170,7 +170,7 @@ impl DeviceState {
         self.account.holders().nth(1).is_none()
     }
 
-    /// Whether it is alone, with pools no larger than at the last settled reading.
+    /// Whether this process is alone, and its pools are no larger than at the last settled reading.
     pub fn pools_only_grew_back(&self) -> bool {
         self.is_alone() && self.pools.reserved() <= self.in_pools
     }

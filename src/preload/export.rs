@@ -92,7 +92,7 @@ impl Export {
 }
 
 impl Loaded {
-    /// Empty for the program.
+    /// The path of the library's file. It is empty for the program itself.
     pub fn path(&self) -> &CStr {
         // SAFETY: the loader gives each library a C string for its path.
         unsafe { CStr::from_ptr(self.path) }

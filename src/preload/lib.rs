@@ -11,7 +11,7 @@
 //! | --- | --- |
 //! | `hooks/` | the driver and NVML functions that this library stands in for |
 //! | `lookup.rs` | hands those hooks to programs that look functions up at run time |
-//! | `deep_bind.rs` | and to libraries that are loaded with `RTLD_DEEPBIND` |
+//! | `deep_bind.rs` | hands them to libraries that are loaded with `RTLD_DEEPBIND` |
 //! | `admission.rs` | grants or refuses an allocation |
 //! | `refusals.rs` | tells a refusal that is made good from one that the program goes without |
 //! | `process.rs` | this process's state, behind one mutex |
@@ -26,7 +26,7 @@
 //! | `trial.rs` | maps the ledger, and locks it |
 //! | `cuda.rs`, `nvml.rs` | this library's own calls to the driver and NVML |
 //! | `symbol.rs` | finds the driver's and NVML's real functions |
-//! | `export.rs` | finds PyTorch's, in whichever library has them |
+//! | `export.rs` | finds PyTorch's real functions, in whichever library has them |
 
 mod admission;
 mod cuda;

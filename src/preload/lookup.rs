@@ -53,7 +53,7 @@ pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut
     jump_by!(route_dlsym)
 }
 
-/// Stands in for glibc's `dlopen`, to get ready for a library that would pass this one by.
+/// Stands in for glibc's `dlopen`, to get ready for a library that would bypass the hooks.
 ///
 /// # Safety
 /// As for glibc's `dlopen`.
@@ -73,7 +73,8 @@ extern "C" fn route_dlopen(_: *const c_char, flags: c_int) -> Dlopen {
 }
 
 /// Chooses the function that answers a `dlsym`: ours for a driver or NVML name, or else glibc's.
-/// The pseudo-handles find this library's exports by themselves, and need help only not to.
+/// `RTLD_DEFAULT` and `RTLD_NEXT` find this library's exports by themselves, so they need ours only
+/// to hide a hook that has no real function behind it.
 unsafe extern "C" fn route_dlsym(handle: *mut c_void, name: *const c_char) -> Dlsym {
     // SAFETY: `name` is as the caller of `dlsym` gave it.
     match unsafe { library_of(name) } {

@@ -147,7 +147,7 @@ pub fn observe(cause: Cause) {
     });
 }
 
-/// Records that the current GPU has had a launch. Once all of this process's have, it does nothing.
+/// Records that the current GPU has had a launch. It does nothing once every GPU of this process has.
 pub fn note_launch() {
     if HAS_UNMARKED_GPU.load(Relaxed) {
         with(|process| {

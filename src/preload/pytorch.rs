@@ -57,7 +57,7 @@ macro_rules! divisions_hooks {
     )*};
 }
 
-// It has moved from the first class to the second.
+// Newer versions of PyTorch have moved the function from the first of these classes to the second.
 divisions_hooks!(
     _ZN3c104cuda20CUDACachingAllocator19CUDAAllocatorConfig24roundup_power2_divisionsEm,
     _ZN3c1016CachingAllocator26AcceleratorAllocatorConfig24roundup_power2_divisionsEm
@@ -94,7 +94,7 @@ extern "C" fn give_up(bytes: i64, in_use: u64, reserved: u64, device: Device) {
     }
 }
 
-/// Takes in a tensor that has been made or freed.
+/// Counts a tensor that has been made or freed, and records it in a trial that records.
 fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
     static SIZES: Seen<16384> = Seen::new();
     let Ok(block) = u64::try_from(change) else {
@@ -103,7 +103,8 @@ fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
     // A request that failed may have left its size behind.
     let is_its = |&(bytes, _): &(u64, u16)| block > SMALLEST_BLOCK && bytes <= block;
     let (bytes, divisions) = REQUEST.take().filter(is_its).unwrap_or((block, 0));
-    // Segments of one size hide that the tensors in them grow, so larger inputs look like a leak.
+    // The driver sees only segments, which may keep one size while the tensors in them grow. So a
+    // tensor of a new size counts as new work, or larger inputs would look like a leak.
     if SIZES.is_new(bytes as usize) {
         trial::current().inspect(|trial| trial.mark_new_work());
     }
@@ -116,8 +117,8 @@ fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
     }
 }
 
-/// Who asks for a tensor of `bytes`. Only a large one may be a library's workspace, which its native
-/// frames would show. Most tensors are tiny, and a search's control soon stops asking about those.
+/// The stack that asks for a tensor of `bytes`. Only a large tensor may be a library's workspace, so
+/// only that needs native frames. Most tensors are tiny, and only the first of those get a stack.
 fn stack_for(bytes: u64) -> StackId {
     static IS_GRAD_ON: Export = Export::new("_ZN3c108GradMode10is_enabledEv\0");
     if bytes < MIB / 4 && !recorder::is_an_early_tiny_tensor() {

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 const LARGE_STEP: u64 = 128 * MIB;
 
 static LOG: OnceLock<Option<Mapping<EventLog>>> = OnceLock::new();
-/// This process's id, which would cost a system call at each tensor.
+/// This process's id. It is kept here, since asking for it would cost a system call at each tensor.
 static PID: AtomicU32 = AtomicU32::new(0);
 /// NVML's index for each of CUDA's devices that this process has used.
 static GPUS: [AtomicU8; MAX_GPUS] = [const { AtomicU8::new(0) }; MAX_GPUS];
@@ -47,7 +47,8 @@ pub fn generation() -> u64 {
     log().map_or(0, |log| log.generation.get())
 }
 
-/// How many small blocks to record. `None` unless the trial records. A test's figure needs them all.
+/// How many small blocks to record. `None` unless the trial records. Under pytest it is all of them,
+/// since a test's figure needs them.
 pub fn most_small_blocks() -> Option<u64> {
     log().map(|log| if generation() > 0 { u64::MAX } else { log.most_small_blocks.get() })
 }
@@ -63,8 +64,8 @@ pub fn is_an_early_tiny_tensor() -> bool {
     log().is_some_and(|log| COUNT.fetch_add(1, Relaxed) < log.most_small_blocks.get())
 }
 
-/// Under pytest, records the processes that have exited. A reading would, but a tensor that comes
-/// from the cache gets none, and would seem to have been held beside them.
+/// Under pytest, records the processes that have exited. A reading would do that too, but a tensor
+/// from the cache causes no reading, and would then seem to have been held beside their memory.
 pub fn add_departures(trial: &Trial) {
     let Some(log) = log().filter(|_| generation() > 0) else {
         return;
@@ -130,7 +131,8 @@ pub fn add_levels(device: Device, account: &Account, bookings: &[Booking]) {
         let own = bookings.iter().find(|booking| u64::from(booking.pid) == holder.pid.get());
         own.map(|&own| account.level(&[own], Some(reader))).unwrap_or_default()
     };
-    // By the card's usage, all is booked to the reader. A test must not take the others to have gone.
+    // Where only the card's usage is known, all of it is booked to the reader. Under pytest, that must
+    // not make the other processes seem to have gone.
     let is_unknown = |pid| {
         pid != reader && account.is_by_card.get() != 0 && generation() > 0 && !has_exited(pid)
     };

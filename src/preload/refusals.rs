@@ -18,7 +18,7 @@ struct OpenRefusal {
     bytes: u64,
     /// Its place on the list.
     place: u64,
-    /// Tells the code that asked from other code.
+    /// A hash of the stack that asked, to tell a retry by the same code from a request by other code.
     caller: u64,
     /// The log's generation. Under pytest, each test has a list of its own.
     generation: u64,
@@ -28,7 +28,7 @@ thread_local! {
     static OPEN: Cell<Option<OpenRefusal>> = const { Cell::new(None) };
 }
 
-/// Takes in the `status` that the program gets for a request of `bytes`.
+/// Updates the list with the `status` that the program gets for a request of `bytes`.
 pub fn note_answer(trial: &Trial, bytes: u64, status: Status) {
     let retried = take_open().filter(|open| open.bytes == bytes);
     if retried.is_none() {
@@ -45,7 +45,7 @@ pub fn note_answer(trial: &Trial, bytes: u64, status: Status) {
         }
         Some(open) if status == SUCCESS => {
             trial.ledger().unmet.remove(open.place);
-            // A loop that skips a batch, frees what it holds and starts the next looks like this too.
+            // The same caller may be retrying, but it may also be a loop that skipped a batch and began the next.
             trial.work().retries_in_place.add((caller == open.caller).into());
         }
         still_open => OPEN.set(still_open),
@@ -57,8 +57,8 @@ pub fn note_work() {
     OPEN.set(None);
 }
 
-/// Notes that PyTorch's allocator has given up on a tensor of `bytes`. That takes the place of its
-/// last refusal, which may have been of a mere piece. Under its own limit, there was none.
+/// Notes that PyTorch's allocator has given up on a tensor of `bytes`. That replaces its last refusal,
+/// which may have been of only a piece. If PyTorch's own limit stopped it, there was no refusal.
 pub fn note_giving_up(trial: &Trial, bytes: u64) {
     take_open().inspect(|open| trial.ledger().unmet.remove(open.place));
     list(trial, bytes);

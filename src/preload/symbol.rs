@@ -28,7 +28,7 @@ pub struct Library {
 
 pub static CUDA: Library = Library::new(c"libcuda.so.1", 500);
 pub static NVML: Library = Library::new(c"libnvidia-ml.so.1", 13);
-/// The library with glibc's `dlsym`, or since glibc 2.34, one that depends on it.
+/// The library that has glibc's `dlsym`. Since glibc 2.34, it only depends on the one that has it.
 pub static LOADER: Library = Library::new(c"libdl.so.2", 0);
 
 impl Library {

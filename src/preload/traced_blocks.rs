@@ -16,8 +16,9 @@ pub struct TracedBlocks {
 /// Where a block's memory comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
-    /// Pages of its own, unless it is small.
+    /// Straight from the card. The block has pages of its own, unless it is small.
     Card,
+    /// From a stream-ordered pool.
     Pool,
 }
 

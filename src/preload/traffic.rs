@@ -33,7 +33,8 @@ pub struct Copy3d {
     extent: [u64; 3],
 }
 
-/// One end of such a copy, with so many words before and after the fields that matter here.
+/// The source or the target of a 2D or 3D copy, with so many words before and after the fields that
+/// matter here.
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct End<const BEFORE: usize, const AFTER: usize> {
@@ -54,17 +55,18 @@ impl Traffic {
         Self { up: 0, down: bytes }
     }
 
-    /// That of a copy to `target`, which may be pinned host memory that is passed as a GPU's.
+    /// The traffic of a copy from the host to `target`. There is none if that is really pinned host memory.
     pub fn to_device(target: Handle, bytes: u64) -> Self {
         Self::between(false, !cuda::is_pinned(target), bytes)
     }
 
-    /// The same for a copy from `source`. XLA reads the results of its tuning from pinned memory.
+    /// The traffic of a copy from `source` to the host. There is none if that is really pinned host memory,
+    /// from which XLA reads the results of its tuning.
     pub fn from_device(source: Handle, bytes: u64) -> Self {
         Self::between(!cuda::is_pinned(source), false, bytes)
     }
 
-    /// That of a copy of `bytes` whose ends are, or are not, on a GPU.
+    /// The traffic of a copy of `bytes` whose ends are, or are not, on a GPU.
     pub fn between(source_is_gpu: bool, target_is_gpu: bool, bytes: u64) -> Self {
         match (source_is_gpu, target_is_gpu) {
             (false, true) => Self::up(bytes),
@@ -73,7 +75,7 @@ impl Traffic {
         }
     }
 
-    /// That of a copy whose direction only its addresses tell.
+    /// The traffic of a copy whose direction only its addresses tell.
     pub fn untyped(source: Handle, target: Handle, bytes: u64) -> Self {
         Self::between(cuda::is_on_a_gpu(source), cuda::is_on_a_gpu(target), bytes)
     }
@@ -85,7 +87,7 @@ impl Traffic {
         })
     }
 
-    /// Adds it to the program's work, and to the current GPU's account.
+    /// Adds this traffic to the program's work, and to the current GPU's account.
     pub fn count(self) {
         if self != Self::default()
             && let Some((trial, account)) = trial::current().zip(current_account())
@@ -139,7 +141,7 @@ fn current_account() -> Option<&'static Account> {
     let device = cuda::current_device()?;
     let kept = BY_DEVICE.get(device as usize)?;
     if kept.get().is_none() {
-        // Not in `get_or_init`: asking the driver may wait for the loader's lock.
+        // This avoids `get_or_init`, since asking the driver may wait for the loader's lock.
         let _ = kept.set(trial::current()?.ledger().account_of(cuda::uuid(device)?)?);
     }
     kept.get().copied()

@@ -22,6 +22,7 @@ pub enum Ending {
     ServerExited(i32),
     /// The command left a daemon as the server, and that was gone when the load ended.
     DaemonDied,
+    /// It reached its time limit.
     TimedOut,
     /// The server was not ready within the time limit.
     NeverReady,
@@ -39,10 +40,10 @@ pub struct Evidence {
     pub ending: Ending,
     /// The time that it took, less the wait for a server's GPU to stay quiet.
     pub wall: Duration,
-    /// One for each GPU on which the tree made a context, or one for the heap.
+    /// What it held on each GPU on which it made a context, or in host memory for a model on the CPU.
     pub usages: Vec<Usage>,
     pub counts: Counts,
-    /// The memory that it went without. It is worked out only for a run that exits 0.
+    /// The requests that were refused and never granted. They are listed only for a run that exits 0.
     pub loss: Option<Loss>,
     /// A server's evidence at the moment that it was ready.
     pub startup: Option<Box<Evidence>>,
@@ -50,7 +51,7 @@ pub struct Evidence {
     pub mismatch: Option<PatternMismatch>,
     /// What its output gave for each `--measure`.
     pub figures: Figures,
-    /// It had a load, which made it ask for, launch and copy nothing.
+    /// Whether it was a server whose load made it ask for, launch and copy nothing.
     pub had_idle_load: bool,
     /// The bits of the [`crate::ledger::Framework`]s that it loaded.
     pub frameworks: u64,
@@ -58,12 +59,14 @@ pub struct Evidence {
     pub footprint: Option<Footprint>,
     /// The file names of the CUDA libraries that it loaded.
     pub libraries: BTreeSet<String>,
-    /// Some process was seen only from outside, so its peak is sampled and its calls unknown.
+    /// Whether some process ran without the preloaded library. Its peak is then only sampled, and its
+    /// calls are unknown.
     pub is_partial: bool,
-    /// The command exited, but left a process running.
+    /// Whether the command exited, but left a process running.
     pub left_running: bool,
-    /// Something outside the tree held memory on a GPU that it used.
+    /// Whether something outside the tree held memory on a GPU that it used.
     pub had_neighbour: bool,
+    /// What became of the recording of its memory, if one was wanted.
     pub recorded: Recorded,
     /// Why the trial says nothing about its cap.
     #[serde(skip)]

@@ -1,10 +1,20 @@
 //! One trial: a run of the workload's whole process tree under one cap.
 //!
-//! `runner.rs` is the outline. A [`Runner`] starts the tree through `process/`, and `supervisor.rs`
-//! observes it through `monitor/` until it ends. `evidence.rs` holds what the trial showed, which
-//! `src/judge/` turns into a verdict. `shared.rs` runs several programs under one shared cap.
+//! The *tree* is all the processes that the workload's command starts. Start reading at `runner.rs`.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `instructions.rs` | how one trial is to be run: its time limits, and what to keep of it |
+//! | `runner.rs` | runs one trial from start to end |
+//! | `process/` | starts and stops the tree |
+//! | `supervisor.rs` | waits for the tree to end, and enforces the time limits |
+//! | `monitor/` | observes the tree's memory meanwhile |
+//! | `evidence.rs` | what the trial showed, which `src/judge/` turns into a verdict |
+//! | `shared.rs`, `meeting.rs` | run several programs under one cap, and make them wait for each other |
 
 mod evidence;
+mod instructions;
+mod meeting;
 mod monitor;
 mod process;
 mod runner;
@@ -14,9 +24,10 @@ mod shared;
 mod supervisor;
 
 pub use evidence::{Ending, Evidence};
+pub use instructions::Trial;
 pub use monitor::{
     Counts, Footprint, LedgerFile, PeakParts, Sample, Traffic, Usage, fault_in_words,
 };
 pub use process::{PatternMismatch, PreloadedLibrary, Program, Scratch, janitor, keeper};
-pub use runner::{Runner, Trial};
+pub use runner::Runner;
 pub use shared::{Member, SharedGpu, SharedRun, run_within};

@@ -1,31 +1,26 @@
 //! Runs one trial from start to end, and gathers its evidence.
 
 use super::evidence::{Ending, Evidence};
+use super::instructions::Trial;
 use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_url_is_free};
 use super::process::janitor::Janitor;
 use super::process::{
-    self, Figures, Found, Launch, Output, Patterns, PreloadedLibrary, Program, Scratch,
+    self, Figures, Launch, OutputCapture, PatternResults, PreloadedLibrary, Program, Scratch,
 };
-use super::shared::Meeting;
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
-use crate::recording::{Detail, Loss, Namer, Recorded, SharedLog};
-use crate::scenario::{Options, Server, Values};
+use crate::recording::{Loss, Namer, Recorded, SharedLog};
+use crate::scenario::{Server, Values};
 use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
-
-/// How long queued jobs may take with no `--timeout`. A server that is never quiet would otherwise
-/// hold its control up for an hour.
-const LONGEST_QUEUE: Duration = Duration::from_secs(120);
 
 /// Runs trials of one program on this machine.
 pub struct Runner<'a> {
@@ -35,52 +30,8 @@ pub struct Runner<'a> {
     janitor: Arc<Janitor>,
 }
 
-/// How to run one trial.
-#[derive(Default)]
-pub struct Trial<'a> {
-    pub timeout: Option<Duration>,
-    /// The time that `--max-slowdown` allows.
-    pub too_slow_after: Option<Duration>,
-    /// Where the workload's output goes. Without it, output goes to minvram's streams, unsearched.
-    pub log: Option<File>,
-    pub patterns: Patterns,
-    /// How long a server's GPU must be quiet after its load.
-    pub settle: Duration,
-    /// How long after its load a server's GPU may stay busy, apart from the timeout.
-    pub longest_queue: Option<Duration>,
-    /// Another thread sets it to stop the trial.
-    pub is_unwanted: Option<&'a AtomicBool>,
-    /// Other trials run at the same time, so this one takes readings less often.
-    pub is_concurrent: bool,
-    /// Also measure what it takes of the host: cores, memory and ports.
-    pub wants_footprint: bool,
-    /// Where to keep a recording of its memory, if one is wanted.
-    pub recording: Option<(PathBuf, Detail)>,
-    /// Values for the placeholders that its case has left unfilled.
-    pub values: Values,
-    /// Where it waits for the other programs that share its cap.
-    pub meeting: Option<&'a Meeting>,
-}
-
-impl Trial<'_> {
-    /// A trial as a case's `options` ask for it. `find`, `check` and `run` all start from this.
-    pub fn of(options: &Options) -> Self {
-        Self {
-            timeout: options.timeout,
-            patterns: Patterns {
-                expect: options.expect.clone(),
-                reject: options.reject.clone(),
-                measures: options.measure.clone(),
-            },
-            settle: options.settle,
-            longest_queue: options.timeout.is_none().then_some(LONGEST_QUEUE),
-            ..Self::default()
-        }
-    }
-}
-
 /// The fields of [`Evidence`] that come from waiting for the tree, and not from the ledger.
-struct End {
+struct TreeEnd {
     ending: Ending,
     wall: Duration,
     left_running: bool,
@@ -134,8 +85,8 @@ impl<'a> Runner<'a> {
         self.run_in(&file, 0, setup, scratch, trial, on_sample)
     }
 
-    /// Runs one trial that counts in the ledger `file`. With a nonzero `copy` it shares that ledger
-    /// with other copies, and the caller must wait for the memory to come back.
+    /// Runs one trial that counts in the ledger `file`. Where several programs share that ledger, `copy`
+    /// is this one's number from 1, and the caller must wait for the memory to come back. Otherwise it is 0.
     pub(super) fn run_in(
         &self,
         file: &LedgerFile,
@@ -145,29 +96,16 @@ impl<'a> Runner<'a> {
         mut trial: Trial,
         on_sample: OnSample,
     ) -> Result<Evidence> {
-        let (output, pipe) =
-            trial.log.take().map(|log| Output::keep_in(log, &trial.patterns)).transpose()?.unzip();
+        let capture = trial.log.take().map(|log| OutputCapture::keep_in(log, &trial.patterns));
+        let (output, pipe) = capture.transpose()?.unzip();
         let launch = Launch::new(self.program, scratch, setup.framework_limit, pipe);
         if let Some(server) = &self.program.server {
             ensure_url_is_free(&server.ready_url.with(&launch.values).text())?;
         }
-        let mut additions = vec![
-            (
-                "LD_PRELOAD",
-                self.library.ld_preload(self.program.variable("LD_PRELOAD", &launch.values)),
-            ),
-            (ledger::PATH_VARIABLE, file.path().into()),
-        ];
-        additions.extend((copy > 0).then(|| (ledger::COPY_VARIABLE, copy.to_string().into())));
-        if self.machine.is_pinned {
-            // vLLM up to 0.22 cannot read a UUID there. In this order, CUDA's indexes are NVML's.
-            additions.push(("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into()));
-            additions
-                .push(("CUDA_VISIBLE_DEVICES", self.machine.cards[0].index.to_string().into()));
-        }
+        let additions = self.own_variables(file, copy, &launch.values);
         let (recording, detail) = trial.recording.take().unzip();
-        // Programs that share a cap fail at any refusal, so its stack is of no use.
-        let log = (copy == 0).then(|| SharedLog::new(&file.ledger, detail)).flatten();
+        // Programs that share a cap fail at any refusal, so they need no log of who was refused.
+        let log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
         let folder = self.starting_folder();
         let stacks = log.as_ref().map(|log| &log.stacks);
         let loss_so_far = || Loss::of(&Namer::default().refused(&file.ledger, stacks, &folder));
@@ -195,16 +133,20 @@ impl<'a> Runner<'a> {
         if copy == 0 {
             watch.await_memory()?;
         }
-        let Found { mismatch, figures } =
-            output.map(Output::finish).transpose()?.unwrap_or_default();
+        let PatternResults { mismatch, figures } =
+            output.map(OutputCapture::finish).transpose()?.unwrap_or_default();
         let evidence = gather(file, &watch, end?);
-        // A process that the library is not in holds memory that no event tells of.
-        let recording = recording.filter(|_| evidence.has_succeeded() && !evidence.is_partial);
-        let recorded =
-            log.as_ref().zip(recording).map(|(log, path)| log.save(&path, &file.ledger, &folder));
+        // A process without the preloaded library holds memory that no event tells of, which would make a
+        // recording wrong.
+        let recorded = match log.as_ref().zip(recording) {
+            Some((log, path)) if evidence.has_succeeded() && !evidence.is_partial => {
+                log.save(&path, &file.ledger, &folder)?
+            }
+            _ => Recorded::Nothing,
+        };
         Ok(Evidence {
-            loss: evidence.has_succeeded().then(loss_so_far).flatten(),
-            recorded: recorded.transpose()?.unwrap_or_default(),
+            loss: if evidence.has_succeeded() { loss_so_far() } else { None },
+            recorded,
             mismatch,
             figures,
             footprint: footprint_meter
@@ -213,6 +155,29 @@ impl<'a> Runner<'a> {
                 .or_else(|| launch.hidden_setting(&file.ledger.pytorch_settings.text())),
             ..evidence
         })
+    }
+
+    /// The environment variables that put the workload under minvram's library, and on the right GPU.
+    fn own_variables(
+        &self,
+        file: &LedgerFile,
+        copy: u64,
+        values: &Values,
+    ) -> Vec<(&'static str, OsString)> {
+        let preload = self.library.ld_preload(self.program.variable("LD_PRELOAD", values));
+        let mut variables =
+            vec![("LD_PRELOAD", preload), (ledger::PATH_VARIABLE, file.path().into())];
+        if copy > 0 {
+            variables.push((ledger::COPY_VARIABLE, copy.to_string().into()));
+        }
+        if self.machine.is_pinned {
+            // The GPU is named by its index, since vLLM up to 0.22 cannot read a UUID. With this
+            // order, CUDA's indexes are NVML's.
+            let index = self.machine.cards[0].index.to_string();
+            variables.push(("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into()));
+            variables.push(("CUDA_VISIBLE_DEVICES", index.into()));
+        }
+        variables
     }
 
     /// The whole path of the folder that the command starts in.
@@ -227,28 +192,21 @@ impl<'a> Runner<'a> {
         supervisor: &mut Supervisor,
         launch: &Launch,
         file: &LedgerFile,
-        output: Option<&Output>,
+        output: Option<&OutputCapture>,
         loss_so_far: impl Fn() -> Option<Loss>,
-    ) -> Result<End> {
+    ) -> Result<TreeEnd> {
         let (mut startup, mut had_idle_load) = (None, false);
         let mut ending = match &self.program.server {
             None => supervisor.until_exit()?,
-            Some(Server { ready_url, load }) => {
-                match supervisor.until_ready(ready_url.with(&launch.values).text())? {
+            Some(server) => {
+                match supervisor.until_ready(server.ready_url.with(&launch.values).text())? {
                     Some(ending) => ending,
                     None => {
                         let ready = gather_startup(supervisor, file, output)?;
                         startup = Some(Box::new(Evidence { loss: loss_so_far(), ..ready }));
-                        let cut_short = supervisor.meet(|meeting| &meeting.starting)?;
-                        let work = file.ledger.work(supervisor.watch.copy);
-                        let before = work.activity();
-                        let ending = match (cut_short, load) {
-                            (Some(ending), _) => ending,
-                            (_, Some(script)) => supervisor.serve(launch.start_script(script)?)?,
-                            (_, None) => supervisor.stay_for_the_others()?,
-                        };
-                        had_idle_load = load.is_some() && work.activity() == before;
-                        ending
+                        let load = run_load(supervisor, server, launch, file)?;
+                        had_idle_load = load.was_idle;
+                        load.ending
                     }
                 }
             }
@@ -263,7 +221,7 @@ impl<'a> Runner<'a> {
         if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0)) {
             ending = Ending::TooSlow;
         }
-        Ok(End { ending, wall, left_running, startup, had_idle_load })
+        Ok(TreeEnd { ending, wall, left_running, startup, had_idle_load })
     }
 
     /// The error for a workload that used a GPU which the cap does not cover.
@@ -281,16 +239,41 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// How the load of a server went.
+struct LoadResult {
+    ending: Ending,
+    /// Whether there was a load, and it made the server ask for, launch and copy nothing.
+    was_idle: bool,
+}
+
+/// Runs the load of a `server` that is ready, once all servers that share its cap are ready too.
+fn run_load(
+    supervisor: &mut Supervisor,
+    server: &Server,
+    launch: &Launch,
+    file: &LedgerFile,
+) -> Result<LoadResult> {
+    let cut_short = supervisor.meet(|meeting| &meeting.starting)?;
+    let work = file.ledger.work(supervisor.watch.copy);
+    let before = work.activity();
+    let ending = match (cut_short, &server.load) {
+        (Some(ending), _) => ending,
+        (None, Some(script)) => supervisor.serve(launch.start_script(script)?)?,
+        (None, None) => supervisor.stay_for_the_others()?,
+    };
+    Ok(LoadResult { ending, was_idle: server.load.is_some() && work.activity() == before })
+}
+
 /// Builds a server's evidence at the moment that it is ready.
 fn gather_startup(
     supervisor: &mut Supervisor,
     file: &LedgerFile,
-    output: Option<&Output>,
+    output: Option<&OutputCapture>,
 ) -> Result<Evidence> {
     supervisor.take_last_reading()?;
     let (ending, wall) = (Ending::Served(0), supervisor.started.elapsed());
-    let end = End { ending, wall, left_running: false, startup: None, had_idle_load: false };
-    let mismatch = output.and_then(Output::mismatch_so_far);
+    let end = TreeEnd { ending, wall, left_running: false, startup: None, had_idle_load: false };
+    let mismatch = output.and_then(OutputCapture::mismatch_so_far);
     Ok(Evidence { mismatch, ..gather(file, &supervisor.watch, end) })
 }
 
@@ -298,7 +281,7 @@ fn gather_startup(
 fn gather(
     file: &LedgerFile,
     watch: &Watch,
-    End { ending, wall, left_running, startup, had_idle_load }: End,
+    TreeEnd { ending, wall, left_running, startup, had_idle_load }: TreeEnd,
 ) -> Evidence {
     let (ledger, is_partial) = (&*file.ledger, !watch.unentered.is_empty());
     let on_gpus = (0..)

@@ -1,5 +1,6 @@
 //! Runs several programs at the same time, within one cap.
 
+use super::meeting::Meeting;
 use super::monitor::{LedgerFile, Sample, Watch};
 use super::{Counts, Evidence, Runner, Trial};
 use crate::cap::CapMethod;
@@ -7,32 +8,24 @@ use crate::io::exit::Failure;
 use crate::io::size::{Mib, held_mib};
 use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, ScopedJoinHandle};
 
-/// One of the programs.
+/// One of the programs that run at the same time.
 pub struct Member<'a> {
     pub runner: &'a Runner<'a>,
     pub trial: Trial<'a>,
-    /// Takes each change in the memory that they all hold.
+    /// It is called with each change in the memory that all the programs hold.
     pub on_sample: Box<dyn FnMut(Sample) -> Result<()> + Send + 'a>,
-}
-
-/// Where the servers among them wait for the others, so that all loads meet all programs.
-pub struct Meeting {
-    /// The servers that are not ready yet. No load starts before this is zero.
-    pub starting: AtomicUsize,
-    /// The loads and commands that have not ended. No server is stopped before this is zero.
-    pub working: AtomicUsize,
 }
 
 /// What a run of several programs under one shared cap showed.
 pub struct SharedRun {
-    /// Each one's evidence. Its peaks and its work are its own, but its refusals are those of all.
+    /// Each program's evidence. Its peaks and its work are its own, but its refusals are those of all.
     pub each: Vec<Evidence>,
     /// The refusals and overruns of all of them together.
     pub counts: Counts,
-    /// One for each GPU that they used.
+    /// What they held on each GPU that they used.
     pub gpus: Vec<SharedGpu>,
     /// Why the run says nothing about its cap.
     pub problem: Option<Failure>,
@@ -43,9 +36,9 @@ pub struct SharedGpu {
     pub index: u32,
     /// The most that they held together at one moment.
     pub peak: Mib,
-    /// Each one's own peak, whenever that was.
+    /// Each program's own peak, whenever that was.
     pub peaks: Vec<Mib>,
-    /// The figures are the growth of the whole card's usage: NVML had none for each process.
+    /// Whether the figures are the growth of the whole card's usage, since NVML had none by process.
     pub is_by_card: bool,
 }
 
@@ -56,7 +49,7 @@ impl SharedGpu {
     }
 }
 
-/// Runs `members` at once within `cap`. They are on one machine. The first to fail stops the others.
+/// Runs `members` at once within `cap`. They must share a machine. The first to fail stops the others.
 pub fn run_within(method: &mut dyn CapMethod, cap: Mib, members: Vec<Member>) -> Result<SharedRun> {
     let machine = members.first().context("there is nothing to run")?.runner.machine;
     let scratches: Vec<_> = members.iter().map(|it| it.runner.prepare(&it.trial)).try_collect()?;
@@ -73,24 +66,20 @@ pub fn run_within(method: &mut dyn CapMethod, cap: Mib, members: Vec<Member>) ->
         has_failed.fetch_or(!evidence.as_ref().is_ok_and(Evidence::has_succeeded), Relaxed);
         evidence
     };
-    let mut each: Vec<_> = thread::scope(|scope| {
-        let start = |(number, (member, scratch))| {
+    let mut each = thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for (number, (member, scratch)) in (1..).zip(members.into_iter().zip(scratches)) {
             let thread =
                 thread::Builder::new().spawn_scoped(scope, move || run(number, member, scratch));
             has_failed.fetch_or(thread.is_err(), Relaxed);
-            thread
-        };
-        let threads = (1..).zip(members.into_iter().zip(scratches)).map(start).collect_vec();
-        let join = |thread: std::io::Result<thread::ScopedJoinHandle<_>>| {
-            thread
-                .context("cannot start a program's thread")?
-                .join()
-                .map_err(|_| anyhow!("a program's thread died"))?
-        };
-        threads.into_iter().map(join).try_collect::<Evidence, _, anyhow::Error>()
+            threads.push(thread);
+        }
+        threads.into_iter().map(evidence_from).collect::<Result<Vec<_>>>()
     })?;
     watch.await_memory()?;
-    each.first_mut().map(|first| first.confirm_cap(method)).transpose()?;
+    if let Some(first) = each.first_mut() {
+        first.confirm_cap(method)?;
+    }
     let used = (0..).zip(&file.ledger.accounts).filter(|(_, account)| account.peak.get() > 0);
     let gpus = used.map(|(index, account)| SharedGpu {
         index,
@@ -100,4 +89,10 @@ pub fn run_within(method: &mut dyn CapMethod, cap: Mib, members: Vec<Member>) ->
     });
     let problem = each.iter().find_map(|it| it.problem.clone()).or(watch.problem);
     Ok(SharedRun { each, counts: Counts::of(&file.ledger, 0), gpus: gpus.collect(), problem })
+}
+
+/// Waits for the `thread` that runs one program, if it could be started.
+fn evidence_from(thread: std::io::Result<ScopedJoinHandle<Result<Evidence>>>) -> Result<Evidence> {
+    let thread = thread.context("cannot start a program's thread")?;
+    thread.join().map_err(|_| anyhow!("a program's thread died"))?
 }

@@ -1,8 +1,8 @@
 //! Waits for a started trial to end, and meanwhile takes readings and enforces its time limits.
 
+use super::meeting::Meeting;
 use super::monitor::{FootprintMeter, Readiness, Sample, Watch};
 use super::process::{Tree, TreeEvent};
-use super::shared::Meeting;
 use super::{Ending, Program, Trial};
 use crate::io::exit::Status;
 use crate::system::interrupt;
@@ -24,7 +24,7 @@ const LOAD_EXIT_GRACE: Duration = Duration::from_millis(250);
 /// How often the last reading is tried while the workload keeps the ledger locked.
 const LAST_READING_TRIES: u32 = 50;
 
-/// Takes each change in a trial's memory, for its timeline.
+/// A function that is called with each change in a trial's memory, to write its timeline.
 pub type OnSample<'a> = &'a mut dyn FnMut(Sample) -> Result<()>;
 
 /// A running trial: its process tree, and all that observes it.
@@ -47,7 +47,9 @@ impl Supervisor<'_, '_> {
     pub fn until_exit(&mut self) -> Result<Ending> {
         loop {
             if let Some(status) = self.exit_within(self.poll())? {
-                self.trial.meeting.map(|meeting| meeting.working.fetch_sub(1, Relaxed));
+                if let Some(meeting) = self.trial.meeting {
+                    meeting.working.fetch_sub(1, Relaxed);
+                }
                 return Ok(Ending::Exited(status));
             }
             if let Some(ending) = self.check()? {
@@ -72,7 +74,7 @@ impl Supervisor<'_, '_> {
                 None => {}
             }
         }
-        // An exit before the load makes the server a daemon, so none may be left unread.
+        // A command that exits 0 before the load has left a daemon, so any such exit must be seen now.
         Ok(self.exit_within(SHORTEST_WAIT)?.filter(|&status| status != 0).map(Ending::ServerExited))
     }
 
@@ -95,8 +97,8 @@ impl Supervisor<'_, '_> {
         Ok(self.meet(|meeting| &meeting.working)?.unwrap_or(Ending::Served(0)))
     }
 
-    /// Counts this server off from those that are `awaited`, and waits for the rest, whose own time
-    /// limits hold meanwhile. Returns an ending only if the trial ends first.
+    /// Takes this server off the `awaited` count, and waits until that is zero. Only the others' time
+    /// limits run meanwhile. Returns an ending only if the trial ends first.
     pub fn meet(&mut self, awaited: fn(&Meeting) -> &AtomicUsize) -> Result<Option<Ending>> {
         let (Some(awaited), since) = (self.trial.meeting.map(awaited), Instant::now()) else {
             return Ok(None);
@@ -117,7 +119,7 @@ impl Supervisor<'_, '_> {
     }
 
     /// Waits until the server has left the GPU alone for `--settle`. A server may answer 200 at
-    /// once, and do the job later. Time limits hold for its work, and not for this wait.
+    /// once, and do the job later. A time limit ends the trial only while the server is still at work.
     fn until_quiet(&mut self, is_a_daemon: bool) -> Result<Ending> {
         let (served, mut activity) = (Instant::now(), self.watch.activity());
         let mut quiet_since = served;
@@ -189,7 +191,7 @@ impl Supervisor<'_, '_> {
         Ok(false)
     }
 
-    /// Takes a last reading for the processes that are about to be killed, since they cannot.
+    /// Takes a last reading for the processes that are about to be killed, and so cannot take their own.
     pub fn take_last_reading(&mut self) -> Result<()> {
         for _ in 0..LAST_READING_TRIES {
             if self.look()? {
@@ -229,20 +231,23 @@ impl Supervisor<'_, '_> {
         let is_unwanted = self.trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed));
         let is_past =
             |limit: Option<Duration>| limit.is_some_and(|limit| self.started.elapsed() >= limit);
-        Ok(match () {
-            () if self.watch.problem.is_some() || interrupt::check().is_err() || is_unwanted => {
-                Some(Ending::Stopped)
-            }
-            () if is_past(self.trial.too_slow_after) => Some(Ending::TooSlow),
-            () => is_past(self.trial.timeout).then_some(Ending::TimedOut),
+        Ok(if self.watch.problem.is_some() || interrupt::check().is_err() || is_unwanted {
+            Some(Ending::Stopped)
+        } else if is_past(self.trial.too_slow_after) {
+            Some(Ending::TooSlow)
+        } else if is_past(self.trial.timeout) {
+            Some(Ending::TimedOut)
+        } else {
+            None
         })
     }
 
     /// Takes a reading, and hands on its samples. `false` if the workload had the ledger locked.
     fn look(&mut self) -> Result<bool> {
-        let samples = self.watch.look(self.started.elapsed())?;
-        let was_read = samples.is_some();
-        samples.into_iter().flatten().try_for_each(&mut self.on_sample)?;
-        Ok(was_read)
+        let Some(samples) = self.watch.look(self.started.elapsed())? else {
+            return Ok(false);
+        };
+        samples.into_iter().try_for_each(&mut self.on_sample)?;
+        Ok(true)
     }
 }

@@ -18,7 +18,7 @@ hooks! { CUDA;
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
         => |real| match placement.get().map(Placement::home) {
             Some(Home::Gpu(device)) => {
-                // Equal pieces hide the size of what they are for, so a leak looks like larger inputs.
+                // Pieces of one size hide what they are for, so a leak cannot be told from larger inputs.
                 crate::trial::current().inspect(|trial| trial.mark_new_work());
                 take(Some(device), bytes, out, &block(bytes, out, real, cuda::cuMemRelease), real)
             }
@@ -37,7 +37,7 @@ hooks! { CUDA;
             shape.get().map_or(0, Shape3d::least_bytes), out, real, cuda::cuMipmappedArrayDestroy
         );
 
-    // It may be given a plain block. A pool's memory goes back only when that is trimmed.
+    // This may free a plain block too. A pool's memory goes back only when the pool is trimmed.
     cuMemFreeAsync | cuMemFreeAsync_ptsz: (address: Handle, stream: Handle)
         => |real| { traced_blocks::remove(address, 1); forget_small(address); real() };
 
@@ -93,10 +93,10 @@ impl Location {
         match (allocation_type, self.kind) {
             (MANAGED, _) => Home::Managed,
             (_, DEVICE) => Home::Gpu(self.id),
-            // A part of a device. The id is two bytes: the device's, and then the part's.
+            // This is a part of a device. The id is two bytes: the device's, and then the part's.
             (_, LOCALITY_DOMAIN) => Home::Gpu(self.id.to_ne_bytes()[0].into()),
             (_, kind) if HOSTS.contains(&kind) => Home::Host,
-            // A kind from a later CUDA must not pass the cap by.
+            // An unknown kind, from a later CUDA, counts as the current GPU's so that it cannot escape the cap.
             _ => cuda::current_device().map_or(Home::Host, Home::Gpu),
         }
     }
@@ -133,7 +133,7 @@ impl Shape3d {
         least_array_bytes(&[], self.format, self.channels)
     }
 
-    /// Zero for a sparse or deferred array, whose memory is mapped later.
+    /// The least that the array can take. It is zero for a sparse or deferred one, which is mapped later.
     fn least_bytes(self) -> u64 {
         const SPARSE_OR_DEFERRED: c_uint = 0x40 | 0x80;
         match self.flags & SPARSE_OR_DEFERRED {
@@ -169,7 +169,7 @@ pub fn block<Real: Fn() -> Status, Free: Fn(Handle) -> Status>(
     Block { least_bytes, allocate: real, undo }
 }
 
-/// Grants or refuses a `cuMemAlloc`. Small blocks go a way that may need no reading.
+/// Grants or refuses a `cuMemAlloc`. A small block may need no reading.
 fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     if bytes > small_blocks::LARGEST {
         return on_current_device(bytes, out, real, cuda::cuMemFree_v2);

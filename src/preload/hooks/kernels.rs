@@ -106,7 +106,7 @@ fn counting_launch(status: Status) -> Status {
 /// theirs at that point, and again after a trim, so once any graph has taken memory all are read.
 fn upload(graph: Handle, real: impl Fn() -> Status) -> Status {
     static SOME_GRAPH_ALLOCATES: AtomicBool = AtomicBool::new(false);
-    // Under the mutex, or another thread's reading could trim this graph's memory unseen.
+    // This runs under the mutex, or another thread's reading could trim this graph's memory unseen.
     let measured = |process: &mut Process| {
         let state = process.state_on(cuda::current_device()?)?;
         state.observe(Cause::Other);

@@ -142,8 +142,8 @@ pub fn counting_refusal(status: Status) -> Status {
     status
 }
 
-/// The same for a call that takes memory of no known size, as for a context or a kernel. Its refusal
-/// is never taken to be made good.
+/// Like [`counting_refusal`], for a call that takes memory of no known size, as for a context or a
+/// kernel. Its refusal stays on the list of unmet requests, since no retry can be matched to it.
 fn noting_refusal(status: Status) -> Status {
     if status == OUT_OF_MEMORY {
         trial::current().inspect(|trial| _ = refusals::list(trial, 0));

@@ -20,7 +20,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// Of a deeper Python stack, so many of the innermost and of the outermost frames are kept.
 const INNER_PYTHON_FRAMES: usize = 150;
 const OUTER_PYTHON_FRAMES: usize = 50;
-/// How many native frames are followed below Python's, and with no Python. This library's count.
+/// How many native frames are followed below Python's, and with no Python. That includes this
+/// library's own frames.
 const NATIVE_FRAMES_UNDER_PYTHON: usize = 32;
 const NATIVE_FRAMES_ALONE: usize = 128;
 /// With no Python frames to go by, so many requests have their native frames followed in any case.
@@ -33,7 +34,7 @@ const CALLERS: usize = 12;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Frames {
     All,
-    /// Native ones only if there are no Python ones.
+    /// Python frames, or native ones if there are none.
     PythonIfAny,
     PythonOnly,
 }
@@ -49,18 +50,18 @@ struct Known {
     with_autograd: HashMap<StackId, StackId>,
     /// The file and the address within it, for each address of a call.
     places: HashMap<usize, Option<(Vec<u8>, u64)>>,
-    /// Whole stacks, by their Python part, their depth in bytes and, with no Python, their request.
+    /// Whole stacks, by their Python part, their depth in bytes and, with no Python, the size requested.
     whole: HashMap<(StackId, usize, u64), StackId>,
     exact_requests: u32,
-    /// The last Python stack, from the outermost frame. The next mostly begins alike.
+    /// The last Python stack, from the outermost frame. The next one mostly begins with the same frames.
     last: Vec<(Call, StackId)>,
-    /// Room for the next.
+    /// A buffer for the frames of the next Python stack.
     calls: Vec<Call>,
 }
 
 type Guard = MutexGuard<'static, Option<Known>>;
 
-/// It is held for as long as a thread reads its stack.
+/// The lock on stacks, with what it guards. A thread holds it for as long as it reads its stack.
 static KNOWN: Mutex<Option<Known>> = Mutex::new(None);
 
 thread_local! {
@@ -72,7 +73,7 @@ fn lock() -> Guard {
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs `work` under the lock. `None` in a signal's handler that has interrupted just that.
+/// Runs `work` under the lock. `None` in a signal's handler whose thread has the lock or waits for it.
 fn with_known<T>(work: impl FnOnce(&mut Known) -> T) -> Option<T> {
     (!WANTS_THE_LOCK.replace(true)).then(|| {
         let result = work(lock().get_or_insert_default().in_generation(recorder::generation()));
@@ -125,8 +126,8 @@ pub fn take(bytes: u64, frames: Frames) -> StackId {
 /// A number that is the same for two calls only if they came the very same way.
 pub fn fingerprint() -> u64 {
     let python = take(0, Frames::PythonOnly);
-    // Under the lock, so that no fork finds the loader's list held. This library's own frames are
-    // left out, since they differ between a refusal and a grant.
+    // This runs under the lock, so that no fork finds the loader's list held. This library's own
+    // frames are left out, since they differ between a refusal and a grant.
     let native = with_known(|_| {
         let calls = native::calls(NATIVE_FRAMES_UNDER_PYTHON).into_iter();
         Vec::from_iter(calls.skip_while(|&address| native::locate(address).is_none()).take(CALLERS))

@@ -13,8 +13,9 @@ use std::sync::OnceLock;
 const DEEPEST: usize = 100_000;
 /// The most characters that are kept of a name.
 const LONGEST_NAME: isize = 1024;
-/// Where every object has its type, and a code object its number of instructions.
+/// The offset at which every object has its type.
 const TYPE: usize = 8;
+/// The offset at which a code object has its number of instructions.
 const LENGTH: usize = 16;
 /// From this value of a frame's `owner` on, the frame is the interpreter's own.
 const FIRST_INTERNAL_OWNER: u8 = 3;
@@ -174,7 +175,7 @@ impl Python {
         }
     }
 
-    /// `None` for a frame that runs no code of the program's.
+    /// The call that `frame` is making. `None` for a frame that runs no code of the program's.
     ///
     /// # Safety
     /// `frame` is running on this thread.

@@ -16,9 +16,9 @@ pub struct Footprint {
     pub cores: f64,
     /// The highest sum of its processes' peak resident memory.
     pub resident: Mib,
-    /// The TCP ports that it listened on, its trial's own aside.
+    /// The TCP ports that it listened on, apart from the one that its trial gave it.
     pub other_ports: BTreeSet<u16>,
-    /// It listened on the port that its trial gave it.
+    /// Whether it listened on the port that its trial gave it.
     pub used_own_port: bool,
 }
 

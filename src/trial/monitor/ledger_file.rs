@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 pub struct LedgerFile {
     memory: MemoryFile,
     pub ledger: Mapping,
-    /// Keeps the runner's own threads apart, which a file lock does not.
+    /// A lock between the runner's own threads, which the lock on the file does not keep apart.
     turn: Mutex<()>,
 }
 

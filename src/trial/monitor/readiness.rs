@@ -4,8 +4,8 @@ use crate::io::console::{self, printable};
 use crate::io::exit::Status;
 use crate::io::secrets;
 use anyhow::{Result, bail};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 use ureq::http::StatusCode;
@@ -17,7 +17,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// When to tell the user what the URL answers. A wrong URL would otherwise be an hour of silence.
 const NOTE_AFTER: Duration = Duration::from_secs(65);
-/// The same, for a server that answers with a code such as 404.
+/// When to tell the user if the server answers with a code such as 404.
 const NOTE_OF_A_WRONG_URL_AFTER: Duration = Duration::from_secs(3);
 
 /// A thread that polls a URL, until that answers 2xx or this is dropped.
@@ -37,38 +37,45 @@ pub fn ensure_url_is_free(url: &str) -> Result<()> {
 }
 
 impl Readiness {
+    /// Starts to poll `url`.
     pub fn watch(url: String) -> Result<Self> {
         let is_ready = Arc::new(AtomicBool::new(false));
-        let (flag, started) = (Arc::downgrade(&is_ready), Instant::now());
-        thread::Builder::new().spawn(move || {
-            let mut has_noted = false;
-            while flag.strong_count() > 0 {
-                let answer = ask(&url);
-                // A server that is up, and does not know the address, is unlikely to learn it.
-                let is_unknown = answer.as_ref().is_ok_and(|status| status.is_client_error());
-                let patience = if is_unknown { NOTE_OF_A_WRONG_URL_AFTER } else { NOTE_AFTER };
-                let seen = match answer {
-                    Ok(status) if status.is_success() => {
-                        return flag.upgrade().map_or((), |flag| flag.store(true, Relaxed));
-                    }
-                    Ok(status) => status.to_string(),
-                    Err(error) => error.to_string(),
-                };
-                if started.elapsed() > patience && !std::mem::replace(&mut has_noted, true) {
-                    console::note(printable(&format!(
-                        "still waiting for {}: {seen}. Is --ready-url right? It waits until \
-                         --timeout",
-                        secrets::hide(&url)
-                    )));
-                }
-                thread::sleep(PAUSE);
-            }
-        })?;
+        let flag = Arc::downgrade(&is_ready);
+        thread::Builder::new().spawn(move || poll(&url, &flag))?;
         Ok(Self(is_ready))
     }
 
     pub fn is_ready(&self) -> bool {
         self.0.load(Relaxed)
+    }
+}
+
+/// Asks `url` until it answers 2xx, and then sets `is_ready`. It stops once nobody holds that flag.
+fn poll(url: &str, is_ready: &Weak<AtomicBool>) {
+    let (started, mut has_noted) = (Instant::now(), false);
+    while is_ready.strong_count() > 0 {
+        let (seen, patience) = match ask(url) {
+            Ok(status) if status.is_success() => {
+                if let Some(is_ready) = is_ready.upgrade() {
+                    is_ready.store(true, Relaxed);
+                }
+                return;
+            }
+            // A server that is up, and does not know the address, is unlikely to learn it.
+            Ok(status) if status.is_client_error() => {
+                (status.to_string(), NOTE_OF_A_WRONG_URL_AFTER)
+            }
+            Ok(status) => (status.to_string(), NOTE_AFTER),
+            Err(error) => (error.to_string(), NOTE_AFTER),
+        };
+        if started.elapsed() > patience && !has_noted {
+            has_noted = true;
+            console::note(printable(&format!(
+                "still waiting for {}: {seen}. Is --ready-url right? It waits until --timeout",
+                secrets::hide(url)
+            )));
+        }
+        thread::sleep(PAUSE);
     }
 }
 

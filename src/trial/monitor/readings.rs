@@ -22,7 +22,7 @@ pub struct Counts {
     pub overruns: u64,
     /// How often idle pool or graph memory was dropped to make room.
     pub reclaims: u64,
-    /// Kernel launches.
+    /// How many kernels and graphs it launched.
     pub launches: u64,
     pub launches_since_refusal: u64,
     pub last_request_refused: bool,
@@ -34,19 +34,19 @@ pub struct Counts {
     pub distinct_bytes: u64,
     /// The sum of all its requests but for retries, in bytes.
     pub asked_bytes: u64,
-    /// The very call that was refused was granted next. That is a retry, or else a loop's next turn.
+    /// Whether the very call that was refused was granted next. That is a retry, or a loop's next turn.
     pub retried_in_place: bool,
     /// The number of GPUs on which it held memory.
     pub gpus: usize,
     /// A bit for each GPU on which it launched a kernel.
     pub gpus_with_kernels: u64,
-    /// It asked how much memory is free, other than straight after a refusal or after an overrun.
+    /// Whether it asked how much memory is free, other than straight after a refusal or an overrun.
     pub read_free_size: bool,
-    /// It asked straight after a refusal, as PyTorch does to word its error, or after an overrun.
+    /// Whether it asked that after an overrun, or straight after a refusal, as PyTorch does to word its error.
     pub read_free_size_when_short: bool,
-    /// How often it asked what is free, short or not.
+    /// How often it asked how much memory is free, at any time.
     pub size_reads: u64,
-    /// It asked for the card's total size, and was told the cap.
+    /// Whether it asked for the card's total size, and was told the cap.
     pub was_told_the_cap: bool,
 }
 
@@ -77,9 +77,9 @@ pub struct Usage {
     pub held_at_exit: Option<Mib>,
     pub levels: Levels,
     pub traffic: Traffic,
-    /// Allocations took it to new peaks while its work repeated, up to the end.
+    /// Whether allocations took it to new peaks while its work repeated, up to the end, as in a leak.
     pub was_rising: bool,
-    /// The figures are the growth of the whole card's usage: NVML had none for each process.
+    /// Whether the figures are the growth of the whole card's usage, since NVML had none by process.
     pub is_by_card: bool,
 }
 
@@ -93,7 +93,8 @@ pub struct PeakParts {
 }
 
 impl Counts {
-    /// The counts of the program with this number. Programs that share a cap share their refusals.
+    /// The counts of the program numbered `copy`, which is 0 unless several share a cap. Those share their
+    /// refusals too.
     pub fn of(ledger: &Ledger, copy: u64) -> Self {
         let work = ledger.work(copy);
         let launches = work.launches.get();

@@ -17,7 +17,8 @@ use std::time::{Duration, Instant};
 
 /// How long a dead process's memory may take to come back.
 const RETURN_LIMIT: Duration = Duration::from_secs(30);
-/// The same where only the whole card's usage is known, which a neighbour may keep up for good.
+/// How long to wait for it where only the whole card's usage is known, which a neighbour may keep up
+/// for good.
 const RETURN_LIMIT_BY_CARD: Duration = Duration::from_secs(5);
 
 /// A row of a trial's memory timeline, made whenever the level has moved.
@@ -38,7 +39,7 @@ pub struct Watch<'a> {
     setup: &'a CapSetup,
     /// The keeper's process id. Every process of the trial descends from it.
     pub root: u32,
-    /// Its number among copies that share the ledger, or zero.
+    /// The program's number among those that share the ledger, or zero if it is alone.
     pub copy: u64,
     /// What the tree held at the last reading, by GPU. `None` is host memory.
     last_levels: HashMap<Option<u32>, Mib>,
@@ -55,21 +56,18 @@ pub struct Watch<'a> {
 impl<'a> Watch<'a> {
     /// Records each card's usage. Call before the tree starts, and then set `root`.
     pub fn new(machine: &'a Machine, file: &'a LedgerFile, setup: &'a CapSetup) -> Self {
-        let usage = |card: &Card| (card.index, card.used_bytes().unwrap_or(0));
-        let usages: Vec<_> = machine.cards.iter().map(usage).collect();
+        let (mut shared_gpus, mut usage_before_contexts) = (BTreeSet::new(), HashMap::new());
+        for card in &machine.cards {
+            let used = card.used_bytes().unwrap_or(0);
+            // Ballast is minvram's own, and has made sure that the rest of its card is idle.
+            if used > cap::IDLE_ALLOWANCE && setup.exclusive_gpu != Some(card.index) {
+                shared_gpus.insert(card.index);
+            }
+            usage_before_contexts.insert(card.index, (used, used));
+        }
         Self {
-            shared_gpus: usages
-                .iter()
-                // Ballast is minvram's own, and has made sure that the rest of its card is idle.
-                .filter(|&&(index, used)| {
-                    used > cap::IDLE_ALLOWANCE && setup.exclusive_gpu != Some(index)
-                })
-                .map(|&(index, _)| index)
-                .collect(),
-            usage_before_contexts: usages
-                .into_iter()
-                .map(|(index, used)| (index, (used, used)))
-                .collect(),
+            shared_gpus,
+            usage_before_contexts,
             machine,
             file,
             setup,
@@ -100,12 +98,12 @@ impl<'a> Watch<'a> {
         file.if_unlocked(read_all)?.transpose()
     }
 
-    /// Finds out whose a process that NVML lists is, and records what that means for the trial. The
-    /// library enters each process in the ledger before it takes memory, so one that is missing
+    /// Finds out whether a process that NVML lists is the workload's, and records what that means for the
+    /// trial. The library lists each process in the ledger before it takes memory, so one that is missing
     /// there is either out of the library's reach or not the workload's.
     fn identify(&mut self, card: &Card, Booking { pid, bytes }: Booking) {
         let account = &self.file.ledger.accounts[card.index as usize];
-        // NVML's ids may then be the host's, which mean nothing here.
+        // Where NVML has no figure by process, its ids may be the host's, which mean nothing in a container.
         let is_by_card = account.is_by_card.get() != 0;
         if is_by_card
             || account.holder(pid).is_some()
@@ -140,11 +138,11 @@ impl<'a> Watch<'a> {
             self.note(cap::managed_memory_refusal());
         }
         // A card whose usage has drifted gives no figure either. `await_memory` reports that.
-        let has_drifted = || ledger.accounts.iter().any(|account| account.has_drifted.get() != 0);
-        let Some(fault) = ledger.fault().filter(|_| !has_drifted()) else {
-            return;
-        };
-        self.note(Status::CapNotApplied.because(fault_in_words(fault)));
+        if let Some(fault) = ledger.fault()
+            && ledger.accounts.iter().all(|account| account.has_drifted.get() == 0)
+        {
+            self.note(Status::CapNotApplied.because(fault_in_words(fault)));
+        }
     }
 
     /// Records `problem`, unless there is an earlier one.
@@ -162,10 +160,13 @@ impl<'a> Watch<'a> {
             let used = card.used_bytes()?;
             (*low, *high) = (used.min(*low), used.max(*high));
         }
-        let bookings = match account.holders().last().filter(|_| account.is_by_card.get() != 0) {
-            Some(holder) => account.card_as_booking(card.used_bytes()?, holder.pid.get() as u32),
-            None => card.bookings()?,
+        let bookings = match account.holders().last() {
+            Some(holder) if account.is_by_card.get() != 0 => {
+                account.card_as_booking(card.used_bytes()?, holder.pid.get() as u32)
+            }
+            _ => card.bookings()?,
         };
+        // A process without the library cannot list itself in the ledger, so that is done for it here.
         for &Booking { pid, .. } in
             bookings.iter().filter(|booking| self.unentered.contains(&booking.pid))
         {
@@ -206,15 +207,15 @@ impl<'a> Watch<'a> {
 
     /// Records the last readings as `held_at_exit`. A server is stopped, and runs no exit handler.
     pub fn record_held_at_exit(&self) {
-        for (index, &mib) in
-            self.last_levels.iter().filter_map(|(index, mib)| Some(((*index)?, mib)))
-        {
-            self.file.ledger.accounts[index as usize].held_at_exit.set(mib * MIB);
+        for (&gpu, &mib) in &self.last_levels {
+            if let Some(index) = gpu {
+                self.file.ledger.accounts[index as usize].held_at_exit.set(mib * MIB);
+            }
         }
     }
 
-    /// Notes a problem if something other than the tree changed `card`'s usage. For a tree that was
-    /// measured by that usage, and has exited.
+    /// Notes a problem if something other than the tree changed `card`'s usage. Call it for a tree that
+    /// was measured by that usage, once it has exited.
     fn ensure_card_was_quiet(&mut self, card: &Card) -> Result<()> {
         let (account, started) = (&self.file.ledger.accounts[card.index as usize], Instant::now());
         let baseline = account.baseline.get();

@@ -23,7 +23,7 @@ const VARIABLES: [&str; 15] = [
     "VLLM_FLASHINFER_AUTOTUNE_CACHE_DIR",
     "WARP_CACHE_PATH",
 ];
-/// Setting it switches a cache on, so it is moved only if it is set.
+/// Setting this variable switches JAX's cache on, so the cache is moved only if it is set already.
 const JAX_VARIABLE: &str = "JAX_COMPILATION_CACHE_DIR";
 
 /// Makes a folder for each cache in the trial's `scratch`. Returns each with its variable.

@@ -14,8 +14,8 @@ use std::{env, fs};
 
 /// The hidden subcommand that runs a janitor.
 pub const SUBCOMMAND: &str = "internal-sweep";
-/// Holds the start of the names to remove. That has "minvram" in it, so it is not an argument:
-/// `pkill -9 -f minvram` must not match the janitor.
+/// The variable with the start of the names to remove. That has "minvram" in it, so it is not passed
+/// as an argument: `pkill -9 -f minvram` must not match the janitor.
 const PREFIX_VARIABLE: &str = "MINVRAM_SWEEP";
 /// The length of a prefix: `minvram-`, 16 random digits, and a dash.
 const PREFIX_LENGTH: usize = 25;
@@ -24,9 +24,9 @@ const PREFIX_LENGTH: usize = 25;
 pub struct Janitor {
     /// The start of the name of each thing in [`parents`] that it will remove.
     pub prefix: String,
-    /// It waits for every copy of this to close.
+    /// The janitor starts its work once every copy of this pipe is closed.
     pub pipe: PipeWriter,
-    /// `None` only in unit tests.
+    /// The janitor's process. `None` only in unit tests.
     process: Option<Child>,
 }
 
@@ -54,7 +54,9 @@ impl Janitor {
 
 impl Drop for Janitor {
     fn drop(&mut self) {
-        let _ = self.process.as_mut().map(|process| process.kill().and_then(|()| process.wait()));
+        if let Some(process) = &mut self.process {
+            let _ = process.kill().and_then(|()| process.wait());
+        }
     }
 }
 

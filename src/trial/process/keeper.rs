@@ -28,7 +28,7 @@ pub const SUBCOMMAND: &str = "internal-keep";
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A message from the keeper to the runner: one of the kinds below, and a native-endian `i32`.
-pub type Message = [u8; 5];
+pub type KeeperMessage = [u8; 5];
 /// The workload's first process exited. The value is its wait status.
 pub const EXITED: u8 = b'x';
 /// The workload was stopped for touching the terminal.
@@ -39,6 +39,7 @@ pub const NOT_STARTED: u8 = b'n';
 #[derive(clap::Args)]
 pub struct KeepArguments {
     #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
+    /// The keeper's end of its socket to the runner.
     socket: RawFd,
     /// The janitor's pipe, which stays open until this process exits.
     #[arg(value_parser = clap::value_parser!(RawFd).range(3..))]
@@ -92,7 +93,7 @@ pub fn keep(KeepArguments { socket, janitor, command }: KeepArguments) -> Result
 }
 
 fn send(mut socket: &UnixStream, kind: u8, value: i32) {
-    let mut message: Message = [kind; 5];
+    let mut message: KeeperMessage = [kind; 5];
     message[1..].copy_from_slice(&value.to_ne_bytes());
     // The runner may be dead. The tree is ended all the same.
     let _ = socket.write_all(&message);
@@ -104,7 +105,7 @@ fn end_tree() -> ! {
     signal_descendants(Signal::TERM);
     thread::sleep(GRACE);
     loop {
-        // Again and again: a process can fork between the listing and the signal.
+        // The signal is repeated, since a process can fork between the listing and the signal.
         signal_descendants(Signal::KILL);
         thread::sleep(Duration::from_millis(20));
     }

@@ -27,8 +27,8 @@ mod tree;
 
 pub use launch::Launch;
 pub use library::PreloadedLibrary;
-pub use output::Output;
-pub use patterns::{Figures, Found, PatternMismatch, Patterns};
+pub use output::OutputCapture;
+pub use patterns::{Figures, PatternMismatch, PatternResults, Patterns};
 pub use prepare::prepare;
 pub use program::Program;
 pub use scratch::Scratch;

@@ -1,6 +1,6 @@
 //! Keeps the start and the end of a trial's output, however much it prints, and searches all of it.
 
-use super::patterns::{Found, PatternMismatch, Patterns, Scan};
+use super::patterns::{OutputScan, PatternMismatch, PatternResults, Patterns};
 use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
@@ -17,28 +17,29 @@ const START_BYTES: usize = 768 << 10;
 const END_BYTES: usize = 256 << 10;
 
 /// A thread that copies a trial's output to its log, and searches it on the way.
-pub struct Output {
-    reader: JoinHandle<io::Result<Found>>,
-    /// Closing it tells the reader that the tree is gone. The pipe's own end may never come:
-    /// a process outside the tree can have been handed it.
+pub struct OutputCapture {
+    reader: JoinHandle<io::Result<PatternResults>>,
+    /// Closing this pipe tells the reader that the tree is gone. The output's own pipe may never close,
+    /// since a process outside the tree can have been handed it.
     running: PipeWriter,
     was_rejected: Arc<AtomicBool>,
 }
 
 /// A log being written. The output's start goes to the file at once, and its end on closing.
-struct Log {
+struct ShortenedLog {
     file: File,
     /// The bytes of output so far, kept or not.
     length: u64,
     end: VecDeque<u8>,
-    scan: Scan,
+    scan: OutputScan,
 }
 
-impl Output {
+impl OutputCapture {
     /// Starts copying to `file`. Also returns the pipe for the workload to write to.
     pub fn keep_in(file: File, patterns: &Patterns) -> Result<(Self, PipeWriter)> {
         let ((pipe, workloads_end), (finished, running)) = (io::pipe()?, io::pipe()?);
-        let log = Log { file, length: 0, end: VecDeque::new(), scan: Scan::new(patterns) };
+        let log =
+            ShortenedLog { file, length: 0, end: VecDeque::new(), scan: OutputScan::new(patterns) };
         let was_rejected = Arc::clone(&log.scan.was_rejected);
         let reader = thread::Builder::new().spawn(move || copy(pipe, &finished, log))?;
         Ok((Self { reader, running, was_rejected }, workloads_end))
@@ -50,7 +51,7 @@ impl Output {
     }
 
     /// Completes the log, and returns what the patterns found. Call once the tree is gone.
-    pub fn finish(self) -> Result<Found> {
+    pub fn finish(self) -> Result<PatternResults> {
         drop(self.running);
         self.reader
             .join()
@@ -60,7 +61,11 @@ impl Output {
 }
 
 /// Copies `pipe` to `log`, until it ends or `finished` is closed.
-fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result<Found> {
+fn copy(
+    mut pipe: PipeReader,
+    finished: &PipeReader,
+    mut log: ShortenedLog,
+) -> io::Result<PatternResults> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let mut sources = [PollFd::new(&pipe, PollFlags::IN), PollFd::new(finished, PollFlags::IN)];
@@ -81,7 +86,7 @@ fn copy(mut pipe: PipeReader, finished: &PipeReader, mut log: Log) -> io::Result
     }
 }
 
-impl Log {
+impl ShortenedLog {
     fn add(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.scan.add(bytes);
         let room = (START_BYTES as u64).saturating_sub(self.length) as usize;
@@ -93,7 +98,7 @@ impl Log {
         self.file.write_all(start)
     }
 
-    fn close(mut self) -> io::Result<Found> {
+    fn close(mut self) -> io::Result<PatternResults> {
         let left_out = self.length.saturating_sub((START_BYTES + END_BYTES) as u64);
         if left_out > 0 {
             writeln!(self.file, "\n[minvram left out {left_out} bytes here]")?;

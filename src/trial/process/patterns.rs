@@ -26,7 +26,7 @@ pub struct Figures(pub BTreeMap<String, String>);
 
 /// What the patterns found in all of a trial's output.
 #[derive(Default)]
-pub struct Found {
+pub struct PatternResults {
     pub mismatch: Option<PatternMismatch>,
     pub figures: Figures,
 }
@@ -34,22 +34,24 @@ pub struct Found {
 /// How a trial's output failed the patterns.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum PatternMismatch {
+    /// No line matched `--expect`.
     Missing,
+    /// A line matched `--reject`.
     Rejected,
 }
 
 /// A search of output that arrives in pieces.
-pub struct Scan {
+pub struct OutputScan {
     /// The patterns that are still of use. `--expect` and `--reject` are not, once they match.
     awaited: Patterns,
     figures: Figures,
-    /// Shared, so that it can be read while the trial runs.
+    /// Whether a line has matched `--reject`. It is shared, so that it can be read while the trial runs.
     pub was_rejected: Arc<AtomicBool>,
     /// The current line, so far.
     line: Vec<u8>,
 }
 
-impl Scan {
+impl OutputScan {
     pub fn new(patterns: &Patterns) -> Self {
         let (awaited, figures) = (patterns.clone(), Figures::default());
         Self { awaited, figures, was_rejected: Arc::default(), line: Vec::new() }
@@ -75,10 +77,9 @@ impl Scan {
     fn end_line(&mut self) {
         let line = &self.line;
         self.awaited.expect.take_if(|pattern| pattern.is_match(line));
-        self.was_rejected.fetch_or(
-            self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some(),
-            Relaxed,
-        );
+        if self.awaited.reject.take_if(|pattern| pattern.is_match(line)).is_some() {
+            self.was_rejected.store(true, Relaxed);
+        }
         for Measure { name, pattern } in &self.awaited.measures {
             if let Some(found) = pattern.captures_iter(line).filter(|it| it.get(1).is_some()).last()
             {
@@ -91,13 +92,13 @@ impl Scan {
     }
 
     /// Ends the search, and returns its result. A rejected line counts before a missing one.
-    pub fn finish(mut self) -> Found {
+    pub fn finish(mut self) -> PatternResults {
         if !self.line.is_empty() {
             self.end_line();
         }
         let rejected = self.was_rejected.load(Relaxed).then_some(PatternMismatch::Rejected);
         let missing = self.awaited.expect.map(|_| PatternMismatch::Missing);
-        Found { mismatch: rejected.or(missing), figures: self.figures }
+        PatternResults { mismatch: rejected.or(missing), figures: self.figures }
     }
 }
 
@@ -161,7 +162,7 @@ mod tests {
         ];
         for (pattern, line, figure) in lines {
             let measures = vec![Measure::parse(&format!("x={pattern}")).unwrap()];
-            let mut scan = Scan::new(&Patterns { measures, ..Patterns::default() });
+            let mut scan = OutputScan::new(&Patterns { measures, ..Patterns::default() });
             scan.add(line.as_bytes());
             assert_eq!(scan.finish().figures.get("x"), figure, "{line}");
         }

@@ -1,6 +1,6 @@
 //! Runs the script of `--prepare`, before its trial's cap is imposed.
 
-use super::{Launch, Output, Patterns, Program, Scratch, TreeEvent};
+use super::{Launch, OutputCapture, Patterns, Program, Scratch, Tree, TreeEvent};
 use crate::io::exit::Status;
 use crate::io::message::Message;
 use crate::system::interrupt;
@@ -25,23 +25,10 @@ pub fn prepare(program: &Program, scratch: Scratch, timeout: Option<Duration>) -
         scratch.folder.path().parent().unwrap_or(".".as_ref()),
     )
     .context("cannot make a file for the output of --prepare")?;
-    let (output, pipe) = Output::keep_in(log.reopen()?, &Patterns::default())?;
+    let (output, pipe) = OutputCapture::keep_in(log.reopen()?, &Patterns::default())?;
     let launch = Launch::new(program, scratch, None, Some(pipe));
-    let (mut tree, started) = (launch.start_script(script)?, Instant::now());
-    let limit = timeout.unwrap_or_default().max(TIME_LIMIT);
-    let fault = loop {
-        break match tree.wait(POLL)? {
-            TreeEvent::Exited(0) => None,
-            TreeEvent::Exited(status) => {
-                Some(format!("ended with {}", ExitStatus::from_raw(status)))
-            }
-            TreeEvent::NotStarted(error) => Some(format!("could not start sh: {error}")),
-            TreeEvent::NeedsTerminal => Some("wants the terminal, and has none".into()),
-            TreeEvent::Running if started.elapsed() > limit => Some("timed out".into()),
-            TreeEvent::Running if interrupt::check().is_err() => None,
-            TreeEvent::Running => continue,
-        };
-    };
+    let mut tree = launch.start_script(script)?;
+    let fault = wait_for(&mut tree, timeout.unwrap_or_default().max(TIME_LIMIT))?;
     tree.stop()?;
     output.finish()?;
     interrupt::check()?;
@@ -50,4 +37,23 @@ pub fn prepare(program: &Program, scratch: Scratch, timeout: Option<Duration>) -
         bail!(Status::WorkloadFailed.because(Message::quoting(cause, log.path())));
     }
     Ok(launch.scratch)
+}
+
+/// Waits for the script to end, or for an interrupt. Returns how the script failed, if it did.
+fn wait_for(script: &mut Tree, limit: Duration) -> Result<Option<String>> {
+    let started = Instant::now();
+    let fault = loop {
+        match script.wait(POLL)? {
+            TreeEvent::Exited(0) => return Ok(None),
+            TreeEvent::Exited(status) => {
+                break format!("ended with {}", ExitStatus::from_raw(status));
+            }
+            TreeEvent::NotStarted(error) => break format!("could not start sh: {error}"),
+            TreeEvent::NeedsTerminal => break "wants the terminal, and has none".into(),
+            TreeEvent::Running if started.elapsed() > limit => break "timed out".into(),
+            TreeEvent::Running if interrupt::check().is_err() => return Ok(None),
+            TreeEvent::Running => {}
+        }
+    };
+    Ok(Some(fault))
 }

@@ -38,7 +38,7 @@ pub struct Program {
     pub server: Option<Server>,
     /// A script for `sh` that runs before each trial.
     pub prepare: Option<Template>,
-    /// Each trial gets empty compile and tuning caches.
+    /// Whether each trial gets empty compile and tuning caches.
     pub is_cold: bool,
 }
 

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 pub struct Scratch {
     /// The values of `{dir}` and `{port}`.
     pub values: Values,
-    /// `None` on a machine with no network.
+    /// The port. `None` on a machine with no network.
     pub port: Option<u16>,
     pub folder: TempDir,
     pub janitor: Arc<Janitor>,
@@ -31,7 +31,7 @@ impl Scratch {
                 .tempdir_in(parent)
                 .ok()?;
             let path = folder.path().to_str()?.to_owned();
-            // The placeholder may stand in a shell's script.
+            // `{dir}` may be used in a shell's script, where its path must need no quoting.
             (scenario::is_shell_safe(&path) || !program.uses(DIR)).then_some((folder, path))
         };
         let (folder, path) = (janitor::parents().into_iter().find_map(make))
@@ -58,7 +58,9 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        self.port.map(|port| claimed_ports().remove(&port));
+        if let Some(port) = self.port {
+            claimed_ports().remove(&port);
+        }
     }
 }
 
@@ -72,11 +74,8 @@ fn claimed_ports() -> MutexGuard<'static, BTreeSet<u16>> {
 /// trial has started to listen on it.
 fn claim_port() -> Option<u16> {
     let free_port = || {
-        TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0))
-            .ok()?
-            .local_addr()
-            .ok()
-            .map(|address| address.port())
+        let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
+        Some(listener.local_addr().ok()?.port())
     };
     std::iter::from_fn(free_port).take(100).find(|&port| claimed_ports().insert(port))
 }

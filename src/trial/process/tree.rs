@@ -1,7 +1,7 @@
 //! Starts a workload under its keeper, waits for it, and stops it.
 
 use super::Scratch;
-use super::keeper::{self, Message};
+use super::keeper::{self, KeeperMessage};
 use crate::system::{OWN_BINARY, interrupt, procfs};
 use anyhow::{Context, Result, bail};
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -23,7 +23,7 @@ const STOP_LIMIT: Duration = Duration::from_secs(60);
 pub struct Tree {
     keeper: Child,
     socket: UnixStream,
-    /// See [`Scratch::mark`].
+    /// The entry in the environment by which the tree's processes can be found if the keeper dies.
     mark: String,
 }
 
@@ -77,7 +77,7 @@ impl Tree {
 
     /// Waits up to `patience` for the workload's first process to exit.
     pub fn wait(&mut self, patience: Duration) -> Result<TreeEvent> {
-        let mut message: Message = [0; 5];
+        let mut message: KeeperMessage = [0; 5];
         let length = self.receive(&mut message, patience)?;
         let [kind, value @ ..] = message;
         let value = i32::from_ne_bytes(value);
@@ -99,7 +99,7 @@ impl Tree {
 
     /// Ends whatever is left of the tree. Returns its processor time, once all of it is gone.
     pub fn stop(mut self) -> Result<Duration> {
-        // It fails only if the keeper has already gone.
+        // The shutdown fails only if the keeper has already gone.
         let _ = self.socket.shutdown(Shutdown::Write);
         let started = Instant::now();
         while !self.is_gone(STOP_LIMIT)? {
@@ -120,25 +120,30 @@ impl Tree {
     /// Kills what a dead keeper has left behind, and returns the error to stop with.
     fn lost_keeper(&self) -> anyhow::Error {
         let started = Instant::now();
-        // Again and again: a process can fork between the listing and the signal.
+        // The signal is repeated, since a process can fork between the listing and the signal.
         while let left = procfs::with_variable(&self.mark)
             && !left.is_empty()
             && started.elapsed() < STOP_LIMIT
         {
             keeper::signal_each(left, Signal::KILL);
         }
-        interrupt::check().map_or_else(anyhow::Error::from, |()| {
-            anyhow::anyhow!(
-                "something killed the keeper, minvram's process that looks after a trial, so the \
-                 workload was killed too. Find out what did (the kernel does when the host runs out \
-                 of memory)"
-            )
-        })
+        if let Err(interrupted) = interrupt::check() {
+            return interrupted.into();
+        }
+        anyhow::anyhow!(
+            "something killed the keeper, minvram's process that looks after a trial, so the \
+             workload was killed too. Find out what did (the kernel does when the host runs out of \
+             memory)"
+        )
     }
 
     /// Reads a message from the keeper, and returns its length: 0 once the keeper has exited, and
     /// `None` if nothing came in time.
-    fn receive(&mut self, message: &mut Message, patience: Duration) -> Result<Option<usize>> {
+    fn receive(
+        &mut self,
+        message: &mut KeeperMessage,
+        patience: Duration,
+    ) -> Result<Option<usize>> {
         self.socket.set_read_timeout(Some(patience))?;
         match self.socket.read(message) {
             Ok(length) => Ok(Some(length)),

@@ -1,6 +1,6 @@
-//! Counts what a program asks for, launches and copies, and what it is refused.
+//! Counts what a program asks for, launches and copies.
 
-use super::{Figure, Ledger};
+use super::Figure;
 
 /// Bytes copied between the host and the GPU.
 #[repr(C)]
@@ -18,12 +18,12 @@ pub struct Work {
     pub distinct_bytes: Figure,
     /// The sum of all its requests, granted or not. A retry does not count again.
     pub asked_bytes: Figure,
-    /// How often a refusal was made good by the very call that had been refused.
+    /// How often the very call that had been refused was granted next.
     pub retries_in_place: Figure,
     /// How many kernels and graphs it launched.
     pub launches: Figure,
     pub copied: Copied,
-    /// How often it asked how much memory is free, apart from the times below.
+    /// How often it asked how much memory is free, apart from the times that the next field counts.
     pub size_reads: Figure,
     /// How often it asked straight after a refusal, or after an overrun.
     pub size_reads_when_short: Figure,
@@ -48,34 +48,5 @@ impl Work {
     pub fn activity(&self) -> u64 {
         let (up, down) = self.copied.get();
         [self.requests.get(), self.launches.get(), up, down].into_iter().fold(0, u64::wrapping_add)
-    }
-}
-
-impl Ledger {
-    /// The work of the program with this number among those that share the cap. One that has the
-    /// cap to itself is number zero.
-    pub fn work(&self, copy: u64) -> &Work {
-        self.work.get(copy as usize).unwrap_or(&self.work[0])
-    }
-
-    /// Counts a request for `bytes`.
-    pub fn count_request(&self, copy: u64, bytes: u64) {
-        self.last_request_refused.take();
-        self.work(copy).requests.bump();
-        self.largest_request.raise_to(bytes);
-    }
-
-    /// Counts a refusal in `counter`, which is `cap_refusals` or `driver_refusals`.
-    pub fn count_refusal(&self, counter: &Figure) {
-        counter.bump();
-        self.last_request_refused.set(1);
-        self.launches_at_last_refusal.set(self.work(0).launches.get());
-    }
-
-    /// Counts a question about how much memory is free.
-    pub fn count_size_read(&self, copy: u64) {
-        let is_short = self.last_request_refused.get() != 0 || self.overruns.get() != 0;
-        let work = self.work(copy);
-        (if is_short { &work.size_reads_when_short } else { &work.size_reads }).bump();
     }
 }
