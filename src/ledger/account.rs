@@ -124,12 +124,14 @@ impl Account {
         Some(holder)
     }
 
-    /// The peak of the program numbered `copy`. `None` for zero, whose peak is that of the whole tree.
+    /// The peak of the program numbered `copy`. `None` for zero, whose peak is that of the whole
+    /// tree.
     pub fn copy_peak(&self, copy: u64) -> Option<&Figure> {
         self.copy_peaks.get((copy as usize).checked_sub(1)?)
     }
 
-    /// How many processes had a context at the peak of this `copy`, or for zero at that of the tree.
+    /// How many processes had a context at the peak of this `copy`, or for zero at that of the
+    /// tree.
     pub fn processes(&self, copy: u64) -> u64 {
         let own = (copy as usize).checked_sub(1).and_then(|at| self.copy_processes.get(at));
         own.unwrap_or(&self.processes_at_peak).get()

@@ -56,7 +56,8 @@ pub enum Fault {
     LockFailed,
     /// The workload allocated from a pool of managed memory, which cannot be measured.
     ManagedPool,
-    /// A library was loaded with `RTLD_DEEPBIND`, and its calls could not be redirected to the hooks.
+    /// A library was loaded with `RTLD_DEEPBIND`, and its calls could not be redirected to the
+    /// hooks.
     DeepBound,
 }
 

@@ -1,4 +1,5 @@
-//! The events of a control's memory, from all of its processes, in the order in which they happened.
+//! The events of a control's memory, from all of its processes, in the order in which they
+//! happened.
 //!
 //! They go to an [`EventLog`], a second file in memory, which takes room only as it fills.
 
@@ -20,12 +21,14 @@ pub const SIZE_BITS: u32 = 40;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     pub pid: u32,
-    /// The GPU's index in NVML. It is zero in an event that has only an address, or concerns no GPU.
+    /// The GPU's index in NVML. It is zero in an event that has only an address, or concerns no
+    /// GPU.
     pub gpu: u8,
     pub what: What,
 }
 
-/// What an [`Event`] was. Sizes are bytes, and `reserved_mib` is what PyTorch's allocator held after.
+/// What an [`Event`] was. Sizes are bytes, and `reserved_mib` is what PyTorch's allocator held
+/// after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum What {
     /// PyTorch made a tensor.

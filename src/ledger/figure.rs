@@ -19,7 +19,8 @@ impl Figure {
         self.0.fetch_add(1, Relaxed);
     }
 
-    /// Claims the next `count` places in a list whose length this is, and returns the first of them.
+    /// Claims the next `count` places in a list whose length this is, and returns the first of
+    /// them.
     pub(super) fn take_places(&self, count: u64) -> u64 {
         self.0.fetch_add(count, Relaxed)
     }
@@ -36,8 +37,8 @@ impl Figure {
         self.0.fetch_or(bits, Relaxed);
     }
 
-    /// Returns the value, and resets it to zero. Like [`Self::raise_to`], it writes only if it must,
-    /// since every request comes here and few change anything.
+    /// Returns the value, and resets it to zero. Like [`Self::raise_to`], it writes only if it
+    /// must, since every request comes here and few change anything.
     pub fn take(&self) -> u64 {
         if self.get() == 0 { 0 } else { self.0.swap(0, Relaxed) }
     }

@@ -28,7 +28,8 @@ struct PeakSeries {
 }
 
 impl Growth {
-    /// Marks a new peak at this count of `launches`, in the stretch that began at the count `start`.
+    /// Marks a new peak at this count of `launches`, in the stretch that began at the count
+    /// `start`.
     pub(super) fn mark(&self, start: u64, launches: u64) {
         let present = &self.present;
         if present.start.get() != start {

@@ -1,8 +1,8 @@
 //! The ledger: a trial's counters, in memory that the runner and the workload's processes share.
 //!
 //! The *runner* is the minvram process that runs the trial. The *tree* is all of the workload's
-//! processes, and a *level* is what they hold together at one moment. Where several programs share a
-//! cap, each is a *copy*, numbered from 1. A program that has its cap to itself is number zero.
+//! processes, and a *level* is what they hold together at one moment. Where several programs share
+//! a cap, each is a *copy*, numbered from 1. A program that has its cap to itself is number zero.
 //!
 //! | file | job |
 //! | --- | --- |

@@ -30,8 +30,8 @@ pub enum RawFrame {
     Autograd,
 }
 
-/// The frames of all stacks, and their names. All zeroes is an empty table. Entries are only added, so
-/// it needs no lock. A stack that is entered while the table is cleared only gets wrong names.
+/// The frames of all stacks, and their names. All zeroes is an empty table. Entries are only added,
+/// so it needs no lock. A stack that is entered while the table is cleared only gets wrong names.
 #[repr(C)]
 pub struct StackTable {
     frame_count: Figure,

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// The most requests whose size and stack are kept. Any more are only counted.
 const MOST_KEPT: usize = 32_768;
-/// The bit that marks an entry as in use. The bits under it hold the stack, and the lowest the size.
+/// The bit that marks an entry as in use. The bits under it hold the stack, and the lowest the
+/// size.
 const IN_USE: u64 = 1 << 63;
 
-/// The list. A request goes on it as soon as it is refused, since its process may end at any moment,
-/// and comes off again if a retry is granted. It needs no lock.
+/// The list. A request goes on it as soon as it is refused, since its process may end at any
+/// moment, and comes off again if a retry is granted. It needs no lock.
 #[repr(C)]
 pub struct UnmetRequests {
     /// How many places have been handed out.

@@ -112,8 +112,8 @@ impl CapacityPlan {
         })
     }
 
-    /// Picks the card to advise for the mix, as `best` does. But fewer cards, and then a proof, count
-    /// before a smaller card.
+    /// Picks the card to advise for the mix, as `best` does. But fewer cards, and then a proof,
+    /// count before a smaller card.
     pub fn best_mix(&self) -> Option<(&Target, &Mix)> {
         let fitting = self
             .targets
@@ -149,7 +149,8 @@ impl CapacityPlan {
 
 /// Applies each `--replicas`. Fails on a name that matches no case.
 fn set_replicas(demands: &mut [Demand], counts: &[(Option<String>, u64)]) -> Result<(), Failure> {
-    // The longest name is applied last, so a case's count overrides its workload's and that for all.
+    // The longest name is applied last, so a case's count overrides its workload's and that for
+    // all.
     for (name, count) in counts.iter().sorted_by_key(|(name, _)| name.as_ref().map(String::len)) {
         let is_meant =
             |demand: &Demand| name.as_ref().is_none_or(|name| demand.case.is_called(name));

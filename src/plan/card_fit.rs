@@ -90,7 +90,8 @@ impl CardFit {
         let ran_out = demand.ran_out_within(target);
         let ran_out_here = ran_out == Some(RanOut::OnThisCard);
         let mut dropped_by = None;
-        // A measurement on the card itself shows that its CUDA runs there, and outranks any failure.
+        // A measurement on the card itself shows that its CUDA runs there, and outranks any
+        // failure.
         if !is_own {
             dropped_by = need.as_ref().and_then(|need| target.dropped_by(need.cuda));
             let is_disproved = |need: &Need| ran_out.is_some() && need.recommended <= target.usable;

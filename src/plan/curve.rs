@@ -2,8 +2,8 @@
 
 use statrs::statistics::Statistics;
 
-/// No estimate goes past this many times the largest measured value. Programs change their algorithms
-/// as they grow.
+/// No estimate goes past this many times the largest measured value. Programs change their
+/// algorithms as they grow.
 pub const FURTHEST: u64 = 2;
 /// A line is good enough if it misses by at most this share of the rise, or by `PAGES_MIB`.
 const LINE_TOLERANCE: f64 = 0.01;

@@ -55,7 +55,8 @@ impl CapacityPlan {
         })
     }
 
-    /// The rest of the comment that opens a case's block: its card, how sure that is, and any warnings.
+    /// The rest of the comment that opens a case's block: its card, how sure that is, and any
+    /// warnings.
     fn comment_on(
         &self,
         BestCard { target, fit, need, packing }: BestCard,

@@ -8,8 +8,8 @@ use crate::io::words::natural_order;
 use crate::results::{FitRow, LimitedBy, Run};
 use itertools::Itertools;
 
-/// One case's answers from `minvram fit`, under any number of caps. They all have the same parameter,
-/// margin and conditions for a pass.
+/// One case's answers from `minvram fit`, under any number of caps. They all have the same
+/// parameter, margin and conditions for a pass.
 pub struct LargestValues {
     /// The answers, of which there is at least one.
     pub rows: Vec<FitRow>,
@@ -28,7 +28,8 @@ pub struct ValueBounds {
     pub dropped_by: Option<u32>,
     /// Whether the card is old, and the results do not say which version of CUDA the case uses.
     pub may_be_dropped: bool,
-    /// The cap that imitates this card on the one that was used: its size, less what its contexts add.
+    /// The cap that imitates this card on the one that was used: its size, less what its contexts
+    /// add.
     pub cap: Mib,
 }
 
@@ -83,11 +84,12 @@ impl LargestValues {
             let chip = row.gpu_name.as_ref().and_then(|name| catalogue.chip_of(name));
             target.usable.saturating_sub(Contexts::counted(row.processes, chip).growth_on(target))
         };
-        // A run with `--like` this target counts as having its size, even if a measurement of the real
-        // card has since lowered the catalogue's figure.
+        // A run with `--like` this target counts as having its size, even if a measurement of the
+        // real card has since lowered the catalogue's figure.
         let cap =
             |row: &FitRow| if row.like == target.short_name { target.usable } else { row.cap_mib };
-        // A row's failure holds on the target too if it had as much memory, or memory was not the cause.
+        // A row's failure holds on the target too if it had as much memory, or memory was not the
+        // cause.
         let is_a_ceiling = |row: &&FitRow| {
             // On a larger card than the control had, even that failure may have been one of memory.
             let fails_anywhere = row.limited_by == Some(LimitedBy::NotMemory)

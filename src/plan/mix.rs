@@ -97,7 +97,7 @@ impl Mix {
             spares.chain(separate.iter().map(|it| it.packing.spare)).min().unwrap_or(Mib::MAX);
         let all_cards = separate.iter().map(|it| vec![it.part()]).chain(shared_cards);
 
-        // A run together has no cap for each program, so it says nothing of a mix that has.
+        // A run together does not cap each program, so it says nothing of a mix that does.
         let proofs = if is_enforced { &[] } else { proofs };
         let loads = packed.layout.keys().map(|it| load(it, &sharing)).collect_vec();
         let proof = if separate.is_empty() { proof_of_each(&loads, target, proofs) } else { None };
@@ -138,7 +138,8 @@ impl SeparateCase<'_> {
     }
 }
 
-/// Sorts `cases` into those that can share cards and the rest. The error is the first that does not fit.
+/// Sorts `cases` into those that can share cards and the rest. The error is the first that does not
+/// fit.
 fn sort_cases<'a>(
     cases: &[(&'a Demand, &CardFit)],
     target: &Target,

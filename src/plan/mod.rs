@@ -1,6 +1,7 @@
 //! Works out from results folders which cards the cases fit, for `plan` and the reports.
 //!
-//! A *target* is a card, a MIG slice or a bare size to plan for. Each file uses only those above it:
+//! A *target* is a card, a MIG slice or a bare size to plan for. Each file uses only those above
+//! it:
 //!
 //! | file | job |
 //! | --- | --- |

@@ -30,7 +30,8 @@ pub struct Need {
     pub cuda: Option<u32>,
     /// The contexts that its processes had on each of its GPUs.
     contexts: Vec<Contexts>,
-    /// The MiB that were added to the figures above, because contexts have another size on the target.
+    /// The MiB that were added to the figures above, because contexts have another size on the
+    /// target.
     pub context_change: i64,
 }
 
@@ -154,7 +155,8 @@ impl Need {
     }
 }
 
-/// Whether `size` exceeds `other` by over 2%. A card's usable memory differs by less between drivers.
+/// Whether `size` exceeds `other` by over 2%. A card's usable memory differs by less between
+/// drivers.
 pub fn is_larger(size: Mib, other: Mib) -> bool {
     size > other + other / 50
 }

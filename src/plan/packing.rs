@@ -11,7 +11,7 @@ const MOST_SEARCHED_ITEMS: u64 = 120;
 /// One search gives up after this many steps.
 const MOST_STEPS: u32 = 200_000;
 
-/// `count` items of one `size`, which is at least 1 and at most the bin's size.
+/// A group of `count` items of one `size`, which is at least 1 and at most the bin's size.
 #[derive(Clone, Copy)]
 pub struct ItemGroup {
     pub size: Mib,
@@ -70,7 +70,8 @@ fn largest_first(groups: &[ItemGroup], bin: Mib) -> Layout {
         groups.iter().enumerate().map(|(at, group)| (group.size, at)).collect();
     let mut layout = Layout::new();
     while !waiting.is_empty() {
-        // Fill one bin with the largest items that still fit, and then as many more alike as can be.
+        // Fill one bin with the largest items that still fit, and then as many more alike as can
+        // be.
         let (mut room, mut below, mut contents) = (bin, (bin, usize::MAX), Vec::new());
         while let Some(&(size, at)) = waiting.range(..below.min((room, usize::MAX))).next_back() {
             let count = left[at].min(room / size);

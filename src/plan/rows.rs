@@ -10,7 +10,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-/// One case on one target. The fields are the columns, which `docs/reference/planning.md` describes.
+/// One case on one target. The fields are the columns, which `docs/reference/planning.md`
+/// describes.
 #[derive(Default, Serialize)]
 struct PlanRow {
     case: String,

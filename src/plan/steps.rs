@@ -69,7 +69,8 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
     Ok(plan)
 }
 
-/// Why `plan` has nothing to say, if that is so. `cpu_note` names the CPU results, if there are any.
+/// Why `plan` has nothing to say, if that is so. `cpu_note` names the CPU results, if there are
+/// any.
 fn why_there_is_no_plan(
     plan: &CapacityPlan,
     runs: &[Run],

@@ -22,7 +22,8 @@ pub struct Sweep {
     pub scenario: String,
     /// The built-in model of its cases. It may be empty.
     pub model: String,
-    /// For each model of card with enough values, its name and the recommended cap over the parameter.
+    /// For each model of card with enough values, its name and the recommended cap over the
+    /// parameter.
     pub curves: Vec<(String, NeedCurve)>,
     /// The largest value that fits, for each target.
     pub reaches: Vec<Reach>,
@@ -36,7 +37,8 @@ pub struct Reach {
     pub extent: Extent,
     /// The version of CUDA that the cases use, if that no longer runs on the card.
     pub dropped_by: Option<u32>,
-    /// The cap that imitates this card on one that was measured: its size, less what its contexts add.
+    /// The cap that imitates this card on one that was measured: its size, less what its contexts
+    /// add.
     pub cap: Mib,
 }
 
@@ -132,8 +134,8 @@ fn curves_by_card<'a>(cases: &[SweepCase<'a>]) -> Vec<CardCurve<'a>> {
     curves.filter(|it| !it.curve.falls()).collect()
 }
 
-/// Estimates the largest value that fits `target`. `fits` has each measured value with its fit there.
-/// `None` if there is no curve.
+/// Estimates the largest value that fits `target`. `fits` has each measured value with its fit
+/// there. `None` if there is no curve.
 fn reach(curves: &[CardCurve], fits: &[(u64, &CardFit)], target: &Target) -> Option<Reach> {
     let is_own = curves.iter().any(|it| it.need.is_from(target));
     let usable = curves.iter().filter(|it| it.need.is_from(target) || !is_own);

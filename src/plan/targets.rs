@@ -7,7 +7,8 @@ use crate::io::exit::Failure;
 use crate::results::Run;
 use itertools::Itertools;
 
-/// The catalogue, with the cards that `runs` were measured on or capped to, and the prices of `--price`.
+/// The catalogue, with the cards that `runs` were measured on or capped to, and the prices of
+/// `--price`.
 pub fn catalogue(runs: &[Run], choices: &PlanChoices) -> Result<Catalogue, Failure> {
     let mut catalogue = choices.catalogue.open()?;
     let (fits, together) =

@@ -35,8 +35,8 @@ impl TogetherRun {
         &self.rows[0]
     }
 
-    /// Whether the run passed with all of `load` in it, under a cap that `target` holds, and with room
-    /// to spare for any larger contexts there.
+    /// Whether the run passed with all of `load` in it, under a cap that `target` holds, and with
+    /// room to spare for any larger contexts there.
     pub fn proves(&self, load: &Load, target: &Target) -> bool {
         let growth: Mib = self.rows.iter().map(|row| self.context_growth(row, target)).sum();
         self.run().verdict == TogetherVerdict::Fits

@@ -140,8 +140,8 @@ pub struct Small<Allocate, Undo, Address> {
 }
 
 impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Small<Allocate, Undo, Address> {
-    /// Like [`admit`]. But after the first thousand small blocks, one that lands in a page that is in
-    /// use already gets no reading.
+    /// Like [`admit`]. But after the first thousand small blocks, one that lands in a page that is
+    /// in use already gets no reading.
     pub fn admit(&self, state: &mut DeviceState, capturing: bool) -> Status {
         let status = if state.small_blocks.may_skip_readings() {
             state.mark_provisional();

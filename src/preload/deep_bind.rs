@@ -42,7 +42,8 @@ pub fn prepare() {
     }
     process::without_cancellation(|| {
         let trial = trial::current()?;
-        // Under ballast, the real driver enforces the cap, so a call that misses the hooks is no fault.
+        // Under ballast, the real driver enforces the cap, so a call that misses the hooks is no
+        // fault.
         if redirect_all().is_err() && trial.ledger().managed_forbidden.get() == 0 {
             trial.ledger().report(Fault::DeepBound);
         }

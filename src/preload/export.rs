@@ -64,7 +64,8 @@ impl Export {
     /// The address of the function that `ours` hides. Threads that race here find the same.
     pub fn address_besides(&self, ours: *const ()) -> Option<usize> {
         if self.address.load(Relaxed) == Self::UNRESOLVED {
-            // The latest first, since a library that was preloaded before this one may forward to it.
+            // The latest first, since a library that was preloaded before this one may forward to
+            // it.
             let found =
                 loaded_paths().iter().rev().find_map(|path| self.find_in(path, ours as usize));
             symbol::dlerror();

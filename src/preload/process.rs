@@ -55,8 +55,8 @@ static STATE: AtomicPtr<State> = AtomicPtr::new((&raw const FIRST_STATE).cast_mu
 /// Whether this process uses a GPU on which no launch has been recorded yet.
 static HAS_UNMARKED_GPU: AtomicBool = AtomicBool::new(false);
 
-/// Gives the child of a fork an empty state: it holds none of its parent's GPU memory, and the mutex
-/// may have been copied while held.
+/// Gives the child of a fork an empty state: it holds none of its parent's GPU memory, and the
+/// mutex may have been copied while held.
 extern "C" fn start_afresh() {
     STATE.store(Box::into_raw(Box::default()), Release);
 }
@@ -147,7 +147,8 @@ pub fn observe(cause: Cause) {
     });
 }
 
-/// Records that the current GPU has had a launch. It does nothing once every GPU of this process has.
+/// Records that the current GPU has had a launch. It does nothing once every GPU of this process
+/// has.
 pub fn note_launch() {
     if HAS_UNMARKED_GPU.load(Relaxed) {
         with(|process| {

@@ -79,7 +79,8 @@ extern "C" fn report(address: u64, change: i64, in_use: u64, reserved: u64, devi
     }
 }
 
-/// Stands in for `c10::reportOutOfMemoryToProfiler`, which the allocator calls just before it throws.
+/// Stands in for `c10::reportOutOfMemoryToProfiler`, which the allocator calls just before it
+/// throws.
 // SAFETY: it is meant to hide PyTorch's function of this name, and has its prototype.
 #[unsafe(export_name = "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE")]
 extern "C" fn give_up(bytes: i64, in_use: u64, reserved: u64, device: Device) {
@@ -117,8 +118,9 @@ fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
     }
 }
 
-/// The stack that asks for a tensor of `bytes`. Only a large tensor may be a library's workspace, so
-/// only that needs native frames. Most tensors are tiny, and only the first of those get a stack.
+/// The stack that asks for a tensor of `bytes`. Only a large tensor may be a library's workspace,
+/// so only that needs native frames. Most tensors are tiny, and only the first of those get a
+/// stack.
 fn stack_for(bytes: u64) -> StackId {
     static IS_GRAD_ON: Export = Export::new("_ZN3c108GradMode10is_enabledEv\0");
     if bytes < MIB / 4 && !recorder::is_an_early_tiny_tensor() {

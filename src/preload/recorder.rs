@@ -47,8 +47,8 @@ pub fn generation() -> u64 {
     log().map_or(0, |log| log.generation.get())
 }
 
-/// How many small blocks to record. `None` unless the trial records. Under pytest it is all of them,
-/// since a test's figure needs them.
+/// How many small blocks to record. `None` unless the trial records. Under pytest it is all of
+/// them, since a test's figure needs them.
 pub fn most_small_blocks() -> Option<u64> {
     log().map(|log| if generation() > 0 { u64::MAX } else { log.most_small_blocks.get() })
 }
@@ -120,8 +120,8 @@ pub fn add_limit(limit: u32, value: u64) {
     }
 }
 
-/// Records each of the tree's processes whose figures in `bookings` are new. That includes those that
-/// have gone, which cannot say so themselves. Call it under the ledger's lock.
+/// Records each of the tree's processes whose figures in `bookings` are new. That includes those
+/// that have gone, which cannot say so themselves. Call it under the ledger's lock.
 pub fn add_levels(device: Device, account: &Account, bookings: &[Booking]) {
     if !is_on() {
         return;
@@ -131,8 +131,8 @@ pub fn add_levels(device: Device, account: &Account, bookings: &[Booking]) {
         let own = bookings.iter().find(|booking| u64::from(booking.pid) == holder.pid.get());
         own.map(|&own| account.level(&[own], Some(reader))).unwrap_or_default()
     };
-    // Where only the card's usage is known, all of it is booked to the reader. Under pytest, that must
-    // not make the other processes seem to have gone.
+    // Where only the card's usage is known, all of it is booked to the reader. Under pytest, that
+    // must not make the other processes seem to have gone.
     let is_unknown = |pid| {
         pid != reader && account.is_by_card.get() != 0 && generation() > 0 && !has_exited(pid)
     };

@@ -18,7 +18,8 @@ struct OpenRefusal {
     bytes: u64,
     /// Its place on the list.
     place: u64,
-    /// A hash of the stack that asked, to tell a retry by the same code from a request by other code.
+    /// A hash of the stack that asked, to tell a retry by the same code from a request by other
+    /// code.
     caller: u64,
     /// The log's generation. Under pytest, each test has a list of its own.
     generation: u64,
@@ -45,7 +46,8 @@ pub fn note_answer(trial: &Trial, bytes: u64, status: Status) {
         }
         Some(open) if status == SUCCESS => {
             trial.ledger().unmet.remove(open.place);
-            // The same caller may be retrying, but it may also be a loop that skipped a batch and began the next.
+            // The same caller may be retrying, but it may also be a loop that skipped a batch and
+            // began the next.
             trial.work().retries_in_place.add((caller == open.caller).into());
         }
         still_open => OPEN.set(still_open),
@@ -57,8 +59,9 @@ pub fn note_work() {
     OPEN.set(None);
 }
 
-/// Notes that PyTorch's allocator has given up on a tensor of `bytes`. That replaces its last refusal,
-/// which may have been of only a piece. If PyTorch's own limit stopped it, there was no refusal.
+/// Notes that PyTorch's allocator has given up on a tensor of `bytes`. That replaces its last
+/// refusal, which may have been of only a piece. If PyTorch's own limit stopped it, there was no
+/// refusal.
 pub fn note_giving_up(trial: &Trial, bytes: u64) {
     take_open().inspect(|open| trial.ledger().unmet.remove(open.place));
     list(trial, bytes);

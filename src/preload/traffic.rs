@@ -55,13 +55,14 @@ impl Traffic {
         Self { up: 0, down: bytes }
     }
 
-    /// The traffic of a copy from the host to `target`. There is none if that is really pinned host memory.
+    /// The traffic of a copy from the host to `target`. There is none if that is really pinned host
+    /// memory.
     pub fn to_device(target: Handle, bytes: u64) -> Self {
         Self::between(false, !cuda::is_pinned(target), bytes)
     }
 
-    /// The traffic of a copy from `source` to the host. There is none if that is really pinned host memory,
-    /// from which XLA reads the results of its tuning.
+    /// The traffic of a copy from `source` to the host. There is none if that is really pinned host
+    /// memory, from which XLA reads the results of its tuning.
     pub fn from_device(source: Handle, bytes: u64) -> Self {
         Self::between(!cuda::is_pinned(source), false, bytes)
     }

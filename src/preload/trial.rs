@@ -97,7 +97,8 @@ impl Trial {
         Lock { _file: locked }
     }
 
-    /// Records this process's frameworks, its CUDA libraries, and how it has set PyTorch's allocator.
+    /// Records this process's frameworks, its CUDA libraries, and how it has set PyTorch's
+    /// allocator.
     pub fn note_surroundings(&self) {
         const FAMILIES: [&str; 13] = [
             "libcuda.",

@@ -1,5 +1,5 @@
-//! Writes Markdown for GitHub and GitLab, in which a user's text must not turn into markup. Only code
-//! spans are safe there from links, mentions and emoji.
+//! Writes Markdown for GitHub and GitLab, in which a user's text must not turn into markup. Only
+//! code spans are safe there from links, mentions and emoji.
 
 use crate::io::console::printable;
 use itertools::Itertools;

@@ -182,7 +182,8 @@ impl<'a> Report<'a> {
         Table::new(header, 1..7, planned.chain(on_the_cpu))
     }
 
-    /// One case's row in the table of answers. `has_counts` says whether any case has several replicas.
+    /// One case's row in the table of answers. `has_counts` says whether any case has several
+    /// replicas.
     fn answer_row(&self, demand: &Demand, fits: &[CardFit], has_counts: bool) -> [Cell; 11] {
         let (case, replicas) = (&*demand.case, has_counts.then_some(demand.replicas));
         let codes = codes(demand.measurements.iter().flat_map(|need| &need.warnings));

@@ -10,8 +10,8 @@ use std::iter::repeat_n;
 /// After this many guesses that did not halve a bracket, it is bisected. Going from refusal to
 /// refusal would take hundreds of trials for a language model.
 pub const MOST_POOR_GUESSES: u32 = 3;
-/// The most *spares* in a round: trials that only use jobs that would be idle. Contexts are made one
-/// at a time, so each further trial in a round delays all of them.
+/// The most *spares* in a round: trials that only use jobs that would be idle. Contexts are made
+/// one at a time, so each further trial in a round delays all of them.
 pub const MOST_SPARES: usize = 8;
 
 /// How many spares are spread over the bracket beside the first guess, at the peak. They are few
@@ -73,15 +73,16 @@ impl Search {
             return vec![(high.saturating_sub(stride) / step).max(1) * step];
         }
         if map.reads_free_size && jobs == 1 && low > 0 && high > 3 * low {
-            // The program takes what is free, so its need may be any share of that. Halve the ratio.
+            // The program takes what is free, so its need may be any share of that. Halve the
+            // ratio.
             let geometric_mean = (low * high).isqrt() / step * step;
             return vec![geometric_mean.max((low / step + 1) * step)];
         }
         spread(low, high, jobs.min(2 * MOST_SPARES), step)
     }
 
-    /// The caps for idle jobs to try beside `guess`: first the repeats that it needs if it is right,
-    /// and then caps that help if it is wrong.
+    /// The caps for idle jobs to try beside `guess`: first the repeats that it needs if it is
+    /// right, and then caps that help if it is wrong.
     fn spares_beside(
         &self,
         guess: &BracketGuess,
@@ -155,7 +156,8 @@ impl Search {
         floors.max().map(|floor| floor.next_multiple_of(self.settings.step))
     }
 
-    /// Chooses a round while no cap above every failure has passed. `None` once the limit has failed.
+    /// Chooses a round while no cap above every failure has passed. `None` once the limit has
+    /// failed.
     pub(super) fn climbing_round(&self, map: &CapMap, jobs: usize) -> Option<Vec<Attempt>> {
         if map.tally(self.settings.limit).failures > 0 {
             return None;

@@ -4,8 +4,8 @@ use super::Span;
 use crate::io::size::Mib;
 use itertools::Itertools;
 
-/// The spans that pass and the spans that fail, each sorted. A search keeps only claims that have no
-/// [`Claims::overlaps`].
+/// The spans that pass and the spans that fail, each sorted. A search keeps only claims that have
+/// no [`Claims::overlaps`].
 #[derive(Clone, Default)]
 pub struct Claims {
     pub passing: Vec<Span>,

@@ -13,7 +13,8 @@ pub struct DisagreementSigns<'a> {
     pub overlaps: Vec<Span>,
     /// The spans that pass, sorted.
     pub passing: &'a [Span],
-    /// Whether some run asked how much memory is free, which could explain a difference between caps.
+    /// Whether some run asked how much memory is free, which could explain a difference between
+    /// caps.
     pub reads_free_size: bool,
     /// Whether some run passed after a refusal. If so, the heaviest might have done with less too.
     pub some_survived_a_refusal: bool,

@@ -23,7 +23,8 @@ pub enum Trust {
     Exact,
     /// Spans show where to look, and prove nothing.
     Hint,
-    /// Spans are ignored: they contradict each other or follow the free size, or the search is blind.
+    /// Spans are ignored: they contradict each other or follow the free size, or the search is
+    /// blind.
     Nothing,
 }
 
@@ -36,7 +37,8 @@ pub struct CapMap {
     pub reads_free_size: bool,
     /// What the search steers by: whole spans, unless they are ignored.
     pub believed: Claims,
-    /// What the search may report: whole spans if they are exact, and otherwise only the caps that ran.
+    /// What the search may report: whole spans if they are exact, and otherwise only the caps that
+    /// ran.
     pub proven: Claims,
     /// The width of the range of caps at which runs disagreed. Zero for a steady program.
     pub unsteady: Mib,

@@ -20,8 +20,8 @@ pub struct CapBounds {
     pub floor: Option<Mib>,
     /// Whether the run asked how much memory is free, which differs between the caps in the span.
     pub read_free_size: bool,
-    /// Whether the run met the cap in a stream-ordered pool. How much such a pool holds depends on how
-    /// quickly the GPU gets to its frees.
+    /// Whether the run met the cap in a stream-ordered pool. How much such a pool holds depends on
+    /// how quickly the GPU gets to its frees.
     pub depends_on_timing: bool,
 }
 

@@ -1,7 +1,7 @@
 //! Says how far a search may rely on its prediction.
 //!
-//! A prediction only chooses caps. It *holds* while no run contradicts it. Once one does, the search
-//! goes on from the trials so far, by its own guesses.
+//! A prediction only chooses caps. It *holds* while no run contradicts it. Once one does, the
+//! search goes on from the trials so far, by its own guesses.
 
 use super::map::{CapMap, Trust};
 use super::{Control, Predicted, Prediction, Search, Span};
@@ -26,8 +26,9 @@ impl Search {
         self.prediction.as_ref().filter(|_| map.is_as_predicted)
     }
 
-    /// The prediction, if it can stand in for the trials that look for lower passes and for windows. It
-    /// cannot for a program that reads the free size, since a replay does not know what that does with it.
+    /// The prediction, if it can stand in for the trials that look for lower passes and for
+    /// windows. It cannot for a program that reads the free size, since a replay does not know what
+    /// that does with it.
     pub(super) fn trusted_prediction(&self, map: &CapMap) -> Option<&Prediction> {
         self.held_prediction(map).filter(|_| !map.reads_free_size)
     }
@@ -37,8 +38,8 @@ impl Search {
         self.trusted_prediction(map).filter(|prediction| prediction.known_to == Mib::MAX)
     }
 
-    /// Whether `cap` is the predicted safe cap, and the controls already show that it passes. They do
-    /// if the highest window ends at their peak, since that cap would have refused them nothing.
+    /// Whether `cap` is the predicted safe cap, and the controls already show that it passes. They
+    /// do if the highest window ends at their peak, since that cap would have refused them nothing.
     pub(super) fn controls_stand_for(&self, map: &CapMap, cap: Mib) -> bool {
         let is_safe = |it: &Prediction| it.minimum < cap && it.safe() == cap;
         let starts_there = |it: &Control| it.claim(self.settings).is_some_and(|it| it.from == cap);

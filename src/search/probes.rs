@@ -1,5 +1,5 @@
-//! Chooses *probes*: trials of caps that no run covers. A cap under a failure may still pass, and one
-//! above a pass may still fail.
+//! Chooses *probes*: trials of caps that no run covers. A cap under a failure may still pass, and
+//! one above a pass may still fail.
 
 use super::map::{CapMap, Trust};
 use super::observation::spread;
@@ -54,8 +54,8 @@ impl Search {
     }
 
     /// Trials that look for a pass under `failure`: at the top of the stretch that adjoins its
-    /// span, and in the middle of one that is over half the range. With a trusted prediction, the only
-    /// one is at the top of the doubted band.
+    /// span, and in the middle of one that is over half the range. With a trusted prediction, the
+    /// only one is at the top of the doubted band.
     pub(super) fn probes_below(&self, map: &CapMap, failure: Mib) -> Vec<Attempt> {
         if let Some(prediction) = self.trusted_prediction(map) {
             let untried =

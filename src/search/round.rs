@@ -25,8 +25,8 @@ struct RunsOwed {
 }
 
 impl Search {
-    /// The trials that would finish the search if the prediction is right. `None` once its ends have
-    /// all been run, or one run has contradicted it.
+    /// The trials that would finish the search if the prediction is right. `None` once its ends
+    /// have all been run, or one run has contradicted it.
     pub(super) fn predicted_round(&self, map: &CapMap, jobs: usize) -> Option<Vec<Attempt>> {
         let (prediction, step) = (self.held_prediction(map)?, self.settings.step);
         let is_unrun =

@@ -40,10 +40,12 @@ pub struct Evidence {
     pub ending: Ending,
     /// The time that it took, less the wait for a server's GPU to stay quiet.
     pub wall: Duration,
-    /// What it held on each GPU on which it made a context, or in host memory for a model on the CPU.
+    /// What it held on each GPU on which it made a context, or in host memory for a model on the
+    /// CPU.
     pub usages: Vec<Usage>,
     pub counts: Counts,
-    /// The requests that were refused and never granted. They are listed only for a run that exits 0.
+    /// The requests that were refused and never granted. They are listed only for a run that exits
+    /// 0.
     pub loss: Option<Loss>,
     /// A server's evidence at the moment that it was ready.
     pub startup: Option<Box<Evidence>>,
@@ -59,8 +61,8 @@ pub struct Evidence {
     pub footprint: Option<Footprint>,
     /// The file names of the CUDA libraries that it loaded.
     pub libraries: BTreeSet<String>,
-    /// Whether some process ran without the preloaded library. Its peak is then only sampled, and its
-    /// calls are unknown.
+    /// Whether some process ran without the preloaded library. Its peak is then only sampled, and
+    /// its calls are unknown.
     pub is_partial: bool,
     /// Whether the command exited, but left a process running.
     pub left_running: bool,

@@ -1,6 +1,7 @@
 //! One trial: a run of the workload's whole process tree under one cap.
 //!
-//! The *tree* is all the processes that the workload's command starts. Start reading at `runner.rs`.
+//! The *tree* is all the processes that the workload's command starts. Start reading at
+//! `runner.rs`.
 //!
 //! | file | job |
 //! | --- | --- |

@@ -85,8 +85,9 @@ impl<'a> Runner<'a> {
         self.run_in(&file, 0, setup, scratch, trial, on_sample)
     }
 
-    /// Runs one trial that counts in the ledger `file`. Where several programs share that ledger, `copy`
-    /// is this one's number from 1, and the caller must wait for the memory to come back. Otherwise it is 0.
+    /// Runs one trial that counts in the ledger `file`. Where several programs share that ledger,
+    /// `copy` is this one's number from 1, and the caller must wait for the memory to come back.
+    /// Otherwise it is 0.
     pub(super) fn run_in(
         &self,
         file: &LedgerFile,
@@ -136,8 +137,8 @@ impl<'a> Runner<'a> {
         let PatternResults { mismatch, figures } =
             output.map(OutputCapture::finish).transpose()?.unwrap_or_default();
         let evidence = gather(file, &watch, end?);
-        // A process without the preloaded library holds memory that no event tells of, which would make a
-        // recording wrong.
+        // A process without the preloaded library holds memory that no event tells of, which would
+        // make a recording wrong.
         let recorded = match log.as_ref().zip(recording) {
             Some((log, path)) if evidence.has_succeeded() && !evidence.is_partial => {
                 log.save(&path, &file.ledger, &folder)?
@@ -157,7 +158,8 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// The environment variables that put the workload under minvram's library, and on the right GPU.
+    /// The environment variables that put the workload under minvram's library, and on the right
+    /// GPU.
     fn own_variables(
         &self,
         file: &LedgerFile,

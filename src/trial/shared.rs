@@ -21,7 +21,8 @@ pub struct Member<'a> {
 
 /// What a run of several programs under one shared cap showed.
 pub struct SharedRun {
-    /// Each program's evidence. Its peaks and its work are its own, but its refusals are those of all.
+    /// Each program's evidence. Its peaks and its work are its own, but its refusals are those of
+    /// all.
     pub each: Vec<Evidence>,
     /// The refusals and overruns of all of them together.
     pub counts: Counts,
@@ -38,7 +39,8 @@ pub struct SharedGpu {
     pub peak: Mib,
     /// Each program's own peak, whenever that was.
     pub peaks: Vec<Mib>,
-    /// Whether the figures are the growth of the whole card's usage, since NVML had none by process.
+    /// Whether the figures are the growth of the whole card's usage, since NVML had none by
+    /// process.
     pub is_by_card: bool,
 }
 
@@ -49,7 +51,8 @@ impl SharedGpu {
     }
 }
 
-/// Runs `members` at once within `cap`. They must share a machine. The first to fail stops the others.
+/// Runs `members` at once within `cap`. They must share a machine. The first to fail stops the
+/// others.
 pub fn run_within(method: &mut dyn CapMethod, cap: Mib, members: Vec<Member>) -> Result<SharedRun> {
     let machine = members.first().context("there is nothing to run")?.runner.machine;
     let scratches: Vec<_> = members.iter().map(|it| it.runner.prepare(&it.trial)).try_collect()?;

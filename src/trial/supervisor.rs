@@ -74,7 +74,8 @@ impl Supervisor<'_, '_> {
                 None => {}
             }
         }
-        // A command that exits 0 before the load has left a daemon, so any such exit must be seen now.
+        // A command that exits 0 before the load has left a daemon, so any such exit must be seen
+        // now.
         Ok(self.exit_within(SHORTEST_WAIT)?.filter(|&status| status != 0).map(Ending::ServerExited))
     }
 
@@ -97,8 +98,8 @@ impl Supervisor<'_, '_> {
         Ok(self.meet(|meeting| &meeting.working)?.unwrap_or(Ending::Served(0)))
     }
 
-    /// Takes this server off the `awaited` count, and waits until that is zero. Only the others' time
-    /// limits run meanwhile. Returns an ending only if the trial ends first.
+    /// Takes this server off the `awaited` count, and waits until that is zero. Only the others'
+    /// time limits run meanwhile. Returns an ending only if the trial ends first.
     pub fn meet(&mut self, awaited: fn(&Meeting) -> &AtomicUsize) -> Result<Option<Ending>> {
         let (Some(awaited), since) = (self.trial.meeting.map(awaited), Instant::now()) else {
             return Ok(None);
@@ -119,7 +120,8 @@ impl Supervisor<'_, '_> {
     }
 
     /// Waits until the server has left the GPU alone for `--settle`. A server may answer 200 at
-    /// once, and do the job later. A time limit ends the trial only while the server is still at work.
+    /// once, and do the job later. A time limit ends the trial only while the server is still at
+    /// work.
     fn until_quiet(&mut self, is_a_daemon: bool) -> Result<Ending> {
         let (served, mut activity) = (Instant::now(), self.watch.activity());
         let mut quiet_since = served;
@@ -191,7 +193,8 @@ impl Supervisor<'_, '_> {
         Ok(false)
     }
 
-    /// Takes a last reading for the processes that are about to be killed, and so cannot take their own.
+    /// Takes a last reading for the processes that are about to be killed, and so cannot take their
+    /// own.
     pub fn take_last_reading(&mut self) -> Result<()> {
         for _ in 0..LAST_READING_TRIES {
             if self.look()? {

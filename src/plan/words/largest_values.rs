@@ -10,7 +10,8 @@ use crate::results::{FitRow, LimitedBy};
 use crate::scenario::ValueRange;
 
 impl CapacityPlan {
-    /// The table of what is known on each card, with the command for the first card that is unsettled.
+    /// The table of what is known on each card, with the command for the first card that is
+    /// unsettled.
     pub fn fitted_section(&self, fitted: &LargestValues) -> Section {
         let first @ FitRow { case, parameter, .. } = &fitted.rows[0];
         let all = || self.targets.iter().map(|target| (target, fitted.on(target, &self.catalogue)));

@@ -19,7 +19,8 @@ impl CapacityPlan {
         self.fit_rows().flat_map(|row| row.warnings.0.iter().map(|code| (code, &*row.case)))
     }
 
-    /// The notes under the tables: first on results that are in doubt, and then on how to read the rest.
+    /// The notes under the tables: first on results that are in doubt, and then on how to read the
+    /// rest.
     pub fn notes(&self) -> Vec<String> {
         [self.notes_on_doubts(), self.notes_on_reading()].concat()
     }

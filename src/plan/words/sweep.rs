@@ -34,7 +34,8 @@ impl CapacityPlan {
             ]
         };
         let reaches = || self.targets.iter().zip(&sweep.reaches);
-        // The command is suggested for the first card that something fits, and an old card comes last.
+        // The command is suggested for the first card that something fits, and an old card comes
+        // last.
         let fitting = reaches().filter(|(_, reach)| reach.largest.is_some());
         let open = fitting.min_by_key(|(target, _)| target.is_old());
         let formulas =

@@ -18,7 +18,8 @@ hooks! { CUDA;
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
         => |real| match placement.get().map(Placement::home) {
             Some(Home::Gpu(device)) => {
-                // Pieces of one size hide what they are for, so a leak cannot be told from larger inputs.
+                // Pieces of one size hide what they are for, so a leak cannot be told from larger
+                // inputs.
                 crate::trial::current().inspect(|trial| trial.mark_new_work());
                 take(Some(device), bytes, out, &block(bytes, out, real, cuda::cuMemRelease), real)
             }
@@ -96,7 +97,8 @@ impl Location {
             // This is a part of a device. The id is two bytes: the device's, and then the part's.
             (_, LOCALITY_DOMAIN) => Home::Gpu(self.id.to_ne_bytes()[0].into()),
             (_, kind) if HOSTS.contains(&kind) => Home::Host,
-            // An unknown kind, from a later CUDA, counts as the current GPU's so that it cannot escape the cap.
+            // An unknown kind, from a later CUDA, counts as the current GPU's so that it cannot
+            // escape the cap.
             _ => cuda::current_device().map_or(Home::Host, Home::Gpu),
         }
     }
@@ -133,7 +135,8 @@ impl Shape3d {
         least_array_bytes(&[], self.format, self.channels)
     }
 
-    /// The least that the array can take. It is zero for a sparse or deferred one, which is mapped later.
+    /// The least that the array can take. It is zero for a sparse or deferred one, which is mapped
+    /// later.
     fn least_bytes(self) -> u64 {
         const SPARSE_OR_DEFERRED: c_uint = 0x40 | 0x80;
         match self.flags & SPARSE_OR_DEFERRED {

@@ -103,8 +103,8 @@ fn instantiate(status: Status, out: Out, graph: Handle) -> Status {
     status
 }
 
-/// Gives `executable` the traffic of `graph`. The driver pairs their nodes by order, and keeps the old
-/// handles.
+/// Gives `executable` the traffic of `graph`. The driver pairs their nodes by order, and keeps the
+/// old handles.
 fn update(status: Status, executable: Handle, graph: Handle) -> Status {
     change(status, executable, |nodes| {
         nodes.iter_mut().zip(nodes_of(graph)).for_each(|(node, new)| node.traffic = new.traffic);

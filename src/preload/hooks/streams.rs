@@ -17,7 +17,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// Set at the first allocation from a pool, so that programs without pools synchronise at no cost.
 static USES_POOLS: AtomicBool = AtomicBool::new(false);
 
-/// How many captures have begun. Until the first, copies and tensors need not ask about their stream.
+/// How many captures have begun. Until the first, copies and tensors need not ask about their
+/// stream.
 static CAPTURES_BEGUN: AtomicU64 = AtomicU64::new(0);
 
 /// A pointer that is only passed on.

@@ -82,7 +82,8 @@ fn variable(
     locate: impl Fn(&mut Handle, &mut u64) -> Status,
     is_managed: fn(Handle) -> bool,
 ) -> Status {
-    // The driver is asked again, since the program need not have asked for the size. CUDA's runtime never does.
+    // The driver is asked again, since the program need not have asked for the size. CUDA's runtime
+    // never does.
     let (mut address, mut bytes) = (0, 0);
     if status != SUCCESS || locate(&mut address, &mut bytes) != SUCCESS || !is_managed(address) {
         return noting_refusal(status);

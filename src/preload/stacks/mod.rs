@@ -50,10 +50,12 @@ struct Known {
     with_autograd: HashMap<StackId, StackId>,
     /// The file and the address within it, for each address of a call.
     places: HashMap<usize, Option<(Vec<u8>, u64)>>,
-    /// Whole stacks, by their Python part, their depth in bytes and, with no Python, the size requested.
+    /// Whole stacks, by their Python part, their depth in bytes and, with no Python, the size
+    /// requested.
     whole: HashMap<(StackId, usize, u64), StackId>,
     exact_requests: u32,
-    /// The last Python stack, from the outermost frame. The next one mostly begins with the same frames.
+    /// The last Python stack, from the outermost frame. The next one mostly begins with the same
+    /// frames.
     last: Vec<(Call, StackId)>,
     /// A buffer for the frames of the next Python stack.
     calls: Vec<Call>,
@@ -73,7 +75,8 @@ fn lock() -> Guard {
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs `work` under the lock. `None` in a signal's handler whose thread has the lock or waits for it.
+/// Runs `work` under the lock. `None` in a signal's handler whose thread has the lock or waits for
+/// it.
 fn with_known<T>(work: impl FnOnce(&mut Known) -> T) -> Option<T> {
     (!WANTS_THE_LOCK.replace(true)).then(|| {
         let result = work(lock().get_or_insert_default().in_generation(recorder::generation()));

@@ -44,7 +44,8 @@ pub fn locate(address: usize) -> Option<(Vec<u8>, u64)> {
     Some((whole_path(path)?, address as u64))
 }
 
-/// The absolute form of a `path` from the loader, which may be relative, and is empty for the program.
+/// The absolute form of a `path` from the loader, which may be relative, and is empty for the
+/// program.
 fn whole_path(path: Vec<u8>) -> Option<Vec<u8>> {
     use std::os::unix::ffi::OsStringExt;
     let whole = match path.is_empty() {

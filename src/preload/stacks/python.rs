@@ -107,9 +107,9 @@ pub fn resolve() {
     PYTHON.get_or_init(|| found);
 }
 
-/// Runs `work` with this thread's Python frames in `calls`, the innermost first. They are valid only
-/// within it. `None` if there is no interpreter whose frames can be read now. Call it under the
-/// lock on stacks.
+/// Runs `work` with this thread's Python frames in `calls`, the innermost first. They are valid
+/// only within it. `None` if there is no interpreter whose frames can be read now. Call it under
+/// the lock on stacks.
 pub fn with_calls<T>(
     calls: &mut Vec<Call>,
     work: impl FnOnce(&Python, &mut Vec<Call>) -> T,

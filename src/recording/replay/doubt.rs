@@ -15,8 +15,8 @@ const MOST_SPANS: usize = 8;
 /// How many spans a band of passing caps is followed down for.
 const SPANS_OF_A_BAND: usize = 32;
 
-/// The highest band of caps under `minimum` that pass if the program does without such a tensor. The
-/// span just under `minimum` is left out, since the search runs that anyway.
+/// The highest band of caps under `minimum` that pass if the program does without such a tensor.
+/// The span just under `minimum` is left out, since the search runs that anyway.
 pub fn doubt<A: Allocator>(
     script: &ReplayScript<A>,
     limited: Limited,
@@ -63,8 +63,8 @@ fn is_long_lived(steps: &[ProcessStep], position: usize) -> bool {
     made(during) > made(after)
 }
 
-/// Whether the step at `position` makes a tensor that looks like a workspace: it comes straight after
-/// another tensor, which would be the operation's output, and is freed at once.
+/// Whether the step at `position` makes a tensor that looks like a workspace: it comes straight
+/// after another tensor, which would be the operation's output, and is freed at once.
 fn is_a_workspace(steps: &[ProcessStep], position: usize) -> bool {
     let Some(freeing) = step_that_frees(steps[position]) else {
         return false;

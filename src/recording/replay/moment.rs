@@ -38,8 +38,8 @@ pub fn tightest<A: Allocator>(
     let each = player.allocators.iter().zip(player.outside);
     let mut held =
         Vec::from_iter(each.map(|(it, outside)| Held { reserved: it.reserved(), outside }));
-    // There may be room to spare here, because the cache happens to lie better. Any lower cap loses that
-    // room to split blocks, so it counts as cache.
+    // There may be room to spare here, because the cache happens to lie better. Any lower cap loses
+    // that room to split blocks, so it counts as cache.
     let spare = (minimum * MIB).saturating_sub(player.total);
     held[script.steps[step].process as usize].reserved += spare;
 

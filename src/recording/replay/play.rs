@@ -90,7 +90,8 @@ impl<'a, A: Allocator> HeadStart<'a, A> {
         Self { uncapped, scout }
     }
 
-    /// A player just before the first refusal under `cap`. Each call's cap must be at least the last's.
+    /// A player just before the first refusal under `cap`. Each call's cap must be at least the
+    /// last's.
     pub fn under(&mut self, cap: Mib) -> Player<'a, A> {
         while self.scout.position < self.scout.script.steps.len()
             && self.scout.room.span().from <= cap

@@ -47,8 +47,8 @@ pub enum Operation {
     EmptyCache,
     /// Lets this pool's memory be given back from now on, because its CUDA graph is gone.
     RetirePool(u32),
-    /// Changes what the process holds outside the allocator to so many bytes. A refusal here does not
-    /// make the allocator drop its cache.
+    /// Changes what the process holds outside the allocator to so many bytes. A refusal here does
+    /// not make the allocator drop its cache.
     Outside(u64),
     /// Ends the process, which then holds nothing.
     Exit,
@@ -78,7 +78,8 @@ impl ProcessStep {
 
 /// A model of a caching allocator.
 pub trait Allocator: Clone + Send + Sync {
-    /// Finds a block for `tensor`, and asks `room` before growing. `false` if it runs out of memory.
+    /// Finds a block for `tensor`, and asks `room` before growing. `false` if it runs out of
+    /// memory.
     fn make(&mut self, tensor: Tensor, room: &mut Room) -> bool;
     /// Frees the tensor in `slot`, or does nothing if that tensor was refused.
     fn free(&mut self, slot: u32);

@@ -52,8 +52,8 @@ impl<'a, A: Allocator> BudgetedPlayer<'a, A> {
         Some(played)
     }
 
-    /// Plays from span to span through the `width` caps from `from` on, or until the budget is spent.
-    /// `end_under` gives the position at which a play under a cap may stop.
+    /// Plays from span to span through the `width` caps from `from` on, or until the budget is
+    /// spent. `end_under` gives the position at which a play under a cap may stop.
     fn stretch(
         mut self,
         from: Mib,
@@ -71,7 +71,8 @@ impl<'a, A: Allocator> BudgetedPlayer<'a, A> {
     }
 
     /// Plays several stretches of `width` caps from `start` on, each on a thread with its share of
-    /// the budget. Returns the plays in the order of their caps. Where a share ran out, there is a gap.
+    /// the budget. Returns the plays in the order of their caps. Where a share ran out, there is a
+    /// gap.
     fn side_by_side(
         &mut self,
         start: Mib,
@@ -170,9 +171,9 @@ fn last_growth_outside<A>(script: &ReplayScript<A>) -> usize {
     last
 }
 
-/// A cap from which no tensor is refused, if one is known. All plays from `minimum` up are alike until
-/// `minimum`'s first refusal, so the allocator is asked there. With several processes there is no such
-/// cap, since they cannot drop each other's cache.
+/// A cap from which no tensor is refused, if one is known. All plays from `minimum` up are alike
+/// until `minimum`'s first refusal, so the allocator is asked there. With several processes there
+/// is no such cap, since they cannot drop each other's cache.
 fn tensors_fit_from<A: Allocator>(
     script: &ReplayScript<A>,
     limited: Limited,
@@ -191,7 +192,8 @@ fn tensors_fit_from<A: Allocator>(
     Some(allocator.most_ever_needed(left)?.checked_add(outside.max().unwrap_or(0))?.div_ceil(MIB))
 }
 
-/// A lower bound on the minimum: under it, not even a perfect allocator could hold the live tensors.
+/// A lower bound on the minimum: under it, not even a perfect allocator could hold the live
+/// tensors.
 fn least_need<A>(script: &ReplayScript<A>, limited: Limited) -> Mib {
     /// What one process holds.
     #[derive(Clone, Default)]

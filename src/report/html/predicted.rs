@@ -6,7 +6,8 @@ use crate::results::{PredictionStatus, Summary};
 use itertools::Itertools;
 use maud::{Markup, html};
 
-/// A band for each stretch of caps, along the line of the trials that passed or of those that failed.
+/// A band for each stretch of caps, along the line of the trials that passed or of those that
+/// failed.
 pub fn bands(row: &Summary, axis: Axis) -> Markup {
     let Some(minimum) = row.predicted_mib else {
         return html! {};

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 /// How many more values than bisection a search may try.
 pub const SPARE_TRIALS: u32 = 3;
-/// With no guess, the next value lies this far up the gap on a logarithmic scale. Ranges are usually
-/// generous, and a pass shows more than a failure.
+/// With no guess, the next value lies this far up the gap on a logarithmic scale. Ranges are
+/// usually generous, and a pass shows more than a failure.
 const BLIND_SHARE: f64 = 0.65;
 
 /// What the runs at one value showed.
@@ -62,7 +62,8 @@ impl Largest<'_> {
                 self.position_of(value)
             }
             Some(LimitGuess::Edge(value) | LimitGuess::Cautious { on_a_line: value, .. }) => {
-                // Both sides of the edge must be run. Start with the one that cuts more off the gap.
+                // Both sides of the edge must be run. Start with the one that cuts more off the
+                // gap.
                 let pass = self.position_of(value);
                 if above - (pass + 1) >= pass - below { pass + 1 } else { pass }
             }
@@ -113,8 +114,8 @@ impl Largest<'_> {
             .collect()
     }
 
-    /// The positions of the edge's pass and failure. With no pass, the first is -1. With no failure,
-    /// the second is just past the range.
+    /// The positions of the edge's pass and failure. With no pass, the first is -1. With no
+    /// failure, the second is just past the range.
     fn gap(&self) -> (i64, i64) {
         let Edge { pass, failure } = self.edge();
         let position = |value: u64| self.position_of(value as f64);

@@ -27,13 +27,13 @@ pub struct Point {
 pub enum LimitGuess {
     /// The limit is expected at this value.
     Edge(f64),
-    /// `value` is expected to pass, and to show the curve's shape. If that is a line, the limit is at
-    /// `on_a_line`.
+    /// `value` is expected to pass, and to show the curve's shape. If that is a line, the limit is
+    /// at `on_a_line`.
     Cautious { value: f64, on_a_line: f64 },
 }
 
-/// A line or a parabola in Newton's form. It goes through `from`, and `bend` adds nothing there or at
-/// the value `via`.
+/// A line or a parabola in Newton's form. It goes through `from`, and `bend` adds nothing there or
+/// at the value `via`.
 struct LevelCurve {
     from: Point,
     via: f64,

@@ -34,7 +34,8 @@ pub struct Counts {
     pub distinct_bytes: u64,
     /// The sum of all its requests but for retries, in bytes.
     pub asked_bytes: u64,
-    /// Whether the very call that was refused was granted next. That is a retry, or a loop's next turn.
+    /// Whether the very call that was refused was granted next. That is a retry, or a loop's next
+    /// turn.
     pub retried_in_place: bool,
     /// The number of GPUs on which it held memory.
     pub gpus: usize,
@@ -42,7 +43,8 @@ pub struct Counts {
     pub gpus_with_kernels: u64,
     /// Whether it asked how much memory is free, other than straight after a refusal or an overrun.
     pub read_free_size: bool,
-    /// Whether it asked that after an overrun, or straight after a refusal, as PyTorch does to word its error.
+    /// Whether it asked that after an overrun, or straight after a refusal, as PyTorch does to word
+    /// its error.
     pub read_free_size_when_short: bool,
     /// How often it asked how much memory is free, at any time.
     pub size_reads: u64,
@@ -77,9 +79,11 @@ pub struct Usage {
     pub held_at_exit: Option<Mib>,
     pub levels: Levels,
     pub traffic: Traffic,
-    /// Whether allocations took it to new peaks while its work repeated, up to the end, as in a leak.
+    /// Whether allocations took it to new peaks while its work repeated, up to the end, as in a
+    /// leak.
     pub was_rising: bool,
-    /// Whether the figures are the growth of the whole card's usage, since NVML had none by process.
+    /// Whether the figures are the growth of the whole card's usage, since NVML had none by
+    /// process.
     pub is_by_card: bool,
 }
 
@@ -93,8 +97,8 @@ pub struct PeakParts {
 }
 
 impl Counts {
-    /// The counts of the program numbered `copy`, which is 0 unless several share a cap. Those share their
-    /// refusals too.
+    /// The counts of the program numbered `copy`, which is 0 unless several share a cap. Those
+    /// share their refusals too.
     pub fn of(ledger: &Ledger, copy: u64) -> Self {
         let work = ledger.work(copy);
         let launches = work.launches.get();

@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 
 /// How long a dead process's memory may take to come back.
 const RETURN_LIMIT: Duration = Duration::from_secs(30);
-/// How long to wait for it where only the whole card's usage is known, which a neighbour may keep up
-/// for good.
+/// How long to wait for it where only the whole card's usage is known, which a neighbour may keep
+/// up for good.
 const RETURN_LIMIT_BY_CARD: Duration = Duration::from_secs(5);
 
 /// A row of a trial's memory timeline, made whenever the level has moved.
@@ -98,12 +98,13 @@ impl<'a> Watch<'a> {
         file.if_unlocked(read_all)?.transpose()
     }
 
-    /// Finds out whether a process that NVML lists is the workload's, and records what that means for the
-    /// trial. The library lists each process in the ledger before it takes memory, so one that is missing
-    /// there is either out of the library's reach or not the workload's.
+    /// Finds out whether a process that NVML lists is the workload's, and records what that means
+    /// for the trial. The library lists each process in the ledger before it takes memory, so one
+    /// that is missing there is either out of the library's reach or not the workload's.
     fn identify(&mut self, card: &Card, Booking { pid, bytes }: Booking) {
         let account = &self.file.ledger.accounts[card.index as usize];
-        // Where NVML has no figure by process, its ids may be the host's, which mean nothing in a container.
+        // Where NVML has no figure by process, its ids may be the host's, which mean nothing in a
+        // container.
         let is_by_card = account.is_by_card.get() != 0;
         if is_by_card
             || account.holder(pid).is_some()
@@ -166,7 +167,8 @@ impl<'a> Watch<'a> {
             }
             _ => card.bookings()?,
         };
-        // A process without the library cannot list itself in the ledger, so that is done for it here.
+        // A process without the library cannot list itself in the ledger, so that is done for it
+        // here.
         for &Booking { pid, .. } in
             bookings.iter().filter(|booking| self.unentered.contains(&booking.pid))
         {
@@ -214,8 +216,8 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Notes a problem if something other than the tree changed `card`'s usage. Call it for a tree that
-    /// was measured by that usage, once it has exited.
+    /// Notes a problem if something other than the tree changed `card`'s usage. Call it for a tree
+    /// that was measured by that usage, once it has exited.
     fn ensure_card_was_quiet(&mut self, card: &Card) -> Result<()> {
         let (account, started) = (&self.file.ledger.accounts[card.index as usize], Instant::now());
         let baseline = account.baseline.get();

@@ -14,8 +14,8 @@ use std::{env, fs};
 
 /// The hidden subcommand that runs a janitor.
 pub const SUBCOMMAND: &str = "internal-sweep";
-/// The variable with the start of the names to remove. That has "minvram" in it, so it is not passed
-/// as an argument: `pkill -9 -f minvram` must not match the janitor.
+/// The variable with the start of the names to remove. That has "minvram" in it, so it is not
+/// passed as an argument: `pkill -9 -f minvram` must not match the janitor.
 const PREFIX_VARIABLE: &str = "MINVRAM_SWEEP";
 /// The length of a prefix: `minvram-`, 16 random digits, and a dash.
 const PREFIX_LENGTH: usize = 25;

@@ -49,8 +49,8 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// The error if the workload set PyTorch's allocator itself, since the variable with the limit would
-    /// hide that setting. `seen` has the values that its processes had.
+    /// The error if the workload set PyTorch's allocator itself, since the variable with the limit
+    /// would hide that setting. `seen` has the values that its processes had.
     pub fn hidden_setting(&self, seen: &str) -> Option<Failure> {
         self.limit.and_then(|_| FrameworkLimit::hidden_setting(seen, |name| self.variable(name)))
     }

@@ -19,8 +19,8 @@ const END_BYTES: usize = 256 << 10;
 /// A thread that copies a trial's output to its log, and searches it on the way.
 pub struct OutputCapture {
     reader: JoinHandle<io::Result<PatternResults>>,
-    /// Closing this pipe tells the reader that the tree is gone. The output's own pipe may never close,
-    /// since a process outside the tree can have been handed it.
+    /// Closing this pipe tells the reader that the tree is gone. The output's own pipe may never
+    /// close, since a process outside the tree can have been handed it.
     running: PipeWriter,
     was_rejected: Arc<AtomicBool>,
 }

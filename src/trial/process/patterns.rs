@@ -45,7 +45,8 @@ pub struct OutputScan {
     /// The patterns that are still of use. `--expect` and `--reject` are not, once they match.
     awaited: Patterns,
     figures: Figures,
-    /// Whether a line has matched `--reject`. It is shared, so that it can be read while the trial runs.
+    /// Whether a line has matched `--reject`. It is shared, so that it can be read while the trial
+    /// runs.
     pub was_rejected: Arc<AtomicBool>,
     /// The current line, so far.
     line: Vec<u8>,

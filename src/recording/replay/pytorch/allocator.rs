@@ -58,8 +58,9 @@ impl Allocator for CachingAllocator {
 }
 
 impl CachingAllocator {
-    /// Takes the best cached block for `tensor`, or grows. If growing is refused, it gives back oversize
-    /// blocks and tries again, and then all that it can. While a graph is captured, it cannot do the last.
+    /// Takes the best cached block for `tensor`, or grows. If growing is refused, it gives back
+    /// oversize blocks and tries again, and then all that it can. While a graph is captured, it
+    /// cannot do the last.
     fn find_block(&mut self, tensor: Tensor, room: &mut Room) -> Option<BlockId> {
         let pool = PoolId(tensor.pool);
         if let Some(id) = self.best_fit(pool, tensor.size).or_else(|| self.grow(tensor, room)) {
@@ -77,7 +78,8 @@ impl CachingAllocator {
         self.grow(tensor, room)
     }
 
-    /// Whether a tensor of `size` would go into a segment of `pool` that already has a tensor in it.
+    /// Whether a tensor of `size` would go into a segment of `pool` that already has a tensor in
+    /// it.
     pub fn fits_beside_another(&mut self, pool: PoolId, size: u64) -> bool {
         self.best_fit(pool, size).is_some_and(|id| !self.blocks[id].is_whole_segment())
     }

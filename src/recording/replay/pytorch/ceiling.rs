@@ -9,8 +9,8 @@ use crate::recording::replay::script::{Operation, ProcessStep};
 use std::collections::{BTreeMap, BTreeSet};
 
 impl CachingAllocator {
-    /// The most that the allocator can be forced to hold in the steps that are `left`, or `None` where
-    /// memory is not given back by whole segments.
+    /// The most that the allocator can be forced to hold in the steps that are `left`, or `None`
+    /// where memory is not given back by whole segments.
     pub(super) fn ceiling(&self, left: &[ProcessStep]) -> Option<u64> {
         let to_be_made = || left.iter().filter_map(ProcessStep::tensor);
         let has_graphs = self.mapped_blocks().any(|block| block.pool.is_private())
@@ -54,7 +54,8 @@ impl CachingAllocator {
     }
 }
 
-/// For each pool's number, the largest segment that one of its tensors could keep from being given back.
+/// For each pool's number, the largest segment that one of its tensors could keep from being given
+/// back.
 #[derive(Default)]
 struct LargestSegments(BTreeMap<u32, u64>);
 

@@ -77,8 +77,8 @@ fn events_by_process(events: &[Event], gpu: u32) -> BTreeMap<u32, Vec<u32>> {
     processes
 }
 
-/// Follows a process by the rule for ties that puts the most tensors where they really were. Nothing
-/// else in a recording shows which rule its PyTorch has.
+/// Follows a process by the rule for ties that puts the most tensors where they really were.
+/// Nothing else in a recording shows which rule its PyTorch has.
 fn follow_by_the_best_ties(
     events: &[Event],
     positions: &[u32],

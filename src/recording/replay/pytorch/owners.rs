@@ -1,8 +1,8 @@
 //! Works out which pools each tensor came from.
 //!
-//! A recording has only each tensor's stream, and the graph capture that it was made in. The segment
-//! that it lies in shows the rest. Two graphs that use one segment share their pools, and so does a
-//! tensor that lies there with no capture, as those of `torch.compile`'s warm-up do.
+//! A recording has only each tensor's stream, and the graph capture that it was made in. The
+//! segment that it lies in shows the rest. Two graphs that use one segment share their pools, and
+//! so does a tensor that lies there with no capture, as those of `torch.compile`'s warm-up do.
 
 use crate::ledger::{MIB, What};
 use std::collections::BTreeMap;

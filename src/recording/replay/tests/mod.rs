@@ -1,5 +1,6 @@
 //! Tests of the replay. `rules.rs` has an example of each rule of PyTorch's allocator, and
-//! `properties.rs` what must hold for random programs. Real recordings are in `tests/cli/replay.rs`.
+//! `properties.rs` what must hold for random programs. Real recordings are in
+//! `tests/cli/replay.rs`.
 
 mod properties;
 mod rules;
