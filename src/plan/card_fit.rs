@@ -11,7 +11,7 @@ use serde::Serialize;
 pub const ESTIMATE_MARGIN: Mib = 1024;
 
 /// Why an old card is in doubt, where the results do not have the libraries that a case loaded.
-pub const MAY_BE_DROPPED: &str = "only with an old CUDA, and the version is not known";
+pub const MAY_BE_DROPPED: &str = "this card needs an old CUDA, and the case's version is not known";
 
 /// The verdict for one case on one target, with its replica counts.
 pub struct CardFit {
@@ -168,7 +168,7 @@ impl CardFit {
     fn other_remark(&self, target: &Target) -> Option<&'static str> {
         let Some(need) = &self.need else {
             return (self.verdict == PlanVerdict::DoesNotFit)
-                .then_some("it ran out of memory with as much");
+                .then_some("it ran out of memory with as much as this card has");
         };
         match self.packing() {
             None if need.gpus > 1 && target.slice.is_some() => Some("it needs several GPUs"),

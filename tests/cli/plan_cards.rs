@@ -90,7 +90,7 @@ fn each_process_is_charged_the_context_of_the_card_that_is_planned_for() {
         cells(&from_h100, "r --gpus t4", columns),
         ["1781 -419 carried_over", "943 -1257 carried_over"]
     );
-    assert!(printed(&from_h100, "r --gpus t4").contains("an estimate of the CUDA context"));
+    assert!(printed(&from_h100, "r --gpus t4").contains("the different size of a CUDA context"));
     let from_t4 = laptop(&[("a", 2000, 2000, ON_T4)]);
     assert_eq!(
         cells(&from_t4, "r --gpus h100,t4", columns),

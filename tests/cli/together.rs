@@ -128,11 +128,11 @@ fn a_plan_is_proved_only_by_a_run_of_all_its_replicas_within_the_card() {
     assert!(lead("out --gpus t4 --case a --case b").contains("That is proved"));
     results(&bench, "other", &[("d", 900, 900, "")]);
     for line in ["out --gpus t4 --replicas a=2", "out --gpus 4500MiB", "out other --gpus t4"] {
-        assert!(lead(line).contains("That is estimated: from their shares of another"), "{line}");
+        assert!(lead(line).contains("That is estimated: from what each held in a"), "{line}");
     }
     let plan = |flags| bench.minvram(&format!("plan out --gpus t4 {flags}")).expect(0, "").stdout;
     assert!(plan("--replicas 2").contains("SCENARIO.toml --together --copies 2 --like t4"));
-    assert!(plan("--replicas a=2").contains("with a workload for each replica on it: minvram"));
+    assert!(plan("--replicas a=2").contains("as a workload, and run: minvram"));
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn a_program_that_did_less_beside_the_others_proves_nothing() {
     let plan = |folders| crate::plan::printed(&bench, &format!("{folders} --gpus t4"));
     results(&bench, "alone", &[("b", 3526, 3526, "")]);
     let text = plan("out alone");
-    assert!(text.contains("That is estimated") && text.contains("b held less there"), "{text}");
+    assert!(text.contains("That is estimated") && text.contains("b held less in it"), "{text}");
 }
 
 #[test]

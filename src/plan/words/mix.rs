@@ -53,15 +53,15 @@ impl CapacityPlan {
                 format!("they ran together within {cap_mib} MiB, on {gpu_name}")
             }
             None if mix.has_failed_together => {
-                "with as much memory, they failed when run together".into()
+                "they failed when run together with as much memory".into()
             }
             None if mix.rests_on_shares => {
-                format!("from their shares of another run together, on {place}")
+                format!("from what each held in a different run --together, on {place}")
             }
             None => format!("from separate runs on {place}"),
         };
         if mix.may_have_adapted {
-            grounds += "; whether one did less to fit was not checked";
+            grounds += "; nothing checked that each did its whole job in that run";
         }
         Certainty { word: if mix.proof.is_some() { "Proved" } else { "Estimated" }, grounds }
     }
@@ -71,10 +71,10 @@ impl CapacityPlan {
         let (scenario, copies) = match mix.copies_of_each {
             Some(1) => ("", String::new()),
             Some(copies) => ("", format!(" --copies {copies}")),
-            None => (", with a workload for each replica on it", String::new()),
+            None => (", list each replica of one card as a workload, and run", String::new()),
         };
         (mix.proof.is_none() && target.slice.is_none()).then(|| NextCommand {
-            purpose: format!("To prove a card's load{scenario}"),
+            purpose: format!("To prove that they fit{scenario}"),
             line: format!("minvram run SCENARIO.toml --together{copies} {}", self.cap_flag(target)),
         })
     }
@@ -130,7 +130,7 @@ impl CapacityPlan {
             Vec::from_iter(self.mix_advice().into_iter().chain(self.alternatives_note()));
         if !left_out.is_empty() {
             let names = left_out.iter().map(|demand| &*demand.case).collect_vec();
-            notes.push(format!("Left out for want of a measurement: {}.", some_of(&names)));
+            notes.push(format!("Not measured, and so left out: {}.", some_of(&names)));
         }
         let replicas = self.members.iter().map(|&at| self.demands[at].replicas).sum();
         let header =

@@ -54,8 +54,8 @@ impl CapacityPlan {
         });
         let lesser_jobs = self.lesser_jobs.iter().unique().map(|case| {
             format!(
-                "A run together is left out: {case} held less there than its minimum, so it did a \
-                 lesser job."
+                "A result of run --together is left out: {case} held less in it than its minimum, \
+                 so it cannot have done its whole job."
             )
         });
         failures.chain(dropped).chain(disagreements).chain(lesser_jobs).collect()
@@ -79,7 +79,7 @@ impl CapacityPlan {
                  before you buy.");
         }
         if self.estimates().flat_map(|fit| &fit.need).any(|need| need.context_change != 0) {
-            add("Each process is charged an estimate of the CUDA context on that card.");
+            add("Estimates allow for the different size of a CUDA context on each card.");
         }
         let unknown = self.cards_with_unknown_chips();
         if !unknown.is_empty() {
@@ -99,7 +99,7 @@ impl CapacityPlan {
             add("A MIG slice holds one replica. Cards and costs are whole cards.");
         }
         if self.targets.iter().any(|target| target.sizing == Sizing::Allowance) {
-            add("≈ marks a size of which only nvidia-smi's total is known, less an allowance.");
+            add("≈ marks a usable size that is estimated: nvidia-smi's total, less an allowance.");
         }
         if !self.sweeps.is_empty() {
             let mut reaches = self.sweeps.iter().flat_map(|sweep| &sweep.reaches);

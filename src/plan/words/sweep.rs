@@ -19,7 +19,7 @@ impl CapacityPlan {
         let row = |(target, reach): (&Target, &Reach)| {
             let (remark, style) = match (reach.largest, reach.extent) {
                 (None, _) => ("the smallest measured does not fit", Style::Bad),
-                (_, Extent::Flat) => ("all that was measured; no growth to go by", Style::Plain),
+                (_, Extent::Flat) => ("all measured values fit, and show no growth", Style::Plain),
                 (_, Extent::FarOutside) => {
                     ("too far outside the measured range to say", Style::Doubtful)
                 }

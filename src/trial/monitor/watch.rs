@@ -280,7 +280,7 @@ pub fn fault_in_words(fault: Fault) -> String {
                               descriptors"
             .to_owned(),
         Fault::ManagedPool => "the workload allocates from a pool of managed memory, \
-                               which has no figure"
+                               which minvram cannot measure"
             .to_owned(),
         Fault::DeepBound => "the workload loads a library with RTLD_DEEPBIND, which \
                              minvram's library can follow only where /proc/self/mem may \
