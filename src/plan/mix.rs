@@ -6,8 +6,8 @@ use super::together_run::TogetherRun;
 use super::{CardFit, Demand, PlanBasis, PlanVerdict};
 use crate::cards::Target;
 use crate::io::size::Mib;
-use crate::results::WarningCode;
 use crate::scenario::CaseName;
+use crate::warnings::WarningCode;
 use itertools::Itertools;
 use std::cmp::Reverse;
 
@@ -113,7 +113,7 @@ impl Mix {
             copies_of_each: if own_cards == 0 { copies_of_each(&packed) } else { None },
             rests_on_shares: !shares.is_empty(),
             may_have_adapted: (shares.iter())
-                .any(|need| need.warnings.contains(&WarningCode::MayHaveAdapted)),
+                .any(|need| need.warnings.contains(&WarningCode::MayHaveAdapted.into())),
             cards: packed.bins() + own_cards,
             lower_bound: packed.lower_bound + own_cards,
             basis,

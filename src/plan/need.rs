@@ -3,7 +3,8 @@
 
 use crate::cards::{Catalogue, Chip, Contexts, Sizing, Target, cuda_version};
 use crate::io::size::Mib;
-use crate::results::{Summary, TogetherRow, WarningCode};
+use crate::results::{Summary, TogetherRow};
+use crate::warnings::{StoredCode, WarningCode};
 use itertools::Itertools;
 
 /// The memory that one replica needs on each of its GPUs.
@@ -25,7 +26,7 @@ pub struct Need {
     sized_to: Option<Mib>,
     /// Whether the need is only what the program held in a run together, and comes from no search.
     pub is_a_share: bool,
-    pub warnings: Vec<WarningCode>,
+    pub warnings: Vec<StoredCode>,
     /// The major version of CUDA that it loaded, if that is known.
     pub cuda: Option<u32>,
     /// The contexts that its processes had on each of its GPUs.
@@ -59,7 +60,7 @@ impl Need {
         let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
         let margin = recommended - row.safe_mib.unwrap_or(minimum);
         let warnings = row.warning_codes().cloned().collect_vec();
-        let has = |code| warnings.contains(&code);
+        let has = |code: WarningCode| warnings.contains(&code.into());
         // Where ballast found a higher minimum, the real driver refused more than interception did.
         let shortfall = row
             .ballast_minimum_mib
@@ -81,7 +82,12 @@ impl Need {
             is_a_share: false,
             warnings,
             cuda: cuda_version(&row.libraries),
-            contexts: vec![Contexts::of(row, chip)],
+            contexts: vec![Contexts::stored(
+                row.processes,
+                row.context_mib,
+                &row.environment,
+                chip,
+            )],
             context_change: 0,
         })
     }

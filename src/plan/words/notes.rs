@@ -4,7 +4,7 @@ use crate::cards::Sizing;
 use crate::io::words::some_of;
 use crate::plan::card_fit::{ESTIMATE_MARGIN, Packing};
 use crate::plan::{CapacityPlan, CardFit, Mix, PlanBasis, PlanVerdict};
-use crate::results::WarningCode;
+use crate::warnings::StoredCode;
 use itertools::Itertools;
 
 impl CapacityPlan {
@@ -15,7 +15,7 @@ impl CapacityPlan {
     }
 
     /// Each warning code in the answers of `fit`, with its case.
-    pub fn warnings_of_fits(&self) -> impl Iterator<Item = (&WarningCode, &str)> {
+    pub fn warnings_of_fits(&self) -> impl Iterator<Item = (&StoredCode, &str)> {
         self.fit_rows().flat_map(|row| row.warnings.0.iter().map(|code| (code, &*row.case)))
     }
 
@@ -161,10 +161,8 @@ fn packings(fit: &CardFit) -> impl Iterator<Item = Packing> {
 }
 
 /// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.
-pub fn warning_notes<'a>(
-    warnings: impl Iterator<Item = (&'a WarningCode, &'a str)>,
-) -> Vec<String> {
-    let words = |(code, cases): (&WarningCode, Vec<&str>)| {
+pub fn warning_notes<'a>(warnings: impl Iterator<Item = (&'a StoredCode, &'a str)>) -> Vec<String> {
+    let words = |(code, cases): (&StoredCode, Vec<&str>)| {
         format!("Warning ({code}) for {}: {}.", some_of(&cases), code.meaning())
     };
     let by_code = warnings.unique().into_group_map().into_iter();
