@@ -6,12 +6,14 @@ use crate::results::{PredictionStatus, Summary};
 use itertools::Itertools;
 use maud::{Markup, html};
 
-/// A band for each stretch of caps, along the line of the trials that passed or of those that failed.
+/// A band for each stretch of caps, along the line of the trials that passed or of those that
+/// failed.
 pub fn bands(row: &Summary, axis: Axis) -> Markup {
     let Some(minimum) = row.predicted_mib else {
         return html! {};
     };
     let end = row.predicted_to_mib.unwrap_or(Mib::MAX).min(axis.end as Mib);
+    // The stretches between these edges fail and pass in turn, starting with a failure from zero.
     let windows = row.predicted_failing_windows().into_iter();
     let inner = windows.flat_map(|(from, to)| [from, to.saturating_add(1)]);
     let edges = [0, minimum].into_iter().chain(inner).chain([end]).map(|cap| cap.min(end));
