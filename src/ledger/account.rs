@@ -1,6 +1,6 @@
 //! The ledger's entries for one GPU: the tree's processes there, and what they hold together.
 
-use super::{Copied, Figure, Growth, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
+use super::{Copied, Figure, Growth, HostMemoryAccount, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
 
 /// What the tree holds on one GPU, in bytes.
 #[repr(C)]
@@ -8,6 +8,7 @@ pub struct Account {
     /// The GPU's UUID, as [`uuid_halves`] splits it. The runner sets it.
     pub uuid: [Figure; 2],
     pub limit: Limit,
+    pub host: HostMemoryAccount,
     /// Nonzero once NVML has failed to list a process. The tree is then taken to hold whatever the
     /// whole card's usage has grown by.
     pub is_by_card: Figure,
@@ -46,8 +47,10 @@ pub struct Holder {
     pub copy: Figure,
     /// NVML's figure for the process.
     pub booked: Figure,
-    /// What the card loses beyond NVML's figure.
+    /// What it is charged beyond NVML's figure.
     pub unbooked: Figure,
+    /// The part of that for which host memory stands in.
+    pub on_host: Figure,
     /// The part of the total that its contexts cost.
     pub context: Figure,
     /// The part of the total that the program allocated itself.
@@ -77,6 +80,8 @@ pub struct Level {
     /// How many processes have a context.
     pub processes: u64,
     pub allocations: u64,
+    /// The part of the total for which host memory stands in.
+    pub on_host: u64,
 }
 
 impl Account {
@@ -116,6 +121,7 @@ impl Account {
             .or_else(|| self.holders().find(is_gone))?;
         holder.booked.set(0);
         holder.unbooked.set(0);
+        holder.on_host.set(0);
         holder.context.set(0);
         holder.allocations.set(0);
         holder.provisional.set(0);
@@ -167,6 +173,7 @@ impl Account {
             let held = booked + holder.unbooked.get();
             let context = holder.context.get().min(held);
             level.total += held;
+            level.on_host += holder.on_host.get();
             level.context += context;
             level.processes += u64::from(context > 0);
             level.allocations += holder.allocations.get().min(held - context);

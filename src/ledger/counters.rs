@@ -11,6 +11,8 @@ pub struct Ledger {
     /// Nonzero if managed memory must be refused: under ballast, it can hang the card.
     pub managed_forbidden: Figure,
     pub managed_requests: Figure,
+    /// Nonzero if host memory may stand in on any GPU.
+    pub uses_host_memory: Figure,
     /// Each program's work, by the number of its copy.
     work: [Work; MAX_COPIES + 1],
     pub launches_at_last_refusal: Figure,
@@ -104,6 +106,8 @@ impl Ledger {
             account.processes_at_peak.set(level.processes);
         }
         account.recent_high.raise_to(level.total);
+        account.host.peak.raise_to(level.on_host);
+        account.host.peak_on_the_card.raise_to(level.total.saturating_sub(level.on_host));
     }
 
     /// Marks the trial's figures as untrustworthy.

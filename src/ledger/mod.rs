@@ -11,6 +11,7 @@
 //! | `constants.rs` | the sizes, bounds and variables that both sides must agree on |
 //! | `limit.rs` | a cap, and the levels that were compared with it |
 //! | `account.rs` | what each process holds on one GPU |
+//! | `host_memory.rs` | how much host memory may stand in for a GPU's, and how much did |
 //! | `work.rs` | what a program asked for, launched and copied |
 //! | `unmet.rs` | the requests that were refused and never granted |
 //! | `growth.rs` | spots a leak |
@@ -29,6 +30,7 @@ mod events;
 mod figure;
 mod frameworks;
 mod growth;
+mod host_memory;
 mod limit;
 mod lines;
 mod mapping;
@@ -43,6 +45,7 @@ pub use events::*;
 pub use figure::Figure;
 pub use frameworks::Framework;
 pub use growth::Growth;
+pub use host_memory::HostMemoryAccount;
 pub use limit::{HeapAccount, Limit};
 pub use lines::Lines;
 pub use mapping::Mapping;

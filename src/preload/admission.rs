@@ -16,7 +16,7 @@ pub trait Request {
     const DISPLACES: Idle = Idle::PoolsAndGraphs;
 
     /// The least that the process can grow by if this is granted.
-    fn least_growth(&self) -> u64;
+    fn least_growth(&self, state: &DeviceState) -> u64;
     /// Asks the real driver for the memory.
     fn allocate(&self, state: &mut DeviceState) -> Status;
     /// Gives back what `allocate` took. May wait for the GPU.
@@ -64,16 +64,16 @@ fn attempt<R: Request>(
     capturing: bool,
 ) -> Result<Status, Retry> {
     let (ledger, limit) = (state.ledger(), state.limit());
-    let cannot_fit = |reading: &Reading| {
-        let growth = request.least_growth();
+    let cannot_fit = |state: &DeviceState, reading: &Reading| {
+        let growth = request.least_growth(state);
         growth > 0 && ledger.exceeds(limit, reading.total.saturating_add(growth))
     };
     let mut before = state.observe(Cause::Other);
-    if cannot_fit(&before) {
+    if cannot_fit(state, &before) {
         drop(before);
         state.reclaim(R::DISPLACES);
         before = state.observe(Cause::Other);
-        if cannot_fit(&before) {
+        if cannot_fit(state, &before) {
             return Err(Retry::Pointless);
         }
     }
@@ -119,7 +119,7 @@ pub struct Block<Allocate, Undo> {
 
 impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Block<Allocate, Undo> {
     /// The block's size, or zero if it is under a page: it may fit into one that the process has.
-    fn least_growth(&self) -> u64 {
+    fn least_growth(&self, _: &DeviceState) -> u64 {
         if self.least_bytes < PAGE { 0 } else { self.least_bytes }
     }
 
@@ -173,8 +173,8 @@ pub struct Managed<Allocate, Undo, Address> {
 impl<Allocate: Fn() -> Status, Undo: Fn(), Address: Fn() -> Handle> Request
     for Managed<Allocate, Undo, Address>
 {
-    fn least_growth(&self) -> u64 {
-        self.block.least_growth()
+    fn least_growth(&self, state: &DeviceState) -> u64 {
+        self.block.least_growth(state)
     }
 
     fn allocate(&self, state: &mut DeviceState) -> Status {
@@ -227,7 +227,7 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
         if cap == 0 || state.last_held().saturating_add(self.block.least_bytes) <= cap {
             return false;
         }
-        let growth = self.least_growth();
+        let growth = self.least_growth(state);
         let held = || state.last_held().saturating_sub(state.trimmed_since_last_reading());
         growth > 0 && state.exceeds_cap(held().saturating_add(growth))
     }
@@ -236,7 +236,7 @@ impl<Allocate: Fn() -> Status, Undo: Fn()> Pooled<Allocate, Undo> {
 impl<Allocate: Fn() -> Status, Undo: Fn()> Request for Pooled<Allocate, Undo> {
     const DISPLACES: Idle = Idle::Pools;
 
-    fn least_growth(&self) -> u64 {
+    fn least_growth(&self, _: &DeviceState) -> u64 {
         self.block.least_bytes.saturating_sub(pools::idle(self.pool))
     }
 

@@ -1,15 +1,27 @@
 //! The calls that this library itself makes to the driver. They bypass the hooks.
 
+use crate::host_memory::addresses;
 use crate::symbol::{SUCCESS, Status, imports};
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
+pub const INVALID_VALUE: Status = 1;
 pub const OUT_OF_MEMORY: Status = 2;
 
 pub type Device = c_int;
 /// Any of the driver's opaque pointers, or a device address.
 pub type Handle = usize;
 
+/// `CUmemAllocationProp` or `CUmemPoolProps`. Both start with the type, the handle types and the
+/// location, and the rest of either may be zero.
+#[repr(C)]
+pub struct MemoryProperties {
+    pub start: [c_int; 4],
+    pub rest: [u64; 9],
+}
+
 imports! { CUDA;
+    fn cuDeviceGetAttribute(value: &mut c_int, attribute: c_int, device: Device);
+    fn cuMemGetInfo_v2(free: &mut u64, total: &mut u64);
     fn cuCtxGetCurrent(context: &mut Handle);
     fn cuCtxGetDevice(device: &mut Device);
     fn cuDeviceGetCount(count: &mut c_int);
@@ -48,6 +60,22 @@ imports! { CUDA;
         address: &mut Handle, bytes: &mut u64, module: Handle, name: *const c_char
     );
     pub fn cuStreamSynchronize(stream: Handle);
+
+    pub fn cuMemAddressFree(address: Handle, bytes: u64);
+    pub fn cuMemAddressReserve(out: &mut Handle, bytes: u64, align: u64, at: Handle, flags: u64);
+    pub fn cuMemAllocFromPoolAsync(out: &mut Handle, bytes: u64, pool: Handle, stream: Handle);
+    pub fn cuMemCreate(out: &mut Handle, bytes: u64, what: &MemoryProperties, flags: u64);
+    pub fn cuMemFreeHost(address: Handle);
+    pub fn cuMemHostAlloc(out: &mut Handle, bytes: u64, flags: c_uint);
+    pub fn cuMemMap(address: Handle, bytes: u64, offset: u64, handle: Handle, flags: u64);
+    pub fn cuMemPoolCreate(out: &mut Handle, what: &MemoryProperties);
+    pub fn cuMemPoolDestroy(pool: Handle);
+    pub fn cuMemPoolSetAccess(pool: Handle, access: &[c_int; 3], count: usize);
+    pub fn cuMemPoolSetAttribute(pool: Handle, attribute: c_int, value: &u64);
+    pub fn cuMemSetAccess(address: Handle, bytes: u64, access: &[c_int; 3], count: usize);
+    pub fn cuMemUnmap(address: Handle, bytes: u64);
+    pub fn cuMemcpy(to: Handle, from: Handle, bytes: u64);
+    pub fn cuMemcpyAsync(to: Handle, from: Handle, bytes: u64, stream: Handle);
 }
 
 /// Makes a driver or NVML call with one output, and returns that output if it succeeded.
@@ -80,6 +108,18 @@ pub fn uuid(device: Device) -> Option<[u8; 16]> {
     query(|uuid| cuDeviceGetUuid_v2(uuid, device))
 }
 
+/// What the real card has free, if the current context is on `device`.
+pub fn free_bytes(device: Device) -> Option<u64> {
+    current_device().filter(|&current| current == device)?;
+    relaxed(|| query(|free| cuMemGetInfo_v2(free, &mut 0)))
+}
+
+/// The host's NUMA node that is nearest to `device`. A host without NUMA has only node zero.
+pub fn nearest_numa_node(device: Device) -> c_int {
+    const HOST_NUMA_ID: c_int = 134;
+    query(|node| cuDeviceGetAttribute(node, HOST_NUMA_ID, device)).unwrap_or(0).max(0)
+}
+
 pub fn primary_context_is_active(device: Device) -> bool {
     query(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active))
         .is_some_and(|active| active != 0)
@@ -95,16 +135,16 @@ pub fn is_managed(address: Handle) -> bool {
         .is_some_and(|value| value != 0)
 }
 
-/// Whether `address` is in a GPU's memory.
+/// Whether `address` is in a GPU's memory, or in host memory that stands in for that.
 pub fn is_on_a_gpu(address: Handle) -> bool {
     const DEVICE: c_uint = 2;
-    memory_type(address) == Some(DEVICE)
+    addresses::device_at(address).is_some() || memory_type(address) == Some(DEVICE)
 }
 
 /// Whether `address` is in pinned host memory, which the driver accepts as a GPU's address too.
 pub fn is_pinned(address: Handle) -> bool {
     const HOST: c_uint = 1;
-    memory_type(address) == Some(HOST)
+    memory_type(address) == Some(HOST) && addresses::device_at(address).is_none()
 }
 
 /// The `CUmemorytype` at `address`. Unlike `cuPointerGetAttribute`, this takes any host address.

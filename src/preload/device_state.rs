@@ -1,8 +1,10 @@
 //! What this process holds on one GPU: takes readings, and enters them in the ledger.
 
 use crate::cuda::{self, Device, Handle};
+use crate::host_memory::HeldOnHost;
 use crate::ledger::{
-    Account, Booking, CONTEXT_SURCHARGE, Fault, Figure, Holder, Ledger, Limit, PAGE,
+    Account, Booking, CONTEXT_SURCHARGE, Fault, Figure, Holder, HostMemoryAccount, Ledger, Level,
+    Limit, PAGE,
 };
 use crate::nvml::Gpu;
 use crate::pools::Pools;
@@ -61,6 +63,7 @@ pub struct DeviceState {
     pub device: Device,
     pub pools: Pools,
     pub small_blocks: SmallBlocks,
+    pub on_host: HeldOnHost,
     /// Whether a graph has ever reserved memory here.
     pub has_graph_memory: bool,
     trial: &'static Trial,
@@ -85,6 +88,8 @@ pub struct DeviceState {
     beyond_contexts: u64,
     /// What its pools had reserved at the last settled reading.
     in_pools: u64,
+    /// What all of the trial's processes held at that reading.
+    last_level: Level,
 }
 
 /// NVML's figures at one moment. It holds the ledger's lock, so the trial's other processes can
@@ -123,6 +128,7 @@ impl DeviceState {
                 device,
                 pools: Pools::default(),
                 small_blocks: SmallBlocks::default(),
+                on_host: HeldOnHost::new(device),
                 has_graph_memory: false,
                 trial,
                 gpu,
@@ -137,6 +143,7 @@ impl DeviceState {
                 unbooked_serial: 0,
                 beyond_contexts: 0,
                 in_pools: 0,
+                last_level: Level::default(),
             })
         };
         enrol().map_err(|fault| trial.ledger().report(fault)).ok()
@@ -148,6 +155,24 @@ impl DeviceState {
 
     pub fn limit(&self) -> &'static Limit {
         &self.account.limit
+    }
+
+    pub fn host_terms(&self) -> &'static HostMemoryAccount {
+        &self.account.host
+    }
+
+    /// Whether the real card has `bytes` free, within what the trial may take of it. Call it straight
+    /// after a reading.
+    pub fn card_has_room_for(&self, bytes: u64) -> bool {
+        let (most, Level { total, on_host, .. }) =
+            (self.host_terms().most_on_the_card.get(), self.last_level);
+        (most == 0 || total.saturating_sub(on_host).saturating_add(bytes) <= most)
+            && cuda::free_bytes(self.device).is_none_or(|free| bytes <= free)
+    }
+
+    /// Whether the trial may pin `bytes` more of the host. Call it straight after a reading.
+    pub fn host_has_room_for(&self, bytes: u64) -> bool {
+        self.last_level.on_host.saturating_add(bytes) <= self.host_terms().most.get()
     }
 
     pub fn has_launched(&self) -> &'static Figure {
@@ -221,10 +246,12 @@ impl DeviceState {
         self.in_pools = self.pools.reserved();
         self.holder.booked.set(reading.booked);
         self.holder.unbooked.set(reading.unbooked);
+        self.holder.on_host.set(self.on_host.bytes().min(reading.unbooked));
         self.holder.context.set(context);
         self.holder.allocations.set(allocations.min(beyond_contexts));
         self.unmark_provisional();
         let level = self.account.level(&reading.bookings, Some(self.pid));
+        self.last_level = level;
         self.ledger().record(self.account, level);
         recorder::add_levels(self.device, self.account, &reading.bookings);
         self.account.record_copy(self.holder.copy.get(), &reading.bookings, Some(self.pid));
@@ -288,6 +315,11 @@ impl DeviceState {
         self.contexts.iter().any(|&(known, _)| known == context)
     }
 
+    pub fn current_context(&self) -> Context {
+        let created = cuda::current_context().map(Context::Created);
+        created.filter(|&context| self.has_context(context)).unwrap_or(Context::Primary)
+    }
+
     /// Takes the reading before a context is made.
     pub fn begin_context(&mut self) {
         self.pending_contexts += 1;
@@ -338,6 +370,7 @@ impl DeviceState {
     pub fn remove_context(&mut self, context: Context) {
         self.contexts.retain(|&(known, _)| known != context);
         self.small_blocks.forget_all();
+        self.on_host.end_context(context);
         self.unbooked_blocks.retain(|_, block| {
             if block.context == context {
                 self.unbooked_bytes[block.kind as usize] -= block.bytes;
@@ -349,9 +382,7 @@ impl DeviceState {
     /// Charges a block that NVML does not book to the current context, from the next reading on.
     pub fn add_unbooked(&mut self, kind: Unbooked, address: Handle, bytes: u64) {
         self.remove_unbooked(address);
-        let created = cuda::current_context().map(Context::Created);
-        let context =
-            created.filter(|&context| self.has_context(context)).unwrap_or(Context::Primary);
+        let context = self.current_context();
         self.unbooked_bytes[kind as usize] += bytes;
         self.unbooked_serial += 1;
         let block = UnbookedBlock { kind, bytes, context, serial: self.unbooked_serial };
@@ -369,16 +400,17 @@ impl DeviceState {
         }
     }
 
-    /// What this process costs the card beyond NVML's figure. Call it only if NVML lists the
+    /// What this process is charged beyond NVML's figure. Call it only if NVML lists the
     /// process, which then has a context even if no hook saw it made.
     fn unbooked(&self) -> u64 {
         let [managed, pinned] = self.unbooked_bytes;
         // The card's usage has the rest in it, but not the last page, which the driver keeps back.
         if self.account.is_by_card.get() != 0 {
-            return PAGE + managed.next_multiple_of(PAGE);
+            return PAGE + managed.next_multiple_of(PAGE) + self.on_host.bytes();
         }
         CONTEXT_SURCHARGE * self.contexts.len().max(1) as u64
             + managed.next_multiple_of(PAGE)
             + pinned / PINNED_BYTES_PER_TABLE_BYTE / PAGE * PAGE
+            + self.on_host.bytes()
     }
 }

@@ -13,6 +13,7 @@
 //! | `lookup.rs` | hands those hooks to programs that look functions up at run time |
 //! | `deep_bind.rs` | hands them to libraries that are loaded with `RTLD_DEEPBIND` |
 //! | `admission.rs` | grants or refuses an allocation |
+//! | `host_memory/` | lets host memory stand in where the real card has no room |
 //! | `refusals.rs` | tells a refusal that is made good from one that the program goes without |
 //! | `process.rs` | this process's state, behind one mutex |
 //! | `device_state.rs` | its state on one GPU: takes readings, and settles them |
@@ -34,6 +35,7 @@ mod deep_bind;
 mod device_state;
 mod export;
 mod hooks;
+mod host_memory;
 // The runner uses the half that this library does not.
 #[allow(dead_code)]
 #[path = "../ledger/mod.rs"]

@@ -137,13 +137,7 @@ pub fn tried(Explanation { tried, summary, .. }: &Explanation) -> Option<Section
     }
     notes.push("Each minimum is from a search with that setting alone, and each time from one run with no cap.".into());
     let table = Table::new(["Setting", "Minimum", "Change", "Time", "Slowdown"], 1..4, rows);
-    Some(Section {
-        title: "Measured with each setting".into(),
-        table,
-        list,
-        command: None,
-        notes,
-    })
+    Some(Section { title: "Measured with each setting".into(), table, list, command: None, notes })
 }
 
 /// The minimum on the GPU of `own`.

@@ -1,9 +1,10 @@
 //! Hooks for plain, pitched, virtual and array allocations.
 
-use super::{Argument, Out, release};
+use super::{Argument, Out, release, stand_ins};
 use crate::admission::{Block, Request, Small, admit};
 use crate::cuda::{self, Device, Handle};
 use crate::device_state::{Cause, DeviceState};
+use crate::host_memory::{Movable, OnHost};
 use crate::process::{self, Home, Process};
 use crate::symbol::{SUCCESS, Status};
 use crate::traced_blocks::{self, Source};
@@ -13,15 +14,17 @@ use std::ffi::{c_int, c_uint, c_void};
 hooks! { CUDA;
     cuMemAlloc_v2: (out: Out, bytes: u64)
         => |real| plain(bytes, out, real);
-    cuMemAllocPitch_v2: (out: Out, pitch: *mut usize, width: u64, height: u64, element: c_uint)
-        => |real| on_current_device(width.saturating_mul(height), out, real, cuda::cuMemFree_v2);
+    cuMemAllocPitch_v2: (out: Out, pitch: Argument<u64>, width: u64, height: u64, element: c_uint)
+        => |real| pitched(out, pitch, [width, height], real);
     cuMemCreate: (out: Out, bytes: u64, placement: Argument<Placement>, flags: u64)
-        => |real| match placement.get().map(Placement::home) {
-            Some(Home::Gpu(device)) => {
+        => |real| match placement.get().map(|it| (it.home(), it.handle_types)) {
+            Some((Home::Gpu(device), handle_types)) => {
                 // Pieces of one size hide what they are for, so a leak cannot be told from larger
                 // inputs.
                 crate::trial::current().inspect(|trial| trial.mark_new_work());
-                take(Some(device), bytes, out, &block(bytes, out, real, cuda::cuMemRelease), real)
+                let on_card = block(bytes, out, real, cuda::cuMemRelease);
+                let request = Movable { on_card, on_host: OnHost::Piece { handle_types }, bytes, out };
+                take(Some(device), bytes, out, &request, real)
             }
             _ => real(),
         };
@@ -40,22 +43,38 @@ hooks! { CUDA;
 
     // This may free a plain block too. A pool's memory goes back only when the pool is trimmed.
     cuMemFreeAsync | cuMemFreeAsync_ptsz: (address: Handle, stream: Handle)
-        => |real| { traced_blocks::remove(address, 1); forget_small(address); real() };
+        => |real| {
+            traced_blocks::remove(address, 1);
+            forget_small(address);
+            stand_ins::free(address, cuda::cuCtxSynchronize).unwrap_or_else(real)
+        };
 
     // Virtual memory lives until both its release and its last unmap; NVML knows when that is.
     cuMemRelease | cuArrayDestroy | cuMipmappedArrayDestroy: (handle: Handle)
-        => |real| { traced_blocks::remove(handle, 1); release(Cause::Other, real) };
+        => |real| {
+            traced_blocks::remove(handle, 1);
+            release(Cause::Other, || {
+                stand_ins::update(|held| held.release_piece(handle));
+                real()
+            })
+        };
     cuMemMap: (address: Handle, bytes: usize, offset: usize, handle: Handle, flags: u64)
         => |real| {
             let status = real();
-            (status == SUCCESS).then(|| traced_blocks::map(handle, address));
+            if status == SUCCESS {
+                traced_blocks::map(handle, address);
+                stand_ins::update(|held| held.note_mapping(handle, address, bytes as u64));
+            }
             status
         };
     cuMemUnmap: (address: Handle, bytes: usize)
         => |real| {
             recorder::add_release(address);
             traced_blocks::remove(address, bytes);
-            release(Cause::Other, real)
+            release(Cause::Other, || {
+                stand_ins::update(|held| held.note_unmapping(address, bytes));
+                real()
+            })
         };
     cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz: (list: *mut c_void, count: c_uint, stream: Handle)
         => |real| release(Cause::Other, real);
@@ -175,7 +194,9 @@ pub fn block<Real: Fn() -> Status, Free: Fn(Handle) -> Status>(
 /// Grants or refuses a `cuMemAlloc`. A small block may need no reading.
 fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     if bytes > small_blocks::LARGEST {
-        return on_current_device(bytes, out, real, cuda::cuMemFree_v2);
+        let on_card = block(bytes, out, &real, cuda::cuMemFree_v2);
+        let request = Movable { on_card, on_host: OnHost::Block, bytes, out };
+        return take(cuda::current_device(), bytes, out, &request, &real);
     }
     let request = Small {
         block: block(bytes, out, &real, cuda::cuMemFree_v2),
@@ -190,6 +211,24 @@ fn plain(bytes: u64, out: Out, real: impl Fn() -> Status) -> Status {
     )
 }
 
+/// Grants or refuses a `cuMemAllocPitch`. The driver pads each row, and so must a block on the host.
+fn pitched(
+    out: Out,
+    pitch: Argument<u64>,
+    [width, height]: [u64; 2],
+    real: impl Fn() -> Status,
+) -> Status {
+    const ROW_ALIGNMENT: u64 = 512;
+    let least_bytes = width.saturating_mul(height);
+    let row = width.checked_next_multiple_of(ROW_ALIGNMENT).unwrap_or(u64::MAX);
+    // The driver writes its own over this, if the block goes to the card.
+    pitch.set(row);
+    let on_card = block(least_bytes, out, &real, cuda::cuMemFree_v2);
+    let request =
+        Movable { on_card, on_host: OnHost::Block, bytes: row.saturating_mul(height), out };
+    take(cuda::current_device(), least_bytes, out, &request, &real)
+}
+
 /// Forgets `address` if it is a small block. Returns whether it can be freed with no reading.
 pub fn forget_small(address: Handle) -> bool {
     let forget = |process: &mut Process| {
@@ -198,7 +237,7 @@ pub fn forget_small(address: Handle) -> bool {
     small_blocks::may_be_at(address) && process::with(forget).unwrap_or(false)
 }
 
-/// Grants or refuses a block of at least `bytes` on the current context's device.
+/// Grants or refuses an array of at least `bytes` on the current context's device.
 fn on_current_device(
     bytes: u64,
     out: Out,

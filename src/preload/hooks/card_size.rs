@@ -14,12 +14,13 @@ hooks! { CUDA;
         => |real| shrink_free(real(), free, total);
 }
 
-/// The account's cap, if that is less than the card.
+/// The account's cap, if that is less than the card, or host memory makes up for the rest.
 pub fn binding_cap(account: &Account, real_total: u64) -> Option<u64> {
-    Some(account.limit.cap.get()).filter(|&cap| cap != 0 && cap < real_total)
+    Some(account.limit.cap.get())
+        .filter(|&cap| cap != 0 && (cap < real_total || account.host.is_on()))
 }
 
-/// Replaces the `total` that the driver wrote with the cap, if that is less, and then returns it.
+/// Replaces the `total` that the driver wrote with any binding cap, and then returns that.
 fn shrink_total(
     status: Status,
     total: Argument<u64>,

@@ -3,6 +3,7 @@
 //! Names that end in `_ptds` or `_ptsz` are for programs with a default stream for each thread.
 
 use super::blocks::Shape3d;
+use super::stand_ins::or_untyped;
 use super::streams::{is_captured, per_thread};
 use super::{Argument, waiting};
 use crate::cuda::{self, Handle};
@@ -16,17 +17,39 @@ type Addresses = Argument<Handle>;
 
 hooks! { CUDA;
     cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds: (to: Handle, from: Handle, bytes: u64)
-        => |real| copy(real, || Traffic::to_device(to, bytes));
+        => |real| copy(
+            || or_untyped(real(), [to, from], bytes, None),
+            || Traffic::to_device(to, bytes)
+        );
     cuMemcpyHtoDAsync_v2: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(stream, real, || Traffic::to_device(to, bytes));
+        => |real| copy_on(
+            stream,
+            || or_untyped(real(), [to, from], bytes, Some(stream)),
+            || Traffic::to_device(to, bytes)
+        );
     cuMemcpyHtoDAsync_v2_ptsz: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(per_thread(stream), real, || Traffic::to_device(to, bytes));
+        => |real| copy_on(
+            per_thread(stream),
+            || or_untyped(real(), [to, from], bytes, Some(per_thread(stream))),
+            || Traffic::to_device(to, bytes)
+        );
     cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds: (to: Handle, from: Handle, bytes: u64)
-        => |real| copy(real, || Traffic::from_device(from, bytes));
+        => |real| copy(
+            || or_untyped(real(), [to, from], bytes, None),
+            || Traffic::from_device(from, bytes)
+        );
     cuMemcpyDtoHAsync_v2: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(stream, real, || Traffic::from_device(from, bytes));
+        => |real| copy_on(
+            stream,
+            || or_untyped(real(), [to, from], bytes, Some(stream)),
+            || Traffic::from_device(from, bytes)
+        );
     cuMemcpyDtoHAsync_v2_ptsz: (to: Handle, from: Handle, bytes: u64, stream: Handle)
-        => |real| copy_on(per_thread(stream), real, || Traffic::from_device(from, bytes));
+        => |real| copy_on(
+            per_thread(stream),
+            || or_untyped(real(), [to, from], bytes, Some(per_thread(stream))),
+            || Traffic::from_device(from, bytes)
+        );
 
     cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds: (to: Handle, at: u64, from: Handle, bytes: u64)
         => |real| copy(real, || Traffic::up(bytes));

@@ -12,6 +12,7 @@
 //! | `kernels.rs` | modules, launches and graphs |
 //! | `copies.rs`, `graph_copies.rs` | copies between the host and a GPU, by a call and in a graph |
 //! | `card_size.rs`, `nvml_size.rs` | questions about the card's size, through CUDA and NVML |
+//! | `stand_ins.rs` | questions about an address, and copies, where host memory stands in |
 //! | this one | `cuGetProcAddress` |
 
 use crate::cuda::{Handle, OUT_OF_MEMORY};
@@ -48,6 +49,11 @@ impl<T: Copy> Argument<T> {
     /// under the count that the program gave the driver with it.
     pub fn at(self, index: usize) -> Option<T> {
         (!self.0.is_null()).then(|| Self(self.0.wrapping_add(index)).get())?
+    }
+
+    /// The same pointer, for an argument whose type another argument decides.
+    pub fn cast<Other>(self) -> Argument<Other> {
+        Argument(self.0.cast())
     }
 
     /// Writes `value` through it, unless it is null. Only for output arguments.
@@ -88,6 +94,7 @@ mod copies;
 mod graph_copies;
 mod kernels;
 mod nvml_size;
+mod stand_ins;
 mod streams;
 mod unbooked;
 
@@ -105,6 +112,7 @@ pub fn all() -> impl Iterator<Item = &'static Hook> {
         graph_copies::HOOKS,
         kernels::HOOKS,
         nvml_size::HOOKS,
+        stand_ins::HOOKS,
         streams::HOOKS,
         unbooked::HOOKS,
     ]

@@ -42,7 +42,7 @@ fn shrink_v2(status: Status, gpu: Gpu, memory: Argument<MemoryV2>) -> Status {
     status
 }
 
-/// The figures of a card the size of the cap. `None` unless the cap is less than `real_total`.
+/// The figures of a card the size of the cap. `None` unless the cap is binding.
 /// The caller may never have touched CUDA, so this reads the ledger and not this process's state.
 fn capped(status: Status, gpu: Gpu, real_total: u64) -> Option<Memory> {
     let trial = trial::current().filter(|_| status == SUCCESS)?;

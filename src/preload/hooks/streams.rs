@@ -2,10 +2,11 @@
 
 use super::blocks::{Location, Placement, block};
 use super::unbooked::managed_is_allowed;
-use super::{Argument, Out, release, waiting};
-use crate::admission::Pooled;
+use super::{Argument, Out, release, stand_ins, waiting};
+use crate::admission::{Pooled, admit};
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, DeviceState};
+use crate::host_memory::{Movable, OnHost};
 use crate::ledger::Fault;
 use crate::process::{self, Home, Process};
 use crate::refusals;
@@ -39,7 +40,12 @@ hooks! { CUDA;
     cuMemGetDefaultMemPool | cuMemGetMemPool: (out: Out, location: Argument<Location>, kind: c_int)
         => |real| note_home(real(), out, || location.get().map(|location| location.home(kind)));
     cuMemPoolTrimTo: (pool: Handle, keep: usize)
-        => |real| release(Cause::Other, real);
+        => |real| release(Cause::Other, || {
+            stand_ins::update(|held| {
+                held.pool_behind(pool).inspect(|&on_host| _ = cuda::cuMemPoolTrimTo(on_host, 0));
+            });
+            real()
+        });
     cuMemPoolDestroy: (pool: Handle)
         => |real| release(Cause::Other, || destroy_pool(pool, real));
 
@@ -97,7 +103,14 @@ fn allocate(
         USES_POOLS.store(true, Relaxed);
         process.trial.count_request(bytes);
         let block = block(bytes, out, &real, |address| cuda::cuMemFreeAsync(address, stream));
-        let status = Pooled { block, pool, stream }.admit(process.state_on(device)?, capturing);
+        let (on_card, state) = (Pooled { block, pool, stream }, process.state_on(device)?);
+        let status = if state.host_terms().is_on() {
+            state.pools.note_request(pool, stream, bytes);
+            let on_host = OnHost::FromPool { pool, stream };
+            admit(state, &Movable { on_card, on_host, bytes, out }, capturing)
+        } else {
+            on_card.admit(state, capturing)
+        };
         refusals::note_answer(process.trial, bytes, status);
         if let Some(address) = out.get().filter(|_| status == SUCCESS) {
             process.traced_blocks.add(device, address, bytes, Source::Pool);
@@ -128,7 +141,10 @@ fn destroy_pool(pool: Handle, real: impl Fn() -> Status) -> Status {
         let status = real();
         if status == SUCCESS {
             process.pool_homes.remove(&pool);
-            process.devices.iter_mut().for_each(|state| state.pools.remove(pool));
+            for state in &mut process.devices {
+                state.pools.remove(pool);
+                state.on_host.destroy_pool_behind(pool).inspect(|&it| state.pools.remove(it));
+            }
         }
         Some(status)
     })

@@ -2,7 +2,7 @@
 //! memory, and the page tables of pinned host memory. It is charged by size.
 
 use super::blocks::{block, forget_small, take};
-use super::{Out, counting_refusal, noting_refusal, release};
+use super::{Out, counting_refusal, noting_refusal, release, stand_ins};
 use crate::admission::Managed;
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, Unbooked};
@@ -50,7 +50,9 @@ fn free(address: Handle, real: impl Fn() -> Status) -> Status {
         return real();
     }
     recorder::add_release(address);
-    release(Cause::Other, || forget(address, &real))
+    release(Cause::Other, || {
+        stand_ins::free(address, cuda::cuCtxSynchronize).unwrap_or_else(|| forget(address, &real))
+    })
 }
 
 /// Whether the trial permits managed memory. It also counts the request, so that the runner can
