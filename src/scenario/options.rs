@@ -32,9 +32,14 @@ declare_options! {
         #[arg(value_name = "SIZE")]
         margin: Mib = DEFAULT_MARGIN, parse size::parse_margin, on_resume MayChange;
 
-        /// Never let the workload take more, the control included: for a shared card
+        /// Never let the workload take more of the card, the control included: for a shared card
         #[arg(value_name = "SIZE")]
         max: Mib, parse size::parse_cap;
+
+        /// The most host memory that may stand in where the card has no room; 0MiB for none
+        /// [default: three quarters of what is available]
+        #[arg(value_name = "SIZE")]
+        host_memory: Mib, parse size::parse_margin, on_resume MayChange;
 
         /// Confirm the bracket with ballast; needs the card to itself
         #[arg(num_args = 0, default_missing_value = "true")]

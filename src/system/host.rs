@@ -7,6 +7,9 @@ use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
 
+/// The least host memory that is never pinned.
+const LEAST_RESERVE: Mib = 2048;
+
 /// One version of cgroups, with the names that it gives its files.
 struct CgroupVersion {
     /// The controller in `/proc/self/cgroup`, which is also its folder.
@@ -47,6 +50,21 @@ pub fn available_memory() -> Result<Mib> {
     Ok(within_limit.unwrap_or(machine).min(machine).max(1))
 }
 
+/// The host memory that may be pinned now. Pinned memory cannot be swapped out, so a quarter of what
+/// is available, and at least [`LEAST_RESERVE`], is left for the workload itself and for others.
+pub fn pinnable_memory() -> Mib {
+    less_the_reserve(available_memory().unwrap_or(0))
+}
+
+fn less_the_reserve(available: Mib) -> Mib {
+    available.saturating_sub((available / 4).max(LEAST_RESERVE))
+}
+
+/// Whether so little is left that whoever has pinned memory must give it back.
+pub fn is_nearly_full() -> bool {
+    available_memory().is_ok_and(|available| available < LEAST_RESERVE / 2)
+}
+
 /// The bytes left under the tightest limit of `groups`, the text of `/proc/self/cgroup`.
 /// The limits of a group's ancestors hold for it too. In a container, only the topmost may exist.
 fn left_in_cgroups(root: &Path, groups: &str) -> Option<u64> {
@@ -82,6 +100,11 @@ impl CgroupVersion {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reserve_is_never_pinned() {
+        assert_eq!([1000, 4096, 128_000].map(less_the_reserve), [0, 2048, 96_000]);
+    }
 
     #[test]
     fn the_tightest_limit_counts_and_cached_files_do_not() {

@@ -1,6 +1,6 @@
 //! The ledger of one trial, in a file that the runner and every process of the workload map.
 
-use crate::cap::CapSetup;
+use crate::cap::{CapSetup, HostBacking};
 use crate::ledger::{Ledger, MIB, Mapping, uuid_halves};
 use crate::system::gpu::Card;
 use crate::system::memory_file::MemoryFile;
@@ -31,6 +31,13 @@ impl LedgerFile {
         ledger.heap.limit.cap.set(usual_cap * MIB);
         for (index, account) in (0..).zip(&ledger.accounts) {
             account.limit.cap.set(setup.gpu_caps.get(&index).unwrap_or(&usual_cap) * MIB);
+        }
+        if let Some(HostBacking { gpu, most, most_on_the_card, kept_free }) = setup.host_backing {
+            let host = &ledger.accounts[gpu as usize].host;
+            host.most.set(most * MIB);
+            host.most_on_the_card.set(most_on_the_card.unwrap_or(0) * MIB);
+            host.kept_free.set(kept_free * MIB);
+            ledger.uses_host_memory.set(1);
         }
         ledger.managed_forbidden.set(setup.exclusive_gpu.is_some().into());
         let file = Self { memory, ledger, turn: Mutex::new(()) };

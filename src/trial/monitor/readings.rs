@@ -85,6 +85,21 @@ pub struct Usage {
     /// Whether the figures are the growth of the whole card's usage, since NVML had none by
     /// process.
     pub is_by_card: bool,
+    /// What came of it, if host memory was allowed to stand in for this GPU's.
+    pub stand_in: Option<StandIn>,
+}
+
+/// How host memory stood in for a GPU's in one trial.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct StandIn {
+    /// The most that was in host memory at once.
+    pub on_host: Mib,
+    /// The most that was really on the card.
+    pub on_the_card: Mib,
+    /// Whether a request was refused because no more host memory was allowed.
+    pub was_used_up: bool,
+    /// The driver's status, if a request was refused because it would give no host memory.
+    pub driver_error: Option<u64>,
 }
 
 /// Where the peak went. The three add up to it.
@@ -202,6 +217,12 @@ impl Usage {
             traffic: account.copied.get().into(),
             was_rising: account.growth.was_rising(ledger.work(0).launches.get()),
             is_by_card,
+            stand_in: account.host.is_on().then(|| StandIn {
+                on_host: held_mib(account.host.peak.get()),
+                on_the_card: held_mib(account.host.peak_on_the_card.get()),
+                was_used_up: account.host.was_used_up.get() != 0,
+                driver_error: Some(account.host.driver_error.get()).filter(|&status| status != 0),
+            }),
             gpu_index: Some(gpu_index),
             peak,
             parts: has_parts.then_some(parts),

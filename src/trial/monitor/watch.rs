@@ -9,7 +9,7 @@ use crate::io::exit::{Failure, Status};
 use crate::io::size::{Mib, held_mib};
 use crate::ledger::{Booking, CONTEXT_SURCHARGE, Fault, Figure, MAX_HOLDERS, MIB, PAGE};
 use crate::system::gpu::{Card, Machine};
-use crate::system::procfs;
+use crate::system::{host, procfs};
 use anyhow::{Result, bail};
 use serde::Serialize;
 use std::collections::{BTreeSet, HashMap};
@@ -87,6 +87,7 @@ impl<'a> Watch<'a> {
             }
         }
         self.check_ledger();
+        self.protect_the_host();
         let file = self.file;
         let heap =
             self.sample(None, file.ledger.heap.held.get(), &file.ledger.heap.recent_high, elapsed);
@@ -143,6 +144,21 @@ impl<'a> Watch<'a> {
             && ledger.accounts.iter().all(|account| account.has_drifted.get() == 0)
         {
             self.note(Status::CapNotApplied.because(fault_in_words(fault)));
+        }
+    }
+
+    /// Stops a trial that pins host memory, if the host runs low. Its bound was set before the
+    /// workload, or anybody else, took more.
+    fn protect_the_host(&mut self) {
+        let Some(backing) = self.setup.host_backing else {
+            return;
+        };
+        let pinned = held_mib(self.file.ledger.accounts[backing.gpu as usize].host.peak.get());
+        if pinned > 0 && host::is_nearly_full() {
+            self.note(Status::DoesNotFit.because(format!(
+                "the host itself ran low while {pinned} MiB of its memory stood in for the \
+                 card's, so the trial was stopped. Free some, or use a machine with more"
+            )));
         }
     }
 
