@@ -1,4 +1,4 @@
-"""Talks to the `minvram` process that measures this one. src/pytest/helper.rs is the other end."""
+"""Talks to the `minvram` process that measures this one: see src/commands/pytest/helper.rs."""
 
 from __future__ import annotations
 

@@ -6,7 +6,8 @@ use crate::io::size::{Mib, held_mib};
 use crate::system::gpu::Card;
 use anyhow::{Result, bail};
 
-/// The least free memory that a control's stand-in limit leaves over.
+/// A control has no limit, but a command's placeholders still need one. That limit leaves at least
+/// this much of the free memory over.
 const ROOM_FOR_A_CONTEXT: Mib = 1024;
 
 pub const ABILITIES: Abilities = Abilities {

@@ -17,11 +17,12 @@ pub const LIMIT_PLACEHOLDERS: [&str; 3] = ["fraction", "cap_mib", "cap_bytes"];
 /// The limit to hand to a framework for one trial.
 #[derive(Clone, Copy)]
 pub struct FrameworkLimit {
-    pub(super) fraction: f64,
+    pub fraction: f64,
     /// The same limit as a size.
-    pub(super) worth: Mib,
-    /// Set for a control, which has no limit. This one only gives the placeholders some value.
-    pub(super) is_a_stand_in: bool,
+    pub worth: Mib,
+    /// Whether this is for a control, which has no limit. It then only gives the placeholders some
+    /// value.
+    pub is_a_stand_in: bool,
 }
 
 impl FrameworkLimit {

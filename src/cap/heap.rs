@@ -22,7 +22,7 @@ pub const ABILITIES: Abilities = Abilities {
     placeholders: &[],
 };
 
-/// The method as the runner sees it. The counting happens in the trial: see [`count_against`].
+/// The method as the runner sees it. The counting happens in the trial's own process.
 pub struct Heap {
     /// The host memory that was available when the method was opened.
     available: Mib,

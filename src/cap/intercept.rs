@@ -20,6 +20,7 @@ pub const ABILITIES: Abilities = Abilities {
     placeholders: &[],
 };
 
+/// The method, which has no state: it only tells the library each trial's cap.
 pub struct Intercept;
 
 impl CapMethod for Intercept {

@@ -4,7 +4,8 @@ use crate::io::size::Mib;
 
 /// The lowest compute capability that CUDA runs on, from each major version on.
 const LOWEST_CAPABILITIES: [(u32, Capability); 3] = [(11, (3, 5)), (12, (5, 0)), (13, (7, 5))];
-/// The libraries whose file names have CUDA's own major version. The others count for themselves.
+/// The libraries whose file names carry CUDA's own major version. The others have version numbers
+/// of their own.
 const NUMBERED_AS_CUDA: [&str; 4] = ["libcudart", "libcublas", "libnvrtc", "libnvJitLink"];
 
 /// A context takes this much, and so much more for each thread that the card can run at once.
@@ -19,7 +20,7 @@ pub type Capability = (u32, u32);
 #[derive(Clone, Copy)]
 pub struct Chip {
     pub capability: Capability,
-    /// Its streaming multiprocessors.
+    /// The number of its streaming multiprocessors.
     pub sms: u32,
 }
 

@@ -22,7 +22,8 @@ impl Contexts {
         environment: &str,
         chip: Option<Chip>,
     ) -> Self {
-        // Older results have no count. Their contexts' size shows it, unless that has all the kernels.
+        // Older results have no count of processes. The size of their contexts shows it, unless
+        // eagerly loaded kernels are a part of that size.
         let by_size = || {
             let (all, each) = (context_mib?, chip?.context());
             (!environment.contains("CUDA_MODULE_LOADING=EAGER")).then(|| (all + each / 2) / each)
@@ -31,7 +32,8 @@ impl Contexts {
         Self { processes, measured: context_mib, chip }
     }
 
-    /// Those of a program of which at most the number of `processes` is known.
+    /// The contexts of a program whose results have no size for them, and perhaps no number of
+    /// `processes`.
     pub fn counted(processes: Option<u32>, chip: Option<Chip>) -> Self {
         Self { processes: processes.unwrap_or(1).max(1).into(), measured: None, chip }
     }

@@ -5,8 +5,8 @@ use std::fmt::{self, Display};
 
 /// What a case's controls may use. No trial of the case is offered more.
 ///
-/// A card's real size is `Card::total`, and only tells what the machine can hold. This reads as a
-/// phrase, such as "with no cap".
+/// A card's real size is `Card::total`, and only tells what the machine can hold. An offer displays
+/// as a phrase, such as "with no cap".
 #[derive(Clone, Copy)]
 pub enum Offer {
     /// They are offered all that the card or the host has.
@@ -18,7 +18,8 @@ pub enum Offer {
 }
 
 impl Offer {
-    /// The offer for a case with this `max`, whose command `takes_its_limit` or not.
+    /// The offer for a case with this `--max`. `takes_its_limit` says that its command has a
+    /// placeholder for the limit.
     pub fn new(max: Option<Mib>, takes_its_limit: bool) -> Self {
         match max {
             Some(max) => Self::Max(max),

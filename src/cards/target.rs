@@ -86,7 +86,8 @@ impl Target {
         self.dropped_by(Some(u32::MAX)).is_some()
     }
 
-    /// Whether it is old, and the version of `cuda` is not known.
+    /// Whether some version of CUDA has dropped this card, and the program's version, `cuda`, is
+    /// not known.
     pub fn may_be_dropped_by(&self, cuda: Option<u32>) -> bool {
         cuda.is_none() && self.is_old()
     }

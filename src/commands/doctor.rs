@@ -110,8 +110,8 @@ fn check_intercept(runner: &Runner, card: &Card) -> Result<(Mib, String)> {
     ))
 }
 
-/// Checks that what a context takes beyond NVML's figure for its process is not much more than the
-/// [`CONTEXT_SURCHARGE`] that minvram adds for it.
+/// Checks that [`CONTEXT_SURCHARGE`] is about right on this card. It is what minvram adds for the
+/// part of a context that NVML books to no process.
 fn check_surcharge(card: &Card) -> Result<((), String)> {
     let before = card.used_bytes()?;
     let _context = DeviceMemory::on(card)?;

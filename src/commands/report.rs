@@ -43,18 +43,25 @@ pub fn run(Arguments { folders, html, markdown, json, plan: choices }: Arguments
     let asks_for_a_plan =
         choices != PlanChoices { case: choices.case.clone(), ..PlanChoices::default() };
     let has_pages = html.is_some() || markdown.is_some();
-    let capacity = match () {
-        () if asks_for_a_plan => Some(steps::for_gpus(&runs, &choices)?),
-        () => has_pages.then(|| CapacityPlan::new(&runs, &choices)).transpose()?,
+    let capacity = if asks_for_a_plan {
+        Some(steps::for_gpus(&runs, &choices)?)
+    } else if has_pages {
+        Some(CapacityPlan::new(&runs, &choices)?)
+    } else {
+        None
     };
     let mut files = Vec::new();
     if let Some(capacity) = &capacity {
         let report = Report::new(&runs, capacity, &choices);
-        files.extend(html.map(|path| report.html().map(|text| (path, text))).transpose()?);
-        files.extend(markdown.map(|path| (path, report.markdown())));
-        files.extend(
-            choices.csv.clone().map(|path| capacity.csv().map(|text| (path, text))).transpose()?,
-        );
+        if let Some(path) = html {
+            files.push((path, report.html()?));
+        }
+        if let Some(path) = markdown {
+            files.push((path, report.markdown()));
+        }
+        if let Some(path) = choices.csv.clone() {
+            files.push((path, capacity.csv()?));
+        }
     }
     let paths = files.iter().map(|(path, _)| path.clone()).collect_vec();
     for (output, text) in

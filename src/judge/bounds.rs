@@ -46,10 +46,11 @@ pub fn peak_as_cap(usage: &Usage, method: Method) -> Mib {
         .map_or(usage.peak, |parts| parts.allocations.max(1))
 }
 
-/// A control in the search's terms. `evidence` has the GPU that is being searched first.
+/// Sums up a control for the search. The first usage in `evidence` is that of the GPU being
+/// searched.
 pub fn of_control(evidence: &Evidence, method: Method) -> Control {
     let usage = evidence.usages[0];
-    // What it needs if all that it holds, but for its largest block, is a cache.
+    // This is what the workload needs if all that it holds, but for its largest block, is a cache.
     let floor =
         usage.parts.map(|parts| parts.context + parts.implicit + evidence.counts.largest_request);
     let knows_first_level = !evidence.is_partial && method.abilities().caps_whole_process;

@@ -13,12 +13,13 @@ use crate::scenario::Options;
 use crate::trial::Evidence;
 use itertools::Itertools;
 
-/// So many later runs that agree show that only the first does the work.
+/// The number of later runs that must agree to show that only the first run does the whole job.
 const STEADY_LATER_RUNS: usize = 3;
 /// A program that tunes itself on its first run may read back one number more, of this size.
 const BYTES_OF_A_NUMBER: u64 = 8;
 
-/// Why `run` is no control, if it is none: the case's status, and the cause in words.
+/// Says why `run` cannot serve as a control, as the case's status and the cause in words. Returns
+/// `None` if it can.
 pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(Status, String)> {
     let JudgedTrial { evidence, outcome, flaw, .. } = run;
     let space = match offer {
@@ -62,11 +63,12 @@ pub fn require_a_free_peak(control: &Evidence, options: &Options) -> Result<(), 
         goes_by_what_is_free || counts.reclaims > 0 || !options.method.abilities().sees_refusals;
     if counts.cap_refusals > 0 || (options.max.is_some() && may_have_met_max) {
         Err(Status::DoesNotFit
-            .because("--max may have held it down, so what it takes with no limit is unknown"))
+            .because("--max may have lowered its peak, so its peak with no limit is unknown"))
     } else if control.had_neighbour && goes_by_what_is_free {
         Err(Status::CardBusy.because(
-            "it goes by the memory that is free, and another process held a part of the card, so \
-             its peak on an empty card is unknown. Check it on a quiet card, or gate its minimum",
+            "it takes more or less by how much is free, and another process held a part of the \
+             card, so its peak on an empty card is unknown. Check it on a quiet card, or gate its \
+             minimum",
         ))
     } else {
         Ok(())
@@ -82,8 +84,9 @@ pub fn idle_load(options: &Options) -> String {
     )
 }
 
-/// Whether it takes more controls to tell if the `later` ones skip what the `first` run has done.
-/// Fails once they have shown that they do: their need is not that of the job.
+/// Whether more controls are needed to tell if the `later` ones skip work that the `first` run has
+/// done, such as when they find its output files. Fails once they have shown that they do, since
+/// their need is then not that of the job.
 pub fn may_skip_finished_work(
     options: &Options,
     first: &Evidence,
@@ -133,13 +136,13 @@ pub fn first_run(controls: &[Evidence]) -> Option<&Evidence> {
     let (low, high) = peaks.minmax().into_option()?;
     let is_apart =
         is_far_above(peak, high) || (later.len() > 1 && low == high && peak > high + PAGE / MIB);
-    // Beside a neighbour, its peak may only follow what that left free.
+    // With another process on the card, the later peaks may be lower only because less was free.
     let may_follow = first.counts.read_free_size && later.iter().any(|run| run.had_neighbour);
     (is_apart && !is_far_above(high, low) && !may_follow).then_some(first)
 }
 
-/// Whether later runs need less for what the first control left behind. If a trial before it
-/// `has_run_out` of memory, any drop shows that.
+/// Whether later runs need less because the first control left something behind, such as a cache on
+/// disk. If a trial before that control `has_run_out` of memory, any drop in the peak shows this.
 pub fn has_warmed_up(controls: &[Evidence], has_run_out: bool) -> bool {
     let has_dropped = controls.split_first().is_some_and(|(first, later)| {
         later.iter().all(|run| run.fullest().peak < first.fullest().peak)
@@ -147,12 +150,13 @@ pub fn has_warmed_up(controls: &[Evidence], has_run_out: bool) -> bool {
     (has_run_out && has_dropped) || first_run(controls).is_some()
 }
 
-/// The controls, less a [`first_run`].
+/// The controls, leaving out a [`first_run`].
 pub fn usual(controls: &[Evidence]) -> &[Evidence] {
     &controls[usize::from(first_run(controls).is_some())..]
 }
 
-/// Whether an only control did so much more than `pass` that a second must show if all runs do.
+/// Whether the only control did so much more than `pass` that it may have been a special first run.
+/// A second control must then show if all runs do that much.
 pub fn may_be_a_first_run(controls: &[Evidence], pass: &Evidence) -> bool {
     let [only] = controls else {
         return false;

@@ -1,4 +1,4 @@
-//! The trials of one search that count, and the search that follows from them.
+//! The trials that one search may rely on, and the search that follows from them.
 
 use super::controls;
 use super::outcome::Outcome;
@@ -30,9 +30,9 @@ pub struct Probe {
 /// The odd things that happened during a search.
 #[derive(Default)]
 pub struct Anomalies {
-    /// Failures with no refusal that did not repeat.
+    /// The number of failures with no refusal that did not repeat.
     pub flukes: u32,
-    /// Differences in traffic that did not repeat.
+    /// The number of differences in traffic that did not repeat.
     pub traffic_flukes: usize,
     /// A trial failed beside others, and passed alone.
     pub copies_collided: bool,
@@ -53,7 +53,7 @@ impl Probe {
 }
 
 impl Counted {
-    /// The controls, less a first one that needed more than the others.
+    /// The controls, leaving out a first one that needed more than the others.
     pub fn usual_controls(&self) -> &[Evidence] {
         controls::usual(&self.controls)
     }

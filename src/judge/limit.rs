@@ -4,12 +4,12 @@ use crate::io::size::Mib;
 use crate::scenario::Tolerance;
 use serde::Serialize;
 
-/// The default tolerance is at least this.
+/// The default tolerance is never less than this.
 const LEAST_TOLERANCE: Mib = 16;
 /// The default tolerance is this many of the recorded figure's standard deviations.
 const DEVIATIONS: f64 = 3.0;
-/// But it is at most the larger of this size, and this share of the figure. A wider spread comes from
-/// an odd run, and would let real growth through.
+/// The default tolerance is at most the larger of this size and this share of the figure. A wider
+/// spread comes from an odd run, and would let real growth through.
 const MOST_TOLERANCE: Mib = 64;
 const MOST_PERCENT: Mib = 5;
 
@@ -49,7 +49,8 @@ pub enum Breach {
     WentWithout,
     /// It grew past this allowance.
     Grew(Allowance),
-    /// It uses no GPU, and so fits any limit, where this allowance says that it did.
+    /// The test no longer uses the GPU, though the baseline says that it did. It would fit any
+    /// limit.
     LeftTheGpu(Allowance),
     OverBudget(Mib),
 }
@@ -100,7 +101,8 @@ impl Verdict {
 }
 
 impl Allowance {
-    /// The allowance for a `recorded` figure with this spread, if the user has `chosen` no tolerance.
+    /// The allowance for a `recorded` figure. Its tolerance is the one that the user has `chosen`,
+    /// or else follows from the figure's `stddev`.
     pub fn new(recorded: Mib, stddev: Option<f64>, chosen: Option<Tolerance>) -> Self {
         let noise = (DEVIATIONS * stddev.unwrap_or(0.0)).ceil() as Mib;
         let most = MOST_TOLERANCE.max(recorded * MOST_PERCENT / 100);
@@ -121,7 +123,7 @@ impl Allowance {
 }
 
 impl Limit {
-    /// The limit of whichever are given. `None` if neither is.
+    /// The lower of `budget` and the most that `allowance` allows, or `None` if neither is given.
     pub fn of(budget: Option<Mib>, allowance: Option<Allowance>) -> Option<Self> {
         let mib = budget.into_iter().chain(allowance.map(Allowance::most)).min()?;
         Some(Self { mib, budget, allowance })

@@ -1,4 +1,5 @@
-//! Finds the values of `fit` whose pass seems to have given up a part of the job: its memory fell.
+//! Finds the values of `fit` that passed with less memory than a smaller value, and so may have
+//! given up a part of the job.
 //!
 //! Far above the answer, even a control has no room, and gives up the same part. So the search takes
 //! such passes for failures, and comes down to the lowest of them, where a control can tell.
@@ -10,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A peak under this share of a smaller value's has fallen. A lesser fall is often a change of algorithm.
 const FALL: f64 = 0.75;
 
-/// The values whose pass is in doubt. None, once a control has shown that the program takes less
-/// there with no cap too, or does the same job.
+/// The values whose pass is in doubt. There are none once a control has shown that the program
+/// takes less there with no cap too, or does the same job.
 pub fn values_in_doubt(values: &BTreeMap<u64, CapTrials>, step: u64) -> BTreeSet<u64> {
     let (mut fallen, mut first, mut highest) = (BTreeSet::new(), None, 0);
     for (&value, trials) in values.iter().filter(|(_, trials)| trials.has_passed()) {

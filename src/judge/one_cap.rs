@@ -37,21 +37,21 @@ pub struct CapTrials<'a> {
     /// The controls that passed.
     pub controls: Vec<Evidence>,
     pub failed_controls: Vec<FailedControl>,
-    /// Its first probe failed, whatever became of that.
+    /// Whether the first probe failed when it ran, even if later controls made it a pass.
     failed_at_first: bool,
-    /// A probe ran before any control did.
+    /// Whether a probe ran before any control did.
     began_under_the_cap: bool,
 }
 
 /// A run with no cap that cannot serve as a control.
 pub struct FailedControl {
-    /// `None` if it was void, or is not kept.
+    /// The run itself, or `None` if it was void or the caller did not keep it.
     pub trial: Option<JudgedTrial>,
     pub failure: Failure,
 }
 
 impl FailedControl {
-    /// Whether it was the card that had no room for it.
+    /// Whether the run failed only because the card had no room for it.
     pub fn lacked_room(&self) -> bool {
         matches!(self.failure.status(), Status::DoesNotFit | Status::CardBusy)
     }
@@ -95,8 +95,11 @@ impl<'a> CapTrials<'a> {
 
     /// Holds each probe that exited 0 against the controls.
     fn judge_again(&mut self) {
+        if self.controls.is_empty() {
+            return;
+        }
         let standard = self.standard();
-        for probe in self.probes.iter_mut().filter(|_| standard.reference.is_some()) {
+        for probe in &mut self.probes {
             if probe.evidence.has_succeeded() {
                 (probe.outcome, probe.flaw) = standard.judge(&probe.evidence);
             }
@@ -151,8 +154,9 @@ impl<'a> CapTrials<'a> {
         let Some((first_control, later)) = self.controls.split_first() else {
             return Ok(false);
         };
-        // A gate's answer stands on a probe that did more than its controls, unless that probe may
-        // itself have been partial. In `fit`, the other values would have found its outputs too.
+        // A first probe may have done work that the controls then skip. For `check` that does no
+        // harm, since the probe did more than they, unless it may itself have done only a part. For
+        // `fit` it always matters, since the other values would have found its outputs too.
         let matters = |run: &&Evidence| {
             self.question == Question::Value || run.loss.is_some() || run.counts.read_free_size
         };
@@ -180,7 +184,8 @@ impl<'a> CapTrials<'a> {
         self.probes.iter().filter(|probe| probe.outcome != Outcome::Pass)
     }
 
-    /// Whether it fits: no probe failed, but for a doubtful failure that did not repeat.
+    /// Whether the job fits: no probe failed, or the only failures are doubtful and a pass that ran
+    /// alone has followed them.
     pub fn has_passed(&self) -> bool {
         let since_a_failure = self.probes.iter().rev().take_while(|it| it.outcome == Outcome::Pass);
         match self.failures().next() {
@@ -196,8 +201,8 @@ impl<'a> CapTrials<'a> {
         self.failures().find(|probe| probe.plainly_lacked_memory(!self.controls.is_empty()))
     }
 
-    /// Whether it failed twice, and at least once with nothing beside it. For a value, it is enough
-    /// that it lacked memory.
+    /// Whether the job failed twice, and at least once with nothing beside it. For a value of
+    /// `fit`, one plain lack of memory is enough.
     fn has_a_sure_failure(&self) -> bool {
         (self.question == Question::Value && self.lacked_memory().is_some())
             || (self.failures().count() > 1 && self.failures().any(|probe| probe.was_alone))

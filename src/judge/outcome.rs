@@ -35,7 +35,8 @@ pub enum Flaw {
     LeftTheGpu,
     OtherGpu(u32),
     IdleLoad,
-    /// It went without this memory. With no [`Unproved`], it was not allowed to.
+    /// It went without this memory. The [`Unproved`] says why it has not proved the whole job; with
+    /// none, going without was not allowed at all.
     WentWithout(Loss, Option<Unproved>),
     /// It may have adapted to its cap, and copied other amounts than the controls.
     Traffic(Difference),
@@ -48,9 +49,10 @@ pub enum Flaw {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Unproved {
     Traffic(Difference),
-    /// It launched so many kernels fewer than the controls.
+    /// It launched this many kernels fewer than the controls.
     FewerLaunches(u64),
-    /// It is a server, and did nothing more for its load. Its client may have had a 200 long before.
+    /// It is a server, and did nothing on the GPU after a refusal during its load. Its client may
+    /// have had a 200 long before.
     NothingAfter,
     NoControl,
     /// The controls differ from each other, so a lost piece of work would not show.

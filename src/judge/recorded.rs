@@ -22,7 +22,7 @@ pub struct RecordedWork {
     pub seconds: u32,
     /// The least and the most bytes that a control uploaded. Early baselines lack it.
     pub uploaded: Option<[u64; 2]>,
-    /// The same for the bytes that it downloaded.
+    /// The least and the most bytes that a control downloaded. Early baselines lack it.
     pub downloaded: Option<[u64; 2]>,
     /// How often the pass at the minimum asked what is free, if it did. New code that asks more
     /// often may have a new part that it skips, and so still have the recorded traffic.
@@ -40,7 +40,7 @@ impl RecordedWork {
             None => !has_felt_its_cap,
             // A program can also go by the card's total, which every program reads.
             Some(false) => !has_felt_its_cap && pass.fullest().peak >= peak,
-            // One skipped step of many is within that range.
+            // Skipping one step of many can leave the traffic within the recorded range.
             Some(true) if counts.launches < self.launches && pass.fullest().peak < peak => false,
             Some(true) => counts.size_reads <= self.size_reads.unwrap_or(0),
         };

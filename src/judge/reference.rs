@@ -8,14 +8,14 @@ use itertools::Itertools;
 use statrs::statistics::{Data, Median};
 use std::collections::BTreeMap;
 
-/// So many controls show how far traffic varies.
+/// The number of controls that it takes to show how far traffic varies.
 pub const CONTROLS_FOR_A_SPREAD: usize = 8;
 
 /// What the workload does with no cap.
 #[derive(Clone)]
 pub struct Reference {
-    /// Those of the control with the fewest launches, but for the most refusals by the driver and
-    /// the fewest bytes asked for.
+    /// The counts of the control with the fewest launches. But the driver's refusals are the most
+    /// of any control, and the bytes asked for are the fewest.
     pub counts: Counts,
     /// The median of each `--measure`.
     pub figures: BTreeMap<String, f64>,
@@ -24,7 +24,8 @@ pub struct Reference {
     peaks: BTreeMap<Option<u32>, Mib>,
     /// The GPUs that a control copied to or from.
     gpus_with_traffic: Vec<Option<u32>>,
-    /// How many controls there are, less a first one that differs from the only other.
+    /// The number of controls. If there are just two and their traffic differs, the first is not
+    /// counted.
     controls: usize,
     /// Whether they copy the same bytes and launch as many kernels. `None` until two can be compared.
     are_identical: Option<bool>,
@@ -138,8 +139,8 @@ impl Reference {
         self.are_identical.is_some()
     }
 
-    /// Whether there are enough controls to say that `difference` is not the usual variation, and
-    /// at least the `least`.
+    /// Whether there are enough controls to say that `difference` is not the usual variation. That
+    /// is never so with fewer than `least`.
     pub fn is_enough_for(&self, difference: Difference, least: usize) -> bool {
         let is_steady = self.traffic.is_steady_in(difference.direction);
         let needed = if is_steady { 2 } else { CONTROLS_FOR_A_SPREAD };

@@ -124,7 +124,8 @@ impl<'a> SearchState<'a> {
             return Ok(None);
         };
         let Probe { attempt, trial, .. } = &self.counted.probes[probe];
-        // For other traffic the controls have been repeated, and a pass shows that all is well.
+        // A failure for its traffic needs no fresh control if some cap has passed, since the
+        // controls have just been repeated for it.
         let needs_a_control =
             trial.difference().is_none() || self.counted.passes().next().is_none();
         Ok(Some(Recheck::Probe { attempt: *attempt, needs_a_control }))
@@ -162,7 +163,8 @@ impl<'a> SearchState<'a> {
         self.counted.probes.push(Probe { attempt, trial, standing, controls_before });
     }
 
-    /// Settles the unexplained failures at `cap`, by how their recheck went.
+    /// Settles the unexplained failures at `cap`, now that their recheck has run. `has_passed` says
+    /// how it went.
     fn settle(&mut self, cap: Mib, has_passed: bool) {
         let is_open = |probe: &mut Probe| probe.cap() == cap && probe.standing != Standing::Counted;
         for failure in Vec::from_iter(self.counted.probes.extract_if(.., is_open)) {
@@ -197,8 +199,9 @@ impl<'a> SearchState<'a> {
         }
     }
 
-    /// Whether some trial's verdict rests on too few controls. A search has two signs of its own that
-    /// traffic varies: a difference that did not repeat, and an answer with one under just one cap.
+    /// Whether some trial's verdict rests on too few controls. A search adds two signs of its own
+    /// that traffic varies by itself: a difference that did not repeat, and a finished search in
+    /// which only one cap showed a difference.
     fn lacks_controls(&self) -> bool {
         let Counted { probes, anomalies, search, .. } = &self.counted;
         let differing = probes.iter().filter(|probe| probe.trial.difference().is_some());
@@ -255,8 +258,9 @@ impl<'a> SearchState<'a> {
         })
     }
 
-    /// Works the search out afresh. A new control can show that the first one was special, or change
-    /// whether a trial did the whole job. That trial is then dropped, so that its cap runs again.
+    /// Builds the search afresh from all the trials. A new control can show that the first one was
+    /// special, or change whether a trial did the whole job. Such a trial is dropped, so that its
+    /// cap runs again.
     fn rebuild(&mut self) {
         let (method, standard) = (self.method(), self.standard());
         let Counted { search, controls, probes, .. } = &mut self.counted;
@@ -280,7 +284,11 @@ impl<'a> SearchState<'a> {
             if let Goal::Verify(mib) = self.goal { Start::Guess(mib) } else { Start::Peak(0) };
         *search = Search::new(Settings { first_run, ..self.settings }, start);
         // The recording of a first run says nothing of later ones.
-        self.prediction.iter().filter(|_| first_run == 0).for_each(|it| search.expect(it));
+        if first_run == 0
+            && let Some(prediction) = &self.prediction
+        {
+            search.expect(prediction);
+        }
         runs.for_each(|run| search.observe_control(bounds::of_control(run, method)));
 
         let passing: BTreeSet<_> =

@@ -16,7 +16,7 @@ use crate::scenario::{Options, Requirement};
 use crate::trial::{Counts, Ending, Evidence};
 use itertools::Itertools;
 
-/// So many signs that traffic varies by itself each call for more controls.
+/// Each sign that traffic varies by itself calls for more controls, up to this many signs.
 const MOST_SIGNS_OF_NOISE: usize = 3;
 
 /// What a trial is held to. The default asks only that it uses a GPU, and matches its patterns.
@@ -25,9 +25,10 @@ pub struct Standard {
     /// What the controls did. Until there is one, a pass is only provisional.
     pub reference: Option<Reference>,
     wants_the_whole_job: bool,
-    /// A trial that went without memory fails, even if it could prove the whole job.
+    /// Whether a trial that went without memory fails, even if it could prove the whole job.
     wants_all_its_memory: bool,
-    /// Other programs slow a trial down, so one that runs by the clock does less.
+    /// Whether other programs run beside the trial. They slow it down, so one that runs for a fixed
+    /// time does less.
     shares_the_card: bool,
     requirements: Vec<Requirement>,
 }
@@ -93,26 +94,38 @@ impl Standard {
 
     /// How `trial`, which exited 0, falls short.
     fn flaw_of(&self, trial: &Evidence) -> Option<Flaw> {
-        (trial.usages.is_empty().then_some(Flaw::NoGpu))
-            .or(trial.mismatch.map(Flaw::Output))
-            .or_else(|| self.flaw_of_work(trial))
-            .or_else(|| self.miss_of(trial))
+        if trial.usages.is_empty() {
+            return Some(Flaw::NoGpu);
+        }
+        if let Some(mismatch) = trial.mismatch {
+            return Some(Flaw::Output(mismatch));
+        }
+        self.flaw_of_work(trial).or_else(|| self.miss_of(trial))
     }
 
+    /// How `trial`'s work on the GPU falls short of the controls', if it does.
     fn flaw_of_work(&self, trial: &Evidence) -> Option<Flaw> {
         let is_strict = self.wants_the_whole_job;
-        let went_without =
-            |why| Some(Flaw::WentWithout(trial.loss.clone().filter(|_| is_strict)?, why));
-        let forbidden_loss = went_without(None).filter(|_| self.wants_all_its_memory);
+        let loss = if is_strict { trial.loss.clone() } else { None };
         let Some(reference) = &self.reference else {
-            return forbidden_loss.or(went_without(Some(Unproved::NoControl)));
+            let why = if self.wants_all_its_memory { None } else { Some(Unproved::NoControl) };
+            return loss.map(|loss| Flaw::WentWithout(loss, why));
         };
-        match reference.other_gpu_of(trial) {
-            Some(gpu) if is_strict => Some(Flaw::OtherGpu(gpu)),
-            _ if fell_back_to_cpu(&trial.counts, &reference.counts) => Some(Flaw::LeftTheGpu),
-            _ if trial.had_idle_load => Some(Flaw::IdleLoad),
-            _ if self.shares_the_card && !reference.asked_for_more_than(trial) => None,
-            _ => forbidden_loss.or_else(|| reference.partial_job_of(trial).filter(|_| is_strict)),
+        if is_strict && let Some(gpu) = reference.other_gpu_of(trial) {
+            return Some(Flaw::OtherGpu(gpu));
+        }
+        if fell_back_to_cpu(&trial.counts, &reference.counts) {
+            return Some(Flaw::LeftTheGpu);
+        }
+        if trial.had_idle_load {
+            return Some(Flaw::IdleLoad);
+        }
+        if !is_strict || (self.shares_the_card && !reference.asked_for_more_than(trial)) {
+            return None;
+        }
+        match loss {
+            Some(loss) if self.wants_all_its_memory => Some(Flaw::WentWithout(loss, None)),
+            _ => reference.partial_job_of(trial),
         }
     }
 
@@ -157,8 +170,9 @@ impl Standard {
             traffic_by_cap.push((cap, trial.counts.traffic));
         }
 
-        // A few controls can agree by chance. The signs are other traffic in a pass, in runs under
-        // one cap, or only in trials that asked for all that the controls did.
+        // A few controls can agree by chance, so look for signs that traffic varies by itself: it
+        // differs in a pass, or between runs under one cap, or only in trials that asked for all
+        // that the controls did.
         let at_each_cap = traffic_by_cap.into_iter().into_group_map().into_values();
         let uneven = at_each_cap.filter(|runs| reference.shows_noise_in(runs));
         let has_no_cause = !blamed.iter().any(|(_, trial)| reference.asked_for_more_than(trial));

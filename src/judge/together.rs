@@ -11,9 +11,9 @@ use crate::trial::{Ending, SharedRun};
 
 /// What to call the programs in a message.
 pub struct ProgramNames {
-    /// Such as "3 copies".
+    /// The name for all of them, such as "3 copies".
     pub all: String,
-    /// Such as "copy 2", in the order of the run.
+    /// The name of each, such as "copy 2", in the order of the run.
     pub each: Vec<String>,
 }
 

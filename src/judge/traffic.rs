@@ -1,6 +1,7 @@
 //! Compares a trial's traffic with that of runs that did the whole job.
 //!
-//! What goes into and comes out of the GPU tells the job; launches only tell how it was done.
+//! *Traffic* is the bytes copied to and from the GPU. They show which job was done, while kernel
+//! launches show only how it was done.
 
 use crate::io::words::counted;
 use crate::trial::Traffic;
@@ -8,11 +9,14 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 
-/// Traffic that differs by under one part in this many is the same. One layer of 80 must show.
+/// Traffic counts as the same if it differs by under one part in this many. That is fine enough to
+/// show one skipped layer of 80.
 const PARTS: u64 = 1000;
-/// So little more is no streaming of weights. Less has no such floor: a result can be 4 bytes.
+/// Extra traffic up to this size is ignored, since it is too little to be streamed weights. Missing
+/// traffic has no such floor: a whole result can be 4 bytes.
 const HARMLESS_EXTRA_BYTES: u64 = 256 << 10;
 
+/// The direction of a copy: up is to the GPU, and down is from it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Direction {
     Up,

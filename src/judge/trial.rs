@@ -99,7 +99,8 @@ impl JudgedTrial {
         evidence.focus_on(gpu);
         let (mut outcome, mut flaw) = standard.judge(&evidence);
         let is_compared = standard.reference.is_some();
-        // Only a control could show that it had nothing left to do.
+        // The trial did nothing on the GPU after a refusal. Only a control could show that it had
+        // nothing left to do.
         if outcome == Outcome::Pass && !is_compared && evidence.counts.gave_up() {
             (outcome, flaw) = (Outcome::Degraded, Some(Flaw::LeftTheGpu));
         }
@@ -126,13 +127,13 @@ impl JudgedTrial {
         self.outcome = match outcome {
             _ if self.shortage.is_some() || self.evidence.problem.is_some() => Outcome::Error,
             Outcome::Error | Outcome::TooSmall if self.is_a_recheck() => Outcome::TooSmall,
-            // It got over its refusals, so another copy may be what it died of.
+            // The trial recovered from its refusals, so it may have failed because of another copy.
             Outcome::TooSmall if !self.was_alone && !counts.ended_short() => Outcome::Error,
             _ => outcome,
         };
     }
 
-    /// Marks a run with no cap as void if a neighbour kept memory from it.
+    /// Marks a run with no cap as void if another process on the card kept memory from it.
     fn void_if_squeezed(&mut self) {
         let Self { evidence, outcome, was_alone, purpose, .. } = self;
         // A cache that it had to drop has changed only its peak.
@@ -152,7 +153,8 @@ impl JudgedTrial {
         }
     }
 
-    /// Adds what it shows about other caps. A miss of speed shows nothing.
+    /// Adds what the trial shows about other caps. One that was only too slow shows nothing about
+    /// them.
     fn bounded(self, method: Method, gpu: Option<u32>) -> Self {
         let bounds = bounds::of(&self.evidence, method, self.outcome, gpu, self.purpose.cap());
         Self {

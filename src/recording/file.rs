@@ -28,7 +28,8 @@ const USUAL_SMALL_BLOCKS: u64 = 10_000;
 /// How much a trial records.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// It soon stops following small blocks and tiny tensors, of which some programs make millions.
+    /// The trial soon stops following small blocks and tiny tensors, of which some programs make
+    /// millions.
     Usual,
     EveryBlock,
 }
@@ -48,7 +49,7 @@ pub enum Recorded {
 /// A recording as it is read back.
 pub struct Recording {
     pub header: Header,
-    /// `None` in format 1, which has only tensors and totals.
+    /// The stacks of the requests. They are `None` in format 1, which has only tensors and totals.
     pub stacks: Option<Stacks>,
     pub events: Vec<Event>,
 }

@@ -6,7 +6,8 @@
 use crate::ledger::{Event, StackId, What};
 use std::collections::{BTreeMap, HashMap};
 
-/// A life's number. They count from zero, in the order in which the lives began.
+/// The number of one tensor or block. Numbers count from zero, in the order in which the lives
+/// began.
 pub type LifeId = usize;
 
 /// A tensor or a block that has just been made.
@@ -50,6 +51,7 @@ struct ProcessMemory {
     blocks: BTreeMap<u64, Alive>,
 }
 
+/// A tensor or a block that has not been freed yet.
 struct Alive {
     id: LifeId,
     gpu: u8,

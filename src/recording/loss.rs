@@ -13,16 +13,17 @@ use std::fmt::{self, Display};
 pub struct Loss {
     /// How many requests it went without.
     pub requests: u64,
-    /// The size of the first. `None` for one that has no size, as for a context or a kernel.
+    /// The size of the first request. It is `None` for one that has no size, as for a context or a
+    /// kernel.
     pub mib: Option<Mib>,
-    /// Where that was made, in words. `None` if there is no stack.
+    /// Where the first request was made, in words. It is `None` if there is no stack.
     pub site: Option<String>,
 }
 
 /// The requests with one stack that a program went without.
 pub struct Refused {
     pub stack: StackId,
-    /// `None` if there is no stack.
+    /// Where the requests were made, or `None` if there is no stack.
     pub site: Option<Site>,
     /// The size of each in bytes, or zero if it has none.
     pub sizes: Vec<u64>,

@@ -19,14 +19,15 @@ const CUDA_LIBRARIES: [&str; 9] = [
     "libcutensor",
     "libnvinfer",
 ];
-/// Those of the driver and the runtime, through which every request goes.
+/// The starts of the file names of the driver and the runtime, through which every request goes.
 const RUNTIME: [&str; 2] = ["libcuda.", "libcudart"];
-/// Those of CPython.
+/// The starts of the file names of CPython.
 const INTERPRETER: [&str; 2] = ["python3", "libpython"];
-/// Those of other libraries that only pass a request on.
+/// The starts of the file names of *go-betweens*: other libraries that only pass a request on.
 const GO_BETWEENS: [&str; 7] =
     ["libc10", "libtorch", "libffi", "_ctypes", "libc.", "libc-", "libstdc++"];
-/// The starts of the names of such functions, where they are linked into the program.
+/// The starts of the names of functions that only pass a request on, for when they are linked into
+/// the program.
 const GO_BETWEEN_FUNCTIONS: [&str; 16] = [
     "cudaMalloc",
     "cudaLaunch",
@@ -70,7 +71,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// `frames` go outwards, and `folder` is where the command started.
+    /// Finds the site of a stack. `frames` has the innermost first, and `folder` is where the
+    /// command started.
     pub fn of_frames(frames: &[Frame], folder: &str) -> Self {
         let only = |language| Vec::from_iter(frames.iter().filter(|it| it.language == language));
         let (python, native) = (only(Language::Python), only(Language::Native));
@@ -103,8 +105,8 @@ impl Site {
         Self { is_a_cublas_workspace, ..site }
     }
 
-    /// The innermost of `frames` in the user's own code. Beside it is the innermost of a package
-    /// other than PyTorch, whose own say the least.
+    /// The site at the innermost of `frames` that is in the user's own code. Its `via` is the
+    /// innermost frame under that of a package, preferably not PyTorch, whose frames say the least.
     fn in_python(frames: &[&Frame], folder: &str) -> Option<Self> {
         let outside_pytorch = |frames: &[&Frame]| {
             let is_telling =
@@ -134,7 +136,8 @@ impl Site {
         })
     }
 
-    /// The innermost library of `frames` with its first named function, and the next library's.
+    /// The site in the innermost library of `frames`, at its first named function. Its `via` is the
+    /// same for the next library.
     fn in_native_code(frames: &[&Frame]) -> Self {
         let mut libraries = frames.chunk_by(|inner, outer| inner.file == outer.file).map(|calls| {
             let function = calls.iter().map(|it| it.function).find(|name| !name.is_empty());
@@ -145,7 +148,7 @@ impl Site {
         Self { via: libraries.next().map(|caller| caller.words()).unwrap_or_default(), ..own }
     }
 
-    /// Such as "embed.py:13 in <module>", or "load in libmodel.so".
+    /// The site in words, such as "embed.py:13 in <module>" or "load in libmodel.so".
     pub fn words(&self) -> String {
         let Self { file, function, library, .. } = self;
         printable(&match self.line {

@@ -9,15 +9,16 @@ use std::ffi::OsStr;
 use std::iter::successors;
 use std::os::unix::ffi::OsStrExt;
 
-/// More frames than the library keeps of one stack.
+/// The most frames that are read of one stack. The library keeps fewer, so this only stops a
+/// damaged table from looping.
 const DEEPEST: usize = 512;
 
 /// A tree of frames. A stack's id is its innermost frame's position, from 1.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Stacks {
     names: Vec<String>,
-    /// Each one's caller, its language, the positions of its file's and its function's names, and
-    /// its line.
+    /// For each frame: its caller, its language, the positions in `names` of its file and its
+    /// function, and its line. The file stores these as arrays.
     frames: Vec<(StackId, Language, usize, usize, u32)>,
 }
 
@@ -26,7 +27,7 @@ pub struct Stacks {
 pub enum Language {
     Python,
     Native,
-    /// No call, but a mark: PyTorch's autograd was on.
+    /// This frame is no call. It marks that PyTorch's autograd was on.
     Autograd,
 }
 
@@ -42,7 +43,7 @@ pub struct Frame<'a> {
 /// Spells out a table's frames. It reads each library's symbols only once.
 #[derive(Default)]
 pub struct Namer {
-    /// By their paths.
+    /// The libraries that have been read, by their paths.
     libraries: HashMap<Vec<u8>, Library>,
 }
 

@@ -12,12 +12,21 @@ const LONGEST_NAME: usize = 200;
 /// The functions of one file. A file that is stripped names only what it exports.
 pub struct Symbols {
     bytes: ReadCache<File>,
-    /// Each one's addresses, whether it is in the dynamic table, and its index there. In order.
-    functions: Vec<(Range<u64>, bool, SymbolIndex)>,
+    /// The functions, sorted by address.
+    functions: Vec<FunctionSymbol>,
+}
+
+/// Where a function's code lies, and where its name is kept.
+struct FunctionSymbol {
+    addresses: Range<u64>,
+    /// Whether `index` is into the dynamic symbol table, and not the ordinary one.
+    is_dynamic: bool,
+    index: SymbolIndex,
 }
 
 impl Symbols {
-    /// `None` if the file is gone, or is no library or program.
+    /// Reads the symbols at `path`. Returns `None` if the file is gone, or is no library or
+    /// program.
     pub fn read(path: &Path) -> Option<Self> {
         let bytes = ReadCache::new(File::open(path).ok()?);
         let file = object::File::parse(&bytes).ok()?;
@@ -25,18 +34,19 @@ impl Symbols {
             file.dynamic_symbols().map(|it| (it, true)).chain(file.symbols().map(|it| (it, false)));
         let code = all.filter(|(it, _)| it.kind() == SymbolKind::Text && it.size() > 0);
         let mut functions = Vec::from_iter(code.map(|(it, is_dynamic)| {
-            (it.address()..it.address().saturating_add(it.size()), is_dynamic, it.index())
+            let addresses = it.address()..it.address().saturating_add(it.size());
+            FunctionSymbol { addresses, is_dynamic, index: it.index() }
         }));
-        functions.sort_by_key(|it| it.0.start);
-        functions.dedup_by_key(|it| it.0.start);
+        functions.sort_by_key(|it| it.addresses.start);
+        functions.dedup_by_key(|it| it.addresses.start);
         Some(Self { bytes, functions })
     }
 
     /// The name of the function at `address`.
     pub fn name_at(&self, address: u64) -> Option<String> {
-        let after = self.functions.partition_point(|it| it.0.start <= address);
-        let &(_, is_dynamic, index) =
-            self.functions[..after].last().filter(|it| it.0.contains(&address))?;
+        let after = self.functions.partition_point(|it| it.addresses.start <= address);
+        let &FunctionSymbol { is_dynamic, index, .. } =
+            self.functions[..after].last().filter(|it| it.addresses.contains(&address))?;
         let file = object::File::parse(&self.bytes).ok()?;
         let table = if is_dynamic { file.dynamic_symbol_table() } else { file.symbol_table() };
         Some(readable(table?.symbol_by_index(index).ok()?.name().ok()?))

@@ -92,7 +92,7 @@ pub enum LimitedBy {
 }
 
 impl LimitedBy {
-    /// It completes "limited by ...".
+    /// The cause, in words that complete "limited by ...".
     pub fn words(self) -> &'static str {
         match self {
             Self::Memory => "memory",

@@ -23,8 +23,8 @@ fn places(run: &Run) -> impl Iterator<Item = PlaceInRun<'_>> {
     })
 }
 
-/// Sets `gap` in the first folder of each such run. Shards of one run are told by their number of
-/// shards and of cases.
+/// Sets `gap` on the first folder of each run that lacks cases. Folders are taken for shards of one
+/// run if they have the same numbers of shards and of cases.
 pub fn mark(runs: &mut [Run]) {
     let rows = runs.iter().enumerate().flat_map(|(at, run)| places(run).map(move |row| (at, row)));
     let by_run = rows.into_group_map_by(|&(at, row)| (row.total_cases, row.shards.ok_or(at)));

@@ -55,7 +55,7 @@ impl History {
         let (path, mut by_case) = (run.trials_path(), HashMap::<_, Vec<_>>::new());
         if path.is_file() {
             Sheet::read(&path, LARGEST_TRIALS_MIB, "case")?.for_each(|row| {
-                // Without it, every trial would look like a control.
+                // Without this column, every trial would look like a control.
                 row.require(&["cap_mib"])?;
                 let mut trial: PastTrial = row.parse()?;
                 by_case

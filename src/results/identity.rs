@@ -11,23 +11,26 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A hash for each of some named things.
 pub type Hashes = BTreeMap<String, u64>;
 
-/// A run, summed up. Another run's trials would give a wrong answer.
+/// A summary of what a run measures. `--resume` compares it, since another run's trials would give
+/// a wrong answer.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Identity {
     /// minvram's version.
     pub minvram: String,
     /// The GPUs, each with its driver's version.
     pub gpus: Vec<String>,
-    /// By case, all that it chooses. The names are words for a message, such as "--step".
+    /// The hashes of each case's choices, by the case's name. Each choice's name is fit for a
+    /// message, such as "--step".
     #[serde(default)]
     pub choices: BTreeMap<String, Hashes>,
-    /// By path, the files that the cases name.
+    /// The hash of each file that the cases name, by its path.
     #[serde(default)]
     pub files: Hashes,
-    /// The whole environment, less the variables that differ between any two starts.
+    /// The hash of the whole environment, without the variables that differ between any two starts.
     #[serde(default)]
     pub environment: u64,
-    /// Each of its variables, to name one that differs. The hashes are too short to give a value away.
+    /// A short hash of each variable, to name one that differs. The hashes are too short to give a
+    /// value away.
     #[serde(default)]
     pub variables: Hashes,
 }

@@ -81,7 +81,7 @@ fn read_row<T: Stored>(row: &Row) -> Result<T, Failure> {
     struct Version {
         format: u32,
     }
-    // Before the rest, whose columns another format may change.
+    // The format is read first, since another format may have other columns.
     let Version { format } = row.parse()?;
     if format > FORMAT {
         return Err(row.place().newer_format(format, FORMAT));

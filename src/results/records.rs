@@ -96,7 +96,7 @@ pub struct Summary {
     pub scenario: String,
     #[serde(default)]
     pub model: String,
-    /// How many had a context at the peak.
+    /// The number of processes that had a context at the peak.
     pub processes: Option<u32>,
 }
 
@@ -125,7 +125,7 @@ impl Summary {
         ranges_in(&self.windows)
     }
 
-    /// Those that were predicted to.
+    /// The ranges of caps that were predicted to fail, each as its two ends.
     pub fn predicted_failing_windows(&self) -> Vec<(Mib, Mib)> {
         ranges_in(&self.predicted_windows)
     }
@@ -153,7 +153,7 @@ pub struct TrialRow {
     pub context_mib: Option<Mib>,
     pub refusals: Option<u64>,
     pub wall_s: f64,
-    /// Relative to the results folder, as is `timeline`.
+    /// The path of the trial's log. It is relative to the results folder, as is `timeline`.
     pub log: String,
     pub timeline: String,
     pub copies: usize,

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 pub struct Run {
     /// The path of its file of answers.
     pub path: PathBuf,
-    /// Those of its summary.
+    /// The rows of its `summary.csv`.
     pub rows: Vec<Summary>,
     pub fits: Vec<FitRow>,
     pub together: Vec<TogetherRow>,
-    /// Words for the cases that its run should have, and no folder that was read has.
+    /// A description of the cases that its run should have, and that none of the folders that were
+    /// read has.
     pub gap: Option<String>,
 }
 
@@ -31,7 +32,7 @@ impl Run {
         [self.path.clone(), trials, journal, logs]
     }
 
-    /// The same for a run that is written to `folder`.
+    /// The paths that no output may replace, for a run that is being written to `folder`.
     pub fn files_in(folder: &Path) -> [PathBuf; 4] {
         [SUMMARY, TRIALS, JOURNAL, LOGS].map(|name| folder.join(name))
     }

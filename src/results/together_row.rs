@@ -40,6 +40,7 @@ pub struct TogetherRow {
     pub processes: Option<u32>,
 }
 
+/// Whether the programs of one run fit their cap together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TogetherVerdict {

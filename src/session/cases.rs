@@ -7,7 +7,7 @@ use super::prepared::PreparedCase;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::results::{AnswerRow, Answers, Folder, Summary};
-use crate::scenario::Case;
+use crate::scenario::{Case, RunPlan};
 use crate::system::interrupt;
 use crate::warnings::Warning;
 use anyhow::{Result, anyhow, bail};
@@ -19,8 +19,15 @@ pub trait CaseWork {
     type Row: AnswerRow;
     /// What the command keeps of a case, to print when all are done.
     type Answer;
-    /// Whether its answers warn of input that no trial gets. Otherwise the loop does.
+    /// Whether the command's answers warn of piped input, which no trial gets. Otherwise the loop
+    /// prints that warning.
     const WARNS_OF_INPUT: bool = false;
+
+    /// Whether the rows of `plan` are worth storing even if no case gets as far as a trial. A
+    /// folder with nothing stored in it stays free for the next try.
+    fn stores_rows_without_trials(&self, _plan: &RunPlan) -> bool {
+        false
+    }
 
     /// Runs a case's trials. A case that fails has an outcome too. An error ends the whole run.
     fn run(
@@ -33,22 +40,24 @@ pub trait CaseWork {
     fn untried(&self, case: &Case, failure: &Failure) -> CaseOutcome<Self::Row, Self::Answer>;
 }
 
-/// What one case came to. It may have both an answer and a failure, as when nothing fits.
+/// The result of one case. It may have both an answer and a failure, as when `fit` finds that no
+/// value fits.
 pub struct CaseOutcome<Row, Answer> {
     pub rows: Vec<Row>,
     pub answer: Option<Answer>,
-    /// Why the command must not exit 0.
+    /// The reason that the command must not exit 0, if there is one.
     pub failure: Option<Failure>,
 }
 
-/// What all the cases came to.
+/// The results of all the cases of a run.
 pub struct SessionOutcome<Row, Answer> {
     /// The outcome of each case that was reached, in the plan's order.
     pub cases: Vec<CaseOutcome<Row, Answer>>,
     /// The error that ended the run, such as an interruption or a full disk.
     pub ended: Result<()>,
-    /// Whether every case was reached, and the folder has their rows.
-    has_answers: bool,
+    /// Whether the rows belong in the folder. They may not, if no trial ran.
+    pub stores_rows: bool,
+    has_reached_every_case: bool,
     is_one_case: bool,
 }
 
@@ -61,14 +70,15 @@ impl Session<'_> {
         let has_warned = Work::WARNS_OF_INPUT || warn_of_unread_input();
         let mut cases = Vec::new();
         let ended = self.run_each(work, &mut cases);
-        // A slow producer may have written only since.
+        // A slow program at the other end of the pipe may have written only while the cases ran.
         if !has_warned {
             warn_of_unread_input();
         }
-        let is_whole = cases.len() == self.plan.cases.len();
+
         SessionOutcome {
             ended: ended.map_err(|error| self.with_a_way_to_go_on(error)),
-            has_answers: is_whole && self.keeps_its_rows(),
+            stores_rows: self.stores_rows(work),
+            has_reached_every_case: cases.len() == self.plan.cases.len(),
             is_one_case: self.plan.is_one_case(),
             cases,
         }
@@ -107,14 +117,15 @@ impl Session<'_> {
                 answers.save(&self.folder)?;
             }
         }
-        if self.keeps_its_rows() { answers.save(&self.folder) } else { Ok(()) }
+        if self.stores_rows(work) { answers.save(&self.folder) } else { Ok(()) }
     }
 
-    /// Whether the rows are saved. Without them, a folder with no trial is free for the next try:
-    /// after a mistyped command, or where there is no `--resume` to go on with.
-    fn keeps_its_rows(&self) -> bool {
+    /// Whether the rows are stored. They never are if the only case was ready and still had no
+    /// trial, as after a mistyped command, so that the same `--out` works again.
+    fn stores_rows(&self, work: &impl CaseWork) -> bool {
         let could_not_start = self.plan.is_one_case() && self.preparations[0].is_ok();
-        self.folder.trial_count > 0 || (self.plan.can_be_resumed() && !could_not_start)
+        self.folder.trial_count > 0
+            || (work.stores_rows_without_trials(self.plan) && !could_not_start)
     }
 
     /// Points to `--resume`, if the run that `error` has ended can go on.
@@ -169,10 +180,10 @@ impl<Row: Clone, Answer> SessionOutcome<Row, Answer> {
         self.cases.iter().flat_map(|case| case.rows.clone()).collect()
     }
 
-    /// Has the command `print` its answers, if there are any, and gives the command's result. A case
-    /// that does not fit outranks one that was not measured.
+    /// Has the command `print` its answers, if every case was reached, and returns the error that
+    /// sets the exit code. A case that does not fit outranks one that was not measured.
     pub fn conclude(self, print: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        if self.has_answers {
+        if self.has_reached_every_case {
             print(&self)?;
         }
         self.ended?;

@@ -22,7 +22,8 @@ const VOLATILE: &str = "\
     SLURM* SRUN_* PMI* PBS_* LSB_* JOB_ID KUBERNETES_* \
     CI_* GITHUB_* RUNNER_* ACTIONS_* GITLAB_* BUILDKITE* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL \
     *_TOKEN AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY";
-/// A larger file, such as a model's weights, is told by its size and time, and not read.
+/// The size of the largest file whose contents are hashed. A larger one, such as a model's weights,
+/// is identified by its size and time of change.
 const LARGEST_READ: u64 = 16 * MIB;
 
 /// The size and the time of change of each file that a case names.
@@ -62,7 +63,7 @@ pub fn changed_files(stamps: FileStamps) -> impl Iterator<Item = String> {
     changed.map(|(path, _)| path.display().to_string())
 }
 
-/// All that `case` chooses and that can change the outcome of one of its trials.
+/// Hashes each choice of `case` that can change the outcome of one of its trials.
 fn choices(case: &Case, preparation: &Preparation) -> Hashes {
     let workload = match &case.workload {
         Workload::Command(words) => ("command", hash(words)),

@@ -1,14 +1,14 @@
 //! A session: one command's way through its cases, into one results folder.
 //!
-//! `find`, `fit`, `check` and `explain` each say what to do with one case, as a [`CaseWork`]. All
-//! that lies around that is here, and so is the same for them all.
+//! `find`, `fit`, `check` and `explain` each say what to do with one case, as a [`CaseWork`]. The
+//! steps before, between and after the cases are here, so they are the same for every command.
 //!
 //! | file | job |
 //! | --- | --- |
 //! | `cases.rs` | the loop over the cases: headings, saving, the offer to resume, and the exit code |
 //! | `opening.rs` | claims the folder, and says what the cases will run on |
 //! | `prepared.rs` | makes a case ready: its program, its model's files and its GPU |
-//! | `identity.rs` | sums up a run, so that `--resume` goes on with no other |
+//! | `identity.rs` | sums up a run, so that `--resume` refuses a different one |
 //! | `measure/` | takes one case through the stages of a search for its minimum |
 //! | `executor/` | runs one case's trials in rounds, and records each |
 

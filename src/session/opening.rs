@@ -5,7 +5,6 @@ use super::prepared::{Preparation, PreparedCase, prepare};
 use crate::cards::{CatalogueChoice, Target};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
-use crate::io::words::or_empty;
 use crate::models::Runtime;
 use crate::results::Folder;
 use crate::scenario::RunPlan;
@@ -18,7 +17,7 @@ use std::path::PathBuf;
 pub struct Session<'a> {
     pub plan: &'a RunPlan,
     pub folder: Folder,
-    /// One for each of the plan's cases.
+    /// The preparation of each of the plan's cases, in the same order.
     pub(super) preparations: Vec<Preparation<'a>>,
 }
 
@@ -32,7 +31,8 @@ impl<'a> Session<'a> {
         vet: impl FnOnce(&[Preparation]) -> Result<(), Failure>,
     ) -> Result<Self> {
         let claim = || Folder::claim(out.clone(), &plan.title, plan.run.resume, pages);
-        // A bad folder is named before any download, and none is left behind if that is interrupted.
+        // Claiming now reports a bad folder before any download. The claim is given up at once, so
+        // that an interrupted download leaves no folder behind.
         drop(claim()?);
         let preparations = prepare(&plan.cases)?;
         vet(&preparations)?;
@@ -42,7 +42,8 @@ impl<'a> Session<'a> {
             None => {}
         }
         let mut folder = claim()?;
-        // Summing a run up reads its files, which one that cannot be resumed need not pay for.
+        // Working out the identity reads the cases' files, which only a run that can be resumed
+        // needs.
         let cases = if plan.can_be_resumed() { &plan.cases[..] } else { &[] };
         folder.begin(&identity(cases, &preparations))?;
         interrupt::catch()?;
@@ -56,7 +57,8 @@ pub fn runtime_heading<'a>(cases: impl Iterator<Item = &'a PreparedCase<'a>>) ->
     Some(lines.map(|line| console::printable(&line)).join("\n")).filter(|lines| !lines.is_empty())
 }
 
-/// One case's part of that heading. candle has a line only where `--python` goes unused.
+/// One case's lines of [`runtime_heading`]. candle gets a line only if `--python` was given in
+/// vain.
 fn runtime_lines(prepared: &PreparedCase) -> Vec<String> {
     let options = &prepared.case.options;
     let Some(name) = prepared.case.model() else {
@@ -94,6 +96,20 @@ pub fn reject_common_failure(plan: &RunPlan, preparations: &[Preparation]) -> Re
     }
 }
 
+/// The sentence to append for a card whose contexts are `mib` larger. It is empty for no change.
+fn context_change(mib: i64) -> String {
+    let (size, effect) = match mib {
+        0 => return String::new(),
+        1.. => ("larger", "less"),
+        _ => ("smaller", "more"),
+    };
+    format!(
+        ". There, a context is an estimated {0} MiB {size}, which leaves each process {0} MiB \
+         {effect}",
+        mib.abs()
+    )
+}
+
 /// Says which card `--like` stands for, and how the real one differs from it. Fails if the method
 /// cannot limit a whole card.
 pub fn announce_card(like: &Target, prepared: &PreparedCase) -> Result<(), Failure> {
@@ -110,15 +126,7 @@ pub fn announce_card(like: &Target, prepared: &PreparedCase) -> Result<(), Failu
         ""
     };
     let own = CatalogueChoice::default().open()?.card(&card.name).cloned();
-    let change = own.and_then(|own| like.context_over(&own)).filter(|&change| change != 0);
-    let change = or_empty(change.map(|mib| {
-        let (size, effect) = if mib > 0 { ("larger", "less") } else { ("smaller", "more") };
-        format!(
-            ". There, a context is an estimated {0} MiB {size}, which leaves each process {0} MiB \
-             {effect}",
-            mib.abs()
-        )
-    }));
+    let change = own.and_then(|own| like.context_over(&own)).map_or(String::new(), context_change);
     console::note(format_args!(
         "minvram: capping at the {} MiB of {}. Contexts and kernels are still those of this \
          {}{smaller}{change}",

@@ -20,14 +20,14 @@ const THREADS: &str = "RAYON_NUM_THREADS";
 pub struct PreparedCase<'a> {
     pub case: &'a Case,
     pub program: Program,
-    /// `None` for a command.
+    /// The model that the case runs, or `None` if it runs the user's own command.
     pub model: Option<ModelRun>,
     pub machine: Rc<Machine>,
     pub offer: Offer,
 }
 
 impl PreparedCase<'_> {
-    /// Its model, if that runs on transformers.
+    /// The case's model, if it runs on transformers.
     pub fn on_transformers(&self) -> Option<&ModelRun> {
         self.model.as_ref().filter(|model| model.runtime == Runtime::Transformers)
     }
@@ -80,7 +80,8 @@ fn wanted<'a>(
     Wanted { name, base, values, device, runtime, python, environment, room: None, cap: None }
 }
 
-/// A word of a model's command. The one that sets the parameter that `fit` varies gets a placeholder.
+/// Turns a word of a model's command into a template. The word that sets the parameter that `fit`
+/// varies gets a placeholder for its value.
 fn model_word(word: &OsStr, case: &Case) -> Template {
     match &case.fit {
         Some(FitGoal { parameter, range, .. })
@@ -111,7 +112,7 @@ impl Preparer {
         let (command, model) = match &case.workload {
             Workload::Command(command) => (command.clone(), None),
             Workload::Model { name, values } => {
-                // The child takes the first GPU that it sees.
+                // The model's process uses the first GPU that it sees.
                 let room = machine
                     .cards
                     .first()

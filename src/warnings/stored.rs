@@ -5,7 +5,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 
-/// One code of the column. It stays text, since a later version may have written it.
+/// One code of the column. It is kept as text, since a later version may have written a code that
+/// this one does not know.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StoredCode(String);
 

@@ -2,7 +2,7 @@
 
 use super::pinning;
 use crate::io::size::Mib;
-use crate::io::words::{or_empty, some_of};
+use crate::io::words::{counted, or_empty, some_of};
 use crate::judge::{Flaw, Reference};
 use crate::recording::Loss;
 use crate::search::Span;
@@ -92,17 +92,17 @@ pub enum Warning {
     SmallerFailed { parameter: String, values: Vec<u64> },
     /// --verify did not run: the ballast's own context leaves less than the cap
     NotVerified,
-    // Only stored results have this one.
-    /// it or a program beside it asked how much memory is free, and may have done less to fit. Hold
-    /// its share against what minvram find gives for it alone
+    // No command raises this one. It gives a meaning to the code in stored results.
+    /// the program or another beside it asked how much memory is free, and may have done less to
+    /// fit. Compare its share with what minvram find gives for it alone
     MayHaveAdapted,
 }
 
 /// What the runs of an unsteady workload disagreed about.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Disagreeing {
-    /// They disagreed over `width` MiB of caps. So many `passes` at the cap to ask for show that it
-    /// fails in a share of runs under `failure_bound`.
+    /// The runs disagreed over `width` MiB of caps. The `passes` at the cap to ask for show that
+    /// the share of runs that fail there is under `failure_bound`.
     Caps { width: Mib, passes: u32, failure_bound: Option<f64>, ran_in_copies: bool },
     /// This value of `fit`, such as "batch=8", both passed and failed.
     Value(String),
@@ -114,7 +114,7 @@ pub enum BallastFinding {
     Minimum(Mib),
     /// The workload failed even with this, the most that could be left free.
     FailsAt(Mib),
-    /// This value of `fit`, such as "batch=8", went the other way.
+    /// This value of `fit`, such as "batch=8", had the opposite outcome under ballast.
     Value {
         value: String,
         has_passed: bool,
@@ -133,7 +133,7 @@ impl Warning {
         self.into()
     }
 
-    /// The warnings that one run that passed can show by itself.
+    /// The warnings that a single passing run can raise, with no other run to compare it with.
     pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = Self> {
         let all = [
             run.usages.iter().any(|usage| usage.is_by_card).then_some(Self::WholeCard),
@@ -143,12 +143,13 @@ impl Warning {
         all.into_iter().flatten()
     }
 
-    /// The warning for a `pass` that is one only with `--allow-partial`.
+    /// The warning for a `pass` that would have failed without `--allow-partial`.
     pub fn of_partial_job(pass: &Evidence, reference: &Reference) -> Option<Self> {
         reference.partial_job_of(pass).map(Self::OtherTraffic)
     }
 
-    /// The warning for a `pass` with far fewer launches. No rule can tell whether it only tuned less.
+    /// The warning for a `pass` that launched far fewer kernels than its controls. It is only a
+    /// warning, since the workload may just have tuned itself less.
     pub fn of_launches(pass: &Evidence, reference: &Reference) -> Option<Self> {
         let (launched, control) = (pass.counts.launches, reference.counts.launches);
         (pass.counts.launched_far_fewer_than(control) && reference.asked_for_more_than(pass))
@@ -174,8 +175,8 @@ impl Warning {
                  left it to the CPU."
             ),
             Self::FollowsTheCap { curve } => curve.clone(),
-            Self::SqueezedControl => "If they too did only a part of the job, the answer is too \
-                 low. Measure on a quiet card."
+            Self::SqueezedControl => "If the controls also did only a part of the job, the answer \
+                 is too low. Measure on a quiet card."
                 .into(),
             Self::FirstRun { first, later } => format!(
                 "The first needs {first} MiB, later ones {later}. It may compile or tune \
@@ -215,15 +216,16 @@ impl Warning {
                  workload may do otherwise."
             ),
             Self::Flaky { trials, at_value } => format!(
-                "So {trials} of the trials{} did not count; trials.csv has their logs.",
+                "{}{} did not count; trials.csv names each trial's log.",
+                counted(*trials as u64, "failed trial"),
                 or_empty(at_value.as_ref().map(|value| format!(" of {value}")))
             ),
             Self::Collided { at_value } => format!(
                 "{} If copies share a file or a port, give each its {{dir}} or {{port}}, or use \
                  --jobs 1.",
                 match at_value {
-                    Some(value) => format!("That was with {value}."),
-                    None => "So only passes that ran alone were counted.".into(),
+                    Some(value) => format!("This happened with {value}."),
+                    None => "Only the passes that ran alone were counted.".into(),
                 }
             ),
             Self::Timeouts => "If they were only slow, raise --timeout.".into(),
@@ -251,7 +253,7 @@ impl Warning {
             ),
             Self::SecondTry { cap: None, peak, ending, .. } => format!(
                 "A first run peaked at {peak} MiB, and {ending}. If it filled a cache on disk, \
-                 --cold or --prepare makes both first runs."
+                 --cold or --prepare makes every run a first run."
             ),
             Self::NeededASearch => {
                 "If that happens each time, record a baseline with --update.".into()
@@ -273,7 +275,7 @@ impl Disagreeing {
     fn words(&self) -> String {
         match self {
             Self::Caps { width, passes, failure_bound, ran_in_copies } => format!(
-                "They disagreed over {width} MiB of caps.{} More --repeats firm this up{}.",
+                "They disagreed over {width} MiB of caps.{} Raise --repeats to be surer{}.",
                 or_empty(failure_bound.map(|bound| format!(
                     " At the cap to ask for, {passes} of {passes} passed: with 95% confidence, it \
                      fails in under {:.1}% of runs.",
@@ -298,13 +300,16 @@ impl BallastFinding {
                      takes a share of it.";
         match self {
             Self::Minimum(mib) => {
-                format!("There the minimum is {mib} MiB. Plan with the higher figure. {total}")
+                format!("Under ballast the minimum is {mib} MiB. Plan with the higher one. {total}")
             }
             Self::FailsAt(mib) => format!(
-                "There the workload fails with {mib} MiB, the most that could be left free. {total}"
+                "Under ballast the workload fails with {mib} MiB, the most that could be left \
+                 free. {total}"
             ),
-            Self::Value { value, has_passed: true } => format!("There {value} passed."),
-            Self::Value { value, .. } => format!("There {value} failed: leave a wider --margin."),
+            Self::Value { value, has_passed: true } => format!("Under ballast, {value} passed."),
+            Self::Value { value, .. } => {
+                format!("Under ballast, {value} failed: leave a wider --margin.")
+            }
         }
     }
 }

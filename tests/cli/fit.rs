@@ -157,6 +157,17 @@ fn a_value_at_which_the_program_went_without_does_not_fit() {
 }
 
 #[test]
+fn a_case_with_no_trial_has_its_json_and_leaves_the_folder_free() {
+    let line = "fit --out out --cap 4GiB --json --param n=1..8";
+    let no_gpu = Bench::new().with("CUDA_VISIBLE_DEVICES", "");
+    for (bench, rest) in [(Bench::new(), "-- missing"), (no_gpu, "--shard 1/1 -- workload")] {
+        let finished = bench.minvram(&format!("{line} {rest} {{n}}"));
+        assert!(finished.stdout.contains("\"parameter\""), "{}", finished.stderr);
+        assert!(!bench.path("out").exists());
+    }
+}
+
+#[test]
 fn with_no_room_for_a_control_it_says_what_was_not_checked() {
     let bench = Bench::new();
     let program = "sh -c 'workload context alloc:70 if-free:$((55 * {n})),alloc:$((55 * {n})),upload:9 launch'";

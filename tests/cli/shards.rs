@@ -79,6 +79,15 @@ fn a_shard_that_can_run_nothing_still_writes_its_rows() {
 }
 
 #[test]
+fn such_a_shard_writes_and_prints_its_rows_even_if_it_cannot_be_resumed() {
+    let bench = Bench::new().with("CUDA_VISIBLE_DEVICES", "");
+    bench.write("s.toml", "resume = false\n[[workload]]\ncommand = ['workload']\n");
+    let finished = bench.minvram("find s.toml --out out --shard 1/1 --json").expect(125, "no GPU");
+    assert!(finished.stdout.contains("\"error\""));
+    assert_eq!(bench.column("status"), ["error"]);
+}
+
+#[test]
 fn an_unfinished_shard_does_not_hide_the_others() {
     let bench = Bench::new();
     bench.find("--repeats 1 -- workload context");

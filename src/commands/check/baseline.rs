@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 const KIND: Kind = Kind { command: "minvram check", update_flag: "--update", section: "case" };
 
+/// A baseline file that has been read: the figures that later checks are held to.
 pub struct Baseline(BaselineFile<Contents>);
 
 /// An entry that a baseline lacks. It displays as the reason and the fix.
@@ -25,7 +26,7 @@ pub struct MissingEntry {
     key: Key,
     /// The GPU models and methods that the baseline does have for that case.
     others: Vec<(String, Method)>,
-    /// The entry is there, but from another runtime.
+    /// Whether the baseline has the entry, but measured on another runtime.
     is_of_another_runtime: bool,
 }
 
@@ -38,7 +39,8 @@ pub struct Key {
     /// NVML's name for the card, or `cpu`.
     pub gpu: String,
     pub method: Method,
-    /// What runs a model, unless that is candle. An entry that has another does not apply.
+    /// The runtime of a model, or `None` for candle and for a command. An entry with another
+    /// runtime does not apply.
     pub runtime: Option<Runtime>,
 }
 
@@ -56,7 +58,8 @@ struct Contents {
 type RecordsByGpu = BTreeMap<String, BTreeMap<Method, Record>>;
 
 impl Contents {
-    /// The name under which an older version has stored the case here. A key in it may have changed.
+    /// The name under which an older version stored the case in this file. Such a name may contain
+    /// a secret key that has changed since, so keys are hidden before names are compared.
     fn former_name(&self, key: &Key) -> Option<&String> {
         let former = key.former_case.as_ref()?;
         let without_keys = |name: &String| {
@@ -68,7 +71,8 @@ impl Contents {
         alike.min_by_key(|&name| name != former)
     }
 
-    /// The case's records by GPU. A former name comes first, since several may share the present one.
+    /// The case's records by GPU. Its former name is looked up first, since several former names
+    /// may map to one present name.
     fn of_case(&self, key: &Key) -> Option<&RecordsByGpu> {
         self.case.get(self.former_name(key).unwrap_or(&key.case))
     }

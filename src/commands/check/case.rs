@@ -14,7 +14,8 @@ use crate::warnings::Warning;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-/// The work of `check` on one case. Each gets a verdict, so none has a failure of its own.
+/// The work of `check` on one case. Every case gets a verdict, even one that could not run, so its
+/// outcome never carries a failure.
 pub struct CheckCase<'a> {
     pub baseline: Option<&'a Baseline>,
     pub is_update: bool,
@@ -123,7 +124,8 @@ fn without_trials(
     CaseOutcome::answered(vec![row], Checked { result, new_entry: None })
 }
 
-/// Stores `warnings` in every row. Those of a search are left where they are, each with its GPU.
+/// Adds the codes of `warnings` to every row. A code that some row already has came from the search
+/// of one GPU, and stays only in that GPU's row.
 fn add_to_rows(warnings: &[Warning], rows: &mut [Summary]) {
     let stored = rows.iter().flat_map(Summary::warning_codes).cloned().collect_vec();
     let new = warnings.iter().filter(|warning| !stored.contains(&warning.code().into()));

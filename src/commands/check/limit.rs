@@ -1,4 +1,5 @@
-//! One case's limit, and what its entry in the baseline adds to that: a first run, and failing caps.
+//! One case's limit, adjusted for what its entry in the baseline says of first runs and of caps
+//! that fail.
 
 use super::{Record, RecordedFigure};
 use crate::io::size::Mib;
@@ -44,14 +45,15 @@ impl Record {
 }
 
 impl RecordedFigure {
-    /// How far a case may grow over this recorded figure, if the user has `chosen` that or not.
+    /// How far a case may grow over this recorded figure. `chosen` is the user's `--tolerance`, if
+    /// any.
     pub fn allowance(self, chosen: Option<Tolerance>) -> Allowance {
         Allowance::new(self.mib, self.stddev, chosen)
     }
 }
 
 impl<'a> CaseLimit<'a> {
-    /// `None` if the case has neither a budget nor a record.
+    /// The limit from the case's budget and its `record`, or `None` if it has neither.
     pub fn of(options: &Options, record: Option<&'a Record>) -> Option<Self> {
         let allowance = record.map(|it| it.level(options.metric).allowance(options.tolerance));
         Some(Self { limit: Limit::of(options.budget, allowance)?, metric: options.metric, record })

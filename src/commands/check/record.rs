@@ -47,7 +47,8 @@ pub struct RecordedFigure {
     /// The figure's standard deviation from run to run.
     #[serde(default, deserialize_with = "deviation")]
     pub stddev: Option<f64>,
-    /// `--max` or a neighbour may have kept this peak lower than it would be with no cap.
+    /// Whether `--max` or another process may have kept this peak lower than it would be with no
+    /// cap.
     #[serde(default)]
     pub held_down: bool,
 }
@@ -79,7 +80,7 @@ impl RecordedFigure {
         self.parts().map_or(self.mib, |parts| parts.context + parts.implicit + parts.allocations)
     }
 
-    /// The level as an inline TOML table.
+    /// The figure and its parts as an inline TOML table.
     fn toml(self) -> Value {
         let part = |part: Option<u32>| part.map(Mib::from);
         let mut table = numbers([
@@ -128,7 +129,7 @@ impl Record {
             ("runtime", self.runtime.map(|runtime| runtime.to_string().into())),
             ("minimum_owners", owners::as_toml(&self.minimum_owners)),
             ("peak_owners", owners::as_toml(&self.peak_owners)),
-            // Last and required, so that an entry that was cut short is noticed.
+            // This key is required and comes last, so that an entry that was cut short is noticed.
             ("control", Some(control.into())),
         ]
     }

@@ -21,12 +21,13 @@ pub enum Finding {
     /// A search found the minimum.
     Searched {
         record: Box<Record>,
-        /// It failed twice under its budget, short of memory.
+        /// Whether the case failed twice under its budget, short of memory.
         failed_at_budget: bool,
     },
     /// A `first` run with no cap peaked over the limit, and a `later` one passed under it.
     FirstRun { first: Mib, later: Mib },
-    /// It failed twice under its limit, short of memory, and this is why no search could follow.
+    /// The case failed twice under its limit, short of memory. The failure says why no search could
+    /// follow.
     TooLarge(Failure),
 }
 
@@ -47,7 +48,7 @@ pub struct CheckResult {
     pub minimum_mib: Option<Mib>,
     /// The peak of the deciding run: under the limit, at the minimum, or uncapped for that metric.
     pub peak_mib: Option<Mib>,
-    /// The metric's figure less the baseline's.
+    /// The metric's figure minus the baseline's.
     pub growth_mib: Option<i64>,
     pub context_growth_mib: Option<i64>,
     /// The growth in memory for kernels and stacks.
@@ -55,7 +56,8 @@ pub struct CheckResult {
     pub allocations_growth_mib: Option<i64>,
     /// For a case that is over its limit, the owners that hold more than in the baseline.
     pub grown: Vec<Grown>,
-    /// And those that hold less, as when a function has a new name or the peak has moved.
+    /// The owners that hold less than in the baseline, as when a function has a new name or the
+    /// peak has moved.
     pub shrunk: Vec<Grown>,
     pub driver_version: Option<String>,
     pub baseline_driver_version: Option<String>,

@@ -17,7 +17,7 @@ pub enum ChangeVerdict {
     ExceedsSpread,
     /// The figures differ, but a side has only one control, and so no spread.
     SpreadUnknown,
-    /// A side has no figure, or one is host memory and the other a GPU's.
+    /// One side has no figure, or one measured host memory and the other GPU memory.
     #[default]
     NotComparable,
     OnlyInA,

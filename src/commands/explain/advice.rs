@@ -7,14 +7,21 @@ use crate::recording::{Language, Site};
 use itertools::Itertools;
 use std::fmt::{self, Display};
 
-/// Less than this is not worth a change.
+/// Advice is given only about at least this much memory.
 const WORTH_A_CHANGE: Mib = 8;
 /// Any forward pass has some tensors alive, so autograd is suspected only from this much on.
 const SUSPECT_AUTOGRAD_FROM: Mib = 64;
-/// `CUlimit`'s values, each with its default in bytes.
-const STACK_LIMIT: (u32, u64) = (0, 1024);
-const HEAP_LIMIT: (u32, u64) = (2, 8 * MIB);
+const STACK_LIMIT: DriverLimit = DriverLimit { id: 0, default_bytes: 1024 };
+const HEAP_LIMIT: DriverLimit = DriverLimit { id: 2, default_bytes: 8 * MIB };
 
+/// A limit that a program can raise with `cuCtxSetLimit`.
+struct DriverLimit {
+    /// The limit's value in the driver's `CUlimit`.
+    id: u32,
+    default_bytes: u64,
+}
+
+/// One change that could make a run need less, with the facts that suggest it.
 pub enum Advice {
     /// PyTorch holds this much beyond its tensors.
     ExpandableSegments {
@@ -70,7 +77,8 @@ pub fn of(run: &RecordedRun, breakdown: &Breakdown, environment: &str) -> Vec<Ad
 
     let (cached, in_force) = (of_kind(MemoryKind::Cached), &run.recording.header.pytorch_settings);
     if cached >= WORTH_A_CHANGE && !in_force.iter().any(|it| it.contains("expandable_segments")) {
-        // Every version reads the older name, and prefers it. So that takes over the newer one's value.
+        // Every PyTorch reads the variable's older name, and prefers it. So the advice sets that
+        // name, and carries over any value that the newer name had.
         let name = PYTORCH_VARIABLES[0];
         let earlier = PYTORCH_VARIABLES.into_iter().find_map(variable).unwrap_or_default();
         let value =
@@ -97,15 +105,16 @@ pub fn of(run: &RecordedRun, breakdown: &Breakdown, environment: &str) -> Vec<Ad
     all
 }
 
-/// The limits that the program has raised, or else the largest step of its kernels and stacks.
+/// Advice on the limits that the program has raised. If it raised none, this points at the moment
+/// when the driver took the most for kernels and stacks.
 fn on_stacks_and_heap(run: &RecordedRun, breakdown: &Breakdown) -> Vec<Advice> {
-    let raised = |(wanted, default): (u32, u64)| {
+    let raised = |wanted: DriverLimit| {
         let set = |what| match what {
-            What::SetLimit { limit, value, stack } if limit == wanted => Some((value, stack)),
+            What::SetLimit { limit, value, stack } if limit == wanted.id => Some((value, stack)),
             _ => None,
         };
         let (value, stack) = run.recording.events.iter().filter_map(|it| set(it.what)).max()?;
-        (value > default).then(|| (value, run.site(stack)))
+        (value > wanted.default_bytes).then(|| (value, run.site(stack)))
     };
     let stack = raised(STACK_LIMIT).map(|(bytes, site)| Advice::StackLimit { bytes, site });
     let heap = raised(HEAP_LIMIT).map(|(bytes, site)| Advice::HeapLimit { mib: bytes / MIB, site });
@@ -124,6 +133,7 @@ fn on_stacks_and_heap(run: &RecordedRun, breakdown: &Breakdown) -> Vec<Advice> {
     Vec::from_iter(largest.map(|(mib, stack)| Advice::LargeKernel { mib, site: run.site(stack) }))
 }
 
+/// Advice for a run that keeps tensors for a backward pass, and never runs one.
 fn on_autograd(run: &RecordedRun, breakdown: &Breakdown) -> Option<Advice> {
     let is_in = |function, stack| run.stacks.frames(stack).iter().any(|it| it.function == function);
     let has_autograd = |stack| {

@@ -21,7 +21,8 @@ pub struct ExplainCase<'a> {
     pub choices: &'a ExplainChoices,
 }
 
-/// One case's outcome, with an explanation for each GPU. A failure may leave it explained but not tried.
+/// One case's outcome, with an explanation for each GPU. If `--try` fails, it has both explanations
+/// and a failure.
 type Explained = CaseOutcome<Summary, Vec<Explanation>>;
 
 impl CaseWork for ExplainCase<'_> {
@@ -98,6 +99,7 @@ fn record(executor: &mut Executor) -> Result<Evidence> {
     Ok(run.evidence)
 }
 
+/// The error for a `run` that passed and left no recording.
 fn no_recording(run: &Evidence) -> Failure {
     Status::Error.because(match run.recorded {
         Recorded::TooMuch { .. } => format!(

@@ -11,6 +11,7 @@ use crate::session::measure::replayed::NoPrediction;
 use anyhow::{Context, Result};
 use std::path::Path;
 
+/// All that `explain` says of one case on one GPU, which every output is drawn from.
 pub struct Explanation {
     /// The case's row of the summary.
     pub summary: Summary,
@@ -31,12 +32,14 @@ impl Explanation {
     /// Explains the `recording` of the case and GPU that `summary` names.
     pub fn new(summary: Summary, recording: &Path, wants_the_peak: bool) -> Result<Self> {
         let run = RecordedRun::read(recording, summary.gpu_index.context("it used no GPU")?)?;
-        let (breakdown, no_prediction) =
-            match (!wants_the_peak).then(|| Breakdown::at_minimum(&run)) {
-                Some(Ok(breakdown)) => (breakdown, None),
-                Some(Err(unusable)) => (Breakdown::at_peak(&run), NoPrediction::of(unusable)),
-                None => (Breakdown::at_peak(&run), None),
-            };
+        let (breakdown, no_prediction) = if wants_the_peak {
+            (Breakdown::at_peak(&run), None)
+        } else {
+            match Breakdown::at_minimum(&run) {
+                Ok(breakdown) => (breakdown, None),
+                Err(unusable) => (Breakdown::at_peak(&run), NoPrediction::of(unusable)),
+            }
+        };
         anyhow::ensure!(breakdown.level > 0, "its recording shows no memory on GPU {}", run.gpu);
         let is_unread = |frames: Vec<Frame>| {
             frames.iter().any(Frame::is_the_interpreters)

@@ -5,8 +5,8 @@ use super::{Explanation, words};
 use anyhow::Result;
 use itertools::Itertools;
 
-/// A line for each path: its labels with semicolons between them, and then its bytes. With several
-/// cases or GPUs, each path starts with its own.
+/// Makes a line for each path: its labels with semicolons between them, and then its bytes. With
+/// several cases or GPUs, each line starts with its case and GPU.
 pub fn text(explanations: &[&Explanation]) -> Result<String> {
     let mut text = String::new();
     for explanation in explanations {

@@ -109,7 +109,8 @@ pub fn from_results(
     Ok(())
 }
 
-/// Those of the `named` files that may be written. One with contents is replaced only by a whole answer.
+/// Keeps those of the `named` files that may be written. A file with contents is replaced only if
+/// every case was explained, which `is_whole` says.
 fn to_write(mut named: Vec<(Output, Renderer)>, is_whole: bool) -> Vec<(Output, Renderer)> {
     for (output, _) in named.extract_if(.., |(output, _)| !is_whole && output.has_contents()) {
         console::note(format_args!("{} is left as it was", output.path.display()));

@@ -8,55 +8,81 @@ use std::collections::HashMap;
 
 /// How many owners get a band of their own.
 pub const MOST_OWNERS: usize = 6;
-/// The bands from the bottom: contexts, kernels, each owner, all other owners, and what is idle.
+/// The number of bands in the chart. From the bottom they are contexts, kernels, each large owner,
+/// all other owners, and what is idle.
 pub const BANDS: usize = MOST_OWNERS + 4;
 const FIRST_OWNER: usize = 2;
-/// Into how many stretches the run is cut. Each shows its fullest moment, so no spike is lost.
+/// The number of equal stretches of time that the run is cut into. Each shows its fullest moment,
+/// so no spike is lost.
 const STRETCHES: usize = 400;
 
 /// The top of each band, in bytes.
 type Tops = [u64; BANDS];
 
+/// A run's memory over time, as stacked bands for a chart.
 pub struct OverTime {
     /// The owners that have a band, in words.
     pub owners: Vec<String>,
-    /// One for each stretch.
+    /// The bands in each stretch of time.
     pub tops: Vec<Tops>,
     pub seconds: f64,
-    /// When the moment that is explained came.
+    /// The time of the moment that is explained, in seconds.
     pub moment_s: f64,
 }
 
+/// The bytes that one process holds on the GPU, or that all do.
+#[derive(Clone, Copy, Default)]
+struct HeldParts {
+    contexts: u64,
+    kernels: u64,
+    /// All that is held, the two parts above included.
+    level: u64,
+}
+
+impl HeldParts {
+    /// Takes in what `event` says of this process's memory on `run`'s GPU.
+    fn follow(&mut self, run: &RecordedRun, event: Event) {
+        if let Some(bytes) = run.level_in(event) {
+            self.level = bytes;
+        } else if let What::Parts { context_mib: context_mib @ 1.., implicit_mib } = event.what
+            && u32::from(event.gpu) == run.gpu
+        {
+            // A context that is being torn down still holds its memory, so a zero is left out.
+            self.contexts = u64::from(context_mib) * MIB;
+            self.kernels = u64::from(implicit_mib) * MIB;
+        }
+    }
+
+    /// Updates this sum for a process that went from `old` to `new`. No part counts for more than
+    /// its process's level.
+    fn replace(&mut self, old: Self, new: Self) {
+        self.contexts = self.contexts - old.contexts.min(old.level) + new.contexts.min(new.level);
+        self.kernels = self.kernels - old.kernels.min(old.level) + new.kernels.min(new.level);
+        self.level = self.level - old.level + new.level;
+    }
+}
+
 impl OverTime {
-    /// `moment` is how many events had happened at the moment that is explained.
+    /// Sums up `run`. `moment` is the number of events before the moment that is explained.
     pub fn of(run: &RecordedRun, moment: usize) -> Self {
         let (owners, band_of) = largest_owners(run);
         let times = times(&run.recording.events);
         let seconds = f64::from(times.last().copied().unwrap_or(0.0)).max(0.001);
-        // For each process and for their sum: the context, the kernels, and all that is held.
-        let (mut processes, mut sums) = (HashMap::<u32, [u64; 3]>::new(), [0; 3]);
-        let within_its_level = |process: [u64; 3]| process.map(|part| part.min(process[2]));
+        let mut processes = HashMap::<u32, HeldParts>::new();
+        let mut sum = HeldParts::default();
         let mut bands = [0; BANDS];
         let (mut tops, mut last) = (Vec::<Tops>::new(), [0; BANDS]);
         for ((event, changes), &time) in run.changes().zip(&times) {
             let process = processes.entry(event.pid).or_default();
-            let before = within_its_level(*process);
-            if let Some(bytes) = run.level_in(event) {
-                process[2] = bytes;
-            } else if let What::Parts { context_mib: context_mib @ 1.., implicit_mib } = event.what
-                && u32::from(event.gpu) == run.gpu
-            {
-                // A context that is being torn down still holds its memory, so a zero is left out.
-                let parts = [context_mib, implicit_mib].map(|mib| u64::from(mib) * MIB);
-                process[..2].copy_from_slice(&parts);
-            }
-            let after = within_its_level(*process);
-            sums = std::array::from_fn(|part| sums[part] - before[part] + after[part]);
+            let before = *process;
+            process.follow(run, event);
+            sum.replace(before, *process);
             for (it, is_made) in changes.into_iter().filter(|it| it.0.used_as != Use::Segment) {
                 let band = &mut bands[band_of[&it.stack]];
                 *band = if is_made { *band + it.bytes } else { *band - it.bytes };
             }
-            let [contexts, kernels, level] = sums;
+            let HeldParts { contexts, kernels, level } = sum;
+            // The top band takes all that the others leave of the level.
             (bands[0], bands[1], bands[BANDS - 1]) = (contexts, kernels, u64::MAX);
             let mut top = 0u64;
             let now = bands.map(|bytes| {
@@ -99,7 +125,8 @@ fn largest_owners(run: &RecordedRun) -> (Vec<String>, HashMap<StackId, usize>) {
     (largest.iter().map(|&owner| by_owner[owner].0.clone()).collect(), bands)
 }
 
-/// Each event's time in seconds. Those after a reading of the clock are spread over its step.
+/// Each event's time in seconds. The clock is recorded only now and then, so the events after one
+/// reading are spread evenly over one step of the clock.
 fn times(events: &[Event]) -> Vec<f32> {
     let (mut times, mut start) = (Vec::with_capacity(events.len()), 0);
     for group in events.chunk_by(|_, next| !matches!(next.what, What::Clock { .. })) {

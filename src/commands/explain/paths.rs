@@ -12,7 +12,7 @@ const WRAPPERS: [&str; 5] =
 
 /// The bytes that came by one chain of calls.
 pub struct CallPath {
-    /// The outermost first. Never empty.
+    /// The calls, the outermost first. There is at least one.
     pub calls: Vec<Call>,
     pub bytes: u64,
 }
@@ -24,6 +24,7 @@ pub struct Call {
     pub whose: Whose,
 }
 
+/// Whose code a box stands for, which decides its colour.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Whose {
     /// The top of a path, which says what kind of memory it is.
@@ -47,14 +48,15 @@ fn calls_of(run: &RecordedRun, &StackShare { kind, stack, .. }: &StackShare) -> 
     let top =
         Call { label: if what.is_empty() { name } else { what }.into(), whose: Whose::Kind(kind) };
     let mut calls = run.stacks.frames(stack).iter().rev().filter_map(call).dedup().collect_vec();
-    // A library's own functions mean nothing to its user, and a stack may have only go-betweens.
+    // A library's own functions mean nothing to its user, and some stacks have no frame worth a
+    // box. Both get one box that names the site.
     if what.is_empty() && (kind == MemoryKind::Library || calls.is_empty()) {
         calls = vec![Call { label: run.site(stack).words(), whose: Whose::Native }];
     }
     [top].into_iter().chain(calls).collect()
 }
 
-/// `None` for a frame that is not worth a box.
+/// Makes the box for `frame`, or `None` if it is not worth one.
 fn call(frame: &Frame) -> Option<Call> {
     let (function, file, line) = (frame.function, frame.file_name(), frame.line);
     let whose = match frame.language {

@@ -10,7 +10,7 @@ use serde::Serialize;
 /// The version of the file's format.
 const FORMAT: u32 = 1;
 
-/// `docs/reference/explain.md` defines each column.
+/// One owner's share of the memory. `docs/reference/explain.md` defines each column.
 #[derive(Serialize)]
 pub struct ExplainRow {
     format: u32,

@@ -15,7 +15,7 @@ use std::time::Duration;
 /// A search's answer, and the time of a run after it.
 #[derive(Clone)]
 pub struct TimedMinimum {
-    /// One for each GPU.
+    /// The search's row of the summary for each GPU.
     pub rows: Vec<Summary>,
     pub time: Duration,
 }

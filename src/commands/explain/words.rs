@@ -23,7 +23,7 @@ pub fn headline(Explanation { breakdown, .. }: &Explanation) -> String {
     format!("{} MiB at {moment}", breakdown.level)
 }
 
-/// Such as "embed on NVIDIA H200 (GPU 0)".
+/// Names the case and its GPU, such as "embed on NVIDIA H200 (GPU 0)".
 pub fn subject(Explanation { summary, .. }: &Explanation) -> String {
     let Summary { case, gpu_name, gpu_index, .. } = summary;
     let name = gpu_name.as_deref().unwrap_or("a card");
@@ -94,7 +94,7 @@ pub fn untried_advice(explanation: &Explanation) -> Vec<String> {
     untried.map(|advice| printable(&advice.to_string())).collect()
 }
 
-/// The title of that advice.
+/// The title above [`untried_advice`].
 pub fn advice_title(explanation: &Explanation) -> &'static str {
     match explanation.tried.is_none() && explanation.advice.iter().any(|it| it.setting().is_some())
     {
@@ -137,16 +137,10 @@ pub fn tried(Explanation { tried, summary, .. }: &Explanation) -> Option<Section
     }
     notes.push("Each minimum is from a search with that setting alone, and each time from one run with no cap.".into());
     let table = Table::new(["Setting", "Minimum", "Change", "Time", "Slowdown"], 1..4, rows);
-    Some(Section {
-        title: "Measured with each setting".into(),
-        table,
-        list,
-        command: None,
-        notes,
-    })
+    Some(Section { title: "Measured with each setting".into(), table, list, command: None, notes })
 }
 
-/// The minimum on the GPU of `own`.
+/// The minimum that was `measured` on the same GPU as the row `own`.
 fn minimum_in(measured: &TimedMinimum, own: &Summary) -> Option<Mib> {
     measured.rows.iter().find(|row| row.gpu_index == own.gpu_index)?.minimum_mib
 }

@@ -89,10 +89,14 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     let (answer, usage, unit) = (measurement.caps, measurement.usage(), measurement.method.unit());
     let row =
         |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
-    let base = match answer.safe {
-        safe if safe == answer.minimum => "minimum",
-        safe if Some(safe) == summary.first_run_mib => "first run",
-        _ => "safe cap",
+    let is_set_by_a_first_run = Some(answer.safe) == summary.first_run_mib;
+    let is_set_by_a_failure = answer.safe != answer.minimum && !is_set_by_a_first_run;
+    let base = if answer.safe == answer.minimum {
+        "minimum"
+    } else if is_set_by_a_first_run {
+        "first run"
+    } else {
+        "safe cap"
     };
     let share = 100.0 * summary.minimum_fraction.unwrap_or_default();
 
@@ -111,36 +115,29 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
             format!("the fraction {fraction}; contexts and kernels come on top"),
         ));
     }
-    lines.extend(
-        measurement
-            .startup
-            .map(|mib| row("Startup", mib, "enough to get ready, before any load".into())),
-    );
-    lines.extend(
-        summary.first_run_mib.map(|mib| row("First run", mib, "the first control's peak".into())),
-    );
-    if base == "safe cap" {
+    if let Some(mib) = measurement.startup {
+        lines.push(row("Startup", mib, "enough to get ready, before any load".into()));
+    }
+    if let Some(mib) = summary.first_run_mib {
+        lines.push(row("First run", mib, "the first control's peak".into()));
+    }
+    if is_set_by_a_failure {
         let remark = match measurement.search.tally(measurement.answer.safe).passes {
             0 => "the control's peak, just above the highest failure",
             _ => "the lowest pass above every failure",
         };
         lines.push(row("Safe", answer.safe, remark.into()));
     }
-    let predicted = measurement.answer.predicted.as_ref();
-    lines.extend(
-        predicted
-            .map(|it| row("Predicted", it.minimum, prediction::remark(it, measurement.method))),
-    );
-    lines.extend(
-        summary
-            .ballast_minimum_mib
-            .map(|mib| row("Ballast", mib, "the minimum with the rest of the card held".into())),
-    );
-    lines.extend(
-        summary
-            .headroom_mib
-            .map(|mib| row("Headroom", mib, format!("the minimum is {share:.2}% of the card"))),
-    );
+    if let Some(predicted) = &measurement.answer.predicted {
+        let remark = prediction::remark(predicted, measurement.method);
+        lines.push(row("Predicted", predicted.minimum, remark));
+    }
+    if let Some(mib) = summary.ballast_minimum_mib {
+        lines.push(row("Ballast", mib, "the minimum with the rest of the card held".into()));
+    }
+    if let Some(mib) = summary.headroom_mib {
+        lines.push(row("Headroom", mib, format!("the minimum is {share:.2}% of the card")));
+    }
     let parts = usage.parts.map(|parts| format!(": {parts}")).unwrap_or_default();
     lines.push(row("Peak", usage.peak, format!("{}{parts}", measurement.offer)));
     if let (Some(stddev), Some(low), Some(high)) =

@@ -28,7 +28,10 @@ pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
         session::reject_common_failure(plan, preparations)
     })?;
     session.run_cases(&FindMinimum).conclude(|outcome| {
-        if plan.wants_json() {
+        if !outcome.stores_rows {
+            // The command could not start, so there is only an error to show.
+            Ok(())
+        } else if plan.wants_json() {
             console::say_json(&outcome.rows())
         } else if plan.is_one_case() {
             outcome.cases[0].answer.iter().try_for_each(|answer| console::say(&answer.screen))
@@ -45,6 +48,10 @@ struct FindMinimum;
 impl CaseWork for FindMinimum {
     type Row = Summary;
     type Answer = AnswerText;
+
+    fn stores_rows_without_trials(&self, _: &RunPlan) -> bool {
+        true
+    }
 
     fn run(
         &self,

@@ -1,8 +1,8 @@
 //! `minvram find`: searches for each case's minimum, and writes a results folder.
 //!
-//! `job.rs` has each case measured, and `demo.rs` does that for a built-in model. `answer.rs` words a single case's answer,
-//! with its speed from `trade_off.rs`, what was predicted from `prediction.rs`, and the command from
-//! `rerun.rs` that tries it out.
+//! `arguments.rs` takes the arguments. `job.rs` has each case measured, and `demo.rs` does that for
+//! a built-in model. `answer.rs` words a single case's answer, with its speed from `trade_off.rs`,
+//! what was predicted from `prediction.rs`, and the command from `rerun.rs` that tries it out.
 
 mod answer;
 mod arguments;

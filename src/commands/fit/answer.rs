@@ -38,7 +38,7 @@ pub enum BallastCheck {
 /// Why a value does not fit.
 pub struct Cause<'a> {
     pub limited_by: LimitedBy,
-    /// It completes "it ...".
+    /// The reason, in words that complete "it ...".
     pub reason: String,
     /// The trial that shows it.
     pub trial: &'a JudgedTrial,
@@ -77,6 +77,7 @@ impl FitAnswer<'_> {
         Some(Cause { limited_by, reason, trial })
     }
 
+    /// The values under the largest that were tried and failed.
     fn smaller_failures(&self) -> Vec<u64> {
         let smaller = self.values.range(..self.edge.pass.unwrap_or(0));
         let failed = smaller.filter(|(_, it)| !it.probes.is_empty() && !it.has_passed());
@@ -128,7 +129,8 @@ impl FitAnswer<'_> {
         warnings
     }
 
-    /// Whether the largest value had no control that was free of the card's own limit.
+    /// Whether the controls of the largest value may have been short of memory too. They then prove
+    /// nothing about its whole job.
     fn lacks_a_control(&self, executor: &Executor) -> bool {
         let Some(trials) = self.largest().filter(|trials| trials.has_had_a_control()) else {
             return false;

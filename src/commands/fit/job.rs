@@ -51,7 +51,8 @@ pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
             print_several(outcome, session.path())?;
         }
         // The page is drawn from the stored rows.
-        if outcome.ended.is_ok() { report::write_html(session.path()) } else { Ok(()) }
+        let is_stored = outcome.stores_rows && outcome.ended.is_ok();
+        if is_stored { report::write_html(session.path()) } else { Ok(()) }
     })
 }
 
@@ -99,6 +100,10 @@ struct FitLargest<'a> {
 impl CaseWork for FitLargest<'_> {
     type Row = FitRow;
     type Answer = FitText;
+
+    fn stores_rows_without_trials(&self, plan: &RunPlan) -> bool {
+        plan.total > 1
+    }
 
     fn run(
         &self,

@@ -1,11 +1,13 @@
 //! `minvram fit`: finds the largest value of a parameter with which a workload fits a cap.
 //!
-//! A *probe* runs one value under the cap, and a control runs it with none.
+//! A *probe* runs one value under the cap, and a control runs it with none. The *edge* is the
+//! largest value that passed together with the next one, which failed.
 //!
 //! | file | job |
 //! | --- | --- |
-//! | `job.rs` | the whole command: checks the cap, goes through the cases, and writes the folder |
-//! | `trials.rs` | runs one case's trials, until both ends of its edge are sure |
+//! | `arguments.rs` | the arguments |
+//! | `job.rs` | the whole command: checks the cap, has each case searched, and prints the answers |
+//! | `trials.rs` | runs one case's trials, until the largest value and the next are sure |
 //! | `answer.rs` | what a case's trials came to, and its row |
 //! | `words.rs` | the answer for the terminal |
 

@@ -1,8 +1,9 @@
 //! Runs one case's trials, until the largest value has surely passed and the next has surely failed.
 //!
-//! The search takes each probe at face value. Only the two ends of its edge are looked into, with
-//! controls and second tries, unless a probe has been seen to mislead. The next step depends only on
-//! the trials so far, so a resumed run goes on from the same point.
+//! The search takes each probe (a run under the cap) at face value. Only the largest pass and the
+//! next failure are looked into, with controls and second tries, unless a probe has been seen to
+//! mislead. The next step depends only on the trials so far, so a resumed run goes on from the same
+//! point.
 
 use super::answer::{BallastCheck, FitAnswer};
 use crate::cap::Method;
@@ -24,13 +25,14 @@ use std::collections::BTreeMap;
 use std::iter::repeat_n;
 use std::time::Duration;
 
-/// More values than this at once would only burden the card.
+/// The most values that are tried at once. More would only burden the card.
 const MOST_VALUES_AT_ONCE: usize = 8;
 /// So many passes with no failure are a sign of a program that does less to fit.
 const SUSPICIOUS_PASSES: usize = 4;
 /// The share of a bound by which a program's own figure is taken to vary.
 const FIGURE_NOISE: f64 = 0.02;
-/// A probe is never expected to take longer. Its timeout is a multiple of what is expected.
+/// The longest that a probe is ever expected to take. Its timeout is a multiple of what is
+/// expected.
 const LONGEST_EXPECTED: Duration = Duration::from_secs(360);
 
 /// One case's search, while it runs.
@@ -41,8 +43,23 @@ struct Fitter<'a, 'b> {
     /// The cap of every probe.
     room: Mib,
     values: BTreeMap<u64, CapTrials<'a>>,
-    /// `None` until a probe has passed, and for a workload whose trials must run alone.
+    /// How many probes may run at once. It is `None` until a probe has passed, and for a workload
+    /// whose trials must run alone.
     concurrency: Option<Concurrency<'a>>,
+}
+
+/// A `--require` that holds a figure to a fixed number.
+struct FigureBound<'a> {
+    name: &'a str,
+    bound: f64,
+    /// The factor, 1 or -1, that turns the bound into an upper one, as the search needs.
+    sign: f64,
+}
+
+impl FigureBound<'_> {
+    fn limit(&self) -> Limit {
+        Limit { level: self.sign * self.bound, precision: FIGURE_NOISE * self.bound.abs() }
+    }
 }
 
 /// What to run next.
@@ -84,7 +101,8 @@ impl<'a> Fitter<'a, '_> {
             && edge.pass.is_some_and(|value| self.values[&value].may_know_its_cap());
         let doubts_passes = is_closed || is_suspicious || self.any(CapTrials::was_partial);
         if let Some(value) = edge.pass.filter(|_| doubts_passes) {
-            // Larger values that copy less may have found the lowest one's outputs.
+            // A larger value that copies less may have skipped work because it found the lowest
+            // value's output files. So the lowest value is then looked into too.
             let low = self.goal.range.low;
             let has_copied_less = |it: &CapTrials| it.has_copied_less_than(&self.values[&low]);
             let lowest = (is_closed && self.any(has_copied_less)).then_some(low);
@@ -97,7 +115,8 @@ impl<'a> Fitter<'a, '_> {
         if let Some(value) = edge.failure {
             let trials = &self.values[&value];
             if trials.has_passed() {
-                // It passed, and is only in doubt.
+                // This value passed, and counts as failing only because its peak fell: see
+                // `values_in_doubt`.
                 return Ok(Some(
                     wanted.map_or(Action::Control(value), |it| self.first_step_at(it)),
                 ));
@@ -119,7 +138,8 @@ impl<'a> Fitter<'a, '_> {
         Ok(match wanted {
             Some(value) => Some(self.first_step_at(value)),
             None => {
-                Some(self.missing_repeats(edge)).filter(|it| !it.is_empty()).map(Action::Repeats)
+                let repeats = self.missing_repeats(edge);
+                if repeats.is_empty() { None } else { Some(Action::Repeats(repeats)) }
             }
         })
     }
@@ -133,8 +153,9 @@ impl<'a> Fitter<'a, '_> {
         }))
     }
 
-    /// The step for a value that the search wants. It is a control if the value has a pass that the
-    /// search was not shown, or is to be timed against one.
+    /// The first step for a value that the search wants. It is a control if the value already has a
+    /// pass that was kept from the search for lack of one, or if its speed is to be compared with a
+    /// control's.
     fn first_step_at(&self, value: u64) -> Action {
         let wants_a_control = match self.values.get(&value) {
             Some(trials) => !trials.has_had_a_control(),
@@ -160,25 +181,28 @@ impl<'a> Fitter<'a, '_> {
         self.values.values().any(test)
     }
 
-    /// `failure`, with the value that it came from.
+    /// Puts the `value` that `failure` came from at the start of its message.
     fn at(&self, value: u64, failure: &Failure) -> Failure {
         let start = format!("with {}={value}, ", self.goal.parameter);
         failure.status().because(failure.reason().after(start))
     }
 
-    /// Gives `read` the search, made from the trials so far. Its limits are the cap and each fixed
-    /// `--require`.
+    /// Builds the search afresh from the trials so far, and passes it to `read`. The search aims at
+    /// these limits: the cap, and each `--require` with a fixed number.
     fn with_search<T>(&self, read: impl FnOnce(Largest) -> T) -> T {
         let page = PAGE / MIB;
-        // Halfway between the highest level that is granted, and the lowest that is refused.
+        // The limit lies halfway between the highest level that is granted and the lowest that is
+        // refused.
         let memory = Limit { level: (self.room / page * page + 1) as f64, precision: page as f64 };
         let required = self.options.require.iter();
-        let bounds = required.filter_map(|it| Some((&it.name, it.fixed_bound()?))).collect_vec();
-        let of_bound = |&(_, (bound, sign)): &(_, (f64, f64))| Limit {
-            level: sign * bound,
-            precision: FIGURE_NOISE * bound.abs(),
-        };
-        let limits = [memory].into_iter().chain(bounds.iter().map(of_bound)).collect_vec();
+        let bounds = required
+            .filter_map(|requirement| {
+                let (bound, sign) = requirement.fixed_bound()?;
+                Some(FigureBound { name: &requirement.name, bound, sign })
+            })
+            .collect_vec();
+        let limits =
+            [memory].into_iter().chain(bounds.iter().map(FigureBound::limit)).collect_vec();
 
         // Once the program is known to adapt, a pass that may have done so shows nothing yet.
         let adapts = self.any(CapTrials::was_partial);
@@ -193,7 +217,7 @@ impl<'a> Fitter<'a, '_> {
                 return Sighting { value, passed: false, levels: vec![None; limits.len()] };
             }
             let figures = median_figures(trials.probes.iter().map(|probe| &probe.evidence));
-            let figures = bounds.iter().map(|(name, (_, sign))| Some(sign * figures.get(*name)?));
+            let figures = bounds.iter().map(|it| Some(it.sign * figures.get(it.name)?));
             let levels =
                 [level_of(trials).map(|mib| mib as f64)].into_iter().chain(figures).collect();
             Sighting { value, passed: trials.has_passed(), levels }
@@ -205,6 +229,7 @@ impl<'a> Fitter<'a, '_> {
         })
     }
 
+    /// Runs the trials of `step`, as many at once as there is room for, and takes in their results.
     fn take(&mut self, step: Action) -> Result<()> {
         let values = match step {
             Action::Control(value) => return self.run_control(value),
@@ -244,15 +269,15 @@ impl<'a> Fitter<'a, '_> {
             value: Some(value),
             ..TrialSpec::control(self.options, Purpose::Comparison)
         };
-        match self.executor.run_alone(spec).map_err(anyhow::Error::downcast::<Failure>) {
-            Ok(control) => self.add(control),
-            Err(Ok(failure)) if failure.status() == Status::CardBusy => {
-                let control = FailedControl { trial: None, failure };
-                self.trials_of(value).failed_controls.push(control);
-                Ok(())
-            }
-            Err(other) => Err(other.map_or_else(|error| error, Into::into)),
+        let failure = match self.executor.run_alone(spec) {
+            Ok(control) => return self.add(control),
+            Err(error) => error.downcast::<Failure>()?,
+        };
+        if failure.status() != Status::CardBusy {
+            return Err(failure.into());
         }
+        self.trials_of(value).failed_controls.push(FailedControl { trial: None, failure });
+        Ok(())
     }
 
     fn show(&self, activity: String, trials: usize) {
@@ -293,7 +318,7 @@ impl<'a> Fitter<'a, '_> {
         }
         match (trial.purpose.cap(), trial.shortage.take()) {
             (None, _) => self.add_control(value, trial),
-            // It is from a run with another margin.
+            // This trial is from before `--resume`, with another `--margin`.
             (Some(cap), _) if cap != self.room => {}
             (_, Some(_)) => self.run_alone_from_now(Constraint::DriverRefusals),
             (_, None) => self.add_probe(value, trial)?,
@@ -356,7 +381,7 @@ impl<'a> Fitter<'a, '_> {
     }
 }
 
-/// The best sign of the memory that a value needs. For a failure, it may need more.
+/// Estimates the memory that a value needs, from its trials. A value that failed may need more.
 fn level_of(trials: &CapTrials) -> Option<Mib> {
     let need = |probe: &JudgedTrial| {
         let usages = probe.evidence.usages.iter();

@@ -12,6 +12,7 @@ use std::path::Path;
 
 const KIND: Kind = Kind { command: "pytest", update_flag: "--vram-update", section: "test" };
 
+/// A file of each test's figure, which later runs are held to.
 pub struct TestBaseline(BaselineFile<TestEntries>);
 
 #[derive(Default, Deserialize)]
@@ -29,7 +30,7 @@ struct TestEntries {
 #[serde(deny_unknown_fields)]
 pub struct TestEntry {
     pub mib: u32,
-    /// Who asked for memory that it went without.
+    /// The code that asked for memory which the test went without.
     #[serde(default)]
     pub refusals: Vec<Owner>,
     #[serde(default)]
@@ -75,10 +76,13 @@ impl TestBaseline {
     /// Fails if `test` has no entry, but its id has one with more or fewer folders in front. pytest's
     /// root folder has then probably changed, and every test would pass as new.
     pub fn ensure_it_has_not_moved(&self, test: &str, gpu: &str) -> Result<()> {
+        if self.entry(test, gpu).is_some() {
+            return Ok(());
+        }
         let is_under =
             |long: &str, short: &str| long.strip_suffix(short).is_some_and(|it| it.ends_with('/'));
         let is_alike = |id: &&String| is_under(id, test) || is_under(test, id);
-        let ids = self.0.contents.test.keys().take_while(|_| self.entry(test, gpu).is_none());
+        let ids = self.0.contents.test.keys();
         if let Some(id) = ids.filter(is_alike).find(|id| self.entry(id, gpu).is_some()) {
             anyhow::bail!(
                 "the baseline has it as {id:?}, so pytest's root folder may have changed. Set that \

@@ -3,18 +3,19 @@
 use crate::system::procfs;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
-/// A limit that Linux does not enforce. Every process inherits it, whatever its environment, so a
-/// value of our own marks them.
+/// The resource limit whose value marks pytest's processes. Linux does not enforce it, and every
+/// child inherits it, whatever its environment.
 const MARKED: Resource = Resource::Rss;
-/// Its line in `/proc/PID/limits`.
+/// The start of that limit's line in `/proc/PID/limits`.
 const MARKED_LINE: &str = "Max resident set";
-/// As good as no limit, and still a signed number.
+/// A value that is as good as no limit, and still fits a signed number.
 const HUGE: u64 = 1 << 62;
 
 /// The process that runs the tests, and all that it starts.
 pub struct PytestProcesses {
     pub root: u32,
-    /// `None` if the system would not set it. Only descendants are then known.
+    /// The marking value, or `None` if the system would not set it. Only descendants of `root` are
+    /// then recognised.
     mark: Option<u64>,
 }
 

@@ -17,7 +17,7 @@ pub struct Gate<'a> {
     pub tolerance: Option<Tolerance>,
     /// Whether there is a baseline or a budget at all.
     pub is_on: bool,
-    /// In an update only the budget holds, and all else is recorded.
+    /// Whether `--vram-update` was given. Only the budget then holds, and all else is recorded.
     pub is_an_update: bool,
 }
 

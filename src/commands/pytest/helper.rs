@@ -39,7 +39,8 @@ enum PluginRequest {
     },
     /// Wait for the driver to start, and say whether there is a GPU.
     StartDriver,
-    /// The same, and also whether the library is in pytest and the baseline applies.
+    /// Wait for the driver too, and check that the library is in pytest and that the baseline
+    /// applies.
     Ready,
     Begin,
     /// A fixture that other tests share is about to be made.
@@ -66,7 +67,8 @@ enum PluginRequest {
 /// All that the helper keeps between two requests.
 struct Helper {
     observer: Observer,
-    /// The driver takes a second to start, so it does that while pytest collects its tests.
+    /// The thread that starts the driver. That takes a second, so it happens while pytest collects
+    /// its tests.
     starting_driver: Option<JoinHandle<Result<Machine>>>,
     /// The models of the visible GPUs.
     gpu: String,
@@ -152,7 +154,7 @@ impl Helper {
             PluginRequest::BeginFixture => self.observer.begin_stretch(),
             PluginRequest::EndFixture { fixture, has_a_budget } => {
                 let name = fixture + FIXTURE_SUFFIX;
-                // A problem stays with the test, which fails for it.
+                // An error is dropped here, since the test that needs the fixture reports it too.
                 result = self.judge(name, None, has_a_budget).ok();
             }
             PluginRequest::End { test, budget } => {
@@ -199,7 +201,8 @@ impl Helper {
         is_under_a_budget: bool,
     ) -> Result<TestResult> {
         let latest = self.observer.end_stretch().map_err(|cause| anyhow!(cause))?;
-        // What a try went without counts for more than any figure.
+        // A test that is run again keeps its worst try. Going without memory is worse than any
+        // figure.
         let weight = |it: &TestFigure| (it.refused.at_peak.len(), it.mib);
         let earlier = self.largest.remove(&test).filter(|it| weight(it) > weight(&latest));
         let measurement = earlier.unwrap_or(latest);
@@ -222,6 +225,25 @@ impl Helper {
         Ok(gate.judge(test, measurement))
     }
 
+    /// The failure of a run in which the baseline applied to none of the tests that `passed`.
+    fn failure_if_none_was_gated(&self, passed: &[&TestResult]) -> Option<String> {
+        let baseline = self.gating_baseline()?;
+        // A fixture's entry may still apply when every test has a new name, so it counts only if the
+        // baseline has nothing but fixtures.
+        let has_tests = baseline.has_tests(&self.gpu);
+        let mut gated = passed.iter().filter(|it| it.baseline_mib.is_some());
+        if gated.any(|it| !has_tests || !is_a_fixture(&it.test)) {
+            return None;
+        }
+        Some(format!(
+            "FAILED: no entry of {} applied to a test, so none was gated. If they have new names, \
+             run --vram-update. To run only others, add --vram-off.",
+            baseline.path().display()
+        ))
+    }
+
+    /// Writes the baseline in an update, and replies with the summary and whether the run must fail.
+    /// `results` are those of the tests that passed.
     fn finish(
         &self,
         mut results: Vec<TestResult>,
@@ -238,9 +260,10 @@ impl Helper {
                 let (written, path) =
                     (summary::users(&results[..passes]), baseline.path().display());
                 parts.push(format!("Wrote the figures of {written} to {path}."));
-                let left = &results[passes..];
-                let left = left.iter().any(|it| it.uses_gpu).then(|| summary::users(left));
-                parts.extend(left.map(|tests| format!("Left out {tests} that did not pass.")));
+                let left_out = &results[passes..];
+                if left_out.iter().any(|it| it.uses_gpu) {
+                    parts.push(format!("Left out {} that did not pass.", summary::users(left_out)));
+                }
             }
             Some(_) => parts.extend(summary::baseline_notes(&passed)),
             None => {}
@@ -248,20 +271,9 @@ impl Helper {
         // A fixture's test may be skipped, or pass when it is run again.
         let fixtures = results.iter().filter(|it| is_a_fixture(&it.test));
         let mut failures = fixtures.filter_map(|it| it.failure.clone()).collect_vec();
-        // A fixture's entry may still apply when every test has a new name.
-        let has_tests =
-            self.gating_baseline().is_some_and(|baseline| baseline.has_tests(&self.gpu));
-        let mut gated = passed.iter().filter(|it| it.baseline_mib.is_some());
-        let has_held_none = !gated.any(|it| !has_tests || !is_a_fixture(&it.test));
-        failures.extend(self.gating_baseline().filter(|_| is_green && has_held_none).map(
-            |baseline| {
-                format!(
-                    "FAILED: no entry of {} applied to a test, so none was gated. If they have new \
-                 names, run --vram-update. To run only others, add --vram-off.",
-                    baseline.path().display()
-                )
-            },
-        ));
+        if is_green {
+            failures.extend(self.failure_if_none_was_gated(&passed));
+        }
         let is_red = !failures.is_empty();
         Ok(json!({ "summary": parts.into_iter().chain(failures).join("\n"), "is_red": is_red }))
     }

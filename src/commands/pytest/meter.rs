@@ -14,7 +14,7 @@ pub struct TestMeter {
     pub is_paused: bool,
     /// The tensors and blocks that the test has taken, and still holds.
     live: HashMap<LifeId, Life>,
-    /// The number of the last of them that it took.
+    /// The id of the last tensor or block that the test took.
     latest: Option<LifeId>,
     /// What each process that the test started holds, by process and GPU.
     children: HashMap<(u32, u8), u64>,
@@ -33,7 +33,8 @@ pub struct TestMeter {
 /// What a test held at its fullest.
 pub struct Peak {
     pub bytes: u64,
-    /// Who asked for it. The rest is what its child processes hold beside that.
+    /// The bytes that each stack asked for. The rest of `bytes` is what child processes hold beside
+    /// their requests, such as their contexts.
     pub by_stack: HashMap<StackId, u64>,
 }
 
@@ -80,6 +81,7 @@ impl TestMeter {
         Peak { bytes: self.peak.0, by_stack }
     }
 
+    /// Whether `life` had begun by the time of the peak. Ids grow with time.
     fn was_at_peak(&self, life: &Life) -> bool {
         Some(life.id) <= self.latest_at_peak
     }

@@ -41,9 +41,10 @@ pub struct Observer {
 struct Test {
     queue: WithoutSegments,
     sites: HashMap<StackId, Site>,
-    /// The test's own, and then one for each shared fixture that is being made. Only the last counts.
+    /// The stretches of time that each get a figure: the test's own, and then one for each shared
+    /// fixture that is being made. Only the last is charged with new memory.
     stretches: Vec<MeteredTime>,
-    /// The stacks of the unmet requests that a stretch has been charged with.
+    /// The stacks of the refused requests that some stretch has already been charged with.
     charged: HashSet<StackId>,
     /// The ledger's activity when the last stretch began or went on.
     activity: u64,
@@ -55,11 +56,11 @@ struct Test {
 #[derive(Default)]
 struct MeteredTime {
     meter: TestMeter,
-    /// The processes that were there before it.
+    /// The processes that existed before this time began.
     earlier: HashSet<u32>,
-    /// Those that a shared fixture started within it.
+    /// The processes that a shared fixture started within this time.
     of_fixtures: HashSet<u32>,
-    /// The stacks of its unmet requests.
+    /// The stacks of the requests that were refused in this time, and never made good.
     unmet: HashSet<StackId>,
     was_active: bool,
 }
@@ -118,7 +119,8 @@ impl Observer {
         self.begin_stretch();
     }
 
-    /// Starts a new figure. That of any test or fixture around it waits until this one has ended.
+    /// Starts a new stretch of time with a figure of its own. The meter of any test or fixture
+    /// around it is paused until it ends.
     pub fn begin_stretch(&mut self) {
         if let Some(Test { stretches, .. }) = self.settle() {
             stretches.iter_mut().for_each(|outer| outer.meter.is_paused = true);
@@ -180,7 +182,8 @@ impl Observer {
         Owners::at_one_peak(refused.into_iter().map(part).collect(), self.folder.clone().into())
     }
 
-    /// Does what cannot wait for the plugin's next request.
+    /// Reads new events and looks for unseen processes, which cannot wait for the plugin's next
+    /// request.
     pub fn poll(&mut self) {
         self.read_events();
         self.look_for_strays();
@@ -219,7 +222,7 @@ impl Observer {
         self.test = Some(test);
     }
 
-    /// Gives `changes` to the meters, but for memory that a library takes once for all tests.
+    /// Gives `changes` to the meters, leaving out memory that a library takes once for all tests.
     fn count(&self, test: &mut Test, changes: Vec<(u32, LifeChange)>) {
         let can_tell_processes_apart = !self.is_by_card();
         for (pid, change) in changes {

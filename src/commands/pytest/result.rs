@@ -4,7 +4,8 @@ use crate::io::size::Mib;
 use crate::recording::owners::Owner;
 use serde::{Deserialize, Serialize};
 
-/// How the name of a shared fixture ends. It stands among the tests, and no test's id ends so.
+/// The end of a shared fixture's name. Fixtures are listed among the tests, and no test's id ends
+/// like this.
 pub const FIXTURE_SUFFIX: &str = " (fixture)";
 
 pub fn is_a_fixture(name: &str) -> bool {

@@ -8,8 +8,8 @@ use crate::ledger::Event;
 use crate::recording::lives::{LifeChange, LifeId, LifeTracker};
 use std::collections::{HashSet, VecDeque};
 
-/// So many changes are held back. A segment's first tensor follows it at once, unless other threads
-/// come between, or it is one of the thousands of pieces of an expandable segment.
+/// The number of changes that are held back. A segment's first tensor follows it at once, unless
+/// other threads come between, or it is one of the thousands of pieces of an expandable segment.
 const LOOK_AHEAD: usize = 1 << 17;
 
 /// A queue that takes in events, and gives out their changes without the segments.

@@ -1,4 +1,4 @@
-//! Holds programs that ran together against runs of each one alone, where the judge asks for that.
+//! Compares programs that ran together with runs of each one alone, where the judge asks for that.
 
 use crate::cap::CapMethod;
 use crate::cards::Offer;
@@ -63,7 +63,8 @@ impl Sharer<'_> {
         Ok(trials.probes)
     }
 
-    /// Runs it with no cap, and hides its output. The inner error says why that is no control.
+    /// Runs the workload alone with no cap, and hides its output. The inner error says why that run
+    /// cannot serve as a control.
     fn run_alone(&self, capper: &mut dyn CapMethod) -> Result<Result<Evidence, Failure>> {
         let log = NamedTempFile::new()?;
         let trial = Trial { log: Some(log.reopen()?), ..Trial::of(self.options) };

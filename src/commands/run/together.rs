@@ -33,7 +33,7 @@ pub struct Together<'a> {
 }
 
 impl Together<'_> {
-    /// Runs them, and prints each one's share. With a `folder`, their output goes there.
+    /// Runs the programs, and prints each one's share. With a `folder`, their output goes there.
     pub fn run(&self, capper: &mut dyn CapMethod, mut folder: Option<Folder>) -> Result<()> {
         let runners = self.programs.iter().map(|(_, it)| Runner::new(&it.machine, &it.program));
         let runners: Vec<_> = runners.try_collect()?;
@@ -122,6 +122,7 @@ impl Together<'_> {
         }
     }
 
+    /// What messages call the programs, together and one by one.
     fn names(&self) -> ProgramNames {
         let count = self.programs.len();
         if !self.prints_shares {
@@ -149,8 +150,8 @@ impl Together<'_> {
         let mut judged = Vec::new();
         for copies in self.programs.chunk_by(|_, &(copy, _)| copy > 1) {
             let (first, case) = (judged.len(), copies[0].1.case);
-            let sharer =
-                Sharer { name: &case.name, runner: &runners[first], options: &case.options };
+            let name = if self.prints_shares { &*case.name } else { "the workload" };
+            let sharer = Sharer { name, runner: &runners[first], options: &case.options };
             judged.extend(sharer.judge(&run.each[first..][..copies.len()], self.cap, capper)?);
         }
         Ok(judged)

@@ -14,13 +14,14 @@ use std::collections::{BTreeMap, HashMap};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WhichMoment {
-    /// The one that sets the minimum in a replay.
+    /// The moment that sets the minimum in a replay.
     PredictedMinimum,
-    /// The fullest of the run itself.
+    /// The moment at which the run itself held the most.
     Peak,
 }
 
-/// What a part of the memory is. The names are released.
+/// What a part of the memory is used for. The names are stored in `explain.csv`, and must not
+/// change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryKind {
@@ -29,9 +30,9 @@ pub enum MemoryKind {
     Kernels,
     /// What one of CUDA's libraries took for itself.
     Library,
-    /// The program's own, which it keeps until its work is done.
+    /// The program's own memory, which it keeps until its work is done.
     Throughout,
-    /// The program's own, which it frees again.
+    /// The program's own memory, which it frees again.
     Temporary,
     /// What PyTorch's allocator holds beyond its tensors.
     Cached,
@@ -46,7 +47,7 @@ pub struct StackShare {
     pub bytes: u64,
 }
 
-/// The parts of one kind and site.
+/// The MiB of one kind that were asked for at one site, whatever the rest of their stacks.
 pub struct SiteShare {
     pub kind: MemoryKind,
     pub site: Site,
@@ -62,12 +63,13 @@ pub struct Breakdown {
     /// How many processes have a context.
     pub processes: usize,
     pub parts: Vec<StackShare>,
-    /// The largest first. They add up to `level`.
+    /// The shares by site, the largest first. They add up to `level`.
     pub rows: Vec<SiteShare>,
 }
 
 impl MemoryKind {
-    /// What it is called, and what it is if no site says.
+    /// The kind's name, and a description for a kind that has no site to show. That is empty for
+    /// the others.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::Context => ("context", "CUDA context"),
@@ -103,7 +105,8 @@ impl Breakdown {
                     .insert(event.pid, [context_mib, implicit_mib].map(|mib| u64::from(mib) * MIB));
             }
         }
-        // The newest first: any that no longer fit went unseen, as when their context was destroyed.
+        // Take the newest holdings first. Any old ones that no longer fit in what the process holds
+        // were freed unseen, as when their context was destroyed.
         let live = run.holdings.iter().rev().filter(|it| it.is_held_after(moment.events));
         let live = live.into_group_map_by(|it| it.pid);
 

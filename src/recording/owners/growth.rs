@@ -17,9 +17,9 @@ use toml_edit::{Array, InlineTable, Value};
 /// How many owners are kept, and how many lines of each.
 const MOST_OWNERS: usize = 16;
 const MOST_LINES: usize = 48;
-/// Less growth than this may be rounding.
+/// The least growth that is reported. Less may be rounding.
 pub const LEAST_GROWTH: Mib = 4;
-/// How many that grew are named.
+/// The most owners that are named as having grown.
 const MOST_NAMED: usize = 5;
 
 /// The largest owners at each moment, the largest first. Empty where that is not known.
@@ -54,7 +54,7 @@ pub struct Grown {
     pub growth_mib: Mib,
     /// What it holds now.
     pub mib: Mib,
-    /// The line is known where the sizes of its lines show it.
+    /// The owner's file. Its `line` is known only where the sizes of its lines show which one grew.
     pub file: String,
     pub line: Option<u32>,
     pub function: String,
@@ -88,7 +88,7 @@ impl Owners {
         Self { at_minimum: Vec::new(), at_peak: largest(in_whole_mib(by_site)), folder }
     }
 
-    /// Those that hold more than they did `before`, the most grown first. They are compared at
+    /// The owners that hold more than they did `before`, the most grown first. They are compared at
     /// the minimum if `metric` is that and both runs have it, and otherwise at the peak.
     pub fn grown_since(&self, before: &Self, metric: Metric) -> Vec<Grown> {
         match (&self.at_minimum[..], &before.at_minimum[..]) {
@@ -100,7 +100,8 @@ impl Owners {
         }
     }
 
-    /// The same at the peak, where no owners `before` means that nothing was held.
+    /// The owners that hold more at the peak than they did `before`. Here an empty `before` means
+    /// that nothing was held.
     pub fn grown_at_peak(&self, before: &[Owner]) -> Vec<Grown> {
         self.grown(&self.at_peak, before)
     }
@@ -131,6 +132,24 @@ impl Owners {
 }
 
 impl Owner {
+    /// Sums up the `rows` of one function, and keeps its largest lines in the file's order.
+    fn of_rows(file: String, function: String, rows: Vec<SiteShare>) -> Self {
+        let mut by_line = Vec::new();
+        for rows in rows.into_iter().into_group_map_by(|row| row.site.line).into_values() {
+            let mib: Mib = rows.iter().map(|row| row.mib).sum();
+            by_line.push((u32::try_from(mib).unwrap_or(u32::MAX), rows[0].site.clone()));
+        }
+        let mib = by_line.iter().fold(0u32, |sum, &(mib, _)| sum.saturating_add(mib));
+        by_line.sort_by_key(|(mib, site)| (Reverse(*mib), site.line));
+        by_line.truncate(MOST_LINES);
+        by_line.sort_by_key(|(_, site)| site.line);
+        let (mut lines, sites): (Vec<_>, _) = by_line.into_iter().unzip();
+        // A line that holds everything would only repeat `mib`.
+        lines.retain(|&line| line < mib);
+        Self { file, function, mib, lines, sites }
+    }
+
+    /// The MiB that each of the function's lines holds.
     fn line_sizes(&self) -> &[u32] {
         if self.lines.is_empty() { std::slice::from_ref(&self.mib) } else { &self.lines }
     }
@@ -205,19 +224,7 @@ fn largest(rows: Vec<SiteShare>) -> Vec<Owner> {
         (if file.is_empty() { library } else { file }.to_owned(), function.clone())
     };
     let rows = rows.into_iter().into_group_map_by(|row| key(&row.site));
-    let owner = |((file, function), rows): ((String, String), Vec<SiteShare>)| {
-        let by_line = rows.into_iter().into_group_map_by(|row| row.site.line).into_values();
-        let lines = by_line.map(|rows| {
-            let mib: Mib = rows.iter().map(|row| row.mib).sum();
-            (u32::try_from(mib).unwrap_or(u32::MAX), rows[0].site.clone())
-        });
-        let lines = lines.sorted_by_key(|(mib, site)| (Reverse(*mib), site.line)).collect_vec();
-        let mib = lines.iter().fold(0u32, |sum, line| sum.saturating_add(line.0));
-        let (mut lines, sites): (Vec<_>, _) =
-            lines.into_iter().take(MOST_LINES).sorted_by_key(|it| it.1.line).unzip();
-        lines.retain(|&line| line < mib);
-        Owner { file, function, mib, lines, sites }
-    };
+    let owner = |((file, function), rows)| Owner::of_rows(file, function, rows);
     let owners = rows.into_iter().map(owner).filter(|it| !it.file.is_empty());
     let owners =
         owners.sorted_by_cached_key(|it| (Reverse(it.mib), it.file.clone(), it.function.clone()));
@@ -225,7 +232,8 @@ fn largest(rows: Vec<SiteShare>) -> Vec<Owner> {
 }
 
 impl Grown {
-    /// Such as "+128 MiB at infer.py:7 in load". The `sign` is a minus if it is seen the other way.
+    /// The growth in words, such as "+128 MiB at infer.py:7 in load". Pass a minus as `sign` if the
+    /// two runs were swapped to find what shrank.
     pub fn words(&self, sign: char) -> String {
         let bound = if self.is_lower_bound { " or more" } else { "" };
         format!("{sign}{} MiB{bound} at {}", self.growth_mib, self.place)

@@ -67,9 +67,10 @@ pub fn list(events: &[Event], gpu: u32) -> Vec<Holding> {
     all
 }
 
-/// A holding lasts if the program never frees it, unless it is only what the last turn of a loop
-/// left behind. So does one that it frees in tidying up: after its last request, and after at least
-/// half of all that came and went.
+/// Sets `lasts` on the holdings that stay for the whole job. One that the program never frees
+/// lasts, unless it is only what the last turn of a loop left behind. One that the program frees
+/// lasts if that is only tidying up: it is freed after the last request, and was made before half
+/// of the short-lived holdings were.
 fn mark_those_that_last(all: &mut [Holding], closed_at: &HashMap<u32, u32>) {
     let owned = all.iter_mut().filter(|it| it.used_as != Use::Segment);
     for (pid, own) in owned.into_group_map_by(|it| it.pid) {
@@ -92,13 +93,22 @@ fn mark_those_that_last(all: &mut [Holding], closed_at: &HashMap<u32, u32>) {
     }
 }
 
-/// What one stack has made, as far as it looks like the turns of a loop.
+/// A tally of one stack's holdings, to tell whether the stack is in a loop that frees what it
+/// makes.
 #[derive(Default)]
 struct Turns {
-    /// How many more of its holdings were freed in the work than were not.
+    /// The number of its holdings that were freed before the last request, minus the number that
+    /// were not.
     lead: i64,
-    /// Of those that were: when the first was made, and the smallest and the largest size.
-    freed: Option<(u32, u64, u64)>,
+    freed: Option<FreedHoldings>,
+}
+
+/// A summary of one stack's holdings that were freed before the program's last request.
+#[derive(Clone, Copy)]
+struct FreedHoldings {
+    first_made_at: u32,
+    smallest: u64,
+    largest: u64,
 }
 
 impl Turns {
@@ -106,16 +116,18 @@ impl Turns {
         self.lead += if is_freed_in_the_work { 1 } else { -1 };
         if is_freed_in_the_work {
             let &Holding { made_at, bytes, .. } = holding;
-            let (_, smallest, largest) = self.freed.get_or_insert((made_at, bytes, bytes));
-            (*smallest, *largest) = (bytes.min(*smallest), bytes.max(*largest));
+            let first = FreedHoldings { first_made_at: made_at, smallest: bytes, largest: bytes };
+            let freed = self.freed.get_or_insert(first);
+            freed.smallest = freed.smallest.min(bytes);
+            freed.largest = freed.largest.max(bytes);
         }
     }
 
     /// Whether `holding` follows others of about its size, most of which were freed.
     fn left_behind(&self, holding: &Holding) -> bool {
-        self.freed.is_some_and(|(first, smallest, largest)| {
+        self.freed.is_some_and(|FreedHoldings { first_made_at, smallest, largest }| {
             self.lead > 0
-                && first < holding.made_at
+                && first_made_at < holding.made_at
                 && (smallest / 2..=largest * 2).contains(&holding.bytes)
         })
     }

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-/// No real size is this large. Sums of smaller ones cannot overflow.
+/// Recorded levels are clamped to this size, which no real one reaches, so that their sums cannot
+/// overflow.
 const LARGEST: u64 = 1 << 40;
 
 /// What one recorded run did on one GPU.
@@ -17,7 +18,7 @@ pub struct RecordedRun {
     pub recording: Recording,
     pub stacks: Stacks,
     pub gpu: u32,
-    /// In the order in which they were made.
+    /// The run's tensors and blocks, in the order in which they were made.
     pub holdings: Vec<Holding>,
 }
 
@@ -47,7 +48,7 @@ impl RecordedRun {
         })
     }
 
-    /// What `event` says that its process holds on this GPU, if it does.
+    /// The bytes that `event`'s process now holds on this GPU, if the event reports that.
     pub fn level_in(&self, event: Event) -> Option<u64> {
         match event.what {
             What::Holds { bytes } if u32::from(event.gpu) == self.gpu => Some(bytes.min(LARGEST)),

@@ -9,9 +9,9 @@ use anyhow::Result;
 
 /// The rows for a folder's file of answers.
 pub struct Answers<Row> {
-    /// Those of the cases that this run has been through.
+    /// The rows of the cases that this run has been through.
     settled: Vec<Row>,
-    /// Those from before `--resume`, of the cases that it has not reached.
+    /// The rows from before `--resume`, of the cases that this run has not reached yet.
     earlier: Vec<Row>,
 }
 

@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// How often a folder is tried that vanishes while it is being made.
+/// The most attempts to make a folder that keeps vanishing while it is being made.
 const MOST_ATTEMPTS: u32 = 100;
 
 impl Folder {
@@ -108,7 +108,8 @@ impl Folder {
         if !is_resumed {
             journal.set_len(0)?;
         }
-        // Until it has been read back, it must not look empty enough to remove.
+        // A resumed folder counts one trial until its journal is read, so that dropping it removes
+        // nothing.
         let (earlier, trial_count) = (Vec::new(), u32::from(is_resumed));
         let folder = Self {
             path: path.to_owned(),
@@ -171,10 +172,13 @@ fn require_no_other_files(folder: &Path, may_resume: bool, pages: &[&str]) -> Re
     if has_answers(folder) || (has_journal && folder.join(TRIALS).exists()) {
         return Ok(());
     }
-    let other = (has_journal.then(|| folder.join(JOURNAL)))
-        .or_else(|| owned::first_present(folder, pages))
-        .or_else(|| owned::trials_file(folder));
-    other.map_or(Ok(()), |path| Err(owned::would_replace(&path)))
+    if has_journal {
+        return Err(owned::would_replace(&folder.join(JOURNAL)));
+    }
+    match owned::first_present(folder, pages).or_else(|| owned::trials_file(folder)) {
+        Some(path) => Err(owned::would_replace(&path)),
+        None => Ok(()),
+    }
 }
 
 fn has_answers(folder: &Path) -> bool {

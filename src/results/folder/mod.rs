@@ -76,9 +76,9 @@ impl Folder {
         };
         if let Some(earlier) = self.identity.as_ref().filter(|_| !self.earlier.is_empty()) {
             let written = self.earlier.iter().flat_map(|entry| entry.written.clone()).collect();
-            identity.difference(earlier, &written).map_or(Ok(()), |cause| {
-                Err(refuse(format!("it holds a run {}", printable(&cause))))
-            })?;
+            if let Some(cause) = identity.difference(earlier, &written) {
+                return Err(refuse(format!("it holds a run {}", printable(&cause))).into());
+            }
         } else {
             self.journal.set_len(0)?;
             journal::append(&self.journal, identity).with_context(|| self.cannot_write(JOURNAL))?;

@@ -1,4 +1,5 @@
-//! The rows of `fit` as they are: the largest value of each case under one cap.
+//! Shows the rows of `fit` as tables. A *frontier* is the largest value of each case of one
+//! workload, under one cap.
 
 use crate::io::exit::Status;
 use crate::io::words::{natural_order, or_empty};
@@ -45,7 +46,7 @@ impl FitRow {
         if terms.is_empty() { terms } else { format!(", with {terms}") }
     }
 
-    /// It completes "even the lowest value ...".
+    /// How the lowest value fails, in words that complete "even the lowest value ...".
     pub fn how_the_lowest_fails(&self) -> &'static str {
         match self.limited_by {
             Some(LimitedBy::Requirement) => "misses what is required",
@@ -91,7 +92,7 @@ impl Frontier<'_> {
         self.with(|_| String::new())
     }
 
-    /// The same with a bar for each case, as a terminal's chart.
+    /// The table with a bar for each case, as a chart for the terminal.
     pub fn section_with_bars(&self) -> Section {
         let most = self.0.iter().filter_map(|row| row.largest).max().filter(|_| self.0.len() > 1);
         let length = |row: &FitRow| Some((row.largest? * BAR).div_ceil(most?.max(1)));
@@ -134,8 +135,8 @@ impl Frontier<'_> {
         }
     }
 
-    /// The one other parameter that tells the cases apart, if it is a number, with its value and the
-    /// largest of each case that has one.
+    /// The points of a chart, if the cases differ in just one other parameter and that is a number.
+    /// Returns its name, and for each case its value and the largest value that fits.
     pub fn points(&self) -> Option<(&str, Vec<(f64, f64)>)> {
         let first = &self.0[0].case;
         let differs_only_in =

@@ -1,4 +1,4 @@
-//! The rows of `run --together` as they are: each program's share, and the total.
+//! Shows the rows of `run --together` as a table: each program's share, and the total.
 
 use crate::render::table::{Section, Table, cells};
 use crate::results::{TogetherRow, TogetherVerdict};

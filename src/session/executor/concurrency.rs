@@ -12,18 +12,19 @@ use crate::trial::{Evidence, Footprint};
 use anyhow::Result;
 use std::fmt::{self, Display};
 
-/// Sizes the rounds of one search, from what its first control took.
+/// Decides how many trials of one search run at once, from what its first control took.
 pub struct Concurrency<'a> {
     card: Option<&'a Card>,
     method: Method,
     offer: Offer,
-    /// The limit that holds whatever memory is free.
+    /// The limit on copies that applies however much memory is free.
     limit: CopyLimit,
     /// The host memory that one copy takes.
     resident: Mib,
     /// The GPU memory that one copy takes with no cap.
     peak: Mib,
-    /// Its contexts and kernels, which cannot be refused, and so can take a trial past its cap.
+    /// The memory of one copy's contexts and kernels. It cannot be refused, and so can take a trial
+    /// past its cap.
     unrefusable: Mib,
 }
 
@@ -54,7 +55,8 @@ pub enum Constraint {
 }
 
 impl<'a> Concurrency<'a> {
-    /// Starts from the first `control`. `None` if it has no footprint: trials then run alone.
+    /// Learns what one copy takes from the first `control`. Returns `None` if its use of the host
+    /// was not measured, and trials must then run alone.
     pub fn new(
         card: Option<&'a Card>,
         prepared: &PreparedCase,
@@ -102,8 +104,8 @@ impl<'a> Concurrency<'a> {
         self.limit = self.limit.or_lower(CopyLimit::new(copies, constraint));
     }
 
-    /// The largest round that fits what is free now, and the limit to tell the user of. `round`
-    /// makes one of at most so many trials. Call this while no trial runs.
+    /// Returns the largest round that fits what is free now, and the limit to tell the user of.
+    /// `round(n)` makes a round of at most `n` trials. Call this while no trial runs.
     pub(super) fn largest_round(
         &self,
         round: impl Fn(usize) -> Vec<TrialSpec>,
@@ -132,7 +134,7 @@ impl<'a> Concurrency<'a> {
             Some(card) => {
                 let used = card.used_bytes()?;
                 let free = card.total.saturating_sub(held_mib(used + IDLE_ALLOWANCE));
-                // A neighbour may be about to grow.
+                // Another process on the card may be about to grow, so half is left to it.
                 if used > IDLE_ALLOWANCE { free / 2 } else { free }
             }
         };
@@ -189,8 +191,9 @@ impl Display for Constraint {
 
 /// A port that every copy would listen on. One copy's client could then pass on another's server.
 fn shared_port(footprint: &Footprint, jobs: Jobs) -> Option<u16> {
-    // A port in this range may have been picked by the kernel, and differ for each copy. Some fixed
-    // ones lie in it too, so that is assumed only if the user has given a reason to.
+    // An ephemeral port may have been picked by the kernel, and so differ for each copy. But some
+    // fixed ports lie in that range too, so it is trusted only if the user gave `{port}` or
+    // `--jobs`.
     let ephemeral =
         procfs::ephemeral_ports().filter(|_| footprint.used_own_port || jobs != Jobs::Auto);
     let is_fixed = |port: &u16| ephemeral.as_ref().is_none_or(|range| !range.contains(port));

@@ -36,21 +36,24 @@ pub struct Executor<'a> {
     progress: Progress,
     /// The method that caps the next trials.
     method: Method,
-    /// That method, once a trial has needed it. Ballast holds the card for as long as this lives.
+    /// The open form of `method`, once a trial has needed it. Ballast holds the card for as long as
+    /// this lives.
     open_method: Option<Box<dyn CapMethod + 'a>>,
     /// The GPU that caps apply to, once a trial has shown one.
     card: Option<&'a Card>,
     /// The GPUs that the first control used. Empty until they are known.
     gpus: BTreeSet<u32>,
-    /// The caps that stay on the GPUs that have been searched.
+    /// The cap that stays on each GPU that has already been searched, by the GPU's index.
     settled_caps: BTreeMap<u32, Mib>,
     stage: Stage,
-    /// The trials from before `--resume`, until their stage takes them.
+    /// The trials from before `--resume` that [`Self::begin`] has not yet handed to their stage.
     earlier: Vec<JournalState<JudgedTrial>>,
-    /// The cost so far. Its time is only that from before `--resume`.
+    /// The cost so far. Its `time` covers only what ran before `--resume`; `started` gives the
+    /// rest.
     cost: Cost,
     started: Instant,
-    /// Until the case's first trial has ended. A file that changes in that trial is an output.
+    /// The stamps of the case's files, kept until its first trial has ended. A file that changes in
+    /// that trial is an output, which `--resume` must not take for an edited input.
     files_at_start: FileStamps,
 }
 
@@ -92,7 +95,7 @@ pub struct NoRoomForResults {
 struct JournalState<T> {
     stage: Stage,
     copies: usize,
-    /// `None` for a trial that a resumed run must not count.
+    /// The trial, or `None` if a resumed run must not count it.
     trial: Option<T>,
 }
 
@@ -224,7 +227,8 @@ impl<'a> Executor<'a> {
         self.progress.round_starts(forecast, round);
     }
 
-    /// Says what a long search will cost: so many `trials`, `copies` at a time, of `each` apiece.
+    /// Tells the user what a long search will cost, if it runs `trials` trials, `copies` at a time,
+    /// and one takes the time `each`.
     pub fn show_cost(&self, trials: u64, copies: usize, each: Duration) {
         self.progress.announce_cost(trials, copies, each);
     }
@@ -256,8 +260,8 @@ impl<'a> Executor<'a> {
     }
 
     /// Runs `round`'s trials at the same time. `on_end` gets each as it ends, and returns the caps
-    /// whose trials to stop. A trial that is void or interrupted is recorded, stops the others,
-    /// and is the error.
+    /// whose trials to stop. A trial that is void or interrupted is recorded, and then the others
+    /// are stopped and its problem is returned as the error.
     pub fn run_round(
         &mut self,
         round: &[TrialSpec],
@@ -302,8 +306,8 @@ impl<'a> Executor<'a> {
         first_error.map_or(Ok(()), Err)
     }
 
-    /// Ends the case, and sorts its `result`. The inner error ends only this case. The outer one,
-    /// an interruption or a full disk, ends the run.
+    /// Ends the case, and sorts any error in `result` by how far it reaches. The inner error ends
+    /// only this case. The outer one, an interruption or a full disk, ends the run.
     pub fn finish<T>(&mut self, result: Result<T>) -> Result<Result<T, Failure>> {
         self.progress.clear();
         self.open_method = None;
@@ -344,7 +348,7 @@ impl<'a> Executor<'a> {
         Ok(setup)
     }
 
-    /// How to run `spec`, as far as that does not depend on its round.
+    /// The settings of `spec`'s trial that do not depend on the other trials in its round.
     fn trial_of(&self, spec: &TrialSpec) -> Trial<'static> {
         let options = self.options();
         let may_share =
@@ -412,7 +416,7 @@ impl<'a> Executor<'a> {
 
     /// The error for a trial that used other GPUs than the first control. Each GPU is searched from
     /// what the controls did on it, so they must all use the same ones. A trial under a cap that
-    /// moves to another is degraded instead, unless that may pass.
+    /// moves to another GPU is only degraded, unless `--allow-partial` would let it pass.
     fn change_of_gpus(&self, evidence: &Evidence, purpose: Purpose) -> Option<Failure> {
         let used: BTreeSet<_> =
             evidence.usages.iter().filter_map(|usage| usage.gpu_index).collect();

@@ -70,7 +70,8 @@ impl Progress {
         self.announced = Some(limit);
     }
 
-    /// Says what a search will cost, if it is long: `trials`, `copies` at a time, of `each` apiece.
+    /// Says what a search will cost, if it is long. It runs `trials` trials, `copies` at a time,
+    /// and one takes the time `each`.
     pub fn announce_cost(&self, trials: u64, copies: usize, each: Duration) {
         let time = each.saturating_mul(trials.div_ceil(copies as u64) as u32);
         if time >= LONG_SEARCH {
@@ -82,7 +83,8 @@ impl Progress {
         }
     }
 
-    /// Shows the bracket and the time left. Call it after at least one trial, which sets the pace.
+    /// Shows the range that the minimum is known to lie in, and the time left. Call it after at
+    /// least one trial, which sets the pace.
     pub fn round_starts(&mut self, forecast: Forecast, round: &[TrialSpec]) {
         let (done, trials_left) =
             (self.bar.position(), forecast.trials_left.max(round.len() as u64));
@@ -129,8 +131,8 @@ impl Progress {
         self.bar.suspend(|| (self.print)(text));
     }
 
-    /// Moves the bar on. Where there is none, prints a line for the trial. `varied` is the name and
-    /// the value of `fit`'s parameter.
+    /// Advances the bar, or prints a line for the trial if no bar is shown. `varied` is the name
+    /// and the value of `fit`'s parameter.
     pub fn trial_ended(
         &self,
         row: &TrialRow,

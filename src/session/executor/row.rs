@@ -8,7 +8,7 @@ use crate::results::{FigureCell, TrialName, TrialRow, rounded};
 use crate::system::gpu::Card;
 use crate::trial::Evidence;
 
-/// The row of `trial`. `copies` trials ran in its round.
+/// Makes the row of `trial`. `copies` is the number of trials that ran in its round.
 pub fn trial_row(
     trial: &JudgedTrial,
     case: &str,

@@ -13,7 +13,8 @@ const CONTROL_TIMEOUT: Duration = Duration::from_secs(3600);
 /// The default timeout of a trial with no control before it. If it is too short, a control follows,
 /// and then a longer trial.
 const BLIND_TIMEOUT: Duration = Duration::from_secs(600);
-/// That of any other trial is this many times the control's time, and at least the shortest.
+/// Any other trial's default timeout is this many times the control's time, and at least
+/// [`SHORTEST_TIMEOUT`].
 const TIMEOUT_IN_CONTROLS: u32 = 10;
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -29,7 +30,8 @@ pub struct TrialSpec {
     pub records: Option<Detail>,
     /// The value of the parameter that `fit` varies.
     pub value: Option<u64>,
-    /// Whether to measure what it takes of the host, which decides how many trials run at once.
+    /// Whether to measure the trial's use of cores, ports and host memory, which decides how many
+    /// trials can run at once.
     pub sizes_rounds: bool,
 }
 
@@ -51,7 +53,7 @@ impl TrialSpec {
         Self { records, sizes_rounds: true, ..Self::control(options, purpose) }
     }
 
-    /// What a control records, unless `options` forbid that.
+    /// How much a control records, or `None` if `options` turn the replay off.
     pub fn usual_recording(options: &Options) -> Option<Detail> {
         (options.search == Strategy::Guided && !options.no_replay).then_some(Detail::Usual)
     }

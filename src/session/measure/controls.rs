@@ -15,7 +15,7 @@ pub fn first_controls(executor: &mut Executor) -> Result<Vec<Evidence>> {
     first_controls_for(executor, Purpose::Control)
 }
 
-/// The same, for controls with this `purpose`.
+/// Does as [`first_controls`] does, for controls with this `purpose`.
 pub fn first_controls_for(executor: &mut Executor, purpose: Purpose) -> Result<Vec<Evidence>> {
     let options = executor.options();
     let mut earlier = executor.begin(Stage::FirstControl)?.into_iter();

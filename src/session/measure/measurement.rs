@@ -20,7 +20,8 @@ pub struct Measurement {
     /// The GPU, or `None` for host memory.
     pub card: Option<Card>,
     pub method: Method,
-    /// The runs with no cap, but for a `first_run`. Never empty; each has its usage of `card` first.
+    /// The runs with no cap, other than `first_run`. There is at least one, and in each the first
+    /// usage is that of `card`.
     pub controls: Vec<Evidence>,
     /// The first run with no cap, if it needed more than the others.
     pub first_run: Option<Evidence>,
@@ -32,7 +33,7 @@ pub struct Measurement {
     pub answer: Answer,
     /// Why a program that uses PyTorch has no prediction in its `answer`.
     pub no_prediction: Option<NoPrediction>,
-    /// That answer in memory of the whole process.
+    /// The same answer, counted in the memory of the whole process.
     pub caps: Caps,
     pub search: Search,
     pub settings: Settings,
@@ -40,12 +41,14 @@ pub struct Measurement {
     pub at_minimum: Evidence,
     /// The nearest cap under the minimum that failed, and that trial's log.
     pub nearest_failure: Option<(Mib, PathBuf)>,
-    /// The highest cap above the minimum at which it overran and still exited 0, with the words for that.
+    /// The highest cap above the minimum that the workload grew past while still exiting 0, and
+    /// that growth in words.
     pub overrun: Option<(Mib, String)>,
-    /// The lowest cap under the minimum that exited 0, and the lowest that did so with a part of
-    /// the job, each with why it is no pass.
+    /// The lowest cap under the minimum at which the workload exited 0, and the lowest at which it
+    /// did a part of its job. Each comes with the flaw that makes it no pass.
     pub seen_below: Vec<(Mib, Flaw)>,
-    /// Its traffic against the cap, if that may go on changing above the card's size.
+    /// The bytes that the workload copied under each cap, if they may go on changing on a larger
+    /// card.
     pub curve: Option<TrafficCurve>,
     pub speed: Speed,
     /// Whether some cap counts as too small because it timed out.
@@ -74,7 +77,7 @@ impl Measurement {
         highest_control(&self.controls)
     }
 
-    /// What that control held on this GPU.
+    /// What the control with the highest peak held on this GPU.
     pub fn usage(&self) -> &Usage {
         &self.control().usages[0]
     }

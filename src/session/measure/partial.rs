@@ -13,7 +13,8 @@ use itertools::Itertools;
 /// The most points of a curve that a message spells out.
 const POINTS_IN_WORDS: usize = 5;
 
-/// How low a partial job goes is looked into until it is known to within this part of the minimum.
+/// The lowest cap with a partial job is looked for until it is known to within the minimum divided
+/// by this.
 const ROUGHLY_ONE_IN: Mib = 4;
 
 /// The lowest cap under the minimum at which the workload exited 0 and, if that is another, the
@@ -27,8 +28,9 @@ pub fn seen_below(counted: &Counted, minimum: Mib) -> Vec<(Mib, Flaw)> {
     upwards.first().into_iter().chain(partial).dedup().cloned().collect()
 }
 
-/// The next trial that shows how low a program goes that carries on without its memory. A search
-/// that had a good prediction has seen that only just under the minimum. It takes two at most.
+/// The next trial to find how low a cap can be while the program still exits 0 without some of its
+/// memory. A search with a good prediction has tried only caps just under the minimum. This adds at
+/// most two trials.
 pub fn next_look_below(options: &Options, counted: &Counted, answer: &Answer) -> Option<TrialSpec> {
     let Some(&(lowest, Flaw::WentWithout(..))) = seen_below(counted, answer.minimum).first() else {
         return None;
@@ -40,22 +42,23 @@ pub fn next_look_below(options: &Options, counted: &Counted, answer: &Answer) ->
     is_vague.then(|| TrialSpec::probe(options, &counted.controls, Reason::Below.at(cap), false))
 }
 
-/// Traffic that grows or shrinks with the cap, up to near the highest that can be tried.
+/// The bytes copied to or from the GPU under each cap, for a workload where they keep changing up
+/// to near the highest cap that can be tried.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrafficCurve {
     direction: Direction,
     /// Each level of traffic, with the highest cap that gave it. Sorted by cap.
     points: Vec<(Mib, u64)>,
     control: u64,
-    /// How many MiB at the top had the control's traffic.
+    /// The width of the range of caps, just under `highest_cap`, that had the control's traffic.
     flat_top: Mib,
     highest_cap: Mib,
     frameworks: u64,
 }
 
 impl TrafficCurve {
-    /// The curve, if traffic decided the `answer` and may go on changing on a larger card: its top
-    /// is flat for no longer than one of its steps might be.
+    /// Returns the curve if traffic decided the `answer`, and may go on changing on a larger card.
+    /// That is so if the flat part at its top is narrow enough to be just one more step.
     pub fn of(counted: &Counted, answer: Option<&Answer>, highest_cap: Mib) -> Option<Self> {
         let safe = answer.map_or(Mib::MAX, |answer| answer.safe);
         let direction = counted.failure_under(safe)?.trial.difference()?.direction;
@@ -94,7 +97,8 @@ impl TrafficCurve {
         })
     }
 
-    /// The curve, and what pins it, in whole sentences.
+    /// Describes the curve in whole sentences, with the settings that would make the job the same
+    /// on every card.
     pub fn words(&self) -> String {
         let stride = self.points.len().div_ceil(POINTS_IN_WORDS).max(1);
         let points = self.points.iter().rev().step_by(stride).rev();

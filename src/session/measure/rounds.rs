@@ -32,7 +32,7 @@ struct Rounds<'a, 'b> {
     executor: &'b mut Executor<'a>,
     concurrency: Option<Concurrency<'a>>,
     state: SearchState<'a>,
-    /// Whether it has run a round.
+    /// Whether any round has run yet.
     has_begun: bool,
 }
 
@@ -47,8 +47,11 @@ impl Rounds<'_, '_> {
             None => of_size(1),
         };
         if round.is_empty() {
-            let last = self.follow_up();
-            return last.map_or(Ok(false), |spec| self.run_alone(spec).map(|()| true));
+            let Some(spec) = self.follow_up() else {
+                return Ok(false);
+            };
+            self.run_alone(spec)?;
+            return Ok(true);
         }
         let Counted { search, controls, .. } = state.counted();
         let forecast = search.forecast();
@@ -109,8 +112,8 @@ impl Rounds<'_, '_> {
         Ok(())
     }
 
-    /// Looks into the failures that need it. One is tied to its cap only if it repeats alone, while
-    /// the workload still works.
+    /// Runs the rechecks that the judge asks for. A failure with no clear cause is blamed on its
+    /// cap only if it repeats alone, while the workload still works with no cap.
     fn recheck_failures(&mut self) -> Result<()> {
         let options = self.executor.options();
         while let Some(recheck) = self.state.next_recheck()? {
@@ -143,7 +146,8 @@ fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<Tria
     let Counted { controls, search, .. } = state.counted();
     let missing = missing_controls(options, controls);
     let control = TrialSpec::control(options, Purpose::Control);
-    // With no cap, such a program would size itself to what the other trials leave.
+    // A program that reads or fills the free memory would size itself to what the other trials
+    // leave, so its controls run alone.
     if missing > 0 && (controls[0].counts.read_free_size || controls[0].counts.driver_refusals > 0)
     {
         return vec![control];

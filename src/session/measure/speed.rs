@@ -11,16 +11,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A run is measurably slower if it takes this many times as long, and this much longer.
-const SLOWER_BY: (f64, Duration) = (1.15, Duration::from_millis(300));
-/// So many runs under the cap must all be slower.
+const SLOWER_FACTOR: f64 = 1.15;
+const SLOWER_MARGIN: Duration = Duration::from_millis(300);
+/// A slowdown is reported only if this many runs under the cap were all slower.
 const TIMED_RUNS: usize = 2;
 /// The most rows of a trade-off under the minimum, and the most above the cap to ask for.
 const ROWS_ON_A_SIDE: usize = 3;
 
-/// A figure is the control's if it is within this share of it.
+/// A figure counts as the same as the control's if it differs by no more than this share.
 const SAME_FIGURE: f64 = 0.1;
 
-/// What was timed.
+/// The workload's speed under caps, compared with its speed with none.
 pub struct Speed {
     /// The whole run's time under the cap to ask for over the control's, if it is measurably slower.
     pub slowdown: Option<f64>,
@@ -32,7 +33,7 @@ pub struct Speed {
 pub struct SpeedRow {
     pub cap: Option<Mib>,
     pub figures: BTreeMap<String, f64>,
-    /// Why that cap is no pass.
+    /// The reason that the cap is no pass, if it is none.
     pub flaw: Option<Flaw>,
 }
 
@@ -54,8 +55,8 @@ pub fn next_timing(options: &Options, counted: &Counted, answer: &Answer) -> Opt
     wants_a_run.then(|| TrialSpec::probe(options, controls, Reason::Confirm.at(cap), false))
 }
 
-/// The next trial for the trade-off, while a figure under the cap to ask for is not the control's.
-/// It fills the gaps between that cap and the controls' peak.
+/// The next trial for the table of figures against caps, if some figure under the cap to ask for
+/// differs from the control's. These trials fill the gaps between that cap and the controls' peak.
 pub fn next_row(options: &Options, counted: &Counted, answer: &Answer) -> Option<TrialSpec> {
     let (low, peak, controls) = (answer.recommended, peak(counted), &counted.controls);
     let figures = median_figures(timed_runs(counted, low).iter().map(|run| &run.trial.evidence));
@@ -71,19 +72,15 @@ pub fn next_row(options: &Options, counted: &Counted, answer: &Answer) -> Option
     is_due.then(|| TrialSpec::probe(options, controls, Reason::Confirm.at(cap), false))
 }
 
+/// The highest peak of the controls, leaving out a first run that needed more.
 fn peak(counted: &Counted) -> Mib {
     counted.usual_controls().iter().map(|control| control.usages[0].peak).max().unwrap_or(0)
 }
 
 impl Speed {
     pub fn of(options: &Options, counted: &Counted, answer: &Answer) -> Self {
-        let (timed, controls) = (timed_runs(counted, answer.recommended), &counted.controls);
-        let is_slow = |&time: &Duration| {
-            timed.len() >= TIMED_RUNS && controls.last().is_some_and(|it| is_slower(time, it.wall))
-        };
-        let time = quickest(&timed).filter(is_slow).filter(|_| !runs_as_a_control(counted, answer));
         Self {
-            slowdown: time.map(|time| time.div_duration_f64(quickest_control(controls))),
+            slowdown: slowdown(counted, answer),
             trade_off: if options.measure.is_empty() { Vec::new() } else { rows(counted, answer) },
         }
     }
@@ -93,6 +90,18 @@ impl Speed {
         let row = self.trade_off.iter().find(|row| row.cap == cap);
         row.map(|row| row.figures.clone()).unwrap_or_default()
     }
+}
+
+/// How many times as long the workload takes under the cap to ask for. It is `None` unless enough
+/// runs were timed, and all were measurably slower than the latest control.
+fn slowdown(counted: &Counted, answer: &Answer) -> Option<f64> {
+    let timed = timed_runs(counted, answer.recommended);
+    if timed.len() < TIMED_RUNS || runs_as_a_control(counted, answer) {
+        return None;
+    }
+    let (time, controls) = (quickest(&timed)?, &counted.controls);
+    is_slower(time, controls.last()?.wall)
+        .then(|| time.div_duration_f64(quickest_control(controls)))
 }
 
 /// The passes under `cap` that ran alone.
@@ -105,10 +114,11 @@ fn quickest(runs: &[&Probe]) -> Option<Duration> {
 }
 
 fn is_slower(time: Duration, control: Duration) -> bool {
-    time > control.mul_f64(SLOWER_BY.0).max(control + SLOWER_BY.1)
+    time > control.mul_f64(SLOWER_FACTOR).max(control + SLOWER_MARGIN)
 }
 
-/// Whether the workload cannot tell the cap to ask for from none. A slow run is then the machine's.
+/// Whether the cap to ask for is too high to affect the workload. A slow run is then the machine's
+/// fault.
 fn runs_as_a_control(counted: &Counted, answer: &Answer) -> bool {
     answer.is_exact && peak(counted) <= answer.recommended
 }

@@ -71,7 +71,10 @@ pub fn reject_unworkable_options(executor: &Executor, first: &Evidence) -> Resul
     if options.verify && first.counts.managed_requests > 0 {
         bail!(cap::managed_memory_refusal());
     }
-    executor.card().filter(|_| options.verify).map(cap::ensure_idle).transpose().map(drop)
+    match executor.card() {
+        Some(card) if options.verify => cap::ensure_idle(card),
+        _ => Ok(()),
+    }
 }
 
 /// Fails if the workload passes with a framework's limit of 1 MiB, and so ignores that limit.
@@ -88,7 +91,9 @@ fn require_an_effect(executor: &mut Executor, first: &Evidence) -> Result<()> {
     while outcomes.len() < 2 && !outcomes.contains(&Outcome::Pass) {
         let trial = executor.run_alone(lowest.clone())?;
         let output = read_end(&executor.log_path(&trial.log));
-        FrameworkLimit::unknown_to_pytorch(&output).map_or(Ok(()), Err)?;
+        if let Some(failure) = FrameworkLimit::unknown_to_pytorch(&output) {
+            bail!(failure);
+        }
         outcomes.push(trial.outcome);
     }
     if outcomes.contains(&Outcome::Pass) {
@@ -109,11 +114,15 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
     let concurrency = Concurrency::new(card, executor.prepared(), &controls[0]);
     let replayed = replayed::of(executor, &controls[0]).transpose();
     let mut state = SearchState::new(options, settings, Goal::Minimum, controls);
-    replayed.iter().flatten().for_each(|prediction| state.expect(prediction.clone()));
+    if let Ok(Some(prediction)) = &replayed {
+        state.expect(prediction.clone());
+    }
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
     let curve = TrafficCurve::of(&counted, answer.as_ref(), settings.limit);
-    curve.as_ref().and_then(TrafficCurve::no_one_job).map_or(Ok(()), Err)?;
+    if let Some(failure) = curve.as_ref().and_then(TrafficCurve::no_one_job) {
+        bail!(failure);
+    }
     let answer = answer.ok_or_else(|| nothing_passes(executor, &counted, settings.limit))?;
     reject_a_neighbours_noise(&answer, &counted.controls)?;
 
@@ -125,11 +134,8 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
     let verification =
         options.verify.then(|| verify(executor, &counted.controls, answer.minimum)).transpose()?;
     let nearest_failure = counted.failure_under(answer.minimum);
-    let above = counted.failures().filter(|it| it.cap() > answer.minimum);
-    let unnoticed = above.filter(|it| it.trial.evidence.has_succeeded());
-    let overrun = unnoticed.filter_map(|it| Some((it.cap(), it.trial.evidence.overrun()?))).max();
     Ok(Measurement {
-        overrun,
+        overrun: highest_unnoticed_overrun(&counted, answer.minimum),
         card: card.cloned(),
         method: options.method,
         controls: counted.usual_controls().to_vec(),
@@ -155,6 +161,16 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         startup,
         verification,
     })
+}
+
+/// The highest cap above `minimum` that the workload grew past while still exiting 0, and that
+/// growth in words.
+fn highest_unnoticed_overrun(counted: &Counted, minimum: Mib) -> Option<(Mib, String)> {
+    counted
+        .failures()
+        .filter(|probe| probe.cap() > minimum && probe.trial.evidence.has_succeeded())
+        .filter_map(|probe| Some((probe.cap(), probe.trial.evidence.overrun()?)))
+        .max()
 }
 
 /// The error for a workload that passes with no cap, and fails under every cap up to `highest`.
@@ -188,8 +204,8 @@ fn reject_a_neighbours_noise(answer: &Answer, controls: &[Evidence]) -> Result<(
     Ok(())
 }
 
-/// `answer` in memory of the whole process. A framework's limit leaves out contexts and kernels, so
-/// there the figures are what the passes really held.
+/// Converts `answer` to the memory of the whole process. A framework's limit leaves out contexts
+/// and kernels, so with such a method the figures are what the passes really held.
 fn whole_process_caps(options: &Options, answer: &Answer, counted: &Counted) -> Result<Caps> {
     let whole = |cap: Mib| match options.method.abilities().caps_whole_process {
         true => Ok(cap),
@@ -203,9 +219,9 @@ fn whole_process_caps(options: &Options, answer: &Answer, counted: &Counted) -> 
     Ok(Caps { minimum, safe, recommended: safe + options.margin })
 }
 
-/// Searches for the minimum with which a server gets ready. `None` if it has taken no GPU memory by
-/// then. It starts from the trials of the `whole` search. Its own trials run their load too, so
-/// that their rows mean what the others do.
+/// Searches for the minimum with which a server gets ready, starting from the trials of the `whole`
+/// search. Returns `None` if the server has taken no GPU memory by then. These trials run their
+/// load too, so that their rows mean the same as the others.
 fn measure_startup(
     executor: &mut Executor,
     usual: Settings,
@@ -254,7 +270,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         first_run: 0,
         is_guided: executor.options().strategy(false) == Strategy::Guided,
         is_thorough: thorough,
-        // A budget must not lie in a window.
+        // A budget must not lie in a window of failing caps, so each window's edges are run.
         tries_every_edge: budget.is_some(),
     })
 }

@@ -17,11 +17,12 @@ use statrs::statistics::Statistics;
 
 /// The row of a case that never got as far as a trial.
 pub fn of_untried_case(case: &Case, failure: &Failure) -> Summary {
-    // Weights over --max leave nothing to measure.
-    of_case(
-        case,
-        if matches!(failure, Failure::OverCap(_)) { Status::DoesNotFit } else { failure.status() },
-    )
+    let status = match failure {
+        // A model whose weights are over --max leaves nothing to measure.
+        Failure::OverCap(_) => Status::DoesNotFit,
+        other => other.status(),
+    };
+    of_case(case, status)
 }
 
 /// The cells that the case alone decides.

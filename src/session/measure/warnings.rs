@@ -8,77 +8,127 @@ use crate::trial::Evidence;
 use crate::warnings::{BallastFinding, Disagreeing, Warning};
 use itertools::Itertools;
 
-/// How far interception may lie under, and over, ballast's minimum and still agree with it.
+/// The minimum agrees with ballast's if it is at most this far under it, or this far over it.
 const AGREES_UNDER: Mib = 4;
 const AGREES_OVER: Mib = 8;
 
 impl Measurement {
     /// Every warning that applies, in the order of the `warnings` column.
     pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = self.warnings_on_the_job();
+        warnings.extend(self.warnings_on_the_peak());
+        warnings.extend(self.warnings_on_the_search());
+        warnings.extend(self.warnings_on_what_went_unseen());
+        warnings.extend(self.ballast_disagrees());
+        warnings
+    }
+
+    /// The signs that the workload does other work under a cap than with none, or on its first run.
+    fn warnings_on_the_job(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if self.has_adapted() {
+            warnings.push(Warning::Adapted { frameworks: self.control().frameworks });
+        }
+        if self.allows_partial {
+            warnings.extend(Warning::of_partial_job(&self.at_minimum, &self.reference));
+        }
+        if let Some(curve) = &self.curve {
+            warnings.push(Warning::FollowsTheCap { curve: curve.words() });
+        }
+        if self.may_have_squeezed_controls() {
+            warnings.push(Warning::SqueezedControl);
+        }
+        if let Some(run) = &self.first_run {
+            warnings
+                .push(Warning::FirstRun { first: run.usages[0].peak, later: self.caps.minimum });
+        }
+        if let Some(factor) = self.speed.slowdown {
+            warnings.push(Warning::Slower { factor });
+        }
+        if !self.has_adapted() {
+            warnings.extend(Warning::of_launches(&self.at_minimum, &self.reference));
+        }
+        warnings
+    }
+
+    /// The reasons to doubt the controls' peak.
+    fn warnings_on_the_peak(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        // A cache rises too, but not under the lowest cap that passes.
+        if self.usage().was_rising && self.at_minimum.usages[0].was_rising {
+            warnings.push(Warning::Rising);
+        }
+        if self.usage().is_by_card {
+            warnings.push(Warning::WholeCard);
+        }
+        if self.max_may_have_lowered_the_peak() {
+            warnings.push(Warning::PeakCapped);
+        }
+        warnings.extend(self.peak_varies());
+        warnings
+    }
+
+    /// The ways in which trials did not simply fail under the minimum and pass above it.
+    fn warnings_on_the_search(&self) -> Vec<Warning> {
         let Self { answer, anomalies, settings, .. } = self;
-        let all = [
-            self.has_adapted()
-                .then_some(Warning::Adapted { frameworks: self.control().frameworks }),
-            Warning::of_partial_job(&self.at_minimum, &self.reference)
-                .filter(|_| self.allows_partial),
-            self.curve.as_ref().map(|curve| Warning::FollowsTheCap { curve: curve.words() }),
-            self.squeezed_control(),
-            self.first_run.as_ref().map(|run| Warning::FirstRun {
-                first: run.usages[0].peak,
-                later: self.caps.minimum,
-            }),
-            self.speed.slowdown.map(|factor| Warning::Slower { factor }),
-            Warning::of_launches(&self.at_minimum, &self.reference).filter(|_| !self.has_adapted()),
-            // A cache rises too, but not under the lowest cap.
-            (self.usage().was_rising && self.at_minimum.usages[0].was_rising)
-                .then_some(Warning::Rising),
-            self.usage().is_by_card.then_some(Warning::WholeCard),
-            self.peak_capped(),
-            self.peak_varies(),
-            (!answer.windows.is_empty()).then(|| Warning::FailingWindow {
+        let mut warnings = Vec::new();
+        if !answer.windows.is_empty() {
+            warnings.push(Warning::FailingWindow {
                 windows: answer.windows.clone(),
                 safe: answer.safe,
                 are_exact: answer.is_exact,
                 overrun: self.overrun.clone(),
-            }),
-            (answer.unsteady > 0).then_some(Warning::Unsteady(Disagreeing::Caps {
+            });
+        }
+        if answer.unsteady > 0 {
+            warnings.push(Warning::Unsteady(Disagreeing::Caps {
                 width: answer.unsteady,
                 passes: answer.recommended_passes,
                 failure_bound: failure_bound(answer.recommended_passes),
                 ran_in_copies: self.ran_in_copies,
-            })),
-            (answer.recommended > settings.limit)
-                .then_some(Warning::RecommendedUntried { highest_cap: settings.limit }),
-            (anomalies.flukes > 0)
-                .then_some(Warning::Flaky { trials: anomalies.flukes as usize, at_value: None }),
-            anomalies.copies_collided.then_some(Warning::Collided { at_value: None }),
-            self.has_timeouts.then_some(Warning::Timeouts),
-            self.controls
-                .iter()
-                .any(|control| control.left_running)
-                .then_some(Warning::LeftRunning),
-            self.control().is_partial.then_some(Warning::Unobserved),
-            self.ballast_disagrees(),
-        ];
-        all.into_iter().flatten().collect()
+            }));
+        }
+        if answer.recommended > settings.limit {
+            warnings.push(Warning::RecommendedUntried { highest_cap: settings.limit });
+        }
+        if anomalies.flukes > 0 {
+            warnings.push(Warning::Flaky { trials: anomalies.flukes as usize, at_value: None });
+        }
+        if anomalies.copies_collided {
+            warnings.push(Warning::Collided { at_value: None });
+        }
+        if self.has_timeouts {
+            warnings.push(Warning::Timeouts);
+        }
+        warnings
     }
 
-    fn squeezed_control(&self) -> Option<Warning> {
+    /// The signs that some of the workload's memory may have escaped measurement.
+    fn warnings_on_what_went_unseen(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if self.controls.iter().any(|control| control.left_running) {
+            warnings.push(Warning::LeftRunning);
+        }
+        if self.control().is_partial {
+            warnings.push(Warning::Unobserved);
+        }
+        warnings
+    }
+
+    /// Whether the workload does less where less is free, and every control shared the card.
+    fn may_have_squeezed_controls(&self) -> bool {
         let does_less = self.seen_below.iter().any(|(_, flaw)| flaw.difference().is_some());
-        let saw_one = |run: &Evidence| run.had_neighbour && run.counts.read_free_size;
-        let is_free = self.offer.cap().is_none();
-        (does_less && is_free && self.controls.iter().all(saw_one))
-            .then_some(Warning::SqueezedControl)
+        let saw_a_neighbour = |run: &Evidence| run.had_neighbour && run.counts.read_free_size;
+        does_less && self.offer.cap().is_none() && self.controls.iter().all(saw_a_neighbour)
     }
 
-    fn peak_capped(&self) -> Option<Warning> {
-        let has_met_it =
-            |control: &Evidence| control.counts.refusals() + control.counts.reclaims > 0;
-        let may_have =
+    /// Whether a control ran into `--max`, or may have sized itself by it.
+    fn max_may_have_lowered_the_peak(&self) -> bool {
+        let has_met_max = |run: &Evidence| run.counts.refusals() + run.counts.reclaims > 0;
+        let may_have_sized_itself =
             self.has_adapted() || (!self.method.abilities().sees_refusals && self.has_large_gap());
-        let has_max = self.offer.cap().is_some();
-        (has_max && (self.controls.iter().any(has_met_it) || may_have))
-            .then_some(Warning::PeakCapped)
+        self.offer.cap().is_some()
+            && (self.controls.iter().any(has_met_max) || may_have_sized_itself)
     }
 
     fn peak_varies(&self) -> Option<Warning> {

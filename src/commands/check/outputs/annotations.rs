@@ -5,8 +5,8 @@ use itertools::Itertools;
 use std::fmt::Display;
 use std::path::Path;
 
-/// A command for each failure, line that grew, warning and hint. GitHub shows only ten of each kind for a step, so
-/// the worst cases come first.
+/// Makes a command for each failure, line that grew, warning and hint. GitHub shows only ten of
+/// each kind for a step, so the worst cases come first.
 pub fn lines(results: &[CheckResult]) -> Vec<String> {
     let of_case = |result: &CheckResult| {
         let error = (!result.verdict.is_a_pass()).then(|| line("error", result, &result.message));

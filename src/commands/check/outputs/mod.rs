@@ -100,7 +100,8 @@ impl Outputs {
         if let Some(path) = step_summary()
             && let Err(error) = append_summary(&path, results)
         {
-            // Nobody asked for this one, so it must not turn a job red.
+            // The user did not ask for the step's summary, so failing to write it must not fail the
+            // job.
             console::note(format_args!(
                 "minvram: warning: cannot append to GITHUB_STEP_SUMMARY: {error}"
             ));
@@ -120,6 +121,6 @@ fn append_summary(path: &Path, results: &[CheckResult]) -> Result<()> {
     let room = STEP_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 2) as usize;
     let text = markdown::text(results, room);
     anyhow::ensure!(text.len() <= room, "it is at its limit of 1 MiB");
-    // What is there may lack its last line end.
+    // The text that is already in the file may not end with a newline.
     Ok(append_whole(&file, format!("\n\n{text}").as_bytes())?)
 }

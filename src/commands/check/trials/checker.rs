@@ -1,6 +1,6 @@
 //! The steps that the trials for both metrics share.
 
-use super::record;
+use super::record::entry_of_search;
 use crate::commands::check::{CaseLimit, Finding, RecordedFigure};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
@@ -63,8 +63,9 @@ impl Checker<'_> {
         self.executor.highest_cap(self.executor.prepared().machine.cards.first())
     }
 
-    /// Finds the minimum as `find` would, from the first `controls`. `failed_at_budget` is asked
-    /// once all the controls have run.
+    /// Finds the minimum as `find` would, starting from the first `controls`. `failed_at_budget`
+    /// says whether the earlier failures under the budget stand, given all the controls that the
+    /// search ran.
     pub fn search(
         &mut self,
         controls: Vec<Evidence>,
@@ -79,7 +80,7 @@ impl Checker<'_> {
             measurements.iter().flat_map(Measurement::warnings).unique_by(Warning::to_string);
         self.warnings.extend(warnings);
         Ok(Finding::Searched {
-            record: record::record(
+            record: entry_of_search(
                 &measurements,
                 &self.rows,
                 &self.owners,
@@ -97,7 +98,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Lets `run` decide, with no search: keeps its rows and warnings, and returns its peak.
+    /// Takes `run` as the answer, with no search: keeps its rows and warnings, and returns its
+    /// peak.
     pub fn decide_by(&mut self, run: &Evidence) -> RecordedFigure {
         self.rows = run
             .usages

@@ -152,8 +152,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Runs a control. It fails the case, unless it is the first and only lacks room: the case may
-    /// then still prove to be over its limit.
+    /// Runs a control. If that fails, so does the case, unless it is the first control and the card
+    /// only had no room for it: the case may then still prove to be over its limit.
     fn add_control(&mut self, trials: &mut CapTrials, limit: &CaseLimit) -> Result<()> {
         if !trials.controls.is_empty() {
             let spec = TrialSpec::control(self.executor.options(), Purpose::Comparison);

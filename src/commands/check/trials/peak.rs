@@ -1,4 +1,5 @@
-//! Holds a case's peak to its limit: one run with no cap, and a second before any bad news.
+//! Holds a case's peak to its limit. It takes one run with no cap, and a second to confirm any
+//! failure.
 
 use super::Checker;
 use crate::commands::check::{CaseLimit, Finding};

@@ -11,8 +11,9 @@ use crate::session::measure::Measurement;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-/// The entry for a case with these `measurements` and `rows`. Each figure is its highest GPU's.
-pub fn record(
+/// Makes the entry for a case with these `measurements` and `rows`. Each figure is taken from the
+/// GPU on which it is highest.
+pub fn entry_of_search(
     measurements: &[Measurement],
     rows: &[Summary],
     owners: &Owners,
@@ -34,8 +35,8 @@ pub fn record(
     let mut peak = RecordedFigure::new(fullest.usage().peak, fullest.usage().parts);
     peak.stddev = row.peak_stddev_mib;
     peak.held_down = fullest.controls.iter().all(|run| require_a_free_peak(run, options).is_err());
-    // Above the minimum, a peak's spread comes from a cache. Only the caps at which runs disagreed
-    // bear on the need.
+    // Where the peak lies above the minimum, its spread comes from a cache and says nothing of the
+    // need. The minimum's spread is then at most the width of the caps at which runs disagreed.
     let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
     let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
     minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));

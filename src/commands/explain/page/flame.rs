@@ -6,7 +6,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use std::cmp::Reverse;
 
-/// A box is left out if it is less than this part of the whole, which is about a pixel.
+/// A box is left out if it is narrower than the whole divided by this, which is about a pixel.
 const THINNEST: u64 = 800;
 
 /// Draws `paths`, which are sorted.
