@@ -19,6 +19,7 @@ pub const ABILITIES: Abilities = Abilities {
     can_cap_several_gpus: false,
     can_cap_copies_together: false,
     can_be_verified: false,
+    can_use_host_memory: false,
     placeholders: &[],
 };
 

@@ -17,6 +17,7 @@ pub const ABILITIES: Abilities = Abilities {
     can_cap_several_gpus: true,
     can_cap_copies_together: true,
     can_be_verified: true,
+    can_use_host_memory: true,
     placeholders: &[],
 };
 

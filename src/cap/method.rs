@@ -61,6 +61,8 @@ pub struct Abilities {
     pub can_cap_copies_together: bool,
     /// Its answer can be checked against [`Method::GROUND_TRUTH`].
     pub can_be_verified: bool,
+    /// It can offer more than the card has, with host memory behind the rest.
+    pub can_use_host_memory: bool,
     /// The `{placeholders}` that it fills for each trial.
     pub placeholders: &'static [&'static str],
 }

@@ -22,7 +22,7 @@ mod setup;
 pub use ballast::{IDLE_ALLOWANCE, busy, ensure_idle, managed_memory_refusal};
 pub use framework_limit::{FrameworkLimit, LIMIT_PLACEHOLDERS};
 pub use method::{Abilities, Device, Method};
-pub use setup::{CapMethod, CapSetup};
+pub use setup::{CapMethod, CapSetup, HostBacking};
 
 use crate::system::gpu::Card;
 use anyhow::{Context, Result};

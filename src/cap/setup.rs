@@ -17,6 +17,20 @@ pub struct CapSetup {
     pub framework_limit: Option<FrameworkLimit>,
     /// The one GPU that the cap holds on, and that nobody else may use meanwhile.
     pub exclusive_gpu: Option<u32>,
+    /// The terms on which host memory may stand in where the real card has no room.
+    pub host_backing: Option<HostBacking>,
+}
+
+/// The terms on which host memory stands in for one GPU's in a trial.
+#[derive(Clone, Copy)]
+pub struct HostBacking {
+    pub gpu: u32,
+    /// The most host memory that may be pinned for it.
+    pub most: Mib,
+    /// The value of `--max`.
+    pub most_on_the_card: Option<Mib>,
+    /// The room on the card that is left for what cannot move, such as contexts and kernels.
+    pub kept_free: Mib,
 }
 
 /// A method that is ready to cap trials.

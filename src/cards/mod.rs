@@ -20,5 +20,5 @@ pub use catalogue::{Catalogue, CatalogueChoice};
 pub use chip::{Chip, cuda_version};
 pub use choice::CapChoice;
 pub use context::Contexts;
-pub use offer::Offer;
+pub use offer::{LargerCard, Offer};
 pub use target::{Sizing, Target, spelling};

@@ -1,13 +1,14 @@
 //! The memory that a run with no cap is offered, which need not be what the card really has.
 
 use crate::io::size::Mib;
+use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 
 /// What a case's controls may use. No trial of the case is offered more.
 ///
 /// A card's real size is `Card::total`, and only tells what the machine can hold. An offer displays
 /// as a phrase, such as "with no cap".
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Offer {
     /// They are offered all that the card or the host has.
     Everything,
@@ -15,6 +16,21 @@ pub enum Offer {
     Max(Mib),
     /// The workload takes its limit through a placeholder, which must have some value.
     MostOfWhatIsFree,
+    /// The card looks larger than it is, and host memory stands in for the rest.
+    Beyond(LargerCard),
+}
+
+/// A card that looks larger than the room that there really is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LargerCard {
+    /// The index of the GPU.
+    pub gpu: u32,
+    /// The size that the workload is told, and held to.
+    pub size: Mib,
+    /// The real room: what was free, within `--max`.
+    pub room: Mib,
+    /// The part of that room which is left for what cannot move to the host.
+    pub kept_free: Mib,
 }
 
 impl Offer {
@@ -30,12 +46,23 @@ impl Offer {
 
     /// The cap that must be imposed on a control to make this offer, if any.
     pub fn cap(self) -> Option<Mib> {
-        if let Self::Max(max) = self { Some(max) } else { None }
+        match self {
+            Self::Max(size) | Self::Beyond(LargerCard { size, .. }) => Some(size),
+            Self::Everything | Self::MostOfWhatIsFree => None,
+        }
+    }
+
+    /// The card that it pretends, if that is larger than the real one.
+    pub fn larger_card(self) -> Option<LargerCard> {
+        if let Self::Beyond(card) = self { Some(card) } else { None }
     }
 
     /// The size that is offered where there are really `real` MiB.
     pub fn size(self, real: Mib) -> Mib {
-        self.cap().map_or(real, |cap| cap.min(real))
+        match self {
+            Self::Beyond(card) => card.size,
+            _ => self.cap().map_or(real, |cap| cap.min(real)),
+        }
     }
 }
 
@@ -45,6 +72,7 @@ impl Display for Offer {
             Self::Everything => out.write_str("with no cap"),
             Self::Max(max) => write!(out, "under --max {max}MiB"),
             Self::MostOfWhatIsFree => out.write_str("with a limit of most of what is free"),
+            Self::Beyond(card) => write!(out, "with {} MiB on offer", card.size),
         }
     }
 }

@@ -4,6 +4,9 @@ use super::chip::{Chip, cuda_version};
 use crate::io::size::Mib;
 use serde::Serialize;
 
+/// The words of a card's name that drivers add and drop.
+const BRANDS: [&str; 3] = ["nvidia", "tesla", "geforce"];
+
 /// Something that a case may be placed on: a card, one of its MIG slices, or a bare size.
 #[derive(Clone)]
 pub struct Target {
@@ -76,6 +79,12 @@ impl Target {
         }
     }
 
+    /// Its name as people say it, such as "L4" or "RTX 4090".
+    pub fn plain_name(&self) -> String {
+        let is_a_brand = |word: &&str| BRANDS.contains(&word.to_lowercase().as_str());
+        Vec::from_iter(self.name.split(' ').filter(|word| !is_a_brand(word))).join(" ")
+    }
+
     /// The version of `cuda`, if that no longer runs on this card.
     pub fn dropped_by(&self, cuda: Option<u32>) -> Option<u32> {
         cuda.filter(|&cuda| self.chip.is_some_and(|chip| chip.is_dropped_by(cuda)))
@@ -125,7 +134,7 @@ fn words(name: &str) -> Vec<String> {
         .split(|it: char| !it.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .map(str::to_lowercase);
-    all.filter(|word| !["nvidia", "tesla", "geforce"].contains(&word.as_str())).collect()
+    all.filter(|word| !BRANDS.contains(&word.as_str())).collect()
 }
 
 /// Normalises a card's name for comparison: "NVIDIA GeForce RTX 4090" becomes `rtx4090`.

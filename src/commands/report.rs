@@ -7,7 +7,7 @@ use crate::plan::{CapacityPlan, PlanChoices, steps};
 use crate::report::Report;
 use crate::results::tables::frontier;
 use crate::results::tables::together::shares;
-use crate::results::{self, FitRow, Run, Summary, TogetherRow};
+use crate::results::{self, FitRow, StoredRun, Summary, TogetherRow};
 use anyhow::Result;
 use clap::Args;
 use itertools::Itertools;
@@ -93,7 +93,7 @@ pub fn run(Arguments { folders, html, markdown, json, plan: choices }: Arguments
 }
 
 /// Prints the summaries' `rows`, and then those that `fit` and `run --together` left in `runs`.
-fn print_rows(rows: &[Summary], runs: &[Run], json: bool) -> Result<()> {
+fn print_rows(rows: &[Summary], runs: &[StoredRun], json: bool) -> Result<()> {
     let fits = runs.iter().flat_map(|run| &run.fits).collect_vec();
     let together =
         runs.iter().map(|run| &run.together[..]).filter(|it| !it.is_empty()).collect_vec();

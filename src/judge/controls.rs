@@ -24,6 +24,7 @@ pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(S
     let JudgedTrial { evidence, outcome, flaw, .. } = run;
     let space = match offer {
         Offer::Max(_) => &offer.to_string(),
+        Offer::Beyond(card) => &format!("the {} MiB that it was offered", card.size),
         _ if options.method.measures_host_memory() => "the host memory that is available",
         _ => "this card, or what others leave of it",
     };

@@ -10,6 +10,7 @@
 //! | `reference.rs` | sums up the controls, and holds a trial's work against theirs |
 //! | `traffic.rs` | compares the bytes that runs copied |
 //! | `controls.rs` | says which runs with no cap can serve as controls |
+//! | `beyond.rs` | says how large a card to offer after a control has run out of memory |
 //! | `recorded.rs` | says when a baseline's record can stand in for a control |
 //! | `trial.rs` | a judged trial: whether it needs a recheck, or a retry after a shortage |
 //! | `bounds.rs` | works out what a trial shows about other caps |
@@ -19,6 +20,7 @@
 //! | `limit.rs` | holds a figure to a budget and a baseline, for `check` and pytest |
 //! | `together.rs` | judges programs that shared one cap |
 
+pub mod beyond;
 mod bounds;
 pub mod controls;
 mod counted;

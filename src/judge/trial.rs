@@ -5,6 +5,7 @@ use super::outcome::{Flaw, Outcome, card_ran_out};
 use super::standard::Standard;
 use super::traffic::Difference;
 use crate::cap::Method;
+use crate::cards::Offer;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::search::{Attempt, CapBounds};
@@ -74,6 +75,10 @@ pub struct JudgedTrial {
     /// The error to give if the card ran out below the cap, which leaves the cap untested.
     #[serde(skip)]
     pub shortage: Option<Failure>,
+    /// For a control that ran out of memory: what it was offered, and the sentences that say how much
+    /// it needs at least, and why it could not have more.
+    #[serde(skip)]
+    pub dead_end: Option<(Offer, String)>,
     /// The path of its log, within the results folder.
     pub log: String,
 }
@@ -104,9 +109,19 @@ impl JudgedTrial {
         if outcome == Outcome::Pass && !is_compared && evidence.counts.gave_up() {
             (outcome, flaw) = (Outcome::Degraded, Some(Flaw::LeftTheGpu));
         }
-        let (value, bounds, shortage, log) = Default::default();
-        let mut judged =
-            Self { purpose, value, evidence, outcome, flaw, bounds, was_alone, shortage, log };
+        let (value, bounds, shortage, dead_end, log) = Default::default();
+        let mut judged = Self {
+            purpose,
+            value,
+            evidence,
+            outcome,
+            flaw,
+            bounds,
+            was_alone,
+            shortage,
+            dead_end,
+            log,
+        };
         match purpose.cap() {
             Some(_) => judged.allow_for_the_card(method, standard),
             None => judged.void_if_squeezed(),

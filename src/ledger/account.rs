@@ -1,13 +1,13 @@
 //! The ledger's entries for one GPU: the tree's processes there, and what they hold together.
 
-use super::{Copied, Figure, Growth, HostMemoryAccount, Limit, MAX_COPIES, MAX_HOLDERS, PAGE};
+use super::{CapLevels, Copied, Figure, Growth, HostMemoryAccount, MAX_COPIES, MAX_HOLDERS, PAGE};
 
 /// What the tree holds on one GPU, in bytes.
 #[repr(C)]
 pub struct Account {
     /// The GPU's UUID, as [`uuid_halves`] splits it. The runner sets it.
     pub uuid: [Figure; 2],
-    pub limit: Limit,
+    pub limit: CapLevels,
     pub host: HostMemoryAccount,
     /// Nonzero once NVML has failed to list a process. The tree is then taken to hold whatever the
     /// whole card's usage has grown by.

@@ -1,8 +1,8 @@
 //! The whole of a trial's ledger, and the rules by which its counters change.
 
 use super::{
-    Account, Figure, HeapAccount, Level, Limit, Lines, MAX_COPIES, MAX_GPUS, UnmetRequests, Work,
-    uuid_halves,
+    Account, CapLevels, Figure, HeapAccount, Level, Lines, MAX_COPIES, MAX_GPUS, UnmetRequests,
+    Work, uuid_halves,
 };
 
 /// A trial's shared state.
@@ -66,7 +66,7 @@ pub enum Fault {
 impl Ledger {
     /// Whether a level of `bytes` is above the cap. It also records the level in `limit`, so every
     /// choice that depends on a cap must be made here.
-    pub fn exceeds(&self, limit: &Limit, bytes: u64) -> bool {
+    pub fn exceeds(&self, limit: &CapLevels, bytes: u64) -> bool {
         let cap = limit.cap.get();
         let exceeds = cap != 0 && bytes > cap;
         // After an overrun the trial has failed, whatever follows.

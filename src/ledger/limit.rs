@@ -5,7 +5,7 @@ use super::Figure;
 /// A cap, and the levels that were compared with it up to the first overrun, in bytes. Any cap from
 /// the highest that fitted to under the lowest that did not would have decided all of them alike.
 #[repr(C)]
-pub struct Limit {
+pub struct CapLevels {
     /// The cap. Zero means none: usage is only observed.
     pub cap: Figure,
     /// The highest level that fitted under the cap.
@@ -25,14 +25,14 @@ pub struct Limit {
 /// What a built-in model on the CPU holds, in bytes. It needs no lock.
 #[repr(C)]
 pub struct HeapAccount {
-    pub limit: Limit,
+    pub limit: CapLevels,
     pub held: Figure,
     pub peak: Figure,
     /// The highest level since the runner last wrote to the timeline.
     pub recent_high: Figure,
 }
 
-impl Limit {
+impl CapLevels {
     /// Records that a request was granted at `level`. The first after a denial counts as its retry.
     pub fn count_grant(&self, level: u64) {
         if self.awaits_retry.take() != 0 {

@@ -46,7 +46,7 @@ pub use figure::Figure;
 pub use frameworks::Framework;
 pub use growth::Growth;
 pub use host_memory::HostMemoryAccount;
-pub use limit::{HeapAccount, Limit};
+pub use limit::{CapLevels, HeapAccount};
 pub use lines::Lines;
 pub use mapping::Mapping;
 pub use stacks::*;

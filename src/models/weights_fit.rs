@@ -13,8 +13,11 @@ pub fn check(Wanted { device, room, cap, .. }: Wanted, weights: Mib) -> Result<(
             "does not fit under {cap} MiB: the weights alone take {weights} MiB"
         )));
     }
-    let memory =
-        if device == Device::Cpu { "the host memory available" } else { "the card's memory" };
+    let memory = if device == Device::Cpu {
+        "the host memory available"
+    } else {
+        "the card's memory, with any of the host's that may stand in,"
+    };
     match room.filter(|&room| weights > room) {
         Some(room) => Err(Status::DoesNotFit
             .because(format!("the weights alone take {weights} MiB, and {memory} is {room} MiB"))),

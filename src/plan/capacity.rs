@@ -7,7 +7,7 @@ use super::together_run::TogetherRun;
 use super::{CardFit, Demand, Mix, Need, PlanChoices, Sweep, mix, targets};
 use crate::cards::{Catalogue, Target};
 use crate::io::exit::Failure;
-use crate::results::{self, FitRow, Run};
+use crate::results::{self, FitRow, StoredRun};
 use crate::scenario::CaseName;
 use itertools::{Either, Itertools};
 
@@ -51,7 +51,7 @@ pub struct BestCard<'a> {
 
 impl CapacityPlan {
     /// Plans the cases of `runs`. Fails if `choices` names an unknown case or card.
-    pub fn new(runs: &[Run], choices: &PlanChoices) -> Result<Self, Failure> {
+    pub fn new(runs: &[StoredRun], choices: &PlanChoices) -> Result<Self, Failure> {
         let catalogue = targets::catalogue(runs, choices)?;
         let mut demands = Demand::all(runs, &catalogue);
         set_replicas(&mut demands, &choices.replicas)?;

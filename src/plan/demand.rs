@@ -6,7 +6,7 @@ use crate::cards::{Catalogue, Target};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{Run, Summary, TogetherRow, TogetherVerdict};
+use crate::results::{StoredRun, Summary, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -42,7 +42,7 @@ pub enum RanOut {
 
 impl Demand {
     /// Gathers a demand for each case in `runs`, sorted by case. CPU results are left out.
-    pub fn all(runs: &[Run], catalogue: &Catalogue) -> Vec<Self> {
+    pub fn all(runs: &[StoredRun], catalogue: &Catalogue) -> Vec<Self> {
         let rows = runs
             .iter()
             .enumerate()

@@ -5,7 +5,7 @@ use crate::cap::Device;
 use crate::cards::{Catalogue, Contexts, Sizing, Target, cuda_version};
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{FitRow, LimitedBy, Run};
+use crate::results::{FitRow, LimitedBy, StoredRun};
 use itertools::Itertools;
 
 /// One case's answers from `minvram fit`, under any number of caps. They all have the same
@@ -35,7 +35,7 @@ pub struct ValueBounds {
 
 impl LargestValues {
     /// Gathers the answers from GPUs in `runs`, sorted by case.
-    pub fn all(runs: &[Run]) -> Vec<Self> {
+    pub fn all(runs: &[StoredRun]) -> Vec<Self> {
         let rows = runs.iter().flat_map(|run| &run.fits);
         let rows = rows.filter(|row| row.device == Device::Cuda && row.limited_by.is_some());
         let key = |row: &FitRow| {

@@ -69,7 +69,9 @@ impl Need {
         let recommended = recommended + shortfall;
         let peak = row.peak_mib.filter(|_| !has(WarningCode::PeakCapped));
         let takes_a_share = |&total: &Mib| {
-            has(WarningCode::Adapted) || peak.is_some_and(|peak| peak > recommended.max(total / 2))
+            // Where host memory stood in, the peak is above the card whatever the program does.
+            let is_large = |peak| row.host_mib.is_none() && peak > recommended.max(total / 2);
+            has(WarningCode::Adapted) || peak.is_some_and(is_large)
         };
         Some(Self {
             cards: vec![row.gpu_name.clone().unwrap_or("an unnamed card".into())],

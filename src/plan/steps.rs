@@ -5,23 +5,23 @@ use crate::cap::Device;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::words::some_of;
-use crate::results::{self, Run, TogetherVerdict};
+use crate::results::{self, StoredRun, TogetherVerdict};
 use crate::scenario::CaseName;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use std::path::PathBuf;
 
 /// Reads `folders`, and keeps the cases that were chosen.
-pub fn read(folders: &[PathBuf], choices: &PlanChoices) -> Result<Vec<Run>, Failure> {
+pub fn read(folders: &[PathBuf], choices: &PlanChoices) -> Result<Vec<StoredRun>, Failure> {
     let mut runs = results::read_runs(folders)?;
     keep_cases(&mut runs, &choices.case)?;
     Ok(runs)
 }
 
 /// Keeps only the rows that `--case` names, if it names any. Fails on a name that matches none.
-fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
+fn keep_cases(runs: &mut [StoredRun], names: &[String]) -> Result<(), Failure> {
     let is_there =
-        |name: &String| runs.iter().flat_map(Run::cases).any(|case| case.is_called(name));
+        |name: &String| runs.iter().flat_map(StoredRun::cases).any(|case| case.is_called(name));
     if let Some(name) = names.iter().find(|name| !is_there(name)) {
         return Err(Failure::BadInput(format!(
             "--case: the results have no case or workload {name:?}"
@@ -44,12 +44,12 @@ fn keep_cases(runs: &mut [Run], names: &[String]) -> Result<(), Failure> {
 }
 
 /// The files that a plan reads, which no output may overwrite.
-pub fn inputs(runs: &[Run], choices: &PlanChoices) -> Vec<PathBuf> {
-    runs.iter().flat_map(Run::files).chain(choices.catalogue.catalogue.clone()).collect()
+pub fn inputs(runs: &[StoredRun], choices: &PlanChoices) -> Vec<PathBuf> {
+    runs.iter().flat_map(StoredRun::files).chain(choices.catalogue.catalogue.clone()).collect()
 }
 
 /// Makes the plan, and warns that CPU results are left out. Fails if no case has a GPU answer.
-pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
+pub fn for_gpus(runs: &[StoredRun], choices: &PlanChoices) -> Result<CapacityPlan> {
     let rows = runs.iter().flat_map(|run| &run.rows).map(|row| (row.device, &*row.case));
     let fits = runs.iter().flat_map(|run| &run.fits).map(|row| (row.device, &*row.case));
     let on_cpu = rows.chain(fits).filter(|&(device, _)| device == Device::Cpu);
@@ -73,7 +73,7 @@ pub fn for_gpus(runs: &[Run], choices: &PlanChoices) -> Result<CapacityPlan> {
 /// any.
 fn why_there_is_no_plan(
     plan: &CapacityPlan,
-    runs: &[Run],
+    runs: &[StoredRun],
     choices: &PlanChoices,
     cpu_note: Option<&str>,
 ) -> Option<String> {

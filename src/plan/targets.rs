@@ -4,12 +4,12 @@ use super::choices::{PlanChoices, Scheduler};
 use crate::cap::Device;
 use crate::cards::{Catalogue, Sizing, Target};
 use crate::io::exit::Failure;
-use crate::results::Run;
+use crate::results::StoredRun;
 use itertools::Itertools;
 
 /// The catalogue, with the cards that `runs` were measured on or capped to, and the prices of
 /// `--price`.
-pub fn catalogue(runs: &[Run], choices: &PlanChoices) -> Result<Catalogue, Failure> {
+pub fn catalogue(runs: &[StoredRun], choices: &PlanChoices) -> Result<Catalogue, Failure> {
     let mut catalogue = choices.catalogue.open()?;
     let (fits, together) =
         (runs.iter().flat_map(|it| &it.fits), runs.iter().flat_map(|it| &it.together));

@@ -4,7 +4,7 @@ use super::card_fit::ESTIMATE_MARGIN;
 use super::{Demand, Need};
 use crate::cards::{Catalogue, Chip, Contexts, Target};
 use crate::io::size::Mib;
-use crate::results::{Run, TogetherRow, TogetherVerdict};
+use crate::results::{StoredRun, TogetherRow, TogetherVerdict};
 use crate::scenario::CaseName;
 
 /// One run of several programs at once on one GPU.
@@ -21,9 +21,9 @@ pub type Load<'a> = [(&'a CaseName, u64)];
 
 impl TogetherRun {
     /// The runs together among `runs` that used one GPU.
-    pub fn all(runs: &[Run], catalogue: &Catalogue) -> Vec<Self> {
-        let on_one_gpu = |run: &&Run| run.together.first().is_some_and(|row| row.gpus == 1);
-        let of = |run: &Run| Self {
+    pub fn all(runs: &[StoredRun], catalogue: &Catalogue) -> Vec<Self> {
+        let on_one_gpu = |run: &&StoredRun| run.together.first().is_some_and(|row| row.gpus == 1);
+        let of = |run: &StoredRun| Self {
             rows: run.together.clone(),
             chip: catalogue.chip_of(&run.together[0].gpu_name),
         };

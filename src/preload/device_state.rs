@@ -3,8 +3,8 @@
 use crate::cuda::{self, Device, Handle};
 use crate::host_memory::HeldOnHost;
 use crate::ledger::{
-    Account, Booking, CONTEXT_SURCHARGE, Fault, Figure, Holder, HostMemoryAccount, Ledger, Level,
-    Limit, PAGE,
+    Account, Booking, CONTEXT_SURCHARGE, CapLevels, Fault, Figure, Holder, HostMemoryAccount,
+    Ledger, Level, PAGE,
 };
 use crate::nvml::Gpu;
 use crate::pools::Pools;
@@ -153,7 +153,7 @@ impl DeviceState {
         self.trial.ledger()
     }
 
-    pub fn limit(&self) -> &'static Limit {
+    pub fn limit(&self) -> &'static CapLevels {
         &self.account.limit
     }
 

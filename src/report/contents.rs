@@ -10,7 +10,7 @@ use crate::render::table::{Cell, Style, Table, cells};
 use crate::results::tables::frontier::{self, Frontier};
 use crate::results::tables::together;
 use crate::results::{
-    HOST_MEMORY_NOTE, Run, Summary, TogetherRow, labelled_by_folder, runtime_note,
+    HOST_MEMORY_NOTE, StoredRun, Summary, TogetherRow, labelled_by_folder, runtime_note,
 };
 use crate::warnings::StoredCode;
 use itertools::Itertools;
@@ -25,7 +25,7 @@ pub const ANSWER_KEY: &str = "Each case is on its cheapest card, or else its sma
 
 /// The results and the plan that a page is made from.
 pub struct Report<'a> {
-    pub(super) runs: &'a [Run],
+    pub(super) runs: &'a [StoredRun],
     pub(super) plan: &'a CapacityPlan,
     /// Every row of every run, sorted by case.
     pub(super) entries: Vec<LabelledRow<'a>>,
@@ -43,7 +43,7 @@ pub struct LabelledRow<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(runs: &'a [Run], plan: &'a CapacityPlan, choices: &PlanChoices) -> Self {
+    pub fn new(runs: &'a [StoredRun], plan: &'a CapacityPlan, choices: &PlanChoices) -> Self {
         let rows_of = runs.iter().flat_map(|run| &run.rows).map(|row| &row.case).counts();
         let has_gpus = !plan.demands.is_empty();
         let entry = |(run, row, folder): (usize, &'a Summary, Option<String>)| {

@@ -63,6 +63,8 @@ pub struct FitRow {
     #[serde(default)]
     pub libraries: String,
     pub processes: Option<u32>,
+    /// The most host memory that stood in for the card's, at the largest value.
+    pub host_mib: Option<Mib>,
 }
 
 /// Whether `--verify` saw the same at both ends.

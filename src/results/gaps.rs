@@ -1,6 +1,6 @@
 //! Finds runs that lack some of their cases: one that was stopped, or one with a shard left out.
 
-use super::Run;
+use super::StoredRun;
 use itertools::Itertools;
 
 /// A row's place in its run.
@@ -12,7 +12,7 @@ struct PlaceInRun<'a> {
     total_cases: Option<u32>,
 }
 
-fn places(run: &Run) -> impl Iterator<Item = PlaceInRun<'_>> {
+fn places(run: &StoredRun) -> impl Iterator<Item = PlaceInRun<'_>> {
     let rows = run.rows.iter().map(|it| (&it.case, it.shard, it.shards, it.total_cases));
     let fits = run.fits.iter().map(|it| (&it.case, it.shard, it.shards, it.total_cases));
     rows.chain(fits).map(|(case, shard, shards, total_cases)| PlaceInRun {
@@ -25,7 +25,7 @@ fn places(run: &Run) -> impl Iterator<Item = PlaceInRun<'_>> {
 
 /// Sets `gap` on the first folder of each run that lacks cases. Folders are taken for shards of one
 /// run if they have the same numbers of shards and of cases.
-pub fn mark(runs: &mut [Run]) {
+pub fn mark(runs: &mut [StoredRun]) {
     let rows = runs.iter().enumerate().flat_map(|(at, run)| places(run).map(move |row| (at, row)));
     let by_run = rows.into_group_map_by(|&(at, row)| (row.total_cases, row.shards.ok_or(at)));
     let gap = |rows: Vec<(usize, PlaceInRun)>| {

@@ -2,7 +2,7 @@
 
 use super::file_names::RECORDING_EXTENSION;
 use super::records::plain_text;
-use super::{FigureCell, Run};
+use super::{FigureCell, StoredRun};
 use crate::cap::Method;
 use crate::io::exit::Failure;
 use crate::io::sheet::Sheet;
@@ -51,7 +51,7 @@ struct TimelinePoint {
 
 impl History {
     /// Reads `run`'s trials. The history is empty for a folder that has only its summary.
-    pub fn of(run: &Run) -> Result<Self, Failure> {
+    pub fn of(run: &StoredRun) -> Result<Self, Failure> {
         let (path, mut by_case) = (run.trials_path(), HashMap::<_, Vec<_>>::new());
         if path.is_file() {
             Sheet::read(&path, LARGEST_TRIALS_MIB, "case")?.for_each(|row| {

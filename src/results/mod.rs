@@ -41,6 +41,6 @@ pub use reader::{gap_warnings, labelled_by_folder, read_runs};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between};
 pub use stored::AnswerRow;
-pub use stored_run::Run;
+pub use stored_run::StoredRun;
 pub use tables::summary::{HOST_MEMORY_NOTE, runtime_note, table};
 pub use together_row::{TogetherRow, TogetherVerdict};

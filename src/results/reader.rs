@@ -1,6 +1,6 @@
 //! Reads results folders' answers back.
 
-use super::Run;
+use super::StoredRun;
 use super::file_names::{ANSWERS, FIT, SUMMARY, TOGETHER, TRIALS};
 use super::records::{FORMAT, Summary, plain_text};
 use super::stored::Stored;
@@ -15,7 +15,7 @@ const LARGEST_MIB: u64 = 64;
 
 /// Reads the answers in each of `folders`, such as one run's shards. The path of a file of answers
 /// will do too. A run that has finished no case is left out, with a warning.
-pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
+pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<StoredRun>, Failure> {
     let mut runs = Vec::new();
     for folder in folders {
         let inside = ANSWERS.iter().map(|name| folder.join(name)).find(|path| path.exists());
@@ -37,7 +37,7 @@ pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
             }
         };
         let mut run =
-            Run { path, rows: Vec::new(), fits: Vec::new(), together: Vec::new(), gap: None };
+            StoredRun { path, rows: Vec::new(), fits: Vec::new(), together: Vec::new(), gap: None };
         match run.path.file_name().and_then(|name| name.to_str()) {
             Some(FIT) => run.fits = read_rows(&run.path)?,
             Some(TOGETHER) => run.together = read_rows(&run.path)?,
@@ -50,13 +50,15 @@ pub fn read_runs(folders: &[PathBuf]) -> Result<Vec<Run>, Failure> {
 }
 
 /// A warning for each of `runs` that lacks cases.
-pub fn gap_warnings(runs: &[Run]) -> Vec<String> {
+pub fn gap_warnings(runs: &[StoredRun]) -> Vec<String> {
     runs.iter().flat_map(|run| &run.gap).map(|gap| format!("Warning: {gap}.")).collect()
 }
 
 /// Each row with its run's position, and with its folder's name where that is needed to tell it
 /// from another row of the same case and GPU.
-pub fn labelled_by_folder(runs: &[Run]) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
+pub fn labelled_by_folder(
+    runs: &[StoredRun],
+) -> impl Iterator<Item = (usize, &Summary, Option<String>)> {
     fn key(row: &Summary) -> (&str, &Option<String>, Option<u32>) {
         (&row.case, &row.gpu_name, row.gpu_index)
     }

@@ -98,6 +98,8 @@ pub struct Summary {
     pub model: String,
     /// The number of processes that had a context at the peak.
     pub processes: Option<u32>,
+    /// The most host memory that stood in for the card's.
+    pub host_mib: Option<Mib>,
 }
 
 /// How a case's prediction fared, or why a program that uses PyTorch has none.
@@ -169,6 +171,7 @@ pub struct TrialRow {
     pub figures: FigureCell,
     pub lost_mib: Option<Mib>,
     pub lost_at: String,
+    pub host_mib: Option<Mib>,
 }
 
 pub fn rounded(value: f64, decimals: i32) -> f64 {

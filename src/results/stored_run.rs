@@ -6,7 +6,7 @@ use crate::scenario::CaseName;
 use std::path::{Path, PathBuf};
 
 /// One results folder. It has rows of one kind, from the command that wrote it.
-pub struct Run {
+pub struct StoredRun {
     /// The path of its file of answers.
     pub path: PathBuf,
     /// The rows of its `summary.csv`.
@@ -18,7 +18,12 @@ pub struct Run {
     pub gap: Option<String>,
 }
 
-impl Run {
+impl StoredRun {
+    /// A run of summary `rows` that were not read from a folder.
+    pub fn of(rows: Vec<Summary>) -> Self {
+        Self { path: PathBuf::new(), rows, fits: Vec::new(), together: Vec::new(), gap: None }
+    }
+
     /// The case of each of its rows.
     pub fn cases(&self) -> impl Iterator<Item = &CaseName> {
         let others =

@@ -9,9 +9,11 @@
 //! | `opening.rs` | claims the folder, and says what the cases will run on |
 //! | `prepared.rs` | makes a case ready: its program, its model's files and its GPU |
 //! | `identity.rs` | sums up a run, so that `--resume` refuses a different one |
+//! | `beyond.rs` | runs a control, with host memory behind the card if it runs out |
 //! | `measure/` | takes one case through the stages of a search for its minimum |
 //! | `executor/` | runs one case's trials in rounds, and records each |
 
+pub mod beyond;
 mod cases;
 pub mod executor;
 mod identity;
@@ -21,4 +23,4 @@ mod prepared;
 
 pub use cases::{CaseOutcome, CaseWork, SessionOutcome};
 pub use opening::{Session, announce_card, reject_common_failure, runtime_heading};
-pub use prepared::{Preparation, PreparedCase, check_models, prepare};
+pub use prepared::{Preparation, PreparedCase, check_models, prepare, spare_host_memory};

@@ -120,7 +120,7 @@ pub fn announce_card(like: &Target, prepared: &PreparedCase) -> Result<(), Failu
             method.name()
         )));
     };
-    let smaller = if card.total < like.usable {
+    let smaller = if card.total < like.usable && prepared.case.fit.is_none() {
         ", which is smaller, so only a pass means anything"
     } else {
         ""

@@ -3,6 +3,8 @@
 use crate::cap::Device;
 use crate::cards::Offer;
 use crate::io::exit::{self, Failure};
+use crate::io::size::Mib;
+use crate::judge::beyond;
 use crate::models::{ModelCache, ModelRun, Network, Python, Runtime, Wanted};
 use crate::scenario::{Case, FitGoal, Options, Template, Values, Workload};
 use crate::system::gpu::Machine;
@@ -23,6 +25,7 @@ pub struct PreparedCase<'a> {
     /// The model that the case runs, or `None` if it runs the user's own command.
     pub model: Option<ModelRun>,
     pub machine: Rc<Machine>,
+    /// What its controls are offered at first.
     pub offer: Offer,
 }
 
@@ -93,6 +96,14 @@ fn model_word(word: &OsStr, case: &Case) -> Template {
     }
 }
 
+/// The host memory that may stand in for a card's in a case with these `options`, as of now.
+pub fn spare_host_memory(options: &Options) -> Mib {
+    match beyond::require_it_is_allowed(options) {
+        Ok(()) => host::pinnable_memory().min(options.host_memory.unwrap_or(Mib::MAX)),
+        Err(_) => 0,
+    }
+}
+
 /// Prepares cases, and opens each model and machine only once.
 struct Preparer {
     models: ModelCache,
@@ -117,10 +128,11 @@ impl Preparer {
                     .cards
                     .first()
                     .map_or_else(host::available_memory, |card| Ok(card.total));
-                let room = Some(room.map_err(exit::failure)?);
+                let spare = spare_host_memory(&case.options);
+                let room = Some(room.map_err(exit::failure)? + spare);
                 let model = self.models.prepare(Wanted {
                     room,
-                    cap: case.fit_room().or(case.options.max),
+                    cap: case.fit_room().or(case.options.max.map(|max| max + spare)),
                     ..wanted(case, name, values, &environment)
                 })?;
                 (model.command.iter().map(|word| model_word(word, case)).collect(), Some(model))

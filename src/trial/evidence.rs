@@ -4,6 +4,7 @@ use super::monitor::{Counts, Footprint, Usage};
 use super::process::{Figures, PatternMismatch};
 use crate::cap::CapMethod;
 use crate::io::exit::Failure;
+use crate::io::size::Mib;
 use crate::recording::{Loss, Recorded};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -76,6 +77,15 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// The most host memory that stood in for a GPU's. `None` if none did.
+    pub fn host_mib(&self) -> Option<Mib> {
+        self.usages
+            .iter()
+            .filter_map(|usage| Some(usage.stand_in?.on_host))
+            .max()
+            .filter(|&mib| mib > 0)
+    }
+
     /// Asks `method`, once the trial is over, whether its cap held. If not, sets `problem`.
     pub fn confirm_cap(&mut self, method: &mut dyn CapMethod) -> anyhow::Result<()> {
         if self.problem.is_none()

@@ -27,7 +27,7 @@ mod supervisor;
 pub use evidence::{Ending, Evidence};
 pub use instructions::Trial;
 pub use monitor::{
-    Counts, Footprint, LedgerFile, PeakParts, Sample, Traffic, Usage, fault_in_words,
+    Counts, Footprint, LedgerFile, PeakParts, Sample, StandIn, Traffic, Usage, fault_in_words,
 };
 pub use process::{PatternMismatch, PreloadedLibrary, Program, Scratch, janitor, keeper};
 pub use runner::Runner;

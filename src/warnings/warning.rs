@@ -90,7 +90,7 @@ pub enum Warning {
     NotInBaseline { why: String },
     /// a smaller value was seen to fail, so not every value under the largest fits
     SmallerFailed { parameter: String, values: Vec<u64> },
-    /// --verify did not run: the ballast's own context leaves less than the cap
+    /// --verify did not run: ballast cannot leave that much of this card free
     NotVerified,
     // No command raises this one. It gives a meaning to the code in stored results.
     /// the program or another beside it asked how much memory is free, and may have done less to

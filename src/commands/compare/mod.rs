@@ -11,7 +11,7 @@ use crate::io::exit::Failure;
 use crate::io::words::{counted, natural_order, some_of};
 use crate::recording::owners::Owners;
 use crate::render::table::{Table, cells};
-use crate::results::{History, Run, Summary, read_runs};
+use crate::results::{History, StoredRun, Summary, read_runs};
 use crate::scenario::Metric;
 use change::{Change, ChangeVerdict};
 use clap::Args;
@@ -62,14 +62,14 @@ struct Side {
 impl Side {
     fn read(folder: PathBuf) -> Result<Self, Failure> {
         let run = read_runs(&[folder])?.pop();
-        if let Some(Run { path, .. }) =
+        if let Some(StoredRun { path, .. }) =
             run.as_ref().filter(|it| it.fits.len() + it.together.len() > 0)
         {
             let cause = "has no minimum to compare. For both runs side by side, use minvram report";
             return Err(Failure::BadInput(format!("{} {cause}", path.display())));
         }
         let history = run.as_ref().and_then(|run| History::of(run).ok());
-        Ok(Self { rows: run.map(|Run { rows, .. }| rows).unwrap_or_default(), history })
+        Ok(Self { rows: run.map(|StoredRun { rows, .. }| rows).unwrap_or_default(), history })
     }
 
     fn owners(&self, row: Option<&Summary>) -> Option<Owners> {

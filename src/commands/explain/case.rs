@@ -11,7 +11,7 @@ use crate::results::{Folder, Summary};
 use crate::scenario::Case;
 use crate::session::executor::{Executor, Stage, TrialSpec};
 use crate::session::measure::{self, summary};
-use crate::session::{CaseOutcome, CaseWork, PreparedCase};
+use crate::session::{CaseOutcome, CaseWork, PreparedCase, beyond};
 use crate::trial::Evidence;
 use anyhow::Result;
 use itertools::Itertools;
@@ -94,7 +94,8 @@ impl ExplainCase<'_> {
 fn record(executor: &mut Executor) -> Result<Evidence> {
     executor.begin(Stage::FirstControl)?;
     let usual = TrialSpec::first_control(executor.options(), Purpose::Control);
-    let run = executor.run_alone(TrialSpec { records: Some(Detail::EveryBlock), ..usual })?;
+    let run =
+        beyond::run_control(executor, TrialSpec { records: Some(Detail::EveryBlock), ..usual })?;
     measure::require_a_whole_control(&run, executor)?;
     Ok(run.evidence)
 }

@@ -34,7 +34,7 @@ pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> 
         session::reject_common_failure(&plan, preparations)
     })?;
     let inputs = scenarios.into_iter().chain(plan.cases.iter().flat_map(Case::files));
-    let own_files = results::Run::files_in(session.path());
+    let own_files = results::StoredRun::files_in(session.path());
     let named = open_named(choices, &inputs.chain(own_files).collect_vec())?;
 
     session.run_cases(&ExplainCase { choices }).conclude(|outcome| {
@@ -97,7 +97,7 @@ pub fn from_results(
             lacking.first().map_or("no case has finished", String::as_str)
         )));
     }
-    let inputs = runs.iter().flat_map(results::Run::files).collect_vec();
+    let inputs = runs.iter().flat_map(results::StoredRun::files).collect_vec();
     write(
         &explanations.iter().collect_vec(),
         to_write(open_named(choices, &inputs)?, lacking.is_empty()),

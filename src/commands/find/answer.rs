@@ -1,6 +1,6 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::{prediction, rerun, trade_off};
+use super::{cards, prediction, rerun, trade_off};
 use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
@@ -108,6 +108,19 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         ),
         row("Minimum", answer.minimum, bracket(measurement)),
     ];
+    let beyond = measurement.offer.larger_card().filter(|card| answer.minimum > card.room);
+    if let Some(card) = beyond {
+        let room = match summary.gpu_total_mib {
+            _ if summary.max_mib == Some(card.room) => "--max allows",
+            Some(total) if total - card.room > total / 100 => "was free on this card",
+            _ => "this card has",
+        };
+        let remark = format!("more than {room}; host memory stood in for the rest");
+        lines.push(row("Over by", answer.minimum - card.room, remark));
+        lines.extend(
+            cards::that_fit(std::slice::from_ref(summary)).map(|it| format!("Fits     {it}")),
+        );
+    }
     if let Some((fraction, mib)) = summary.framework_fraction.zip(summary.framework_mib) {
         lines.push(row(
             "Limit",
@@ -135,7 +148,7 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     if let Some(mib) = summary.ballast_minimum_mib {
         lines.push(row("Ballast", mib, "the minimum with the rest of the card held".into()));
     }
-    if let Some(mib) = summary.headroom_mib {
+    if let Some(mib) = summary.headroom_mib.filter(|_| beyond.is_none()) {
         lines.push(row("Headroom", mib, format!("the minimum is {share:.2}% of the card")));
     }
     let parts = usage.parts.map(|parts| format!(": {parts}")).unwrap_or_default();

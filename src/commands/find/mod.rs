@@ -6,6 +6,7 @@
 
 mod answer;
 mod arguments;
+mod cards;
 pub mod demo;
 mod job;
 mod prediction;

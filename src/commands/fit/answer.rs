@@ -136,7 +136,7 @@ impl FitAnswer<'_> {
             return false;
         };
         let real = executor.card().map_or(u64::MAX, |card| card.total);
-        let offered = executor.prepared().offer.size(real);
+        let offered = executor.offer().size(real);
         let room = executor.prepared().case.fit_room().unwrap_or(0);
         let is_tight = (offered as f64) < ROOM_FOR_A_CONTROL * room as f64;
         // A range that never fails may be too large even for the whole card, and so for a control.
@@ -151,6 +151,7 @@ impl FitAnswer<'_> {
         let (cause, largest) = (self.cause(), self.largest());
         let passes = || largest.into_iter().flat_map(CapTrials::passes);
         let probes = self.values.values().flat_map(|trials| &trials.probes);
+        let runs = || passes().map(|probe| &probe.evidence);
         FitRow {
             status: if largest.is_some() { Status::Ok } else { Status::DoesNotFit },
             largest: self.edge.pass,
@@ -158,7 +159,9 @@ impl FitAnswer<'_> {
             limited_by: Some(cause.as_ref().map_or(LimitedBy::Range, |cause| cause.limited_by)),
             reason: cause.map(|cause| cause.reason).unwrap_or_default(),
             peak_mib: largest.and_then(CapTrials::peak),
-            figures: FigureCell(median_figures(passes().map(|probe| &probe.evidence))),
+            // A figure of speed means nothing where host memory stood in.
+            figures: FigureCell(median_figures(runs().filter(|run| run.host_mib().is_none()))),
+            host_mib: runs().filter_map(|run| run.host_mib()).max(),
             warnings: StoredCodes::of(warnings),
             libraries: probes.flat_map(|it| &it.evidence.libraries).sorted().dedup().join(";"),
             processes: passes().filter_map(|probe| probe.evidence.fullest().processes).max(),

@@ -5,6 +5,7 @@ use crate::cards::Target;
 use crate::io::console::{self, printable};
 use crate::io::exit::{self, Failure, Status};
 use crate::io::words::{or_empty, wrapped};
+use crate::judge::beyond;
 use crate::report;
 use crate::results::tables::frontier;
 use crate::results::{FitRow, Folder, LimitedBy, REPORT_FILES};
@@ -34,7 +35,7 @@ pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
     }
     let vet = |preparations: &[Preparation]| {
         session::reject_common_failure(plan, preparations)?;
-        preparations.iter().flatten().try_for_each(reject_a_cap_above_the_card)?;
+        preparations.iter().flatten().try_for_each(reject_a_cap_above_the_machine)?;
         match like.zip(preparations.iter().flatten().next()) {
             Some((like, first)) => session::announce_card(like, first),
             None => Ok(()),
@@ -69,27 +70,35 @@ fn reject_options(case: &Case) -> Result<(), String> {
             "the margin of {margin} MiB leaves nothing of the cap: lower --margin"
         ));
     }
-    match options.max.filter(|&max| max < room) {
-        Some(max) => Err(format!("--max {max}MiB is under the {room} MiB that each trial gets")),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// Rejects a cap that this machine cannot offer: every failure would be the machine's own.
-fn reject_a_cap_above_the_card(
+fn reject_a_cap_above_the_machine(
     PreparedCase { case, machine, .. }: &PreparedCase,
 ) -> Result<(), Failure> {
-    let (most, what) = match machine.cards.iter().max_by_key(|card| card.total) {
+    let (options, spare) = (&case.options, session::spare_host_memory(&case.options));
+    let (real, what) = match machine.cards.iter().max_by_key(|card| card.total) {
         Some(card) => (card.total, format!("this {}", card.name)),
         None => (host::available_memory().map_err(exit::failure)?, "free host memory".into()),
     };
-    match case.fit.as_ref().map(|goal| goal.cap).filter(|&cap| cap > most) {
-        Some(cap) => Err(Failure::BadInput(format!(
-            "a cap of {cap} MiB is above the {most} MiB of {what}, so it cannot be tried here. For \
-             all that there is, use --cap {most}MiB"
-        ))),
-        None => Ok(()),
-    }
+    let why_no_more = match beyond::require_it_is_allowed(options) {
+        _ if machine.cards.is_empty() => String::new(),
+        Ok(()) => format!(", and only {spare} MiB of host memory can stand in for the rest"),
+        Err(dead_end) => format!(". Host memory cannot stand in for the rest: {dead_end}"),
+    };
+    let (cap, room) = (case.fit.as_ref().map_or(0, |goal| goal.cap), case.fit_room().unwrap_or(0));
+    Err(match options.max {
+        Some(max) if max + spare < room => case.place.error(format!(
+            "--max {max}MiB is under the {room} MiB that each trial gets{why_no_more}"
+        )),
+        _ if real + spare < cap => Failure::BadInput(format!(
+            "a cap of {cap} MiB is above the {real} MiB of {what}{why_no_more}. For all that there \
+             is, use --cap {}MiB",
+            real + spare
+        )),
+        _ => return Ok(()),
+    })
 }
 
 /// The search for one case's largest value.

@@ -16,9 +16,9 @@ use crate::judge::{
 use crate::ledger::{MIB, PAGE};
 use crate::scenario::{FitGoal, Options};
 use crate::search::Reason;
-use crate::search::largest::{Edge, Largest, Limit, Sighting};
+use crate::search::largest::{Edge, Largest, LevelLimit, Sighting};
 use crate::session::executor::{Concurrency, Constraint, Executor, Stage, TrialSpec};
-use crate::session::measure;
+use crate::session::{beyond, measure};
 use anyhow::Result;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -57,8 +57,8 @@ struct FigureBound<'a> {
 }
 
 impl FigureBound<'_> {
-    fn limit(&self) -> Limit {
-        Limit { level: self.sign * self.bound, precision: FIGURE_NOISE * self.bound.abs() }
+    fn limit(&self) -> LevelLimit {
+        LevelLimit { level: self.sign * self.bound, precision: FIGURE_NOISE * self.bound.abs() }
     }
 }
 
@@ -79,6 +79,7 @@ pub fn search<'a>(
     room: Mib,
 ) -> Result<FitAnswer<'a>> {
     let (options, earlier) = (executor.options(), executor.begin(Stage::Fit)?);
+    beyond::make_room_for(executor, room)?;
     let values = BTreeMap::new();
     let mut fitter = Fitter { executor, options, goal, room, values, concurrency: None };
     earlier.into_iter().try_for_each(|trial| fitter.add(trial))?;
@@ -193,7 +194,8 @@ impl<'a> Fitter<'a, '_> {
         let page = PAGE / MIB;
         // The limit lies halfway between the highest level that is granted and the lowest that is
         // refused.
-        let memory = Limit { level: (self.room / page * page + 1) as f64, precision: page as f64 };
+        let memory =
+            LevelLimit { level: (self.room / page * page + 1) as f64, precision: page as f64 };
         let required = self.options.require.iter();
         let bounds = required
             .filter_map(|requirement| {
@@ -269,7 +271,7 @@ impl<'a> Fitter<'a, '_> {
             value: Some(value),
             ..TrialSpec::control(self.options, Purpose::Comparison)
         };
-        let failure = match self.executor.run_alone(spec) {
+        let failure = match beyond::run_control(self.executor, spec) {
             Ok(control) => return self.add(control),
             Err(error) => error.downcast::<Failure>()?,
         };

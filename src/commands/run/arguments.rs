@@ -46,7 +46,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { cap, copies, together, out, scenarios, workload, trial } = arguments;
     let (cap, like) = cap.open()?;
     let mut choices = Choices { trial, ..Choices::default() };
-    choices.search.max = Some(cap);
+    (choices.search.max, choices.search.host_memory) = (Some(cap), Some(0));
     let plan = RunPlan::new(Request { scenarios, workload, choices, ..Request::default() })?;
     let sharing = Sharing { copies: copies.into(), is_together: together, out };
     job::run(&plan, cap, like.as_ref(), sharing)

@@ -1,7 +1,7 @@
 //! Chooses the next values to try. A value's *position* is its index in the range, and the *gap* is
 //! the positions between the highest pass and the failure above it.
 
-use super::guess::{Limit, LimitGuess, Point};
+use super::guess::{LevelLimit, LimitGuess, Point};
 use crate::scenario::ValueRange;
 use itertools::Itertools;
 
@@ -23,7 +23,7 @@ pub struct Sighting {
 /// A search for the largest value, as far as it has come.
 pub struct Largest<'a> {
     pub range: ValueRange,
-    pub limits: &'a [Limit],
+    pub limits: &'a [LevelLimit],
     /// The values that have been run, each once, in rising order.
     pub seen: &'a [Sighting],
 }

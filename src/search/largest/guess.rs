@@ -9,7 +9,7 @@ const FAR_OVER: f64 = 0.3;
 
 /// A level that must not be exceeded.
 #[derive(Clone, Copy, Debug)]
-pub struct Limit {
+pub struct LevelLimit {
     pub level: f64,
     /// How far a level may be off by rounding or noise.
     pub precision: f64,
@@ -48,7 +48,7 @@ impl LimitGuess {
     }
 }
 
-impl Limit {
+impl LevelLimit {
     /// Guesses within `gap`, from the passes and the failures above them, both by rising value. The
     /// guess is the gap's top if the limit is not reached within it.
     pub fn guess(

@@ -9,4 +9,4 @@ mod guess;
 pub use choose::{Edge, Largest, Sighting};
 #[cfg(test)]
 pub use choose::{SPARE_TRIALS, bisection_trials};
-pub use guess::Limit;
+pub use guess::LevelLimit;

@@ -1,12 +1,12 @@
 //! The search for the largest value, on simulated programs.
 
 use crate::scenario::ValueRange;
-use crate::search::largest::{Edge, Largest, Limit, SPARE_TRIALS, Sighting, bisection_trials};
+use crate::search::largest::{Edge, Largest, LevelLimit, SPARE_TRIALS, Sighting, bisection_trials};
 use fastrand::Rng;
 use itertools::Itertools;
 
 const ROOM: f64 = 22_318.0;
-const MEMORY: [Limit; 1] = [Limit { level: ROOM + 1.0, precision: 2.0 }];
+const MEMORY: [LevelLimit; 1] = [LevelLimit { level: ROOM + 1.0, precision: 2.0 }];
 
 /// Searches to the end. Returns the edge, every sighting, and the number of rounds.
 fn search(

@@ -50,6 +50,8 @@ pub enum Constraint {
     FixedUrl,
     FixedPort(u16),
     NoFigurePerProcess,
+    /// Host memory stands in for the card's, and only one trial at a time may pin that.
+    StandIn,
     DriverRefusals,
     Collision,
 }
@@ -152,7 +154,7 @@ impl<'a> Concurrency<'a> {
 }
 
 impl CopyLimit {
-    fn new(copies: usize, constraint: Constraint) -> Self {
+    pub fn new(copies: usize, constraint: Constraint) -> Self {
         Self { copies: copies.clamp(1, MOST_JOBS), constraint }
     }
 
@@ -183,6 +185,7 @@ impl Display for Constraint {
                 return write!(formatter, "its port {port}; copies can each have a {{port}}");
             }
             Self::NoFigurePerProcess => "NVML, which has no figure for each process here",
+            Self::StandIn => "the host memory that stands in for the card's",
             Self::DriverRefusals => "the driver's refusals",
             Self::Collision => "a trial that failed beside others, and passed alone",
         })

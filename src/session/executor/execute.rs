@@ -1,11 +1,12 @@
 //! Runs one case's trials, and puts each on disk and on screen as it ends.
 
-use super::concurrency::Concurrency;
+use super::concurrency::{Concurrency, Constraint, CopyLimit};
 use super::progress::Progress;
 use super::row::trial_row;
 use super::runner::{ReadyTrial, TrialRunner};
 use super::spec::TrialSpec;
-use crate::cap::{CapMethod, CapSetup, Method};
+use crate::cap::{CapMethod, CapSetup, HostBacking, Method};
+use crate::cards::{LargerCard, Offer};
 use crate::io::exit::{self, Failure, Status};
 use crate::io::size::Mib;
 use crate::judge::{JudgedTrial, Purpose, Shortages, Surroundings};
@@ -14,7 +15,7 @@ use crate::results::{Folder, TrialFiles, TrialName};
 use crate::scenario::{Jobs, Options, Values};
 use crate::search::Forecast;
 use crate::session::identity::{FileStamps, changed_files, file_stamps};
-use crate::session::prepared::PreparedCase;
+use crate::session::prepared::{PreparedCase, spare_host_memory};
 use crate::system::gpu::Card;
 use crate::system::interrupt;
 use crate::trial::{Ending, Evidence, Runner, Trial};
@@ -27,6 +28,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
+
+/// How many times as long a trial may take when host memory stands in for the card's.
+const SLOWDOWN_ON_THE_HOST: u32 = 20;
 
 /// Runs the trials of one case.
 pub struct Executor<'a> {
@@ -45,6 +49,8 @@ pub struct Executor<'a> {
     gpus: BTreeSet<u32>,
     /// The cap that stays on each GPU that has already been searched, by the GPU's index.
     settled_caps: BTreeMap<u32, Mib>,
+    /// What a control may use. It grows when one has run out of memory.
+    offer: Offer,
     stage: Stage,
     /// The trials from before `--resume` that [`Self::begin`] has not yet handed to their stage.
     earlier: Vec<JournalState<JudgedTrial>>,
@@ -95,6 +101,7 @@ pub struct NoRoomForResults {
 struct JournalState<T> {
     stage: Stage,
     copies: usize,
+    offer: Offer,
     /// The trial, or `None` if a resumed run must not count it.
     trial: Option<T>,
 }
@@ -121,6 +128,8 @@ impl<'a> Executor<'a> {
             Failure::BadInput(format!("cannot resume in {}: {error}", folder.path.display()))
         })?;
         progress.resumes_from(earlier.len());
+        let may_go_beyond = spare_host_memory(&prepared.case.options) > 0;
+        let last_offer = earlier.last().filter(|_| may_go_beyond).map(|state| state.offer);
         Ok(Self {
             prepared,
             runner,
@@ -132,6 +141,7 @@ impl<'a> Executor<'a> {
             card: None,
             gpus: BTreeSet::new(),
             settled_caps: BTreeMap::new(),
+            offer: last_offer.unwrap_or(prepared.offer),
             stage: Stage::FirstControl,
             cost: Cost {
                 trials: earlier.len() as u32,
@@ -154,6 +164,20 @@ impl<'a> Executor<'a> {
     /// The GPU that caps apply to. `None` for host memory, and until a trial has used a GPU.
     pub fn card(&self) -> Option<&'a Card> {
         self.card
+    }
+
+    pub fn offer(&self) -> Offer {
+        self.offer
+    }
+
+    /// Makes `offer` what the next controls may use, and so the highest cap that can be tried.
+    pub fn set_offer(&mut self, offer: Offer) {
+        self.offer = offer;
+    }
+
+    /// Tells the user something, above any progress bar.
+    pub fn note(&self, line: String) {
+        self.progress.note(line);
     }
 
     pub fn cost(&self) -> Cost {
@@ -208,7 +232,8 @@ impl<'a> Executor<'a> {
     /// The highest cap that can be tried on `card`, within `--max`.
     pub fn highest_cap(&mut self, card: Option<&Card>) -> Result<Mib> {
         let real = self.opened()?.highest_cap(card);
-        Ok(self.prepared.offer.size(real))
+        let can_offer_more = self.method.abilities().can_use_host_memory;
+        Ok(if can_offer_more { self.offer } else { self.prepared.offer }.size(real))
     }
 
     /// The largest round that the machine has room for. `round(n)` makes one of at most `n` trials.
@@ -217,7 +242,10 @@ impl<'a> Executor<'a> {
         concurrency: &Concurrency,
         round: impl Fn(usize) -> Vec<TrialSpec>,
     ) -> Result<Vec<TrialSpec>> {
-        let (round, limit) = concurrency.largest_round(round)?;
+        let (round, limit) = match self.offer {
+            Offer::Beyond(_) => (round(1), CopyLimit::new(1, Constraint::StandIn)),
+            _ => concurrency.largest_round(round)?,
+        };
         self.progress.announce_copies(limit, round.len());
         Ok(round)
     }
@@ -338,14 +366,27 @@ impl<'a> Executor<'a> {
 
     /// Imposes a trial's cap. With several GPUs, it holds only on the one that is being searched.
     fn cap_setup(&mut self, purpose: Purpose) -> Result<CapSetup> {
-        let offered = self.prepared.offer.cap();
+        let offered = self.offer.cap();
         let mut setup = self.opened()?.impose(purpose.cap().or(offered))?;
         if let Some((cap, card)) = purpose.cap().zip(self.card).filter(|_| self.gpus.len() > 1) {
             setup.library_cap = offered;
             setup.gpu_caps = self.settled_caps.clone();
             setup.gpu_caps.insert(card.index, cap);
         }
+        setup.host_backing = self.larger_card_for(purpose).map(|card| HostBacking {
+            gpu: card.gpu,
+            most: spare_host_memory(self.options()),
+            most_on_the_card: self.options().max,
+            kept_free: card.kept_free,
+        });
         Ok(setup)
+    }
+
+    /// The larger card that a trial runs on, if its cap is more than the real card has room for.
+    fn larger_card_for(&self, purpose: Purpose) -> Option<LargerCard> {
+        let card =
+            self.offer.larger_card().filter(|_| self.method.abilities().can_use_host_memory)?;
+        purpose.cap().is_none_or(|cap| cap > card.room).then_some(card)
     }
 
     /// The settings of `spec`'s trial that do not depend on the other trials in its round.
@@ -353,8 +394,13 @@ impl<'a> Executor<'a> {
         let options = self.options();
         let may_share =
             options.method.abilities().can_share_the_card && options.jobs != Jobs::AtMost(1);
+        // A timeout that comes from a control's own time allows for host memory already.
+        let follows_a_control =
+            matches!(spec.purpose, Purpose::Probe { .. }) && options.timeout.is_none();
+        let is_slower = self.larger_card_for(spec.purpose).is_some() && !follows_a_control;
+        let slowdown = if is_slower { SLOWDOWN_ON_THE_HOST } else { 1 };
         Trial {
-            timeout: Some(spec.timeout),
+            timeout: Some(spec.timeout.saturating_mul(slowdown)),
             too_slow_after: spec.too_slow_after,
             wants_footprint: spec.sizes_rounds && may_share,
             values: Values::from_iter(self.varied(spec)),
@@ -396,6 +442,7 @@ impl<'a> Executor<'a> {
             trial_row(&trial, &case.name_at(spec.value), name, self.method, self.card, copies);
         let state = JournalState {
             stage: self.stage,
+            offer: self.offer,
             copies,
             trial: trial.counts_on_resume().then_some(&trial),
         };

@@ -127,7 +127,7 @@ impl Progress {
         self.bar.set_message(activity);
     }
 
-    fn note(&self, text: String) {
+    pub fn note(&self, text: String) {
         self.bar.suspend(|| (self.print)(text));
     }
 
@@ -151,6 +151,7 @@ impl Progress {
             let cap = row.cap_mib.map_or("control".into(), |cap| format!("cap {cap} MiB{method}"));
             let unit = row.method.unit();
             let peak = row.peak_mib.map(|peak| format!(", peak {peak} {unit}")).unwrap_or_default();
+            let on_host = or_empty(row.host_mib.map(|mib| format!(" ({mib} on the host)")));
             let gpu = row
                 .gpu_index
                 .filter(|_| names_gpu)
@@ -171,7 +172,7 @@ impl Progress {
             let outcome = if is_too_large { "too large" } else { row.outcome.words() };
             let varied = or_empty(varied.map(|(name, value)| format!("{name}={value}, ")));
             self.note(format!(
-                "trial {}: {varied}{cap}{gpu}: {outcome}{reason}{peak}{figures}, {:.1} s{log}",
+                "trial {}: {varied}{cap}{gpu}: {outcome}{reason}{peak}{on_host}{figures}, {:.1} s{log}",
                 row.trial, row.wall_s
             ));
         }

@@ -49,6 +49,7 @@ pub fn trial_row(
         launches: seen.map(|_| evidence.counts.launches),
         lost_mib: evidence.loss.as_ref().and_then(|loss| loss.mib),
         lost_at: evidence.loss.as_ref().and_then(|loss| loss.site.clone()).unwrap_or_default(),
+        host_mib: evidence.host_mib(),
         figures: FigureCell(evidence.figures.numbers()),
     }
 }

@@ -5,6 +5,7 @@ use crate::io::message::Message;
 use crate::io::words::or_empty;
 use crate::judge::{JudgedTrial, Purpose, Standard, controls};
 use crate::scenario::Measure;
+use crate::session::beyond;
 use crate::session::executor::{Executor, Stage, TrialSpec};
 use crate::trial::Evidence;
 use anyhow::Result;
@@ -25,7 +26,7 @@ pub fn first_controls_for(executor: &mut Executor, purpose: Purpose) -> Result<V
             true => TrialSpec::first_control(options, purpose),
             false => TrialSpec::control(options, purpose),
         };
-        let control = earlier.next().map_or_else(|| executor.run_alone(spec), Ok)?;
+        let control = earlier.next().map_or_else(|| beyond::run_control(executor, spec), Ok)?;
         require_usable_control(&control, executor)?;
         require_figures(&control, executor)?;
         let verdict = require_no_miss(&control, executor);
@@ -50,7 +51,7 @@ fn require_no_miss(control: &JudgedTrial, executor: &Executor) -> Result<(), Fai
     };
     Err(Status::WorkloadFailed.because(format!(
         "even {}, the workload {miss}, so no cap can meet --require",
-        executor.prepared().offer
+        executor.offer()
     )))
 }
 
@@ -78,8 +79,8 @@ pub fn require_figures(control: &JudgedTrial, executor: &Executor) -> Result<(),
 
 /// Fails unless `run` can serve as a control: otherwise there is nothing to search for.
 pub fn require_usable_control(run: &JudgedTrial, executor: &Executor) -> Result<(), Failure> {
-    let limit = executor.prepared().offer;
-    match controls::fault_of(run, executor.options(), limit) {
+    let (offer, dead_end) = run.dead_end.clone().unwrap_or((executor.offer(), String::new()));
+    match controls::fault_of(run, executor.options(), offer) {
         None => Ok(()),
         Some((Status::NoGpuUse, cause)) if run.evidence.usages.is_empty() => {
             Err(match executor.card() {
@@ -90,6 +91,7 @@ pub fn require_usable_control(run: &JudgedTrial, executor: &Executor) -> Result<
             })
         }
         Some((status, cause)) => {
+            let cause = format!("{cause} {dead_end}").trim_end().to_owned();
             Err(status.because(Message::quoting(cause, &executor.log_path(&run.log))))
         }
     }

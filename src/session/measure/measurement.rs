@@ -59,6 +59,8 @@ pub struct Measurement {
     /// The minimum with which a server gets ready.
     pub startup: Option<Mib>,
     pub verification: Option<BallastFinding>,
+    /// Whether `--verify` was given, and could not run.
+    pub is_left_unverified: bool,
 }
 
 /// The three figures of an answer, contexts and kernels included.

@@ -76,6 +76,10 @@ impl Rounds<'_, '_> {
         };
         match controls::may_be_a_first_run(&counted.controls, counted.pass_at(answer.minimum)?) {
             true => Some(TrialSpec::control(options, Purpose::Control)),
+            // Where host memory stands in, times mean nothing.
+            false if self.executor.offer().larger_card().is_some() => {
+                partial::next_look_below(options, counted, &answer)
+            }
             false => partial::next_look_below(options, counted, &answer)
                 .or_else(|| speed::next_timing(options, counted, &answer))
                 .or_else(|| speed::next_row(options, counted, &answer)),

@@ -22,6 +22,7 @@ const ROWS_ON_A_SIDE: usize = 3;
 const SAME_FIGURE: f64 = 0.1;
 
 /// The workload's speed under caps, compared with its speed with none.
+#[derive(Default)]
 pub struct Speed {
     /// The whole run's time under the cap to ask for over the control's, if it is measurably slower.
     pub slowdown: Option<f64>,

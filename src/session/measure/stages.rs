@@ -131,8 +131,11 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         Some(_) => measure_startup(executor, settings, &counted)?.map(|mib| mib.min(caps.minimum)),
         None => options.ready_url.as_ref().map(|_| caps.minimum),
     };
-    let verification =
-        options.verify.then(|| verify(executor, &counted.controls, answer.minimum)).transpose()?;
+    // Ballast can offer no more than the real card has.
+    let is_on_the_card = executor.offer().larger_card().is_none();
+    let verification = (options.verify && is_on_the_card)
+        .then(|| verify(executor, &counted.controls, answer.minimum))
+        .transpose()?;
     let nearest_failure = counted.failure_under(answer.minimum);
     Ok(Measurement {
         overrun: highest_unnoticed_overrun(&counted, answer.minimum),
@@ -142,11 +145,16 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         first_run: first_run(&counted.controls).cloned(),
         reference: Reference::of(&counted.controls),
         allows_partial: options.allow_partial,
-        offer: executor.prepared().offer,
+        offer: executor.offer(),
         at_minimum: counted.pass_at(answer.minimum).context("the minimum was never run")?.clone(),
         nearest_failure: nearest_failure.map(|it| (it.cap(), executor.log_path(&it.trial.log))),
         seen_below: seen_below(&counted, answer.minimum),
-        speed: Speed::of(options, &counted, &answer),
+        speed: if is_on_the_card {
+            Speed::of(options, &counted, &answer)
+        } else {
+            Speed::default()
+        },
+        is_left_unverified: options.verify && !is_on_the_card,
         has_timeouts: counted.probes.iter().any(|probe| {
             probe.trial.outcome == Outcome::Timeout && probe.standing != Standing::HeldBack
         }),

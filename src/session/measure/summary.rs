@@ -79,7 +79,12 @@ pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary
         held_at_exit_mib: usage.held_at_exit,
         repeats: 1,
         search: None,
-        figures: FigureCell(run.figures.numbers()),
+        figures: FigureCell(if run.host_mib().is_some() {
+            [].into()
+        } else {
+            run.figures.numbers()
+        }),
+        host_mib: run.host_mib(),
         warnings: StoredCodes::of([&Warning::NotSearched]),
         ..of_run(executor, card, Status::Ok)
     }
@@ -113,6 +118,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         },
         framework_mib,
         framework_fraction: card.zip(framework_mib).map(|(card, mib)| card.fraction(mib)),
+        host_mib: measurement.at_minimum.host_mib().or(measurement.control().host_mib()),
         startup_mib: measurement.startup,
         peak_mean_mib: Some(rounded(peaks.mean(), 2)),
         peak_stddev_mib: spread.map(|spread| rounded(spread.stddev, 2)),

@@ -20,6 +20,7 @@ impl Measurement {
         warnings.extend(self.warnings_on_the_search());
         warnings.extend(self.warnings_on_what_went_unseen());
         warnings.extend(self.ballast_disagrees());
+        warnings.extend(self.is_left_unverified.then_some(Warning::NotVerified));
         warnings
     }
 

@@ -14,5 +14,5 @@ mod watch;
 pub use footprint::{Footprint, FootprintMeter};
 pub use ledger_file::LedgerFile;
 pub use readiness::{Readiness, ensure_url_is_free};
-pub use readings::{Counts, PeakParts, Traffic, Usage};
+pub use readings::{Counts, PeakParts, StandIn, Traffic, Usage};
 pub use watch::{Sample, Watch, fault_in_words};

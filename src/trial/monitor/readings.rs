@@ -1,7 +1,7 @@
 //! Reads a trial's ledger into plain counts, and sizes in MiB.
 
 use crate::io::size::{Mib, held_mib};
-use crate::ledger::{Account, Figure, HeapAccount, Ledger, Limit, MIB};
+use crate::ledger::{Account, CapLevels, Figure, HeapAccount, Ledger, MIB};
 use serde::{Deserialize, Serialize};
 
 /// Bytes copied up to the GPU, and down from it.
@@ -30,6 +30,8 @@ pub struct Counts {
     /// Requests for managed (unified) memory.
     pub managed_requests: u64,
     pub largest_request: Mib,
+    /// The size of the last request that it went without. Zero if there is none, or it had no size.
+    pub last_unmet: Mib,
     /// The sum of the different sizes that it asked for, in bytes.
     pub distinct_bytes: u64,
     /// The sum of all its requests but for retries, in bytes.
@@ -52,7 +54,7 @@ pub struct Counts {
     pub was_told_the_cap: bool,
 }
 
-/// The totals of memory that were compared with the cap. See [`crate::ledger::Limit`].
+/// The totals of memory that were compared with the cap. See [`crate::ledger::CapLevels`].
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Levels {
     /// The first total that the tree reached.
@@ -128,6 +130,7 @@ impl Counts {
             traffic: work.copied.get().into(),
             managed_requests: ledger.managed_requests.get(),
             largest_request: held_mib(ledger.largest_request.get()),
+            last_unmet: ledger.unmet.all().last().map_or(0, |request| held_mib(request.bytes)),
             distinct_bytes: work.distinct_bytes.get(),
             asked_bytes: work.asked_bytes.get(),
             retried_in_place: work.retries_in_place.get() > 0,
@@ -175,7 +178,7 @@ impl Counts {
 }
 
 impl Levels {
-    fn of(limit: &Limit) -> Self {
+    fn of(limit: &CapLevels) -> Self {
         let if_any = |figure: &Figure| Some(held_mib(figure.get())).filter(|&mib| mib > 0);
         Self {
             first: held_mib(limit.first_level.get()),

@@ -6,6 +6,7 @@ use crate::commands::check::{CaseLimit, Finding};
 use crate::io::exit::Status;
 use crate::judge::controls::require_a_free_peak;
 use crate::judge::{JudgedTrial, Outcome, Purpose};
+use crate::session::beyond;
 use crate::session::executor::{Stage, TrialSpec};
 use crate::session::measure::require_a_whole_control;
 use crate::trial::Evidence;
@@ -59,7 +60,7 @@ impl Checker<'_> {
         self.executor.begin(Stage::Limit)?;
         let options = self.executor.options();
         let records = TrialSpec::usual_recording(options).filter(|_| is_recorded);
-        self.executor
-            .run_alone(TrialSpec { records, ..TrialSpec::control(options, Purpose::Control) })
+        let spec = TrialSpec { records, ..TrialSpec::control(options, Purpose::Control) };
+        beyond::run_control(&mut self.executor, spec)
     }
 }
