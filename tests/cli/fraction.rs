@@ -114,8 +114,8 @@ fn a_full_card_does_not_pass_for_the_limits_effect() {
     // A stranger fills the card during each try with the lowest limit.
     bench.write(
         "app.sh",
-        "echo >> runs; case $(wc -l < runs) in 2|3|4) printf '518 7000000000' > card/gpu0-1;; esac
-         workload context alloc:2000; code=$?; rm -f card/gpu0-1; exit $code",
+        "echo >> runs; case $(wc -l < runs) in 2|3|4) touch card/stranger;; esac
+         workload context alloc:2000; code=$?; rm -f card/stranger; exit $code",
     );
     bench.refuses(
         "--method fraction --jobs 1 --repeats 1 -- sh app.sh",

@@ -75,9 +75,8 @@ fn a_trial_that_the_driver_refused_is_run_again_and_not_counted() {
     // does without its cache, and passes under a cap at which it would fail.
     bench.write(
         "crowd.sh",
-        "if [ -e control ] && mkdir once; then printf '518 7000000000' > card/gpu0-1; fi; touch \
-         control
-         workload context ?alloc:1500 alloc:500; code=$?; rm -f card/gpu0-1; exit $code",
+        "if [ -e control ] && mkdir once; then touch card/stranger; fi; touch control
+         workload context ?alloc:1500 alloc:500; code=$?; rm -f card/stranger; exit $code",
     );
     let summary = bench.find("--jobs 1 --repeats 1 -- sh crowd.sh");
     assert_eq!(bench.outcomes_at(2524)[..2], ["error", "too_small"]);
@@ -89,8 +88,7 @@ fn a_card_that_stays_full_gives_no_answer() {
     let bench = Bench::new();
     bench.write(
         "crowd.sh",
-        "[ -e control ] && printf '518 7000000000' > $$ && mv $$ card/gpu0-1; touch control; exec \
-         \"$@\"",
+        "[ -e control ] && touch card/stranger; touch control; exec \"$@\"",
     );
     bench.refuses(
         "--jobs 3 --repeats 1 -- sh crowd.sh workload context alloc:1500",

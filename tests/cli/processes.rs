@@ -32,7 +32,7 @@ fn a_workload_that_waits_for_the_terminal_is_an_error_and_no_hang() {
 #[test]
 fn the_next_trial_waits_until_the_memory_is_back() {
     // Two copies do not fit the card, so a trial that started early would be refused.
-    let bench = Bench::new().with("FAKE_GPU_LINGER_MS", "150");
+    let bench = Bench::new().with("FAKE_GPU_LINGER_LOOKS", "30");
     assert_eq!(
         bench.find("--repeats 2 --step 2GiB -- workload context alloc:5000").mib("minimum"),
         6144

@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
-/// A stranger's entry on the fake card, of 6,676 MiB.
-const TAKE: &str = "printf '518 7000000000' > card/draft; mv card/draft card/gpu0-1";
-const FREE: &str = "rm -f card/gpu0-1";
+/// A stranger takes 6,676 MiB of the fake card.
+const TAKE: &str = "touch card/stranger";
+const FREE: &str = "rm -f card/stranger";
 
 #[test]
 fn a_neighbour_that_comes_and_goes_never_gives_a_wrong_number() {
@@ -148,7 +148,7 @@ fn by_the_cards_usage_memory_that_is_not_the_librarys_to_see_gives_no_answer() {
     ];
     for script in scripts {
         let bench = Bench::new().with("FAKE_GPU_NO_FIGURES", "2");
-        bench.shell(if script.contains("draft") { TAKE } else { FREE }).expect(0, "");
+        bench.shell(if script.starts_with(TAKE) { TAKE } else { FREE }).expect(0, "");
         bench.refuses(&format!("-- sh -c \"{script}\""), 125, "something else has changed that");
     }
 }

@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `FAKE_GPU_COUNT` | the number of cards (1) |
 //! | `FAKE_GPU_HIDDEN_MIB` | added to NVML's figures, in the process that has it set (0) |
-//! | `FAKE_GPU_LINGER_MS` | how long a dead process's memory stays taken (0) |
+//! | `FAKE_GPU_LINGER_LOOKS` | for how many looks at the card a dead process's memory stays taken (0) |
 //! | `FAKE_GPU_PID_OFFSET` | added to NVML's process ids, as in an older container (0) |
 //! | `FAKE_GPU_FASTEST_LAST` | CUDA's own order of the cards is the reverse of NVML's (0) |
 //! | `FAKE_GPU_INIT_ERROR` | what `cuInit` returns, such as the stub's 34 (0) |
@@ -14,16 +14,23 @@
 //!
 //! At 1, NVML lists processes with no figure, as under WSL. At 2, it lists none. At 3, the card's
 //! usage does not move either.
+//!
+//! While the folder has a file `stranger`, a process outside the test holds 6,676 MiB of card 0.
 
+use std::ffi::c_int;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 pub const MIB: u64 = 1 << 20;
 /// What CUDA reports. NVML's total also has the driver's reserve.
 pub const USABLE: u64 = 8192 * MIB;
 pub const RESERVED: u64 = 616 * MIB;
+const STRANGER: Entry = Entry { pid: 1, booked: 518, taken: 7_000_000_000 };
 
 #[derive(Clone, Copy, Default)]
 pub struct Entry {
@@ -72,40 +79,93 @@ pub fn count_listing() {
     }
 }
 
-pub fn publish(gpu: usize, Entry { pid, booked, taken }: Entry) {
-    let draft = folder().join(format!("draft-{pid}"));
-    fs::write(&draft, format!("{booked} {taken}")).unwrap();
-    fs::rename(draft, folder().join(format!("gpu{gpu}-{pid}"))).unwrap();
+/// One process's place in the [`Table`]. It is never given to another.
+#[repr(C)]
+struct Slot {
+    /// Zero until the slot is filled, and again once its memory is back.
+    pid: AtomicU32,
+    gpu: AtomicUsize,
+    booked: AtomicU64,
+    taken: AtomicU64,
+    looks_since_its_death: AtomicU64,
 }
 
-pub fn entries(gpu: usize) -> Vec<Entry> {
-    let read = |file: fs::DirEntry| {
-        let pid = file.file_name().to_str()?.strip_prefix(&format!("gpu{gpu}-"))?.parse().ok()?;
-        if !still_holds(pid) {
-            let _ = fs::remove_file(file.path());
-            return None;
+/// What every process holds, in a file that they all map. A call of the driver thus costs no write
+/// to a disk, which matters to the tests that make thousands.
+#[repr(C)]
+struct Table {
+    slots_in_use: AtomicUsize,
+    slots: [Slot; 4096],
+}
+
+fn table() -> &'static Table {
+    const READ_AND_WRITE: c_int = 3;
+    const SHARED: c_int = 1;
+    unsafe extern "C" {
+        fn mmap(at: usize, size: usize, access: c_int, flags: c_int, file: c_int, from: i64) -> isize;
+    }
+    static TABLE: LazyLock<&Table> = LazyLock::new(|| {
+        let path = folder().join("table");
+        let file = File::options().read(true).append(true).create(true).open(path).unwrap();
+        let size = size_of::<Table>();
+        if file.metadata().unwrap().len() == 0 {
+            file.set_len(size as u64).unwrap();
         }
-        let text = fs::read_to_string(file.path()).ok()?;
-        let (booked, taken) = text.split_once(' ')?;
-        Some(Entry { pid, booked: booked.parse().ok()?, taken: taken.parse().ok()? })
+        // SAFETY: a new mapping replaces no other.
+        let address = unsafe { mmap(0, size, READ_AND_WRITE, SHARED, file.as_raw_fd(), 0) };
+        assert_ne!(address, -1);
+        // SAFETY: the mapping lasts as long as the process, and a table is only atomic numbers.
+        unsafe { &*(address as *const Table) }
+    });
+    &TABLE
+}
+
+/// The slots of the processes that have used `gpu`, each with its process's id.
+fn slots_on(gpu: usize) -> impl Iterator<Item = (u32, &'static Slot)> {
+    let slots = &table().slots[..table().slots_in_use.load(SeqCst)];
+    let slots = slots.iter().map(|slot| (slot.pid.load(SeqCst), slot));
+    slots.filter(move |(pid, slot)| *pid != 0 && slot.gpu.load(SeqCst) == gpu)
+}
+
+/// Tells the other processes what this one holds on `gpu`.
+pub fn publish(gpu: usize, Entry { pid, booked, taken }: Entry) {
+    let slot = match slots_on(gpu).find(|&(owner, _)| owner == pid) {
+        Some((_, slot)) => slot,
+        None => &table().slots[table().slots_in_use.fetch_add(1, SeqCst)],
     };
-    fs::read_dir(folder()).unwrap().flatten().filter_map(read).collect()
+    slot.gpu.store(gpu, SeqCst);
+    slot.booked.store(booked, SeqCst);
+    slot.taken.store(taken, SeqCst);
+    slot.pid.store(pid, SeqCst);
+}
+
+/// What each process holds on `gpu`.
+pub fn entries(gpu: usize) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (pid, slot) in slots_on(gpu) {
+        if is_alive(pid) || lingers(slot) {
+            let (booked, taken) = (slot.booked.load(SeqCst), slot.taken.load(SeqCst));
+            entries.push(Entry { pid, booked, taken });
+        } else {
+            slot.pid.store(0, SeqCst);
+        }
+    }
+    if gpu == 0 && folder().join("stranger").exists() {
+        entries.push(STRANGER);
+    }
+    entries
 }
 
 pub fn used(gpu: usize) -> u64 {
     entries(gpu).iter().map(|entry| entry.taken).sum()
 }
 
-fn still_holds(pid: u32) -> bool {
-    if fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z ")) {
-        return true;
-    }
-    let linger = setting("FAKE_GPU_LINGER_MS", 0);
-    let first_missed = folder().join(format!("dead-{pid}"));
-    linger > 0 && {
-        let _ = File::create_new(&first_missed);
-        let since =
-            first_missed.metadata().unwrap().modified().unwrap().elapsed().unwrap_or_default();
-        since.as_millis() < linger.into()
-    }
+fn is_alive(pid: u32) -> bool {
+    pid == std::process::id()
+        || fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// Counts one look at a dead process's memory, and says whether that is still taken.
+fn lingers(slot: &Slot) -> bool {
+    slot.looks_since_its_death.fetch_add(1, SeqCst) < setting("FAKE_GPU_LINGER_LOOKS", 0)
 }
