@@ -51,23 +51,6 @@ fn the_largest_value_really_passed_and_the_next_really_failed() {
 }
 
 #[test]
-fn linear_and_quadratic_growth_take_six_trials_at_most() {
-    let programs = [
-        ("1..512", "100 + 37 * {n}", 88),
-        ("1..1000", "1200 + 5 * {n}", 434),
-        ("1..256", "300 + {n} * {n} / 2", 78),
-        ("128..32768:128", "500 + {n} / 16 + {n} * {n} / 65536", 11776),
-    ];
-    for (range, size, largest) in programs {
-        let line =
-            format!("{ONCE} --param n={range} -- sh -c 'workload context alloc:$(({size}))'");
-        let (row, finished) = fit(&Bench::new(), &line, 0);
-        assert_eq!(row.number("largest") as u64, largest);
-        assert!(row.number("trials") <= 6.0, "{}", finished.stderr);
-    }
-}
-
-#[test]
 fn the_ends_of_the_range_are_named_as_such() {
     let (row, finished) = fit(&Bench::new(), &format!("--param n=1..60:8 -- {LINEAR}"), 0);
     assert_eq!(row.cells("largest next limited_by"), "57  range");
@@ -135,14 +118,6 @@ fn a_fallback_that_the_control_shares_is_not_taken_for_a_pass() {
 }
 
 #[test]
-fn a_program_that_needs_less_from_some_value_on_still_fits_there() {
-    let program =
-        "sh -c 'workload context sizes alloc:$(({n} < 20 ? 1000 + {n} : 10 * {n})) launch'";
-    let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=1..40 -- {program}"), 0);
-    assert_eq!(row.cells("largest limited_by"), "40 range");
-}
-
-#[test]
 fn a_value_at_which_the_program_went_without_does_not_fit() {
     // It falls back to a smaller batch, and copies the same.
     let program = "sh -c 'workload context \"or:alloc:$((37 * {n}))|alloc:10\" launch download:1'";
@@ -187,14 +162,6 @@ fn a_failure_that_is_not_about_memory_is_named() {
 }
 
 #[test]
-fn a_program_that_checks_what_is_free_is_limited_by_memory() {
-    let program = "sh -c 'workload context need-free:$((37 * {n})) launch'";
-    let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=1..200 -- {program}"), 0);
-    assert_eq!(row.cells("largest limited_by"), "91 memory");
-    assert_eq!(row.text("reason"), "exited with code 3, and passes with no cap");
-}
-
-#[test]
 fn a_broken_program_has_no_answer() {
     for (program, cause) in [
         ("sh -c 'echo no such model {n}; exit 2'", "with n=1, the workload fails with no cap"),
@@ -208,20 +175,6 @@ fn a_broken_program_has_no_answer() {
     let bench = Bench::new();
     bench.minvram("fit --out out --cap 4GiB --param n=1..4 -- missing {n}").expect(125, "no such");
     assert!(!bench.path("out").exists());
-}
-
-#[test]
-fn a_failure_that_does_not_repeat_sets_no_limit() {
-    let program = "sh -c 'echo >> runs; [ $(wc -l < runs) != 2 ] && workload context alloc:$((100 + 37 * {n}))'";
-    let (row, _) = fit(&Bench::new(), &format!("{ONCE} --param n=1..512 -- {program}"), 0);
-    assert_eq!(row.cells("largest warnings"), "88 flaky");
-}
-
-#[test]
-fn a_value_that_fails_only_at_times_counts_as_failing() {
-    let program = "sh -c 'echo >> runs{n}; workload context alloc:$((100 + 37 * {n} + 20 * ($(wc -l < runs{n}) == 3)))'";
-    let (row, _) = fit(&Bench::new(), &format!("--jobs 1 --param n=1..512 -- {program}"), 0);
-    assert_eq!(row.cells("largest next warnings"), "87 88 unsteady");
 }
 
 #[test]

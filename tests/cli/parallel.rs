@@ -86,10 +86,7 @@ fn a_trial_that_the_driver_refused_is_run_again_and_not_counted() {
 #[test]
 fn a_card_that_stays_full_gives_no_answer() {
     let bench = Bench::new();
-    bench.write(
-        "crowd.sh",
-        "[ -e control ] && touch card/stranger; touch control; exec \"$@\"",
-    );
+    bench.write("crowd.sh", "[ -e control ] && touch card/stranger; touch control; exec \"$@\"");
     bench.refuses(
         "--jobs 3 --repeats 1 -- sh crowd.sh workload context alloc:1500",
         125,
@@ -236,16 +233,4 @@ fn failures_with_no_refusal_under_the_minimum_are_not_tried_over_and_over() {
         "--jobs 4 --thorough --step 16MiB -- workload context need-free:400 cached:500 cached:500",
     );
     assert!(summary.mib("minimum") == 1040 && summary.number("trials") < 100.0);
-}
-
-#[test]
-fn a_collision_does_not_erase_a_run_that_needed_more() {
-    let bench = Bench::new();
-    bench.write(
-        "runs.sh",
-        "for run in 1 2 3 4 5 6 7; do mkdir run$run && break; done
-         case $run in 2|3) size=2000;; 5) exit 1;; *) size=100;; esac; exec workload context \
-         alloc:$size",
-    );
-    assert_eq!(bench.find("--jobs 3 -- sh runs.sh").mib("safe"), CONTEXT + 2000);
 }

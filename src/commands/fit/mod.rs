@@ -12,6 +12,8 @@
 mod answer;
 mod arguments;
 mod job;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod words;
 

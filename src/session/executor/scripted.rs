@@ -9,7 +9,9 @@ use super::{Executor, PreparedCase};
 use crate::cap::{CapMethod, CapSetup, Method};
 use crate::io::size::Mib;
 use crate::results::{Folder, Identity};
-use crate::scenario::{Case, LimitChoices, Request, RunPlan, SearchChoices, TrialChoices};
+use crate::scenario::{
+    Case, CaseChoices, LimitChoices, Request, RunPlan, SearchChoices, TrialChoices,
+};
 use crate::system::gpu::{Card, Machine};
 use crate::trial::janitor::Janitor;
 use crate::trial::samples::{crashes, passes};
@@ -35,9 +37,13 @@ pub struct Run {
     pub method: Method,
     /// How many trials its round has.
     pub copies: usize,
-    /// How many trials have had the same cap before it.
+    /// How many trials have had the same cap and value before it.
     pub earlier: usize,
     pub timeout: Duration,
+    /// The time that `--max-slowdown` allows it.
+    pub too_slow_after: Option<Duration>,
+    /// The value of the parameter that `fit` varies.
+    pub value: Option<u64>,
 }
 
 /// One case, with a results folder that lasts from one executor to the next.
@@ -58,13 +64,30 @@ struct Flags {
     limit: LimitChoices,
 }
 
+#[derive(Parser)]
+struct Workload {
+    #[command(flatten)]
+    cases: CaseChoices,
+}
+
 impl Scripted {
     /// A case with these `flags`, as `check` takes them.
     pub fn new(flags: &str) -> Self {
-        let Flags { search, trial, limit } =
-            Flags::parse_from(["minvram"].into_iter().chain(flags.split_whitespace()));
         let mut request = Request::default();
         request.workload.command = vec!["scripted".into()];
+        Self::of(request, flags)
+    }
+
+    /// A case of `fit` with this `cap`, whose parameter `n` has a `range` such as `1..512`.
+    pub fn to_fit(cap: Mib, range: &str, flags: &str) -> Self {
+        let words = ["minvram", "--param", &format!("n={range}"), "--", "scripted", "{n}"];
+        let Workload { cases } = Workload::parse_from(words);
+        Self::of(Request { fit_cap: Some(cap), ..cases.into() }, flags)
+    }
+
+    fn of(mut request: Request, flags: &str) -> Self {
+        let Flags { search, trial, limit } =
+            Flags::parse_from(["minvram"].into_iter().chain(flags.split_whitespace()));
         (request.choices.search, request.choices.trial) = (search, trial);
         request.choices.limit = limit;
         let case = RunPlan::new(request).unwrap().cases.remove(0);
@@ -152,10 +175,18 @@ impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
         let copies = trials.len();
         for (position, ReadyTrial { setup, trial, .. }) in trials.into_iter().enumerate() {
             let cap = setup.library_cap;
-            let earlier = self.runs.borrow().iter().filter(|run| run.cap == cap).count();
-            let timeout = trial.timeout.unwrap();
-            let room = cap.unwrap_or(self.card);
-            let run = Run { cap, room, method: self.method.get(), copies, earlier, timeout };
+            let value = trial.values.get("n").map(|text| text.parse().unwrap());
+            let is_alike = |run: &&Run| (run.cap, run.value) == (cap, value);
+            let run = Run {
+                cap,
+                room: cap.unwrap_or(self.card),
+                method: self.method.get(),
+                copies,
+                earlier: self.runs.borrow().iter().filter(is_alike).count(),
+                timeout: trial.timeout.unwrap(),
+                too_slow_after: trial.too_slow_after,
+                value,
+            };
             self.runs.borrow_mut().push(run);
             let mut evidence = (self.script)(run);
             evidence.footprint = trial.wants_footprint.then(Footprint::default);

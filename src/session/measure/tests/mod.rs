@@ -1,6 +1,7 @@
 //! The stages and their retries, on scripted trials.
 
 mod adapting;
+mod misleading;
 
 use super::measurement::Verification;
 use super::{Measurement, Warning, measure};
