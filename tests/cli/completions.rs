@@ -26,6 +26,10 @@ fn bash_completes_commands_options_and_values() {
     assert_eq!(offered_by_bash("minvram find --method b"), ["ballast"]);
     assert_eq!(offered_by_bash("minvram plan --catalogue comp"), ["complete.sh"]);
     assert_eq!(offered_by_bash("minvram plan --gpus comp"), ["comp"]);
+    // These two take text, which may name a file.
+    for option in ["--model", "--load"] {
+        assert_eq!(offered_by_bash(&format!("minvram find {option} comp")), ["complete.sh"]);
+    }
 }
 
 #[test]

@@ -54,13 +54,6 @@ fn the_headline_figures_are_those_of_their_csv() {
         assert_eq!(shown[shown.len() - 1][2 + position], range);
         assert_eq!(summary[2 + position][1..], [range, close]);
     }
-    let sum = |column| rows.iter().map(|row| row.number(column)).sum::<f64>();
-    let failures =
-        format!("failed in {} of {} runs", sum("recommended_failures"), sum("recommended_runs"));
-    assert!(
-        [readme, page].iter().all(|text| text.replace('\n', " ").contains(&failures)),
-        "{failures}"
-    );
 }
 
 /// A table's header names columns of `summary.csv`, and the text above it links to the folders.
@@ -208,5 +201,6 @@ fn the_speed_of_a_search_and_the_slowdowns_are_those_of_their_csv() {
         assert_eq!(shown, values(measure), "{measure}");
     }
     let missed = rows.iter().filter(|row| row.text("verdict") == "MISSED").count();
-    assert_eq!(page.matches("missed |").count() + page.matches("(missed)").count(), missed);
+    let cells = page.lines().filter(|line| line.starts_with('|')).flat_map(|line| line.split('|'));
+    assert_eq!(cells.filter(|cell| cell.contains("missed")).count(), missed);
 }

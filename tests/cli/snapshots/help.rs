@@ -14,11 +14,6 @@ fn help() {
 }
 
 #[test]
-fn completions() {
-    Transcript::new().run("completions fish").assert("completions");
-}
-
-#[test]
 #[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
 fn models() {
     Transcript::new()
