@@ -70,7 +70,7 @@ fn it_refuses_a_card_whose_user_nvml_does_not_list() {
 fn a_neighbour_that_arrives_voids_the_trial() {
     let bench = Bench::new();
     let mut command = bench.minvram_command(
-        "run --method ballast --cap 2GiB -- workload context write-pid:pid sleep:60000",
+        "run --method ballast --cap 2GiB -- workload context write-pid:pid sleep:600000",
     );
     let minvram = command.stderr(Stdio::piped()).spawn().unwrap();
     bench.pid_in("pid");

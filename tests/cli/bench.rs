@@ -280,3 +280,13 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(5));
     }
 }
+
+/// Runs `attempt` with ever longer time limits, such as `200ms`, until it gives a result.
+///
+/// This is for a test of a limit that must strike only once the workload has reached some step. An
+/// attempt gives `None` if the limit struck earlier, so a slow machine costs time and nothing else.
+#[track_caller]
+pub fn with_time_enough<T>(mut attempt: impl FnMut(&str) -> Option<T>) -> T {
+    let mut limits = (0..10).map(|doublings| format!("{}ms", 200 << doublings));
+    limits.find_map(|limit| attempt(&limit)).expect("no time limit was long enough")
+}

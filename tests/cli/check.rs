@@ -277,7 +277,7 @@ fn an_interrupted_check_is_red_in_its_report_and_updates_nothing() {
     let bench = recorded("context launch");
     let before = bench.read("b.toml");
     let line = format!(
-        "check {BASELINE} --update --junit j.xml -- workload context write-pid:pid sleep:60000"
+        "check {BASELINE} --update --junit j.xml -- workload context write-pid:pid sleep:600000"
     );
     let mut check = Background(
         bench.minvram_command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),

@@ -70,8 +70,8 @@ fn copies_that_could_adapt_are_held_against_a_run_alone() {
 
 #[test]
 fn each_copy_of_a_server_has_its_own_port_and_load() {
-    let server = "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:100' -- \
-                  workload context serve:{port}";
+    let server = "--ready-url http://127.0.0.1:{port}/ --settle 0s \
+                  --load 'workload get:{port}/alloc:100' -- workload context serve:{port}";
     let bench = Bench::new();
     bench.minvram(&format!("run --copies 2 --cap 1252MiB {server}")).expect(0, "2 copies passed");
     bench.minvram(&format!("run --copies 2 --cap 1250MiB {server}")).expect(1, "do not fit");

@@ -93,7 +93,7 @@ fn no_use_of_the_gpu_names_both_causes() {
 fn one_process_that_escapes_the_library_voids_the_trial() {
     let bench = Bench::new();
     let script =
-        "workload context alloc:10; env -u LD_PRELOAD workload context alloc:500 sleep:60000";
+        "workload context alloc:10; env -u LD_PRELOAD workload context alloc:500 sleep:600000";
     bench
         .refuses(&format!("-- sh -c '{script}'"), 125, "(workload) holds GPU memory")
         .expect(125, "--method ballast");

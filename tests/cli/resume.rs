@@ -96,8 +96,8 @@ fn a_finished_run_is_not_run_again_and_can_be_made_more_thorough() {
     let lines = [
         format!("--param cache=1500 -- {COMMAND}"),
         "--step 64MiB -- workload context need-free:300".into(),
-        "--ready-url http://127.0.0.1:{port}/ --load 'workload get:{port}/alloc:64' -- workload \
-         context serve:{port}"
+        "--ready-url http://127.0.0.1:{port}/ --settle 0s --load 'workload get:{port}/alloc:64' \
+         -- workload context serve:{port}"
             .into(),
         "--method fraction --step 64MiB -- env FAKE_LIMIT_MIB={cap_mib} workload context \
          limited:300"

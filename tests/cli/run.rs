@@ -1,4 +1,4 @@
-use crate::bench::Bench;
+use crate::bench::{Bench, with_time_enough};
 
 #[test]
 fn output_is_passed_through_and_the_peak_is_reported() {
@@ -63,7 +63,15 @@ fn the_cap_holds_on_each_gpu() {
 
 #[test]
 fn a_timeout_says_nothing_about_the_cap_unless_memory_was_short() {
-    let run = |steps| format!("run --cap 1GiB --timeout 3s -- workload {steps} sleep:600000");
-    Bench::new().minvram(&run("context")).expect(125, "was refused nothing");
-    Bench::new().minvram(&run("context ?alloc:2000")).expect(1, "does not fit");
+    let hang_after = |steps| {
+        with_time_enough(|limit| {
+            let bench = Bench::new();
+            let finished = bench.minvram(&format!(
+                "run --cap 1GiB --timeout {limit} -- workload {steps} write-pid:hung sleep:600000"
+            ));
+            bench.path("hung").exists().then_some(finished)
+        })
+    };
+    hang_after("context").expect(125, "was refused nothing");
+    hang_after("context ?alloc:2000").expect(1, "does not fit");
 }

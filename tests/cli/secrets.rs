@@ -17,7 +17,7 @@ const WORKLOADS: [&str; 9] = [
     "--param password=XXX -- JOB {password}",
     "--param k=XXX -- JOB --secret={k}",
     "--prepare 'true --password XXX' -- JOB",
-    "--ready-url http://me:XXX@127.0.0.1:{port}/ \
+    "--ready-url http://me:XXX@127.0.0.1:{port}/ --settle 0s \
      --load 'workload get:{port}/launch; true -H \"Authorization: Bearer XXX\"' \
      -- workload context alloc:{n} serve:{port}",
     "in/s.toml",

@@ -1,12 +1,13 @@
 //! Workloads that never exit.
 
-use crate::bench::{Bench, CONTEXT, Row, is_alive};
+use crate::bench::{Bench, CONTEXT, Row, is_alive, with_time_enough};
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 
 const READY: &str = "--ready-url http://127.0.0.1:{port}/";
 const SERVER: &str = "workload context alloc:512 serve:{port}";
-const LOAD: &str = "--load 'workload get:{port}/alloc:1024,free'";
+/// It leaves no job queued, so nothing is to be waited for after it.
+const LOAD: &str = "--settle 0s --load 'workload get:{port}/alloc:1024,free'";
 
 #[test]
 fn a_server_is_judged_by_its_client_and_gets_both_figures() {
@@ -42,8 +43,8 @@ fn with_no_load_getting_ready_is_the_job_and_the_server_is_stopped() {
 
 #[test]
 fn a_client_that_ignores_errors_does_not_hide_them() {
-    let line =
-        format!("--repeats 1 {READY} --load 'workload ?get:{{port}}/alloc:1024' -- {SERVER}");
+    let load = "--settle 0s --load 'workload ?get:{port}/alloc:1024'";
+    let line = format!("--repeats 1 {READY} {load} -- {SERVER}");
     assert_eq!(Bench::new().find(&line).mib("minimum"), CONTEXT + 1536);
     let partial = Bench::new().minvram(&format!("find --allow-partial {line}")).expect(0, "");
     assert!(partial.stdout.replace('\n', " ").contains("did nothing more for its load"));
@@ -53,10 +54,6 @@ fn a_client_that_ignores_errors_does_not_hide_them() {
 fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
     let cases = [
         (format!("{READY} -- workload context"), "exited with code 0 before --ready-url answered"),
-        (
-            format!("--timeout 1s {READY}null-output:1 -- {SERVER}"),
-            "gave no 2xx answer at --ready-url",
-        ),
         (
             format!("{READY} --load 'workload ?get:{{port}}/exit:3 sleep:600000' -- {SERVER}"),
             "exited with code 3 under its load",
@@ -74,6 +71,16 @@ fn a_server_that_is_never_ready_or_dies_gives_no_answer() {
     for (line, cause) in cases {
         Bench::new().refuses(&line, 125, cause);
     }
+}
+
+#[test]
+fn a_server_that_answers_with_an_error_is_not_ready() {
+    with_time_enough(|limit| {
+        let bench = Bench::new();
+        let line = format!("--timeout {limit} {READY}write-pid:asked,null-output:1 -- {SERVER}");
+        bench.refuses(&line, 125, "gave no 2xx answer at --ready-url");
+        bench.path("asked").exists().then_some(())
+    });
 }
 
 #[test]
@@ -103,7 +110,7 @@ fn a_scenario_fills_the_load_with_its_parameters() {
         )
     };
     bench.write("s.toml", scenario("[100, 200]"));
-    bench.find("--repeats 1 s.toml");
+    bench.find("--repeats 1 --settle 0s s.toml");
     assert_eq!(bench.column("minimum_mib"), ["626", "726"]);
     bench.write("s.toml", scenario("'1; touch owned'"));
     bench.minvram("find s.toml").expect(2, "a shell would read");
@@ -131,7 +138,8 @@ fn a_start_with_a_rejected_line_is_no_start() {
 
 #[test]
 fn a_job_that_is_queued_behind_a_200_counts() {
-    let load = "--settle 1s --load 'workload get:{port}/later:context+alloc:1024+launch'";
+    // The server exits after its job, which ends the wait.
+    let load = "--settle 10m --load 'workload get:{port}/later:context+alloc:1024+launch'";
     let bench = Bench::new();
     let summary = bench.find(&format!("--repeats 1 {READY} {load} -- {SERVER}"));
     assert_eq!([summary.mib("minimum"), summary.mib("startup")], [CONTEXT + 1536, CONTEXT + 512]);
@@ -151,7 +159,10 @@ fn a_load_that_causes_no_gpu_work_gives_no_answer() {
 
 #[test]
 fn a_server_that_never_goes_quiet_gives_no_answer() {
-    let busy = format!("later:context{}", "+launch+sleep:100".repeat(100));
-    let line = format!("{READY} --timeout 3s --load 'workload get:{{port}}/{busy}' -- {SERVER}");
-    Bench::new().refuses(&line, 125, "--settle");
+    let load = "--settle 10m --load 'workload get:{port}/later:context+launch-for-ever'";
+    with_time_enough(|limit| {
+        let line = format!("--timeout {limit} {READY} {load} -- {SERVER}");
+        let told = Bench::new().refuses(&line, 125, "--timeout").stderr;
+        told.contains("--settle").then_some(())
+    });
 }

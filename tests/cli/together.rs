@@ -53,14 +53,22 @@ fn requests_that_happen_to_take_turns_prove_nothing() {
 
 #[test]
 fn no_load_starts_before_every_server_is_ready_and_none_stops_before_all_are_done() {
+    // `slow` starts only after minvram has found `quick` ready, and has looked again many times. Its
+    // load waits in the same way after that of `quick`, and then asks `quick` to be still there.
+    let scenario = "
+        settle = '0s'
+        [[workload]]
+        name = 'quick'
+        command = ['workload', 'context', 'write-pid:quick', 'serve:{port}']
+        ready_url = 'http://127.0.0.1:{port}/write-pid:ready'
+        load = 'test -e slow && workload get:{port}/launch write-pid:done'
+        [[workload]]
+        name = 'slow'
+        command = ['workload', 'await:ready', 'repeat:3,watched', 'context', 'write-pid:slow', 'serve:{port}']
+        ready_url = 'http://127.0.0.1:{port}/'
+        load = 'workload await:done repeat:3,watched get:{port}/launch && kill -0 $(cat quick)'";
     let bench = Bench::new();
-    let slow = server(
-        "slow",
-        100,
-        "until [ -e done ]; do sleep 0.01; done; sleep 0.5; kill -0 $(cat quick) || exit",
-    )
-    .replace("'context',", "'await:quick', 'sleep:500', 'context',");
-    bench.write("s.toml", slow + &server("quick", 100, "[ -e slow ] && touch done || exit"));
+    bench.write("s.toml", scenario);
     bench.minvram("run s.toml --together --cap 4GiB").expect(0, "");
 }
 

@@ -39,11 +39,13 @@ fn a_match_counts_even_where_the_log_leaves_it_out() {
 
 #[test]
 fn a_slow_fallback_is_cut_short_and_degraded() {
-    let bench = Bench::new();
-    let command = partial_fallback("sleep 600");
-    let summary = bench.find(&format!("--repeats 1 --step 1GiB --max-slowdown 100 -- {command}"));
-    assert_eq!((summary.mib("minimum"), summary.text("jobs")), (2048, "1"));
-    assert_eq!(bench.outcomes_at(1024), ["degraded"; 2]);
+    // Every trial under this cap falls back, so none has to be quick.
+    let (bench, command) = (Bench::new(), partial_fallback("sleep 600 {n}"));
+    let line = format!(
+        "fit --out out --cap 1GiB --param n=1..1 --repeats 1 --max-slowdown 5 -- {command}"
+    );
+    bench.minvram(&line).expect(1, "took longer than --max-slowdown allows");
+    assert_eq!(bench.outcomes_at(1024 - 200), ["degraded"; 2]);
 }
 
 #[test]

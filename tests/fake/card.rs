@@ -102,7 +102,14 @@ fn table() -> &'static Table {
     const READ_AND_WRITE: c_int = 3;
     const SHARED: c_int = 1;
     unsafe extern "C" {
-        fn mmap(at: usize, size: usize, access: c_int, flags: c_int, file: c_int, from: i64) -> isize;
+        fn mmap(
+            at: usize,
+            size: usize,
+            access: c_int,
+            flags: c_int,
+            file: c_int,
+            from: i64,
+        ) -> isize;
     }
     static TABLE: LazyLock<&Table> = LazyLock::new(|| {
         let path = folder().join("table");

@@ -284,15 +284,20 @@ impl Program {
                 let tried = first.split('+').try_for_each(|step| self.step(step));
                 return tried.or_else(|_| self.step(second));
             }
-            // Queues a job: takes the steps between plus signs a little later, in a thread that a
-            // failure only ends.
+            // Queues a server's last job. A thread takes the steps between plus signs once minvram
+            // has looked again, and then exits with code 0, even if one of them has failed.
             "later" => {
-                let steps = format!("sleep:100+{argument}");
+                let steps = format!("watched+{argument}");
                 std::thread::spawn(move || {
                     let mut job = Program::default();
-                    steps.split('+').try_for_each(|step| job.step(step))
+                    let _ = steps.split('+').try_for_each(|step| job.step(step));
+                    exit(0)
                 });
             }
+            "launch-for-ever" => loop {
+                self.cuda_step("launch", 0)?;
+                std::thread::sleep(Duration::from_millis(2));
+            },
             "threads" => std::thread::scope(|scope| {
                 for _ in 0..4 {
                     scope.spawn(|| Program::default().run(argument.split(',')));

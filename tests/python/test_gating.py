@@ -358,18 +358,27 @@ def test_a_gate_to_which_no_entry_applied_is_red(recorded, more):
         recorded.pytest(*GATE, runs_no_test)
 
 
-def test_a_child_in_the_background_counts_or_fails_its_test(project):
+def test_a_child_in_the_background_counts(project):
     project.suite("""
-        import os
-        JOB = "workload context alloc:1000 sleep:2000 &"
         @pytest.mark.vram("100MiB")
         def test_seen():
-            subprocess.run(JOB, shell=True, capture_output=True)
-        @pytest.mark.vram("100MiB")
-        def test_unseen():
-            own = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH", "FAKE_GPU_FOLDER")}
-            subprocess.run(JOB, shell=True, env=own, capture_output=True)
+            subprocess.run("workload context alloc:1000 watched &", shell=True, capture_output=True)
     """)
     project.pytest(code=1)
     assert "this test adds 1526 MiB" in project.failures()["test_seen"]
-    assert "out of minvram's sight" in project.failures()["test_unseen"]
+
+
+def test_a_child_in_the_background_that_is_out_of_sight_fails_its_test(project):
+    # It has gone when its test ends, so only polling can find it, and that gives no sign to wait
+    # for. So the child comes back, for longer each time, until its test fails.
+    project.suite("""
+        import os
+        @pytest.mark.vram("100MiB")
+        @pytest.mark.parametrize("ms", [100 << doublings for doublings in range(10)])
+        def test_unseen(ms):
+            own = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH", "FAKE_GPU_FOLDER")}
+            subprocess.run(f"workload context alloc:1000 sleep:{ms} &", shell=True, env=own, capture_output=True)
+    """)
+    project.pytest("--exitfirst", code=1)
+    (failure,) = project.failures().values()
+    assert "out of minvram's sight" in failure
