@@ -14,6 +14,12 @@ fn main() {
     // See src/system/gpu/real_driver.rs.
     println!("cargo::rustc-link-arg-bins=-Wl,--wrap=dlopen");
 
+    // A debug binary has 100,000 addresses to relocate, and each trial starts it again as a keeper.
+    // Linking it at a fixed address spares a quarter of a short trial's work.
+    if variable("PROFILE") == "debug" && env::var_os("RUSTC_LINKER").is_none() {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+
     let mut rustc = Command::new(variable("RUSTC"));
     rustc
         .args(["src/preload/lib.rs", "--crate-name=minvram_preload", "--crate-type=cdylib"])
