@@ -1,19 +1,40 @@
 //! The preloaded library among loaders, forks and threads: the C programs of `tests/programs/`.
 
 use crate::bench::{Bench, CONTEXT, FAKES, ROOT};
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
 
 /// A bench with the program `name` built as `./program`, and any `PLUGIN` part of it as a library.
 pub fn built(name: &str) -> Bench {
     let bench = Bench::new();
-    let (source, driver) =
-        (format!("'{ROOT}/tests/programs/{name}.c'"), FAKES.join("libcuda.so.1"));
-    let rest = format!("{source} -Wl,--as-needed '{}' -pthread -ldl", driver.display());
-    let script = format!(
-        "mkdir lib && cc -DPLUGIN -shared -fPIC -o lib/plugin.so {rest} && \
-         cc -rdynamic -Wl,-rpath,'$ORIGIN/lib' -o program {rest}"
-    );
-    bench.shell(&script).expect(0, "");
+    // A fork in another test's thread could keep a file that this process wrote open, and so busy.
+    bench.shell(&format!("cp -r '{}'/* .", compiled(name).display())).expect(0, "");
     bench
+}
+
+/// The folder that holds those two files. They are compiled once for all tests.
+fn compiled(name: &str) -> PathBuf {
+    let source = format!("{ROOT}/tests/programs/{name}.c");
+    let mut hasher = DefaultHasher::new();
+    for file in [&source, &format!("{ROOT}/tests/programs/driver.h")] {
+        fs::read(file).unwrap().hash(&mut hasher);
+    }
+    let folder = FAKES.join(format!("{name}-{:x}", hasher.finish()));
+    let lock = File::create(folder.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if !folder.join("program").exists() {
+        fs::create_dir_all(folder.join("lib")).unwrap();
+        let driver = FAKES.join("libcuda.so.1");
+        let rest = format!("'{source}' -Wl,--as-needed '{}' -pthread -ldl", driver.display());
+        let script = format!(
+            "cd '{}' && cc -DPLUGIN -shared -fPIC -o lib/plugin.so {rest} && \
+             cc -rdynamic -Wl,-rpath,'$ORIGIN/lib' -o draft {rest} && mv draft program",
+            folder.display()
+        );
+        Bench::new().shell(&script).expect(0, "");
+    }
+    folder
 }
 
 /// The minimum of the program `name`, less one context.
