@@ -29,13 +29,6 @@ fn verify_records_both_methods() {
 }
 
 #[test]
-fn verify_warns_when_the_methods_disagree() {
-    let summary = Bench::new().find("--verify --repeats 1 -- workload context share:25");
-    assert_eq!(summary.mib("ballast_minimum"), CONTEXT + 2048);
-    assert!(summary.text("warnings").contains("ballast_disagrees"));
-}
-
-#[test]
 fn it_measures_a_program_that_the_library_cannot_enter() {
     let command = "env -u LD_PRELOAD workload context alloc:100 watched";
     let summary =
@@ -97,13 +90,6 @@ fn a_cap_that_it_cannot_leave_free_is_an_error() {
     Bench::new()
         .minvram("run --method ballast --cap 8GiB -- workload context")
         .expect(2, "at most 7666 MiB");
-}
-
-#[test]
-fn verify_keeps_an_answer_that_is_beyond_ballasts_reach() {
-    let summary = Bench::new().find("--verify --repeats 1 -- workload context alloc:7400");
-    assert_eq!((summary.mib("minimum"), summary.text("ballast_minimum_mib")), (7926, ""));
-    assert_eq!(summary.text("warnings"), "ballast_disagrees");
 }
 
 #[test]

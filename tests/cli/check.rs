@@ -47,10 +47,13 @@ fn a_case_within_its_budget_takes_a_trial_and_a_control_and_has_a_peak_but_no_mi
 fn a_budget_is_exact() {
     let bench = Bench::new();
     bench.check("--budget 626MiB -- workload context alloc:100 launch", 0);
-    let over = bench.check("--budget 625MiB -- workload context alloc:100 launch", 1);
+    let over = bench.check("--budget 625MiB --repeats 1 -- workload context alloc:100 launch", 1);
     assert_eq!(fields(&over, ["verdict", "minimum_mib"]), json!(["over", 626]));
     says(&over, "message", "526 context + 0 kernels and stacks + 100 allocations");
-    assert_eq!(bench.check("--budget 10MiB -- workload context launch", 1)["minimum_mib"], CONTEXT);
+    assert_eq!(
+        bench.check("--budget 10MiB --repeats 1 -- workload context launch", 1)["minimum_mib"],
+        CONTEXT
+    );
 }
 
 #[test]

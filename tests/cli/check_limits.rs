@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 #[test]
 fn a_failure_whose_log_shows_no_error_is_said_to_have_overrun() {
-    let line = "check --budget 1900MiB -- workload context cached:600 cached:700 launch:100";
+    let line =
+        "check --budget 1900MiB --repeats 1 -- workload context cached:600 cached:700 launch:100";
     let overran = "overran: contexts, kernels or graphs took it to 1926 MiB";
     let stdout = Bench::new().minvram(line).expect(1, overran).stdout;
     assert!(stdout.contains(&format!("shows no error, but it {overran}")), "{stdout}");
@@ -24,7 +25,7 @@ fn growth_is_split_into_its_parts() {
     ];
     for (steps, growth) in grown {
         assert_eq!(
-            fields(&bench.check(&format!("{BASELINE} -- workload {steps}"), 1), parts),
+            fields(&bench.check(&format!("{BASELINE} --repeats 1 -- workload {steps}"), 1), parts),
             json!(growth)
         );
     }
@@ -48,7 +49,7 @@ fn the_limit_is_the_lower_of_the_budget_and_the_baseline_plus_its_tolerance() {
         assert_eq!(fields(&verdict, ["limit_mib", "trials"]), json!([limit, 1]), "{flags}");
     }
     bench.check(&format!("{BASELINE} -- workload context alloc:490 launch"), 0);
-    bench.check(&format!("{BASELINE} -- workload context alloc:492 launch"), 1);
+    bench.check(&format!("{BASELINE} --repeats 1 -- workload context alloc:492 launch"), 1);
 }
 
 #[test]
@@ -79,12 +80,12 @@ fn a_failing_window_fails_a_budget_but_not_an_unchanged_program() {
     // until 736.
     let steps = "context ?alloc:110 alloc:100 launch";
     let bench = Bench::new();
-    bench.check(&format!("{BASELINE} --update --thorough -- workload {steps}"), 0);
+    bench.check(&format!("{BASELINE} --update --repeats 2 --thorough -- workload {steps}"), 0);
     // It goes without the spare block, and so must prove its job against two controls.
     assert_eq!(bench.check(&format!("{BASELINE} -- workload {steps}"), 0)["trials"], 3);
     for limits in ["--budget 700MiB".into(), format!("{BASELINE} --budget 700MiB")] {
         says(
-            &bench.check(&format!("{limits} --thorough -- workload {steps}"), 1),
+            &bench.check(&format!("{limits} --repeats 1 --thorough -- workload {steps}"), 1),
             "message",
             "fails with the 700 MiB",
         );
@@ -162,8 +163,10 @@ fn a_scenario_sets_the_limits_and_over_outranks_unmeasured() {
         cases.concat()
             + &workload("d", "cached:400 cached:400", "budget = '1GiB'\nmetric = 'peak'"),
     );
-    let verdicts: Vec<Value> =
-        serde_json::from_str(&bench.minvram("check s.toml --json").expect(1, "").stdout).unwrap();
+    let verdicts: Vec<Value> = serde_json::from_str(
+        &bench.minvram("check s.toml --repeats 1 --json").expect(1, "").stdout,
+    )
+    .unwrap();
     assert_eq!(
         verdicts.iter().map(|it| &it["verdict"]).collect::<Vec<_>>(),
         ["fits", "not_measured", "no_limit", "over"]

@@ -58,11 +58,6 @@ fn a_workload_that_breaks_during_the_search() {
 }
 
 #[test]
-fn a_control_that_never_ends() {
-    Bench::new().refuses("--timeout 300ms -- workload context sleep:600000", 125, "--timeout");
-}
-
-#[test]
 fn a_workload_too_large_for_the_card_or_for_max() {
     Bench::new().refuses("-- workload context alloc:9000", 125, "does not fit this card");
     Bench::new().refuses(

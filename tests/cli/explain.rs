@@ -156,7 +156,7 @@ fn a_search_takes_stacks_only_for_its_first_tiny_tensors_and_explain_for_all() {
     let bench = with_python_programs();
     bench.write("job.py", "import gpu\ngpu.tensors('brief:10000')");
     assert_eq!(cells(&rows(&bench, "-- python3 job.py"), "mib line")[2], "5 2");
-    bench.find("--repeats 1 -- python3 job.py");
+    bench.find("--repeats 1 --step 1GiB -- python3 job.py");
     assert_eq!(cells(&rows(&bench, "out"), "mib line")[2], "5");
 }
 

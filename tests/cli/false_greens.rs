@@ -55,7 +55,7 @@ fn a_recorded_spread_raises_the_tolerance_only_so_far() {
 fn a_spill_to_a_second_gpu_is_no_pass() {
     let bench = Bench::new().with("FAKE_GPU_COUNT", "2");
     let job = "workload context 'or:alloc:3000|child:context:1,alloc:3000,launch' launch";
-    assert_eq!(bench.check(&format!("--budget 2GiB -- {job}"), 1)["minimum_mib"], 3526);
+    assert_eq!(bench.check(&format!("--budget 2GiB --repeats 1 -- {job}"), 1)["minimum_mib"], 3526);
 }
 
 #[test]

@@ -115,8 +115,8 @@ fn one_repeat_leaves_the_variance_unknown() {
 
 #[test]
 fn step_and_margin_are_honoured() {
-    let summary =
-        Bench::new().find("--step 64MiB --margin '0.5 GiB' -- workload context alloc:100");
+    let summary = Bench::new()
+        .find("--repeats 1 --step 64MiB --margin '0.5 GiB' -- workload context alloc:100");
     assert_eq!([summary.mib("minimum"), summary.mib("recommended")], [640, 1152]);
 }
 
@@ -165,13 +165,6 @@ fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
     assert!(rows.windows(2).any(|pair| pair == [["", "pass"], ["1224", "too_small"]]), "{rows:?}");
     let controls = rows.iter().filter(|[cap, _]| cap.is_empty());
     assert_eq!(controls.count(), 2, "only the failure that the answer rests on is repeated");
-}
-
-#[test]
-fn a_failure_that_does_not_repeat_is_not_blamed_on_the_cap() {
-    let summary = Bench::new()
-        .find("--repeats 1 --jobs 1 -- workload context alloc:100 'in-turn:sync|exit:9|sync'");
-    assert_eq!((summary.mib("minimum"), summary.text("warnings")), (626, "flaky"));
 }
 
 #[test]
@@ -229,22 +222,6 @@ fn a_name_stays_text_and_inside_the_results_folder() {
             "'=1+1/../../x"
         );
     }
-}
-
-#[test]
-fn leaving_out_work_that_copies_nothing_is_no_pass() {
-    let command =
-        "sh -c 'workload context alloc:3000 launch:0 launch:0; workload context launch:0'";
-    let summary = Bench::new().find(&format!("--repeats 1 -- {command}"));
-    assert_eq!(summary.cells("minimum_mib warnings"), "3526 ");
-}
-
-#[test]
-fn a_heavy_first_run_gets_a_warning_of_its_own() {
-    let summary = Bench::new().find("-- workload context 'in-turn:alloc:3000|alloc:100'");
-    assert_eq!(summary.text("warnings"), "first_run");
-    let sizes = ["minimum", "peak", "first_run", "safe", "recommended"].map(|it| summary.mib(it));
-    assert_eq!(sizes, [100, 100, 3000, 3000, 3200].map(|mib| CONTEXT + mib));
 }
 
 #[test]

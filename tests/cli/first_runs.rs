@@ -32,10 +32,10 @@ fn cold_and_prepare_make_every_trial_a_first_run() {
     for flag in ["--cold", "--prepare 'rm -f tuned'"] {
         let bench = with_a_tuner();
         bench.write("tuned", "");
-        let summary = bench.find(&format!("{flag} -- sh w.sh"));
+        let summary = bench.find(&format!("--repeats 1 {flag} -- sh w.sh"));
         assert_eq!((summary.mib("minimum"), summary.text("warnings")), (CONTEXT + 2000, ""));
         assert!(summary.text("conditions").contains(&flag[2..6]));
-        bench.check(&format!("--budget 2GiB {flag} -- sh w.sh"), 1);
+        bench.check(&format!("--budget 2GiB --repeats 1 {flag} -- sh w.sh"), 1);
         bench.minvram(&format!("run --cap 2GiB {flag} -- sh w.sh")).expect(1, "");
     }
 }
@@ -58,7 +58,10 @@ fn runs_that_find_the_first_ones_output_give_no_answer() {
         let told = bench.refuses(&format!("{flags} -- sh skip.sh 900 ."), 125, "{dir}").stderr;
         assert!(told.contains("--prepare") && bench.summary().text("status") == "no_one_job");
     }
-    assert_eq!(with_a_skipper().find("-- sh skip.sh 900 {dir}").mib("minimum"), CONTEXT + 1000);
+    assert_eq!(
+        with_a_skipper().find("--repeats 2 -- sh skip.sh 900 {dir}").mib("minimum"),
+        CONTEXT + 1000
+    );
     with_a_skipper().check("--budget 1GiB -- sh skip.sh 900 .", 125);
     with_a_skipper().check("--budget 2GiB -- sh skip.sh 900 .", 0);
 

@@ -153,7 +153,8 @@ fn a_failure_that_is_not_about_memory_is_named() {
             "sh -c 'workload context {steps} || exit; [ {{n}} -le 200 ] || {{ echo Traceback; \
              echo IndexError: position {{n}}; echo A tip; exit 4; }}'"
         );
-        let (row, finished) = fit(&Bench::new(), &format!("--param n=1..512 -- {program}"), 0);
+        let (row, finished) =
+            fit(&Bench::new(), &format!("--repeats 1 --param n=1..512 -- {program}"), 0);
         assert_eq!(row.cells("largest next limited_by"), "200 201 not_memory");
         let text = prose(&finished);
         assert!(text.contains("not memory") && text.contains("IndexError: position 201"), "{text}");
@@ -336,16 +337,18 @@ fn find_takes_a_range_as_text_and_points_to_fit() {
 }
 
 #[test]
-#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
+#[cfg(feature = "models")]
 fn a_built_in_model_is_fitted_as_a_command_is() {
-    let (bench, model) = (Bench::new(), "--device cpu --model minilm-l6 --param iterations=1");
+    use crate::checkpoints::{decoder, with};
+    let (bench, model) = (Bench::new(), "--device cpu --model tiny --param iterations=1");
+    bench.write_config("tiny", &with(decoder("bert"), "max_position_embeddings", 512));
     let line = format!(
-        "fit --out out {ONCE} --cap 100MiB --margin 0MiB {model} --param sequence_length=16..512:16"
+        "fit --out out {ONCE} --cap 18MiB --margin 0MiB {model} --param sequence_length=16..512:16"
     );
     bench.minvram(&line).expect(0, "");
     let row = bench.rows("out/fit.csv").remove(0);
     for (value, code) in [(row.text("largest"), 0), (row.text("next"), 1)] {
-        let line = format!("run --cap 100MiB {model} --param sequence_length={value}");
+        let line = format!("run --cap 18MiB {model} --param sequence_length={value}");
         bench.minvram(&line).expect(code, "");
     }
     let line = format!("fit {ONCE} --cap 1GiB {model} --param sequence_length=508..520");

@@ -11,7 +11,8 @@ def load():
 load()
 gpu.tensors('temporary:300')
 ";
-const CHECK: &str = "--baseline base.toml --repeats 1 -- python3 job.py";
+/// Python starts sooner with `-S`, and these tests start it some hundred times.
+const CHECK: &str = "--baseline base.toml --repeats 1 -- python3 -S job.py";
 
 /// `BEFORE` with its lines moved down by two, and `from` replaced.
 fn edited(from: &str, to: &str) -> String {

@@ -59,6 +59,12 @@ fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
     }
     let timeline = bench.rows(&format!("out/{}", bench.trials()[0].text("timeline")));
     assert_eq!(timeline.iter().map(|sample| sample.mib("high")).max(), Some(summary.mib("peak")));
+
+    // It ends with a page, which plans for no GPU.
+    let page = bench.read("out/report.html");
+    assert!(answer.ends_with("/report.html\n"), "{answer}");
+    assert!(page.contains("MiB of host memory</h1>") && page.contains("Memory over time"));
+    assert!(!page.contains("What fits"));
 }
 
 #[test]

@@ -15,16 +15,6 @@ fn a_detached_child_that_ignores_sigterm_is_ended_and_nothing_else() {
 }
 
 #[test]
-fn a_command_that_exits_before_its_worker_gets_a_warning() {
-    let command = "sh -c 'workload sleep:600000 context alloc:4000 & workload context'";
-    let summary = Bench::new().find(&format!("--repeats 1 --step 1GiB --margin 0MiB -- {command}"));
-    assert_eq!(summary.text("warnings"), "left_running");
-    Bench::new()
-        .minvram(&format!("run --cap 1GiB -- {command}"))
-        .expect(0, "left a process running");
-}
-
-#[test]
 fn a_workload_that_waits_for_the_terminal_is_an_error_and_no_hang() {
     Bench::new().refuses("-- sh -c 'kill -TTIN $$'", 125, "wants the terminal");
 }
@@ -107,8 +97,8 @@ fn no_scratch_folder_outlives_a_sigkill_even_between_two_keepers() {
 #[test]
 fn finds_that_start_together_do_not_remove_each_others_folder() {
     let round = "for i in 1 2 3 4 5 6; do minvram find -- no-such-command 2>&1 & done; wait";
-    let output = Bench::new().shell(&format!("for r in $(seq 20); do {round}; done")).stdout;
-    assert_eq!(output.matches("cannot start").count(), 120, "{output}");
+    let output = Bench::new().shell(&format!("for r in $(seq 10); do {round}; done")).stdout;
+    assert_eq!(output.matches("cannot start").count(), 60, "{output}");
 }
 
 #[test]

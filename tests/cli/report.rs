@@ -125,16 +125,3 @@ fn a_failed_report_leaves_the_last_one() {
     bench.minvram("report out --markdown out/logs/trial-001.memory.csv").expect(2, "inputs");
     assert_eq!(bench.read("page.html"), before);
 }
-
-#[test]
-#[cfg_attr(not(feature = "models"), ignore = "needs the built-in models")]
-fn the_demo_ends_with_a_page_that_plans_for_no_gpu() {
-    let bench = Bench::new();
-    assert!(bench.minvram("demo --out out").expect(0, "").stdout.ends_with("out/report.html\n"));
-    let html = bench.read("out/report.html");
-    assert!(
-        html.contains("MiB of host memory</h1>")
-            && html.contains("Memory over time")
-            && !html.contains("What fits")
-    );
-}

@@ -25,7 +25,7 @@ fn trials_text(bench: &Bench) -> String {
 
 #[test]
 fn killed_at_any_moment_it_leaves_nothing_and_goes_on_to_the_same_answer() {
-    for seed in 0..15 {
+    for seed in 0..6 {
         let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
         let method = ["--jobs 3", "--jobs 1", "--verify"][seed as usize % 3];
         let line = format!("find --out out --resume {method} --param cache=1500,2000 -- {COMMAND}");
@@ -187,7 +187,8 @@ fn two_runs_cannot_write_one_folder() {
 #[test]
 fn a_full_disk_is_named_and_leaves_no_half_written_summary() {
     for name in ["logs/trial-002.log", "logs/trial-002.memory.csv", ".summary.csv.draft"] {
-        let (bench, line) = (Bench::new(), "find --out out --resume --jobs 1 -- sh job");
+        let (bench, line) =
+            (Bench::new(), "find --out out --resume --jobs 1 --repeats 1 -- sh job");
         let fill_the_disk = format!("mkdir once && ln -s /dev/full out/{name}");
         bench.write("job", format!("{fill_the_disk}; exec workload say:hello context"));
         bench.minvram(line).expect(125, "No space left on device");

@@ -59,7 +59,7 @@ fn a_window_is_reported_and_the_cap_to_ask_for_is_above_it() {
     for jobs in [1, 4] {
         let bench = Bench::new();
         let answer = bench
-            .minvram(&format!("find --out out --jobs {jobs} -- {OPTIONAL_CACHE}"))
+            .minvram(&format!("find --out out --repeats 2 --jobs {jobs} -- {OPTIONAL_CACHE}"))
             .expect(0, "")
             .stdout;
         let summary = bench.summary();

@@ -14,7 +14,9 @@ fn a_server_is_judged_by_its_client_and_gets_both_figures() {
     for jobs in [1, 3] {
         let bench = Bench::new().with("http_proxy", "http://127.0.0.1:1");
         let answer = bench
-            .minvram(&format!("find --out out --jobs {jobs} {READY} {LOAD} -- {SERVER}"))
+            .minvram(&format!(
+                "find --out out --repeats 1 --jobs {jobs} {READY} {LOAD} -- {SERVER}"
+            ))
             .expect(0, "")
             .stdout;
         let summary = bench.summary();

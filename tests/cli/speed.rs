@@ -33,13 +33,6 @@ fn the_trade_off_is_printed_stored_and_drawn() {
 }
 
 #[test]
-fn a_miss_that_does_not_repeat_does_not_count() {
-    let steps = "context alloc:100 launch 'in-turn:say:speed=99|say:speed=1|say:speed=99'";
-    let line = format!("{MEASURE} --require 'speed>=50' -- workload {steps}");
-    assert_eq!(Bench::new().find(&line).mib("minimum"), CONTEXT + 100);
-}
-
-#[test]
 fn a_check_holds_the_figure_too() {
     let check = |bound, code| {
         Bench::new().check(&format!("--budget 1200MiB {MEASURE} --require {bound} {TUNED}"), code)

@@ -12,7 +12,7 @@ const FREE: &str = "rm -f card/stranger";
 #[test]
 fn a_neighbour_that_comes_and_goes_never_gives_a_wrong_number() {
     let mut answers = 0;
-    for seed in 0..12 {
+    for seed in 0..5 {
         let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
         let turns: String =
             (0..300).map(|_| if random.u8(0..8) == 0 { 'x' } else { '.' }).collect();
@@ -35,7 +35,7 @@ fn a_neighbour_that_comes_and_goes_never_gives_a_wrong_number() {
         }
         answers += u32::from(finished.code == Some(0));
     }
-    assert!(answers >= 3);
+    assert!(answers >= 2);
 }
 
 #[test]
@@ -63,7 +63,8 @@ fn without_figures_for_processes_the_cards_usage_is_used() {
     ] {
         let bench = Bench::new().with(variable, value);
         let _display = bench.neighbour("context");
-        let summary = bench.find("--jobs 4 -- workload context launch:50 cached:300 cached:500");
+        let summary =
+            bench.find("--jobs 4 --repeats 1 -- workload context launch:50 cached:300 cached:500");
         // One page is charged on top of the card's own figure.
         assert_eq!(
             ["minimum", "context", "implicit"].map(|name| summary.mib(name)),

@@ -14,14 +14,12 @@ fn partial_fallback(on_cpu: &str) -> String {
 #[test]
 fn expect_and_reject_catch_a_partial_fallback() {
     let command = partial_fallback("printf \"50%%\\rusing CPU\"; seq 400000");
-    assert_eq!(Bench::new().find(&format!("--repeats 1 -- {command}")).mib("minimum"), CONTEXT);
+    let line = |option| format!("--repeats 1 --step 256MiB {option} -- {command}");
+    assert_eq!(Bench::new().find(&line("")).mib("minimum"), 768);
     for option in ["--expect '^all on gpu$'", "--reject '(?i)^using cpu'"] {
         let bench = Bench::new();
-        assert_eq!(
-            bench.find(&format!("--repeats 1 {option} -- {command}")).mib("minimum"),
-            CONTEXT + 1000
-        );
-        assert_eq!(bench.outcomes_at(CONTEXT + 998)[0], "degraded");
+        assert_eq!(bench.find(&line(option)).mib("minimum"), 1536);
+        assert_eq!(bench.outcomes_at(1280)[0], "degraded");
     }
 }
 
@@ -129,7 +127,7 @@ fn advice_names_only_the_framework_that_was_loaded() {
             bench.write(file, "a library");
             steps += &format!("map-file:{file} ");
         }
-        let line = format!("find --repeats 1 --step 64MiB -- workload {steps} context share:50");
+        let line = format!("find --repeats 1 --step 512MiB -- workload {steps} context share:50");
         let answer = bench.minvram(&line).expect(0, "").stdout.replace('\n', " ");
         assert!(answer.contains("Warning (adapted)"), "{answer}");
         let named = settings.into_iter().filter(|&setting| answer.contains(setting));

@@ -18,7 +18,7 @@ fn lost_by(bench: &Bench, command: &str) -> Option<String> {
 
 #[test]
 fn one_lost_batch_of_many_is_no_pass_and_is_named() {
-    for flags in ["", ONCE, "--method ballast --repeats 1"] {
+    for flags in ["--repeats 2", ONCE, "--method ballast --repeats 1"] {
         let bench = Bench::new();
         let found = bench.minvram(&format!("find --out out {flags} -- {SKIPS}"));
         let found = found.expect(0, "degraded (went without 3000 MiB at workload, and downloaded");
@@ -31,7 +31,10 @@ fn one_lost_batch_of_many_is_no_pass_and_is_named() {
             format!("It still exits 0 at {} MiB, but it went without", summary.mib("partial"));
         assert!(found.stdout.contains(&said) && found.stdout.contains("--allow-partial"));
     }
-    assert_eq!(Bench::new().find(&format!("--allow-partial -- {SKIPS}")).mib("minimum"), CONTEXT);
+    assert_eq!(
+        Bench::new().find(&format!("{ONCE} --allow-partial -- {SKIPS}")).mib("minimum"),
+        CONTEXT
+    );
 }
 
 #[test]
@@ -49,7 +52,7 @@ fn a_control_that_went_without_is_no_control() {
     Bench::new().refuses(job, 125, "went without 9000 MiB");
     Bench::new().minvram(&format!("explain {job}")).expect(125, "went without 9000 MiB");
     Bench::new().check(&format!("--budget 1GiB {job}"), 1);
-    assert_eq!(Bench::new().find(&format!("--allow-partial {job}")).mib("minimum"), CONTEXT);
+    assert_eq!(Bench::new().find(&format!("{ONCE} --allow-partial {job}")).mib("minimum"), CONTEXT);
     Bench::new().minvram(&format!("explain --allow-partial {job}")).expect(0, "");
 }
 
@@ -109,7 +112,10 @@ fn a_refusal_is_made_good_only_by_a_prompt_retry_of_its_size() {
 fn a_skipped_batch_is_not_made_good_by_the_next_of_its_size() {
     let bench = with_python_programs();
     bench.write("skips.py", include_str!("../programs/skips.py"));
-    assert_eq!(bench.find(&format!("{ONCE} -- python3 skips.py")).mib("minimum"), CONTEXT + 1500);
+    assert_eq!(
+        bench.find(&format!("{ONCE} -- python3 -S skips.py")).mib("minimum"),
+        CONTEXT + 1500
+    );
 }
 
 #[test]

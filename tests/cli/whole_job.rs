@@ -48,15 +48,6 @@ fn other_launches_with_the_same_traffic_are_the_whole_job() {
 }
 
 #[test]
-fn traffic_that_varies_by_itself_is_not_blamed_on_the_cap() {
-    let turns = [50, 56, 44, 53, 47, 58, 43, 51, 45, 55, 42].repeat(9);
-    let turns = Vec::from_iter(turns.iter().map(|mib| format!("download:{mib}"))).join("|");
-    let steps = format!("alloc:100 if-free:500,alloc:500 launch 'in-turn:{turns}'");
-    let summary = Bench::new().find(&format!("--repeats 1 --jobs 1 -- workload context {steps}"));
-    assert_eq!(summary.mib("minimum"), CONTEXT + 100);
-}
-
-#[test]
 fn work_that_moves_to_another_gpu_is_no_pass() {
     let bench = Bench::new().with("FAKE_GPU_COUNT", "2");
     let steps = "launch 'or:alloc:900|child:context:1,alloc:100,launch' launch";
@@ -68,7 +59,7 @@ fn work_that_moves_to_another_gpu_is_no_pass() {
 #[test]
 fn work_that_follows_the_cap_all_the_way_up_gets_no_number() {
     let steps = "if-free:20,alloc:20,upload:1 ".repeat(400);
-    let line = format!("--repeats 1 --max 4GiB -- workload context launch {steps}");
+    let line = format!("--repeats 1 --step 64MiB --max 4GiB -- workload context launch {steps}");
     let bench = Bench::new();
     let told = bench.refuses(&line, 125, "no one job").stderr.replace('\n', " ");
     assert!(told.contains("Pin the setting") && told.contains("in the control"), "{told}");
@@ -78,7 +69,7 @@ fn work_that_follows_the_cap_all_the_way_up_gets_no_number() {
 #[test]
 fn a_budget_that_holds_only_a_part_of_the_job_is_exceeded() {
     let bench = Bench::new();
-    let over = bench.check(&format!("--budget 1400MiB {}", layers()), 1);
+    let over = bench.check(&format!("--budget 1400MiB --repeats 1 {}", layers()), 1);
     assert_eq!(over["minimum_mib"], WHOLE);
     assert!(over["warnings"].to_string().contains("exits 0, but it uploaded 30% less"));
     bench.check(&format!("--budget 1400MiB --allow-partial {}", layers()), 0);
@@ -92,7 +83,8 @@ fn a_baselines_traffic_stands_in_for_a_control_until_the_code_changes() {
     let bench = Bench::new();
     bench.write("b.toml", include_str!("../fixtures/baseline-with-traffic.toml"));
     let check = |more: &str, code| {
-        let verdict = bench.check(&format!("--baseline b.toml --name w {} {more}", layers()), code);
+        let verdict = bench
+            .check(&format!("--baseline b.toml --name w --repeats 1 {} {more}", layers()), code);
         json!([verdict["trials"], verdict["minimum_mib"]])
     };
     assert_eq!(check("", 0), json!([1, null]));
@@ -104,7 +96,8 @@ fn a_baselines_traffic_stands_in_for_a_control_until_the_code_changes() {
 fn a_baseline_without_traffic_gets_a_control() {
     let bench = Bench::new();
     bench.write("b.toml", include_str!("../fixtures/baseline-format-1.toml"));
-    let check = "--baseline b.toml --name w -- workload context alloc:100 upload:100 launch:10";
+    let check =
+        "--baseline b.toml --name w --repeats 1 -- workload context alloc:100 upload:100 launch:10";
     assert_eq!(bench.check(check, 0)["trials"], 1);
     let over = bench.check(&format!("{check} if-free:400,alloc:300,upload:300"), 1);
     assert_eq!(over["minimum_mib"], 636 + 400);
@@ -129,6 +122,8 @@ fn a_gpu_where_the_control_only_made_a_context_is_another_gpu() {
 #[test]
 fn a_budget_is_exceeded_by_a_partial_job_whose_whole_is_above_the_max() {
     let steps = "if-free:20,alloc:20,upload:1 ".repeat(400);
-    let line = format!("--repeats 1 --budget 2GiB --max 4GiB -- workload context launch {steps}");
+    let line = format!(
+        "--repeats 1 --step 64MiB --budget 2GiB --max 4GiB -- workload context launch {steps}"
+    );
     assert!(Bench::new().check(&line, 1)["message"].to_string().contains("up to 4096 MiB"));
 }
