@@ -26,7 +26,7 @@ fn fitted(case: &Scripted, script: impl Fn(Run) -> Evidence) -> Result<Value, St
         let goal = case.fit.as_ref().unwrap();
         let found = trials::search(&mut executor, goal, case.fit_room().unwrap());
         let found = found.map_err(|error| exit::failure(error).status())?;
-        let row = found.row(&found.warnings(&executor), answer::row_of_case(case, goal, None));
+        let row = found.row(&found.warnings(&executor, "n"), answer::row_of_case(case, None));
         Ok(serde_json::to_value(row).unwrap())
     })
 }
