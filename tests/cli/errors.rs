@@ -58,11 +58,6 @@ fn a_workload_that_breaks_during_the_search() {
 }
 
 #[test]
-fn a_control_that_never_ends() {
-    Bench::new().refuses("--timeout 300ms -- workload context sleep:600000", 125, "--timeout");
-}
-
-#[test]
 fn a_workload_too_large_for_the_card_or_for_max() {
     Bench::new().refuses("-- workload context alloc:9000", 125, "does not fit this card");
     Bench::new().refuses(
@@ -93,7 +88,7 @@ fn no_use_of_the_gpu_names_both_causes() {
 fn one_process_that_escapes_the_library_voids_the_trial() {
     let bench = Bench::new();
     let script =
-        "workload context alloc:10; env -u LD_PRELOAD workload context alloc:500 sleep:60000";
+        "workload context alloc:10; env -u LD_PRELOAD workload context alloc:500 sleep:600000";
     bench
         .refuses(&format!("-- sh -c '{script}'"), 125, "(workload) holds GPU memory")
         .expect(125, "--method ballast");

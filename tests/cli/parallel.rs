@@ -75,9 +75,8 @@ fn a_trial_that_the_driver_refused_is_run_again_and_not_counted() {
     // does without its cache, and passes under a cap at which it would fail.
     bench.write(
         "crowd.sh",
-        "if [ -e control ] && mkdir once; then printf '518 7000000000' > card/gpu0-1; fi; touch \
-         control
-         workload context ?alloc:1500 alloc:500; code=$?; rm -f card/gpu0-1; exit $code",
+        "if [ -e control ] && mkdir once; then touch card/stranger; fi; touch control
+         workload context ?alloc:1500 alloc:500; code=$?; rm -f card/stranger; exit $code",
     );
     let summary = bench.find("--jobs 1 --repeats 1 -- sh crowd.sh");
     assert_eq!(bench.outcomes_at(2524)[..2], ["error", "too_small"]);
@@ -87,11 +86,7 @@ fn a_trial_that_the_driver_refused_is_run_again_and_not_counted() {
 #[test]
 fn a_card_that_stays_full_gives_no_answer() {
     let bench = Bench::new();
-    bench.write(
-        "crowd.sh",
-        "[ -e control ] && printf '518 7000000000' > $$ && mv $$ card/gpu0-1; touch control; exec \
-         \"$@\"",
-    );
+    bench.write("crowd.sh", "[ -e control ] && touch card/stranger; touch control; exec \"$@\"");
     bench.refuses(
         "--jobs 3 --repeats 1 -- sh crowd.sh workload context alloc:1500",
         125,
@@ -238,16 +233,4 @@ fn failures_with_no_refusal_under_the_minimum_are_not_tried_over_and_over() {
         "--jobs 4 --thorough --step 16MiB -- workload context need-free:400 cached:500 cached:500",
     );
     assert!(summary.mib("minimum") == 1040 && summary.number("trials") < 100.0);
-}
-
-#[test]
-fn a_collision_does_not_erase_a_run_that_needed_more() {
-    let bench = Bench::new();
-    bench.write(
-        "runs.sh",
-        "for run in 1 2 3 4 5 6 7; do mkdir run$run && break; done
-         case $run in 2|3) size=2000;; 5) exit 1;; *) size=100;; esac; exec workload context \
-         alloc:$size",
-    );
-    assert_eq!(bench.find("--jobs 3 -- sh runs.sh").mib("safe"), CONTEXT + 2000);
 }

@@ -1,6 +1,7 @@
 //! The stages and their retries, on scripted trials.
 
 mod adapting;
+mod misleading;
 
 use super::{Measurement, measure};
 use crate::cap::Method;
