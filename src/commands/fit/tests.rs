@@ -4,7 +4,7 @@ use super::{answer, trials};
 use crate::cap::Method;
 use crate::io::exit::{self, Status};
 use crate::io::size::Mib;
-use crate::session::executor::scripted::{Run, Scripted};
+use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, finds_the_card_full, going_without, hangs, passes};
 use itertools::Itertools;
@@ -20,7 +20,7 @@ fn case(flags: &str) -> Scripted {
 }
 
 /// The case's row of `fit.csv`, or the status that it ends with.
-fn fitted(case: &Scripted, script: impl Fn(Run) -> Evidence) -> Result<Value, Status> {
+fn fitted(case: &Scripted, script: impl Fn(ScriptedRun) -> Evidence) -> Result<Value, Status> {
     case.run(script, |mut executor| {
         let case = executor.prepared().case;
         let goal = case.fit.as_ref().unwrap();
@@ -32,7 +32,7 @@ fn fitted(case: &Scripted, script: impl Fn(Run) -> Evidence) -> Result<Value, St
 }
 
 /// The cells of that row in these `columns`, with spaces between them. An empty one is a dash.
-fn cells(case: &Scripted, script: impl Fn(Run) -> Evidence, columns: &str) -> String {
+fn cells(case: &Scripted, script: impl Fn(ScriptedRun) -> Evidence, columns: &str) -> String {
     let row = fitted(case, script).unwrap();
     let cell = |column| match &row[column] {
         Value::String(text) if !text.is_empty() => text.clone(),
@@ -42,12 +42,12 @@ fn cells(case: &Scripted, script: impl Fn(Run) -> Evidence, columns: &str) -> St
     columns.split(' ').map(cell).join(" ")
 }
 
-fn n(run: Run) -> u64 {
+fn n(run: ScriptedRun) -> u64 {
     run.value.unwrap()
 }
 
 /// A program whose need grows in a straight line. It fits up to 88.
-fn linear(run: Run) -> Evidence {
+fn linear(run: ScriptedRun) -> Evidence {
     run.needs(626 + 37 * n(run))
 }
 
@@ -80,7 +80,7 @@ fn linear_and_quadratic_growth_take_six_trials_at_most() {
     for (range, growth, largest) in programs {
         let case = Scripted::to_fit(4096, range, ONCE);
         // The driver rounds a block up to 2 MiB, and a context takes 526.
-        let script = |run: Run| run.needs(526 + growth(n(run)).next_multiple_of(2));
+        let script = |run: ScriptedRun| run.needs(526 + growth(n(run)).next_multiple_of(2));
         assert_eq!(cells(&case, script, "largest"), largest);
         assert!(case.runs().len() <= 6, "{:?}", case.runs());
     }
@@ -95,7 +95,7 @@ fn a_failure_that_does_not_repeat_sets_no_limit() {
 
 #[test]
 fn a_value_that_fails_only_at_times_counts_as_failing() {
-    let script = |run: Run| match (n(run), run.earlier) {
+    let script = |run: ScriptedRun| match (n(run), run.earlier) {
         (88, 1) => run.needs(ROOM + 6),
         _ => linear(run),
     };
@@ -104,7 +104,7 @@ fn a_value_that_fails_only_at_times_counts_as_failing() {
 
 #[test]
 fn a_program_that_needs_less_from_some_value_on_still_fits_there() {
-    let script = |run: Run| {
+    let script = |run: ScriptedRun| {
         let mut evidence = passes(526 + if n(run) < 20 { 1000 + n(run) } else { 10 * n(run) });
         evidence.counts.read_free_size = true;
         evidence
@@ -115,7 +115,7 @@ fn a_program_that_needs_less_from_some_value_on_still_fits_there() {
 
 #[test]
 fn a_program_that_checks_what_is_free_is_limited_by_memory() {
-    let script = |run: Run| {
+    let script = |run: ScriptedRun| {
         let mut evidence = passes(526);
         evidence.counts.read_free_size = true;
         if run.room < 526 + 37 * n(run) {
@@ -165,7 +165,7 @@ fn a_card_that_is_full_for_a_moment_sets_no_limit_and_one_that_stays_full_gives_
 
 #[test]
 fn copies_that_collide_set_no_limit() {
-    let script = |run: Run| if run.copies > 1 { crashes() } else { linear(run) };
+    let script = |run: ScriptedRun| if run.copies > 1 { crashes() } else { linear(run) };
     assert_eq!(cells(&case("--jobs 4"), script, "largest warnings"), "88 collided");
 }
 
@@ -174,7 +174,7 @@ fn ballast_is_warned_of_only_when_it_disagrees_at_either_end() {
     let under_ballast =
         [(626, "agrees -"), (700, "differs ballast_disagrees"), (500, "differs ballast_disagrees")];
     for (base, expected) in under_ballast {
-        let script = |run: Run| match run.method == Method::GROUND_TRUTH {
+        let script = |run: ScriptedRun| match run.method == Method::GROUND_TRUTH {
             true => run.needs(base + 37 * n(run)),
             false => linear(run),
         };

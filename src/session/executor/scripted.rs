@@ -31,7 +31,7 @@ pub const CARD: Mib = 8192;
 
 /// A trial that a script is asked about.
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct ScriptedRun {
     pub cap: Option<Mib>,
     /// The cap, or else the size of the card.
     pub room: Mib,
@@ -52,7 +52,7 @@ pub struct Scripted {
     pub case: Case,
     card: Mib,
     folder: TempDir,
-    runs: RefCell<Vec<Run>>,
+    runs: RefCell<Vec<ScriptedRun>>,
 }
 
 #[derive(Parser)]
@@ -100,7 +100,11 @@ impl Scripted {
     }
 
     /// Gives `job` an executor whose trials go as `script` says. A second call resumes the first.
-    pub fn run<T>(&self, script: impl Fn(Run) -> Evidence, job: impl FnOnce(Executor) -> T) -> T {
+    pub fn run<T>(
+        &self,
+        script: impl Fn(ScriptedRun) -> Evidence,
+        job: impl FnOnce(Executor) -> T,
+    ) -> T {
         let mut folder =
             Folder::claim(Some(self.folder.path().into()), "", Some(true), &[]).unwrap();
         folder.begin(&Identity::default()).unwrap();
@@ -112,14 +116,18 @@ impl Scripted {
             machine: Rc::new(Machine::idle(1, self.card)),
         };
         self.runs.borrow_mut().clear();
-        let runner =
-            Rc::new(Runner { script, card: self.card, runs: &self.runs, method: Cell::default() });
+        let runner = Rc::new(ScriptedRunner {
+            script,
+            card: self.card,
+            runs: &self.runs,
+            method: Cell::default(),
+        });
         let progress = Progress::new(ProgressBar::hidden(), drop);
         job(Executor::with_runner(&prepared, &mut folder, runner, progress).unwrap())
     }
 
     /// The trials that the last executor ran, in order.
-    pub fn runs(&self) -> Vec<Run> {
+    pub fn runs(&self) -> Vec<ScriptedRun> {
         self.runs.borrow().clone()
     }
 
@@ -129,7 +137,7 @@ impl Scripted {
     }
 }
 
-impl Run {
+impl ScriptedRun {
     /// What a program that needs exactly `mib` does in this trial.
     pub fn needs(self, mib: Mib) -> Evidence {
         if mib <= self.room {
@@ -146,15 +154,15 @@ impl Run {
     }
 }
 
-struct Runner<'a, Script> {
+struct ScriptedRunner<'a, Script> {
     script: Script,
     card: Mib,
-    runs: &'a RefCell<Vec<Run>>,
+    runs: &'a RefCell<Vec<ScriptedRun>>,
     /// The method that was opened last.
     method: Cell<Method>,
 }
 
-impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
+impl<Script: Fn(ScriptedRun) -> Evidence> TrialRunner for ScriptedRunner<'_, Script> {
     fn open_method<'c>(
         &self,
         method: Method,
@@ -178,8 +186,8 @@ impl<Script: Fn(Run) -> Evidence> TrialRunner for Runner<'_, Script> {
         for (position, ReadyTrial { setup, trial, .. }) in trials.into_iter().enumerate() {
             let cap = setup.library_cap;
             let value = trial.values.get("n").map(|text| text.parse().unwrap());
-            let is_alike = |run: &&Run| (run.cap, run.value) == (cap, value);
-            let run = Run {
+            let is_alike = |run: &&ScriptedRun| (run.cap, run.value) == (cap, value);
+            let run = ScriptedRun {
                 cap,
                 room: cap.unwrap_or(self.card),
                 method: self.method.get(),

@@ -4,7 +4,7 @@ use super::try_case;
 use crate::commands::check::{CaseLimit, CheckResult, Finding, Record};
 use crate::io::exit::Status;
 use crate::judge::Verdict;
-use crate::session::executor::scripted::{Run, Scripted};
+use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, finds_the_card_full, going_without, hangs, passes};
 use crate::warnings::Warning;
@@ -15,7 +15,7 @@ const BUDGET: Option<u64> = Some(1024);
 fn checked(
     case: &Scripted,
     record: Option<&Record>,
-    script: impl Fn(Run) -> Evidence,
+    script: impl Fn(ScriptedRun) -> Evidence,
 ) -> Result<CheckResult, Status> {
     let limit = CaseLimit::of(&case.case.options, record).unwrap();
     let tried = case.run(script, |executor| try_case(executor, Some(&limit))).unwrap();
@@ -57,7 +57,7 @@ fn a_case_that_is_over_fails_twice_around_a_control_and_is_then_searched() {
 
 #[test]
 fn one_odd_trial_is_never_red() {
-    let odd: [fn(Run) -> Evidence; 3] = [|_| crashes(), |_| hangs(), |run| run.needs(1500)];
+    let odd: [fn(ScriptedRun) -> Evidence; 3] = [|_| crashes(), |_| hangs(), |run| run.needs(1500)];
     for odd in odd {
         let case = budgeted("");
         let is_first = || case.runs().len() == 1;
@@ -79,7 +79,7 @@ fn a_program_that_is_broken_with_no_cap_is_not_called_too_large() {
 
 #[test]
 fn a_program_that_hangs_when_it_is_short_is_over() {
-    let script = |run: Run| match run.cap {
+    let script = |run: ScriptedRun| match run.cap {
         Some(..1126) => hangs(),
         _ => passes(1126),
     };
@@ -105,7 +105,7 @@ fn a_full_card_is_tried_three_times_and_gives_no_verdict() {
 #[test]
 fn a_pass_that_went_without_must_prove_its_job_against_two_controls() {
     let without = |launches| {
-        move |run: Run| {
+        move |run: ScriptedRun| {
             let mut evidence =
                 if run.room < 1500 { going_without(passes(900)) } else { passes(1500) };
             evidence.counts.launches = if run.room < 1500 { launches } else { 100 };
@@ -121,7 +121,7 @@ fn a_pass_that_went_without_must_prove_its_job_against_two_controls() {
 
 #[test]
 fn a_pass_with_no_room_for_a_control_is_not_green() {
-    let script = |run: Run| run.cap.map_or(run.needs(9000), |_| passes(900));
+    let script = |run: ScriptedRun| run.cap.map_or(run.needs(9000), |_| passes(900));
     assert_eq!(checked(&budgeted(""), None, script).err(), Some(Status::DoesNotFit));
 }
 
@@ -139,7 +139,7 @@ fn a_baseline_allows_its_tolerance_and_no_more() {
         checked(&case, Some(&record), |run| run.needs(1016)).unwrap().verdict,
         Verdict::Fits
     );
-    let [Run { cap, timeout, .. }] = case.runs()[..] else { panic!("{:?}", case.caps()) };
+    let [ScriptedRun { cap, timeout, .. }] = case.runs()[..] else { panic!("{:?}", case.caps()) };
     assert_eq!((cap, timeout.as_secs()), (Some(1016), 100));
 
     let result = checked(&Scripted::new(""), Some(&record), |run| run.needs(1018)).unwrap();

@@ -3,7 +3,7 @@
 use super::{answer, measured};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
-use crate::session::executor::scripted::{Run, Scripted};
+use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, going_without, passes};
 use crate::warnings::{Warning, WarningCode};
@@ -14,7 +14,7 @@ const H100: Mib = 81_079;
 const MB: u64 = 1_000_000;
 const ALONE: &str = "--jobs 1 --repeats 1";
 
-type Program = fn(Run) -> Evidence;
+type Program = fn(ScriptedRun) -> Evidence;
 
 fn on_an_h100(flags: &str) -> Scripted {
     Scripted::new(flags).with_card(H100)
@@ -34,7 +34,7 @@ fn gives_up() -> Evidence {
 }
 
 /// Keeps 1 GiB free by shortening its context, and then by leaving layers on the CPU.
-fn llama(run: Run) -> Evidence {
+fn llama(run: ScriptedRun) -> Evidence {
     match run.room {
         ..1960 => run.needs(1960),
         room @ ..3946 => reads(room - 1024, (2078 - 122 * (3946 - room).div_ceil(124)) * MB, MB),
@@ -42,7 +42,7 @@ fn llama(run: Run) -> Evidence {
     }
 }
 
-fn offload(run: Run) -> Evidence {
+fn offload(run: ScriptedRun) -> Evidence {
     match run.room {
         2400..2600 | ..2030 => run.needs(run.room + 20),
         room @ ..2868 => reads(room - 200, (2208 + 800 * (2868 - room).div_ceil(128)) * MB, 64),
@@ -50,7 +50,7 @@ fn offload(run: Run) -> Evidence {
     }
 }
 
-fn skipped_test(run: Run) -> Evidence {
+fn skipped_test(run: ScriptedRun) -> Evidence {
     match run.room {
         ..1038 => reads(526, 0, 0),
         1038..4204 => reads(880, 0, 4),
@@ -58,18 +58,18 @@ fn skipped_test(run: Run) -> Evidence {
     }
 }
 
-fn pool_from_free(run: Run) -> Evidence {
+fn pool_from_free(run: ScriptedRun) -> Evidence {
     match run.room {
         ..1920 => gives_up(),
         room => reads(782 + ((room - 782) * 9 / 10).min(16_384), 70 * MB, 3 * MB),
     }
 }
 
-fn wait_for_free(run: Run) -> Evidence {
+fn wait_for_free(run: ScriptedRun) -> Evidence {
     if run.room < 3086 { gives_up() } else { reads(1644, 0, 1) }
 }
 
-fn reserve(run: Run) -> Evidence {
+fn reserve(run: ScriptedRun) -> Evidence {
     if matches!(run.room, ..1452 | 2574..3026) { gives_up() } else { reads(1320, 0, 1) }
 }
 
@@ -117,7 +117,7 @@ fn an_assumed_failure_that_does_not_repeat_is_dropped() {
     let case = on_an_h100(ALONE);
     answer(&case, wait_for_free);
     for unlucky in case.caps().into_iter().flatten().filter(|&cap| cap >= 3086) {
-        let script = |run: Run| match run.cap == Some(unlucky) && run.earlier == 0 {
+        let script = |run: ScriptedRun| match run.cap == Some(unlucky) && run.earlier == 0 {
             true => gives_up(),
             false => wait_for_free(run),
         };
@@ -158,7 +158,7 @@ fn noise_costs_no_controls_where_a_trial_only_drops_its_cache() {
     for seed in 0..20 {
         let (case, random) =
             (on_an_h100(ALONE), std::cell::RefCell::new(fastrand::Rng::with_seed(seed)));
-        let script = |run: Run| {
+        let script = |run: ScriptedRun| {
             let mut evidence = run.needs(run.room.clamp(1200, 1500));
             evidence.counts.cap_refusals += u64::from(run.room < 1500);
             evidence.counts.traffic.down = random.borrow_mut().u64(500..1500);
@@ -174,7 +174,7 @@ fn noise_never_hides_a_dropped_batch_and_how_low_that_goes_is_seen() {
     for (flags, seed) in ["--jobs 8", ALONE].into_iter().cartesian_product(0..20) {
         let (case, random) =
             (on_an_h100(flags), std::cell::RefCell::new(fastrand::Rng::with_seed(seed)));
-        let script = |run: Run| {
+        let script = |run: ScriptedRun| {
             let mut evidence = match run.room {
                 1476..4148 => going_without(passes(1476)),
                 _ => run.needs(4148),
@@ -191,7 +191,7 @@ fn noise_never_hides_a_dropped_batch_and_how_low_that_goes_is_seen() {
 
 #[test]
 fn a_trial_that_held_as_much_as_its_control_is_not_blamed_for_its_traffic() {
-    let script = |run: Run| match run.cap {
+    let script = |run: ScriptedRun| match run.cap {
         None => reads(1154, 8053 * MB, 0),
         Some(1154..) => reads(1154, 6979 * MB, 0),
         Some(_) => run.needs(1154),
@@ -202,7 +202,7 @@ fn a_trial_that_held_as_much_as_its_control_is_not_blamed_for_its_traffic() {
 #[test]
 fn traffic_that_follows_the_cap_to_the_top_gets_no_answer_or_a_warning() {
     let batches =
-        |mib: Mib| move |run: Run| reads(run.room / mib * mib / 2, run.room / mib * MB, 0);
+        |mib: Mib| move |run: ScriptedRun| reads(run.room / mib * mib / 2, run.room / mib * MB, 0);
     assert_eq!(measured(&on_an_h100(ALONE), batches(100)).err(), Some(Status::NoOneJob));
     let (minimum, warnings) = answer(&on_an_h100(ALONE), batches(12_000));
     assert_eq!(minimum, 72_000);
@@ -214,7 +214,7 @@ fn traffic_that_follows_the_cap_to_the_top_gets_no_answer_or_a_warning() {
 fn a_first_run_that_needs_more_is_asked_for_and_is_no_unsteadiness() {
     for flags in [ALONE, "--jobs 1 --repeats 2", "--jobs 8"] {
         let case = on_an_h100(flags);
-        let script = |run: Run| run.needs(if case.runs().len() == 1 { 2668 } else { 1120 });
+        let script = |run: ScriptedRun| run.needs(if case.runs().len() == 1 { 2668 } else { 1120 });
         let measurement = measured(&case, script).unwrap();
         let caps = measurement.caps;
         assert_eq!([caps.minimum, caps.safe, caps.recommended], [1120, 2668, 2868], "{flags}");
@@ -226,7 +226,7 @@ fn a_first_run_that_needs_more_is_asked_for_and_is_no_unsteadiness() {
 fn a_first_run_that_launches_and_copies_more_is_not_held_against_later_ones() {
     for flags in [ALONE, "--jobs 8"] {
         let case = on_an_h100(flags);
-        let script = |run: Run| {
+        let script = |run: ScriptedRun| {
             let mut evidence = run.needs(run.room.clamp(1000, 1050));
             let times = if case.runs().len() == 1 { 5 } else { 1 };
             evidence.counts.launches *= times;
@@ -242,7 +242,7 @@ fn a_first_run_that_launches_and_copies_more_is_not_held_against_later_ones() {
 fn a_slower_cap_to_ask_for_is_timed_twice_before_that_is_said() {
     for (slow_runs, expected) in [(usize::MAX, Some(3.0)), (1, None)] {
         let case = on_an_h100(ALONE);
-        let script = |run: Run| {
+        let script = |run: ScriptedRun| {
             let is_slow = run.room < 3000 && run.earlier < slow_runs;
             Evidence {
                 wall: Duration::from_secs(if is_slow { 30 } else { 10 }),
@@ -258,7 +258,7 @@ fn a_slower_cap_to_ask_for_is_timed_twice_before_that_is_said() {
 fn a_cap_that_a_program_never_meets_is_not_blamed_for_a_slow_run() {
     for flags in [ALONE, "--jobs 1 --repeats 3"] {
         let case = on_an_h100(&format!("{flags} --margin 0MiB"));
-        let script = |run: Run| Evidence {
+        let script = |run: ScriptedRun| Evidence {
             wall: Duration::from_secs(if run.cap.is_some() { 30 } else { 10 }),
             ..run.needs(1000)
         };
@@ -270,7 +270,7 @@ fn a_cap_that_a_program_never_meets_is_not_blamed_for_a_slow_run() {
 fn a_requirement_moves_the_minimum_and_one_miss_does_not_count() {
     for bound in ["speed>=75", "speed>=0.75x"] {
         let case = on_an_h100(&format!("--repeats 1 --measure speed=(.*) --require {bound}"));
-        let script = |run: Run| {
+        let script = |run: ScriptedRun| {
             let mut evidence = pool_from_free(run);
             let is_unlucky = run.cap >= Some(3000) && run.earlier == 0;
             let speed = if is_unlucky { 1 } else { run.room.min(4000) / 40 };
@@ -291,7 +291,7 @@ fn a_resumed_search_of_one_runs_only_the_trials_that_are_missing() {
     for done in 1..whole.caps().len() {
         let case = on_an_h100(ALONE);
         let void = Some(Status::CardBusy.because("a neighbour came"));
-        let until_void = |run: Run| match case.runs().len() > done {
+        let until_void = |run: ScriptedRun| match case.runs().len() > done {
             true => Evidence { problem: void.clone(), ..crashes() },
             false => llama(run),
         };
@@ -307,7 +307,7 @@ fn controls_that_agree_by_chance_do_not_raise_the_answer() {
     for (flags, seed) in [("--jobs 8", 38), (ALONE, 171), (ALONE, 177), (ALONE, 180), (ALONE, 188)]
     {
         let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
-        let script = |run: Run| {
+        let script = |run: ScriptedRun| {
             let mut evidence = pool_from_free(run);
             evidence.counts.traffic.down *= if random.borrow_mut().u8(0..4) == 0 { 2 } else { 1 };
             evidence

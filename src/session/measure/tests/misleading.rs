@@ -1,7 +1,7 @@
 //! Failures and slow runs that could send a search astray.
 
 use super::measured;
-use crate::session::executor::scripted::{Run, Scripted};
+use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::samples::{crashes, passes};
 use crate::trial::{Ending, Evidence};
 use itertools::Itertools;
@@ -10,7 +10,7 @@ use std::time::Duration;
 #[test]
 fn a_slow_fallback_counts_once_it_has_been_cut_short_twice() {
     let case = Scripted::new("--repeats 1 --step 1GiB --max-slowdown 3");
-    let script = |run: Run| match run.room {
+    let script = |run: ScriptedRun| match run.room {
         ..1526 => Evidence { ending: Ending::TooSlow, ..passes(526) },
         _ => passes(526),
     };
@@ -25,7 +25,7 @@ fn a_slow_fallback_counts_once_it_has_been_cut_short_twice() {
 #[test]
 fn a_collision_does_not_erase_a_run_that_needed_more() {
     let case = Scripted::new("--jobs 3");
-    let script = |run: Run| match case.runs().len() {
+    let script = |run: ScriptedRun| match case.runs().len() {
         2 | 3 => run.needs(2526),
         5 => crashes(),
         _ => run.needs(626),

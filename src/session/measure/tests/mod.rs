@@ -6,14 +6,17 @@ mod misleading;
 use super::{Measurement, measure};
 use crate::cap::Method;
 use crate::io::exit::{self, Status};
-use crate::session::executor::scripted::{Run, Scripted};
+use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::samples::{crashes, finds_the_card_full, hangs, passes};
 use crate::trial::{Ending, Evidence};
 use crate::warnings::{BallastFinding, Warning};
 use itertools::Itertools;
 
 /// The case's measurement, or the status that it ends with.
-fn measured(case: &Scripted, script: impl Fn(Run) -> Evidence) -> Result<Measurement, Status> {
+fn measured(
+    case: &Scripted,
+    script: impl Fn(ScriptedRun) -> Evidence,
+) -> Result<Measurement, Status> {
     match case.run(script, |mut executor| measure(&mut executor)) {
         Ok(mut measurements) => Ok(measurements.remove(0)),
         Err(error) => Err(exit::failure(error).status()),
@@ -21,7 +24,7 @@ fn measured(case: &Scripted, script: impl Fn(Run) -> Evidence) -> Result<Measure
 }
 
 /// The minimum and the warnings of a case that must have an answer.
-fn answer(case: &Scripted, script: impl Fn(Run) -> Evidence) -> (u64, Vec<Warning>) {
+fn answer(case: &Scripted, script: impl Fn(ScriptedRun) -> Evidence) -> (u64, Vec<Warning>) {
     let measurement = measured(case, script).unwrap();
     (measurement.caps.minimum, measurement.warnings())
 }
@@ -38,7 +41,7 @@ fn the_controls_come_first_and_both_ends_of_the_bracket_are_repeated() {
 
 #[test]
 fn a_first_control_that_does_not_pass_ends_the_case_with_its_cause() {
-    type Script = fn(Run) -> Evidence;
+    type Script = fn(ScriptedRun) -> Evidence;
     let scripts: [(Script, _); 4] = [
         (|_| crashes(), Status::WorkloadFailed),
         (|_| hangs(), Status::WorkloadFailed),
@@ -54,7 +57,7 @@ fn a_first_control_that_does_not_pass_ends_the_case_with_its_cause() {
 #[test]
 fn a_crash_that_does_not_repeat_is_not_held_against_its_cap() {
     let case = Scripted::new("--jobs 1 --repeats 1");
-    let script = |run: Run| match (run.cap, run.earlier) {
+    let script = |run: ScriptedRun| match (run.cap, run.earlier) {
         (Some(1000), 0) => crashes(),
         _ => run.needs(1000),
     };
@@ -66,7 +69,7 @@ fn a_crash_that_does_not_repeat_is_not_held_against_its_cap() {
 #[test]
 fn a_crash_that_repeats_after_a_fresh_control_counts() {
     let case = Scripted::new("--jobs 1 --repeats 1");
-    let script = |run: Run| match run.cap {
+    let script = |run: ScriptedRun| match run.cap {
         Some(..1100) => crashes(),
         _ => passes(1000),
     };
@@ -77,7 +80,7 @@ fn a_crash_that_repeats_after_a_fresh_control_counts() {
 #[test]
 fn a_workload_that_breaks_during_the_search_gets_no_answer() {
     let case = Scripted::new("--jobs 1 --repeats 1");
-    let script = |run: Run| match (run.cap, run.earlier) {
+    let script = |run: ScriptedRun| match (run.cap, run.earlier) {
         (None, 0) => passes(1000),
         _ => crashes(),
     };
@@ -87,7 +90,7 @@ fn a_workload_that_breaks_during_the_search_gets_no_answer() {
 #[test]
 fn a_hang_counts_once_it_has_repeated_and_is_warned_of() {
     let case = Scripted::new("--jobs 1 --repeats 1 --step 1GiB");
-    let script = |run: Run| match run.cap {
+    let script = |run: ScriptedRun| match run.cap {
         Some(..1526) => hangs(),
         _ => passes(1526),
     };
@@ -99,7 +102,7 @@ fn a_hang_counts_once_it_has_repeated_and_is_warned_of() {
 
 #[test]
 fn a_card_that_is_full_for_a_moment_costs_only_a_trial() {
-    let script = |run: Run| match (run.cap, run.earlier) {
+    let script = |run: ScriptedRun| match (run.cap, run.earlier) {
         (Some(1000), 0) => finds_the_card_full(),
         _ => run.needs(1000),
     };
@@ -109,7 +112,7 @@ fn a_card_that_is_full_for_a_moment_costs_only_a_trial() {
 #[test]
 fn a_card_that_stays_full_is_given_up_on_after_three_trials() {
     let case = Scripted::new("--jobs 1 --repeats 1");
-    let script = |run: Run| run.cap.map_or(passes(1000), |_| finds_the_card_full());
+    let script = |run: ScriptedRun| run.cap.map_or(passes(1000), |_| finds_the_card_full());
     assert_eq!(measured(&case, script).err(), Some(Status::CardBusy));
     assert_eq!(case.caps().into_iter().flatten().count(), 3);
 }
@@ -126,7 +129,7 @@ fn rounds_are_as_large_as_jobs_and_the_card_allow() {
 #[test]
 fn copies_that_collide_go_on_alone() {
     let case = Scripted::new("--jobs 4");
-    let script = |run: Run| if run.copies > 1 { crashes() } else { run.needs(1000) };
+    let script = |run: ScriptedRun| if run.copies > 1 { crashes() } else { run.needs(1000) };
     assert_eq!(answer(&case, script), (1000, vec![Warning::Collided { at_value: None }]));
     assert_eq!(case.runs().iter().map(|run| run.copies).dedup().collect_vec(), [1, 4, 1]);
 }
@@ -136,7 +139,9 @@ fn ballast_runs_last_and_is_warned_of_only_when_it_disagrees() {
     let disagreement = Warning::BallastDisagrees(BallastFinding::Minimum(1100));
     for (under_ballast, warnings) in [(1002, vec![]), (1100, vec![disagreement])] {
         let case = Scripted::new("--jobs 1 --verify");
-        let need = |run: Run| if run.method == Method::GROUND_TRUTH { under_ballast } else { 1000 };
+        let need = |run: ScriptedRun| {
+            if run.method == Method::GROUND_TRUTH { under_ballast } else { 1000 }
+        };
         assert_eq!(answer(&case, |run| run.needs(need(run))), (1000, warnings));
         let methods = case.runs().into_iter().map(|run| run.method).dedup();
         assert_eq!(methods.collect_vec(), [Method::default(), Method::GROUND_TRUTH]);
@@ -153,7 +158,7 @@ fn a_frameworks_limit_that_does_nothing_gives_no_answer() {
 #[test]
 fn a_servers_start_is_searched_after_its_load() {
     let case = Scripted::new("--jobs 1 --ready-url http://127.0.0.1:{port}/ --load true");
-    let script = |run: Run| match run.needs(700) {
+    let script = |run: ScriptedRun| match run.needs(700) {
         start if start.has_succeeded() => {
             let whole = run.needs(1000);
             let ending = Ending::Served(if whole.has_succeeded() { 0 } else { 1 << 8 });
@@ -172,7 +177,7 @@ fn a_resumed_case_runs_only_the_trials_that_are_missing() {
     for done in 1..whole.caps().len() {
         let case = Scripted::new("--jobs 1");
         let void = Some(Status::CardBusy.because("a neighbour came"));
-        let until_void = |run: Run| match case.runs().len() > done {
+        let until_void = |run: ScriptedRun| match case.runs().len() > done {
             true => Evidence { problem: void.clone(), ..crashes() },
             false => run.needs(1000),
         };
