@@ -317,10 +317,10 @@ fn a_mistake_is_refused_before_any_trial() {
         ("--cap 4GiB --param n=1 --param m=1..4", "nothing uses the parameter m"),
         ("--cap 4GiB --param n=1..4 --param m=1..4 --prepare 'echo {m}'", "both ranges"),
         ("--param n=1..4", "--cap"),
-        ("--like l4 --param n=1..4", "above the 8192 MiB of this Fake GPU"),
-        ("--cap 8193MiB --param n=1..4", "use --cap 8192MiB"),
+        ("--host-memory 0MiB --like l4 --param n=1..4", "above the 8192 MiB of this Fake GPU"),
+        ("--host-memory 0MiB --cap 8193MiB --param n=1..4", "use --cap 8192MiB"),
         ("--cap 200MiB --param n=1..4", "leaves nothing"),
-        ("--cap 4GiB --max 2GiB --param n=1..4", "--max"),
+        ("--host-memory 0MiB --cap 4GiB --max 2GiB --param n=1..4", "--max"),
         ("--cap 4GiB --method fraction --param n=1..4", "whole process"),
         ("--cap 4GiB --step 4MiB --param n=1..4", "LOW..HIGH:STEP"),
     ];

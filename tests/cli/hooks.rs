@@ -206,6 +206,8 @@ fn the_table_has_every_function_that_the_library_exports() {
     // That on `cuMemMap` only records, and `explain.rs` tests it.
     // The pytest plugin calls the last.
     let elsewhere = ["dlsym", "dlopen", "cuMemMap", "minvram_attach"];
+    // These act only where host memory stands in, and `host_memory.rs` tests them.
+    let elsewhere = elsewhere.into_iter().chain(crate::host_memory::ITS_OWN_HOOKS);
     let tested = TABLE.iter().flat_map(|(names, ..)| names.split(' ')).chain(elsewhere);
     let (exported, tested) = (BTreeSet::from_iter(exported), BTreeSet::from_iter(tested));
     assert_eq!(Vec::from_iter(exported.symmetric_difference(&tested)), [&""; 0]);

@@ -88,7 +88,7 @@ fn a_managed_variable_is_charged_though_it_comes_before_the_context() {
 fn virtual_memory_lives_until_its_last_unmap() {
     needs("context virtual:200 map free alloc:100", 300);
     needs("context virtual:200 map free free alloc:100", 200);
-    needs("context virtual-on-host:4000", 0);
+    needs("context virtual-on-host:1000", 0);
 }
 
 #[test]

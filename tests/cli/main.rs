@@ -28,6 +28,7 @@ mod gpus;
 mod growth;
 mod hooks;
 #[cfg(feature = "models")]
+mod host_memory;
 mod hub;
 mod intercept;
 mod layout;

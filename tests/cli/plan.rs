@@ -122,7 +122,7 @@ fn running_out_of_memory_rules_out_every_card_with_no_more() {
     let held_down = Bench::new();
     held_down
         .minvram(
-            "find --out out --repeats 1 --max 1GiB --param n=100,800 -- workload context \
+            "find --out out --repeats 1 --host-memory 0MiB --max 1GiB --param n=100,800 -- workload context \
              alloc:{n} launch",
         )
         .expect(125, "");
@@ -413,7 +413,7 @@ fn a_mix_is_no_surer_than_its_least_sure_case() {
 fn a_run_that_ran_out_of_memory_is_not_dropped_in_silence_beside_a_smaller_answer() {
     let bench = Bench::new();
     bench.find("--repeats 1 -- workload context alloc:100");
-    bench.minvram("find --out grown -- workload context alloc:9000").expect(125, "does not fit");
+    bench.minvram("find --out grown --host-memory 0MiB -- workload context alloc:9000").expect(125, "does not fit");
     let warning = "another run of workload ran out of memory with 8192 MiB";
     assert!(printed(&bench, "out grown --gpus t4").contains(warning));
     assert!(!printed(&bench, "out --gpus t4").contains("ran out of memory"));

@@ -103,7 +103,7 @@ fn a_broken_case_loses_no_other() {
         "s.toml",
         "repeats = 1\nworkload = [{ command = ['missing'] }, { command = ['false'] }, { command = \
          ['workload', 'context'] },
-         { name = 'huge', command = ['workload', 'context', 'alloc:9000'] }]",
+         { name = 'huge', command = ['workload', 'context', 'alloc:900000'] }]",
     );
     let finished = bench
         .minvram("find s.toml --out out --json")

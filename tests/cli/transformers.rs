@@ -123,7 +123,7 @@ fn a_quantised_model_is_measured_only_with_its_checkpoint() {
 #[test]
 fn weights_that_cannot_fit_are_not_downloaded() {
     let bench = bench_with(json!({ "parameters": 5u64 << 30 }));
-    let line = "--python ./python --model tiny --param weights=real";
+    let line = "--host-memory 0MiB --python ./python --model tiny --param weights=real";
     bench.refuses(line, 125, "the weights alone take 10240 MiB");
     assert_eq!(bench.read("asked"), "describe\n");
 }

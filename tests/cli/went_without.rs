@@ -48,7 +48,7 @@ fn streaming_starting_again_and_a_smaller_model_are_other_jobs() {
 
 #[test]
 fn a_control_that_went_without_is_no_control() {
-    let job = "-- workload context launch ?alloc:9000 launch";
+    let job = "--host-memory 0MiB -- workload context launch ?alloc:9000 launch";
     Bench::new().refuses(job, 125, "went without 9000 MiB");
     Bench::new().minvram(&format!("explain {job}")).expect(125, "went without 9000 MiB");
     Bench::new().check(&format!("--budget 1GiB {job}"), 1);
@@ -84,7 +84,7 @@ fn a_budget_is_green_only_beside_a_control() {
     let _neighbour = bench.neighbour("context alloc:6000");
     bench.check("--budget 1GiB -- workload context repeat:4,cached:400 launch", 0);
     let greedy = "workload context if-free:1000,alloc:3000 launch";
-    bench.check(&format!("--budget 1GiB -- {greedy}"), 125);
+    bench.check(&format!("--host-memory 0MiB --budget 1GiB -- {greedy}"), 125);
 }
 
 #[test]

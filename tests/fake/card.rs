@@ -10,9 +10,10 @@
 //! | `FAKE_GPU_INIT_ERROR` | what `cuInit` returns, such as the stub's 34 (0) |
 //! | `FAKE_GPU_SHARES_MEMORY` | NVML knows no memory of the card's own, as on a DGX Spark (0) |
 //! | `FAKE_GPU_DRIVER_535` | version 3 of NVML's list of processes has longer entries (0) |
+//! | `FAKE_GPU_LACKS_HOST_MEMORY` | 1: no virtual memory or pool on the host; 2: nor pinned blocks (0) |
 //! | `FAKE_GPU_NO_FIGURES` | how much NVML leaves out, from 1 to 3 (0) |
 //!
-//! At 1, NVML lists processes with no figure, as under WSL. At 2, it lists none. At 3, the card's
+//! At 1 for the last, NVML lists processes with no figure, as under WSL. At 2, it lists none. At 3, the card's
 //! usage does not move either.
 //!
 //! While the folder has a file `stranger`, a process outside the test holds 6,676 MiB of card 0.

@@ -136,7 +136,7 @@ impl Program {
                 self.hold("cuMemCreate", &[bytes, address(&mut [1, 0, 3, 0]), 0], "cuMemRelease")
             }
             "map" => self
-                .call("cuMemMap", &[last, 0, 0, last, 0])
+                .call("cuMemMap", &[last, bytes, 0, last, 0])
                 .map(|()| self.held.insert(0, ("cuMemUnmap", last))),
             "new-pool" => self
                 .make("cuMemPoolCreate", &[address(&mut [1, 0, 1, 0])])
@@ -155,6 +155,20 @@ impl Program {
             ),
             "upload" => self.call("cuMemcpyHtoD_v2", &[last, 0, bytes]),
             "download" => self.call("cuMemcpyDtoH_v2", &[0, last, bytes]),
+            "copy-within" => self.call("cuMemcpyDtoD_v2", &[last, last, bytes]),
+            // Like a library that checks its arguments, it rejects a block that is called the host's.
+            "check-pointer" => {
+                let (mut one, mut several, memory_type) = (0u32, 0u32, 2);
+                self.call("cuPointerGetAttribute", &[address(&mut one), memory_type, last])?;
+                let (mut attributes, mut values) = ([2], [address(&mut several)]);
+                let asked = [1, address(&mut attributes), address(&mut values), last];
+                self.call("cuPointerGetAttributes", &asked)?;
+                if one == 1 || several == 1 { Err(1) } else { Ok(()) }
+            }
+            "retain" => {
+                let mapped = self.held[0].1;
+                self.hold("cuMemRetainAllocationHandle", &[mapped], "cuMemRelease")
+            }
             "sync" => self.call("cuCtxSynchronize", &[]),
             "capture" => self.call("cuStreamBeginCapture_v2", &[CAPTURED_STREAM, 0]),
             "node" => self.make("cuMemAllocAsync", &[bytes, CAPTURED_STREAM]).map(drop),

@@ -66,7 +66,7 @@ struct Flags {
 }
 
 #[derive(Parser)]
-struct Workload {
+struct ScriptedCase {
     #[command(flatten)]
     cases: CaseChoices,
 }
@@ -82,7 +82,7 @@ impl Scripted {
     /// A case of `fit` with this `cap`, whose parameter `n` has a `range` such as `1..512`.
     pub fn to_fit(cap: Mib, range: &str, flags: &str) -> Self {
         let words = ["minvram", "--param", &format!("n={range}"), "--", "scripted", "{n}"];
-        let Workload { cases } = Workload::parse_from(words);
+        let ScriptedCase { cases } = ScriptedCase::parse_from(words);
         Self::of(Request { fit_cap: Some(cap), ..cases.into() }, flags)
     }
 

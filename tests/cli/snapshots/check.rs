@@ -24,6 +24,7 @@ metric = 'peak'
 [[workload]]
 name = 'too <large>'
 command = ['workload', 'context', 'alloc:9000']
+host_memory = '0MiB'
 budget = '1GiB'
 [[workload]]
 name = 'broken'

@@ -1,8 +1,8 @@
 //! The fake driver's graphs of copies, and what it knows of addresses. No copy moves any data.
 
 use crate::memory::Out;
-use crate::put;
 use crate::streams::is_capturing;
+use crate::{INVALID_VALUE, look, put};
 use std::sync::Mutex;
 
 /// A `CUDA_MEMCPY3D`, as words.
@@ -34,23 +34,33 @@ fn node(handle: usize) -> Node {
     NODES.lock().unwrap()[handle - 1].1
 }
 
+/// The `CUmemorytype` at `address`: 1 for the host, 2 for a device, and 0 if it is unknown.
+pub fn memory_type(address: usize) -> u32 {
+    match address {
+        ON_THE_GPU => 2,
+        _ => (address == PINNED || look(|memory| memory.is_on_host(address))).into(),
+    }
+}
+
+/// A copy that names its direction. Like the real driver, it rejects an address in a pool on the host.
+pub fn typed_copy(to: usize, from: usize) -> i32 {
+    let is_rejected = look(|memory| memory.is_in_a_host_pool(to) || memory.is_in_a_host_pool(from));
+    if is_rejected { INVALID_VALUE } else { 0 }
+}
+
 driver! {
     fn cuPointerGetAttributes(_: u32, _: usize, kind: &mut &mut u32, address: usize) {
-        **kind = match address {
-            ON_THE_GPU => 2,
-            PINNED => 1,
-            _ => 0,
-        };
+        **kind = memory_type(address);
         0
     }
     // Every array holds one float in each element.
     fn cuArray3DGetDescriptor_v2(shape: Option<&mut [usize; 5]>, _: usize) {
         put(shape, [1, 1, 1, 0x20 | 1 << 32, 0])
     }
-    fn cuMemcpyHtoDAsync_v2(_: usize, _: usize, bytes: usize, stream: usize) {
+    fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) {
         let mut copy = [0; 25];
         (copy[4], copy[15], copy[22], copy[23], copy[24]) = (1, 2, bytes, 1, 1);
-        if is_capturing(stream) { add(CAPTURED_GRAPH, Node::Copy(copy)) } else { 0 }
+        if is_capturing(stream) { add(CAPTURED_GRAPH, Node::Copy(copy)) } else { typed_copy(to, from) }
     }
     fn cuGraphAddMemcpyNode(_: usize, graph: usize, _: usize, _: usize, copy: &Copy3d) {
         add(graph, Node::Copy(*copy))

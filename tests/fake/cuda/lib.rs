@@ -70,7 +70,8 @@ fn change(change: impl Fn(&mut Memory)) -> i32 {
 }
 
 fn look<T>(look: impl FnOnce(&Memory) -> T) -> T {
-    look(&MEMORY.lock().unwrap()[current_device().unwrap_or(0)])
+    // Before `cuInit`, a process holds nothing.
+    look(MEMORY.lock().unwrap().get(current_device().unwrap_or(0)).unwrap_or(&Memory::default()))
 }
 
 fn put<T>(out: Option<&mut T>, value: T) -> i32 {
@@ -98,7 +99,9 @@ fn load_a_library() {
 /// Pools and virtual memory outlive their context.
 fn tear_down(memory: &mut Memory) {
     if memory.contexts() == 0 {
-        memory.blocks.retain(|_, (kind, _)| matches!(kind, Kind::Virtual(_)));
+        memory
+            .blocks
+            .retain(|_, (kind, _)| matches!(kind, Kind::Virtual(_) | Kind::VirtualOnHost(_)));
         memory.graph_reserve = 0;
     }
 }

@@ -16,12 +16,15 @@ pub enum Kind {
     Implicit,
     /// Outlives a context reset. Counts its handle and its mappings.
     Virtual(u32),
+    /// The same in host memory, which costs the card only its page tables.
+    VirtualOnHost(u32),
     Managed,
     PinnedHost,
 }
 
 #[derive(Clone, Default)]
 pub struct Pool {
+    pub is_on_host: bool,
     pub reserved: u64,
     pub threshold: u64,
     pub blocks: BTreeMap<usize, u64>,
@@ -35,8 +38,16 @@ pub struct Memory {
     pub created_contexts: u32,
     pub blocks: BTreeMap<usize, (Kind, u64)>,
     pub pools: BTreeMap<usize, Pool>,
+    /// The handle of the virtual memory that is mapped at each address.
+    pub mappings: BTreeMap<usize, usize>,
     /// Kept after a graph has run, until it is trimmed.
     pub graph_reserve: u64,
+}
+
+impl Kind {
+    fn is_on_host(self) -> bool {
+        matches!(self, Self::PinnedHost | Self::VirtualOnHost(_))
+    }
 }
 
 impl Pool {
@@ -80,12 +91,32 @@ impl Memory {
             .next_multiple_of(PAGE)
     }
 
+    fn in_pools(&self, is_on_host: bool) -> u64 {
+        self.pools.values().filter(|it| it.is_on_host == is_on_host).map(|it| it.reserved).sum()
+    }
+
+    /// The host memory that it has pinned, in any way.
+    fn on_host(&self) -> u64 {
+        self.paged(Kind::is_on_host) + self.in_pools(true)
+    }
+
+    /// Whether a block of a pool on the host starts at `address`.
+    pub fn is_in_a_host_pool(&self, address: usize) -> bool {
+        self.pools.values().any(|pool| pool.is_on_host && pool.blocks.contains_key(&address))
+    }
+
+    /// Whether any block of host memory starts at `address`.
+    pub fn is_on_host(&self, address: usize) -> bool {
+        let block = self.blocks.get(self.mappings.get(&address).unwrap_or(&address));
+        block.is_some_and(|(kind, _)| kind.is_on_host()) || self.is_in_a_host_pool(address)
+    }
+
     fn entry(&self) -> Entry {
         let own = self.contexts() * CONTEXT_BOOKED
-            + self.paged(|kind| !matches!(kind, Kind::Managed | Kind::PinnedHost))
-            + self.pools.values().map(|pool| pool.reserved).sum::<u64>()
+            + self.paged(|kind| kind != Kind::Managed && !kind.is_on_host())
+            + self.in_pools(false)
             + self.graph_reserve;
-        let page_tables = self.paged(|kind| kind == Kind::PinnedHost) / 512 / PAGE * PAGE;
+        let page_tables = self.on_host() / 512 / PAGE * PAGE;
         Entry {
             pid: std::process::id(),
             booked: if self.contexts() > 0 { own } else { 0 },
@@ -114,6 +145,9 @@ impl Memory {
         });
         let status = match changed {
             Some(changed) => {
+                if changed.on_host() != self.on_host() {
+                    card::tell(&format!("pinned {}", changed.on_host() / MIB));
+                }
                 *self = changed;
                 0
             }

@@ -1,6 +1,6 @@
 //! The fake driver's pools, graphs and capture. Work finishes only when it is waited for.
 
-use crate::memory::Out;
+use crate::memory::{Out, is_on_host, new_addresses};
 use crate::model::Memory;
 use crate::{card, change, look, new_handle, put, put_if};
 use std::cell::Cell;
@@ -49,7 +49,7 @@ fn synchronise(stream: Option<usize>) -> i32 {
 }
 
 fn allocate(out: Out, bytes: u64, pool: usize, stream: usize) -> i32 {
-    let address = new_handle();
+    let address = new_addresses(bytes);
     if let Some(capture) =
         CAPTURE.lock().unwrap().as_mut().filter(|capture| capture.stream == stream)
     {
@@ -76,7 +76,13 @@ fn free(memory: &mut Memory, address: usize, stream: usize) {
 
 driver! {
     fn cuDeviceGetMemPool(out: Out, _: i32) { put(out, DEFAULT_POOL) }
-    fn cuMemPoolCreate(out: Out, _: usize) { put(out, new_handle()) }
+    fn cuMemPoolCreate(out: Out, placement: &[i32; 4]) {
+        let pool = new_handle();
+        let status = is_on_host(placement).map(|is_on_host| {
+            change(|memory| memory.pools.entry(pool).or_default().is_on_host = is_on_host)
+        });
+        put_if(status.unwrap_or_else(|status| status), out, pool)
+    }
     fn cuMemPoolDestroy(pool: usize) { change(|memory| drop(memory.pools.remove(&pool))) }
     fn cuMemPoolSetAttribute(pool: usize, _: i32, threshold: &u64) {
         change(|memory| memory.pools.entry(pool).or_default().threshold = *threshold)

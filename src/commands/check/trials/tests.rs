@@ -89,7 +89,7 @@ fn a_program_that_hangs_when_it_is_short_is_over() {
 
 #[test]
 fn a_program_that_has_outgrown_the_card_is_over_with_no_minimum() {
-    let case = budgeted("");
+    let case = budgeted("--host-memory 0MiB");
     let result = checked(&case, None, |run| run.needs(9000)).unwrap();
     assert_eq!((result.verdict, result.minimum_mib), (Verdict::Over, None));
     assert_eq!(case.caps(), [BUDGET, None, BUDGET]);
@@ -122,7 +122,7 @@ fn a_pass_that_went_without_must_prove_its_job_against_two_controls() {
 #[test]
 fn a_pass_with_no_room_for_a_control_is_not_green() {
     let script = |run: ScriptedRun| run.cap.map_or(run.needs(9000), |_| passes(900));
-    assert_eq!(checked(&budgeted(""), None, script).err(), Some(Status::DoesNotFit));
+    assert_eq!(checked(&budgeted("--host-memory 0MiB"), None, script).err(), Some(Status::DoesNotFit));
 }
 
 #[test]

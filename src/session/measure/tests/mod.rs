@@ -49,7 +49,7 @@ fn a_first_control_that_does_not_pass_ends_the_case_with_its_cause() {
         (|_| Evidence { usages: Vec::new(), ..passes(1) }, Status::NoGpuUse),
     ];
     for (script, status) in scripts {
-        let case = Scripted::new("");
+        let case = Scripted::new("--host-memory 0MiB");
         assert_eq!((measured(&case, script).err(), case.caps()), (Some(status), vec![None]));
     }
 }
