@@ -61,19 +61,14 @@ imports! { CUDA;
     );
     pub fn cuStreamSynchronize(stream: Handle);
 
-    pub fn cuMemAddressFree(address: Handle, bytes: u64);
-    pub fn cuMemAddressReserve(out: &mut Handle, bytes: u64, align: u64, at: Handle, flags: u64);
     pub fn cuMemAllocFromPoolAsync(out: &mut Handle, bytes: u64, pool: Handle, stream: Handle);
     pub fn cuMemCreate(out: &mut Handle, bytes: u64, what: &MemoryProperties, flags: u64);
     pub fn cuMemFreeHost(address: Handle);
     pub fn cuMemHostAlloc(out: &mut Handle, bytes: u64, flags: c_uint);
-    pub fn cuMemMap(address: Handle, bytes: u64, offset: u64, handle: Handle, flags: u64);
     pub fn cuMemPoolCreate(out: &mut Handle, what: &MemoryProperties);
     pub fn cuMemPoolDestroy(pool: Handle);
     pub fn cuMemPoolSetAccess(pool: Handle, access: &[c_int; 3], count: usize);
     pub fn cuMemPoolSetAttribute(pool: Handle, attribute: c_int, value: &u64);
-    pub fn cuMemSetAccess(address: Handle, bytes: u64, access: &[c_int; 3], count: usize);
-    pub fn cuMemUnmap(address: Handle, bytes: u64);
     pub fn cuMemcpy(to: Handle, from: Handle, bytes: u64);
     pub fn cuMemcpyAsync(to: Handle, from: Handle, bytes: u64, stream: Handle);
 }

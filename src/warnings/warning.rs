@@ -46,7 +46,8 @@ pub enum Warning {
     Rising,
     /// minvram went by the whole card's usage, which another process can move
     WholeCard,
-    /// the controls met --max, or read it as the card's size, so with no cap the peak may be higher
+    /// the controls met a limit such as --max, or read it as the card's size, so with no cap the
+    /// peak may be higher
     PeakCapped,
     /// the peaks are far apart from run to run, so some runs may need more
     PeakVaries { low: Mib, high: Mib },

@@ -228,12 +228,19 @@ fn a_hang_ends_in_a_timeout() {
 #[test]
 fn a_program_that_has_outgrown_the_card_is_over_unless_its_limit_is_too() {
     let bench = Bench::new();
-    let verdict = bench.check("--host-memory 0MiB --budget 1GiB -- workload context alloc:9000 launch", 1);
+    let verdict =
+        bench.check("--host-memory 0MiB --budget 1GiB -- workload context alloc:9000 launch", 1);
     assert_eq!(verdict["minimum_mib"], Value::Null);
     says(&verdict, "message", "does not fit this card");
-    bench.check("--host-memory 0MiB --budget 1GiB --metric peak -- workload context alloc:9000 launch", 1);
+    bench.check(
+        "--host-memory 0MiB --budget 1GiB --metric peak -- workload context alloc:9000 launch",
+        1,
+    );
     bench.check("--host-memory 0MiB --budget 1GiB --metric peak --max 2GiB -- workload context alloc:3000 launch", 1);
-    bench.check("--host-memory 0MiB --budget 20GiB --metric peak -- workload context alloc:9000 launch", 125);
+    bench.check(
+        "--host-memory 0MiB --budget 20GiB --metric peak -- workload context alloc:9000 launch",
+        125,
+    );
     bench.check("--host-memory 0MiB --budget 20GiB -- workload context alloc:9000 launch", 125);
     bench.check("--host-memory 0MiB --budget 20GiB -- workload context alloc:100 launch", 0);
 }

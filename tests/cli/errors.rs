@@ -59,7 +59,11 @@ fn a_workload_that_breaks_during_the_search() {
 
 #[test]
 fn a_workload_too_large_for_the_card_or_for_max() {
-    Bench::new().refuses("--host-memory 0MiB -- workload context alloc:9000", 125, "does not fit this card");
+    Bench::new().refuses(
+        "--host-memory 0MiB -- workload context alloc:9000",
+        125,
+        "does not fit this card",
+    );
     Bench::new().refuses(
         "--host-memory 0MiB --max 1GiB -- workload context alloc:1000",
         125,
@@ -71,7 +75,11 @@ fn a_workload_too_large_for_the_card_or_for_max() {
 fn a_control_that_was_refused_and_left_the_gpu() {
     let steps = "workload when-short:cpu context alloc:9000 launch:0";
     Bench::new().refuses(&format!("--host-memory 0MiB -- {steps}"), 125, "does not fit this card");
-    Bench::new().refuses(&format!("--host-memory 0MiB --max 1GiB -- {steps}"), 125, "does not fit under --max");
+    Bench::new().refuses(
+        &format!("--host-memory 0MiB --max 1GiB -- {steps}"),
+        125,
+        "does not fit under --max",
+    );
 }
 
 #[test]

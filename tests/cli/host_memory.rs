@@ -35,7 +35,8 @@ fn each_kind_of_memory_has_the_minimum_that_it_has_on_a_large_card() {
         format!("repeat:3,virtual:800,map:800 {uses} free free free virtual:100"),
         // A piece lives until its last handle and its mapping have gone. `stream` gives the length
         // that `free` unmaps.
-        "stream:1 virtual:2000 map:2000 retain free free virtual:400 free free virtual:2000 launch".into(),
+        "stream:1 virtual:2000 map:2000 retain free free virtual:400 free free virtual:2000 launch"
+            .into(),
         "alloc:1200 child:context,alloc:1200,launch launch".into(),
         "alloc:2400 launch reset context alloc:2400 launch".into(),
     ];

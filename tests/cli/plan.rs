@@ -413,7 +413,9 @@ fn a_mix_is_no_surer_than_its_least_sure_case() {
 fn a_run_that_ran_out_of_memory_is_not_dropped_in_silence_beside_a_smaller_answer() {
     let bench = Bench::new();
     bench.find("--repeats 1 -- workload context alloc:100");
-    bench.minvram("find --out grown --host-memory 0MiB -- workload context alloc:9000").expect(125, "does not fit");
+    bench
+        .minvram("find --out grown --host-memory 0MiB -- workload context alloc:9000")
+        .expect(125, "does not fit");
     let warning = "another run of workload ran out of memory with 8192 MiB";
     assert!(printed(&bench, "out grown --gpus t4").contains(warning));
     assert!(!printed(&bench, "out --gpus t4").contains("ran out of memory"));

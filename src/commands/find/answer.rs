@@ -76,8 +76,10 @@ pub fn describe(
         .map(|measurement| measurement.answer.recommended)
         .max()
         .unwrap_or_default();
+    let is_beyond = measurements.iter().any(|it| it.offer.larger_card().is_some());
     lines.push(format!(
-        "Try it:  {}",
+        "{} {}",
+        if is_beyond { "Try it on a larger card:" } else { "Try it: " },
         rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
     let trade_offs = measurements.iter().filter_map(trade_off::table).collect();

@@ -83,8 +83,11 @@ pub fn remarks(
     };
     let verified = (answer.verification == Some(BallastCheck::Agrees))
         .then(|| "With the rest of the card really held, the outcome was the same.".to_owned());
+    let on_host = row.host_mib.map(|mib| {
+        format!("This card has too little room, so {mib} MiB of host memory stood in for the rest.")
+    });
     let warnings = warnings.iter().map(|it| format!("Warning ({}): {it}", it.code()));
-    limit.into_iter().chain(verified).chain(warnings).collect()
+    limit.into_iter().chain(verified).chain(on_host).chain(warnings).collect()
 }
 
 /// Says that the next value fails whatever the memory, with the last error in its `log`, or else

@@ -32,9 +32,7 @@ pub struct HeldOnHost {
 
 struct HostBlock {
     bytes: u64,
-    /// Whether it is mapped virtual memory, and not from `cuMemHostAlloc`.
-    is_mapped: bool,
-    /// The context whose end would free it on the card.
+    /// The context whose end frees it.
     context: Context,
 }
 
@@ -55,13 +53,13 @@ impl HeldOnHost {
     }
 
     /// Takes a plain block of whole pages, and returns its address.
+    ///
+    /// `cuMemHostAlloc` hands out the very addresses that `cuMemAlloc` would have, and virtual memory
+    /// does not. That matters, since PyTorch chooses between free blocks by their addresses.
     pub fn take_block(&mut self, bytes: u64, context: Context) -> Result<Handle, Status> {
-        // Older drivers, and some containers, have no virtual memory on the host.
-        let (address, is_mapped) = match self.map_new_piece(bytes) {
-            Ok(address) => (address, true),
-            Err(_) => (pin(bytes)?, false),
-        };
-        self.blocks.insert(address, HostBlock { bytes, is_mapped, context });
+        const PORTABLE_AND_MAPPED: u32 = 3;
+        let address = output(|out| cuda::cuMemHostAlloc(out, bytes, PORTABLE_AND_MAPPED))?;
+        self.blocks.insert(address, HostBlock { bytes, context });
         self.bytes += bytes;
         addresses::add(address, bytes, self.device);
         Ok(address)
@@ -73,32 +71,17 @@ impl HeldOnHost {
 
     /// Frees the block at `address`, which the GPU must be done with. `None` if there is none.
     pub fn free_block(&mut self, address: Handle) -> Option<Status> {
-        let HostBlock { bytes, is_mapped, .. } = self.forget_block(address)?;
-        if !is_mapped {
-            return Some(cuda::cuMemFreeHost(address));
-        }
-        let status = cuda::cuMemUnmap(address, bytes);
-        cuda::cuMemAddressFree(address, bytes);
-        Some(status)
-    }
-
-    /// Frees the blocks that would have gone with `context`. The driver has freed the pinned ones.
-    pub fn end_context(&mut self, context: Context) {
-        let its_own = self.blocks.iter().filter(|(_, block)| block.context == context);
-        for (address, is_mapped) in Vec::from_iter(its_own.map(|(&at, it)| (at, it.is_mapped))) {
-            if is_mapped {
-                self.free_block(address);
-            } else {
-                self.forget_block(address);
-            }
-        }
-    }
-
-    fn forget_block(&mut self, address: Handle) -> Option<HostBlock> {
-        let block = self.blocks.remove(&address)?;
-        self.bytes -= block.bytes;
+        self.bytes -= self.blocks.remove(&address)?.bytes;
         addresses::remove(address);
-        Some(block)
+        Some(cuda::cuMemFreeHost(address))
+    }
+
+    /// Forgets the blocks that the driver has freed with `context`.
+    pub fn end_context(&mut self, context: Context) {
+        for (address, block) in self.blocks.extract_if(.., |_, block| block.context == context) {
+            self.bytes -= block.bytes;
+            addresses::remove(address);
+        }
     }
 
     /// Takes a piece of virtual memory, which the program maps itself, and returns its handle.
@@ -171,23 +154,6 @@ impl HeldOnHost {
         self.pools.remove(&pool).inspect(|&on_host| _ = cuda::cuMemPoolDestroy(on_host))
     }
 
-    /// Makes a piece, and maps it where the GPU can reach it. It then lives until it is unmapped.
-    fn map_new_piece(&self, bytes: u64) -> Result<Handle, Status> {
-        let handle = self.create(bytes, 0)?;
-        let mapped =
-            output(|out| cuda::cuMemAddressReserve(out, bytes, 0, 0, 0)).and_then(|address| {
-                let result = check(cuda::cuMemMap(address, bytes, 0, handle, 0))
-                    .and_then(|()| check(cuda::cuMemSetAccess(address, bytes, &self.access(), 1)));
-                if result.is_err() {
-                    cuda::cuMemUnmap(address, bytes);
-                    cuda::cuMemAddressFree(address, bytes);
-                }
-                result.map(|()| address)
-            });
-        cuda::cuMemRelease(handle);
-        mapped
-    }
-
     fn create(&self, bytes: u64, handle_types: c_int) -> Result<Handle, Status> {
         output(|out| cuda::cuMemCreate(out, bytes, &self.properties(handle_types), 0))
     }
@@ -204,12 +170,6 @@ impl HeldOnHost {
     fn access(&self) -> [c_int; 3] {
         [DEVICE, self.device, READ_AND_WRITE]
     }
-}
-
-/// Takes pinned memory that every context can reach, at the same address as the host.
-fn pin(bytes: u64) -> Result<Handle, Status> {
-    const PORTABLE_AND_MAPPED: u32 = 3;
-    output(|out| cuda::cuMemHostAlloc(out, bytes, PORTABLE_AND_MAPPED))
 }
 
 fn check(status: Status) -> Result<(), Status> {

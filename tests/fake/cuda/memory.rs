@@ -137,7 +137,6 @@ driver! {
             Err(status) => status,
         }
     }
-    fn cuMemAddressReserve(out: Out, bytes: u64) { put(out, new_addresses(bytes)) }
     fn cuMemMap(address: usize, _: u64, _: u64, handle: usize, _: u64) {
         change(|memory| _ = memory.mappings.insert(address, handle));
         add_references(handle, 1)

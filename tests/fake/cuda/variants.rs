@@ -67,7 +67,7 @@ variants! {
     | cuMemcpyDtoH_v2_ptds | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz
     | cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds | cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz:
         (to: usize, from: usize) => copies::typed_copy(to, from);
-    cuMemAddressFree | cuMemSetAccess | cuMemPoolSetAccess: () => 0;
+    cuMemPoolSetAccess: () => 0;
     cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds | cuMemcpyHtoAAsync_v2
     | cuMemcpyHtoAAsync_v2_ptsz | cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds
     | cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz | cuMemcpy | cuMemcpy_ptds

@@ -122,7 +122,10 @@ fn a_pass_that_went_without_must_prove_its_job_against_two_controls() {
 #[test]
 fn a_pass_with_no_room_for_a_control_is_not_green() {
     let script = |run: ScriptedRun| run.cap.map_or(run.needs(9000), |_| passes(900));
-    assert_eq!(checked(&budgeted("--host-memory 0MiB"), None, script).err(), Some(Status::DoesNotFit));
+    assert_eq!(
+        checked(&budgeted("--host-memory 0MiB"), None, script).err(),
+        Some(Status::DoesNotFit)
+    );
 }
 
 #[test]
