@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `cli` | reads the command line |
 //! | `commands` | the subcommands: their arguments, their choice of trials, and their words |
+//! | `advice` | what could make a workload need less, and how much must go for a card |
 //! | `report` | lays out results and their plan as one page |
 //! | `plan` | works out which cards the measured cases fit |
 //! | `session` | takes each case of a run through its trials, and saves the answers |
@@ -29,6 +30,7 @@
 //! `src/preload/` is a crate of its own: the library that runs inside the workload. It shares only
 //! `ledger`, and its tour is its `lib.rs`.
 
+mod advice;
 mod cap;
 mod cards;
 mod cli;

@@ -213,6 +213,11 @@ impl EventLog {
         slots.filter_map(|slot| Event::from_words(slot.each_ref().map(Figure::get)))
     }
 
+    /// How many events there have been so far.
+    pub fn count(&self) -> u64 {
+        self.count.get()
+    }
+
     pub fn has_overflowed(&self) -> bool {
         self.count.get() > MOST_EVENTS as u64
     }

@@ -18,6 +18,8 @@ pub struct UnmetRequests {
     /// How many requests on the list found no place.
     unkept: Figure,
     entries: [Figure; MOST_KEPT],
+    /// For each entry, its `events` in the low 32 bits, and above them its GPU's index plus one.
+    moments: [Figure; MOST_KEPT],
 }
 
 /// One request on the list. What is not known is zero.
@@ -25,13 +27,19 @@ pub struct UnmetRequests {
 pub struct UnmetRequest {
     pub bytes: u64,
     pub stack: StackId,
+    /// How many events the trial had recorded by then.
+    pub events: u32,
+    /// The GPU's index in NVML.
+    pub gpu: Option<u8>,
 }
 
 impl UnmetRequests {
     /// Puts `request` on the list, and returns its place.
-    pub fn add(&self, UnmetRequest { bytes, stack }: UnmetRequest) -> u64 {
+    pub fn add(&self, UnmetRequest { bytes, stack, events, gpu }: UnmetRequest) -> u64 {
         let place = self.places.take_places(1);
         let size = bytes.min((1 << SIZE_BITS) - 1);
+        let moment = u64::from(events) | gpu.map_or(0, |gpu| u64::from(gpu) + 1) << 32;
+        self.moments.get(place as usize).inspect(|entry| entry.set(moment));
         match self.entries.get(place as usize) {
             Some(entry) => entry.set(IN_USE | u64::from(stack) << SIZE_BITS | size),
             None => self.unkept.bump(),
@@ -53,9 +61,13 @@ impl UnmetRequests {
     /// found no place.
     pub fn all(&self) -> impl Iterator<Item = UnmetRequest> {
         let words = self.entries.iter().take(self.places.get() as usize).map(Figure::get);
-        let kept = words.filter(|&word| word != 0).map(|word| UnmetRequest {
-            bytes: word % (1 << SIZE_BITS),
-            stack: ((word & !IN_USE) >> SIZE_BITS) as StackId,
+        let kept = words.zip(&self.moments).filter(|&(word, _)| word != 0).map(|(word, moment)| {
+            UnmetRequest {
+                bytes: word % (1 << SIZE_BITS),
+                stack: ((word & !IN_USE) >> SIZE_BITS) as StackId,
+                events: moment.get() as u32,
+                gpu: (moment.get() >> 32).checked_sub(1).map(|gpu| gpu as u8),
+            }
         });
         kept.chain((self.unkept.get() > 0).then(UnmetRequest::default))
     }

@@ -86,7 +86,7 @@ extern "C" fn report(address: u64, change: i64, in_use: u64, reserved: u64, devi
 extern "C" fn give_up(bytes: i64, in_use: u64, reserved: u64, device: Device) {
     static REAL: Export = Export::new("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE\0");
     if let Some(trial) = trial::current().filter(|_| device.kind == CUDA) {
-        refusals::note_giving_up(trial, bytes.unsigned_abs());
+        refusals::note_giving_up(trial, device.index.into(), bytes.unsigned_abs());
     }
     if let Some(real) = REAL.address_besides(give_up as *const ()) {
         // SAFETY: the mangled name fixes the arguments, and it returns nothing.

@@ -47,6 +47,16 @@ pub fn generation() -> u64 {
     log().map_or(0, |log| log.generation.get())
 }
 
+/// How many events the trial has recorded so far, in all its processes.
+pub fn events_so_far() -> u32 {
+    log().map_or(0, |log| log.count().try_into().unwrap_or(u32::MAX))
+}
+
+/// NVML's index for CUDA's `device`, which this process has used.
+pub fn gpu_of(device: Device) -> Option<u8> {
+    GPUS.get(device as usize).map(|gpu| gpu.load(Relaxed))
+}
+
 /// How many small blocks to record. `None` unless the trial records. Under pytest it is all of
 /// them, since a test's figure needs them.
 pub fn most_small_blocks() -> Option<u64> {

@@ -4,7 +4,7 @@
 //! good* if the same thread is granted the same size next, with no launch or copy in between. Any
 //! other stays on the ledger's list of unmet requests.
 
-use crate::cuda::OUT_OF_MEMORY;
+use crate::cuda::{Device, OUT_OF_MEMORY};
 use crate::ledger::UnmetRequest;
 use crate::recorder;
 use crate::stacks::{self, Frames};
@@ -30,7 +30,7 @@ thread_local! {
 }
 
 /// Updates the list with the `status` that the program gets for a request of `bytes`.
-pub fn note_answer(trial: &Trial, bytes: u64, status: Status) {
+pub fn note_answer(trial: &Trial, device: Device, bytes: u64, status: Status) {
     let retried = take_open().filter(|open| open.bytes == bytes);
     if retried.is_none() {
         trial.work().asked_bytes.add(bytes);
@@ -41,7 +41,7 @@ pub fn note_answer(trial: &Trial, bytes: u64, status: Status) {
     let caller = stacks::fingerprint();
     match retried {
         None => {
-            let (place, generation) = (list(trial, bytes), recorder::generation());
+            let (place, generation) = (list(trial, Some(device), bytes), recorder::generation());
             OPEN.set(Some(OpenRefusal { bytes, place, caller, generation }));
         }
         Some(open) if status == SUCCESS => {
@@ -62,9 +62,9 @@ pub fn note_work() {
 /// Notes that PyTorch's allocator has given up on a tensor of `bytes`. That replaces its last
 /// refusal, which may have been of only a piece. If PyTorch's own limit stopped it, there was no
 /// refusal.
-pub fn note_giving_up(trial: &Trial, bytes: u64) {
+pub fn note_giving_up(trial: &Trial, device: Device, bytes: u64) {
     take_open().inspect(|open| trial.ledger().unmet.remove(open.place));
-    list(trial, bytes);
+    list(trial, Some(device), bytes);
 }
 
 fn take_open() -> Option<OpenRefusal> {
@@ -72,6 +72,8 @@ fn take_open() -> Option<OpenRefusal> {
 }
 
 /// Puts this thread's request for `bytes` on the list, and returns its place.
-pub fn list(trial: &Trial, bytes: u64) -> u64 {
-    trial.ledger().unmet.add(UnmetRequest { bytes, stack: stacks::take(bytes, Frames::All) })
+pub fn list(trial: &Trial, device: Option<Device>, bytes: u64) -> u64 {
+    let (stack, events) = (stacks::take(bytes, Frames::All), recorder::events_so_far());
+    let gpu = device.and_then(recorder::gpu_of);
+    trial.ledger().unmet.add(UnmetRequest { bytes, stack, events, gpu })
 }

@@ -3,8 +3,11 @@
 //! The file is gzip, whose checksum shows any damage. In it are a line of JSON, from format 2 on
 //! another with its stacks (`stacks.rs`, which gets names from `symbols.rs`), and then each event as
 //! four little-endian words.
+//!
+//! A run that ran out of memory did only a part of its job. Its file has another name and says so in
+//! its first line, and only [`Recording::read_failure`] opens it.
 
-use super::Stacks;
+use super::{Refusal, Stacks};
 use crate::ledger::{Event, EventLog, Ledger, MOST_EVENTS, Mapping, What, Words};
 use crate::system::memory_file::MemoryFile;
 use anyhow::{Context, Result, ensure};
@@ -16,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The format that this version writes, and the newest that it reads.
 const FORMAT: u32 = 2;
@@ -67,6 +70,10 @@ pub struct Header {
     /// Whether the program asked how much memory is free.
     #[serde(default)]
     pub read_free_size: bool,
+    /// Only for a run that ran out of memory: the first and the last request that it was refused.
+    /// It is empty if no request was to blame, as when a kernel took it past its cap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Vec<Refusal>>,
 }
 
 /// A log that a workload's processes can write to.
@@ -93,6 +100,28 @@ impl SharedLog {
     /// Writes the log to the file at `path`, if it is whole. Every process must be gone. `folder` is
     /// where the command started.
     pub fn save(&self, path: &Path, ledger: &Ledger, folder: &str) -> Result<Recorded> {
+        self.save_with(path, ledger, folder, None)
+    }
+
+    /// Does as [`Self::save`] does for a run that ran out of memory, but to the file that
+    /// [`failure_beside`] names for `path`.
+    pub fn save_failure(
+        &self,
+        path: &Path,
+        ledger: &Ledger,
+        folder: &str,
+        refused: Vec<Refusal>,
+    ) -> Result<()> {
+        self.save_with(&failure_beside(path), ledger, folder, Some(refused)).map(drop)
+    }
+
+    fn save_with(
+        &self,
+        path: &Path,
+        ledger: &Ledger,
+        folder: &str,
+        refused: Option<Vec<Refusal>>,
+    ) -> Result<Recorded> {
         if self.events().next().is_none() {
             return Ok(Recorded::Nothing);
         }
@@ -107,6 +136,7 @@ impl SharedLog {
             pytorch_settings: ledger.pytorch_settings.text().lines().map(String::from).collect(),
             folder: folder.into(),
             read_free_size: ledger.work(0).size_reads.get() > 0,
+            refused,
         };
         write(path, &header, &Stacks::from_table(&self.stacks), self.events())
             .with_context(|| format!("cannot write {}", path.display()))?;
@@ -120,6 +150,11 @@ impl Deref for SharedLog {
     fn deref(&self) -> &EventLog {
         &self.log
     }
+}
+
+/// The path of a failure's recording, for a trial that would keep that of a pass at `path`.
+pub fn failure_beside(path: &Path) -> PathBuf {
+    path.with_extension("").with_extension("failed.gz")
 }
 
 fn write(
@@ -138,8 +173,22 @@ fn write(
 }
 
 impl Recording {
-    /// Reads a recording's file. Fails unless all of it is there, and as it was written.
+    /// Reads the recording of a run that passed.
     pub fn read(path: &Path) -> Result<Self> {
+        let recording = Self::read_either(path)?;
+        ensure!(recording.header.refused.is_none(), "it is of a run that ran out of memory");
+        Ok(recording)
+    }
+
+    /// Reads the recording of a run that ran out of memory.
+    pub fn read_failure(path: &Path) -> Result<Self> {
+        let recording = Self::read_either(path)?;
+        ensure!(recording.header.refused.is_some(), "it is not of a run that ran out of memory");
+        Ok(recording)
+    }
+
+    /// Reads a recording's file. Fails unless all of it is there, and as it was written.
+    fn read_either(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(GzDecoder::new(File::open(path)?));
         let header @ Header { format, events: count, .. } = read_line(&mut file, LONGEST_HEADER)?;
         ensure!(format <= FORMAT, "its format, {format}, needs a newer minvram");

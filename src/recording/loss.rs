@@ -3,9 +3,10 @@
 use super::{Frame, Language, Namer, Site};
 use crate::io::size::{Mib, held_mib};
 use crate::io::words::counted;
-use crate::ledger::{Ledger, StackId, StackTable};
+use crate::ledger::{Ledger, SIZE_BITS, StackId, StackTable, UnmetRequest};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 /// The memory that a program asked for and never got. It reads as "3000 MiB at infer.py:7 in main".
@@ -27,6 +28,41 @@ pub struct Refused {
     pub site: Option<Site>,
     /// The size of each in bytes, or zero if it has none.
     pub sizes: Vec<u64>,
+}
+
+/// One request that was refused, as the recording of a failure keeps it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// How many of the recording's events came before it.
+    pub events: usize,
+    /// Its size, or zero if it has none, as for a context or a kernel.
+    pub bytes: u64,
+    pub stack: StackId,
+    /// The GPU's index, if that is known.
+    pub gpu: Option<u32>,
+}
+
+impl Refusal {
+    /// Its size, if it has one.
+    pub fn mib(&self) -> Option<Mib> {
+        (self.bytes > 0).then(|| held_mib(self.bytes.min(1 << SIZE_BITS)))
+    }
+
+    /// The first and the last of `ledger`'s requests that were `needed`. If none was, a library's
+    /// optional requests stand in, since a program can also die for lack of every workspace.
+    pub fn first_and_last(ledger: &Ledger, needed: &[Refused]) -> Vec<Self> {
+        let needed: HashSet<_> = needed.iter().map(|each| each.stack).collect();
+        let placed = ledger.unmet.all().filter(|request| request.events > 0);
+        let all = placed.filter(|it| needed.is_empty() || needed.contains(&it.stack));
+        let ends = all.minmax_by_key(|request| request.events).into_option();
+        let refusal = |UnmetRequest { bytes, stack, events, gpu }| Self {
+            events: events as usize,
+            bytes,
+            stack,
+            gpu: gpu.map(u32::from),
+        };
+        ends.into_iter().flat_map(<[_; 2]>::from).map(refusal).dedup().collect()
+    }
 }
 
 impl Namer {

@@ -19,7 +19,7 @@ mod site;
 mod stacks;
 mod symbols;
 
-pub use file::{Detail, Recorded, Recording, SharedLog};
-pub use loss::{Loss, Refused};
+pub use file::{Detail, Recorded, Recording, SharedLog, failure_beside};
+pub use loss::{Loss, Refusal, Refused};
 pub use site::{Site, file_name, is_users_file};
 pub use stacks::{Frame, Language, Namer, Stacks};

@@ -54,6 +54,9 @@ const CUBLAS_WORKSPACES: [&str; 4] = [
     "allocateCUDABlasWorkspace",
 ];
 
+/// How many of its last parts are shown of a path outside the command's folder.
+const PARTS_OF_A_SHORT_PATH: usize = 3;
+
 /// Where memory was asked for. What is not known is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Site {
@@ -65,6 +68,8 @@ pub struct Site {
     pub library: String,
     /// In words, the framework's frame under a line of Python, or a native function's caller.
     pub via: String,
+    /// In words, the line that called `function`, where a helper is split by its callers.
+    pub caller: String,
     /// Whether `library` is one of CUDA's, which took this for itself.
     pub is_a_cuda_library: bool,
     pub is_a_cublas_workspace: bool,
@@ -99,6 +104,11 @@ impl Site {
                 Self { via: String::new(), ..Self::in_native_code(&native[step.unwrap_or(0)..]) }
             }
         };
+        if let Some(step) = native.iter().find_map(|it| it.backward_step())
+            && site.line.is_some()
+        {
+            site.via = step.into();
+        }
         if is_a_cublas_workspace {
             site.via = format!("{} (cuBLAS's workspace)", site.via).trim_start().into();
         }
@@ -152,7 +162,7 @@ impl Site {
     pub fn words(&self) -> String {
         let Self { file, function, library, .. } = self;
         printable(&match self.line {
-            Some(line) if is_users_file(file) => format!("{file}:{line} in {function}"),
+            Some(line) if is_users_file(file) => format!("{}:{line} in {function}", short(file)),
             Some(line) => format!("{}:{line} in {function}", file_name(file)),
             None if !file.is_empty() && !function.is_empty() => format!("{function} in {file}"),
             None if !file.is_empty() => file.clone(),
@@ -168,6 +178,12 @@ impl Frame<'_> {
     pub fn only_passes_on(&self) -> bool {
         self.language == Language::Native
             && (is_in(self, &RUNTIME) || self.is_the_interpreters() || is_a_go_between(self))
+    }
+
+    /// The name of the step of a backward pass that it runs, such as "MmBackward0".
+    pub fn backward_step(&self) -> Option<&str> {
+        let name = self.function.split("autograd::generated::").nth(1)?;
+        name.split(['_', ':']).next().filter(|name| name.contains("Backward"))
     }
 
     pub fn is_the_interpreters(&self) -> bool {
@@ -203,6 +219,15 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
+/// `path`, or only its end if it is long and outside the command's folder, as for a package that is
+/// found through `PYTHONPATH`.
+fn short(path: &str) -> String {
+    match path.rmatch_indices('/').nth(PARTS_OF_A_SHORT_PATH - 1) {
+        Some((start @ 1.., _)) if path.starts_with('/') => format!("...{}", &path[start..]),
+        _ => path.into(),
+    }
+}
+
 fn is_in(frame: &Frame, libraries: &[&str]) -> bool {
     libraries.iter().any(|start| file_name(frame.file).starts_with(start))
 }
@@ -215,6 +240,12 @@ fn is_a_go_between(frame: &Frame) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_long_path_outside_the_commands_folder_is_shortened() {
+        let paths = ["/opt/site/peft/lora/layer.py", "/srv/app/job.py", "a/b/c/d/job.py"];
+        assert_eq!(paths.map(short), [".../peft/lora/layer.py", paths[1], paths[2]]);
+    }
 
     #[test]
     fn a_workspace_of_cublas_is_known_in_old_and_new_pytorch() {

@@ -17,10 +17,12 @@ const DEEPEST: usize = 512;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Stacks {
     names: Vec<String>,
-    /// For each frame: its caller, its language, the positions in `names` of its file and its
-    /// function, and its line. The file stores these as arrays.
-    frames: Vec<(StackId, Language, usize, usize, u32)>,
+    frames: Vec<StoredFrame>,
 }
+
+/// A frame's caller, its language, the positions in `names` of its file and its function, and its
+/// line. The file stores these as an array.
+type StoredFrame = (StackId, Language, usize, usize, u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,12 +109,32 @@ impl Stacks {
         Namer::default().copy(table, table.frames())
     }
 
+    /// The stack that is left of `stack` without so many of its innermost frames.
+    pub fn without_innermost(&self, stack: StackId, frames: usize) -> StackId {
+        let callers = successors(Some(stack), |&stack| Some(self.innermost(stack)?.0));
+        callers.take(DEEPEST).nth(frames).unwrap_or(0)
+    }
+
+    /// Adds a stack that has the frames of `inner`, as if `outer` had called them.
+    pub fn join(&mut self, inner: StackId, outer: StackId) -> StackId {
+        let outwards = successors(self.innermost(inner), |frame| self.innermost(frame.0));
+        let frames = outwards.take(DEEPEST).collect_vec();
+        frames.into_iter().rev().fold(outer, |caller, (_, language, file, function, line)| {
+            self.frames.push((caller, language, file, function, line));
+            self.frames.len() as StackId
+        })
+    }
+
+    fn innermost(&self, stack: StackId) -> Option<StoredFrame> {
+        self.frames.get((stack as usize).checked_sub(1)?).copied()
+    }
+
     /// The frames of `stack`, the innermost first.
     pub fn frames(&self, stack: StackId) -> Vec<Frame<'_>> {
-        let find = |stack: StackId| self.frames.get((stack as usize).checked_sub(1)?);
         let name = |position: usize| self.names.get(position).map_or("", String::as_str);
-        let outwards = successors(find(stack), |frame| find(frame.0)).take(DEEPEST);
-        let frame = |&(_, language, file, function, line)| Frame {
+        let outwards =
+            successors(self.innermost(stack), |frame| self.innermost(frame.0)).take(DEEPEST);
+        let frame = |(_, language, file, function, line)| Frame {
             language,
             file: name(file),
             function: name(function),

@@ -1,6 +1,6 @@
 //! Reads a run's trials and timelines back, and finds its recordings.
 
-use super::file_names::RECORDING_EXTENSION;
+use super::file_names::{RECORDING_EXTENSION, TRIALS};
 use super::records::plain_text;
 use super::{FigureCell, StoredRun};
 use crate::cap::Method;
@@ -8,6 +8,7 @@ use crate::io::exit::Failure;
 use crate::io::sheet::Sheet;
 use crate::io::size::Mib;
 use crate::judge::Outcome;
+use crate::recording::failure_beside;
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -52,7 +53,12 @@ struct TimelinePoint {
 impl History {
     /// Reads `run`'s trials. The history is empty for a folder that has only its summary.
     pub fn of(run: &StoredRun) -> Result<Self, Failure> {
-        let (path, mut by_case) = (run.trials_path(), HashMap::<_, Vec<_>>::new());
+        Self::in_folder(&run.trials_path().with_file_name(""))
+    }
+
+    /// Reads the trials that `folder` has so far.
+    pub fn in_folder(folder: &Path) -> Result<Self, Failure> {
+        let (path, mut by_case) = (folder.join(TRIALS), HashMap::<_, Vec<_>>::new());
         if path.is_file() {
             Sheet::read(&path, LARGEST_TRIALS_MIB, "case")?.for_each(|row| {
                 // Without this column, every trial would look like a control.
@@ -88,12 +94,22 @@ impl History {
         Ok(points)
     }
 
-    /// The path of `case`'s first recording, if it has one.
+    /// The path of the first recording of a control of `case` that passed, if there is one.
     pub fn recording(&self, case: &str) -> Option<PathBuf> {
+        self.recordings_with(case, &[Outcome::Pass]).find_map(|it| self.file(&it))
+    }
+
+    /// The paths of the recordings of `case`'s controls that ran out of memory, the earliest first.
+    pub fn failures(&self, case: &str) -> Vec<PathBuf> {
+        let all = self.recordings_with(case, &[Outcome::TooSmall, Outcome::Degraded]);
+        all.filter_map(|it| self.file(&failure_beside(&it))).collect()
+    }
+
+    /// The name that a recording would have, for each control of `case` with one of `outcomes`.
+    fn recordings_with(&self, case: &str, outcomes: &[Outcome]) -> impl Iterator<Item = PathBuf> {
         let controls = self.trials(case).iter().filter(|trial| trial.cap_mib.is_none());
-        controls
-            .map(|it| Path::new(&it.log).with_extension(RECORDING_EXTENSION))
-            .find_map(|it| self.file(&it))
+        let wanted = controls.filter(|trial| outcomes.contains(&trial.outcome));
+        wanted.map(|it| Path::new(&it.log).with_extension(RECORDING_EXTENSION))
     }
 
     /// The path of the log of `case`'s last trial, if that has anything in it.

@@ -12,7 +12,7 @@ use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::ledger;
-use crate::recording::{Loss, Namer, Recorded, SharedLog};
+use crate::recording::{Loss, Namer, Recorded, Refusal, SharedLog};
 use crate::scenario::{Server, Values};
 use crate::system::gpu::Machine;
 use crate::system::interrupt;
@@ -109,7 +109,8 @@ impl<'a> Runner<'a> {
         let log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
         let folder = self.starting_folder();
         let stacks = log.as_ref().map(|log| &log.stacks);
-        let loss_so_far = || Loss::of(&Namer::default().refused(&file.ledger, stacks, &folder));
+        let refused_so_far = || Namer::default().refused(&file.ledger, stacks, &folder);
+        let loss_so_far = || Loss::of(&refused_so_far());
         let mut watch = Watch::new(self.machine, file, setup);
         let started = Instant::now();
         let tree = launch.start_workload(additions)?;
@@ -139,14 +140,23 @@ impl<'a> Runner<'a> {
         let evidence = gather(file, &watch, end?);
         // A process without the preloaded library holds memory that no event tells of, which would
         // make a recording wrong.
-        let recorded = match log.as_ref().zip(recording) {
-            Some((log, path)) if evidence.has_succeeded() && !evidence.is_partial => {
-                log.save(&path, &file.ledger, &folder)?
+        let to_save = log.as_ref().zip(recording).filter(|_| !evidence.is_partial);
+        let has_succeeded = evidence.has_succeeded();
+        let refused =
+            if has_succeeded || to_save.is_some() { refused_so_far() } else { Vec::new() };
+        let mut recorded = Recorded::Nothing;
+        if let Some((log, path)) = to_save {
+            if has_succeeded {
+                recorded = log.save(&path, &file.ledger, &folder)?;
             }
-            _ => Recorded::Nothing,
-        };
+            // One that exits 0 after going without gets both files: the judge says which counts.
+            if !refused.is_empty() || (!has_succeeded && evidence.counts.was_short()) {
+                let refusals = Refusal::first_and_last(&file.ledger, &refused);
+                log.save_failure(&path, &file.ledger, &folder, refusals)?;
+            }
+        }
         Ok(Evidence {
-            loss: if evidence.has_succeeded() { loss_so_far() } else { None },
+            loss: Loss::of(&refused).filter(|_| has_succeeded),
             recorded,
             mismatch,
             figures,

@@ -2,6 +2,7 @@
 
 use super::job;
 use super::outputs::OutputChoices;
+use crate::advice::LikeChoice;
 use crate::scenario::{
     CaseChoices, Choices, LimitChoices, Request, RunChoices, SearchChoices, TrialChoices,
 };
@@ -25,6 +26,9 @@ Examples:
     out.help("Folder for the results [default: a temporary one, kept if the check fails]")
 }))]
 #[command(mut_arg("json", |json| json.help("Print the verdicts as JSON")))]
+#[command(mut_arg("like", |like| {
+    like.help("Take this card, such as l4, as a budget, and say what could make a case fit it")
+}))]
 #[command(mut_arg("resume", |resume| resume.hide(true)))]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
@@ -32,6 +36,8 @@ pub struct Arguments {
     cases: CaseChoices,
     #[command(flatten)]
     limit: LimitChoices,
+    #[command(flatten)]
+    like: LikeChoice,
     /// A committed file of earlier figures, which a case may exceed only by the tolerance
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -49,7 +55,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { cases, limit, baseline, update, outputs, run, search, trial } = arguments;
+    let Arguments { cases, limit, like, baseline, update, outputs, run, search, trial } = arguments;
     let choices = Choices { search, trial, limit };
-    job::check(Request { choices, run, baseline, ..cases.into() }, update, outputs)
+    job::check(Request { choices, run, baseline, ..cases.into() }, like, update, outputs)
 }

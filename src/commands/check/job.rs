@@ -1,8 +1,10 @@
 //! One whole `minvram check`: its inputs, cases, baseline update, outputs and exit code.
 
 use super::case::{CheckCase, Checked};
+use super::like::CheckOnCard;
 use super::outputs::{OutputChoices, Outputs};
 use super::{Baseline, CheckResult};
+use crate::advice::{LikeCard, LikeChoice};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::judge::Verdict;
@@ -15,12 +17,18 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 /// Checks the cases of `request`, or under `update` searches them and writes the baseline.
-pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<()> {
+pub fn check(
+    request: Request,
+    like: LikeChoice,
+    update: bool,
+    outputs: OutputChoices,
+) -> Result<()> {
     let has_tolerance = request.choices.limit.tolerance.is_some();
     let mut inputs = request.scenarios.clone();
     inputs.extend(request.baseline.clone());
     inputs.extend(request.workload.command.iter().map(PathBuf::from).filter(|it| it.is_file()));
-    let (plan, baseline_path) = match read_plan(request) {
+    inputs.extend(like.catalogue_file());
+    let (plan, baseline_path, like) = match read_plan(request, like) {
         Ok(read) => read,
         Err(mistake) => {
             // An earlier run's verdicts must not stand for this one's.
@@ -32,7 +40,7 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
     let inputs = inputs.into_iter().unique().collect_vec();
     let outputs = Outputs::open(outputs, plan.wants_json(), &inputs)?;
     if baseline_path.is_none() {
-        require_budgets(&plan, update, has_tolerance)?;
+        require_budgets(&plan, like.is_some(), update, has_tolerance)?;
     }
     let baseline = baseline_path.as_ref().map(|path| Baseline::open(path, update)).transpose()?;
 
@@ -42,8 +50,9 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
     let out = scratch.as_ref().map(|scratch| scratch.path().to_owned()).or(plan.run.out.clone());
     // Even with no GPU the cases go on, so that every output has their verdicts.
     let mut session = Session::open(&plan, out, &[], |_| Ok(()))?;
+    let usual = CheckCase { baseline: baseline.as_ref(), is_update: update };
     let SessionOutcome { cases, ended, .. } =
-        session.run_cases(&CheckCase { baseline: baseline.as_ref(), is_update: update });
+        session.run_cases(&CheckOnCard { usual, like: like.as_ref() });
     let (mut results, mut records) = (Vec::new(), Vec::new());
     for Checked { result, new_entry } in cases.into_iter().flat_map(|case| case.answer) {
         results.push(result);
@@ -87,8 +96,11 @@ pub fn check(request: Request, update: bool, outputs: OutputChoices) -> Result<(
     }
 }
 
-/// Reads the cases of `request`, and the path of their baseline.
-fn read_plan(mut request: Request) -> Result<(RunPlan, Option<PathBuf>), Failure> {
+/// Reads the cases of `request`, the path of their baseline, and the card of `--like`.
+fn read_plan(
+    mut request: Request,
+    like: LikeChoice,
+) -> Result<(RunPlan, Option<PathBuf>, Option<LikeCard>), Failure> {
     if request.run.resume.replace(false).is_some() {
         return Err(Failure::BadInput(
             "check never resumes: the code may have changed since an earlier trial".into(),
@@ -96,16 +108,24 @@ fn read_plan(mut request: Request) -> Result<(RunPlan, Option<PathBuf>), Failure
     }
     let plan = RunPlan::new(request)?;
     let baseline = plan.baseline.clone()?;
-    Ok((plan, baseline))
+    let like = like.open()?;
+    like.iter().try_for_each(|like| like.require_a_gpu(&plan.cases))?;
+    Ok((plan, baseline, like))
 }
 
 /// Rejects a run with no baseline, unless it has a budget to check.
-fn require_budgets(plan: &RunPlan, is_update: bool, has_tolerance: bool) -> Result<(), Failure> {
+fn require_budgets(
+    plan: &RunPlan,
+    has_a_card: bool,
+    is_update: bool,
+    has_tolerance: bool,
+) -> Result<(), Failure> {
     let mistake = if is_update {
         "--update needs --baseline FILE, the file to write"
     } else if has_tolerance {
         "--tolerance is counted from a baseline: add --baseline FILE"
-    } else if plan.run.shard.is_some()
+    } else if has_a_card
+        || plan.run.shard.is_some()
         || plan.cases.iter().any(|case| case.options.budget.is_some())
     {
         return Ok(());

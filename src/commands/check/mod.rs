@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `arguments.rs`, `job.rs` | the arguments, and the whole command |
 //! | `case.rs` | takes one case from its limit to its verdict |
+//! | `like.rs` | makes the card of `--like` a case's budget, and advises on one that is over it |
 //! | `baseline.rs`, `record.rs` | the baseline's file, and one case's entry in it |
 //! | `limit.rs` | gets a case's limit from the judge, and picks the cap to try |
 //! | `trials/` | runs as few trials as it takes to reach a `Finding` |
@@ -14,6 +15,7 @@ mod arguments;
 mod baseline;
 mod case;
 mod job;
+mod like;
 mod limit;
 mod outputs;
 mod record;

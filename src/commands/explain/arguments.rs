@@ -1,7 +1,11 @@
 //! The arguments of `minvram explain`.
 
 use super::{ExplainChoices, job};
-use crate::scenario::{CaseChoices, Choices, Request, RunChoices, SearchChoices, TrialChoices};
+use crate::advice::LikeChoice;
+use crate::io::exit::Failure;
+use crate::scenario::{
+    CaseChoices, Choices, Options, Request, RunChoices, SearchChoices, TrialChoices,
+};
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use std::path::PathBuf;
@@ -10,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   minvram explain -- python3 infer.py
   minvram explain --try -- python3 infer.py
+  minvram explain --like t4 -- python3 train.py
   minvram explain results/first --html memory.html";
 
 #[derive(Args)]
@@ -33,17 +38,22 @@ pub struct Arguments {
     #[command(flatten)]
     choices: ExplainChoices,
     #[command(flatten)]
+    like: LikeChoice,
+    #[command(flatten)]
     trial: TrialChoices,
     #[command(flatten)]
     search: SearchChoices,
 }
 
-pub fn run(Arguments { cases, out, json, choices, trial, search }: Arguments) -> Result<()> {
-    let request = Request::from(cases);
+pub fn run(Arguments { cases, out, json, choices, like, trial, search }: Arguments) -> Result<()> {
+    let (request, like) = (Request::from(cases), like.open()?);
     if request.scenarios.iter().any(|path| path.is_dir()) {
-        return job::from_results(&request.scenarios, out.as_deref(), json, &choices);
+        let options = Options::of(&[&Choices { search, ..Choices::default() }]);
+        let margin = options.map_err(Failure::BadInput)?.margin;
+        let like = like.as_ref().map(|card| (card, margin));
+        return job::from_results(&request.scenarios, out.as_deref(), json, &choices, like);
     }
     let run = RunChoices { out, json: json.then_some(true), ..RunChoices::default() };
     let options = Choices { search, trial, ..Choices::default() };
-    job::from_a_run(Request { choices: options, run, ..request }, &choices)
+    job::from_a_run(Request { choices: options, run, ..request }, &choices, like.as_ref())
 }

@@ -2,12 +2,13 @@
 
 use super::trying::{self, TimedMinimum, TriedSettings};
 use super::{ExplainChoices, Explanation};
+use crate::advice::LikeCard;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::judge::Purpose;
 use crate::ledger::MOST_EVENTS;
 use crate::recording::{Detail, Recorded};
-use crate::results::{Folder, Summary};
+use crate::results::{Folder, History, Summary};
 use crate::scenario::Case;
 use crate::session::executor::{Executor, Stage, TrialSpec};
 use crate::session::measure::{self, summary};
@@ -19,10 +20,11 @@ use itertools::Itertools;
 /// The work of `explain` on one case.
 pub struct ExplainCase<'a> {
     pub choices: &'a ExplainChoices,
+    pub like: Option<&'a LikeCard>,
 }
 
-/// One case's outcome, with an explanation for each GPU. If `--try` fails, it has both explanations
-/// and a failure.
+/// One case's outcome, with an explanation for each GPU. If the case runs out of memory, or `--try`
+/// fails, it has both explanations and a failure.
 type Explained = CaseOutcome<Summary, Vec<Explanation>>;
 
 impl CaseWork for ExplainCase<'_> {
@@ -30,6 +32,22 @@ impl CaseWork for ExplainCase<'_> {
     type Answer = Vec<Explanation>;
 
     fn run(&self, prepared: &PreparedCase, folder: &mut Folder) -> Result<Explained> {
+        let mut explained = self.explain_and_try(prepared, folder)?;
+        if let Some((like, explanations)) = self.like.zip(explained.answer.as_mut()) {
+            explanations
+                .iter_mut()
+                .for_each(|it| it.hold_against(like, prepared.case.options.margin));
+        }
+        Ok(explained)
+    }
+
+    fn untried(&self, case: &Case, failure: &Failure) -> Explained {
+        CaseOutcome::untried(case, failure)
+    }
+}
+
+impl ExplainCase<'_> {
+    fn explain_and_try(&self, prepared: &PreparedCase, folder: &mut Folder) -> Result<Explained> {
         let mut executor = Executor::new(prepared, folder)?;
         let mut explanations = Vec::new();
         let searched = self.explain_and_search(&mut executor, &mut explanations);
@@ -37,7 +55,11 @@ impl CaseWork for ExplainCase<'_> {
             Ok(Some(as_it_is)) => as_it_is,
             Err(failure) if explanations.is_empty() => {
                 let row = summary::of_run(&executor, executor.card(), failure.status());
-                return Ok(CaseOutcome::failed(row, failure));
+                let history = History::in_folder(executor.folder())?;
+                // The failure says all that is known of a run whose recording shows nothing.
+                let answer = Explanation::of_failure(&row, &history).and_then(Result::ok);
+                let answer = answer.map(|only| vec![only]);
+                return Ok(CaseOutcome { answer, ..CaseOutcome::failed(row, failure) });
             }
             not_searched => {
                 let rows = explanations.iter().map(|it| it.summary.clone()).collect();
@@ -51,7 +73,7 @@ impl CaseWork for ExplainCase<'_> {
         let mut tried = TriedSettings { as_it_is, settings: Vec::new() };
         let advice = explanations.iter().flat_map(|it| &it.advice);
         for setting in advice.flat_map(|it| it.setting()).unique() {
-            let measured = trying::with_setting(prepared.case, &setting, folder)?;
+            let measured = trying::with_setting(prepared.case, &setting, &tried.as_it_is, folder)?;
             rows.extend(measured.iter().flat_map(|it| it.rows.clone()));
             tried.settings.push((setting, measured));
         }
@@ -59,12 +81,6 @@ impl CaseWork for ExplainCase<'_> {
         Ok(CaseOutcome::answered(rows, explanations))
     }
 
-    fn untried(&self, case: &Case, failure: &Failure) -> Explained {
-        CaseOutcome::untried(case, failure)
-    }
-}
-
-impl ExplainCase<'_> {
     /// Adds the `explanations` of one run. If there are settings to try, it also measures the case
     /// as it is.
     fn explain_and_search(
@@ -75,9 +91,10 @@ impl ExplainCase<'_> {
         let run = record(executor)?;
         let recording = executor.recording_of(&run).ok_or_else(|| no_recording(&run))?;
         let is_at_peak = self.choices.peak || executor.options().no_replay;
+        let history = History::in_folder(executor.folder())?;
         for usage in &run.usages {
             let row = summary::of_one_run(executor, &run, usage);
-            explanations.push(Explanation::new(row, &recording, is_at_peak)?);
+            explanations.push(Explanation::of_pass(row, &recording, &history, is_at_peak)?);
         }
         if !self.choices.try_settings {
             return Ok(None);
@@ -86,7 +103,7 @@ impl ExplainCase<'_> {
             console::note("no setting is likely to help, so --try has nothing to run");
             return Ok(None);
         }
-        trying::search_and_time(executor, vec![run]).map(Some)
+        trying::as_it_is(executor, run).map(Some)
     }
 }
 

@@ -2,9 +2,11 @@
 
 use super::case::ExplainCase;
 use super::{ExplainChoices, Explanation, folded, page, rows, words};
+use crate::advice::LikeCard;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::io::output_file::{Meanwhile, Output};
+use crate::io::size::Mib;
 use crate::io::words::or_empty;
 use crate::results::{self, EXPLAIN_FILES, History};
 use crate::scenario::{Case, Request, RunPlan};
@@ -20,7 +22,11 @@ type Renderer = fn(&[&Explanation]) -> Result<String>;
 const FORMATS: [Renderer; 3] = [page::text, rows::csv, folded::text];
 
 /// Runs and explains the cases of `request`.
-pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> {
+pub fn from_a_run(
+    mut request: Request,
+    choices: &ExplainChoices,
+    like: Option<&LikeCard>,
+) -> Result<()> {
     request.run.resume = Some(false);
     let scenarios = request.scenarios.clone();
     let plan = RunPlan::new(request)?;
@@ -34,11 +40,14 @@ pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> 
         session::reject_common_failure(&plan, preparations)
     })?;
     let inputs = scenarios.into_iter().chain(plan.cases.iter().flat_map(Case::files));
+    let inputs = inputs.chain(like.and_then(LikeCard::catalogue_file));
     let own_files = results::StoredRun::files_in(session.path());
     let named = open_named(choices, &inputs.chain(own_files).collect_vec())?;
 
-    session.run_cases(&ExplainCase { choices }).conclude(|outcome| {
-        let is_whole = outcome.cases.iter().all(|case| case.failure.is_none());
+    session.run_cases(&ExplainCase { choices, like }).conclude(|outcome| {
+        let is_whole = outcome.cases.iter().all(|case| {
+            case.failure.is_none() || case.answer.iter().flatten().any(|it| it.has_failed)
+        });
         let named = to_write(named, is_whole);
         let explanations =
             outcome.cases.iter().flat_map(|case| &case.answer).flatten().collect_vec();
@@ -52,11 +61,13 @@ pub fn from_a_run(mut request: Request, choices: &ExplainChoices) -> Result<()> 
 }
 
 /// Explains the recordings in results `folders`, and runs nothing. Only `out` gets the usual files.
+/// `like` is the card of `--like`, with the margin for a case that was not searched.
 pub fn from_results(
     folders: &[PathBuf],
     out: Option<&Path>,
     is_json: bool,
     choices: &ExplainChoices,
+    like: Option<(&LikeCard, Mib)>,
 ) -> Result<()> {
     if choices.try_settings {
         bail!(Failure::BadInput(
@@ -72,18 +83,22 @@ pub fn from_results(
         let history = History::of(run)?;
         for row in &run.rows {
             let explained = match history.recording(&row.case) {
-                Some(recording) => Explanation::new(row.clone(), &recording, choices.peak),
+                Some(recording) => {
+                    Explanation::of_pass(row.clone(), &recording, &history, choices.peak)
+                }
                 None if row.status == Status::Ok => Err(anyhow!(
                     "it has no recording. Give explain the command or the scenario, and it records \
                      a run"
                 )),
-                None => Err(anyhow!(
-                    "{}, so no run was recorded{}",
-                    row.status.words(),
-                    or_empty(
-                        history.last_log(&row.case).map(|it| format!(". See {}", it.display()))
-                    )
-                )),
+                None => Explanation::of_failure(row, &history).unwrap_or_else(|| {
+                    Err(anyhow!(
+                        "{}, so no run was recorded{}",
+                        row.status.words(),
+                        or_empty(
+                            history.last_log(&row.case).map(|it| format!(". See {}", it.display()))
+                        )
+                    ))
+                }),
             };
             match explained {
                 Ok(explanation) => explanations.push(explanation),
@@ -97,7 +112,11 @@ pub fn from_results(
             lacking.first().map_or("no case has finished", String::as_str)
         )));
     }
-    let inputs = runs.iter().flat_map(results::StoredRun::files).collect_vec();
+    if let Some((card, margin)) = like {
+        explanations.iter_mut().for_each(|it| it.hold_against(card, margin));
+    }
+    let catalogue = like.and_then(|(card, _)| card.catalogue_file());
+    let inputs = runs.iter().flat_map(results::StoredRun::files).chain(catalogue).collect_vec();
     write(
         &explanations.iter().collect_vec(),
         to_write(open_named(choices, &inputs)?, lacking.is_empty()),
@@ -142,7 +161,7 @@ fn write(
         console::say_json(&rows::all(explanations))?;
         explanations
             .iter()
-            .flat_map(|each| words::tried(each))
+            .flat_map(|each| words::tried(each).into_iter().chain(words::on_card(each)))
             .for_each(|section| console::note(section.text()));
     } else {
         console::say(explanations.iter().map(|each| words::screen(each)).join("\n\n\n"))?;

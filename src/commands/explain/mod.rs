@@ -6,13 +6,11 @@
 //! | `job.rs` | the whole command: from a run, or from a results folder |
 //! | `case.rs` | runs and records one case |
 //! | `explanation.rs` | all that is said of one case on one GPU |
-//! | `advice.rs` | finds what could help |
 //! | `trying.rs` | measures the advice that is only a setting, for `--try` |
 //! | `paths.rs` | turns stacks into the paths of a flame graph |
 //! | `over_time.rs` | sums the run's memory by owner, moment by moment |
 //! | `words.rs`, `rows.rs`, `page/`, `folded.rs` | the terminal's text; CSV and JSON; HTML; folded stacks |
 
-mod advice;
 mod arguments;
 mod case;
 mod choices;

@@ -59,6 +59,9 @@ fn calls_of(run: &RecordedRun, &StackShare { kind, stack, .. }: &StackShare) -> 
 /// Makes the box for `frame`, or `None` if it is not worth one.
 fn call(frame: &Frame) -> Option<Call> {
     let (function, file, line) = (frame.function, frame.file_name(), frame.line);
+    if let Some(step) = frame.backward_step() {
+        return Some(Call { label: printable(step), whose: Whose::Native });
+    }
     let whose = match frame.language {
         Language::Python if is_users_file(frame.file) => Whose::User,
         Language::Python if !WRAPPERS.contains(&function) && !file.starts_with("<frozen") => {

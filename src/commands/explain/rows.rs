@@ -2,7 +2,7 @@
 
 use super::Explanation;
 use crate::io::size::Mib;
-use crate::recording::owners::{MemoryKind, WhichMoment};
+use crate::recording::owners::{MemoryKind, Role, WhichMoment};
 use crate::results::spreadsheet_text;
 use anyhow::Result;
 use serde::Serialize;
@@ -25,6 +25,10 @@ pub struct ExplainRow {
     function: String,
     library: String,
     via: String,
+    role: Role,
+    caller: String,
+    refused_mib: Option<Mib>,
+    refused_at: String,
 }
 
 pub fn all(explanations: &[&Explanation]) -> Vec<ExplainRow> {
@@ -40,7 +44,7 @@ pub fn csv(explanations: &[&Explanation]) -> Result<String> {
 /// The rows, with each name from the program or its user put through `text`.
 fn rows_with(explanations: &[&Explanation], text: fn(&str) -> String) -> Vec<ExplainRow> {
     let mut rows = Vec::new();
-    for Explanation { summary, breakdown, .. } in explanations {
+    for Explanation { summary, breakdown, refused, .. } in explanations {
         rows.extend(breakdown.rows.iter().map(|row| ExplainRow {
             format: FORMAT,
             case: text(&summary.case),
@@ -54,6 +58,10 @@ fn rows_with(explanations: &[&Explanation], text: fn(&str) -> String) -> Vec<Exp
             function: text(&row.site.function),
             library: text(&row.site.library),
             via: text(&row.site.via),
+            role: row.role,
+            caller: text(&row.site.caller),
+            refused_mib: refused.as_ref().and_then(|it| it.mib),
+            refused_at: refused.as_ref().map(|it| text(&it.site.words())).unwrap_or_default(),
         }));
     }
     rows

@@ -1,26 +1,60 @@
 //! The sentences and tables that the terminal and the page share, and the terminal's text.
 
 use super::Explanation;
-use super::trying::TimedMinimum;
+use super::explanation::RefusedRequest;
 use crate::io::console::printable;
 use crate::io::size::Mib;
 use crate::io::words::{counted, wrapped};
-use crate::recording::owners::{MemoryKind, SiteShare, WhichMoment};
+use crate::recording::owners::{Role, SiteShare, WhichMoment};
 use crate::render::table::{Section, Table, cells};
 use crate::results::Summary;
 use itertools::Itertools;
+use std::time::Duration;
 
 /// How many rows of the program's own memory the terminal shows.
 const ROWS_ON_SCREEN: usize = 12;
 /// A difference in time of less than this share may be chance: each side is one run.
 const TIMING_NOISE: f64 = 0.05;
 
-pub fn headline(Explanation { breakdown, .. }: &Explanation) -> String {
-    let moment = match breakdown.basis {
-        WhichMoment::PredictedMinimum => "the tightest moment (predicted minimum)",
-        WhichMoment::Peak => "the peak",
+pub fn headline(Explanation { breakdown, has_failed, refused, .. }: &Explanation) -> String {
+    let level = breakdown.level;
+    match (refused, breakdown.basis) {
+        (Some(refused), _) => {
+            format!("out of memory with {level} MiB held, when it asked for {}", more(refused))
+        }
+        _ if *has_failed => format!("out of memory, with {level} MiB held at the peak"),
+        (_, WhichMoment::PredictedMinimum) => {
+            format!("{level} MiB at the tightest moment (predicted minimum)")
+        }
+        _ => format!("{level} MiB at the peak"),
+    }
+}
+
+/// The size of a request, such as "512 MiB more".
+fn more(request: &RefusedRequest) -> String {
+    request.mib.map_or("room for a context or a kernel".into(), |mib| format!("{mib} MiB more"))
+}
+
+/// Where a request was made, with the package's line under it.
+fn place(RefusedRequest { site, .. }: &RefusedRequest) -> String {
+    match &site.via[..] {
+        "" => site.words(),
+        via => format!("{}, via {}", site.words(), printable(via)),
+    }
+}
+
+/// Names the request that a run died of.
+pub fn refusal(explanation: &Explanation) -> Option<String> {
+    explanation.refused.as_ref().map(|it| format!("The refused request was at {}.", place(it)))
+}
+
+/// The sum of each role, with its share of the whole.
+pub fn roles(Explanation { breakdown, .. }: &Explanation) -> Table {
+    let row = |(role, mib): (Role, Mib)| {
+        let share = format!("{:.0}%", 100.0 * mib as f64 / breakdown.level as f64);
+        cells![mib, share, role.words()]
     };
-    format!("{} MiB at {moment}", breakdown.level)
+    Table::new(["MiB", "Share", "Role"], 0..2, breakdown.roles().into_iter().map(row))
 }
 
 /// Names the case and its GPU, such as "embed on NVIDIA H200 (GPU 0)".
@@ -34,45 +68,68 @@ pub fn subject(Explanation { summary, .. }: &Explanation) -> String {
 pub fn table(explanation: &Explanation, most: usize) -> Table {
     let mut own = 0;
     let (shown, rest): (Vec<_>, Vec<_>) = explanation.breakdown.rows.iter().partition(|row| {
-        let is_own = matches!(row.kind, MemoryKind::Throughout | MemoryKind::Temporary);
+        let is_own = row.kind.is_the_programs_own();
         own += usize::from(is_own);
         !is_own || own <= most
     });
-    let row = |SiteShare { kind, site, mib }: &SiteShare| {
+    let row = |SiteShare { kind, role, site, mib }: &SiteShare| {
         let (kind, what) = kind.words();
-        cells![*mib, kind, if what.is_empty() { site.words() } else { what.into() }, &*site.via]
+        let owner = match &site.caller[..] {
+            _ if !what.is_empty() => what.into(),
+            "" => site.words(),
+            caller => format!("{}, from {caller}", site.words()),
+        };
+        cells![*mib, role.words(), kind, owner, &*site.via]
     };
     let rest = (!rest.is_empty()).then(|| {
         let mib: Mib = rest.iter().map(|row| row.mib).sum();
         cells![
             mib,
             "",
+            "",
             format!("{} of the program's", counted(rest.len() as u64, "smaller row")),
             ""
         ]
     });
-    Table::new(["MiB", "Kind", "Held by", "Via"], 0..1, shown.into_iter().map(row).chain(rest))
+    Table::new(
+        ["MiB", "Role", "Kind", "Held by", "Via"],
+        0..1,
+        shown.into_iter().map(row).chain(rest),
+    )
 }
 
 /// What a reader must know of the level that is explained.
 pub fn notes(explanation: &Explanation) -> Vec<String> {
     let Explanation { summary, breakdown, no_prediction, tried, .. } = explanation;
     let mut notes = Vec::new();
-    let limit = summary.max_mib.map_or("with no cap".into(), |max| format!("under --max {max}MiB"));
+    let limit = match (summary.host_mib, summary.max_mib) {
+        (Some(host), _) => format!("in which {host} MiB of host memory stood in for the card's"),
+        (None, Some(max)) => format!("under --max {max}MiB"),
+        (None, None) => "with no cap".into(),
+    };
     notes.push(match (breakdown.basis, summary.peak_mib) {
+        _ if explanation.has_failed => {
+            "This run did only a part of its job, so the whole may need much more.".into()
+        }
         (WhichMoment::PredictedMinimum, Some(peak)) => {
             format!("The minimum is predicted by a replay of one run {limit}, whose peak was {peak} MiB.")
         }
         _ => format!("This is one run {limit}."),
     });
+    notes.extend(explanation.first_refused.iter().map(|first| {
+        format!("It first ran out of memory when it asked for {} at {}.", more(first), place(first))
+    }));
     notes.extend(no_prediction.iter().map(|why| format!("It has no predicted minimum: {why}.")));
     notes.extend(explanation.lacks_python_lines.then(|| {
         "Some rows have no Python line: frames are read only from ordinary builds of CPython 3.9 to \
          3.15, and not once it shuts down."
             .into()
     }));
+    if explanation.has_failed {
+        return notes;
+    }
     let measured =
-        tried.as_ref().and_then(|it| minimum_in(&it.as_it_is, summary)).or(summary.minimum_mib);
+        tried.as_ref().and_then(|it| it.as_it_is.minimum_beside(summary)).or(summary.minimum_mib);
     notes.push(match measured {
         Some(minimum) => format!("A search measured a minimum of {minimum} MiB."),
         None if explanation.read_free_size => {
@@ -85,19 +142,26 @@ pub fn notes(explanation: &Explanation) -> Vec<String> {
     notes
 }
 
-/// The advice that `--try` has not measured.
+/// How it fits the card of `--like`.
+pub fn on_card(explanation: &Explanation) -> Option<Section> {
+    explanation.on_card.as_ref().map(|advice| advice.section())
+}
+
+/// The advice that `--try` has not measured, and that is not ranked for a card.
 pub fn untried_advice(explanation: &Explanation) -> Vec<String> {
+    let is_ranked = explanation.on_card.as_ref().is_some_and(|it| it.has_savings());
     let untried = explanation
         .advice
         .iter()
+        .filter(|it| !is_ranked || it.most_freed().is_none())
         .filter(|it| explanation.tried.is_none() || it.setting().is_none());
     untried.map(|advice| printable(&advice.to_string())).collect()
 }
 
 /// The title above [`untried_advice`].
 pub fn advice_title(explanation: &Explanation) -> &'static str {
-    match explanation.tried.is_none() && explanation.advice.iter().any(|it| it.setting().is_some())
-    {
+    let can_be_tried = explanation.tried.is_none() && !explanation.has_failed;
+    match can_be_tried && explanation.advice.iter().any(|it| it.setting().is_some()) {
         true => "What could help (not measured; --try measures the settings)",
         false => "What could help (not measured)",
     }
@@ -106,9 +170,9 @@ pub fn advice_title(explanation: &Explanation) -> &'static str {
 /// What `--try` measured, and a line to paste for each setting that helped.
 pub fn tried(Explanation { tried, summary, .. }: &Explanation) -> Option<Section> {
     let tried = tried.as_ref()?;
-    let (before, usual_time) =
-        (minimum_in(&tried.as_it_is, summary)?, tried.as_it_is.time.as_secs_f64());
-    let mut rows = vec![cells!["as it is", before, "", format!("{usual_time:.1} s"), ""]];
+    let (before, usual_time) = (tried.as_it_is.minimum_beside(summary)?, tried.as_it_is.time);
+    let seconds = |time: Option<Duration>| time.map(|it| format!("{:.1} s", it.as_secs_f64()));
+    let mut rows = vec![cells!["as it is", before, "", seconds(usual_time), ""]];
     let (mut list, mut notes) = (Vec::new(), Vec::new());
     for (setting, measured) in &tried.settings {
         let measured = match measured {
@@ -121,38 +185,42 @@ pub fn tried(Explanation { tried, summary, .. }: &Explanation) -> Option<Section
                 continue;
             }
         };
-        let (after, time) = (minimum_in(measured, summary), measured.time.as_secs_f64());
-        let slowdown = match time / usual_time {
-            factor if (factor - 1.0).abs() < TIMING_NOISE => {
-                format!("{factor:.2}x, about the same")
-            }
-            factor => format!("{factor:.2}x"),
-        };
+        let (after, time) = (measured.minimum_beside(summary), measured.time);
+        let slowdown =
+            time.zip(usual_time).map(|(time, usual)| match time.div_duration_f64(usual) {
+                factor if (factor - 1.0).abs() < TIMING_NOISE => {
+                    format!("{factor:.2}x, about the same")
+                }
+                factor => format!("{factor:.2}x"),
+            });
         let change = after.map(|after| format!("{:+}", after as i64 - before as i64));
-        rows.push(cells![setting.to_string(), after, change, format!("{time:.1} s"), slowdown]);
+        rows.push(cells![setting.to_string(), after, change, seconds(time), slowdown]);
         if after.is_some_and(|after| after < before) {
             let value = shlex::try_quote(&setting.value).unwrap_or_default();
             list.push(format!("export {}={value}", setting.name));
         }
     }
-    notes.push("Each minimum is from a search with that setting alone, and each time from one run with no cap.".into());
+    notes.push(format!(
+        "Each minimum is from a search with that setting alone. {}",
+        match usual_time {
+            Some(_) => "A setting that helps is timed in one run with no cap.",
+            None => "Nothing is timed, since host memory stood in for the card's.",
+        }
+    ));
     let table = Table::new(["Setting", "Minimum", "Change", "Time", "Slowdown"], 1..4, rows);
     Some(Section { title: "Measured with each setting".into(), table, list, command: None, notes })
 }
 
-/// The minimum that was `measured` on the same GPU as the row `own`.
-fn minimum_in(measured: &TimedMinimum, own: &Summary) -> Option<Mib> {
-    measured.rows.iter().find(|row| row.gpu_index == own.gpu_index)?.minimum_mib
-}
-
 /// One explanation for the terminal.
 pub fn screen(explanation: &Explanation) -> String {
-    let mut paragraphs = vec![
-        format!("{}: {}", subject(explanation), headline(explanation)),
+    let mut paragraphs = vec![format!("{}: {}", subject(explanation), headline(explanation))];
+    paragraphs.extend(refusal(explanation));
+    paragraphs.extend([
+        roles(explanation).text(),
         table(explanation, ROWS_ON_SCREEN).text(),
         wrapped(&notes(explanation).join(" "), 100),
-    ];
-    paragraphs.extend(tried(explanation).map(|section| section.text()));
+    ]);
+    paragraphs.extend(tried(explanation).iter().chain(&on_card(explanation)).map(Section::text));
     let advice = untried_advice(explanation);
     if !advice.is_empty() {
         let items = advice.iter().map(|it| format!("- {}", wrapped(it, 98).replace('\n', "\n  ")));

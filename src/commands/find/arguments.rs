@@ -1,6 +1,7 @@
 //! The arguments of `minvram find`.
 
 use super::job;
+use crate::advice::LikeChoice;
 use crate::scenario::{
     CaseChoices, Choices, Request, RunChoices, RunPlan, SearchChoices, TrialChoices,
 };
@@ -29,13 +30,17 @@ pub struct Arguments {
     #[arg(long)]
     list: bool,
     #[command(flatten)]
+    like: LikeChoice,
+    #[command(flatten)]
     search: SearchChoices,
     #[command(flatten)]
     trial: TrialChoices,
 }
 
-pub fn run(Arguments { cases, run, list, search, trial }: Arguments) -> Result<()> {
+pub fn run(Arguments { cases, run, list, like, search, trial }: Arguments) -> Result<()> {
     let choices = Choices { search, trial, ..Choices::default() };
     let plan = RunPlan::new(Request { choices, run, ..cases.into() })?;
-    if list { job::list(&plan) } else { job::measure_all(&plan).map(drop) }
+    let like = like.open()?;
+    like.iter().try_for_each(|like| like.require_a_gpu(&plan.cases))?;
+    if list { job::list(&plan) } else { job::measure_all(&plan, like.as_ref()).map(drop) }
 }

@@ -43,7 +43,7 @@ pub fn run(Arguments { out }: Arguments) -> Result<()> {
     let plan = RunPlan { title: "demo".into(), ..RunPlan::new(request)? };
     session::check_models(&plan.cases, Python::Unused)?;
     console::say(format_args!("Measuring {MODEL} on {place}.\n"))?;
-    let folder = super::job::measure_all(&plan)?;
+    let folder = super::job::measure_all(&plan, None)?;
     report::write_html(&folder)?;
     console::say(format_args!("Report:  {}", folder.join(REPORT_FILES[0]).display()))
 }

@@ -1,6 +1,8 @@
 //! One whole `minvram find`: searches each case, and prints the answers.
 
 use super::answer::{self, AnswerText};
+use super::like;
+use crate::advice::LikeCard;
 use crate::io::console;
 use crate::io::exit::Failure;
 use crate::io::words::wrapped;
@@ -22,22 +24,24 @@ pub fn list(plan: &RunPlan) -> Result<()> {
     plan.cases.iter().try_for_each(|case| console::say(&case.name))
 }
 
-/// Measures every case and prints the answers. Returns the results folder.
-pub fn measure_all(plan: &RunPlan) -> Result<PathBuf> {
+/// Measures every case and prints the answers, with how they fit the `card` of `--like`. Returns the
+/// results folder.
+pub fn measure_all(plan: &RunPlan, card: Option<&LikeCard>) -> Result<PathBuf> {
     let mut session = Session::open(plan, plan.run.out.clone(), &[], |preparations| {
         session::reject_common_failure(plan, preparations)
     })?;
     session.run_cases(&FindMinimum).conclude(|outcome| {
         if !outcome.stores_rows {
             // The command could not start, so there is only an error to show.
-            Ok(())
+            return Ok(());
         } else if plan.wants_json() {
-            console::say_json(&outcome.rows())
+            console::say_json(&outcome.rows())?;
         } else if plan.is_one_case() {
-            outcome.cases[0].answer.iter().try_for_each(|answer| console::say(&answer.screen))
+            outcome.cases[0].answer.iter().try_for_each(|answer| console::say(&answer.screen))?;
         } else {
-            print_table(outcome, session.path())
+            print_table(outcome, session.path())?;
         }
+        card.map_or(Ok(()), |card| like::print(card, plan, outcome, session.path()))
     })?;
     Ok(session.path().to_owned())
 }

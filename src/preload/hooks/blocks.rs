@@ -271,7 +271,7 @@ fn take_by(
         process.trial.count_request(bytes);
         let capturing = process.captures > 0;
         let (device, status) = (device?, decide(process.state_on(device?)?, capturing));
-        refusals::note_answer(process.trial, bytes, status);
+        refusals::note_answer(process.trial, device, bytes, status);
         if let Some(address) = out.get().filter(|_| status == SUCCESS) {
             process.traced_blocks.add(device, address, bytes, Source::Card);
         }

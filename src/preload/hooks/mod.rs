@@ -154,7 +154,7 @@ pub fn counting_refusal(status: Status) -> Status {
 /// kernel. Its refusal stays on the list of unmet requests, since no retry can be matched to it.
 fn noting_refusal(status: Status) -> Status {
     if status == OUT_OF_MEMORY {
-        trial::current().inspect(|trial| _ = refusals::list(trial, 0));
+        trial::current().inspect(|trial| _ = refusals::list(trial, None, 0));
     }
     counting_refusal(status)
 }

@@ -111,7 +111,7 @@ fn allocate(
         } else {
             on_card.admit(state, capturing)
         };
-        refusals::note_answer(process.trial, bytes, status);
+        refusals::note_answer(process.trial, device, bytes, status);
         if let Some(address) = out.get().filter(|_| status == SUCCESS) {
             process.traced_blocks.add(device, address, bytes, Source::Pool);
         }

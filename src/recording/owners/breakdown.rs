@@ -1,6 +1,6 @@
 //! Accounts for every MiB at one moment.
 
-use super::{RecordedRun, Use};
+use super::{RecordedRun, Role, Use, callers};
 use crate::io::size::Mib;
 use crate::ledger::{MIB, StackId, What};
 use crate::recording::replay::{self, Moment, Unusable};
@@ -18,6 +18,8 @@ pub enum WhichMoment {
     PredictedMinimum,
     /// The moment at which the run itself held the most.
     Peak,
+    /// The moment at which a run that ran out of memory was last refused.
+    Refusal,
 }
 
 /// What a part of the memory is used for. The names are stored in `explain.csv`, and must not
@@ -40,16 +42,18 @@ pub enum MemoryKind {
     Other,
 }
 
-/// The bytes of one kind that one stack asked for. Only libraries and the program have stacks.
+/// The bytes of one kind and role that one stack asked for. Only libraries and the program have stacks.
 pub struct StackShare {
     pub kind: MemoryKind,
+    pub role: Role,
     pub stack: StackId,
     pub bytes: u64,
 }
 
-/// The MiB of one kind that were asked for at one site, whatever the rest of their stacks.
+/// The MiB of one kind and role that were asked for at one site, whatever the rest of their stacks.
 pub struct SiteShare {
     pub kind: MemoryKind,
+    pub role: Role,
     pub site: Site,
     pub mib: Mib,
 }
@@ -68,6 +72,11 @@ pub struct Breakdown {
 }
 
 impl MemoryKind {
+    /// Whether a line of the program asked for it.
+    pub fn is_the_programs_own(self) -> bool {
+        matches!(self, Self::Throughout | Self::Temporary)
+    }
+
     /// The kind's name, and a description for a kind that has no site to show. That is empty for
     /// the others.
     pub fn words(self) -> (&'static str, &'static str) {
@@ -95,6 +104,15 @@ impl Breakdown {
         Self::of(run, &run.peak(), WhichMoment::Peak)
     }
 
+    /// Who holds the memory when a run that failed is last refused. If no request was refused, that
+    /// is at its peak.
+    pub fn at_refusal(run: &RecordedRun) -> Self {
+        match run.refusals().last() {
+            Some(last) => Self::of(run, &run.moment_after(last.events), WhichMoment::Refusal),
+            None => Self::at_peak(run),
+        }
+    }
+
     fn of(run: &RecordedRun, moment: &Moment, basis: WhichMoment) -> Self {
         let mut recorded = HashMap::new();
         for event in
@@ -111,39 +129,40 @@ impl Breakdown {
         let live = live.into_group_map_by(|it| it.pid);
 
         let (mut bytes, mut sites) = (BTreeMap::<_, u64>::new(), HashMap::new());
+        let mut roles = HashMap::new();
+        let was_cut_short = run.recording.header.refused.is_some();
         for (pid, held) in &moment.held {
             // Each part is taken out of what the process holds, so that they add up to just that.
-            let mut take = |kind, stack, wanted: u64, room: &mut u64| {
-                *bytes.entry((kind, stack)).or_default() += wanted.min(*room);
+            let mut take = |kind, role, stack, wanted: u64, room: &mut u64| {
+                *bytes.entry((kind, role, stack)).or_default() += wanted.min(*room);
                 *room = room.saturating_sub(wanted);
             };
             let (mut reserved, mut outside) = (held.reserved, held.outside);
             let [context, implicit] = recorded.get(pid).copied().unwrap_or_default();
-            take(MemoryKind::Context, 0, context, &mut outside);
+            take(MemoryKind::Context, Role::Cuda, 0, context, &mut outside);
             for it in live.get(pid).into_iter().flatten().filter(|it| it.used_as != Use::Segment) {
                 let site = sites.entry(it.stack).or_insert_with(|| run.site(it.stack));
-                let kind = match it.lasts {
+                let role = *roles
+                    .entry((it.stack, it.life))
+                    .or_insert_with(|| Role::of(&run.stacks.frames(it.stack), it.life));
+                // A run that dies in the middle of a step never gets to free that step's tensors.
+                let is_of_one_step = matches!(role, Role::Activations | Role::Logits);
+                let kind = match it.lasts && !(was_cut_short && is_of_one_step) {
                     _ if site.is_a_cuda_library => MemoryKind::Library,
                     true => MemoryKind::Throughout,
                     false => MemoryKind::Temporary,
                 };
                 let room = if it.used_as == Use::Tensor { &mut reserved } else { &mut outside };
-                take(kind, it.stack, it.bytes, room);
+                take(kind, role, it.stack, it.bytes, room);
             }
-            take(MemoryKind::Kernels, 0, implicit, &mut outside);
-            take(MemoryKind::Cached, 0, u64::MAX, &mut reserved);
-            take(MemoryKind::Other, 0, u64::MAX, &mut outside);
+            take(MemoryKind::Kernels, Role::Cuda, 0, implicit, &mut outside);
+            take(MemoryKind::Cached, Role::Waste, 0, u64::MAX, &mut reserved);
+            take(MemoryKind::Other, Role::Other, 0, u64::MAX, &mut outside);
         }
 
-        let parts =
-            bytes.into_iter().map(|((kind, stack), bytes)| StackShare { kind, stack, bytes });
-        let parts = parts.filter(|part| part.bytes > 0).collect_vec();
-        let mut by_site = BTreeMap::<_, u64>::new();
-        for StackShare { kind, stack, bytes } in &parts {
-            *by_site.entry((*kind, sites.get(stack).cloned().unwrap_or_default())).or_default() +=
-                bytes;
-        }
-        let rows = in_whole_mib(by_site);
+        let part = |((kind, role, stack), bytes)| StackShare { kind, role, stack, bytes };
+        let parts = bytes.into_iter().map(part).filter(|part| part.bytes > 0).collect_vec();
+        let rows = rows_of(run, &parts, &sites);
         Self {
             basis,
             events: moment.events,
@@ -158,17 +177,56 @@ impl Breakdown {
     pub fn mib(&self, wanted: impl Fn(&SiteShare) -> bool) -> Mib {
         self.rows.iter().filter(|row| wanted(row)).map(|row| row.mib).sum()
     }
+
+    /// The MiB of each role that has any, the largest first. They add up to `level`.
+    pub fn roles(&self) -> Vec<(Role, Mib)> {
+        let sums = self.rows.iter().map(|row| (row.role, row.mib)).into_grouping_map().sum();
+        sums.into_iter().sorted_by_key(|&(role, mib)| (Reverse(mib), role)).collect()
+    }
 }
 
-/// Rounds so that the sum stays true: those with the largest fractions go up, and the others down.
-pub fn in_whole_mib(bytes: BTreeMap<(MemoryKind, Site), u64>) -> Vec<SiteShare> {
-    let rounded_up = bytes.values().map(|bytes| bytes % MIB).sum::<u64>().div_ceil(MIB);
+/// Sums up `parts` by their `sites`, the largest first. Each role's sum is rounded first, so that
+/// it is true to 1 MiB however many rows it has.
+fn rows_of(
+    run: &RecordedRun,
+    parts: &[StackShare],
+    sites: &HashMap<StackId, Site>,
+) -> Vec<SiteShare> {
+    let own = parts.iter().filter(|it| it.kind.is_the_programs_own());
+    let own =
+        Vec::from_iter(own.filter_map(|it| Some((it.stack, sites.get(&it.stack)?, it.bytes))));
+    let callers = callers::of_the_helper(&own, &run.stacks, &run.recording.header.folder);
+    let mut by_role = BTreeMap::<_, BTreeMap<_, u64>>::new();
+    for &StackShare { kind, role, stack, bytes } in parts {
+        let caller = callers.get(&stack).cloned().unwrap_or_default();
+        let site = Site { caller, ..sites.get(&stack).cloned().unwrap_or_default() };
+        *by_role.entry(role).or_default().entry((kind, site)).or_default() += bytes;
+    }
+    let sums = by_role.iter().map(|(&role, shares)| (role, shares.values().sum())).collect();
+    let mut rows = Vec::new();
+    for (role, mib) in in_whole_mib(sums) {
+        let shares = shared_out(mib, by_role.remove(&role).unwrap_or_default());
+        rows.extend(shares.into_iter().map(|((kind, site), mib)| SiteShare {
+            kind,
+            role,
+            site,
+            mib,
+        }));
+    }
+    rows.sort_by_cached_key(|row| (Reverse(row.mib), row.kind, row.site.clone()));
+    rows
+}
+
+/// Rounds `bytes` to MiB so that their sum stays true, and leaves out those that come to nothing.
+pub fn in_whole_mib<Key>(bytes: BTreeMap<Key, u64>) -> Vec<(Key, Mib)> {
+    shared_out(bytes.values().sum::<u64>().div_ceil(MIB), bytes)
+}
+
+/// Rounds `bytes` to MiB that add up to `total`, which is their own sum, rounded either way. Those
+/// with the largest fractions go up, and the others down.
+fn shared_out<Key>(total: Mib, bytes: BTreeMap<Key, u64>) -> Vec<(Key, Mib)> {
+    let rounded_up = total.saturating_sub(bytes.values().map(|bytes| bytes / MIB).sum());
     let by_fraction = bytes.into_iter().sorted_by_key(|(_, bytes)| Reverse(bytes % MIB));
-    let row = |(rank, ((kind, site), bytes))| SiteShare {
-        kind,
-        site,
-        mib: bytes / MIB + u64::from(rank < rounded_up),
-    };
-    let rows = (0..).zip(by_fraction).map(row).filter(|row| row.mib > 0);
-    rows.sorted_by_cached_key(|row| (Reverse(row.mib), row.kind, row.site.clone())).collect()
+    let round = |(rank, (key, bytes))| (key, bytes / MIB + u64::from(rank < rounded_up));
+    (0..).zip(by_fraction).map(round).filter(|&(_, mib)| mib > 0).collect()
 }

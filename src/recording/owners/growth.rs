@@ -1,9 +1,10 @@
 //! Keeps a run's largest owners, and says which have grown since another run.
 //!
-//! An owner is a function in a file, so that moving lines changes nothing.
+//! An owner is a function in a file, so that moving lines changes nothing. Baselines store owners,
+//! so these go by the stacks as they were recorded, and never by roles or callers.
 
 use super::breakdown::in_whole_mib;
-use super::{Breakdown, MemoryKind, RecordedRun, SiteShare};
+use super::{Breakdown, MemoryKind, RecordedRun};
 use crate::io::size::Mib;
 use crate::recording::{Site, file_name};
 use crate::scenario::Metric;
@@ -71,21 +72,23 @@ pub struct Grown {
 impl Owners {
     /// The owners on `gpu` in the recording at `path`. There are none if that cannot be read.
     pub fn read(path: &Path, gpu: u32) -> Self {
-        let of_run = |run: RecordedRun| Self {
-            at_minimum: Breakdown::at_minimum(&run).map(|it| largest(it.rows)).unwrap_or_default(),
-            at_peak: largest(Breakdown::at_peak(&run).rows),
-            folder: run.recording.header.folder.into(),
+        let Ok(run) = RecordedRun::as_recorded(path, gpu) else {
+            return Self::default();
         };
-        RecordedRun::read(path, gpu).map(of_run).unwrap_or_default()
+        let owners = |breakdown: Breakdown| {
+            largest(breakdown.parts.iter().map(|it| (it.kind, run.site(it.stack), it.bytes)))
+        };
+        Self {
+            at_minimum: Breakdown::at_minimum(&run).map(owners).unwrap_or_default(),
+            at_peak: owners(Breakdown::at_peak(&run)),
+            folder: run.recording.header.folder.clone().into(),
+        }
     }
 
     /// The owners of `parts`, which are the bytes that each site held at a peak.
     pub fn at_one_peak(parts: Vec<(Site, u64)>, folder: PathBuf) -> Self {
-        let mut by_site = BTreeMap::<_, u64>::new();
-        for (site, bytes) in parts {
-            *by_site.entry((MemoryKind::Temporary, site)).or_default() += bytes;
-        }
-        Self { at_minimum: Vec::new(), at_peak: largest(in_whole_mib(by_site)), folder }
+        let parts = parts.into_iter().map(|(site, bytes)| (MemoryKind::Temporary, site, bytes));
+        Self { at_minimum: Vec::new(), at_peak: largest(parts), folder }
     }
 
     /// The owners that hold more than they did `before`, the most grown first. They are compared at
@@ -133,11 +136,11 @@ impl Owners {
 
 impl Owner {
     /// Sums up the `rows` of one function, and keeps its largest lines in the file's order.
-    fn of_rows(file: String, function: String, rows: Vec<SiteShare>) -> Self {
+    fn of_rows(file: String, function: String, rows: Vec<(Site, Mib)>) -> Self {
         let mut by_line = Vec::new();
-        for rows in rows.into_iter().into_group_map_by(|row| row.site.line).into_values() {
-            let mib: Mib = rows.iter().map(|row| row.mib).sum();
-            by_line.push((u32::try_from(mib).unwrap_or(u32::MAX), rows[0].site.clone()));
+        for rows in rows.into_iter().into_group_map_by(|(site, _)| site.line).into_values() {
+            let mib: Mib = rows.iter().map(|(_, mib)| mib).sum();
+            by_line.push((u32::try_from(mib).unwrap_or(u32::MAX), rows[0].0.clone()));
         }
         let mib = by_line.iter().fold(0u32, |sum, &(mib, _)| sum.saturating_add(mib));
         by_line.sort_by_key(|(mib, site)| (Reverse(*mib), site.line));
@@ -217,13 +220,19 @@ pub fn as_toml(owners: &[Owner]) -> Option<Value> {
     (!array.is_empty()).then(|| array.into())
 }
 
-/// The largest owners among `rows`.
-fn largest(rows: Vec<SiteShare>) -> Vec<Owner> {
+/// The largest owners of `parts`, each of which has its size in bytes.
+fn largest(parts: impl Iterator<Item = (MemoryKind, Site, u64)>) -> Vec<Owner> {
+    let mut by_site = BTreeMap::<_, u64>::new();
+    for (kind, site, bytes) in parts {
+        *by_site.entry((kind, site)).or_default() += bytes;
+    }
+    let rows = in_whole_mib(by_site).into_iter();
+    let rows = rows.sorted_by_cached_key(|(key, mib)| (Reverse(*mib), key.clone()));
     let key = |Site { file, function, library, .. }: &Site| {
         let file = if Path::new(file).is_relative() { file } else { file_name(file) };
         (if file.is_empty() { library } else { file }.to_owned(), function.clone())
     };
-    let rows = rows.into_iter().into_group_map_by(|row| key(&row.site));
+    let rows = rows.map(|((_, site), mib)| (site, mib)).into_group_map_by(|(site, _)| key(site));
     let owner = |((file, function), rows)| Owner::of_rows(file, function, rows);
     let owners = rows.into_iter().map(owner).filter(|it| !it.file.is_empty());
     let owners =

@@ -1,5 +1,6 @@
 //! Lists each tensor and block of a run with its lifetime, and says which of them last.
 
+use super::roles::LifeFacts;
 use crate::ledger::{Event, StackId, What};
 use crate::recording::lives::{Life, LifeChange, LifeTracker};
 use itertools::Itertools;
@@ -16,6 +17,9 @@ pub struct Holding {
     pub used_as: Use,
     /// Whether it stays until its process's work is done.
     pub lasts: bool,
+    pub life: LifeFacts,
+    /// The stack of the call of `backward()` that was under way when it was made, if that is known.
+    pub(super) backward_call: Option<StackId>,
     pub(super) made_at: u32,
     pub(super) freed_at: u32,
 }
@@ -33,7 +37,18 @@ pub enum Use {
 impl Holding {
     fn new(pid: u32, Life { bytes, stack, is_a_tensor, .. }: Life, made_at: u32) -> Self {
         let used_as = if is_a_tensor { Use::Tensor } else { Use::Block };
-        Self { pid, bytes, stack, used_as, lasts: false, made_at, freed_at: NEVER }
+        let (life, backward_call) = Default::default();
+        Self {
+            pid,
+            bytes,
+            stack,
+            used_as,
+            lasts: false,
+            life,
+            backward_call,
+            made_at,
+            freed_at: NEVER,
+        }
     }
 
     /// Whether it is held once so many `events` have happened.

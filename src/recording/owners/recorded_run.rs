@@ -1,9 +1,11 @@
 //! One recorded run on one GPU: its holdings, how each event changes them, and its peak.
 
 use super::holdings::{self, Holding, Use};
+use super::roles::is_in_a_backward_pass;
+use super::training;
 use crate::ledger::{Event, StackId, What};
 use crate::recording::replay::{Held, Moment};
-use crate::recording::{Recording, Site, Stacks};
+use crate::recording::{Recording, Refusal, Site, Stacks};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
@@ -23,13 +25,65 @@ pub struct RecordedRun {
 }
 
 impl RecordedRun {
+    /// Reads a run that passed, with each stack as it was recorded. Baselines name their owners by
+    /// those stacks.
+    pub fn as_recorded(path: &Path, gpu: u32) -> Result<Self> {
+        Self::of(Recording::read(path), path, |_| gpu)
+    }
+
+    /// Reads a run that passed, and follows its training steps.
     pub fn read(path: &Path, gpu: u32) -> Result<Self> {
-        let mut recording =
-            Recording::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::as_recorded(path, gpu).map(Self::with_training_steps)
+    }
+
+    /// Reads a run that ran out of memory, on the GPU that refused it, or else on `usual_gpu`.
+    pub fn read_failure(path: &Path, usual_gpu: u32) -> Result<Self> {
+        let gpu = |refused: &[Refusal]| refused.last().and_then(|it| it.gpu).unwrap_or(usual_gpu);
+        Self::of(Recording::read_failure(path), path, gpu).map(Self::with_training_steps)
+    }
+
+    fn of(
+        recording: Result<Recording>,
+        path: &Path,
+        choose_gpu: impl Fn(&[Refusal]) -> u32,
+    ) -> Result<Self> {
+        let mut recording = recording.with_context(|| format!("cannot read {}", path.display()))?;
         let Some(stacks) = recording.stacks.take() else {
             bail!("{} has no stacks: an earlier version of minvram recorded it", path.display());
         };
+        let gpu = choose_gpu(recording.header.refused.as_deref().unwrap_or_default());
         Ok(Self { holdings: holdings::list(&recording.events, gpu), recording, stacks, gpu })
+    }
+
+    /// Works out the facts that roles need, and puts each request of a backward pass under the line
+    /// that called `backward()`.
+    fn with_training_steps(mut self) -> Self {
+        let Self { recording: Recording { header, events, .. }, stacks, holdings, .. } = &mut self;
+        training::follow(holdings, stacks, events, header.refused.is_some());
+        let mut joined = HashMap::new();
+        let mut put_under = |stack: &mut StackId, call: StackId| {
+            *stack = *joined.entry((*stack, call)).or_insert_with(|| {
+                let is_backward = is_in_a_backward_pass(&stacks.frames(*stack));
+                if is_backward { stacks.join(*stack, call) } else { *stack }
+            });
+        };
+        for refusal in header.refused.iter_mut().flatten() {
+            let is_earlier = |it: &&Holding| {
+                it.used_as != Use::Segment && (it.made_at as usize) < refusal.events
+            };
+            if let Some(call) = holdings.iter().rfind(is_earlier).and_then(|it| it.backward_call) {
+                put_under(&mut refusal.stack, call);
+            }
+        }
+        for holding in holdings {
+            holding.backward_call.inspect(|&call| put_under(&mut holding.stack, call));
+        }
+        self
+    }
+
+    /// The first and the last request that it was refused. Empty for a run that passed.
+    pub fn refusals(&self) -> &[Refusal] {
+        self.recording.header.refused.as_deref().unwrap_or_default()
     }
 
     /// Where the request with this `stack` was made.
@@ -71,7 +125,12 @@ impl RecordedRun {
                 (highest, events) = ((level, in_use), count);
             }
         }
+        self.moment_after(events)
+    }
 
+    /// The moment at which so many `events` have happened.
+    pub fn moment_after(&self, events: usize) -> Moment {
+        let events = events.min(self.recording.events.len());
         let level = |&event: &Event| {
             Some((event.pid, Held { reserved: 0, outside: self.level_in(event)? }))
         };

@@ -2,6 +2,7 @@
 
 use super::{Folder, TrialName, owned};
 use crate::io::exit::Failure;
+use crate::recording::failure_beside;
 use crate::results::file_names::{ANSWERS, JOURNAL, LOGS, RECORDING_EXTENSION, TRIALS};
 use crate::results::journal;
 use std::fs::{self, File, TryLockError};
@@ -151,7 +152,9 @@ impl Drop for Folder {
                 let _ = fs::remove_file(self.path.join(name));
             }
             // A run may have been killed between saving its recording and noting its first trial.
-            let _ = fs::remove_file(self.path.join(log).with_extension(RECORDING_EXTENSION));
+            let recording = self.path.join(log).with_extension(RECORDING_EXTENSION);
+            let _ = fs::remove_file(failure_beside(&recording));
+            let _ = fs::remove_file(recording);
             // Once the locked file is gone, the next run may be making its own.
             let _ = self.created.first().map(fs::remove_dir);
             let _ = fs::remove_file(self.path.join(TRIALS));

@@ -7,7 +7,9 @@ use crate::bench::Bench;
 fn help() {
     let mut transcript = Transcript::new();
     transcript.run("--help").run("--version").run("find -h");
-    for command in "demo find run check report compare plan models doctor completions".split(' ') {
+    for command in
+        "demo find fit explain run check report compare plan models doctor completions".split(' ')
+    {
         transcript.run(&format!("{command} --help"));
     }
     transcript.assert("help");

@@ -50,7 +50,7 @@ pub fn tally(results: &[CheckResult]) -> String {
     }
 }
 
-/// What grew and shrank in a result, its warnings and its hint, each with a label.
+/// What grew and shrank in a result, its warnings and its hint, each with a label, and its advice.
 pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
     let warnings = result.warnings.iter().map(|warning| format!("Warning: {warning}"));
     let grown = result.grown.iter().map(|grown| format!("Grew: {}", grown.words('+')));
@@ -59,6 +59,7 @@ pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
         .chain(shrunk)
         .chain(warnings)
         .chain(result.hint.iter().map(|hint| format!("Hint: {hint}")))
+        .chain(result.advice.iter().map(|line| printable(line)))
 }
 
 /// What the table does not say of a result: its message and remarks. Empty for a plain pass.

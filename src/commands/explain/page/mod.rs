@@ -52,7 +52,12 @@ pub fn text(explanations: &[&Explanation]) -> Result<String> {
 /// The titled parts of one explanation.
 fn parts(explanation: &Explanation) -> Vec<(String, Markup)> {
     let table = html_parts::table(&words::table(explanation, MOST_ROWS));
+    let roles = html! {
+        @if let Some(refusal) = words::refusal(explanation) { p.about { (refusal) } }
+        div.owners { (html_parts::table(&words::roles(explanation))) }
+    };
     let mut parts = vec![
+        ("What it is for".into(), roles),
         (
             "Who holds it".into(),
             html! { (flame::graph(&explanation.paths)) div.owners { (table) } },
@@ -66,6 +71,13 @@ fn parts(explanation: &Explanation) -> Vec<(String, Markup)> {
             @for note in &tried.notes { p.about { (note) } }
         };
         parts.push((tried.title, body));
+    }
+    if let Some(on_card) = words::on_card(explanation) {
+        let body = html! {
+            @if !on_card.table.rows.is_empty() { (html_parts::table(&on_card.table)) }
+            (html_parts::under_the_table(&on_card))
+        };
+        parts.push((on_card.title, body));
     }
     let advice = words::untried_advice(explanation);
     if !advice.is_empty() {

@@ -3,7 +3,7 @@
 use crate::io::size::Mib;
 use crate::ledger::{MIB, PYTORCH_VARIABLES, What};
 use crate::recording::owners::{Breakdown, MemoryKind, RecordedRun, Use};
-use crate::recording::{Language, Site};
+use crate::recording::{Frame, Language, Site};
 use itertools::Itertools;
 use std::fmt::{self, Display};
 
@@ -101,7 +101,8 @@ pub fn of(run: &RecordedRun, breakdown: &Breakdown, environment: &str) -> Vec<Ad
         let (processes, contexts) = (breakdown.processes, of_kind(MemoryKind::Context));
         all.push(Advice::ManyContexts { processes, contexts });
     }
-    all.extend(on_autograd(run, breakdown));
+    // A run that failed may have died before its first backward pass.
+    all.extend(on_autograd(run, breakdown).filter(|_| run.recording.header.refused.is_none()));
     all
 }
 
@@ -142,14 +143,29 @@ fn on_autograd(run: &RecordedRun, breakdown: &Breakdown) -> Option<Advice> {
     let suspects =
         breakdown.parts.iter().filter(|it| has_autograd(it.stack) && is_in("forward", it.stack));
     let held = suspects.map(|part| part.bytes).sum::<u64>() / MIB;
-    let trains = || {
-        let tensors = run.holdings.iter().filter(|it| it.used_as == Use::Tensor);
-        tensors.map(|it| it.stack).unique().any(|it| is_in("backward", it) || is_in("grad", it))
+    (held >= SUSPECT_AUTOGRAD_FROM && !trains(run)).then_some(Advice::Autograd { held })
+}
+
+/// Whether `run` ever starts a backward pass.
+pub fn trains(run: &RecordedRun) -> bool {
+    let is_backward = |frame: &Frame| {
+        ["backward", "grad"].contains(&frame.function) || frame.backward_step().is_some()
     };
-    (held >= SUSPECT_AUTOGRAD_FROM && !trains()).then_some(Advice::Autograd { held })
+    let tensors = run.holdings.iter().filter(|it| it.used_as == Use::Tensor);
+    tensors.map(|it| it.stack).unique().any(|it| run.stacks.frames(it).iter().any(is_backward))
 }
 
 impl Advice {
+    /// The most that it could free, where the run shows that.
+    pub fn most_freed(&self) -> Option<Mib> {
+        match *self {
+            Self::ExpandableSegments { cached, .. } => Some(cached),
+            Self::CublasWorkspace { own, in_pytorch } => Some(own + in_pytorch),
+            Self::LazyLoading { held } | Self::Autograd { held } => Some(held),
+            _ => None,
+        }
+    }
+
     /// The setting to try, if this needs no change to the program.
     pub fn setting(&self) -> Option<Setting> {
         let setting = |name, value: &str| Some(Setting { name, value: value.into() });
