@@ -211,7 +211,7 @@ fn reasons(card: &Target, need: &Need, basis: PlanBasis, known: KnownNeed) -> St
     let each =
         if need.gpus > 1 { format!(" on each of {} cards", need.gpus) } else { String::new() };
     let mut text = format!(
-        "It needs {at_least}{} MiB{each}, and has {} there. That is {figure} {}, plus a margin of \
+        "There it needs {at_least}{} MiB{each}, and has {}. That is {figure} {}, plus a margin of \
          {}{contexts}.",
         need.recommended,
         card.usable,

@@ -21,5 +21,5 @@ mod symbols;
 
 pub use file::{Detail, Recorded, Recording, SharedLog, failure_beside};
 pub use loss::{Loss, Refusal, Refused};
-pub use site::{Site, file_name, is_users_file};
+pub use site::{Site, file_name, is_own_code};
 pub use stacks::{Frame, Language, Namer, Stacks};

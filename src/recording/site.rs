@@ -7,6 +7,21 @@ use std::path::Path;
 /// Parts of the path of Python code that is installed, and so not the user's own.
 const OTHERS_PYTHON: [&str; 4] =
     ["/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3."];
+/// Packages that are known by their folder's name, wherever they are installed.
+const KNOWN_PACKAGES: [&str; 12] = [
+    "accelerate",
+    "bitsandbytes",
+    "cupy",
+    "diffusers",
+    "lightning",
+    "peft",
+    "timm",
+    "torch",
+    "torchvision",
+    "transformers",
+    "trl",
+    "vllm",
+];
 /// The starts of the file names of CUDA's libraries that keep memory of their own.
 const CUDA_LIBRARIES: [&str; 9] = [
     "libcublas",
@@ -78,7 +93,18 @@ pub struct Site {
 impl Site {
     /// Finds the site of a stack. `frames` has the innermost first, and `folder` is where the
     /// command started.
+    ///
+    /// Baselines store what this gives, so its choice of a line must not change.
     pub fn of_frames(frames: &[Frame], folder: &str) -> Self {
+        Self::choose(frames, folder, is_users_file)
+    }
+
+    /// Does as [`Self::of_frames`] does, but goes by [`is_own_code`].
+    pub fn for_a_reader(frames: &[Frame], folder: &str) -> Self {
+        Self::choose(frames, folder, |path| is_own_code(path, folder))
+    }
+
+    fn choose(frames: &[Frame], folder: &str, is_own: impl Fn(&str) -> bool) -> Self {
         let only = |language| Vec::from_iter(frames.iter().filter(|it| it.language == language));
         let (python, native) = (only(Language::Python), only(Language::Native));
         // What lies beyond the interpreter only ran the Python code.
@@ -91,7 +117,7 @@ impl Site {
         let is_a_cublas_workspace = (native.iter())
             .any(|it| CUBLAS_WORKSPACES.iter().any(|name| it.function.contains(name)));
         let callers = Vec::from_iter(native.iter().copied().filter(|it| !is_a_go_between(it)));
-        let mut site = match Self::in_python(&python, folder) {
+        let mut site = match Self::in_python(&python, folder, is_own) {
             Some(site) => {
                 Self { library: callers.first().map_or("", |it| file_name(it.file)).into(), ..site }
             }
@@ -104,10 +130,10 @@ impl Site {
                 Self { via: String::new(), ..Self::in_native_code(&native[step.unwrap_or(0)..]) }
             }
         };
-        if let Some(step) = native.iter().find_map(|it| it.backward_step())
-            && site.line.is_some()
-        {
-            site.via = step.into();
+        let is_the_engines = |frame: &&Frame| frame.function.contains("autograd::Engine::");
+        if site.line.is_some() && native.iter().any(is_the_engines) {
+            let step = native.iter().find_map(|it| it.backward_step());
+            site.via = step.unwrap_or("the backward pass").into();
         }
         if is_a_cublas_workspace {
             site.via = format!("{} (cuBLAS's workspace)", site.via).trim_start().into();
@@ -117,7 +143,7 @@ impl Site {
 
     /// The site at the innermost of `frames` that is in the user's own code. Its `via` is the
     /// innermost frame under that of a package, preferably not PyTorch, whose frames say the least.
-    fn in_python(frames: &[&Frame], folder: &str) -> Option<Self> {
+    fn in_python(frames: &[&Frame], folder: &str, is_own: impl Fn(&str) -> bool) -> Option<Self> {
         let outside_pytorch = |frames: &[&Frame]| {
             let is_telling =
                 |it: &&Frame| !it.file.contains("-packages/torch/") && !is_generated(it.file);
@@ -126,8 +152,7 @@ impl Site {
                 .position(is_telling)
                 .or(frames.iter().position(|it| !is_generated(it.file)))
         };
-        let own =
-            frames.iter().position(|it| is_users_file(it.file)).or(outside_pytorch(frames))?;
+        let own = frames.iter().position(|it| is_own(it.file)).or(outside_pytorch(frames))?;
         let via = outside_pytorch(&frames[..own]).map(|at| frames[at]);
         let Frame { file, function, line, .. } = *frames[own];
         Some(Self {
@@ -156,6 +181,14 @@ impl Site {
         });
         let own = libraries.next().unwrap_or_default();
         Self { via: libraries.next().map(|caller| caller.words()).unwrap_or_default(), ..own }
+    }
+
+    /// The site in words, with its caller if it has one.
+    pub fn words_with_caller(&self) -> String {
+        match &self.caller[..] {
+            "" => self.words(),
+            caller => format!("{}, from {caller}", self.words()),
+        }
     }
 
     /// The site in words, such as "embed.py:13 in <module>" or "load in libmodel.so".
@@ -204,6 +237,14 @@ pub fn is_users_file(path: &str) -> bool {
     !is_generated(path) && !is_a_launcher && !OTHERS_PYTHON.iter().any(|part| path.contains(part))
 }
 
+/// Whether the Python file at `path` is the user's own, and not of a well-known package that is
+/// found outside the command's `folder` through `PYTHONPATH`.
+pub fn is_own_code(path: &str, folder: &str) -> bool {
+    let is_outside = path.starts_with('/') && !Path::new(path).starts_with(folder);
+    let is_of_a_package = path.split('/').any(|part| KNOWN_PACKAGES.contains(&part));
+    is_users_file(path) && !(is_outside && is_of_a_package)
+}
+
 /// Whether Python, minvram or `torch.compile` made this code. The last names its files by a hash.
 fn is_generated(path: &str) -> bool {
     let is_a_hash =
@@ -240,6 +281,15 @@ fn is_a_go_between(frame: &Frame) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_known_package_on_the_path_is_not_a_readers_own_code_but_stays_a_baselines_owner() {
+        let frame = |file| Frame { language: Language::Python, file, function: "run", line: 1 };
+        let frames = [frame("/opt/peft/layer.py"), frame("/job/train.py")];
+        assert_eq!(Site::for_a_reader(&frames, "/job").file, "train.py");
+        assert_eq!(Site::for_a_reader(&frames, "/opt").file, "peft/layer.py");
+        assert_eq!(Site::of_frames(&frames, "/job").file, "/opt/peft/layer.py");
+    }
 
     #[test]
     fn only_a_long_path_outside_the_commands_folder_is_shortened() {

@@ -134,7 +134,12 @@ fn a_real_recording_is_explained_and_nothing_is_run_or_written() {
 
     bench.minvram(&format!("explain --out out '{ROOT}/{REAL_RUN}'")).expect(0, "");
     let stored = fs::read_to_string(format!("{ROOT}/{REAL_RUN}/explain.csv")).unwrap();
-    assert_eq!(bench.read("out/explain.csv"), stored);
+    // Later versions add columns after these.
+    let written = bench.read("out/explain.csv");
+    assert_eq!(written.lines().count(), stored.lines().count());
+    for (now, earlier) in written.lines().zip(stored.lines()) {
+        assert!(now.starts_with(earlier), "{now}\n{earlier}");
+    }
 }
 
 #[test]

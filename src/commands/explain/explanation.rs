@@ -48,7 +48,7 @@ pub struct RefusedRequest {
 
 impl RefusedRequest {
     fn of(run: &RecordedRun, refusal: &Refusal) -> Self {
-        Self { mib: refusal.mib(), site: run.site(refusal.stack) }
+        Self { mib: refusal.mib(), site: run.site_of_refusal(refusal) }
     }
 
     /// The first request that a control of `summary`'s case was refused, if one ran out of memory.

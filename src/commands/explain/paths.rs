@@ -2,7 +2,7 @@
 
 use crate::io::console::printable;
 use crate::recording::owners::{Breakdown, MemoryKind, RecordedRun, StackShare};
-use crate::recording::{Frame, Language, is_users_file};
+use crate::recording::{Frame, Language, is_own_code};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -47,7 +47,15 @@ fn calls_of(run: &RecordedRun, &StackShare { kind, stack, .. }: &StackShare) -> 
     let (name, what) = kind.words();
     let top =
         Call { label: if what.is_empty() { name } else { what }.into(), whose: Whose::Kind(kind) };
-    let mut calls = run.stacks.frames(stack).iter().rev().filter_map(call).dedup().collect_vec();
+    let folder = &run.recording.header.folder;
+    let mut calls = run
+        .stacks
+        .frames(stack)
+        .iter()
+        .rev()
+        .filter_map(|it| call(it, folder))
+        .dedup()
+        .collect_vec();
     // A library's own functions mean nothing to its user, and some stacks have no frame worth a
     // box. Both get one box that names the site.
     if what.is_empty() && (kind == MemoryKind::Library || calls.is_empty()) {
@@ -57,13 +65,13 @@ fn calls_of(run: &RecordedRun, &StackShare { kind, stack, .. }: &StackShare) -> 
 }
 
 /// Makes the box for `frame`, or `None` if it is not worth one.
-fn call(frame: &Frame) -> Option<Call> {
+fn call(frame: &Frame, folder: &str) -> Option<Call> {
     let (function, file, line) = (frame.function, frame.file_name(), frame.line);
     if let Some(step) = frame.backward_step() {
         return Some(Call { label: printable(step), whose: Whose::Native });
     }
     let whose = match frame.language {
-        Language::Python if is_users_file(frame.file) => Whose::User,
+        Language::Python if is_own_code(frame.file, folder) => Whose::User,
         Language::Python if !WRAPPERS.contains(&function) && !file.starts_with("<frozen") => {
             Whose::Package
         }

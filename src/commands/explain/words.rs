@@ -38,8 +38,8 @@ fn more(request: &RefusedRequest) -> String {
 /// Where a request was made, with the package's line under it.
 fn place(RefusedRequest { site, .. }: &RefusedRequest) -> String {
     match &site.via[..] {
-        "" => site.words(),
-        via => format!("{}, via {}", site.words(), printable(via)),
+        "" => site.words_with_caller(),
+        via => format!("{}, via {}", site.words_with_caller(), printable(via)),
     }
 }
 
@@ -74,11 +74,7 @@ pub fn table(explanation: &Explanation, most: usize) -> Table {
     });
     let row = |SiteShare { kind, role, site, mib }: &SiteShare| {
         let (kind, what) = kind.words();
-        let owner = match &site.caller[..] {
-            _ if !what.is_empty() => what.into(),
-            "" => site.words(),
-            caller => format!("{}, from {caller}", site.words()),
-        };
+        let owner = if what.is_empty() { site.words_with_caller() } else { what.into() };
         cells![*mib, role.words(), kind, owner, &*site.via]
     };
     let rest = (!rest.is_empty()).then(|| {

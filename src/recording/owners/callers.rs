@@ -1,7 +1,7 @@
 //! Splits a helper function that holds most of a program's memory by the lines that called it.
 
 use crate::ledger::StackId;
-use crate::recording::{Frame, Language, Site, Stacks, is_users_file};
+use crate::recording::{Frame, Language, Site, Stacks, is_own_code};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ pub fn of_the_helper(
     let bytes_of = |shares: &[&(_, _, u64)]| shares.iter().map(|share| share.2).sum::<u64>();
     let all = bytes_of(&shares.iter().collect_vec());
     let in_users_code =
-        shares.iter().filter(|(_, it, _)| it.line.is_some() && is_users_file(&it.file));
+        shares.iter().filter(|(_, it, _)| it.line.is_some() && is_own_code(&it.file, folder));
     let by_function = in_users_code.into_group_map_by(|(_, site, _)| (&site.file, &site.function));
     let helper = by_function.into_values().find(|shares| 2 * bytes_of(shares) > all);
 
@@ -35,8 +35,8 @@ pub fn of_the_helper(
 }
 
 /// The lines of the user's own code in `stack`, in words, outwards from the second.
-fn users_callers(stacks: &Stacks, stack: StackId, folder: &str) -> Vec<String> {
-    let is_the_users = |it: &Frame| it.language == Language::Python && is_users_file(it.file);
+pub fn users_callers(stacks: &Stacks, stack: StackId, folder: &str) -> Vec<String> {
+    let is_the_users = |it: &Frame| it.language == Language::Python && is_own_code(it.file, folder);
     let callers = stacks.frames(stack).into_iter().filter(is_the_users).skip(1);
     callers.map(|frame| Site::of_frames(&[frame], folder).words()).collect()
 }

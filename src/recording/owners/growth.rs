@@ -76,7 +76,9 @@ impl Owners {
             return Self::default();
         };
         let owners = |breakdown: Breakdown| {
-            largest(breakdown.parts.iter().map(|it| (it.kind, run.site(it.stack), it.bytes)))
+            let site =
+                |stack| Site::of_frames(&run.stacks.frames(stack), &run.recording.header.folder);
+            largest(breakdown.parts.iter().map(|it| (it.kind, site(it.stack), it.bytes)))
         };
         Self {
             at_minimum: Breakdown::at_minimum(&run).map(owners).unwrap_or_default(),
@@ -246,5 +248,30 @@ impl Grown {
     pub fn words(&self, sign: char) -> String {
         let bound = if self.is_lower_bound { " or more" } else { "" };
         format!("{sign}{} MiB{bound} at {}", self.growth_mib, self.place)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each fixture's `explain.csv` was written before `explain` knew roles, backward lines or callers.
+    #[test]
+    fn owners_are_those_that_an_earlier_version_put_in_a_baseline() {
+        for name in ["own_loop", "helper_fn"] {
+            let folder =
+                Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/training").join(name);
+            let mut earlier = BTreeMap::<_, u32>::new();
+            for row in csv::Reader::from_path(folder.join("explain.csv")).unwrap().deserialize() {
+                let row: BTreeMap<String, String> = row.unwrap();
+                let file = if row["file"].is_empty() { &row["library"] } else { &row["file"] };
+                let sum = earlier.entry((file.clone(), row["function"].clone())).or_default();
+                *sum += row["mib"].parse::<u32>().unwrap();
+            }
+            earlier.retain(|(file, _), _| !file.is_empty());
+            let owners = Owners::read(&folder.join("logs/trial-001.events.gz"), 0).at_minimum;
+            let now = owners.into_iter().map(|it| ((it.file, it.function), it.mib));
+            assert_eq!(BTreeMap::from_iter(now), earlier, "{name}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! One recorded run on one GPU: its holdings, how each event changes them, and its peak.
 
+use super::callers::users_callers;
 use super::holdings::{self, Holding, Use};
 use super::roles::is_in_a_backward_pass;
 use super::training;
@@ -81,6 +82,12 @@ impl RecordedRun {
         self
     }
 
+    /// Where `refusal` was asked for, with the user's line that called that one.
+    pub fn site_of_refusal(&self, refusal: &Refusal) -> Site {
+        let callers = users_callers(&self.stacks, refusal.stack, &self.recording.header.folder);
+        Site { caller: callers.into_iter().next().unwrap_or_default(), ..self.site(refusal.stack) }
+    }
+
     /// The first and the last request that it was refused. Empty for a run that passed.
     pub fn refusals(&self) -> &[Refusal] {
         self.recording.header.refused.as_deref().unwrap_or_default()
@@ -88,7 +95,7 @@ impl RecordedRun {
 
     /// Where the request with this `stack` was made.
     pub fn site(&self, stack: StackId) -> Site {
-        Site::of_frames(&self.stacks.frames(stack), &self.recording.header.folder)
+        Site::for_a_reader(&self.stacks.frames(stack), &self.recording.header.folder)
     }
 
     /// Each event, with the holdings that it makes (`true`) or frees (`false`).

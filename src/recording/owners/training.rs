@@ -9,6 +9,7 @@ use super::roles::{LifeFacts, Role, is_in_a_backward_pass, starts_a_backward_pas
 use crate::ledger::{Event, MIB, StackId, What};
 use crate::recording::{Language, Stacks};
 use itertools::Itertools;
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 /// What a stack has to do with training.
@@ -42,9 +43,10 @@ pub fn follow(holdings: &mut [Holding], stacks: &Stacks, events: &[Event], was_c
     let owned = holdings.iter_mut().filter(|it| it.used_as != Use::Segment);
     for (pid, mut own) in owned.into_group_map_by(|it| it.pid) {
         mark_the_inputs_of_losses(&mut own, &facts);
-        let last_pass = mark_backward_passes(&mut own, &facts);
+        let mut gradients = Gradients::new(&own, &facts);
+        let last_pass = mark_backward_passes(&mut own, &facts, &mut gradients);
         let end = closed_at.get(&pid).copied().unwrap_or(u32::MAX);
-        mark_gradients(&mut own, &last_pass, end, was_cut_short);
+        gradients.mark(&mut own, &last_pass, end, was_cut_short);
     }
 }
 
@@ -83,6 +85,7 @@ fn mark_the_inputs_of_losses(own: &mut [&mut Holding], facts: &HashMap<StackId, 
 fn mark_backward_passes(
     own: &mut [&mut Holding],
     facts: &HashMap<StackId, StackFacts>,
+    gradients: &mut Gradients,
 ) -> Vec<usize> {
     let call_in = |holding: &Holding| match facts[&holding.stack] {
         StackFacts { phase: Phase::StartsBackward(call), thread, .. } => Some((call, thread)),
@@ -101,7 +104,7 @@ fn mark_backward_passes(
             Phase::Python if is_of_another_thread => {}
             Phase::Python | Phase::StartsBackward(_) => {
                 let now = own[position].made_at;
-                mark_gradients(own, &std::mem::take(&mut pass), now, false);
+                gradients.mark(own, &std::mem::take(&mut pass), now, false);
                 call = call_in(own[position]);
             }
         }
@@ -110,22 +113,56 @@ fn mark_backward_passes(
     pass
 }
 
-/// Marks the holdings of one backward `pass` that it left behind. `next` is the event by which the
-/// pass is known to be over.
-fn mark_gradients(own: &mut [&mut Holding], pass: &[usize], next: u32, was_cut_short: bool) {
-    let Some(last_request) = pass.last().map(|&last| own[last].made_at) else {
-        return;
-    };
-    let alive_at = |event: u32| {
-        Vec::from_iter(
-            pass.iter().copied().filter(|&it| own[it].lasts || own[it].freed_at >= event),
-        )
-    };
-    // A program may drop its gradients before it next asks for memory, as with plain SGD. They are
-    // then best known as what was alive when the pass made its last request.
-    let (kept, at_the_end) = (alive_at(next), alive_at(last_request));
-    let were_dropped = !was_cut_short && 2 * kept.len() < at_the_end.len();
-    for position in if were_dropped { at_the_end } else { kept } {
-        own[position].life.outlives_its_backward_pass = true;
+/// Picks out the gradients of weights, pass by pass, in one process.
+struct Gradients {
+    /// How many tensors of each size are weights, or could be.
+    weights: HashMap<u64, usize>,
+    /// The positions of the gradients of earlier passes that may still be alive.
+    earlier: Vec<usize>,
+}
+
+impl Gradients {
+    fn new(own: &[&mut Holding], facts: &HashMap<StackId, StackFacts>) -> Self {
+        let may_be_a_weight = |it: &&&mut Holding| match facts[&it.stack].role {
+            Role::Other => it.lasts,
+            role => role == Role::Weights,
+        };
+        Self {
+            weights: own.iter().filter(may_be_a_weight).counts_by(|it| it.bytes),
+            earlier: Vec::new(),
+        }
+    }
+
+    /// Marks the holdings of one backward `pass` that it left behind. `next` is the event by which
+    /// the pass is known to be over.
+    fn mark(&mut self, own: &mut [&mut Holding], pass: &[usize], next: u32, was_cut_short: bool) {
+        let Some(last_request) = pass.last().map(|&last| own[last].made_at) else {
+            return;
+        };
+        let alive_at = |event: u32| {
+            let is_alive = |&it: &usize| own[it].lasts || own[it].freed_at >= event;
+            pass.iter().copied().filter(is_alive).collect_vec()
+        };
+        let (mut kept, at_the_end) = (alive_at(next), alive_at(last_request));
+        self.earlier.retain(|&it| own[it].freed_at > last_request);
+        // A program may drop its gradients before it next asks for memory, as with plain SGD.
+        if !was_cut_short && 2 * kept.len() < at_the_end.len() {
+            kept = self.one_for_each_weight(own, at_the_end);
+        }
+        kept.iter().for_each(|&it| own[it].life.outlives_its_backward_pass = true);
+        self.earlier.extend(kept);
+    }
+
+    /// Those of the `candidates` that have the size of a weight with no gradient yet. Where there
+    /// are too many of a size, those that were freed last are taken.
+    fn one_for_each_weight(&self, own: &[&mut Holding], candidates: Vec<usize>) -> Vec<usize> {
+        let mut taken = self.earlier.iter().counts_by(|&it| own[it].bytes);
+        let has_a_weight = |&it: &usize| {
+            let taken = taken.entry(own[it].bytes).or_default();
+            *taken += 1;
+            self.weights.get(&own[it].bytes).is_some_and(|weights| *taken <= *weights)
+        };
+        let latest_first = candidates.into_iter().sorted_by_key(|&it| Reverse(own[it].freed_at));
+        latest_first.filter(has_a_weight).collect()
     }
 }
