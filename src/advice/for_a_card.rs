@@ -122,7 +122,7 @@ impl CardAdvice {
     fn kind_of_figure(&self, saving: &Saving) -> &'static str {
         match self.known {
             _ if saving.is_measured => "measured",
-            KnownNeed::AtLeast { .. } => "held",
+            KnownNeed::AtLeast { .. } => "reaches",
             _ => "at most",
         }
     }

@@ -335,3 +335,23 @@ fn a_recording_that_the_host_has_no_room_for_is_refused() {
     fs::write(path, [start, packed(&events[..32].repeat(10_000)).repeat(1000)].concat()).unwrap();
     bench.shell("ulimit -v 300000; minvram explain out").expect(125, "out of host memory");
 }
+
+#[test]
+fn try_beyond_the_card_runs_out_only_once_and_shows_no_time() {
+    let bench = built("tensors").with("CUDA_MODULE_LOADING", "EAGER");
+    let script =
+        r#"[ "$CUDA_MODULE_LOADING" = LAZY ] && n=20 || n=300; exec ./program keep:900 library:$n"#;
+    bench.write("job", script);
+    let answer = screen(&bench, "--try --max 1GiB --repeats 1 --out out -- sh job");
+    assert!(
+        answer.contains("Minimum Change as it is 1726 CUDA_MODULE_LOADING=LAZY 1446 -280 export"),
+        "{answer}"
+    );
+    assert!(answer.contains("first ran out of memory when it asked for 900 MiB more"), "{answer}");
+    let trials = bench.rows("out/trials.csv");
+    let controls = trials.iter().filter(|row| row.text("cap_mib").is_empty());
+    assert_eq!(
+        Vec::from_iter(controls.map(|row| row.text("outcome"))),
+        ["too_small", "pass", "pass"]
+    );
+}

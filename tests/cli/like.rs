@@ -4,10 +4,15 @@ use crate::bench::{Bench, ROOT};
 use crate::loader::built;
 use serde_json::Value;
 
-/// What a T4 has, and how much smaller a context is there than on the fake card.
+/// What a T4 has, and how much smaller a context is there than on an H200.
 const T4: u64 = 14930;
 const SMALLER_CONTEXT: u64 = 419;
 const MARGIN: u64 = 200;
+
+/// The fake card stays at 8 GiB, so host memory stands in for what these tests take beyond that.
+fn as_an_h200(bench: Bench) -> Bench {
+    bench.with("FAKE_GPU_NAMES", "NVIDIA H200")
+}
 
 fn on_one_line(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
@@ -15,7 +20,7 @@ fn on_one_line(text: &str) -> String {
 
 #[test]
 fn find_explain_and_plan_agree_on_what_a_card_lacks() {
-    let bench = built("tensors");
+    let bench = as_an_h200(built("tensors"));
     let need = 526 + 16000 + MARGIN - SMALLER_CONTEXT;
     let lack = format!("To fit T4, {} MiB must go", need - T4);
     let found = bench.minvram("find --like t4 --repeats 1 --out out -- ./program keep:16000");
@@ -33,7 +38,7 @@ fn find_explain_and_plan_agree_on_what_a_card_lacks() {
 
 #[test]
 fn a_case_that_fits_gets_no_advice_and_a_tight_estimate_no_promise() {
-    let bench = Bench::new();
+    let bench = as_an_h200(Bench::new());
     let line =
         "find --json --like t4 --repeats 1 --param n=100,14000 -- workload context alloc:{n}";
     let finished = bench.minvram(line).expect(0, "workload[n=100]: It fits T4 with 14523 MiB");
@@ -44,7 +49,7 @@ fn a_case_that_fits_gets_no_advice_and_a_tight_estimate_no_promise() {
 
 #[test]
 fn a_run_that_ran_out_gives_only_a_lower_bound_and_never_fits() {
-    let bench = Bench::new();
+    let bench = as_an_h200(Bench::new());
     let screen = |mib: u64| {
         let line =
             format!("find --like t4 --max 1GiB --host-memory 0MiB -- workload context alloc:{mib}");
@@ -66,7 +71,7 @@ fn the_changes_for_a_real_training_run_are_ranked_by_their_bounds() {
     let generation = screen("gpt2_generate", "1GiB");
     assert!(generation.contains("Quantise the weights"), "{generation}");
     assert!(!generation.contains("checkpointing") && !generation.contains("half precision"));
-    assert!(screen("own_loop", "v100").contains("CUDA 13 has dropped this card"));
+    assert!(screen("own_loop", "v100-16gb").contains("CUDA 13 has dropped this card"));
 }
 
 #[test]
@@ -84,7 +89,7 @@ fn a_setting_that_was_tried_has_its_measured_saving_in_place_of_its_bound() {
 
 #[test]
 fn check_takes_the_card_as_a_budget_and_advises_on_a_red_verdict() {
-    let bench = built("tensors");
+    let bench = as_an_h200(built("tensors"));
     let budget = T4 - MARGIN + SMALLER_CONTEXT;
     let check = |arguments: &str, code| {
         let finished = bench.minvram(&format!("check --json --like t4 --repeats 1 {arguments}"));
@@ -101,7 +106,7 @@ fn check_takes_the_card_as_a_budget_and_advises_on_a_red_verdict() {
     let over_its_own = check("--budget 1GiB -- ./program keep:600", 1);
     assert_eq!(
         (&over_its_own["budget_mib"], &over_its_own["advice"]),
-        (&1024.into(), &Value::Null)
+        (&1024.into(), &Value::Array(Vec::new()))
     );
 
     // Two contexts are twice as much smaller there.

@@ -69,7 +69,6 @@ pub struct CheckResult {
     /// Advice to tighten the limit.
     pub hint: Option<String>,
     /// Under `--like`, how the case fits that card and what could make it fit, in sentences.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<String>,
     /// Where the case is declared, for annotations.
     #[serde(skip)]

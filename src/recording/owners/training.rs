@@ -94,9 +94,10 @@ fn mark_backward_passes(
     let only_call = own.iter().filter_map(|it| call_in(it)).all_equal_value().ok();
     let (mut call, mut pass) = (None, Vec::new());
     for position in 0..own.len() {
-        let StackFacts { phase, thread, .. } = facts[&own[position].stack];
+        let StackFacts { phase, thread, role } = facts[&own[position].stack];
         let is_of_another_thread = call.is_some_and(|(_, caller)| caller != thread);
         match phase {
+            Phase::Backward if role == Role::Cuda => {}
             Phase::Backward => pass.push(position),
             // A search stops taking the stacks of tiny tensors, so this may be the call's own.
             Phase::Unknown if own[position].stack == 0 => call = call.or(only_call),
