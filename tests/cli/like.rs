@@ -99,6 +99,8 @@ fn check_takes_the_card_as_a_budget_and_advises_on_a_red_verdict() {
     assert_eq!(green["budget_mib"], budget);
     assert!(green["advice"][0].as_str().unwrap().contains("too close to call, with 1 MiB"));
 
+    assert_eq!(check("-- ./program keep:100", 0)["hint"], Value::Null);
+
     let red = check("--junit red.xml -- ./program keep:14624", 1);
     assert!(red["advice"][0].as_str().unwrap().starts_with("To fit T4, 1 MiB must go"), "{red}");
     assert!(bench.read("red.xml").contains("shorter inputs: at most 14624 MiB"));

@@ -7,7 +7,7 @@ use crate::io::size::Mib;
 use crate::judge::Verdict;
 use crate::plan::PlanVerdict;
 use crate::results::{Folder, History, Summary};
-use crate::scenario::Case;
+use crate::scenario::{Case, Options};
 use crate::session::{self, CaseOutcome, CaseWork, PreparedCase};
 use anyhow::Result;
 
@@ -54,7 +54,7 @@ impl CaseWork for CheckOnCard<'_> {
                 result.wall_s += wall_s;
             }
         }
-        add_advice(like, case.options.margin, &mut outcome, &History::in_folder(&folder.path)?);
+        add_advice(like, &case.options, &mut outcome, &History::in_folder(&folder.path)?);
         Ok(outcome)
     }
 
@@ -76,10 +76,15 @@ impl CheckOnCard<'_> {
 }
 
 /// Adds to the verdict in `outcome` what `like` has to do with it.
-fn add_advice(like: &LikeCard, margin: Mib, outcome: &mut CheckOutcome, history: &History) {
+fn add_advice(like: &LikeCard, options: &Options, outcome: &mut CheckOutcome, history: &History) {
     let (rows, Some(Checked { result, .. })) = (&outcome.rows, &mut outcome.answer) else {
         return;
     };
+    let margin = options.margin;
+    if options.budget.is_none() && result.baseline_mib.is_none() {
+        // The hint is to tighten the limit, and a card cannot be made smaller.
+        result.hint = None;
+    }
     if result.verdict == Verdict::Over {
         // A case may be over only its baseline, and "it fits" would then read as a pass.
         let advice = CardAdvice::of_results(like, rows, margin, history);
