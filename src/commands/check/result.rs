@@ -68,6 +68,8 @@ pub struct CheckResult {
     pub warnings: Vec<Warning>,
     /// Advice to tighten the limit.
     pub hint: Option<String>,
+    /// Under `--like`, how the case fits that card and what could make it fit, in sentences.
+    pub advice: Vec<String>,
     /// Where the case is declared, for annotations.
     #[serde(skip)]
     pub place: Place,
