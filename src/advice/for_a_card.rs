@@ -70,6 +70,7 @@ impl CardAdvice {
             let run = RecordedRun::read_failure(&recording, row.gpu_index?).ok()?;
             let breakdown = Breakdown::at_refusal(&run);
             let refused = run.refusals().last().and_then(Refusal::mib);
+            let refused = refused.filter(|_| !run.recording.header.worked_on);
             let known = KnownNeed::at_least(&breakdown, refused, margin);
             return Self::new(like, rows, known, || savings_in(&run, &breakdown, row));
         }

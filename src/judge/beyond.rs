@@ -98,10 +98,10 @@ impl ShortControl {
     }
 
     /// The least that the workload is now known to need, with `room` on the real card.
-    pub fn least_need(&self, room: Mib) -> Mib {
-        let had_all_that_it_saw =
-            self.evidence.counts.driver_refusals == 0 && self.evidence.counts.was_short();
-        self.evidence.counts.last_unmet.max(if had_all_that_it_saw { self.size } else { room })
+    pub fn least_need(&self, room: Mib) -> Option<Mib> {
+        let counts = &self.evidence.counts;
+        let too_little = if counts.driver_refusals == 0 { self.size } else { room };
+        self.evidence.died_of_memory().then(|| too_little.max(counts.last_unmet))
     }
 
     /// Whether it got no further than the `earlier` control, and only asked for the same share of more.
@@ -111,7 +111,7 @@ impl ShortControl {
         (now.was_told_the_cap || now.read_free_size)
             && now.largest_request > before.largest_request
             && (share(self) / share(earlier) - 1.0).abs() < SAME_SHARE
-            && (now.launches, now.traffic) == (before.launches, before.traffic)
+            && (now.requests, now.launches) == (before.requests, before.launches)
     }
 }
 
@@ -175,7 +175,8 @@ impl Display for DeadEnd {
                  a container may limit pinned memory"
             ),
             Self::CannotMove => out.write_str(
-                "contexts, kernels, graphs and arrays must be on the card, and it has no room for them",
+                "the card has no room for what must stay on it: contexts, kernels, graphs, arrays, \
+                 managed memory, and blocks of up to 1 MiB",
             ),
             Self::TakesAShare => out.write_str(
                 "the workload takes a share of whatever it sees, and got no further with more. Give \

@@ -52,7 +52,7 @@ pub enum Unproved {
     /// It launched this many kernels fewer than the controls.
     FewerLaunches(u64),
     /// It is a server, and did nothing on the GPU after a refusal during its load. Its client may
-    /// have had a 200 long before.
+    /// have had its answer long before.
     NothingAfter,
     NoControl,
     /// The controls differ from each other, so a lost piece of work would not show.

@@ -2,7 +2,7 @@
 //!
 //! How closely its work is compared depends on what happened to it:
 //!
-//! 1. If it *went without* memory that it asked for, it must prove the whole job, to the byte.
+//! 1. If it *went without* memory that it asked for, its copies must match the controls' to the byte.
 //! 2. If it may have adapted to its cap unasked, its traffic must lie in the controls' range.
 //! 3. Otherwise it asked for what they did, and got it. It passes, whatever it copied.
 //!

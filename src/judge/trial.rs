@@ -139,6 +139,11 @@ impl JudgedTrial {
         let is_usual = outcome == Outcome::Pass && counts.driver_refusals <= usual;
         self.shortage =
             card_ran_out(method, counts).filter(|_| !is_usual && outcome != Outcome::Stopped);
+        if self.evidence.usages.iter().any(|usage| usage.stand_in.is_some_and(|it| it.was_used_up))
+        {
+            let cause = "too little host memory can stand in for this cap: see --host-memory";
+            self.shortage = self.shortage.take().map(|_| Status::CardBusy.because(cause));
+        }
         self.outcome = match outcome {
             _ if self.shortage.is_some() || self.evidence.problem.is_some() => Outcome::Error,
             Outcome::Error | Outcome::TooSmall if self.is_a_recheck() => Outcome::TooSmall,

@@ -14,6 +14,8 @@ use crate::symbol::{SUCCESS, Status};
 pub trait Request {
     /// The idle memory that the driver drops to make room for it on a full card.
     const DISPLACES: Idle = Idle::PoolsAndGraphs;
+    /// Whether host memory can stand in for it.
+    const CAN_MOVE: bool = false;
 
     /// The least that the process can grow by if this is granted.
     fn least_growth(&self, state: &DeviceState) -> u64;
@@ -77,6 +79,9 @@ fn attempt<R: Request>(
             return Err(Retry::Pointless);
         }
     }
+    if !R::CAN_MOVE && !state.max_has_room_for(request.least_growth(state)) {
+        return Ok(counting_refusal(OUT_OF_MEMORY));
+    }
     let status = request.allocate(state);
     if status != SUCCESS {
         return Ok(counting_refusal(status));
@@ -97,7 +102,8 @@ fn keep_or_undo<R: Request>(
         state.ledger().report(Fault::NoFigure);
     }
     // Giving a block back synchronises, which would break a capture. So it stays, as an overrun.
-    if !state.exceeds_cap(after.total) || capturing {
+    let is_over_max = state.is_over_max(&after);
+    if (!state.exceeds_cap(after.total) && !is_over_max) || capturing {
         state.limit().count_grant(after.total);
         state.settle(&after, Cause::Allocation);
         return Ok(SUCCESS);
@@ -106,7 +112,8 @@ fn keep_or_undo<R: Request>(
     drop(after);
     let retry = request.undo(state);
     state.observe(Cause::Other);
-    Err(retry)
+    // Under a larger offer, `--max` stands for the real card, and refuses as its driver would.
+    if is_over_max { Ok(counting_refusal(OUT_OF_MEMORY)) } else { Err(retry) }
 }
 
 /// A plain, pitched, virtual or array allocation.

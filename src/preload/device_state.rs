@@ -161,13 +161,24 @@ impl DeviceState {
         &self.account.host
     }
 
-    /// Whether the real card has `bytes` free, within what the trial may take of it. Call it straight
-    /// after a reading.
+    /// Whether the real card has `bytes` free, within `--max`. Call it straight after a reading.
     pub fn card_has_room_for(&self, bytes: u64) -> bool {
+        self.max_has_room_for(bytes)
+            && cuda::free_bytes(self.device).is_none_or(|free| bytes <= free)
+    }
+
+    /// Whether `--max` leaves `bytes` more of the real card. Without host memory, the cap sees to that.
+    pub fn max_has_room_for(&self, bytes: u64) -> bool {
         let (most, Level { total, on_host, .. }) =
             (self.host_terms().most_on_the_card.get(), self.last_level);
-        (most == 0 || total.saturating_sub(on_host).saturating_add(bytes) <= most)
-            && cuda::free_bytes(self.device).is_none_or(|free| bytes <= free)
+        most == 0 || total.saturating_sub(on_host).saturating_add(bytes) <= most
+    }
+
+    /// Whether what has been taken since the last settled reading is more than `--max` leaves.
+    pub fn is_over_max(&self, reading: &Reading) -> bool {
+        let growth = reading.total.saturating_sub(self.last_level.total);
+        let on_host = self.on_host.pinned().saturating_sub(self.holder.on_host.get());
+        growth > on_host && !self.max_has_room_for(growth - on_host)
     }
 
     /// Whether the trial may pin `bytes` more of the host. Call it straight after a reading.
@@ -246,7 +257,7 @@ impl DeviceState {
         self.in_pools = self.pools.reserved();
         self.holder.booked.set(reading.booked);
         self.holder.unbooked.set(reading.unbooked);
-        self.holder.on_host.set(self.on_host.bytes().min(reading.unbooked));
+        self.holder.on_host.set(if reading.listed { self.on_host.pinned() } else { 0 });
         self.holder.context.set(context);
         self.holder.allocations.set(allocations.min(beyond_contexts));
         self.unmark_provisional();
@@ -406,11 +417,11 @@ impl DeviceState {
         let [managed, pinned] = self.unbooked_bytes;
         // The card's usage has the rest in it, but not the last page, which the driver keeps back.
         if self.account.is_by_card.get() != 0 {
-            return PAGE + managed.next_multiple_of(PAGE) + self.on_host.bytes();
+            return PAGE + managed.next_multiple_of(PAGE) + self.on_host.charged();
         }
         CONTEXT_SURCHARGE * self.contexts.len().max(1) as u64
             + managed.next_multiple_of(PAGE)
             + pinned / PINNED_BYTES_PER_TABLE_BYTE / PAGE * PAGE
-            + self.on_host.bytes()
+            + self.on_host.charged()
     }
 }

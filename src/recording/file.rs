@@ -74,6 +74,9 @@ pub struct Header {
     /// It is empty if no request was to blame, as when a kernel took it past its cap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused: Option<Vec<Refusal>>,
+    /// Whether such a run worked on after its last refusal, and so may not have needed that memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worked_on: bool,
 }
 
 /// A log that a workload's processes can write to.
@@ -111,8 +114,9 @@ impl SharedLog {
         ledger: &Ledger,
         folder: &str,
         refused: Vec<Refusal>,
+        worked_on: bool,
     ) -> Result<()> {
-        self.save_with(&failure_beside(path), ledger, folder, Some(refused)).map(drop)
+        self.save_with(&failure_beside(path), ledger, folder, Some((refused, worked_on))).map(drop)
     }
 
     fn save_with(
@@ -120,7 +124,7 @@ impl SharedLog {
         path: &Path,
         ledger: &Ledger,
         folder: &str,
-        refused: Option<Vec<Refusal>>,
+        failure: Option<(Vec<Refusal>, bool)>,
     ) -> Result<Recorded> {
         if self.events().next().is_none() {
             return Ok(Recorded::Nothing);
@@ -136,7 +140,8 @@ impl SharedLog {
             pytorch_settings: ledger.pytorch_settings.text().lines().map(String::from).collect(),
             folder: folder.into(),
             read_free_size: ledger.work(0).size_reads.get() > 0,
-            refused,
+            worked_on: matches!(failure, Some((_, true))),
+            refused: failure.map(|(refused, _)| refused),
         };
         write(path, &header, &Stacks::from_table(&self.stacks), self.events())
             .with_context(|| format!("cannot write {}", path.display()))?;

@@ -5,6 +5,7 @@ use super::prepared::spare_host_memory;
 use crate::cards::{LargerCard, Offer};
 use crate::io::exit::Status;
 use crate::io::size::{Mib, held_mib};
+use crate::io::words::or_empty;
 use crate::judge::beyond::{self, DeadEnd, RealRoom, ShortControl};
 use crate::judge::{JudgedTrial, controls};
 use crate::system::gpu::Card;
@@ -14,7 +15,7 @@ use anyhow::{Result, bail};
 /// later trials are offered the same.
 pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTrial> {
     let (options, first_offer) = (executor.options(), executor.offer());
-    let (mut earlier, mut least_need) = (None, 0);
+    let (mut earlier, mut least_need) = (None, None);
     loop {
         let mut trial = executor.run_alone(spec.clone())?;
         let (offer, cards) = (executor.offer(), &executor.prepared().machine.cards);
@@ -30,7 +31,7 @@ pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTri
         if !has_run_out && !is_over_max {
             if fault.is_some() && earlier.is_some() {
                 let cause = "It failed in another way once host memory stood in for the rest";
-                trial.dead_end = Some((offer, format!("{} {cause}.", at_least(least_need))));
+                trial.dead_end = Some((offer, format!("{}{cause}.", at_least(least_need))));
                 executor.set_offer(first_offer);
             }
             return Ok(trial);
@@ -42,6 +43,8 @@ pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTri
             Ok(larger) => announce_and_offer(executor, larger, &last),
             Err(dead_end) => {
                 executor.set_offer(first_offer);
+                let least_need = least_need.filter(|_| dead_end != DeadEnd::TakesAShare);
+                executor.least_need = least_need;
                 let words = dead_end_in_words(dead_end, least_need);
                 if is_over_max {
                     bail!(Status::DoesNotFit.because(format!("it went past --max. {words}")));
@@ -55,26 +58,21 @@ pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTri
 }
 
 /// Offers a card on which trials can run under `cap`, if the real one is smaller. Controls get twice
-/// that, so that they show what the cap changes.
-pub fn make_room_for(executor: &mut Executor, cap: Mib) -> Result<()> {
-    let Some(card) = executor.prepared().machine.cards.first() else {
-        return Ok(());
+/// that, so that they show what the cap changes. Returns whether there is room for such trials.
+pub fn offer_if_there_is_room(executor: &mut Executor, cap: Mib) -> Result<bool> {
+    let card = executor.prepared().machine.cards.first();
+    let Some(card) = card.filter(|card| executor.offer().size(card.total) < cap) else {
+        return Ok(true);
     };
-    if executor.offer().size(card.total) < cap {
-        let larger = real_room(executor, card)?.as_a_card_of(2 * cap);
-        if larger.size < cap {
-            bail!(Status::CardBusy.because(format!(
-                "the card and the host together have room for {} MiB, and each trial needs {cap}",
-                larger.size
-            )));
-        }
+    let larger = real_room(executor, card)?.as_a_card_of(2 * cap);
+    if larger.size >= cap {
         executor.note(format!(
             "the card has room for {} MiB, so host memory stands in for the rest, which is slower",
             larger.room
         ));
         executor.set_offer(Offer::Beyond(larger));
     }
-    Ok(())
+    Ok(larger.size >= cap)
 }
 
 /// What `card` and the host have for the case now, while none of its trials runs.
@@ -102,11 +100,11 @@ fn announce_and_offer(executor: &mut Executor, larger: LargerCard, last: &ShortC
     executor.set_offer(Offer::Beyond(larger));
 }
 
-fn dead_end_in_words(dead_end: DeadEnd, least_need: Mib) -> String {
-    let why = format!("Host memory cannot stand in for the rest: {dead_end}.");
-    if dead_end == DeadEnd::TakesAShare { why } else { format!("{} {why}", at_least(least_need)) }
+fn dead_end_in_words(dead_end: DeadEnd, least_need: Option<Mib>) -> String {
+    format!("{}Host memory cannot stand in for the rest: {dead_end}.", at_least(least_need))
 }
 
-fn at_least(mib: Mib) -> String {
-    format!("It needs at least {mib} MiB.")
+/// The sentence for a known least need, with a space after it.
+fn at_least(mib: Option<Mib>) -> String {
+    or_empty(mib.map(|mib| format!("It needs at least {mib} MiB. ")))
 }

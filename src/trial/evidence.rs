@@ -77,6 +77,12 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Whether it failed with no work done after it ran short. Only then does its last refusal show
+    /// what it needs: a program that works on may have been asking for something optional.
+    pub fn died_of_memory(&self) -> bool {
+        !self.has_succeeded() && (self.counts.overruns > 0 || self.counts.stopped_launching())
+    }
+
     /// The most host memory that stood in for a GPU's. `None` if none did.
     pub fn host_mib(&self) -> Option<Mib> {
         self.usages

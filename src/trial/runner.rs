@@ -152,7 +152,13 @@ impl<'a> Runner<'a> {
             // One that exits 0 after going without gets both files: the judge says which counts.
             if !refused.is_empty() || (!has_succeeded && evidence.counts.was_short()) {
                 let refusals = Refusal::first_and_last(&file.ledger, &refused);
-                log.save_failure(&path, &file.ledger, &folder, refusals)?;
+                log.save_failure(
+                    &path,
+                    &file.ledger,
+                    &folder,
+                    refusals,
+                    !evidence.died_of_memory(),
+                )?;
             }
         }
         Ok(Evidence {

@@ -37,6 +37,8 @@ fn each_kind_of_memory_has_the_minimum_that_it_has_on_a_large_card() {
         // that `free` unmaps.
         "stream:1 virtual:2000 map:2000 retain free free virtual:400 free free virtual:2000 launch"
             .into(),
+        "keep-pool async:450 async:2000 free free sync async:2440 launch".into(),
+        "keep-pool async:300 async:2000 free free sync async:2200 launch".into(),
         "alloc:1200 child:context,alloc:1200,launch launch".into(),
         "alloc:2400 launch reset context alloc:2400 launch".into(),
     ];
@@ -99,7 +101,7 @@ fn what_cannot_move_gets_more_room_until_it_fits() {
     Bench::new().refuses(
         &format!("{SMALL} -- workload context array:2000"),
         125,
-        "must be on the card",
+        "must stay on it",
     );
 }
 
@@ -213,4 +215,61 @@ fn fit_works_for_a_card_that_is_larger_than_this_one() {
     Bench::new()
         .minvram(&format!("fit --cap 9GiB --host-memory 0MiB {job}"))
         .expect(2, "cannot stand in");
+}
+
+#[test]
+fn what_cannot_move_is_still_held_to_max() {
+    for steps in ["array:3000", "managed:3000", "repeat:2000,bytes:1048576"] {
+        let bench = Bench::new();
+        bench.refuses(
+            &format!("{SMALL} -- workload context {steps} launch"),
+            125,
+            "must stay on it",
+        );
+        let peaks = bench.trials().iter().map(|trial| trial.mib("peak")).collect_vec();
+        assert!(peaks.len() > 1 && peaks.iter().all(|&peak| peak <= 2048), "{steps}: {peaks:?}");
+    }
+}
+
+#[test]
+fn a_refusal_that_a_program_worked_on_after_is_no_bound_on_its_need() {
+    for steps in ["or:alloc:900000|alloc:100 launch", "?alloc:900000 alloc:100 launch exit:3"] {
+        let refused = Bench::new().minvram(&format!("find --like t4 -- workload context {steps}"));
+        let refused = refused.expect(125, "Host memory cannot stand in");
+        let said = refused.stdout + &refused.stderr;
+        assert!(!said.contains("at least 9") && !said.contains("must go"), "{said}");
+    }
+}
+
+#[test]
+fn a_program_of_fixed_sizes_that_reads_the_cards_is_not_taken_for_greedy() {
+    let job = "workload context sizes alloc:2000 alloc:3800 launch";
+    assert_eq!(Bench::new().find(&format!("{SMALL} -- {job}")).mib("minimum"), CONTEXT + 5800);
+}
+
+#[test]
+fn a_resume_without_host_memory_is_refused_and_spoils_nothing() {
+    let (bench, line) = (Bench::new(), format!("--resume {SMALL}"));
+    bench.find(&format!("{line} -- {JOB}"));
+    bench
+        .minvram(&format!("find --out out {line} --host-memory 0MiB -- {JOB}"))
+        .expect(2, "--host-memory");
+    assert_eq!(bench.find(&format!("{line} -- {JOB}")).mib("minimum"), CONTEXT + 2400);
+}
+
+#[test]
+fn a_baseline_that_is_larger_than_the_card_is_checked_in_one_trial() {
+    let (bench, line) = (Bench::new(), format!("--baseline b.toml {SMALL}"));
+    bench.check(&format!("{line} --update -- {JOB}"), 0);
+    assert_eq!(bench.check(&format!("{line} -- {JOB}"), 0)["trials"], 1);
+    assert_eq!(bench.check(&format!("{line} -- {JOB} alloc:100"), 1)["growth_mib"], 100);
+}
+
+#[test]
+fn check_is_red_where_the_least_need_is_known_to_be_over() {
+    let line = |budget| {
+        format!("--budget {budget} --host-memory 1GiB {SMALL} -- workload context alloc:5000")
+    };
+    assert_eq!(Bench::new().check(&line("4GiB"), 1)["verdict"], "over");
+    assert_eq!(Bench::new().check(&line("6GiB"), 125)["verdict"], "not_measured");
 }

@@ -99,7 +99,11 @@ fn add_advice(like: &LikeCard, options: &Options, outcome: &mut CheckOutcome, hi
         if advice.verdict == PlanVerdict::DoesNotFit && result.verdict.is_a_pass() {
             // The budget cannot show all, such as that the program's CUDA has dropped the card.
             result.verdict = Verdict::Over;
-            result.message = format!("it is within its budget. But: {}.", advice.headline).into();
+            result.message = format!(
+                "it passed here, but that does not hold for that card. {}.",
+                advice.headline
+            )
+            .into();
         } else {
             result.advice = vec![format!("{}.", advice.headline)];
         }

@@ -44,11 +44,14 @@ pub struct RefusedRequest {
     /// Its size. A request for a context or a kernel has none.
     pub mib: Option<Mib>,
     pub site: Site,
+    /// Whether the run did no more work after its last refusal.
+    was_fatal: bool,
 }
 
 impl RefusedRequest {
     fn of(run: &RecordedRun, refusal: &Refusal) -> Self {
-        Self { mib: refusal.mib(), site: run.site_of_refusal(refusal) }
+        let was_fatal = !run.recording.header.worked_on;
+        Self { mib: refusal.mib(), site: run.site_of_refusal(refusal), was_fatal }
     }
 
     /// The first request that a control of `summary`'s case was refused, if one ran out of memory.
@@ -131,7 +134,7 @@ impl Explanation {
     pub fn hold_against(&mut self, like: &LikeCard, margin: Mib) {
         let searched = self.tried.as_ref().and_then(|it| it.as_it_is.row_beside(&self.summary));
         let (row, mib) = (searched.unwrap_or(&self.summary), self.breakdown.level);
-        let refused = self.refused.as_ref().and_then(|it| it.mib);
+        let refused = self.refused.as_ref().filter(|it| it.was_fatal).and_then(|it| it.mib);
         let known = match self.breakdown.basis {
             _ if self.has_failed => KnownNeed::at_least(&self.breakdown, refused, margin),
             _ if row.minimum_mib.is_some() => KnownNeed::Searched,

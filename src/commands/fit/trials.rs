@@ -79,7 +79,10 @@ pub fn search<'a>(
     room: Mib,
 ) -> Result<FitAnswer<'a>> {
     let (options, earlier) = (executor.options(), executor.begin(Stage::Fit)?);
-    beyond::make_room_for(executor, room)?;
+    if !beyond::offer_if_there_is_room(executor, room)? {
+        let cause = format!("the card and the host together have no room for {room} MiB just now");
+        anyhow::bail!(Status::CardBusy.because(cause));
+    }
     let values = BTreeMap::new();
     let mut fitter = Fitter { executor, options, goal, room, values, concurrency: None };
     earlier.into_iter().try_for_each(|trial| fitter.add(trial))?;

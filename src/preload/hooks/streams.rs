@@ -6,7 +6,7 @@ use super::{Argument, Out, release, stand_ins, waiting};
 use crate::admission::{Pooled, admit};
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{Cause, DeviceState};
-use crate::host_memory::{Movable, OnHost};
+use crate::host_memory::{Movable, OnHost, release_idle_before_growing};
 use crate::ledger::Fault;
 use crate::process::{self, Home, Process};
 use crate::refusals;
@@ -106,6 +106,10 @@ fn allocate(
         let (on_card, state) = (Pooled { block, pool, stream }, process.state_on(device)?);
         let status = if state.host_terms().is_on() {
             state.pools.note_request(pool, stream, bytes);
+            if !capturing {
+                state.observe(Cause::Other);
+                release_idle_before_growing(state, pool, stream, bytes);
+            }
             let on_host = OnHost::FromPool { pool, stream };
             admit(state, &Movable { on_card, on_host, bytes, out }, capturing)
         } else {

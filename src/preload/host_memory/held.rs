@@ -5,10 +5,14 @@
 use super::addresses;
 use crate::cuda::{self, Device, Handle, PoolFigure};
 use crate::device_state::Context;
+use crate::ledger::MIB;
 use crate::pools;
 use crate::symbol::{SUCCESS, Status};
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+
+/// A stream-ordered pool grows in steps of this size, on the host as on a card.
+pub const POOL_STEP: u64 = 32 * MIB;
 
 /// The values of `CUmemAllocationType` and `CUmemLocationType` that are used here.
 const PINNED: c_int = 1;
@@ -28,6 +32,16 @@ pub struct HeldOnHost {
     bytes: u64,
     /// For each of the program's pools, the pool on the host that takes its overflow.
     pools: BTreeMap<Handle, Handle>,
+    /// How each such pair was rounded when it last grew, by the program's pool.
+    roundings: BTreeMap<Handle, Rounding>,
+}
+
+/// A pool and the one behind it each round up to a whole step, where one pool would round once.
+struct Rounding {
+    /// What the two had reserved.
+    sizes: [u64; 2],
+    /// Whether that is a step more than one pool would have.
+    has_a_step_too_many: bool,
 }
 
 struct HostBlock {
@@ -44,12 +58,37 @@ struct Piece {
 
 impl HeldOnHost {
     pub fn new(device: Device) -> Self {
-        let (blocks, pieces, mappings, pools) = Default::default();
-        Self { device, blocks, pieces, mappings, bytes: 0, pools }
+        let (blocks, pieces, mappings, pools, roundings) = Default::default();
+        Self { device, blocks, pieces, mappings, bytes: 0, pools, roundings }
     }
 
-    pub fn bytes(&self) -> u64 {
+    /// The host memory that it really takes.
+    pub fn pinned(&self) -> u64 {
         self.bytes + self.pools.values().map(|&pool| pools::reserved(pool)).sum::<u64>()
+    }
+
+    /// What the same would take on a card.
+    pub fn charged(&self) -> u64 {
+        let too_many = self.roundings.iter().filter(|&(&pool, rounding)| {
+            rounding.has_a_step_too_many && self.pair_sizes(pool) == Some(rounding.sizes)
+        });
+        self.pinned().saturating_sub(too_many.count() as u64 * POOL_STEP)
+    }
+
+    /// Notes how `pool` and the one behind it are rounded, if a request has just changed their size.
+    pub fn note_rounding(&mut self, pool: Handle) {
+        let (Some(behind), Some(sizes)) = (self.pool_behind(pool), self.pair_sizes(pool)) else {
+            return;
+        };
+        if self.roundings.get(&pool).is_none_or(|known| known.sizes != sizes) {
+            let unused = pools::idle(pool) % POOL_STEP + pools::idle(behind) % POOL_STEP;
+            let has_a_step_too_many = unused >= POOL_STEP;
+            self.roundings.insert(pool, Rounding { sizes, has_a_step_too_many });
+        }
+    }
+
+    fn pair_sizes(&self, pool: Handle) -> Option<[u64; 2]> {
+        self.pool_behind(pool).map(|behind| [pool, behind].map(pools::reserved))
     }
 
     /// Takes a plain block of whole pages, and returns its address.
@@ -151,6 +190,7 @@ impl HeldOnHost {
 
     /// Destroys the pool on the host that belongs to `pool`, and returns its handle.
     pub fn destroy_pool_behind(&mut self, pool: Handle) -> Option<Handle> {
+        self.roundings.remove(&pool);
         self.pools.remove(&pool).inspect(|&on_host| _ = cuda::cuMemPoolDestroy(on_host))
     }
 

@@ -15,4 +15,4 @@ mod held;
 mod placement;
 
 pub use held::HeldOnHost;
-pub use placement::{Movable, OnHost};
+pub use placement::{Movable, OnHost, release_idle_before_growing};

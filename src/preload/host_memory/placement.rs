@@ -1,18 +1,15 @@
 //! Chooses between the card and the host for a request that the cap allows.
 
 use super::addresses;
-use super::held::output;
+use super::held::{POOL_STEP, output};
 use crate::admission::{Request, Retry};
 use crate::cuda::{self, Handle, OUT_OF_MEMORY};
 use crate::device_state::{DeviceState, Idle};
 use crate::hooks::Argument;
-use crate::ledger::{MIB, PAGE};
+use crate::ledger::PAGE;
 use crate::pools;
 use crate::symbol::{SUCCESS, Status};
 use std::ffi::c_int;
-
-/// A stream-ordered pool grows in steps of this size, on the host as on a card.
-const POOL_STEP: u64 = 32 * MIB;
 
 /// What to take from the host in place of a request.
 #[derive(Clone, Copy)]
@@ -33,17 +30,42 @@ pub struct Movable<OnCard> {
 
 impl<OnCard: Request> Request for Movable<OnCard> {
     const DISPLACES: Idle = OnCard::DISPLACES;
+    const CAN_MOVE: bool = true;
 
     fn least_growth(&self, state: &DeviceState) -> u64 {
         self.on_card.least_growth(state).min(self.bytes.saturating_sub(self.idle_on_host(state)))
     }
 
-    /// Takes the card's memory while that leaves room for what cannot move, and then the host's.
     fn allocate(&self, state: &mut DeviceState) -> Status {
         // The driver names what is wrong with a request that has nowhere to put its answer.
         if !state.host_terms().is_on() || self.out.get().is_none() {
             return self.on_card.allocate(state);
         }
+        let status = self.take_from_card_or_host(state);
+        if let OnHost::FromPool { pool, .. } = self.on_host {
+            state.on_host.note_rounding(pool);
+        }
+        status
+    }
+
+    fn undo(&self, state: &mut DeviceState) -> Retry {
+        let handle = self.out.get().unwrap_or(0);
+        match self.on_host {
+            OnHost::Block if state.on_host.free_block(handle).is_some() => {
+                self.out.set(0);
+                return Retry::Pointless;
+            }
+            OnHost::Block => {}
+            OnHost::Piece { .. } => state.on_host.release_piece(handle),
+            OnHost::FromPool { .. } => addresses::remove(handle),
+        }
+        self.on_card.undo(state)
+    }
+}
+
+impl<OnCard: Request> Movable<OnCard> {
+    /// Takes the card's memory while that leaves room for what cannot move, and then the host's.
+    fn take_from_card_or_host(&self, state: &mut DeviceState) -> Status {
         let growth = self.on_card.least_growth(state);
         let kept_free = state.host_terms().kept_free.get();
         let has_room = state.card_has_room_for(growth.saturating_add(kept_free));
@@ -68,22 +90,6 @@ impl<OnCard: Request> Request for Movable<OnCard> {
         OUT_OF_MEMORY
     }
 
-    fn undo(&self, state: &mut DeviceState) -> Retry {
-        let handle = self.out.get().unwrap_or(0);
-        match self.on_host {
-            OnHost::Block if state.on_host.free_block(handle).is_some() => {
-                self.out.set(0);
-                return Retry::Pointless;
-            }
-            OnHost::Block => {}
-            OnHost::Piece { .. } => state.on_host.release_piece(handle),
-            OnHost::FromPool { .. } => addresses::remove(handle),
-        }
-        self.on_card.undo(state)
-    }
-}
-
-impl<OnCard> Movable<OnCard> {
     /// What the host has pinned already, and could hand out for this request.
     fn idle_on_host(&self, state: &DeviceState) -> u64 {
         match self.on_host {
@@ -114,5 +120,17 @@ impl<OnCard> Movable<OnCard> {
         })?;
         self.out.set(handle);
         Ok(())
+    }
+}
+
+/// Gives back the idle memory of `pool` and of the pool behind it, if neither has `bytes` idle. One
+/// pool would use all of that before it grew, and two can do the same only by starting afresh.
+/// It may wait for the frees on `stream`, so call it before any reading is taken.
+pub fn release_idle_before_growing(state: &DeviceState, pool: Handle, stream: Handle, bytes: u64) {
+    let both = || [Some(pool), state.on_host.pool_behind(pool)].into_iter().flatten();
+    let most_idle = both().map(pools::idle).max().unwrap_or(0);
+    if (POOL_STEP..bytes).contains(&most_idle) {
+        cuda::cuStreamSynchronize(stream);
+        both().for_each(|pool| _ = cuda::cuMemPoolTrimTo(pool, 0));
     }
 }

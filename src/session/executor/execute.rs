@@ -51,6 +51,8 @@ pub struct Executor<'a> {
     settled_caps: BTreeMap<u32, Mib>,
     /// What a control may use. It grows when one has run out of memory.
     offer: Offer,
+    /// The least that the case needs, if its controls have shown that by running out for good.
+    pub least_need: Option<Mib>,
     stage: Stage,
     /// The trials from before `--resume` that [`Self::begin`] has not yet handed to their stage.
     earlier: Vec<JournalState<JudgedTrial>>,
@@ -128,8 +130,17 @@ impl<'a> Executor<'a> {
             Failure::BadInput(format!("cannot resume in {}: {error}", folder.path.display()))
         })?;
         progress.resumes_from(earlier.len());
-        let may_go_beyond = spare_host_memory(&prepared.case.options) > 0;
-        let last_offer = earlier.last().filter(|_| may_go_beyond).map(|state| state.offer);
+        let last_offer =
+            earlier.iter().rfind(|state| state.trial.is_some()).map(|state| state.offer);
+        if matches!(last_offer, Some(Offer::Beyond(_)))
+            && spare_host_memory(&prepared.case.options) == 0
+        {
+            bail!(Failure::BadInput(format!(
+                "cannot resume in {}: its trials had host memory behind the card, and there is now \
+                 none for that. See --host-memory",
+                folder.path.display()
+            )));
+        }
         Ok(Self {
             prepared,
             runner,
@@ -142,6 +153,7 @@ impl<'a> Executor<'a> {
             gpus: BTreeSet::new(),
             settled_caps: BTreeMap::new(),
             offer: last_offer.unwrap_or(prepared.offer),
+            least_need: None,
             stage: Stage::FirstControl,
             cost: Cost {
                 trials: earlier.len() as u32,

@@ -55,7 +55,7 @@ impl Measurement {
     /// The reasons to doubt the controls' peak.
     fn warnings_on_the_peak(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
-        // A cache rises too, but not under the lowest cap that passes.
+        // A cache also grows in a control. Only a leak still grows under the lowest cap that passes.
         if self.usage().was_rising && self.at_minimum.usages[0].was_rising {
             warnings.push(Warning::Rising);
         }

@@ -29,6 +29,8 @@ pub struct Counts {
     pub traffic: Traffic,
     /// Requests for managed (unified) memory.
     pub managed_requests: u64,
+    /// How many requests for memory it made.
+    pub requests: u64,
     pub largest_request: Mib,
     /// The size of the last request that it went without. Zero if there is none, or it had no size.
     pub last_unmet: Mib,
@@ -129,6 +131,7 @@ impl Counts {
             last_request_refused: ledger.last_request_refused.get() != 0,
             traffic: work.copied.get().into(),
             managed_requests: ledger.managed_requests.get(),
+            requests: work.requests.get(),
             largest_request: held_mib(ledger.largest_request.get()),
             last_unmet: ledger.unmet.all().last().map_or(0, |request| held_mib(request.bytes)),
             distinct_bytes: work.distinct_bytes.get(),

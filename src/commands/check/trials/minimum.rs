@@ -8,6 +8,7 @@ use crate::io::size::Mib;
 use crate::judge::controls::has_warmed_up;
 use crate::judge::{CapTrials, FailedControl, JudgedTrial, NextRun, Purpose, Question, Reference};
 use crate::search::Reason;
+use crate::session::beyond;
 use crate::session::executor::{Stage, TrialSpec};
 use crate::session::measure;
 use crate::trial::Evidence;
@@ -19,6 +20,10 @@ impl Checker<'_> {
     /// Finds out whether the case passes within `limit`.
     pub fn check_minimum(&mut self, limit: &CaseLimit) -> Result<Finding> {
         let options = self.executor.options();
+        // A case whose baseline is too large for this card would only run out of memory here.
+        if limit.record.map(|record| record.minimum.mib) > Some(self.highest_cap()?) {
+            beyond::offer_if_there_is_room(&mut self.executor, limit.cap())?;
+        }
         let cap = limit.cap().min(self.highest_cap()?);
         let mut trials = CapTrials::new(options, Question::Limit);
         if options.is_timed_against_a_control() {
@@ -140,7 +145,8 @@ impl Checker<'_> {
             Some(no_room) => Err(no_room.failure.into()),
             None => self.search(trials.controls, failed_at_budget),
         };
-        let is_too_large = (were_short || was_partial) && cap >= limit.mib;
+        let is_too_large = ((were_short || was_partial) && cap >= limit.mib)
+            || self.executor.least_need.is_some_and(|least| least >= limit.mib);
         match finding {
             Err(error)
                 if is_too_large
