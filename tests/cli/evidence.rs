@@ -204,3 +204,24 @@ fn the_speed_of_a_search_and_the_slowdowns_are_those_of_their_csv() {
     let cells = page.lines().filter(|line| line.starts_with('|')).flat_map(|line| line.split('|'));
     assert_eq!(cells.filter(|cell| cell.contains("missed")).count(), missed);
 }
+
+#[test]
+fn the_minimums_beyond_the_card_are_those_of_their_csv() {
+    let bench = beside_the_results();
+    let rows = bench.rows("results/beyond.csv");
+    let shown = table(include_str!("../../docs/method/beyond.md"), "| program |");
+    assert_eq!(shown.len(), 2 + 8);
+    for cells in &shown[2..] {
+        let ways = ["whole", "max", "ballast"].map(|way| {
+            let name = format!("{} {way}", cells[0]);
+            rows.iter().find(|row| row.cells("name way") == name).expect(&name)
+        });
+        assert_eq!(cells[1], ways[1].text("room_mib"));
+        assert_eq!(cells[2..5], ways.map(|row| row.text("minimum_mib")));
+        assert_eq!(cells[5], ways.map(|row| row.text("trials")).join(", "));
+        assert!(ways.iter().all(|row| row.text("printed") == ways[0].text("printed")));
+    }
+    let on_an_h200 = rows.iter().find(|row| row.text("name") == "large_llama").unwrap();
+    let on_an_h100 = &bench.rows("results/beyond-h100/summary.csv")[0];
+    assert_eq!([on_an_h100.mib("minimum"), on_an_h200.mib("minimum")], [94564; 2]);
+}
