@@ -28,8 +28,8 @@ mod fraction;
 mod gpus;
 mod growth;
 mod hooks;
-#[cfg(feature = "models")]
 mod host_memory;
+#[cfg(feature = "models")]
 mod hub;
 mod intercept;
 mod layout;
