@@ -1,6 +1,8 @@
 //! Runs one case's trials, and puts each on disk and on screen as it ends.
 
 use super::concurrency::{Concurrency, Constraint, CopyLimit};
+use super::full_disk::{NoRoomForResults, is_a_full_disk};
+use super::journal::{EarlierTrials, JournalState, Stage};
 use super::progress::Progress;
 use super::row::trial_row;
 use super::runner::{ReadyTrial, TrialRunner};
@@ -21,9 +23,7 @@ use crate::system::interrupt;
 use crate::trial::{Ending, Evidence, Runner, Trial};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -55,7 +55,7 @@ pub struct Executor<'a> {
     pub least_need: Option<Mib>,
     stage: Stage,
     /// The trials from before `--resume` that [`Self::begin`] has not yet handed to their stage.
-    earlier: Vec<JournalState<JudgedTrial>>,
+    earlier: EarlierTrials,
     /// The cost so far. Its `time` covers only what ran before `--resume`; `started` gives the
     /// rest.
     cost: Cost,
@@ -65,22 +65,6 @@ pub struct Executor<'a> {
     files_at_start: FileStamps,
 }
 
-/// The part of a measurement that a trial belongs to. Each number is a GPU's index.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
-    FirstControl,
-    /// The test of whether a framework's limit does anything.
-    Effect,
-    Search(Option<u32>),
-    /// The search for what a server needs to get ready.
-    Startup(Option<u32>),
-    Verify,
-    /// The trials of `check` at its limit.
-    Limit,
-    /// The trials of `fit`.
-    Fit,
-}
-
 /// What a case's trials have cost, those from before `--resume` included.
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -88,24 +72,6 @@ pub struct Cost {
     /// The size of the largest round.
     pub most_copies: usize,
     pub time: Duration,
-}
-
-/// The error for a disk that filled up during a trial.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}. Make room for {}", folder.display())]
-pub struct NoRoomForResults {
-    cause: String,
-    folder: PathBuf,
-}
-
-/// What the journal keeps of one trial.
-#[derive(Serialize, Deserialize)]
-struct JournalState<T> {
-    stage: Stage,
-    copies: usize,
-    offer: Offer,
-    /// The trial, or `None` if a resumed run must not count it.
-    trial: Option<T>,
 }
 
 impl<'a> Executor<'a> {
@@ -122,25 +88,9 @@ impl<'a> Executor<'a> {
         runner: Rc<dyn TrialRunner + 'a>,
         progress: Progress,
     ) -> Result<Self> {
-        let entries = folder.take_earlier(&prepared.case.name);
-        let time =
-            entries.last().and_then(|entry| Duration::try_from_secs_f64(entry.elapsed_s).ok());
-        let states = entries.into_iter().map(|entry| serde_json::from_value(entry.state));
-        let earlier: Vec<JournalState<JudgedTrial>> = states.try_collect().map_err(|error| {
-            Failure::BadInput(format!("cannot resume in {}: {error}", folder.path.display()))
-        })?;
-        progress.resumes_from(earlier.len());
-        let last_offer =
-            earlier.iter().rfind(|state| state.trial.is_some()).map(|state| state.offer);
-        if matches!(last_offer, Some(Offer::Beyond(_)))
-            && spare_host_memory(&prepared.case.options) == 0
-        {
-            bail!(Failure::BadInput(format!(
-                "cannot resume in {}: its trials had host memory behind the card, and there is now \
-                 none for that. See --host-memory",
-                folder.path.display()
-            )));
-        }
+        let earlier = EarlierTrials::take_from(folder, &prepared.case.name)?;
+        progress.resumes_from(earlier.count());
+        let last_offer = earlier.offer_to_go_on_with(&prepared.case.options, &folder.path)?;
         Ok(Self {
             prepared,
             runner,
@@ -148,7 +98,11 @@ impl<'a> Executor<'a> {
             progress,
             method: prepared.case.options.method,
             open_method: None,
-            files_at_start: if earlier.is_empty() { file_stamps(prepared.case) } else { [].into() },
+            files_at_start: if earlier.count() == 0 {
+                file_stamps(prepared.case)
+            } else {
+                [].into()
+            },
             card: None,
             gpus: BTreeSet::new(),
             settled_caps: BTreeMap::new(),
@@ -156,9 +110,9 @@ impl<'a> Executor<'a> {
             least_need: None,
             stage: Stage::FirstControl,
             cost: Cost {
-                trials: earlier.len() as u32,
-                most_copies: earlier.iter().map(|state| state.copies).max().unwrap_or(0),
-                time: time.unwrap_or_default(),
+                trials: earlier.count() as u32,
+                most_copies: earlier.most_copies(),
+                time: earlier.time,
             },
             earlier,
             started: Instant::now(),
@@ -217,8 +171,7 @@ impl<'a> Executor<'a> {
     pub fn begin(&mut self, stage: Stage) -> Result<Vec<JudgedTrial>> {
         interrupt::check()?;
         self.stage = stage;
-        let earlier = self.earlier.extract_if(.., |state| state.stage == stage);
-        Ok(earlier.filter_map(|state| state.trial).collect())
+        Ok(self.earlier.take_those_of(stage))
     }
 
     /// Makes any later trial void unless it keeps to `gpus`, which are those of the first control.
@@ -494,14 +447,4 @@ impl<'a> Executor<'a> {
             ))
         })
     }
-}
-
-fn is_a_full_disk(error: &(dyn std::error::Error + 'static)) -> bool {
-    let cause = match error.downcast_ref::<csv::Error>().map(csv::Error::kind) {
-        Some(csv::ErrorKind::Io(cause)) => Some(cause),
-        _ => error.downcast_ref::<io::Error>(),
-    };
-    cause.is_some_and(|cause| {
-        matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
-    })
 }

@@ -5,7 +5,9 @@
 //!
 //! | file | job |
 //! | --- | --- |
-//! | `execute.rs` | the executor: runs a round, records each trial, and replays the journal |
+//! | `execute.rs` | the executor: runs a round, and records each trial |
+//! | `journal.rs` | what is kept of each trial for `--resume`, and reading it back |
+//! | `full_disk.rs` | tells a full disk from an error that ends only one case |
 //! | `spec.rs` | a trial to run: its purpose, cap and timeout |
 //! | `row.rs` | makes a trial's row of `trials.csv` |
 //! | `concurrency.rs` | how large a round may be |
@@ -15,6 +17,8 @@
 
 mod concurrency;
 mod execute;
+mod full_disk;
+mod journal;
 mod progress;
 mod row;
 mod runner;
@@ -23,5 +27,7 @@ pub mod scripted;
 mod spec;
 
 pub use concurrency::{Concurrency, Constraint};
-pub use execute::{Cost, Executor, NoRoomForResults, Stage};
+pub use execute::{Cost, Executor};
+pub use full_disk::NoRoomForResults;
+pub use journal::Stage;
 pub use spec::{TrialSpec, highest_control, quickest_control};
