@@ -13,6 +13,7 @@
 //! | `atomic_file.rs` | replaces a file whole or not at all |
 //! | `baseline_file.rs` | reads a baseline, and edits it in place |
 //! | `size.rs`, `words.rs` | parse sizes, and put values into sentences |
+//! | `seeded.rs` | the fixed seed of the property tests |
 
 pub mod atomic_file;
 pub mod baseline_file;
@@ -21,6 +22,8 @@ pub mod exit;
 pub mod message;
 pub mod output_file;
 pub mod secrets;
+#[cfg(test)]
+pub mod seeded;
 pub mod sheet;
 pub mod size;
 pub mod text_file;

@@ -216,11 +216,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: prop::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::io::seeded::seeded())]
 
         #[test]
         fn a_small_mix_gets_the_fewest_bins(sizes in prop::collection::vec(2..12u64, 1..8)) {

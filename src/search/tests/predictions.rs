@@ -2,7 +2,7 @@
 
 use super::programs::Allocation::{self, *};
 use super::programs::{Searched, SimulatedRun, drive, drive_expecting, run};
-use super::properties::{any_program, any_settings, check_answer, jobs, replayable, seeded};
+use super::properties::{any_program, any_settings, check_answer, jobs, replayable};
 use super::{DEFAULTS, ONCE};
 use crate::io::size::Mib;
 use crate::search::*;
@@ -106,7 +106,7 @@ fn a_method_that_sees_no_allocations_runs_only_the_bracket_and_the_cap_to_ask_fo
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::io::seeded::seeded())]
 
     #[test]
     fn a_right_prediction_gives_the_true_answer_in_five_trials_or_one_round(

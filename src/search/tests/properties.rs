@@ -106,17 +106,8 @@ pub fn check_answer(
     Ok(())
 }
 
-/// The same cases in every run.
-pub fn seeded() -> ProptestConfig {
-    ProptestConfig {
-        rng_seed: prop::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::io::seeded::seeded())]
 
     #[test]
     fn a_monotonic_program_gets_its_need_rounded_up_to_a_step(

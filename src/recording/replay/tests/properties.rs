@@ -26,11 +26,7 @@ fn any_actions() -> impl Strategy<Value = Vec<ProgramAction>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: prop::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::io::seeded::seeded())]
 
     #[test]
     fn blocks_hold_their_tensors_never_overlap_and_add_up_to_what_is_reserved(
