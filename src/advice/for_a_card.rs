@@ -7,7 +7,6 @@ use crate::cards::Target;
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::plan::{CardFit, Need, PlanBasis, PlanVerdict};
-use crate::recording::Refusal;
 use crate::recording::owners::{Breakdown, RecordedRun};
 use crate::render::table::{NextCommand, Section, Table, cells};
 use crate::results::{History, Summary};
@@ -69,9 +68,7 @@ impl CardAdvice {
             let recording = history.failures(&row.case).pop()?;
             let run = RecordedRun::read_failure(&recording, row.gpu_index?).ok()?;
             let breakdown = Breakdown::at_refusal(&run);
-            let refused = run.refusals().last().and_then(Refusal::mib);
-            let refused = refused.filter(|_| !run.recording.header.worked_on);
-            let known = KnownNeed::at_least(&breakdown, refused, margin);
+            let known = KnownNeed::at_least(&breakdown, run.fatal_request(), margin);
             return Self::new(like, rows, known, || savings_in(&run, &breakdown, row));
         }
         let known = match row.minimum_mib {

@@ -21,6 +21,8 @@ pub struct Explanation {
     pub has_failed: bool,
     /// The request that was refused at the moment that is explained.
     pub refused: Option<RefusedRequest>,
+    /// The size of that request, if the run died of it.
+    fatal_request: Option<Mib>,
     /// The first request that the case was refused, in this run or an earlier one, if that is another.
     pub first_refused: Option<RefusedRequest>,
     /// Why a program that uses PyTorch is explained at its peak, if that was not asked for.
@@ -44,14 +46,11 @@ pub struct RefusedRequest {
     /// Its size. A request for a context or a kernel has none.
     pub mib: Option<Mib>,
     pub site: Site,
-    /// Whether the run did no more work after its last refusal.
-    was_fatal: bool,
 }
 
 impl RefusedRequest {
     fn of(run: &RecordedRun, refusal: &Refusal) -> Self {
-        let was_fatal = !run.recording.header.worked_on;
-        Self { mib: refusal.mib(), site: run.site_of_refusal(refusal), was_fatal }
+        Self { mib: refusal.mib(), site: run.site_of_refusal(refusal) }
     }
 
     /// The first request that a control of `summary`'s case was refused, if one ran out of memory.
@@ -119,6 +118,7 @@ impl Explanation {
             read_free_size: run.recording.header.read_free_size,
             has_failed: false,
             refused: None,
+            fatal_request: run.fatal_request(),
             first_refused: None,
             no_prediction: None,
             on_card: None,
@@ -134,9 +134,10 @@ impl Explanation {
     pub fn hold_against(&mut self, like: &LikeCard, margin: Mib) {
         let searched = self.tried.as_ref().and_then(|it| it.as_it_is.row_beside(&self.summary));
         let (row, mib) = (searched.unwrap_or(&self.summary), self.breakdown.level);
-        let refused = self.refused.as_ref().filter(|it| it.was_fatal).and_then(|it| it.mib);
         let known = match self.breakdown.basis {
-            _ if self.has_failed => KnownNeed::at_least(&self.breakdown, refused, margin),
+            _ if self.has_failed => {
+                KnownNeed::at_least(&self.breakdown, self.fatal_request, margin)
+            }
             _ if row.minimum_mib.is_some() => KnownNeed::Searched,
             WhichMoment::PredictedMinimum => KnownNeed::Predicted { mib, margin },
             _ => KnownNeed::Peak { mib, margin },

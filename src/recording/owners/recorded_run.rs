@@ -4,6 +4,7 @@ use super::callers::users_callers;
 use super::holdings::{self, Holding, Use};
 use super::roles::is_in_a_backward_pass;
 use super::training;
+use crate::io::size::Mib;
 use crate::ledger::{Event, StackId, What};
 use crate::recording::replay::{Held, Moment};
 use crate::recording::{Recording, Refusal, Site, Stacks};
@@ -91,6 +92,11 @@ impl RecordedRun {
     /// The first and the last request that it was refused. Empty for a run that passed.
     pub fn refusals(&self) -> &[Refusal] {
         self.recording.header.refused.as_deref().unwrap_or_default()
+    }
+
+    /// The size of the request that it died of. `None` if it worked on after its last refusal.
+    pub fn fatal_request(&self) -> Option<Mib> {
+        self.refusals().last().filter(|_| !self.recording.header.worked_on)?.mib()
     }
 
     /// Where the request with this `stack` was made.
