@@ -151,9 +151,10 @@ pub fn next_offer(
     Ok(LargerCard { kept_free, ..card })
 }
 
-/// It reads as the end of a sentence, after "Host memory cannot stand in for the rest: ".
+/// It reads as a sentence with no full stop.
 impl Display for DeadEnd {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Host memory cannot stand in for the rest: ")?;
         match self {
             Self::TurnedOff => out.write_str("--host-memory is 0MiB"),
             Self::OtherMethod => out.write_str("that takes the intercept method"),

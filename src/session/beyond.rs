@@ -45,7 +45,7 @@ pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTri
                 executor.set_offer(first_offer);
                 let least_need = least_need.filter(|_| dead_end != DeadEnd::TakesAShare);
                 executor.least_need = least_need;
-                let words = dead_end_in_words(dead_end, least_need);
+                let words = format!("{}{dead_end}.", at_least(least_need));
                 if is_over_max {
                     bail!(Status::DoesNotFit.because(format!("it went past --max. {words}")));
                 }
@@ -98,10 +98,6 @@ fn announce_and_offer(executor: &mut Executor, larger: LargerCard, last: &ShortC
         ),
     });
     executor.set_offer(Offer::Beyond(larger));
-}
-
-fn dead_end_in_words(dead_end: DeadEnd, least_need: Option<Mib>) -> String {
-    format!("{}Host memory cannot stand in for the rest: {dead_end}.", at_least(least_need))
 }
 
 /// The sentence for a known least need, with a space after it.

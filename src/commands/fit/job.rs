@@ -85,7 +85,7 @@ fn reject_a_cap_above_the_machine(
     let why_no_more = match beyond::require_it_is_allowed(options) {
         _ if machine.cards.is_empty() => String::new(),
         Ok(()) => format!(", and only {spare} MiB of host memory can stand in for the rest"),
-        Err(dead_end) => format!(". Host memory cannot stand in for the rest: {dead_end}"),
+        Err(dead_end) => format!(". {dead_end}"),
     };
     let (cap, room) = (case.fit.as_ref().map_or(0, |goal| goal.cap), case.fit_room().unwrap_or(0));
     Err(match options.max {

@@ -46,7 +46,7 @@ hooks! { CUDA;
         => |real| {
             traced_blocks::remove(address, 1);
             forget_small(address);
-            stand_ins::free(address, cuda::cuCtxSynchronize).unwrap_or_else(real)
+            stand_ins::free(address).unwrap_or_else(real)
         };
 
     // Virtual memory lives until both its release and its last unmap; NVML knows when that is.

@@ -84,9 +84,9 @@ pub fn update(mut work: impl FnMut(&mut HeldOnHost)) {
     }
 }
 
-/// Frees `address` if it is a plain block on the host, after `wait` has let the GPU finish with it.
+/// Frees `address` if it is a plain block on the host, once the GPU has finished with it.
 /// `None` for any other address, which the driver must free.
-pub fn free(address: Handle, wait: impl Fn() -> Status) -> Option<Status> {
+pub fn free(address: Handle) -> Option<Status> {
     addresses::device_at(address)?;
     let mut is_a_block = false;
     update(|held| is_a_block |= held.has_block(address));
@@ -94,7 +94,7 @@ pub fn free(address: Handle, wait: impl Fn() -> Status) -> Option<Status> {
         addresses::remove(address);
         return None;
     }
-    super::waiting(wait);
+    super::waiting(cuda::cuCtxSynchronize);
     process::with(|process| {
         process.devices.iter_mut().find_map(|it| it.on_host.free_block(address))
     })

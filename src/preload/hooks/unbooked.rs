@@ -50,9 +50,7 @@ fn free(address: Handle, real: impl Fn() -> Status) -> Status {
         return real();
     }
     recorder::add_release(address);
-    release(Cause::Other, || {
-        stand_ins::free(address, cuda::cuCtxSynchronize).unwrap_or_else(|| forget(address, &real))
-    })
+    release(Cause::Other, || stand_ins::free(address).unwrap_or_else(|| forget(address, &real)))
 }
 
 /// Whether the trial permits managed memory. It also counts the request, so that the runner can
