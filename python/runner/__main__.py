@@ -41,7 +41,7 @@ def answer(command: str, request: dict[str, Any]) -> dict[str, Any]:
     found = files.find_config(request)
     from minvram_runner import description
 
-    return {"described": description.describe(found, request["device"])}
+    return {"described": description.describe(found, request["device"], request["is_estimated"])}
 
 
 def main(command: str, request: str, *pairs: str) -> None:

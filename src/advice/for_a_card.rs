@@ -9,6 +9,7 @@ use crate::io::size::Mib;
 use crate::plan::{CardFit, Need, PlanBasis, PlanVerdict};
 use crate::recording::owners::{Breakdown, RecordedRun};
 use crate::render::table::{NextCommand, Section, Table, cells};
+use crate::session::estimate::Estimate;
 use crate::results::{History, Summary};
 use crate::scenario::quoted;
 
@@ -71,11 +72,14 @@ impl CardAdvice {
             let known = KnownNeed::at_least(&breakdown, run.fatal_request(), margin);
             return Self::new(like, rows, known, || savings_in(&run, &breakdown, row));
         }
-        let known = match row.minimum_mib {
-            Some(_) => KnownNeed::Searched,
-            None => KnownNeed::Peak { mib: row.peak_mib?, margin },
-        };
+        let known = KnownNeed::of_row(row, margin)?;
         Self::new(like, rows, known, || savings_of_a_pass(row, known, history).unwrap_or_default())
+    }
+
+    /// Does as [`Self::new`] does, for a case with this `estimate`.
+    pub fn of_estimate(like: &LikeCard, estimate: &Estimate) -> Option<Self> {
+        let Estimate { row, run, breakdown, .. } = estimate;
+        Self::new(like, std::slice::from_ref(row), KnownNeed::of_row(row, estimate.margin)?, || savings_in(run, breakdown, row))
     }
 
     /// The advice as a table with its notes.
@@ -197,6 +201,7 @@ fn reasons(card: &Target, need: &Need, basis: PlanBasis, known: KnownNeed) -> St
     let figure = match known {
         KnownNeed::Searched => "its measured minimum of",
         KnownNeed::Predicted { .. } => "its predicted minimum of",
+        KnownNeed::Estimated { .. } => "its estimated minimum of",
         KnownNeed::Peak { .. } => "its peak of",
         KnownNeed::AtLeast { .. } => "what it used and asked for when it ran out,",
     };
@@ -234,5 +239,6 @@ fn fit_command(like: &LikeCard, row: &Summary) -> String {
         "" => "-- COMMAND {batch}".into(),
         model => quoted(&["--model".to_owned(), model.to_owned()]),
     };
-    format!("minvram fit {flags} --param batch=1..N {workload}")
+    let estimate = if row.method.is_an_estimate() { "--estimate " } else { "" };
+    format!("minvram fit {estimate}{flags} --param batch=1..N {workload}")
 }

@@ -35,6 +35,8 @@ pub enum KnownNeed {
     Searched,
     /// A replay of one run predicts this minimum.
     Predicted { mib: Mib, margin: Mib },
+    /// A run with no GPU gives this minimum, or only this lower bound.
+    Estimated { mib: Mib, margin: Mib, is_a_lower_bound: bool },
     /// One run had this peak.
     Peak { mib: Mib, margin: Mib },
     /// It ran out of memory, with this much in use or asked for.
@@ -50,8 +52,21 @@ impl KnownNeed {
         Self::AtLeast { mib: in_use + refused.unwrap_or(0), margin }
     }
 
+    /// What the `row` of a case that passed says. `margin` is for a row with no cap to ask for.
+    pub fn of_row(row: &Summary, margin: Mib) -> Option<Self> {
+        Some(match row.minimum_mib {
+            Some(mib) if row.method.is_an_estimate() => Self::Estimated {
+                mib,
+                margin: row.recommended_mib.map_or(margin, |cap| cap.saturating_sub(mib)),
+                is_a_lower_bound: row.recommended_mib.is_none(),
+            },
+            Some(_) => Self::Searched,
+            None => Self::Peak { mib: row.peak_mib?, margin },
+        })
+    }
+
     pub fn is_a_lower_bound(self) -> bool {
-        matches!(self, Self::AtLeast { .. })
+        matches!(self, Self::AtLeast { .. } | Self::Estimated { is_a_lower_bound: true, .. })
     }
 }
 
@@ -104,6 +119,7 @@ impl LikeCard {
         let with_the_need = |row: &Summary| match known {
             KnownNeed::Searched => row.clone(),
             KnownNeed::AtLeast { mib, margin }
+            | KnownNeed::Estimated { mib, margin, .. }
             | KnownNeed::Predicted { mib, margin }
             | KnownNeed::Peak { mib, margin } => Summary {
                 status: Status::Ok,

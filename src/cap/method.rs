@@ -27,6 +27,9 @@ pub enum Method {
     Fraction,
     /// A model on the CPU counts its own host memory
     Heap,
+    // `minvram estimate` and `--estimate` choose this one.
+    #[value(skip)]
+    Estimate,
 }
 
 /// Where a workload runs, and so whose memory is capped.

@@ -10,8 +10,10 @@
 //! | `ballast.rs` | the real driver, because minvram holds the rest of the card |
 //! | `fraction.rs` | the workload's framework, which is handed a limit by `framework_limit.rs` |
 //! | `heap.rs` | the global allocator, in a built-in model on the CPU |
+//! | `estimate.rs` | nobody: there is no GPU, and every cap is only replayed |
 
 mod ballast;
+mod estimate;
 mod fraction;
 mod framework_limit;
 mod heap;
@@ -25,7 +27,7 @@ pub use method::{Abilities, Device, Method};
 pub use setup::{CapMethod, CapSetup, HostBacking};
 
 use crate::system::gpu::Card;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 impl Method {
     /// The method that `--verify` and `doctor` check the others against.
@@ -47,6 +49,7 @@ impl Method {
             Self::Ballast => Box::new(ballast::Ballast::new(card()?)?),
             Self::Fraction => Box::new(fraction::Fraction(card()?)),
             Self::Heap => Box::new(heap::Heap::new()?),
+            Self::Estimate => bail!("an estimate imposes no cap"),
         })
     }
 
@@ -56,6 +59,7 @@ impl Method {
             Self::Ballast => &ballast::ABILITIES,
             Self::Fraction => &fraction::ABILITIES,
             Self::Heap => &heap::ABILITIES,
+            Self::Estimate => &estimate::ABILITIES,
         }
     }
 
@@ -72,8 +76,17 @@ impl Method {
         self.device() == Device::Cpu
     }
 
+    /// Whether its figures were worked out with no GPU, and not measured.
+    pub fn is_an_estimate(self) -> bool {
+        self == Self::Estimate
+    }
+
     /// The unit to print after its figures.
     pub fn unit(self) -> &'static str {
-        if self.measures_host_memory() { "MiB of host memory" } else { "MiB" }
+        match self {
+            Self::Heap => "MiB of host memory",
+            Self::Estimate => "MiB (estimated)",
+            _ => "MiB",
+        }
     }
 }

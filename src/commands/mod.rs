@@ -7,6 +7,7 @@ mod check;
 mod compare;
 mod completions;
 mod doctor;
+mod estimate;
 mod explain;
 mod find;
 mod fit;
@@ -31,6 +32,8 @@ pub enum Command {
     Demo(demo::Arguments),
     /// Search for the lowest cap under which a workload passes
     Find(Box<find::Arguments>),
+    /// Estimate what a PyTorch program or a model needs, with no GPU
+    Estimate(Box<estimate::Arguments>),
     /// Search for the largest batch, length or other value that fits a card
     Fit(Box<fit::Arguments>),
     /// Say who holds the memory, line by line, and what would make it less
@@ -79,6 +82,7 @@ impl Command {
         match self {
             Self::Demo(arguments) => demo::run(arguments),
             Self::Find(arguments) => find::run(*arguments),
+            Self::Estimate(arguments) => estimate::run(*arguments),
             Self::Fit(arguments) => fit::run(*arguments),
             Self::Explain(arguments) => explain::run(*arguments),
             Self::Run(arguments) => run::run(arguments),

@@ -7,7 +7,7 @@ use crate::trial::{Counts, Evidence, Traffic};
 use serde::Deserialize;
 
 /// What a run does when it does all its work on the GPU. A pass that matches it needs no control.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RecordedWork {
     /// Kernel launches: the fewer of a control's and those of the pass at the minimum, which was

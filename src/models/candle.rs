@@ -77,6 +77,7 @@ impl Candle {
             runtime: Runtime::Candle,
             runtime_label: Runtime::Candle.to_string(),
             family: model.family.name().into(),
+            is_quantised: false,
             caveats: Vec::new(),
             values: settings.values,
             largest: settings.largest,

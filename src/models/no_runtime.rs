@@ -120,7 +120,7 @@ fn has_a_config(origin: &ModelOrigin) -> bool {
 }
 
 /// The size of the files that hold the weights, where that is known without downloading them.
-fn stored_bytes(origin: &ModelOrigin) -> Option<u64> {
+pub fn stored_bytes(origin: &ModelOrigin) -> Option<u64> {
     let total_in = |index: &Path| Config::read(index).ok()?.get("metadata")?["total_size"].as_u64();
     match origin {
         ModelOrigin::Local(path) => {

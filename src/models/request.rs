@@ -47,6 +47,8 @@ pub struct Wanted<'a> {
     pub python: Option<&'a str>,
     /// The variables that the case sets.
     pub environment: &'a [(String, String)],
+    /// Whether it is to be estimated, which needs neither a GPU nor its weights.
+    pub is_estimated: bool,
     /// The memory that the device has, where that is known.
     pub room: Option<Mib>,
     /// The most memory that any trial will be allowed.
@@ -75,6 +77,7 @@ pub struct ModelRun {
     pub runtime_label: String,
     /// candle's name for the architecture, or transformers' class.
     pub family: String,
+    pub is_quantised: bool,
     /// How the run differs from what its name suggests. Each completes a sentence about the model.
     pub caveats: Vec<String>,
     /// Every parameter that applies, defaults included.

@@ -32,6 +32,8 @@ pub struct CapacityPlan {
     pub(super) lesser_jobs: Vec<CaseName>,
     /// A warning for each run that lacks some of its cases.
     pub gaps: Vec<String>,
+    /// A note on the cases that were estimated with no GPU, if there are any.
+    pub estimated: Option<String>,
     /// Whether something, such as HAMi, holds each replica to its cap.
     pub(super) is_enforced: bool,
     /// Every known card, for the short names of those that were measured.
@@ -96,6 +98,7 @@ impl CapacityPlan {
             fits,
             mixes,
             gaps: results::gap_warnings(runs),
+            estimated: results::estimate_note(runs.iter().flat_map(|run| &run.rows), runs.iter().flat_map(|run| &run.fits)),
             is_enforced,
             catalogue,
         })

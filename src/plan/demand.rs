@@ -78,7 +78,9 @@ impl Demand {
 
     /// Makes one case's demand from its `rows`, each of which comes with its run's position.
     fn of(case: &CaseName, rows: &[(usize, &Summary)], catalogue: &Catalogue) -> Self {
-        let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok);
+        // A measurement settles any estimate of the same case.
+        let is_measured = rows.iter().any(|(_, row)| row.recommended_mib.is_some() && !row.method.is_an_estimate());
+        let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok && !(is_measured && row.method.is_an_estimate()));
         let mut measurements = Vec::new();
         for (_, of_one_run) in &answers.chunk_by(|(run, _)| *run) {
             measurements.extend(needs_in_one_run(
@@ -100,6 +102,9 @@ impl Demand {
             scenario: first.map(|row| row.scenario.clone()).unwrap_or_default(),
             model: first.map(|row| row.model.clone()).unwrap_or_default(),
             why_unmeasured: match first.map_or(Status::Ok, |row| row.status) {
+                Status::Ok if first.is_some_and(Summary::is_a_lower_bound) => {
+                    "its estimate is only a lower bound: measure it with find"
+                }
                 Status::Ok => {
                     "it has no recommended cap, as after check or explain: measure it with find"
                 }

@@ -5,7 +5,7 @@ use crate::cap::Device;
 use crate::cards::{Catalogue, Contexts, Sizing, Target, cuda_version};
 use crate::io::size::Mib;
 use crate::io::words::natural_order;
-use crate::results::{FitRow, LimitedBy, StoredRun};
+use crate::results::{FitRow, LimitedBy, NO_GPU, StoredRun};
 use itertools::Itertools;
 
 /// One case's answers from `minvram fit`, under any number of caps. They all have the same
@@ -44,6 +44,7 @@ impl LargestValues {
                 row.parameter.clone(),
                 row.conditions.clone(),
                 row.margin_mib,
+                row.method.is_an_estimate(),
             )
         };
         let groups = rows.cloned().into_group_map_by(key).into_iter();
@@ -53,14 +54,23 @@ impl LargestValues {
             .collect()
     }
 
+    /// Whether its answers were estimated with no GPU.
+    pub fn is_an_estimate(&self) -> bool {
+        self.rows[0].method.is_an_estimate()
+    }
+
     /// The models of card that it ran on.
-    pub fn cards(&self) -> impl Iterator<Item = &String> {
-        self.rows.iter().flat_map(|row| &row.gpu_name)
+    pub fn cards(&self) -> Vec<String> {
+        match self.is_an_estimate() {
+            true => vec![NO_GPU.into()],
+            false => self.rows.iter().filter_map(|row| row.gpu_name.clone()).collect(),
+        }
     }
 
     /// The bounds on `target`, from that very card if it was used.
     pub fn on(&self, target: &Target, catalogue: &Catalogue) -> ValueBounds {
         let is_own = |row: &FitRow| match target.sizing {
+            _ if self.is_an_estimate() => false,
             Sizing::Cap => Some(target.usable) <= row.gpu_total_mib,
             _ => row.gpu_name.as_ref().is_some_and(|name| target.is_the_card(name)),
         };

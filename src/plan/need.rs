@@ -3,7 +3,7 @@
 
 use crate::cards::{Catalogue, Chip, Contexts, Sizing, Target, cuda_version};
 use crate::io::size::Mib;
-use crate::results::{Summary, TogetherRow};
+use crate::results::{NO_GPU, Summary, TogetherRow};
 use crate::warnings::{StoredCode, WarningCode};
 use itertools::Itertools;
 
@@ -73,14 +73,19 @@ impl Need {
             let is_large = |peak| row.host_mib.is_none() && peak > recommended.max(total / 2);
             has(WarningCode::Adapted) || peak.is_some_and(is_large)
         };
+        // An estimate counts as measured on no card, not even the one that it was made for.
+        let (card, card_size) = match row.method.is_an_estimate() {
+            true => (NO_GPU, None),
+            false => (row.gpu_name.as_deref().unwrap_or("an unnamed card"), row.gpu_total_mib),
+        };
         Some(Self {
-            cards: vec![row.gpu_name.clone().unwrap_or("an unnamed card".into())],
-            card_size: row.gpu_total_mib.unwrap_or(0),
+            cards: vec![card.into()],
+            card_size: card_size.unwrap_or(0),
             gpus: 1,
             minimum: minimum + shortfall,
             recommended,
             shared: peak.map(|peak| (peak + shortfall + margin).max(recommended)),
-            sized_to: row.gpu_total_mib.filter(takes_a_share),
+            sized_to: card_size.filter(takes_a_share),
             is_a_share: false,
             warnings,
             cuda: cuda_version(&row.libraries),

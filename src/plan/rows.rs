@@ -103,7 +103,7 @@ impl PlanRow {
                 None if bounds.is_settled => PlanVerdict::DoesNotFit,
                 None => PlanVerdict::NotMeasured,
             }),
-            measured_on: spreadsheet_text(&fitted.cards().unique().join(";")),
+            measured_on: spreadsheet_text(&fitted.cards().iter().unique().join(";")),
             warnings: spreadsheet_text(&codes.join(";")),
             note: bounds.dropped_by.map(dropped_words),
             parameter: spreadsheet_text(&first.parameter),

@@ -58,7 +58,7 @@ pub struct Recording {
 }
 
 /// The file's first line.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Header {
     format: u32,
     events: usize,
@@ -77,6 +77,13 @@ pub struct Header {
     /// Whether such a run worked on after its last refusal, and so may not have needed that memory.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub worked_on: bool,
+}
+
+impl Header {
+    /// The header of the events that stand for an estimate's steps. They are never written to a file.
+    pub(super) fn of_an_estimate(pytorch_settings: String, folder: String) -> Self {
+        Self { pytorch_settings: vec![pytorch_settings], folder, ..Self::default() }
+    }
 }
 
 /// A log that a workload's processes can write to.

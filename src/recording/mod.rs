@@ -6,6 +6,7 @@
 //! | `stacks.rs`, `symbols.rs` | give names to the frames of each request's stack |
 //! | `site.rs` | picks the frames of a stack that a reader should see |
 //! | `loss.rs` | says what a trial went without, whether it records or not |
+//! | `steps.rs` | reads what a program did with no GPU, for an estimate |
 //! | `lives.rs` | follows each tensor and block from its making to its end |
 //! | `owners/` | works out who holds the memory at one moment |
 //! | `replay/` | predicts what the run would do under every cap |
@@ -17,6 +18,7 @@ pub mod owners;
 pub mod replay;
 mod site;
 mod stacks;
+pub mod steps;
 mod symbols;
 
 pub use file::{Detail, Recorded, Recording, SharedLog, failure_beside};

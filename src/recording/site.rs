@@ -191,6 +191,14 @@ impl Site {
         }
     }
 
+    /// Does as [`Self::words_with_caller`] does, and adds the package's line under it.
+    pub fn words_with_via(&self) -> String {
+        match &self.via[..] {
+            "" => self.words_with_caller(),
+            via => format!("{}, via {}", self.words_with_caller(), printable(via)),
+        }
+    }
+
     /// The site in words, such as "embed.py:13 in <module>" or "load in libmodel.so".
     pub fn words(&self) -> String {
         let Self { file, function, library, .. } = self;

@@ -109,6 +109,12 @@ impl Stacks {
         Namer::default().copy(table, table.frames())
     }
 
+    /// Adds a frame that `caller` called, with the `names` of its file and its function.
+    pub fn add(&mut self, caller: StackId, language: Language, names: [String; 2], line: u32) {
+        self.frames.push((caller, language, self.names.len(), self.names.len() + 1, line));
+        self.names.extend(names);
+    }
+
     /// The stack that is left of `stack` without so many of its innermost frames.
     pub fn without_innermost(&self, stack: StackId, frames: usize) -> StackId {
         let callers = successors(Some(stack), |&stack| Some(self.innermost(stack)?.0));

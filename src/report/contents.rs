@@ -79,6 +79,11 @@ impl<'a> Report<'a> {
 
     /// The page's title: for several cases the cards to take, and otherwise the one answer.
     pub(super) fn headline(&self) -> String {
+        let answer = self.answer();
+        if self.plan.estimated.is_some() { format!("{answer} (estimated)") } else { answer }
+    }
+
+    fn answer(&self) -> String {
         if let Some((target, mix)) = self.plan.best_mix() {
             let cases = self.plan.measured_cases().len();
             let what = match self.plan.is_a_mix() {
@@ -248,12 +253,12 @@ impl<'a> Report<'a> {
     pub(super) fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         let mut add = |note: &str| notes.push(note.to_owned());
-        if !self.entries.is_empty() {
+        if self.entries.iter().any(|entry| !entry.row.method.is_an_estimate()) {
             add("The minimum is the lowest cap under which every run passed. The cap to ask for \
                  adds a margin, above any cap that failed. The peak is what a program takes when \
                  nothing limits it.");
         }
-        if !self.frontiers().is_empty() {
+        if self.runs.iter().flat_map(|run| &run.fits).any(|row| !row.method.is_an_estimate()) {
             add(
                 "A largest value really passed within its cap less the margin, and the next value \
                  really failed, unless the range ended there.",
@@ -279,8 +284,11 @@ impl<'a> Report<'a> {
     pub(super) fn machines(&self) -> Table {
         let mut cases = BTreeMap::<_, HashSet<_>>::new();
         for LabelledRow { row, .. } in &self.entries {
-            let name =
-                if row.device == Device::Cpu { Some("the CPU") } else { row.gpu_name.as_deref() };
+            let name = match row.device {
+                Device::Cpu => Some("the CPU"),
+                Device::Cuda if row.method.is_an_estimate() => Some("no GPU"),
+                Device::Cuda => row.gpu_name.as_deref(),
+            };
             if let Some(name) = name {
                 let machine =
                     (name, row.gpu_total_mib, row.driver_version.clone(), row.method.name());

@@ -15,6 +15,7 @@
 //! | `statistics.rs` | intervals and bounds from repeated runs |
 //! | `tables/` | shows rows as tables |
 
+mod estimates;
 mod figure_cell;
 mod file_names;
 mod fit_row;
@@ -31,6 +32,7 @@ mod stored_run;
 pub mod tables;
 mod together_row;
 
+pub use estimates::{NO_GPU, estimate_note, workload_words};
 pub use figure_cell::FigureCell;
 pub use file_names::{EXPLAIN_FILES, REPORT_FILES};
 pub use fit_row::{BallastVerdict, FitRow, LimitedBy};

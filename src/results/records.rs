@@ -122,6 +122,11 @@ impl Summary {
         self.warnings.0.iter()
     }
 
+    /// Whether it is an estimate, and the whole program may need more for a reason that was seen.
+    pub fn is_a_lower_bound(&self) -> bool {
+        self.warnings.mark_a_lower_bound()
+    }
+
     /// The ranges of caps above the minimum that are known to fail, each as its two ends.
     pub fn failing_windows(&self) -> Vec<(Mib, Mib)> {
         ranges_in(&self.windows)

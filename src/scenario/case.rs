@@ -1,6 +1,7 @@
 //! A case: one workload with one set of parameters, and the options to measure it with.
 
 use super::case_name::CaseName;
+use super::estimating::Estimating;
 use super::options::{Options, TrialChoices};
 use super::range::FitGoal;
 use super::shard::Shard;
@@ -34,6 +35,8 @@ pub struct Case {
     pub options: Options,
     /// What `fit` asks of it. The parameter that `fit` varies is left unfilled, and is not in its name.
     pub fit: Option<FitGoal>,
+    /// How it is estimated, if it is not measured.
+    pub estimating: Option<Estimating>,
     /// The shard that it is measured in, if its run has shards.
     pub shard: Option<Shard>,
     /// The number of cases in its run, in all shards together.

@@ -299,6 +299,7 @@ impl<'a> Matrix<'a> {
             }
         };
         Ok(Case {
+            estimating: None,
             former_name: Some(former_name).filter(|former| *former != *name),
             name,
             flags: self.flags.choices.trial.clone(),

@@ -15,6 +15,7 @@
 //! | `conditions.rs` | the options that say what a pass is, as the summary stores them |
 //! | `case_choices.rs` | the arguments that name the cases |
 //! | `run_choices.rs`, `shard.rs` | the options of a whole run |
+//! | `estimating.rs` | turns a case into one that is estimated with no GPU |
 //! | `template.rs` | words with `{name}` placeholders |
 //! | `shells.rs`, `containers.rs` | find shell scripts and container clients in a command |
 
@@ -24,6 +25,7 @@ mod case_name;
 mod conditions;
 mod containers;
 mod entry;
+mod estimating;
 mod figures;
 mod file;
 mod matrix;
@@ -43,8 +45,9 @@ pub use crate::models::Values;
 pub use case::{Case, Server, Workload};
 pub use case_choices::CaseChoices;
 pub use case_name::CaseName;
+pub use estimating::{EstimateChoice, Estimating};
 pub use figures::{Measure, Requirement, number_in};
-pub use option_values::{Jobs, MOST_JOBS, Metric, Strategy, Tolerance};
+pub use option_values::{Jobs, MOST_JOBS, Metric, Strategy, Tolerance, parse_timeout};
 pub use options::{
     Choices, DEFAULT_MARGIN, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
     flags_that_may_change_on_resume,

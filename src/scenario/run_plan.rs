@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use super::entry::{CommandOrModel, WorkloadEntry};
+use super::estimating::Estimating;
 use super::file::Scenario;
 use super::matrix::Matrix;
 use super::options::{Choices, TrialChoices};
@@ -50,6 +51,8 @@ pub struct Request {
     pub baseline: Option<PathBuf>,
     /// The cap of `fit`. With one, a parameter such as `1..512` is a range, and not text.
     pub fit_cap: Option<Mib>,
+    /// How to estimate the cases, if they are not to be measured.
+    pub estimating: Option<Estimating>,
 }
 
 /// The cases that one run measures, and the options of that run.
@@ -81,7 +84,7 @@ impl RunPlan {
 
     /// Reads the scenario files, merges the flags over them, and expands every workload into cases.
     pub fn new(request: Request) -> Result<Self, Failure> {
-        let Request { scenarios: paths, workload, name, choices, run, baseline, fit_cap } = request;
+        let Request { scenarios: paths, workload, name, choices, run, baseline, fit_cap, estimating } = request;
         let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
         let flags = WorkloadEntry { name, choices, ..entry };
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
@@ -104,7 +107,13 @@ impl RunPlan {
         let mut cases: Vec<_> = matrices.iter().flat_map(Matrix::cases).try_collect()?;
         require_distinct(cases.iter().map(|case| (&*case.name, &case.place)))?;
 
-        let run = run.or_from(&scenarios.iter().map(|scenario| &scenario.run).collect_vec())?;
+        if let Some(estimating) = &estimating {
+            cases.iter_mut().try_for_each(|case| estimating.apply_to(case))?;
+        }
+
+        let mut run = run.or_from(&scenarios.iter().map(|scenario| &scenario.run).collect_vec())?;
+        // An estimate is one run, so there is nothing to go on with.
+        run.resume = estimating.map_or(run.resume, |_| Some(false));
         let total = cases.len();
         cases.retain(|case| run.shard.is_none_or(|shard| shard.holds(&case.name)));
         for case in &mut cases {

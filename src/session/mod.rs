@@ -10,16 +10,20 @@
 //! | `prepared.rs` | makes a case ready: its program, its model's files and its GPU |
 //! | `identity.rs` | sums up a run, so that `--resume` refuses a different one |
 //! | `beyond.rs` | runs a control, with host memory behind the card if it runs out |
+//! | `estimate.rs` | estimates one case with no GPU |
+//! | `retyped.rs` | builds the command that runs a case again |
 //! | `measure/` | takes one case through the stages of a search for its minimum |
 //! | `executor/` | runs one case's trials in rounds, and records each |
 
 pub mod beyond;
 mod cases;
+pub mod estimate;
 pub mod executor;
 mod identity;
 pub mod measure;
 mod opening;
 mod prepared;
+pub mod retyped;
 
 pub use cases::{CaseOutcome, CaseWork, SessionOutcome};
 pub use opening::{Session, announce_card, reject_common_failure, runtime_heading};

@@ -1,5 +1,6 @@
 //! Opens a session: prepares its cases, claims its results folder, and says what they run on.
 
+use super::estimate;
 use super::identity::identity;
 use super::prepared::{Preparation, PreparedCase, prepare};
 use crate::cards::{CatalogueChoice, Target};
@@ -40,6 +41,9 @@ impl<'a> Session<'a> {
             Some(heading) if plan.wants_json() => console::note(heading),
             Some(heading) => console::say(heading + "\n")?,
             None => {}
+        }
+        if plan.cases.iter().any(|case| case.estimating.is_some() && case.model().is_none()) {
+            estimate::announce();
         }
         let mut folder = claim()?;
         // Working out the identity reads the cases' files, which only a run that can be resumed

@@ -30,6 +30,12 @@ pub struct PreparedCase<'a> {
 }
 
 impl PreparedCase<'_> {
+    /// The name and the usable memory of the card that it is estimated for, or else of CUDA's first.
+    pub fn card(&self) -> Option<(&str, Mib)> {
+        let estimated = self.case.estimating.as_ref().map(|it| (&*it.card.name, it.card.usable));
+        estimated.or(self.machine.cards.first().map(|card| (&*card.name, card.total)))
+    }
+
     /// The case's model, if it runs on transformers.
     pub fn on_transformers(&self) -> Option<&ModelRun> {
         self.model.as_ref().filter(|model| model.runtime == Runtime::Transformers)
@@ -80,7 +86,8 @@ fn wanted<'a>(
     let base = case.folder.as_deref().unwrap_or(Path::new(""));
     let Options { device, runtime, ref python, .. } = case.options;
     let python = python.as_deref();
-    Wanted { name, base, values, device, runtime, python, environment, room: None, cap: None }
+    let (is_estimated, room, cap) = (case.estimating.is_some(), None, None);
+    Wanted { name, base, values, device, runtime, python, environment, is_estimated, room, cap }
 }
 
 /// Turns a word of a model's command into a template. The word that sets the parameter that `fit`
@@ -104,6 +111,18 @@ pub fn spare_host_memory(options: &Options) -> Mib {
     }
 }
 
+/// The memory that `case`'s model has on `machine`, and the most that any of its trials is allowed.
+fn limits_of_a_model(case: &Case, machine: &Machine) -> Result<(Option<Mib>, Option<Mib>), Failure> {
+    if case.estimating.is_some() {
+        return Ok((None, case.fit_room()));
+    }
+    // The model's process uses the first GPU that it sees.
+    let room = machine.cards.first().map_or_else(host::available_memory, |card| Ok(card.total));
+    let spare = spare_host_memory(&case.options);
+    let cap = case.fit_room().or(case.options.max.map(|max| max + spare));
+    Ok((Some(room.map_err(exit::failure)? + spare), cap))
+}
+
 /// Prepares cases, and opens each model and machine only once.
 struct Preparer {
     models: ModelCache,
@@ -123,18 +142,8 @@ impl Preparer {
         let (command, model) = match &case.workload {
             Workload::Command(command) => (command.clone(), None),
             Workload::Model { name, values } => {
-                // The model's process uses the first GPU that it sees.
-                let room = machine
-                    .cards
-                    .first()
-                    .map_or_else(host::available_memory, |card| Ok(card.total));
-                let spare = spare_host_memory(&case.options);
-                let room = Some(room.map_err(exit::failure)? + spare);
-                let model = self.models.prepare(Wanted {
-                    room,
-                    cap: case.fit_room().or(case.options.max.map(|max| max + spare)),
-                    ..wanted(case, name, values, &environment)
-                })?;
+                let (room, cap) = limits_of_a_model(case, &machine)?;
+                let model = self.models.prepare(Wanted { room, cap, ..wanted(case, name, values, &environment) })?;
                 (model.command.iter().map(|word| model_word(word, case)).collect(), Some(model))
             }
         };
@@ -154,9 +163,9 @@ impl Preparer {
         Ok(PreparedCase { case, program, model, machine, offer })
     }
 
-    /// The GPUs that `case` may use. A case on the CPU has none.
+    /// The GPUs that `case` may use. An estimate, or a case on the CPU, has none.
     fn machine(&mut self, case: &Case) -> Result<Rc<Machine>, Failure> {
-        if case.options.device == Device::Cpu {
+        if case.options.device == Device::Cpu || case.estimating.is_some() {
             return Ok(Rc::default());
         }
         let gpu = &case.options.gpu;

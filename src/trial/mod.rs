@@ -11,8 +11,10 @@
 //! | `supervisor.rs` | waits for the tree to end, and enforces the time limits |
 //! | `monitor/` | observes the tree's memory meanwhile |
 //! | `evidence.rs` | what the trial showed, which `src/judge/` turns into a verdict |
+//! | `estimator/` | runs a program with no GPU, for an estimate |
 //! | `shared.rs`, `meeting.rs` | run several programs under one cap, and make them wait for each other |
 
+mod estimator;
 mod evidence;
 mod instructions;
 mod meeting;
@@ -24,6 +26,7 @@ pub mod samples;
 mod shared;
 mod supervisor;
 
+pub use estimator::{EstimatorRun, EstimatorTrial};
 pub use evidence::{Ending, Evidence};
 pub use instructions::Trial;
 pub use monitor::{

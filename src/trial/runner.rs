@@ -18,7 +18,6 @@ use crate::system::gpu::Machine;
 use crate::system::interrupt;
 use anyhow::Result;
 use std::ffi::OsString;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -107,7 +106,7 @@ impl<'a> Runner<'a> {
         let (recording, detail) = trial.recording.take().unzip();
         // Programs that share a cap fail at any refusal, so they need no log of who was refused.
         let log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
-        let folder = self.starting_folder();
+        let folder = self.program.starting_folder().to_string_lossy().into_owned();
         let stacks = log.as_ref().map(|log| &log.stacks);
         let refused_so_far = || Namer::default().refused(&file.ledger, stacks, &folder);
         let loss_so_far = || Loss::of(&refused_so_far());
@@ -196,12 +195,6 @@ impl<'a> Runner<'a> {
             variables.push(("CUDA_VISIBLE_DEVICES", index.into()));
         }
         variables
-    }
-
-    /// The whole path of the folder that the command starts in.
-    fn starting_folder(&self) -> String {
-        let folder = Path::new(".").join(self.program.folder.clone().unwrap_or_default());
-        folder.canonicalize().unwrap_or_default().to_string_lossy().into()
     }
 
     /// Waits for the command to exit or, for a server, until it is ready and its load has run.

@@ -93,6 +93,21 @@ pub enum Warning {
     SmallerFailed { parameter: String, values: Vec<u64> },
     /// --verify did not run: ballast cannot leave that much of this card free
     NotVerified,
+    /// this is estimated with no GPU, and was not measured
+    Estimated { command: String },
+    /// a size depends on values that the estimate did not compute, so the workload needs at least this
+    DependsOnValues { place: String },
+    /// the estimate stopped a long loop once its memory repeated, so the workload needs at least this
+    LoopStopped { place: String },
+    /// the estimate stopped a long loop whose memory was still rising, so the workload needs at least
+    /// this
+    LoopRising { place: String },
+    /// the workload uses torch.compile, and the estimate is of the eager program
+    NotCompiled,
+    /// the workload asks how much memory is free, so on another card it may need more or less
+    SizedForTheCard { place: String, card: String },
+    /// the model is quantised, so its estimate is less sure
+    Quantised,
     // No command raises this one. It gives a meaning to the code in stored results.
     /// the program or another beside it asked how much memory is free, and may have done less to
     /// fit. Compare its share with what minvram find gives for it alone
@@ -265,6 +280,19 @@ impl Warning {
                 let values = values.iter().map(String::as_str).collect_vec();
                 format!("It failed with {parameter}={}.", some_of(&values))
             }
+            Self::Estimated { command } => format!("To settle it on a GPU: {command}"),
+            Self::DependsOnValues { place } => format!("That size is decided at {place}."),
+            Self::LoopStopped { place } => {
+                format!("It was stopped at {place}. What comes later, such as an evaluation, may need more.")
+            }
+            Self::LoopRising { place } => format!("It was stopped at {place}. Look for a leak."),
+            Self::NotCompiled => "Compiled, it often needs less, but tuning and CUDA graphs can take more.".into(),
+            Self::SizedForTheCard { place, card } => {
+                format!("At {place} it was told the size of {card}. --like chooses another card.")
+            }
+            Self::Quantised => "Its weights count at the size of its checkpoint, with room to widen \
+                 the largest layer. The kernels for its format were not run."
+                .into(),
             Self::PeakCapped | Self::NotSearched | Self::NotVerified | Self::MayHaveAdapted => {
                 String::new()
             }

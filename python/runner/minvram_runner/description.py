@@ -20,13 +20,13 @@ from .inputs import inputs_of
 OLDEST = "4.56"
 
 
-def describe(found: Found, device: str) -> dict[str, Any]:
+def describe(found: Found, device: str, is_estimated: bool) -> dict[str, Any]:
     """The fields of `Described` in src/models/transformers/reply.rs. Fails if the model cannot run on `device`."""
     if Version(transformers.__version__).release < Version(OLDEST).release:
         raise Unavailable(f"transformers {transformers.__version__} is too old: minvram needs {OLDEST} or later")
     try:
         config = config_of(found)
-        method = quantisation.method_of(found, device)
+        method = quantisation.declared_method(found) if is_estimated else quantisation.method_of(found, device)
         model = skeleton(found, torch.float32)
         inputs = inputs_of(model, found.beside(PREPROCESSOR))
     except Refusal as refusal:
@@ -35,7 +35,7 @@ def describe(found: Found, device: str) -> dict[str, Any]:
         raise Unavailable(f"this model needs another package: {one_line(error)}") from None
     except Exception as error:  # noqa: BLE001 - a bad field can fail anywhere in a model's code
         raise Mistake(f"{found.path}: transformers cannot build this model: {one_line(error)}") from None
-    if device == "cuda" and torch.version.cuda is None:
+    if device == "cuda" and torch.version.cuda is None and not is_estimated:
         raise Unavailable(f"PyTorch {torch.__version__} is built without CUDA. Install one with it, or add --device cpu")
     if device == "cuda" and importlib.util.find_spec("accelerate") is None:
         raise Unavailable("transformers needs accelerate to load a model onto a GPU: pip install accelerate")

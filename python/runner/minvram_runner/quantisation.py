@@ -11,27 +11,42 @@ from transformers.quantizers import AutoHfQuantizer
 from .architecture import walk
 from .downloads import CONFIG
 from .errors import Mistake, one_line
-from .files import Found
+from .files import Found, check_weights
 from .rules import OWN_PROGRAM, QUANTISATION_FILES, QUANTISATION_KEYS
 
 # How much more than their files the weights may take. A 16-bit copy of 8-bit ones takes nearly twice as much.
 MOST_GROWTH = 1.25
 
 
+def declared_in(found: Found) -> tuple[Any, list[str]]:
+    """The config's `quantization_config`, if it has one, and any other signs that the model is quantised."""
+    declared = {key: value for key, value in walk(found.fields) if value}
+    signs = [key for key in QUANTISATION_KEYS if key in declared]
+    signs += [name for name in QUANTISATION_FILES if found.path and found.path.with_name(name).exists()]
+    return declared.get("quantization_config"), signs
+
+
+def declared_method(found: Found) -> str | None:
+    """The name of the model's quantisation, whether or not it could be loaded here. An estimate needs no more."""
+    settings, signs = declared_in(found)
+    if settings is not None:
+        return str(settings.get("quant_method", "bitsandbytes"))
+    if not signs and found.weights and found.weights.exists():
+        check_weights(found.weights, is_quantised=False)
+    return next(iter(signs), None)
+
+
 def method_of(found: Found, device: str) -> str | None:
     """The name of the config's quantisation, if it has one. Fails if transformers would load it unquantised."""
-    declared = {key: value for key, value in walk(found.fields) if value}
-    settings = declared.get("quantization_config")
+    settings, signs = declared_in(found)
     if settings is None:
-        signs = [key for key in QUANTISATION_KEYS if key in declared]
-        signs += [name for name in QUANTISATION_FILES if found.path and found.path.with_name(name).exists()]
         if signs:
             raise Mistake(
                 f"{signs[0]} says that it is quantised, but {CONFIG} has no quantization_config for transformers to "
                 f"go by. {OWN_PROGRAM}"
             )
         return None
-    method = str(settings.get("quant_method", "bitsandbytes"))
+    method = declared_method(found)
     try:
         quantiser = AutoHfQuantizer.from_config(copy.deepcopy(settings), pre_quantized=True)
         quantiser.validate_environment(device_map={"": device}, weights_only=True)

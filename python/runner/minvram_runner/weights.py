@@ -7,7 +7,9 @@ weights, and joins a layer's experts on the GPU.
 from __future__ import annotations
 
 import functools
+import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,7 +19,7 @@ import transformers
 
 from .architecture import class_of, config_of, skeleton
 from .errors import Mistake
-from .files import find_config
+from .files import Found, find_config
 
 # How many random numbers are made on the host, and then repeated. It is prime, so that no two rows are alike.
 PERIOD = 65_521
@@ -28,6 +30,20 @@ PLENTY = 1 << 50
 def load(request: dict[str, Any], dtype: torch.dtype, is_real: bool) -> Any:
     """Loads the model of `request` onto its device. Fails if real weights lack much of it."""
     found = find_config(request)
+    if "estimated_bytes" in request:
+        return load_model(request, found, dtype)
+    return from_checkpoint(request, found, dtype, is_real)
+
+
+def load_model(request: dict[str, Any], found: Found, dtype: torch.dtype) -> Any:
+    """Loads a quantised model for an estimate: its plain form, with weights that count as large as its checkpoint."""
+    from minvram_estimator.quantised import weights_of_size
+
+    plain = json.loads(json.dumps(found.fields), object_hook=lambda it: {key: it[key] for key in it if key != "quantization_config"})
+    return weights_of_size(request["estimated_bytes"], lambda: from_checkpoint(request, replace(found, fields=plain), dtype, False))
+
+
+def from_checkpoint(request: dict[str, Any], found: Found, dtype: torch.dtype, is_real: bool) -> Any:
     config, device = config_of(found), request["device"]
     options: dict[str, Any] = {"config": config, "dtype": dtype, "trust_remote_code": False}
     if device == "cuda":

@@ -34,7 +34,7 @@ def run(request: dict[str, Any], values: dict[str, str]) -> None:
         with torch.no_grad(), HostMemory(model) if request["device"] == "cpu" else nullcontext():
             for _ in range(sizes["iterations"]):
                 shape = generate(model, sizes) if "new_tokens" in sizes else forward(model, sizes)
-        if request["is_quantised"]:
+        if request["is_quantised"] and values["weights"] == "real":
             quantisation.check_held(model, request["checkpoint_bytes"])
     except Refusal as refusal:
         sys.exit(f"the model failed: {refusal}")

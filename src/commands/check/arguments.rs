@@ -4,7 +4,7 @@ use super::job;
 use super::outputs::OutputChoices;
 use crate::advice::LikeChoice;
 use crate::scenario::{
-    CaseChoices, Choices, LimitChoices, Request, RunChoices, SearchChoices, TrialChoices,
+    CaseChoices, Choices, EstimateChoice, LimitChoices, Request, RunChoices, SearchChoices, TrialChoices,
 };
 use anyhow::Result;
 use clap::{ArgGroup, Args};
@@ -38,6 +38,8 @@ pub struct Arguments {
     limit: LimitChoices,
     #[command(flatten)]
     like: LikeChoice,
+    #[command(flatten)]
+    estimate: EstimateChoice,
     /// A committed file of earlier figures, which a case may exceed only by the tolerance
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -55,7 +57,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { cases, limit, like, baseline, update, outputs, run, search, trial } = arguments;
+    let Arguments { cases, limit, like, estimate, baseline, update, outputs, run, search, trial } = arguments;
     let choices = Choices { search, trial, limit };
-    job::check(Request { choices, run, baseline, ..cases.into() }, like, update, outputs)
+    job::check(Request { choices, run, baseline, ..cases.into() }, like, estimate, update, outputs)
 }

@@ -1,7 +1,7 @@
 //! Checks one case: works out its limit, runs its trials, and gives its verdict.
 
-use super::trials::{CaseTrials, try_case};
-use super::{Baseline, CaseLimit, CheckResult, Finding, Key, Record};
+use super::trials::{estimate_case, try_case};
+use super::{Baseline, CaseLimit, CaseTrials, CheckResult, Finding, Key, Record};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::judge::Verdict;
@@ -40,7 +40,7 @@ impl CaseWork for CheckCase<'_> {
     ) -> Result<CaseOutcome<Summary, Checked>> {
         let PreparedCase { case, machine, .. } = prepared;
         // Assume that the case uses CUDA's first device, until the trials show another.
-        let gpu_name = machine.cards.first().map(|card| card.name.clone());
+        let gpu_name = prepared.card().map(|(name, _)| name.to_owned());
         let key = Key {
             case: case.name.to_string(),
             former_case: case.former_name.clone(),
@@ -51,7 +51,7 @@ impl CaseWork for CheckCase<'_> {
         let record = self.baseline.and_then(|baseline| baseline.record(&key, case.options.metric));
         let limit = CaseLimit::of(&case.options, record).filter(|_| !self.is_update);
         let mut result = CheckResult {
-            driver_version: gpu_name.as_ref().map(|_| machine.driver_version.clone()),
+            driver_version: machine.cards.first().map(|_| machine.driver_version.clone()),
             gpu_name,
             tolerance_mib: limit.as_ref().and_then(|limit| Some(limit.allowance?.tolerance)),
             limit_mib: limit.as_ref().map(|limit| limit.mib),
@@ -76,7 +76,10 @@ impl CaseWork for CheckCase<'_> {
         }
 
         let CaseTrials { mut finding, warnings, mut rows, cost, owners } =
-            try_case(Executor::new(prepared, folder)?, limit.as_ref())?;
+            match case.estimating {
+                Some(_) => estimate_case(prepared, folder)?,
+                None => try_case(Executor::new(prepared, folder)?, limit.as_ref())?,
+            };
         let gpu_names = || rows.iter().filter_map(|row| row.gpu_name.as_ref());
         if let Some(other) = gpu_names().find(|name| **name != key.gpu && self.baseline.is_some()) {
             finding = finding.and(Err(Status::SeveralGpus.because(format!(
@@ -94,7 +97,7 @@ impl CaseWork for CheckCase<'_> {
         match (finding, &limit) {
             (Err(failure), _) => result.message = failure.reason(),
             (Ok(finding), Some(limit)) => result.decide(&finding, limit),
-            (Ok(Finding::Searched { record: new, .. }), None) => {
+            (Ok(Finding::Searched { record: new, .. } | Finding::Estimated { record: new, .. }), None) => {
                 result.decide_update(&new, record, &case.options);
                 new_entry = Some((key, *new));
             }

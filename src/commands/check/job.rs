@@ -8,7 +8,7 @@ use crate::advice::{LikeCard, LikeChoice};
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
 use crate::judge::Verdict;
-use crate::scenario::{Case, Request, RunPlan};
+use crate::scenario::{Case, EstimateChoice, Request, RunPlan};
 use crate::session::{Session, SessionOutcome};
 use crate::system::interrupt;
 use anyhow::{Context, Result, bail};
@@ -20,6 +20,7 @@ use tempfile::TempDir;
 pub fn check(
     request: Request,
     like: LikeChoice,
+    estimate: EstimateChoice,
     update: bool,
     outputs: OutputChoices,
 ) -> Result<()> {
@@ -28,7 +29,7 @@ pub fn check(
     inputs.extend(request.baseline.clone());
     inputs.extend(request.workload.command.iter().map(PathBuf::from).filter(|it| it.is_file()));
     inputs.extend(like.catalogue_file());
-    let (plan, baseline_path, like) = match read_plan(request, like) {
+    let (plan, baseline_path, like) = match read_plan(request, like, estimate) {
         Ok(read) => read,
         Err(mistake) => {
             // An earlier run's verdicts must not stand for this one's.
@@ -100,15 +101,17 @@ pub fn check(
 fn read_plan(
     mut request: Request,
     like: LikeChoice,
+    estimate: EstimateChoice,
 ) -> Result<(RunPlan, Option<PathBuf>, Option<LikeCard>), Failure> {
     if request.run.resume.replace(false).is_some() {
         return Err(Failure::BadInput(
             "check never resumes: the code may have changed since an earlier trial".into(),
         ));
     }
+    let like = like.open()?;
+    request.estimating = estimate.on(like.as_ref().map(|it| &it.card))?;
     let plan = RunPlan::new(request)?;
     let baseline = plan.baseline.clone()?;
-    let like = like.open()?;
     like.iter().try_for_each(|like| like.require_a_gpu(&plan.cases))?;
     Ok((plan, baseline, like))
 }

@@ -28,15 +28,15 @@ impl CaseWork for CheckOnCard<'_> {
         let Some(like) = self.like else {
             return self.usual.run(prepared, folder);
         };
-        let (case, card) = (prepared.case, prepared.machine.cards.first());
+        let (case, card) = (prepared.case, prepared.card());
         let budget_for = |row: &Summary| {
             like.budget(row, case.options.margin).min(case.options.budget.unwrap_or(Mib::MAX))
         };
         // Each process has a context, and only a run shows how many there are. So one is assumed,
         // and the case is checked again if the true number could change its verdict.
         let assumed = budget_for(&Summary {
-            gpu_name: card.map(|card| card.name.clone()),
-            gpu_total_mib: card.map(|card| card.total),
+            gpu_name: card.map(|(name, _)| name.into()),
+            gpu_total_mib: card.map(|(_, total)| total),
             ..Summary::default()
         });
         let mut outcome = self.run_within(assumed, case, folder)?;
@@ -92,7 +92,8 @@ fn add_advice(like: &LikeCard, options: &Options, outcome: &mut CheckOutcome, hi
         result.advice = advice.map(|it| it.lines()).unwrap_or_default();
     } else if let Some(mib) = result.minimum_mib.or(result.peak_mib) {
         let is_searched = rows.iter().all(|row| row.minimum_mib.is_some());
-        let known = if is_searched { KnownNeed::Searched } else { KnownNeed::Peak { mib, margin } };
+        let searched = rows.first().filter(|_| is_searched).and_then(|row| KnownNeed::of_row(row, margin));
+        let known = searched.unwrap_or(KnownNeed::Peak { mib, margin });
         let Some(advice) = CardAdvice::new(like, rows, known, Vec::new) else {
             return;
         };

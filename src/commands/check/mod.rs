@@ -27,4 +27,4 @@ pub use arguments::{Arguments, run};
 use baseline::{Baseline, Key};
 use limit::CaseLimit;
 use record::{Record, RecordedFigure};
-use result::{CheckResult, Finding};
+use result::{CaseTrials, CheckResult, Finding};

@@ -7,7 +7,9 @@ use crate::io::message::Message;
 use crate::io::size::Mib;
 use crate::io::text_file::Place;
 use crate::judge::{Limit, Verdict};
-use crate::recording::owners::Grown;
+use crate::recording::owners::{Grown, Owners};
+use crate::results::Summary;
+use crate::session::executor::Cost;
 use crate::scenario::{Case, Metric, Options};
 use crate::warnings::Warning;
 use serde::Serialize;
@@ -24,11 +26,28 @@ pub enum Finding {
         /// Whether the case failed twice under its budget, short of memory.
         failed_at_budget: bool,
     },
+    /// A run with no GPU gave these figures.
+    Estimated {
+        record: Box<Record>,
+        /// Whether they are lower bounds, with nothing to say how much more the case needs.
+        has_no_ceiling: bool,
+    },
     /// A `first` run with no cap peaked over the limit, and a `later` one passed under it.
     FirstRun { first: Mib, later: Mib },
     /// The case failed twice under its limit, short of memory. The failure says why no search could
     /// follow.
     TooLarge(Failure),
+}
+
+/// What one case's trials came to.
+pub struct CaseTrials {
+    pub finding: Result<Finding, Failure>,
+    pub warnings: Vec<Warning>,
+    /// Its rows of `summary.csv`: one for each GPU that it used, and at least one.
+    pub rows: Vec<Summary>,
+    pub cost: Cost,
+    /// Who held its memory, if a run was recorded.
+    pub owners: Owners,
 }
 
 /// What `check` says of one case. The fields are those of `--json`: add some, but rename none.
@@ -126,6 +145,19 @@ impl CheckResult {
                     (Verdict::Over, first_run_is_over(&figure, first, limit.for_a_first_run()))
                 } else {
                     self.warnings.push(Warning::NeededASearch);
+                    (Verdict::Fits, format!("{figure} That is within {words}.").into())
+                }
+            }
+            Finding::Estimated { record, has_no_ceiling } => {
+                let level = record.level(self.metric);
+                let figure = self.take_figure(level, limit.record);
+                if Verdict::of(level.mib, Some(**limit), false) == Verdict::Over {
+                    (Verdict::Over, is_over(&figure, **limit))
+                } else if *has_no_ceiling && limit.budget.is_some() {
+                    let doubt = "It needs at least that, so nothing shows that it is within its budget.";
+                    (Verdict::NotMeasured, format!("{figure} {doubt}").into())
+                } else {
+                    self.hint = limit.hint_to_tighten(level.mib).filter(|_| !has_no_ceiling);
                     (Verdict::Fits, format!("{figure} That is within {words}.").into())
                 }
             }

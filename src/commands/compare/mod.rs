@@ -11,7 +11,7 @@ use crate::io::exit::Failure;
 use crate::io::words::{counted, natural_order, some_of};
 use crate::recording::owners::Owners;
 use crate::render::table::{Table, cells};
-use crate::results::{History, StoredRun, Summary, read_runs};
+use crate::results::{History, StoredRun, Summary, estimate_note, read_runs};
 use crate::scenario::Metric;
 use change::{Change, ChangeVerdict};
 use clap::Args;
@@ -45,11 +45,15 @@ pub fn run(Arguments { before, after, json }: Arguments) -> anyhow::Result<()> {
         before.display(),
         after.display()
     );
-    let comparison = Comparison::new([&Side::read(before)?, &Side::read(after)?])?;
+    let (a, b) = (Side::read(before)?, Side::read(after)?);
+    let comparison = Comparison::new([&a, &b])?;
     if json {
         return console::say_json(&comparison.changes);
     }
-    console::say(format_args!("{}\n\n{}", printable(&legend), comparison.text()))
+    let estimates = [("A", &a), ("B", &b)]
+        .into_iter()
+        .filter_map(|(name, side)| Some(format!("In {name}: {}", estimate_note(&side.rows, [])?)));
+    console::say([printable(&legend), comparison.text()].into_iter().chain(estimates).join("\n\n"))
 }
 
 /// One of the two folders.

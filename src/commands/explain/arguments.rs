@@ -4,7 +4,7 @@ use super::{ExplainChoices, job};
 use crate::advice::LikeChoice;
 use crate::io::exit::Failure;
 use crate::scenario::{
-    CaseChoices, Choices, Options, Request, RunChoices, SearchChoices, TrialChoices,
+    CaseChoices, Choices, EstimateChoice, Options, Request, RunChoices, SearchChoices, TrialChoices,
 };
 use anyhow::Result;
 use clap::{ArgGroup, Args};
@@ -23,6 +23,7 @@ Examples:
     minvram explain [OPTIONS] (SCENARIO.toml... | RESULTS... | --model NAME | -- COMMAND...)")]
 #[command(mut_args(|it| match it.get_id().as_str() {
     "scenarios" => it.help("Files of workloads, or results folders"),
+    "estimate" => it.conflicts_with_all(["peak", "try_settings"]),
     _ => it,
 }))]
 #[command(after_help = EXAMPLES)]
@@ -40,12 +41,14 @@ pub struct Arguments {
     #[command(flatten)]
     like: LikeChoice,
     #[command(flatten)]
+    estimate: EstimateChoice,
+    #[command(flatten)]
     trial: TrialChoices,
     #[command(flatten)]
     search: SearchChoices,
 }
 
-pub fn run(Arguments { cases, out, json, choices, like, trial, search }: Arguments) -> Result<()> {
+pub fn run(Arguments { cases, out, json, choices, like, estimate, trial, search }: Arguments) -> Result<()> {
     let (request, like) = (Request::from(cases), like.open()?);
     if request.scenarios.iter().any(|path| path.is_dir()) {
         let options = Options::of(&[&Choices { search, ..Choices::default() }]);
@@ -55,5 +58,6 @@ pub fn run(Arguments { cases, out, json, choices, like, trial, search }: Argumen
     }
     let run = RunChoices { out, json: json.then_some(true), ..RunChoices::default() };
     let options = Choices { search, trial, ..Choices::default() };
-    job::from_a_run(Request { choices: options, run, ..request }, &choices, like.as_ref())
+    let estimating = estimate.on(like.as_ref().map(|it| &it.card))?;
+    job::from_a_run(Request { choices: options, run, estimating, ..request }, &choices, like.as_ref())
 }

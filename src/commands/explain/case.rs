@@ -12,7 +12,7 @@ use crate::results::{Folder, History, Summary};
 use crate::scenario::Case;
 use crate::session::executor::{Executor, Stage, TrialSpec};
 use crate::session::measure::{self, summary};
-use crate::session::{CaseOutcome, CaseWork, PreparedCase, beyond};
+use crate::session::{CaseOutcome, CaseWork, PreparedCase, beyond, estimate};
 use crate::trial::Evidence;
 use anyhow::Result;
 use itertools::Itertools;
@@ -32,6 +32,12 @@ impl CaseWork for ExplainCase<'_> {
     type Answer = Vec<Explanation>;
 
     fn run(&self, prepared: &PreparedCase, folder: &mut Folder) -> Result<Explained> {
+        if prepared.case.estimating.is_some() {
+            return Ok(match estimate::estimate(prepared, None, folder)? {
+                Ok(it) => CaseOutcome::answered(vec![it.row.clone()], vec![Explanation::of_estimate(it, self.like)?]),
+                Err(none) => CaseOutcome::failed(none.row, none.failure),
+            });
+        }
         let mut explained = self.explain_and_try(prepared, folder)?;
         if let Some((like, explanations)) = self.like.zip(explained.answer.as_mut()) {
             explanations

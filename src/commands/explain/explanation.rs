@@ -9,6 +9,8 @@ use crate::recording::owners::{Breakdown, RecordedRun, WhichMoment};
 use crate::recording::{Frame, Language, Refusal, Site};
 use crate::results::{History, Summary};
 use crate::session::measure::replayed::NoPrediction;
+use crate::session::estimate::Estimate;
+use crate::warnings::Warning;
 use anyhow::{Context, Result};
 use std::path::Path;
 
@@ -30,6 +32,8 @@ pub struct Explanation {
     pub read_free_size: bool,
     /// Whether some of the memory was asked for by Python whose frames could not be read.
     pub lacks_python_lines: bool,
+    /// What a reader must know of an estimate. A run on a GPU has none.
+    pub warnings: Vec<Warning>,
     pub advice: Vec<Advice>,
     savings: Vec<Saving>,
     /// How it fits the card of `--like`.
@@ -100,6 +104,13 @@ impl Explanation {
         }))
     }
 
+    /// Explains a run with no GPU, and holds it against the card of `--like`.
+    pub fn of_estimate(estimate: Estimate, like: Option<&LikeCard>) -> Result<Self> {
+        let on_card = like.and_then(|like| CardAdvice::of_estimate(like, &estimate));
+        let warnings = estimate.all_warnings();
+        Ok(Self { warnings, on_card, ..Self::new(estimate.row, &estimate.run, estimate.breakdown)? })
+    }
+
     fn new(summary: Summary, run: &RecordedRun, breakdown: Breakdown) -> Result<Self> {
         anyhow::ensure!(breakdown.level > 0, "its recording shows no memory on GPU {}", run.gpu);
         let is_unread = |frames: Vec<Frame>| {
@@ -123,6 +134,7 @@ impl Explanation {
             no_prediction: None,
             on_card: None,
             tried: None,
+            warnings: Vec::new(),
             advice,
             summary,
             breakdown,

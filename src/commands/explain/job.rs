@@ -86,6 +86,9 @@ pub fn from_results(
                 Some(recording) => {
                     Explanation::of_pass(row.clone(), &recording, &history, choices.peak)
                 }
+                None if row.method.is_an_estimate() => Err(anyhow!(
+                    "an estimate keeps no recording. Give the command or the scenario to explain --estimate"
+                )),
                 None if row.status == Status::Ok => Err(anyhow!(
                     "it has no recording. Give explain the command or the scenario, and it records \
                      a run"

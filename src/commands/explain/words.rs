@@ -2,12 +2,14 @@
 
 use super::Explanation;
 use super::explanation::RefusedRequest;
+use crate::advice::table_of_roles;
 use crate::io::console::printable;
 use crate::io::size::Mib;
 use crate::io::words::{counted, wrapped};
-use crate::recording::owners::{Role, SiteShare, WhichMoment};
+use crate::recording::owners::{SiteShare, WhichMoment};
 use crate::render::table::{Section, Table, cells};
 use crate::results::Summary;
+use crate::warnings::Warning;
 use itertools::Itertools;
 use std::time::Duration;
 
@@ -16,7 +18,7 @@ const ROWS_ON_SCREEN: usize = 12;
 /// A difference in time of less than this share may be chance: each side is one run.
 const TIMING_NOISE: f64 = 0.05;
 
-pub fn headline(Explanation { breakdown, has_failed, refused, .. }: &Explanation) -> String {
+pub fn headline(Explanation { summary, breakdown, has_failed, refused, .. }: &Explanation) -> String {
     let level = breakdown.level;
     match (refused, breakdown.basis) {
         (Some(refused), _) => {
@@ -25,6 +27,10 @@ pub fn headline(Explanation { breakdown, has_failed, refused, .. }: &Explanation
         _ if *has_failed => format!("out of memory, with {level} MiB held at the peak"),
         (_, WhichMoment::PredictedMinimum) => {
             format!("{level} MiB at the tightest moment (predicted minimum)")
+        }
+        (_, WhichMoment::EstimatedMinimum) => {
+            let at_least = if summary.is_a_lower_bound() { "at least " } else { "" };
+            format!("{at_least}{level} MiB at the tightest moment (estimated minimum)")
         }
         _ => format!("{level} MiB at the peak"),
     }
@@ -35,33 +41,19 @@ fn more(request: &RefusedRequest) -> String {
     request.mib.map_or("room for a context or a kernel".into(), |mib| format!("{mib} MiB more"))
 }
 
-/// Where a request was made, with the package's line under it.
-fn place(RefusedRequest { site, .. }: &RefusedRequest) -> String {
-    match &site.via[..] {
-        "" => site.words_with_caller(),
-        via => format!("{}, via {}", site.words_with_caller(), printable(via)),
-    }
-}
-
 /// Names the request that a run died of.
 pub fn refusal(explanation: &Explanation) -> Option<String> {
-    explanation.refused.as_ref().map(|it| format!("The refused request was at {}.", place(it)))
-}
-
-/// The sum of each role, with its share of the whole.
-pub fn roles(Explanation { breakdown, .. }: &Explanation) -> Table {
-    let row = |(role, mib): (Role, Mib)| {
-        let share = format!("{:.0}%", 100.0 * mib as f64 / breakdown.level as f64);
-        cells![mib, share, role.words()]
-    };
-    Table::new(["MiB", "Share", "Role"], 0..2, breakdown.roles().into_iter().map(row))
+    explanation.refused.as_ref().map(|it| format!("The refused request was at {}.", it.site.words_with_via()))
 }
 
 /// Names the case and its GPU, such as "embed on NVIDIA H200 (GPU 0)".
 pub fn subject(Explanation { summary, .. }: &Explanation) -> String {
     let Summary { case, gpu_name, gpu_index, .. } = summary;
     let name = gpu_name.as_deref().unwrap_or("a card");
-    printable(&format!("{case} on {name} (GPU {})", gpu_index.unwrap_or(0)))
+    printable(&match summary.method.is_an_estimate() {
+        true => format!("{case} on {name} (estimated with no GPU)"),
+        false => format!("{case} on {name} (GPU {})", gpu_index.unwrap_or(0)),
+    })
 }
 
 /// The rows, with all but the `most` largest of the program's own summed up in the last.
@@ -97,6 +89,10 @@ pub fn table(explanation: &Explanation, most: usize) -> Table {
 /// What a reader must know of the level that is explained.
 pub fn notes(explanation: &Explanation) -> Vec<String> {
     let Explanation { summary, breakdown, no_prediction, tried, .. } = explanation;
+    if breakdown.basis == WhichMoment::EstimatedMinimum {
+        let sentence = |warning: &Warning| format!("Note: {warning}");
+        return explanation.warnings.iter().rev().map(sentence).collect();
+    }
     let mut notes = Vec::new();
     let limit = match (summary.host_mib, summary.max_mib) {
         (Some(host), _) => format!("in which {host} MiB of host memory stood in for the card's"),
@@ -113,7 +109,7 @@ pub fn notes(explanation: &Explanation) -> Vec<String> {
         _ => format!("This is one run {limit}."),
     });
     notes.extend(explanation.first_refused.iter().map(|first| {
-        format!("It first ran out of memory when it asked for {} at {}.", more(first), place(first))
+        format!("It first ran out of memory when it asked for {} at {}.", more(first), first.site.words_with_via())
     }));
     notes.extend(no_prediction.iter().map(|why| format!("It has no predicted minimum: {why}.")));
     notes.extend(explanation.lacks_python_lines.then(|| {
@@ -156,7 +152,7 @@ pub fn untried_advice(explanation: &Explanation) -> Vec<String> {
 
 /// The title above [`untried_advice`].
 pub fn advice_title(explanation: &Explanation) -> &'static str {
-    let can_be_tried = explanation.tried.is_none() && !explanation.has_failed;
+    let can_be_tried = explanation.tried.is_none() && !explanation.has_failed && !explanation.summary.method.is_an_estimate();
     match can_be_tried && explanation.advice.iter().any(|it| it.setting().is_some()) {
         true => "What could help (not measured; --try measures the settings)",
         false => "What could help (not measured)",
@@ -212,9 +208,13 @@ pub fn screen(explanation: &Explanation) -> String {
     let mut paragraphs = vec![format!("{}: {}", subject(explanation), headline(explanation))];
     paragraphs.extend(refusal(explanation));
     paragraphs.extend([
-        roles(explanation).text(),
+        table_of_roles(&explanation.breakdown).text(),
         table(explanation, ROWS_ON_SCREEN).text(),
-        wrapped(&notes(explanation).join(" "), 100),
+        match explanation.summary.method.is_an_estimate() {
+            // The last of these ends in a command, which must stay on one line.
+            true => notes(explanation).join("\n"),
+            false => wrapped(&notes(explanation).join(" "), 100),
+        },
     ]);
     paragraphs.extend(tried(explanation).iter().chain(&on_card(explanation)).map(Section::text));
     let advice = untried_advice(explanation);

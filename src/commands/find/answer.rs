@@ -1,11 +1,12 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::{cards, prediction, rerun, trade_off};
+use super::{prediction, trade_off};
+use crate::advice;
 use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
 use crate::search::Tally;
-use crate::session::PreparedCase;
+use crate::session::{PreparedCase, retyped};
 use crate::session::measure::Measurement;
 use itertools::Itertools;
 use std::path::Path;
@@ -80,7 +81,7 @@ pub fn describe(
     lines.push(format!(
         "{} {}",
         if is_beyond { "Try it on a larger card:" } else { "Try it: " },
-        rerun::command(prepared, summary.framework_mib.unwrap_or(cap))
+        retyped::run_command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
     let trade_offs = measurements.iter().filter_map(trade_off::table).collect();
     AnswerText { screen: lines.join("\n"), warnings, trade_offs }
@@ -120,7 +121,7 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         let remark = format!("more than {room}; host memory stood in for the rest");
         lines.push(row("Over by", answer.minimum - card.room, remark));
         lines.extend(
-            cards::that_fit(std::slice::from_ref(summary)).map(|it| format!("Fits     {it}")),
+            advice::cards_that_fit(summary).map(|it| format!("Fits     {it}")),
         );
     }
     if let Some((fraction, mib)) = summary.framework_fraction.zip(summary.framework_mib) {

@@ -5,7 +5,7 @@ use crate::io::exit::Status;
 use crate::io::words::or_empty;
 use crate::judge::{CapTrials, Flaw, JudgedTrial, median_figures};
 use crate::results::{BallastVerdict, FORMAT, FigureCell, FitRow, LimitedBy, rounded};
-use crate::scenario::Case;
+use crate::scenario::{Case, ValueRange};
 use crate::search::largest::Edge;
 use crate::session::PreparedCase;
 use crate::session::executor::Executor;
@@ -216,5 +216,14 @@ pub fn row_of_run(executor: &Executor, row: FitRow) -> FitRow {
         trials: cost.trials,
         wall_s: rounded(cost.time.as_secs_f64(), 3),
         ..row
+    }
+}
+
+/// Corrects a `row` whose whole `searched` range fits, if that range was cut to what the model takes.
+pub fn allow_for_the_models_limit(row: &mut FitRow, searched: ValueRange) {
+    if row.limited_by == Some(LimitedBy::Range) && searched.high < row.high {
+        row.limited_by = Some(LimitedBy::NotMemory);
+        row.next = Some(searched.high + searched.step);
+        row.reason = "is more than the model takes".into();
     }
 }

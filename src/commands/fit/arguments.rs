@@ -2,7 +2,7 @@
 
 use crate::cards::CapChoice;
 use crate::scenario::{
-    CaseChoices, Choices, Request, RunChoices, RunPlan, SearchChoices, TrialChoices,
+    CaseChoices, Choices, EstimateChoice, Request, RunChoices, RunPlan, SearchChoices, TrialChoices,
 };
 use anyhow::Result;
 use clap::{Arg, ArgGroup, Args};
@@ -27,6 +27,8 @@ pub struct Arguments {
     cap: CapChoice,
     #[command(flatten)]
     cases: CaseChoices,
+    #[command(flatten)]
+    estimate: EstimateChoice,
     #[command(flatten)]
     run: RunChoices,
     #[command(flatten)]
@@ -53,7 +55,7 @@ fn reworded(option: Arg) -> Arg {
     }
 }
 
-pub fn run(Arguments { cap: choice, cases, run, search, trial }: Arguments) -> Result<()> {
+pub fn run(Arguments { cap: choice, cases, estimate, run, search, trial }: Arguments) -> Result<()> {
     let SearchChoices { step, search: kind, no_replay, thorough, .. } = &search;
     if step.is_some() || kind.is_some() || no_replay.is_some() || thorough.is_some() {
         anyhow::bail!(crate::io::exit::Failure::BadInput(
@@ -63,8 +65,9 @@ pub fn run(Arguments { cap: choice, cases, run, search, trial }: Arguments) -> R
         ));
     }
     let (cap, like) = choice.open()?;
+    let estimating = estimate.on(like.as_ref())?;
     let choices = Choices { search, trial, ..Choices::default() };
-    let plan = RunPlan::new(Request { choices, run, fit_cap: Some(cap), ..cases.into() })?;
+    let plan = RunPlan::new(Request { choices, run, fit_cap: Some(cap), estimating, ..cases.into() })?;
     choice.note_real_cards(cap)?;
     super::job::fit(&plan, like.as_ref())
 }

@@ -1,6 +1,7 @@
 //! One whole `minvram fit`: checks the cap, fits each case, and prints the answers.
 
-use super::{answer, trials, words};
+use super::words::FitText;
+use super::{answer, estimated, trials, words};
 use crate::cards::Target;
 use crate::io::console::{self, printable};
 use crate::io::exit::{self, Failure, Status};
@@ -19,15 +20,6 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use std::path::Path;
 
-/// One case's answer in words.
-struct FitText {
-    /// The first lines: the largest value, the next one, and the cap.
-    figures: String,
-    remarks: Vec<String>,
-    /// The line that names the log of the next value.
-    why_next_fails: Option<String>,
-}
-
 /// Fits every case, and prints the answers. `like` is the card that `--like` named.
 pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
     for case in &plan.cases {
@@ -35,8 +27,9 @@ pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
     }
     let vet = |preparations: &[Preparation]| {
         session::reject_common_failure(plan, preparations)?;
-        preparations.iter().flatten().try_for_each(reject_a_cap_above_the_machine)?;
-        match like.zip(preparations.iter().flatten().next()) {
+        let measured = || preparations.iter().flatten().filter(|it| it.case.estimating.is_none());
+        measured().try_for_each(reject_a_cap_above_the_machine)?;
+        match like.zip(measured().next()) {
             Some((like, first)) => session::announce_card(like, first),
             None => Ok(()),
         }
@@ -125,29 +118,15 @@ impl CaseWork for FitLargest<'_> {
         let most = model.as_ref().and_then(|model| model.largest.get(&goal.parameter).copied());
         let range = goal.range.up_to(most.unwrap_or(u64::MAX));
         let goal = &FitGoal { range, ..goal.clone() };
-        let mut executor = Executor::new(prepared, folder)?;
-        let result = trials::search(&mut executor, goal, case.fit_room().unwrap_or(0));
-        let result = executor.finish(result)?;
-        let row = answer::row_of_run(&executor, answer::row_of_case(case, self.like));
-        let answer = match result {
-            Ok(answer) => answer,
+        let mut row = answer::row_of_case(case, self.like);
+        let text = match case.estimating {
+            Some(_) => estimated::search(prepared, goal, &mut row, folder)?,
+            None => self.measure(prepared, goal, &mut row, folder)?,
+        };
+        let text = match text {
+            Ok(text) => text,
             Err(failure) => return Ok(unanswered(row, failure)),
         };
-
-        let warnings = answer.warnings(&executor, &goal.parameter);
-        let mut row = answer.row(&warnings, row);
-        if row.limited_by == Some(LimitedBy::Range) && range.high < row.high {
-            row.limited_by = Some(LimitedBy::NotMemory);
-            row.next = Some(range.high + range.step);
-            row.reason = "is more than the model takes".into();
-        }
-        let mut remarks = words::remarks(&answer, &row, &warnings, executor.folder());
-        remarks.extend(self.like.and_then(|card| card.dropped_warning(&row.libraries)));
-        let why_next_fails = answer.cause().map(|cause| {
-            let log = executor.log_path(&cause.trial.log);
-            format!("Why {}={} fails: {}", row.parameter, or_empty(row.next), log.display())
-        });
-        let text = FitText { figures: words::figures(&answer, &row), remarks, why_next_fails };
         let failure = (row.status == Status::DoesNotFit).then(|| {
             let (FitRow { parameter, low, reason, .. }, fails) = (&row, row.how_the_lowest_fails());
             Failure::OverCap(format!("even {parameter}={low} {fails}: it {reason}"))
@@ -157,6 +136,35 @@ impl CaseWork for FitLargest<'_> {
 
     fn untried(&self, case: &Case, failure: &Failure) -> CaseOutcome<FitRow, FitText> {
         unanswered(answer::row_of_case(case, self.like), failure.clone())
+    }
+}
+
+impl FitLargest<'_> {
+    /// Searches the range of `goal` on the GPU, and fills the answer into `row`. The outer error ends the
+    /// whole run.
+    fn measure(
+        &self,
+        prepared: &PreparedCase,
+        goal: &FitGoal,
+        row: &mut FitRow,
+        folder: &mut Folder,
+    ) -> Result<Result<FitText, Failure>> {
+        let mut executor = Executor::new(prepared, folder)?;
+        let result = trials::search(&mut executor, goal, prepared.case.fit_room().unwrap_or(0));
+        let result = executor.finish(result)?;
+        *row = answer::row_of_run(&executor, row.clone());
+        Ok(result.map(|answer| {
+            let warnings = answer.warnings(&executor, &goal.parameter);
+            *row = answer.row(&warnings, row.clone());
+            answer::allow_for_the_models_limit(row, goal.range);
+            let mut remarks = words::remarks(&answer, row, &warnings, executor.folder());
+            remarks.extend(self.like.and_then(|card| card.dropped_warning(&row.libraries)));
+            let last_line = answer.cause().map(|cause| {
+                let log = executor.log_path(&cause.trial.log);
+                format!("Why {}={} fails: {}", row.parameter, or_empty(row.next), log.display())
+            });
+            FitText { figures: words::figures(&answer, row), remarks, last_line }
+        }))
     }
 }
 
@@ -175,12 +183,12 @@ fn unanswered(row: FitRow, failure: Failure) -> CaseOutcome<FitRow, FitText> {
 }
 
 fn print_one(outcome: &CaseOutcome<FitRow, FitText>, folder: &Path) -> Result<()> {
-    let Some(FitText { figures, remarks, why_next_fails }) = &outcome.answer else {
+    let Some(FitText { figures, remarks, last_line }) = &outcome.answer else {
         return Ok(());
     };
     let mut parts = vec![figures.clone()];
     parts.extend(remarks.iter().map(|remark| wrapped(remark, 80)));
-    parts.push(words::closing(&outcome.rows, why_next_fails.clone(), folder));
+    parts.push(words::closing(&outcome.rows, last_line.clone(), folder));
     console::say(parts.join("\n\n"))
 }
 

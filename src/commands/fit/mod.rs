@@ -8,11 +8,13 @@
 //! | `arguments.rs` | the arguments |
 //! | `job.rs` | the whole command: checks the cap, has each case searched, and prints the answers |
 //! | `trials.rs` | runs one case's trials, until the largest value and the next are sure |
+//! | `estimated.rs` | finds the largest value with no GPU |
 //! | `answer.rs` | what a case's trials came to, and its row |
 //! | `words.rs` | the answer for the terminal |
 
 mod answer;
 mod arguments;
+mod estimated;
 mod job;
 #[cfg(test)]
 mod tests;

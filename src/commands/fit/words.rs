@@ -4,7 +4,7 @@ use super::answer::{BallastCheck, Cause, FitAnswer};
 use crate::cap::Device;
 use crate::io::console::{self, printable};
 use crate::io::message::read_end;
-use crate::io::words::{counted, figure, wrapped};
+use crate::io::words::{counted, figure, or_empty, wrapped};
 use crate::judge::Flaw;
 use crate::results::{FitRow, HOST_MEMORY_NOTE, LimitedBy, runtime_note};
 use crate::warnings::Warning;
@@ -18,36 +18,62 @@ const LONGEST_QUOTE: usize = 300;
 static ERROR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?i)(error|exception):").expect("the pattern is valid"));
 
+/// One case's answer in words.
+pub struct FitText {
+    /// The first lines: the largest value, the next one, and the cap.
+    pub figures: String,
+    pub remarks: Vec<String>,
+    /// The line that names the log of the next value, or the command that settles an estimate.
+    pub last_line: Option<String>,
+}
+
 /// The answer's first lines: the largest value, the next one, and the cap.
 pub fn figures(answer: &FitAnswer, row: &FitRow) -> String {
     let (unit, room) = (row.method.unit(), row.cap_mib.saturating_sub(row.margin_mib));
-    let mut lines = Vec::new();
-    if let Some((value, trials)) = row.largest.zip(answer.largest()) {
+    let largest = answer.largest().map(|trials| {
         let figures = row.figures.0.iter().map(|(name, &it)| format!(", {name} {}", figure(it)));
-        let remark = format!(
+        format!(
             "passed {} of {}, with a peak of {} {unit}{}",
             trials.passes().count(),
             trials.probes.len(),
             row.peak_mib.unwrap_or_default(),
             figures.format("")
-        );
-        lines.push([format!("Largest {}", row.parameter), value.to_string(), remark]);
-    }
-    if let Some((value, trials)) = row.next.and_then(|it| answer.values.get_key_value(&it)) {
-        let label =
-            if lines.is_empty() { format!("Lowest {}", row.parameter) } else { "Next".into() };
+        )
+    });
+    let next = row.next.and_then(|value| answer.values.get(&value)).map(|trials| {
         let (failures, runs) = (trials.failures().count(), trials.probes.len());
-        let remark = format!("failed {failures} of {runs}: it {}", row.reason);
-        lines.push([label, value.to_string(), remark]);
-    }
-    let cap = match &*row.like {
+        format!("failed {failures} of {runs}: it {}", row.reason)
+    });
+    let within = format!("{unit}: {}, less a margin of {}", cap(row), row.margin_mib);
+    figure_table(row, [largest, next], [room.to_string(), within])
+}
+
+/// Lays those lines out. The `largest` and the `next` value each get one if they have a remark.
+pub fn figure_table(row: &FitRow, [largest, next]: [Option<String>; 2], [room, within]: [String; 2]) -> String {
+    let next_label = if largest.is_none() { format!("Lowest {}", row.parameter) } else { "Next".into() };
+    let lines = [
+        largest.map(|remark| [format!("Largest {}", row.parameter), or_empty(row.largest), remark]),
+        next.map(|remark| [next_label, or_empty(row.next), remark]),
+        Some(["Within".into(), room, within]),
+    ];
+    let mut rows = lines.into_iter().flatten().map(|cells| cells.map(|cell| printable(&cell)));
+    console::table(rows.next().unwrap_or_default(), 1..2, rows)
+}
+
+/// The cap that was asked for, such as "the 22518 of l4".
+pub fn cap(row: &FitRow) -> String {
+    match &*row.like {
         "" => format!("a cap of {}", row.cap_mib),
         card => format!("the {} of {card}", row.cap_mib),
-    };
-    let remark = format!("{unit}: {cap}, less a margin of {}", row.margin_mib);
-    lines.push(["Within".into(), room.to_string(), remark]);
-    let mut rows = lines.into_iter().map(|cells| cells.map(|cell| printable(&cell)));
-    console::table(rows.next().unwrap_or_default(), 1..2, rows)
+    }
+}
+
+/// Says why no larger value was tried, for a search in which none failed.
+pub fn end_of_the_range(row: &FitRow) -> String {
+    match row.next {
+        Some(next) => format!("The limit is not memory: {}={next} {}.", row.parameter, row.reason),
+        None => format!("The whole range fits, so a larger {} may too.", row.parameter),
+    }
 }
 
 /// What the figures alone do not say: of the limit, of `--verify`, and each warning.
@@ -59,11 +85,7 @@ pub fn remarks(
 ) -> Vec<String> {
     let name = &row.parameter;
     let limit = match answer.cause() {
-        None if row.limited_by == Some(LimitedBy::NotMemory) => {
-            let next = row.next.unwrap_or_default();
-            Some(format!("The limit is not memory: {name}={next} {}.", row.reason))
-        }
-        None => Some(format!("The whole range fits, so a larger {name} may too.")),
+        None => Some(end_of_the_range(row)),
         Some(Cause { limited_by: LimitedBy::NotMemory, trial, .. }) => {
             Some(not_memory(row, trial.evidence.counts.read_free_size, &folder.join(&trial.log)))
         }
@@ -111,16 +133,20 @@ fn not_memory(row: &FitRow, has_read_free_size: bool, log: &Path) -> String {
 }
 
 /// The closing lines of a run: what its figures are of, where they were measured, and the folder.
-pub fn closing(rows: &[FitRow], why_next_fails: Option<String>, folder: &Path) -> String {
+pub fn closing(rows: &[FitRow], last_line: Option<String>, folder: &Path) -> String {
     let caveats = [
         runtime_note(rows.iter().map(|row| &row.runtime)),
         rows.iter().any(|row| row.device == Device::Cpu).then(|| HOST_MEMORY_NOTE.into()),
     ];
     let caveats: String = caveats.iter().flatten().map(|note| wrapped(note, 80) + "\n\n").collect();
     let cards = rows.iter().filter_map(|row| row.gpu_name.as_deref()).unique().join(" and ");
-    let place = if cards.is_empty() { cards } else { format!(" on {cards}") };
+    let place = match rows.iter().any(|row| row.method.is_an_estimate()) {
+        _ if cards.is_empty() => cards,
+        true => format!(", estimated for {cards} with no GPU"),
+        false => format!(" on {cards}"),
+    };
     let trials = counted(rows.iter().map(|row| u64::from(row.trials)).sum(), "trial");
     let seconds: f64 = rows.iter().map(|row| row.wall_s).sum();
-    let why = why_next_fails.map(|line| line + "\n").unwrap_or_default();
+    let why = last_line.map(|line| line + "\n").unwrap_or_default();
     format!("{caveats}{trials} in {seconds:.1} s{place}.\n{why}Results: {}", folder.display())
 }

@@ -14,7 +14,7 @@ use super::checkpoint_files::{
 use super::origin::ModelOrigin;
 use super::request::{ModelRun, Network, Python, Runtime, Wanted};
 use super::settings::{ModelSettings, Precision};
-use super::weights_fit;
+use super::{no_runtime, weights_fit};
 use crate::cap::Device;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::held_mib;
@@ -77,7 +77,7 @@ impl Transformers {
         };
         let is_local = matches!(&origin, ModelOrigin::Local(path) if has_weights(path));
         let precision = Precision::Stored(model.dtype.parse().unwrap_or(DType::F32));
-        let settings = ModelSettings::new(
+        let mut settings = ModelSettings::new(
             &model.class,
             model.inputs,
             precision,
@@ -86,11 +86,28 @@ impl Transformers {
             is_local,
         )
         .map_err(Failure::BadInput)?;
+        if wanted.is_estimated {
+            // Real weights have the same shapes, and nothing is computed with them.
+            settings.has_real_weights = false;
+            settings.values.insert("weights".into(), "random".into());
+        }
 
+        let is_quantised = model.quantisation.is_some();
+        let mut request = json!({ "device": wanted.device.name(), "is_quantised": is_quantised });
         let mut weights =
             held_mib(model.parameters.saturating_mul(settings.dtype.size_in_bytes() as u64));
         match &model.quantisation {
             None => weights_fit::check(wanted, weights)?,
+            Some(method) if wanted.is_estimated => {
+                let bytes = no_runtime::stored_bytes(&origin).ok_or_else(|| {
+                    Status::Error.because(format!(
+                        "{} is quantised with {method}, and the size of its safetensors is not known, \
+                         so there is no estimate",
+                        wanted.name
+                    ))
+                })?;
+                (weights, request["estimated_bytes"]) = (held_mib(bytes), bytes.into());
+            }
             Some(_) if settings.has_real_weights => {}
             Some(method) => {
                 return Err(Failure::BadInput(format!(
@@ -101,8 +118,6 @@ impl Transformers {
             }
         }
 
-        let is_quantised = model.quantisation.is_some();
-        let mut request = json!({ "device": wanted.device.name(), "is_quantised": is_quantised });
         if settings.has_real_weights {
             let on_disk = self.download(&python, &origin, is_quantised)?;
             request["config"] = as_json(&on_disk.config);
@@ -127,6 +142,7 @@ impl Transformers {
                 Some(method) => format!("{}, quantised with {method},", model.class),
                 None => model.class,
             },
+            is_quantised,
             caveats: model.caveats,
             values: settings.values,
             largest: settings.largest,
@@ -147,6 +163,7 @@ impl Transformers {
             }
         };
         request["device"] = wanted.device.name().into();
+        request["is_estimated"] = wanted.is_estimated.into();
         let mut first_lack = None;
         for python in Interpreter::candidates(wanted, self.network) {
             let lack = match self.ask(&python, "describe", &request)? {

@@ -8,6 +8,7 @@ use crate::plan::capacity::BestCard;
 use crate::plan::card_fit::Packing;
 use crate::plan::{CapacityPlan, CardFit, Demand, PlanBasis, PlanVerdict};
 use crate::render::table::{Cell, Section, Style, Table, cells};
+use crate::results::NO_GPU;
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -93,7 +94,11 @@ impl CapacityPlan {
         let gpus = demand.measurements.iter().map(|need| need.gpus).max().filter(|&gpus| gpus > 1);
         let title = [
             demand.case.to_string(),
-            if cards.is_empty() { cards } else { format!(", measured on {cards}") },
+            match &*cards {
+                "" => String::new(),
+                NO_GPU => ", estimated with no GPU".into(),
+                cards => format!(", measured on {cards}"),
+            },
             or_empty(gpus.map(|gpus| format!(", with {gpus} GPUs for each replica"))),
         ];
         Section {

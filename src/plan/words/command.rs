@@ -5,6 +5,7 @@ use crate::io::secrets::HIDDEN;
 use crate::io::size::Mib;
 use crate::plan::CapacityPlan;
 use crate::render::table::NextCommand;
+use crate::results::workload_words;
 use crate::scenario::{CaseName, ValueRange, quoted};
 
 /// A parameter whose largest value is wanted. `scenario` and `model` may be empty.
@@ -31,12 +32,7 @@ impl CapacityPlan {
         let range = ValueRange { high: range.high.min(u32::MAX.into()), ..range };
         let mut words = vec!["--param".into(), format!("{parameter}={range}")];
         words.extend(case.param_flags(|_, label| scenario.is_empty() || can_be_typed(label)));
-        // The user's command is never stored, since it can hold a secret.
-        words.extend(match (scenario, model) {
-            ("", "") => vec!["--".into(), "COMMAND".into()],
-            ("", model) => vec!["--model".into(), model.into()],
-            (scenario, _) => vec![scenario.to_owned()],
-        });
+        words.extend(workload_words(scenario, model));
         let card = &target.short_name;
         let cap =
             if cap < target.usable { format!("--cap {cap}MiB") } else { self.cap_flag(target) };

@@ -66,6 +66,9 @@ impl CapacityPlan {
 
 /// One answer of `fit` as a sentence, with the card that it was measured on.
 fn fit_answer(row: &FitRow) -> String {
-    let place = row.gpu_name.as_ref().map(|name| format!(" (measured under that cap on {name})"));
+    let place = row.gpu_name.as_ref().map(|name| match row.method.is_an_estimate() {
+        true => " (estimated with no GPU)".into(),
+        false => format!(" (measured under that cap on {name})"),
+    });
     format!("{}{}.", row.sentence(), or_empty(place))
 }

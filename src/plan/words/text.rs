@@ -20,7 +20,9 @@ impl CapacityPlan {
         }
         let notes = self.notes();
         if !notes.is_empty() {
-            parts.push(notes.iter().map(fill).join("\n"));
+            // The note on estimates ends in a command, which must stay on one line.
+            let line = |note| if self.estimated.as_ref() == Some(note) { note.clone() } else { fill(note) };
+            parts.push(notes.iter().map(line).join("\n"));
         }
         parts.extend(self.gaps.iter().chain(&self.warnings()).map(fill));
         parts.join("\n\n")

@@ -16,6 +16,8 @@ use std::collections::{BTreeMap, HashMap};
 pub enum WhichMoment {
     /// The moment that sets the minimum in a replay.
     PredictedMinimum,
+    /// The moment that sets the minimum in a replay of a run with no GPU.
+    EstimatedMinimum,
     /// The moment at which the run itself held the most.
     Peak,
     /// The moment at which a run that ran out of memory was last refused.
@@ -113,7 +115,8 @@ impl Breakdown {
         }
     }
 
-    fn of(run: &RecordedRun, moment: &Moment, basis: WhichMoment) -> Self {
+    /// Who holds the memory at `moment`, which is of the kind that `basis` says.
+    pub fn of(run: &RecordedRun, moment: &Moment, basis: WhichMoment) -> Self {
         let mut recorded = HashMap::new();
         for event in
             run.recording.events[..moment.events].iter().filter(|it| u32::from(it.gpu) == run.gpu)

@@ -75,16 +75,18 @@ impl Owners {
         let Ok(run) = RecordedRun::as_recorded(path, gpu) else {
             return Self::default();
         };
-        let owners = |breakdown: Breakdown| {
-            let site =
-                |stack| Site::of_frames(&run.stacks.frames(stack), &run.recording.header.folder);
+        Self::of(&run, Breakdown::at_minimum(&run).ok().as_ref(), Some(&Breakdown::at_peak(&run)))
+    }
+
+    /// The owners in `run`, at those of the two moments that are known.
+    pub fn of(run: &RecordedRun, at_minimum: Option<&Breakdown>, at_peak: Option<&Breakdown>) -> Self {
+        let folder = &run.recording.header.folder;
+        let owners = |breakdown: &Breakdown| {
+            let site = |stack| Site::of_frames(&run.stacks.frames(stack), folder);
             largest(breakdown.parts.iter().map(|it| (it.kind, site(it.stack), it.bytes)))
         };
-        Self {
-            at_minimum: Breakdown::at_minimum(&run).map(owners).unwrap_or_default(),
-            at_peak: owners(Breakdown::at_peak(&run)),
-            folder: run.recording.header.folder.clone().into(),
-        }
+        let [at_minimum, at_peak] = [at_minimum, at_peak].map(|it| it.map(owners).unwrap_or_default());
+        Self { at_minimum, at_peak, folder: folder.into() }
     }
 
     /// The owners of `parts`, which are the bytes that each site held at a peak.

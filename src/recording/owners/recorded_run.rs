@@ -38,6 +38,11 @@ impl RecordedRun {
         Self::as_recorded(path, gpu).map(Self::with_training_steps)
     }
 
+    /// The run that an estimate's steps stand for, with its training steps followed.
+    pub fn of_an_estimate(recording: Recording) -> Result<Self> {
+        Self::of(Ok(recording), "the estimate".as_ref(), |_| 0).map(Self::with_training_steps)
+    }
+
     /// Reads a run that ran out of memory, on the GPU that refused it, or else on `usual_gpu`.
     pub fn read_failure(path: &Path, usual_gpu: u32) -> Result<Self> {
         let gpu = |refused: &[Refusal]| refused.last().and_then(|it| it.gpu).unwrap_or(usual_gpu);

@@ -30,6 +30,7 @@ mod sweep;
 mod tests;
 
 pub use moment::{Held, Moment};
-pub use predict::{predict, tightest_moment};
+pub use predict::{predict, predict_planned, tightest_moment};
+pub use pytorch::PlannedScript;
 pub use room::Limited;
 pub use script::Unusable;

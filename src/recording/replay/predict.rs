@@ -1,6 +1,7 @@
 //! Makes a script of a recording's events, and plays it for a prediction or for one moment.
 
 use super::moment::{self, Moment};
+use super::pytorch::PlannedScript;
 use super::room::Limited;
 use super::script::Unusable;
 use super::{pytorch, sweep};
@@ -28,4 +29,14 @@ pub fn tightest_moment(
     let minimum =
         sweep::minimum(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
     Ok(moment::tightest(&script, &origin, events, minimum.ok_or(Unusable::TooLong)?))
+}
+
+/// Predicts every cap for the `planned` script of the process `pid`, and finds the moment among its
+/// `events` that sets the minimum.
+pub fn predict_planned(planned: PlannedScript, pid: u32, events: &[Event]) -> Result<(Prediction, Moment), Unusable> {
+    let (script, origin) = planned.finish(pid);
+    let prediction = sweep::sweep(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
+    let prediction = prediction.ok_or(Unusable::TooLong)?;
+    let moment = moment::tightest(&script, &origin, events, prediction.minimum);
+    Ok((prediction, moment))
 }

@@ -6,6 +6,7 @@ use crate::io::words::{natural_order, or_empty};
 use crate::render::table::{Cell, Section, Style, Table, cells};
 use crate::results::{FitRow, LimitedBy};
 use crate::scenario::DEFAULT_MARGIN;
+use crate::results::estimates::estimate_note;
 use itertools::Itertools;
 
 /// The length of the longest bar in a terminal.
@@ -17,7 +18,7 @@ pub struct Frontier<'a>(pub Vec<&'a FitRow>);
 /// Sorts `rows` into frontiers.
 pub fn all<'a>(rows: impl IntoIterator<Item = &'a FitRow>) -> Vec<Frontier<'a>> {
     let key = |row: &&'a FitRow| {
-        (row.case.workload(), &row.parameter, row.cap_mib, row.margin_mib, &row.conditions)
+        (row.case.workload(), &row.parameter, row.cap_mib, row.margin_mib, &row.conditions, row.method.is_an_estimate())
     };
     let rows = rows.into_iter().sorted_by_cached_key(|row| (key(row), natural_order(&row.case)));
     rows.chunk_by(key).into_iter().map(|(_, rows)| Frontier(rows.collect())).collect()
@@ -27,6 +28,7 @@ impl FitRow {
     /// Its cap in words, such as "the 22518 MiB of l4".
     pub fn cap_words(&self) -> String {
         match &*self.like {
+            "" if self.method.is_an_estimate() => format!("{} MiB", self.cap_mib),
             "" => format!("{} {}", self.cap_mib, self.method.unit()),
             card => format!("the {} MiB of {card}", self.cap_mib),
         }
@@ -59,6 +61,12 @@ impl FitRow {
         let (FitRow { case, parameter, low, .. }, cap) = (self, self.cap_words());
         let cap = cap + &self.terms();
         match (self.largest, self.next) {
+            (Some(value), _) if self.warnings.mark_a_lower_bound() => {
+                format!("The largest {parameter} of {case} is estimated at {value} or less, within {cap}")
+            }
+            (Some(value), Some(_)) if self.method.is_an_estimate() => {
+                format!("The largest {parameter} of {case} is estimated at {value}, within {cap}")
+            }
             (Some(value), None) => {
                 format!("The largest {parameter} of {case} is {value} or more, within {cap}")
             }
@@ -131,7 +139,9 @@ impl Frontier<'_> {
             table: Table::new(header, 1..4, self.0.iter().map(row)),
             list: Vec::new(),
             command: None,
-            notes: vec![format!("Measured{place}, with a margin of {} MiB.", self.0[0].margin_mib)],
+            notes: vec![estimate_note([], self.0.iter().copied()).unwrap_or_else(|| {
+                format!("Measured{place}, with a margin of {} MiB.", self.0[0].margin_mib)
+            })],
         }
     }
 

@@ -5,6 +5,7 @@ use crate::io::console::{self, printable};
 use crate::io::exit::Status;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::Summary;
+use crate::results::estimates::estimate_note;
 use itertools::Itertools;
 
 /// The caveat for figures that were measured on the CPU.
@@ -44,6 +45,7 @@ pub fn table(summaries: &[Summary]) -> String {
         };
         let [recommended, minimum, peak] =
             [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(or_empty);
+        let minimum = if summary.is_a_lower_bound() { format!("at least {minimum}") } else { minimum };
         [&summary.case.to_string(), &recommended, &minimum, &peak, &memory, &remark]
             .map(|cell| printable(cell))
     };
@@ -55,5 +57,6 @@ pub fn table(summaries: &[Summary]) -> String {
         runtime_note(measured().map(|summary| &summary.runtime)),
     ];
     paragraphs.extend(notes.iter().flatten().map(|note| wrapped(note, 80)));
+    paragraphs.extend(estimate_note(measured(), []));
     paragraphs.join("\n\n")
 }

@@ -9,6 +9,7 @@ use crate::results::{
 use crate::scenario::{Case, Options};
 use crate::search::Span;
 use crate::session::executor::Executor;
+use crate::session::prepared::PreparedCase;
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
 use crate::warnings::{BallastFinding, StoredCodes, Warning};
@@ -46,23 +47,31 @@ fn of_case(case: &Case, status: Status) -> Summary {
     }
 }
 
-/// The row of a case that was tried, with the cells that are known whether or not it has an answer.
-pub fn of_run(executor: &Executor, card: Option<&Card>, status: Status) -> Summary {
-    let (model, cost) = (executor.prepared().model.as_ref(), executor.cost());
+/// The cells that are known once a case is ready to run.
+pub fn of_prepared_case(prepared: &PreparedCase, status: Status) -> Summary {
+    let model = prepared.model.as_ref();
     let values = model.iter().flat_map(|model| &model.values);
     Summary {
-        environment: executor.prepared().program.known_settings().join(";"),
-        gpu_index: card.map(|card| card.index),
-        gpu_name: card.map(|card| card.name.clone()),
-        gpu_total_mib: card.map(|card| card.total),
-        driver_version: executor.prepared().machine.driver_version.clone(),
+        environment: prepared.program.known_settings().join(";"),
+        driver_version: prepared.machine.driver_version.clone(),
         runtime: model.map(|model| model.runtime_label.clone()).unwrap_or_default(),
         settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
         weights_mib: model.map(|model| model.weights),
+        ..of_case(prepared.case, status)
+    }
+}
+
+/// The row of a case that was tried, with the cells that are known whether or not it has an answer.
+pub fn of_run(executor: &Executor, card: Option<&Card>, status: Status) -> Summary {
+    let cost = executor.cost();
+    Summary {
+        gpu_index: card.map(|card| card.index),
+        gpu_name: card.map(|card| card.name.clone()),
+        gpu_total_mib: card.map(|card| card.total),
         trials: cost.trials,
         jobs: Some(cost.most_copies).filter(|&copies| copies > 0),
         wall_s: rounded(cost.time.as_secs_f64(), 3),
-        ..of_case(executor.prepared().case, status)
+        ..of_prepared_case(executor.prepared(), status)
     }
 }
 
@@ -145,7 +154,8 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
     }
 }
 
-fn ranges_cell(spans: &[Span]) -> String {
+/// A cell such as `1644..1708;3180..3244`.
+pub fn ranges_cell(spans: &[Span]) -> String {
     spans.iter().map(|span| format!("{}..{}", span.from, span.to)).join(";")
 }
 

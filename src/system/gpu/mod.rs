@@ -194,7 +194,7 @@ fn start_cuda() -> Result<usize, Failure> {
     if !unsafe { sys::is_culib_present() } {
         return Err(Status::Error.because(
             "no NVIDIA driver: libcuda.so.1 was not found. In a container, start it with the GPU \
-             (docker run --gpus all). With no GPU, try minvram demo",
+             (docker run --gpus all). With no GPU, use minvram estimate, or --estimate",
         ));
     }
     let cause = match result::init().and_then(|()| result::device::get_count()) {
@@ -209,7 +209,7 @@ fn start_cuda() -> Result<usize, Failure> {
     };
     let hint = std::env::var("CUDA_VISIBLE_DEVICES")
         .map(|value| format!(" (CUDA_VISIBLE_DEVICES is {value:?})"));
-    Err(Status::Error.because(format!("no GPU: {cause}{}", hint.unwrap_or_default())))
+    Err(Status::Error.because(format!("no GPU: {cause}{}. With none, use minvram estimate, or --estimate", hint.unwrap_or_default())))
 }
 
 fn driver_error(error: DriverError) -> anyhow::Error {

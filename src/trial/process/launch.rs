@@ -39,10 +39,13 @@ impl<'a> Launch<'a> {
 
     /// Starts the workload. The variables in `additions` override the program's own.
     pub fn start_workload(&self, additions: Vec<(&str, OsString)>) -> Result<Tree> {
-        let words: Vec<_> =
-            self.program.command.iter().map(|word| word.fill(&self.values)).collect();
+        self.start(&self.program.words(&self.values), additions)
+    }
+
+    /// Does as [`Self::start_workload`] does, with these `words` for its command.
+    pub fn start(&self, words: &[OsString], additions: Vec<(&str, OsString)>) -> Result<Tree> {
         let own = |name: &str| self.variable(name);
-        Tree::start(&words, &self.scratch, |command| {
+        Tree::start(words, &self.scratch, |command| {
             self.configure(command)?;
             command.envs(self.limit.iter().flat_map(|limit| limit.variables(own))).envs(additions);
             Ok(())

@@ -29,7 +29,7 @@ pub use launch::Launch;
 pub use library::PreloadedLibrary;
 pub use output::OutputCapture;
 pub use patterns::{Figures, PatternMismatch, PatternResults, Patterns};
-pub use prepare::prepare;
+pub use prepare::{prepare, wait_for};
 pub use program::Program;
 pub use scratch::Scratch;
 pub use tree::{Tree, TreeEvent};

@@ -28,7 +28,7 @@ pub fn prepare(program: &Program, scratch: Scratch, timeout: Option<Duration>) -
     let (output, pipe) = OutputCapture::keep_in(log.reopen()?, &Patterns::default())?;
     let launch = Launch::new(program, scratch, None, Some(pipe));
     let mut tree = launch.start_script(script)?;
-    let fault = wait_for(&mut tree, timeout.unwrap_or_default().max(TIME_LIMIT))?;
+    let fault = wait_for(&mut tree, timeout.unwrap_or_default().max(TIME_LIMIT), None)?;
     tree.stop()?;
     output.finish()?;
     interrupt::check()?;
@@ -39,16 +39,20 @@ pub fn prepare(program: &Program, scratch: Scratch, timeout: Option<Duration>) -
     Ok(launch.scratch)
 }
 
-/// Waits for the script to end, or for an interrupt. Returns how the script failed, if it did.
-fn wait_for(script: &mut Tree, limit: Duration) -> Result<Option<String>> {
+/// Waits for a tree that nothing else watches to end, or for an interrupt. Returns how it failed, if it
+/// did. It runs the command of `program`, or with none a shell's script.
+pub fn wait_for(tree: &mut Tree, limit: Duration, program: Option<&Program>) -> Result<Option<String>> {
     let started = Instant::now();
     let fault = loop {
-        match script.wait(POLL)? {
+        match tree.wait(POLL)? {
             TreeEvent::Exited(0) => return Ok(None),
             TreeEvent::Exited(status) => {
                 break format!("ended with {}", ExitStatus::from_raw(status));
             }
-            TreeEvent::NotStarted(error) => break format!("could not start sh: {error}"),
+            TreeEvent::NotStarted(error) => match program {
+                Some(program) => bail!(program.cannot_start(&error)),
+                None => break format!("could not start sh: {error}"),
+            },
             TreeEvent::NeedsTerminal => break "wants the terminal, and has none".into(),
             TreeEvent::Running if started.elapsed() > limit => break "timed out".into(),
             TreeEvent::Running if interrupt::check().is_err() => return Ok(None),

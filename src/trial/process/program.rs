@@ -6,7 +6,7 @@ use crate::io::secrets;
 use crate::scenario::{Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The environment variables that are known to change memory use.
 const KNOWN_SETTINGS: [&str; 14] = [
@@ -43,6 +43,16 @@ pub struct Program {
 }
 
 impl Program {
+    /// Its command, with its trial's `values` filled in.
+    pub fn words(&self, values: &Values) -> Vec<OsString> {
+        self.command.iter().map(|word| word.fill(values)).collect()
+    }
+
+    /// The whole path of the folder that the command starts in.
+    pub fn starting_folder(&self) -> PathBuf {
+        Path::new(".").join(self.folder.clone().unwrap_or_default()).canonicalize().unwrap_or_default()
+    }
+
     /// An environment variable as the program would see it, given its trial's `values`.
     pub fn variable(&self, name: &str, values: &Values) -> Option<OsString> {
         let own = self.environment.iter().find(|(key, _)| key == name);

@@ -1,36 +1,25 @@
 //! The trials of `check`: one where a case fits, and otherwise as many as it takes to be sure.
 //!
 //! `minimum.rs` and `peak.rs` decide what to run for each metric. `checker.rs` has their shared
-//! steps, and `record.rs` makes a baseline's entry of a search.
+//! steps, and `record.rs` makes a baseline's entry of a search. `estimated.rs` does it all with no GPU.
 
 mod checker;
+mod estimated;
 mod minimum;
 mod peak;
 mod record;
 #[cfg(test)]
 mod tests;
 
-use super::{CaseLimit, Finding};
-use crate::io::exit::{Failure, Status};
+use super::{CaseLimit, CaseTrials, Finding};
+use crate::io::exit::Status;
 use crate::recording::owners::Owners;
-use crate::results::Summary;
 use crate::scenario::Metric;
-use crate::session::executor::{Cost, Executor};
+use crate::session::executor::Executor;
 use crate::session::measure::summary;
-use crate::warnings::Warning;
 use anyhow::Result;
 use checker::Checker;
-
-/// What one case's trials came to.
-pub struct CaseTrials {
-    pub finding: Result<Finding, Failure>,
-    pub warnings: Vec<Warning>,
-    /// Its rows of `summary.csv`: one for each GPU that it used, and at least one.
-    pub rows: Vec<Summary>,
-    pub cost: Cost,
-    /// Who held its memory, if a run was recorded.
-    pub owners: Owners,
-}
+pub use estimated::estimate_case;
 
 /// Tries a case against its `limit`, or searches it if there is none. A case that fails is a
 /// result; an error ends the whole run.

@@ -7,6 +7,7 @@ mod bands;
 mod flame;
 
 use super::{Explanation, words};
+use crate::advice::table_of_roles;
 use crate::io::words::counted;
 use crate::render::{Page, html_parts};
 use anyhow::Result;
@@ -54,7 +55,7 @@ fn parts(explanation: &Explanation) -> Vec<(String, Markup)> {
     let table = html_parts::table(&words::table(explanation, MOST_ROWS));
     let roles = html! {
         @if let Some(refusal) = words::refusal(explanation) { p.about { (refusal) } }
-        div.owners { (html_parts::table(&words::roles(explanation))) }
+        div.owners { (html_parts::table(&table_of_roles(&explanation.breakdown))) }
     };
     let mut parts = vec![
         ("What it is for".into(), roles),

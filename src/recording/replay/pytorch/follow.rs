@@ -3,18 +3,16 @@
 //! After each tensor, the model must hold just what the real allocator did. Otherwise it would be
 //! no model of this PyTorch, or of how this program uses it.
 
-use super::blocks::PoolId;
 use super::owners::{self, PoolOwner};
-use super::settings::{AllocatorSettings, LARGEST_SMALL, SMALL_SEGMENT, Ties, rounded};
+use super::settings::{AllocatorSettings, Ties, rounded};
 use super::state::CachingAllocator;
-use crate::io::size::Mib;
+use super::writer::StepWriter;
 use crate::ledger::{Event, MIB, What};
-use crate::recording::replay::room::{Limited, Room};
 use crate::recording::replay::script::{
-    Allocator, Operation, ProcessStep, ReplayScript, ScriptOrigin, Tensor, Unusable,
+    Allocator, ProcessStep, ReplayScript, ScriptOrigin, Unusable,
 };
 use itertools::Itertools;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 /// No real size or address is this large. Sums of smaller ones cannot overflow.
 const LARGEST: u64 = 1 << 40;
@@ -39,11 +37,11 @@ pub fn script(
     let pids = processes.keys().copied().collect();
     for (process, positions) in (0..).zip(processes.into_values()) {
         let follow = |settings| follow_by_the_best_ties(events, &positions, settings);
-        let Follower { model, steps, .. } = texts
+        let StepWriter { model, steps, .. } = texts
             .clone()
             .map(AllocatorSettings::parse)
             .find_map(follow)
-            .ok_or(Unusable::NotReproduced)?;
+            .ok_or(Unusable::NotReproduced)?.writer;
         allocators.push(CachingAllocator::new(model.settings));
         each_process.push(steps.into_iter().map(move |(event, operation)| RecordedStep {
             event,
@@ -110,7 +108,7 @@ fn follow(
     let mut follower = Follower::new(settings);
     for (position, what) in positions.iter().map(own) {
         while next_reserved.next_if(|&(at, _)| at < position).is_some() {}
-        follower.position = position;
+        follower.writer.position = position;
         follower.step(what, next_reserved.peek().map(|&(_, reserved)| reserved), &mut owners)?;
         if follower.misplaced >= to_beat {
             return None;
@@ -127,44 +125,20 @@ fn reserved_after((position, what): (u32, What)) -> Option<(u32, u64)> {
     Some((position, u64::from(reserved_mib) * MIB))
 }
 
-/// Feeds one process's events to the model, and writes down the steps of its script.
+/// Feeds one process's events to the model, and has its script written.
 struct Follower {
-    model: CachingAllocator,
-    /// Each step, with its event's position.
-    steps: Vec<(u32, Operation)>,
+    writer: StepWriter,
     /// How many tensors the model has put at another address than the real allocator did.
     misplaced: usize,
-    /// The position of the event in hand.
-    position: u32,
-    /// The slot of the live tensor at each address.
-    slots: HashMap<u64, u32>,
-    free_slots: Vec<u32>,
-    slot_count: u32,
-    /// For each small pool, the slots that stand for its segments in use.
-    small_segments: BTreeMap<u32, Vec<u32>>,
     /// All that the process holds.
     held: u64,
     /// What its real allocator last said that it holds.
     reserved: u64,
-    /// What the process holds outside its allocator.
-    outside: u64,
 }
 
 impl Follower {
     fn new(settings: AllocatorSettings) -> Self {
-        Self {
-            model: CachingAllocator::new(settings),
-            steps: Vec::new(),
-            misplaced: 0,
-            position: 0,
-            slots: HashMap::new(),
-            free_slots: Vec::new(),
-            slot_count: 0,
-            small_segments: BTreeMap::new(),
-            held: 0,
-            reserved: 0,
-            outside: 0,
-        }
+        Self { writer: StepWriter::new(settings), misplaced: 0, held: 0, reserved: 0 }
     }
 
     /// Follows one event. `next_reserved` is what the allocator holds after the next tensor's
@@ -176,7 +150,10 @@ impl Follower {
         owners: &mut impl Iterator<Item = PoolOwner>,
     ) -> Option<()> {
         match what {
-            What::Holds { bytes: 0 } => self.exit(),
+            What::Holds { bytes: 0 } => {
+self.writer.exit();
+(self.held, self.reserved) = (0, 0);
+}
             What::Holds { bytes } => {
                 if bytes >= LARGEST {
                     return None;
@@ -184,7 +161,7 @@ impl Follower {
                 self.held = bytes;
                 // The change may be the allocator's own, which it tells of only at its next tensor.
                 let least = bytes.saturating_sub(self.reserved.max(next_reserved.unwrap_or(0)));
-                self.set_outside(least.max(self.outside.min(bytes)));
+                self.writer.set_outside(least.max(self.writer.outside.min(bytes)));
             }
             What::Released { address } => self.release(address),
             What::Made { address, bytes, divisions, .. } => {
@@ -192,102 +169,33 @@ impl Follower {
                     return None;
                 }
                 self.settle(next_reserved?);
-                self.make(address, rounded(bytes, divisions), owners.next()?)?;
+                let placed = self.writer.make(address, rounded(bytes, divisions), owners.next()?, address)?;
+self.misplaced += usize::from(placed != address);
             }
             What::Freed { address, .. } => {
                 self.settle(next_reserved?);
-                self.free(address)?;
+                self.writer.free(address)?;
             }
             _ => {}
         }
         let is_a_tensor = matches!(what, What::Made { .. } | What::Freed { .. });
-        (!is_a_tensor || self.model.reserved() == self.reserved).then_some(())
-    }
-
-    fn add(&mut self, step: Operation) {
-        self.steps.push((self.position, step));
+        (!is_a_tensor || self.writer.model.reserved() == self.reserved).then_some(())
     }
 
     /// Takes in what the allocator really holds, which shows just what is outside it.
     fn settle(&mut self, reserved: u64) {
         self.reserved = reserved;
-        self.set_outside(self.held.saturating_sub(reserved));
-    }
-
-    fn set_outside(&mut self, bytes: u64) {
-        if std::mem::replace(&mut self.outside, bytes) != bytes {
-            self.add(Operation::Outside(bytes));
-        }
-    }
-
-    fn exit(&mut self) {
-        self.add(Operation::Exit);
-        let (steps, misplaced) = (std::mem::take(&mut self.steps), self.misplaced);
-        *self = Self { steps, misplaced, ..Self::new(self.model.settings) };
+        self.writer.set_outside(self.held.saturating_sub(reserved));
     }
 
     /// Treats a release of cached memory as a call of `empty_cache`, which has no event of its own.
     fn release(&mut self, address: u64) {
-        let Some(pool) = self.model.block_at(address).map(|block| block.pool) else {
+        let Some(pool) = self.writer.model.block_at(address).map(|block| block.pool) else {
             return;
         };
         if pool.is_private() {
-            self.model.retire_pool(pool.0);
-            self.add(Operation::RetirePool(pool.0));
+            self.writer.retire_pool(pool);
         }
-        self.model.empty_cache();
-        self.add(Operation::EmptyCache);
-    }
-
-    fn make(&mut self, address: u64, size: u64, owner: PoolOwner) -> Option<()> {
-        let (slot, before) = (self.new_slot(), self.model.reserved());
-        if self.slots.insert(address, slot).is_some() {
-            return None;
-        }
-        let pool = PoolId::new(owner.number, owner.is_private, size <= LARGEST_SMALL);
-        let mut tensor = Tensor { slot, pool: pool.0, size, segment_address: address };
-        let is_a_small_segment =
-            self.is_reduced(pool) && !self.model.fits_beside_another(pool, size);
-        self.model.make(tensor, &mut Room::new(Limited::WholeProcess, Mib::MAX));
-        self.misplaced += usize::from(self.model.block_of(slot)?.address != address);
-        if self.model.reserved() == before {
-            tensor.segment_address = 0;
-        }
-        if is_a_small_segment {
-            let slot = self.new_slot();
-            self.small_segments.entry(pool.0).or_default().push(slot);
-            self.add(Operation::Make(Tensor { slot, size: SMALL_SEGMENT, ..tensor }));
-        } else if !self.is_reduced(pool) {
-            self.add(Operation::Make(tensor));
-        }
-        Some(())
-    }
-
-    fn free(&mut self, address: u64) -> Option<()> {
-        let slot = self.slots.remove(&address)?;
-        self.free_slots.push(slot);
-        let block = *self.model.free_block(slot)?;
-        if !self.is_reduced(block.pool) {
-            self.add(Operation::Free(slot));
-        } else if block.is_whole_segment() {
-            let slot = self.small_segments.get_mut(&block.pool.0)?.pop()?;
-            self.free_slots.push(slot);
-            self.add(Operation::Free(slot));
-        }
-        Some(())
-    }
-
-    /// Whether the script has only `pool`'s segments, and not its tensors. A small pool's segments
-    /// are all alike, so a cached one serves just as a new one would, and its tensors lie the same
-    /// under every cap. Most tensors are small, so this saves most of each replay.
-    fn is_reduced(&self, pool: PoolId) -> bool {
-        pool.is_small() && !self.model.settings.is_expandable
-    }
-
-    fn new_slot(&mut self) -> u32 {
-        self.free_slots.pop().unwrap_or_else(|| {
-            self.slot_count += 1;
-            self.slot_count - 1
-        })
+        self.writer.empty_cache();
     }
 }

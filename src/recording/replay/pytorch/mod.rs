@@ -13,6 +13,8 @@
 //! | `allocator.rs` | chooses a block, grows, and gives memory back |
 //! | `owners.rs` | works out which pool each recorded tensor came from |
 //! | `follow.rs` | makes a script of a recording, and checks the model against it |
+//! | `planned.rs` | makes a script of an estimate's steps |
+//! | `writer.rs` | writes the steps for both |
 
 mod allocator;
 mod blocks;
@@ -20,9 +22,12 @@ mod ceiling;
 mod expandable;
 mod follow;
 mod owners;
+mod planned;
 mod settings;
 mod state;
+mod writer;
 
 pub use follow::script;
+pub use planned::PlannedScript;
 #[cfg(test)]
 pub use {blocks::PoolId, settings::AllocatorSettings, settings::rounded, state::CachingAllocator};

@@ -1,4 +1,4 @@
-//! The cards that an answer fits, for a workload that does not fit the one at hand.
+//! The cards that an answer fits, for a workload that was not measured on them.
 
 use crate::plan::{CapacityPlan, PlanChoices, PlanVerdict};
 use crate::results::{StoredRun, Summary};
@@ -7,9 +7,9 @@ use itertools::Itertools;
 /// How many cards are named.
 const MOST_NAMED: usize = 3;
 
-/// Names the smallest common cards that a plan of `rows` says they fit, such as "t4, l4 and larger".
-pub fn that_fit(rows: &[Summary]) -> Option<String> {
-    let plan = CapacityPlan::new(&[StoredRun::of(rows.to_vec())], &PlanChoices::default()).ok()?;
+/// Names the smallest common cards that a plan of `row` says it fits, such as "t4, l4 and larger".
+pub fn cards_that_fit(row: &Summary) -> Option<String> {
+    let plan = CapacityPlan::new(&[StoredRun::of(vec![row.clone()])], &PlanChoices::default()).ok()?;
     let fits = plan.targets.iter().zip(plan.fits.first()?);
     let mut fitting = fits.filter(|(_, fit)| fit.verdict == PlanVerdict::Fits).peekable();
     if fitting.peek().is_none() {

@@ -1,4 +1,5 @@
-//! Builds the `minvram run` command with which a user can try an answer out.
+//! Builds the command with which a user can run a case again: to try an answer out, or to settle an
+//! estimate.
 //!
 //! The line often ends up in a CI log. So it names a scenario file and repeats nothing of its `env` or
 //! its command, and a word in capitals stands for any other part that may hold a secret.
@@ -6,16 +7,25 @@
 use crate::cap::{Device, Method};
 use crate::io::secrets::if_harmless;
 use crate::io::size::Mib;
-use crate::scenario::{Case, DEFAULT_SETTLE, Template, Workload, quoted};
-use crate::session::PreparedCase;
+use crate::scenario::{Case, DEFAULT_SETTLE, Template, Values, Workload, quoted};
+use super::PreparedCase;
 use humantime::format_duration;
 use itertools::Itertools;
 
 /// The shell command that runs the case once under `cap`.
-pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> String {
+pub fn run_command(prepared: &PreparedCase, cap: Mib) -> String {
+    command(prepared, &["run", "--cap", &format!("{cap}MiB")], &Values::new())
+}
+
+/// The shell command that searches for the case's minimum, with these `values` of what `fit` varies.
+pub fn find_command(prepared: &PreparedCase, values: &Values) -> String {
+    command(prepared, &["find"], values)
+}
+
+fn command(PreparedCase { case, machine, .. }: &PreparedCase, start: &[&str], values: &Values) -> String {
     let (options, method) = (&case.options, case.options.method);
-    let mut words = Vec::from(["minvram", "run", "--cap", &format!("{cap}MiB")].map(String::from));
-    if method != Method::default_for(method.device()) {
+    let mut words = Vec::from_iter(["minvram"].iter().chain(start).map(|word| word.to_string()));
+    if method != Method::default_for(method.device()) && !method.is_an_estimate() {
         words.extend(["--method", method.name()].map(String::from));
     } else if method.device() != Device::default() {
         words.extend(["--device", method.device().name()].map(String::from));
@@ -32,7 +42,8 @@ pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> S
         words.extend(options.runtime.iter().flat_map(|it| ["--runtime".into(), it.to_string()]));
         words.extend(options.python.iter().flat_map(|it| ["--python".into(), it.clone()]));
     }
-    let params = case.name.param_flags(|name, _| case.flagged_params.contains(name));
+    let mut params = case.name.param_flags(|name, _| case.flagged_params.contains(name));
+    params.extend(values.iter().flat_map(|(name, value)| ["--param".into(), format!("{name}={value}")]));
     match (case.scenario(), &case.workload) {
         (Some(file), _) => words.extend(params.into_iter().chain([file.into()])),
         (None, Workload::Model { name, .. }) => {
@@ -40,7 +51,7 @@ pub fn command(PreparedCase { case, machine, .. }: &PreparedCase, cap: Mib) -> S
             words.extend(params);
         }
         (None, Workload::Command(command)) => {
-            let command = quoted(&command.iter().map(|word| word.retyped(method)).collect_vec());
+            let command = quoted(&command.iter().map(|word| word.with(values).retyped(method)).collect_vec());
             return format!("{} -- {}", quoted(&words), shown(case, command, "COMMAND"));
         }
     }

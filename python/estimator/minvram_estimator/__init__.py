@@ -1,0 +1,18 @@
+"""Runs an unchanged PyTorch program with no GPU, and writes down the tensors that it would have on one.
+
+A tensor "on the GPU" is a CPU tensor whose storage has a mark. Large results are not computed: they get the right shape,
+and pages that are never touched. So they read as zeros, and are called *made up*.
+
+| file | job |
+| --- | --- |
+| `start.py`, `imports.py`, `settings.py` | set all this up, as each package is imported |
+| `steps.py`, `stacks.py` | write the steps that `src/recording/steps.rs` reads, with who asked for each |
+| `storages.py` | marks storages, and makes those that take no memory |
+| `operations.py` | sees each operation, and decides where its result lies and whether to compute it |
+| `shapes.py`, `values.py` | give a result that is not computed its shape and its values |
+| `tensors.py`, `device.py`, `streams.py` | answer for the GPU: a tensor's methods, `torch.cuda`, and streams and graphs |
+| `choices.py`, `attention.py`, `recurrent.py`, `autocast.py` | take the way that CUDA does, where the CPU takes another |
+| `scratch.py`, `overheads.py` | add what operations and CUDA's libraries take for themselves |
+| `limits.py`, `read_numbers.py`, `loops.py` | say when there is no estimate, or only a lower bound |
+| `overlay.py`, `checkpoints.py` | keep the program's writes away from the user's files |
+"""

@@ -1,0 +1,2 @@
+def see(name, arguments):
+    pass

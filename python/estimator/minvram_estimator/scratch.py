@@ -1,0 +1,2 @@
+def of(name, arguments, options, result, is_for_gpu):
+    return [], []

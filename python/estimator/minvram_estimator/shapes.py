@@ -1,0 +1,97 @@
+"""Works out the shapes of an operation's results without computing them, by running it on PyTorch's meta device."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+
+from .storages import blank, storage_of
+
+# Most of PyTorch's meta kernels are slow Python, so their answers are remembered, up to this many.
+MOST_REMEMBERED = 50_000
+META = torch.device("meta")
+
+
+class Shape(NamedTuple):
+    """A tensor's layout, with no memory."""
+
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+
+    @staticmethod
+    def of(tensor: torch.Tensor) -> Shape:
+        return Shape(tensor.shape, tensor.stride(), tensor.dtype)
+
+    def elements(self) -> int:
+        """How many elements its storage needs."""
+        return 0 if 0 in self.sizes else 1 + sum((size - 1) * step for size, step in zip(self.sizes, self.strides))
+
+    def blank_tensor(self) -> torch.Tensor:
+        storage = blank(self.elements() * self.dtype.itemsize)
+        storage.is_made_up = True
+        return torch.empty(0, dtype=self.dtype, device="cpu").set_(storage, 0, self.sizes, self.strides)
+
+
+_remembered: dict[Any, Any] = {}
+
+
+def of_results(operation: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The results, with a `Shape` for each tensor. `NotImplemented` if only the values can tell, or the call is wrong."""
+    key = (operation, signature(arguments), signature(tuple(options.items())), torch.get_default_dtype())
+    if key not in _remembered:
+        if len(_remembered) > MOST_REMEMBERED:
+            _remembered.clear()
+        on_meta = {name: META if name == "device" else to_meta(value) for name, value in options.items()}
+        on_meta.pop("generator", None)
+        try:
+            results = operation(*to_meta(arguments), **on_meta)
+        except Exception:  # noqa: BLE001 - the real operation raises the error that the program should see
+            return NotImplemented
+        _remembered[key] = each_tensor(results, Shape.of)
+    return _remembered[key]
+
+
+def signature(value: Any) -> Any:
+    """All of `value` that can decide a result's shape, as a key."""
+    if isinstance(value, torch.Tensor):
+        return value.shape, value.stride(), value.dtype
+    if isinstance(value, (list, tuple)):
+        return tuple([signature(each) for each in value])
+    # To Python 1, 1.0 and True are equal, and to PyTorch they have different types.
+    return None if isinstance(value, torch.Generator) else (type(value), value)
+
+
+def to_meta(value: Any) -> Any:
+    return each_tensor(value, lambda it: torch.empty_strided(it.shape, it.stride(), dtype=it.dtype, device=META))
+
+
+def each_tensor(value: Any, change: Any, kind: type = torch.Tensor) -> Any:
+    """`value`, with `change` applied to each tensor, or other `kind`, within it."""
+    if isinstance(value, kind):
+        return change(value)
+    if isinstance(value, (list, tuple)):
+        changed = [each_tensor(each, change, kind) for each in value]
+        return changed if isinstance(value, list) else tuple(changed)
+    return value
+
+
+def all_within(value: Any, kind: type = torch.Tensor) -> list[Any]:
+    """The tensors, or other `kind`, within `value`."""
+    if isinstance(value, kind):
+        return [value]
+    found = []
+    if isinstance(value, (list, tuple)):
+        for each in value:
+            if isinstance(each, kind):
+                found.append(each)
+            elif isinstance(each, (list, tuple)):
+                found += all_within(each, kind)
+    return found
+
+
+def give_shape(tensor: torch.Tensor, shape: Shape) -> None:
+    """Resizes `tensor`, as an operation does with its `out`."""
+    if tensor.shape != shape.sizes:
+        tensor.set_(storage_of(shape.blank_tensor()), 0, shape.sizes, shape.strides)

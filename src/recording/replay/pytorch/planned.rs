@@ -1,0 +1,69 @@
+//! Makes a script of an estimate's steps, which no real allocator has seen.
+
+use super::owners::PoolOwner;
+use super::settings::{AllocatorSettings, Ties, rounded};
+use super::state::CachingAllocator;
+use super::writer::StepWriter;
+use crate::recording::replay::script::{Allocator, ProcessStep, ReplayScript, ScriptOrigin};
+use std::collections::HashMap;
+
+/// The script of one process that ran with no GPU, as far as it has been read. Each step is given the
+/// position of the event that it goes with.
+pub struct PlannedScript {
+    writer: StepWriter,
+    /// The number of each pair of pools, by its stream and its graph's pool.
+    pools: HashMap<(u16, u32), u32>,
+}
+
+impl PlannedScript {
+    /// Starts a script for this version of `pytorch`, whose allocator's variable has these `settings`.
+    pub fn new(pytorch: &str, settings: &str) -> Self {
+        let ties = match Vec::from_iter(pytorch.split('.').map_while(|it| it.parse::<u32>().ok()))[..] {
+            [2, ..=11, ..] => Ties::LowerAddress,
+            [2, 12, ..] => Ties::OlderBlock,
+            _ => Ties::OlderSegment,
+        };
+        let settings = AllocatorSettings { ties, ..AllocatorSettings::parse(settings) };
+        Self { writer: StepWriter::new(settings), pools: HashMap::new() }
+    }
+
+    /// Makes the tensor with this `number`, on a stream and in a graph's pool or zero. `None` if there is
+    /// one already.
+    pub fn make(&mut self, event: u32, number: u64, bytes: u64, place: (u16, u32)) -> Option<()> {
+        let next = self.pools.len() as u32;
+        let owner = PoolOwner { number: *self.pools.entry(place).or_insert(next), is_private: place.1 > 0 };
+        self.at(event).make(number, rounded(bytes, 0), owner, 0).map(drop)
+    }
+
+    pub fn free(&mut self, event: u32, number: u64) -> Option<()> {
+        self.at(event).free(number)
+    }
+
+    pub fn empty_cache(&mut self, event: u32) {
+        self.at(event).empty_cache();
+    }
+
+    pub fn grow_outside(&mut self, event: u32, bytes: u64) {
+        let outside = self.writer.outside + bytes;
+        self.at(event).set_outside(outside);
+    }
+
+    /// All that the process would now hold with no cap.
+    pub fn level(&self) -> u64 {
+        self.writer.outside + self.writer.model.reserved()
+    }
+
+    fn at(&mut self, event: u32) -> &mut StepWriter {
+        self.writer.position = event;
+        &mut self.writer
+    }
+
+    /// The whole script, as that of the process `pid`.
+    pub fn finish(self, pid: u32) -> (ReplayScript<CachingAllocator>, ScriptOrigin) {
+        let StepWriter { model, steps, .. } = self.writer;
+        let step = |(event, operation)| (event, ProcessStep { process: 0, operation });
+        let (events, steps) = steps.into_iter().map(step).unzip();
+        let allocators = vec![CachingAllocator::new(model.settings)];
+        (ReplayScript { allocators, steps }, ScriptOrigin { pids: vec![pid], events })
+    }
+}
