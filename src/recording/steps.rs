@@ -4,7 +4,7 @@
 //! never stored, so no file can pass an estimate off as a recording.
 
 use super::file::{Header, Recording};
-use super::replay::PlannedScript;
+use super::replay::{PlannedScript, PlannedTensor};
 use super::{Language, Stacks};
 use crate::ledger::{Event, MIB, MOST_EVENTS, StackId, What};
 use anyhow::{Context, Result, ensure};
@@ -26,8 +26,8 @@ enum Step {
     Begin { pytorch: String, allocator: String },
     /// The next frame of the stacks: its caller, language, file, function and line.
     Frame(StackId, Language, String, String, u32),
-    /// A tensor: its number, size, stream, graph's pool or zero, and stack.
-    Make(u64, u64, u16, u32, StackId),
+    Make(PlannedTensor),
+    MakeIfThereIsRoom(PlannedTensor),
     Free(u64),
     EmptyCache(()),
     /// The driver takes so much more for kernels.
@@ -104,13 +104,8 @@ impl ProcessSteps {
             Step::Frame(caller, language, file, function, line) => {
                 self.stacks.add(caller, language, [file, function], line);
             }
-            Step::Make(number, bytes, stream, graph_pool, stack) => {
-                ensure!(bytes < LARGEST && self.level < LARGEST, "it needs more than 16 TiB");
-                let (divisions, capture, reserved_mib) = (0, 0, 0);
-                let made = What::Made { address: number, bytes, divisions, stream, capture, reserved_mib, stack };
-                self.has_tensors = true;
-                self.change(made, |script, at| script.make(at, number, bytes, (stream, graph_pool)))?;
-            }
+            Step::Make(tensor) => self.make(tensor, false)?,
+            Step::MakeIfThereIsRoom(tensor) => self.make(tensor, true)?,
             Step::Free(number) => {
                 let freed = What::Freed { address: number, reserved_mib: 0 };
                 self.change(freed, |script, at| script.free(at, number))?;
@@ -137,6 +132,15 @@ impl ProcessSteps {
             }
         }
         Ok(())
+    }
+
+    fn make(&mut self, tensor: PlannedTensor, is_optional: bool) -> Result<()> {
+        let PlannedTensor { number: address, bytes, stream, stack, .. } = tensor;
+        ensure!(bytes < LARGEST && self.level < LARGEST, "it needs more than 16 TiB");
+        let (divisions, capture, reserved_mib) = (0, 0, 0);
+        self.has_tensors = true;
+        let made = What::Made { address, bytes, divisions, stream, capture, reserved_mib, stack };
+        self.change(made, |script, at| script.make(at, tensor, is_optional))
     }
 
     fn grow_outside(&mut self, bytes: u64) -> Result<()> {

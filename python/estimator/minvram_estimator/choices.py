@@ -36,6 +36,11 @@ def linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None 
     return torch.matmul(input, weight.t()).add_(bias)
 
 
+def group_norm(input: torch.Tensor, *others: Any) -> Any:
+    """Only the CPU has a kernel for images whose channels come last."""
+    return NotImplemented if input.is_contiguous() else torch.group_norm(input.contiguous(), *others)
+
+
 def rms_norm(input: torch.Tensor, shape: list[int], weight: torch.Tensor | None = None, eps: float | None = None) -> Any:
     """From PyTorch 2.9 it is one kernel, which takes and keeps what that of a layer norm does."""
     is_fused = hasattr(aten, "_fused_rms_norm_backward") and (weight is None or weight.dtype == input.dtype)
@@ -48,6 +53,7 @@ ON_CUDA: dict[Any, Callable[..., Any]] = {
     aten.softmax.int: partial(softmax, torch._softmax),
     aten.log_softmax.int: partial(softmax, torch._log_softmax),
     aten.linear.default: linear,
+    aten.group_norm.default: group_norm,
     aten.rms_norm.default: rms_norm,
     aten.scaled_dot_product_attention.default: attention.attend,
     **recurrent.OPERATIONS,

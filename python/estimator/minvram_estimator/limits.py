@@ -27,6 +27,13 @@ def refuse_extension(name: str) -> NoReturn:
     steps.refuse(f"it calls {name}, a compiled CUDA extension")
 
 
+def see_a_shape_from_values() -> None:
+    """Notes that the estimate is only a lower bound, unless `generate` is merely trimming the texts that it has made."""
+    frame = next(stacks.python_frames(), None)
+    if not (frame and frame.f_code.co_filename.endswith("/whisper/generation_whisper.py")):
+        steps.note("depends_on_values", stacks.current())
+
+
 def refusing(cause: str) -> Any:
     return lambda *arguments, **options: steps.refuse(cause)
 

@@ -6,6 +6,7 @@ A loop inside one call, such as a pipeline's denoising, is never stopped: what f
 
 from __future__ import annotations
 
+import itertools
 import time
 
 from . import stacks, steps
@@ -27,6 +28,16 @@ class Stretch:
         return self.turns >= LEAST_TURNS and (self.tensors > tensors or time.monotonic() - self.began > seconds)
 
 
+def is_a_new_call() -> bool:
+    """Whether the user's line has called its package afresh since this was last asked."""
+    called = list(itertools.takewhile(lambda it: not stacks.is_the_users(it.f_code.co_filename), stacks.python_frames()))
+    if not called:
+        return True
+    # Keeping the frame would keep its tensors alive, so it is marked, with a switch that only a debugger reads.
+    is_new, called[-1].f_trace_lines = called[-1].f_trace_lines, False
+    return is_new
+
+
 class Loops:
     def __init__(self) -> None:
         self.since_any_news, self.since_a_new_stack = Stretch(), Stretch()
@@ -40,10 +51,10 @@ class Loops:
         if stack not in self.starts_a_turn:
             places = ((frame.f_code.co_filename, frame.f_lineno) for frame in stacks.python_frames())
             lines = tuple(place for place in places if stacks.is_the_users(place[0]))
-            self.starts_a_turn[stack] = lines not in self.users_lines
+            self.starts_a_turn[stack] = bool(lines) and lines not in self.users_lines
             self.users_lines.add(lines)
             self.since_any_news, self.since_a_new_stack = Stretch(), Stretch()
-        elif self.starts_a_turn[stack]:
+        if self.starts_a_turn[stack] and is_a_new_call():
             self.see_turn()
         # A list of losses grows by a few bytes in each turn, which is no news.
         if held > self.peak + self.peak // 1000 + (1 << 20):

@@ -24,6 +24,8 @@ class ThreadState(threading.local):
     # The private pool of the graph that is being captured, or zero.
     graph_pool = 0
     is_in_backward = False
+    # Whether PyTorch would add in place here, if no mode were watching.
+    adds_in_place = False
     # Where the call in hand has asked for its result: `True` for the GPU. `None` if it has not said.
     wants_gpu: bool | None = None
 
@@ -35,6 +37,8 @@ class Books:
         self.allocated = self.most_allocated = self.reserved = self.most_reserved = self.outside = 0
         self.numbers = itertools.count(1)
         self.loops = Loops()
+        # What is taken only once, such as a handle, with any block that it keeps.
+        self.taken_once: dict[tuple[object, ...], Block | None] = {}
         self.began = self.clock = time.monotonic()
 
 
@@ -44,12 +48,13 @@ thread, books = ThreadState(), Books()
 class Block:
     """Some memory from PyTorch's allocator. It is freed when the last reference to this object goes."""
 
-    def __init__(self, size: int, asker: Frame | None = None) -> None:
+    def __init__(self, size: int, asker: Frame | None = None, is_optional: bool = False) -> None:
         self.books, self.size = books, -(-size // SMALLEST_BLOCK) * SMALLEST_BLOCK
         self.number = next(books.numbers)
         begin()
         stack = stacks.current(native_frames() + ((asker,) if asker else ()))
-        steps.add_line(f'{{"make":[{self.number},{size},{thread.stream},{thread.graph_pool},{stack}]}}')
+        kind = "make_if_there_is_room" if is_optional else "make"
+        steps.add_line(f'{{"{kind}":[{self.number},{size},{thread.stream},{thread.graph_pool},{stack}]}}')
         books.allocated += self.size
         books.most_allocated = max(books.most_allocated, books.allocated)
         books.reserved = max(books.reserved, books.allocated)

@@ -11,15 +11,14 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import accumulation, choices, limits, memory, overheads, read_numbers, scratch, shapes, stacks, steps, values
-from .memory import thread
+from . import accumulation, choices, limits, memory, overheads, read_numbers, scratch, shapes, steps, values
+from .memory import Block, thread
 from .shapes import Shape, all_within, each_tensor
-from .storages import has_storage, put_on_gpu, storage_of
+from .storages import has_storage, is_on_gpu, put_on_gpu, storage_of
 from .tensors import DeviceArguments
 
 aten = torch.ops.aten
 CPU = torch.device("cpu")
-COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 # The most elements that are computed, of floats and of anything else.
 MOST_FLOATS = 1 << 16
@@ -29,6 +28,8 @@ MOST_INTEGERS = 1 << 24
 MIXES_DEVICES = {"copy_", "_foreach_copy_", "index", "index_put", "index_put_", "_index_put_impl_", "_pack_padded_sequence", "_ctc_loss"}
 # Operations that only read a value or a layout, or return what they are given.
 MAKES_NOTHING = {"_unsafe_view", "lift_fresh", "is_same_size", "is_pinned", "equal", "unsafe_split", "unsafe_split_with_sizes"}
+# Operations that every device builds from others, whose results take memory too.
+SHOWS_ITS_PARTS = {"_safe_softmax", "binary_cross_entropy_with_logits", "_euclidean_dist"}
 LEAVES_UNSET = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 
 
@@ -41,6 +42,7 @@ class Kind:
         is_dispatched = torch._C._dispatch_has_kernel(operation.name())
         keys = {key for key in ("CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd") if is_dispatched and has_kernel(operation.name(), key)}
         self.is_composite = keys == {"CompositeImplicitAutograd"}
+        self.shows_its_parts = self.name in SHOWS_ITS_PARTS and "CompositeExplicitAutograd" in keys
         self.is_foreign = operation.namespace not in ("aten", "prims", "torchvision")
         self.runs_on_the_host = bool(keys)
         self.makes_nothing = operation.is_view or self.name in MAKES_NOTHING or not is_dispatched or operation.namespace == "profiler"
@@ -77,7 +79,11 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
             if kind.is_composite:
                 with self:
                     return choices.decompose(operation, arguments, options)
+            if kind.shows_its_parts and is_on_gpu(arguments[0]):
+                with self:
+                    return operation._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *arguments, **options)
             if kind.makes_nothing:
+                read_numbers.see_operation(kind.name)
                 return operation(*arguments, **options)
             return Call(operation, kind, arguments, options).run()
 
@@ -118,20 +124,27 @@ class Call:
                     put_on_gpu(storage)
 
         result = self.result()
-        made = [storage_of(it) for it in all_within(result) if has_storage(it)]
         if self.is_for_gpu or self.has_gpu_input:
-            overheads.see(self.kind.name, self.arguments)
-            before, after = scratch.of(self.kind.name, self.arguments, self.options, result, self.is_for_gpu)
-            accumulation.settle()
-            blocks = [memory.Block(size) for size in before]
-            if self.kind.name == "add" and thread.is_in_backward:
-                accumulation.assume_in_place(self.given, result)
-            for storage in made:
-                if storage.is_on_gpu or (self.is_for_gpu and not self.is_an_input(storage, storages)):
-                    put_on_gpu(storage)
-            blocks += [memory.Block(size) for size in after]
+            self.take_memory(result, storages)
             read_numbers.see_operation(self.kind.name)
         return result
+
+    def take_memory(self, result: Any, inputs: list[Any]) -> None:
+        """Takes the blocks of the results, and for a moment those of the kernel's own. `inputs` are storages."""
+        name, is_a_download = self.kind.name, not self.is_for_gpu
+        extra = scratch.of_a_download(self.given[0]) if is_a_download else scratch.of(name, self.arguments, self.options, result)
+        accumulation.settle()
+        held = [Block(size) for size in extra.before if size]
+        if name in accumulation.OPERATIONS and (thread.is_in_backward or thread.adds_in_place):
+            accumulation.assume_in_place(self.given, result)
+        # Dropout takes its mask first.
+        for storage in (storage_of(it) for it in all_within(result)[:: -1 if name == "native_dropout" else 1] if has_storage(it)):
+            if storage.is_on_gpu or (self.is_for_gpu and not self.is_an_input(storage, inputs)):
+                put_on_gpu(storage)
+        overheads.see(name)
+        held += [Block(size) for size in extra.after if size]
+        for size in filter(None, extra.workspaces):
+            Block(size, is_optional=True)
 
     def is_an_input(self, storage: Any, storages: list[Any]) -> bool:
         return not self.kind.has_out and any(storage is other for other in storages)
@@ -224,7 +237,7 @@ class Call:
         # Picking by a real mask gives the real shape, whatever the values that are picked.
         deciding = self.given[1:] if self.kind.name in ("index", "masked_select") else self.given
         if self.is_for_gpu and self.kind.needs_values and any(storage_of(it).is_made_up for it in deciding):
-            steps.note("depends_on_values", stacks.current())
+            limits.see_a_shape_from_values()
         return self.marked(result, [])
 
 
@@ -240,7 +253,7 @@ def install() -> None:
     engine = torch.autograd.graph._engine_run_backward
 
     def run_backward_pass(*arguments: Any, **options: Any) -> Any:
-        """Stacks end at this function's name: see `stacks.STARTS_THE_ENGINE`."""
+        """The call of `backward()` has taken the mode for devices away, and what the pass calls back needs it."""
         was_in_backward, thread.is_in_backward = thread.is_in_backward, True
         try:
             with DeviceArguments():

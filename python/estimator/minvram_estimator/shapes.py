@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import sys
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +13,8 @@ from .storages import blank, storage_of
 # Most of PyTorch's meta kernels are slow Python, so their answers are remembered, up to this many.
 MOST_REMEMBERED = 50_000
 META = torch.device("meta")
+# Where each has its input and its weight. cuDNN gives its results their layout, and the meta device does not.
+CONVOLUTIONS = {torch.ops.aten.convolution.default: slice(0, 2), torch.ops.aten.convolution_backward.default: slice(1, 3)}
 
 
 class Shape(NamedTuple):
@@ -35,20 +39,32 @@ class Shape(NamedTuple):
 
 
 _remembered: dict[Any, Any] = {}
+# A meta kernel may import a module. That can leave a cycle with our frames in it, and so with the program's tensors.
+_has_garbage = False
 
 
 def of_results(operation: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """The results, with a `Shape` for each tensor. `NotImplemented` if only the values can tell, or the call is wrong."""
+    global _has_garbage
+    if _has_garbage:
+        _has_garbage = False
+        gc.collect()
     key = (operation, signature(arguments), signature(tuple(options.items())), torch.get_default_dtype())
     if key not in _remembered:
         if len(_remembered) > MOST_REMEMBERED:
             _remembered.clear()
         on_meta = {name: META if name == "device" else to_meta(value) for name, value in options.items()}
         on_meta.pop("generator", None)
+        modules = len(sys.modules)
         try:
             results = operation(*to_meta(arguments), **on_meta)
         except Exception:  # noqa: BLE001 - the real operation raises the error that the program should see
             return NotImplemented
+        finally:
+            _has_garbage = len(sys.modules) != modules
+        if operation in CONVOLUTIONS:
+            layout = layout_of(*arguments[CONVOLUTIONS[operation]])
+            results = each_tensor(results, lambda it: it.contiguous(memory_format=layout) if it.dim() > 3 else it)
         _remembered[key] = each_tensor(results, Shape.of)
     return _remembered[key]
 
@@ -89,6 +105,20 @@ def all_within(value: Any, kind: type = torch.Tensor) -> list[Any]:
             elif isinstance(each, (list, tuple)):
                 found += all_within(each, kind)
     return found
+
+
+def layout_of(*tensors: torch.Tensor) -> torch.memory_format:
+    """The layout that a kernel for images works in: channels last, if any of its input is."""
+    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(tensors[0].dim())
+    is_last = layout and any(it.stride(1) == 1 < it.size(1) and not it.is_contiguous() for it in tensors)
+    return layout if is_last else torch.contiguous_format
+
+
+def made_up_like(tensor: torch.Tensor, sizes: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """A new tensor of these `sizes` where `tensor` is, for a result that no operation computes."""
+    result = tensor.new_empty(sizes, dtype=dtype)
+    storage_of(result).is_made_up = True
+    return result
 
 
 def give_shape(tensor: torch.Tensor, shape: Shape) -> None:

@@ -14,7 +14,9 @@ from . import steps
 OWN_FOLDER = os.path.dirname(__file__)
 INSTALLED = ("/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3.")
 # A real backward pass has a thread of its own, so its stacks end where it starts.
-STARTS_THE_ENGINE = "run_backward_pass"
+STARTS_THE_ENGINE = "_engine_run_backward"
+# PyTorch passes each call through this file on its way to a mode.
+OVERRIDES = "/torch/overrides.py"
 
 # A frame's language, file, function and line.
 Frame = tuple[str, str, str, int]
@@ -35,7 +37,7 @@ def python_frames() -> Iterator[FrameType]:
     """The frames of the program and its packages, the innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_name != STARTS_THE_ENGINE:
-        if not frame.f_code.co_filename.startswith(OWN_FOLDER):
+        if not frame.f_code.co_filename.startswith(OWN_FOLDER) and not frame.f_code.co_filename.endswith(OVERRIDES):
             yield frame
         frame = frame.f_back
 
@@ -75,7 +77,8 @@ def as_text(path: str) -> str:
 
 @cache
 def is_the_users(path: str) -> bool:
-    return not path.startswith(("<frozen", OWN_FOLDER)) and not any(part in path for part in INSTALLED)
+    """Whether this file is neither Python's, nor a package's, nor minvram's. The model runner's paths start with /proc."""
+    return not path.startswith(("<frozen", "/proc/", OWN_FOLDER)) and not any(part in path for part in INSTALLED)
 
 
 def start_afresh() -> None:

@@ -23,9 +23,9 @@ def before_the_program() -> None:
 def with_pytorch(torch: Any) -> None:
     if torch.__version__ < f"{OLDEST_PYTORCH}.0.dev0":
         steps.refuse(f"it has PyTorch {torch.__version__}, and an estimate needs {OLDEST_PYTORCH} or later")
-    from . import autocast, choices, device, operations, streams, tensors
+    from . import autocast, choices, device, operations, recurrent, streams, tensors
 
-    for part in (device, streams, tensors, operations, choices, autocast):
+    for part in (device, streams, tensors, operations, choices, recurrent, autocast):
         part.install()
 
     def enter_modes() -> None:

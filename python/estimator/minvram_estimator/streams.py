@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from . import overheads
 from .memory import thread
 from .tensors import GPU
 
@@ -40,6 +41,8 @@ class Stream:
     device, device_index, priority = GPU, 0, 0
 
     def __init__(self, device: Any = None, priority: int = 0, *, stream_id: int | None = None) -> None:
+        if stream_id is None:
+            overheads.use_streams()
         self.stream_id = self.cuda_stream = next(_streams) if stream_id is None else stream_id
 
     def __eq__(self, other: object) -> bool:

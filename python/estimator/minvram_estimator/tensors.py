@@ -10,7 +10,7 @@ import torch
 import torch.utils._device
 from torch.overrides import TorchFunctionMode, handle_torch_function, has_torch_function_unary
 
-from . import limits
+from . import limits, read_numbers
 from .memory import thread
 from .storages import blank, is_on_gpu, put_on_gpu
 
@@ -109,6 +109,12 @@ def type_of(tensor: torch.Tensor, dtype: Any = None, non_blocking: bool = False)
     return move(tensor, GPU if ".cuda." in name else CPU, on_host.dtype)
 
 
+def to_list(tensor: torch.Tensor) -> Any:
+    read_numbers.see_read(tensor)
+    with torch._C.DisableTorchFunction():
+        return Plain.tolist(tensor)
+
+
 def legacy_type(name: str) -> type:
     """A class such as `torch.cuda.FloatTensor`."""
 
@@ -157,6 +163,7 @@ def install() -> None:
     tensor.type_as = lambda self, other: move(self, other)
     tensor.cpu = lambda self, **options: move(self, CPU, **options)
     tensor.cuda = lambda self, device=None, non_blocking=False, **options: move(self, GPU if device is None else device, **options)
+    tensor.tolist = to_list
     tensor.pin_memory = lambda self, device=None: self
     tensor.is_pinned = lambda self, device=None: False
     tensor.record_stream = lambda self, stream: None
@@ -164,11 +171,3 @@ def install() -> None:
     torch.serialization.register_package(5, lambda storage: "cuda:0" if storage.is_on_gpu else None, restore_storage)
     for name in LEGACY_TYPES:
         setattr(torch.cuda, f"{name}Tensor", legacy_type(f"{name}Tensor"))
-    # PyTorch's fused layers of attention stand aside for any mode, and must not for this one.
-    has_override = torch.overrides.has_torch_function
-
-    def has_another_override(tensors: Any) -> bool:
-        with torch.overrides._pop_mode_temporarily() if torch._C._len_torch_function_stack() else placing(thread.wants_gpu):
-            return bool(has_override(tensors))
-
-    torch.overrides.has_torch_function = has_another_override

@@ -31,6 +31,6 @@ mod tests;
 
 pub use moment::{Held, Moment};
 pub use predict::{predict, predict_planned, tightest_moment};
-pub use pytorch::PlannedScript;
+pub use pytorch::{PlannedScript, PlannedTensor};
 pub use room::Limited;
 pub use script::Unusable;

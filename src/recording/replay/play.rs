@@ -55,7 +55,7 @@ impl<'a, A: Allocator> Player<'a, A> {
         room.others = self.total - allocator.reserved();
         let mut fits = true;
         match operation {
-            Operation::Make(tensor) => fits = allocator.make(tensor, room),
+            Operation::Make(tensor) => fits = allocator.make(tensor, room) || tensor.is_optional,
             Operation::Free(slot) => allocator.free(slot),
             Operation::EmptyCache => allocator.empty_cache(),
             Operation::RetirePool(pool) => allocator.retire_pool(pool),

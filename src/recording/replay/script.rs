@@ -64,6 +64,8 @@ pub struct Tensor {
     pub size: u64,
     /// Where the driver put the segment that the recorded run took for it, or else zero.
     pub segment_address: u64,
+    /// Whether the program goes on without it if it is refused, as cuDNN does without a workspace.
+    pub is_optional: bool,
 }
 
 impl ProcessStep {

@@ -213,8 +213,9 @@ fn least_need<A>(script: &ReplayScript<A>, limited: Limited) -> Mib {
         match operation {
             Operation::Make(tensor) => {
                 sizes.resize(sizes.len().max(tensor.slot as usize + 1), 0);
-                sizes[tensor.slot as usize] = tensor.size;
-                *tensors += tensor.size;
+                let size = if tensor.is_optional { 0 } else { tensor.size };
+                sizes[tensor.slot as usize] = size;
+                *tensors += size;
             }
             Operation::Free(slot) => *tensors -= sizes[slot as usize],
             Operation::Outside(bytes) => *outside = bytes,

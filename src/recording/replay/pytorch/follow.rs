@@ -6,7 +6,7 @@
 use super::owners::{self, PoolOwner};
 use super::settings::{AllocatorSettings, Ties, rounded};
 use super::state::CachingAllocator;
-use super::writer::StepWriter;
+use super::writer::{StepWriter, Wish};
 use crate::ledger::{Event, MIB, What};
 use crate::recording::replay::script::{
     Allocator, ProcessStep, ReplayScript, ScriptOrigin, Unusable,
@@ -169,7 +169,9 @@ self.writer.exit();
                     return None;
                 }
                 self.settle(next_reserved?);
-                let placed = self.writer.make(address, rounded(bytes, divisions), owners.next()?, address)?;
+                let (size, owner) = (rounded(bytes, divisions), owners.next()?);
+let wish = Wish { size, owner, segment_address: address, is_optional: false };
+let placed = self.writer.make(address, wish)?;
 self.misplaced += usize::from(placed != address);
             }
             What::Freed { address, .. } => {

@@ -28,6 +28,6 @@ mod state;
 mod writer;
 
 pub use follow::script;
-pub use planned::PlannedScript;
+pub use planned::{PlannedScript, PlannedTensor};
 #[cfg(test)]
 pub use {blocks::PoolId, settings::AllocatorSettings, settings::rounded, state::CachingAllocator};

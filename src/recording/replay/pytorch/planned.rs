@@ -3,7 +3,9 @@
 use super::owners::PoolOwner;
 use super::settings::{AllocatorSettings, Ties, rounded};
 use super::state::CachingAllocator;
-use super::writer::StepWriter;
+use super::writer::{StepWriter, Wish};
+use crate::ledger::StackId;
+use serde::Deserialize;
 use crate::recording::replay::script::{Allocator, ProcessStep, ReplayScript, ScriptOrigin};
 use std::collections::HashMap;
 
@@ -13,6 +15,17 @@ pub struct PlannedScript {
     writer: StepWriter,
     /// The number of each pair of pools, by its stream and its graph's pool.
     pools: HashMap<(u16, u32), u32>,
+}
+
+/// A tensor of an estimate, whose steps have its fields as an array.
+#[derive(Clone, Copy, Deserialize)]
+pub struct PlannedTensor {
+    pub number: u64,
+    pub bytes: u64,
+    pub stream: u16,
+    /// The pool of the CUDA graph that it is captured in, or zero.
+    pub graph_pool: u32,
+    pub stack: StackId,
 }
 
 impl PlannedScript {
@@ -27,12 +40,13 @@ impl PlannedScript {
         Self { writer: StepWriter::new(settings), pools: HashMap::new() }
     }
 
-    /// Makes the tensor with this `number`, on a stream and in a graph's pool or zero. `None` if there is
-    /// one already.
-    pub fn make(&mut self, event: u32, number: u64, bytes: u64, place: (u16, u32)) -> Option<()> {
+    /// Makes `tensor`. `None` if there already is one with its number.
+    pub fn make(&mut self, event: u32, tensor: PlannedTensor, is_optional: bool) -> Option<()> {
+        let PlannedTensor { number, bytes, stream, graph_pool, .. } = tensor;
         let next = self.pools.len() as u32;
-        let owner = PoolOwner { number: *self.pools.entry(place).or_insert(next), is_private: place.1 > 0 };
-        self.at(event).make(number, rounded(bytes, 0), owner, 0).map(drop)
+        let pools = *self.pools.entry((stream, graph_pool)).or_insert(next);
+        let owner = PoolOwner { number: pools, is_private: graph_pool > 0 };
+        self.at(event).make(number, Wish { size: rounded(bytes, 0), owner, segment_address: 0, is_optional }).map(drop)
     }
 
     pub fn free(&mut self, event: u32, number: u64) -> Option<()> {

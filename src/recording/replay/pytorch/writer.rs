@@ -26,6 +26,14 @@ pub struct StepWriter {
     small_segments: BTreeMap<u32, Vec<u32>>,
 }
 
+/// A tensor that a process asks for. The other fields are those of [`Tensor`].
+pub struct Wish {
+    pub size: u64,
+    pub owner: PoolOwner,
+    pub segment_address: u64,
+    pub is_optional: bool,
+}
+
 impl StepWriter {
     pub fn new(settings: AllocatorSettings) -> Self {
         Self {
@@ -65,15 +73,16 @@ impl StepWriter {
         self.add(Operation::EmptyCache);
     }
 
-    /// Makes the tensor that goes by `key`, and returns its address in the model. A new segment for it
-    /// lies at `segment_address`, or with zero anywhere. `None` if that key is in use.
-    pub fn make(&mut self, key: u64, size: u64, owner: PoolOwner, segment_address: u64) -> Option<u64> {
+    /// Makes the tensor that goes by `key`, and returns its address in the model. `None` if
+    /// that key is in use.
+    pub fn make(&mut self, key: u64, wanted: Wish) -> Option<u64> {
+        let Wish { size, owner, segment_address, is_optional } = wanted;
         let (slot, before) = (self.new_slot(), self.model.reserved());
         if self.slots.insert(key, slot).is_some() {
             return None;
         }
         let pool = PoolId::new(owner.number, owner.is_private, size <= LARGEST_SMALL);
-        let mut tensor = Tensor { slot, pool: pool.0, size, segment_address };
+        let mut tensor = Tensor { slot, pool: pool.0, size, segment_address, is_optional };
         let is_a_small_segment =
             self.is_reduced(pool) && !self.model.fits_beside_another(pool, size);
         self.model.make(tensor, &mut Room::new(Limited::WholeProcess, Mib::MAX));
@@ -84,7 +93,7 @@ impl StepWriter {
         if is_a_small_segment {
             let slot = self.new_slot();
             self.small_segments.entry(pool.0).or_default().push(slot);
-            self.add(Operation::Make(Tensor { slot, size: SMALL_SEGMENT, ..tensor }));
+            self.add(Operation::Make(Tensor { slot, size: SMALL_SEGMENT, is_optional: false, ..tensor }));
         } else if !self.is_reduced(pool) {
             self.add(Operation::Make(tensor));
         }
