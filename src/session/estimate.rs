@@ -20,8 +20,9 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use std::path::Path;
 
-/// What is added to the usual margin, in percent: of the weights of a quantised model, and of all that
-/// is neither weights nor CUDA's own. `docs/method/estimate.md` has the errors that this covers.
+/// What is added to the usual margin, in percent: of the weights, of quantised ones, and of all that is
+/// neither weights nor CUDA's own. `docs/method/estimate.md` has the errors that this covers.
+const WEIGHTS_MARGIN: Mib = 2;
 const QUANTISED_MARGIN: Mib = 10;
 const WORKING_MARGIN: Mib = 15;
 
@@ -197,7 +198,7 @@ fn work_out(
 fn allowance_for_error(breakdown: &Breakdown, is_quantised: bool) -> Mib {
     let weights = breakdown.mib(|row| row.role == Role::Weights);
     let working = breakdown.mib(|row| ![Role::Weights, Role::Cuda].contains(&row.role));
-    let percent = working * WORKING_MARGIN + if is_quantised { weights * QUANTISED_MARGIN } else { 0 };
+    let percent = working * WORKING_MARGIN + weights * if is_quantised { QUANTISED_MARGIN } else { WEIGHTS_MARGIN };
     (percent / 100).next_multiple_of(PAGE / MIB)
 }
 

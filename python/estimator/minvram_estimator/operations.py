@@ -30,6 +30,7 @@ MIXES_DEVICES = {"copy_", "_foreach_copy_", "index", "index_put", "index_put_", 
 MAKES_NOTHING = {"_unsafe_view", "lift_fresh", "is_same_size", "is_pinned", "equal", "unsafe_split", "unsafe_split_with_sizes"}
 # Operations that every device builds from others, whose results take memory too.
 SHOWS_ITS_PARTS = {"_safe_softmax", "binary_cross_entropy_with_logits", "_euclidean_dist"}
+POINTLESS_ON_ZEROS = {"multinomial", *overheads.ON_CUDNN, "mm", "bmm", "_grouped_mm"}
 LEAVES_UNSET = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 
 
@@ -82,6 +83,8 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
             if kind.shows_its_parts and is_on_gpu(arguments[0]):
                 with self:
                     return operation._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *arguments, **options)
+            if kind.name == "equal" and values.must_differ(*arguments):
+                return False
             if kind.makes_nothing:
                 read_numbers.see_operation(kind.name)
                 return operation(*arguments, **options)
@@ -210,7 +213,7 @@ class Call:
         # Made-up gradients must never look infinite: the optimizer would be skipped, and its state with it.
         if self.kind.name == "_amp_foreach_non_finite_check_and_unscale_":
             return False
-        if self.is_made_up and self.kind.name == "multinomial":
+        if self.is_made_up and self.kind.name in POINTLESS_ON_ZEROS:
             return False
         if any(storage_of(it).is_hollow and it.is_floating_point() for it in written):
             return False
@@ -250,6 +253,8 @@ def is_large(shape: Shape) -> bool:
 
 
 def install() -> None:
+    # Only small things are computed, and on a busy machine threads make those far slower.
+    torch.set_num_threads(1)
     engine = torch.autograd.graph._engine_run_backward
 
     def run_backward_pass(*arguments: Any, **options: Any) -> Any:

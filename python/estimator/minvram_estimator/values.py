@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from . import stacks
 from .shapes import each_tensor
-from .storages import storage_of
+from .storages import is_made_up, storage_of
 
 aten = torch.ops.aten
 # The operations that choose positions, each with the place of its `dim` among the arguments and the default for that.
@@ -57,6 +58,13 @@ def make_up(operation: Any, arguments: Any, options: dict[str, Any], results: li
         storage.stands_for = value
         if not storage.is_hollow:
             last.fill_(value)
+
+
+def must_differ(left: torch.Tensor, right: torch.Tensor) -> bool:
+    """Whether two made-up tensors must not look equal. A loader would tie such weights, and so leave one out."""
+    are_apart = is_made_up(left) and is_made_up(right) and storage_of(left) is not storage_of(right)
+    caller = next(stacks.python_frames(), None) if are_apart and left.is_floating_point() else None
+    return caller is not None and not stacks.is_the_users(caller.f_code.co_filename)
 
 
 def first_choices(scores: torch.Tensor, dim: int, count: int, length: int) -> torch.Tensor:

@@ -121,6 +121,8 @@ impl EstimatorTrial<'_> {
             ("MINVRAM_ESTIMATE", settings.to_string().into()),
             ("PYTHONPATH", search_path),
             ("TORCHDYNAMO_DISABLE", "1".into()),
+            // transformers' threads load weights in an order of their own, and an estimate must be steady.
+            ("HF_DEACTIVATE_ASYNC_LOAD", "1".into()),
             // A data set that is mapped with made-up values must not end up in the user's cache.
             ("HF_DATASETS_CACHE", temporary.join("datasets").into()),
             ("HF_MODULES_CACHE", temporary.join("modules").into()),
