@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs tests/transformers: tiny models on the real PyTorch and transformers, on the CPU. Arguments go to pytest.
+# Runs tests/transformers and tests/estimate on the real PyTorch and transformers, on the CPU. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 home=$PWD/target/transformers
@@ -10,10 +10,14 @@ home=$PWD/target/transformers
 install=("$home/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore)
 "${install[@]}" transformers==5.17.0 accelerate==1.15.0 pytest==9.2.0 pytest-xdist==3.9.0
 [[ -d $home/older ]] || "${install[@]}" --no-deps --target "$home/older" transformers==4.56.2 huggingface-hub==0.36.0 tokenizers==0.22.1
-"${install[@]}" requests
+"${install[@]}" requests peft==0.22.0 lightning==2.6.6 sentence-transformers==6.0.1 diffusers==0.44.0
 cargo build --quiet
 
 export PATH=$home/bin:$PWD/target/debug:$PATH OMP_NUM_THREADS=1 PYTHONPYCACHEPREFIX=$home/bytecode
+# An estimate cannot write bytecode, so what those tests import is compiled first.
+PYTHONDONTWRITEBYTECODE='' python -c 'import torch._dynamo, lightning, peft, sentence_transformers; from diffusers import StableDiffusionPipeline'
 pytest -p no:cacheprovider --numprocesses 2 "${@:-tests/transformers}"
+(($#)) && exit
+pytest -p no:cacheprovider --numprocesses 2 tests/estimate
 # The oldest release that minvram takes loads weights in another way.
-(($#)) || PYTHONPATH=$home/older pytest -p no:cacheprovider tests/transformers/test_architectures.py
+PYTHONPATH=$home/older pytest -p no:cacheprovider tests/transformers/test_architectures.py

@@ -2,6 +2,7 @@
 
 use crate::advice::LikeChoice;
 use crate::io::size::{self, Mib};
+use crate::models::Runtime;
 use crate::scenario::{
     self, CaseChoices, Choices, EstimateChoice, Request, RunChoices, RunPlan, SearchChoices, TrialChoices,
 };
@@ -32,6 +33,9 @@ pub struct Arguments {
     /// What to add to the cap to ask for, besides an allowance for error [default: 200MiB]
     #[arg(long, value_name = "SIZE", value_parser = size::parse_margin)]
     margin: Option<Mib>,
+    /// What a model is estimated on. Only transformers can be
+    #[arg(long, hide = true)]
+    runtime: Option<Runtime>,
     /// The Python that has transformers, for --model [default: python3, or else the one beside minvram]
     #[arg(long, value_name = "PROGRAM")]
     python: Option<String>,
@@ -53,12 +57,12 @@ fn reworded(option: Arg) -> Arg {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { cases, like, run, margin, python, timeout, allow_writes } = arguments;
+    let Arguments { cases, like, run, margin, runtime, python, timeout, allow_writes } = arguments;
     let like = like.open()?;
     let estimating = EstimateChoice { estimate: true, allow_writes }.on(like.as_ref().map(|it| &it.card))?;
     let choices = Choices {
         search: SearchChoices { margin, ..SearchChoices::default() },
-        trial: TrialChoices { python, timeout, ..TrialChoices::default() },
+        trial: TrialChoices { runtime, python, timeout, ..TrialChoices::default() },
         ..Choices::default()
     };
     let plan = RunPlan::new(Request { choices, run, estimating, ..cases.into() })?;
