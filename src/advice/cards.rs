@@ -9,7 +9,8 @@ const MOST_NAMED: usize = 3;
 
 /// Names the smallest common cards that a plan of `row` says it fits, such as "t4, l4 and larger".
 pub fn cards_that_fit(row: &Summary) -> Option<String> {
-    let plan = CapacityPlan::new(&[StoredRun::of(vec![row.clone()])], &PlanChoices::default()).ok()?;
+    let plan =
+        CapacityPlan::new(&[StoredRun::of(vec![row.clone()])], &PlanChoices::default()).ok()?;
     let fits = plan.targets.iter().zip(plan.fits.first()?);
     let mut fitting = fits.filter(|(_, fit)| fit.verdict == PlanVerdict::Fits).peekable();
     if fitting.peek().is_none() {

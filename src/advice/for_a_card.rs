@@ -9,9 +9,9 @@ use crate::io::size::Mib;
 use crate::plan::{CardFit, Need, PlanBasis, PlanVerdict};
 use crate::recording::owners::{Breakdown, RecordedRun};
 use crate::render::table::{NextCommand, Section, Table, cells};
-use crate::session::estimate::Estimate;
 use crate::results::{History, Summary};
 use crate::scenario::quoted;
+use crate::session::estimate::Estimate;
 
 /// How one case fits the card of `--like`, and what could make it fit.
 pub struct CardAdvice {
@@ -79,7 +79,9 @@ impl CardAdvice {
     /// Does as [`Self::new`] does, for a case with this `estimate`.
     pub fn of_estimate(like: &LikeCard, estimate: &Estimate) -> Option<Self> {
         let Estimate { row, run, breakdown, .. } = estimate;
-        Self::new(like, std::slice::from_ref(row), KnownNeed::of_row(row, estimate.margin)?, || savings_in(run, breakdown, row))
+        Self::new(like, std::slice::from_ref(row), KnownNeed::of_row(row, estimate.margin)?, || {
+            savings_in(run, breakdown, row)
+        })
     }
 
     /// The advice as a table with its notes.

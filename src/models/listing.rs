@@ -21,7 +21,8 @@ pub fn listing() -> Result<String> {
             runtime: None,
             python: None,
             environment: &[],
-            is_estimated: false, room: None,
+            is_estimated: false,
+            room: None,
             cap: None,
         })?;
         let (parameters, weights) = (model.parameters.to_string(), model.weights.to_string());

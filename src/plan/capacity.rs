@@ -87,6 +87,9 @@ impl CapacityPlan {
             let mut rows = fitted.iter().map(|fitted| &fitted.rows[0]);
             !rows.any(|row| row.case == sweep.name && row.parameter == sweep.parameter)
         });
+        let rows = || runs.iter().flat_map(|run| &run.rows);
+        let unsettled = rows().filter(|row| !row.is_settled_by(rows()));
+        let estimated = results::estimate_note(unsettled, runs.iter().flat_map(|run| &run.fits));
         Ok(Self {
             sweeps,
             fitted,
@@ -98,7 +101,7 @@ impl CapacityPlan {
             fits,
             mixes,
             gaps: results::gap_warnings(runs),
-            estimated: results::estimate_note(runs.iter().flat_map(|run| &run.rows), runs.iter().flat_map(|run| &run.fits)),
+            estimated,
             is_enforced,
             catalogue,
         })

@@ -78,9 +78,8 @@ impl Demand {
 
     /// Makes one case's demand from its `rows`, each of which comes with its run's position.
     fn of(case: &CaseName, rows: &[(usize, &Summary)], catalogue: &Catalogue) -> Self {
-        // A measurement settles any estimate of the same case.
-        let is_measured = rows.iter().any(|(_, row)| row.recommended_mib.is_some() && !row.method.is_an_estimate());
-        let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok && !(is_measured && row.method.is_an_estimate()));
+        let is_settled = |row: &Summary| row.is_settled_by(rows.iter().map(|&(_, row)| row));
+        let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok && !is_settled(row));
         let mut measurements = Vec::new();
         for (_, of_one_run) in &answers.chunk_by(|(run, _)| *run) {
             measurements.extend(needs_in_one_run(

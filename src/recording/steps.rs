@@ -23,7 +23,10 @@ const LIBRARIES_ADDRESS: u64 = 1 << 50;
 #[serde(rename_all = "snake_case")]
 enum Step {
     /// The process makes its context. It has this version of PyTorch, and these settings of its allocator.
-    Begin { pytorch: String, allocator: String },
+    Begin {
+        pytorch: String,
+        allocator: String,
+    },
     /// The next frame of the stacks: its caller, language, file, function and line.
     Frame(StackId, Language, String, String, u32),
     Make(PlannedTensor),
@@ -154,12 +157,18 @@ impl ProcessSteps {
     }
 
     /// Adds an event, has `step` add its step to the script, and then adds any change of the level.
-    fn change(&mut self, what: What, step: impl FnOnce(&mut PlannedScript, u32) -> Option<()>) -> Result<()> {
+    fn change(
+        &mut self,
+        what: What,
+        step: impl FnOnce(&mut PlannedScript, u32) -> Option<()>,
+    ) -> Result<()> {
         let position = self.events.len() as u32;
-        let level = self.script.as_mut().and_then(|script| step(script, position).map(|()| script.level()));
+        let level =
+            self.script.as_mut().and_then(|script| step(script, position).map(|()| script.level()));
         let level = level.context("its steps are out of order")?;
         self.add(what);
-        if std::mem::replace(&mut self.level, level) != level && !matches!(what, What::Holds { .. }) {
+        if std::mem::replace(&mut self.level, level) != level && !matches!(what, What::Holds { .. })
+        {
             self.add(What::Holds { bytes: level });
         }
         self.peak = self.peak.max(level);

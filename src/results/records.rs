@@ -127,6 +127,16 @@ impl Summary {
         self.warnings.mark_a_lower_bound()
     }
 
+    /// Whether it is an estimate, and one of `others` has a measured answer for the same case.
+    pub fn is_settled_by<'a>(&self, mut others: impl Iterator<Item = &'a Self>) -> bool {
+        let is_measured = |row: &Self| {
+            row.device == Device::Cuda
+                && row.recommended_mib.is_some()
+                && !row.method.is_an_estimate()
+        };
+        self.method.is_an_estimate() && others.any(|row| row.case == self.case && is_measured(row))
+    }
+
     /// The ranges of caps above the minimum that are known to fail, each as its two ends.
     pub fn failing_windows(&self) -> Vec<(Mib, Mib)> {
         ranges_in(&self.windows)

@@ -55,9 +55,18 @@ impl Estimating {
     pub(super) fn apply_to(&self, case: &mut Case) -> Result<(), Failure> {
         let options = &case.options;
         let conflicts = [
-            (options.device == Device::Cpu, "an estimate is of a GPU's memory: leave out the device cpu"),
-            (case.server.is_some(), "a server cannot be estimated. Estimate a script that does its work once"),
-            (options.runtime == Some(Runtime::Candle), "a model is estimated on transformers, and not on candle"),
+            (
+                options.device == Device::Cpu,
+                "an estimate is of a GPU's memory: leave out the device cpu",
+            ),
+            (
+                case.server.is_some(),
+                "a server cannot be estimated. Estimate a script that does its work once",
+            ),
+            (
+                options.runtime == Some(Runtime::Candle),
+                "a model is estimated on transformers, and not on candle",
+            ),
             (options.verify, "--verify needs a GPU, and an estimate has none"),
             (
                 options.max_slowdown.is_some() || !options.require.is_empty(),

@@ -84,7 +84,16 @@ impl RunPlan {
 
     /// Reads the scenario files, merges the flags over them, and expands every workload into cases.
     pub fn new(request: Request) -> Result<Self, Failure> {
-        let Request { scenarios: paths, workload, name, choices, run, baseline, fit_cap, estimating } = request;
+        let Request {
+            scenarios: paths,
+            workload,
+            name,
+            choices,
+            run,
+            baseline,
+            fit_cap,
+            estimating,
+        } = request;
         let entry = workload.into_entry(choices.trial.method.unwrap_or_default())?;
         let flags = WorkloadEntry { name, choices, ..entry };
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;

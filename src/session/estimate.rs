@@ -76,7 +76,8 @@ pub fn estimate(
 ) -> Result<Result<Estimate, Box<NoEstimate>>> {
     let PreparedCase { case, program, model, .. } = prepared;
     let estimating = case.estimating.as_ref().context("the case is not an estimate")?;
-    let varied = case.fit.iter().zip(value).map(|(goal, it)| (goal.parameter.clone(), it.to_string()));
+    let varied =
+        case.fit.iter().zip(value).map(|(goal, it)| (goal.parameter.clone(), it.to_string()));
     let values = Values::from_iter(varied);
     let find_command = retyped::find_command(prepared, &values);
     let mut row = Summary {
@@ -128,7 +129,9 @@ fn no_estimate(row: Summary, failure: Failure) -> Box<NoEstimate> {
 fn steps_of(run: EstimatorRun, log: &Path, find_command: &str) -> Result<ProcessSteps, Failure> {
     let cannot = |status: Status, cause: &str| {
         let cause = console::printable(&secrets::hide_keys(cause));
-        status.because(format!("there is no estimate, since {cause}. Measure it on a GPU: {find_command}"))
+        status.because(format!(
+            "there is no estimate, since {cause}. Measure it on a GPU: {find_command}"
+        ))
     };
     let refusal = run.processes.iter().flatten().find_map(|it| it.refusal.as_ref());
     if let Some(cause) = refusal {
@@ -144,8 +147,12 @@ fn steps_of(run: EstimatorRun, log: &Path, find_command: &str) -> Result<Process
     let processes = run.processes.map_err(|error| cannot(Status::Error, &format!("{error:#}")))?;
     match processes.into_iter().filter(|it| it.has_tensors).at_most_one() {
         Ok(Some(steps)) if steps.has_ended => Ok(steps),
-        Ok(Some(_)) => Err(cannot(Status::Error, "the process that used the GPU did not run to its end")),
-        Ok(None) => Err(cannot(Status::NoGpuUse, "no Python of it put a tensor of PyTorch's on the GPU")),
+        Ok(Some(_)) => {
+            Err(cannot(Status::Error, "the process that used the GPU did not run to its end"))
+        }
+        Ok(None) => {
+            Err(cannot(Status::NoGpuUse, "no Python of it put a tensor of PyTorch's on the GPU"))
+        }
         Err(_) => Err(cannot(Status::Error, "it uses the GPU from more than one process")),
     }
 }
@@ -158,9 +165,12 @@ fn work_out(
     row: Summary,
     find_command: String,
 ) -> Result<Estimate, Failure> {
-    let too_long = || Status::Error.because("the run takes too long to replay. Estimate a shorter one");
-    let (script, notes) = (steps.script.take().ok_or_else(too_long)?, std::mem::take(&mut steps.notes));
-    let (peak, kernels, context) = (held_mib(steps.peak), steps.kernels / MIB, estimating.context());
+    let too_long =
+        || Status::Error.because("the run takes too long to replay. Estimate a shorter one");
+    let (script, notes) =
+        (steps.script.take().ok_or_else(too_long)?, std::mem::take(&mut steps.notes));
+    let (peak, kernels, context) =
+        (held_mib(steps.peak), steps.kernels / MIB, estimating.context());
     let folder = prepared.program.starting_folder().to_string_lossy().into_owned();
     let run = RecordedRun::of_an_estimate(steps.into_recording(folder)).map_err(exit::failure)?;
     let (prediction, moment) =
@@ -172,7 +182,8 @@ fn work_out(
     let warnings = warnings.chain(is_quantised.then_some(Warning::Quantised)).collect_vec();
     let margin = prepared.case.options.margin + allowance_for_error(&breakdown, is_quantised);
     let (minimum, safe) = (prediction.minimum, prediction.safe());
-    let has_no_ceiling = |it: &Warning| matches!(it, Warning::DependsOnValues { .. } | Warning::LoopRising { .. });
+    let has_no_ceiling =
+        |it: &Warning| matches!(it, Warning::DependsOnValues { .. } | Warning::LoopRising { .. });
     let recommended = (!warnings.iter().any(has_no_ceiling)).then_some(safe + margin);
     let total = estimating.card.usable;
     let row = Summary {
@@ -198,7 +209,8 @@ fn work_out(
 fn allowance_for_error(breakdown: &Breakdown, is_quantised: bool) -> Mib {
     let weights = breakdown.mib(|row| row.role == Role::Weights);
     let working = breakdown.mib(|row| ![Role::Weights, Role::Cuda].contains(&row.role));
-    let percent = working * WORKING_MARGIN + weights * if is_quantised { QUANTISED_MARGIN } else { WEIGHTS_MARGIN };
+    let percent = working * WORKING_MARGIN
+        + weights * if is_quantised { QUANTISED_MARGIN } else { WEIGHTS_MARGIN };
     (percent / 100).next_multiple_of(PAGE / MIB)
 }
 
@@ -207,7 +219,9 @@ fn warning_of(note: EstimateNote, run: &RecordedRun, estimating: &Estimating) ->
     match note {
         EstimateNote::DependsOnValues(stack) => Warning::DependsOnValues { place: place(stack) },
         EstimateNote::Stopped(stack) => Warning::LoopStopped { place: run.site(stack).words() },
-        EstimateNote::StoppedRising(stack) => Warning::LoopRising { place: run.site(stack).words() },
+        EstimateNote::StoppedRising(stack) => {
+            Warning::LoopRising { place: run.site(stack).words() }
+        }
         EstimateNote::Compiled(()) => Warning::NotCompiled,
         EstimateNote::ReadFreeSize(stack) => {
             Warning::SizedForTheCard { place: place(stack), card: estimating.card.plain_name() }

@@ -112,7 +112,10 @@ pub fn spare_host_memory(options: &Options) -> Mib {
 }
 
 /// The memory that `case`'s model has on `machine`, and the most that any of its trials is allowed.
-fn limits_of_a_model(case: &Case, machine: &Machine) -> Result<(Option<Mib>, Option<Mib>), Failure> {
+fn limits_of_a_model(
+    case: &Case,
+    machine: &Machine,
+) -> Result<(Option<Mib>, Option<Mib>), Failure> {
     if case.estimating.is_some() {
         return Ok((None, case.fit_room()));
     }
@@ -143,7 +146,11 @@ impl Preparer {
             Workload::Command(command) => (command.clone(), None),
             Workload::Model { name, values } => {
                 let (room, cap) = limits_of_a_model(case, &machine)?;
-                let model = self.models.prepare(Wanted { room, cap, ..wanted(case, name, values, &environment) })?;
+                let model = self.models.prepare(Wanted {
+                    room,
+                    cap,
+                    ..wanted(case, name, values, &environment)
+                })?;
                 (model.command.iter().map(|word| model_word(word, case)).collect(), Some(model))
             }
         };

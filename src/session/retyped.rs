@@ -4,11 +4,11 @@
 //! The line often ends up in a CI log. So it names a scenario file and repeats nothing of its `env` or
 //! its command, and a word in capitals stands for any other part that may hold a secret.
 
+use super::PreparedCase;
 use crate::cap::{Device, Method};
 use crate::io::secrets::if_harmless;
 use crate::io::size::Mib;
 use crate::scenario::{Case, DEFAULT_SETTLE, Template, Values, Workload, quoted};
-use super::PreparedCase;
 use humantime::format_duration;
 use itertools::Itertools;
 
@@ -22,7 +22,11 @@ pub fn find_command(prepared: &PreparedCase, values: &Values) -> String {
     command(prepared, &["find"], values)
 }
 
-fn command(PreparedCase { case, machine, .. }: &PreparedCase, start: &[&str], values: &Values) -> String {
+fn command(
+    PreparedCase { case, machine, .. }: &PreparedCase,
+    start: &[&str],
+    values: &Values,
+) -> String {
     let (options, method) = (&case.options, case.options.method);
     let mut words = Vec::from_iter(["minvram"].iter().chain(start).map(|word| word.to_string()));
     if method != Method::default_for(method.device()) && !method.is_an_estimate() {
@@ -43,7 +47,9 @@ fn command(PreparedCase { case, machine, .. }: &PreparedCase, start: &[&str], va
         words.extend(options.python.iter().flat_map(|it| ["--python".into(), it.clone()]));
     }
     let mut params = case.name.param_flags(|name, _| case.flagged_params.contains(name));
-    params.extend(values.iter().flat_map(|(name, value)| ["--param".into(), format!("{name}={value}")]));
+    params.extend(
+        values.iter().flat_map(|(name, value)| ["--param".into(), format!("{name}={value}")]),
+    );
     match (case.scenario(), &case.workload) {
         (Some(file), _) => words.extend(params.into_iter().chain([file.into()])),
         (None, Workload::Model { name, .. }) => {
@@ -51,7 +57,8 @@ fn command(PreparedCase { case, machine, .. }: &PreparedCase, start: &[&str], va
             words.extend(params);
         }
         (None, Workload::Command(command)) => {
-            let command = quoted(&command.iter().map(|word| word.with(values).retyped(method)).collect_vec());
+            let command =
+                quoted(&command.iter().map(|word| word.with(values).retyped(method)).collect_vec());
             return format!("{} -- {}", quoted(&words), shown(case, command, "COMMAND"));
         }
     }

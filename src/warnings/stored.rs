@@ -32,7 +32,8 @@ impl StoredCodes {
 
     /// Whether one of them says that the workload needs *at least* what was estimated.
     pub fn mark_a_lower_bound(&self) -> bool {
-        let codes = [WarningCode::DependsOnValues, WarningCode::LoopStopped, WarningCode::LoopRising];
+        let codes =
+            [WarningCode::DependsOnValues, WarningCode::LoopStopped, WarningCode::LoopRising];
         codes.into_iter().any(|code| self.0.contains(&code.into()))
     }
 

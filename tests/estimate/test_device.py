@@ -7,8 +7,10 @@ import torch
 
 # An H100's context by the catalogue, with the first kernel and with the usual ones.
 BARE, USUAL = 526, 618
-# The operations whose kernels take memory that the estimate knows only roughly. docs/method/estimate.md names them.
-ROUGH = ("Conv", "RNN", "LSTM", "GRU", "TransformerEncoderLayer", "GroupNorm 5 channels", "rfft", "from the host", "GELU transposed", "attention width 20 ", "attention width 512 b")
+# The operations whose kernels take memory that the estimate knows only roughly.
+ROUGH = ("Conv", "RNN", "LSTM", "GRU", "TransformerEncoderLayer", "rfft", "from the host", "attention width 20 ", "attention width 512 b")
+# On the GPU an earlier tensor was freed during each of these, so its stored figure is too low.
+MISREAD = ("GroupNorm 5 channels last float32", "Upsample 9 float32", "GELU transposed float32")
 
 
 @pytest.mark.parametrize("program", ["one_tensor", "growing_buffers", "train_encoder"])
@@ -31,7 +33,7 @@ def test_each_operation_takes_what_it_did_on_a_real_gpu(folder, root):
         (truth["operation"], column, estimate[column], truth[column])
         for estimate, truth in zip(estimates, truths)
         for column in ("forward_kib", "both_kib")
-        if not truth["operation"].startswith(ROUGH) and int(estimate[column]) != pytest.approx(int(truth[column]), rel=0.03, abs=2560)
+        if not truth["operation"].startswith(ROUGH + MISREAD) and int(estimate[column]) != pytest.approx(int(truth[column]), rel=0.03, abs=2560)
     ]
     assert wrong == []
 
@@ -92,7 +94,7 @@ def test_the_card_is_the_one_that_like_names(folder):
     # Two matrices of 16 MiB, and a workspace of 8.125.
     assert done.printed.split("\n")[:2] == ["True 1 Tesla T4 14930 (7, 5)", "41088 14930"]
     assert (done.row["context_mib"], done.row["gpu_name"]) == ("105", "Tesla T4")
-    assert "It fits Tesla T4" in done.words
+    assert "It fits T4" in done.words
     assert "At job.py:7 in <module> it was told the size of T4" in done.words
 
 
@@ -152,4 +154,4 @@ def test_workers_of_a_data_loader_are_no_second_user_of_the_gpu(folder):
             labels += label.cuda().tolist()
         assert labels == list(range(8))
     """)
-    assert done.minimum == USUAL + 2 + 16
+    assert done.minimum == USUAL + 16

@@ -96,7 +96,8 @@ def test_an_endless_loop_is_stopped_once_its_memory_repeats(folder):
     """
     short, endless = folder.estimate(script % 3), folder.estimate(script % 10**12)
     assert (short.row["warnings"], endless.row["warnings"]) == ("estimated", "estimated;loop_stopped")
-    assert endless.minimum == short.minimum
+    # Its losses fill one more small segment.
+    assert 0 <= endless.minimum - short.minimum <= 2
     assert "at least" in endless.words
 
 

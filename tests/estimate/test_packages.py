@@ -14,7 +14,7 @@ def write_model(folder, **fields):
     (folder.path / "model/config.json").write_text(json.dumps({**LLAMA, **fields}))
 
 
-@pytest.mark.parametrize("program", ["experts_generate", "lora", "lightning_classifier", "sentence_embeddings", "trainer_checkpointed", "diffusion"])
+@pytest.mark.parametrize("program", ["experts_generate", "lora", "lightning_classifier", "sentence_embeddings", "trainer_checkpointed", "diffusion", "timm_inference"])
 def test_a_program_is_within_3_percent_of_a_real_gpu(program, folder, root):
     (truth,) = (int(it["minimum_mib"]) for it in folder.rows(root / "results/estimate-truths.csv") if it["program"] == program)
     done = folder.estimate((root / f"scenarios/workloads/{program}.py").read_text())
@@ -24,7 +24,7 @@ def test_a_program_is_within_3_percent_of_a_real_gpu(program, folder, root):
 
 def test_a_model_by_name_needs_neither_a_gpu_nor_its_weights(folder):
     write_model(folder)
-    done = folder.minvram("estimate --model model --out out --param weights=real --param sequence_length=1024,2048 --param new_tokens=2")
+    done = folder.minvram("estimate --model model --out out --param weights=real --param sequence_length=1024,2000 --param new_tokens=2")
     short, long = folder.rows("out/summary.csv")
     assert short["weights_mib"] == "763"
     assert 763 + 684 < int(short["minimum_mib"]) < int(long["minimum_mib"]) < 1800

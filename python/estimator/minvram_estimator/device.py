@@ -93,7 +93,6 @@ def properties(index: int) -> SimpleNamespace:
 def install() -> None:
     nothing = always(None)
     native = {
-        "getDeviceCount": always(1),
         "getDevice": always(0),
         "setDevice": choose,
         "isInBadFork": always(False),

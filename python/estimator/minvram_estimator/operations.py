@@ -13,16 +13,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import accumulation, choices, limits, memory, overheads, read_numbers, scratch, shapes, steps, values
 from .memory import Block, thread
-from .shapes import Shape, all_within, each_tensor
+from .shapes import Shape, all_within, each_tensor, most_of
 from .storages import has_storage, is_on_gpu, put_on_gpu, storage_of
 from .tensors import DeviceArguments
 
 aten = torch.ops.aten
 CPU = torch.device("cpu")
-
-# The most elements that are computed, of floats and of anything else.
-MOST_FLOATS = 1 << 16
-MOST_INTEGERS = 1 << 24
 
 # Operations that may really take tensors of the host and of the GPU together.
 MIXES_DEVICES = {"copy_", "_foreach_copy_", "index", "index_put", "index_put_", "_index_put_impl_", "_pack_padded_sequence", "_ctc_loss"}
@@ -168,7 +164,7 @@ class Call:
         was = storage_of(tensor)
         if self.kind.name == "resize_":
             shape = Shape.of(torch.empty(self.arguments[1], dtype=tensor.dtype, device="meta"))
-            if shape.elements() * tensor.element_size() > was.nbytes() and (was.is_hollow or is_large(shape)):
+            if shape.elements() * tensor.element_size() > was.nbytes() and (was.is_hollow or shape.is_large()):
                 shapes.give_shape(tensor, shape)
         self.compute()
         if was.is_on_gpu and self.kind.name != "set_":
@@ -220,8 +216,8 @@ class Call:
         # The host's real data is worth reading at any size, as when a data set's labels are picked out.
         if not (self.is_for_gpu or self.is_made_up) and self.given:
             outputs = planned + [Shape.of(it) for it in written]
-            return not any(it.dtype.is_floating_point and is_large(it) for it in outputs)
-        return not any(map(is_large, planned)) and all(it.numel() <= most_of(it.dtype) for it in self.given)
+            return not any(it.dtype.is_floating_point and it.is_large() for it in outputs)
+        return not any(it.is_large() for it in planned) and all(it.numel() <= most_of(it.dtype) for it in self.given)
 
     def marked(self, result: Any, written: list[torch.Tensor]) -> Any:
         results = all_within(result)
@@ -242,14 +238,6 @@ class Call:
         if self.is_for_gpu and self.kind.needs_values and any(storage_of(it).is_made_up for it in deciding):
             limits.see_a_shape_from_values()
         return self.marked(result, [])
-
-
-def most_of(dtype: torch.dtype) -> int:
-    return MOST_FLOATS if dtype.is_floating_point or dtype.is_complex else MOST_INTEGERS
-
-
-def is_large(shape: Shape) -> bool:
-    return shape.elements() > most_of(shape.dtype)
 
 
 def install() -> None:

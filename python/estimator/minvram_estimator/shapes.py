@@ -17,6 +17,11 @@ META = torch.device("meta")
 CONVOLUTIONS = {torch.ops.aten.convolution.default: slice(0, 2), torch.ops.aten.convolution_backward.default: slice(1, 3)}
 
 
+def most_of(dtype: torch.dtype) -> int:
+    """The most elements of this type that are computed."""
+    return 1 << 16 if dtype.is_floating_point or dtype.is_complex else 1 << 24
+
+
 class Shape(NamedTuple):
     """A tensor's layout, with no memory."""
 
@@ -31,6 +36,9 @@ class Shape(NamedTuple):
     def elements(self) -> int:
         """How many elements its storage needs."""
         return 0 if 0 in self.sizes else 1 + sum((size - 1) * step for size, step in zip(self.sizes, self.strides))
+
+    def is_large(self) -> bool:
+        return self.elements() > most_of(self.dtype)
 
     def blank_tensor(self) -> torch.Tensor:
         storage = blank(self.elements() * self.dtype.itemsize)

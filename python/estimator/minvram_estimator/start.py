@@ -25,7 +25,7 @@ def with_pytorch(torch: Any) -> None:
         steps.refuse(f"it has PyTorch {torch.__version__}, and an estimate needs {OLDEST_PYTORCH} or later")
     from . import autocast, choices, device, operations, recurrent, streams, tensors
 
-    for part in (device, streams, tensors, operations, choices, recurrent, autocast):
+    for part in (streams, device, tensors, operations, choices, recurrent, autocast):
         part.install()
 
     def enter_modes() -> None:

@@ -63,6 +63,9 @@ class Stream:
         event.record()
         return event
 
+    def is_capturing(self) -> bool:
+        return bool(thread.graph_pool)
+
     query = Event.query
     wait_event = wait_stream = synchronize = Event.wait
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from . import stacks
-from .shapes import each_tensor
+from .shapes import each_tensor, most_of
 from .storages import is_made_up, storage_of
 
 aten = torch.ops.aten
@@ -56,7 +56,8 @@ def make_up(operation: Any, arguments: Any, options: dict[str, Any], results: li
         sample = operation(*each_tensor(arguments, one_element), **options)
         value, storage = sample.item() if isinstance(sample, torch.Tensor) else 0, storage_of(last)
         storage.stands_for = value
-        if not storage.is_hollow:
+        # Later operations really read a result of this size.
+        if value and last.numel() <= most_of(last.dtype):
             last.fill_(value)
 
 
@@ -70,11 +71,11 @@ def must_differ(left: torch.Tensor, right: torch.Tensor) -> bool:
 def first_choices(scores: torch.Tensor, dim: int, count: int, length: int) -> torch.Tensor:
     """For each row of `scores`, the first of the `count` positions that it chooses among `length`.
 
-    They start a third of the way in, far from the tokens that end a text. Each row goes on where the last one ended,
-    so that a mixture's experts all get work.
+    They start far from the tokens that end a text, also in a row that joins several beams. Each row goes on where the
+    last one ended, so that a mixture's experts all get work.
     """
     rows = scores.movedim(dim, -1).shape[:-1]
-    return (length // 3 + count * torch.arange(rows.numel())).view(*rows, 1)
+    return (length * 382 // 1000 + count * torch.arange(rows.numel())).view(*rows, 1)
 
 
 def dimension(operation: Any, arguments: Any, options: dict[str, Any]) -> int | None:
@@ -85,6 +86,6 @@ def dimension(operation: Any, arguments: Any, options: dict[str, Any]) -> int | 
 
 def one_element(tensor: torch.Tensor) -> torch.Tensor:
     storage = storage_of(tensor)
-    if storage.is_hollow or not tensor.numel():
+    if tensor.numel() > most_of(tensor.dtype) or not tensor.numel():
         return torch.full([1] * tensor.dim(), storage.stands_for).to(tensor.dtype)
     return tensor.as_strided([1] * tensor.dim(), [1] * tensor.dim())

@@ -4,7 +4,8 @@ use super::job;
 use super::outputs::OutputChoices;
 use crate::advice::LikeChoice;
 use crate::scenario::{
-    CaseChoices, Choices, EstimateChoice, LimitChoices, Request, RunChoices, SearchChoices, TrialChoices,
+    CaseChoices, Choices, EstimateChoice, LimitChoices, Request, RunChoices, SearchChoices,
+    TrialChoices,
 };
 use anyhow::Result;
 use clap::{ArgGroup, Args};
@@ -57,7 +58,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { cases, limit, like, estimate, baseline, update, outputs, run, search, trial } = arguments;
+    let Arguments { cases, limit, like, estimate, baseline, update, outputs, run, search, trial } =
+        arguments;
     let choices = Choices { search, trial, limit };
     job::check(Request { choices, run, baseline, ..cases.into() }, like, estimate, update, outputs)
 }

@@ -75,11 +75,10 @@ impl CaseWork for CheckCase<'_> {
             ));
         }
 
-        let CaseTrials { mut finding, warnings, mut rows, cost, owners } =
-            match case.estimating {
-                Some(_) => estimate_case(prepared, folder)?,
-                None => try_case(Executor::new(prepared, folder)?, limit.as_ref())?,
-            };
+        let CaseTrials { mut finding, warnings, mut rows, cost, owners } = match case.estimating {
+            Some(_) => estimate_case(prepared, folder)?,
+            None => try_case(Executor::new(prepared, folder)?, limit.as_ref())?,
+        };
         let gpu_names = || rows.iter().filter_map(|row| row.gpu_name.as_ref());
         if let Some(other) = gpu_names().find(|name| **name != key.gpu && self.baseline.is_some()) {
             finding = finding.and(Err(Status::SeveralGpus.because(format!(
@@ -97,7 +96,10 @@ impl CaseWork for CheckCase<'_> {
         match (finding, &limit) {
             (Err(failure), _) => result.message = failure.reason(),
             (Ok(finding), Some(limit)) => result.decide(&finding, limit),
-            (Ok(Finding::Searched { record: new, .. } | Finding::Estimated { record: new, .. }), None) => {
+            (
+                Ok(Finding::Searched { record: new, .. } | Finding::Estimated { record: new, .. }),
+                None,
+            ) => {
                 result.decide_update(&new, record, &case.options);
                 new_entry = Some((key, *new));
             }

@@ -92,7 +92,8 @@ fn add_advice(like: &LikeCard, options: &Options, outcome: &mut CheckOutcome, hi
         result.advice = advice.map(|it| it.lines()).unwrap_or_default();
     } else if let Some(mib) = result.minimum_mib.or(result.peak_mib) {
         let is_searched = rows.iter().all(|row| row.minimum_mib.is_some());
-        let searched = rows.first().filter(|_| is_searched).and_then(|row| KnownNeed::of_row(row, margin));
+        let searched =
+            rows.first().filter(|_| is_searched).and_then(|row| KnownNeed::of_row(row, margin));
         let known = searched.unwrap_or(KnownNeed::Peak { mib, margin });
         let Some(advice) = CardAdvice::new(like, rows, known, Vec::new) else {
             return;

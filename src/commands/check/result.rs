@@ -9,8 +9,8 @@ use crate::io::text_file::Place;
 use crate::judge::{Limit, Verdict};
 use crate::recording::owners::{Grown, Owners};
 use crate::results::Summary;
-use crate::session::executor::Cost;
 use crate::scenario::{Case, Metric, Options};
+use crate::session::executor::Cost;
 use crate::warnings::Warning;
 use serde::Serialize;
 
@@ -154,7 +154,8 @@ impl CheckResult {
                 if Verdict::of(level.mib, Some(**limit), false) == Verdict::Over {
                     (Verdict::Over, is_over(&figure, **limit))
                 } else if *has_no_ceiling && limit.budget.is_some() {
-                    let doubt = "It needs at least that, so nothing shows that it is within its budget.";
+                    let doubt =
+                        "It needs at least that, so nothing shows that it is within its budget.";
                     (Verdict::NotMeasured, format!("{figure} {doubt}").into())
                 } else {
                     self.hint = limit.hint_to_tighten(level.mib).filter(|_| !has_no_ceiling);

@@ -4,7 +4,8 @@ use crate::advice::LikeChoice;
 use crate::io::size::{self, Mib};
 use crate::models::Runtime;
 use crate::scenario::{
-    self, CaseChoices, Choices, EstimateChoice, Request, RunChoices, RunPlan, SearchChoices, TrialChoices,
+    self, CaseChoices, Choices, EstimateChoice, Request, RunChoices, RunPlan, SearchChoices,
+    TrialChoices,
 };
 use anyhow::Result;
 use clap::{Arg, ArgGroup, Args};
@@ -59,7 +60,8 @@ fn reworded(option: Arg) -> Arg {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { cases, like, run, margin, runtime, python, timeout, allow_writes } = arguments;
     let like = like.open()?;
-    let estimating = EstimateChoice { estimate: true, allow_writes }.on(like.as_ref().map(|it| &it.card))?;
+    let estimating =
+        EstimateChoice { estimate: true, allow_writes }.on(like.as_ref().map(|it| &it.card))?;
     let choices = Choices {
         search: SearchChoices { margin, ..SearchChoices::default() },
         trial: TrialChoices { runtime, python, timeout, ..TrialChoices::default() },

@@ -35,7 +35,10 @@ pub fn estimate_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
             Ok(())
         } else if plan.wants_json() {
             let rows = outcome.rows();
-            warnings.chain(on_card).chain(results::estimate_note(&rows, [])).for_each(console::note);
+            warnings
+                .chain(on_card)
+                .chain(results::estimate_note(&rows, []))
+                .for_each(console::note);
             console::say_json(&rows)
         } else if plan.is_one_case() {
             let parts = answers.iter().map(|it| it.screen.clone()).chain(on_card).collect_vec();
@@ -43,7 +46,9 @@ pub fn estimate_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
         } else {
             let folder = format!("Results: {}", session.path().display());
             let table = results::table(&outcome.rows());
-            console::say([table].into_iter().chain(warnings).chain(on_card).chain([folder]).join("\n\n"))
+            console::say(
+                [table].into_iter().chain(warnings).chain(on_card).chain([folder]).join("\n\n"),
+            )
         }
     })
 }
@@ -63,7 +68,11 @@ impl CaseWork for EstimateCase<'_> {
         true
     }
 
-    fn run(&self, prepared: &PreparedCase, folder: &mut Folder) -> Result<CaseOutcome<Summary, EstimateText>> {
+    fn run(
+        &self,
+        prepared: &PreparedCase,
+        folder: &mut Folder,
+    ) -> Result<CaseOutcome<Summary, EstimateText>> {
         let estimate = match estimate::estimate(prepared, None, folder)? {
             Ok(estimate) => estimate,
             Err(none) => return Ok(CaseOutcome::failed(none.row, none.failure)),

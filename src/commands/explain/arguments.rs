@@ -48,7 +48,9 @@ pub struct Arguments {
     search: SearchChoices,
 }
 
-pub fn run(Arguments { cases, out, json, choices, like, estimate, trial, search }: Arguments) -> Result<()> {
+pub fn run(
+    Arguments { cases, out, json, choices, like, estimate, trial, search }: Arguments,
+) -> Result<()> {
     let (request, like) = (Request::from(cases), like.open()?);
     if request.scenarios.iter().any(|path| path.is_dir()) {
         let options = Options::of(&[&Choices { search, ..Choices::default() }]);
@@ -59,5 +61,9 @@ pub fn run(Arguments { cases, out, json, choices, like, estimate, trial, search 
     let run = RunChoices { out, json: json.then_some(true), ..RunChoices::default() };
     let options = Choices { search, trial, ..Choices::default() };
     let estimating = estimate.on(like.as_ref().map(|it| &it.card))?;
-    job::from_a_run(Request { choices: options, run, estimating, ..request }, &choices, like.as_ref())
+    job::from_a_run(
+        Request { choices: options, run, estimating, ..request },
+        &choices,
+        like.as_ref(),
+    )
 }

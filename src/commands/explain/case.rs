@@ -34,7 +34,10 @@ impl CaseWork for ExplainCase<'_> {
     fn run(&self, prepared: &PreparedCase, folder: &mut Folder) -> Result<Explained> {
         if prepared.case.estimating.is_some() {
             return Ok(match estimate::estimate(prepared, None, folder)? {
-                Ok(it) => CaseOutcome::answered(vec![it.row.clone()], vec![Explanation::of_estimate(it, self.like)?]),
+                Ok(it) => CaseOutcome::answered(
+                    vec![it.row.clone()],
+                    vec![Explanation::of_estimate(it, self.like)?],
+                ),
                 Err(none) => CaseOutcome::failed(none.row, none.failure),
             });
         }

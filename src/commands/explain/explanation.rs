@@ -8,8 +8,8 @@ use crate::io::size::Mib;
 use crate::recording::owners::{Breakdown, RecordedRun, WhichMoment};
 use crate::recording::{Frame, Language, Refusal, Site};
 use crate::results::{History, Summary};
-use crate::session::measure::replayed::NoPrediction;
 use crate::session::estimate::Estimate;
+use crate::session::measure::replayed::NoPrediction;
 use crate::warnings::Warning;
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -108,7 +108,11 @@ impl Explanation {
     pub fn of_estimate(estimate: Estimate, like: Option<&LikeCard>) -> Result<Self> {
         let on_card = like.and_then(|like| CardAdvice::of_estimate(like, &estimate));
         let warnings = estimate.all_warnings();
-        Ok(Self { warnings, on_card, ..Self::new(estimate.row, &estimate.run, estimate.breakdown)? })
+        Ok(Self {
+            warnings,
+            on_card,
+            ..Self::new(estimate.row, &estimate.run, estimate.breakdown)?
+        })
     }
 
     fn new(summary: Summary, run: &RecordedRun, breakdown: Breakdown) -> Result<Self> {

@@ -18,7 +18,9 @@ const ROWS_ON_SCREEN: usize = 12;
 /// A difference in time of less than this share may be chance: each side is one run.
 const TIMING_NOISE: f64 = 0.05;
 
-pub fn headline(Explanation { summary, breakdown, has_failed, refused, .. }: &Explanation) -> String {
+pub fn headline(
+    Explanation { summary, breakdown, has_failed, refused, .. }: &Explanation,
+) -> String {
     let level = breakdown.level;
     match (refused, breakdown.basis) {
         (Some(refused), _) => {
@@ -43,7 +45,10 @@ fn more(request: &RefusedRequest) -> String {
 
 /// Names the request that a run died of.
 pub fn refusal(explanation: &Explanation) -> Option<String> {
-    explanation.refused.as_ref().map(|it| format!("The refused request was at {}.", it.site.words_with_via()))
+    explanation
+        .refused
+        .as_ref()
+        .map(|it| format!("The refused request was at {}.", it.site.words_with_via()))
 }
 
 /// Names the case and its GPU, such as "embed on NVIDIA H200 (GPU 0)".
@@ -109,7 +114,11 @@ pub fn notes(explanation: &Explanation) -> Vec<String> {
         _ => format!("This is one run {limit}."),
     });
     notes.extend(explanation.first_refused.iter().map(|first| {
-        format!("It first ran out of memory when it asked for {} at {}.", more(first), first.site.words_with_via())
+        format!(
+            "It first ran out of memory when it asked for {} at {}.",
+            more(first),
+            first.site.words_with_via()
+        )
     }));
     notes.extend(no_prediction.iter().map(|why| format!("It has no predicted minimum: {why}.")));
     notes.extend(explanation.lacks_python_lines.then(|| {
@@ -152,7 +161,9 @@ pub fn untried_advice(explanation: &Explanation) -> Vec<String> {
 
 /// The title above [`untried_advice`].
 pub fn advice_title(explanation: &Explanation) -> &'static str {
-    let can_be_tried = explanation.tried.is_none() && !explanation.has_failed && !explanation.summary.method.is_an_estimate();
+    let can_be_tried = explanation.tried.is_none()
+        && !explanation.has_failed
+        && !explanation.summary.method.is_an_estimate();
     match can_be_tried && explanation.advice.iter().any(|it| it.setting().is_some()) {
         true => "What could help (not measured; --try measures the settings)",
         false => "What could help (not measured)",

@@ -6,8 +6,8 @@ use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
 use crate::search::Tally;
-use crate::session::{PreparedCase, retyped};
 use crate::session::measure::Measurement;
+use crate::session::{PreparedCase, retyped};
 use itertools::Itertools;
 use std::path::Path;
 
@@ -120,9 +120,7 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
         };
         let remark = format!("more than {room}; host memory stood in for the rest");
         lines.push(row("Over by", answer.minimum - card.room, remark));
-        lines.extend(
-            advice::cards_that_fit(summary).map(|it| format!("Fits     {it}")),
-        );
+        lines.extend(advice::cards_that_fit(summary).map(|it| format!("Fits     {it}")));
     }
     if let Some((fraction, mib)) = summary.framework_fraction.zip(summary.framework_mib) {
         lines.push(row(

@@ -55,7 +55,9 @@ fn reworded(option: Arg) -> Arg {
     }
 }
 
-pub fn run(Arguments { cap: choice, cases, estimate, run, search, trial }: Arguments) -> Result<()> {
+pub fn run(
+    Arguments { cap: choice, cases, estimate, run, search, trial }: Arguments,
+) -> Result<()> {
     let SearchChoices { step, search: kind, no_replay, thorough, .. } = &search;
     if step.is_some() || kind.is_some() || no_replay.is_some() || thorough.is_some() {
         anyhow::bail!(crate::io::exit::Failure::BadInput(
@@ -67,7 +69,8 @@ pub fn run(Arguments { cap: choice, cases, estimate, run, search, trial }: Argum
     let (cap, like) = choice.open()?;
     let estimating = estimate.on(like.as_ref())?;
     let choices = Choices { search, trial, ..Choices::default() };
-    let plan = RunPlan::new(Request { choices, run, fit_cap: Some(cap), estimating, ..cases.into() })?;
+    let plan =
+        RunPlan::new(Request { choices, run, fit_cap: Some(cap), estimating, ..cases.into() })?;
     choice.note_real_cards(cap)?;
     super::job::fit(&plan, like.as_ref())
 }

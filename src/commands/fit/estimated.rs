@@ -37,7 +37,11 @@ pub fn search(
     let edge = loop {
         let seen = Vec::from_iter(values.iter().map(|(&value, estimate)| {
             let need = estimate.as_ref().ok().map(|it| it.need);
-            Sighting { value, passed: need.is_some_and(|need| need <= goal.cap), levels: vec![need.map(|it| it as f64)] }
+            Sighting {
+                value,
+                passed: need.is_some_and(|need| need <= goal.cap),
+                levels: vec![need.map(|it| it as f64)],
+            }
         }));
         let search = Largest { range: goal.range, limits: &limits, seen: &seen };
         let Some(value) = search.next(1).pop() else {
@@ -45,7 +49,9 @@ pub fn search(
         };
         match estimate_value(prepared, value, row, folder)? {
             // A program that fails at a larger value may have a limit of its own, such as its positions.
-            Err(failure) if value == goal.range.low || failure.status() != Status::WorkloadFailed => {
+            Err(failure)
+                if value == goal.range.low || failure.status() != Status::WorkloadFailed =>
+            {
                 let start = format!("with {}={value}, ", goal.parameter);
                 return Ok(Err(failure.status().because(failure.reason().after(start))));
             }
@@ -91,7 +97,12 @@ fn need_in_words(estimate: &ValueEstimate) -> String {
 }
 
 /// Fills in `row` from the `values` on both sides of `edge`, and words it.
-fn answer(edge: Edge, values: &BTreeMap<u64, Result<ValueEstimate, Failure>>, goal: &FitGoal, row: &mut FitRow) -> FitText {
+fn answer(
+    edge: Edge,
+    values: &BTreeMap<u64, Result<ValueEstimate, Failure>>,
+    goal: &FitGoal,
+    row: &mut FitRow,
+) -> FitText {
     let largest = edge.pass.and_then(|value| values[&value].as_ref().ok());
     let next = edge.failure.map(|value| &values[&value]);
     let (limited_by, reason) = match next {
@@ -109,7 +120,8 @@ fn answer(edge: Edge, values: &BTreeMap<u64, Result<ValueEstimate, Failure>>, go
         limited_by: Some(limited_by),
         reason,
         peak_mib: largest.and_then(|it| it.peak),
-        warnings: StoredCodes::of([&Warning::Estimated { command: command.clone() }]).with(&warnings),
+        warnings: StoredCodes::of([&Warning::Estimated { command: command.clone() }])
+            .with(&warnings),
         repeats: 1,
         processes: Some(1),
         ..row.clone()
@@ -117,8 +129,15 @@ fn answer(edge: Edge, values: &BTreeMap<u64, Result<ValueEstimate, Failure>>, go
     allow_for_the_models_limit(row, goal.range);
 
     let at_most = if largest.is_some_and(|it| it.is_a_lower_bound) { ", at most" } else { "" };
-    let remarks = [largest.map(|it| format!("estimated{at_most}: it {}", need_in_words(it))), next.map(|_| format!("it {}", row.reason))];
-    let figures = words::figure_table(row, remarks, [row.cap_mib.to_string(), format!("MiB: {}", words::cap(row))]);
+    let remarks = [
+        largest.map(|it| format!("estimated{at_most}: it {}", need_in_words(it))),
+        next.map(|_| format!("it {}", row.reason)),
+    ];
+    let figures = words::figure_table(
+        row,
+        remarks,
+        [row.cap_mib.to_string(), format!("MiB: {}", words::cap(row))],
+    );
     let limit = match next {
         None => Some(words::end_of_the_range(row)),
         Some(Err(failure)) => Some(format!("The limit is not memory: {}", failure.reason())),

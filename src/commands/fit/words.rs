@@ -49,8 +49,13 @@ pub fn figures(answer: &FitAnswer, row: &FitRow) -> String {
 }
 
 /// Lays those lines out. The `largest` and the `next` value each get one if they have a remark.
-pub fn figure_table(row: &FitRow, [largest, next]: [Option<String>; 2], [room, within]: [String; 2]) -> String {
-    let next_label = if largest.is_none() { format!("Lowest {}", row.parameter) } else { "Next".into() };
+pub fn figure_table(
+    row: &FitRow,
+    [largest, next]: [Option<String>; 2],
+    [room, within]: [String; 2],
+) -> String {
+    let next_label =
+        if largest.is_none() { format!("Lowest {}", row.parameter) } else { "Next".into() };
     let lines = [
         largest.map(|remark| [format!("Largest {}", row.parameter), or_empty(row.largest), remark]),
         next.map(|remark| [next_label, or_empty(row.next), remark]),

@@ -21,7 +21,11 @@ impl CapacityPlan {
                 target.usable_words(),
                 largest_words(&bounds),
                 self.basis_cell(bounds.basis, &fitted.cards()),
-                if fitted.is_an_estimate() { Cell::new("none on a GPU", Style::Doubtful) } else { remark(&bounds) },
+                if fitted.is_an_estimate() {
+                    Cell::new("none on a GPU", Style::Doubtful)
+                } else {
+                    remark(&bounds)
+                },
             ]
         };
         let unsettled = all().find(|(_, bounds)| !bounds.is_settled && !bounds.may_be_dropped);

@@ -22,7 +22,8 @@ impl CapacityPlan {
     /// The notes under the tables: first on results that are in doubt, and then on how to read the
     /// rest.
     pub fn notes(&self) -> Vec<String> {
-        [Vec::from_iter(self.estimated.clone()), self.notes_on_doubts(), self.notes_on_reading()].concat()
+        [Vec::from_iter(self.estimated.clone()), self.notes_on_doubts(), self.notes_on_reading()]
+            .concat()
     }
 
     /// The notes on runs that disagree or are left out, and on cards that are left out.

@@ -21,7 +21,9 @@ impl CapacityPlan {
         let notes = self.notes();
         if !notes.is_empty() {
             // The note on estimates ends in a command, which must stay on one line.
-            let line = |note| if self.estimated.as_ref() == Some(note) { note.clone() } else { fill(note) };
+            let line = |note| {
+                if self.estimated.as_ref() == Some(note) { note.clone() } else { fill(note) }
+            };
             parts.push(notes.iter().map(line).join("\n"));
         }
         parts.extend(self.gaps.iter().chain(&self.warnings()).map(fill));

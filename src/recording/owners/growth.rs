@@ -79,13 +79,18 @@ impl Owners {
     }
 
     /// The owners in `run`, at those of the two moments that are known.
-    pub fn of(run: &RecordedRun, at_minimum: Option<&Breakdown>, at_peak: Option<&Breakdown>) -> Self {
+    pub fn of(
+        run: &RecordedRun,
+        at_minimum: Option<&Breakdown>,
+        at_peak: Option<&Breakdown>,
+    ) -> Self {
         let folder = &run.recording.header.folder;
         let owners = |breakdown: &Breakdown| {
             let site = |stack| Site::of_frames(&run.stacks.frames(stack), folder);
             largest(breakdown.parts.iter().map(|it| (it.kind, site(it.stack), it.bytes)))
         };
-        let [at_minimum, at_peak] = [at_minimum, at_peak].map(|it| it.map(owners).unwrap_or_default());
+        let [at_minimum, at_peak] =
+            [at_minimum, at_peak].map(|it| it.map(owners).unwrap_or_default());
         Self { at_minimum, at_peak, folder: folder.into() }
     }
 

@@ -33,9 +33,14 @@ pub fn tightest_moment(
 
 /// Predicts every cap for the `planned` script of the process `pid`, and finds the moment among its
 /// `events` that sets the minimum.
-pub fn predict_planned(planned: PlannedScript, pid: u32, events: &[Event]) -> Result<(Prediction, Moment), Unusable> {
+pub fn predict_planned(
+    planned: PlannedScript,
+    pid: u32,
+    events: &[Event],
+) -> Result<(Prediction, Moment), Unusable> {
     let (script, origin) = planned.finish(pid);
-    let prediction = sweep::sweep(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
+    let prediction =
+        sweep::sweep(&script, Limited::WholeProcess, sweep::steps_to_spend(events.len()));
     let prediction = prediction.ok_or(Unusable::TooLong)?;
     let moment = moment::tightest(&script, &origin, events, prediction.minimum);
     Ok((prediction, moment))

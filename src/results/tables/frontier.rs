@@ -4,9 +4,9 @@
 use crate::io::exit::Status;
 use crate::io::words::{natural_order, or_empty};
 use crate::render::table::{Cell, Section, Style, Table, cells};
+use crate::results::estimates::estimate_note;
 use crate::results::{FitRow, LimitedBy};
 use crate::scenario::DEFAULT_MARGIN;
-use crate::results::estimates::estimate_note;
 use itertools::Itertools;
 
 /// The length of the longest bar in a terminal.
@@ -18,7 +18,14 @@ pub struct Frontier<'a>(pub Vec<&'a FitRow>);
 /// Sorts `rows` into frontiers.
 pub fn all<'a>(rows: impl IntoIterator<Item = &'a FitRow>) -> Vec<Frontier<'a>> {
     let key = |row: &&'a FitRow| {
-        (row.case.workload(), &row.parameter, row.cap_mib, row.margin_mib, &row.conditions, row.method.is_an_estimate())
+        (
+            row.case.workload(),
+            &row.parameter,
+            row.cap_mib,
+            row.margin_mib,
+            &row.conditions,
+            row.method.is_an_estimate(),
+        )
     };
     let rows = rows.into_iter().sorted_by_cached_key(|row| (key(row), natural_order(&row.case)));
     rows.chunk_by(key).into_iter().map(|(_, rows)| Frontier(rows.collect())).collect()
@@ -62,7 +69,9 @@ impl FitRow {
         let cap = cap + &self.terms();
         match (self.largest, self.next) {
             (Some(value), _) if self.warnings.mark_a_lower_bound() => {
-                format!("The largest {parameter} of {case} is estimated at {value} or less, within {cap}")
+                format!(
+                    "The largest {parameter} of {case} is estimated at {value} or less, within {cap}"
+                )
             }
             (Some(value), Some(_)) if self.method.is_an_estimate() => {
                 format!("The largest {parameter} of {case} is estimated at {value}, within {cap}")

@@ -45,7 +45,8 @@ pub fn table(summaries: &[Summary]) -> String {
         };
         let [recommended, minimum, peak] =
             [summary.recommended_mib, summary.minimum_mib, summary.peak_mib].map(or_empty);
-        let minimum = if summary.is_a_lower_bound() { format!("at least {minimum}") } else { minimum };
+        let minimum =
+            if summary.is_a_lower_bound() { format!("at least {minimum}") } else { minimum };
         [&summary.case.to_string(), &recommended, &minimum, &peak, &memory, &remark]
             .map(|cell| printable(cell))
     };

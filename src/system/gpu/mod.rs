@@ -209,7 +209,10 @@ fn start_cuda() -> Result<usize, Failure> {
     };
     let hint = std::env::var("CUDA_VISIBLE_DEVICES")
         .map(|value| format!(" (CUDA_VISIBLE_DEVICES is {value:?})"));
-    Err(Status::Error.because(format!("no GPU: {cause}{}. With none, use minvram estimate, or --estimate", hint.unwrap_or_default())))
+    Err(Status::Error.because(format!(
+        "no GPU: {cause}{}. With none, use minvram estimate, or --estimate",
+        hint.unwrap_or_default()
+    )))
 }
 
 fn driver_error(error: DriverError) -> anyhow::Error {

@@ -59,7 +59,11 @@ impl EstimatorTrial<'_> {
             std::thread::Builder::new().spawn_scoped(scope, start).map(|thread| thread.join())
         });
         let (launch, mut tree) = thread?.map_err(|_| anyhow!("the estimate could not start"))??;
-        let fault = process::wait_for(&mut tree, self.timeout.unwrap_or(USUAL_TIMEOUT), Some(self.program))?;
+        let fault = process::wait_for(
+            &mut tree,
+            self.timeout.unwrap_or(USUAL_TIMEOUT),
+            Some(self.program),
+        )?;
         let wall = started.elapsed();
         tree.stop()?;
         output.finish()?;
@@ -70,7 +74,12 @@ impl EstimatorTrial<'_> {
     }
 
     /// Confines this thread, and starts the program from it. `own` is the estimator's part of `scratch`.
-    fn start(&self, scratch: Scratch, own: &Path, pipe: std::io::PipeWriter) -> Result<(Launch<'_>, Tree)> {
+    fn start(
+        &self,
+        scratch: Scratch,
+        own: &Path,
+        pipe: std::io::PipeWriter,
+    ) -> Result<(Launch<'_>, Tree)> {
         let start = self.program.starting_folder();
         let mut writable = confinement::download_caches(self.program, &scratch.values, &start);
         writable.push(scratch.folder.path().to_owned());
@@ -79,7 +88,8 @@ impl EstimatorTrial<'_> {
         if self.is_a_model {
             words[1] = copy_the_runner(words[1].as_ref(), own)?;
         }
-        let is_confined = confinement::confine_this_thread(&writable).context("cannot confine the program's writes")?;
+        let is_confined = confinement::confine_this_thread(&writable)
+            .context("cannot confine the program's writes")?;
         if !(is_confined || self.is_a_model || self.estimating.allows_writes) {
             bail!(Status::Error.because(
                 "this kernel has no Landlock (Linux 5.13 or later), so nothing would keep the program \
@@ -94,9 +104,17 @@ impl EstimatorTrial<'_> {
     }
 
     /// Fills the estimator's `own` folder, and returns the variables that put it into every Python.
-    fn variables(&self, own: &Path, writable: &[PathBuf], values: &Values) -> Result<Vec<(&'static str, OsString)>> {
-        let [python, steps, overlay, temporary] = ["python", "steps", "files", "tmp"].map(|it| own.join(it));
-        [&steps, &temporary].into_iter().try_for_each(fs::create_dir_all)
+    fn variables(
+        &self,
+        own: &Path,
+        writable: &[PathBuf],
+        values: &Values,
+    ) -> Result<Vec<(&'static str, OsString)>> {
+        let [python, steps, overlay, temporary] =
+            ["python", "steps", "files", "tmp"].map(|it| own.join(it));
+        [&steps, &temporary]
+            .into_iter()
+            .try_for_each(fs::create_dir_all)
             .and_then(|()| package::unpack(&python))
             .with_context(|| format!("cannot write to {}", own.display()))?;
         let card = &self.estimating.card;
@@ -113,7 +131,8 @@ impl EstimatorTrial<'_> {
             "sms": chip.sms,
         });
         let mut search_path = python.into_os_string();
-        if let Some(users) = self.program.variable("PYTHONPATH", values).filter(|it| !it.is_empty()) {
+        if let Some(users) = self.program.variable("PYTHONPATH", values).filter(|it| !it.is_empty())
+        {
             search_path.push(":");
             search_path.push(users);
         }
@@ -132,7 +151,10 @@ impl EstimatorTrial<'_> {
 
     fn read_steps(&self, folder: &Path) -> Result<Vec<ProcessSteps>> {
         let read = |entry: std::io::Result<fs::DirEntry>| {
-            ProcessSteps::read(BufReader::new(File::open(entry?.path())?), self.estimating.context())
+            ProcessSteps::read(
+                BufReader::new(File::open(entry?.path())?),
+                self.estimating.context(),
+            )
         };
         fs::read_dir(folder)?.map(read).collect()
     }

@@ -17,7 +17,35 @@ macro_rules! modules {
     };
 }
 
-const MODULES: &[(&str, &str)] = modules!["__init__", "accumulation", "attention", "autocast", "checkpoints", "choices", "device", "imports", "limits", "loops", "memory", "operations", "overheads", "overlay", "quantised", "read_numbers", "recurrent", "scratch", "settings", "shapes", "stacks", "start", "steps", "storages", "streams", "tensors", "values"];
+const MODULES: &[(&str, &str)] = modules![
+    "__init__",
+    "accumulation",
+    "attention",
+    "autocast",
+    "checkpoints",
+    "choices",
+    "device",
+    "imports",
+    "limits",
+    "loops",
+    "memory",
+    "operations",
+    "overheads",
+    "overlay",
+    "quantised",
+    "read_numbers",
+    "recurrent",
+    "scratch",
+    "settings",
+    "shapes",
+    "stacks",
+    "start",
+    "steps",
+    "storages",
+    "streams",
+    "tensors",
+    "values"
+];
 
 /// Writes it all into `folder`, which is then fit for `PYTHONPATH`.
 pub fn unpack(folder: &Path) -> io::Result<()> {

@@ -41,7 +41,11 @@ pub fn prepare(program: &Program, scratch: Scratch, timeout: Option<Duration>) -
 
 /// Waits for a tree that nothing else watches to end, or for an interrupt. Returns how it failed, if it
 /// did. It runs the command of `program`, or with none a shell's script.
-pub fn wait_for(tree: &mut Tree, limit: Duration, program: Option<&Program>) -> Result<Option<String>> {
+pub fn wait_for(
+    tree: &mut Tree,
+    limit: Duration,
+    program: Option<&Program>,
+) -> Result<Option<String>> {
     let started = Instant::now();
     let fault = loop {
         match tree.wait(POLL)? {

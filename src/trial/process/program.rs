@@ -50,7 +50,10 @@ impl Program {
 
     /// The whole path of the folder that the command starts in.
     pub fn starting_folder(&self) -> PathBuf {
-        Path::new(".").join(self.folder.clone().unwrap_or_default()).canonicalize().unwrap_or_default()
+        Path::new(".")
+            .join(self.folder.clone().unwrap_or_default())
+            .canonicalize()
+            .unwrap_or_default()
     }
 
     /// An environment variable as the program would see it, given its trial's `values`.

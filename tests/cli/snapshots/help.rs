@@ -8,7 +8,8 @@ fn help() {
     let mut transcript = Transcript::new();
     transcript.run("--help").run("--version").run("find -h");
     for command in
-        "demo find estimate fit explain run check report compare plan models doctor completions".split(' ')
+        "demo find estimate fit explain run check report compare plan models doctor completions"
+            .split(' ')
     {
         transcript.run(&format!("{command} --help"));
     }

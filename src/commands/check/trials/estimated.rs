@@ -23,13 +23,15 @@ pub fn estimate_case(prepared: &PreparedCase, folder: &mut Folder) -> Result<Cas
         }
         Err(none) => (none.row, Err(none.failure), Vec::new(), Owners::default()),
     };
-    let cost = Cost { trials: row.trials, time: Duration::from_secs_f64(row.wall_s), most_copies: 1 };
+    let cost =
+        Cost { trials: row.trials, time: Duration::from_secs_f64(row.wall_s), most_copies: 1 };
     Ok(CaseTrials { finding, warnings, rows: vec![row], cost, owners })
 }
 
 /// The baseline's entry for `estimate`.
 fn entry_of(Estimate { row, breakdown, .. }: &Estimate, owners: &Owners) -> Record {
-    let [context, implicit] = [MemoryKind::Context, MemoryKind::Kernels].map(|kind| breakdown.mib(|it| it.kind == kind));
+    let [context, implicit] =
+        [MemoryKind::Context, MemoryKind::Kernels].map(|kind| breakdown.mib(|it| it.kind == kind));
     let figure = |mib: Option<u64>| {
         let mib = mib.unwrap_or_default();
         let allocations = mib.saturating_sub(context + implicit);
@@ -41,7 +43,11 @@ fn entry_of(Estimate { row, breakdown, .. }: &Estimate, owners: &Owners) -> Reco
         first_run_mib: None,
         framework_mib: None,
         windows: Vec::new(),
-        control: RecordedWork { gpus: 1, seconds: row.wall_s.ceil() as u32, ..RecordedWork::default() },
+        control: RecordedWork {
+            gpus: 1,
+            seconds: row.wall_s.ceil() as u32,
+            ..RecordedWork::default()
+        },
         driver: String::new(),
         runtime: None,
         minimum_owners: owners.at_minimum.clone(),

@@ -41,7 +41,8 @@ pub fn script(
             .clone()
             .map(AllocatorSettings::parse)
             .find_map(follow)
-            .ok_or(Unusable::NotReproduced)?.writer;
+            .ok_or(Unusable::NotReproduced)?
+            .writer;
         allocators.push(CachingAllocator::new(model.settings));
         each_process.push(steps.into_iter().map(move |(event, operation)| RecordedStep {
             event,
@@ -151,9 +152,9 @@ impl Follower {
     ) -> Option<()> {
         match what {
             What::Holds { bytes: 0 } => {
-self.writer.exit();
-(self.held, self.reserved) = (0, 0);
-}
+                self.writer.exit();
+                (self.held, self.reserved) = (0, 0);
+            }
             What::Holds { bytes } => {
                 if bytes >= LARGEST {
                     return None;
@@ -170,9 +171,9 @@ self.writer.exit();
                 }
                 self.settle(next_reserved?);
                 let (size, owner) = (rounded(bytes, divisions), owners.next()?);
-let wish = Wish { size, owner, segment_address: address, is_optional: false };
-let placed = self.writer.make(address, wish)?;
-self.misplaced += usize::from(placed != address);
+                let wish = Wish { size, owner, segment_address: address, is_optional: false };
+                let placed = self.writer.make(address, wish)?;
+                self.misplaced += usize::from(placed != address);
             }
             What::Freed { address, .. } => {
                 self.settle(next_reserved?);

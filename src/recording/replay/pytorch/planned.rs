@@ -5,8 +5,8 @@ use super::settings::{AllocatorSettings, Ties, rounded};
 use super::state::CachingAllocator;
 use super::writer::{StepWriter, Wish};
 use crate::ledger::StackId;
-use serde::Deserialize;
 use crate::recording::replay::script::{Allocator, ProcessStep, ReplayScript, ScriptOrigin};
+use serde::Deserialize;
 use std::collections::HashMap;
 
 /// The script of one process that ran with no GPU, as far as it has been read. Each step is given the
@@ -31,7 +31,8 @@ pub struct PlannedTensor {
 impl PlannedScript {
     /// Starts a script for this version of `pytorch`, whose allocator's variable has these `settings`.
     pub fn new(pytorch: &str, settings: &str) -> Self {
-        let ties = match Vec::from_iter(pytorch.split('.').map_while(|it| it.parse::<u32>().ok()))[..] {
+        let ties = match Vec::from_iter(pytorch.split('.').map_while(|it| it.parse::<u32>().ok()))[..]
+        {
             [2, ..=11, ..] => Ties::LowerAddress,
             [2, 12, ..] => Ties::OlderBlock,
             _ => Ties::OlderSegment,
@@ -46,7 +47,9 @@ impl PlannedScript {
         let next = self.pools.len() as u32;
         let pools = *self.pools.entry((stream, graph_pool)).or_insert(next);
         let owner = PoolOwner { number: pools, is_private: graph_pool > 0 };
-        self.at(event).make(number, Wish { size: rounded(bytes, 0), owner, segment_address: 0, is_optional }).map(drop)
+        self.at(event)
+            .make(number, Wish { size: rounded(bytes, 0), owner, segment_address: 0, is_optional })
+            .map(drop)
     }
 
     pub fn free(&mut self, event: u32, number: u64) -> Option<()> {

@@ -93,7 +93,12 @@ impl StepWriter {
         if is_a_small_segment {
             let slot = self.new_slot();
             self.small_segments.entry(pool.0).or_default().push(slot);
-            self.add(Operation::Make(Tensor { slot, size: SMALL_SEGMENT, is_optional: false, ..tensor }));
+            self.add(Operation::Make(Tensor {
+                slot,
+                size: SMALL_SEGMENT,
+                is_optional: false,
+                ..tensor
+            }));
         } else if !self.is_reduced(pool) {
             self.add(Operation::Make(tensor));
         }

@@ -39,7 +39,13 @@ fn script(settings: &str, actions: &[ProgramAction]) -> ReplayScript<CachingAllo
             ProgramAction::Make(kib) => {
                 let (size, owner) = (rounded(kib << 10, 0), u32::from(4 * capture + stream));
                 let pool = PoolId::new(owner, capture > 0, size <= MIB).0;
-                steps.push(Operation::Make(Tensor { slot, pool, size, segment_address: 0, is_optional: false }));
+                steps.push(Operation::Make(Tensor {
+                    slot,
+                    pool,
+                    size,
+                    segment_address: 0,
+                    is_optional: false,
+                }));
                 slot += 1;
             }
             ProgramAction::Free(tensor)
