@@ -2,15 +2,15 @@
 
 import importlib.machinery
 import importlib.util
+import os
 import sys
-from pathlib import Path
 
 from minvram_estimator import start
 
 start.before_the_program()
 
 # This module hides any other of its name, so it runs that one too.
-others = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
+others = [entry for entry in sys.path if os.path.abspath(entry) != os.path.dirname(__file__)]
 hidden = importlib.machinery.PathFinder.find_spec(__name__, others)
 if hidden and hidden.loader:
     hidden.loader.exec_module(importlib.util.module_from_spec(hidden))

@@ -12,6 +12,7 @@ import hashlib
 import io
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -222,3 +223,7 @@ def install() -> None:
         if getattr(real, name) in os.supports_follow_symlinks:
             os.supports_follow_symlinks.add(getattr(os, name))
     builtins.open = io.open = partial(open_file)  # type: ignore[assignment]
+    # Up to Python 3.10, pathlib keeps the functions that it found as it was imported.
+    accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
+    for name in [name for name in changed if hasattr(accessor, name)]:
+        setattr(accessor, name, io.open if getattr(accessor, name) is real.open_file else getattr(os, name))

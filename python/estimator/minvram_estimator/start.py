@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from . import checkpoints, limits, overlay, steps
@@ -28,26 +30,21 @@ def with_pytorch(torch: Any) -> None:
     for part in (streams, device, tensors, operations, choices, recurrent, autocast):
         part.install()
 
-    def enter_modes() -> None:
-        torch._C._push_on_torch_function_stack(tensors.DeviceArguments())
-        torch._C._push_on_torch_dispatch_stack(operations.Operations())
-
-    def leave_modes() -> None:
-        while torch._C._len_torch_function_stack():
-            torch._C._pop_torch_function_stack()
-        while torch._C._len_torch_dispatch_stack():
-            torch._C._pop_torch_dispatch_stack(None)
-
-    # PyTorch's modes hold for one thread, so each new thread enters its own.
-    run_thread = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
-
-    def run_thread_in_modes(thread: threading.Thread) -> None:
-        enter_modes()
+    @contextmanager
+    def in_modes() -> Iterator[None]:
+        """PyTorch's modes hold for one thread. This keeps them alive, or 2.6 would use one after it is freed."""
+        modes = tensors.DeviceArguments(), operations.Operations()
+        torch._C._push_on_torch_function_stack(modes[0])
+        torch._C._push_on_torch_dispatch_stack(modes[1])
         try:
-            run_thread(thread)
+            yield
         finally:
-            leave_modes()
+            while torch._C._len_torch_function_stack():
+                torch._C._pop_torch_function_stack()
+            while torch._C._len_torch_dispatch_stack():
+                torch._C._pop_torch_dispatch_stack(None)
 
-    threading.Thread._bootstrap_inner = run_thread_in_modes  # type: ignore[attr-defined]
-    enter_modes()
-    atexit.register(leave_modes)
+    threading.Thread._bootstrap_inner = in_modes()(threading.Thread._bootstrap_inner)  # type: ignore[attr-defined]
+    until_the_end = ExitStack()
+    until_the_end.enter_context(in_modes())
+    atexit.register(until_the_end.close)
