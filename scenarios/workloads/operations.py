@@ -1,4 +1,5 @@
 """Single operations of PyTorch, forwards and backwards. Prints the most that each one's tensors take, as CSV."""
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -92,6 +93,7 @@ def others() -> Iterator[Operation]:
 
 
 def peak_kib(work: Callable[..., Any], inputs: list[Any], with_gradients: bool) -> int:
+    gc.collect()  # a tensor of an earlier operation must not be freed during this one
     before = torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     with nullcontext() if with_gradients else torch.no_grad():

@@ -33,6 +33,9 @@ impl Method {
     /// The method that `--verify` and `doctor` check the others against.
     pub const GROUND_TRUTH: Self = Self::Ballast;
 
+    /// The method of every case that is estimated.
+    pub const WITH_NO_GPU: Self = Self::Estimate;
+
     /// The method to use on `device` unless another is chosen.
     pub fn default_for(device: Device) -> Self {
         match device {

@@ -6,9 +6,11 @@ use super::options::{Options, TrialChoices};
 use super::range::FitGoal;
 use super::shard::Shard;
 use super::template::{PORT, Template};
+use crate::cap::{Device, Method};
+use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::io::text_file::Place;
-use crate::models::Values;
+use crate::models::{Runtime, Values};
 use itertools::Itertools;
 use std::path::PathBuf;
 
@@ -52,6 +54,37 @@ pub struct Server {
 }
 
 impl Case {
+    /// Makes it an estimate. Fails if it asks for something that only a real run can show.
+    pub(super) fn estimate_with(&mut self, estimating: &Estimating) -> Result<(), Failure> {
+        let options = &self.options;
+        let conflicts = [
+            (
+                options.device == Device::Cpu,
+                "an estimate is of a GPU's memory: leave out the device cpu",
+            ),
+            (
+                self.server.is_some(),
+                "a server cannot be estimated. Estimate a script that does its work once",
+            ),
+            (
+                options.runtime == Some(Runtime::Candle),
+                "a model is estimated on transformers, and not on candle",
+            ),
+            (options.verify, "--verify needs a GPU, and an estimate has none"),
+            (
+                options.max_slowdown.is_some() || !options.require.is_empty(),
+                "an estimate shows nothing of speed: leave out --require and --max-slowdown",
+            ),
+        ];
+        if let Some((_, cause)) = conflicts.into_iter().find(|&(applies, _)| applies) {
+            return Err(self.place.error(cause));
+        }
+        self.options.method = Method::WITH_NO_GPU;
+        self.options.runtime = self.model().map(|_| Runtime::Transformers);
+        self.estimating = Some(estimating.clone());
+        Ok(())
+    }
+
     /// The cap of `fit`'s trials: the one that was asked for, less the margin.
     pub fn fit_room(&self) -> Option<Mib> {
         Some(self.fit.as_ref()?.cap.saturating_sub(self.options.margin))

@@ -1,11 +1,8 @@
-//! Turns a case into one that is estimated with no GPU.
+//! The choice to estimate cases with no GPU, and the card that they are estimated for.
 
-use super::case::Case;
-use crate::cap::{Device, Method};
 use crate::cards::{CatalogueChoice, Chip, Target};
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
-use crate::models::Runtime;
 use clap::Args;
 
 /// The card that an estimate is for, unless `--like` names another.
@@ -49,36 +46,5 @@ impl Estimating {
     /// What a context takes on its card.
     pub fn context(&self) -> Mib {
         self.card.chip.map_or(0, Chip::context)
-    }
-
-    /// Makes `case` an estimate. Fails if it asks for something that only a real run can show.
-    pub(super) fn apply_to(&self, case: &mut Case) -> Result<(), Failure> {
-        let options = &case.options;
-        let conflicts = [
-            (
-                options.device == Device::Cpu,
-                "an estimate is of a GPU's memory: leave out the device cpu",
-            ),
-            (
-                case.server.is_some(),
-                "a server cannot be estimated. Estimate a script that does its work once",
-            ),
-            (
-                options.runtime == Some(Runtime::Candle),
-                "a model is estimated on transformers, and not on candle",
-            ),
-            (options.verify, "--verify needs a GPU, and an estimate has none"),
-            (
-                options.max_slowdown.is_some() || !options.require.is_empty(),
-                "an estimate shows nothing of speed: leave out --require and --max-slowdown",
-            ),
-        ];
-        if let Some((_, cause)) = conflicts.into_iter().find(|&(applies, _)| applies) {
-            return Err(case.place.error(cause));
-        }
-        case.options.method = Method::Estimate;
-        case.options.runtime = case.model().map(|_| Runtime::Transformers);
-        case.estimating = Some(self.clone());
-        Ok(())
     }
 }

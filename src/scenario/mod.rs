@@ -15,7 +15,7 @@
 //! | `conditions.rs` | the options that say what a pass is, as the summary stores them |
 //! | `case_choices.rs` | the arguments that name the cases |
 //! | `run_choices.rs`, `shard.rs` | the options of a whole run |
-//! | `estimating.rs` | turns a case into one that is estimated with no GPU |
+//! | `estimating.rs` | the choice to estimate cases with no GPU |
 //! | `template.rs` | words with `{name}` placeholders |
 //! | `shells.rs`, `containers.rs` | find shell scripts and container clients in a command |
 

@@ -117,7 +117,7 @@ impl RunPlan {
         require_distinct(cases.iter().map(|case| (&*case.name, &case.place)))?;
 
         if let Some(estimating) = &estimating {
-            cases.iter_mut().try_for_each(|case| estimating.apply_to(case))?;
+            cases.iter_mut().try_for_each(|case| case.estimate_with(estimating))?;
         }
 
         let mut run = run.or_from(&scenarios.iter().map(|scenario| &scenario.run).collect_vec())?;

@@ -102,7 +102,7 @@ fn the_figures_for_models_on_transformers_are_those_of_their_csv() {
     let rows = bench.rows("results/transformers-h200/summary.csv");
     let (shown, estimates) =
         (table(page, "| model and input |"), bench.rows("results/estimate.csv"));
-    assert_eq!([shown.len() - 2, estimates.len()], [rows.len(); 2]);
+    assert_eq!(shown.len() - 2, rows.len());
     for ((cells, row), estimate) in shown[2..].iter().zip(&rows).zip(&estimates) {
         assert_eq!(
             [cells[0], cells[2], cells[4], cells[5], cells[6]].join(" "),
@@ -224,4 +224,42 @@ fn the_minimums_beyond_the_card_are_those_of_their_csv() {
     let on_an_h200 = rows.iter().find(|row| row.text("name") == "large_llama").unwrap();
     let on_an_h100 = &bench.rows("results/beyond-h100/summary.csv")[0];
     assert_eq!([on_an_h100.mib("minimum"), on_an_h200.mib("minimum")], [94564; 2]);
+}
+
+#[test]
+fn the_errors_of_estimates_are_those_of_their_csv() {
+    let page = include_str!("../../docs/method/estimate.md");
+    let rows = beside_the_results().rows("results/estimate.csv");
+    let in_group = |group| rows.iter().filter(move |row| row.text("group") == group);
+
+    let groups = table(page, "| group |");
+    assert_eq!(groups.len(), 5);
+    for cells in &groups[2..] {
+        let whole =
+            Vec::from_iter(in_group(cells[0]).filter(|it| !it.text("recommended_mib").is_empty()));
+        let shares = whole.iter().map(|it| it.mib("estimate") as f64 / it.mib("minimum") as f64);
+        let mut errors = Vec::from_iter(shares.map(|share| 100.0 * (share - 1.0).abs()));
+        errors.sort_by(f64::total_cmp);
+        let (count, enough) =
+            (errors.len(), whole.iter().filter(|it| it.mib("recommended") >= it.mib("minimum")));
+        let (median, worst) =
+            (f64::midpoint(errors[(count - 1) / 2], errors[count / 2]), errors[count - 1]);
+        assert_eq!(
+            cells[1..].join(" "),
+            format!("{count} {median:.2}% {worst:.1}% {}", enough.count())
+        );
+    }
+
+    let expected = in_group("models").map(|row| {
+        let error = |name| {
+            row.text(&format!("{name}_mib"))
+                .parse::<i64>()
+                .map(|mib| signed(mib - row.mib("minimum") as i64))
+        };
+        let errors =
+            ["estimate", "accelerate", "vramcalc"].map(|name| error(name).unwrap_or_default());
+        format!("{} {}", row.cells("case minimum_mib"), errors.join(" "))
+    });
+    let shown = table(page, "| model | true minimum |");
+    assert_eq!(Vec::from_iter(shown[2..].iter().map(|it| it.join(" "))), Vec::from_iter(expected));
 }

@@ -17,6 +17,7 @@ mod docs;
 mod doctor;
 mod drivers;
 mod errors;
+mod estimate;
 mod evidence;
 mod explain;
 mod explain_failure;

@@ -8,14 +8,26 @@ import torch
 # An H100's context by the catalogue, with the first kernel and with the usual ones.
 BARE, USUAL = 526, 618
 # The operations whose kernels take memory that the estimate knows only roughly.
-ROUGH = ("Conv", "RNN", "LSTM", "GRU", "TransformerEncoderLayer", "rfft", "from the host", "attention width 20 ", "attention width 512 b")
+ROUGH = (
+    "Conv",
+    "RNN",
+    "LSTM",
+    "GRU",
+    "TransformerEncoderLayer",
+    "rfft",
+    "from the host",
+    "attention width 20 ",
+    "attention width 512 b",
+)
 # On the GPU an earlier tensor was freed during each of these, so its stored figure is too low.
 MISREAD = ("GroupNorm 5 channels last float32", "Upsample 9 float32", "GELU transposed float32")
 
 
 @pytest.mark.parametrize("program", ["one_tensor", "growing_buffers", "train_encoder"])
 def test_a_program_gets_the_minimum_that_a_real_gpu_gave(program, folder, root):
-    (truth,) = (int(it["minimum_mib"]) for it in folder.rows(root / "results/estimate-truths.csv") if it["program"] == program)
+    (truth,) = (
+        int(it["minimum_mib"]) for it in folder.rows(root / "results/estimate-truths.csv") if it["program"] == program
+    )
     done = folder.estimate((root / f"scenarios/workloads/{program}.py").read_text())
     # The truth is from 2.11. Later versions choose differently between equal blocks, which train_encoder shows.
     assert done.minimum == pytest.approx(truth, rel=0.06 if program == "train_encoder" else 0)
@@ -33,7 +45,8 @@ def test_each_operation_takes_what_it_did_on_a_real_gpu(folder, root):
         (truth["operation"], column, estimate[column], truth[column])
         for estimate, truth in zip(estimates, truths)
         for column in ("forward_kib", "both_kib")
-        if not truth["operation"].startswith(ROUGH + MISREAD) and int(estimate[column]) != pytest.approx(int(truth[column]), rel=0.03, abs=2560)
+        if not truth["operation"].startswith(ROUGH + MISREAD)
+        and int(estimate[column]) != pytest.approx(int(truth[column]), rel=0.03, abs=2560)
     ]
     assert wrong == []
 
@@ -84,13 +97,16 @@ def test_every_way_onto_the_gpu_counts_and_nothing_on_the_host_does(folder):
 
 
 def test_the_card_is_the_one_that_like_names(folder):
-    done = folder.estimate("""
+    done = folder.estimate(
+        """
         card = torch.cuda.get_device_properties(0)
         print(torch.cuda.is_available(), torch.cuda.device_count(), card.name, card.total_memory >> 20, torch.cuda.get_device_capability())
         square = torch.ones(2048, 2048, device="cuda")
         square @ square
         print(torch.cuda.max_memory_allocated() >> 10, torch.cuda.mem_get_info()[1] >> 20)
-    """, "--like t4")
+    """,
+        "--like t4",
+    )
     # Two matrices of 16 MiB, and a workspace of 8.125.
     assert done.printed.split("\n")[:2] == ["True 1 Tesla T4 14930 (7, 5)", "41088 14930"]
     assert (done.row["context_mib"], done.row["gpu_name"]) == ("105", "Tesla T4")

@@ -8,7 +8,10 @@ ON_THE_GPU = "model = nn.Linear(4096, 4096).cuda()\n"
 
 def contents(folder):
     """Every file and folder under it, with its bytes, its mode and its time."""
-    return {path: (path.is_file() and path.read_bytes(), path.lstat().st_mode, path.lstat().st_mtime_ns) for path in folder.rglob("*")}
+    return {
+        path: (path.is_file() and path.read_bytes(), path.lstat().st_mode, path.lstat().st_mtime_ns)
+        for path in folder.rglob("*")
+    }
 
 
 def with_files(folder):
@@ -19,7 +22,9 @@ def with_files(folder):
 
 def test_a_script_that_saves_and_tidies_sees_its_changes_and_the_user_sees_none(folder):
     with_files(folder)
-    folder.write(ON_THE_GPU + """
+    folder.write(
+        ON_THE_GPU
+        + """
 import glob, json, logging, os, pathlib, shutil, sqlite3, subprocess, sys, tempfile
 out = pathlib.Path("runs/first")
 out.mkdir(parents=True)
@@ -49,7 +54,8 @@ subprocess.run([sys.executable, "-c", "assert open('runs/first/scores.json').rea
 os.chdir(out)
 open("../../train.log", "w").close()
 assert os.path.getsize("../../train.log") == 0
-""")
+"""
+    )
     before = contents(folder.path)
     done = folder.minvram(f"estimate --out {folder.home}/out -- python3 job.py")
     assert contents(folder.path) == before
@@ -58,13 +64,16 @@ assert os.path.getsize("../../train.log") == 0
 
 def test_the_kernel_stops_what_python_does_not_see(folder):
     with_files(folder)
-    folder.write(ON_THE_GPU + """
+    folder.write(
+        ON_THE_GPU
+        + """
 import ctypes, os, subprocess
 assert ctypes.CDLL(None).open(b"model.pt", os.O_WRONLY) == -1
 for script in ["echo 0 > model.pt", "rm notes.txt", "mv old new", "mkdir made", "ln notes.txt $TMPDIR/link", "touch ~/.profile"]:
     assert subprocess.run(script, shell=True).returncode, script
 subprocess.run("echo > /dev/null && echo > $TMPDIR/own && echo > ~/.cache/huggingface/hub/download", shell=True, check=True)
-""")
+"""
+    )
     before = contents(folder.path)
     folder.minvram(f"estimate --out {folder.home}/out -- python3 job.py")
     assert contents(folder.path) == before
@@ -79,7 +88,12 @@ def test_a_cache_that_holds_the_users_folder_stays_closed(folder):
 def as_on_a_kernel_with_no_landlock():
     """Has a seccomp filter answer `landlock_create_ruleset` with ENOSYS."""
     load_the_number, jump_if_equal, answer = 0x20, 0x15, 0x06
-    rules = [(load_the_number, 0, 0, 0), (jump_if_equal, 0, 1, 444), (answer, 0, 0, 0x50000 | 38), (answer, 0, 0, 0x7FFF0000)]
+    rules = [
+        (load_the_number, 0, 0, 0),
+        (jump_if_equal, 0, 1, 444),
+        (answer, 0, 0, 0x50000 | 38),
+        (answer, 0, 0, 0x7FFF0000),
+    ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
     no_new_privileges, set_seccomp, prctl = 38, 22, ctypes.CDLL(None).prctl
     assert prctl(no_new_privileges, 1, 0, 0, 0) == 0

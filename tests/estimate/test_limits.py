@@ -11,7 +11,12 @@ SCORES = "scores = torch.randn(1 << 20, device='cuda')\n"
 
 @pytest.mark.parametrize(
     "line",
-    ["scores[scores > 0.5]", "scores.unique()", "count = int((scores > 0).sum()) * 4\ntorch.ones(count, 64, device='cuda')", "scores[: scores.argmax().item()]"],
+    [
+        "scores[scores > 0.5]",
+        "scores.unique()",
+        "count = int((scores > 0).sum()) * 4\ntorch.ones(count, 64, device='cuda')",
+        "scores[: scores.argmax().item()]",
+    ],
 )
 def test_a_size_from_made_up_values_gives_a_lower_bound_and_its_line(line, folder):
     done = folder.estimate(SCORES + line)
@@ -21,13 +26,16 @@ def test_a_size_from_made_up_values_gives_a_lower_bound_and_its_line(line, folde
 
 
 def test_real_masks_and_logged_numbers_give_no_lower_bound(folder):
-    done = folder.estimate(SCORES + """
+    done = folder.estimate(
+        SCORES
+        + """
 assert scores[torch.arange(1 << 20, device="cuda") % 4 == 0].shape == (1 << 18,)
 correct = 0
 for step in range(3):
     correct += (torch.zeros(8, 3, device="cuda") + scores[:3]).argmax(1).sum().item()
     print(f"{correct / 8:.2f}", float(scores.mean()))
-""")
+"""
+    )
     assert done.row["warnings"] == "estimated"
 
 
@@ -42,8 +50,14 @@ for step in range(3):
             "library = torch.library.Library('own', 'DEF')\nlibrary.define('fast(Tensor it) -> Tensor')\nlibrary.impl('fast', abs, 'CUDA')\ntorch.ops.own.fast(scores)",
             "it calls own::fast, a compiled CUDA extension",
         ),
-        ("from torch.utils.cpp_extension import load\nload('own', ['own.cu'])", "it builds own, a compiled CUDA extension"),
-        ("import os\nif os.fork():\n    os.wait()\nelse:\n    scores + 1", "it uses the GPU from more than one process"),
+        (
+            "from torch.utils.cpp_extension import load\nload('own', ['own.cu'])",
+            "it builds own, a compiled CUDA extension",
+        ),
+        (
+            "import os\nif os.fork():\n    os.wait()\nelse:\n    scores + 1",
+            "it uses the GPU from more than one process",
+        ),
     ],
 )
 def test_what_cannot_be_estimated_gets_one_line_and_no_number(script, cause, folder):
@@ -64,7 +78,11 @@ def test_a_compiled_extension_ends_the_estimate_only_once_it_is_called(folder):
         static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "fast", 0, -1, methods};
         PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&module); }
     """)
-    subprocess.run([shutil.which("cc"), "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "fast.c", "-o", "fast.so"], cwd=folder.path, check=True)
+    subprocess.run(
+        [shutil.which("cc"), "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "fast.c", "-o", "fast.so"],
+        cwd=folder.path,
+        check=True,
+    )
     done = folder.estimate(SCORES + "import fast\nprint('imported')\nfast.go()", code=125)
     assert done.printed == "imported\n"
     assert "it calls fast.go, a compiled CUDA extension" in done.stderr
@@ -103,19 +121,26 @@ def test_an_endless_loop_is_stopped_once_its_memory_repeats(folder):
 
 def test_a_long_loop_within_one_call_runs_to_what_follows_it(folder):
     (folder.path / "site-packages").mkdir()
-    folder.write("""
+    folder.write(
+        """
         import minvram_estimator.loops
         minvram_estimator.loops.REPEATING = (100, 15)
         def denoise(latents):
             for _ in range(1000):
                 latents = latents + 1
             return latents.repeat(500)
-    """, "site-packages/pipeline.py")
-    done = folder.estimate("import pipeline\n" + SCORES + "pipeline.denoise(scores)", PYTHONPATH=str(folder.path / "site-packages"))
+    """,
+        "site-packages/pipeline.py",
+    )
+    done = folder.estimate(
+        "import pipeline\n" + SCORES + "pipeline.denoise(scores)", PYTHONPATH=str(folder.path / "site-packages")
+    )
     assert done.minimum > 2000
     assert done.row["warnings"] == "estimated"
 
 
 def test_a_loop_that_leaks_gets_no_cap_to_ask_for(folder):
-    done = folder.estimate("import minvram_estimator.loops\nminvram_estimator.loops.RISING = (100, 90)\nkept = []\nwhile True:\n    kept.append(torch.ones(1 << 20, device='cuda'))")
+    done = folder.estimate(
+        "import minvram_estimator.loops\nminvram_estimator.loops.RISING = (100, 90)\nkept = []\nwhile True:\n    kept.append(torch.ones(1 << 20, device='cuda'))"
+    )
     assert (done.row["recommended_mib"], done.row["warnings"]) == ("", "estimated;loop_rising")

@@ -40,7 +40,10 @@ def test_a_lower_bound_is_no_basis_for_a_plan_or_a_budget(folder):
     folder.write("torch.rand(1 << 20, device='cuda').nonzero()")
     folder.minvram("estimate --out out -- python3 job.py")
     assert "only a lower bound" in folder.minvram("plan out", 2).stderr
-    assert "nothing shows that it is within its budget" in folder.minvram("check --estimate --budget 8GiB -- python3 job.py", 125).words
+    assert (
+        "nothing shows that it is within its budget"
+        in folder.minvram("check --estimate --budget 8GiB -- python3 job.py", 125).words
+    )
 
 
 def test_explain_names_the_lines_and_the_roles(folder):

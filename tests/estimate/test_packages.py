@@ -6,7 +6,16 @@ import pytest
 
 pytest.importorskip("transformers")
 
-LLAMA = {"model_type": "llama", "vocab_size": 32000, "hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 4, "num_attention_heads": 16, "dtype": "bfloat16", "eos_token_id": 0}
+LLAMA = {
+    "model_type": "llama",
+    "vocab_size": 32000,
+    "hidden_size": 2048,
+    "intermediate_size": 8192,
+    "num_hidden_layers": 4,
+    "num_attention_heads": 16,
+    "dtype": "bfloat16",
+    "eos_token_id": 0,
+}
 
 
 def write_model(folder, **fields):
@@ -14,9 +23,22 @@ def write_model(folder, **fields):
     (folder.path / "model/config.json").write_text(json.dumps({**LLAMA, **fields}))
 
 
-@pytest.mark.parametrize("program", ["experts_generate", "lora", "lightning_classifier", "sentence_embeddings", "trainer_checkpointed", "diffusion", "timm_inference"])
+@pytest.mark.parametrize(
+    "program",
+    [
+        "experts_generate",
+        "lora",
+        "lightning_classifier",
+        "sentence_embeddings",
+        "trainer_checkpointed",
+        "diffusion",
+        "timm_inference",
+    ],
+)
 def test_a_program_is_within_3_percent_of_a_real_gpu(program, folder, root):
-    (truth,) = (int(it["minimum_mib"]) for it in folder.rows(root / "results/estimate-truths.csv") if it["program"] == program)
+    (truth,) = (
+        int(it["minimum_mib"]) for it in folder.rows(root / "results/estimate-truths.csv") if it["program"] == program
+    )
     done = folder.estimate((root / f"scenarios/workloads/{program}.py").read_text())
     assert done.minimum == pytest.approx(truth, rel=0.03)
     assert done.row["warnings"] == "estimated"
@@ -24,7 +46,9 @@ def test_a_program_is_within_3_percent_of_a_real_gpu(program, folder, root):
 
 def test_a_model_by_name_needs_neither_a_gpu_nor_its_weights(folder):
     write_model(folder)
-    done = folder.minvram("estimate --model model --out out --param weights=real --param sequence_length=1024,2000 --param new_tokens=2")
+    done = folder.minvram(
+        "estimate --model model --out out --param weights=real --param sequence_length=1024,2000 --param new_tokens=2"
+    )
     short, long = folder.rows("out/summary.csv")
     assert short["weights_mib"] == "763"
     assert 763 + 684 < int(short["minimum_mib"]) < int(long["minimum_mib"]) < 1800
@@ -45,11 +69,14 @@ def test_a_quantised_model_counts_at_its_checkpoints_size(folder):
 
 def test_a_program_that_quantises_its_model_gets_no_number(folder):
     write_model(folder)
-    done = folder.estimate("""
+    done = folder.estimate(
+        """
         from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
         AutoModelForCausalLM.from_config(AutoConfig.from_pretrained("model")).save_pretrained("saved")
         AutoModelForCausalLM.from_pretrained("saved", quantization_config=BitsAndBytesConfig(load_in_8bit=True))
-    """, code=125)
+    """,
+        code=125,
+    )
     assert "it loads a quantised model" in done.stderr
 
 

@@ -7,12 +7,13 @@ and pages that are never touched. So they read as zeros, and are called *made up
 | --- | --- |
 | `start.py`, `imports.py`, `settings.py` | set all this up, as each package is imported |
 | `steps.py`, `stacks.py` | write the steps that `src/recording/steps.rs` reads, with who asked for each |
-| `storages.py` | marks storages, and makes those that take no memory |
-| `operations.py` | sees each operation, and decides where its result lies and whether to compute it |
+| `memory.py`, `storages.py` | keep the books of the GPU's blocks; mark storages, and make those that take no memory |
+| `operations.py`, `kinds.py`, `calls.py` | see each operation, and decide where its result lies and whether to compute it |
 | `shapes.py`, `values.py` | give a result that is not computed its shape and its values |
 | `tensors.py`, `device.py`, `streams.py` | answer for the GPU: a tensor's methods, `torch.cuda`, and streams and graphs |
 | `choices.py`, `attention.py`, `recurrent.py`, `autocast.py` | take the way that CUDA does, where the CPU takes another |
 | `scratch.py`, `overheads.py` | add what operations and CUDA's libraries take for themselves |
+| `accumulation.py`, `quantised.py` | count a sum in place, and a quantised model's weights |
 | `limits.py`, `read_numbers.py`, `loops.py` | say when there is no estimate, or only a lower bound |
 | `overlay.py`, `checkpoints.py` | keep the program's writes away from the user's files |
 """

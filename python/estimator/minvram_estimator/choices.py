@@ -41,7 +41,9 @@ def group_norm(input: torch.Tensor, *others: Any) -> Any:
     return NotImplemented if input.is_contiguous() else torch.group_norm(input.contiguous(), *others)
 
 
-def rms_norm(input: torch.Tensor, shape: list[int], weight: torch.Tensor | None = None, eps: float | None = None) -> Any:
+def rms_norm(
+    input: torch.Tensor, shape: list[int], weight: torch.Tensor | None = None, eps: float | None = None
+) -> Any:
     """From PyTorch 2.9 it is one kernel, which takes and keeps what that of a layer norm does."""
     is_fused = hasattr(aten, "_fused_rms_norm_backward") and (weight is None or weight.dtype == input.dtype)
     return torch.native_layer_norm(input, shape, weight, None, eps or 1e-6)[0] if is_fused else NotImplemented
@@ -95,4 +97,8 @@ def unheard() -> Iterator[None]:
 
 def install() -> None:
     for operation in ON_CUDA:
-        override(operation, lambda *arguments, operation=operation, **options: decompose(operation, arguments, options), "AutogradCPU")
+        override(
+            operation,
+            lambda *arguments, operation=operation, **options: decompose(operation, arguments, options),
+            "AutogradCPU",
+        )

@@ -133,8 +133,22 @@ def install() -> None:
     torch.Generator = Generator
 
     torch._C._get_accelerator = torch._C._accelerator_getAccelerator = always(torch.device("cuda"))
-    same = ["is_available", "device_count", "synchronize", "empty_cache", "current_stream", "set_stream", "memory_stats"]
-    same += ["memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved", "reset_peak_memory_stats"]
+    same = [
+        "is_available",
+        "device_count",
+        "synchronize",
+        "empty_cache",
+        "current_stream",
+        "set_stream",
+        "memory_stats",
+    ]
+    same += [
+        "memory_allocated",
+        "max_memory_allocated",
+        "memory_reserved",
+        "max_memory_reserved",
+        "reset_peak_memory_stats",
+    ]
     renamed = {"get_memory_info": "mem_get_info", "device_index": "device"}
     renamed |= {f"{verb}_device_{end}": f"{verb}_device" for verb in ("current", "set") for end in ("index", "idx")}
     for name, in_cuda in {**dict(zip(same, same)), **renamed}.items():

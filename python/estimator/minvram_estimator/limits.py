@@ -13,7 +13,25 @@ from typing import Any, NoReturn
 from . import stacks, steps
 from .imports import after_import
 
-OTHER_FRAMEWORKS = {"jax", "tensorflow", "cupy", "pycuda", "warp", "taichi", "paddle", "onnxruntime", "tensorrt", "vllm", "sglang", "llama_cpp", "ctranslate2", "faster_whisper", "cudf", "cuml", "deepspeed"}
+OTHER_FRAMEWORKS = {
+    "jax",
+    "tensorflow",
+    "cupy",
+    "pycuda",
+    "warp",
+    "taichi",
+    "paddle",
+    "onnxruntime",
+    "tensorrt",
+    "vllm",
+    "sglang",
+    "llama_cpp",
+    "ctranslate2",
+    "faster_whisper",
+    "cudf",
+    "cuml",
+    "deepspeed",
+}
 # Every compiled module with kernels of CUDA's calls this function.
 SIGN_OF_KERNELS = b"__cudaRegisterFatBinary"
 
@@ -115,7 +133,11 @@ def guard_processes(distributed: Any) -> None:
 def run_uncompiled(torch: Any) -> None:
     def as_it_is(model: Any = None, **options: Any) -> Any:
         # Packages wrap functions that the program may never call.
-        if isinstance(model, torch.nn.Module) or stacks.is_the_users(sys._getframe(1).f_code.co_filename) or hasattr(model, "__self__"):
+        if (
+            isinstance(model, torch.nn.Module)
+            or stacks.is_the_users(sys._getframe(1).f_code.co_filename)
+            or hasattr(model, "__self__")
+        ):
             steps.note("compiled")
         return (lambda function: function) if model is None else model
 

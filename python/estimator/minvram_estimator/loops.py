@@ -30,7 +30,9 @@ class Stretch:
 
 def is_a_new_call() -> bool:
     """Whether the user's line has called its package afresh since this was last asked."""
-    called = list(itertools.takewhile(lambda it: not stacks.is_the_users(it.f_code.co_filename), stacks.python_frames()))
+    called = list(
+        itertools.takewhile(lambda it: not stacks.is_the_users(it.f_code.co_filename), stacks.python_frames())
+    )
     if not called:
         return True
     # Keeping the frame would keep its tensors alive, so it is marked, with a switch that only a debugger reads.

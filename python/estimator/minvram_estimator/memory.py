@@ -84,7 +84,9 @@ def native_frames() -> tuple[Frame, ...]:
 def begin() -> None:
     """Makes the context, if there is none yet."""
     if not books.outside:
-        settings = [os.environ[name] for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF") if name in os.environ]
+        settings = [
+            os.environ[name] for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF") if name in os.environ
+        ]
         steps.add("begin", {"pytorch": str(torch.__version__), "allocator": next(iter(settings), "")})
         books.outside = CONTEXT_BYTES
 

@@ -1,59 +1,18 @@
-"""Sees each of PyTorch's operations, and decides where its results lie and whether to compute them.
-
-Small tensors, integers and masks are computed, so that the program's control flow works. Large floats are not.
-"""
+"""Sees each of PyTorch's operations, and sends it on its way."""
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import accumulation, choices, limits, memory, overheads, read_numbers, scratch, shapes, steps, values
-from .memory import Block, thread
-from .shapes import Shape, all_within, each_tensor, most_of
-from .storages import has_storage, is_on_gpu, put_on_gpu, storage_of
+from . import choices, memory, read_numbers, steps, values
+from .calls import Call
+from .kinds import kind_of
+from .memory import thread
+from .storages import is_on_gpu
 from .tensors import DeviceArguments
-
-aten = torch.ops.aten
-CPU = torch.device("cpu")
-
-# Operations that may really take tensors of the host and of the GPU together.
-MIXES_DEVICES = {"copy_", "_foreach_copy_", "index", "index_put", "index_put_", "_index_put_impl_", "_pack_padded_sequence", "_ctc_loss"}
-# Operations that only read a value or a layout, or return what they are given.
-MAKES_NOTHING = {"_unsafe_view", "lift_fresh", "is_same_size", "is_pinned", "equal", "unsafe_split", "unsafe_split_with_sizes"}
-# Operations that every device builds from others, whose results take memory too.
-SHOWS_ITS_PARTS = {"_safe_softmax", "binary_cross_entropy_with_logits", "_euclidean_dist"}
-POINTLESS_ON_ZEROS = {"multinomial", *overheads.ON_CUDNN, "mm", "bmm", "_grouped_mm"}
-LEAVES_UNSET = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
-
-
-class Kind:
-    """What is worked out once about an operation."""
-
-    def __init__(self, operation: Any) -> None:
-        schema, has_kernel = operation._schema, torch._C._dispatch_has_kernel_for_dispatch_key
-        self.name: str = operation.overloadpacket.__name__
-        is_dispatched = torch._C._dispatch_has_kernel(operation.name())
-        keys = {key for key in ("CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd") if is_dispatched and has_kernel(operation.name(), key)}
-        self.is_composite = keys == {"CompositeImplicitAutograd"}
-        self.shows_its_parts = self.name in SHOWS_ITS_PARTS and "CompositeExplicitAutograd" in keys
-        self.is_foreign = operation.namespace not in ("aten", "prims", "torchvision")
-        self.runs_on_the_host = bool(keys)
-        self.makes_nothing = operation.is_view or self.name in MAKES_NOTHING or not is_dispatched or operation.namespace == "profiler"
-        self.changes_layout = torch.Tag.inplace_view in operation.tags
-        self.needs_values = torch.Tag.dynamic_output_shape in operation.tags or operation.namespace != "aten"
-        self.takes_a_device = any(argument.name == "device" for argument in schema.arguments)
-        # The arguments that it writes to, by position and by name.
-        self.written = [(at, it.name) for at, it in enumerate(schema.arguments) if it.alias_info and it.alias_info.is_write]
-        self.has_out = any(argument.is_out for argument in schema.arguments)
-        self.returns = len(schema.returns)
-        self.is_in_place = bool(self.written) and all(result.alias_info for result in schema.returns)
-
-
-kind_of = cache(Kind)
 
 
 class Operations(TorchDispatchMode):  # type: ignore[misc]
@@ -85,159 +44,6 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
                 read_numbers.see_operation(kind.name)
                 return operation(*arguments, **options)
             return Call(operation, kind, arguments, options).run()
-
-
-class Call:
-    """One call of an operation that may make or change a tensor."""
-
-    def __init__(self, operation: Any, kind: Kind, arguments: Any, options: dict[str, Any]) -> None:
-        self.operation, self.kind, self.arguments, self.options = operation, kind, arguments, options
-        self.given: list[torch.Tensor] = all_within(arguments) + all_within(tuple(options.values()))
-
-    def run(self) -> Any:
-        device = self.options.get("device")
-        is_on_meta = device.type == "meta" if device else any(it.is_meta for it in self.given)
-        if is_on_meta or not all(has_storage(it) and not it.is_nested for it in self.given):
-            return self.run_elsewhere(is_on_meta)
-        storages = [storage_of(it) for it in self.given]
-        self.is_made_up = any(storage.is_made_up for storage in storages)
-        self.has_gpu_input = any(storage.is_on_gpu for storage in storages)
-        self.is_for_gpu = self.has_gpu_input if thread.wants_gpu is None else thread.wants_gpu
-        if device and device.type == "cuda":
-            limits.require_the_first_gpu(device)
-            self.is_for_gpu = True
-        if self.kind.takes_a_device:
-            self.options = {**self.options, "device": CPU}
-            self.options.pop("pin_memory", None)
-        if self.has_gpu_input and self.kind.is_foreign and not self.kind.runs_on_the_host:
-            limits.refuse_extension(self.operation.name())
-        if self.kind.name == "_local_scalar_dense":
-            read_numbers.see_read(self.given[0])
-            return self.compute()
-        if self.kind.changes_layout:
-            return self.change_layout()
-        if self.has_gpu_input and self.kind.name not in MIXES_DEVICES:
-            # Within an operation, PyTorch makes tensors on its input's device, which it takes for the CPU.
-            for tensor, storage in zip(self.given, storages):
-                if tensor.dim() and not storage.is_on_gpu:
-                    put_on_gpu(storage)
-
-        result = self.result()
-        if self.is_for_gpu or self.has_gpu_input:
-            self.take_memory(result, storages)
-            read_numbers.see_operation(self.kind.name)
-        return result
-
-    def take_memory(self, result: Any, inputs: list[Any]) -> None:
-        """Takes the blocks of the results, and for a moment those of the kernel's own. `inputs` are storages."""
-        name, is_a_download = self.kind.name, not self.is_for_gpu
-        extra = scratch.of_a_download(self.given[0]) if is_a_download else scratch.of(name, self.arguments, self.options, result)
-        accumulation.settle()
-        held = [Block(size) for size in extra.before if size]
-        if name in accumulation.OPERATIONS and (thread.is_in_backward or thread.adds_in_place):
-            accumulation.assume_in_place(self.given, result)
-        # Dropout takes its mask first.
-        for storage in (storage_of(it) for it in all_within(result)[:: -1 if name == "native_dropout" else 1] if has_storage(it)):
-            if storage.is_on_gpu or (self.is_for_gpu and not self.is_an_input(storage, inputs)):
-                put_on_gpu(storage)
-        overheads.see(name)
-        held += [Block(size) for size in extra.after if size]
-        for size in filter(None, extra.workspaces):
-            Block(size, is_optional=True)
-
-    def is_an_input(self, storage: Any, storages: list[Any]) -> bool:
-        return not self.kind.has_out and any(storage is other for other in storages)
-
-    def run_elsewhere(self, is_on_meta: bool) -> Any:
-        """Runs an operation on meta, sparse or nested tensors. The last two cannot be followed on the GPU."""
-        device = self.options.get("device")
-        is_for_gpu = thread.wants_gpu or (device and device.type == "cuda")
-        if not is_on_meta and (is_for_gpu or any(has_storage(it) and storage_of(it).is_on_gpu for it in self.given)):
-            steps.refuse("it has sparse or nested tensors on the GPU")
-        return self.compute()
-
-    def compute(self) -> Any:
-        return self.operation(*self.arguments, **self.options)
-
-    def change_layout(self) -> Any:
-        tensor = self.arguments[0]
-        was = storage_of(tensor)
-        if self.kind.name == "resize_":
-            shape = Shape.of(torch.empty(self.arguments[1], dtype=tensor.dtype, device="meta"))
-            if shape.elements() * tensor.element_size() > was.nbytes() and (was.is_hollow or shape.is_large()):
-                shapes.give_shape(tensor, shape)
-        self.compute()
-        if was.is_on_gpu and self.kind.name != "set_":
-            put_on_gpu(storage_of(tensor))
-        return tensor
-
-    def result(self) -> Any:
-        """Computes the result or makes it up, and marks all that is made up."""
-        kind, arguments = self.kind, self.arguments
-        written = all_within([arguments[at] if at < len(arguments) else self.options.get(name) for at, name in kind.written])
-        if kind.is_in_place and not kind.has_out:
-            planned = []
-        else:
-            layouts = shapes.of_results(self.operation, arguments, self.options)
-            if layouts is NotImplemented:
-                return self.result_from_values()
-            planned = all_within(layouts, Shape)
-
-        if self.is_worth_computing(planned, written):
-            try:
-                result = self.compute()
-            except (RuntimeError, IndexError) as error:
-                # The CPU lacks some kernels, and zeros are no valid input to others.
-                if not (self.is_made_up or isinstance(error, NotImplementedError) or "not implemented" in str(error)):
-                    raise
-            else:
-                return self.marked(result, written)
-
-        for tensor in written:
-            storage_of(tensor).is_made_up = True
-        if kind.has_out:
-            for tensor, shape in zip(written, planned):
-                shapes.give_shape(tensor, shape)
-        if kind.is_in_place:
-            return (None, written[0])[kind.returns] if kind.returns < 2 else tuple(written)
-        result = each_tensor(layouts, Shape.blank_tensor, Shape)
-        if planned:
-            values.make_up(self.operation, arguments, self.options, all_within(result))
-        return result
-
-    def is_worth_computing(self, planned: list[Shape], written: list[torch.Tensor]) -> bool:
-        # Made-up gradients must never look infinite: the optimizer would be skipped, and its state with it.
-        if self.kind.name == "_amp_foreach_non_finite_check_and_unscale_":
-            return False
-        if self.is_made_up and self.kind.name in POINTLESS_ON_ZEROS:
-            return False
-        if any(storage_of(it).is_hollow and it.is_floating_point() for it in written):
-            return False
-        # The host's real data is worth reading at any size, as when a data set's labels are picked out.
-        if not (self.is_for_gpu or self.is_made_up) and self.given:
-            outputs = planned + [Shape.of(it) for it in written]
-            return not any(it.dtype.is_floating_point and it.is_large() for it in outputs)
-        return not any(it.is_large() for it in planned) and all(it.numel() <= most_of(it.dtype) for it in self.given)
-
-    def marked(self, result: Any, written: list[torch.Tensor]) -> Any:
-        results = all_within(result)
-        if self.kind.name in LEAVES_UNSET:
-            result.zero_()
-        elif self.is_made_up and not self.kind.name.endswith("_like") and not self.kind.name.startswith("new_"):
-            for tensor in results + written:
-                storage_of(tensor).is_made_up = True
-            if results:
-                values.repair(self.operation, self.arguments, self.options, results)
-        return result
-
-    def result_from_values(self) -> Any:
-        """Computes a result whose shape only the values tell."""
-        result = choices.compute_as_cuda_would(self.operation, self.arguments, self.options)
-        # Picking by a real mask gives the real shape, whatever the values that are picked.
-        deciding = self.given[1:] if self.kind.name in ("index", "masked_select") else self.given
-        if self.is_for_gpu and self.kind.needs_values and any(storage_of(it).is_made_up for it in deciding):
-            limits.see_a_shape_from_values()
-        return self.marked(result, [])
 
 
 def install() -> None:

@@ -18,8 +18,33 @@ LT_WORKSPACE = MIB
 # PyTorch makes all its streams when the program asks for the first.
 STREAMS = 70 * MIB
 
-RUNS_NO_KERNEL = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "_to_copy", "copy_", "clone"}
-PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_", "addbmm", "mv", "addmv", "dot", "_addmm_activation", "_int_mm", "_scaled_mm", "_cdist_forward", "_euclidean_dist"}
+RUNS_NO_KERNEL = {
+    "empty",
+    "empty_like",
+    "empty_strided",
+    "new_empty",
+    "new_empty_strided",
+    "_to_copy",
+    "copy_",
+    "clone",
+}
+PRODUCTS = {
+    "mm",
+    "addmm",
+    "addmm_",
+    "bmm",
+    "baddbmm",
+    "baddbmm_",
+    "addbmm",
+    "mv",
+    "addmv",
+    "dot",
+    "_addmm_activation",
+    "_int_mm",
+    "_scaled_mm",
+    "_cdist_forward",
+    "_euclidean_dist",
+}
 ON_CUDNN = {"convolution", "convolution_backward", "_convolution"}
 THE_WORKSPACE = stacks.native("at::cuda::getNewWorkspace", "libtorch_cuda.so")
 

@@ -36,7 +36,9 @@ def whole(path: Any, options: dict[str, Any] | None = None) -> str | None:
     if not isinstance(path, (str, bytes, os.PathLike)) or not os.fspath(path):
         return None
     folder = (options or {}).get("dir_fd")
-    name = os.path.abspath(os.path.join("" if folder is None else real.readlink(f"/proc/self/fd/{folder}"), os.fsdecode(path)))
+    name = os.path.abspath(
+        os.path.join("" if folder is None else real.readlink(f"/proc/self/fd/{folder}"), os.fsdecode(path))
+    )
     name = name[len(COPIES) :] if name.startswith(f"{COPIES}/") else name
     return None if f"{name}/".startswith(DIRECT) and not name.startswith("/dev/shm/") else name
 
@@ -222,7 +224,7 @@ def install() -> None:
         setattr(os, name, partial(function))
         if getattr(real, name) in os.supports_follow_symlinks:
             os.supports_follow_symlinks.add(getattr(os, name))
-    builtins.open = io.open = partial(open_file)  # type: ignore[assignment]
+    builtins.open = io.open = partial(open_file)
     # Up to Python 3.10, pathlib keeps the functions that it found as it was imported.
     accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
     for name in [name for name in changed if hasattr(accessor, name)]:

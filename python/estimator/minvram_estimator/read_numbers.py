@@ -16,7 +16,31 @@ import torch
 from . import stacks, steps
 from .storages import is_made_up, is_on_gpu
 
-TAKES_A_SIZE = {"empty", "zeros", "ones", "full", "rand", "randn", "randint", "randperm", "arange", "linspace", "eye", "new_empty", "new_zeros", "new_ones", "new_full", "slice", "narrow", "expand", "repeat", "topk", "constant_pad_nd", "split", "split_with_sizes"}
+TAKES_A_SIZE = {
+    "empty",
+    "zeros",
+    "ones",
+    "full",
+    "rand",
+    "randn",
+    "randint",
+    "randperm",
+    "arange",
+    "linspace",
+    "eye",
+    "new_empty",
+    "new_zeros",
+    "new_ones",
+    "new_full",
+    "slice",
+    "narrow",
+    "expand",
+    "repeat",
+    "topk",
+    "constant_pad_nd",
+    "split",
+    "split_with_sizes",
+}
 
 # For each function, the lines at which a made-up number may be in use, each with the stack that read it.
 _suspects: dict[CodeType, dict[int, int]] = {}
@@ -50,7 +74,9 @@ def lines_that_use(path: str, line: int) -> frozenset[int]:
     names: set[str] = set()
 
     def is_tainted(node: ast.AST) -> bool:
-        return any((is_a_read(it) and line in lines_of(it)) or getattr(it, "id", None) in names for it in ast.walk(node))
+        return any(
+            (is_a_read(it) and line in lines_of(it)) or getattr(it, "id", None) in names for it in ast.walk(node)
+        )
 
     for node in sorted((it for it in nodes if isinstance(it, (ast.Assign, ast.AugAssign))), key=lambda it: it.lineno):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -59,7 +85,11 @@ def lines_that_use(path: str, line: int) -> frozenset[int]:
             names.update(it.id for it in stored if isinstance(it.ctx, ast.Store))
 
     def takes_one(node: ast.AST) -> bool:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in TAKES_A_SIZE | {"pad"}:
+        if (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and node.func.attr in TAKES_A_SIZE | {"pad"}
+        ):
             return any(map(is_tainted, [*node.args, *node.keywords]))
         return isinstance(node, ast.Slice) and is_tainted(node)
 
@@ -67,7 +97,12 @@ def lines_that_use(path: str, line: int) -> frozenset[int]:
 
 
 def is_a_read(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in ("item", "tolist", "int", "float")
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in (
+        "item",
+        "tolist",
+        "int",
+        "float",
+    )
 
 
 def lines_of(node: ast.AST) -> range:

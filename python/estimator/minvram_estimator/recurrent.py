@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from . import overheads
 from .memory import Block
 from .settings import MIB
 from .shapes import made_up_like
 
-Tensor = torch.Tensor
 aten = torch.ops.aten
 # How many numbers each kind keeps for the backward pass, for each unit of each layer and step.
 KEPT = {"lstm": 5, "gru": 6, "rnn_tanh": 1, "rnn_relu": 1}
@@ -22,19 +22,19 @@ LEAST_WORKSPACE = 160 * MIB
 
 class Layers(NamedTuple):
     kept: int
-    count: int
+    depth: int
     directions: int
     is_training: bool
     states: int
 
 
 def run(kept: int, is_packed: bool, input: Tensor, *arguments: Any) -> Any:
-    state, weights, _, count, _, is_training, is_two_way, *is_batch_first = arguments[is_packed:]
+    state, weights, _, depth, _, is_training, is_two_way, *is_batch_first = arguments[is_packed:]
     states = list(state) if isinstance(state, (list, tuple)) else [state]
     tensors = [input.transpose(0, 1) if any(is_batch_first) else input, *states, *weights]
     if torch.is_autocast_enabled("cuda"):
         tensors = [it.half() for it in tensors]
-    output, *last_states = Recurrence.apply(Layers(kept, count, 1 + is_two_way, is_training, len(states)), *tensors)
+    output, *last_states = Recurrence.apply(Layers(kept, depth, 1 + is_two_way, is_training, len(states)), *tensors)
     return output.transpose(0, 1) if any(is_batch_first) else output, *last_states
 
 
@@ -48,7 +48,7 @@ class Recurrence(torch.autograd.Function):  # type: ignore[misc]
         context.workspace = LEAST_WORKSPACE + 3 * sum(it.nbytes for it in weights) // 2
         workspace = Block(context.workspace)
         # Without training, one layer's gates are enough.
-        numbers = layers.kept * layers.count + layers.count - 1 if layers.is_training else layers.kept
+        numbers = layers.kept * layers.depth + layers.depth - 1 if layers.is_training else layers.kept
         context.save_for_backward(made_up_like(output, (numbers, output.numel())), output, input, *others)
         del workspace, packed
         return output, *last_states
@@ -65,7 +65,9 @@ class Recurrence(torch.autograd.Function):  # type: ignore[misc]
 
 
 OPERATIONS = {
-    getattr(getattr(aten, name), form): partial(run, kept, form == "data") for name, kept in KEPT.items() for form in ("input", "data")
+    getattr(getattr(aten, name), form): partial(run, kept, form == "data")
+    for name, kept in KEPT.items()
+    for form in ("input", "data")
 }
 
 

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from .settings import PROCESSORS
 from .shapes import layout_of
-
-Tensor = torch.Tensor
 
 
 class Scratch(NamedTuple):
@@ -40,7 +39,9 @@ def contiguous(count: int) -> Callable[..., Scratch]:
 
 
 def image(count: int) -> Callable[..., Scratch]:
-    return lambda result, *arguments, **options: Scratch([], copies_of(*arguments[:count], layout=layout_of(arguments[count - 1])))
+    return lambda result, *arguments, **options: Scratch(
+        [], copies_of(*arguments[:count], layout=layout_of(arguments[count - 1]))
+    )
 
 
 def product(result: Any, *arguments: Any, **options: Any) -> Scratch:
@@ -73,7 +74,9 @@ def convolution(result: Tensor, input: Tensor, weight: Tensor, *others: Any) -> 
 
 def convolution_backward(result: Any, upstream: Tensor, input: Tensor, weight: Tensor, *others: Any) -> Scratch:
     copies = copies_of(upstream, input, weight, layout=layout_of(input, weight))
-    return Scratch(copies, [], [convolution_workspace(input, weight, upstream, others[1], others[6])] * sum(others[7][:2]))
+    return Scratch(
+        copies, [], [convolution_workspace(input, weight, upstream, others[1], others[6])] * sum(others[7][:2])
+    )
 
 
 def softmax_backward(result: Tensor, upstream: Tensor, output: Tensor, *others: Any) -> Scratch:
@@ -85,7 +88,9 @@ def reduction(result: Tensor, input: Tensor, dims: Any = None, *others: Any, **o
     converted = [input.numel() * result.element_size()] * (input.dtype != result.dtype and not is_widened_in_passing)
     reduced = {dim % input.dim() for dim in dims} if dims and input.dim() else set()
     goes_across_rows = reduced and not any(input.stride(dim) == 1 for dim in reduced) and result.numel()
-    return Scratch([], converted + ([partial_sums(input.numel() // result.numel(), result.numel())] if goes_across_rows else []))
+    return Scratch(
+        [], converted + ([partial_sums(input.numel() // result.numel(), result.numel())] if goes_across_rows else [])
+    )
 
 
 def partial_sums(inputs: int, outputs: int) -> int:
@@ -94,10 +99,18 @@ def partial_sums(inputs: int, outputs: int) -> int:
     It follows the choice of a grid in PyTorch's `Reduce.cuh`.
     """
     lanes = next(count for count in (4, 2, 1) if outputs % count == 0)
-    threads, columns, rows = 512 // lanes, 1 << (outputs // lanes).bit_length() - 1, 1 << max(inputs, 1).bit_length() - 1
+    threads, columns, rows = (
+        512 // lanes,
+        1 << (outputs // lanes).bit_length() - 1,
+        1 << max(inputs, 1).bit_length() - 1,
+    )
     height = min(rows, threads // min(columns, 32))
     width = min(columns, threads // height)
-    each, blocks, most_blocks = -(-inputs // height), -(-outputs // lanes // width), PROCESSORS * 2048 // (width * height)
+    each, blocks, most_blocks = (
+        -(-inputs // height),
+        -(-outputs // lanes // width),
+        PROCESSORS * 2048 // (width * height),
+    )
     if each < 256 or blocks > most_blocks:
         return 0
     sharing = max(min(-(-most_blocks // blocks), -(-each // 16)), -(-each // 256))
@@ -132,7 +145,9 @@ RULES: dict[str, Callable[..., Scratch]] = {
     **dict.fromkeys(["native_layer_norm", "_softmax", "_log_softmax", "topk", "cumsum"], contiguous(1)),
     **dict.fromkeys(["native_layer_norm_backward", "_log_softmax_backward_data"], contiguous(2)),
     **dict.fromkeys(["native_batch_norm", "max_pool2d_with_indices", "avg_pool2d", "upsample_nearest2d"], image(1)),
-    **dict.fromkeys(["native_batch_norm_backward", "max_pool2d_with_indices_backward", "avg_pool2d_backward"], image(2)),
+    **dict.fromkeys(
+        ["native_batch_norm_backward", "max_pool2d_with_indices_backward", "avg_pool2d_backward"], image(2)
+    ),
     **dict.fromkeys(["mm", "bmm", "addmm", "baddbmm"], product),
     **dict.fromkeys(["sum", "mean"], reduction),
     "convolution": convolution,
@@ -148,7 +163,11 @@ RULES: dict[str, Callable[..., Scratch]] = {
 
 def of(name: str, arguments: Any, options: dict[str, Any], result: Any) -> Scratch:
     """What the operation `name` takes on the GPU to give `result`."""
-    return RULES[name](result, *arguments, **{key: options[key] for key in options if key == "dim"}) if name in RULES else NOTHING
+    return (
+        RULES[name](result, *arguments, **{key: options[key] for key in options if key == "dim"})
+        if name in RULES
+        else NOTHING
+    )
 
 
 def of_a_download(tensor: Tensor) -> Scratch:

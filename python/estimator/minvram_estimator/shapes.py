@@ -14,7 +14,10 @@ from .storages import blank, storage_of
 MOST_REMEMBERED = 50_000
 META = torch.device("meta")
 # Where each has its input and its weight. cuDNN gives its results their layout, and the meta device does not.
-CONVOLUTIONS = {torch.ops.aten.convolution.default: slice(0, 2), torch.ops.aten.convolution_backward.default: slice(1, 3)}
+CONVOLUTIONS = {
+    torch.ops.aten.convolution.default: slice(0, 2),
+    torch.ops.aten.convolution_backward.default: slice(1, 3),
+}
 
 
 def most_of(dtype: torch.dtype) -> int:

@@ -8,7 +8,11 @@ from typing import Any
 
 import torch
 import torch.utils._device
-from torch.overrides import TorchFunctionMode, handle_torch_function, has_torch_function_unary
+from torch.overrides import (
+    TorchFunctionMode,
+    handle_torch_function,
+    has_torch_function_unary,
+)
 
 from . import limits, read_numbers
 from .memory import thread
@@ -18,7 +22,16 @@ GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 Plain = torch._C.TensorBase
 # These fill a tensor out of sight of `operations.py`, so they make it on the host, and it is then moved.
 FROM_DATA = {torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor}
-LEGACY_TYPES = {"Float": torch.float32, "Half": torch.float16, "BFloat16": torch.bfloat16, "Double": torch.float64, "Long": torch.int64, "Int": torch.int32, "Byte": torch.uint8, "Bool": torch.bool}
+LEGACY_TYPES = {
+    "Float": torch.float32,
+    "Half": torch.float16,
+    "BFloat16": torch.bfloat16,
+    "Double": torch.float64,
+    "Long": torch.int64,
+    "Int": torch.int32,
+    "Byte": torch.uint8,
+    "Bool": torch.bool,
+}
 
 
 def as_device(given: Any) -> torch.device:
@@ -162,12 +175,16 @@ def install() -> None:
     tensor.to, tensor.type = move, type_of
     tensor.type_as = lambda self, other: move(self, other)
     tensor.cpu = lambda self, **options: move(self, CPU, **options)
-    tensor.cuda = lambda self, device=None, non_blocking=False, **options: move(self, GPU if device is None else device, **options)
+    tensor.cuda = lambda self, device=None, non_blocking=False, **options: move(
+        self, GPU if device is None else device, **options
+    )
     tensor.tolist = to_list
     tensor.pin_memory = lambda self, device=None: self
     tensor.is_pinned = lambda self, device=None: False
     tensor.record_stream = lambda self, stream: None
-    torch.UntypedStorage.clone = lambda self: clone_storage(self) if self.device.type == "cpu" else clone_elsewhere(self)
+    torch.UntypedStorage.clone = lambda self: (
+        clone_storage(self) if self.device.type == "cpu" else clone_elsewhere(self)
+    )
     torch.serialization.register_package(5, lambda storage: "cuda:0" if storage.is_on_gpu else None, restore_storage)
     for name in LEGACY_TYPES:
         setattr(torch.cuda, f"{name}Tensor", legacy_type(f"{name}Tensor"))

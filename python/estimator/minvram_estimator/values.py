@@ -34,7 +34,10 @@ def repair(operation: Any, arguments: Any, options: dict[str, Any], results: lis
         scores, dim = arguments[0], dimension(operation, arguments, options)
         if dim is not None and scores.dim() and scores.numel():
             length = scores.shape[dim]
-            rank = (torch.arange(length) - first_choices(scores, dim, results[-1].numel() * length // scores.numel(), length)) % length
+            rank = (
+                torch.arange(length)
+                - first_choices(scores, dim, results[-1].numel() * length // scores.numel(), length)
+            ) % length
             chosen = operation(scores.double() - 1e-9 * rank.movedim(-1, dim), *arguments[1:], **options)
             results[-1].copy_(chosen[-1] if isinstance(chosen, tuple) else chosen)
 

@@ -22,6 +22,8 @@ const MODULES: &[(&str, &str)] = modules![
     "accumulation",
     "attention",
     "autocast",
+    "calls",
+    "kinds",
     "checkpoints",
     "choices",
     "device",
