@@ -138,10 +138,14 @@ fn steps_of(run: EstimatorRun, log: &Path, find_command: &str) -> Result<Process
         return Err(cannot(Status::Error, cause));
     }
     if let Some(fault) = run.fault {
-        let cause = format!(
-            "with no GPU, the workload {fault}. In an estimate, large results are zeros, and only \
-             Python's own writes to files succeed."
-        );
+        let hint = match run.processes.iter().flatten().any(|it| it.has_tensors) {
+            true => "In an estimate its large results are zeros, which may be why.",
+            false => {
+                "It had not used the GPU yet. If it was refused a file, estimate its Python command by \
+                      itself: only Python's writes go to the scratch folder."
+            }
+        };
+        let cause = format!("with no GPU, the workload {fault}. {hint}");
         return Err(Status::WorkloadFailed.because(Message::quoting(cause, log)));
     }
     let processes = run.processes.map_err(|error| cannot(Status::Error, &format!("{error:#}")))?;

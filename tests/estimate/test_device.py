@@ -74,6 +74,7 @@ def test_every_way_onto_the_gpu_counts_and_nothing_on_the_host_does(folder):
             lambda: kept[0].new_ones(N),
             lambda: torch.ones_like(kept[0]),
             lambda: kept[0] + 1,
+            lambda: kept[0].new(N),
             lambda: copy.deepcopy(kept[0]),
             lambda: torch.load(io.BytesIO(saved.getvalue()), map_location="cuda"),
             lambda: torch.add(kept[0], 1, out=torch.empty(0, device="cuda")),
@@ -93,7 +94,7 @@ def test_every_way_onto_the_gpu_counts_and_nothing_on_the_host_does(folder):
         assert all(it.is_cuda for it in same) and not any(it.is_cuda for it in back)
         assert kept[0].type() == "torch.cuda.FloatTensor" and host.type() == "torch.FloatTensor"
     """)
-    assert done.minimum == USUAL + 22 * 20
+    assert done.minimum == USUAL + 23 * 20
 
 
 def test_the_card_is_the_one_that_like_names(folder):
@@ -126,6 +127,22 @@ def test_autocast_has_cudas_rules_and_a_scaled_step_is_taken(folder):
         scaler.step(optimizer)
         scaler.update()
         assert layer.weight.grad.is_cuda and optimizer.state[layer.weight]["exp_avg"].is_cuda
+    """)
+
+
+def test_what_works_on_a_gpu_does_not_trip_over_made_up_values(folder):
+    folder.estimate("""
+        import math
+        steps = torch.ones(100, 64, 32, device="cuda")
+        packed = nn.utils.rnn.pack_padded_sequence(steps, torch.arange(64) + 1, enforce_sorted=False)
+        outputs, lengths = nn.utils.rnn.pad_packed_sequence(nn.GRU(32, 48).cuda()(packed)[0])
+        assert outputs.is_cuda and outputs.shape == (64, 64, 48) and lengths.tolist() == list(range(1, 65))
+        means = nn.DataParallel(nn.LazyLinear(32).cuda())(steps.cpu())
+        assert torch.distributions.Normal(means, means.exp()).rsample().is_cuda
+        math.log10(means.square().mean().item())
+        torch.jit.script(nn.Linear(8, 8)).save("scripted.pt")
+        assert torch.jit.load("scripted.pt", map_location="cuda").weight.is_cuda
+        assert torch.compile(nn.Linear(8, 8).cuda())._orig_mod.weight.is_cuda
     """)
 
 

@@ -80,6 +80,23 @@ subprocess.run("echo > /dev/null && echo > $TMPDIR/own && echo > ~/.cache/huggin
     assert (folder.home / ".cache/huggingface/hub/download").exists()
 
 
+def test_a_checkpoint_replaces_no_download_and_needs_no_folder_from_the_shell(folder):
+    download = folder.home / ".cache/torch/hub/weights.pt"
+    download.parent.mkdir(parents=True)
+    download.write_text("real")
+    folder.estimate(
+        ON_THE_GPU
+        + f"""
+import os
+os.system("mkdir out")
+for path in ("{download}", "out/weights.pt"):
+    torch.save(model.state_dict(), path)
+    assert "bias" in torch.load(path)
+"""
+    )
+    assert download.read_text() == "real"
+
+
 def test_a_cache_that_holds_the_users_folder_stays_closed(folder):
     folder.estimate(ON_THE_GPU + "open('made', 'w')", HF_HUB_CACHE=".")
     assert not (folder.path / "made").exists()

@@ -25,6 +25,28 @@ def test_a_size_from_made_up_values_gives_a_lower_bound_and_its_line(line, folde
     assert (done.row["recommended_mib"], done.row["warnings"]) == ("", "estimated;depends_on_values")
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "kept = (scores.cpu() > 0).nonzero()\ntorch.ones(len(kept), 64).cuda()",
+        "kept = (scores.cpu().numpy() > 0).nonzero()[0]\ntorch.ones(len(kept), 64).cuda()",
+    ],
+)
+def test_a_size_that_is_decided_on_the_host_gives_a_lower_bound_too(lines, folder):
+    assert "decided at job.py:4 in <module>" in folder.estimate(SCORES + lines).words
+
+
+def test_the_hosts_real_data_keeps_its_values(folder):
+    done = folder.estimate("""
+        import numpy
+        data = torch.from_numpy(numpy.tile(numpy.float32([[0], [1]]), (1 << 19, 10))) * 2 - 1
+        print(data[data[:, 0] > 0].cuda().shape)
+        # Nothing that is on the GPU comes after this.
+        torch.randn(1 << 20, device="cuda").cpu().unique()
+    """)
+    assert (done.printed, done.row["warnings"]) == ("torch.Size([524288, 10])\n", "estimated")
+
+
 def test_real_masks_and_logged_numbers_give_no_lower_bound(folder):
     done = folder.estimate(
         SCORES
@@ -43,6 +65,10 @@ for step in range(3):
     ("script", "cause"),
     [
         ("try:\n    torch.ones(1).to('cuda:1')\nexcept BaseException:\n    pass", "it uses a second GPU, cuda:1"),
+        (
+            "import threading\nthreading.Thread(target=lambda: scores.view(3, -1)).start()",
+            "one of its threads failed with RuntimeError",
+        ),
         ("import cupy", "it imports cupy, and only PyTorch's memory can be estimated"),
         ("import triton\ntriton.runtime.KernelInterface()[1]", "it launches a Triton kernel"),
         ("import ctypes\nctypes.CDLL('libcuda.so.1')", "it calls CUDA itself"),

@@ -12,9 +12,10 @@ import torch
 from . import (
     accumulation,
     choices,
+    host_data,
     limits,
+    lower_bounds,
     overheads,
-    read_numbers,
     scratch,
     shapes,
     steps,
@@ -39,6 +40,8 @@ MIXES_DEVICES = {
     "_ctc_loss",
 }
 POINTLESS_ON_ZEROS = {"multinomial", *overheads.ON_CUDNN, "mm", "bmm", "_grouped_mm"}
+# Dropout takes its mask first, and the lengths of packed sequences stay on the host.
+RESULTS_ON_THE_GPU = {"native_dropout": slice(None, None, -1), "_pack_padded_sequence": slice(1)}
 LEAVES_UNSET = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 
 
@@ -67,8 +70,8 @@ class Call:
         if self.has_gpu_input and self.kind.is_foreign and not self.kind.runs_on_the_host:
             limits.refuse_extension(self.operation.name())
         if self.kind.name == "_local_scalar_dense":
-            read_numbers.see_read(self.given[0])
-            return self.compute()
+            lower_bounds.see_read(self.given[0])
+            return values.as_read(self.compute(), self.is_made_up)
         if self.kind.changes_layout:
             return self.change_layout()
         if self.has_gpu_input and self.kind.name not in MIXES_DEVICES:
@@ -80,7 +83,7 @@ class Call:
         result = self.result()
         if self.is_for_gpu or self.has_gpu_input:
             self.take_memory(result, storages)
-            read_numbers.see_operation(self.kind.name)
+        lower_bounds.see_operation(self.kind.name, self.is_for_gpu)
         return result
 
     def take_memory(self, result: Any, inputs: list[Any]) -> None:
@@ -95,10 +98,8 @@ class Call:
         held = [Block(size) for size in extra.before if size]
         if name in accumulation.OPERATIONS and (thread.is_in_backward or thread.adds_in_place):
             accumulation.assume_in_place(self.given, result)
-        # Dropout takes its mask first.
-        for storage in (
-            storage_of(it) for it in all_within(result)[:: -1 if name == "native_dropout" else 1] if has_storage(it)
-        ):
+        results = all_within(result)[RESULTS_ON_THE_GPU.get(name, slice(None))]
+        for storage in map(storage_of, filter(has_storage, results)):
             if storage.is_on_gpu or (self.is_for_gpu and not self.is_an_input(storage, inputs)):
                 put_on_gpu(storage)
         overheads.see(name)
@@ -176,14 +177,18 @@ class Call:
             return False
         if any(storage_of(it).is_hollow and it.is_floating_point() for it in written):
             return False
-        # The host's real data is worth reading at any size, as when a data set's labels are picked out.
-        if not (self.is_for_gpu or self.is_made_up) and self.given:
-            outputs = planned + [Shape.of(it) for it in written]
-            return not any(it.dtype.is_floating_point and it.is_large() for it in outputs)
+        if self.is_on_real_data():
+            return host_data.has_room_for(planned)
         return not any(it.is_large() for it in planned) and all(it.numel() <= most_of(it.dtype) for it in self.given)
+
+    def is_on_real_data(self) -> bool:
+        """Whether it works on the host's own data, such as a data set that is being prepared."""
+        return bool(self.given) and not (self.is_for_gpu or self.is_made_up)
 
     def marked(self, result: Any, written: list[torch.Tensor]) -> Any:
         results = all_within(result)
+        if self.is_on_real_data() and not self.kind.is_in_place:
+            host_data.count(results)
         if self.kind.name in LEAVES_UNSET:
             result.zero_()
         elif self.is_made_up and not self.kind.name.endswith("_like") and not self.kind.name.startswith("new_"):
@@ -198,6 +203,6 @@ class Call:
         result = choices.compute_as_cuda_would(self.operation, self.arguments, self.options)
         # Picking by a real mask gives the real shape, whatever the values that are picked.
         deciding = self.given[1:] if self.kind.name in ("index", "masked_select") else self.given
-        if self.is_for_gpu and self.kind.needs_values and any(storage_of(it).is_made_up for it in deciding):
-            limits.see_a_shape_from_values()
+        if self.kind.needs_values and any(storage_of(it).is_made_up for it in deciding):
+            lower_bounds.see_a_shape_from_values(self.is_for_gpu)
         return self.marked(result, [])

@@ -9,6 +9,7 @@ from typing import Any
 
 from . import overlay
 from .imports import after_import
+from .overlay import for_replacing
 
 PIECE = 1 << 20
 ZEROS = bytes(PIECE)
@@ -43,10 +44,6 @@ def redirect(owner: Any, name: str, where: Any, position: int = 0, keyword: str 
     setattr(owner, name, with_path)
 
 
-def for_replacing(path: Any) -> Any:
-    return overlay.for_writing(path, keeps_contents=False)
-
-
 def with_pytorch(torch: Any) -> None:
     save = torch.save
 
@@ -59,8 +56,19 @@ def with_pytorch(torch: Any) -> None:
 
     torch.save = save_with_holes
     redirect(torch, "load", overlay.for_reading, keyword="f")
-    redirect(torch.jit.ScriptModule, "save", for_replacing, 1, "f")
-    redirect(torch.jit, "load", overlay.for_reading, keyword="f")
+    redirect(torch.jit.RecursiveScriptModule, "save", for_replacing, 1, "f")
+    load_script = torch.jit.load
+
+    def load_script_through_the_host(f: Any, map_location: Any = None, *arguments: Any, **options: Any) -> Any:
+        model = load_script(overlay.for_reading(f), "cpu", *arguments, **options)
+        return model if map_location is None else model.to(map_location)
+
+    torch.jit.load = load_script_through_the_host
+
+
+def with_torchvision(image: Any) -> None:
+    redirect(image, "write_file", for_replacing)
+    redirect(image, "read_file", overlay.for_reading, keyword="path")
 
 
 def with_safetensors_for_pytorch(module: Any) -> None:
@@ -107,6 +115,7 @@ def install() -> None:
     after_import("torch", with_pytorch)
     after_import("safetensors", with_safetensors)
     after_import("safetensors.torch", with_safetensors_for_pytorch)
+    after_import("torchvision.io.image", with_torchvision)
     after_import("tokenizers", with_tokenizers)
     after_import("sqlite3.dbapi2", lambda module: redirect(module, "connect", for_a_database, keyword="database"))
     after_import("cv2", lambda module: redirect(module, "imwrite", for_replacing))

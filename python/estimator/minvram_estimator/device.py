@@ -23,6 +23,7 @@ PROPERTIES = SimpleNamespace(
     max_threads_per_multi_processor=2048,
     regs_per_multiprocessor=65536,
     warp_size=32,
+    L2_cache_size=0,
     is_integrated=0,
     is_multi_gpu_board=0,
     gcnArchName=CARD_NAME,
@@ -123,6 +124,10 @@ def install() -> None:
         "memory_stats": flat_statistics,
         "memory_summary": always("There is no summary in an estimate."),
         "utilization": always(0),
+        "get_per_process_memory_fraction": always(1.0),
+        "memory_snapshot": always([]),
+        "_record_memory_history": nothing,
+        "_dump_snapshot": nothing,
     }
     for name, value in own.items():
         for module in (torch.cuda, torch.cuda.memory, torch.cuda.random):
@@ -130,6 +135,7 @@ def install() -> None:
                 setattr(module, name, value)
     for name in ("range_push", "range_pop", "mark"):
         setattr(torch.cuda.nvtx, name, nothing)
+    torch.cuda.profiler.start = torch.cuda.profiler.stop = nothing
     torch.Generator = Generator
 
     torch._C._get_accelerator = torch._C._accelerator_getAccelerator = always(torch.device("cuda"))

@@ -7,6 +7,8 @@ import importlib.machinery
 import mmap
 import os
 import sys
+import threading
+import traceback
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, NoReturn
 
@@ -43,13 +45,6 @@ def require_the_first_gpu(device: Any) -> None:
 
 def refuse_extension(name: str) -> NoReturn:
     steps.refuse(f"it calls {name}, a compiled CUDA extension")
-
-
-def see_a_shape_from_values() -> None:
-    """Notes that the estimate is only a lower bound, unless `generate` is merely trimming the texts that it has made."""
-    frame = next(stacks.python_frames(), None)
-    if not (frame and frame.f_code.co_filename.endswith("/whisper/generation_whisper.py")):
-        steps.note("depends_on_values", stacks.current())
 
 
 def refusing(cause: str) -> Any:
@@ -139,7 +134,10 @@ def run_uncompiled(torch: Any) -> None:
             or hasattr(model, "__self__")
         ):
             steps.note("compiled")
-        return (lambda function: function) if model is None else model
+        if isinstance(model, torch.nn.Module):
+            # This gives it the wrapper that a compiled model has, with its `_orig_mod`.
+            return torch.compiler.disable(model)
+        return as_it_is if model is None else model
 
     torch.compile = as_it_is
 
@@ -151,7 +149,28 @@ def guard_quantisers(quantisers: Any) -> None:
             getattr(quantisers, name).from_config = refusing(cause)
 
 
+def watch_threads() -> None:
+    """A program exits 0 though one of its threads has died. If that was in PyTorch, its work is missing."""
+    usual = threading.excepthook
+
+    def report(failure: Any) -> None:
+        usual(failure)
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(failure.exc_traceback)]
+        if failure.exc_type is not SystemExit and any(
+            it.startswith(stacks.OWN_FOLDER + "/tensors") or "/torch/" in it for it in files
+        ):
+            steps.refuse(f"one of its threads failed with {failure.exc_type.__name__}, and its log says where")
+
+    threading.excepthook = report
+
+
+def guard_exports(export: Any) -> None:
+    export.export = refusing("it exports a graph, which takes a real device. Leave that step out")
+
+
 def install() -> None:
+    watch_threads()
+    after_import("torch.export", guard_exports)
     watch_for_other_frameworks()
     watch_for_extensions()
     sys.addaudithook(watch_for_the_driver)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import choices, memory, read_numbers, steps, values
+from . import choices, lower_bounds, memory, steps, values
 from .calls import Call
 from .kinds import kind_of
 from .memory import thread
@@ -41,7 +41,7 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
             if kind.name == "equal" and values.must_differ(*arguments):
                 return False
             if kind.makes_nothing:
-                read_numbers.see_operation(kind.name)
+                lower_bounds.see_operation(kind.name)
                 return operation(*arguments, **options)
             return Call(operation, kind, arguments, options).run()
 
@@ -49,6 +49,8 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
 def install() -> None:
     # Only small things are computed, and on a busy machine threads make those far slower.
     torch.set_num_threads(1)
+    # Zeros are no valid scale and no valid probabilities.
+    torch.distributions.Distribution.set_default_validate_args(False)
     engine = torch.autograd.graph._engine_run_backward
 
     def run_backward_pass(*arguments: Any, **options: Any) -> Any:

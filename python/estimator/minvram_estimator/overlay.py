@@ -19,11 +19,11 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from .settings import OVERLAY_FOLDER, WRITABLE
+from .settings import CACHES, OVERLAY_FOLDER, SCRATCH_FOLDER
 
 # The copy of each file that was written, under its whole path, and a marker for each that was removed.
 COPIES, REMOVED = f"{OVERLAY_FOLDER}/copies", f"{OVERLAY_FOLDER}/removed"
-DIRECT = tuple(f"{folder}/" for folder in [*WRITABLE, "/dev", "/proc", "/sys"])
+DIRECT = tuple(f"{folder}/" for folder in [*CACHES, SCRATCH_FOLDER, "/dev", "/proc", "/sys"])
 READERS = ["stat", "lstat", "access", "readlink", "chdir", "listxattr", "getxattr"]
 CHANGERS = ["chmod", "chown", "utime", "truncate", "setxattr", "removexattr"]
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -40,7 +40,11 @@ def whole(path: Any, options: dict[str, Any] | None = None) -> str | None:
         os.path.join("" if folder is None else real.readlink(f"/proc/self/fd/{folder}"), os.fsdecode(path))
     )
     name = name[len(COPIES) :] if name.startswith(f"{COPIES}/") else name
-    return None if f"{name}/".startswith(DIRECT) and not name.startswith("/dev/shm/") else name
+    return (
+        None
+        if f"{name}/".startswith(DIRECT) and not name.startswith("/dev/shm/") and not exists(COPIES + name)
+        else name
+    )
 
 
 def exists(path: str) -> bool:
@@ -70,13 +74,12 @@ def for_reading(path: Any, options: dict[str, Any] | None = None) -> Any:
 
 
 def for_writing(path: Any, options: dict[str, Any] | None = None, keeps_contents: bool = True) -> Any:
-    """The path of the copy, whose folder is made if the user's exists."""
+    """The path of the copy. Its folder is made, since the program may have left that to `mkdir`, which was refused."""
     name = whole(path, options)
     if name is None:
         return path
-    copy, parent = COPIES + name, os.path.dirname(name)
-    if not exists(os.path.dirname(copy)) and is_the_users(parent):
-        for_writing(parent)
+    copy = COPIES + name
+    make_folder_of(copy)
     if is_the_users(name) and not exists(copy):
         with suppress(FileExistsError):
             if is_a_folder(name):
@@ -84,6 +87,23 @@ def for_writing(path: Any, options: dict[str, Any] | None = None, keeps_contents
             else:
                 copy_file(name, copy, keeps_contents)
     return copy
+
+
+def for_replacing(path: Any) -> Any:
+    """Does as `for_writing` does for a file of results, which must not replace one in a download cache either."""
+    name = os.path.abspath(path)
+    if name.startswith(tuple(f"{cache}/" for cache in CACHES)):
+        make_folder_of(COPIES + name)
+        return COPIES + name
+    return for_writing(path, keeps_contents=False)
+
+
+def make_folder_of(path: str) -> None:
+    folder = os.path.dirname(path)
+    if not exists(folder):
+        make_folder_of(folder)
+        with suppress(FileExistsError):
+            real.mkdir(folder)
 
 
 def copy_file(source: str, target: str, keeps_contents: bool) -> None:

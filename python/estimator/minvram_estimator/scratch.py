@@ -172,6 +172,6 @@ def of(name: str, arguments: Any, options: dict[str, Any], result: Any) -> Scrat
 
 def of_a_download(tensor: Tensor) -> Scratch:
     """A tensor with gaps is packed on the GPU before it is copied to the host."""
-    steps = sorted((step, size) for step, size in zip(tensor.stride(), tensor.shape) if size > 1)
+    steps = sorted((step, size) for step, size in zip(tensor.stride(), tensor.size()) if size > 1)
     is_dense = all(step == math.prod(size for _, size in steps[:at]) for at, (step, _) in enumerate(steps))
     return NOTHING if is_dense else Scratch([size_of(tensor)])

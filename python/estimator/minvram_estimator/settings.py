@@ -13,7 +13,8 @@ _given = json.loads(os.environ["MINVRAM_ESTIMATE"])
 STEPS_FOLDER: str = _given["steps"]
 OVERLAY_FOLDER: str = _given["overlay"]
 # The folders in which the program really writes.
-WRITABLE: list[str] = _given["writable"]
+SCRATCH_FOLDER: str = _given["scratch"]
+CACHES: list[str] = _given["caches"]
 
 CARD_NAME: str = _given["name"]
 CARD_BYTES: int = _given["total_mib"] * MIB

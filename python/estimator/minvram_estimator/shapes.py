@@ -34,7 +34,7 @@ class Shape(NamedTuple):
 
     @staticmethod
     def of(tensor: torch.Tensor) -> Shape:
-        return Shape(tensor.shape, tensor.stride(), tensor.dtype)
+        return Shape(tensor.size(), tensor.stride(), tensor.dtype)
 
     def elements(self) -> int:
         """How many elements its storage needs."""
@@ -83,7 +83,7 @@ def of_results(operation: Any, arguments: tuple[Any, ...], options: dict[str, An
 def signature(value: Any) -> Any:
     """All of `value` that can decide a result's shape, as a key."""
     if isinstance(value, torch.Tensor):
-        return value.shape, value.stride(), value.dtype
+        return value.size(), value.stride(), value.dtype
     if isinstance(value, (list, tuple)):
         return tuple([signature(each) for each in value])
     # To Python 1, 1.0 and True are equal, and to PyTorch they have different types.
@@ -91,7 +91,7 @@ def signature(value: Any) -> Any:
 
 
 def to_meta(value: Any) -> Any:
-    return each_tensor(value, lambda it: torch.empty_strided(it.shape, it.stride(), dtype=it.dtype, device=META))
+    return each_tensor(value, lambda it: torch.empty_strided(it.size(), it.stride(), dtype=it.dtype, device=META))
 
 
 def each_tensor(value: Any, change: Any, kind: type = torch.Tensor) -> Any:
@@ -134,5 +134,5 @@ def made_up_like(tensor: torch.Tensor, sizes: Any, dtype: torch.dtype | None = N
 
 def give_shape(tensor: torch.Tensor, shape: Shape) -> None:
     """Resizes `tensor`, as an operation does with its `out`."""
-    if tensor.shape != shape.sizes:
+    if tensor.size() != shape.sizes:
         tensor.set_(storage_of(shape.blank_tensor()), 0, shape.sizes, shape.strides)

@@ -81,6 +81,12 @@ def is_the_users(path: str) -> bool:
     return not path.startswith(("<frozen", "/proc/", OWN_FOLDER)) and not any(part in path for part in INSTALLED)
 
 
+def is_called_by_the_user() -> bool:
+    """Whether the call in hand comes straight from the user's own code."""
+    frame = next(python_frames(), None)
+    return frame is not None and is_the_users(frame.f_code.co_filename)
+
+
 def start_afresh() -> None:
     global _numbering
     _numbering = threading.RLock()

@@ -33,7 +33,8 @@ torch.UntypedStorage.stands_for = 0
 
 
 def is_on_gpu(tensor: torch.Tensor) -> bool:
-    return bool(has_storage(tensor) and storage_of(tensor).is_on_gpu)
+    with torch._C.DisableTorchFunction():
+        return bool(has_storage(tensor) and storage_of(tensor).is_on_gpu)
 
 
 def is_made_up(tensor: torch.Tensor) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from torch.overrides import (
     has_torch_function_unary,
 )
 
-from . import limits, read_numbers
+from . import limits, lower_bounds
 from .memory import thread
 from .storages import blank, is_on_gpu, put_on_gpu
 
@@ -122,10 +123,30 @@ def type_of(tensor: torch.Tensor, dtype: Any = None, non_blocking: bool = False)
     return move(tensor, GPU if ".cuda." in name else CPU, on_host.dtype)
 
 
-def to_list(tensor: torch.Tensor) -> Any:
-    read_numbers.see_read(tensor)
+def reading(method: Any) -> Any:
+    """`tolist` or `numpy`, with which numbers leave PyTorch."""
+
+    def read(tensor: torch.Tensor, **options: Any) -> Any:
+        lower_bounds.see_read(tensor)
+        with torch._C.DisableTorchFunction():
+            return method(tensor, **options)
+
+    return read
+
+
+def new(tensor: torch.Tensor, *arguments: Any, **options: Any) -> Any:
+    """`Tensor.new`, which fills its result out of sight of `operations.py`."""
+    device = options.pop("device", tensor.device)
     with torch._C.DisableTorchFunction():
-        return Plain.tolist(tensor)
+        made = Plain.new(tensor, *arguments, **options)
+    return move(made, device)
+
+
+def set_default_type(usual: Any, kind: Any) -> None:
+    """`torch.set_default_tensor_type`, whose types also name a device."""
+    name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+    usual(name.replace(".cuda.", "."))
+    torch.set_default_device(GPU if ".cuda." in name else None)
 
 
 def legacy_type(name: str) -> type:
@@ -178,10 +199,14 @@ def install() -> None:
     tensor.cuda = lambda self, device=None, non_blocking=False, **options: move(
         self, GPU if device is None else device, **options
     )
-    tensor.tolist = to_list
+    tensor.tolist, tensor.numpy, tensor.new = reading(Plain.tolist), reading(Plain.numpy), new
     tensor.pin_memory = lambda self, device=None: self
     tensor.is_pinned = lambda self, device=None: False
     tensor.record_stream = lambda self, stream: None
+    torch.nn.parameter.UninitializedTensorMixin._allowed_methods += [move, tensor.cpu, tensor.cuda]
+    torch.set_default_tensor_type = partial(set_default_type, torch.set_default_tensor_type)
+    # `DataParallel` sends its input to its one GPU with this.
+    torch._C._scatter = lambda input, *others: [move(input, GPU)]
     torch.UntypedStorage.clone = lambda self: (
         clone_storage(self) if self.device.type == "cpu" else clone_elsewhere(self)
     )

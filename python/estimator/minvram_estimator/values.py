@@ -67,8 +67,14 @@ def make_up(operation: Any, arguments: Any, options: dict[str, Any], results: li
 def must_differ(left: torch.Tensor, right: torch.Tensor) -> bool:
     """Whether two made-up tensors must not look equal. A loader would tie such weights, and so leave one out."""
     are_apart = is_made_up(left) and is_made_up(right) and storage_of(left) is not storage_of(right)
-    caller = next(stacks.python_frames(), None) if are_apart and left.is_floating_point() else None
-    return caller is not None and not stacks.is_the_users(caller.f_code.co_filename)
+    return are_apart and left.is_floating_point() and not stacks.is_called_by_the_user()
+
+
+def as_read(number: Any, is_made_up: bool) -> Any:
+    """What `.item()` gives. The user's code may divide by a loss, take its logarithm, or stop once it is small."""
+    return (
+        0.5 if is_made_up and isinstance(number, float) and number == 0 and stacks.is_called_by_the_user() else number
+    )
 
 
 def first_choices(scores: torch.Tensor, dim: int, count: int, length: int) -> torch.Tensor:

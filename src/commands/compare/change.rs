@@ -17,6 +17,8 @@ pub enum ChangeVerdict {
     ExceedsSpread,
     /// The figures differ, but a side has only one control, and so no spread.
     SpreadUnknown,
+    /// The figures differ, and at least one side is an estimate.
+    Estimated,
     /// One side has no figure, or one measured host memory and the other GPU memory.
     #[default]
     NotComparable,
@@ -107,6 +109,9 @@ impl Change {
             _ if largest(&caps) + largest(&parts) + largest(&[self.peak_change_mib]) == 0.0 => {
                 return ChangeVerdict::Same;
             }
+            _ if sides.iter().any(|row| row.method.is_an_estimate()) => {
+                return ChangeVerdict::Estimated;
+            }
             None => return ChangeVerdict::SpreadUnknown,
             Some(spread) => spread,
         };
@@ -137,6 +142,7 @@ impl Change {
             ChangeVerdict::SpreadUnknown => {
                 "spread unknown: it takes find --repeats 2 or more".into()
             }
+            ChangeVerdict::Estimated => "differs, by an estimate".into(),
             ChangeVerdict::NotComparable => "not comparable".into(),
             ChangeVerdict::OnlyInA => "only in A".into(),
             ChangeVerdict::OnlyInB => "only in B".into(),

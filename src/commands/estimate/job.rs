@@ -9,6 +9,7 @@ use crate::render::table::Section;
 use crate::results::{self, Folder, Summary};
 use crate::scenario::{Case, RunPlan};
 use crate::session::{self, CaseOutcome, CaseWork, PreparedCase, Session, estimate};
+use crate::warnings::Warning;
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -18,6 +19,8 @@ struct EstimateText {
     screen: String,
     /// Its warnings, each after the case's name.
     named_warnings: Vec<String>,
+    /// That it is an estimate, and the command that would settle it.
+    settling: String,
     /// How it fits the card of `--like`.
     on_card: Option<Section>,
 }
@@ -37,7 +40,7 @@ pub fn estimate_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
             let rows = outcome.rows();
             warnings
                 .chain(on_card)
-                .chain(results::estimate_note(&rows, []))
+                .chain(answers.iter().map(|it| it.settling.clone()))
                 .for_each(console::note);
             console::say_json(&rows)
         } else if plan.is_one_case() {
@@ -86,6 +89,7 @@ impl CaseWork for EstimateCase<'_> {
         let text = EstimateText {
             screen: answer::screen(&estimate, prepared, &folder.path),
             named_warnings: estimate.warnings.iter().map(|it| wrapped(&named(it), 80)).collect(),
+            settling: named(&Warning::Estimated { command: estimate.find_command.clone() }),
             on_card,
         };
         Ok(CaseOutcome::answered(vec![estimate.row], text))

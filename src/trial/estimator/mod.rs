@@ -81,13 +81,13 @@ impl EstimatorTrial<'_> {
         pipe: std::io::PipeWriter,
     ) -> Result<(Launch<'_>, Tree)> {
         let start = self.program.starting_folder();
-        let mut writable = confinement::download_caches(self.program, &scratch.values, &start);
-        writable.push(scratch.folder.path().to_owned());
-        let variables = self.variables(own, &writable, &scratch.values)?;
+        let caches = confinement::download_caches(self.program, &scratch.values, &start);
+        let variables = self.variables(own, &caches, &scratch)?;
         let mut words = self.program.words(&scratch.values);
         if self.is_a_model {
             words[1] = copy_the_runner(words[1].as_ref(), own)?;
         }
+        let writable = [caches, vec![scratch.folder.path().to_owned()]].concat();
         let is_confined = confinement::confine_this_thread(&writable)
             .context("cannot confine the program's writes")?;
         if !(is_confined || self.is_a_model || self.estimating.allows_writes) {
@@ -107,8 +107,8 @@ impl EstimatorTrial<'_> {
     fn variables(
         &self,
         own: &Path,
-        writable: &[PathBuf],
-        values: &Values,
+        caches: &[PathBuf],
+        scratch: &Scratch,
     ) -> Result<Vec<(&'static str, OsString)>> {
         let [python, steps, overlay, temporary] =
             ["python", "steps", "files", "tmp"].map(|it| own.join(it));
@@ -123,7 +123,8 @@ impl EstimatorTrial<'_> {
         let settings = json!({
             "steps": steps.to_string_lossy(),
             "overlay": overlay.to_string_lossy(),
-            "writable": writable.iter().map(|it| it.to_string_lossy()).collect_vec(),
+            "scratch": scratch.folder.path().to_string_lossy(),
+            "caches": caches.iter().map(|it| it.to_string_lossy()).collect_vec(),
             "name": card.name,
             "total_mib": card.usable,
             "context_mib": self.estimating.context(),
@@ -131,7 +132,8 @@ impl EstimatorTrial<'_> {
             "sms": chip.sms,
         });
         let mut search_path = python.into_os_string();
-        if let Some(users) = self.program.variable("PYTHONPATH", values).filter(|it| !it.is_empty())
+        if let Some(users) =
+            self.program.variable("PYTHONPATH", &scratch.values).filter(|it| !it.is_empty())
         {
             search_path.push(":");
             search_path.push(users);

@@ -58,7 +58,9 @@ pub fn wait_for(
                 None => break format!("could not start sh: {error}"),
             },
             TreeEvent::NeedsTerminal => break "wants the terminal, and has none".into(),
-            TreeEvent::Running if started.elapsed() > limit => break "timed out".into(),
+            TreeEvent::Running if started.elapsed() > limit => {
+                break "timed out (see --timeout)".into();
+            }
             TreeEvent::Running if interrupt::check().is_err() => return Ok(None),
             TreeEvent::Running => {}
         }

@@ -1,6 +1,6 @@
 //! The results as Markdown, for a job's summary or a comment.
 
-use super::words::{HEADER, cells, details, tally};
+use super::words::{cells, details, header, tally};
 use crate::commands::check::CheckResult;
 use crate::io::words::wrapped;
 use crate::render::markdown;
@@ -12,8 +12,11 @@ const RESERVED_BYTES: usize = 100;
 /// Renders the table and each case's details within `most_bytes`. The worst cases come first, so
 /// that they are the last to be left out.
 pub fn text(results: &[CheckResult], most_bytes: usize) -> String {
-    let mut table =
-        format!("### minvram check\n\n{}.\n\n{}", tally(results), markdown::header(&HEADER, 2..6));
+    let mut table = format!(
+        "### minvram check\n\n{}.\n\n{}",
+        tally(results),
+        markdown::header(&header(results), 2..6)
+    );
     let mut paragraphs = String::new();
     for (shown, result) in results.iter().sorted_by_key(|result| result.verdict).enumerate() {
         let mut cells = cells(result);

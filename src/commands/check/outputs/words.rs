@@ -9,8 +9,11 @@ use crate::scenario::Metric;
 use itertools::Itertools;
 
 /// The table's columns. The last has no title, and notes a change of driver.
-pub const HEADER: [&str; 8] =
-    ["Case", "Result", "Limit", "Baseline", "Change", "Trials", "Measured", ""];
+pub fn header(results: &[CheckResult]) -> [&'static str; 8] {
+    let is_estimated = results.iter().any(|result| result.method.is_an_estimate());
+    let figure = if is_estimated { "Estimated" } else { "Measured" };
+    ["Case", "Result", "Limit", "Baseline", "Change", "Trials", figure, ""]
+}
 
 /// A result's row of the table. A pass under a limit has only a peak, never shown as a minimum.
 pub fn cells(result: &CheckResult) -> [String; 8] {
@@ -23,7 +26,10 @@ pub fn cells(result: &CheckResult) -> [String; 8] {
     };
     [
         result.case.clone(),
-        result.verdict.words().into(),
+        match result.verdict {
+            Verdict::Measured if result.method.is_an_estimate() => "estimated".into(),
+            verdict => verdict.words().into(),
+        },
         or_empty(result.limit_mib),
         or_empty(result.baseline_mib),
         result.growth_mib.map(|growth| format!("{growth:+}")).unwrap_or_default(),
@@ -41,6 +47,9 @@ pub fn tally(results: &[CheckResult]) -> String {
         Verdict::Over => format!("{count} over the limit"),
         Verdict::NotMeasured => format!("{count} not measured"),
         Verdict::NoLimit => format!("{count} with no limit"),
+        Verdict::Measured if results.iter().any(|it| it.method.is_an_estimate()) => {
+            format!("{count} estimated")
+        }
         Verdict::Measured => format!("{count} measured"),
         Verdict::Fits => format!("{count} within the limit"),
     };
@@ -75,7 +84,7 @@ pub fn details(result: &CheckResult) -> String {
 
 /// The results for the terminal: the table, each case's details, and the tally.
 pub fn screen(results: &[CheckResult]) -> String {
-    let mut paragraphs = vec![console::table(HEADER, 2..6, results.iter().map(cells))];
+    let mut paragraphs = vec![console::table(header(results), 2..6, results.iter().map(cells))];
     // What stops many cases alike, such as having no GPU, is said once.
     for (text, alike) in &results.iter().chunk_by(|result| details(result)) {
         let alike = alike.collect_vec();

@@ -1,7 +1,8 @@
-"""Notices a size that the program takes from a made-up number, as in `n = int(mask.sum())` and then `x[:n]`.
+"""Notices a size that depends on made-up values, which makes the estimate a lower bound.
 
-Once a number has left PyTorch, only the source shows where it goes. So this follows its name through the function
-that read it. Most such numbers are only logged, and reach no operation that takes a size.
+An operation such as `nonzero` shows that by itself. But in `n = int(mask.sum())` and then `x[:n]`, the number has left
+PyTorch, and only the source shows where it goes. So its name is followed through the function that read it. Most such
+numbers are only logged, and reach no operation that takes a size.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from types import CodeType
 import torch
 
 from . import stacks, steps
-from .storages import is_made_up, is_on_gpu
+from .storages import is_made_up
 
 TAKES_A_SIZE = {
     "empty",
@@ -42,21 +43,40 @@ TAKES_A_SIZE = {
     "split_with_sizes",
 }
 
+SEES_A_SIZE = {*TAKES_A_SIZE, "index"}
+# Parts of the paths of files that pick among a few labels or tokens, on which no large tensor depends.
+ONLY_TIDIES = ("/torchmetrics/", "/whisper/generation_whisper.py", "/generation/logits_process.py")
+
+# The first stack at which made-up values decided a shape on the host, if they have.
+_on_the_host: list[int] = []
 # For each function, the lines at which a made-up number may be in use, each with the stack that read it.
 _suspects: dict[CodeType, dict[int, int]] = {}
 
 
+def see_a_shape_from_values(is_on_the_gpu: bool) -> None:
+    """Takes in a result whose shape made-up values decided. One on the host matters only if the GPU is used again."""
+    frame = next(stacks.python_frames(), None)
+    if frame and any(part in frame.f_code.co_filename for part in ONLY_TIDIES):
+        return
+    if is_on_the_gpu:
+        steps.note("depends_on_values", stacks.current())
+    elif not _on_the_host:
+        _on_the_host.append(stacks.current())
+
+
 def see_read(tensor: torch.Tensor) -> None:
     """Takes in that the program has read the numbers in `tensor`."""
-    if is_made_up(tensor) and is_on_gpu(tensor) and tensor.dtype != torch.bool:
+    if is_made_up(tensor) and (tensor.dim() or tensor.dtype != torch.bool):
         frame = next(stacks.python_frames(), None)
         if frame and stacks.is_the_users(frame.f_code.co_filename):
             lines = lines_that_use(frame.f_code.co_filename, frame.f_lineno)
             _suspects.setdefault(frame.f_code, {}).update(dict.fromkeys(lines, stacks.current()))
 
 
-def see_operation(name: str) -> None:
-    if _suspects and name in TAKES_A_SIZE:
+def see_operation(name: str, is_for_gpu: bool = False) -> None:
+    if _on_the_host and is_for_gpu:
+        steps.note("depends_on_values", _on_the_host[0])
+    if _suspects and name in SEES_A_SIZE:
         frame = next(stacks.python_frames(), None)
         if frame and frame.f_lineno in _suspects.get(frame.f_code, {}):
             steps.note("depends_on_values", _suspects[frame.f_code][frame.f_lineno])
@@ -91,7 +111,7 @@ def lines_that_use(path: str, line: int) -> frozenset[int]:
             and node.func.attr in TAKES_A_SIZE | {"pad"}
         ):
             return any(map(is_tainted, [*node.args, *node.keywords]))
-        return isinstance(node, ast.Slice) and is_tainted(node)
+        return isinstance(node, ast.Subscript) and is_tainted(node.slice)
 
     return frozenset(number for node in nodes if takes_one(node) for number in lines_of(node))
 
@@ -100,6 +120,7 @@ def is_a_read(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in (
         "item",
         "tolist",
+        "numpy",
         "int",
         "float",
     )
