@@ -108,6 +108,7 @@ def peak_kib(work: Callable[..., Any], inputs: list[Any], with_gradients: bool) 
 if __name__ == "__main__":
     # Each thread's first product takes cuBLAS's workspaces, which stay.
     peak_kib(nn.Linear(64, 64).cuda(), [floats(64, 64)], True)
+    gc.freeze()  # so that each collection is quick
     print("operation,forward_kib,both_kib")
     for group in (attention, layers, others):
         for name, work, inputs in group():

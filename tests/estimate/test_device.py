@@ -19,8 +19,6 @@ ROUGH = (
     "attention width 20 ",
     "attention width 512 b",
 )
-# On the GPU an earlier tensor was freed during each of these, so its stored figure is too low.
-MISREAD = ("GroupNorm 5 channels last float32", "Upsample 9 float32", "GELU transposed float32")
 
 
 @pytest.mark.parametrize("program", ["one_tensor", "growing_buffers", "train_encoder"])
@@ -45,7 +43,7 @@ def test_each_operation_takes_what_it_did_on_a_real_gpu(folder, root):
         (truth["operation"], column, estimate[column], truth[column])
         for estimate, truth in zip(estimates, truths)
         for column in ("forward_kib", "both_kib")
-        if not truth["operation"].startswith(ROUGH + MISREAD)
+        if not truth["operation"].startswith(ROUGH)
         and int(estimate[column]) != pytest.approx(int(truth[column]), rel=0.03, abs=2560)
     ]
     assert wrong == []
