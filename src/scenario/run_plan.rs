@@ -117,6 +117,11 @@ impl RunPlan {
         require_distinct(cases.iter().map(|case| (&*case.name, &case.place)))?;
 
         if let Some(estimating) = &estimating {
+            if run.resume == Some(true) {
+                return Err(Failure::BadInput(
+                    "an estimate never resumes: leave out --resume".into(),
+                ));
+            }
             cases.iter_mut().try_for_each(|case| case.estimate_with(estimating))?;
         }
 

@@ -62,6 +62,7 @@ fn what_only_a_real_run_can_show_is_refused_before_anything_runs() {
             .minvram(&format!("check --estimate --budget 1GiB {options} -- true"))
             .expect(2, cause);
     }
+    bench.minvram("estimate --resume --out out -- true").expect(2, "never resumes");
     bench.minvram("find --method estimate -- true").expect(2, "invalid value");
     bench.minvram("explain --estimate --try -- true").expect(2, "cannot be used with");
     bench.minvram("estimate --allow-writes --timeout 1s -- sleep 100").expect(125, "timed out");

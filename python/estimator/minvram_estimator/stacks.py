@@ -15,8 +15,8 @@ OWN_FOLDER = os.path.dirname(__file__)
 INSTALLED = ("/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3.")
 # A real backward pass has a thread of its own, so its stacks end where it starts.
 STARTS_THE_ENGINE = "_engine_run_backward"
-# PyTorch passes each call through this file on its way to a mode.
-OVERRIDES = "/torch/overrides.py"
+# A function of PyTorch's calls this, and the mode then calls that function again. A real stack has it only once.
+PASSES_TO_A_MODE = "handle_torch_function"
 
 # A frame's language, file, function and line.
 Frame = tuple[str, str, str, int]
@@ -37,7 +37,9 @@ def python_frames() -> Iterator[FrameType]:
     """The frames of the program and its packages, the innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_name != STARTS_THE_ENGINE:
-        if not frame.f_code.co_filename.startswith(OWN_FOLDER) and not frame.f_code.co_filename.endswith(OVERRIDES):
+        if frame.f_code.co_name == PASSES_TO_A_MODE and frame.f_back:
+            frame = frame.f_back
+        elif not frame.f_code.co_filename.startswith(OWN_FOLDER):
             yield frame
         frame = frame.f_back
 

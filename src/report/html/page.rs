@@ -182,9 +182,14 @@ impl Report<'_> {
 
 /// The main figures as tiles, which replace the table of answers in a report of one row.
 fn tiles(LabelledRow { row, .. }: &LabelledRow) -> Markup {
+    let of_the_minimum = match row.method.is_an_estimate() {
+        _ if row.is_a_lower_bound() => "at least, by an estimate with no GPU",
+        true => "estimated with no GPU",
+        false => "the lowest cap that always passed",
+    };
     let tiles = [
         ("Ask for", row.recommended_mib, "with a margin, above every failure"),
-        ("Minimum", row.minimum_mib, "the lowest cap that always passed"),
+        ("Minimum", row.minimum_mib, of_the_minimum),
         ("Peak", row.peak_mib, "taken when nothing limits it"),
         ("Context", row.context_mib, "paid again by each replica"),
     ];
