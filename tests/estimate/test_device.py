@@ -72,6 +72,8 @@ def test_every_way_onto_the_gpu_counts_and_nothing_on_the_host_does(folder):
             lambda: kept[0].new_ones(N),
             lambda: torch.ones_like(kept[0]),
             lambda: kept[0] + 1,
+            lambda: nn.Linear(N, 1, bias=False).to(0).weight,
+            lambda: nn.Linear(N, 1, bias=False).to(kept[0]).weight,
             lambda: kept[0].new(N),
             lambda: copy.deepcopy(kept[0]),
             lambda: torch.load(io.BytesIO(saved.getvalue()), map_location="cuda"),
@@ -92,7 +94,7 @@ def test_every_way_onto_the_gpu_counts_and_nothing_on_the_host_does(folder):
         assert all(it.is_cuda for it in same) and not any(it.is_cuda for it in back)
         assert kept[0].type() == "torch.cuda.FloatTensor" and host.type() == "torch.FloatTensor"
     """)
-    assert done.minimum == USUAL + 23 * 20
+    assert done.minimum == USUAL + 25 * 20
 
 
 def test_the_card_is_the_one_that_like_names(folder):

@@ -61,16 +61,29 @@ class DeviceArguments(TorchFunctionMode):  # type: ignore[misc]
         if function is torch.device:
             is_a_number = len(arguments) == 1 and isinstance(arguments[0], int)
             return function("cuda", arguments[0]) if is_a_number else function(*arguments, **(options or {}))
+        if function is torch._C._nn._parse_to:
+            return parse_to(*arguments, **(options or {}))
         given = options.get("device") if options else None
         if function in FROM_DATA:
             return from_data(function, arguments, dict(options or {}))
-        if given is None or function in (torch._C._nn._parse_to, move):
+        if given is None or function is move:
             return function(*arguments, **(options or {}))
         device = as_device(given)
         if device.type not in ("cuda", "cpu"):
             return function(*arguments, **options)
         with placing(device.type == "cuda"):
             return function(*arguments, **{**options, "device": CPU})
+
+
+def parse_to(*arguments: Any, **options: Any) -> Any:
+    """Reads the arguments of `Module.to`, which may name the GPU by a bare number or by a tensor on it."""
+    if arguments and isinstance(arguments[0], torch.Tensor):
+        arguments = (arguments[0].device, arguments[0].dtype, *arguments[1:])
+    elif arguments and isinstance(arguments[0], int):
+        arguments = (as_device(arguments[0]), *arguments[1:])
+    elif isinstance(options.get("device"), int):
+        options["device"] = as_device(options["device"])
+    return torch._C._nn._parse_to(*arguments, **options)
 
 
 def from_data(function: Any, arguments: Any, options: dict[str, Any]) -> Any:
@@ -205,7 +218,8 @@ def install() -> None:
     tensor.record_stream = lambda self, stream: None
     torch.nn.parameter.UninitializedTensorMixin._allowed_methods += [move, tensor.cpu, tensor.cuda]
     torch.set_default_tensor_type = partial(set_default_type, torch.set_default_tensor_type)
-    # `DataParallel` sends its input to its one GPU with this.
+    # `DataParallel` sends its input to its one GPU with this, and needs no stream for that.
+    torch.nn.parallel._functions._get_stream = lambda device: None
     torch._C._scatter = lambda input, *others: [move(input, GPU)]
     torch.UntypedStorage.clone = lambda self: (
         clone_storage(self) if self.device.type == "cpu" else clone_elsewhere(self)

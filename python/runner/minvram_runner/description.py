@@ -20,7 +20,7 @@ from .inputs import inputs_of
 OLDEST = "4.56"
 
 
-def describe(found: Found, device: str, is_estimated: bool) -> dict[str, Any]:
+def describe(found: Found, device: str, is_estimated: bool = False) -> dict[str, Any]:
     """The fields of `Described` in src/models/transformers/reply.rs. Fails if the model cannot run on `device`."""
     if Version(transformers.__version__).release < Version(OLDEST).release:
         raise Unavailable(f"transformers {transformers.__version__} is too old: minvram needs {OLDEST} or later")
