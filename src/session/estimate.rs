@@ -52,6 +52,11 @@ impl Estimate {
         self.row.is_a_lower_bound()
     }
 
+    /// The cap to ask for or, where there is none, what that would be at least.
+    pub fn need(&self) -> Mib {
+        self.row.recommended_mib.unwrap_or(self.row.minimum_mib.unwrap_or_default() + self.margin)
+    }
+
     /// Its warnings, after one that says that it is an estimate.
     pub fn all_warnings(&self) -> Vec<Warning> {
         let estimated = Warning::Estimated { command: self.find_command.clone() };

@@ -149,6 +149,11 @@ impl Warning {
         self.into()
     }
 
+    /// Its text as an answer shows it, after "Warning (CODE): ".
+    pub fn with_its_code(&self) -> String {
+        format!("Warning ({}): {self}", self.code())
+    }
+
     /// The warnings that a single passing run can raise, with no other run to compare it with.
     pub fn of_one_run(run: &Evidence) -> impl Iterator<Item = Self> {
         let all = [

@@ -23,16 +23,7 @@ GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 Plain = torch._C.TensorBase
 # These fill a tensor out of sight of `operations.py`, so they make it on the host, and it is then moved.
 FROM_DATA = {torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor}
-LEGACY_TYPES = {
-    "Float": torch.float32,
-    "Half": torch.float16,
-    "BFloat16": torch.bfloat16,
-    "Double": torch.float64,
-    "Long": torch.int64,
-    "Int": torch.int32,
-    "Byte": torch.uint8,
-    "Bool": torch.bool,
-}
+LEGACY_TYPES = ["Float", "Half", "BFloat16", "Double", "Long", "Int", "Byte", "Bool"]
 
 
 def as_device(given: Any) -> torch.device:
@@ -123,6 +114,11 @@ def move_plain(tensor: torch.Tensor, *arguments: Any, **options: Any) -> Any:
         return Plain.to(tensor, *arguments, **options)
 
 
+def name_of_type(kind: Any) -> str:
+    """A name such as `torch.cuda.FloatTensor`, for that class or that name."""
+    return kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+
+
 def type_of(tensor: torch.Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """`Tensor.type`, whose names of types also say where a tensor is."""
     if dtype is None:
@@ -131,7 +127,7 @@ def type_of(tensor: torch.Tensor, dtype: Any = None, non_blocking: bool = False)
         return name.replace("torch.", "torch.cuda.") if is_on_gpu(tensor) else name
     if isinstance(dtype, torch.dtype):
         return move(tensor, dtype)
-    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+    name = name_of_type(dtype)
     on_host = getattr(torch, name.rpartition(".")[2])
     return move(tensor, GPU if ".cuda." in name else CPU, on_host.dtype)
 
@@ -157,7 +153,7 @@ def new(tensor: torch.Tensor, *arguments: Any, **options: Any) -> Any:
 
 def set_default_type(usual: Any, kind: Any) -> None:
     """`torch.set_default_tensor_type`, whose types also name a device."""
-    name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+    name = name_of_type(kind)
     usual(name.replace(".cuda.", "."))
     torch.set_default_device(GPU if ".cuda." in name else None)
 

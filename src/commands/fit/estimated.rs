@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 /// What is kept of the estimate of one value.
 struct ValueEstimate {
     minimum: Mib,
-    /// The cap to ask for or, for a lower bound, what that would be at least.
+    /// See [`estimate::Estimate::need`].
     need: Mib,
     peak: Option<Mib>,
     is_a_lower_bound: bool,
@@ -74,16 +74,13 @@ fn estimate_value(
     row.wall_s = rounded(row.wall_s + summary.wall_s, 3);
     (row.gpu_name, row.gpu_total_mib) = (summary.gpu_name.clone(), summary.gpu_total_mib);
     row.runtime = summary.runtime.clone();
-    let result = result.map_err(|none| none.failure).map(|it| {
-        let minimum = it.row.minimum_mib.unwrap_or_default();
-        ValueEstimate {
-            minimum,
-            need: it.row.recommended_mib.unwrap_or(minimum + it.margin),
-            peak: it.row.peak_mib,
-            is_a_lower_bound: it.is_a_lower_bound(),
-            warnings: it.warnings,
-            find_command: it.find_command,
-        }
+    let result = result.map_err(|none| none.failure).map(|it| ValueEstimate {
+        minimum: it.row.minimum_mib.unwrap_or_default(),
+        need: it.need(),
+        peak: it.row.peak_mib,
+        is_a_lower_bound: it.is_a_lower_bound(),
+        warnings: it.warnings,
+        find_command: it.find_command,
     });
     let outcome = result.as_ref().map_or("it fails".into(), need_in_words);
     console::note(printable(&format!("{}={value}: {outcome}", row.parameter)));
@@ -143,7 +140,7 @@ fn answer(
         Some(Err(failure)) => Some(format!("The limit is not memory: {}", failure.reason())),
         Some(Ok(_)) => None,
     };
-    let warnings = warnings.iter().map(|it| format!("Warning ({}): {it}", it.code()));
+    let warnings = warnings.iter().map(Warning::with_its_code);
     let last_line = Some(format!("To settle it on a GPU: {command}"));
     FitText { figures, remarks: limit.into_iter().chain(warnings).collect(), last_line }
 }

@@ -113,7 +113,7 @@ pub fn remarks(
     let on_host = row.host_mib.map(|mib| {
         format!("This card has too little room, so {mib} MiB of host memory stood in for the rest.")
     });
-    let warnings = warnings.iter().map(|it| format!("Warning ({}): {it}", it.code()));
+    let warnings = warnings.iter().map(Warning::with_its_code);
     limit.into_iter().chain(verified).chain(on_host).chain(warnings).collect()
 }
 
