@@ -20,6 +20,8 @@ pub enum Status {
     ManagedMemory,
     /// The workload does more work under every higher cap, so there is no one job to measure.
     NoOneJob,
+    /// The workload's memory had not stopped rising when `--for` stopped it.
+    StillRising,
     #[default]
     Error,
 }
@@ -59,6 +61,7 @@ impl Status {
             Self::CardBusy => "the card was busy",
             Self::ManagedMemory => "managed memory",
             Self::NoOneJob => "its work follows the cap",
+            Self::StillRising => "its memory was still rising",
             Self::Error => "error",
         }
     }
@@ -68,6 +71,10 @@ impl Failure {
     /// The `status` column of a case that failed in this way.
     pub fn status(&self) -> Status {
         if let Self::Unmeasured(status, _) = self { *status } else { Status::Error }
+    }
+
+    pub fn is_an_interruption(&self) -> bool {
+        matches!(self, Self::Interrupted(_))
     }
 
     /// Its message, without the "could not measure" in front.

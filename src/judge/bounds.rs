@@ -3,7 +3,7 @@
 use super::outcome::Outcome;
 use crate::cap::Method;
 use crate::io::size::Mib;
-use crate::search::{CapBounds, Control, Span};
+use crate::search::{CapBounds, Control, ReplayedNeed, Span};
 use crate::trial::{Evidence, Usage};
 
 /// The other caps that a trial on `gpu` covers, or `None` if it covers at most its own.
@@ -35,6 +35,7 @@ pub fn of(
         floor,
         read_free_size: counts.read_free_size || (may_have_chosen && cap.is_none()),
         depends_on_timing: counts.reclaims > 0,
+        has_overrun: counts.overruns > 0,
     })
 }
 
@@ -59,5 +60,9 @@ pub fn of_control(evidence: &Evidence, method: Method) -> Control {
         first_level: if knows_first_level { usage.levels.first } else { 0 },
         bounds: of(evidence, method, Outcome::Pass, usage.gpu_index, None)
             .map(|bounds| CapBounds { floor, ..bounds }),
+        replayed: (evidence.predicted.as_ref())
+            .map(|it| ReplayedNeed { minimum: it.minimum, safe: it.safe() }),
+        is_a_sample: evidence.is_a_sample,
+        had_neighbour: evidence.had_neighbour,
     }
 }

@@ -33,7 +33,15 @@ pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(S
     let ended = evidence.how_it_ended();
     Some(match (outcome, flaw) {
         (Outcome::Pass, _) if evidence.had_idle_load => (Status::NoGpuUse, idle_load(options)),
-        (Outcome::Pass, _) => return None,
+        (Outcome::Pass, _) => (
+            Status::StillRising,
+            format!(
+                "{}, and had reached {} MiB. So no cap is known to be enough. If it was still \
+                 loading or warming up, raise --for. If not, minvram explain shows what grows.",
+                evidence.part.filter(|part| part.rate().is_some())?,
+                evidence.fullest().peak
+            ),
+        ),
         (_, Some(Flaw::Output(mismatch))) => (
             Status::WorkloadFailed,
             format!("{offer}, the workload's output {}.", mismatch.words()),
@@ -51,6 +59,13 @@ pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(S
                 .into(),
         ),
         (Outcome::TooSmall, _) => too_large(format!("it ran out of memory, and {ended}.")),
+        (Outcome::Timeout, _) if options.r#for.is_none() && options.ready_url.is_none() => (
+            Status::WorkloadFailed,
+            format!(
+                "the workload has not ended {offer}: it {ended}. To measure only the start of a \
+                 long job, add --for 30s."
+            ),
+        ),
         _ => (Status::WorkloadFailed, format!("the workload fails {offer}: it {ended}.")),
     })
 }
@@ -139,7 +154,8 @@ pub fn first_run(controls: &[Evidence]) -> Option<&Evidence> {
         is_far_above(peak, high) || (later.len() > 1 && low == high && peak > high + PAGE / MIB);
     // With another process on the card, the later peaks may be lower only because less was free.
     let may_follow = first.counts.read_free_size && later.iter().any(|run| run.had_neighbour);
-    (is_apart && !is_far_above(high, low) && !may_follow).then_some(first)
+    let agree = !is_far_above(high, low) && later.iter().filter_map(Evidence::sizes).all_equal();
+    (is_apart && agree && !may_follow).then_some(first)
 }
 
 /// Whether later runs need less because the first control left something behind, such as a cache on

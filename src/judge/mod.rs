@@ -10,6 +10,7 @@
 //! | `reference.rs` | sums up the controls, and holds a trial's work against theirs |
 //! | `traffic.rs` | compares the bytes that runs copied |
 //! | `controls.rs` | says which runs with no cap can serve as controls |
+//! | `variation.rs` | says whether a program's work varies from run to run |
 //! | `beyond.rs` | says how large a card to offer after a control has run out of memory |
 //! | `recorded.rs` | says when a baseline's record can stand in for a control |
 //! | `trial.rs` | a judged trial: whether it needs a recheck, or a retry after a shortage |
@@ -37,6 +38,7 @@ mod tests;
 pub mod together;
 mod traffic;
 mod trial;
+mod variation;
 
 pub use counted::{Anomalies, Counted, Probe};
 pub use limit::{Allowance, Breach, Limit, Verdict};

@@ -1,9 +1,9 @@
 //! Weighs the trials of one job under one cap, with its controls, until it surely fits or does not.
 
-use super::controls;
 use super::outcome::{Flaw, Outcome};
 use super::standard::Standard;
 use super::trial::JudgedTrial;
+use super::{controls, variation};
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
 use crate::scenario::Options;
@@ -89,6 +89,8 @@ impl<'a> CapTrials<'a> {
     }
 
     pub fn add_control(&mut self, control: Evidence) {
+        // A pass that the clock stopped may have been slower than the control, and got less far.
+        self.probes.retain(|it| it.evidence.part.is_none() || it.outcome != Outcome::Pass);
         self.controls.push(control);
         self.judge_again();
     }
@@ -141,12 +143,28 @@ impl<'a> CapTrials<'a> {
             Question::Value | Question::Limit => false,
         };
         match &self.failed_controls[..] {
+            [] if self.may_vary() => Ok(Some(NextRun::Control)),
             _ if !self.controls.is_empty() => Ok(None),
             [] => Ok((!needs_none).then_some(NextRun::Control)),
             // One crash could have any cause.
-            [only] if !only.lacked_room() => Ok(Some(NextRun::Control)),
+            [only] if !only.lacked_room() && only.failure.status() != Status::StillRising => {
+                Ok(Some(NextRun::Control))
+            }
             [.., last] => Err(last.failure.clone()),
         }
+    }
+
+    /// Whether it takes another control to tell if the work varies.
+    fn may_vary(&self) -> bool {
+        let passes = self.passes().map(|probe| &probe.evidence);
+        self.question != Question::Together && variation::wants_a_control(&self.controls, passes)
+    }
+
+    /// Whether runs that had the same room differ, so that one pass does not show that the job fits.
+    /// The first run is left out, since it may have filled a cache on disk.
+    pub fn varies(&self) -> bool {
+        let passes = self.passes().map(|probe| &probe.evidence);
+        variation::differ(self.controls.iter().skip(1)) || variation::differ(passes.skip(1))
     }
 
     /// Whether it takes more controls to tell if they only skip what an earlier run has done.
@@ -240,7 +258,9 @@ impl<'a> CapTrials<'a> {
     /// Whether one of its passes copied less than the first probe of a `smaller` job did.
     pub fn has_copied_less_than(&self, smaller: &Self) -> bool {
         let traffic = |probe: &JudgedTrial| probe.evidence.counts.traffic;
-        smaller.probes.first().map(traffic).is_some_and(|first| {
+        // What a run copies in a given time says nothing of its job.
+        let first = smaller.probes.first().filter(|probe| probe.evidence.part.is_none());
+        first.map(traffic).is_some_and(|first| {
             self.passes().map(traffic).any(|own| own.up < first.up || own.down < first.down)
         })
     }

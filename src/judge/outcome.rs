@@ -35,6 +35,8 @@ pub enum Flaw {
     LeftTheGpu,
     OtherGpu(u32),
     IdleLoad,
+    /// It may have adapted to its cap, and exited long before `--for` had stopped the controls.
+    EndedEarly,
     /// It went without this memory. The [`Unproved`] says why it has not proved the whole job; with
     /// none, going without was not allowed at all.
     WentWithout(Loss, Option<Unproved>),
@@ -57,6 +59,8 @@ pub enum Unproved {
     NoControl,
     /// The controls differ from each other, so a lost piece of work would not show.
     ControlsVary,
+    /// `--for` stops it at a count of launches, so it would make up for a lost step with the next.
+    OnlyAPart,
 }
 
 impl Outcome {
@@ -80,7 +84,10 @@ impl Flaw {
 
     /// Whether it only shows a partial job, which `--allow-partial` accepts.
     pub fn is_partial_job(&self) -> bool {
-        matches!(self, Self::WentWithout(..) | Self::Traffic(_) | Self::OtherGpu(_))
+        matches!(
+            self,
+            Self::WentWithout(..) | Self::Traffic(_) | Self::OtherGpu(_) | Self::EndedEarly
+        )
     }
 
     /// How its traffic differed, if nothing else speaks against the trial.
@@ -97,6 +104,7 @@ impl Display for Flaw {
             Self::LeftTheGpu => out.write_str("left the GPU before its work was done"),
             Self::OtherGpu(index) => write!(out, "moved work to GPU {index}"),
             Self::IdleLoad => out.write_str("did no GPU work for its load"),
+            Self::EndedEarly => out.write_str("ended before it had got as far as the control"),
             Self::WentWithout(loss, None) => write!(out, "went without {loss}"),
             Self::WentWithout(loss, Some(why)) => write!(out, "went without {loss}, and {why}"),
             Self::Traffic(difference) => difference.fmt(out),
@@ -117,6 +125,7 @@ impl Display for Unproved {
                 write!(out, "launched {} fewer", counted(*count, "kernel"))
             }
             Self::NoControl => out.write_str("has not been compared with a run with no cap"),
+            Self::OnlyAPart => out.write_str("a part of a job cannot show that nothing was lost"),
             Self::NothingAfter => out.write_str("did nothing more for its load"),
             Self::ControlsVary => {
                 out.write_str("its work varies too much to show that none was lost")

@@ -29,6 +29,8 @@ pub struct Reference {
     controls: usize,
     /// Whether they copy the same bytes and launch as many kernels. `None` until two can be compared.
     are_identical: Option<bool>,
+    /// Whether `--for` stopped them all.
+    were_cut_short: bool,
 }
 
 impl Reference {
@@ -57,6 +59,7 @@ impl Reference {
             peaks: peaks.into_iter().collect(),
             gpus_with_traffic: with_traffic.map(|usage| usage.gpu_index).unique().collect(),
             controls: controls.len() - usize::from(is_first_apart),
+            were_cut_short: controls.iter().all(Evidence::was_cut_short),
             are_identical: match controls {
                 [] | [_] => None,
                 [first, second] => (work(first) == work(second)).then_some(true),
@@ -69,13 +72,23 @@ impl Reference {
     pub fn partial_job_of(&self, trial: &Evidence) -> Option<Flaw> {
         match &trial.loss {
             Some(loss) => Some(Flaw::WentWithout(loss.clone(), Some(self.unproved(trial)?))),
+            None if self.has_ended_early(trial) => Some(Flaw::EndedEarly),
             None => self.change_of_job(trial).map(Flaw::Traffic),
         }
     }
 
+    fn has_ended_early(&self, trial: &Evidence) -> bool {
+        self.were_cut_short
+            && trial.counts.launched_far_fewer_than(self.counts.launches)
+            && (trial.counts.read_free_size || self.asked_for_more_than(trial))
+    }
+
     /// Why `trial` has not proved the whole job, if it has not. More launches are only another way
     /// to do it, such as in tiles. Fewer show a skipped step that has no copy of its own.
-    fn unproved(&self, Evidence { counts, startup, .. }: &Evidence) -> Option<Unproved> {
+    fn unproved(&self, trial @ Evidence { counts, startup, .. }: &Evidence) -> Option<Unproved> {
+        if trial.was_cut_short() {
+            return Some(Unproved::OnlyAPart);
+        }
         if self.are_identical == Some(false) {
             return Some(Unproved::ControlsVary);
         }

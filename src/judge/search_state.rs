@@ -7,12 +7,12 @@ use super::counted::{Anomalies, Counted, Probe};
 use super::outcome::{Flaw, Outcome};
 use super::standard::Standard;
 use super::trial::{JudgedTrial, Purpose, Standing};
-use super::{bounds, controls};
+use super::{bounds, controls, variation};
 use crate::cap::Method;
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::scenario::Options;
-use crate::search::{Attempt, Next, Observation, Prediction, Reason, Search, Settings, Start};
+use crate::search::{Attempt, Next, Observation, Reason, Search, Settings, Start};
 use crate::trial::Evidence;
 use itertools::Itertools;
 use std::collections::BTreeSet;
@@ -23,7 +23,8 @@ pub struct SearchState<'a> {
     options: &'a Options,
     settings: Settings,
     goal: Goal,
-    prediction: Option<Prediction>,
+    /// How many runs it has been given, those that do not count included.
+    runs: usize,
     /// The controls that failed beside other trials, until a fresh one has passed.
     failed_controls: Vec<JudgedTrial>,
 }
@@ -33,8 +34,6 @@ pub struct SearchState<'a> {
 pub enum Goal {
     /// What the whole workload needs.
     Minimum,
-    /// What a server needs to get ready.
-    Startup,
     /// The minimum under ballast, which is expected to be this one.
     Verify(Mib),
 }
@@ -57,22 +56,25 @@ impl<'a> SearchState<'a> {
         controls: Vec<Evidence>,
     ) -> Self {
         let (search, anomalies) = (Search::new(settings, Start::Peak(0)), Anomalies::default());
+        let runs = controls.len();
         let counted = Counted { search, controls, probes: Vec::new(), anomalies };
-        let mut state = Self {
-            counted,
-            options,
-            settings,
-            goal,
-            prediction: None,
-            failed_controls: Vec::new(),
-        };
+        let mut state =
+            Self { counted, options, settings, goal, runs, failed_controls: Vec::new() };
         state.rebuild();
         state
     }
 
-    /// Lets the search start from `prediction`.
-    pub fn expect(&mut self, prediction: Prediction) {
-        self.prediction = Some(prediction);
+    /// Lets `replay` add a prediction to each control but the first `done`.
+    pub fn replay_controls(&mut self, done: usize, replay: impl FnMut(&mut Evidence)) {
+        self.counted.controls.iter_mut().skip(done).for_each(replay);
+        self.rebuild();
+    }
+
+    /// Lets `replay` add a prediction to each pass with one of these `logs`.
+    pub fn replay_probes(&mut self, logs: &[String], replay: impl FnMut(&mut Evidence)) {
+        let probes = self.counted.probes.iter_mut();
+        let wanted = probes.filter(|probe| probe.has_passed() && logs.contains(&probe.trial.log));
+        wanted.map(|probe| &mut probe.trial.evidence).for_each(replay);
         self.rebuild();
     }
 
@@ -93,8 +95,9 @@ impl<'a> SearchState<'a> {
         self.confirmed_failures().any(|probe| probe.cap() == cap)
     }
 
-    /// Takes in a trial that has ended. A control that ran alone must have passed.
+    /// Takes in a trial that has ended.
     pub fn add(&mut self, trial: JudgedTrial) {
+        self.runs += 1;
         let was_squeezed = !trial.was_alone && trial.evidence.counts.driver_refusals > 0;
         match trial.purpose {
             _ if trial.outcome == Outcome::Stopped || trial.shortage.is_some() => {}
@@ -114,20 +117,34 @@ impl<'a> SearchState<'a> {
     /// The next thing to look into, if there is any. Fails if only the first control did the job.
     pub fn next_recheck(&mut self) -> Result<Option<Recheck>, Failure> {
         let (first, later) = (&self.counted.controls[0], &self.counted.controls[1..]);
+        if !self.failed_controls.is_empty() {
+            return Ok(Some(Recheck::Control));
+        }
+        // The samples that are still to come are controls too.
+        if matches!(self.counted.search.next(1), Next::Samples(_)) {
+            return Ok(None);
+        }
         if controls::may_skip_finished_work(self.options, first, later)?
-            || !self.failed_controls.is_empty()
             || self.lacks_controls()
+            || self.may_vary()
         {
             return Ok(Some(Recheck::Control));
         }
-        let Some(probe) = self.next_held_back().or_else(|| self.provisional_to_recheck()) else {
+        let probe = match self.counted.search.is_sampling() {
+            true => self.unsure_failure_above_the_samples(),
+            false => self.next_held_back().or_else(|| self.provisional_to_recheck()),
+        };
+        let Some(probe) = probe else {
             return Ok(None);
         };
         let Probe { attempt, trial, .. } = &self.counted.probes[probe];
-        // A failure for its traffic needs no fresh control if some cap has passed, since the
-        // controls have just been repeated for it.
-        let needs_a_control =
-            trial.difference().is_none() || self.counted.passes().next().is_none();
+        // A pass that ran alone after the failure has shown that the workload still works. For a
+        // failure by its traffic any pass will do, since the controls have just been repeated.
+        let works = |it: &Probe| it.has_passed() && it.trial.was_alone;
+        let needs_a_control = match trial.difference() {
+            None => !self.counted.probes[probe..].iter().any(works),
+            Some(_) => self.counted.passes().next().is_none(),
+        };
         Ok(Some(Recheck::Probe { attempt: *attempt, needs_a_control }))
     }
 
@@ -140,21 +157,14 @@ impl<'a> SearchState<'a> {
     }
 
     fn standard(&self) -> Standard {
-        match self.goal {
-            Goal::Startup => Standard::for_startup(self.options, &self.counted.controls),
-            _ => Standard::new(self.options, &self.counted.controls),
-        }
+        Standard::new(self.options, &self.counted.controls)
     }
 
     fn confirmed_failures(&self) -> impl Iterator<Item = &Probe> {
         self.counted.failures().filter(|probe| probe.trial.is_a_recheck() && probe.trial.was_alone)
     }
 
-    fn add_probe(&mut self, attempt: Attempt, mut trial: JudgedTrial) {
-        if self.goal == Goal::Startup {
-            let gpu = self.counted.controls[0].usages[0].gpu_index;
-            trial = trial.up_to_startup(self.method(), gpu, &self.standard());
-        }
+    fn add_probe(&mut self, attempt: Attempt, trial: JudgedTrial) {
         if trial.is_a_recheck() && trial.was_alone {
             self.settle(attempt.cap, trial.outcome == Outcome::Pass);
         }
@@ -211,6 +221,25 @@ impl<'a> SearchState<'a> {
         self.standard().lacks_controls_for(trials, anomalies.traffic_flukes + usize::from(is_thin))
     }
 
+    /// Whether it takes another control to tell if the work varies. A program that reads the free
+    /// size asks for other blocks under a cap, so its passes say that only if it did as predicted.
+    fn may_vary(&self) -> bool {
+        let Counted { controls, search, .. } = &self.counted;
+        let is_as_predicted = matches!(search.next(1), Next::Found(answer)
+            if answer.predicted.as_ref().is_some_and(|it| it.has_held));
+        let passes = self.counted.passes().map(|probe| &probe.trial.evidence);
+        let passes = passes.filter(|pass| is_as_predicted || !pass.counts.read_free_size);
+        self.goal == Goal::Minimum && variation::wants_a_control(controls, passes)
+    }
+
+    /// The position of the highest failure with no known cause that would raise a varying need.
+    fn unsure_failure_above_the_samples(&self) -> Option<usize> {
+        let all = self.counted.probes.iter().enumerate();
+        let unsure = all.filter(|(_, probe)| probe.standing != Standing::Counted);
+        let (position, probe) = unsure.max_by_key(|(_, probe)| probe.cap())?;
+        (!self.counted.search.can_ignore_failure_at(probe.cap())).then_some(position)
+    }
+
     /// The position of the highest failure that is held back and could change the answer. Once that
     /// is known to fail, the lower ones cannot.
     fn next_held_back(&mut self) -> Option<usize> {
@@ -239,6 +268,7 @@ impl<'a> SearchState<'a> {
         let under = |cap| self.counted.failure_under(cap).map(Probe::cap);
         let caps: Vec<_> = match search.next(1) {
             Next::NothingPasses => under(Mib::MAX).into_iter().collect(),
+            Next::Samples(_) => Vec::new(),
             Next::Round(round) => {
                 let repeats = round.iter().filter(|attempt| attempt.reason == Reason::Confirm);
                 repeats.map(|attempt| attempt.cap).collect()
@@ -273,23 +303,25 @@ impl<'a> SearchState<'a> {
             outcome == trial.outcome
         });
 
-        let gpu = controls[0].usages[0].gpu_index;
-        let runs = controls::usual(controls).iter().filter_map(|control| match self.goal {
-            Goal::Startup => control.startup.as_deref().filter(|it| it.usage_on(gpu).is_some()),
-            _ => Some(control),
-        });
-        let first_run = controls::first_run(controls).filter(|_| self.goal == Goal::Minimum);
+        let is_own = self.goal == Goal::Minimum;
+        let (work_varies, usual) =
+            (is_own && variation::work_varies(controls), controls::usual(controls));
+        let first_run = controls::first_run(controls).filter(|_| is_own);
         let first_run = first_run.map_or(0, |run| bounds::peak_as_cap(&run.usages[0], method));
         let start =
             if let Goal::Verify(mib) = self.goal { Start::Guess(mib) } else { Start::Peak(0) };
-        *search = Search::new(Settings { first_run, ..self.settings }, start);
+        let counted =
+            usual.len() + probes.iter().filter(|it| it.standing != Standing::HeldBack).count();
+        let most_trials = self.settings.most_trials.saturating_sub(self.runs - counted);
+        *search =
+            Search::new(Settings { first_run, work_varies, most_trials, ..self.settings }, start);
         // The recording of a first run says nothing of later ones.
-        if first_run == 0
-            && let Some(prediction) = &self.prediction
+        if let Some(prediction) =
+            controls[0].predicted.as_ref().filter(|_| is_own && first_run == 0)
         {
             search.expect(prediction);
         }
-        runs.for_each(|run| search.observe_control(bounds::of_control(run, method)));
+        usual.iter().for_each(|run| search.observe_control(bounds::of_control(run, method)));
 
         let passing: BTreeSet<_> =
             probes.iter().filter(|it| it.has_passed()).map(Probe::cap).collect();
@@ -299,9 +331,13 @@ impl<'a> SearchState<'a> {
                 (probe.standing, probe.attempt.reason) = (Standing::HeldBack, Reason::Confirm);
             }
             let (attempt, passed) = (probe.attempt, probe.has_passed());
-            let JudgedTrial { was_alone, bounds, .. } = probe.trial;
+            let JudgedTrial { was_alone, bounds, ref evidence, .. } = probe.trial;
+            let peak = evidence.usages.first().map_or(0, |it| bounds::peak_as_cap(it, method));
             if probe.standing != Standing::HeldBack {
-                search.observe(Observation { attempt, passed, was_alone, bounds });
+                search.observe(Observation { attempt, passed, was_alone, peak, bounds });
+            }
+            if let Some(prediction) = evidence.predicted.as_ref().filter(|_| passed) {
+                search.correct(attempt.cap, prediction);
             }
         }
     }

@@ -25,6 +25,8 @@ pub enum Purpose {
     FreshControl,
     /// A run with no cap whose work is compared, and whose peak does not matter.
     Comparison,
+    /// A run with no cap, as a sample of a need that varies.
+    Sample,
     /// A run under `check`'s limit or `fit`'s cap, with no control to compare it with.
     Limit(Mib),
     /// A run under a cap, to be compared with a control.
@@ -88,7 +90,7 @@ impl Purpose {
     pub fn cap(self) -> Option<Mib> {
         match self {
             Self::Limit(cap) | Self::Probe { attempt: Attempt { cap, .. }, .. } => Some(cap),
-            Self::Control | Self::FreshControl | Self::Comparison => None,
+            Self::Control | Self::FreshControl | Self::Comparison | Self::Sample => None,
         }
     }
 }
@@ -102,6 +104,7 @@ impl JudgedTrial {
         Surroundings { method, gpu, was_alone }: Surroundings,
     ) -> Self {
         evidence.focus_on(gpu);
+        evidence.is_a_sample = matches!(purpose, Purpose::Sample);
         let (mut outcome, mut flaw) = standard.judge(&evidence);
         let is_compared = standard.reference.is_some();
         // The trial did nothing on the GPU after a refusal. Only a control could show that it had
@@ -204,7 +207,7 @@ impl JudgedTrial {
             _ if self.is_a_recheck() || self.outcome == Outcome::Pass => Standing::Counted,
             _ if self.plainly_lacked_memory(true) => Standing::Counted,
             Some(flaw) if flaw.is_of_speed() => Standing::HeldBack,
-            Some(Flaw::Traffic(_) | Flaw::IdleLoad) => Standing::Provisional,
+            Some(Flaw::Traffic(_) | Flaw::IdleLoad | Flaw::EndedEarly) => Standing::Provisional,
             Some(_) if counts.refusals() > 0 => Standing::Counted,
             Some(_) if self.was_alone && self.evidence.mismatch.is_none() => Standing::Counted,
             _ if counts.read_free_size || has_a_precedent => Standing::Provisional,
@@ -239,17 +242,6 @@ impl JudgedTrial {
             && self.outcome != Outcome::Stopped
             && self.shortage.is_none()
             && self.evidence.problem.is_none()
-    }
-
-    /// The trial as if it had ended when its server was ready, and were held to `standard` then.
-    pub fn up_to_startup(mut self, method: Method, gpu: Option<u32>, standard: &Standard) -> Self {
-        match self.evidence.startup.take_if(|_| self.shortage.is_none()) {
-            None => self,
-            Some(startup) => {
-                let (outcome, flaw) = standard.judge(&startup);
-                Self { evidence: *startup, outcome, flaw, ..self }.bounded(method, gpu)
-            }
-        }
     }
 }
 

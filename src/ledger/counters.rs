@@ -16,6 +16,12 @@ pub struct Ledger {
     /// Each program's work, by the number of its copy.
     work: [Work; MAX_COPIES + 1],
     pub launches_at_last_refusal: Figure,
+    /// Under `--for`, the launch after which the program is held until it is killed. Zero for none.
+    pub last_launch: Figure,
+    /// Nonzero once a thread is held there.
+    pub is_held: Figure,
+    /// The least that PyTorch's tensors have taken in any process since this was last read.
+    pub lowest_tensors: Figure,
     /// How many launches came before the last request of a size that had not been asked for before.
     pub launches_at_new_size: Figure,
     /// Nonzero from a refusal until the next request.

@@ -50,7 +50,7 @@ impl Figure {
     }
 
     /// Lowers the figure to `value`, or sets it if it is zero, which means "none yet".
-    pub(super) fn lower_or_set(&self, value: u64) {
+    pub fn lower_or_set(&self, value: u64) {
         let _ =
             self.0.fetch_update(Relaxed, Relaxed, |old| (old == 0 || value < old).then_some(value));
     }

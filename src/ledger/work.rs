@@ -16,6 +16,8 @@ pub struct Work {
     pub requests: Figure,
     /// The sum of the sizes that it asked for. Each size counts once for each process.
     pub distinct_bytes: Figure,
+    /// The same for its PyTorch tensors of 1 MiB or more.
+    pub distinct_tensor_bytes: Figure,
     /// The sum of all its requests, granted or not. A retry does not count again.
     pub asked_bytes: Figure,
     /// How often the very call that had been refused was granted next.

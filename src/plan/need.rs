@@ -54,10 +54,11 @@ impl Need {
         Some(Self { gpus: rows.len() as u64, ..needs?.into_iter().reduce(Self::max)? })
     }
 
-    /// The need that one row shows, on a card with this `chip`. `None` if it lacks a minimum or a
-    /// recommended cap.
+    /// The need that one row shows, on a card with this `chip`. `None` if it lacks a recommended cap.
+    /// An upper bound stands in for a minimum.
     fn of(row: &Summary, chip: Option<Chip>) -> Option<Self> {
-        let (minimum, recommended) = row.minimum_mib.zip(row.recommended_mib)?;
+        let bound = row.safe_mib.filter(|_| row.is_an_upper_bound());
+        let (minimum, recommended) = row.minimum_mib.or(bound).zip(row.recommended_mib)?;
         let margin = recommended - row.safe_mib.unwrap_or(minimum);
         let warnings = row.warning_codes().cloned().collect_vec();
         let has = |code: WarningCode| warnings.contains(&code.into());

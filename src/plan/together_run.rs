@@ -58,7 +58,9 @@ impl TogetherRun {
     pub fn lesser_job(&self, demands: &[Demand]) -> Option<CaseName> {
         let is_under = |row: &TogetherRow, need: &Need| {
             let doubt = if need.cards.contains(&row.gpu_name) { 0 } else { ESTIMATE_MARGIN };
-            !need.is_a_share && row.share_mib + row.margin_mib + doubt < need.minimum
+            !need.is_a_share
+                && !need.warnings.contains(&crate::warnings::WarningCode::UpperBound.into())
+                && row.share_mib + row.margin_mib + doubt < need.minimum
         };
         let is_short = |row: &&TogetherRow| {
             let own = demands.iter().filter(|demand| demand.case == row.case);

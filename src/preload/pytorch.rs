@@ -70,6 +70,8 @@ extern "C" fn report(address: u64, change: i64, in_use: u64, reserved: u64, devi
     static REAL: Export = Export::new("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE\0");
     if device.kind == CUDA {
         note(address, change, (reserved / MIB) as u32, device);
+        // One is added, since the ledger takes zero for "none yet".
+        trial::current().inspect(|trial| trial.ledger().lowest_tensors.lower_or_set(in_use + 1));
     }
     if let Some(real) = REAL.address_besides(report as *const ()) {
         type Report = extern "C" fn(u64, i64, u64, u64, Device);
@@ -106,8 +108,11 @@ fn note(address: u64, change: i64, reserved_mib: u32, device: Device) {
     let (bytes, divisions) = REQUEST.take().filter(is_its).unwrap_or((block, 0));
     // The driver sees only segments, which may keep one size while the tensors in them grow. So a
     // tensor of a new size counts as new work, or larger inputs would look like a leak.
-    if SIZES.is_new(bytes as usize) {
-        trial::current().inspect(|trial| trial.mark_new_work());
+    if SIZES.is_new(bytes as usize)
+        && let Some(trial) = trial::current()
+    {
+        trial.mark_new_work();
+        trial.work().distinct_tensor_bytes.add(if bytes >= MIB { bytes } else { 0 });
     }
     if recorder::is_on() {
         trial::current().filter(|_| bytes >= MIB).inspect(|trial| recorder::add_departures(trial));

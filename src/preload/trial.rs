@@ -71,6 +71,18 @@ impl Trial {
         }
     }
 
+    /// Never returns if the program has made the last launch that `--for` gives it. The runner then
+    /// ends the trial. Call it under no lock.
+    pub fn hold_at_the_last_launch(&self) {
+        let last = self.ledger().last_launch.get();
+        if last != 0 && self.work().launches.get() >= last {
+            self.ledger().is_held.set(1);
+            loop {
+                std::thread::sleep(std::time::Duration::from_secs(1));
+            }
+        }
+    }
+
     /// Ends the stretch of work that is known to repeat.
     pub fn mark_new_work(&self) {
         self.ledger().launches_at_new_size.set(self.work().launches.get());

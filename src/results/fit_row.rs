@@ -1,6 +1,6 @@
 //! A row of `fit.csv`: the largest value of a parameter that fits one cap.
 
-use super::FigureCell;
+use super::{FigureCell, NeedsCell};
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
@@ -17,7 +17,7 @@ pub struct FitRow {
     pub largest: Option<u64>,
     pub trials: u32,
     pub status: Status,
-    /// The value after `largest`, which was run and failed.
+    /// The lowest value above `largest` that was run and does not fit.
     pub next: Option<u64>,
     pub limited_by: Option<LimitedBy>,
     #[serde(default)]
@@ -65,6 +65,11 @@ pub struct FitRow {
     pub processes: Option<u32>,
     /// The most host memory that stood in for the card's, at the largest value.
     pub host_mib: Option<Mib>,
+    /// The samples at the largest value, if its need varies.
+    #[serde(default)]
+    pub needs_mib: NeedsCell,
+    pub measured_for_s: Option<f64>,
+    pub levelled_at_s: Option<f64>,
 }
 
 /// Whether `--verify` saw the same at both ends.

@@ -94,9 +94,11 @@ impl History {
         Ok(points)
     }
 
-    /// The path of the first recording of a control of `case` that passed, if there is one.
+    /// The path of the first recording of a control of `case` that passed, or that `explain` kept when
+    /// it was stopped.
     pub fn recording(&self, case: &str) -> Option<PathBuf> {
-        self.recordings_with(case, &[Outcome::Pass]).find_map(|it| self.file(&it))
+        self.recordings_with(case, &[Outcome::Pass, Outcome::Timeout, Outcome::Stopped])
+            .find_map(|it| self.file(&it))
     }
 
     /// The paths of the recordings of `case`'s controls that ran out of memory, the earliest first.

@@ -3,7 +3,7 @@
 //! | file | job |
 //! | --- | --- |
 //! | `file_names.rs` | the names of the folder's files |
-//! | `records.rs`, `figure_cell.rs` | the rows of `summary.csv` and `trials.csv` |
+//! | `records.rs`, `figure_cell.rs`, `needs_cell.rs` | the rows of `summary.csv` and `trials.csv` |
 //! | `fit_row.rs`, `together_row.rs` | the rows of `fit.csv` and `together.csv` |
 //! | `stored.rs` | what those two files and the summary have in common |
 //! | `folder/` | claims a [`Folder`], and writes to it during a run |
@@ -24,6 +24,7 @@ mod gaps;
 mod history;
 mod identity;
 mod journal;
+mod needs_cell;
 mod reader;
 mod records;
 mod statistics;
@@ -39,9 +40,12 @@ pub use fit_row::{BallastVerdict, FitRow, LimitedBy};
 pub use folder::{Answers, Folder, Timeline, TrialFiles, TrialName, require_own};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
+pub use needs_cell::NeedsCell;
 pub use reader::{gap_warnings, labelled_by_folder, read_runs};
-pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
-pub use statistics::{Spread, failure_bound, noise_between};
+pub use records::{
+    FORMAT, NeedSource, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text,
+};
+pub use statistics::{Spread, failure_bound, noise_between, noise_with_confidence};
 pub use stored::AnswerRow;
 pub use stored_run::StoredRun;
 pub use tables::summary::{HOST_MEMORY_NOTE, runtime_note, table};

@@ -1,13 +1,14 @@
 //! The rows of `summary.csv` and `trials.csv`. Columns may be added, but never renamed or
 //! removed. An unknown value is `None`, which is written as an empty cell.
 
-use super::FigureCell;
+use super::{FigureCell, NeedsCell};
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::judge::Outcome;
 use crate::scenario::{CaseName, Strategy};
-use crate::warnings::{StoredCode, StoredCodes};
+use crate::trial::{Part, Trend};
+use crate::warnings::{StoredCode, StoredCodes, WarningCode};
 use serde::{Deserialize, Serialize};
 
 /// The format that this version writes, and the newest that it reads.
@@ -100,6 +101,24 @@ pub struct Summary {
     pub processes: Option<u32>,
     /// The most host memory that stood in for the card's.
     pub host_mib: Option<Mib>,
+
+    #[serde(default)]
+    pub needs_mib: NeedsCell,
+    pub need_source: Option<NeedSource>,
+    pub need_median_mib: Option<Mib>,
+    pub need_stddev_mib: Option<f64>,
+
+    pub measured_for_s: Option<f64>,
+    pub levelled_at_s: Option<f64>,
+    pub rising_mib_per_minute: Option<f64>,
+}
+
+/// Where the samples of a need that varies come from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NeedSource {
+    Replay,
+    Peak,
 }
 
 /// How a case's prediction fared, or why a program that uses PyTorch has none.
@@ -120,6 +139,31 @@ pub enum PredictionStatus {
 impl Summary {
     pub fn warning_codes(&self) -> impl Iterator<Item = &StoredCode> {
         self.warnings.0.iter()
+    }
+
+    /// Whether its search was stopped, so that it has a cap that passed and no minimum.
+    pub fn is_an_upper_bound(&self) -> bool {
+        self.warnings.0.contains(&WarningCode::UpperBound.into())
+    }
+
+    /// The part of the job that was measured, unless all of it was.
+    pub fn part(&self) -> Option<Part> {
+        let trend = match (self.levelled_at_s, self.rising_mib_per_minute) {
+            (_, Some(mib_per_minute)) => Trend::Rising { mib_per_minute },
+            (Some(since), _) => Trend::Level { since },
+            _ => Trend::RoseLate,
+        };
+        Some(Part { seconds: self.measured_for_s?, trend })
+    }
+
+    /// The row, with the cells that [`Self::part`] reads.
+    pub fn with_part(self, part: Option<Part>) -> Self {
+        Self {
+            measured_for_s: part.map(|part| rounded(part.seconds, 1)),
+            levelled_at_s: part.and_then(Part::levelled_at).map(|time| rounded(time, 1)),
+            rising_mib_per_minute: part.and_then(Part::rate).map(|rate| rounded(rate, 1)),
+            ..self
+        }
     }
 
     /// Whether it is an estimate, and the whole program may need more for a reason that was seen.

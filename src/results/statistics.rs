@@ -28,6 +28,11 @@ impl Spread {
 /// How far apart two means can lie by chance (Welch's interval), from each side's standard
 /// deviation and number of runs. `None` if a side has fewer than two runs.
 pub fn noise_between(sides: [(f64, u32); 2]) -> Option<f64> {
+    noise_with_confidence(sides, CONFIDENCE)
+}
+
+/// Does as [`noise_between`] does, with this `confidence` in place of 95%.
+pub fn noise_with_confidence(sides: [(f64, u32); 2], confidence: f64) -> Option<f64> {
     if sides.iter().any(|&(_, runs)| runs < 2) {
         return None;
     }
@@ -40,7 +45,7 @@ pub fn noise_between(sides: [(f64, u32); 2]) -> Option<f64> {
     let freedom = variance.powi(2)
         / variances.iter().map(|(variance, own)| variance.powi(2) / own).sum::<f64>();
     Some(
-        StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0)
+        StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + confidence / 2.0)
             * variance.sqrt(),
     )
 }

@@ -38,7 +38,7 @@ impl AnswerRow for Summary {
     }
 
     fn is_an_answer(&self) -> bool {
-        self.status == Status::Ok
+        self.status == Status::Ok && !self.is_an_upper_bound()
     }
 }
 

@@ -16,6 +16,7 @@ impl Options {
             self.reject.as_ref().map(|pattern| format!("reject={pattern}")),
             self.max_slowdown.map(|factor| format!("max_slowdown={factor}")),
             required.map(|all| format!("require={all}")),
+            self.r#for.map(|time| format!("for={}", format_duration(time))),
             self.cold.then(|| "cold".into()),
             self.prepare.as_ref().map(|_| "prepare".into()),
             self.load.as_ref().map(|_| format!("settle={}", format_duration(self.settle))),

@@ -109,7 +109,7 @@ macro_rules! declare_options {
         /// Every option, in the order of the declarations.
         pub const DECLARATIONS: &[Declaration] = &[$($(
             Declaration {
-                key: stringify!($name),
+                key: $crate::scenario::option_macro::key_of(stringify!($name)),
                 on_resume: first_of!($(OnResume::$on_resume,)? OnResume::MustMatch),
                 is_a_list: is_a_list::<$type, _>(first_of!($($parser,)? parse_word::<$type>)),
                 read: |choices, text| {
@@ -134,3 +134,8 @@ macro_rules! declare_options {
 }
 
 pub(super) use {declare_options, first_of, type_in_force};
+
+/// The key of the option whose field has this `name`. A keyword such as `for` is written `r#for`.
+pub const fn key_of(name: &'static str) -> &'static str {
+    if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
+}

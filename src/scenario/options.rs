@@ -24,13 +24,19 @@ declare_options! {
         #[arg(value_name = "SIZE")]
         step: Mib = 2, parse size::parse_cap;
 
-        /// Runs of the control and of each end of the bracket, 1 to 100 [default: 3]
+        /// Runs of the control and of each end of the bracket, 1 to 100. A need that varies gets
+        /// ten trials for each, and at least 30 [default: 3]
         #[arg(value_name = "N")]
         repeats: u32 = 3, parse values::parse_repeats, on_resume MayChange;
 
         /// What to add to the safe cap, for libraries that grow [default: 200MiB]
         #[arg(value_name = "SIZE")]
         margin: Mib = DEFAULT_MARGIN, parse size::parse_margin, on_resume MayChange;
+
+        /// For a job that runs for hours or never ends: measure only as far as it gets in this much
+        /// work on the GPU, such as 30s
+        #[arg(value_name = "TIME")]
+        r#for: Duration, parse values::parse_timeout;
 
         /// Never let the workload take more of the card, the control included: for a shared card
         #[arg(value_name = "SIZE")]
@@ -169,6 +175,9 @@ impl Options {
         if options.load.is_some() && options.ready_url.is_none() {
             return Err("--load needs --ready-url, which tells when to start it".into());
         }
+        if let Some(time) = options.r#for {
+            options.require_a_job_to_stop(time)?;
+        }
         figures::check(&options.measure, &options.require)?;
         if options.verify && !method.abilities().can_be_verified {
             return Err(format!(
@@ -177,6 +186,19 @@ impl Options {
             ));
         }
         Ok(options)
+    }
+
+    /// Rejects the options with which `--for` cannot stop a job after `time`.
+    fn require_a_job_to_stop(&self, time: Duration) -> Result<(), &'static str> {
+        if self.ready_url.is_some() {
+            Err("--for stops a job, and a server runs for as long as its --load: make that end")
+        } else if self.method.measures_host_memory() {
+            Err("--for counts work on a GPU, and a model on the CPU does none")
+        } else if self.timeout.is_some_and(|timeout| timeout <= time) {
+            Err("--timeout would end every trial before --for does: make it longer")
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether a trial's speed is measured, which other trials beside it would spoil.

@@ -2,7 +2,7 @@
 
 use super::map::{CapMap, Trust};
 use super::provisional::ProvisionalAnswer;
-use super::{Predicted, Search, Span};
+use super::{Predicted, Search, Span, Variation};
 use crate::io::size::Mib;
 
 /// The result of a finished search.
@@ -18,8 +18,9 @@ pub struct Answer {
     pub recommended_passes: u32,
     /// The caps known to fail between the minimum and the safe cap.
     pub windows: Vec<Span>,
-    /// The width of the range of caps at which runs disagreed. Zero for a steady program.
-    pub unsteady: Mib,
+    /// The samples, if the need varies. The minimum is then the highest need that was seen, and the
+    /// safe cap is the one that covers 99 runs in 100.
+    pub variation: Option<Variation>,
     /// The caps worth trying: from what the first context took to the peak.
     pub range: Span,
     /// The caps in `range` that no trial covers.
@@ -50,11 +51,28 @@ impl Search {
             recommended,
             recommended_passes: self.passes_covering(map, recommended),
             windows,
-            unsteady: map.unsteady,
+            variation: None,
             range,
             unknown: map.proven.stretches(range, self.settings.step),
             is_exact: map.trust == Trust::Exact,
             predicted: self.predicted(map),
+        }
+    }
+
+    /// The answer for a need that varies.
+    pub(super) fn varying_answer(&self, map: &CapMap, variation: Variation) -> Answer {
+        let recommended = self.settings.recommended(variation.covering);
+        Answer {
+            minimum: variation.highest,
+            safe: variation.covering,
+            recommended,
+            recommended_passes: map.tally(recommended).passes,
+            windows: Vec::new(),
+            range: self.range(variation.highest),
+            variation: Some(variation),
+            unknown: Vec::new(),
+            is_exact: false,
+            predicted: None,
         }
     }
 

@@ -72,6 +72,9 @@ impl Search {
             let stride = first.saturating_sub(high).max(step);
             return vec![(high.saturating_sub(stride) / step).max(1) * step];
         }
+        if let Some(cap) = self.step_outward(map, Bracket { low, high }) {
+            return [vec![cap], spread(low, high, (jobs - 1).min(MOST_SPARES), step)].concat();
+        }
         if map.reads_free_size && jobs == 1 && low > 0 && high > 3 * low {
             // The program takes what is free, so its need may be any share of that. Halve the
             // ratio.
@@ -124,21 +127,23 @@ impl Search {
     ) -> Option<BracketGuess> {
         let step = self.settings.step;
         let is_within = |&floor: &Mib| low < floor && floor <= high;
-        let floor = if let Some(doubted) = self.doubted_minimum(map).filter(is_within) {
+        let floors = self.trials.iter().filter_map(|trial| trial.bounds?.floor);
+        let of_trials = floors.map(|floor| floor.next_multiple_of(step)).filter(is_within).max();
+        let floor = if let Some(doubted) = self.doubted_minimum().filter(is_within) {
             doubted
-        } else if self.poor_guesses >= MOST_POOR_GUESSES {
+        } else if self.poor_guesses >= MOST_POOR_GUESSES || map.trust == Trust::Nothing {
             return None;
-        } else if map.trust == Trust::Nothing {
-            Some(map.refused_level).filter(is_within)?
+        } else if let Some(corrected) = self.corrected_minimum(high).filter(is_within) {
+            corrected
         } else if self.own_trials().next().is_none() && map.reads_free_size {
             // A program that reads the free size may want more than it takes.
             return Some(BracketGuess { cap: high, high });
+        } else if self.step_outward(map, Bracket { low, high }).is_some() {
+            of_trials?
         } else if self.own_trials().all(|trial| trial.passed && trial.attempt.cap == high) {
             high
         } else {
-            let floors = self.trials.iter().filter_map(|trial| trial.bounds?.floor);
-            let floors = floors.map(|floor| floor.next_multiple_of(step));
-            floors.filter(is_within).max().or(self.controls_floor().filter(is_within))?
+            of_trials.or(self.controls_floor().filter(is_within))?
         };
         // `high` is taken to pass already, so a guess of it is tested by the cap just under it.
         let cap = if floor == high { (high - 1) / step * step } else { floor };
@@ -173,8 +178,8 @@ impl Search {
     fn climb(&self, map: &CapMap) -> Attempt {
         let Settings { step, limit, .. } = self.settings;
         let failure = map.highest_failure();
-        if map.refused_level > failure && self.poor_guesses < MOST_POOR_GUESSES {
-            return Reason::Guess { low: 0, high: limit }.at(map.refused_level);
+        if let Some(cap) = self.step_outward(map, Bracket { low: failure, high: limit }) {
+            return Reason::Bisect.at(cap);
         }
         let cap = match self.raised_start() {
             Start::Peak(first) | Start::Guess(first) if failure < first => first,

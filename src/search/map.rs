@@ -1,7 +1,7 @@
 //! Works out from the runs so far which caps pass, which fail, and which are unknown.
 
 use super::claims::Claims;
-use super::disagreement::{DisagreementSigns, Unsteadiness};
+use super::disagreement::{Disagreement, DisagreementSigns};
 use super::{Control, Observation, Prediction, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
@@ -35,16 +35,14 @@ pub struct CapMap {
     pub trust: Trust,
     /// Whether some run asked how much memory is free.
     pub reads_free_size: bool,
+    /// Whether the program takes more when more is free, so that its peak says nothing of its need.
+    pub follows_free_size: bool,
     /// What the search steers by: whole spans, unless they are ignored.
     pub believed: Claims,
     /// What the search may report: whole spans if they are exact, and otherwise only the caps that
     /// ran.
     pub proven: Claims,
-    /// The width of the range of caps at which runs disagreed. Zero for a steady program.
-    pub unsteady: Mib,
-    /// The lowest cap that holds what every run is known to have needed. Zero unless runs disagreed
-    /// about some cap.
-    pub refused_level: Mib,
+    pub disagreement: Disagreement,
     /// Whether there is a prediction, the runs agree with each other, and none contradicts it.
     pub is_as_predicted: bool,
 }
@@ -61,7 +59,7 @@ impl Tally {
 }
 
 impl CapMap {
-    /// Tallies the runs, decides how far to trust their spans, and measures their disagreement.
+    /// Tallies the runs, decides how far to trust their spans, and whether they disagree.
     pub fn new(
         settings: Settings,
         controls: &[Control],
@@ -79,7 +77,6 @@ impl CapMap {
         let reads_free_size = all_bounds.iter().flatten().any(|bounds| bounds.read_free_size);
         let passing = distinct_passing_spans(settings, controls, trials);
         let never_refused = passing.iter().filter(|span| span.to == settings.limit).count();
-        // A program that takes more when more is free holds a size that says nothing of its need.
         let follows_free_size = reads_free_size && never_refused > 1;
         // A program that does the same given the same answers has spans that are equal or apart.
         let is_repeatable = passing.is_sorted_by(|lower, higher| lower.to < higher.from);
@@ -91,36 +88,35 @@ impl CapMap {
             Trust::Hint
         };
 
-        let mixed = tallies.iter().filter(|(_, tally)| tally.is_mixed());
         let signs = DisagreementSigns {
-            mixed: mixed.map(|(&cap, _)| Span::at(cap)).collect(),
-            overlaps,
+            has_a_mixed_cap: tallies.values().any(|tally| tally.is_mixed()),
+            has_an_overlap: !overlaps.is_empty(),
             passing: &spans.passing,
             reads_free_size,
             some_survived_a_refusal: never_refused < passing.len(),
         };
-        let Unsteadiness { width: unsteady, refused_level } =
-            signs.measure(settings, controls, trials);
+        let disagreement = signs.weigh(settings, controls, trials);
 
         let believed = if trust == Trust::Nothing { caps_run.clone() } else { spans };
         let proven = if trust == Trust::Exact { believed.clone() } else { caps_run };
-        let is_as_predicted =
-            unsteady == 0 && prediction.is_some_and(|it| it.agrees_with(&believed));
+        let is_as_predicted = !disagreement.over_a_cap
+            && !follows_free_size
+            && prediction.is_some_and(|it| it.agrees_with(&believed));
         Self {
             tallies,
             trust,
             reads_free_size,
+            follows_free_size,
             believed,
             proven,
-            unsteady,
-            refused_level,
+            disagreement,
             is_as_predicted,
         }
     }
 
     /// The highest cap under which some run is known to fail.
     pub fn highest_failure(&self) -> Mib {
-        self.believed.failure_under(Mib::MAX).max(self.refused_level.saturating_sub(1))
+        self.believed.failure_under(Mib::MAX)
     }
 
     pub fn tally(&self, cap: Mib) -> Tally {

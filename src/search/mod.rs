@@ -6,22 +6,23 @@
 //! A *window* is a range of caps that fail although a lower one passes. A *guided* search uses the
 //! spans, and a *blind* one goes only by which caps passed.
 //!
-//! Each file uses only those above it here:
-//!
 //! | file | job |
 //! | --- | --- |
 //! | `settings.rs` | the options of a search, and where it starts |
 //! | `observation.rs` | the results of runs that go in, and the attempts that come out |
 //! | `claims.rs` | lists of the spans that pass and of those that fail |
 //! | `prediction.rs` | what a replay expects of every cap |
-//! | `disagreement.rs` | measures how far the runs disagree |
+//! | `needs.rs` | the statistics of a need that varies |
+//! | `disagreement.rs` | says whether the runs disagree |
 //! | `map.rs` | works out from the runs which caps pass and which fail |
-//! | `provisional.rs` | reads the answer so far off that map |
 //! | `state.rs` | the [`Search`] itself: its settings and the runs so far |
 //! | `prediction_trust.rs` | says how far the search may rely on its prediction |
 //! | `bracket.rs` | finds a pass, and narrows the gap between it and a failure |
+//! | `correction.rs` | corrects a prediction that a run has contradicted |
+//! | `provisional.rs` | reads the answer so far off the map |
 //! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
 //! | `round.rs` | puts a round's trials together |
+//! | `sampling.rs` | takes samples in place of a bracket, if the need varies |
 //! | `answer.rs` | the final answer |
 //! | `next.rs` | asks for another round, or ends the search |
 //! | `forecast.rs` | estimates how many trials are left |
@@ -30,10 +31,12 @@
 mod answer;
 mod bracket;
 mod claims;
+mod correction;
 mod disagreement;
 mod forecast;
 pub mod largest;
 mod map;
+mod needs;
 mod next;
 mod observation;
 mod prediction;
@@ -41,6 +44,7 @@ mod prediction_trust;
 mod probes;
 mod provisional;
 mod round;
+mod sampling;
 mod settings;
 mod state;
 #[cfg(test)]
@@ -49,8 +53,10 @@ mod tests;
 pub use answer::Answer;
 pub use forecast::Forecast;
 pub use map::Tally;
+pub use needs::Needs;
 pub use next::Next;
-pub use observation::{Attempt, CapBounds, Control, Observation, Reason, Span};
+pub use observation::{Attempt, CapBounds, Control, Observation, Reason, ReplayedNeed, Span};
 pub use prediction::{Predicted, Prediction};
+pub use sampling::Variation;
 pub use settings::{Settings, Start};
 pub use state::Search;

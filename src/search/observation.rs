@@ -23,6 +23,8 @@ pub struct CapBounds {
     /// Whether the run met the cap in a stream-ordered pool. How much such a pool holds depends on
     /// how quickly the GPU gets to its frees.
     pub depends_on_timing: bool,
+    /// Whether it failed by growth that could not be refused, and so had no chance to get over it.
+    pub has_overrun: bool,
 }
 
 /// The result of one trial under a cap.
@@ -32,16 +34,30 @@ pub struct Observation {
     pub passed: bool,
     /// Whether it ran with no other trial beside it.
     pub was_alone: bool,
+    pub peak: Mib,
     pub bounds: Option<CapBounds>,
 }
 
 /// The result of one run with no cap.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Control {
     pub peak: Mib,
     /// What its first context took. No lower cap is worth a look.
     pub first_level: Mib,
     pub bounds: Option<CapBounds>,
+    pub replayed: Option<ReplayedNeed>,
+    /// Whether it was run as a sample of a need that varies.
+    pub is_a_sample: bool,
+    /// Whether another process held a part of the card.
+    pub had_neighbour: bool,
+}
+
+/// What one run needed, by the replay of its own recording.
+#[derive(Clone, Copy, Debug)]
+pub struct ReplayedNeed {
+    pub minimum: Mib,
+    /// The lowest cap above every one at which it would have failed.
+    pub safe: Mib,
 }
 
 /// A cap to try, and why.
@@ -72,6 +88,10 @@ pub enum Reason {
     Thorough,
     /// Uses a job that would be idle.
     Spare,
+    /// Takes a sample of a need that varies.
+    Sample,
+    /// Runs the cap to ask for, which is to cover such a need.
+    Cover,
 }
 
 impl Span {
@@ -118,6 +138,11 @@ impl Observation {
 }
 
 impl Control {
+    /// What the run needed: its minimum by replay, or else its peak.
+    pub fn need(&self) -> Mib {
+        self.replayed.map_or(self.peak, |need| need.minimum)
+    }
+
     /// The control's span, cut down to the caps that the search can try, if any are left.
     pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Option<Span> {
         let span = self.bounds?.span.overlap(Span { from: 1, to: limit })?;
@@ -131,6 +156,10 @@ impl Reason {
     /// An attempt at `cap` for this reason.
     pub fn at(self, cap: Mib) -> Attempt {
         Attempt { cap, reason: self }
+    }
+
+    pub fn is_of_sampling(self) -> bool {
+        matches!(self, Self::Sample | Self::Cover)
     }
 }
 

@@ -39,6 +39,10 @@ impl Prediction {
         self.windows.last().map_or(self.minimum, |window| window.to + 1)
     }
 
+    pub(super) fn fails_at(&self, cap: Mib) -> bool {
+        self.failing().any(|span| span.contains(cap))
+    }
+
     /// The prediction for only those caps that are multiples of the step. A window then runs from
     /// its first cap to just under the next that passes. `None` if the search cannot try the safe
     /// cap.
@@ -75,8 +79,7 @@ impl Prediction {
         !claims.passing.iter().any(fails_in) && claims.failing.iter().all(fails_throughout)
     }
 
-    /// The minimum and the safe cap, each after the cap one step under it. The first is where a
-    /// search with no prediction would start too, if the minimum is the peak.
+    /// The minimum and the safe cap, each after the cap one step under it.
     pub(super) fn ends(&self, step: Mib) -> impl Iterator<Item = Mib> {
         let brackets = [self.minimum, self.safe()].into_iter().dedup();
         brackets.flat_map(move |high| [high - step, high]).filter(|&cap| cap > 0)

@@ -1,7 +1,7 @@
 //! Says how far a search may rely on its prediction.
 //!
-//! A prediction only chooses caps. It *holds* while no run contradicts it. Once one does, the
-//! search goes on from the trials so far, by its own guesses.
+//! A prediction only chooses caps. It *holds* while no run contradicts it. Once one does,
+//! `correction.rs` takes over.
 
 use super::map::{CapMap, Trust};
 use super::{Control, Predicted, Prediction, Search, Span};
@@ -47,12 +47,6 @@ impl Search {
             && self.trusted_prediction(map).is_some_and(is_safe)
             && !self.controls.is_empty()
             && self.controls.iter().all(starts_there)
-    }
-
-    /// The bottom of the doubted band, which is the likely minimum once the band's top has passed.
-    pub(super) fn doubted_minimum(&self, map: &CapMap) -> Option<Mib> {
-        let band = self.prediction.as_ref()?.doubt?;
-        (map.tally(band.to).passes > 0).then_some(band.from)
     }
 
     /// The top of the highest predicted window, which may be real even if the minimum was wrong.

@@ -3,7 +3,7 @@
 
 use super::map::{CapMap, Trust};
 use super::observation::spread;
-use super::{Attempt, Reason, Search, Settings, Span};
+use super::{Attempt, Observation, Reason, Search, Settings, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use std::cmp::Reverse;
@@ -37,7 +37,8 @@ impl Search {
     /// Trials above the peak and the `minimum`, for a program that reads the free size. It may keep
     /// a larger reserve on a larger card, and so fail there with nothing refused.
     pub(super) fn probes_over_the_peak(&self, map: &CapMap, minimum: Mib) -> Vec<Attempt> {
-        let (Settings { step, limit, .. }, peak) = (self.settings, self.range(minimum).to);
+        let Settings { step, limit, .. } = self.settings;
+        let peak = if map.follows_free_size { minimum } else { self.range(minimum).to };
         if !map.reads_free_size {
             return Vec::new();
         }
@@ -47,7 +48,10 @@ impl Search {
             HALVES_OF_THE_PEAK.len()
         };
         let caps = HALVES_OF_THE_PEAK[..count].iter().map(|halves| peak * halves / 2 / step * step);
-        caps.filter(|&cap| cap < limit && map.tally(cap).runs() == 0)
+        // The bracket's own trials may have come close enough.
+        let is_untried =
+            |cap: Mib| map.tallies.range(cap - cap / 8..=cap + cap / 8).next().is_none();
+        caps.filter(|&cap| cap < limit && is_untried(cap))
             .dedup()
             .map(|cap| Reason::OverThePeak.at(cap))
             .collect()
@@ -55,7 +59,8 @@ impl Search {
 
     /// Trials that look for a pass under `failure`: at the top of the stretch that adjoins its
     /// span, and in the middle of one that is over half the range. With a trusted prediction, the
-    /// only one is at the top of the doubted band.
+    /// only one is at the top of the doubted band. With a corrected one, it is the next cap that any
+    /// replay suspects.
     pub(super) fn probes_below(&self, map: &CapMap, failure: Mib) -> Vec<Attempt> {
         if let Some(prediction) = self.trusted_prediction(map) {
             let untried =
@@ -64,7 +69,16 @@ impl Search {
         }
         let (bottom, step) = (self.range(failure).from, self.settings.step);
         let stretches = self.stretches(map, bottom, failure);
-        let mut caps = Vec::new();
+        let is_corrected = self.is_corrected(map, failure + step);
+        let is_untried = |&cap: &Mib| stretches.iter().any(|stretch| stretch.contains(cap));
+        let mut caps =
+            Vec::from_iter(self.suspected_passes().find(is_untried).filter(|_| is_corrected));
+        // A program may get over a refusal, which a replay cannot know. An overrun has not tested that.
+        let has_overrun = |it: &Observation| it.bounds.is_some_and(|bounds| bounds.has_overrun);
+        let at_the_failure = self.trials.iter().filter(|trial| trial.attempt.cap == failure);
+        if is_corrected && !at_the_failure.into_iter().any(has_overrun) {
+            return caps.into_iter().map(|cap| Reason::Below.at(cap)).collect();
+        }
         if map.trust == Trust::Exact
             && let Some(own_span) = map.proven.failing.iter().find(|span| span.contains(failure))
             && let Some(nearest) = stretches.last()
@@ -74,11 +88,12 @@ impl Search {
         }
         let is_wide = |stretch: &&Span| 2 * (stretch.to - stretch.from) > failure - bottom;
         caps.extend(stretches.iter().find(is_wide).map(|&wide| middle(wide, step)));
-        caps.into_iter().dedup().map(|cap| Reason::Below.at(cap)).collect()
+        caps.into_iter().unique().map(|cap| Reason::Below.at(cap)).collect()
     }
 
     /// Trials that look for a failure in each stretch above `minimum`, the likeliest to fail first.
-    /// Those past the allowance of [`PROBES_ABOVE`] are spares. Caps that are predicted get none.
+    /// Those past the allowance of [`PROBES_ABOVE`] are spares. Caps that are predicted get none,
+    /// and a corrected prediction gets only those that a replay suspects.
     pub(super) fn probes_above(&self, map: &CapMap, minimum: Mib, safe: Mib) -> Vec<Attempt> {
         let step = self.settings.step;
         let known_to = self.trusted_prediction(map).map_or(0, |prediction| prediction.known_to);
@@ -99,8 +114,10 @@ impl Search {
         let is_untried = |&cap: &Mib| stretches.iter().any(|stretch| stretch.contains(cap));
         caps.splice(..0, self.predicted_window_top().filter(is_untried));
         let made = self.trials.iter().filter(|trial| trial.attempt.reason == Reason::Above).count();
-        // With jobs to spare, the whole allowance goes into one round.
-        if let Some(widest) = widest_first().next() {
+        if self.is_corrected(map, minimum) {
+            caps = self.suspected_failures().filter(|&cap| cap > safe).filter(is_untried).collect();
+        } else if let Some(widest) = widest_first().next() {
+            // With jobs to spare, the whole allowance goes into one round.
             let left = PROBES_ABOVE.saturating_sub(made + caps.len());
             caps.extend(spread(widest.from, widest.to, left, step));
         }

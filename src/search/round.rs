@@ -3,7 +3,6 @@
 use super::bracket::{Bracket, MOST_SPARES};
 use super::map::{CapMap, Trust};
 use super::provisional::ProvisionalAnswer;
-use super::settings::PASSES_WHEN_UNSTEADY;
 use super::{Attempt, Reason, Search};
 use crate::io::size::Mib;
 use itertools::Itertools;
@@ -50,6 +49,9 @@ impl Search {
             unrun.reverse();
             // Where to probe depends on how those ends turn out.
             rest.retain(|attempt| attempt.reason == Reason::Confirm);
+        } else if prediction.doubt.is_none() && !map.believed.passes_at(minimum) {
+            // If the minimum fails, the cap under it need not run. If it passes, that is news.
+            unrun.sort_by_key(|&cap| cap != minimum);
         }
         let mut round = unrun.into_iter().map(|cap| Reason::Predicted.at(cap)).collect_vec();
         round.extend(rest.into_iter().map(|attempt| match attempt.reason {
@@ -81,9 +83,7 @@ impl Search {
     /// The bracket under the minimum, or else that under the safe cap, if it is wider than a step.
     fn open_bracket(&self, map: &CapMap, answer: &ProvisionalAnswer) -> Option<Bracket> {
         let step = self.settings.step;
-        let mut under_safe = self.bracket_under(map, answer.safe);
-        under_safe.low = under_safe.low.max(map.refused_level.saturating_sub(step));
-        let brackets = [self.bracket_under(map, answer.minimum), under_safe];
+        let brackets = [answer.minimum, answer.safe].map(|high| self.bracket_under(map, high));
         brackets.into_iter().find(|bracket| bracket.high - bracket.low > step)
     }
 
@@ -95,11 +95,6 @@ impl Search {
         safe: Mib,
         jobs: usize,
     ) -> Vec<Attempt> {
-        // A pass under a level that another run needed may be luck, so it is repeated first.
-        let repeats = self.missing_passes(map, bracket.high);
-        if bracket.high <= map.refused_level && repeats > 0 {
-            return vec![Reason::Confirm.at(bracket.high); repeats];
-        }
         let mut round = self.narrow(map, bracket, jobs);
         round.extend(self.probes_above(map, bracket.high, safe).into_iter().filter(is_needed));
         let guess = self.guess(map, bracket);
@@ -151,19 +146,15 @@ impl Search {
     fn runs_owed(&self, map: &CapMap, answer: &ProvisionalAnswer) -> Vec<RunsOwed> {
         let mut owed = Vec::new();
         for BracketEnd { cap, should_pass } in self.ends(map, answer) {
-            let runs = if should_pass {
-                self.missing_passes(map, cap)
-            } else {
-                self.settings.repeats.saturating_sub(map.tally(cap).runs()) as usize
-            };
+            let tally = map.tally(cap);
+            let done = if should_pass { tally.passes } else { tally.runs() };
+            let runs = self.settings.repeats.saturating_sub(done) as usize;
             owed.push(RunsOwed { cap, runs });
         }
         owed.extend(answer.doubtful.iter().map(|&cap| RunsOwed { cap, runs: 1 }));
         let cap = answer.recommended;
         if cap <= self.settings.limit && !map.proven.passes_at(cap) {
             owed.push(RunsOwed { cap, runs: 1 });
-        } else if cap <= self.settings.limit && map.unsteady > 0 {
-            owed.push(RunsOwed { cap, runs: self.missing_passes(map, cap) });
         }
         owed.into_iter().filter(|it| it.runs > 0).unique_by(|it| it.cap).collect()
     }
@@ -175,18 +166,10 @@ impl Search {
             cap: cap.saturating_sub(self.settings.step),
             should_pass: false,
         };
-        let mut ends = vec![top(answer.minimum), under(answer.minimum), top(answer.safe)];
-        if answer.safe != map.refused_level {
-            ends.push(under(answer.safe));
-        }
+        let mut ends =
+            vec![top(answer.minimum), under(answer.minimum), top(answer.safe), under(answer.safe)];
         ends.retain(|end| end.cap > 0 && !self.controls_stand_for(map, end.cap));
         ends
-    }
-
-    /// How many more times `cap` must pass before it can be part of the answer.
-    fn missing_passes(&self, map: &CapMap, cap: Mib) -> usize {
-        let least = if map.unsteady > 0 { PASSES_WHEN_UNSTEADY } else { 1 };
-        self.settings.repeats.max(least).saturating_sub(map.tally(cap).passes) as usize
     }
 
     /// An end of a bracket that has yet to run with no other trial beside it, if that may matter.

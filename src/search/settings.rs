@@ -2,9 +2,6 @@
 
 use crate::io::size::Mib;
 
-/// Once runs have disagreed, an answer needs this many passes.
-pub const PASSES_WHEN_UNSTEADY: u32 = 6;
-
 /// The options that shape a search.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -24,6 +21,10 @@ pub struct Settings {
     pub is_thorough: bool,
     /// Whether to try the edges of every predicted window even without `--thorough`.
     pub tries_every_edge: bool,
+    /// Whether runs with no cap asked for blocks of different sizes, and so did different work.
+    pub work_varies: bool,
+    /// How many runs the search may have in all, controls included, if the need varies.
+    pub most_trials: usize,
 }
 
 /// Where the search begins.

@@ -3,6 +3,7 @@
 use super::map::CapMap;
 use super::{Control, Observation, Prediction, Reason, Settings, Span, Start, Tally};
 use crate::io::size::Mib;
+use std::collections::BTreeMap;
 
 /// One search in progress: the runs so far, from which each round is worked out afresh.
 pub struct Search {
@@ -12,6 +13,8 @@ pub struct Search {
     pub(super) trials: Vec<Observation>,
     /// What a replay expects of the caps that are multiples of the step.
     pub(super) prediction: Option<Prediction>,
+    /// What the replays of capped passes expect, by their caps.
+    pub(super) corrections: BTreeMap<Mib, Prediction>,
     /// How many guesses have failed to halve the bracket that is being narrowed.
     pub(super) poor_guesses: u32,
 }
@@ -24,6 +27,7 @@ impl Search {
             controls: Vec::new(),
             trials: Vec::new(),
             prediction: None,
+            corrections: BTreeMap::new(),
             poor_guesses: 0,
         }
     }
@@ -31,6 +35,13 @@ impl Search {
     /// Gives the search a `prediction`, whose caps it tries first.
     pub fn expect(&mut self, prediction: &Prediction) {
         self.prediction = prediction.on_the_grid(self.settings);
+    }
+
+    /// Gives the search the `prediction` from a pass under `cap`. That says nothing of higher caps.
+    pub fn correct(&mut self, cap: Mib, prediction: &Prediction) {
+        let windows = prediction.windows.iter().copied().filter(|window| window.to < cap).collect();
+        let under_the_cap = Prediction { windows, ..prediction.clone() };
+        self.corrections.extend(under_the_cap.on_the_grid(self.settings).map(|it| (cap, it)));
     }
 
     /// Records an uncapped run. A blind search drops its bounds.

@@ -45,7 +45,8 @@ pub trait CaseWork {
 pub struct CaseOutcome<Row, Answer> {
     pub rows: Vec<Row>,
     pub answer: Option<Answer>,
-    /// The reason that the command must not exit 0, if there is one.
+    /// The reason that the command must not exit 0, if there is one. An interruption ends the run, once
+    /// the case's rows are saved and its answer is printed.
     pub failure: Option<Failure>,
 }
 
@@ -57,7 +58,8 @@ pub struct SessionOutcome<Row, Answer> {
     pub ended: Result<()>,
     /// Whether the rows belong in the folder. They may not, if no trial ran.
     pub stores_rows: bool,
-    has_reached_every_case: bool,
+    /// Whether every case was reached, or the last has kept what it had when it was interrupted.
+    has_answers: bool,
     is_one_case: bool,
 }
 
@@ -78,7 +80,11 @@ impl Session<'_> {
         SessionOutcome {
             ended: ended.map_err(|error| self.with_a_way_to_go_on(error)),
             stores_rows: self.stores_rows(work),
-            has_reached_every_case: cases.len() == self.plan.cases.len(),
+            has_answers: cases.len() == self.plan.cases.len()
+                || cases
+                    .last()
+                    .and_then(|it| it.failure.as_ref())
+                    .is_some_and(Failure::is_an_interruption),
             is_one_case: self.plan.is_one_case(),
             cases,
         }
@@ -112,10 +118,12 @@ impl Session<'_> {
                 console::note(format_args!("minvram: {}: {failure}", case.name));
             }
             answers.add(&outcome.rows);
+            let interruption = outcome.failure.clone().filter(Failure::is_an_interruption);
             outcomes.push(outcome);
             if self.folder.trial_count > trials_before {
                 answers.save(&self.folder)?;
             }
+            interruption.map_or(Ok(()), Err)?;
         }
         if self.stores_rows(work) { answers.save(&self.folder) } else { Ok(()) }
     }
@@ -180,10 +188,10 @@ impl<Row: Clone, Answer> SessionOutcome<Row, Answer> {
         self.cases.iter().flat_map(|case| case.rows.clone()).collect()
     }
 
-    /// Has the command `print` its answers, if every case was reached, and returns the error that
+    /// Has the command `print` its answers, if it has them, and returns the error that
     /// sets the exit code. A case that does not fit outranks one that was not measured.
     pub fn conclude(self, print: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        if self.has_reached_every_case {
+        if self.has_answers {
             print(&self)?;
         }
         self.ended?;

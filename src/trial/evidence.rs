@@ -1,11 +1,12 @@
 //! What one trial showed.
 
-use super::monitor::{Counts, Footprint, Usage};
+use super::monitor::{Counts, Footprint, Part, Usage};
 use super::process::{Figures, PatternMismatch};
 use crate::cap::CapMethod;
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::recording::{Loss, Recorded};
+use crate::search::Prediction;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
@@ -23,6 +24,8 @@ pub enum Ending {
     ServerExited(i32),
     /// The command left a daemon as the server, and that was gone when the load ended.
     DaemonDied,
+    /// It got as far as `--for` asks, and was stopped there.
+    Reached,
     /// It reached its time limit.
     TimedOut,
     /// The server was not ready within the time limit.
@@ -50,6 +53,8 @@ pub struct Evidence {
     pub loss: Option<Loss>,
     /// A server's evidence at the moment that it was ready.
     pub startup: Option<Box<Evidence>>,
+    /// The part of the job that it did, if it was stopped by the clock.
+    pub part: Option<Part>,
     /// How its output failed `--expect` or `--reject`, if it did.
     pub mismatch: Option<PatternMismatch>,
     /// What its output gave for each `--measure`.
@@ -71,6 +76,11 @@ pub struct Evidence {
     pub had_neighbour: bool,
     /// What became of the recording of its memory, if one was wanted.
     pub recorded: Recorded,
+    /// What the replay of that recording expects of the GPU that is being searched, once it is made.
+    #[serde(skip)]
+    pub predicted: Option<Prediction>,
+    /// Whether it was run as a sample of a need that varies.
+    pub is_a_sample: bool,
     /// Why the trial says nothing about its cap.
     #[serde(skip)]
     pub problem: Option<Failure>,
@@ -81,6 +91,15 @@ impl Evidence {
     /// what it needs: a program that works on may have been asking for something optional.
     pub fn died_of_memory(&self) -> bool {
         !self.has_succeeded() && (self.counts.overruns > 0 || self.counts.stopped_launching())
+    }
+
+    /// A number that stands for the sizes of its large tensors or, with none, of its blocks. A pool
+    /// takes other blocks for the same work once it has been refused, so there is then no such number.
+    pub fn sizes(&self) -> Option<u64> {
+        match self.counts.distinct_tensor_bytes {
+            0 => (self.counts.refusals() == 0).then_some(self.counts.distinct_bytes),
+            tensors => Some(tensors),
+        }
     }
 
     /// The most host memory that stood in for a GPU's. `None` if none did.
@@ -120,9 +139,14 @@ impl Evidence {
         self.usages.iter().copied().max_by_key(|usage| usage.peak).unwrap_or_default()
     }
 
-    /// Whether the command, or a server's load, exited 0.
+    /// Whether the command, or a server's load, exited 0, or got as far as `--for` asks.
     pub fn has_succeeded(&self) -> bool {
-        matches!(self.ending, Ending::Exited(0) | Ending::Served(0))
+        matches!(self.ending, Ending::Exited(0) | Ending::Served(0) | Ending::Reached)
+    }
+
+    /// Whether `--for` stopped it, so that it did only the start of the job.
+    pub fn was_cut_short(&self) -> bool {
+        matches!(self.ending, Ending::Reached)
     }
 
     /// The exit code as a shell shows it: 128+N for signal N. `None` if the ending has no status.
@@ -158,6 +182,7 @@ impl Evidence {
             }
             Ending::ServerExited(status) => format!("{} before --ready-url answered", exit(status)),
             Ending::DaemonDied => "left a daemon, which ended under its load".into(),
+            Ending::Reached => "got as far as --for asks".into(),
             Ending::TimedOut => format!("timed out after {seconds:.1} s (see --timeout)"),
             Ending::NeverReady => {
                 format!("gave no 2xx answer at --ready-url in {seconds:.1} s (see --timeout)")

@@ -1,6 +1,7 @@
 //! How one trial is to be run, apart from its program and its cap.
 
 use super::meeting::Meeting;
+use super::monitor::{Part, Stop};
 use super::process::Patterns;
 use crate::recording::Detail;
 use crate::scenario::{Options, Values};
@@ -19,6 +20,10 @@ pub struct Trial<'a> {
     pub timeout: Option<Duration>,
     /// The time that `--max-slowdown` allows.
     pub too_slow_after: Option<Duration>,
+    /// Where `--for` stops it.
+    pub stop: Option<Stop>,
+    /// A function to call, once, if it turns out to be a long job whose memory is level.
+    pub on_long_job: Option<Box<dyn Fn(Part) + Send>>,
     /// Where the workload's output goes. Without it, output goes to minvram's streams, unsearched.
     pub log: Option<File>,
     pub patterns: Patterns,
@@ -34,6 +39,10 @@ pub struct Trial<'a> {
     pub wants_footprint: bool,
     /// Where to keep a recording of its memory, if one is wanted.
     pub recording: Option<(PathBuf, Detail)>,
+    /// Whether to keep that recording if the run is short of memory, for `explain`.
+    pub keeps_a_failure: bool,
+    /// Whether to keep it if the run is interrupted or times out.
+    pub keeps_an_unfinished_run: bool,
     /// Values for the placeholders that its case has left unfilled.
     pub values: Values,
     /// Where it waits for the other programs that share its cap.

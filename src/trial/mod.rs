@@ -30,7 +30,8 @@ pub use estimator::{EstimatorRun, EstimatorTrial};
 pub use evidence::{Ending, Evidence};
 pub use instructions::Trial;
 pub use monitor::{
-    Counts, Footprint, LedgerFile, PeakParts, Sample, StandIn, Traffic, Usage, fault_in_words,
+    Counts, Footprint, LedgerFile, Part, PeakParts, Sample, StandIn, Stop, Traffic, Trend, Usage,
+    fault_in_words,
 };
 pub use process::{PatternMismatch, PreloadedLibrary, Program, Scratch, janitor, keeper};
 pub use runner::Runner;

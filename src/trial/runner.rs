@@ -2,7 +2,9 @@
 
 use super::evidence::{Ending, Evidence};
 use super::instructions::Trial;
-use super::monitor::{Counts, FootprintMeter, LedgerFile, Usage, Watch, ensure_url_is_free};
+use super::monitor::{
+    Counts, FootprintMeter, LedgerFile, Stop, Usage, Watch, WorkClock, ensure_url_is_free,
+};
 use super::process::janitor::Janitor;
 use super::process::{
     self, Figures, Launch, OutputCapture, PatternResults, PreloadedLibrary, Program, Scratch,
@@ -111,7 +113,7 @@ impl<'a> Runner<'a> {
         let refused_so_far = || Namer::default().refused(&file.ledger, stacks, &folder);
         let loss_so_far = || Loss::of(&refused_so_far());
         let mut watch = Watch::new(self.machine, file, setup);
-        let started = Instant::now();
+        let (clock, started) = (WorkClock::new(&file.ledger, trial.stop), Instant::now());
         let tree = launch.start_workload(additions)?;
         (watch.root, watch.copy) = (tree.root(), copy);
         let footprint_meter =
@@ -120,6 +122,7 @@ impl<'a> Runner<'a> {
             program: self.program,
             tree,
             watch,
+            clock,
             footprint_meter,
             trial,
             on_sample,
@@ -129,7 +132,7 @@ impl<'a> Runner<'a> {
         };
         let end = self.run_to_its_end(&mut supervisor, &launch, file, output.as_ref(), loss_so_far);
 
-        let Supervisor { tree, mut watch, footprint_meter, .. } = supervisor;
+        let Supervisor { tree, mut watch, clock, footprint_meter, trial, .. } = supervisor;
         let busy = tree.stop()?;
         if copy == 0 {
             watch.await_memory()?;
@@ -141,15 +144,19 @@ impl<'a> Runner<'a> {
         // make a recording wrong.
         let to_save = log.as_ref().zip(recording).filter(|_| !evidence.is_partial);
         let has_succeeded = evidence.has_succeeded();
+        let is_unfinished = trial.keeps_an_unfinished_run
+            && (matches!(evidence.ending, Ending::TimedOut) || interrupt::check().is_err());
+        let was_timed = evidence.was_cut_short() && matches!(trial.stop, Some(Stop::After(_)));
         let refused =
             if has_succeeded || to_save.is_some() { refused_so_far() } else { Vec::new() };
         let mut recorded = Recorded::Nothing;
         if let Some((log, path)) = to_save {
-            if has_succeeded {
+            if has_succeeded || is_unfinished {
                 recorded = log.save(&path, &file.ledger, &folder)?;
             }
             // One that exits 0 after going without gets both files: the judge says which counts.
-            if !refused.is_empty() || (!has_succeeded && evidence.counts.was_short()) {
+            let was_short = !refused.is_empty() || (!has_succeeded && evidence.counts.was_short());
+            if was_short && trial.keeps_a_failure {
                 let refusals = Refusal::first_and_last(&file.ledger, &refused);
                 log.save_failure(
                     &path,
@@ -162,6 +169,7 @@ impl<'a> Runner<'a> {
         }
         Ok(Evidence {
             loss: Loss::of(&refused).filter(|_| has_succeeded),
+            part: (was_timed || is_unfinished).then(|| clock.part()),
             recorded,
             mismatch,
             figures,
@@ -229,7 +237,7 @@ impl<'a> Runner<'a> {
             supervisor.watch.record_held_at_exit();
         }
         let is_slow = supervisor.trial.too_slow_after.is_some_and(|limit| wall > limit);
-        if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0)) {
+        if is_slow && matches!(ending, Ending::Exited(0) | Ending::Served(0) | Ending::Reached) {
             ending = Ending::TooSlow;
         }
         Ok(TreeEnd { ending, wall, left_running, startup, had_idle_load })
@@ -310,6 +318,7 @@ fn gather(
         counts: Counts::of(ledger, watch.copy),
         loss: None,
         startup,
+        part: None,
         mismatch: None,
         figures: Figures::default(),
         had_idle_load: had_idle_load && !is_partial,
@@ -319,6 +328,8 @@ fn gather(
         is_partial,
         left_running,
         recorded: Recorded::Nothing,
+        predicted: None,
+        is_a_sample: false,
         problem: None,
     }
 }

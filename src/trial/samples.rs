@@ -22,6 +22,7 @@ pub fn passes(peak: Mib) -> Evidence {
         },
         loss: None,
         startup: None,
+        part: None,
         mismatch: None,
         figures: Default::default(),
         had_idle_load: false,
@@ -32,6 +33,8 @@ pub fn passes(peak: Mib) -> Evidence {
         left_running: false,
         had_neighbour: false,
         recorded: Default::default(),
+        predicted: None,
+        is_a_sample: false,
         problem: None,
     }
 }

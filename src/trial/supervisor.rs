@@ -1,7 +1,7 @@
 //! Waits for a started trial to end, and meanwhile takes readings and enforces its time limits.
 
 use super::meeting::Meeting;
-use super::monitor::{FootprintMeter, Readiness, Sample, Watch};
+use super::monitor::{FootprintMeter, Readiness, Sample, Watch, WorkClock};
 use super::process::{Tree, TreeEvent};
 use super::{Ending, Program, Trial};
 use crate::io::exit::Status;
@@ -32,6 +32,7 @@ pub struct Supervisor<'a, 'b> {
     pub program: &'a Program,
     pub tree: Tree,
     pub watch: Watch<'a>,
+    pub clock: WorkClock<'a>,
     pub footprint_meter: Option<FootprintMeter>,
     pub trial: Trial<'b>,
     pub on_sample: OnSample<'b>,
@@ -231,6 +232,10 @@ impl Supervisor<'_, '_> {
         if let Some(footprint_meter) = &mut self.footprint_meter {
             footprint_meter.look();
         }
+        let has_come_to_its_stop = self.clock.look(self.watch.held());
+        if let Some(tell) = &self.trial.on_long_job {
+            self.clock.long_and_level().into_iter().for_each(tell);
+        }
         let is_unwanted = self.trial.is_unwanted.is_some_and(|flag| flag.load(Relaxed));
         let is_past =
             |limit: Option<Duration>| limit.is_some_and(|limit| self.started.elapsed() >= limit);
@@ -238,6 +243,8 @@ impl Supervisor<'_, '_> {
             Some(Ending::Stopped)
         } else if is_past(self.trial.too_slow_after) {
             Some(Ending::TooSlow)
+        } else if has_come_to_its_stop {
+            Some(Ending::Reached)
         } else if is_past(self.trial.timeout) {
             Some(Ending::TimedOut)
         } else {

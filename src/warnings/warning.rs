@@ -5,8 +5,8 @@ use crate::io::size::Mib;
 use crate::io::words::{counted, or_empty, some_of};
 use crate::judge::{Flaw, Reference};
 use crate::recording::Loss;
-use crate::search::Span;
-use crate::trial::Evidence;
+use crate::search::{Needs, Span, Variation};
+use crate::trial::{Evidence, Part};
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display};
@@ -26,6 +26,10 @@ const WINDOWS_IN_WORDS: usize = 5;
     strum(serialize_all = "snake_case")
 )]
 pub enum Warning {
+    /// only the start of the job was measured, and a later phase may need more
+    OnlyAPart(Part),
+    /// the search was stopped, so this is only an upper bound, and the minimum may be far lower
+    UpperBound,
     /// the workload sizes its requests to the memory that it sees
     Adapted { frameworks: u64 },
     /// under the lowest cap that passed, the workload may have done only a part of its job
@@ -53,7 +57,7 @@ pub enum Warning {
     PeakVaries { low: Mib, high: Mib },
     /// the workload also fails above its minimum, and the cap to ask for is above those failures
     FailingWindow { windows: Vec<Span>, safe: Mib, are_exact: bool, overrun: Option<(Mib, String)> },
-    /// runs disagreed, and the answer is the cautious end
+    /// the need varies from run to run, so the answer rests on samples
     Unsteady(Disagreeing),
     /// the cap to ask for was not run
     RecommendedUntried { highest_cap: Mib },
@@ -117,19 +121,20 @@ pub enum Warning {
 /// What the runs of an unsteady workload disagreed about.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Disagreeing {
-    /// The runs disagreed over `width` MiB of caps. The `passes` at the cap to ask for show that
-    /// the share of runs that fail there is under `failure_bound`.
-    Caps { width: Mib, passes: u32, failure_bound: Option<f64>, ran_in_copies: bool },
-    /// This value of `fit`, such as "batch=8", both passed and failed.
-    Value(String),
+    /// The runs of a search gave these samples, and so many `passes` at the cap to ask for.
+    Runs { variation: Variation, passes: u32 },
+    /// The runs of this `value` of `fit`, such as "batch=8", had these needs.
+    Value { value: String, needs: Needs },
 }
 
 /// What ballast found under `--verify`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BallastFinding {
     Minimum(Mib),
-    /// The workload failed even with this, the most that could be left free.
+    /// The workload failed with this much free: the most that could be left, or the cap to ask for.
     FailsAt(Mib),
+    /// A workload whose need varies passed under this cap to ask for.
+    PassesAt(Mib),
     /// This value of `fit`, such as "batch=8", had the opposite outcome under ballast.
     Value {
         value: String,
@@ -186,6 +191,11 @@ impl Warning {
     /// The sentences that follow the meaning: what was seen, its likely cause, and what to try.
     fn details(&self) -> String {
         match self {
+            Self::OnlyAPart(part) => format!(
+                "When it was stopped, {part}.{}",
+                or_empty(part.levelled_at().is_none().then_some(" A longer --for shows more."))
+            ),
+            Self::UpperBound => "The cap to ask for was not run. --resume finishes the search.".into(),
             Self::Adapted { frameworks } => format!(
                 "At the minimum it has just enough for this job, and may have no room for a larger \
                  one.{}",
@@ -308,21 +318,20 @@ impl Warning {
 impl Disagreeing {
     fn words(&self) -> String {
         match self {
-            Self::Caps { width, passes, failure_bound, ran_in_copies } => format!(
-                "They disagreed over {width} MiB of caps.{} Raise --repeats to be surer{}.",
-                or_empty(failure_bound.map(|bound| format!(
-                    " At the cap to ask for, {passes} of {passes} passed: with 95% confidence, it \
-                     fails in under {:.1}% of runs.",
-                    100.0 * bound
-                ))),
-                or_empty(
-                    ran_in_copies
-                        .then_some("; --jobs 1 rules out that copies disturbed each other")
-                )
+            Self::Runs { variation: Variation { needs, is_replayed, .. }, passes } => format!(
+                "The cap to ask for should cover 99 runs in 100, going by the {} of {} runs{}. A \
+                 rare large input may not have come up: a run on your largest real input settles \
+                 it, and --repeats buys more samples.",
+                if *is_replayed { "replays" } else { "peaks" },
+                needs.all().len(),
+                or_empty((*passes > 0).then(|| format!("; it passed {passes} of {passes}"))),
             ),
-            Self::Value(value) => format!(
-                "{value} both passed and failed, and counts as failing. The largest may fail too at \
-                 times: raise --repeats."
+            Self::Value { value, needs } => format!(
+                "With {value}, {} runs needed {} to {} MiB, so it should fit in 99 runs of 100. A \
+                 rare large input may not have come up: a run on your largest real input settles it.",
+                needs.all().len(),
+                needs.lowest(),
+                needs.highest()
             ),
         }
     }
@@ -336,10 +345,10 @@ impl BallastFinding {
             Self::Minimum(mib) => {
                 format!("Under ballast the minimum is {mib} MiB. Plan with the higher one. {total}")
             }
-            Self::FailsAt(mib) => format!(
-                "Under ballast the workload fails with {mib} MiB, the most that could be left \
-                 free. {total}"
-            ),
+            Self::FailsAt(mib) => {
+                format!("Under ballast the workload fails even with {mib} MiB free. {total}")
+            }
+            Self::PassesAt(mib) => format!("Under ballast it passed with {mib} MiB free."),
             Self::Value { value, has_passed: true } => format!("Under ballast, {value} passed."),
             Self::Value { value, .. } => {
                 format!("Under ballast, {value} failed: leave a wider --margin.")

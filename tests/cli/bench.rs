@@ -174,6 +174,15 @@ impl Bench {
         neighbour
     }
 
+    /// Runs minvram until the workload has written the file `held`, and then presses Ctrl-C.
+    pub fn interrupted(&self, line: &str) -> Finished {
+        let script = format!(
+            "set -m; minvram {line} & until [ -s held ] || ! kill -0 $! 2>/dev/null; do sleep 0.01; done; \
+             kill -INT $!; wait $!"
+        );
+        self.shell(&format!("bash -c {}", shlex::try_quote(&script).unwrap()))
+    }
+
     /// Waits for a workload's `write-pid` step.
     pub fn pid_in(&self, name: &str) -> u32 {
         eventually(|| self.path(name).exists());

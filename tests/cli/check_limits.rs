@@ -55,12 +55,12 @@ fn the_limit_is_the_lower_of_the_budget_and_the_baseline_plus_its_tolerance() {
 #[test]
 fn the_default_tolerance_is_three_recorded_deviations_where_that_is_more() {
     let bench = Bench::new();
-    let line = format!(
-        "{BASELINE} --jobs 1 -- workload context in-turn:alloc:60|alloc:80|alloc:100 launch"
-    );
+    let turns = "alloc:60|alloc:80|alloc:100|".repeat(20);
+    let line = format!("{BASELINE} --jobs 1 -- workload context in-turn:{turns}alloc:60 launch");
     bench.check(&format!("--update {line}"), 0);
-    assert!(bench.read("b.toml").contains("stddev = 20.0"));
-    assert_eq!(bench.check(&line, 0)["limit_mib"], 626 + 60);
+    assert!(bench.read("b.toml").contains("stddev = 16."), "{}", bench.read("b.toml"));
+    let result = bench.check(&line, 0);
+    assert_eq!([&result["limit_mib"], &result["trials"]], [626 + 50, 1]);
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn dying_of_a_signal_after_a_refusal_is_too_small() {
 }
 
 #[test]
-fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
+fn a_failure_with_no_refusal_counts_once_it_repeats() {
     let bench = Bench::new();
     // It wants more free memory than it ever takes, so even the control's peak fails.
     assert_eq!(
@@ -162,9 +162,9 @@ fn a_failure_with_no_refusal_counts_once_it_repeats_beside_a_fresh_control() {
     let trials = bench.trials();
     let rows: Vec<_> =
         trials.iter().map(|trial| [trial.text("cap_mib"), trial.text("outcome")]).collect();
-    assert!(rows.windows(2).any(|pair| pair == [["", "pass"], ["1224", "too_small"]]), "{rows:?}");
-    let controls = rows.iter().filter(|[cap, _]| cap.is_empty());
-    assert_eq!(controls.count(), 2, "only the failure that the answer rests on is repeated");
+    let repeated = rows.iter().filter(|[_, outcome]| *outcome == "too_small");
+    let repeated: Vec<_> = repeated.map(|[cap, _]| *cap).collect();
+    assert_eq!(repeated, ["1224"], "only the failure that the answer rests on is repeated");
 }
 
 #[test]

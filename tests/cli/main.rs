@@ -36,6 +36,7 @@ mod intercept;
 mod layout;
 mod like;
 mod loader;
+mod long_jobs;
 #[cfg(feature = "models")]
 mod models;
 mod own_files;
@@ -64,6 +65,7 @@ mod surroundings;
 mod together;
 #[cfg(feature = "models")]
 mod transformers;
+mod varying;
 mod verdicts;
 mod went_without;
 mod whole_job;

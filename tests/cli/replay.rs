@@ -74,7 +74,7 @@ fn real_recordings_predict_what_was_measured() {
 #[test]
 fn a_search_runs_only_the_predicted_brackets_and_stores_the_prediction_apart() {
     let (bench, summary) = search(ONCE, LATE_LIBRARY);
-    assert_eq!(caps(&bench), [1616, 1618, 3152]);
+    assert_eq!(caps(&bench), [1618, 1616, 3152]);
     let cells = ["minimum_mib", "safe_mib", "prediction", "predicted_mib", "predicted_windows"];
     assert_eq!(cells.map(|it| summary.text(it)), ["1618", "3154", "agreed", "1618", "3086..3152"]);
     let said = answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
@@ -150,7 +150,7 @@ fn processes_streams_and_an_emptied_cache_are_recorded() {
 #[test]
 fn pytorchs_own_functions_are_still_called_whether_or_not_a_trial_records() {
     let (bench, _) = search(ONCE, "./program temporary:20 keep:40");
-    for trial in ["001", "003"] {
+    for trial in ["001", "002"] {
         let log = bench.read(&format!("out/logs/trial-{trial}.log"));
         assert_eq!(log, "the profiler heard of 3 events, and 2 sizes were rounded\n");
     }
@@ -159,10 +159,10 @@ fn pytorchs_own_functions_are_still_called_whether_or_not_a_trial_records() {
 #[test]
 fn fraction_and_ballast_start_from_the_prediction() {
     let (bench, summary) = search(&format!("{ONCE} --method fraction"), LATE_LIBRARY);
-    assert_eq!(caps(&bench), [1, 1, 1022, 1022, 1024, 1224]);
+    assert_eq!(caps(&bench), [1, 1, 1024, 1022, 1022, 1224]);
     assert_eq!([summary.text("search"), summary.text("prediction")], ["guided", "agreed"]);
     let (bench, _) = search(&format!("{ONCE} --method ballast"), LATE_LIBRARY);
-    assert_eq!(caps(&bench), [1616, 1618, 3152, 3154, 3354]);
+    assert_eq!(caps(&bench), [1618, 1616, 3152, 3154, 3354]);
     let (bench, summary) = search(&format!("{ONCE} --verify"), LATE_LIBRARY);
     assert_eq!((&caps(&bench)[3..], summary.mib("ballast_minimum")), (&[1618, 1616][..], 1618));
 }

@@ -1,6 +1,6 @@
 //! The guided search, failing windows, and programs that vary.
 
-use crate::bench::{Bench, CONTEXT, Row};
+use crate::bench::{Bench, Row};
 
 /// A full cache, and then a library that cannot make the allocator give it back.
 const LATE_LIBRARY: &str =
@@ -104,30 +104,6 @@ fn a_program_that_reads_the_free_size_has_its_recommended_cap_run() {
     let summary = bench.find("--repeats 1 -- workload context need-free:1 alloc:100");
     assert_eq!(bench.outcomes_at(summary.mib("recommended")), ["pass"]);
     assert!(bench.trials()[0].text("read_free_size") == "true" && summary.number("coverage") < 0.5);
-}
-
-#[test]
-fn a_program_that_varies_gets_its_high_end_and_a_bound() {
-    let bench = Bench::new();
-    let every_fourth_run = "alloc:100|alloc:100|alloc:100|alloc:160|".repeat(20);
-    let line = format!(
-        "find --out out --jobs 1 -- workload context 'in-turn:{every_fourth_run}alloc:100'"
-    );
-    let answer = bench.minvram(&line).expect(0, "").stdout.replace('\n', " ");
-    let summary = bench.summary();
-    assert_eq!(
-        ["minimum", "safe", "unsteady"].map(|name| summary.mib(name)),
-        [CONTEXT + 160, CONTEXT + 160, 60]
-    );
-    assert_eq!(bench.outcomes_at(summary.mib("recommended")), ["pass"; 6]);
-    assert_eq!(
-        ["recommended_passes", "failure_bound", "warnings"].map(|name| summary.text(name)),
-        ["6", "0.394", "unsteady"]
-    );
-    assert!(
-        answer.contains("6 of 6 passed: with 95% confidence, it fails in under 39.4% of runs"),
-        "{answer}"
-    );
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn a_server_is_judged_by_its_client_and_gets_both_figures() {
         assert_eq!((figures, summary.text("warnings")), ([1536, 512, 512], ""));
         // A cap that is enough only to start is no pass.
         let at_startup =
-            bench.trials().into_iter().find(|trial| trial.text("cap_mib") == "1038").unwrap();
+            bench.trials().into_iter().find(|trial| trial.text("cap_mib") == "2060").unwrap();
         assert!(at_startup.text("outcome") == "too_small" && at_startup.number("ready_s") > 0.0);
         let rerun = answer.lines().find_map(|line| line.strip_prefix("Try it:  ")).unwrap();
         bench.shell(rerun).expect(0, "peak 2062 MiB");

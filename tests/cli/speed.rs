@@ -23,7 +23,7 @@ fn the_trade_off_is_printed_stored_and_drawn() {
     let bench = Bench::new();
     let printed = bench.minvram(&format!("find --out out {MEASURE} {TUNED}")).expect(0, "").stdout;
     let rows: Vec<Vec<_>> = printed.lines().map(|it| it.split_whitespace().collect()).collect();
-    for row in [["826", "10"], ["1226", "60"], ["control", "100"]] {
+    for row in [["826", "10"], ["1252", "60"], ["control", "100"]] {
         assert!(rows.iter().any(|line| line.starts_with(&row)), "{printed}");
     }
     assert_eq!(bench.summary().cells("figures control_figures"), "speed=10 speed=100");

@@ -9,6 +9,7 @@
 //   churn:N               makes and frees a tensor of 20 MiB so many times
 //   brief:N               makes and frees a tiny tensor so many times, and then keeps 40 of 128 KiB
 //   generate:N            twenty times, launches a kernel and keeps a tensor that is N bytes larger than the last
+//   drip:N                caches a block, and then for ever launches a kernel and keeps 1 MiB of it
 //   math:N                the first time, keeps a tensor as PyTorch does for cuBLAS's workspace
 //   stream:N              goes on on this stream
 //   autograd:N            turns autograd on, or off for 0
@@ -102,6 +103,14 @@ static int take(const char *step) {
             if (cuLaunchKernel(address, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) || !make(20 * MIB - 4096 + round * number)) return 0;
         }
         return 1;
+    case 'd':
+        cuModuleGetFunction(&address, NULL, "0");
+        make_and_free(number * MIB);
+        for (size_t in_use = MIB; !cuLaunchKernel(address, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL); in_use += MIB) {
+            REPORT(blocks->address + in_use, MIB, in_use, reserved, gpu);
+            usleep(3000);
+        }
+        return 0;
     case 'm': return getCurrentCUDABlasHandle(number * MIB);
     case 's': return stream = number, 1;
     case 'a': return has_autograd = number, 1;

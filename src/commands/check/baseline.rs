@@ -28,6 +28,8 @@ pub struct MissingEntry {
     others: Vec<(String, Method)>,
     /// Whether the baseline has the entry, but measured on another runtime.
     is_of_another_runtime: bool,
+    /// The `--for` that the entry was measured with, if that is not the case's.
+    other_for_s: Option<Option<f64>>,
 }
 
 /// What identifies an entry: a case, a model of GPU and a method.
@@ -42,6 +44,8 @@ pub struct Key {
     /// The runtime of a model, or `None` for candle and for a command. An entry with another
     /// runtime does not apply.
     pub runtime: Option<Runtime>,
+    /// The value of `--for`, in seconds. An entry with another does not apply either.
+    pub for_s: Option<f64>,
 }
 
 /// The parsed file.
@@ -95,7 +99,7 @@ impl Baseline {
     /// The entry for `key`, if there is one that can be held against `metric`.
     pub fn record(&self, key: &Key, metric: Metric) -> Option<&Record> {
         let record = self.0.contents.entry(key).filter(|record| record.runtime == key.runtime);
-        record.filter(|record| !record.level(metric).held_down)
+        record.filter(|record| !record.level(metric).held_down && record.for_s() == key.for_s)
     }
 
     /// Explains why the baseline does not apply to `key`. `None` if it has that entry.
@@ -112,6 +116,12 @@ impl Baseline {
                 .contents
                 .entry(key)
                 .is_some_and(|it| it.runtime != key.runtime),
+            other_for_s: self
+                .0
+                .contents
+                .entry(key)
+                .map(Record::for_s)
+                .filter(|&it| it != key.for_s),
         };
         self.record(key, metric).is_none().then(missing)
     }
@@ -163,6 +173,14 @@ impl Display for MissingEntry {
                 out,
                 "the baseline {file} has it as measured {then} transformers, and it now runs \
                  {now}. Choose the same --runtime, or record it again with --update"
+            );
+        }
+        if let Some(seconds) = self.other_for_s {
+            let then = seconds.map_or("no --for".into(), |seconds| format!("--for {seconds}s"));
+            return write!(
+                out,
+                "the baseline {file} has it as measured with {then}. Use the same, or record it again \
+                 with --update"
             );
         }
         if self.others.contains(&(self.key.gpu.clone(), self.key.method)) {

@@ -47,6 +47,11 @@ impl CaseWork for CheckCase<'_> {
             gpu: gpu_name.clone().unwrap_or("cpu".into()),
             method: case.options.method,
             runtime: prepared.on_transformers().map(|model| model.runtime),
+            for_s: case
+                .options
+                .r#for
+                .filter(|_| case.estimating.is_none())
+                .map(|it| it.as_secs_f64()),
         };
         let record = self.baseline.and_then(|baseline| baseline.record(&key, case.options.metric));
         let limit = CaseLimit::of(&case.options, record).filter(|_| !self.is_update);

@@ -12,6 +12,8 @@ pub struct CaseLimit<'a> {
     limit: Limit,
     pub metric: Metric,
     pub record: Option<&'a Record>,
+    /// Whether the entry's need varies by more than the tolerance, so that one run shows too little.
+    pub takes_samples: bool,
 }
 
 impl Deref for CaseLimit<'_> {
@@ -55,8 +57,21 @@ impl RecordedFigure {
 impl<'a> CaseLimit<'a> {
     /// The limit from the case's budget and its `record`, or `None` if it has neither.
     pub fn of(options: &Options, record: Option<&'a Record>) -> Option<Self> {
-        let allowance = record.map(|it| it.level(options.metric).allowance(options.tolerance));
-        Some(Self { limit: Limit::of(options.budget, allowance)?, metric: options.metric, record })
+        let mut allowance = record.map(|it| it.level(options.metric).allowance(options.tolerance));
+        let needs =
+            record.and_then(|it| it.needs.as_ref()).filter(|_| options.metric == Metric::Minimum);
+        let mut takes_samples = false;
+        if let Some((needs, allowance)) = needs.zip(allowance.as_mut())
+            && needs.highest() - needs.lowest() > allowance.tolerance
+        {
+            (allowance.recorded, takes_samples) = (allowance.recorded.max(needs.covering()), true);
+        }
+        Some(Self {
+            limit: Limit::of(options.budget, allowance)?,
+            metric: options.metric,
+            record,
+            takes_samples,
+        })
     }
 
     /// The limit for a first run, which is higher if the baseline records that one needs more.

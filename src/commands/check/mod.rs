@@ -21,6 +21,7 @@ mod outputs;
 mod record;
 mod result;
 mod trials;
+mod varying;
 
 pub use arguments::{Arguments, run};
 

@@ -4,6 +4,7 @@ use crate::io::size::{self, Mib};
 use crate::judge::RecordedWork;
 use crate::models::Runtime;
 use crate::recording::owners::{self, Owner, Owners};
+use crate::search::Needs;
 use crate::trial::PeakParts;
 use serde::{Deserialize, Deserializer, de};
 use toml_edit::{Array, InlineTable, Value};
@@ -21,6 +22,10 @@ pub struct Record {
     /// The ranges of caps that fail above the minimum, in the caps that the method sets.
     #[serde(default)]
     pub windows: Vec<[Mib; 2]>,
+    /// The samples, if the need varies. `minimum` is then the highest need that was seen.
+    pub needs: Option<Needs>,
+    /// The part of the job that was measured, if `--for` was given.
+    pub part: Option<RecordedPart>,
     pub control: RecordedWork,
     /// The driver's version. Empty for host memory.
     #[serde(default)]
@@ -32,6 +37,16 @@ pub struct Record {
     pub minimum_owners: Vec<Owner>,
     #[serde(default)]
     pub peak_owners: Vec<Owner>,
+}
+
+/// What `--for` measured of a job.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordedPart {
+    /// The value of `--for`, in seconds.
+    pub for_s: f64,
+    /// Whether the job's memory had levelled off by then. It is `None` if the job ended by itself.
+    pub levelled_off: Option<bool>,
 }
 
 /// A minimum or a peak, with the parts of what its run held at its peak.
@@ -96,13 +111,17 @@ impl RecordedFigure {
 }
 
 impl Record {
+    pub fn for_s(&self) -> Option<f64> {
+        self.part.map(|part| part.for_s)
+    }
+
     pub fn owners(&self) -> Owners {
         let (at_minimum, at_peak) = (self.minimum_owners.clone(), self.peak_owners.clone());
         Owners { at_minimum, at_peak, ..Owners::default() }
     }
 
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
-    pub fn fields(&self) -> [(&'static str, Option<Value>); 10] {
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 12] {
         let RecordedWork { launches, refusals, gpus, seconds, uploaded, downloaded, size_reads } =
             self.control;
         let control = [
@@ -119,12 +138,20 @@ impl Record {
         );
         let windows: Array =
             self.windows.iter().map(|ends| Array::from_iter(ends.map(integer))).collect();
+        let needs = |it: &Needs| Array::from_iter(it.all().iter().copied().map(integer)).into();
+        let part = |RecordedPart { for_s, levelled_off }| {
+            let mut table = InlineTable::from_iter([("for_s", for_s)]);
+            table.extend(levelled_off.map(|has| ("levelled_off", has)));
+            table.into()
+        };
         [
             ("minimum", Some(self.minimum.toml())),
             ("peak", Some(self.peak.toml())),
             ("first_run_mib", self.first_run_mib.map(|mib| integer(mib.into()))),
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
+            ("needs", self.needs.as_ref().map(needs)),
+            ("part", self.part.map(part)),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
             ("runtime", self.runtime.map(|runtime| runtime.to_string().into())),
             ("minimum_owners", owners::as_toml(&self.minimum_owners)),

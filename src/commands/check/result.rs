@@ -1,6 +1,6 @@
 //! Turns what a case's trials showed into its verdict and its message.
 
-use super::{CaseLimit, Record, RecordedFigure};
+use super::{CaseLimit, Record, RecordedFigure, varying};
 use crate::cap::Method;
 use crate::io::exit::Failure;
 use crate::io::message::Message;
@@ -10,6 +10,7 @@ use crate::judge::{Limit, Verdict};
 use crate::recording::owners::{Grown, Owners};
 use crate::results::Summary;
 use crate::scenario::{Case, Metric, Options};
+use crate::search::Needs;
 use crate::session::executor::Cost;
 use crate::warnings::Warning;
 use serde::Serialize;
@@ -137,7 +138,9 @@ impl CheckResult {
                 let figure = self.take_figure(record.minimum, limit.record);
                 let failed_budget =
                     limit.budget.filter(|&mib| *failed_at_budget || record.fails_at(mib));
-                if Verdict::of(record.minimum.mib, Some(**limit), false) == Verdict::Over {
+                if let Some(needs) = &record.needs {
+                    self.hold_samples(needs, Some(**limit), limit.record, Verdict::Fits)
+                } else if Verdict::of(record.minimum.mib, Some(**limit), false) == Verdict::Over {
                     (Verdict::Over, is_over(&figure, **limit))
                 } else if let Some(budget) = failed_budget {
                     (Verdict::Over, fails_at_budget(&figure, budget))
@@ -192,6 +195,10 @@ impl CheckResult {
 
         let budget = Limit::of(self.budget_mib, None);
         let verdict = Verdict::of(level.mib, budget, true);
+        if let Some(needs) = new.needs.as_ref().filter(|_| self.metric == Metric::Minimum) {
+            (self.verdict, self.message) = self.hold_samples(needs, budget, old, Verdict::Measured);
+            return;
+        }
         (self.verdict, self.message) = match budget {
             Some(budget) if verdict == Verdict::Over => (verdict, is_over(&figure, budget)),
             Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget.mib) => {
@@ -203,6 +210,34 @@ impl CheckResult {
             },
             None => (verdict, figure.into()),
         };
+    }
+
+    /// The verdict on samples, with its message. It is `within` if they are within `limit`, and have
+    /// not grown over those of the `old` record.
+    fn hold_samples(
+        &mut self,
+        needs: &Needs,
+        limit: Option<Limit>,
+        old: Option<&Record>,
+        within: Verdict,
+    ) -> (Verdict, Message) {
+        let recorded = old.and_then(|old| old.needs.as_ref());
+        if let Some(recorded) = recorded {
+            // The parts are those of single runs, which differ by chance.
+            self.growth_mib = Some(varying::growth(needs, recorded));
+            self.allocations_growth_mib = None;
+        }
+        let figure = varying::in_words(needs);
+        let Some(limit) = limit else {
+            return (within, figure.into());
+        };
+        match varying::breach(needs, limit, recorded) {
+            Some(breach) => (Verdict::Over, format!("{figure} {breach}").into()),
+            None if needs.highest() > limit.mib => {
+                (within, format!("{figure} All but one were within {}.", limit.words()).into())
+            }
+            None => (within, format!("{figure} All were within {}.", limit.words()).into()),
+        }
     }
 
     /// Stores `now` as the metric's figure, with its growth over `record`. Returns both in words.

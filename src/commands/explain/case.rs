@@ -4,7 +4,7 @@ use super::trying::{self, TimedMinimum, TriedSettings};
 use super::{ExplainChoices, Explanation};
 use crate::advice::LikeCard;
 use crate::io::console;
-use crate::io::exit::{Failure, Status};
+use crate::io::exit::{self, Failure, Status};
 use crate::judge::Purpose;
 use crate::ledger::MOST_EVENTS;
 use crate::recording::{Detail, Recorded};
@@ -60,7 +60,13 @@ impl ExplainCase<'_> {
         let mut executor = Executor::new(prepared, folder)?;
         let mut explanations = Vec::new();
         let searched = self.explain_and_search(&mut executor, &mut explanations);
-        let as_it_is = match executor.finish(searched)? {
+        let searched = match executor.finish(searched) {
+            Err(error) if error.is::<Failure>() && !explanations.is_empty() => {
+                Err(exit::failure(error))
+            }
+            other => other?,
+        };
+        let as_it_is = match searched {
             Ok(Some(as_it_is)) => as_it_is,
             Err(failure) if explanations.is_empty() => {
                 let row = summary::of_run(&executor, executor.card(), failure.status());
@@ -97,7 +103,21 @@ impl ExplainCase<'_> {
         executor: &mut Executor,
         explanations: &mut Vec<Explanation>,
     ) -> Result<Option<TimedMinimum>> {
-        let run = record(executor)?;
+        let (run, ended) = match record(executor) {
+            Ok(run) => (run, Ok(())),
+            // A run that was stopped is explained as far as it got.
+            Err(error) => match executor.last_control.take() {
+                Some(run)
+                    if run.part.is_some()
+                        && run.loss.is_none()
+                        && executor.recording_of(&run).is_some() =>
+                {
+                    let status = error.downcast_ref().map(Failure::status);
+                    (run, if status == Some(Status::StillRising) { Ok(()) } else { Err(error) })
+                }
+                _ => return Err(error),
+            },
+        };
         let recording = executor.recording_of(&run).ok_or_else(|| no_recording(&run))?;
         let is_at_peak = self.choices.peak || executor.options().no_replay;
         let history = History::in_folder(executor.folder())?;
@@ -105,7 +125,8 @@ impl ExplainCase<'_> {
             let row = summary::of_one_run(executor, &run, usage);
             explanations.push(Explanation::of_pass(row, &recording, &history, is_at_peak)?);
         }
-        if !self.choices.try_settings {
+        ended?;
+        if !self.choices.try_settings || run.part.is_some_and(|part| part.rate().is_some()) {
             return Ok(None);
         }
         if explanations.iter().flat_map(|it| &it.advice).all(|it| it.setting().is_none()) {
@@ -120,8 +141,9 @@ impl ExplainCase<'_> {
 fn record(executor: &mut Executor) -> Result<Evidence> {
     executor.begin(Stage::FirstControl)?;
     let usual = TrialSpec::first_control(executor.options(), Purpose::Control);
-    let run =
-        beyond::run_control(executor, TrialSpec { records: Some(Detail::EveryBlock), ..usual })?;
+    let spec =
+        TrialSpec { records: Some(Detail::EveryBlock), keeps_an_unfinished_run: true, ..usual };
+    let run = beyond::run_control(executor, spec)?;
     measure::require_a_whole_control(&run, executor)?;
     Ok(run.evidence)
 }
@@ -131,7 +153,7 @@ fn no_recording(run: &Evidence) -> Failure {
     Status::Error.because(match run.recorded {
         Recorded::TooMuch { .. } => format!(
             "it took and freed memory too often to record (over {} million events). Explain a \
-             shorter run",
+             shorter run, with --for",
             MOST_EVENTS / 1_000_000
         ),
         _ if run.is_partial => {

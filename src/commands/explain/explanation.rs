@@ -32,7 +32,7 @@ pub struct Explanation {
     pub read_free_size: bool,
     /// Whether some of the memory was asked for by Python whose frames could not be read.
     pub lacks_python_lines: bool,
-    /// What a reader must know of an estimate. A run on a GPU has none.
+    /// What a reader must know of an estimate, or of a run that was stopped.
     pub warnings: Vec<Warning>,
     pub advice: Vec<Advice>,
     savings: Vec<Saving>,
@@ -138,7 +138,7 @@ impl Explanation {
             no_prediction: None,
             on_card: None,
             tried: None,
-            warnings: Vec::new(),
+            warnings: Vec::from_iter(summary.part().map(Warning::OnlyAPart)),
             advice,
             summary,
             breakdown,

@@ -94,11 +94,11 @@ pub fn table(explanation: &Explanation, most: usize) -> Table {
 /// What a reader must know of the level that is explained.
 pub fn notes(explanation: &Explanation) -> Vec<String> {
     let Explanation { summary, breakdown, no_prediction, tried, .. } = explanation;
+    let sentence = |warning: &Warning| format!("Note: {warning}");
+    let mut notes = Vec::from_iter(explanation.warnings.iter().rev().map(sentence));
     if breakdown.basis == WhichMoment::EstimatedMinimum {
-        let sentence = |warning: &Warning| format!("Note: {warning}");
-        return explanation.warnings.iter().rev().map(sentence).collect();
+        return notes;
     }
-    let mut notes = Vec::new();
     let limit = match (summary.host_mib, summary.max_mib) {
         (Some(host), _) => format!("in which {host} MiB of host memory stood in for the card's"),
         (None, Some(max)) => format!("under --max {max}MiB"),

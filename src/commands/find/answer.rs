@@ -5,9 +5,11 @@ use crate::advice;
 use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
-use crate::search::Tally;
+use crate::search::{Tally, Variation};
+use crate::session::executor::UpperBound;
 use crate::session::measure::Measurement;
 use crate::session::{PreparedCase, retyped};
+use crate::warnings::{BallastFinding, Warning};
 use itertools::Itertools;
 use std::path::Path;
 
@@ -68,7 +70,8 @@ pub fn describe(
     lines.push(format!("Results: {folder} ({} trials, {:.0} s)", summary.trials, summary.wall_s));
     for (measurement, row) in measurements.iter().zip(rows) {
         let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!(" on GPU {index}"));
-        if let Some((cap, log)) = &measurement.nearest_failure {
+        let is_steady = measurement.answer.variation.is_none();
+        if let Some((cap, log)) = measurement.nearest_failure.as_ref().filter(|_| is_steady) {
             lines.push(format!("Why {cap} MiB fails{}: {}", or_empty(gpu), log.display()));
         }
     }
@@ -87,13 +90,76 @@ pub fn describe(
     AnswerText { screen: lines.join("\n"), warnings, trade_offs }
 }
 
+/// Words what a search had shown when it was stopped, with this `row` and its `warnings`.
+pub fn describe_upper_bound(
+    bound: &UpperBound,
+    row: &Summary,
+    warnings: &[Warning],
+    folder: &Path,
+) -> AnswerText {
+    let (unit, warnings) =
+        (row.method.unit(), warnings.iter().map(Warning::with_its_code).collect_vec());
+    let figures = [
+        line(
+            "Ask for",
+            row.recommended_mib.unwrap_or_default(),
+            unit,
+            "at most: an upper bound, with its margin",
+        ),
+        line("Fits in", bound.passed, unit, "the lowest cap that had passed, above every failure"),
+    ];
+    let paragraphs = warnings.iter().map(|warning| wrapped(warning, 80));
+    let screen = format!(
+        "{}\n\n{}\n\nResults: {}",
+        figures.join("\n"),
+        paragraphs.format("\n\n"),
+        folder.display()
+    );
+    AnswerText { screen, warnings, trade_offs: Vec::new() }
+}
+
+fn line(label: &str, mib: Mib, unit: &str, remark: &str) -> String {
+    format!("{label:<9}{mib:>7} {unit}  {remark}")
+}
+
+/// The lines that stand for the minimum, if the need varies.
+fn distribution(measurement: &Measurement, variation: &Variation) -> Vec<String> {
+    let (Variation { needs, highest, .. }, unit) = (variation, measurement.method.unit());
+    // A framework's limit leaves out contexts and kernels.
+    let whole = |mib: Mib| mib + measurement.caps.minimum - highest;
+    let source = if variation.is_replayed { "by a replay of each" } else { "by their peaks" };
+    let margin = measurement.settings.margin;
+    vec![
+        line(
+            "Ask for",
+            measurement.caps.recommended,
+            unit,
+            &format!("for 99 runs in 100, plus a margin of {margin} MiB"),
+        ),
+        line("Highest", whole(*highest), unit, "the most that a run needed; the need varies"),
+        line(
+            "Median",
+            whole(needs.median()),
+            unit,
+            &format!("of {} runs, {source}", needs.all().len()),
+        ),
+        line(
+            "Lowest",
+            whole(needs.lowest()),
+            unit,
+            &format!("their standard deviation is {:.0} MiB", needs.stddev()),
+        ),
+    ]
+}
+
 /// The block of figures for one GPU, a line each.
 fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     let (answer, usage, unit) = (measurement.caps, measurement.usage(), measurement.method.unit());
-    let row =
-        |label: &str, mib: Mib, remark: String| format!("{label:<9}{mib:>7} {unit}  {remark}");
+    let row = |label: &str, mib: Mib, remark: String| line(label, mib, unit, &remark);
+    let variation = measurement.answer.variation.as_ref();
     let is_set_by_a_first_run = Some(answer.safe) == summary.first_run_mib;
-    let is_set_by_a_failure = answer.safe != answer.minimum && !is_set_by_a_first_run;
+    let is_set_by_a_failure =
+        answer.safe != answer.minimum && !is_set_by_a_first_run && variation.is_none();
     let base = if answer.safe == answer.minimum {
         "minimum"
     } else if is_set_by_a_first_run {
@@ -103,14 +169,17 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     };
     let share = 100.0 * summary.minimum_fraction.unwrap_or_default();
 
-    let mut lines = vec![
-        row(
-            "Ask for",
-            answer.recommended,
-            format!("the {base} plus a margin of {} MiB", measurement.settings.margin),
-        ),
-        row("Minimum", answer.minimum, bracket(measurement)),
-    ];
+    let mut lines = match variation {
+        Some(variation) => distribution(measurement, variation),
+        None => vec![
+            row(
+                "Ask for",
+                answer.recommended,
+                format!("the {base} plus a margin of {} MiB", measurement.settings.margin),
+            ),
+            row("Minimum", answer.minimum, bracket(measurement)),
+        ],
+    };
     let beyond = measurement.offer.larger_card().filter(|card| answer.minimum > card.room);
     if let Some(card) = beyond {
         let room = match summary.gpu_total_mib {
@@ -149,13 +218,17 @@ fn figures(measurement: &Measurement, summary: &Summary) -> Vec<String> {
     if let Some(mib) = summary.ballast_minimum_mib {
         lines.push(row("Ballast", mib, "the minimum with the rest of the card held".into()));
     }
+    if let Some(BallastFinding::PassesAt(mib)) = measurement.verification {
+        lines.push(row("Ballast", mib, "passed with the rest of the card held".into()));
+    }
     if let Some(mib) = summary.headroom_mib.filter(|_| beyond.is_none()) {
-        lines.push(row("Headroom", mib, format!("the minimum is {share:.2}% of the card")));
+        let need = if variation.is_some() { "highest need" } else { "minimum" };
+        lines.push(row("Headroom", mib, format!("the {need} is {share:.2}% of the card")));
     }
     let parts = usage.parts.map(|parts| format!(": {parts}")).unwrap_or_default();
     lines.push(row("Peak", usage.peak, format!("{}{parts}", measurement.offer)));
-    if let (Some(stddev), Some(low), Some(high)) =
-        (summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
+    if let (None, Some(stddev), Some(low), Some(high)) =
+        (variation, summary.peak_stddev_mib, summary.peak_ci_low_mib, summary.peak_ci_high_mib)
     {
         let remark = format!(
             "standard deviation of {} peaks; 95% interval {low:.0} to {high:.0}",
@@ -234,6 +307,9 @@ fn gap(measurement: &Measurement) -> Option<String> {
         }
         _ if measurement.at_minimum.loss.is_some() => {
             &format!("at the minimum it goes without {}", measurement.at_minimum.loss.as_ref()?)
+        }
+        _ if measurement.answer.variation.as_ref().is_some_and(|it| it.is_replayed) => {
+            "PyTorch keeps a cache, which it drops when it is refused memory"
         }
         _ if measurement.has_adapted() => "on a smaller card the workload asks for less",
         0 => "the driver keeps freed pool or graph memory until the card is full",

@@ -4,7 +4,7 @@ use super::answer::{self, AnswerText};
 use super::like;
 use crate::advice::LikeCard;
 use crate::io::console;
-use crate::io::exit::Failure;
+use crate::io::exit::{self, Failure};
 use crate::io::words::wrapped;
 use crate::models::Python;
 use crate::results::{self, Folder, Summary};
@@ -41,6 +41,7 @@ pub fn measure_all(plan: &RunPlan, card: Option<&LikeCard>) -> Result<PathBuf> {
         } else {
             print_table(outcome, session.path())?;
         }
+        let card = card.filter(|_| outcome.ended.is_ok());
         card.map_or(Ok(()), |card| like::print(card, plan, outcome, session.path()))
     })?;
     Ok(session.path().to_owned())
@@ -64,7 +65,17 @@ impl CaseWork for FindMinimum {
     ) -> Result<CaseOutcome<Summary, AnswerText>> {
         let mut executor = Executor::new(prepared, folder)?;
         let result = measure::measure(&mut executor);
-        Ok(match executor.finish(result)? {
+        let result = match (executor.finish(result), &executor.upper_bound) {
+            (Err(error), Some(bound)) if error.is::<Failure>() => {
+                let (row, warnings) = summary::of_upper_bound(&executor, bound);
+                let answer =
+                    answer::describe_upper_bound(bound, &row, &warnings, executor.folder());
+                let failure = Some(exit::failure(error));
+                return Ok(CaseOutcome { rows: vec![row], answer: Some(answer), failure });
+            }
+            (result, _) => result?,
+        };
+        Ok(match result {
             Ok(measurements) => {
                 let rows = measurements.iter().map(|each| summary::of_answer(&executor, each));
                 let rows = rows.collect_vec();

@@ -1,14 +1,17 @@
 //! What one case's trials came to: why the next value fails, the warnings, and the row.
 
+use super::varying;
 use crate::cards::Target;
 use crate::io::exit::Status;
 use crate::io::words::or_empty;
 use crate::judge::{CapTrials, Flaw, JudgedTrial, median_figures};
-use crate::results::{BallastVerdict, FORMAT, FigureCell, FitRow, LimitedBy, rounded};
+use crate::results::{BallastVerdict, FORMAT, FigureCell, FitRow, LimitedBy, NeedsCell, rounded};
 use crate::scenario::{Case, ValueRange};
+use crate::search::Needs;
 use crate::search::largest::Edge;
 use crate::session::PreparedCase;
 use crate::session::executor::Executor;
+use crate::trial::Part;
 use crate::warnings::{BallastFinding, Disagreeing, StoredCodes, Warning};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -19,6 +22,8 @@ const ROOM_FOR_A_CONTROL: f64 = 1.25;
 /// The trials of one case, and the edge between the values that passed and failed.
 pub struct FitAnswer<'a> {
     pub edge: Edge,
+    /// Whether the need varies from run to run.
+    pub varies: bool,
     pub values: BTreeMap<u64, CapTrials<'a>>,
     pub verification: Option<BallastCheck>,
 }
@@ -50,9 +55,27 @@ impl FitAnswer<'_> {
         self.values.get(&self.edge.pass?)
     }
 
+    /// The samples of the largest value, if the need varies.
+    fn needs(&self) -> Option<Needs> {
+        varying::needs_of(self.largest().filter(|_| self.varies)?)
+    }
+
+    /// The part of the job that was measured at the largest value, if `--for` stopped it.
+    fn part(&self) -> Option<Part> {
+        self.largest()?.controls.iter().find_map(|control| control.part)
+    }
+
     /// Why the value after the largest fails. `None` if the whole range fits.
     pub fn cause(&self) -> Option<Cause<'_>> {
         let trials = self.values.get(&self.edge.failure?)?;
+        if trials.has_passed() && self.varies {
+            let reason = "leaves too little room for how its need varies".into();
+            return Some(Cause {
+                limited_by: LimitedBy::Memory,
+                reason,
+                trial: trials.probes.last()?,
+            });
+        }
         let how = |trial: &JudgedTrial| match &trial.flaw {
             Some(flaw) => flaw.to_string(),
             None => trial.evidence.how_it_ended(),
@@ -96,9 +119,9 @@ impl FitAnswer<'_> {
         if !values.is_empty() {
             warnings.push(Warning::SmallerFailed { parameter: parameter.into(), values });
         }
-        if let Some((value, _)) = first_where(|it| !it.has_passed() && it.passes().next().is_some())
-        {
-            warnings.push(Warning::Unsteady(Disagreeing::Value(value)));
+        warnings.extend(self.part().map(Warning::OnlyAPart));
+        if let Some((value, needs)) = self.edge.pass.zip(self.needs()) {
+            warnings.push(Warning::Unsteady(Disagreeing::Value { value: named(value), needs }));
         }
         if let Some((value, trials)) =
             first_where(|it| it.has_passed() && it.failures().any(|it| it.was_alone))
@@ -163,6 +186,9 @@ impl FitAnswer<'_> {
             figures: FigureCell(median_figures(runs().filter(|run| run.host_mib().is_none()))),
             host_mib: runs().filter_map(|run| run.host_mib()).max(),
             warnings: StoredCodes::of(warnings),
+            needs_mib: NeedsCell(self.needs()),
+            measured_for_s: self.part().map(|part| rounded(part.seconds, 1)),
+            levelled_at_s: self.part().and_then(Part::levelled_at).map(|time| rounded(time, 1)),
             libraries: probes.flat_map(|it| &it.evidence.libraries).sorted().dedup().join(";"),
             processes: passes().filter_map(|probe| probe.evidence.fullest().processes).max(),
             smaller_failures: self.smaller_failures().iter().join(";"),

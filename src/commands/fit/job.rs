@@ -6,7 +6,7 @@ use crate::cards::Target;
 use crate::io::console::{self, printable};
 use crate::io::exit::{self, Failure, Status};
 use crate::io::words::{or_empty, wrapped};
-use crate::judge::beyond;
+use crate::judge::{Outcome, beyond};
 use crate::report;
 use crate::results::tables::frontier;
 use crate::results::{FitRow, Folder, LimitedBy, REPORT_FILES};
@@ -159,7 +159,8 @@ impl FitLargest<'_> {
             answer::allow_for_the_models_limit(row, goal.range);
             let mut remarks = words::remarks(&answer, row, &warnings, executor.folder());
             remarks.extend(self.like.and_then(|card| card.dropped_warning(&row.libraries)));
-            let last_line = answer.cause().map(|cause| {
+            let cause = answer.cause().filter(|cause| cause.trial.outcome != Outcome::Pass);
+            let last_line = cause.map(|cause| {
                 let log = executor.log_path(&cause.trial.log);
                 format!("Why {}={} fails: {}", row.parameter, or_empty(row.next), log.display())
             });

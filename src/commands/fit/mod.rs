@@ -19,6 +19,7 @@ mod job;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod varying;
 mod words;
 
 pub use arguments::{Arguments, run};

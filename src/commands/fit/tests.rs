@@ -99,7 +99,25 @@ fn a_value_that_fails_only_at_times_counts_as_failing() {
         (88, 1) => run.needs(ROOM + 6),
         _ => linear(run),
     };
-    assert_eq!(cells(&case("--jobs 1"), script, "largest next warnings"), "87 88 unsteady");
+    assert_eq!(cells(&case("--jobs 1"), script, "largest next warnings"), "85 88 unsteady");
+}
+
+#[test]
+fn a_need_that_varies_gets_a_value_that_holds_in_every_run() {
+    for (seed, flags) in (0..20).zip([ONCE, "--jobs 2"].into_iter().cycle()) {
+        let (case, random) = (case(flags), std::cell::RefCell::new(fastrand::Rng::with_seed(seed)));
+        // Up to 100 always fits, and up to 200 does with luck.
+        let script = |run: ScriptedRun| {
+            let mib = ROOM - 3000 + n(run) * random.borrow_mut().u64(1500..=3000) / 100;
+            let mut evidence = run.needs(mib);
+            evidence.counts.distinct_bytes = mib;
+            evidence
+        };
+        let row = fitted(&case, script).unwrap();
+        assert!((60..=100).contains(&row["largest"].as_u64().unwrap()), "{seed}: {row}");
+        assert!(row["needs_mib"].as_str().unwrap().split(';').count() >= 21);
+        assert!(case.runs().len() <= 110, "{seed}: {}", case.runs().len());
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@
 //! point.
 
 use super::answer::{BallastCheck, FitAnswer};
+use super::varying;
 use crate::cap::Method;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
@@ -17,8 +18,9 @@ use crate::ledger::{MIB, PAGE};
 use crate::scenario::{FitGoal, Options};
 use crate::search::Reason;
 use crate::search::largest::{Edge, Largest, LevelLimit, Sighting};
+use crate::session::beyond;
 use crate::session::executor::{Concurrency, Constraint, Executor, Stage, TrialSpec};
-use crate::session::{beyond, measure};
+use crate::session::measure::{self, replayed};
 use anyhow::Result;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -91,14 +93,25 @@ pub fn search<'a>(
     }
     let edge = fitter.with_search(|search| search.edge());
     let verification = options.verify.then(|| fitter.verify(edge)).transpose()?;
-    Ok(FitAnswer { edge, values: fitter.values, verification })
+    let varies = varying::is_seen(&fitter.values);
+    Ok(FitAnswer { edge, varies, values: fitter.values, verification })
 }
 
 impl<'a> Fitter<'a, '_> {
     /// Decides what to run. `None` once the answer is sure.
     fn next_step(&self) -> Result<Option<Action>, Failure> {
         let (edge, wanted) = self.with_search(|search| (search.edge(), search.next(1).pop()));
+        let varies = varying::is_seen(&self.values);
+        let are_close =
+            edge.pass.zip(edge.failure).is_some_and(|(it, next)| varying::are_close(it, next));
+        let wanted = wanted.filter(|_| !(varies && are_close));
         let is_closed = wanted.is_none();
+        if let Some(value) = edge.pass.filter(|_| varies) {
+            let missing = varying::missing_samples(&self.values[&value], self.options, is_closed);
+            if missing > 0 {
+                return Ok(Some(Action::Repeats(vec![value; missing])));
+            }
+        }
         let is_suspicious = edge.failure.is_none()
             && self.values.len() >= SUSPICIOUS_PASSES
             && !self.any(CapTrials::has_had_a_control)
@@ -116,7 +129,7 @@ impl<'a> Fitter<'a, '_> {
                 }
             }
         }
-        if let Some(value) = edge.failure {
+        if let Some(value) = edge.failure.filter(|&value| !self.is_too_tight(value)) {
             let trials = &self.values[&value];
             if trials.has_passed() {
                 // This value passed, and counts as failing only because its peak fell: see
@@ -177,6 +190,11 @@ impl<'a> Fitter<'a, '_> {
         passes.into_iter().chain(failures).flatten().collect()
     }
 
+    /// Whether `value` has only passed, but varies too much for the room that it leaves.
+    fn is_too_tight(&self, value: u64) -> bool {
+        varying::is_seen(&self.values) && varying::is_too_tight(&self.values[&value], self.room)
+    }
+
     fn trials_of(&mut self, value: u64) -> &mut CapTrials<'a> {
         self.values.entry(value).or_insert_with(|| CapTrials::new(self.options, Question::Value))
     }
@@ -214,7 +232,13 @@ impl<'a> Fitter<'a, '_> {
         let is_open = |it: &CapTrials| {
             adapts && it.has_passed() && it.may_know_its_cap() && !it.has_had_a_control()
         };
-        let fallen = values_in_doubt(&self.values, self.goal.range.step);
+        let varies = varying::is_seen(&self.values);
+        // A lucky run takes less than one of a smaller value did.
+        let fallen = if varies {
+            Default::default()
+        } else {
+            values_in_doubt(&self.values, self.goal.range.step)
+        };
         let known = (self.values.iter())
             .filter(|(value, it)| fallen.contains(value) || !(it.probes.is_empty() || is_open(it)));
         let sighting = |(&value, trials): (&u64, &CapTrials)| {
@@ -225,7 +249,8 @@ impl<'a> Fitter<'a, '_> {
             let figures = bounds.iter().map(|it| Some(it.sign * figures.get(it.name)?));
             let levels =
                 [level_of(trials).map(|mib| mib as f64)].into_iter().chain(figures).collect();
-            Sighting { value, passed: trials.has_passed(), levels }
+            let is_too_tight = varies && varying::is_too_tight(trials, self.room);
+            Sighting { value, passed: trials.has_passed() && !is_too_tight, levels }
         };
         read(Largest {
             range: self.goal.range,
@@ -302,7 +327,11 @@ impl<'a> Fitter<'a, '_> {
         };
         let (standard, sizes_rounds) =
             (Standard::for_a_value(self.options, controls), !self.any(CapTrials::has_passed));
-        TrialSpec { value: Some(value), standard, sizes_rounds, ..spec }
+        let spec = TrialSpec { value: Some(value), standard, sizes_rounds, ..spec };
+        // Nothing is gained by recording a program that has had no replay.
+        let mut passes = self.values.values().flat_map(CapTrials::passes);
+        let has_replays = passes.next().is_none_or(|pass| pass.evidence.predicted.is_some());
+        if has_replays { spec.recorded(self.options) } else { spec }
     }
 
     /// How long `value` takes, if time grows in step with it from the highest pass.
@@ -343,7 +372,8 @@ impl<'a> Fitter<'a, '_> {
         }
     }
 
-    fn add_probe(&mut self, value: u64, probe: JudgedTrial) -> Result<()> {
+    fn add_probe(&mut self, value: u64, mut probe: JudgedTrial) -> Result<()> {
+        replayed::add_to(&mut probe.evidence, self.executor);
         if probe.outcome == Outcome::Pass && !self.any(CapTrials::has_passed) {
             let (executor, first) = (&*self.executor, &probe.evidence);
             measure::reject_unworkable_options(executor, first)?;
@@ -390,15 +420,10 @@ impl<'a> Fitter<'a, '_> {
 fn level_of(trials: &CapTrials) -> Option<Mib> {
     let need = |probe: &JudgedTrial| {
         let usages = probe.evidence.usages.iter();
-        let each = usages.map(|usage| match probe.outcome {
-            // A pass that had to drop its cache has a peak at the cap, whatever it needs.
-            Outcome::Pass => usage.levels.highest_retry.unwrap_or(usage.peak),
-            _ => usage.levels.last_denied.unwrap_or(0).max(usage.peak),
-        });
-        each.max()
+        usages.map(|usage| usage.levels.last_denied.unwrap_or(0).max(usage.peak)).max()
     };
     match trials.has_passed() {
-        true => trials.passes().filter_map(need).max(),
+        true => varying::level_of(trials),
         false if trials.was_partial() => trials.controls.iter().map(|it| it.fullest().peak).min(),
         false => trials.failures().filter_map(need).max(),
     }

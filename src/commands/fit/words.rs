@@ -42,7 +42,10 @@ pub fn figures(answer: &FitAnswer, row: &FitRow) -> String {
     });
     let next = row.next.and_then(|value| answer.values.get(&value)).map(|trials| {
         let (failures, runs) = (trials.failures().count(), trials.probes.len());
-        format!("failed {failures} of {runs}: it {}", row.reason)
+        match failures {
+            0 => format!("passed {runs} of {runs}, but it {}", row.reason),
+            _ => format!("failed {failures} of {runs}: it {}", row.reason),
+        }
     });
     let within = format!("{unit}: {}, less a margin of {}", cap(row), row.margin_mib);
     figure_table(row, [largest, next], [room.to_string(), within])

@@ -98,6 +98,7 @@ fn counting_launch(status: Status) -> Status {
         trial.work().launches.bump();
         refusals::note_work();
         process::note_launch();
+        trial.hold_at_the_last_launch();
     }
     status
 }

@@ -8,6 +8,7 @@ mod bars;
 mod decision;
 mod frontier;
 mod growth;
+mod needs;
 mod page;
 mod predicted;
 mod trials;

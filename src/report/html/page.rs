@@ -185,10 +185,16 @@ fn tiles(LabelledRow { row, .. }: &LabelledRow) -> Markup {
     let of_the_minimum = match row.method.is_an_estimate() {
         _ if row.is_a_lower_bound() => "at least, by an estimate with no GPU",
         true => "estimated with no GPU",
+        false if row.needs_mib.0.is_some() => "the most that a run needed; it varies",
         false => "the lowest cap that always passed",
     };
+    let of_the_cap = match row.needs_mib.0 {
+        Some(_) => "for 99 runs in 100, with a margin",
+        None if row.is_an_upper_bound() => "at most: the search was stopped",
+        None => "with a margin, above every failure",
+    };
     let tiles = [
-        ("Ask for", row.recommended_mib, "with a margin, above every failure"),
+        ("Ask for", row.recommended_mib, of_the_cap),
         ("Minimum", row.minimum_mib, of_the_minimum),
         ("Peak", row.peak_mib, "taken when nothing limits it"),
         ("Context", row.context_mib, "paid again by each replica"),

@@ -1,6 +1,6 @@
 //! One case's charts: its trials by cap, its memory over time, and its speed against the cap.
 
-use super::predicted;
+use super::{needs, predicted};
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::io::words::{counted, figure};
@@ -45,6 +45,7 @@ pub fn charts(row: &Summary, history: &History) -> Result<Option<Markup>, Failur
     let caps = Axis::up_to(sizes.map(|mib| mib as f64));
     let cap_title = if !caps_whole_process { "the framework's own limit, MiB" } else { "cap, MiB" };
     Ok(Some(html! {
+        (needs::chart(row, caps, if caps_whole_process { "MiB" } else { cap_title }))
         (cap_axis(row, &capped, caps, cap_title))
         div.pair {
             @if !timelines.is_empty() { (over_time(&timelines)) }
@@ -78,7 +79,10 @@ fn cap_axis(row: &Summary, trials: &[(Mib, &PastTrial)], axis: Axis, title: &str
         .sorted()
         .dedup_with_count();
     let flags = if row.method.abilities().caps_whole_process {
-        [("minimum", row.minimum_mib), ("ask for", row.recommended_mib)]
+        [
+            (if row.needs_mib.0.is_some() { "highest need" } else { "minimum" }, row.minimum_mib),
+            ("ask for", row.recommended_mib),
+        ]
     } else {
         [("limit to set", row.framework_mib), ("", None)]
     };

@@ -24,14 +24,19 @@ impl<Row: AnswerRow> Answers<Row> {
     }
 
     /// Takes one case's new `rows`. Its earlier answer stays if it has failed now for a reason that
-    /// says nothing against that, such as a busy card.
+    /// says nothing against that, such as a busy card or an interruption.
     pub fn add(&mut self, rows: &[Row]) {
         use Status::{CardBusy, Error, ManagedMemory, SeveralGpus};
         let Some(case) = rows.first().map(Row::case) else {
             return;
         };
-        let is_beside_the_point =
-            |row: &Row| matches!(row.status(), CardBusy | Error | ManagedMemory | SeveralGpus);
+        let is_beside_the_point = |row: &Row| {
+            !row.is_an_answer()
+                && matches!(
+                    row.status(),
+                    Status::Ok | CardBusy | Error | ManagedMemory | SeveralGpus
+                )
+        };
         let earlier = Vec::from_iter(self.earlier.extract_if(.., |row| row.case() == case));
         if earlier.iter().any(Row::is_an_answer) && rows.iter().all(is_beside_the_point) {
             console::note(format_args!("{} keeps the earlier answer for {case}", Row::FILE));

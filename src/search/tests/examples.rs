@@ -83,7 +83,7 @@ fn many_small_weights_are_not_climbed_one_by_one() {
 
 #[test]
 fn blind_bisects_repeats_both_ends_and_runs_the_recommended_cap() {
-    let Searched { search, answer, rounds } = search(BLIND, 1, &growing_buffers());
+    let Searched { search, answer, rounds, .. } = search(BLIND, 1, &growing_buffers());
     assert_eq!(rounds[..3], [[9322], [4660], [2330]]);
     assert_eq!(answer.map(|answer| [answer.minimum, answer.recommended]), Some([1642, 1842]));
     let tallies =
@@ -112,7 +112,7 @@ fn spans_prove_nothing_for_a_program_that_acts_on_the_cards_size() {
         let answer = answer.unwrap();
         assert!(run(&steps, answer.minimum).passed && !run(&steps, answer.minimum - 2).passed);
         assert!(
-            !answer.is_exact && answer.coverage(2) < 0.01 && answer.unsteady == 0,
+            !answer.is_exact && answer.coverage(2) < 0.01 && answer.variation.is_none(),
             "{answer:?}"
         );
         assert_eq!(search.tally(answer.recommended).passes, 1);
@@ -132,54 +132,47 @@ fn thorough_tries_even_caps_where_spans_prove_nothing() {
 }
 
 #[test]
-fn disagreeing_runs_raise_the_answer_to_the_level_that_was_refused() {
-    for jobs in [1, 16] {
-        let mut needs = [100, 100, 100, 100, 100, 400].into_iter().cycle();
-        let Searched { search, answer, .. } =
-            drive(DEFAULTS, jobs, |cap, _| run(&[Keep(needs.next().unwrap())], cap));
-        let answer = answer.unwrap();
-        assert_eq!([answer.safe, answer.unsteady], [926, 300], "{jobs} jobs");
-        // In a round, the heavy runs can all fall on other caps than the one under the minimum.
-        assert!(answer.minimum == 926 || (jobs > 1 && answer.minimum > 900), "{answer:?}");
-        assert_eq!([search.tally(926).passes, answer.recommended_passes], [6, 6]);
-    }
-}
-
-#[test]
-fn a_spike_that_was_seen_once_is_still_covered_by_the_safe_cap() {
-    let mut runs = 0;
-    let searched = drive(DEFAULTS, 1, |cap, _| {
-        runs += 1;
-        run(&[Keep(if runs == 5 { 1100 } else { 100 })], cap)
-    });
-    assert_eq!(searched.figures()[1], 1626);
-}
-
-#[test]
-fn a_spike_in_one_control_is_covered_too() {
-    let mut needs = [100, 2000].into_iter();
-    let answer =
-        drive(DEFAULTS, 1, |cap, _| run(&[Keep(needs.next().unwrap_or(100))], cap)).answer.unwrap();
-    assert_eq!([answer.minimum, answer.safe, answer.unsteady], [626, 2526, 1900]);
-}
-
-#[test]
 fn a_program_that_needs_more_on_a_quiet_card_gets_that_figure() {
     let program = |cap, is_alone| {
         run(&[ShareOfFree(0), Workspace(2000), Keep(if is_alone { 380 } else { 374 })], cap)
     };
-    assert_eq!(drive(DEFAULTS, 16, program).figures(), [906, 906]);
+    assert_eq!(drive(DEFAULTS, 16, program).figures()[0], 906);
 }
 
 #[test]
 fn a_trial_stops_mattering_once_another_covers_its_cap() {
     let mut search = Search::new(DEFAULTS, Start::Peak(5646));
     let mut observe = |cap| {
-        let SimulatedRun { passed, bounds, .. } = run(&OPTIONAL_CACHE, cap);
+        let SimulatedRun { passed, peak, bounds } = run(&OPTIONAL_CACHE, cap);
         let attempt = Reason::Spare.at(cap);
-        search.observe(Observation { attempt, passed, was_alone: false, bounds: Some(bounds) });
+        search.observe(Observation {
+            attempt,
+            passed,
+            was_alone: false,
+            peak,
+            bounds: Some(bounds),
+        });
         [2572, 2574, 3000, 6000].map(search.matters())
     };
     assert_eq!(observe(5646), [true, true, true, false]);
     assert_eq!(observe(3500), [true, true, false, false]);
+}
+
+#[test]
+fn a_cap_that_has_passed_is_an_upper_bound_until_a_higher_one_fails() {
+    let mut search = Search::new(DEFAULTS, Start::Peak(5646));
+    let mut observe = |cap| {
+        let SimulatedRun { passed, peak, bounds } = run(&OPTIONAL_CACHE, cap);
+        let attempt = Reason::Spare.at(cap);
+        search.observe(Observation {
+            attempt,
+            passed,
+            was_alone: true,
+            peak,
+            bounds: Some(bounds),
+        });
+        search.upper_bound()
+    };
+    let bounds = [2000, 3000, 4000, 6000].map(&mut observe);
+    assert_eq!(bounds, [None, Some(3000), None, Some(6000)]);
 }

@@ -2,13 +2,14 @@
 //!
 //! `examples.rs` checks particular programs, and `properties.rs` what must hold for random ones.
 //! `predictions.rs` does both for a search that starts from a prediction, and `largest.rs` for
-//! that of `fit`.
+//! that of `fit`. `varying.rs` has the programs whose need varies.
 
 mod examples;
 mod largest;
 mod predictions;
 mod programs;
 mod properties;
+mod varying;
 
 use super::Settings;
 
@@ -22,6 +23,8 @@ const DEFAULTS: Settings = Settings {
     is_guided: true,
     is_thorough: false,
     tries_every_edge: false,
+    work_varies: false,
+    most_trials: 30,
 };
 const ONCE: Settings = Settings { repeats: 1, ..DEFAULTS };
 const BLIND: Settings = Settings { is_guided: false, ..DEFAULTS };

@@ -1,7 +1,7 @@
 //! Tests the search with a prediction that is right, and with one that is wrong.
 
 use super::programs::Allocation::{self, *};
-use super::programs::{Searched, SimulatedRun, drive, drive_expecting, run};
+use super::programs::{Searched, SimulatedRun, drive, drive_expecting, finish, run};
 use super::properties::{any_program, any_settings, check_answer, jobs, replayable};
 use super::{DEFAULTS, ONCE};
 use crate::io::size::Mib;
@@ -49,7 +49,7 @@ fn any_prediction() -> impl Strategy<Value = Prediction> {
 #[test]
 fn a_right_prediction_runs_the_bracket_and_the_top_of_a_window_that_ends_at_the_peak() {
     let searched = search(ONCE, 1, &LATE_LIBRARY, &truth(&LATE_LIBRARY));
-    assert_eq!(searched.rounds.concat(), [1548, 1550, 3154]);
+    assert_eq!(searched.rounds.concat(), [1550, 1548, 3154]);
     assert_eq!(searched.figures(), [1550, 3156]);
     let predicted = searched.answer.unwrap().predicted.unwrap();
     assert!(predicted.has_held && predicted.was_trusted);
@@ -92,6 +92,42 @@ fn the_bottom_of_a_doubted_band_is_tried_as_soon_as_its_top_has_passed() {
 }
 
 #[test]
+fn a_near_miss_is_stepped_away_from_and_not_bisected_from_the_peak() {
+    // Like a real cache, this one leaves each run's span too narrow to say anything of other caps.
+    let program = |cap, _| {
+        let span = if cap < 9000 { Span::at(cap) } else { Span { from: 9000, to: Mib::MAX } };
+        let bounds = CapBounds { span, floor: None, ..run(&[], cap).bounds };
+        SimulatedRun { passed: cap >= 3000, peak: cap.min(9000), bounds }
+    };
+    let blind = drive(ONCE, 1, program).trials();
+    for minimum in [2976, 2988, 2998, 3002, 3012, 3024] {
+        let expected = Prediction { minimum, windows: vec![], known_to: Mib::MAX, doubt: None };
+        let searched = drive_expecting(ONCE, 1, None, Some(&expected), program);
+        assert_eq!(searched.figures(), [3000, 3000]);
+        assert!(searched.trials() <= 9 && blind >= 18, "{blind}, {:?}", searched.rounds);
+    }
+}
+
+#[test]
+fn the_replay_of_a_capped_pass_gives_the_next_guess_and_the_window_to_try() {
+    let mut search = Search::new(ONCE, Start::Peak(0));
+    let wrong = Prediction { minimum: 3400, windows: vec![], known_to: Mib::MAX, doubt: None };
+    let program = |cap, _| {
+        let run = run(&LATE_LIBRARY, cap);
+        let span = if cap < 3400 { Span::at(cap) } else { Span { from: 3400, to: Mib::MAX } };
+        SimulatedRun { bounds: CapBounds { span, floor: None, ..run.bounds }, ..run }
+    };
+    let bounds = Some(program(DEFAULTS.limit, true).bounds);
+    search.expect(&wrong);
+    search.observe_control(Control { peak: 3400, first_level: 526, bounds, ..Control::default() });
+    assert!(search.wants_a_replay_at(3398) && !search.wants_a_replay_at(3400));
+    let (attempt, bounds) = (Reason::Predicted.at(3398), Some(program(3398, true).bounds));
+    search.observe(Observation { attempt, passed: true, was_alone: true, peak: 3156, bounds });
+    search.correct(3398, &truth(&LATE_LIBRARY));
+    assert_eq!(finish(search, 1, program).rounds.concat()[..3], [1550, 1548, 3154]);
+}
+
+#[test]
 fn a_program_that_reads_the_free_size_keeps_its_probes_above_the_peak() {
     let steps = [ShareOfFree(0), Keep(1000)];
     let searched = search(ONCE, 1, &steps, &truth(&steps));
@@ -102,7 +138,7 @@ fn a_program_that_reads_the_free_size_keeps_its_probes_above_the_peak() {
 #[test]
 fn a_method_that_sees_no_allocations_runs_only_the_bracket_and_the_cap_to_ask_for() {
     let (steps, blind) = ([Keep(1000)], Settings { is_guided: false, ..ONCE });
-    assert_eq!(search(blind, 1, &steps, &truth(&steps)).rounds.concat(), [1524, 1526, 1726]);
+    assert_eq!(search(blind, 1, &steps, &truth(&steps)).rounds.concat(), [1526, 1524, 1726]);
 }
 
 proptest! {
@@ -169,4 +205,18 @@ fn a_wrong_minimum_seldom_costs_over_two_trials_more_than_no_prediction() {
     });
     let count = costs_more.count();
     assert!(count <= 20, "{count} of 1000");
+}
+
+#[test]
+fn a_search_whose_prediction_is_wrong_seldom_takes_twice_the_trials_that_it_said_at_first() {
+    let mut runner = TestRunner::deterministic();
+    let cases = (any_program(), 600..6000u64);
+    let takes_more = (0..300).filter(|_| {
+        let (steps, minimum) = cases.new_tree(&mut runner).unwrap().current();
+        let wrong = Prediction { minimum, windows: vec![], known_to: Mib::MAX, doubt: None };
+        let searched = search(ONCE, 1, &steps, &wrong);
+        searched.trials() > 2 * searched.forecasts[0]
+    });
+    let count = takes_more.count();
+    assert!(count <= 30, "{count} of 300");
 }

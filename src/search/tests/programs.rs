@@ -62,7 +62,13 @@ impl SimulatedCard {
 /// Runs a program under `cap`, up to its first fatal refusal.
 pub fn run(steps: &[Allocation], cap: Mib) -> SimulatedRun {
     let span = Span { from: 0, to: Mib::MAX };
-    let bounds = CapBounds { span, floor: None, read_free_size: false, depends_on_timing: false };
+    let bounds = CapBounds {
+        span,
+        floor: None,
+        read_free_size: false,
+        depends_on_timing: false,
+        has_overrun: false,
+    };
     let mut card = SimulatedCard { cap, held: 0, was_refused: false, last_refused: 0, bounds };
     let mut cached = 0;
     let passed = [Allocation::Keep(CONTEXT)].iter().chain(steps).all(|&step| match step {
@@ -101,6 +107,8 @@ pub struct Searched {
     pub search: Search,
     pub answer: Option<Answer>,
     pub rounds: Vec<Vec<Mib>>,
+    /// Before each round, the most trials that the user would have been told to expect in all.
+    pub forecasts: Vec<usize>,
 }
 
 impl Searched {
@@ -144,14 +152,17 @@ pub fn drive_expecting(
     let controls: Vec<_> = (0..settings.repeats).map(|_| program(settings.limit, true)).collect();
     let mut search = Search::new(settings, Start::Peak(controls[0].peak));
     prediction.into_iter().for_each(|prediction| search.expect(prediction));
-    for SimulatedRun { peak, bounds, .. } in controls.into_iter().filter(|control| control.passed) {
-        search.observe_control(Control {
-            peak,
-            first_level: CONTEXT,
-            bounds: Some(CapBounds { floor, ..bounds }),
-        });
+    for run in controls.into_iter().filter(|control| control.passed) {
+        search.observe_control(control_of(SimulatedRun {
+            bounds: CapBounds { floor, ..run.bounds },
+            ..run
+        }));
     }
     finish(search, jobs, program)
+}
+
+fn control_of(SimulatedRun { peak, bounds, .. }: SimulatedRun) -> Control {
+    Control { peak, first_level: CONTEXT, bounds: Some(bounds), ..Control::default() }
 }
 
 /// Runs `search` to its end, and checks that each round is within its limits.
@@ -160,14 +171,25 @@ pub fn finish(
     jobs: usize,
     mut program: impl FnMut(Mib, bool) -> SimulatedRun,
 ) -> Searched {
-    let mut rounds = Vec::new();
+    let (mut rounds, mut forecasts) = (Vec::<Vec<Mib>>::new(), Vec::new());
     loop {
         assert!(rounds.len() < 3000, "the search does not end");
-        search.forecast();
+        let Forecast { trials_left, if_mispredicted, .. } = search.forecast();
+        forecasts.push(rounds.concat().len() + if_mispredicted.unwrap_or(trials_left) as usize);
         let round = match search.next(jobs) {
             Next::Round(round) => round,
-            Next::Found(answer) => return Searched { search, answer: Some(answer), rounds },
-            Next::NothingPasses => return Searched { search, answer: None, rounds },
+            Next::Samples(count) => {
+                let limit = search.settings.limit;
+                for run in (0..count).map(|_| program(limit, count == 1)) {
+                    search.observe_control(Control { is_a_sample: true, ..control_of(run) });
+                }
+                rounds.push(vec![limit; count]);
+                continue;
+            }
+            Next::Found(answer) => {
+                return Searched { search, answer: Some(answer), rounds, forecasts };
+            }
+            Next::NothingPasses => return Searched { search, answer: None, rounds, forecasts },
         };
         assert!((1..=jobs).contains(&round.len()));
         let (mut tried, was_alone) = (Vec::new(), round.len() == 1);
@@ -178,8 +200,14 @@ pub fn finish(
             );
             // As if the trials ended in turn, and the rest were stopped once they did not matter.
             if tried.is_empty() || search.matters()(attempt.cap) {
-                let SimulatedRun { passed, bounds, .. } = program(attempt.cap, was_alone);
-                search.observe(Observation { attempt, passed, was_alone, bounds: Some(bounds) });
+                let SimulatedRun { passed, peak, bounds } = program(attempt.cap, was_alone);
+                search.observe(Observation {
+                    attempt,
+                    passed,
+                    was_alone,
+                    peak,
+                    bounds: Some(bounds),
+                });
                 tried.push(attempt.cap);
             }
         }

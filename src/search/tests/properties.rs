@@ -61,10 +61,9 @@ pub fn any_settings() -> impl Strategy<Value = Settings> {
             repeats,
             limit,
             margin,
-            first_run: 0,
             is_guided,
             is_thorough,
-            tries_every_edge: false,
+            ..DEFAULTS
         })
 }
 
@@ -83,26 +82,28 @@ pub fn check_answer(
         .filter(|trial| !trial.passed)
         .map(|trial| trial.attempt.cap)
         .collect_vec();
-    let passes_needed = if answer.unsteady > 0 { 6 } else { settings.repeats };
+    prop_assert!(
+        answer.minimum <= answer.safe && answer.recommended == answer.safe + settings.margin
+    );
+    prop_assert!(failures.iter().all(|&cap| cap < answer.safe));
+    prop_assert!(answer.recommended > settings.limit || answer.recommended_passes > 0);
+    if let Some(variation) = &answer.variation {
+        prop_assert!(variation.needs.all().len() >= sampling::FEWEST_SAMPLES);
+        prop_assert!(variation.needs.highest() <= answer.minimum);
+        return Ok(());
+    }
     let is_run = |&cap: &Mib| !search.controls_stand_for(&search.map(), cap);
     for cap in [answer.minimum, answer.safe].into_iter().filter(is_run) {
-        prop_assert!(search.tally(cap).passes >= passes_needed && !failures.contains(&cap));
+        prop_assert!(search.tally(cap).passes >= settings.repeats && !failures.contains(&cap));
     }
     let one_step_lower = answer.minimum.saturating_sub(settings.step)..answer.minimum;
     prop_assert!(
         one_step_lower.start == 0 || failures.iter().any(|cap| one_step_lower.contains(cap))
     );
     prop_assert!(
-        answer.minimum <= answer.safe && answer.recommended == answer.safe + settings.margin
-    );
-    prop_assert!(failures.iter().all(|&cap| cap < answer.safe));
-    prop_assert!(answer.recommended > settings.limit || answer.recommended_passes > 0);
-    prop_assert!(
         answer.windows.iter().all(|window| answer.minimum < window.from && window.to < answer.safe)
     );
-    prop_assert!(
-        answer.unsteady > 0 || answer.windows.is_empty() == (answer.minimum == answer.safe)
-    );
+    prop_assert!(answer.windows.is_empty() == (answer.minimum == answer.safe));
     Ok(())
 }
 
@@ -138,7 +139,7 @@ proptest! {
     ) {
         let searched = drive(settings, jobs, |cap, _| run(&steps, cap));
         check_answer(settings, &searched)?;
-        prop_assert!(searched.answer.is_none_or(|answer| answer.unsteady == 0));
+        prop_assert!(searched.answer.is_none_or(|answer| answer.variation.is_none()));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use super::progress::Progress;
 use super::row::trial_row;
 use super::runner::{ReadyTrial, TrialRunner};
 use super::spec::TrialSpec;
+use super::stops::Stops;
 use crate::cap::{CapMethod, CapSetup, HostBacking, Method};
 use crate::cards::{LargerCard, Offer};
 use crate::io::exit::{self, Failure, Status};
@@ -20,7 +21,7 @@ use crate::session::identity::{FileStamps, changed_files, file_stamps};
 use crate::session::prepared::{PreparedCase, spare_host_memory};
 use crate::system::gpu::Card;
 use crate::system::interrupt;
-use crate::trial::{Ending, Evidence, Runner, Trial};
+use crate::trial::{Ending, Evidence, Part, Runner, Trial};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
@@ -53,6 +54,13 @@ pub struct Executor<'a> {
     offer: Offer,
     /// The least that the case needs, if its controls have shown that by running out for good.
     pub least_need: Option<Mib>,
+    /// The last run with no cap, whatever came of it.
+    pub last_control: Option<Evidence>,
+    /// The part of the job that the last control which the clock stopped had done.
+    pub part: Option<Part>,
+    /// What a search that is under way has shown so far.
+    pub upper_bound: Option<UpperBound>,
+    stops: Stops,
     stage: Stage,
     /// The trials from before `--resume` that [`Self::begin`] has not yet handed to their stage.
     earlier: EarlierTrials,
@@ -63,6 +71,15 @@ pub struct Executor<'a> {
     /// The stamps of the case's files, kept until its first trial has ended. A file that changes in
     /// that trial is an output, which `--resume` must not take for an edited input.
     files_at_start: FileStamps,
+}
+
+/// A cap that has passed, before the search has narrowed it to the minimum.
+#[derive(Clone)]
+pub struct UpperBound {
+    pub passed: Mib,
+    /// That cap, or any higher one that is predicted to be safe.
+    pub safe: Mib,
+    pub control: Evidence,
 }
 
 /// What a case's trials have cost, those from before `--resume` included.
@@ -108,6 +125,10 @@ impl<'a> Executor<'a> {
             settled_caps: BTreeMap::new(),
             offer: last_offer.unwrap_or(prepared.offer),
             least_need: None,
+            last_control: None,
+            part: None,
+            upper_bound: None,
+            stops: Stops::default(),
             stage: Stage::FirstControl,
             cost: Cost {
                 trials: earlier.count() as u32,
@@ -171,7 +192,9 @@ impl<'a> Executor<'a> {
     pub fn begin(&mut self, stage: Stage) -> Result<Vec<JudgedTrial>> {
         interrupt::check()?;
         self.stage = stage;
-        Ok(self.earlier.take_those_of(stage))
+        let earlier = self.earlier.take_those_of(stage);
+        earlier.iter().for_each(|trial| self.note_how_far_it_got(trial));
+        Ok(earlier)
     }
 
     /// Makes any later trial void unless it keeps to `gpus`, which are those of the first control.
@@ -215,15 +238,10 @@ impl<'a> Executor<'a> {
         Ok(round)
     }
 
-    /// Shows how far a search has come, before its next `round`.
-    pub fn show_forecast(&mut self, forecast: Forecast, round: &[TrialSpec]) {
-        self.progress.round_starts(forecast, round);
-    }
-
-    /// Tells the user what a long search will cost, if it runs `trials` trials, `copies` at a time,
-    /// and one takes the time `each`.
-    pub fn show_cost(&self, trials: u64, copies: usize, each: Duration) {
-        self.progress.announce_cost(trials, copies, each);
+    /// Shows how far a search has come, before its next `round`. One trial takes the time `each`.
+    pub fn show_forecast(&mut self, forecast: Forecast, round: &[TrialSpec], each: Duration) {
+        self.progress.announce_cost(&forecast, round.len(), each);
+        self.progress.round_starts(forecast, round, self.upper_bound.as_ref().map(|it| it.passed));
     }
 
     /// Shows the cap of a trial that is no part of a search.
@@ -367,6 +385,11 @@ impl<'a> Executor<'a> {
         Trial {
             timeout: Some(spec.timeout.saturating_mul(slowdown)),
             too_slow_after: spec.too_slow_after,
+            stop: self.stops.next(spec.value, options.r#for),
+            on_long_job: (self.cost.trials == 0 && options.ready_url.is_none())
+                .then(|| self.progress.suggester_of_for()),
+            keeps_a_failure: spec.purpose.cap().is_none(),
+            keeps_an_unfinished_run: spec.keeps_an_unfinished_run,
             wants_footprint: spec.sizes_rounds && may_share,
             values: Values::from_iter(self.varied(spec)),
             ..Trial::of(options)
@@ -415,6 +438,7 @@ impl<'a> Executor<'a> {
         let state = serde_json::to_value(state)?;
         self.folder.add_trial(&case.name, &row, self.cost().time, written, state)?;
         self.cost.trials += 1;
+        self.note_how_far_it_got(&trial);
         self.progress.trial_ended(
             &row,
             &trial,
@@ -424,6 +448,14 @@ impl<'a> Executor<'a> {
         );
         interrupt::check()?;
         trial.evidence.problem.clone().map_or(Ok(trial), |problem| Err(problem.into()))
+    }
+
+    fn note_how_far_it_got(&mut self, trial: &JudgedTrial) {
+        self.stops.add(trial);
+        if trial.purpose.cap().is_none() {
+            self.part = trial.evidence.part.or(self.part);
+            self.last_control = Some(trial.evidence.clone());
+        }
     }
 
     /// The error for a trial that used other GPUs than the first control. Each GPU is searched from

@@ -18,8 +18,6 @@ pub enum Stage {
     /// The test of whether a framework's limit does anything.
     Effect,
     Search(Option<u32>),
-    /// The search for what a server needs to get ready.
-    Startup(Option<u32>),
     Verify,
     /// The trials of `check` at its limit.
     Limit,

@@ -25,9 +25,10 @@ mod runner;
 #[cfg(test)]
 pub mod scripted;
 mod spec;
+mod stops;
 
 pub use concurrency::{Concurrency, Constraint};
-pub use execute::{Cost, Executor};
+pub use execute::{Cost, Executor, UpperBound};
 pub use full_disk::NoRoomForResults;
 pub use journal::Stage;
 pub use spec::{TrialSpec, highest_control, quickest_control};

@@ -8,6 +8,7 @@ use crate::io::words::{counted, figure, or_empty};
 use crate::judge::{JudgedTrial, Outcome, Purpose};
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
+use crate::trial::Part;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -24,6 +25,10 @@ pub struct Progress {
     announced: Option<CopyLimit>,
     /// Whether the user has been told what `--thorough` will cost.
     has_stated_cost: bool,
+    /// How many trials in all the user was last told to expect.
+    expected_trials: u64,
+    /// Whether the user has been told of a cap that is enough.
+    has_stated_a_bound: bool,
 }
 
 impl Progress {
@@ -40,7 +45,15 @@ impl Progress {
 
     /// Shows progress in `bar`, and gives whole lines to `print`.
     pub fn new(bar: ProgressBar, print: fn(String)) -> Self {
-        Self { bar, print, started: Instant::now(), announced: None, has_stated_cost: false }
+        Self {
+            bar,
+            print,
+            started: Instant::now(),
+            announced: None,
+            has_stated_cost: false,
+            expected_trials: 0,
+            has_stated_a_bound: false,
+        }
     }
 
     /// Says that a run goes on from `earlier_trials`, if there are any.
@@ -70,22 +83,45 @@ impl Progress {
         self.announced = Some(limit);
     }
 
-    /// Says what a search will cost, if it is long. It runs `trials` trials, `copies` at a time,
-    /// and one takes the time `each`.
-    pub fn announce_cost(&self, trials: u64, copies: usize, each: Duration) {
-        let time = each.saturating_mul(trials.div_ceil(copies as u64) as u32);
-        if time >= LONG_SEARCH {
-            self.note(format!(
-                "expect about {} and {} from here, if each takes as long as the control",
-                counted(trials, "trial"),
-                HumanDuration(time)
-            ));
+    /// Says what a long search will cost, and again if that proves too little. It runs `copies` trials
+    /// at a time, and one takes the time `each`.
+    pub fn announce_cost(&mut self, forecast: &Forecast, copies: usize, each: Duration) {
+        let time = |trials: u64| each.saturating_mul(trials.div_ceil(copies as u64) as u32);
+        let cost =
+            |trials| format!("{} and {}", counted(trials, "trial"), HumanDuration(time(trials)));
+        let (likely, done) = (forecast.trials_left, self.bar.position());
+        let most = forecast.if_mispredicted.unwrap_or(0).max(likely);
+        if time(most) >= LONG_SEARCH
+            && done + likely > self.expected_trials + self.expected_trials / 4
+        {
+            self.expected_trials = done + most;
+            let otherwise =
+                (most > likely).then(|| format!(", or {} if the prediction is wrong", cost(most)));
+            self.note(format!("expect about {} from here{}", cost(likely), or_empty(otherwise)));
         }
     }
 
-    /// Shows the range that the minimum is known to lie in, and the time left. Call it after at
-    /// least one trial, which sets the pace.
-    pub fn round_starts(&mut self, forecast: Forecast, round: &[TrialSpec]) {
+    /// Makes the function that suggests `--for`, which a trial's own thread calls.
+    pub fn suggester_of_for(&self) -> Box<dyn Fn(Part) + Send> {
+        let (bar, print) = (self.bar.clone(), self.print);
+        Box::new(move |part| {
+            let seconds = (3.0 * part.levelled_at().unwrap_or(0.0)).max(10.0);
+            let text = format!(
+                "{part}. If no later phase needs more, stop this and add --for {seconds:.0}s, so that \
+                 each trial runs only that far"
+            );
+            bar.suspend(|| print(text));
+        })
+    }
+
+    /// Shows the cap that the workload `fits_in` or the range that its minimum lies in, and the time
+    /// left. Call it after at least one trial, which sets the pace.
+    pub fn round_starts(&mut self, forecast: Forecast, round: &[TrialSpec], fits_in: Option<Mib>) {
+        if let Some(mib) = fits_in
+            && !std::mem::replace(&mut self.has_stated_a_bound, true)
+        {
+            self.note(format!("fits in {mib} MiB; narrowing. Ctrl-C keeps that as an upper bound"));
+        }
         let (done, trials_left) =
             (self.bar.position(), forecast.trials_left.max(round.len() as u64));
         let left =
@@ -103,10 +139,12 @@ impl Progress {
                  {thorough_trials} trials and {left}"
             ));
         }
-        let bracket = forecast
-            .bracket
-            .map(|(low, high)| format!("{low} to {high} MiB, "))
-            .unwrap_or_default();
+        let bracket = match (fits_in, forecast.bracket) {
+            (Some(mib), _) => format!("fits in {mib} MiB; "),
+            (None, bracket) => {
+                or_empty(bracket.map(|(low, high)| format!("{low} to {high} MiB, ")))
+            }
+        };
         let activity = match (round.len(), round[0].purpose.cap()) {
             (1, None) => "measuring with no cap".into(),
             (1, Some(cap)) => format!("trying {cap}"),

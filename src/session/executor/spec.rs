@@ -28,6 +28,8 @@ pub struct TrialSpec {
     pub too_slow_after: Option<Duration>,
     /// How much to record of its memory, if anything.
     pub records: Option<Detail>,
+    /// Whether to keep that recording if the run is interrupted or times out.
+    pub keeps_an_unfinished_run: bool,
     /// The value of the parameter that `fit` varies.
     pub value: Option<u64>,
     /// Whether to measure the trial's use of cores, ports and host memory, which decides how many
@@ -38,12 +40,22 @@ pub struct TrialSpec {
 impl TrialSpec {
     fn new(purpose: Purpose, standard: Standard, timeout: Duration) -> Self {
         let (too_slow_after, records, value) = (None, None, None);
-        Self { purpose, standard, timeout, too_slow_after, records, value, sizes_rounds: false }
+        let (keeps_an_unfinished_run, sizes_rounds) = (false, false);
+        Self {
+            purpose,
+            standard,
+            timeout,
+            too_slow_after,
+            records,
+            keeps_an_unfinished_run,
+            value,
+            sizes_rounds,
+        }
     }
 
     /// A run with no cap.
     pub fn control(options: &Options, purpose: Purpose) -> Self {
-        let timeout = options.timeout.unwrap_or(CONTROL_TIMEOUT);
+        let timeout = options.timeout.unwrap_or(beyond_for(options, CONTROL_TIMEOUT));
         Self::new(purpose, Standard::for_a_control(options), timeout)
     }
 
@@ -58,9 +70,17 @@ impl TrialSpec {
         (options.search == Strategy::Guided && !options.no_replay).then_some(Detail::Usual)
     }
 
+    /// The same trial, recorded for a replay. That slows it a little, so a timed one is left as it is.
+    pub fn recorded(self, options: &Options) -> Self {
+        Self { records: Self::usual_recording(options).filter(|_| !options.is_timed()), ..self }
+    }
+
     /// A run under `cap` with no control before it. `usual_time` is how long it took in a baseline.
     pub fn at_limit(options: &Options, cap: Mib, usual_time: Option<Duration>) -> Self {
-        let timeout = options.timeout.or(usual_time.map(timeout_for)).unwrap_or(BLIND_TIMEOUT);
+        let timeout = options
+            .timeout
+            .or(usual_time.map(timeout_for))
+            .unwrap_or(beyond_for(options, BLIND_TIMEOUT));
         Self::new(Purpose::Limit(cap), Standard::new(options, &[]), timeout)
     }
 
@@ -90,6 +110,11 @@ pub fn highest_control(controls: &[Evidence]) -> &Evidence {
 /// The time that the quickest of `controls` took.
 pub fn quickest_control(controls: &[Evidence]) -> Duration {
     controls.iter().map(|control| control.wall).min().unwrap_or_default()
+}
+
+/// `timeout`, on top of any time that `--for` lets a trial work.
+fn beyond_for(options: &Options, timeout: Duration) -> Duration {
+    timeout.saturating_add(options.r#for.unwrap_or_default())
 }
 
 /// The default timeout for a workload that takes `usual_time` with no cap.

@@ -11,7 +11,7 @@ use crate::judge::{Anomalies, Flaw, Reference};
 use crate::search::{Answer, Search, Settings};
 use crate::session::executor::highest_control;
 use crate::system::gpu::Card;
-use crate::trial::{Evidence, Usage};
+use crate::trial::{Evidence, Part, Usage};
 use crate::warnings::BallastFinding;
 use std::path::PathBuf;
 
@@ -29,6 +29,8 @@ pub struct Measurement {
     /// Whether `--allow-partial` was given.
     pub allows_partial: bool,
     pub offer: Offer,
+    /// The part of the job that was measured, if `--for` stopped it.
+    pub part: Option<Part>,
     /// The search's answer, in the method's own caps.
     pub answer: Answer,
     /// Why a program that uses PyTorch has no prediction in its `answer`.
@@ -37,7 +39,7 @@ pub struct Measurement {
     pub caps: Caps,
     pub search: Search,
     pub settings: Settings,
-    /// One of the passes at the minimum.
+    /// One of the passes at the minimum or, if the need varies, at the cap to ask for.
     pub at_minimum: Evidence,
     /// The nearest cap under the minimum that failed, and that trial's log.
     pub nearest_failure: Option<(Mib, PathBuf)>,
@@ -53,10 +55,8 @@ pub struct Measurement {
     pub speed: Speed,
     /// Whether some cap counts as too small because it timed out.
     pub has_timeouts: bool,
-    /// Whether any trials ran at the same time.
-    pub ran_in_copies: bool,
     pub anomalies: Anomalies,
-    /// The minimum with which a server gets ready.
+    /// What is enough for a server to get ready.
     pub startup: Option<Mib>,
     pub verification: Option<BallastFinding>,
     /// Whether `--verify` was given, and could not run.
@@ -101,6 +101,7 @@ impl Measurement {
         let asked_for_less = capped.refusals() + capped.reclaims == 0
             || capped.largest_request < control.largest_request;
         self.has_large_gap()
+            && !self.answer.variation.as_ref().is_some_and(|it| it.is_replayed)
             && !self.control().is_partial
             && self.method.abilities().sees_refusals
             && asked_for_less

@@ -1,12 +1,13 @@
 //! Measures one case: turns trials into a typed [`Measurement`].
 //!
 //! `stages.rs` is the outline. It runs a control, and then for each GPU searches for the minimum,
-//! searches for what a server needs to start, and verifies with ballast. `rounds.rs` drives one
+//! and verifies with ballast. `rounds.rs` drives one
 //! search through an executor, and runs what the judge asks for. `controls.rs` runs the first
 //! control, and `replayed.rs` gets a prediction from its recording.
 //!
-//! `measurement.rs` is the result. `speed.rs` times it, and `partial.rs` says what was seen of a
-//! partial job. `warnings.rs` finds what a reader must know of it, and `summary.rs` makes its row.
+//! `measurement.rs` is the result. `speed.rs` times it, `partial.rs` says what was seen of a partial
+//! job, and `startup.rs` of a server's start.
+//! `warnings.rs` finds what a reader must know of it, and `summary.rs` makes its row.
 //! Nothing here prints, or starts a process itself.
 
 mod controls;
@@ -16,6 +17,7 @@ pub mod replayed;
 mod rounds;
 mod speed;
 mod stages;
+mod startup;
 pub mod summary;
 #[cfg(test)]
 mod tests;

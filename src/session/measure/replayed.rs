@@ -1,4 +1,4 @@
-//! Gets a prediction from the first control's recording, or the reason that there is none.
+//! Gets a prediction from a run's recording, or the reason that there is none.
 
 use crate::ledger::MOST_EVENTS;
 use crate::recording::replay::{self, Limited, Unusable};
@@ -36,6 +36,13 @@ pub fn of(executor: &Executor, control: &Evidence) -> Option<Result<Prediction, 
         Recorded::File(_) => {
             from_file(&executor.recording_of(control)?, executor.card()?.index, limited)
         }
+    }
+}
+
+/// Gives `run` the prediction from its own recording, if it has one.
+pub fn add_to(run: &mut Evidence, executor: &Executor) {
+    if let Some(Ok(prediction)) = of(executor, run) {
+        run.predicted = Some(prediction);
     }
 }
 

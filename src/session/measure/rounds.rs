@@ -1,14 +1,15 @@
 //! Drives one search: asks it for caps, runs them in rounds, and rechecks odd failures.
 
 use super::controls::require_usable_control;
-use super::{partial, speed};
-use crate::judge::{Counted, Goal, Purpose, Recheck, SearchState, controls};
+use super::{partial, replayed, speed};
+use crate::judge::{Counted, Goal, JudgedTrial, Outcome, Purpose, Recheck, SearchState, controls};
+use crate::recording::Recorded;
 use crate::scenario::Options;
-use crate::search::{Answer, Next};
+use crate::search::{Answer, Attempt, Next};
 use crate::session::executor::{
-    Concurrency, Constraint, Executor, Stage, TrialSpec, quickest_control,
+    Concurrency, Constraint, Executor, Stage, TrialSpec, UpperBound, highest_control,
+    quickest_control,
 };
-use crate::trial::Evidence;
 use anyhow::Result;
 
 /// Runs a search to its end, with the controls that are still missing. There is no answer if no cap
@@ -17,10 +18,11 @@ pub fn run_search<'a>(
     executor: &mut Executor<'a>,
     stage: Stage,
     concurrency: Option<Concurrency<'a>>,
-    mut state: SearchState<'a>,
+    state: SearchState<'a>,
 ) -> Result<(Option<Answer>, Counted)> {
-    executor.begin(stage)?.into_iter().for_each(|earlier| state.add(earlier));
-    let mut rounds = Rounds { executor, concurrency, state, has_begun: false };
+    let earlier = executor.begin(stage)?;
+    let mut rounds = Rounds { executor, concurrency, state, replayed_controls: 1 };
+    earlier.into_iter().for_each(|trial| rounds.add(trial));
     while rounds.run_next()? {}
     let counted = rounds.state.into_counted();
     let answer = if let Next::Found(answer) = counted.search.next(1) { Some(answer) } else { None };
@@ -32,8 +34,8 @@ struct Rounds<'a, 'b> {
     executor: &'b mut Executor<'a>,
     concurrency: Option<Concurrency<'a>>,
     state: SearchState<'a>,
-    /// Whether any round has run yet.
-    has_begun: bool,
+    /// How many of the controls have been replayed. Those after the first are, once they are samples.
+    replayed_controls: usize,
 }
 
 impl Rounds<'_, '_> {
@@ -54,12 +56,11 @@ impl Rounds<'_, '_> {
             return Ok(true);
         }
         let Counted { search, controls, .. } = state.counted();
-        let forecast = search.forecast();
-        if !std::mem::replace(&mut self.has_begun, true) {
-            let trials = forecast.trials_left + missing_controls(options, controls) as u64;
-            self.executor.show_cost(trials, round.len(), quickest_control(controls));
-        }
-        self.executor.show_forecast(forecast, &round);
+        let mut forecast = search.forecast();
+        let missing = missing_controls(options, state) as u64;
+        forecast.trials_left += missing;
+        forecast.if_mispredicted.iter_mut().for_each(|trials| *trials += missing);
+        self.executor.show_forecast(forecast, &round, quickest_control(controls));
         match &round[..] {
             [only] => self.run_alone(only.clone())?,
             _ => self.run_together(&round)?,
@@ -74,6 +75,9 @@ impl Rounds<'_, '_> {
         else {
             return None;
         };
+        if answer.variation.is_some() {
+            return None;
+        }
         match controls::may_be_a_first_run(&counted.controls, counted.pass_at(answer.minimum)?) {
             true => Some(TrialSpec::control(options, Purpose::Control)),
             // Where host memory stands in, times mean nothing.
@@ -89,18 +93,60 @@ impl Rounds<'_, '_> {
     /// Runs one trial. Fails on a control that does not pass, and on a card that keeps running out.
     fn run_alone(&mut self, spec: TrialSpec) -> Result<()> {
         let trial = self.executor.run_alone(spec)?;
-        if trial.purpose.cap().is_none() {
+        // Among so many samples one may crash, so that gets a fresh control first.
+        let may_be_a_fluke =
+            matches!(trial.purpose, Purpose::Sample) && trial.outcome == Outcome::Error;
+        if trial.purpose.cap().is_none() && !may_be_a_fluke {
             require_usable_control(&trial, self.executor)?;
         }
-        self.state.add(trial);
+        self.add(trial);
         Ok(())
+    }
+
+    /// Takes in a trial that has ended, now or before `--resume`.
+    fn add(&mut self, mut trial: JudgedTrial) {
+        if trial.purpose.cap().is_some() && trial.outcome == Outcome::Pass {
+            replayed::add_to(&mut trial.evidence, self.executor);
+        }
+        self.state.add(trial);
+        self.take_stock();
+    }
+
+    /// Brings up to date what follows from the trials so far: the samples, and the upper bound.
+    fn take_stock(&mut self) {
+        if self.state.goal() != Goal::Minimum {
+            return;
+        }
+        if self.state.counted().search.is_sampling() {
+            let (executor, controls) = (&*self.executor, &self.state.counted().controls);
+            let peak = highest_control(controls).usages[0].peak;
+            let done = std::mem::replace(&mut self.replayed_controls, controls.len());
+            self.concurrency = self.concurrency.take().map(|it| it.taking(peak));
+            self.state.replay_controls(done, |control| replayed::add_to(control, executor));
+        }
+        let Counted { search, controls, .. } = self.state.counted();
+        // Only then is one cap the whole answer.
+        let is_the_only_cap = controls[0].usages.len() == 1
+            && self.executor.options().method.abilities().caps_whole_process;
+        let first_run = controls::first_run(controls).map_or(0, |run| run.usages[0].peak);
+        self.executor.upper_bound =
+            search.upper_bound().filter(|_| is_the_only_cap).map(|passed| UpperBound {
+                passed,
+                safe: passed.max(search.predicted_safe()).max(first_run),
+                control: highest_control(controls).clone(),
+            });
     }
 
     /// Runs several trials at once, and stops each as soon as it can no longer change the answer.
     fn run_together(&mut self, round: &[TrialSpec]) -> Result<()> {
         let (state, mut has_run_out) = (&mut self.state, false);
-        self.executor.run_round(round, |trial| {
+        let mut to_replay = Vec::new();
+        let ended = self.executor.run_round(round, |trial| {
             has_run_out |= trial.shortage.is_some();
+            let is_recorded = trial.evidence.recorded != Recorded::Nothing;
+            if is_recorded && trial.purpose.cap().is_some() {
+                to_replay.push(trial.log.clone());
+            }
             state.add(trial);
             let matters = state.counted().search.matters();
             round
@@ -108,7 +154,11 @@ impl Rounds<'_, '_> {
                 .filter_map(|spec| spec.purpose.cap())
                 .filter(|&cap| !matters(cap))
                 .collect()
-        })?;
+        });
+        let executor = &*self.executor;
+        self.state.replay_probes(&to_replay, |pass| replayed::add_to(pass, executor));
+        self.take_stock();
+        ended?;
         // The search will ask for that cap again, if it still needs it.
         if has_run_out {
             self.limit_to(round.len() / 2, Constraint::DriverRefusals);
@@ -122,7 +172,7 @@ impl Rounds<'_, '_> {
         let options = self.executor.options();
         while let Some(recheck) = self.state.next_recheck()? {
             if !matches!(recheck, Recheck::Probe { needs_a_control: false, .. }) {
-                self.run_alone(TrialSpec::control(options, Purpose::FreshControl))?;
+                self.run_alone(control(options, &self.state, Purpose::FreshControl))?;
             }
             if let Recheck::Probe { attempt, .. } = recheck {
                 let controls = &self.state.counted().controls;
@@ -148,31 +198,43 @@ impl Rounds<'_, '_> {
 /// The next trials, at most `copies`: missing controls, then the search's caps. Empty at the end.
 fn next_round(options: &Options, state: &SearchState, copies: usize) -> Vec<TrialSpec> {
     let Counted { controls, search, .. } = state.counted();
-    let missing = missing_controls(options, controls);
-    let control = TrialSpec::control(options, Purpose::Control);
     // A program that reads or fills the free memory would size itself to what the other trials
     // leave, so its controls run alone.
-    if missing > 0 && (controls[0].counts.read_free_size || controls[0].counts.driver_refusals > 0)
-    {
-        return vec![control];
+    let goes_by_what_is_free =
+        controls[0].counts.read_free_size || controls[0].counts.driver_refusals > 0;
+    let (missing, at_once) =
+        (missing_controls(options, state), if goes_by_what_is_free { 1 } else { copies });
+    let mut round = vec![control(options, state, Purpose::Control); missing.min(at_once)];
+    if missing >= at_once {
+        return round;
     }
-    let mut round = vec![control; missing.min(copies)];
-    if missing < copies
-        && let Next::Round(attempts) = search.next(copies - missing)
-    {
-        for attempt in attempts {
-            round.push(TrialSpec::probe(
-                options,
-                controls,
-                attempt,
-                state.is_known_to_fail(attempt.cap),
-            ));
+    let probe = |attempt @ Attempt { cap, .. }| {
+        let spec = TrialSpec::probe(options, controls, attempt, state.is_known_to_fail(cap));
+        if search.wants_a_replay_at(cap) { spec.recorded(options) } else { spec }
+    };
+    match search.next(copies - missing) {
+        Next::Round(attempts) => round.extend(attempts.into_iter().map(probe)),
+        Next::Samples(count) => {
+            round.extend(vec![control(options, state, Purpose::Sample); count.min(at_once)]);
         }
+        Next::Found(_) | Next::NothingPasses => {}
     }
     round
 }
 
-/// How many more controls `--repeats` asks for.
-fn missing_controls(options: &Options, controls: &[Evidence]) -> usize {
-    (options.repeats as usize).saturating_sub(controls::usual(controls).len())
+/// A further control. It is recorded if the first could be replayed, since it may become a sample.
+fn control(options: &Options, state: &SearchState, purpose: Purpose) -> TrialSpec {
+    let spec = TrialSpec::control(options, purpose);
+    match (&state.counted().controls[0].predicted, purpose) {
+        (None, _) => spec,
+        (_, Purpose::Sample) => TrialSpec { records: TrialSpec::usual_recording(options), ..spec },
+        _ => spec.recorded(options),
+    }
+}
+
+/// How many more controls `--repeats` asks for. Samples take their place.
+fn missing_controls(options: &Options, state: &SearchState) -> usize {
+    let counted = state.counted();
+    let wanted = if counted.search.is_sampling() { 0 } else { options.repeats as usize };
+    wanted.saturating_sub(counted.usual_controls().len())
 }

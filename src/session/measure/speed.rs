@@ -97,7 +97,8 @@ impl Speed {
 /// runs were timed, and all were measurably slower than the latest control.
 fn slowdown(counted: &Counted, answer: &Answer) -> Option<f64> {
     let timed = timed_runs(counted, answer.recommended);
-    if timed.len() < TIMED_RUNS || runs_as_a_control(counted, answer) {
+    if timed.len() < TIMED_RUNS || answer.variation.is_some() || runs_as_a_control(counted, answer)
+    {
         return None;
     }
     let (time, controls) = (quickest(&timed)?, &counted.controls);

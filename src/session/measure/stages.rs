@@ -1,4 +1,4 @@
-//! A case's stages: its first control, then for each GPU the search, a server's start, and ballast.
+//! A case's stages: its first control, then for each GPU the search, and ballast.
 
 use super::controls::first_controls;
 use super::measurement::{Caps, Measurement};
@@ -6,6 +6,7 @@ use super::partial::{TrafficCurve, seen_below};
 use super::replayed;
 use super::rounds::run_search;
 use super::speed::Speed;
+use super::startup::enough_to_start;
 use crate::cap::{self, FrameworkLimit, Method};
 use crate::io::exit::{Failure, Status};
 use crate::io::message::{Message, read_end};
@@ -19,6 +20,10 @@ use crate::trial::Evidence;
 use crate::warnings::BallastFinding;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
+
+/// A need that varies gets this many trials for each of `--repeats`, and at least the default's.
+const TRIALS_FOR_A_REPEAT: usize = 10;
+const FEWEST_TRIALS: usize = 30;
 
 /// Measures a case. There is one measurement for each GPU that it uses, or one of host memory.
 pub fn measure(executor: &mut Executor) -> Result<Vec<Measurement>> {
@@ -52,6 +57,7 @@ pub fn measure_from(
         // shows that all fit at once.
         executor.settle_at(measurement.answer.safe);
         controls = measurement.first_run.iter().chain(&measurement.controls).cloned().collect();
+        controls.iter_mut().for_each(|control| control.predicted = None);
         measurements.push(measurement);
     }
     Ok(measurements)
@@ -108,15 +114,15 @@ fn require_an_effect(executor: &mut Executor, first: &Evidence) -> Result<()> {
 }
 
 /// Runs all the stages on the GPU that the executor is aimed at.
-fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<Measurement> {
+fn measure_one_gpu(executor: &mut Executor, mut controls: Vec<Evidence>) -> Result<Measurement> {
     let (options, card, settings) =
         (executor.options(), executor.card(), search_settings(executor)?);
     let concurrency = Concurrency::new(card, executor.prepared(), &controls[0]);
     let replayed = replayed::of(executor, &controls[0]).transpose();
-    let mut state = SearchState::new(options, settings, Goal::Minimum, controls);
     if let Ok(Some(prediction)) = &replayed {
-        state.expect(prediction.clone());
+        controls[0].predicted = Some(prediction.clone());
     }
+    let state = SearchState::new(options, settings, Goal::Minimum, controls);
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
     let curve = TrafficCurve::of(&counted, answer.as_ref(), settings.limit);
@@ -128,14 +134,18 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
 
     let caps = whole_process_caps(options, &answer, &counted)?;
     let startup = match options.load {
-        Some(_) => measure_startup(executor, settings, &counted)?.map(|mib| mib.min(caps.minimum)),
+        Some(_) => enough_to_start(options, &counted, &answer).map(|mib| mib.min(caps.minimum)),
         None => options.ready_url.as_ref().map(|_| caps.minimum),
     };
     // Ballast can offer no more than the real card has.
     let is_on_the_card = executor.offer().larger_card().is_none();
     let verification = (options.verify && is_on_the_card)
-        .then(|| verify(executor, &counted.controls, answer.minimum))
+        .then(|| verify(executor, &counted.controls, &answer))
         .transpose()?;
+    let lowest_sure_pass = match answer.variation {
+        Some(_) => answer.recommended.min(settings.limit),
+        None => answer.minimum,
+    };
     let nearest_failure = counted.failure_under(answer.minimum);
     Ok(Measurement {
         overrun: highest_unnoticed_overrun(&counted, answer.minimum),
@@ -146,7 +156,8 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         reference: Reference::of(&counted.controls),
         allows_partial: options.allow_partial,
         offer: executor.offer(),
-        at_minimum: counted.pass_at(answer.minimum).context("the minimum was never run")?.clone(),
+        part: executor.part,
+        at_minimum: counted.pass_at(lowest_sure_pass).context("the minimum was never run")?.clone(),
         nearest_failure: nearest_failure.map(|it| (it.cap(), executor.log_path(&it.trial.log))),
         seen_below: seen_below(&counted, answer.minimum),
         speed: if is_on_the_card {
@@ -158,7 +169,6 @@ fn measure_one_gpu(executor: &mut Executor, controls: Vec<Evidence>) -> Result<M
         has_timeouts: counted.probes.iter().any(|probe| {
             probe.trial.outcome == Outcome::Timeout && probe.standing != Standing::HeldBack
         }),
-        ran_in_copies: executor.cost().most_copies > 1,
         search: counted.search,
         anomalies: counted.anomalies,
         answer,
@@ -203,7 +213,7 @@ fn nothing_passes(executor: &Executor, counted: &Counted, highest: Mib) -> Failu
 fn reject_a_neighbours_noise(answer: &Answer, controls: &[Evidence]) -> Result<(), Failure> {
     let usages = || controls.iter().map(|control| control.usages[0]);
     let peaks_differ = controls[0].had_neighbour && !usages().map(|usage| usage.peak).all_equal();
-    if usages().any(|usage| usage.is_by_card) && (answer.unsteady > 0 || peaks_differ) {
+    if usages().any(|usage| usage.is_by_card) && (answer.variation.is_some() || peaks_differ) {
         return Err(Status::CardBusy.because(
             "runs disagreed, and NVML has no figure for each process here, so minvram cannot tell \
              the workload's memory from a neighbour's. Measure on a quiet card",
@@ -217,6 +227,10 @@ fn reject_a_neighbours_noise(answer: &Answer, controls: &[Evidence]) -> Result<(
 fn whole_process_caps(options: &Options, answer: &Answer, counted: &Counted) -> Result<Caps> {
     let whole = |cap: Mib| match options.method.abilities().caps_whole_process {
         true => Ok(cap),
+        false if answer.variation.is_some() => {
+            let parts = counted.controls.iter().filter_map(|control| control.usages[0].parts);
+            Ok(cap + parts.map(|parts| parts.context + parts.implicit).max().unwrap_or(0))
+        }
         false => Ok::<_, anyhow::Error>(
             counted.pass_at(cap).context("that limit was never run")?.usages[0].peak,
         ),
@@ -227,43 +241,41 @@ fn whole_process_caps(options: &Options, answer: &Answer, counted: &Counted) -> 
     Ok(Caps { minimum, safe, recommended: safe + options.margin })
 }
 
-/// Searches for the minimum with which a server gets ready, starting from the trials of the `whole`
-/// search. Returns `None` if the server has taken no GPU memory by then. These trials run their
-/// load too, so that their rows mean the same as the others.
-fn measure_startup(
+/// Finds the minimum again under ballast, starting from `answer`'s. For a need that varies, it only
+/// runs the cap to ask for.
+fn verify(
     executor: &mut Executor,
-    usual: Settings,
-    whole: &Counted,
-) -> Result<Option<Mib>> {
-    let (options, controls) = (executor.options(), &whole.controls);
-    let gpu = controls[0].usages[0].gpu_index;
-    if controls
-        .iter()
-        .any(|it| it.startup.as_ref().is_none_or(|ready| ready.usage_on(gpu).is_none()))
-    {
-        return Ok(None);
-    }
-    let settings = Settings { repeats: 1, margin: 0, is_thorough: false, ..usual };
-    let concurrency = Concurrency::new(executor.card(), executor.prepared(), &controls[0]);
-    let mut state = SearchState::new(options, settings, Goal::Startup, controls.clone());
-    whole.probes.iter().for_each(|probe| state.add(probe.trial.clone()));
-    let (answer, counted) = run_search(executor, Stage::Startup(gpu), concurrency, state)?;
-    answer.map(|answer| Ok(whole_process_caps(options, &answer, &counted)?.minimum)).transpose()
-}
-
-/// Finds the minimum again under ballast, starting from `minimum`.
-fn verify(executor: &mut Executor, controls: &[Evidence], minimum: Mib) -> Result<BallastFinding> {
+    controls: &[Evidence],
+    answer: &Answer,
+) -> Result<BallastFinding> {
     executor.use_method(Method::GROUND_TRUTH);
-    let usual = search_settings(executor)?;
-    let settings =
-        Settings { repeats: 1, margin: 0, is_guided: false, is_thorough: false, ..usual };
-    let state =
-        SearchState::new(executor.options(), settings, Goal::Verify(minimum), controls.to_vec());
-    let (answer, _) = run_search(executor, Stage::Verify, None, state)?;
-    executor.use_method(executor.options().method);
-    Ok(answer.map_or(BallastFinding::FailsAt(settings.limit), |answer| {
-        BallastFinding::Minimum(answer.minimum)
-    }))
+    let (options, usual) = (executor.options(), search_settings(executor)?);
+    let finding = if answer.variation.is_some() {
+        let cap = answer.recommended.min(usual.limit);
+        let spec = TrialSpec::probe(options, controls, Reason::Cover.at(cap), false);
+        let earlier =
+            executor.begin(Stage::Verify)?.into_iter().find(|it| it.purpose.cap() == Some(cap));
+        match earlier.map_or_else(|| executor.run_alone(spec), Ok)?.outcome {
+            Outcome::Pass => BallastFinding::PassesAt(cap),
+            _ => BallastFinding::FailsAt(cap),
+        }
+    } else {
+        let (repeats, margin, most_trials) = (1, 0, 0);
+        let settings = Settings {
+            repeats,
+            margin,
+            most_trials,
+            is_guided: false,
+            is_thorough: false,
+            ..usual
+        };
+        let state =
+            SearchState::new(options, settings, Goal::Verify(answer.minimum), controls.to_vec());
+        let (found, _) = run_search(executor, Stage::Verify, None, state)?;
+        found.map_or(BallastFinding::FailsAt(usual.limit), |it| BallastFinding::Minimum(it.minimum))
+    };
+    executor.use_method(options.method);
+    Ok(finding)
 }
 
 /// The search's settings, from the case's options and what the present method can offer.
@@ -276,6 +288,8 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         margin,
         limit,
         first_run: 0,
+        work_varies: false,
+        most_trials: FEWEST_TRIALS.max(TRIALS_FOR_A_REPEAT * repeats as usize),
         is_guided: executor.options().strategy(false) == Strategy::Guided,
         is_thorough: thorough,
         // A budget must not lie in a window of failing caps, so each window's edges are run.

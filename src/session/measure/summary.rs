@@ -4,11 +4,12 @@ use super::measurement::Measurement;
 use super::replayed::NoPrediction;
 use crate::io::exit::{Failure, Status};
 use crate::results::{
-    FORMAT, FigureCell, PredictionStatus, Spread, Summary, failure_bound, rounded,
+    FORMAT, FigureCell, NeedSource, NeedsCell, PredictionStatus, Spread, Summary, failure_bound,
+    rounded,
 };
 use crate::scenario::{Case, Options};
-use crate::search::Span;
-use crate::session::executor::Executor;
+use crate::search::{Needs, Span};
+use crate::session::executor::{Executor, UpperBound};
 use crate::session::prepared::PreparedCase;
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Usage};
@@ -73,6 +74,7 @@ pub fn of_run(executor: &Executor, card: Option<&Card>, status: Status) -> Summa
         wall_s: rounded(cost.time.as_secs_f64(), 3),
         ..of_prepared_case(executor.prepared(), status)
     }
+    .with_part(executor.part)
 }
 
 /// The row of a check that needed no search. It has a peak, and no minimum.
@@ -94,9 +96,23 @@ pub fn of_one_run(executor: &Executor, run: &Evidence, usage: &Usage) -> Summary
             run.figures.numbers()
         }),
         host_mib: run.host_mib(),
-        warnings: StoredCodes::of([&Warning::NotSearched]),
+        warnings: StoredCodes::of([&Warning::NotSearched])
+            .with(&executor.part.map(Warning::OnlyAPart)),
         ..of_run(executor, card, Status::Ok)
     }
+}
+
+/// The row of a search that was stopped once it had this `bound`, and its warnings.
+pub fn of_upper_bound(executor: &Executor, bound: &UpperBound) -> (Summary, Vec<Warning>) {
+    let part = executor.part.map(Warning::OnlyAPart);
+    let warnings = [Warning::UpperBound].into_iter().chain(part).collect_vec();
+    let row = Summary {
+        safe_mib: Some(bound.safe),
+        recommended_mib: Some(bound.safe + executor.options().margin),
+        warnings: StoredCodes::of(&warnings),
+        ..of_one_run(executor, &bound.control, &bound.control.usages[0])
+    };
+    (row, warnings)
 }
 
 /// The row of a case with an answer.
@@ -108,6 +124,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
     let (card, answer, usage) =
         (measurement.card.as_ref(), &measurement.answer, measurement.usage());
     // Controls that were run to explain something are left out, so that `repeats` counts the peaks.
+    let needs = answer.variation.as_ref().map(|variation| &variation.needs);
     let usages = || measurement.controls.iter().take(repeats as usize).map(|it| it.usages[0]);
     let peaks: Vec<_> = usages().map(|usage| usage.peak as f64).collect();
     let contexts: Vec<_> = usages().filter_map(|usage| Some(usage.parts?.context as f64)).collect();
@@ -135,14 +152,19 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         peak_ci_high_mib: spread.map(|spread| rounded(spread.interval.1, 2)),
         context_stddev_mib: Spread::of(&contexts).map(|spread| rounded(spread.stddev, 2)),
         // With one run at each cap, no two could have disagreed.
-        unsteady_mib: (repeats > 1).then_some(answer.unsteady),
+        unsteady_mib: needs.map(|it| answer.minimum - it.lowest()).or((repeats > 1).then_some(0)),
+        needs_mib: NeedsCell(needs.cloned()),
+        need_source: (answer.variation.as_ref())
+            .map(|it| if it.is_replayed { NeedSource::Replay } else { NeedSource::Peak }),
+        need_median_mib: needs.map(Needs::median),
+        need_stddev_mib: needs.map(|needs| rounded(needs.stddev(), 2)),
         warnings: StoredCodes::of(&measurement.warnings()),
         windows: ranges_cell(&answer.windows),
         prediction: prediction_status(measurement),
         predicted_mib: predicted.map(|predicted| predicted.minimum),
         predicted_windows: predicted.map_or(String::new(), |it| ranges_cell(&it.windows)),
         predicted_to_mib: predicted.and_then(|predicted| predicted.up_to),
-        coverage: Some(answer.coverage(measurement.settings.step)),
+        coverage: needs.is_none().then(|| answer.coverage(measurement.settings.step)),
         recommended_passes: Some(answer.recommended_passes),
         failure_bound: failure_bound(answer.recommended_passes),
         first_run_mib: measurement.first_run.as_ref().map(|run| run.usages[0].peak),

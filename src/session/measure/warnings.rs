@@ -3,7 +3,6 @@
 use super::measurement::Measurement;
 use crate::io::size::Mib;
 use crate::judge::controls::is_far_above;
-use crate::results::failure_bound;
 use crate::trial::Evidence;
 use crate::warnings::{BallastFinding, Disagreeing, Warning};
 use itertools::Itertools;
@@ -27,6 +26,7 @@ impl Measurement {
     /// The signs that the workload does other work under a cap than with none, or on its first run.
     fn warnings_on_the_job(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
+        warnings.extend(self.part.map(Warning::OnlyAPart));
         if self.has_adapted() {
             warnings.push(Warning::Adapted { frameworks: self.control().frameworks });
         }
@@ -46,7 +46,7 @@ impl Measurement {
         if let Some(factor) = self.speed.slowdown {
             warnings.push(Warning::Slower { factor });
         }
-        if !self.has_adapted() {
+        if !self.has_adapted() && self.answer.variation.is_none() {
             warnings.extend(Warning::of_launches(&self.at_minimum, &self.reference));
         }
         warnings
@@ -81,12 +81,11 @@ impl Measurement {
                 overrun: self.overrun.clone(),
             });
         }
-        if answer.unsteady > 0 {
-            warnings.push(Warning::Unsteady(Disagreeing::Caps {
-                width: answer.unsteady,
-                passes: answer.recommended_passes,
-                failure_bound: failure_bound(answer.recommended_passes),
-                ran_in_copies: self.ran_in_copies,
+        if let Some(variation) = &answer.variation {
+            let passes = answer.recommended_passes;
+            warnings.push(Warning::Unsteady(Disagreeing::Runs {
+                variation: variation.clone(),
+                passes,
             }));
         }
         if answer.recommended > settings.limit {
@@ -135,13 +134,18 @@ impl Measurement {
     fn peak_varies(&self) -> Option<Warning> {
         let peaks = self.controls.iter().map(|control| control.usages[0].peak);
         let (low, high) = peaks.minmax().into_option()?;
-        is_far_above(high, low).then_some(Warning::PeakVaries { low, high })
+        (is_far_above(high, low) && self.answer.variation.is_none())
+            .then_some(Warning::PeakVaries { low, high })
     }
 
     fn ballast_disagrees(&self) -> Option<Warning> {
         let (minimum, verification) = (self.answer.minimum, self.verification.clone()?);
-        let agrees = matches!(verification, BallastFinding::Minimum(ballast)
-            if ballast <= minimum + AGREES_UNDER && minimum <= ballast + AGREES_OVER);
+        let agrees = match verification {
+            BallastFinding::Minimum(it) => {
+                it <= minimum + AGREES_UNDER && minimum <= it + AGREES_OVER
+            }
+            _ => matches!(verification, BallastFinding::PassesAt(_)),
+        };
         (!agrees).then_some(Warning::BallastDisagrees(verification))
     }
 }

@@ -36,6 +36,8 @@ pub struct Counts {
     pub last_unmet: Mib,
     /// The sum of the different sizes that it asked for, in bytes.
     pub distinct_bytes: u64,
+    /// The same for its PyTorch tensors of 1 MiB or more.
+    pub distinct_tensor_bytes: u64,
     /// The sum of all its requests but for retries, in bytes.
     pub asked_bytes: u64,
     /// Whether the very call that was refused was granted next. That is a retry, or a loop's next
@@ -135,6 +137,7 @@ impl Counts {
             largest_request: held_mib(ledger.largest_request.get()),
             last_unmet: ledger.unmet.all().last().map_or(0, |request| held_mib(request.bytes)),
             distinct_bytes: work.distinct_bytes.get(),
+            distinct_tensor_bytes: work.distinct_tensor_bytes.get(),
             asked_bytes: work.asked_bytes.get(),
             retried_in_place: work.retries_in_place.get() > 0,
             gpus: ledger.accounts.iter().filter(|account| account.peak.get() > 0).count(),

@@ -223,6 +223,11 @@ impl<'a> Watch<'a> {
         (self.file.ledger.waiting.get() == 0).then(|| self.file.ledger.work(self.copy).activity())
     }
 
+    /// What the tree held at the last reading, on all its GPUs, in bytes.
+    pub fn held(&self) -> u64 {
+        self.last_levels.values().sum::<Mib>() * MIB
+    }
+
     /// Records the last readings as `held_at_exit`. A server is stopped, and runs no exit handler.
     pub fn record_held_at_exit(&self) {
         for (&gpu, &mib) in &self.last_levels {

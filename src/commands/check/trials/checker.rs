@@ -106,6 +106,7 @@ impl Checker<'_> {
             .iter()
             .map(|usage| summary::of_one_run(&self.executor, run, usage))
             .collect();
+        self.warnings.extend(self.executor.part.map(Warning::OnlyAPart));
         self.warnings.extend(Warning::of_one_run(run));
         let usage = run.fullest();
         RecordedFigure::new(usage.peak, usage.parts)

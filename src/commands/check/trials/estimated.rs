@@ -43,6 +43,8 @@ fn entry_of(Estimate { row, breakdown, .. }: &Estimate, owners: &Owners) -> Reco
         first_run_mib: None,
         framework_mib: None,
         windows: Vec::new(),
+        needs: None,
+        part: None,
         control: RecordedWork {
             gpus: 1,
             seconds: row.wall_s.ceil() as u32,

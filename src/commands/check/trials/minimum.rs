@@ -24,9 +24,15 @@ impl Checker<'_> {
         if limit.record.map(|record| record.minimum.mib) > Some(self.highest_cap()?) {
             beyond::offer_if_there_is_room(&mut self.executor, limit.cap())?;
         }
+        if limit.takes_samples {
+            let controls = measure::first_controls(&mut self.executor)?;
+            self.require_kernels(&controls[0], limit)?;
+            return self.search(controls, |_| false);
+        }
         let cap = limit.cap().min(self.highest_cap()?);
         let mut trials = CapTrials::new(options, Question::Limit);
-        if options.is_timed_against_a_control() {
+        // Under `--for`, it is the control that shows how far a trial must get.
+        if options.is_timed_against_a_control() || options.r#for.is_some() {
             self.add_control(&mut trials, limit)?;
         }
         loop {
@@ -77,7 +83,7 @@ impl Checker<'_> {
         if trials.controls.is_empty() {
             bail!(trials.failed_controls.pop().context("no control was run")?.failure);
         }
-        if pass.fullest().peak > limit.mib {
+        if pass.fullest().peak > limit.mib || trials.varies() {
             return self.search(trials.controls, |_| false);
         }
         let has_run_out = trials.failures().any(|failure| failure.evidence.counts.was_short());

@@ -1,11 +1,12 @@
 //! Turns a search's measurements into a baseline's entry.
 
-use crate::commands::check::record::{Record, RecordedFigure};
+use crate::commands::check::record::{Record, RecordedFigure, RecordedPart};
 use crate::judge::RecordedWork;
 use crate::judge::controls::require_a_free_peak;
 use crate::recording::owners::Owners;
-use crate::results::Summary;
+use crate::results::{Summary, rounded};
 use crate::scenario::Options;
+use crate::search::Needs;
 use crate::session::executor::quickest_control;
 use crate::session::measure::Measurement;
 use anyhow::{Context, Result};
@@ -36,10 +37,14 @@ pub fn entry_of_search(
     peak.stddev = row.peak_stddev_mib;
     peak.held_down = fullest.controls.iter().all(|run| require_a_free_peak(run, options).is_err());
     // Where the peak lies above the minimum, its spread comes from a cache and says nothing of the
-    // need. The minimum's spread is then at most the width of the caps at which runs disagreed.
+    // need.
     let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
-    let most = if follows_the_peak { f64::MAX } else { neediest.answer.unsteady as f64 };
-    minimum.stddev = peak.stddev.map(|stddev| stddev.min(most));
+    let (variation, outside) =
+        (&neediest.answer.variation, neediest.caps.minimum.saturating_sub(neediest.answer.minimum));
+    minimum.stddev = match variation {
+        Some(variation) => Some(rounded(variation.needs.stddev(), 2)),
+        None => peak.stddev.map(|stddev| if follows_the_peak { stddev } else { 0.0 }),
+    };
     Ok(Record {
         runtime: None,
         minimum,
@@ -49,6 +54,12 @@ pub fn entry_of_search(
             .then(|| neediest.answer.minimum.try_into())
             .transpose()?,
         windows: windows.sorted().collect(),
+        // A framework's limit leaves out contexts and kernels.
+        needs: Needs::of(variation.iter().flat_map(|it| it.needs.all()).map(|mib| mib + outside)),
+        part: options.r#for.map(|time| RecordedPart {
+            for_s: time.as_secs_f64(),
+            levelled_off: neediest.part.map(|part| part.levelled_at().is_some()),
+        }),
         control: RecordedWork {
             launches: usual.counts.launches.min(pass.launches),
             refusals: pass.refusals(),

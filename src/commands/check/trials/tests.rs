@@ -171,3 +171,37 @@ fn a_peak_is_over_only_if_two_runs_with_no_cap_are() {
         assert_eq!(case.caps(), vec![None; peaks.len()]);
     }
 }
+
+/// A program that needs anything from `least` to 1000 MiB more.
+fn varying(least: u64, seed: u64) -> impl Fn(ScriptedRun) -> Evidence {
+    let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
+    move |run| {
+        let mib = least + random.borrow_mut().u64(0..=1000);
+        let mut evidence = run.needs(mib);
+        evidence.counts.distinct_bytes = mib;
+        evidence
+    }
+}
+
+#[test]
+fn a_need_that_varies_does_not_pass_its_budget_by_luck() {
+    for seed in 0..10 {
+        let verdict = |budget| {
+            let case = Scripted::new(&format!("--budget {budget}MiB --jobs 1"));
+            checked(&case, None, varying(2000, seed)).unwrap().verdict
+        };
+        assert_eq!([verdict(2700), verdict(3000)], [Verdict::Over, Verdict::Fits], "{seed}");
+    }
+}
+
+#[test]
+fn a_need_that_varies_is_held_to_the_distribution_in_its_baseline() {
+    for seed in 0..10 {
+        let tried = Scripted::new("").run(varying(2000, seed), |executor| try_case(executor, None));
+        let Ok(Finding::Searched { record, .. }) = tried.unwrap().finding else { panic!() };
+        let check = |least| checked(&Scripted::new(""), Some(&record), varying(least, 100 + seed));
+        assert_eq!(check(2000).unwrap().verdict, Verdict::Fits, "{seed}");
+        // Nearly every run of this one is still within the baseline's limit.
+        assert_eq!(check(2500).unwrap().verdict, Verdict::Over, "{seed}");
+    }
+}

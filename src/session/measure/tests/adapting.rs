@@ -105,11 +105,12 @@ fn a_window_above_the_peak_is_found() {
 }
 
 #[test]
-fn the_failure_that_the_answer_rests_on_is_repeated_after_a_fresh_control() {
+fn the_failure_that_the_answer_rests_on_is_repeated_once_the_workload_is_known_to_work() {
     let case = on_an_h100(ALONE);
     answer(&case, wait_for_free);
-    assert!(case.caps().windows(2).any(|pair| pair == [None, Some(3084)]));
-    assert_eq!(case.caps().into_iter().counts()[&Some(3084)], 2);
+    let caps = case.caps();
+    let (first, second) = caps.iter().positions(|&cap| cap == Some(3084)).collect_tuple().unwrap();
+    assert!(caps[first..second].iter().any(|cap| cap.is_none_or(|cap| cap >= 3086)));
 }
 
 #[test]

@@ -23,12 +23,12 @@ fn a_slow_fallback_counts_once_it_has_been_cut_short_twice() {
 }
 
 #[test]
-fn a_collision_does_not_erase_a_run_that_needed_more() {
+fn a_crash_does_not_erase_a_run_that_needed_more() {
     let case = Scripted::new("--jobs 3");
     let script = |run: ScriptedRun| match case.runs().len() {
         2 | 3 => run.needs(2526),
         5 => crashes(),
         _ => run.needs(626),
     };
-    assert_eq!(measured(&case, script).unwrap().caps.safe, 2526);
+    assert_eq!(measured(&case, script).unwrap().caps.minimum, 2526);
 }

@@ -2,6 +2,7 @@
 
 mod adapting;
 mod misleading;
+mod varying;
 
 use super::{Measurement, measure};
 use crate::cap::Method;
@@ -156,7 +157,7 @@ fn a_frameworks_limit_that_does_nothing_gives_no_answer() {
 }
 
 #[test]
-fn a_servers_start_is_searched_after_its_load() {
+fn a_servers_start_is_taken_from_the_trials_of_its_load() {
     let case = Scripted::new("--jobs 1 --ready-url http://127.0.0.1:{port}/ --load true");
     let script = |run: ScriptedRun| match run.needs(700) {
         start if start.has_succeeded() => {
@@ -168,6 +169,20 @@ fn a_servers_start_is_searched_after_its_load() {
     };
     let measurement = measured(&case, script).unwrap();
     assert_eq!((measurement.caps.minimum, measurement.startup), (1000, Some(700)));
+    assert_eq!(case.runs().len(), 9);
+}
+
+#[test]
+fn a_server_that_wants_more_room_to_start_than_it_takes_is_given_a_cap_that_it_started_under() {
+    let case =
+        Scripted::new("--jobs 1 --repeats 1 --ready-url http://127.0.0.1:{port}/ --load true");
+    let script = |run: ScriptedRun| {
+        let mut start = if run.room >= 3000 { passes(700) } else { crashes() };
+        start.counts.read_free_size = true;
+        let startup = start.has_succeeded().then(|| Box::new(start.clone()));
+        Evidence { startup, ..start }
+    };
+    assert_eq!(measured(&case, script).unwrap().startup, Some(3000));
 }
 
 #[test]

@@ -1,0 +1,42 @@
+//! Holds a need that varies to its limit, by its samples. One run would pass or fail by luck.
+
+use crate::judge::Limit;
+use crate::results::noise_with_confidence;
+use crate::search::Needs;
+
+/// A rise of the mean counts only if chance would explain it in under one check of 1,000.
+const CONFIDENCE: f64 = 0.998;
+
+/// The samples in a sentence.
+pub fn in_words(needs: &Needs) -> String {
+    format!(
+        "its need varies: {} runs needed {} to {} MiB, with a median of {}.",
+        needs.all().len(),
+        needs.lowest(),
+        needs.highest(),
+        needs.median()
+    )
+}
+
+/// Why `needs` are over `limit`, in a sentence, if they are. `recorded` are the baseline's samples.
+pub fn breach(needs: &Needs, limit: Limit, recorded: Option<&Needs>) -> Option<String> {
+    // One odd run must never turn a job red.
+    let over = needs.all().iter().filter(|&&mib| mib > limit.mib).count();
+    if over > 1 {
+        return Some(format!("{over} of them were over {}.", limit.words()));
+    }
+    let (before, tolerance) = (recorded?, limit.allowance?.tolerance);
+    let sides = [needs, before].map(|it| (it.stddev(), it.all().len() as u32));
+    let (rise, noise) = (needs.mean() - before.mean(), noise_with_confidence(sides, CONFIDENCE)?);
+    (rise > noise + tolerance as f64).then(|| {
+        format!(
+            "Their mean is {rise:.0} MiB over the baseline's. Chance explains {noise:.0} of that, and \
+             the tolerance is {tolerance}."
+        )
+    })
+}
+
+/// The change of the mean need since the `recorded` samples.
+pub fn growth(needs: &Needs, recorded: &Needs) -> i64 {
+    (needs.mean() - recorded.mean()).round() as i64
+}

@@ -1,0 +1,60 @@
+//! Says whether a value fits when its need varies from run to run, and one pass may be luck.
+
+use crate::io::size::Mib;
+use crate::judge::{CapTrials, JudgedTrial};
+use crate::scenario::Options;
+use crate::search::Needs;
+use std::collections::BTreeMap;
+
+/// A value is run this many times before the search goes by it.
+const SAMPLES_TO_STEER_BY: usize = 4;
+/// The largest value is run this many times for each of `--repeats`, and at least the default's.
+const SAMPLES_FOR_A_REPEAT: usize = 7;
+const FEWEST_AT_THE_LARGEST: usize = 21;
+/// The search ends once the value that does not fit is within the largest divided by this. Chance moves
+/// the answer by more.
+const CLOSE_ONE_IN: u64 = 8;
+
+/// Whether the runs of any one value differ, or one has passed and also surely failed.
+pub fn is_seen(values: &BTreeMap<u64, CapTrials>) -> bool {
+    values
+        .values()
+        .any(|trials| trials.varies() || (!trials.has_passed() && trials.passes().next().is_some()))
+}
+
+/// What one pass needed: its minimum by replay, or else what it was seen to.
+fn need_of(JudgedTrial { evidence, .. }: &JudgedTrial) -> Option<Mib> {
+    // A pass that had to drop its cache has a peak at the cap, whatever it needs.
+    let seen = evidence.usages.iter().map(|it| it.levels.highest_retry.unwrap_or(it.peak)).max();
+    evidence.predicted.as_ref().filter(|_| evidence.usages.len() == 1).map(|it| it.minimum).or(seen)
+}
+
+/// The needs of a value's passes.
+pub fn needs_of(trials: &CapTrials) -> Option<Needs> {
+    Needs::of(trials.passes().filter_map(need_of))
+}
+
+/// Whether a value has passed often enough to tell, and is still too likely to need more than `room`.
+pub fn is_too_tight(trials: &CapTrials, room: Mib) -> bool {
+    trials.has_passed()
+        && trials.passes().count() >= SAMPLES_TO_STEER_BY
+        && level_of(trials) > Some(room)
+}
+
+/// The room that a value which has passed is likely to need, by all the samples that an answer gets.
+pub fn level_of(trials: &CapTrials) -> Option<Mib> {
+    Some(needs_of(trials)?.covering_after(FEWEST_AT_THE_LARGEST))
+}
+
+/// How many more runs a value that has passed needs: a few to steer the search, and more if it
+/// `is_the_answer`.
+pub fn missing_samples(trials: &CapTrials, options: &Options, is_the_answer: bool) -> usize {
+    let at_the_largest = FEWEST_AT_THE_LARGEST.max(SAMPLES_FOR_A_REPEAT * options.repeats as usize);
+    let wanted = if is_the_answer { at_the_largest } else { SAMPLES_TO_STEER_BY };
+    wanted.saturating_sub(trials.passes().count())
+}
+
+/// Whether no value between `pass` and `failure` is worth trying.
+pub fn are_close(pass: u64, failure: u64) -> bool {
+    failure - pass <= pass / CLOSE_ONE_IN
+}

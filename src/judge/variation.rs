@@ -1,0 +1,35 @@
+//! Says whether a program's work varies from run to run, by the sizes of the blocks that it asks for.
+//!
+//! That shows even where a few peaks agree by chance. One control alone may differ because it was a
+//! first run, and one capped pass because it adapted to its cap, so either only calls for another control.
+
+use super::controls::is_far_above;
+use crate::trial::Evidence;
+use itertools::Itertools;
+
+/// Whether the controls after the first asked for different sizes.
+pub fn work_varies(controls: &[Evidence]) -> bool {
+    !controls.iter().skip(1).filter_map(Evidence::sizes).all_equal()
+}
+
+/// Whether `runs` that had the same room differ in their sizes, or far in their peaks.
+pub fn differ<'a>(runs: impl Iterator<Item = &'a Evidence>) -> bool {
+    // cuDNN asks for other workspaces once it has been refused one.
+    let whole = runs.filter(|run| run.counts.last_unmet == 0).collect_vec();
+    let unhindered = whole.iter().filter(|run| run.counts.refusals() + run.counts.reclaims == 0);
+    let peaks = unhindered.map(|run| run.fullest().peak).minmax().into_option();
+    !whole.into_iter().filter_map(Evidence::sizes).all_equal()
+        || peaks.is_some_and(|(low, high)| is_far_above(high, low))
+}
+
+/// Whether it takes another control to tell if the work varies, given these capped `passes`.
+pub fn wants_a_control<'a>(
+    controls: &'a [Evidence],
+    passes: impl Iterator<Item = &'a Evidence>,
+) -> bool {
+    match controls {
+        [only] => differ(passes.chain([only])),
+        [_, _] => differ(controls.iter()),
+        _ => false,
+    }
+}

@@ -1,0 +1,183 @@
+//! Takes samples of a program whose need varies, since bisecting a coin toss never ends.
+//!
+//! A *sample* is one run's need. Runs with no cap give it, by their replay or else by their peak.
+//! But a program that *gives way* does with less than that when it must, so its samples are taken
+//! under the lowest cap that no run has failed at.
+
+use super::map::CapMap;
+use super::{Attempt, Control, Needs, Observation, Reason, Search, Start};
+use crate::io::size::Mib;
+use itertools::Itertools;
+
+/// The fewest samples that an answer rests on, even if that takes more trials than are allowed.
+pub const FEWEST_SAMPLES: usize = 8;
+/// If this many samples are all the same, the need is steady although the work is not.
+const AGREEING_SAMPLES: usize = 12;
+/// How often the cap to ask for is run, while trials are left. One more is kept in case it fails.
+const RUNS_OF_THE_CAP: usize = 2;
+
+/// The samples so far, and what follows from them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variation {
+    pub needs: Needs,
+    /// Whether the needs come from replays. Otherwise they are peaks, and may be more than was needed.
+    pub is_replayed: bool,
+    /// The most that any run is known to have needed, whether it is a sample or not.
+    pub highest: Mib,
+    /// The cap that is expected to cover 99 runs in 100. It is at least `highest`.
+    pub covering: Mib,
+}
+
+/// What a search that takes samples wants next.
+pub enum SamplingStep {
+    Controls(usize),
+    Trials(Vec<Attempt>),
+    Done(Variation),
+    /// A run has failed under the highest cap that can be tried.
+    OutOfRoom,
+}
+
+impl Search {
+    /// Whether samples must run one at a time. A peak can depend on how busy the GPU is, and the
+    /// replay of a run's tensors does not.
+    pub(super) fn samples_alone(&self, map: &CapMap) -> bool {
+        !self.has_replays() || self.gives_way(map)
+    }
+
+    pub(super) fn must_sample(&self, map: &CapMap) -> bool {
+        let has_begun = self.controls.iter().any(|control| control.is_a_sample)
+            || self.trials.iter().any(|trial| trial.attempt.reason.is_of_sampling());
+        if map.disagreement.over_a_cap {
+            return true;
+        }
+        // With no replay, it takes a trial to see whether the program gives way.
+        let stand_for_the_need = !self.gives_way(map)
+            && !self.may_fill_the_card(map)
+            && (self.has_replays() || !self.trials.is_empty());
+        let runs_differ = self.settings.work_varies || map.disagreement.in_peaks;
+        (has_begun || (runs_differ && stand_for_the_need)) && !self.samples_agree(map)
+    }
+
+    /// Whether a search that has closed its bracket must still take samples.
+    pub(super) fn must_sample_at_last(&self, map: &CapMap) -> bool {
+        self.settings.work_varies && !self.samples_agree(map)
+    }
+
+    pub(super) fn sampling_step(&self, map: &CapMap) -> SamplingStep {
+        let (limit, runs) = (self.settings.limit, self.controls.len() + self.trials.len());
+        if map.tally(limit).failures > 0 {
+            return SamplingStep::OutOfRoom;
+        }
+        let (samples, left) = (self.samples(map), self.settings.most_trials.saturating_sub(runs));
+        let missing = FEWEST_SAMPLES
+            .saturating_sub(samples.len())
+            .max(left.saturating_sub(RUNS_OF_THE_CAP + 1));
+        let Some(variation) = self.variation(map).filter(|_| missing == 0) else {
+            return match self.gives_way(map) {
+                true => SamplingStep::Trials(vec![Reason::Sample.at(self.sampling_cap()); missing]),
+                false => SamplingStep::Controls(missing),
+            };
+        };
+        let cap = self.settings.recommended(variation.covering).min(limit);
+        let passes = map.tally(cap).passes as usize;
+        match RUNS_OF_THE_CAP.saturating_sub(passes).min(left).max(usize::from(passes == 0)) {
+            0 => SamplingStep::Done(variation),
+            runs => SamplingStep::Trials(vec![Reason::Cover.at(cap); runs]),
+        }
+    }
+
+    /// The highest need of a run with no cap that stands as a sample, or zero.
+    pub(super) fn highest_uncapped_sample(&self, map: &CapMap) -> Mib {
+        self.sampled_controls(map).map(|control| control.need()).max().unwrap_or(0)
+    }
+
+    fn variation(&self, map: &CapMap) -> Option<Variation> {
+        let (needs, step) = (Needs::of(self.samples(map))?, self.settings.step);
+        let controls = || self.controls.iter().filter(|_| !self.gives_way(map));
+        let highest =
+            controls().map(Control::need).fold(needs.highest().max(self.refused_level()), Mib::max);
+        // A run may also fail in a window above its own minimum.
+        let windows = controls().filter_map(|control| Some(control.replayed?.safe));
+        Some(Variation {
+            is_replayed: !self.gives_way(map)
+                && self.sampled_controls(map).all(|control| control.replayed.is_some()),
+            covering: windows.fold(needs.covering().max(highest), Mib::max).next_multiple_of(step),
+            highest,
+            needs,
+        })
+    }
+
+    /// The need of each run that stands as a sample. A run that failed needed at least its figure.
+    fn samples(&self, map: &CapMap) -> Vec<Mib> {
+        let of_trial = |trial: &Observation| match (trial.attempt.reason, trial.passed) {
+            (Reason::Sample | Reason::Cover, false) => Some(self.cap_above(trial)),
+            // Such a program may want room that it does not take.
+            (Reason::Sample, true) if map.reads_free_size => Some(trial.attempt.cap),
+            (Reason::Sample, true) => Some(trial.peak.min(trial.attempt.cap)),
+            _ => None,
+        };
+        let of_controls = self.sampled_controls(map).map(Control::need);
+        of_controls.chain(self.trials.iter().filter_map(of_trial)).collect()
+    }
+
+    /// The controls that are samples: those with a replay, and those that ran alone.
+    fn sampled_controls(&self, map: &CapMap) -> impl Iterator<Item = &Control> {
+        let count = if self.gives_way(map) { 0 } else { self.controls.len() };
+        let all = self.controls[..count].iter().enumerate();
+        all.filter(|&(at, it)| at == 0 || it.is_a_sample || it.replayed.is_some()).map(|it| it.1)
+    }
+
+    fn samples_agree(&self, map: &CapMap) -> bool {
+        let needs = || self.controls.iter().map(Control::need);
+        self.sampled_controls(map).count() >= AGREEING_SAMPLES && needs().all_equal()
+    }
+
+    fn has_replays(&self) -> bool {
+        self.controls.first().is_some_and(|control| control.replayed.is_some())
+    }
+
+    /// Whether the program may have taken its share of the card, and need far less.
+    fn may_fill_the_card(&self, map: &CapMap) -> bool {
+        let has_filled = |it: &Control| it.had_neighbour || it.peak > self.settings.limit / 2;
+        map.reads_free_size && self.controls.iter().any(has_filled)
+    }
+
+    /// Whether a trial met its cap, and passed with less than any run with no cap seemed to need.
+    fn gives_way(&self, map: &CapMap) -> bool {
+        let lowest = self.controls.iter().map(Control::need).min().unwrap_or(Mib::MAX);
+        // A replay allows for a cache that is dropped, so a pass just under it is only luck.
+        let lowest = if self.has_replays() { lowest - lowest / 4 } else { lowest };
+        let has_met_its_cap = |trial: &Observation| {
+            map.reads_free_size || trial.bounds.is_none_or(|it| it.span.to < Mib::MAX)
+        };
+        // Another method's controls say nothing of the caps that are tried now.
+        matches!(self.start, Start::Guess(_))
+            || self.trials.iter().any(|trial| {
+                let is_under = trial.passed && trial.attempt.cap < lowest;
+                trial.attempt.reason == Reason::Sample || (is_under && has_met_its_cap(trial))
+            })
+    }
+
+    /// The cap for the samples of a program that gives way. Each one that fails doubles its stride.
+    fn sampling_cap(&self) -> Mib {
+        let passes = self.trials.iter().filter(|trial| trial.passed);
+        let lowest_pass = passes.map(|trial| trial.attempt.cap).min().unwrap_or(0);
+        let failed =
+            self.trials.iter().filter(|it| !it.passed && it.attempt.reason.is_of_sampling());
+        let stride = ((1 << failed.count().min(30)) - 1) * self.settings.step;
+        (self.refused_level().max(lowest_pass) + stride).min(self.settings.limit)
+    }
+
+    /// The lowest cap that is above what every failure is known to fail at, or zero.
+    fn refused_level(&self) -> Mib {
+        let failures = self.trials.iter().filter(|trial| !trial.passed);
+        failures.map(|trial| self.cap_above(trial)).max().unwrap_or(0)
+    }
+
+    /// The lowest cap that would have granted what `failure` was first refused.
+    fn cap_above(&self, failure: &Observation) -> Mib {
+        let is_known = failure.bounds.is_some_and(|bounds| !bounds.read_free_size);
+        let top = Some(failure.claim(self.settings).to).filter(|&top| top < self.settings.limit);
+        self.settings.cap_above(top.filter(|_| is_known).unwrap_or(failure.attempt.cap))
+    }
+}
