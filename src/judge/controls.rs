@@ -173,12 +173,13 @@ pub fn usual(controls: &[Evidence]) -> &[Evidence] {
 }
 
 /// Whether the only control did so much more than `pass` that it may have been a special first run.
-/// A second control must then show if all runs do that much.
-pub fn may_be_a_first_run(controls: &[Evidence], pass: &Evidence) -> bool {
+/// A second control must then show if all runs do that much. A lower peak is no such sign in a program
+/// that `follows_free_size`.
+pub fn may_be_a_first_run(controls: &[Evidence], pass: &Evidence, follows_free_size: bool) -> bool {
     let [only] = controls else {
         return false;
     };
-    let was_unhindered = pass.counts.refusals() + pass.counts.reclaims == 0;
+    let was_unhindered = pass.counts.refusals() + pass.counts.reclaims == 0 && !follows_free_size;
     pass.counts.launched_far_fewer_than(only.counts.launches)
         || (was_unhindered && is_far_above(only.usages[0].peak, pass.usages[0].peak))
 }

@@ -133,12 +133,16 @@ impl Search {
             doubted
         } else if self.poor_guesses >= MOST_POOR_GUESSES || map.trust == Trust::Nothing {
             return None;
-        } else if let Some(corrected) = self.corrected_minimum(high).filter(is_within) {
+        } else if let Some(corrected) =
+            self.nearest_correction(high).map(|it| it.minimum).filter(is_within)
+        {
             corrected
         } else if self.own_trials().next().is_none() && map.reads_free_size {
             // A program that reads the free size may want more than it takes.
             return Some(BracketGuess { cap: high, high });
-        } else if self.step_outward(map, Bracket { low, high }).is_some() {
+        } else if self.has_just_missed(low)
+            || self.step_outward(map, Bracket { low, high }).is_some()
+        {
             of_trials?
         } else if self.own_trials().all(|trial| trial.passed && trial.attempt.cap == high) {
             high

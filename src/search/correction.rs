@@ -6,7 +6,7 @@
 
 use super::bracket::Bracket;
 use super::map::CapMap;
-use super::{Prediction, Search, Span};
+use super::{Observation, Prediction, Search, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 
@@ -32,9 +32,9 @@ impl Search {
         self.prediction.is_some() && !is_expected && !map.reads_free_size && !self.must_sample(&map)
     }
 
-    /// The minimum by the replay of the nearest pass from `cap` up.
-    pub(super) fn corrected_minimum(&self, cap: Mib) -> Option<Mib> {
-        Some(self.corrections.range(cap..).next()?.1.minimum)
+    /// The replay of the nearest pass from `cap` up.
+    pub(super) fn nearest_correction(&self, cap: Mib) -> Option<&Prediction> {
+        Some(self.corrections.range(cap..).next()?.1)
     }
 
     /// The bottom of the doubted band, which is the likely minimum once a cap under the predicted
@@ -45,20 +45,29 @@ impl Search {
         doubt.filter(|_| has_passed).map(|band| band.from)
     }
 
-    /// The cap at the edge of a near miss, if that leaves a far narrower bracket than bisection would.
+    /// Whether the bracket starts at a failure near the predicted minimum. A run that failed long before
+    /// it had filled its cap was nowhere near a pass.
+    pub(super) fn has_just_missed(&self, low: Mib) -> bool {
+        let Some(near) = self.prediction.as_ref().map(|it| near_to(it.minimum)) else {
+            return false;
+        };
+        let was_close = |trial: &Observation| {
+            !trial.passed && near.contains(trial.attempt.cap) && trial.peak >= low - low / 10
+        };
+        near.contains(low) && self.trials.iter().any(was_close)
+    }
+
+    /// The cap at the edge of a near miss, if that leaves a narrower bracket than bisection would.
     pub(super) fn step_outward(&self, map: &CapMap, Bracket { low, high }: Bracket) -> Option<Mib> {
         let (near, step) = (near_to(self.prediction.as_ref()?.minimum), self.settings.step);
-        // A run that failed long before it had filled its cap was nowhere near a pass.
-        let was_close = self.trials.iter().any(|trial| {
-            !trial.passed && near.contains(trial.attempt.cap) && trial.peak >= low - low / 10
-        });
-        let cap = match (near.contains(low), near.contains(high)) {
-            (true, false) if was_close => near.to.next_multiple_of(step),
-            (false, true) if !map.reads_free_size => near.from / step * step,
-            _ => return None,
-        };
-        let is_worth_it = (high - low) / 2 > near.to - near.from;
-        (is_worth_it && low < cap && cap < high).then_some(cap)
+        if self.has_just_missed(low) {
+            Some(near.to.next_multiple_of(step))
+                .filter(|&cap| low < cap && cap < low.midpoint(high))
+        } else {
+            let is_near = near.contains(high) && !map.reads_free_size;
+            Some(near.from / step * step)
+                .filter(|&cap| is_near && low.midpoint(high) < cap && cap < high)
+        }
     }
 
     /// Whether the replays account for the runs, though the control's was wrong in part: one of them
@@ -76,16 +85,21 @@ impl Search {
             && failures.all(|trial| self.expects_a_failure_at(trial.attempt.cap))
     }
 
-    /// For each replay, the highest cap that it expects to fail. Highest first.
+    /// The highest cap that the control's replay expects to fail, and the top of each capped pass's
+    /// highest window. Highest first.
     pub(super) fn suspected_failures(&self) -> impl Iterator<Item = Mib> {
-        let tops = self.replays().map(|replay| replay.safe() - self.settings.step);
+        // A capped pass has dropped its cache at other moments, so its minimum may be a little high.
+        let with_windows = self.corrections.values().filter(|it| !it.windows.is_empty());
+        let tops =
+            self.prediction.iter().chain(with_windows).map(|it| it.safe() - self.settings.step);
         tops.sorted().rev().dedup()
     }
 
-    /// The lowest caps that the replays expect to pass, or may pass. Highest first.
-    pub(super) fn suspected_passes(&self) -> impl Iterator<Item = Mib> {
+    /// The lowest caps that may pass, by the replays of the control and of the nearest pass from
+    /// `minimum` up. Highest first.
+    pub(super) fn suspected_passes(&self, minimum: Mib) -> impl Iterator<Item = Mib> {
         let each = |it: &Prediction| it.doubt.map(|band| band.to).into_iter().chain([it.minimum]);
-        self.replays().flat_map(each).sorted().rev().dedup()
+        self.prediction.iter().chain(self.nearest_correction(minimum)).flat_map(each).sorted().rev()
     }
 }
 

@@ -71,8 +71,9 @@ impl Search {
         let stretches = self.stretches(map, bottom, failure);
         let is_corrected = self.is_corrected(map, failure + step);
         let is_untried = |&cap: &Mib| stretches.iter().any(|stretch| stretch.contains(cap));
-        let mut caps =
-            Vec::from_iter(self.suspected_passes().find(is_untried).filter(|_| is_corrected));
+        let mut caps = Vec::from_iter(
+            self.suspected_passes(failure + step).find(is_untried).filter(|_| is_corrected),
+        );
         // A program may get over a refusal, which a replay cannot know. An overrun has not tested that.
         let has_overrun = |it: &Observation| it.bounds.is_some_and(|bounds| bounds.has_overrun);
         let at_the_failure = self.trials.iter().filter(|trial| trial.attempt.cap == failure);

@@ -60,7 +60,7 @@ fn the_default_tolerance_is_three_recorded_deviations_where_that_is_more() {
     bench.check(&format!("--update {line}"), 0);
     assert!(bench.read("b.toml").contains("stddev = 16."), "{}", bench.read("b.toml"));
     let result = bench.check(&line, 0);
-    assert_eq!([&result["limit_mib"], &result["trials"]], [626 + 50, 1]);
+    assert_eq!([&result["limit_mib"], &result["trials"]], [626 + 51, 1]);
 }
 
 #[test]

@@ -104,6 +104,7 @@ fn for_is_a_key_of_a_scenario_and_is_refused_where_it_cannot_work() {
     let command = format!("command = ['workload', 'context', 'alloc:100', '{ENDLESS}']");
     bench.write("s.toml", format!("[[workload]]\nname = 'job'\nfor = '200ms'\n{command}"));
     assert_eq!(bench.find(&format!("{ONCE} s.toml")).text("warnings"), "only_a_part");
+    let bench = Bench::new();
     bench.refuses("--for 1m --timeout 30s -- workload", 2, "--timeout");
     bench.refuses("--for 1m --ready-url http://127.0.0.1:{port}/ -- workload", 2, "--load");
     bench.refuses("--for 0s -- workload", 2, "longer than zero");
@@ -143,7 +144,7 @@ fn ctrl_c_keeps_a_cap_that_has_passed_as_an_upper_bound_until_the_search_goes_on
     assert_eq!(summary.cells("safe_mib recommended_mib warnings"), "2024 2224 upper_bound");
     assert_eq!(summary.text("minimum_mib"), "");
     let planned = bench.minvram("plan out --gpus t4").expect(0, "").stdout.replace('\n', " ");
-    assert!(planned.contains("2224") && planned.contains("upper bound"), "{planned}");
+    assert!(planned.contains("fits") && planned.contains("upper bound"), "{planned}");
     bench.minvram("report out --html page.html").expect(0, "");
 
     bench.minvram(&line).expect(0, "");

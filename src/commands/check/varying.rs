@@ -28,9 +28,9 @@ pub fn breach(needs: &Needs, limit: Limit, recorded: Option<&Needs>) -> Option<S
     let (before, tolerance) = (recorded?, limit.allowance?.tolerance);
     let sides = [needs, before].map(|it| (it.stddev(), it.all().len() as u32));
     let (rise, noise) = (needs.mean() - before.mean(), noise_with_confidence(sides, CONFIDENCE)?);
-    (rise > noise + tolerance as f64).then(|| {
+    (rise > noise.max(tolerance as f64)).then(|| {
         format!(
-            "Their mean is {rise:.0} MiB over the baseline's. Chance explains {noise:.0} of that, and \
+            "Their mean is {rise:.0} MiB over the baseline's. Chance explains up to {noise:.0}, and \
              the tolerance is {tolerance}."
         )
     })

@@ -64,6 +64,7 @@ impl CaseWork for FindMinimum {
         folder: &mut Folder,
     ) -> Result<CaseOutcome<Summary, AnswerText>> {
         let mut executor = Executor::new(prepared, folder)?;
+        executor.keeps_an_upper_bound = true;
         let result = measure::measure(&mut executor);
         let result = match (executor.finish(result), &executor.upper_bound) {
             (Err(error), Some(bound)) if error.is::<Failure>() => {

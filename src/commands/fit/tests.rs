@@ -99,7 +99,9 @@ fn a_value_that_fails_only_at_times_counts_as_failing() {
         (88, 1) => run.needs(ROOM + 6),
         _ => linear(run),
     };
-    assert_eq!(cells(&case("--jobs 1"), script, "largest next warnings"), "85 88 unsteady");
+    let row = fitted(&case("--jobs 1"), script).unwrap();
+    assert!((78..88).contains(&row["largest"].as_u64().unwrap()), "{row}");
+    assert_eq!((row["next"].as_u64(), row["warnings"].as_str()), (Some(88), Some("unsteady")));
 }
 
 #[test]

@@ -30,7 +30,7 @@ use std::time::Duration;
 /// The most values that are tried at once. More would only burden the card.
 const MOST_VALUES_AT_ONCE: usize = 8;
 /// So many passes with no failure are a sign of a program that does less to fit.
-const SUSPICIOUS_PASSES: usize = 4;
+const SUSPICIOUS_PASSES: usize = 5;
 /// The share of a bound by which a program's own figure is taken to vary.
 const FIGURE_NOISE: f64 = 0.02;
 /// The longest that a probe is ever expected to take. Its timeout is a multiple of what is

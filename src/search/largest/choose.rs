@@ -6,7 +6,7 @@ use crate::scenario::ValueRange;
 use itertools::Itertools;
 
 /// How many more values than bisection a search may try.
-pub const SPARE_TRIALS: u32 = 3;
+pub const SPARE_TRIALS: u32 = 5;
 /// With no guess, the next value lies this far up the gap on a logarithmic scale. Ranges are
 /// usually generous, and a pass shows more than a failure.
 const BLIND_SHARE: f64 = 0.65;
@@ -57,7 +57,7 @@ impl Largest<'_> {
         let wanted = match self.guess() {
             // A cautious pass is not worth losing the freedom to try the line's guess after it.
             Some(LimitGuess::Cautious { value, on_a_line })
-                if above - self.position_of(on_a_line) <= (1 << left) / 2 =>
+                if above - self.position_of(on_a_line) <= (1 << left) / 8 =>
             {
                 self.position_of(value)
             }

@@ -5,7 +5,9 @@
 //!
 //! | file | job |
 //! | --- | --- |
-//! | `execute.rs` | the executor: runs a round, and records each trial |
+//! | `execute.rs` | the executor: what a case's trials share |
+//! | `round.rs` | runs a round, and records each trial |
+//! | `stops.rs` | where `--for` stops each trial |
 //! | `journal.rs` | what is kept of each trial for `--resume`, and reading it back |
 //! | `full_disk.rs` | tells a full disk from an error that ends only one case |
 //! | `spec.rs` | a trial to run: its purpose, cap and timeout |
@@ -20,6 +22,7 @@ mod execute;
 mod full_disk;
 mod journal;
 mod progress;
+mod round;
 mod row;
 mod runner;
 #[cfg(test)]

@@ -90,6 +90,7 @@ pub fn require_usable_control(run: &JudgedTrial, executor: &Executor) -> Result<
                 None => Status::NoGpuUse.because(cause),
             })
         }
+        Some((status @ Status::StillRising, cause)) => Err(status.because(cause)),
         Some((status, cause)) => {
             let cause = format!("{cause} {dead_end}").trim_end().to_owned();
             Err(status.because(Message::quoting(cause, &executor.log_path(&run.log))))

@@ -11,6 +11,7 @@ use crate::session::executor::{
     quickest_control,
 };
 use anyhow::Result;
+use itertools::Itertools;
 
 /// Runs a search to its end, with the controls that are still missing. There is no answer if no cap
 /// passes. With no `concurrency`, trials run one at a time.
@@ -78,7 +79,10 @@ impl Rounds<'_, '_> {
         if answer.variation.is_some() {
             return None;
         }
-        match controls::may_be_a_first_run(&counted.controls, counted.pass_at(answer.minimum)?) {
+        let pass = counted.pass_at(answer.minimum)?;
+        let peaks = counted.passes().map(|probe| probe.trial.evidence.fullest().peak);
+        let follows_free_size = pass.counts.read_free_size && peaks.unique().count() > 2;
+        match controls::may_be_a_first_run(&counted.controls, pass, follows_free_size) {
             true => Some(TrialSpec::control(options, Purpose::Control)),
             // Where host memory stands in, times mean nothing.
             false if self.executor.offer().larger_card().is_some() => {
@@ -128,9 +132,10 @@ impl Rounds<'_, '_> {
         // Only then is one cap the whole answer.
         let is_the_only_cap = controls[0].usages.len() == 1
             && self.executor.options().method.abilities().caps_whole_process;
+        let is_kept = is_the_only_cap && self.executor.keeps_an_upper_bound;
         let first_run = controls::first_run(controls).map_or(0, |run| run.usages[0].peak);
         self.executor.upper_bound =
-            search.upper_bound().filter(|_| is_the_only_cap).map(|passed| UpperBound {
+            search.upper_bound().filter(|_| is_kept).map(|passed| UpperBound {
                 passed,
                 safe: passed.max(search.predicted_safe()).max(first_run),
                 control: highest_control(controls).clone(),
