@@ -18,13 +18,12 @@ from programs import WORKLOADS, Program, require_tools
 from tables import Row, read_csv, write_csv
 
 AT_ONCE = 11
-# For each group, the most trials that its median may take, and its programs. The search was not changed for those
-# of "unseen".
+# For each group, the most trials that its median may take, and its programs.
 GROUPS = {
     "free size": (16, ["offload", "paged_cache", "pool_from_free", "wait_for_free", "reserve", "skipped_test"]),
     "fit": (8, ["sentence_embeddings"]),
     "near miss": (7, ["lora", "train_resnet", "conv_decoder"]),
-    "unseen": (7, ["diffusion", "segmentation", "train_timm", "timm_inference"]),
+    "others": (7, ["diffusion", "segmentation", "train_timm", "timm_inference"]),
 }
 COLUMNS = ["predicted_mib", "minimum_mib", "safe_mib", "largest", "trials", "warnings", "gpu_name", "driver_version"]
 

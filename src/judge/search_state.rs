@@ -95,6 +95,12 @@ impl<'a> SearchState<'a> {
         self.confirmed_failures().any(|probe| probe.cap() == cap)
     }
 
+    /// Charges so many `runs` that showed nothing to the trials that samples may take.
+    pub fn add_uncounted(&mut self, runs: usize) {
+        self.runs += runs;
+        self.rebuild();
+    }
+
     /// Takes in a trial that has ended.
     pub fn add(&mut self, trial: JudgedTrial) {
         self.runs += 1;

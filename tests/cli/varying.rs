@@ -52,3 +52,19 @@ fn a_baseline_keeps_the_samples_and_a_check_sees_them_shift() {
     let shifted = check("", [400, 500, 450, 480], 1);
     assert!(shifted["message"].as_str().unwrap().contains("Their mean is"), "{shifted}");
 }
+
+#[test]
+fn trials_that_were_stopped_count_towards_the_thirty_after_a_resume_too() {
+    let bench = Bench::new();
+    bench.write(
+        "job.sh",
+        "echo >> runs; runs=$(wc -l < runs)
+         case $runs in 1[0-3]) kill $(cut -d' ' -f4 /proc/$PPID/stat); exit 0;; esac
+         exec workload context alloc:$((100 + runs % 4 * 100)) launch",
+    );
+    let line = "find --out out --resume --jobs 1 -- sh job.sh";
+    for code in [143, 143, 143, 143, 0] {
+        bench.minvram(line).expect(code, "");
+    }
+    assert_eq!(bench.summary().cells("trials warnings"), "29 unsteady");
+}

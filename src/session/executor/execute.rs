@@ -185,6 +185,11 @@ impl<'a> Executor<'a> {
         Some(self.folder.beside_logs(name))
     }
 
+    /// How many trials of `stage` ran before `--resume` and do not count. Ask before it begins.
+    pub fn uncounted_earlier_trials(&self, stage: Stage) -> usize {
+        self.earlier.uncounted_in(stage)
+    }
+
     /// Starts `stage`, and returns its trials from before `--resume`.
     pub fn begin(&mut self, stage: Stage) -> Result<Vec<JudgedTrial>> {
         interrupt::check()?;

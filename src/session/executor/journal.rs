@@ -81,6 +81,11 @@ impl EarlierTrials {
         Ok(offer)
     }
 
+    /// How many trials of `stage` do not count.
+    pub fn uncounted_in(&self, stage: Stage) -> usize {
+        self.states.iter().filter(|state| state.stage == stage && state.trial.is_none()).count()
+    }
+
     /// Takes out the trials of `stage`, and returns those that count.
     pub fn take_those_of(&mut self, stage: Stage) -> Vec<JudgedTrial> {
         let of_the_stage = self.states.extract_if(.., |state| state.stage == stage);

@@ -19,8 +19,9 @@ pub fn run_search<'a>(
     executor: &mut Executor<'a>,
     stage: Stage,
     concurrency: Option<Concurrency<'a>>,
-    state: SearchState<'a>,
+    mut state: SearchState<'a>,
 ) -> Result<(Option<Answer>, Counted)> {
+    state.add_uncounted(executor.uncounted_earlier_trials(stage));
     let earlier = executor.begin(stage)?;
     let mut rounds = Rounds { executor, concurrency, state, replayed_controls: 1 };
     earlier.into_iter().for_each(|trial| rounds.add(trial));
