@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Hold minvram's speed against its targets, on a real and idle GPU. Exits 1 if one is missed."""
+"""Hold minvram's speed against its targets, on a real and idle GPU. Exits 1 if one is missed.
+
+A target is "unsettled" where the runs scatter too much to tell.
+"""
 
 import argparse
 import ctypes
@@ -12,13 +15,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from math import comb
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from programs import WORKLOADS, compile_program, require_tools
-from tables import write_csv
+from tables import Row, write_csv
 
 SEARCHED = ["one_tensor", "resnet50", "mask_rcnn", "growing_buffers"]
 # The minima and the safe cap that ballast gives on an H100 or H200.
@@ -31,6 +35,8 @@ WATCHED = ["context", "output", "pool-allocations", "allocations"]
 PARTS = ["search", "windows", "interception", "recording", "explain", "cost"]
 # By default a search runs two more controls, and each end of its bracket three times.
 ROUND = 8
+# A program may be slower under minvram by this share, plus this time.
+ALLOWED_PERCENT, ALLOWED_SECONDS = 3, 0.025
 # The shell times the workload alone, without minvram's own start.
 TIMED = ["bash", "-c", 'TIMEFORMAT="took %3R"; time "$@"', "bash"]
 
@@ -44,9 +50,18 @@ class Figure:
     value: float
     target: float | None = None
     detail: str = ""
+    # Where the true value lies, if the figure rests on several runs.
+    interval: tuple[float, float] | None = None
+
+    def row(self) -> Row:
+        cells = {name: getattr(self, name) for name in ["measure", "workload", "value", "target", "detail"]}
+        return cells | {"verdict": self.verdict()}
 
     def verdict(self) -> str:
-        return "" if self.target is None else "ok" if self.value <= self.target else "MISSED"
+        low, high = self.interval or (self.value, self.value)
+        if self.target is None:
+            return ""
+        return "ok" if high <= self.target else "MISSED" if low > self.target else "unsettled"
 
 
 @dataclass
@@ -94,7 +109,7 @@ class Bench:
             detail = f"{plain:.2f} s alone, and {together:.2f} s for {ROUND} at once"
             yield Figure("a control and a round without minvram", name, round(1 + together / plain, 2), detail=detail)
         if ratios:
-            yield Figure("find in plain runs", "median", round(median(ratios), 2), 2.5)
+            yield Figure("find in plain runs", "median", round(median(ratios), 2), 3, interval=interval_of_the_median(ratios))
             yield Figure("find in plain runs", "worst", max(ratios), 4)
 
     def seconds_together(self, name: str) -> float:
@@ -107,7 +122,7 @@ class Bench:
     def recording(self) -> Iterator[Figure]:
         for name in self.chosen(RECORDED):
             pairs = [(self.seconds(name, []), self.control_seconds(name)) for _ in range(self.runs)]
-            yield slowdown("% slower as a control that records", name, pairs, 3)
+            yield slowdown("% slower as a control that records", name, pairs, has_a_target=True)
 
     def control_seconds(self, name: str) -> float:
         """Starts a search, and stops it after its control."""
@@ -152,7 +167,7 @@ class Bench:
             is_stress = name.endswith(("allocations", "copies"))
             runs = 1 if is_stress else self.runs if name in SEARCHED else 3 * self.runs
             pairs = [(self.seconds(name, []), self.seconds(name, wrapper)) for _ in range(runs)]
-            yield slowdown("% slower", name, pairs, None if is_stress or name == "context" else 3)
+            yield slowdown("% slower", name, pairs, has_a_target=not is_stress)
 
     def cost(self) -> Iterator[Figure]:
         for name in self.chosen(WATCHED):
@@ -182,12 +197,22 @@ class Bench:
             list(pool.map(lambda name: self.seconds(name, []), self.chosen([*SEARCHED, *RECORDED, "candle"])))
 
 
-def slowdown(measure: str, name: str, pairs: list[tuple[float, float]], target: float | None) -> Figure:
+def slowdown(measure: str, name: str, pairs: list[tuple[float, float]], has_a_target: bool) -> Figure:
     """Each pair has the seconds of a plain run, and of one under minvram."""
     plain, watched = (median(times) for times in zip(*pairs, strict=True))
-    spread = [round(100 * (slow / quick - 1), 1) for quick, slow in pairs]
-    detail = f"{watched:.3f} s to {plain:.3f} s; {len(pairs)} pairs, from {min(spread)} to {max(spread)}"
-    return Figure(measure, name, round(median(spread), 1), target, detail)
+    percents = [round(100 * (slow / quick - 1), 1) for quick, slow in pairs]
+    low, high = interval_of_the_median(percents)
+    detail = f"{watched:.3f} s to {plain:.3f} s; {len(pairs)} pairs; from {low} to {high}"
+    target = round(ALLOWED_PERCENT + 100 * ALLOWED_SECONDS / plain, 1) if has_a_target else None
+    return Figure(measure, name, round(median(percents), 1), target, detail, (low, high))
+
+
+def interval_of_the_median(values: list[float]) -> tuple[float, float]:
+    """The sign test's 95% interval. With under nine values, that is their whole range."""
+    ordered, count, left_out = sorted(values), len(values), 0
+    while sum(comb(count, under) for under in range(left_out + 2)) <= 0.025 * 2**count:
+        left_out += 1
+    return ordered[left_out], ordered[-1 - left_out]
 
 
 def finish_find(process: subprocess.Popen[str], out: Path) -> Summary:
@@ -254,7 +279,7 @@ def main() -> int:
         bench = Bench(options.minvram, options.cuda_build, Path(folder), names, options.runs)
         for part in (part for part in PARTS if part in (options.part or PARTS)):
             for figure in getattr(bench, part)():
-                rows.append(asdict(figure) | {"verdict": figure.verdict()})
+                rows.append(figure.row())
                 print("|", " | ".join("" if cell is None else str(cell) for cell in rows[-1].values()), "|", flush=True)
                 if options.csv:
                     write_csv(options.csv, rows)

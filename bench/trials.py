@@ -50,7 +50,7 @@ def search(minvram: str, group: str, name: str, folder: Path) -> Row:
 def main() -> int:
     names = [name for _, programs in GROUPS.values() for name in programs]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="keep the searches and trials.csv here, and go on from them")
+    parser.add_argument("folder", nargs="?", type=Path, help="keep the searches and trial-counts.csv here, and go on from them")
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--minvram", default="minvram", help="the binary (default: from PATH)")
     options = parser.parse_args()
@@ -60,10 +60,10 @@ def main() -> int:
         folder = options.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         wanted = [(group, name) for group, (_, programs) in GROUPS.items() for name in programs if name in options.only]
-        rows = [row for row in read_csv(folder / "trials.csv") if row["workload"] not in options.only]
+        rows = [row for row in read_csv(folder / "trial-counts.csv") if row["workload"] not in options.only]
         rows += pool.map(lambda each: search(options.minvram, each[0], each[1], folder), wanted)
         rows.sort(key=lambda row: names.index(row["workload"]))
-        write_csv(folder / "trials.csv", rows)
+        write_csv(folder / "trial-counts.csv", rows)
     for row in rows:
         print("|", " | ".join(str(cell or "") for cell in row.values()), "|")
     if not all(row["minimum_mib"] or row["largest"] for row in rows):

@@ -30,7 +30,7 @@ PROGRAMS = [
     Program("sampled_length", "sampled_length.py"),
     Program("shuffled_loader", "shuffled_loader.py"),
     Program("overlapping_threads", "overlapping_threads.py"),
-    Program("malloc_async", "malloc_async.py", allocator="backend:cudaMallocAsync"),
+    Program("malloc_async", "malloc_async.py", allocator="backend:cudaMallocAsync", needs_quiet_card=True),
 ]
 # These take their worst case when they are given the word "worst". For the others, the highest need seen stands in.
 HAVE_A_WORST_CASE = ["sampled_length", "overlapping_threads"]
@@ -51,8 +51,8 @@ def run_in_turn(source: str, runs: int) -> None:
 
 
 def failures_under(minvram: str, program: Program, cap: int) -> int:
-    """The runs go side by side, which can only raise the need of a program that races its own frees."""
-    runs = FRESH_RUNS // AT_ONCE
+    copies = 1 if program.needs_quiet_card else AT_ONCE
+    runs = FRESH_RUNS // copies
     command = [minvram, "run", f"--cap={cap}MiB", "--", sys.executable, __file__, "--in-turn", program.source, str(runs)]
     environment = os.environ | {"PYTORCH_CUDA_ALLOC_CONF": program.allocator}
 
@@ -63,8 +63,8 @@ def failures_under(minvram: str, program: Program, cap: int) -> int:
             print(f"{program.name}: {done.stderr[-1000:]}", file=sys.stderr)
         return failed
 
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        return sum(pool.map(failures, range(AT_ONCE)))
+    with ThreadPoolExecutor(copies) as pool:
+        return sum(pool.map(failures, range(copies)))
 
 
 def find(minvram: str, command: list[str], out: Path, *options: str) -> Row:

@@ -71,13 +71,14 @@ impl Search {
     }
 
     /// Whether the replays account for the runs, though the control's was wrong in part: one of them
-    /// is near the `minimum`, and each failure above that was expected. They then choose the probes.
+    /// is near the `minimum`, and each failure far above that was expected. They then choose the probes.
     pub(super) fn is_corrected(&self, map: &CapMap, minimum: Mib) -> bool {
         let is_near = |it: &Prediction| {
             let mut expected = it.doubt.map(|band| band.from).into_iter().chain([it.minimum]);
             expected.any(|cap| near_to(minimum).contains(cap))
         };
-        let mut failures = self.trials.iter().filter(|it| !it.passed && it.attempt.cap > minimum);
+        let mut failures =
+            self.trials.iter().filter(|it| !it.passed && it.attempt.cap > near_to(minimum).to);
         self.prediction.as_ref().is_some_and(|it| it.known_to == Mib::MAX)
             && !map.is_as_predicted
             && !map.reads_free_size

@@ -60,7 +60,7 @@ impl Search {
     /// Trials that look for a pass under `failure`: at the top of the stretch that adjoins its
     /// span, and in the middle of one that is over half the range. With a trusted prediction, the
     /// only one is at the top of the doubted band. With a corrected one, it is the next cap that any
-    /// replay suspects.
+    /// replay expects to pass.
     pub(super) fn probes_below(&self, map: &CapMap, failure: Mib) -> Vec<Attempt> {
         if let Some(prediction) = self.trusted_prediction(map) {
             let untried =
@@ -77,18 +77,19 @@ impl Search {
         // A program may get over a refusal, which a replay cannot know. An overrun has not tested that.
         let has_overrun = |it: &Observation| it.bounds.is_some_and(|bounds| bounds.has_overrun);
         let at_the_failure = self.trials.iter().filter(|trial| trial.attempt.cap == failure);
-        if is_corrected && !at_the_failure.into_iter().any(has_overrun) {
-            return caps.into_iter().map(|cap| Reason::Below.at(cap)).collect();
-        }
+        let goes_by_replays = is_corrected && !at_the_failure.into_iter().any(has_overrun);
         if map.trust == Trust::Exact
             && let Some(own_span) = map.proven.failing.iter().find(|span| span.contains(failure))
             && let Some(nearest) = stretches.last()
             && nearest.to + step >= own_span.from
+            // Just above a predicted minimum, single caps pass and fail in turn.
+            && (!goes_by_replays || self.prediction.iter().any(|it| !it.fails_at(nearest.to)))
         {
             caps.push(nearest.to);
         }
         let is_wide = |stretch: &&Span| 2 * (stretch.to - stretch.from) > failure - bottom;
-        caps.extend(stretches.iter().find(is_wide).map(|&wide| middle(wide, step)));
+        let wide = stretches.iter().find(is_wide).filter(|_| !goes_by_replays);
+        caps.extend(wide.map(|&wide| middle(wide, step)));
         caps.into_iter().unique().map(|cap| Reason::Below.at(cap)).collect()
     }
 

@@ -200,9 +200,34 @@ fn the_speed_of_a_search_and_the_slowdowns_are_those_of_their_csv() {
         assert!(shown.len() >= 2, "{measure}");
         assert_eq!(shown, values(measure), "{measure}");
     }
-    let missed = rows.iter().filter(|row| row.text("verdict") == "MISSED").count();
-    let cells = page.lines().filter(|line| line.starts_with('|')).flat_map(|line| line.split('|'));
-    assert_eq!(cells.filter(|cell| cell.contains("missed")).count(), missed);
+    let cells = || page.lines().filter(|it| it.starts_with('|')).flat_map(|line| line.split('|'));
+    for verdict in ["missed", "unsettled"] {
+        let stored = rows.iter().filter(|row| row.text("verdict").to_lowercase() == verdict);
+        assert_eq!(cells().filter(|cell| cell.contains(verdict)).count(), stored.count());
+    }
+}
+
+#[test]
+fn the_figures_for_needs_that_vary_and_for_wrong_predictions_are_those_of_their_csv() {
+    let tables = [
+        (
+            table(include_str!("../../docs/method/varying.md"), "| workload |"),
+            "results/varying.csv",
+            "workload trials need_median_mib worst_mib recommended_mib failures",
+        ),
+        (
+            table(include_str!("../../docs/method/replay.md"), "| group |"),
+            "results/trial-counts.csv",
+            "group workload predicted_mib minimum_mib safe_mib trials",
+        ),
+    ];
+    for (shown, file, columns) in tables {
+        let rows = beside_the_results().rows(file);
+        assert_eq!(
+            Vec::from_iter(shown[2..].iter().map(|cells| cells.join(" "))),
+            Vec::from_iter(rows.iter().map(|row| row.cells(columns)))
+        );
+    }
 }
 
 #[test]

@@ -34,6 +34,7 @@ fn assert_every_cell_is_read(folder: &str, file: &str, count: usize) {
 #[test]
 fn every_cell_of_format_1_is_read() {
     assert_every_cell_is_read("results-format-1", "summary.csv", 6);
+    assert_every_cell_is_read("results-with-samples", "summary.csv", 1);
     assert_every_cell_is_read("fit-format-1", "fit.csv", 1);
     assert_every_cell_is_read("together-format-1", "together.csv", 3);
 }

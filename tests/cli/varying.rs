@@ -68,3 +68,19 @@ fn trials_that_were_stopped_count_towards_the_thirty_after_a_resume_too() {
     }
     assert_eq!(bench.summary().cells("trials warnings"), "29 unsteady");
 }
+
+#[test]
+fn a_stored_baseline_with_samples_and_a_part_still_gates() {
+    let bench = Bench::new();
+    bench.write("b.toml", include_str!("../fixtures/baseline-with-samples.toml"));
+    let shifted = in_turn([400, 500, 450, 480]);
+    assert_eq!(
+        bench.check(&format!("--name job --baseline b.toml {shifted}"), 1)["verdict"],
+        "over"
+    );
+    let long = "--for 250ms -- workload context alloc:100 repeat:99999999,upload:1,launch,sleep:2";
+    assert_eq!(
+        bench.check(&format!("--name long --baseline b.toml {long}"), 0)["baseline_mib"],
+        626
+    );
+}

@@ -109,6 +109,22 @@ fn a_near_miss_is_stepped_away_from_and_not_bisected_from_the_peak() {
 }
 
 #[test]
+fn a_pass_between_a_failed_prediction_and_the_next_bracket_is_found() {
+    // LoRA fine-tuning fails at its predicted minimum, and again just above its true one.
+    let program = |cap, _| {
+        let span = if cap < 6836 { Span::at(cap) } else { Span { from: 6836, to: Mib::MAX } };
+        let passed = cap >= 6594 && cap != 6598;
+        let floor = Some(6600).filter(|_| !passed);
+        let bounds = CapBounds { span, floor, ..run(&[], cap).bounds };
+        SimulatedRun { passed, peak: cap.min(6836), bounds }
+    };
+    let expected = Prediction { minimum: 6582, windows: vec![], known_to: Mib::MAX, doubt: None };
+    let searched = drive_expecting(ONCE, 1, None, Some(&expected), program);
+    assert_eq!(searched.figures(), [6594, 6600], "{:?}", searched.rounds);
+    assert!(searched.trials() <= 10, "{:?}", searched.rounds);
+}
+
+#[test]
 fn the_replay_of_a_capped_pass_gives_the_next_guess_and_the_window_to_try() {
     let mut search = Search::new(ONCE, Start::Peak(0));
     let wrong = Prediction { minimum: 3400, windows: vec![], known_to: Mib::MAX, doubt: None };
