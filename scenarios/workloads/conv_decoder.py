@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 
-def stage(inputs, outputs):
+def stage(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Upsample(scale_factor=2), nn.Conv2d(inputs, outputs, 3, padding=1), nn.GroupNorm(32, outputs), nn.SiLU(), nn.Conv2d(outputs, outputs, 3, padding=1))
 
 

@@ -11,7 +11,7 @@ weights = torch.ones(512 << 20, dtype=torch.uint8, device="cuda")
 weights.add_(1)
 
 
-def serve():
+def serve() -> None:
     for _ in range(3):
         time.sleep(0 if "worst" in sys.argv else random.uniform(0, 0.3))
         scratch = weights + 1
