@@ -216,8 +216,8 @@ fn reasons(card: &Target, need: &Need, basis: PlanBasis, known: KnownNeed) -> St
     let each =
         if need.gpus > 1 { format!(" on each of {} cards", need.gpus) } else { String::new() };
     let mut text = format!(
-        "There it needs {at_least}{} MiB{each}, and has {}. That is {figure} {}, plus a margin of \
-         {}{contexts}.",
+        "There it needs {at_least}{} MiB{each}, and has {}. That is {figure} {}, plus {} to be \
+         safe{contexts}.",
         need.recommended,
         card.usable,
         need.minimum.saturating_add_signed(-need.context_change),

@@ -8,7 +8,7 @@ use std::fmt::{self, Display};
 ///
 /// A card's real size is `Card::total`, and only tells what the machine can hold. An offer displays
 /// as a phrase, such as "with no cap".
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Offer {
     /// They are offered all that the card or the host has.
     Everything,
@@ -31,9 +31,16 @@ pub struct LargerCard {
     pub room: Mib,
     /// The part of that room which is left for what cannot move to the host.
     pub kept_free: Mib,
+    /// The least that a control needed which ran out of memory, although an earlier one had passed.
+    pub outgrown: Option<Mib>,
 }
 
 impl Offer {
+    /// See [`LargerCard::outgrown`].
+    pub fn outgrown(self) -> Option<Mib> {
+        self.larger_card()?.outgrown
+    }
+
     /// The offer for a case with this `--max`. `takes_its_limit` says that its command has a
     /// placeholder for the limit.
     pub fn new(max: Option<Mib>, takes_its_limit: bool) -> Self {

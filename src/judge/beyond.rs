@@ -66,7 +66,7 @@ impl RealRoom {
     /// A card of the `wanted` size, or the largest that there is room for.
     pub fn as_a_card_of(self, wanted: Mib) -> LargerCard {
         let (size, kept_free) = (wanted.min(self.most()), FIRST_KEPT_FREE.min(self.card));
-        LargerCard { gpu: self.gpu, size, room: self.card, kept_free }
+        LargerCard { gpu: self.gpu, size, room: self.card, kept_free, outgrown: None }
     }
 
     pub fn too_little(self, options: &Options) -> DeadEnd {

@@ -66,6 +66,12 @@ pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(S
                  long job, add --for 30s."
             ),
         ),
+        (Outcome::Timeout, _) if options.r#for.is_some() && evidence.counts.launches == 0 => (
+            Status::WorkloadFailed,
+            format!(
+                "the workload {ended}, and had launched no kernel, which is when --for starts."
+            ),
+        ),
         _ => (Status::WorkloadFailed, format!("the workload fails {offer}: it {ended}.")),
     })
 }

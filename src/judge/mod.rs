@@ -38,7 +38,7 @@ mod tests;
 pub mod together;
 mod traffic;
 mod trial;
-mod variation;
+pub mod variation;
 
 pub use counted::{Anomalies, Counted, Probe};
 pub use limit::{Allowance, Breach, Limit, Verdict};

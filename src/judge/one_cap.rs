@@ -51,9 +51,9 @@ pub struct FailedControl {
 }
 
 impl FailedControl {
-    /// Whether the run failed only because the card had no room for it.
-    pub fn lacked_room(&self) -> bool {
-        matches!(self.failure.status(), Status::DoesNotFit | Status::CardBusy)
+    /// Whether the run failed only because the card had no room for it, or its memory kept rising.
+    pub fn works_otherwise(&self) -> bool {
+        matches!(self.failure.status(), Status::DoesNotFit | Status::CardBusy | Status::StillRising)
     }
 }
 
@@ -147,9 +147,7 @@ impl<'a> CapTrials<'a> {
             _ if !self.controls.is_empty() => Ok(None),
             [] => Ok((!needs_none).then_some(NextRun::Control)),
             // One crash could have any cause.
-            [only] if !only.lacked_room() && only.failure.status() != Status::StillRising => {
-                Ok(Some(NextRun::Control))
-            }
+            [only] if !only.works_otherwise() => Ok(Some(NextRun::Control)),
             [.., last] => Err(last.failure.clone()),
         }
     }
@@ -228,7 +226,7 @@ impl<'a> CapTrials<'a> {
 
     /// The control that failed for another cause than memory, unless one has passed.
     pub fn broken_control(&self) -> Option<&FailedControl> {
-        let broken = self.failed_controls.iter().rfind(|control| !control.lacked_room());
+        let broken = self.failed_controls.iter().rfind(|control| !control.works_otherwise());
         broken.filter(|_| self.controls.is_empty())
     }
 

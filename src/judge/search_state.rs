@@ -101,6 +101,12 @@ impl<'a> SearchState<'a> {
         self.rebuild();
     }
 
+    /// Lets the search try caps up to `limit`, now that a control has `outgrown` the real card.
+    pub fn widen(&mut self, limit: Mib, outgrown: Option<Mib>) {
+        self.settings = Settings { limit, outgrown, ..self.settings };
+        self.rebuild();
+    }
+
     /// Takes in a trial that has ended.
     pub fn add(&mut self, trial: JudgedTrial) {
         self.runs += 1;
@@ -174,7 +180,10 @@ impl<'a> SearchState<'a> {
         if trial.is_a_recheck() && trial.was_alone {
             self.settle(attempt.cap, trial.outcome == Outcome::Pass);
         }
-        let standing = trial.standing(self.confirmed_failures().next().is_some());
+        let standing = match attempt.reason.is_of_sampling() && trial.may_have_wanted_room() {
+            true => Standing::Counted,
+            false => trial.standing(self.confirmed_failures().next().is_some()),
+        };
         let controls_before = self.counted.controls.len();
         self.counted.probes.push(Probe { attempt, trial, standing, controls_before });
     }
@@ -184,9 +193,12 @@ impl<'a> SearchState<'a> {
     fn settle(&mut self, cap: Mib, has_passed: bool) {
         let is_open = |probe: &mut Probe| probe.cap() == cap && probe.standing != Standing::Counted;
         for failure in Vec::from_iter(self.counted.probes.extract_if(.., is_open)) {
-            if has_passed {
+            // One such failure is a fluke. A second shows that the room which it wants varies.
+            let is_by_chance =
+                failure.trial.may_have_wanted_room() && self.counted.anomalies.flukes > 0;
+            if has_passed && !is_by_chance {
                 self.note_that_it_passed_alone(&failure.trial);
-            } else if failure.standing == Standing::Provisional {
+            } else if has_passed || failure.standing == Standing::Provisional {
                 self.counted.probes.push(Probe { standing: Standing::Counted, ..failure });
             }
         }
@@ -243,7 +255,10 @@ impl<'a> SearchState<'a> {
         let all = self.counted.probes.iter().enumerate();
         let unsure = all.filter(|(_, probe)| probe.standing != Standing::Counted);
         let (position, probe) = unsure.max_by_key(|(_, probe)| probe.cap())?;
-        (!self.counted.search.can_ignore_failure_at(probe.cap())).then_some(position)
+        let is_as_high = |it: &Probe| it.standing == Standing::Counted && it.cap() >= probe.cap();
+        let changes_nothing = self.counted.search.can_ignore_failure_at(probe.cap())
+            || self.counted.failures().any(is_as_high);
+        (!changes_nothing).then_some(position)
     }
 
     /// The position of the highest failure that is held back and could change the answer. Once that

@@ -199,6 +199,11 @@ impl JudgedTrial {
         }
     }
 
+    /// Whether it looked at the free size and then crashed, with no other trial there to blame.
+    pub fn may_have_wanted_room(&self) -> bool {
+        self.outcome == Outcome::Error && self.was_alone && self.evidence.counts.read_free_size
+    }
+
     /// How far it counts in a search. `has_a_precedent` says that another failure with no known
     /// cause has repeated.
     pub fn standing(&self, has_a_precedent: bool) -> Standing {

@@ -4,8 +4,18 @@
 //! first run, and one capped pass because it adapted to its cap, so either only calls for another control.
 
 use super::controls::is_far_above;
+use crate::scenario::Options;
 use crate::trial::Evidence;
 use itertools::Itertools;
+
+/// A verdict on a need that varies takes this many runs for each of `--repeats`, and at least the default's.
+const SAMPLES_FOR_A_REPEAT: usize = 7;
+pub const FEWEST_FOR_A_VERDICT: usize = 21;
+
+/// How many runs it takes to say whether a need that varies fits.
+pub fn samples_for_a_verdict(options: &Options) -> usize {
+    FEWEST_FOR_A_VERDICT.max(SAMPLES_FOR_A_REPEAT * options.repeats as usize)
+}
 
 /// Whether the controls after the first asked for different sizes.
 pub fn work_varies(controls: &[Evidence]) -> bool {

@@ -18,6 +18,8 @@ pub struct Demand {
     /// A need for each answer in the results. Empty if the case has none.
     pub measurements: Vec<Need>,
     failures: Vec<CardTooSmall>,
+    /// Whether `--for` stopped some run of it while its memory was rising.
+    pub was_still_rising: bool,
     /// Why there is no measurement, if there is none.
     pub why_unmeasured: &'static str,
     /// The case's scenario file. It may be empty.
@@ -98,6 +100,7 @@ impl Demand {
             replicas: 1,
             measurements,
             failures: too_large.filter_map(|(_, row)| failure(row)).collect(),
+            was_still_rising: rows.iter().any(|(_, row)| row.status == Status::StillRising),
             scenario: first.map(|row| row.scenario.clone()).unwrap_or_default(),
             model: first.map(|row| row.model.clone()).unwrap_or_default(),
             why_unmeasured: match first.map_or(Status::Ok, |row| row.status) {

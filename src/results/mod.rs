@@ -42,9 +42,7 @@ pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
 pub use needs_cell::NeedsCell;
 pub use reader::{gap_warnings, labelled_by_folder, read_runs};
-pub use records::{
-    FORMAT, NeedSource, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text,
-};
+pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
 pub use statistics::{Spread, failure_bound, noise_between, noise_with_confidence};
 pub use stored::AnswerRow;
 pub use stored_run::StoredRun;

@@ -7,6 +7,7 @@ use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::judge::Outcome;
 use crate::scenario::{CaseName, Strategy};
+use crate::search::NeedSource;
 use crate::trial::{Part, Trend};
 use crate::warnings::{StoredCode, StoredCodes, WarningCode};
 use serde::{Deserialize, Serialize};
@@ -111,14 +112,6 @@ pub struct Summary {
     pub measured_for_s: Option<f64>,
     pub levelled_at_s: Option<f64>,
     pub rising_mib_per_minute: Option<f64>,
-}
-
-/// Where the samples of a need that varies come from.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NeedSource {
-    Replay,
-    Peak,
 }
 
 /// How a case's prediction fared, or why a program that uses PyTorch has none.

@@ -2,7 +2,7 @@
 
 use super::map::{CapMap, Trust};
 use super::provisional::ProvisionalAnswer;
-use super::{Predicted, Search, Span, Variation};
+use super::{NeedSource, Predicted, Search, Span, Variation};
 use crate::io::size::Mib;
 
 /// The result of a finished search.
@@ -32,6 +32,10 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub fn rests_on_replayed_samples(&self) -> bool {
+        self.variation.as_ref().is_some_and(|it| it.source == NeedSource::Replay)
+    }
+
     /// The share of the caps in the range that the trials cover, rounded down to a thousandth.
     pub fn coverage(&self, step: Mib) -> f64 {
         let caps = self.range.caps(step);

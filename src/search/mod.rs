@@ -23,6 +23,7 @@
 //! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
 //! | `round.rs` | puts a round's trials together |
 //! | `sampling.rs` | takes samples in place of a bracket, if the need varies |
+//! | `capped_samples.rs` | chooses a cap for those samples, where runs with none do not show the need |
 //! | `answer.rs` | the final answer |
 //! | `next.rs` | asks for another round, or ends the search |
 //! | `forecast.rs` | estimates how many trials are left |
@@ -30,6 +31,7 @@
 
 mod answer;
 mod bracket;
+mod capped_samples;
 mod claims;
 mod correction;
 mod disagreement;
@@ -57,6 +59,6 @@ pub use needs::Needs;
 pub use next::Next;
 pub use observation::{Attempt, CapBounds, Control, Observation, Reason, ReplayedNeed, Span};
 pub use prediction::{Predicted, Prediction};
-pub use sampling::Variation;
+pub use sampling::{NeedSource, Variation};
 pub use settings::{Settings, Start};
 pub use state::Search;

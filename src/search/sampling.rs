@@ -1,16 +1,18 @@
 //! Takes samples of a program whose need varies, since bisecting a coin toss never ends.
 //!
 //! A *sample* is one run's need. Runs with no cap give it, by their replay or else by their peak.
-//! But a program that *gives way* does with less than that when it must, so its samples are taken
-//! under the lowest cap that no run has failed at.
+//! Where they do not, `capped_samples.rs` chooses a cap to take samples under.
 
 use super::map::CapMap;
-use super::{Attempt, Control, Needs, Observation, Reason, Search, Start};
+use super::{Attempt, Control, Needs, Observation, Reason, Search};
 use crate::io::size::Mib;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 /// The fewest samples that an answer rests on, even if that takes more trials than are allowed.
 pub const FEWEST_SAMPLES: usize = 8;
+/// The same for samples that show only a pass or a failure. Fewer come too often by luck.
+const FEWEST_PASSES_IN_A_ROW: usize = 16;
 /// If this many samples are all the same, the need is steady although the work is not.
 const AGREEING_SAMPLES: usize = 12;
 /// How often the cap to ask for is run, while trials are left. One more is kept in case it fails.
@@ -20,12 +22,22 @@ const RUNS_OF_THE_CAP: usize = 2;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variation {
     pub needs: Needs,
-    /// Whether the needs come from replays. Otherwise they are peaks, and may be more than was needed.
-    pub is_replayed: bool,
+    pub source: NeedSource,
     /// The most that any run is known to have needed, whether it is a sample or not.
     pub highest: Mib,
     /// The cap that is expected to cover 99 runs in 100. It is at least `highest`.
     pub covering: Mib,
+}
+
+/// Where the samples come from. Only a replay is exact: the others may be more than was needed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum NeedSource {
+    Replay,
+    Peak,
+    /// The caps that the runs had.
+    Cap,
 }
 
 /// What a search that takes samples wants next.
@@ -41,13 +53,13 @@ impl Search {
     /// Whether samples must run one at a time. A peak can depend on how busy the GPU is, and the
     /// replay of a run's tensors does not.
     pub(super) fn samples_alone(&self, map: &CapMap) -> bool {
-        !self.has_replays() || self.gives_way(map)
+        !self.has_replays() || self.samples_under_a_cap(map)
     }
 
     pub(super) fn must_sample(&self, map: &CapMap) -> bool {
         let has_begun = self.controls.iter().any(|control| control.is_a_sample)
             || self.trials.iter().any(|trial| trial.attempt.reason.is_of_sampling());
-        if map.disagreement.over_a_cap {
+        if map.disagreement.over_a_cap || self.settings.outgrown.is_some() {
             return true;
         }
         // With no replay, it takes a trial to see whether the program gives way.
@@ -69,12 +81,16 @@ impl Search {
             return SamplingStep::OutOfRoom;
         }
         let (samples, left) = (self.samples(map), self.settings.most_trials.saturating_sub(runs));
-        let missing = FEWEST_SAMPLES
-            .saturating_sub(samples.len())
-            .max(left.saturating_sub(RUNS_OF_THE_CAP + 1));
+        let too_few = match self.samples_are_caps(map) {
+            true => FEWEST_PASSES_IN_A_ROW.saturating_sub(self.passes_in_a_row()),
+            false => FEWEST_SAMPLES.saturating_sub(samples.len()),
+        };
+        let missing = too_few.max(left.saturating_sub(RUNS_OF_THE_CAP + 1));
         let Some(variation) = self.variation(map).filter(|_| missing == 0) else {
-            return match self.gives_way(map) {
-                true => SamplingStep::Trials(vec![Reason::Sample.at(self.sampling_cap()); missing]),
+            return match self.samples_under_a_cap(map) {
+                true => {
+                    SamplingStep::Trials(vec![Reason::Sample.at(self.sampling_cap(map)); missing])
+                }
                 false => SamplingStep::Controls(missing),
             };
         };
@@ -93,14 +109,22 @@ impl Search {
 
     fn variation(&self, map: &CapMap) -> Option<Variation> {
         let (needs, step) = (Needs::of(self.samples(map))?, self.settings.step);
-        let controls = || self.controls.iter().filter(|_| !self.gives_way(map));
+        let controls = || self.controls.iter().filter(|_| !self.samples_under_a_cap(map));
         let highest =
             controls().map(Control::need).fold(needs.highest().max(self.refused_level()), Mib::max);
         // A run may also fail in a window above its own minimum.
         let windows = controls().filter_map(|control| Some(control.replayed?.safe));
+        let source = if self.samples_are_caps(map) {
+            NeedSource::Cap
+        } else if self.samples_under_a_cap(map)
+            || self.sampled_controls(map).any(|control| control.replayed.is_none())
+        {
+            NeedSource::Peak
+        } else {
+            NeedSource::Replay
+        };
         Some(Variation {
-            is_replayed: !self.gives_way(map)
-                && self.sampled_controls(map).all(|control| control.replayed.is_some()),
+            source,
             covering: windows.fold(needs.covering().max(highest), Mib::max).next_multiple_of(step),
             highest,
             needs,
@@ -116,13 +140,16 @@ impl Search {
             (Reason::Sample, true) => Some(trial.peak.min(trial.attempt.cap)),
             _ => None,
         };
+        // Caps under which nothing has passed show only how the search climbed, and no spread.
+        let least = self.lowest_pass().filter(|_| self.samples_are_caps(map)).unwrap_or(0);
+        let of_trials = self.trials.iter().filter_map(of_trial).filter(|&mib| mib >= least);
         let of_controls = self.sampled_controls(map).map(Control::need);
-        of_controls.chain(self.trials.iter().filter_map(of_trial)).collect()
+        of_controls.chain(of_trials).chain(self.settings.outgrown).collect()
     }
 
     /// The controls that are samples: those with a replay, and those that ran alone.
     fn sampled_controls(&self, map: &CapMap) -> impl Iterator<Item = &Control> {
-        let count = if self.gives_way(map) { 0 } else { self.controls.len() };
+        let count = if self.samples_under_a_cap(map) { 0 } else { self.controls.len() };
         let all = self.controls[..count].iter().enumerate();
         all.filter(|&(at, it)| at == 0 || it.is_a_sample || it.replayed.is_some()).map(|it| it.1)
     }
@@ -132,7 +159,7 @@ impl Search {
         self.sampled_controls(map).count() >= AGREEING_SAMPLES && needs().all_equal()
     }
 
-    fn has_replays(&self) -> bool {
+    pub(super) fn has_replays(&self) -> bool {
         self.controls.first().is_some_and(|control| control.replayed.is_some())
     }
 
@@ -140,44 +167,5 @@ impl Search {
     fn may_fill_the_card(&self, map: &CapMap) -> bool {
         let has_filled = |it: &Control| it.had_neighbour || it.peak > self.settings.limit / 2;
         map.reads_free_size && self.controls.iter().any(has_filled)
-    }
-
-    /// Whether a trial met its cap, and passed with less than any run with no cap seemed to need.
-    fn gives_way(&self, map: &CapMap) -> bool {
-        let lowest = self.controls.iter().map(Control::need).min().unwrap_or(Mib::MAX);
-        // A replay allows for a cache that is dropped, so a pass just under it is only luck.
-        let lowest = if self.has_replays() { lowest - lowest / 4 } else { lowest };
-        let has_met_its_cap = |trial: &Observation| {
-            map.reads_free_size || trial.bounds.is_none_or(|it| it.span.to < Mib::MAX)
-        };
-        // Another method's controls say nothing of the caps that are tried now.
-        matches!(self.start, Start::Guess(_))
-            || self.trials.iter().any(|trial| {
-                let is_under = trial.passed && trial.attempt.cap < lowest;
-                trial.attempt.reason == Reason::Sample || (is_under && has_met_its_cap(trial))
-            })
-    }
-
-    /// The cap for the samples of a program that gives way. Each one that fails doubles its stride.
-    fn sampling_cap(&self) -> Mib {
-        let passes = self.trials.iter().filter(|trial| trial.passed);
-        let lowest_pass = passes.map(|trial| trial.attempt.cap).min().unwrap_or(0);
-        let failed =
-            self.trials.iter().filter(|it| !it.passed && it.attempt.reason.is_of_sampling());
-        let stride = ((1 << failed.count().min(30)) - 1) * self.settings.step;
-        (self.refused_level().max(lowest_pass) + stride).min(self.settings.limit)
-    }
-
-    /// The lowest cap that is above what every failure is known to fail at, or zero.
-    fn refused_level(&self) -> Mib {
-        let failures = self.trials.iter().filter(|trial| !trial.passed);
-        failures.map(|trial| self.cap_above(trial)).max().unwrap_or(0)
-    }
-
-    /// The lowest cap that would have granted what `failure` was first refused.
-    fn cap_above(&self, failure: &Observation) -> Mib {
-        let is_known = failure.bounds.is_some_and(|bounds| !bounds.read_free_size);
-        let top = Some(failure.claim(self.settings).to).filter(|&top| top < self.settings.limit);
-        self.settings.cap_above(top.filter(|_| is_known).unwrap_or(failure.attempt.cap))
     }
 }

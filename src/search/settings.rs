@@ -23,6 +23,8 @@ pub struct Settings {
     pub tries_every_edge: bool,
     /// Whether runs with no cap asked for blocks of different sizes, and so did different work.
     pub work_varies: bool,
+    /// The least that a run needed which ran out of the real card, although an earlier one had fitted.
+    pub outgrown: Option<Mib>,
     /// How many runs the search may have in all, controls included, if the need varies.
     pub most_trials: usize,
 }

@@ -9,6 +9,7 @@ use crate::io::words::or_empty;
 use crate::judge::beyond::{self, DeadEnd, RealRoom, ShortControl};
 use crate::judge::{JudgedTrial, controls};
 use crate::system::gpu::Card;
+use crate::trial::Evidence;
 use anyhow::{Result, bail};
 
 /// Runs the control `spec`, and returns its last try. If that had host memory and passed, the case's
@@ -16,6 +17,7 @@ use anyhow::{Result, bail};
 pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTrial> {
     let (options, first_offer) = (executor.options(), executor.offer());
     let (mut earlier, mut least_need) = (None, None);
+    let has_fitted = executor.last_control.as_ref().is_some_and(Evidence::has_succeeded);
     loop {
         let mut trial = executor.run_alone(spec.clone())?;
         let (offer, cards) = (executor.offer(), &executor.prepared().machine.cards);
@@ -40,7 +42,12 @@ pub fn run_control(executor: &mut Executor, spec: TrialSpec) -> Result<JudgedTri
         let room = real_room(executor, card)?;
         least_need = least_need.max(last.least_need(room.card));
         match beyond::next_offer(options, &last, earlier.as_ref(), room) {
-            Ok(larger) => announce_and_offer(executor, larger, &last),
+            Ok(larger) => {
+                // The next try may need less by chance, so what this one needed must not be lost.
+                let varies = has_fitted && !last.evidence.had_neighbour;
+                let outgrown = least_need.filter(|_| varies).max(offer.outgrown());
+                announce_and_offer(executor, LargerCard { outgrown, ..larger }, &last);
+            }
             Err(dead_end) => {
                 executor.set_offer(first_offer);
                 let least_need = least_need.filter(|_| dead_end != DeadEnd::TakesAShare);

@@ -287,7 +287,7 @@ impl Warning {
                  --cold or --prepare makes every run a first run."
             ),
             Self::NeededASearch => {
-                "If that happens each time, record a baseline with --update.".into()
+                "If that happens each time, record or renew its baseline with --update.".into()
             }
             Self::NotInBaseline { why } => format!("The cause: {why}."),
             Self::SmallerFailed { parameter, values } => {
@@ -318,11 +318,10 @@ impl Warning {
 impl Disagreeing {
     fn words(&self) -> String {
         match self {
-            Self::Runs { variation: Variation { needs, is_replayed, .. }, passes } => format!(
-                "The cap to ask for should cover 99 runs in 100, going by the {} of {} runs{}. A \
+            Self::Runs { variation: Variation { needs, source, .. }, passes } => format!(
+                "The cap to ask for should cover 99 runs in 100, going by the {source}s of {} runs{}. A \
                  rare large input may not have come up: a run on your largest real input settles \
                  it, and --repeats buys more samples.",
-                if *is_replayed { "replays" } else { "peaks" },
                 needs.all().len(),
                 or_empty((*passes > 0).then(|| format!("; it passed {passes} of {passes}"))),
             ),

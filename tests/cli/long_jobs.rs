@@ -57,12 +57,30 @@ fn memory_that_still_rises_gets_a_rate_and_no_cap_from_any_command() {
         summary.text("recommended_mib").is_empty()
             && summary.number("rising_mib_per_minute") > 100.0
     );
+    bench.minvram(&format!("find --out level {ONCE} -- workload context launch")).expect(0, "");
+    let planned = bench.minvram("plan level out --gpus t4").expect(0, "").stdout.replace('\n', " ");
+    assert!(planned.contains("memory was still rising"), "{planned}");
     assert_eq!(bench.check(&format!("--budget 8GiB {leak}"), 125)["verdict"], "not_measured");
     bench
         .minvram(&format!("fit --out f --cap 6GiB --param n=1..2 {leak} say:{{n}}"))
         .expect(125, "still rising");
     let explained = bench.minvram(&format!("explain --out e {leak}")).expect(0, "").stdout;
     assert!(explained.replace('\n', " ").contains("still rising"), "{explained}");
+}
+
+#[test]
+fn a_job_that_still_rises_is_over_a_budget_that_it_has_already_passed() {
+    let leak = "--for 1s -- workload context alloc:500 repeat:99999999,alloc:2,launch,sleep:2";
+    for metric in ["minimum", "peak"] {
+        let flags = format!("--budget 1GiB --metric {metric} {leak}");
+        assert_eq!(Bench::new().check(&flags, 1)["verdict"], "over", "{metric}");
+    }
+}
+
+#[test]
+fn a_timeout_before_any_kernel_says_that_the_time_of_for_never_began() {
+    let line = "find --out out --for 100ms --timeout 500ms -- workload context await:never";
+    Bench::new().minvram(line).expect(125, "had launched no kernel");
 }
 
 #[test]
@@ -146,6 +164,7 @@ fn ctrl_c_keeps_a_cap_that_has_passed_as_an_upper_bound_until_the_search_goes_on
     let planned = bench.minvram("plan out --gpus t4").expect(0, "").stdout.replace('\n', " ");
     assert!(planned.contains("fits") && planned.contains("upper bound"), "{planned}");
     bench.minvram("report out --html page.html").expect(0, "");
+    assert!(bench.minvram("compare out out").stdout.contains("not comparable"));
 
     bench.minvram(&line).expect(0, "");
     assert_eq!(bench.summary().mib("minimum"), CONTEXT + 1000);

@@ -50,7 +50,40 @@ fn a_baseline_keeps_the_samples_and_a_check_sees_them_shift() {
     assert!(bench.read("b.toml").contains("needs = [626, 626, "), "{}", bench.read("b.toml"));
     assert_eq!(check("", [100, 300, 200, 400], 0)["verdict"], "fits");
     let shifted = check("", [400, 500, 450, 480], 1);
-    assert!(shifted["message"].as_str().unwrap().contains("Their mean is"), "{shifted}");
+    assert!(
+        shifted["message"].as_str().unwrap().contains("Their mean has changed by +"),
+        "{shifted}"
+    );
+    assert_eq!(check("--metric peak", [100, 300, 200, 400], 0)["verdict"], "fits");
+    assert_eq!(check("--metric peak", [400, 500, 450, 480], 1)["verdict"], "over");
+}
+
+#[test]
+fn a_later_run_that_outgrows_the_card_gets_host_memory_and_is_not_forgotten_by_a_resume() {
+    let bench = Bench::new();
+    bench.write(
+        "job.sh",
+        "echo >> runs
+         case $(wc -l < runs) in
+           2) exec workload context alloc:8000 launch;;
+           6) kill $(cut -d' ' -f4 /proc/$PPID/stat); exit 0;;
+         esac
+         exec workload context alloc:7000 launch",
+    );
+    let line = "find --out out --resume --jobs 1 -- sh job.sh";
+    bench.minvram(line).expect(143, "host memory behind the rest");
+    bench.minvram(line).expect(0, "");
+    let summary = bench.summary();
+    assert!((8192..=CONTEXT + 8000).contains(&summary.mib("minimum")));
+    assert_eq!(bench.outcomes_at(summary.mib("recommended")), ["pass"; 2]);
+}
+
+#[test]
+fn a_workload_that_breaks_later_is_said_to_have_passed_before() {
+    let job = "workload context alloc:100 launch 'in-turn:launch|launch|exit:1'";
+    Bench::new()
+        .minvram(&format!("find --out out --jobs 1 -- {job}"))
+        .expect(125, "after 2 runs that passed");
 }
 
 #[test]
@@ -78,6 +111,8 @@ fn a_stored_baseline_with_samples_and_a_part_still_gates() {
         bench.check(&format!("--name job --baseline b.toml {shifted}"), 1)["verdict"],
         "over"
     );
+    let peaks = bench.check(&format!("--name job --baseline b.toml --metric peak {shifted}"), 1);
+    assert_eq!(peaks["trials"], 21);
     let long = "--for 250ms -- workload context alloc:100 repeat:99999999,upload:1,launch,sleep:2";
     assert_eq!(
         bench.check(&format!("--name long --baseline b.toml {long}"), 0)["baseline_mib"],

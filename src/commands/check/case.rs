@@ -110,7 +110,10 @@ impl CaseWork for CheckCase<'_> {
             }
             (Ok(_), None) => bail!("an update ended without a search"),
         }
-        if let Some(record) = record.filter(|_| result.verdict == Verdict::Over) {
+        // The owners are those of one run, which says little where runs differ.
+        if let Some(record) =
+            record.filter(|_| result.verdict == Verdict::Over && !result.is_sampled)
+        {
             result.grown = owners.grown_since(&record.owners(), case.options.metric);
             result.shrunk = record.owners().grown_since(&owners, case.options.metric);
         }

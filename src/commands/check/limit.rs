@@ -5,6 +5,7 @@ use super::{Record, RecordedFigure};
 use crate::io::size::Mib;
 use crate::judge::{Allowance, Limit};
 use crate::scenario::{Metric, Options, Tolerance};
+use crate::search::Needs;
 use std::ops::Deref;
 
 /// The judge's limit on one case, with the entry that it came from.
@@ -33,6 +34,14 @@ impl Record {
         }
     }
 
+    /// The recorded samples for `metric`, if the need varies.
+    pub fn samples(&self, metric: Metric) -> Option<&Needs> {
+        match metric {
+            Metric::Minimum => self.needs.as_ref(),
+            Metric::Peak => self.peaks.as_ref(),
+        }
+    }
+
     /// The recorded peak of a first run, if it is over `most`.
     pub fn first_run_over(&self, most: Mib) -> Option<Mib> {
         self.first_run_mib.map(Mib::from).filter(|&mib| mib > most)
@@ -58,8 +67,7 @@ impl<'a> CaseLimit<'a> {
     /// The limit from the case's budget and its `record`, or `None` if it has neither.
     pub fn of(options: &Options, record: Option<&'a Record>) -> Option<Self> {
         let mut allowance = record.map(|it| it.level(options.metric).allowance(options.tolerance));
-        let needs =
-            record.and_then(|it| it.needs.as_ref()).filter(|_| options.metric == Metric::Minimum);
+        let needs = record.and_then(|it| it.samples(options.metric));
         let mut takes_samples = false;
         if let Some((needs, allowance)) = needs.zip(allowance.as_mut())
             && needs.highest() - needs.lowest() > allowance.tolerance

@@ -24,6 +24,8 @@ pub struct Record {
     pub windows: Vec<[Mib; 2]>,
     /// The samples, if the need varies. `minimum` is then the highest need that was seen.
     pub needs: Option<Needs>,
+    /// The peaks of the runs with no cap, if the need varies.
+    pub peaks: Option<Needs>,
     /// The part of the job that was measured, if `--for` was given.
     pub part: Option<RecordedPart>,
     pub control: RecordedWork,
@@ -121,7 +123,7 @@ impl Record {
     }
 
     /// The entry's keys and TOML values, in the file's order. A key with no value is not written.
-    pub fn fields(&self) -> [(&'static str, Option<Value>); 12] {
+    pub fn fields(&self) -> [(&'static str, Option<Value>); 13] {
         let RecordedWork { launches, refusals, gpus, seconds, uploaded, downloaded, size_reads } =
             self.control;
         let control = [
@@ -151,6 +153,7 @@ impl Record {
             ("framework_mib", self.framework_mib.map(|mib| integer(mib.into()))),
             ("windows", (!windows.is_empty()).then(|| windows.into())),
             ("needs", self.needs.as_ref().map(needs)),
+            ("peaks", self.peaks.as_ref().map(needs)),
             ("part", self.part.map(part)),
             ("driver", (!self.driver.is_empty()).then(|| self.driver.as_str().into())),
             ("runtime", self.runtime.map(|runtime| runtime.to_string().into())),

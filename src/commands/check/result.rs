@@ -21,11 +21,15 @@ pub enum Finding {
     Within(RecordedFigure),
     /// Every run with no cap went past the limit. This is the peak that is reported.
     PeakOver(RecordedFigure),
+    /// The peak with no cap varies, so these samples of it were taken.
+    Peaks { highest: RecordedFigure, peaks: Needs },
     /// A search found the minimum.
     Searched {
         record: Box<Record>,
         /// Whether the case failed twice under its budget, short of memory.
         failed_at_budget: bool,
+        /// How many trials ran out of memory under the limit, before the search.
+        ran_out: usize,
     },
     /// A run with no GPU gave these figures.
     Estimated {
@@ -68,7 +72,7 @@ pub struct CheckResult {
     pub minimum_mib: Option<Mib>,
     /// The peak of the deciding run: under the limit, at the minimum, or uncapped for that metric.
     pub peak_mib: Option<Mib>,
-    /// The metric's figure minus the baseline's.
+    /// The metric's figure minus the baseline's. Where both have samples, it is that of their means.
     pub growth_mib: Option<i64>,
     pub context_growth_mib: Option<i64>,
     /// The growth in memory for kernels and stacks.
@@ -90,6 +94,9 @@ pub struct CheckResult {
     pub hint: Option<String>,
     /// Under `--like`, how the case fits that card and what could make it fit, in sentences.
     pub advice: Vec<String>,
+    /// Whether the verdict rests on samples of a need that varies.
+    #[serde(skip)]
+    pub is_sampled: bool,
     /// Where the case is declared, for annotations.
     #[serde(skip)]
     pub place: Place,
@@ -134,12 +141,16 @@ impl CheckResult {
                 let figure = self.take_figure(*level, limit.record);
                 (Verdict::Over, is_over(&figure, **limit))
             }
-            Finding::Searched { record, failed_at_budget } => {
+            Finding::Peaks { highest, peaks } => {
+                self.take_figure(*highest, limit.record);
+                self.hold_samples(peaks, 0, Some(**limit), limit.record, Verdict::Fits)
+            }
+            Finding::Searched { record, failed_at_budget, ran_out } => {
                 let figure = self.take_figure(record.minimum, limit.record);
                 let failed_budget =
                     limit.budget.filter(|&mib| *failed_at_budget || record.fails_at(mib));
                 if let Some(needs) = &record.needs {
-                    self.hold_samples(needs, Some(**limit), limit.record, Verdict::Fits)
+                    self.hold_samples(needs, *ran_out, Some(**limit), limit.record, Verdict::Fits)
                 } else if Verdict::of(record.minimum.mib, Some(**limit), false) == Verdict::Over {
                     (Verdict::Over, is_over(&figure, **limit))
                 } else if let Some(budget) = failed_budget {
@@ -195,8 +206,9 @@ impl CheckResult {
 
         let budget = Limit::of(self.budget_mib, None);
         let verdict = Verdict::of(level.mib, budget, true);
-        if let Some(needs) = new.needs.as_ref().filter(|_| self.metric == Metric::Minimum) {
-            (self.verdict, self.message) = self.hold_samples(needs, budget, old, Verdict::Measured);
+        if let Some(needs) = new.samples(self.metric) {
+            (self.verdict, self.message) =
+                self.hold_samples(needs, 0, budget, old, Verdict::Measured);
             return;
         }
         (self.verdict, self.message) = match budget {
@@ -213,28 +225,34 @@ impl CheckResult {
     }
 
     /// The verdict on samples, with its message. It is `within` if they are within `limit`, and have
-    /// not grown over those of the `old` record.
+    /// not grown over those of the `old` record. So many trials before them `ran_out` under that limit.
     fn hold_samples(
         &mut self,
         needs: &Needs,
+        ran_out: usize,
         limit: Option<Limit>,
         old: Option<&Record>,
         within: Verdict,
     ) -> (Verdict, Message) {
-        let recorded = old.and_then(|old| old.needs.as_ref());
+        let recorded = old.and_then(|old| old.samples(self.metric));
+        // The parts are those of single runs, which differ by chance.
+        (self.is_sampled, self.allocations_growth_mib) = (true, None);
+        let mut figure = varying::in_words(needs);
         if let Some(recorded) = recorded {
-            // The parts are those of single runs, which differ by chance.
-            self.growth_mib = Some(varying::growth(needs, recorded));
-            self.allocations_growth_mib = None;
+            let growth = self.growth_mib.insert(varying::growth(needs, recorded));
+            figure += &format!(" Their mean has changed by {growth:+} MiB.");
         }
-        let figure = varying::in_words(needs);
+        let highest = needs.highest().max(self.minimum_mib.unwrap_or(0));
         let Some(limit) = limit else {
             return (within, figure.into());
         };
-        match varying::breach(needs, limit, recorded) {
+        let over = needs.all().iter().filter(|&&mib| mib > limit.mib).count();
+        // The highest need may be that of a run which is no sample.
+        let over = ran_out + over.max(usize::from(highest > limit.mib));
+        match varying::breach(needs, over, limit, recorded) {
             Some(breach) => (Verdict::Over, format!("{figure} {breach}").into()),
-            None if needs.highest() > limit.mib => {
-                (within, format!("{figure} All but one were within {}.", limit.words()).into())
+            None if over > 0 => {
+                (within, format!("{figure} Only one odd run was over {}.", limit.words()).into())
             }
             None => (within, format!("{figure} All were within {}.", limit.words()).into()),
         }

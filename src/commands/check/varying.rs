@@ -18,21 +18,31 @@ pub fn in_words(needs: &Needs) -> String {
     )
 }
 
-/// Why `needs` are over `limit`, in a sentence, if they are. `recorded` are the baseline's samples.
-pub fn breach(needs: &Needs, limit: Limit, recorded: Option<&Needs>) -> Option<String> {
-    // One odd run must never turn a job red.
-    let over = needs.all().iter().filter(|&&mib| mib > limit.mib).count();
+/// Why `needs` are over `limit`, in a sentence, if they are. So many runs were `over` it, whether they
+/// are samples or not. `recorded` are the baseline's samples.
+pub fn breach(
+    needs: &Needs,
+    over: usize,
+    limit: Limit,
+    recorded: Option<&Needs>,
+) -> Option<String> {
     if over > 1 {
-        return Some(format!("{over} of them were over {}.", limit.words()));
+        return Some(format!("In all, {over} runs were over {}.", limit.words()));
+    }
+    // One odd run must never turn a job red. A run is not odd if the others lead one to expect it.
+    let others = Needs::of(needs.all().iter().copied().filter(|&mib| mib <= limit.mib));
+    let is_expected = others.is_none_or(|it| it.covering() > limit.mib);
+    if over == 1 && is_expected && limit.budget == Some(limit.mib) {
+        let limit = limit.words();
+        return Some(format!(
+            "One run was over {limit}, and the others vary enough for that to recur."
+        ));
     }
     let (before, tolerance) = (recorded?, limit.allowance?.tolerance);
     let sides = [needs, before].map(|it| (it.stddev(), it.all().len() as u32));
     let (rise, noise) = (needs.mean() - before.mean(), noise_with_confidence(sides, CONFIDENCE)?);
     (rise > noise.max(tolerance as f64)).then(|| {
-        format!(
-            "Their mean is {rise:.0} MiB over the baseline's. Chance explains up to {noise:.0}, and \
-             the tolerance is {tolerance}."
-        )
+        format!("Chance explains up to {noise:.0} of that, and the tolerance is {tolerance}.")
     })
 }
 

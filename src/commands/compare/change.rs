@@ -19,7 +19,7 @@ pub enum ChangeVerdict {
     SpreadUnknown,
     /// The figures differ, and at least one side is an estimate.
     Estimated,
-    /// One side has no figure, or one measured host memory and the other GPU memory.
+    /// One side has no figure or only an upper bound, or one measured host memory and the other GPU memory.
     #[default]
     NotComparable,
     OnlyInA,
@@ -71,8 +71,7 @@ impl Change {
         };
         let bare = Self { differences: circumstances::differences(before, after), ..bare };
         if before.device != after.device
-            || before.status != Status::Ok
-            || after.status != Status::Ok
+            || [before, after].iter().any(|row| row.status != Status::Ok || row.is_an_upper_bound())
         {
             return bare;
         }

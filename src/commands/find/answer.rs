@@ -5,7 +5,7 @@ use crate::advice;
 use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
-use crate::search::{Tally, Variation};
+use crate::search::{NeedSource, Tally, Variation};
 use crate::session::executor::UpperBound;
 use crate::session::measure::Measurement;
 use crate::session::{PreparedCase, retyped};
@@ -127,7 +127,11 @@ fn distribution(measurement: &Measurement, variation: &Variation) -> Vec<String>
     let (Variation { needs, highest, .. }, unit) = (variation, measurement.method.unit());
     // A framework's limit leaves out contexts and kernels.
     let whole = |mib: Mib| mib + measurement.caps.minimum - highest;
-    let source = if variation.is_replayed { "by a replay of each" } else { "by their peaks" };
+    let (most, source) = match variation.source {
+        NeedSource::Replay => ("the most that a run needed", "by a replay of each"),
+        NeedSource::Peak => ("the most that a run needed", "by their peaks"),
+        NeedSource::Cap => ("no run failed with this much", "by the caps that they had"),
+    };
     let margin = measurement.settings.margin;
     vec![
         line(
@@ -136,7 +140,7 @@ fn distribution(measurement: &Measurement, variation: &Variation) -> Vec<String>
             unit,
             &format!("for 99 runs in 100, plus a margin of {margin} MiB"),
         ),
-        line("Highest", whole(*highest), unit, "the most that a run needed; the need varies"),
+        line("Highest", whole(*highest), unit, &format!("{most}; the need varies")),
         line(
             "Median",
             whole(needs.median()),
@@ -308,7 +312,7 @@ fn gap(measurement: &Measurement) -> Option<String> {
         _ if measurement.at_minimum.loss.is_some() => {
             &format!("at the minimum it goes without {}", measurement.at_minimum.loss.as_ref()?)
         }
-        _ if measurement.answer.variation.as_ref().is_some_and(|it| it.is_replayed) => {
+        _ if measurement.answer.rests_on_replayed_samples() => {
             "PyTorch keeps a cache, which it drops when it is refused memory"
         }
         _ if measurement.has_adapted() => "on a smaller card the workload asks for less",

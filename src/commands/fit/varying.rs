@@ -1,6 +1,7 @@
 //! Says whether a value fits when its need varies from run to run, and one pass may be luck.
 
 use crate::io::size::Mib;
+use crate::judge::variation::{FEWEST_FOR_A_VERDICT, samples_for_a_verdict};
 use crate::judge::{CapTrials, JudgedTrial};
 use crate::scenario::Options;
 use crate::search::Needs;
@@ -8,9 +9,6 @@ use std::collections::BTreeMap;
 
 /// A value is run this many times before the search goes by it.
 const SAMPLES_TO_STEER_BY: usize = 4;
-/// The largest value is run this many times for each of `--repeats`, and at least the default's.
-const SAMPLES_FOR_A_REPEAT: usize = 7;
-const FEWEST_AT_THE_LARGEST: usize = 21;
 /// The search ends once the value that does not fit is within the largest divided by this. Chance moves
 /// the answer by more.
 const CLOSE_ONE_IN: u64 = 8;
@@ -43,14 +41,13 @@ pub fn is_too_tight(trials: &CapTrials, room: Mib) -> bool {
 
 /// The room that a value which has passed is likely to need, by all the samples that an answer gets.
 pub fn level_of(trials: &CapTrials) -> Option<Mib> {
-    Some(needs_of(trials)?.covering_after(FEWEST_AT_THE_LARGEST))
+    Some(needs_of(trials)?.covering_after(FEWEST_FOR_A_VERDICT))
 }
 
 /// How many more runs a value that has passed needs: a few to steer the search, and more if it
 /// `is_the_answer`.
 pub fn missing_samples(trials: &CapTrials, options: &Options, is_the_answer: bool) -> usize {
-    let at_the_largest = FEWEST_AT_THE_LARGEST.max(SAMPLES_FOR_A_REPEAT * options.repeats as usize);
-    let wanted = if is_the_answer { at_the_largest } else { SAMPLES_TO_STEER_BY };
+    let wanted = if is_the_answer { samples_for_a_verdict(options) } else { SAMPLES_TO_STEER_BY };
     wanted.saturating_sub(trials.passes().count())
 }
 

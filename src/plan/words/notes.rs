@@ -36,6 +36,13 @@ impl CapacityPlan {
                 demand.contradicting_failure()?
             ))
         });
+        let rising = self.demands.iter().filter(|it| it.was_still_rising && it.is_measured());
+        let rising = rising.map(|demand| {
+            format!(
+                "Warning: in another run of {}, memory was still rising, so this plan may be far too low.",
+                demand.case
+            )
+        });
         let dropped = self.targets.iter().enumerate().filter_map(|(at, target)| {
             let cuda = self.fits.iter().filter_map(|fits| fits[at].dropped_by).max()?;
             let (major, minor) = target.chip?.capability;
@@ -59,7 +66,7 @@ impl CapacityPlan {
                  so it cannot have done its whole job."
             )
         });
-        failures.chain(dropped).chain(disagreements).chain(lesser_jobs).collect()
+        failures.chain(rising).chain(dropped).chain(disagreements).chain(lesser_jobs).collect()
     }
 
     /// The notes that explain the marks and the assumptions that this plan's tables have.

@@ -2,7 +2,8 @@
 
 use crate::io::size::Mib;
 use crate::render::chart::{Axis, Mark};
-use crate::results::{NeedSource, Summary};
+use crate::results::Summary;
+use crate::search::NeedSource;
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -20,7 +21,7 @@ pub fn chart(row: &Summary, axis: Axis, title: &str) -> Markup {
     let stacks = needs.all().chunk_by(|&left, &right| slot(left) == slot(right)).collect_vec();
     let tallest = stacks.iter().map(|stack| stack.len()).max().unwrap_or(1);
     let gap = WIDEST_GAP.min(76.0 / tallest as f64);
-    let source = if row.need_source == Some(NeedSource::Replay) { "replay" } else { "peak" };
+    let source = row.need_source.unwrap_or(NeedSource::Peak);
     let flag = row.framework_mib.or(row.recommended_mib).map(|mib| axis.across(mib as f64));
     html! {
         figure {

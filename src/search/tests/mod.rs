@@ -20,6 +20,7 @@ const DEFAULTS: Settings = Settings {
     limit: 81_079,
     margin: 200,
     first_run: 0,
+    outgrown: None,
     is_guided: true,
     is_thorough: false,
     tries_every_edge: false,

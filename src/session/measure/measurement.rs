@@ -101,7 +101,7 @@ impl Measurement {
         let asked_for_less = capped.refusals() + capped.reclaims == 0
             || capped.largest_request < control.largest_request;
         self.has_large_gap()
-            && !self.answer.variation.as_ref().is_some_and(|it| it.is_replayed)
+            && !self.answer.rests_on_replayed_samples()
             && !self.control().is_partial
             && self.method.abilities().sees_refusals
             && asked_for_less

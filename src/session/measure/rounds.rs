@@ -2,10 +2,13 @@
 
 use super::controls::require_usable_control;
 use super::{partial, replayed, speed};
+use crate::io::exit::Status;
+use crate::io::words::counted;
 use crate::judge::{Counted, Goal, JudgedTrial, Outcome, Purpose, Recheck, SearchState, controls};
 use crate::recording::Recorded;
 use crate::scenario::Options;
 use crate::search::{Answer, Attempt, Next};
+use crate::session::beyond;
 use crate::session::executor::{
     Concurrency, Constraint, Executor, Stage, TrialSpec, UpperBound, highest_control,
     quickest_control,
@@ -97,15 +100,35 @@ impl Rounds<'_, '_> {
 
     /// Runs one trial. Fails on a control that does not pass, and on a card that keeps running out.
     fn run_alone(&mut self, spec: TrialSpec) -> Result<()> {
-        let trial = self.executor.run_alone(spec)?;
+        let trial = match (spec.purpose.cap(), self.state.goal()) {
+            (None, Goal::Minimum) => self.run_control(spec)?,
+            _ => self.executor.run_alone(spec)?,
+        };
         // Among so many samples one may crash, so that gets a fresh control first.
         let may_be_a_fluke =
             matches!(trial.purpose, Purpose::Sample) && trial.outcome == Outcome::Error;
         if trial.purpose.cap().is_none() && !may_be_a_fluke {
-            require_usable_control(&trial, self.executor)?;
+            let earlier = counted(self.state.counted().controls.len() as u64, "run");
+            require_usable_control(&trial, self.executor).map_err(|it| match it.status() {
+                status @ Status::WorkloadFailed => {
+                    status.because(it.reason().after(format!("after {earlier} that passed, ")))
+                }
+                _ => it,
+            })?;
         }
         self.add(trial);
         Ok(())
+    }
+
+    /// Runs a control, with host memory behind the card if it runs out. The search then has that too.
+    fn run_control(&mut self, spec: TrialSpec) -> Result<JudgedTrial> {
+        let before = self.executor.offer();
+        let control = beyond::run_control(self.executor, spec)?;
+        if self.executor.offer() != before {
+            let limit = self.executor.highest_cap(self.executor.card())?;
+            self.state.widen(limit, self.executor.offer().outgrown());
+        }
+        Ok(control)
     }
 
     /// Takes in a trial that has ended, now or before `--resume`.

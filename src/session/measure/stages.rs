@@ -125,6 +125,8 @@ fn measure_one_gpu(executor: &mut Executor, mut controls: Vec<Evidence>) -> Resu
     let state = SearchState::new(options, settings, Goal::Minimum, controls);
     let stage = Stage::Search(card.map(|card| card.index));
     let (answer, counted) = run_search(executor, stage, concurrency, state)?;
+    // A control may have outgrown the card since.
+    let settings = search_settings(executor)?;
     let curve = TrafficCurve::of(&counted, answer.as_ref(), settings.limit);
     if let Some(failure) = curve.as_ref().and_then(TrafficCurve::no_one_job) {
         bail!(failure);
@@ -265,6 +267,7 @@ fn verify(
             repeats,
             margin,
             most_trials,
+            outgrown: None,
             is_guided: false,
             is_thorough: false,
             ..usual
@@ -289,6 +292,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         limit,
         first_run: 0,
         work_varies: false,
+        outgrown: executor.offer().outgrown(),
         most_trials: FEWEST_TRIALS.max(TRIALS_FOR_A_REPEAT * repeats as usize),
         is_guided: executor.options().strategy(false) == Strategy::Guided,
         is_thorough: thorough,

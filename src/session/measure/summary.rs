@@ -4,8 +4,7 @@ use super::measurement::Measurement;
 use super::replayed::NoPrediction;
 use crate::io::exit::{Failure, Status};
 use crate::results::{
-    FORMAT, FigureCell, NeedSource, NeedsCell, PredictionStatus, Spread, Summary, failure_bound,
-    rounded,
+    FORMAT, FigureCell, NeedsCell, PredictionStatus, Spread, Summary, failure_bound, rounded,
 };
 use crate::scenario::{Case, Options};
 use crate::search::{Needs, Span};
@@ -154,8 +153,7 @@ pub fn of_answer(executor: &Executor, measurement: &Measurement) -> Summary {
         // With one run at each cap, no two could have disagreed.
         unsteady_mib: needs.map(|it| answer.minimum - it.lowest()).or((repeats > 1).then_some(0)),
         needs_mib: NeedsCell(needs.cloned()),
-        need_source: (answer.variation.as_ref())
-            .map(|it| if it.is_replayed { NeedSource::Replay } else { NeedSource::Peak }),
+        need_source: answer.variation.as_ref().map(|it| it.source),
         need_median_mib: needs.map(Needs::median),
         need_stddev_mib: needs.map(|needs| rounded(needs.stddev(), 2)),
         warnings: StoredCodes::of(&measurement.warnings()),

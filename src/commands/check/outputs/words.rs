@@ -73,8 +73,9 @@ pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
 
 /// What the table does not say of a result: its message and remarks. Empty for a plain pass.
 pub fn details(result: &CheckResult) -> String {
-    let has_news =
-        !result.verdict.is_a_pass() || result.growth_mib.is_some_and(|growth| growth != 0);
+    let has_news = !result.verdict.is_a_pass()
+        || result.is_sampled
+        || result.growth_mib.is_some_and(|growth| growth != 0);
     let tolerance = result.tolerance_mib.filter(|_| result.verdict == Verdict::Measured);
     let tolerance =
         tolerance.map(|mib| format!("A later check lets it grow by {mib} MiB (--tolerance)."));

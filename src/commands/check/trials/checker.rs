@@ -22,6 +22,8 @@ pub struct Checker<'a> {
     pub warnings: Vec<Warning>,
     pub rows: Vec<Summary>,
     pub owners: Owners,
+    /// How many trials have run out of memory under the limit.
+    pub ran_out: usize,
 }
 
 impl Checker<'_> {
@@ -87,6 +89,7 @@ impl Checker<'_> {
                 self.executor.options(),
             )?
             .into(),
+            ran_out: self.ran_out,
             failed_at_budget: failed_at_budget(&measurements[0].reference),
         })
     }

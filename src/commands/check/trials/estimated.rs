@@ -44,6 +44,7 @@ fn entry_of(Estimate { row, breakdown, .. }: &Estimate, owners: &Owners) -> Reco
         framework_mib: None,
         windows: Vec::new(),
         needs: None,
+        peaks: None,
         part: None,
         control: RecordedWork {
             gpus: 1,

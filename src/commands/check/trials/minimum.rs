@@ -83,7 +83,8 @@ impl Checker<'_> {
         if trials.controls.is_empty() {
             bail!(trials.failed_controls.pop().context("no control was run")?.failure);
         }
-        if pass.fullest().peak > limit.mib || trials.varies() {
+        let varies = trials.varies() || self.executor.offer().outgrown().is_some();
+        if pass.fullest().peak > limit.mib || varies {
             return self.search(trials.controls, |_| false);
         }
         let has_run_out = trials.failures().any(|failure| failure.evidence.counts.was_short());
@@ -96,6 +97,10 @@ impl Checker<'_> {
             return Ok(Finding::FirstRun { first, later });
         }
         self.warn_of_a_second_try(&trials, cap);
+        // It ran out of memory, and then passed under the same cap, so its need may vary.
+        if trials.lacked_memory().is_some() {
+            return self.search(trials.controls, |_| false);
+        }
         let reference = Reference::of(&trials.controls);
         let partial = Warning::of_partial_job(&pass, &reference).filter(|_| options.allow_partial);
         let warnings = partial.or(Warning::of_launches(&pass, &reference));
@@ -164,12 +169,12 @@ impl Checker<'_> {
         }
     }
 
-    /// Runs a control. If that fails, so does the case, unless it is the first control and the card
-    /// only had no room for it: the case may then still prove to be over its limit.
+    /// Runs a control. If that fails, so does the case, unless it is the first control and only
+    /// its memory was at fault: the case may then still prove to be over its limit.
     fn add_control(&mut self, trials: &mut CapTrials, limit: &CaseLimit) -> Result<()> {
         if !trials.controls.is_empty() {
             let spec = TrialSpec::control(self.executor.options(), Purpose::Comparison);
-            let control = self.executor.run_alone(spec)?;
+            let control = beyond::run_control(&mut self.executor, spec)?;
             measure::require_usable_control(&control, &self.executor)?;
             trials.add_control(control.evidence);
             return Ok(());
@@ -181,7 +186,7 @@ impl Checker<'_> {
             }
             Err(error) if !error.is::<Failure>() => return Err(error),
             Err(error) => match (FailedControl { trial: None, failure: exit::failure(error) }) {
-                control if control.lacked_room() => trials.failed_controls.push(control),
+                control if control.works_otherwise() => trials.failed_controls.push(control),
                 control => bail!(control.failure),
             },
         }
@@ -198,7 +203,9 @@ impl Checker<'_> {
         };
         self.executor.begin(Stage::Limit)?;
         self.executor.show_cap(cap);
-        trials.add_probe(self.executor.run_alone(spec)?);
+        let probe = self.executor.run_alone(spec)?;
+        self.ran_out += usize::from(cap >= limit.mib && probe.plainly_lacked_memory(false));
+        trials.add_probe(probe);
         Ok(())
     }
 }

@@ -24,14 +24,19 @@ pub use estimated::estimate_case;
 /// Tries a case against its `limit`, or searches it if there is none. A case that fails is a
 /// result; an error ends the whole run.
 pub fn try_case(executor: Executor, limit: Option<&CaseLimit>) -> Result<CaseTrials> {
-    let mut checker =
-        Checker { executor, warnings: Vec::new(), rows: Vec::new(), owners: Owners::default() };
+    let mut checker = Checker {
+        executor,
+        warnings: Vec::new(),
+        rows: Vec::new(),
+        owners: Owners::default(),
+        ran_out: 0,
+    };
     let finding = match limit {
         Some(limit) if limit.metric == Metric::Peak => checker.check_peak(limit),
         Some(limit) => checker.check_minimum(limit),
         None => checker.measure_afresh(),
     };
-    let Checker { mut executor, warnings, mut rows, owners } = checker;
+    let Checker { mut executor, warnings, mut rows, owners, .. } = checker;
     let finding = executor.finish(finding)?;
     if rows.is_empty() {
         let status = match &finding {

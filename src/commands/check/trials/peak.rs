@@ -1,21 +1,26 @@
-//! Holds a case's peak to its limit. It takes one run with no cap, and a second to confirm any
-//! failure.
+//! Holds a case's peak to its limit. It takes one run with no cap, a second to confirm any failure, and
+//! samples if the peak varies.
 
 use super::Checker;
 use crate::commands::check::{CaseLimit, Finding};
 use crate::io::exit::Status;
 use crate::judge::controls::require_a_free_peak;
+use crate::judge::variation::samples_for_a_verdict;
 use crate::judge::{JudgedTrial, Outcome, Purpose};
+use crate::search::Needs;
 use crate::session::beyond;
 use crate::session::executor::{Stage, TrialSpec};
 use crate::session::measure::require_a_whole_control;
 use crate::trial::Evidence;
 use crate::warnings::Warning;
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 impl Checker<'_> {
     /// Finds out whether the case's peak with no cap is within `limit`.
     pub fn check_peak(&mut self, limit: &CaseLimit) -> Result<Finding> {
+        if limit.takes_samples {
+            return self.sample_peaks(Vec::new(), limit);
+        }
         let first = self.run_uncapped(false)?;
         let is_over = |run: &JudgedTrial| run.evidence.fullest().peak > limit.mib;
         if !is_over(&first) && require_a_whole_control(&first, &self.executor).is_ok() {
@@ -36,7 +41,9 @@ impl Checker<'_> {
             {
                 return Ok(Finding::TooLarge(failure));
             }
-            bail!(failure);
+            if failure.status() != Status::StillRising || !is_over(&second) {
+                bail!(failure);
+            }
         }
         if is_over(&second) {
             self.find_owners(&second.evidence);
@@ -45,8 +52,36 @@ impl Checker<'_> {
                 if first.outcome == Outcome::Pass && is_first_higher { first } else { second };
             return Ok(Finding::PeakOver(self.decide_by(&higher.evidence)));
         }
+        // A first run may differ because it filled a cache on disk. A third shows if all runs differ.
+        if first.outcome == Outcome::Pass {
+            let third = self.run_whole()?;
+            if third.fullest().peak != second.evidence.fullest().peak {
+                return self.sample_peaks(vec![first.evidence, second.evidence, third], limit);
+            }
+        }
         self.warnings.push(Warning::of_second_try(&first.evidence, None));
         self.peak_within(&second.evidence, limit)
+    }
+
+    /// Takes samples of a peak that varies, to add to these `runs`.
+    fn sample_peaks(&mut self, mut runs: Vec<Evidence>, limit: &CaseLimit) -> Result<Finding> {
+        let options = self.executor.options();
+        while runs.len() < samples_for_a_verdict(options) {
+            runs.push(self.run_whole()?);
+        }
+        runs.iter().try_for_each(|run| require_a_free_peak(run, options))?;
+        let highest = runs.iter().max_by_key(|run| run.fullest().peak).context("nothing ran")?;
+        self.require_kernels(highest, limit)?;
+        let peaks = runs.iter().map(|run| run.fullest().peak);
+        let peaks =
+            Needs::of(peaks.chain(self.executor.offer().outgrown())).context("nothing ran")?;
+        Ok(Finding::Peaks { highest: self.decide_by(highest), peaks })
+    }
+
+    fn run_whole(&mut self) -> Result<Evidence> {
+        let run = self.run_uncapped(false)?;
+        require_a_whole_control(&run, &self.executor)?;
+        Ok(run.evidence)
     }
 
     /// Accepts a `control` whose peak is within the limit, unless something may have held it down.

@@ -31,16 +31,19 @@ pub fn entry_of_search(
     let [uploaded, downloaded] = usual.traffic.ranges().map(Some);
     let windows =
         measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
-    let mut minimum =
-        RecordedFigure::new(neediest.caps.minimum, neediest.at_minimum.usages[0].parts);
+    let (variation, outside) =
+        (&neediest.answer.variation, neediest.caps.minimum.saturating_sub(neediest.answer.minimum));
+    // The run at hand of a need that varies is not the one that needed the most.
+    let parts = neediest.at_minimum.usages[0].parts.filter(|_| variation.is_none());
+    let mut minimum = RecordedFigure::new(neediest.caps.minimum, parts);
+    let peaks = Needs::of(fullest.controls.iter().map(|run| run.usages[0].peak))
+        .filter(|_| variation.is_some());
     let mut peak = RecordedFigure::new(fullest.usage().peak, fullest.usage().parts);
-    peak.stddev = row.peak_stddev_mib;
+    peak.stddev = peaks.as_ref().map(|it| rounded(it.stddev(), 2)).or(row.peak_stddev_mib);
     peak.held_down = fullest.controls.iter().all(|run| require_a_free_peak(run, options).is_err());
     // Where the peak lies above the minimum, its spread comes from a cache and says nothing of the
     // need.
     let follows_the_peak = row.peak_mean_mib.is_some_and(|mean| minimum.mib as f64 >= mean);
-    let (variation, outside) =
-        (&neediest.answer.variation, neediest.caps.minimum.saturating_sub(neediest.answer.minimum));
     minimum.stddev = match variation {
         Some(variation) => Some(rounded(variation.needs.stddev(), 2)),
         None => peak.stddev.map(|stddev| if follows_the_peak { stddev } else { 0.0 }),
@@ -56,6 +59,7 @@ pub fn entry_of_search(
         windows: windows.sorted().collect(),
         // A framework's limit leaves out contexts and kernels.
         needs: Needs::of(variation.iter().flat_map(|it| it.needs.all()).map(|mib| mib + outside)),
+        peaks,
         part: options.r#for.map(|time| RecordedPart {
             for_s: time.as_secs_f64(),
             levelled_off: neediest.part.map(|part| part.levelled_at().is_some()),

@@ -63,8 +63,8 @@ fn one_odd_trial_is_never_red() {
         let is_first = || case.runs().len() == 1;
         let result = checked(&case, None, |run| if is_first() { odd(run) } else { passes(900) });
         let CheckResult { verdict, warnings, .. } = result.unwrap();
-        assert_eq!((verdict, case.caps()), (Verdict::Fits, vec![BUDGET, None, BUDGET]));
-        assert!(matches!(warnings[..], [Warning::SecondTry { cap: Some(1024), .. }]));
+        assert_eq!((verdict, &case.caps()[..3]), (Verdict::Fits, &[BUDGET, None, BUDGET][..]));
+        assert!(matches!(warnings[..], [Warning::SecondTry { cap: Some(1024), .. }, ..]));
     }
 }
 
@@ -161,7 +161,7 @@ fn a_program_that_has_stopped_launching_kernels_does_not_fit_its_baseline() {
 fn a_peak_is_over_only_if_two_runs_with_no_cap_are() {
     let cases: [(&[u64], _, _); 3] = [
         (&[1024], Verdict::Fits, 1024),
-        (&[1500, 900], Verdict::Fits, 900),
+        (&[1500, 900, 900], Verdict::Fits, 900),
         (&[1500, 1100], Verdict::Over, 1500),
     ];
     for (peaks, verdict, peak) in cases {
@@ -194,14 +194,47 @@ fn a_need_that_varies_does_not_pass_its_budget_by_luck() {
     }
 }
 
+/// The verdict against 1 GiB on a program whose runs need these sizes, and then the last for ever.
+fn in_turn(flags: &str, sizes: &[u64]) -> Verdict {
+    let case = Scripted::new(&format!("--budget 1GiB --jobs 1 {flags}"));
+    let script = |run: ScriptedRun| {
+        let mib = sizes[(case.runs().len() - 1).min(sizes.len() - 1)];
+        let mut evidence = run.needs(mib);
+        evidence.counts.distinct_bytes = mib;
+        evidence
+    };
+    checked(&case, None, script).unwrap().verdict
+}
+
+#[test]
+fn a_run_out_of_memory_and_then_a_pass_are_looked_into() {
+    assert_eq!(in_turn("", &[2500, 626, 626, 2500, 626, 2500, 626, 2500, 626]), Verdict::Over);
+    assert_eq!(in_turn("--metric peak", &[2500, 626, 700, 2500, 626]), Verdict::Over);
+}
+
+#[test]
+fn one_run_over_a_budget_is_red_only_if_the_others_come_near_it() {
+    let spread = [700, 1000, 800, 900, 650, 1000, 700, 1100, 650, 950, 700, 1000, 650];
+    assert_eq!(in_turn("", &spread), Verdict::Over);
+    assert_eq!(in_turn("", &[700, 720, 710, 730, 700, 720, 710, 1100, 700]), Verdict::Fits);
+}
+
+#[test]
+fn two_failures_under_a_budget_stand_even_if_no_sample_is_over_it() {
+    assert_eq!(in_turn("", &[2500, 626, 2500, 630, 640, 650, 626]), Verdict::Over);
+}
+
 #[test]
 fn a_need_that_varies_is_held_to_the_distribution_in_its_baseline() {
     for seed in 0..10 {
         let tried = Scripted::new("").run(varying(2000, seed), |executor| try_case(executor, None));
         let Ok(Finding::Searched { record, .. }) = tried.unwrap().finding else { panic!() };
-        let check = |least| checked(&Scripted::new(""), Some(&record), varying(least, 100 + seed));
-        assert_eq!(check(2000).unwrap().verdict, Verdict::Fits, "{seed}");
-        // Nearly every run of this one is still within the baseline's limit.
-        assert_eq!(check(2500).unwrap().verdict, Verdict::Over, "{seed}");
+        for flags in ["", "--metric peak"] {
+            let check =
+                |least| checked(&Scripted::new(flags), Some(&record), varying(least, 100 + seed));
+            assert_eq!(check(2000).unwrap().verdict, Verdict::Fits, "{seed} {flags}");
+            // Nearly every run of this one is still within the baseline's limit.
+            assert_eq!(check(2500).unwrap().verdict, Verdict::Over, "{seed} {flags}");
+        }
     }
 }

@@ -2,9 +2,10 @@
 
 use super::measured;
 use crate::io::size::Mib;
-use crate::search::Prediction;
+use crate::search::{NeedSource, Prediction};
 use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::Evidence;
+use crate::trial::samples::{crashes, passes};
 use crate::warnings::{BallastFinding, WarningCode};
 use std::cell::RefCell;
 
@@ -30,7 +31,7 @@ fn any_order_of_runs_gives_a_cap_above_them_all_that_was_run_within_thirty_trial
         };
         let measurement = measured(&case, script).unwrap();
         let (answer, caps) = (&measurement.answer, case.caps());
-        assert!(answer.variation.as_ref().unwrap().is_replayed, "{seed}");
+        assert!(answer.rests_on_replayed_samples(), "{seed}");
         assert!((seen.take()..3000).contains(&answer.minimum), "{seed}: {answer:?}");
         assert!(answer.safe > 3000 && caps.len() <= 30, "{seed}: {caps:?}");
         assert_eq!(caps.last(), Some(&Some(answer.recommended)));
@@ -64,6 +65,45 @@ fn peaks_are_sampled_alone_and_a_crowded_run_is_covered_without_widening_the_spr
     let measurement = measured(&case, script).unwrap();
     let needs = measurement.answer.variation.unwrap().needs;
     assert_eq!([needs.highest(), measurement.caps.safe], [3000, 5000]);
+}
+
+/// A program that takes 626 MiB, and stops unless it sees that it has `room`.
+fn wanting(room: Mib, run: ScriptedRun) -> Evidence {
+    let mut evidence = match run.room {
+        ..626 => run.needs(626),
+        has if has < room => crashes(),
+        _ => passes(626),
+    };
+    evidence.counts.read_free_size = true;
+    evidence
+}
+
+#[test]
+fn room_that_a_program_wants_and_does_not_take_is_sampled_under_caps() {
+    let mut shortfalls = Vec::new();
+    for (seed, flags) in (0..40).zip(["--jobs 1", "--jobs 4"].into_iter().cycle()) {
+        let (case, random) = (Scripted::new(flags), RefCell::new(fastrand::Rng::with_seed(seed)));
+        let script = |run| wanting(random.borrow_mut().u64(726..=3626), run);
+        let answer = measured(&case, script).unwrap().answer;
+        assert!(answer.recommended < 3626 * 3 / 2, "{seed}: {answer:?}");
+        assert!(answer.variation.is_none_or(|it| it.source == NeedSource::Cap), "{seed}");
+        shortfalls.push((3626u64.saturating_sub(answer.recommended), case.runs().len()));
+    }
+    // Each MiB that a cap is short fails 1 run in 2900.
+    let failed = shortfalls.iter().map(|it| it.0).sum::<u64>() as f64 / 2900.0 / 40.0;
+    assert!(failed < 0.01, "{failed} {shortfalls:?}");
+}
+
+#[test]
+fn a_fixed_room_above_peaks_that_vary_is_not_taken_for_a_wide_spread() {
+    let case = Scripted::new("--jobs 1");
+    let script = |run: ScriptedRun| {
+        let mut evidence = wanting(3000, run);
+        evidence.counts.distinct_bytes = 1 + run.earlier as u64;
+        evidence
+    };
+    let caps = measured(&case, script).unwrap().caps;
+    assert!((3000..=3000 + 3000 / 8).contains(&caps.safe), "{}", caps.safe);
 }
 
 #[test]

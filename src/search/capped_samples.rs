@@ -1,0 +1,86 @@
+//! Says when runs with no cap do not show a varying need, and chooses the cap to take its samples under.
+//!
+//! A program that *gives way* does with less than its peak when it must. One that *wants room* looks at
+//! the free size, and fails although it would have been granted all that it takes.
+
+use super::map::CapMap;
+use super::{Control, Observation, Reason, Search, Start};
+use crate::io::size::Mib;
+
+/// A blind stride is at most the cap that failed divided by this.
+const LONGEST_STRIDE_ONE_IN: Mib = 8;
+
+impl Search {
+    pub(super) fn samples_under_a_cap(&self, map: &CapMap) -> bool {
+        self.gives_way(map) || self.wants_room(map)
+    }
+
+    /// Whether a sample shows only that a run needed more than its cap, or no more.
+    pub(super) fn samples_are_caps(&self, map: &CapMap) -> bool {
+        map.reads_free_size && self.samples_under_a_cap(map)
+    }
+
+    /// Whether a trial met its cap, and passed with less than any run with no cap seemed to need.
+    pub(super) fn gives_way(&self, map: &CapMap) -> bool {
+        let lowest = self.controls.iter().map(Control::need).min().unwrap_or(Mib::MAX);
+        // A replay allows for a cache that is dropped, so a pass just under it is only luck.
+        let lowest = if self.has_replays() { lowest - lowest / 4 } else { lowest };
+        let has_met_its_cap = |trial: &Observation| {
+            map.reads_free_size || trial.bounds.is_none_or(|it| it.span.to < Mib::MAX)
+        };
+        // Another method's controls say nothing of the caps that are tried now.
+        matches!(self.start, Start::Guess(_))
+            || self.trials.iter().any(|trial| {
+                let is_under = trial.passed && trial.attempt.cap < lowest;
+                trial.attempt.reason == Reason::Sample || (is_under && has_met_its_cap(trial))
+            })
+    }
+
+    /// Whether a trial failed with no refusal, under a cap that had room for every run with no cap.
+    fn wants_room(&self, map: &CapMap) -> bool {
+        let highest = self.controls.iter().map(Control::need).max().unwrap_or(Mib::MAX);
+        let is_unexplained = |trial: &&Observation| !trial.passed && trial.bounds.is_none();
+        map.reads_free_size
+            && self.trials.iter().filter(is_unexplained).any(|trial| trial.attempt.cap >= highest)
+    }
+
+    /// The lowest cap that no run has failed at, and some way further for each sample that has failed.
+    pub(super) fn sampling_cap(&self, map: &CapMap) -> Mib {
+        let (refused, passed, step) =
+            (self.refused_level(), self.lowest_pass(), self.settings.step);
+        let failed =
+            self.trials.iter().filter(|it| !it.passed && it.attempt.reason.is_of_sampling());
+        let mut stride = ((1 << failed.count().min(30)) - 1) * step;
+        // Such a failure does not show what the run needed, so go by how far passes and failures mix.
+        if map.reads_free_size && stride > 0 {
+            let mixed = refused - passed.unwrap_or(refused).min(refused);
+            stride =
+                stride.max(mixed / 2).min(refused / LONGEST_STRIDE_ONE_IN).next_multiple_of(step);
+        }
+        (refused + stride).max(passed.unwrap_or(0)).min(self.settings.limit)
+    }
+
+    /// How many samples have passed since the last one failed.
+    pub(super) fn passes_in_a_row(&self) -> usize {
+        let samples = self.trials.iter().filter(|trial| trial.attempt.reason.is_of_sampling());
+        samples.rev().take_while(|trial| trial.passed).count()
+    }
+
+    /// The lowest cap that a trial has passed under.
+    pub(super) fn lowest_pass(&self) -> Option<Mib> {
+        self.trials.iter().filter(|it| it.passed).map(|it| it.attempt.cap).min()
+    }
+
+    /// The lowest cap that is above what every failure is known to fail at, or zero.
+    pub(super) fn refused_level(&self) -> Mib {
+        let failures = self.trials.iter().filter(|trial| !trial.passed);
+        failures.map(|trial| self.cap_above(trial)).max().unwrap_or(0)
+    }
+
+    /// The lowest cap that would have granted what `failure` was first refused.
+    pub(super) fn cap_above(&self, failure: &Observation) -> Mib {
+        let is_known = failure.bounds.is_some_and(|bounds| !bounds.read_free_size);
+        let top = Some(failure.claim(self.settings).to).filter(|&top| top < self.settings.limit);
+        self.settings.cap_above(top.filter(|_| is_known).unwrap_or(failure.attempt.cap))
+    }
+}
