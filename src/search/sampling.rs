@@ -109,11 +109,13 @@ impl Search {
 
     fn variation(&self, map: &CapMap) -> Option<Variation> {
         let (needs, step) = (Needs::of(self.samples(map))?, self.settings.step);
-        let controls = || self.controls.iter().filter(|_| !self.samples_under_a_cap(map));
-        let highest =
-            controls().map(Control::need).fold(needs.highest().max(self.refused_level()), Mib::max);
+        let controls = self.controls_that_show_the_need(map);
+        let highest = controls
+            .iter()
+            .map(Control::need)
+            .fold(needs.highest().max(self.refused_level()), Mib::max);
         // A run may also fail in a window above its own minimum.
-        let windows = controls().filter_map(|control| Some(control.replayed?.safe));
+        let windows = controls.iter().filter_map(|control| Some(control.replayed?.safe));
         let source = if self.samples_are_caps(map) {
             NeedSource::Cap
         } else if self.samples_under_a_cap(map)
@@ -147,10 +149,14 @@ impl Search {
         of_controls.chain(of_trials).chain(self.settings.outgrown).collect()
     }
 
+    /// All the controls, or none if samples must be taken under a cap.
+    fn controls_that_show_the_need(&self, map: &CapMap) -> &[Control] {
+        if self.samples_under_a_cap(map) { &[] } else { &self.controls }
+    }
+
     /// The controls that are samples: those with a replay, and those that ran alone.
     fn sampled_controls(&self, map: &CapMap) -> impl Iterator<Item = &Control> {
-        let count = if self.samples_under_a_cap(map) { 0 } else { self.controls.len() };
-        let all = self.controls[..count].iter().enumerate();
+        let all = self.controls_that_show_the_need(map).iter().enumerate();
         all.filter(|&(at, it)| at == 0 || it.is_a_sample || it.replayed.is_some()).map(|it| it.1)
     }
 
