@@ -59,7 +59,7 @@ pub fn fault_of(run: &JudgedTrial, options: &Options, offer: Offer) -> Option<(S
                 .into(),
         ),
         (Outcome::TooSmall, _) => too_large(format!("it ran out of memory, and {ended}.")),
-        (Outcome::Timeout, _) if options.r#for.is_none() && options.ready_url.is_none() => (
+        (Outcome::Timeout, _) if options.r#for.is_none() && !options.is_a_server() => (
             Status::WorkloadFailed,
             format!(
                 "the workload has not ended {offer}: it {ended}. To measure only the start of a \

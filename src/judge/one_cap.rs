@@ -139,6 +139,8 @@ impl<'a> CapTrials<'a> {
         let needs_none = match self.question {
             // A model on the CPU has nowhere to fall back to.
             _ if self.options.method.measures_host_memory() => true,
+            // vLLM is pinned, and its clients have checked its job.
+            _ if self.options.is_on_vllm() => true,
             Question::Together => self.options.allow_partial || !self.may_know_its_cap(),
             Question::Value | Question::Limit => false,
         };

@@ -138,7 +138,8 @@ impl Reference {
             0 => self.is_above(trial),
             _ => counts.asked_bytes < self.counts.asked_bytes,
         };
-        has_asked_for_less || counts.distinct_bytes < self.counts.distinct_bytes
+        !counts.is_pinned
+            && (has_asked_for_less || counts.distinct_bytes < self.counts.distinct_bytes)
     }
 
     /// Whether every control held more than `trial`.

@@ -2,8 +2,11 @@
 
 #[allow(dead_code)]
 mod request;
+#[allow(dead_code)]
+mod serving;
 
 pub use request::{ModelRun, Network, PARAMETERS, Python, Runtime, Values, Wanted};
+pub use serving::{SHARE_OF_THE_CARD, USUAL_TOKENS_A_STEP, VllmServer};
 
 use crate::io::exit::Failure;
 

@@ -81,7 +81,8 @@ impl Candle {
             caveats: Vec::new(),
             values: settings.values,
             largest: settings.largest,
-            parameters: count.parameters,
+            parameters: Some(count.parameters),
+            vllm: None,
             weights,
         })
     }

@@ -5,6 +5,7 @@ use super::presets::PRESETS;
 use super::request::{Network, Values, Wanted};
 use crate::cap::Device;
 use crate::io::console;
+use crate::io::words::or_empty;
 use anyhow::Result;
 use std::path::Path;
 
@@ -20,12 +21,15 @@ pub fn listing() -> Result<String> {
             device: Device::Cuda,
             runtime: None,
             python: None,
+            engine_args: &[],
+            highest: None,
             environment: &[],
             is_estimated: false,
             room: None,
             cap: None,
+            run_on_the_gpu: None,
         })?;
-        let (parameters, weights) = (model.parameters.to_string(), model.weights.to_string());
+        let (parameters, weights) = (or_empty(model.parameters), model.weights.to_string());
         let dtype = model.values.get("dtype").map_or("", String::as_str);
         rows.push(
             [preset.name, &model.family, &parameters, &weights, dtype, preset.repository]

@@ -1,4 +1,4 @@
-//! `--model`: workloads that minvram brings itself, on candle or on the user's transformers.
+//! `--model`: workloads that minvram brings itself, on candle or on the user's transformers or vLLM.
 //!
 //! A build without the `models` feature gets `absent.rs` in place of this file.
 //!
@@ -7,7 +7,9 @@
 //! | file | job |
 //! | --- | --- |
 //! | `request.rs` | the types that the rest of the program uses |
-//! | `prepare.rs` | the outline: chooses the runtime, which is `candle.rs` or `transformers/` |
+//! | `prepare.rs` | the outline: chooses the runtime, which is `candle.rs`, `transformers/` or `vllm.rs` |
+//! | `python/` | asks the user's Python, for the last two |
+//! | `serving.rs` | the `vllm serve` line for a load |
 //! | `no_runtime.rs` | says why, where neither can run the model |
 //! | `origin.rs` | tells what a name stands for: one of `presets.rs`, a path, or a repository of `hub/` |
 //! | `checkpoint_files.rs` | decides which files make up a checkpoint |
@@ -40,14 +42,18 @@ mod origin;
 mod prepare;
 mod presets;
 mod prompt;
+mod python;
 mod request;
 mod rules;
+mod serving;
 mod settings;
 mod transformers;
+mod vllm;
 mod weights;
 mod weights_fit;
 
 pub use listing::listing;
 pub use prepare::ModelCache;
 pub use request::{ModelRun, Network, PARAMETERS, Python, Runtime, Values, Wanted};
+pub use serving::{SHARE_OF_THE_CARD, USUAL_TOKENS_A_STEP, VllmServer};
 pub use transformers::host_memory;

@@ -5,6 +5,7 @@ use super::no_runtime;
 use super::origin::ModelOrigin;
 use super::request::{ModelRun, Network, Python, Runtime, Wanted};
 use super::transformers::Transformers;
+use super::vllm::Vllm;
 use crate::io::exit::Failure;
 
 /// Prepares models. It remembers each step, so that the cases of a sweep do not repeat it.
@@ -12,12 +13,13 @@ pub struct ModelCache {
     network: Network,
     candle: Candle,
     transformers: Transformers,
+    vllm: Vllm,
 }
 
 impl ModelCache {
     pub fn new(network: Network, python: Python) -> Self {
         let (candle, transformers) = (Candle::new(network), Transformers::new(network, python));
-        Self { network, candle, transformers }
+        Self { network, candle, transformers, vllm: Vllm::new(network, python) }
     }
 
     /// Finds the model, checks its parameters, fetches any real weights, and returns its command.
@@ -26,6 +28,7 @@ impl ModelCache {
         match self.choose_runtime(wanted)? {
             Runtime::Candle => self.candle.prepare(wanted),
             Runtime::Transformers => self.transformers.prepare(wanted),
+            Runtime::Vllm => self.vllm.prepare(wanted),
         }
     }
 
@@ -33,6 +36,8 @@ impl ModelCache {
     /// Python, since that is slow.
     pub fn without_a_gpu(&mut self, wanted: Wanted, no_gpu: &Failure) -> Failure {
         match ModelOrigin::of(wanted.name, wanted.base, self.network) {
+            // vLLM has no way to measure on the CPU.
+            Ok(_) if wanted.runtime == Some(Runtime::Vllm) => no_gpu.clone(),
             Ok(origin) => no_runtime::without_a_gpu(&mut self.candle, wanted, &origin, no_gpu),
             Err(mistake) => mistake,
         }
@@ -43,6 +48,7 @@ impl ModelCache {
     fn choose_runtime(&mut self, wanted: Wanted) -> Result<Runtime, Failure> {
         let origin = ModelOrigin::of(wanted.name, wanted.base, self.network)?;
         let why_not_candle = match wanted.runtime {
+            Some(Runtime::Vllm) => return Ok(Runtime::Vllm),
             Some(Runtime::Transformers) => None,
             _ if !Runtime::has_candle_for(wanted.device) => Some(no_runtime::no_cuda_feature()),
             _ => match self.candle.locate(wanted) {

@@ -1,6 +1,8 @@
 //! What the rest of the program asks of a built-in model, and what it gets back.
 
+use super::serving::VllmServer;
 use crate::cap::Device;
+use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -23,6 +25,8 @@ pub enum Runtime {
     Candle,
     /// PyTorch and transformers in your own Python, for any model that they know
     Transformers,
+    /// vLLM's server in your own Python, with `batch` requests at once
+    Vllm,
 }
 
 impl Runtime {
@@ -31,6 +35,9 @@ impl Runtime {
         device == Device::Cpu || cfg!(feature = "cuda")
     }
 }
+
+/// Runs a command once on a case's GPU, within its `--max`, and returns the output.
+pub type RunOnTheGpu<'a> = &'a dyn Fn(Vec<OsString>) -> Result<String, Failure>;
 
 /// A model that a case asks for.
 #[derive(Clone, Copy)]
@@ -43,8 +50,12 @@ pub struct Wanted<'a> {
     pub device: Device,
     /// The runtime that the user chose. With none, candle runs the model if it can.
     pub runtime: Option<Runtime>,
-    /// The interpreter for transformers, if one was chosen.
+    /// The interpreter for transformers or vLLM, if one was chosen.
     pub python: Option<&'a str>,
+    /// The user's further arguments for `vllm serve`.
+    pub engine_args: &'a [String],
+    /// The parameter that `fit` varies, and its highest value.
+    pub highest: Option<(&'a str, u64)>,
     /// The variables that the case sets.
     pub environment: &'a [(String, String)],
     /// Whether it is to be estimated, which needs neither a GPU nor its weights.
@@ -53,6 +64,8 @@ pub struct Wanted<'a> {
     pub room: Option<Mib>,
     /// The most memory that any trial will be allowed.
     pub cap: Option<Mib>,
+    /// `None` where the case is only checked. What needs a GPU is then left unknown.
+    pub run_on_the_gpu: Option<RunOnTheGpu<'a>>,
 }
 
 /// Whether Hugging Face may be asked for what the cache lacks.
@@ -84,8 +97,10 @@ pub struct ModelRun {
     pub values: Values,
     /// The largest value of each numeric parameter that the model takes, given the others.
     pub largest: BTreeMap<String, u64>,
-    /// How many weights the model has.
-    pub parameters: u64,
+    /// How many weights the model has. vLLM packs some, and so has no such count.
+    pub parameters: Option<u64>,
     /// The memory that those weights take.
     pub weights: Mib,
+    /// Its server, if vLLM runs it. That completes `command` for each trial.
+    pub vllm: Option<VllmServer>,
 }

@@ -26,6 +26,8 @@ pub struct Demand {
     pub scenario: String,
     /// The case's built-in model. It may be empty.
     pub model: String,
+    /// The `vllm serve` line of its highest answer, or else of a run together. It may be empty.
+    pub serve_line: String,
 }
 
 /// A run in which the case ran out of memory.
@@ -62,6 +64,7 @@ impl Demand {
         for (case, rows) in passed.into_group_map_by(|row| &row.case) {
             let demand = all.entry(case).or_insert_with(|| Self::of(case, &[], catalogue));
             if !demand.is_measured() {
+                demand.serve_line.clone_from(&rows[0].serve_line);
                 demand.measurements = highest_share_on_each_card(rows, catalogue);
             }
         }
@@ -82,6 +85,7 @@ impl Demand {
     fn of(case: &CaseName, rows: &[(usize, &Summary)], catalogue: &Catalogue) -> Self {
         let is_settled = |row: &Summary| row.is_settled_by(rows.iter().map(|&(_, row)| row));
         let answers = rows.iter().filter(|(_, row)| row.status == Status::Ok && !is_settled(row));
+        let highest = answers.clone().max_by_key(|(_, row)| row.recommended_mib);
         let mut measurements = Vec::new();
         for (_, of_one_run) in &answers.chunk_by(|(run, _)| *run) {
             measurements.extend(needs_in_one_run(
@@ -103,6 +107,7 @@ impl Demand {
             was_still_rising: rows.iter().any(|(_, row)| row.status == Status::StillRising),
             scenario: first.map(|row| row.scenario.clone()).unwrap_or_default(),
             model: first.map(|row| row.model.clone()).unwrap_or_default(),
+            serve_line: highest.map(|(_, row)| row.serve_line.clone()).unwrap_or_default(),
             why_unmeasured: match first.map_or(Status::Ok, |row| row.status) {
                 Status::Ok if first.is_some_and(Summary::is_a_lower_bound) => {
                     "its estimate is only a lower bound: measure it with find"

@@ -22,6 +22,7 @@ pub struct Sweep {
     pub scenario: String,
     /// The built-in model of its cases. It may be empty.
     pub model: String,
+    pub is_on_vllm: bool,
     /// For each model of card with enough values, its name and the recommended cap over the
     /// parameter.
     pub curves: Vec<(String, NeedCurve)>,
@@ -108,6 +109,7 @@ impl Sweep {
             parameter: parameter.into(),
             scenario: members[0].demand.scenario.clone(),
             model: members[0].demand.model.clone(),
+            is_on_vllm: !members[0].demand.serve_line.is_empty(),
             curves: curves.into_iter().map(|it| (it.need.cards[0].clone(), it.curve)).collect(),
             reaches,
         })

@@ -101,7 +101,10 @@ impl Site {
 
     /// Does as [`Self::of_frames`] does, but goes by [`is_own_code`].
     pub fn for_a_reader(frames: &[Frame], folder: &str) -> Self {
-        Self::choose(frames, folder, |path| is_own_code(path, folder))
+        // multiprocessing starts a worker, such as vLLM's engine, with a line of its own for `-c`.
+        let is_a_worker = frames.iter().any(|it| it.file.ends_with("/multiprocessing/spawn.py"));
+        let kept = frames.iter().filter(|it| !(is_a_worker && it.file == "<string>"));
+        Self::choose(&Vec::from_iter(kept.copied()), folder, |path| is_own_code(path, folder))
     }
 
     fn choose(frames: &[Frame], folder: &str, is_own: impl Fn(&str) -> bool) -> Self {

@@ -4,6 +4,7 @@ use super::{FigureCell, NeedsCell};
 use crate::cap::{Device, Method};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
+use crate::io::words::or_empty;
 use crate::scenario::CaseName;
 use crate::warnings::StoredCodes;
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,16 @@ pub struct FitRow {
     pub needs_mib: NeedsCell,
     pub measured_for_s: Option<f64>,
     pub levelled_at_s: Option<f64>,
+    /// The `vllm serve` line that was measured, for a model on vLLM.
+    #[serde(default)]
+    pub serve_line: String,
+}
+
+impl FitRow {
+    /// The name of the case with its largest value.
+    pub fn name_of_the_largest(&self) -> CaseName {
+        self.case.with(&self.parameter, &or_empty(self.largest))
+    }
 }
 
 /// Whether `--verify` saw the same at both ends.

@@ -13,6 +13,7 @@
 //! | `reader.rs`, `stored_run.rs` | read answers back, for the commands that need no GPU |
 //! | `history.rs` | reads trials and timelines back, and finds recordings |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
+//! | `serve_lines.rs` | words the rows' `vllm serve` lines |
 //! | `tables/` | shows rows as tables |
 
 mod estimates;
@@ -27,6 +28,7 @@ mod journal;
 mod needs_cell;
 mod reader;
 mod records;
+mod serve_lines;
 mod statistics;
 mod stored;
 mod stored_run;
@@ -43,6 +45,7 @@ pub use identity::{Hashes, Identity};
 pub use needs_cell::NeedsCell;
 pub use reader::{gap_warnings, labelled_by_folder, read_runs};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};
+pub use serve_lines::serve_lines;
 pub use statistics::{Spread, failure_bound, noise_between, noise_with_confidence};
 pub use stored::AnswerRow;
 pub use stored_run::StoredRun;

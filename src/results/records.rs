@@ -112,6 +112,10 @@ pub struct Summary {
     pub measured_for_s: Option<f64>,
     pub levelled_at_s: Option<f64>,
     pub rising_mib_per_minute: Option<f64>,
+
+    /// The `vllm serve` line that was measured, for a model on vLLM.
+    #[serde(default)]
+    pub serve_line: String,
 }
 
 /// How a case's prediction fared, or why a program that uses PyTorch has none.

@@ -38,6 +38,9 @@ pub struct TogetherRow {
     #[serde(default)]
     pub libraries: String,
     pub processes: Option<u32>,
+    /// The `vllm serve` line that was measured, for a model on vLLM.
+    #[serde(default)]
+    pub serve_line: String,
 }
 
 /// Whether the programs of one run fit their cap together.

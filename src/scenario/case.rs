@@ -67,8 +67,8 @@ impl Case {
                 "a server cannot be estimated. Estimate a script that does its work once",
             ),
             (
-                options.runtime == Some(Runtime::Candle),
-                "a model is estimated on transformers, and not on candle",
+                options.runtime.is_some_and(|it| it != Runtime::Transformers),
+                "a model is estimated on transformers, and not on candle or vLLM",
             ),
             (options.verify, "--verify needs a GPU, and an estimate has none"),
             (

@@ -1,6 +1,7 @@
 //! What a trial had to do to pass, as one cell of the summary.
 
 use super::options::Options;
+use crate::io::secrets;
 use humantime::format_duration;
 use itertools::Itertools;
 
@@ -17,6 +18,7 @@ impl Options {
             self.max_slowdown.map(|factor| format!("max_slowdown={factor}")),
             required.map(|all| format!("require={all}")),
             self.r#for.map(|time| format!("for={}", format_duration(time))),
+            self.engine_args.as_ref().map(|it| format!("engine_args={}", secrets::hide_keys(it))),
             self.cold.then(|| "cold".into()),
             self.prepare.as_ref().map(|_| "prepare".into()),
             self.load.as_ref().map(|_| format!("settle={}", format_duration(self.settle))),

@@ -49,6 +49,7 @@ impl<'a> Matrix<'a> {
         let target = (sources.iter().find_map(|source| source.target.as_ref()))
             .ok_or_else(|| place.error("a workload needs a command or a model"))?;
         let choices = sources.iter().map(|source| &source.choices).collect_vec();
+        let is_a_model = matches!(target, CommandOrModel::Model(..));
         // In a map a later value replaces an earlier one, so the sources go in from the last.
         let from_last = || sources.iter().rev();
         let mut matrix = Self {
@@ -67,7 +68,7 @@ impl<'a> Matrix<'a> {
                 .collect(),
             flags: sources[0],
             keys: BTreeSet::new(),
-            options: Options::of(&choices).map_err(|cause| place.error(cause))?,
+            options: Options::of(&choices, is_a_model).map_err(|cause| place.error(cause))?,
             fit: None,
         };
         let used = matrix.used_names()?;
@@ -93,7 +94,9 @@ impl<'a> Matrix<'a> {
                 if !self.options.method.abilities().caps_whole_process
                     || self.options.ready_url.is_some() =>
             {
-                return Err(self.place.error("--model is no server, and has no fraction to set"));
+                return Err(self
+                    .place
+                    .error("--model takes no --ready-url, and has no fraction to set"));
             }
             CommandOrModel::Model(model, _) => {
                 (naming::of_model(&secrets::hide_keys(model)), naming::of_model(model))

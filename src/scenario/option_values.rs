@@ -99,6 +99,15 @@ pub fn parse_word<T: ValueEnum>(text: &str) -> Result<T, String> {
     })
 }
 
+/// Checks arguments that are written as for a shell. No shell ever reads them.
+pub fn parse_arguments(text: &str) -> Result<String, String> {
+    match shlex::split(text) {
+        None => Err("a quote is not closed".into()),
+        Some(words) if words.first().is_some_and(|word| word.starts_with('-')) => parse_text(text),
+        Some(_) => Err("start with an option, as in '--kv-cache-dtype fp8'".into()),
+    }
+}
+
 pub fn parse_switch(text: &str) -> Result<bool, String> {
     text.trim().to_ascii_lowercase().parse().map_err(|_| "it must be true or false".into())
 }

@@ -16,11 +16,14 @@ use std::time::Duration;
 
 pub const DEFAULT_MARGIN: Mib = 200;
 pub const DEFAULT_SETTLE: Duration = Duration::from_secs(2);
+/// What vLLM needs moves by a few MiB with the moments at which its requests arrive, so a finer step
+/// would only chase that.
+const STEP_ON_VLLM: Mib = 32;
 
 declare_options! {
     /// The options of a search, which `find` and `check` take.
     search: SearchChoices {
-        /// Distance between the caps that are tried [default: 2MiB]
+        /// Distance between the caps that are tried [default: 2MiB; 32MiB on vLLM]
         #[arg(value_name = "SIZE")]
         step: Mib = 2, parse size::parse_cap;
 
@@ -107,9 +110,13 @@ declare_options! {
         /// What runs a model [default: candle where it can, and else transformers]
         runtime: Runtime;
 
-        /// The Python that has transformers [default: python3, or else the one beside minvram]
+        /// The Python that has transformers or vLLM [default: python3, or else the one beside minvram]
         #[arg(value_name = "PROGRAM")]
         python: String, parse values::parse_text;
+
+        /// More arguments for vllm serve, with --runtime vllm, such as '--kv-cache-dtype fp8'
+        #[arg(value_name = "ARGS", allow_hyphen_values = true)]
+        engine_args: String, parse values::parse_arguments;
 
         /// Use only this GPU: its index in nvidia-smi, or its UUID
         #[arg(value_name = "GPU")]
@@ -168,10 +175,26 @@ impl Options {
     }
 
     /// Merges `sources`, of which the first to choose an option wins. Rejects conflicting options.
-    pub fn of(sources: &[&Choices]) -> Result<Self, String> {
+    /// Those for a model are left out unless the workload `is_a_model`, since a scenario may have both.
+    pub fn of(sources: &[&Choices], is_a_model: bool) -> Result<Self, String> {
         let method = chosen_method(sources)?;
-        let options = Self { method, device: method.device(), ..Self::merge(sources) };
+        let runtime = Self::merge(sources).runtime.filter(|_| is_a_model);
+        let mut defaults = Choices::default();
+        if runtime == Some(Runtime::Vllm) {
+            // Its clients wait for their answers, so no work is left after the load.
+            (defaults.search.step, defaults.trial.settle) =
+                (Some(STEP_ON_VLLM), Some(Duration::ZERO));
+        }
+        let merged = Self::merge(&[sources, &[&defaults]].concat());
+        let engine_args = merged.engine_args.clone().filter(|_| is_a_model);
+        let options = Self { method, device: method.device(), runtime, engine_args, ..merged };
 
+        if options.engine_args.is_some() && !options.is_on_vllm() {
+            return Err("--engine-args are for --runtime vllm".into());
+        }
+        if options.is_on_vllm() && options.device == Device::Cpu {
+            return Err("--runtime vllm measures a GPU's memory: leave out the device cpu".into());
+        }
         if options.load.is_some() && options.ready_url.is_none() {
             return Err("--load needs --ready-url, which tells when to start it".into());
         }
@@ -190,8 +213,8 @@ impl Options {
 
     /// Rejects the options with which `--for` cannot stop a job after `time`.
     fn require_a_job_to_stop(&self, time: Duration) -> Result<(), &'static str> {
-        if self.ready_url.is_some() {
-            Err("--for stops a job, and a server runs for as long as its --load: make that end")
+        if self.is_a_server() {
+            Err("--for stops a job, and a server runs for as long as its load: make that end")
         } else if self.method.measures_host_memory() {
             Err("--for counts work on a GPU, and a model on the CPU does none")
         } else if self.timeout.is_some_and(|timeout| timeout <= time) {
@@ -199,6 +222,15 @@ impl Options {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether the workload is a model on vLLM, and so a server that minvram has pinned to one load.
+    pub fn is_on_vllm(&self) -> bool {
+        self.runtime == Some(Runtime::Vllm)
+    }
+
+    pub fn is_a_server(&self) -> bool {
+        self.ready_url.is_some() || self.is_on_vllm()
     }
 
     /// Whether a trial's speed is measured, which other trials beside it would spoil.
@@ -258,7 +290,7 @@ mod tests {
             let option = DECLARATIONS.iter().find(|option| option.key == *key).unwrap();
             (option.read)(&mut choices, text).unwrap();
         }
-        Options::of(&[&choices]).unwrap().identity()
+        Options::of(&[&choices], true).unwrap().identity()
     }
 
     #[test]

@@ -99,12 +99,12 @@ impl RunPlan {
         let scenarios: Vec<_> = paths.iter().map(|path| read_scenario(path)).try_collect()?;
         let mut matrices = merge_workloads(&flags, &scenarios)?;
         Matrix::tell_namesakes_apart(&mut matrices);
-        let TrialChoices { runtime, python, .. } = &flags.choices.trial;
+        let TrialChoices { runtime, python, engine_args, .. } = &flags.choices.trial;
         if matches!(flags.target, Some(CommandOrModel::Command(_)))
-            && (runtime.is_some() || python.is_some())
+            && (runtime.is_some() || python.is_some() || engine_args.is_some())
         {
             return Err(Failure::BadInput(
-                "--runtime and --python are for --model. A command runs as it is written".into(),
+                "--runtime, --python and --engine-args are for --model. A command runs as it is written".into(),
             ));
         }
         match fit_cap {

@@ -45,10 +45,13 @@ impl DisagreementSigns<'_> {
     }
 }
 
-/// Whether two runs under one cap, or two controls, had different spans.
+/// Whether two runs under one cap, or two controls, had spans that differ by half a step or more.
 fn varies(settings: Settings, controls: &[Control], trials: &[Observation]) -> bool {
     let runs = (controls.iter().map(|control| (None, control.bounds)))
         .chain(trials.iter().map(|trial| (Some(trial.attempt.cap), trial.bounds)));
     let spans = runs.filter_map(|(cap, bounds)| Some((cap, bounds?.within(settings))));
-    spans.into_group_map().values().any(|spans| !spans.iter().all_equal())
+    let differ = |(one, other): (&Span, &Span)| {
+        2 * one.from.abs_diff(other.from).max(one.to.abs_diff(other.to)) >= settings.step
+    };
+    spans.into_group_map().values().any(|spans| spans.iter().tuple_combinations().any(differ))
 }

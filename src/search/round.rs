@@ -153,7 +153,11 @@ impl Search {
         }
         owed.extend(answer.doubtful.iter().map(|&cap| RunsOwed { cap, runs: 1 }));
         let cap = answer.recommended;
-        if cap <= self.settings.limit && !map.proven.passes_at(cap) {
+        let is_shown = match self.settings.runs_the_recommended_cap {
+            true => map.tally(cap).passes > 0,
+            false => map.proven.passes_at(cap),
+        };
+        if cap <= self.settings.limit && !is_shown {
             owed.push(RunsOwed { cap, runs: 1 });
         }
         owed.into_iter().filter(|it| it.runs > 0).unique_by(|it| it.cap).collect()

@@ -21,6 +21,8 @@ pub struct Settings {
     pub is_thorough: bool,
     /// Whether to try the edges of every predicted window even without `--thorough`.
     pub tries_every_edge: bool,
+    /// Whether to run the recommended cap even where another run's span covers it.
+    pub runs_the_recommended_cap: bool,
     /// Whether runs with no cap asked for blocks of different sizes, and so did different work.
     pub work_varies: bool,
     /// The least that a run needed which ran out of the real card, although an earlier one had fitted.

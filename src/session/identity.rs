@@ -69,7 +69,7 @@ fn choices(case: &Case, preparation: &Preparation) -> Hashes {
         Workload::Command(words) => ("command", hash(words)),
         Workload::Model { name, values } => {
             // candle is a part of minvram, whose own version is compared.
-            let model = preparation.iter().filter_map(PreparedCase::on_transformers);
+            let model = preparation.iter().filter_map(PreparedCase::in_python);
             let runtime = model.map(|it| &it.runtime_label);
             ("model or runtime", hash((name, values, runtime.collect_vec())))
         }

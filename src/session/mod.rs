@@ -8,6 +8,7 @@
 //! | `cases.rs` | the loop over the cases: headings, saving, the offer to resume, and the exit code |
 //! | `opening.rs` | claims the folder, and says what the cases will run on |
 //! | `prepared.rs` | makes a case ready: its program, its model's files and its GPU |
+//! | `vllm.rs` | sizes a vLLM's cache for that, and gives it its clients |
 //! | `identity.rs` | sums up a run, so that `--resume` refuses a different one |
 //! | `beyond.rs` | runs a control, with host memory behind the card if it runs out |
 //! | `estimate.rs` | estimates one case with no GPU |
@@ -24,6 +25,7 @@ pub mod measure;
 mod opening;
 mod prepared;
 pub mod retyped;
+mod vllm;
 
 pub use cases::{CaseOutcome, CaseWork, SessionOutcome};
 pub use opening::{Session, announce_card, reject_common_failure, runtime_heading};

@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
     }
 }
 
-/// The lines that open an answer where any model runs on transformers, and say why it does.
+/// The lines that open an answer where any model runs in the user's Python, and say why it does.
 pub fn runtime_heading<'a>(cases: impl Iterator<Item = &'a PreparedCase<'a>>) -> Option<String> {
     let lines = cases.flat_map(runtime_lines).unique();
     Some(lines.map(|line| console::printable(&line)).join("\n")).filter(|lines| !lines.is_empty())
@@ -68,7 +68,7 @@ fn runtime_lines(prepared: &PreparedCase) -> Vec<String> {
     let Some(name) = prepared.case.model() else {
         return Vec::new();
     };
-    let Some(model) = prepared.on_transformers() else {
+    let Some(model) = prepared.in_python() else {
         let unused =
             "Runtime: candle, which needs no --python. For that, add --runtime transformers.";
         return Vec::from_iter(options.python.as_ref().map(|_| unused.into()));

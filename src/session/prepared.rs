@@ -1,11 +1,12 @@
 //! Makes a case ready for its trials: its program, its model's files and its GPU.
 
+use super::vllm;
 use crate::cap::Device;
 use crate::cards::Offer;
 use crate::io::exit::{self, Failure};
 use crate::io::size::Mib;
 use crate::judge::beyond;
-use crate::models::{ModelCache, ModelRun, Network, Python, Runtime, Wanted};
+use crate::models::{ModelCache, ModelRun, Network, Python, Runtime, VllmServer, Wanted};
 use crate::scenario::{Case, FitGoal, Options, Template, Values, Workload};
 use crate::system::gpu::Machine;
 use crate::system::host;
@@ -36,9 +37,18 @@ impl PreparedCase<'_> {
         estimated.or(self.machine.cards.first().map(|card| (&*card.name, card.total)))
     }
 
-    /// The case's model, if it runs on transformers.
-    pub fn on_transformers(&self) -> Option<&ModelRun> {
-        self.model.as_ref().filter(|model| model.runtime == Runtime::Transformers)
+    /// The case's model, if it runs in the user's Python: on transformers or on vLLM.
+    pub fn in_python(&self) -> Option<&ModelRun> {
+        self.model.as_ref().filter(|model| model.runtime != Runtime::Candle)
+    }
+
+    /// The `vllm serve` line of its trials, with this `value` of what `fit` varies. It is empty for any
+    /// other runtime.
+    pub fn serve_line(&self, value: Option<u64>) -> String {
+        let varied = self.case.fit.as_ref().zip(value);
+        let varied = varied.map(|(goal, value)| (goal.parameter.clone(), value.to_string()));
+        let line = |vllm: &VllmServer| vllm.line(vllm.requests.with(&Values::from_iter(varied)));
+        self.program.vllm.as_ref().map(line).unwrap_or_default()
     }
 }
 
@@ -54,6 +64,7 @@ pub fn prepare<'a>(cases: &'a [Case]) -> Result<Vec<Preparation<'a>>, Failure> {
     };
     let prepare = |case: &'a Case| match preparer.prepare(case) {
         Err(mistake @ Failure::BadInput(_)) => Err(case.place.blame(mistake)),
+        Err(interruption) if interruption.is_an_interruption() => Err(interruption),
         other => Ok(other),
     };
     cases.iter().map(prepare).collect()
@@ -67,7 +78,7 @@ pub fn check_models(cases: &[Case], python: Python) -> Result<BTreeMap<&str, Fai
         let Workload::Model { name, values } = &case.workload else {
             continue;
         };
-        match models.prepare(wanted(case, name, values, &case.fixed_variables())) {
+        match models.prepare(wanted(case, name, values, &ModelSurroundings::of(case))) {
             Ok(_) => {}
             Err(mistake @ Failure::BadInput(_)) => return Err(case.place.blame(mistake)),
             Err(other) => drop(unchecked.insert(name.as_str(), other)),
@@ -76,18 +87,41 @@ pub fn check_models(cases: &[Case], python: Python) -> Result<BTreeMap<&str, Fai
     Ok(unchecked)
 }
 
-/// What `case` asks of its model, before the device's size is known.
+/// The variables and the further arguments that a case gives its model.
+struct ModelSurroundings {
+    environment: Vec<(String, String)>,
+    engine_args: Vec<String>,
+}
+
+impl ModelSurroundings {
+    fn of(case: &Case) -> Self {
+        let engine_args = case.options.engine_args.as_deref().and_then(shlex::split);
+        Self { environment: case.fixed_variables(), engine_args: engine_args.unwrap_or_default() }
+    }
+}
+
+/// What `case` asks of its model, before the device is known.
 fn wanted<'a>(
     case: &'a Case,
     name: &'a str,
     values: &'a Values,
-    environment: &'a [(String, String)],
+    ModelSurroundings { environment, engine_args }: &'a ModelSurroundings,
 ) -> Wanted<'a> {
-    let base = case.folder.as_deref().unwrap_or(Path::new(""));
-    let Options { device, runtime, ref python, .. } = case.options;
-    let python = python.as_deref();
-    let (is_estimated, room, cap) = (case.estimating.is_some(), None, None);
-    Wanted { name, base, values, device, runtime, python, environment, is_estimated, room, cap }
+    Wanted {
+        name,
+        base: case.folder.as_deref().unwrap_or(Path::new("")),
+        values,
+        device: case.options.device,
+        runtime: case.options.runtime,
+        python: case.options.python.as_deref(),
+        engine_args,
+        highest: case.fit.as_ref().map(|goal| (&*goal.parameter, goal.range.high)),
+        environment,
+        is_estimated: case.estimating.is_some(),
+        room: None,
+        cap: None,
+        run_on_the_gpu: None,
+    }
 }
 
 /// Turns a word of a model's command into a template. The word that sets the parameter that `fit`
@@ -135,10 +169,10 @@ struct Preparer {
 
 impl Preparer {
     fn prepare<'a>(&mut self, case: &'a Case) -> Preparation<'a> {
-        let environment = case.fixed_variables();
+        let surroundings = ModelSurroundings::of(case);
         let machine = self.machine(case).map_err(|failure| match (&case.workload, &failure) {
             (Workload::Model { name, values }, Failure::Unmeasured(..)) => {
-                self.models.without_a_gpu(wanted(case, name, values, &environment), &failure)
+                self.models.without_a_gpu(wanted(case, name, values, &surroundings), &failure)
             }
             _ => failure,
         })?;
@@ -146,19 +180,24 @@ impl Preparer {
             Workload::Command(command) => (command.clone(), None),
             Workload::Model { name, values } => {
                 let (room, cap) = limits_of_a_model(case, &machine)?;
+                let run =
+                    |words| vllm::run_on_the_gpu(case, &machine, words).map_err(exit::failure);
                 let model = self.models.prepare(Wanted {
                     room,
                     cap,
-                    ..wanted(case, name, values, &environment)
+                    run_on_the_gpu: Some(&run),
+                    ..wanted(case, name, values, &surroundings)
                 })?;
                 (model.command.iter().map(|word| model_word(word, case)).collect(), Some(model))
             }
         };
+        let on_vllm = model.as_ref().and_then(|model| model.vllm.clone());
         let mut program = Program {
             command,
             environment: case.environment.clone(),
             folder: case.folder.clone(),
-            server: case.server.clone(),
+            server: on_vllm.as_ref().map(|it| vllm::server(it, case)).or(case.server.clone()),
+            vllm: on_vllm,
             prepare: case.prepare.clone(),
             is_cold: case.options.cold,
         };

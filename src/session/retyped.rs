@@ -45,6 +45,10 @@ fn command(
     if case.model().is_some() {
         words.extend(options.runtime.iter().flat_map(|it| ["--runtime".into(), it.to_string()]));
         words.extend(options.python.iter().flat_map(|it| ["--python".into(), it.clone()]));
+        let shown = |it: &String| if_harmless(it.clone()).unwrap_or("ARGS".into());
+        words.extend(
+            case.flags.engine_args.iter().flat_map(|it| ["--engine-args".into(), shown(it)]),
+        );
     }
     let mut params = case.name.param_flags(|name, _| case.flagged_params.contains(name));
     params.extend(

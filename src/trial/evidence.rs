@@ -97,6 +97,7 @@ impl Evidence {
     /// takes other blocks for the same work once it has been refused, so there is then no such number.
     pub fn sizes(&self) -> Option<u64> {
         match self.counts.distinct_tensor_bytes {
+            _ if self.counts.is_pinned => None,
             0 => (self.counts.refusals() == 0).then_some(self.counts.distinct_bytes),
             tensors => Some(tensors),
         }

@@ -139,7 +139,10 @@ impl<'a> Runner<'a> {
         }
         let PatternResults { mismatch, figures } =
             output.map(OutputCapture::finish).transpose()?.unwrap_or_default();
-        let evidence = gather(file, &watch, end?);
+        let mut evidence = gather(file, &watch, end?);
+        if self.program.vllm.is_some() {
+            evidence.counts = evidence.counts.of_a_pinned_server();
+        }
         // A process without the preloaded library holds memory that no event tells of, which would
         // make a recording wrong.
         let to_save = log.as_ref().zip(recording).filter(|_| !evidence.is_partial);

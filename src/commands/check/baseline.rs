@@ -5,6 +5,7 @@ use crate::cap::Method;
 use crate::io::baseline_file::{self, BaselineFile, Kind};
 use crate::io::exit::Failure;
 use crate::io::secrets;
+use crate::io::words::or_empty;
 use crate::models::Runtime;
 use crate::scenario::{CaseName, Metric};
 use anyhow::{Result, ensure};
@@ -27,7 +28,8 @@ pub struct MissingEntry {
     /// The GPU models and methods that the baseline does have for that case.
     others: Vec<(String, Method)>,
     /// Whether the baseline has the entry, but measured on another runtime.
-    is_of_another_runtime: bool,
+    /// The entry's runtime, if that is not the case's. A command or a model on candle names none.
+    other_runtime: Option<Option<Runtime>>,
     /// The `--for` that the entry was measured with, if that is not the case's.
     other_for_s: Option<Option<f64>>,
 }
@@ -111,11 +113,9 @@ impl Baseline {
             path: self.0.path.clone(),
             key: key.clone(),
             others: others.collect(),
-            is_of_another_runtime: self
-                .0
-                .contents
-                .entry(key)
-                .is_some_and(|it| it.runtime != key.runtime),
+            other_runtime: (self.0.contents.entry(key))
+                .map(|it| it.runtime)
+                .filter(|&it| it != key.runtime),
             other_for_s: self
                 .0
                 .contents
@@ -164,15 +164,16 @@ impl Display for MissingEntry {
                 "the baseline {file} does not have this case. Add it with --update"
             );
         }
-        if self.is_of_another_runtime {
-            let (then, now) = match self.key.runtime {
-                Some(Runtime::Transformers) => ("without", "with"),
-                _ => ("with", "without"),
+        if let Some(recorded) = self.other_runtime {
+            let one = |own: Option<Runtime>, other: Option<Runtime>| match own {
+                Some(runtime) => format!("with {runtime}"),
+                None => format!("without {}", or_empty(other)),
             };
+            let (then, now) = (one(recorded, self.key.runtime), one(self.key.runtime, recorded));
             return write!(
                 out,
-                "the baseline {file} has it as measured {then} transformers, and it now runs \
-                 {now}. Choose the same --runtime, or record it again with --update"
+                "the baseline {file} has it as measured {then}, and it now runs {now}. Choose the \
+                 same --runtime, or record it again with --update"
             );
         }
         if let Some(seconds) = self.other_for_s {

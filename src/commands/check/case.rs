@@ -46,7 +46,7 @@ impl CaseWork for CheckCase<'_> {
             former_case: case.former_name.clone(),
             gpu: gpu_name.clone().unwrap_or("cpu".into()),
             method: case.options.method,
-            runtime: prepared.on_transformers().map(|model| model.runtime),
+            runtime: prepared.in_python().map(|model| model.runtime),
             for_s: case
                 .options
                 .r#for

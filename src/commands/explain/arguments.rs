@@ -53,7 +53,7 @@ pub fn run(
 ) -> Result<()> {
     let (request, like) = (Request::from(cases), like.open()?);
     if request.scenarios.iter().any(|path| path.is_dir()) {
-        let options = Options::of(&[&Choices { search, ..Choices::default() }]);
+        let options = Options::of(&[&Choices { search, ..Choices::default() }], false);
         let margin = options.map_err(Failure::BadInput)?.margin;
         let like = like.as_ref().map(|card| (card, margin));
         return job::from_results(&request.scenarios, out.as_deref(), json, &choices, like);

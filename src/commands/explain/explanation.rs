@@ -130,7 +130,8 @@ impl Explanation {
             savings: Saving::all(run, &breakdown, &advice, &summary),
             paths: paths::of(run, &breakdown),
             over_time: OverTime::of(run, breakdown.events),
-            read_free_size: run.recording.header.read_free_size,
+            // vLLM reads it only for its log, once minvram has pinned it.
+            read_free_size: run.recording.header.read_free_size && summary.serve_line.is_empty(),
             has_failed: false,
             refused: None,
             fatal_request: run.fatal_request(),

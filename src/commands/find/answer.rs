@@ -1,14 +1,14 @@
 //! The answer as a person reads it: one screen, with the number to act on first.
 
-use super::{prediction, trade_off};
+use super::{prediction, trade_off, vllm_parts};
 use crate::advice;
 use crate::io::size::Mib;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::{HOST_MEMORY_NOTE, Summary, runtime_note};
 use crate::search::{NeedSource, Tally, Variation};
-use crate::session::executor::UpperBound;
+use crate::session::executor::{Executor, UpperBound};
 use crate::session::measure::Measurement;
-use crate::session::{PreparedCase, retyped};
+use crate::session::retyped;
 use crate::warnings::{BallastFinding, Warning};
 use itertools::Itertools;
 use std::path::Path;
@@ -21,20 +21,22 @@ pub struct AnswerText {
     pub warnings: Vec<String>,
     /// Its tables of speed, which are on the screen too.
     pub trade_offs: Vec<String>,
+    /// How to pin a vLLM that sizes itself by the card. It goes before the screen.
+    pub pinning: Option<String>,
 }
 
 /// Words the answer. There is a measurement and a row for each GPU, and at least one of each.
-pub fn describe(
-    measurements: &[Measurement],
-    rows: &[Summary],
-    prepared: &PreparedCase,
-    folder: &Path,
-) -> AnswerText {
+pub fn describe(measurements: &[Measurement], rows: &[Summary], executor: &Executor) -> AnswerText {
+    let (prepared, folder) = (executor.prepared(), executor.folder());
     let (mut lines, mut warnings, summary) = (Vec::new(), Vec::new(), &rows[0]);
     let mut add = |block: String| lines.extend([block, String::new()]);
     for (measurement, row) in measurements.iter().zip(rows) {
         let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!("GPU {index}"));
         add(gpu.iter().cloned().chain(figures(measurement, row)).join("\n"));
+        if let Some(parts) = vllm_parts::of(executor, measurement) {
+            let each = parts.iter().map(|(name, mib, remark)| line(name, *mib, "MiB", remark));
+            add(each.map(|line| line.trim_end().to_owned()).join("\n"));
+        }
         let on_gpu = gpu.map(|gpu| format!(", {gpu}")).unwrap_or_default();
         let own = measurement
             .warnings()
@@ -87,7 +89,7 @@ pub fn describe(
         retyped::run_command(prepared, summary.framework_mib.unwrap_or(cap))
     ));
     let trade_offs = measurements.iter().filter_map(trade_off::table).collect();
-    AnswerText { screen: lines.join("\n"), warnings, trade_offs }
+    AnswerText { screen: lines.join("\n"), warnings, trade_offs, pinning: None }
 }
 
 /// Words what a search had shown when it was stopped, with this `row` and its `warnings`.
@@ -115,7 +117,7 @@ pub fn describe_upper_bound(
         paragraphs.format("\n\n"),
         folder.display()
     );
-    AnswerText { screen, warnings, trade_offs: Vec::new() }
+    AnswerText { screen, warnings, trade_offs: Vec::new(), pinning: None }
 }
 
 fn line(label: &str, mib: Mib, unit: &str, remark: &str) -> String {

@@ -1,7 +1,7 @@
 //! One whole `minvram find`: searches each case, and prints the answers.
 
 use super::answer::{self, AnswerText};
-use super::like;
+use super::{like, unpinned_vllm};
 use crate::advice::LikeCard;
 use crate::io::console;
 use crate::io::exit::{self, Failure};
@@ -37,12 +37,18 @@ pub fn measure_all(plan: &RunPlan, card: Option<&LikeCard>) -> Result<PathBuf> {
         } else if plan.wants_json() {
             console::say_json(&outcome.rows())?;
         } else if plan.is_one_case() {
-            outcome.cases[0].answer.iter().try_for_each(|answer| console::say(&answer.screen))?;
+            if let Some(AnswerText { pinning, screen, .. }) = &outcome.cases[0].answer {
+                console::say(pinning.iter().chain([screen]).join("\n\n"))?;
+            }
         } else {
             print_table(outcome, session.path())?;
         }
         let card = card.filter(|_| outcome.ended.is_ok());
-        card.map_or(Ok(()), |card| like::print(card, plan, outcome, session.path()))
+        card.map_or(Ok(()), |card| like::print(card, plan, outcome, session.path()))?;
+        let rows = outcome.rows();
+        let answered = rows.iter().filter(|row| row.minimum_mib.is_some() && !plan.wants_json());
+        let lines = results::serve_lines(answered.map(|row| (&*row.case, &row.serve_line)));
+        lines.map_or(Ok(()), |lines| console::say(format_args!("\n{lines}")))
     })?;
     Ok(session.path().to_owned())
 }
@@ -65,7 +71,13 @@ impl CaseWork for FindMinimum {
     ) -> Result<CaseOutcome<Summary, AnswerText>> {
         let mut executor = Executor::new(prepared, folder)?;
         executor.keeps_an_upper_bound = true;
-        let result = measure::measure(&mut executor);
+        let mut pinning = None;
+        let result = measure::first_controls(&mut executor).and_then(|controls| {
+            // The search is long, and of little use for such a server, so this is said at once.
+            pinning = unpinned_vllm::advice(prepared, &executor.output_of_the_last_control());
+            pinning.iter().for_each(|advice| executor.note(advice.clone()));
+            measure::measure_from(&mut executor, controls)
+        });
         let result = match (executor.finish(result), &executor.upper_bound) {
             (Err(error), Some(bound)) if error.is::<Failure>() => {
                 let (row, warnings) = summary::of_upper_bound(&executor, bound);
@@ -80,7 +92,8 @@ impl CaseWork for FindMinimum {
             Ok(measurements) => {
                 let rows = measurements.iter().map(|each| summary::of_answer(&executor, each));
                 let rows = rows.collect_vec();
-                let answer = answer::describe(&measurements, &rows, prepared, executor.folder());
+                let answer =
+                    AnswerText { pinning, ..answer::describe(&measurements, &rows, &executor) };
                 CaseOutcome::answered(rows, answer)
             }
             Err(failure) => {
@@ -99,8 +112,9 @@ impl CaseWork for FindMinimum {
 fn print_table(outcome: &SessionOutcome<Summary, AnswerText>, folder: &Path) -> Result<()> {
     let mut parts = vec![results::table(&outcome.rows())];
     for case in &outcome.cases {
-        if let Some(AnswerText { warnings, trade_offs, .. }) = &case.answer {
+        if let Some(AnswerText { warnings, trade_offs, pinning, .. }) = &case.answer {
             let name = &case.rows[0].case;
+            parts.extend(pinning.iter().map(|advice| format!("{name}: {advice}")));
             parts.extend(trade_offs.iter().map(|table| format!("{name}:\n{table}")));
             parts.extend(warnings.iter().map(|text| wrapped(&format!("{name}: {text}"), 80)));
         }

@@ -3,7 +3,8 @@
 //! `arguments.rs` takes the arguments. `job.rs` has each case measured, and `demo.rs` does that for
 //! a built-in model. `answer.rs` words a single case's answer, with its speed from `trade_off.rs`
 //! and what was predicted from `prediction.rs`.
-//! `like.rs` holds each answer against the card of `--like`.
+//! `like.rs` holds each answer against the card of `--like`. For vLLM, `vllm_parts.rs` says what the
+//! memory is for, and `unpinned_vllm.rs` how to pin a server that sizes itself by the card.
 
 mod answer;
 mod arguments;
@@ -12,5 +13,7 @@ mod job;
 mod like;
 mod prediction;
 mod trade_off;
+mod unpinned_vllm;
+mod vllm_parts;
 
 pub use arguments::{Arguments, run};

@@ -44,6 +44,9 @@ pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
         } else {
             print_several(outcome, session.path())?;
         }
+        if let Some(lines) = words::serve_lines(&outcome.rows()).filter(|_| !plan.wants_json()) {
+            console::say(format_args!("\n{lines}"))?;
+        }
         // The page is drawn from the stored rows.
         let is_stored = outcome.stores_rows && outcome.ended.is_ok();
         if is_stored { report::write_html(session.path()) } else { Ok(()) }
@@ -156,6 +159,7 @@ impl FitLargest<'_> {
         Ok(result.map(|answer| {
             let warnings = answer.warnings(&executor, &goal.parameter);
             *row = answer.row(&warnings, row.clone());
+            row.serve_line = or_empty(row.largest.map(|it| prepared.serve_line(Some(it))));
             answer::allow_for_the_models_limit(row, goal.range);
             let mut remarks = words::remarks(&answer, row, &warnings, executor.folder());
             remarks.extend(self.like.and_then(|card| card.dropped_warning(&row.libraries)));

@@ -8,6 +8,7 @@
 //! | `arguments.rs` | the arguments |
 //! | `job.rs` | the whole command: checks the cap, has each case searched, and prints the answers |
 //! | `trials.rs` | runs one case's trials, until the largest value and the next are sure |
+//! | `vllm.rs` | chooses values for that on vLLM, whose trials are slow |
 //! | `estimated.rs` | finds the largest value with no GPU |
 //! | `answer.rs` | what a case's trials came to, and its row |
 //! | `words.rs` | the answer for the terminal |
@@ -20,6 +21,7 @@ mod job;
 mod tests;
 mod trials;
 mod varying;
+mod vllm;
 mod words;
 
 pub use arguments::{Arguments, run};

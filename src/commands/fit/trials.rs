@@ -6,7 +6,7 @@
 //! point.
 
 use super::answer::{BallastCheck, FitAnswer};
-use super::varying;
+use super::{varying, vllm};
 use crate::cap::Method;
 use crate::io::exit::{Failure, Status};
 use crate::io::size::Mib;
@@ -269,7 +269,7 @@ impl<'a> Fitter<'a, '_> {
         };
         let is_one_by_one = self.any(CapTrials::was_partial);
         let choose = |most: usize| match values.is_empty() {
-            true => self.with_search(|search| search.next(most.min(MOST_VALUES_AT_ONCE))),
+            true => self.new_values(most),
             false => values.iter().copied().take(most).collect(),
         };
         let round = |most| choose(most).into_iter().map(|value| self.probe(value)).collect_vec();
@@ -291,6 +291,19 @@ impl<'a> Fitter<'a, '_> {
             Vec::new()
         })?;
         ended.into_iter().try_for_each(|trial| self.add(trial))
+    }
+
+    /// Up to `most` values that have not been tried, the most useful first.
+    fn new_values(&self, most: usize) -> Vec<u64> {
+        let Some(server) = &self.executor.prepared().program.vllm else {
+            return self.with_search(|search| search.next(most.min(MOST_VALUES_AT_ONCE)));
+        };
+        match self.values.values().exactly_one().ok().and_then(level_of) {
+            Some(need) => {
+                vec![vllm::second_value(server, self.goal, self.room.saturating_sub(need))]
+            }
+            None => self.with_search(|search| search.next(most.min(vllm::MOST_VALUES_AT_ONCE))),
+        }
     }
 
     fn run_control(&mut self, value: u64) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::io::console::{self, printable};
 use crate::io::message::read_end;
 use crate::io::words::{counted, figure, or_empty, wrapped};
 use crate::judge::Flaw;
-use crate::results::{FitRow, HOST_MEMORY_NOTE, LimitedBy, runtime_note};
+use crate::results::{self, FitRow, HOST_MEMORY_NOTE, LimitedBy, runtime_note};
 use crate::warnings::Warning;
 use itertools::Itertools;
 use regex::Regex;
@@ -138,6 +138,12 @@ fn not_memory(row: &FitRow, has_read_free_size: bool, log: &Path) -> String {
     };
     let (name, next) = (&row.parameter, row.next.unwrap_or_default());
     format!("The limit is not memory: {name}={next} fails with no cap too{unless}. {quote}")
+}
+
+/// The `vllm serve` line of each case's largest value, if any is on vLLM.
+pub fn serve_lines(rows: &[FitRow]) -> Option<String> {
+    let names = rows.iter().map(FitRow::name_of_the_largest).collect_vec();
+    results::serve_lines(names.iter().zip(rows).map(|(name, row)| (&**name, &row.serve_line)))
 }
 
 /// The closing lines of a run: what its figures are of, where they were measured, and the folder.

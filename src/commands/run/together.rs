@@ -12,7 +12,7 @@ use crate::judge::{JudgedTrial, Outcome, Standard};
 use crate::results::tables::together::shares;
 use crate::results::{
     FORMAT, FigureCell, Folder, TogetherRow, TogetherVerdict, TrialFiles, TrialName, TrialRow,
-    rounded,
+    rounded, serve_lines,
 };
 use crate::session::PreparedCase;
 use crate::system::interrupt;
@@ -104,6 +104,10 @@ impl Together<'_> {
                 folder.path.display()
             ))?;
         }
+        let lines = serve_lines(rows.iter().map(|row| (&*row.case, &row.serve_line)));
+        if let Some(lines) = lines.filter(|_| result.is_ok()) {
+            console::say(format_args!("\n{lines}"))?;
+        }
         Ok(result?)
     }
 
@@ -186,7 +190,8 @@ impl Together<'_> {
             (&self.programs[0].1.machine, run.gpus.iter().max_by_key(|it| it.total()));
         let card = gpu.and_then(|gpu| machine.card(gpu.index)).or(machine.cards.first());
         let card = card.context(Status::Error.because("there is no GPU"))?;
-        let row = |(at, &(copy, PreparedCase { case, .. })): (usize, &(u32, &PreparedCase))| {
+        let row = |(at, &(copy, prepared)): (usize, &(u32, &PreparedCase))| {
+            let case = prepared.case;
             TogetherRow {
                 format: FORMAT,
                 case: case.name.clone(),
@@ -208,6 +213,7 @@ impl Together<'_> {
                 log: files.get(at).map(|name| name.log.clone()).unwrap_or_default(),
                 libraries: run.each[at].libraries.iter().join(";"),
                 processes: run.each[at].fullest().processes,
+                serve_line: prepared.serve_line(None),
             }
         };
         Ok(self.programs.iter().enumerate().map(row).collect())

@@ -66,7 +66,7 @@ fn run_with(changes: &[Change]) -> Evidence {
 }
 
 fn options(allow_partial: bool) -> Options {
-    Options { allow_partial, ..Options::of(&[&Choices::default()]).unwrap() }
+    Options { allow_partial, ..Options::of(&[&Choices::default()], false).unwrap() }
 }
 
 /// `run` as a trial that ran alone under a cap.

@@ -1,17 +1,13 @@
 //! Gets a model ready for the user's own transformers.
 //!
-//! The work is done by the Python in `python/runner/`, which `runner.rs` embeds and asks, and whose
-//! answers `reply.rs` describes. On the CPU, `host_memory.rs` stands between a trial and that Python,
-//! and holds it to the cap.
+//! The work is done by the Python in `python/runner/`, which `../python/` asks. On the CPU,
+//! `host_memory.rs` stands between a trial and that Python, and holds it to the cap.
 
 pub mod host_memory;
-mod reply;
-mod runner;
 
-use super::checkpoint_files::{
-    WEIGHTS, WEIGHTS_OR_INDEX, config_of, has_weights, weight_files, weight_files_in_cache,
-};
+use super::checkpoint_files::has_weights;
 use super::origin::ModelOrigin;
+use super::python::{self, Asker, Described, Interpreter, Reply, as_json};
 use super::request::{ModelRun, Network, Python, Runtime, Wanted};
 use super::settings::{ModelSettings, Precision};
 use super::{no_runtime, weights_fit};
@@ -20,19 +16,12 @@ use crate::io::exit::{Failure, Status};
 use crate::io::size::held_mib;
 use crate::system::OWN_BINARY;
 use candle_core::DType;
-use reply::{Described, Reply};
-use runner::Interpreter;
 use serde_json::{Value, json};
-use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 
-/// Prepares models for transformers. It remembers Python's replies, since each takes seconds.
+/// Prepares models for transformers.
 pub struct Transformers {
-    network: Network,
-    python: Python,
-    /// Each reply, by the interpreter and what it was asked.
-    replies: HashMap<(Interpreter, String), Result<Reply, Failure>>,
+    asker: Asker,
 }
 
 /// The outcome of looking for a Python that has transformers.
@@ -43,17 +32,9 @@ enum PythonSearch {
     Absent(String),
 }
 
-/// Real weights that are on disk, and that Python has checked.
-struct WeightsOnDisk {
-    config: PathBuf,
-    files: Vec<PathBuf>,
-    /// The size of all the files together.
-    bytes: u64,
-}
-
 impl Transformers {
     pub fn new(network: Network, python: Python) -> Self {
-        Self { network, python, replies: HashMap::new() }
+        Self { asker: Asker::new(network, python) }
     }
 
     /// Says what to install, if no Python has transformers. Fails if one has, and refuses the model.
@@ -70,7 +51,7 @@ impl Transformers {
 
     /// Checks the case, fetches any real weights, and returns its command.
     pub fn prepare(&mut self, wanted: Wanted) -> Result<ModelRun, Failure> {
-        let origin = ModelOrigin::of(wanted.name, wanted.base, self.network)?;
+        let origin = ModelOrigin::of(wanted.name, wanted.base, self.asker.network)?;
         let (python, model) = match self.describe(wanted, &origin)? {
             PythonSearch::Found(python, model) => (python, *model),
             PythonSearch::Absent(why) => return Err(Status::Error.because(why)),
@@ -119,7 +100,7 @@ impl Transformers {
         }
 
         if settings.has_real_weights {
-            let on_disk = self.download(&python, &origin, is_quantised)?;
+            let on_disk = self.asker.download(&python, &origin, is_quantised)?;
             request["config"] = as_json(&on_disk.config);
             request["checkpoint_bytes"] = on_disk.bytes.into();
             request["weights_file"] = on_disk.unusual_name().map(as_json).into();
@@ -146,96 +127,25 @@ impl Transformers {
             caveats: model.caveats,
             values: settings.values,
             largest: settings.largest,
-            parameters: model.parameters,
+            parameters: Some(model.parameters),
             weights,
+            vllm: None,
         })
     }
 
     /// Asks the first Python that has transformers about the model.
     fn describe(&mut self, wanted: Wanted, origin: &ModelOrigin) -> Result<PythonSearch, Failure> {
-        let mut request = match origin {
-            ModelOrigin::Preset(preset) => json!({ "preset": preset.for_transformers().config }),
-            ModelOrigin::Local(path) | ModelOrigin::Gguf(path) => {
-                request_about(&local_config(path), &weight_files(path)?)
-            }
-            ModelOrigin::Hub(repository) | ModelOrigin::GgufOnHub(repository, _) => {
-                json!({ "repository": repository.to_string() })
-            }
-        };
+        let mut request = python::request_about_a_model(origin)?;
         request["device"] = wanted.device.name().into();
         request["is_estimated"] = wanted.is_estimated.into();
-        let mut first_lack = None;
-        for python in Interpreter::candidates(wanted, self.network) {
-            let lack = match self.ask(&python, "describe", &request)? {
-                Reply::Described(model) => return Ok(PythonSearch::Found(python, model)),
-                Reply::Missing(what) => format!("{python} has no {what}"),
-                _ => format!("{python} cannot be started"),
-            };
-            first_lack.get_or_insert(lack);
-        }
-        Ok(PythonSearch::Absent(format!(
-            "{}. For transformers, run `pip install torch transformers accelerate`, or choose \
-             another Python with --python",
-            first_lack.unwrap_or_default()
-        )))
-    }
-
-    /// Has `python` download any of the model's weights that are not on disk, and check them all.
-    fn download(
-        &mut self,
-        python: &Interpreter,
-        origin: &ModelOrigin,
-        is_quantised: bool,
-    ) -> Result<WeightsOnDisk, Failure> {
-        let no_answer = || Status::Error.because("Python did not say where the weights are");
-        let repository = match origin {
-            ModelOrigin::Preset(preset) => Some(preset.for_transformers().repository.to_owned()),
-            ModelOrigin::Hub(repository) => Some(repository.to_string()),
-            _ => None,
-        };
-        let (config, files) = match (origin, &repository) {
-            (ModelOrigin::Local(path), _) => (local_config(path), weight_files(path)?),
-            (_, Some(repository)) => {
-                let request = json!({ "repository": repository, "names": WEIGHTS_OR_INDEX });
-                let Reply::Fetched { config } = self.ask(python, "fetch-first", &request)? else {
-                    return Err(no_answer());
-                };
-                let files = weight_files_in_cache(repository, &config)?;
-                (config, files)
-            }
-            (_, None) => return Err(no_answer()),
-        };
-        let mut request = request_about(&config, &files);
-        request["repository"] = repository.into();
-        request["is_quantised"] = is_quantised.into();
-        match self.ask(python, "download", &request)? {
-            Reply::Downloaded { bytes } => Ok(WeightsOnDisk { config, files, bytes }),
-            _ => Err(no_answer()),
-        }
-    }
-
-    /// Gives the runner a `command`, unless its reply to the same `request` is remembered.
-    fn ask(
-        &mut self,
-        python: &Interpreter,
-        command: &str,
-        request: &Value,
-    ) -> Result<Reply, Failure> {
-        if self.python == Python::Unused {
-            return Err(Status::Error.because("the model was not checked"));
-        }
-        let key = (python.clone(), format!("{command} {request}"));
-        self.replies.entry(key).or_insert_with(|| python.ask(command, request)).clone()
-    }
-}
-
-impl WeightsOnDisk {
-    /// The name of the one file of weights, if transformers would not find it unless told.
-    fn unusual_name(&self) -> Option<&Path> {
-        let [only] = &self.files[..] else {
-            return None;
-        };
-        only.file_name().filter(|&name| name != WEIGHTS).map(Path::new)
+        Ok(match self.asker.ask_the_first_that_can(wanted, "describe", &request)? {
+            Ok((python, Reply::Described(model))) => PythonSearch::Found(python, model),
+            Ok((python, _)) => return Err(python.gave_no_answer()),
+            Err(lack) => PythonSearch::Absent(format!(
+                "{lack}. For transformers, run `pip install torch transformers accelerate`, or \
+                 choose another Python with --python"
+            )),
+        })
     }
 }
 
@@ -256,19 +166,4 @@ fn trial_command(
     values.insert("dtype".into(), settings.dtype.as_str().into());
     command.extend(values.iter().map(|(name, value)| format!("{name}={value}").into()));
     Ok(command)
-}
-
-/// A request that names a checkpoint's files to the runner.
-fn request_about(config: &Path, weights: &[PathBuf]) -> Value {
-    let weights: Value = weights.iter().map(|file| as_json(file)).collect();
-    json!({ "config": as_json(config), "weights": weights })
-}
-
-/// The config of the model whose file the user has named.
-fn local_config(path: &Path) -> PathBuf {
-    config_of(path).unwrap_or(path.to_owned())
-}
-
-fn as_json(path: &Path) -> Value {
-    path.to_string_lossy().into()
 }

@@ -15,6 +15,7 @@ pub struct WantedValue<'a> {
     pub parameter: &'a str,
     pub scenario: &'a str,
     pub model: &'a str,
+    pub is_on_vllm: bool,
     /// Whether the answer depends on options that the suggested command does not have.
     pub has_options: bool,
 }
@@ -28,10 +29,11 @@ impl CapacityPlan {
         target: &Target,
         cap: Mib,
     ) -> NextCommand {
-        let WantedValue { case, parameter, scenario, model, has_options } = *question;
+        let WantedValue { case, parameter, scenario, model, is_on_vllm, has_options } = *question;
         let range = ValueRange { high: range.high.min(u32::MAX.into()), ..range };
         let mut words = vec!["--param".into(), format!("{parameter}={range}")];
         words.extend(case.param_flags(|_, label| scenario.is_empty() || can_be_typed(label)));
+        words.extend(["--runtime", "vllm"].into_iter().filter(|_| is_on_vllm).map(String::from));
         words.extend(workload_words(scenario, model));
         let card = &target.short_name;
         let cap =

@@ -57,6 +57,7 @@ impl CapacityPlan {
             parameter: &row.parameter,
             scenario: &row.scenario,
             model: &row.model,
+            is_on_vllm: !row.serve_line.is_empty(),
             has_options: !row.terms().is_empty(),
         };
         self.fit_command(&question, range, target, bounds.cap)

@@ -79,7 +79,9 @@ impl CapacityPlan {
         let Sweep { name: case, parameter, scenario, model, curves, .. } = sweep;
         let low = curves.iter().map(|(_, curve)| curve.first_value()).min().unwrap_or(1);
         let high = RANGE_TO_SUGGEST * reach.largest.unwrap_or(low).max(1);
-        let question = WantedValue { case, parameter, scenario, model, has_options: false };
+        // Only the `vllm serve` line of a sweep shows its --engine-args.
+        let (is_on_vllm, has_options) = (sweep.is_on_vllm, sweep.is_on_vllm);
+        let question = WantedValue { case, parameter, scenario, model, is_on_vllm, has_options };
         let range = ValueRange { low, high: high.max(low), step: 1 };
         self.fit_command(&question, range, target, reach.cap)
     }

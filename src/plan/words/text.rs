@@ -5,6 +5,7 @@ use crate::io::console::printable;
 use crate::io::words::wrapped;
 use crate::plan::CapacityPlan;
 use crate::render::table::Section;
+use crate::results::serve_lines;
 use itertools::Itertools;
 
 impl CapacityPlan {
@@ -27,7 +28,16 @@ impl CapacityPlan {
             parts.push(notes.iter().map(line).join("\n"));
         }
         parts.extend(self.gaps.iter().chain(&self.warnings()).map(fill));
+        parts.extend(self.serve_lines());
         parts.join("\n\n")
+    }
+
+    /// The `vllm serve` line of each measured case and each largest value, if any is on vLLM.
+    fn serve_lines(&self) -> Option<String> {
+        let measured = self.demands.iter().filter(|demand| demand.is_measured());
+        let largest = self.fit_rows().map(|row| (row.name_of_the_largest(), &row.serve_line));
+        let all = measured.map(|it| (it.case.clone(), &it.serve_line)).chain(largest).collect_vec();
+        serve_lines(all.iter().map(|(case, line)| (&**case, *line)))
     }
 
     /// The sections for the mix, the largest values, the sweeps, and then each case.

@@ -38,7 +38,9 @@ pub enum MemoryKind {
     Throughout,
     /// The program's own memory, which it frees again.
     Temporary,
-    /// What PyTorch's allocator holds beyond its tensors.
+    /// What PyTorch's allocator keeps for the tensors of CUDA graphs.
+    Graphs,
+    /// What it holds beyond that and its tensors.
     Cached,
     /// The rest of what the program took: idle in the driver's pools, in graphs, or rounding.
     Other,
@@ -88,6 +90,7 @@ impl MemoryKind {
             Self::Library => ("library", ""),
             Self::Throughout => ("throughout", ""),
             Self::Temporary => ("temporary", ""),
+            Self::Graphs => ("graphs", "the pools of CUDA graphs"),
             Self::Cached => ("cached", "cached, or lost to split blocks"),
             Self::Other => ("other", "idle pools, graphs and rounding"),
         }
@@ -159,6 +162,7 @@ impl Breakdown {
                 take(kind, role, it.stack, it.bytes, room);
             }
             take(MemoryKind::Kernels, Role::Cuda, 0, implicit, &mut outside);
+            take(MemoryKind::Graphs, Role::Graphs, 0, held.for_graphs, &mut reserved);
             take(MemoryKind::Cached, Role::Waste, 0, u64::MAX, &mut reserved);
             take(MemoryKind::Other, Role::Other, 0, u64::MAX, &mut outside);
         }

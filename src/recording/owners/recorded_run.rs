@@ -150,14 +150,14 @@ impl RecordedRun {
     pub fn moment_after(&self, events: usize) -> Moment {
         let events = events.min(self.recording.events.len());
         let level = |&event: &Event| {
-            Some((event.pid, Held { reserved: 0, outside: self.level_in(event)? }))
+            Some((event.pid, Held { outside: self.level_in(event)?, ..Held::default() }))
         };
         let mut held =
             BTreeMap::from_iter(self.recording.events[..events].iter().filter_map(level));
         for it in
             self.holdings.iter().filter(|it| it.used_as == Use::Segment && it.is_held_after(events))
         {
-            held.entry(it.pid).and_modify(|Held { reserved, outside }| {
+            held.entry(it.pid).and_modify(|Held { reserved, outside, .. }| {
                 let bytes = it.bytes.min(*outside);
                 (*reserved, *outside) = (*reserved + bytes, *outside - bytes);
             });

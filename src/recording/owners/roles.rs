@@ -24,7 +24,9 @@ pub enum Role {
     Logits,
     /// Contexts, kernels, and the memory and workspaces of CUDA's libraries.
     Cuda,
-    /// What PyTorch's allocator holds beyond its tensors.
+    /// What PyTorch's allocator keeps for the tensors of CUDA graphs.
+    Graphs,
+    /// What it holds beyond that and its tensors.
     Waste,
     Other,
 }
@@ -108,6 +110,7 @@ impl Role {
             Self::Cache => "key/value cache",
             Self::Logits => "logits and loss",
             Self::Cuda => "CUDA itself",
+            Self::Graphs => "CUDA graphs",
             Self::Waste => "waste",
             Self::Other => "other",
         }

@@ -20,6 +20,8 @@ pub struct Moment {
 pub struct Held {
     /// What its caching allocator has taken, for tensors or as cache.
     pub reserved: u64,
+    /// The part of that which is kept for CUDA graphs. Only a replay shows it.
+    pub for_graphs: u64,
     /// What it holds apart from that, such as its context.
     pub outside: u64,
 }
@@ -36,8 +38,11 @@ pub fn tightest<A: Allocator>(
     let mut player = Player::new(script, Limited::WholeProcess, minimum);
     player.play(step + 1, |_| false);
     let each = player.allocators.iter().zip(player.outside);
-    let mut held =
-        Vec::from_iter(each.map(|(it, outside)| Held { reserved: it.reserved(), outside }));
+    let mut held = Vec::from_iter(each.map(|(it, outside)| Held {
+        reserved: it.reserved(),
+        for_graphs: it.kept_for_graphs(),
+        outside,
+    }));
     // There may be room to spare here, because the cache happens to lie better. Any lower cap loses
     // that room to split blocks, so it counts as cache.
     let spare = (minimum * MIB).saturating_sub(player.total);

@@ -89,6 +89,8 @@ pub trait Allocator: Clone + Send + Sync {
     fn retire_pool(&mut self, pool: u32);
     /// What the allocator holds of the card, for tensors or as cache.
     fn reserved(&self) -> u64;
+    /// The part of that which is kept for CUDA graphs, and has no tensor in it now.
+    fn kept_for_graphs(&self) -> u64;
     /// The most that the steps that are `left` can force the allocator to hold under any cap, if it
     /// can tell.
     fn most_ever_needed(&self, left: &[ProcessStep]) -> Option<u64>;

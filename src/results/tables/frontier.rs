@@ -46,6 +46,7 @@ impl FitRow {
         let term = |condition: &str| match condition.split_once('=')? {
             ("require", bounds) => Some(bounds.into()),
             ("max_slowdown", factor) => Some(format!("a slowdown of at most {factor}")),
+            ("engine_args", arguments) => Some(arguments.into()),
             ("pass", "allow_partial") => Some("a partial job allowed".into()),
             _ => None,
         };

@@ -18,8 +18,8 @@ pub fn runtime_note<'a>(cells: impl IntoIterator<Item = &'a String>) -> Option<S
     let runtimes = cells.into_iter().filter(|cell| !cell.is_empty()).unique().join(" and on ");
     (!runtimes.is_empty()).then(|| {
         printable(&format!(
-            "A model's figures here are from a run on {runtimes}. Another runtime, such as vLLM or \
-             llama.cpp, needs its own measurement."
+            "A model's figures here are from a run on {runtimes}. Another runtime needs \
+             its own measurement."
         ))
     })
 }

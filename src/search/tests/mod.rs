@@ -24,6 +24,7 @@ const DEFAULTS: Settings = Settings {
     is_guided: true,
     is_thorough: false,
     tries_every_edge: false,
+    runs_the_recommended_cap: false,
     work_varies: false,
     most_trials: 30,
 };

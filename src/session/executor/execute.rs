@@ -50,6 +50,8 @@ pub struct Executor<'a> {
     pub least_need: Option<Mib>,
     /// The last run with no cap, whatever came of it.
     pub last_control: Option<Evidence>,
+    /// The path of its log, within the results folder.
+    last_controls_log: String,
     /// The part of the job that the last control which the clock stopped had done.
     pub part: Option<Part>,
     /// Whether the command stores an `upper_bound` if it is interrupted.
@@ -122,6 +124,7 @@ impl<'a> Executor<'a> {
             offer: last_offer.unwrap_or(prepared.offer),
             least_need: None,
             last_control: None,
+            last_controls_log: String::new(),
             part: None,
             keeps_an_upper_bound: false,
             upper_bound: None,
@@ -175,6 +178,12 @@ impl<'a> Executor<'a> {
     /// The path of a trial's `log`.
     pub fn log_path(&self, log: &str) -> PathBuf {
         self.folder.path.join(log)
+    }
+
+    /// What the last run with no cap printed, or nothing if its log cannot be read.
+    pub fn output_of_the_last_control(&self) -> String {
+        let bytes = std::fs::read(self.log_path(&self.last_controls_log)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// The path of `run`'s recording, if it left one.
@@ -291,6 +300,7 @@ impl<'a> Executor<'a> {
         if trial.purpose.cap().is_none() {
             self.part = trial.evidence.part.or(self.part);
             self.last_control = Some(trial.evidence.clone());
+            self.last_controls_log.clone_from(&trial.log);
         }
     }
 }

@@ -128,7 +128,7 @@ impl Executor<'_> {
             timeout: Some(spec.timeout.saturating_mul(slowdown)),
             too_slow_after: spec.too_slow_after,
             stop: self.stops.next(spec.value, options.r#for),
-            on_long_job: (self.cost.trials == 0 && options.ready_url.is_none())
+            on_long_job: (self.cost.trials == 0 && !options.is_a_server())
                 .then(|| self.progress.suggester_of_for()),
             keeps_a_failure: spec.purpose.cap().is_none(),
             keeps_an_unfinished_run: spec.keeps_an_unfinished_run,

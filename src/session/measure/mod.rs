@@ -29,4 +29,4 @@ pub use controls::{
 };
 pub use measurement::Measurement;
 pub use speed::SpeedRow;
-pub use stages::{measure, measure_from, reject_unworkable_options};
+pub use stages::{measure_from, reject_unworkable_options};

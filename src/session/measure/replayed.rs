@@ -34,7 +34,14 @@ pub fn of(executor: &Executor, control: &Evidence) -> Option<Result<Prediction, 
             has_tensors.then_some(Err(NoPrediction::TooManyEvents))
         }
         Recorded::File(_) => {
-            from_file(&executor.recording_of(control)?, executor.card()?.index, limited)
+            let path = executor.recording_of(control)?;
+            let prediction = from_file(&path, executor.card()?.index, limited)?;
+            // A pinned server can do without none of its tensors.
+            let may_go_without = !control.counts.is_pinned;
+            Some(
+                prediction
+                    .map(|it| Prediction { doubt: it.doubt.filter(|_| may_go_without), ..it }),
+            )
         }
     }
 }

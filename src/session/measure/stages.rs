@@ -1,6 +1,5 @@
 //! A case's stages: its first control, then for each GPU the search, and ballast.
 
-use super::controls::first_controls;
 use super::measurement::{Caps, Measurement};
 use super::partial::{TrafficCurve, seen_below};
 use super::replayed;
@@ -25,13 +24,8 @@ use itertools::Itertools;
 const TRIALS_FOR_A_REPEAT: usize = 10;
 const FEWEST_TRIALS: usize = 30;
 
-/// Measures a case. There is one measurement for each GPU that it uses, or one of host memory.
-pub fn measure(executor: &mut Executor) -> Result<Vec<Measurement>> {
-    let controls = first_controls(executor)?;
-    measure_from(executor, controls)
-}
-
-/// Measures a case whose first `controls` have already run. There is at least one.
+/// Measures a case whose first `controls` have already run, of which there is at least one. There is
+/// one measurement for each GPU that it uses, or one of host memory.
 pub fn measure_from(
     executor: &mut Executor,
     mut controls: Vec<Evidence>,
@@ -298,5 +292,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         is_thorough: thorough,
         // A budget must not lie in a window of failing caps, so each window's edges are run.
         tries_every_edge: budget.is_some(),
+        // The answer's `vllm serve` line is said to have run under that cap.
+        runs_the_recommended_cap: executor.options().is_on_vllm(),
     })
 }

@@ -57,6 +57,7 @@ pub fn of_prepared_case(prepared: &PreparedCase, status: Status) -> Summary {
         runtime: model.map(|model| model.runtime_label.clone()).unwrap_or_default(),
         settings: values.map(|(name, value)| format!("{name}={value}")).join(";"),
         weights_mib: model.map(|model| model.weights),
+        serve_line: prepared.serve_line(None),
         ..of_case(prepared.case, status)
     }
 }

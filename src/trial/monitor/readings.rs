@@ -56,6 +56,10 @@ pub struct Counts {
     pub size_reads: u64,
     /// Whether it asked for the card's total size, and was told the cap.
     pub was_told_the_cap: bool,
+    /// Whether it is a server whose sizes minvram has set, and whose clients check its whole job. The
+    /// sizes of its tensors then differ only by when the requests arrive.
+    #[serde(default)]
+    pub is_pinned: bool,
 }
 
 /// The totals of memory that were compared with the cap. See [`crate::ledger::CapLevels`].
@@ -149,6 +153,20 @@ impl Counts {
             read_free_size_when_short: work.size_reads_when_short.get() > 0,
             size_reads: work.size_reads.get().saturating_add(work.size_reads_when_short.get()),
             was_told_the_cap: work.was_told_the_cap.get() != 0,
+            is_pinned: false,
+        }
+    }
+
+    /// The same counts for a server that [`Self::is_pinned`]. It reads the card's size only to log it.
+    pub fn of_a_pinned_server(self) -> Self {
+        Self {
+            is_pinned: true,
+            read_free_size: false,
+            read_free_size_when_short: false,
+            size_reads: 0,
+            was_told_the_cap: false,
+            retried_in_place: false,
+            ..self
         }
     }
 

@@ -3,6 +3,7 @@
 use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::exit::{Failure, Status};
 use crate::io::secrets;
+use crate::models::VllmServer;
 use crate::scenario::{Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -36,6 +37,8 @@ pub struct Program {
     /// Where it runs, if not where minvram does.
     pub folder: Option<PathBuf>,
     pub server: Option<Server>,
+    /// The model on vLLM that it serves, if it does. That makes each trial's command.
+    pub vllm: Option<VllmServer>,
     /// A script for `sh` that runs before each trial.
     pub prepare: Option<Template>,
     /// Whether each trial gets empty compile and tuning caches.
@@ -45,7 +48,10 @@ pub struct Program {
 impl Program {
     /// Its command, with its trial's `values` filled in.
     pub fn words(&self, values: &Values) -> Vec<OsString> {
-        self.command.iter().map(|word| word.fill(values)).collect()
+        match &self.vllm {
+            Some(vllm) => vllm.command(values),
+            None => self.command.iter().map(|word| word.fill(values)).collect(),
+        }
     }
 
     /// The whole path of the folder that the command starts in.

@@ -44,6 +44,11 @@ impl Allocator for CachingAllocator {
         }
     }
 
+    fn kept_for_graphs(&self) -> u64 {
+        let is_kept = |block: &&Block| block.pool.is_private() && block.state == BlockState::Cached;
+        self.mapped_blocks().filter(is_kept).map(|block| block.size).sum()
+    }
+
     fn retire_pool(&mut self, pool: u32) {
         self.blocks.pool(PoolId(pool)).is_retired = true;
     }

@@ -4,9 +4,10 @@ mod adapting;
 mod misleading;
 mod varying;
 
-use super::{Measurement, measure};
+use super::{Measurement, first_controls, measure_from};
 use crate::cap::Method;
 use crate::io::exit::{self, Status};
+use crate::session::executor::Executor;
 use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::samples::{crashes, finds_the_card_full, hangs, passes};
 use crate::trial::{Ending, Evidence};
@@ -18,7 +19,10 @@ fn measured(
     case: &Scripted,
     script: impl Fn(ScriptedRun) -> Evidence,
 ) -> Result<Measurement, Status> {
-    match case.run(script, |mut executor| measure(&mut executor)) {
+    let measure = |mut executor: Executor| {
+        first_controls(&mut executor).and_then(|controls| measure_from(&mut executor, controls))
+    };
+    match case.run(script, measure) {
         Ok(mut measurements) => Ok(measurements.remove(0)),
         Err(error) => Err(exit::failure(error).status()),
     }

@@ -22,7 +22,7 @@ macro_rules! embedded {
     };
 }
 
-const FILES: [(&str, &str); 13] = embedded![
+const FILES: [(&str, &str); 20] = embedded![
     "__main__.py",
     "minvram_runner/__init__.py",
     "minvram_runner/architecture.py",
@@ -34,6 +34,13 @@ const FILES: [(&str, &str); 13] = embedded![
     "minvram_runner/inputs.py",
     "minvram_runner/quantisation.py",
     "minvram_runner/rules.py",
+    "minvram_runner/serving/__init__.py",
+    "minvram_runner/serving/arguments.py",
+    "minvram_runner/serving/cache.py",
+    "minvram_runner/serving/commands.py",
+    "minvram_runner/serving/description.py",
+    "minvram_runner/serving/load.py",
+    "minvram_runner/serving/server.py",
     "minvram_runner/weights.py",
     "minvram_runner/work.py"
 ];
@@ -90,10 +97,15 @@ impl Interpreter {
         programs.into_iter().map(interpreter).collect()
     }
 
+    /// The start of every command line: the interpreter, and the runner.
+    pub fn start(&self) -> Result<Vec<OsString>, Failure> {
+        let archive = &ARCHIVE.as_ref().map_err(Failure::clone)?.path;
+        Ok(vec![(&self.program).into(), archive.into()])
+    }
+
     /// The command line that gives the runner `command` and its `request`.
     pub fn words(&self, command: &str, request: &Value) -> Result<Vec<OsString>, Failure> {
-        let archive = &ARCHIVE.as_ref().map_err(Failure::clone)?.path;
-        Ok(vec![(&self.program).into(), archive.into(), command.into(), request.to_string().into()])
+        Ok([self.start()?, vec![command.into(), request.to_string().into()]].concat())
     }
 
     /// Runs `command`, and turns a refusal into a failure.
@@ -102,7 +114,8 @@ impl Interpreter {
         python.args(&self.words(command, request)?[1..]).current_dir(&self.folder);
         python.env("HF_HUB_VERBOSITY", "error").envs(self.environment.iter().cloned());
         // A download shows its progress. Otherwise the libraries' remarks would bury the cause.
-        python.stderr(if command == "describe" { Stdio::piped() } else { Stdio::inherit() });
+        let is_quiet = command.ends_with("describe");
+        python.stderr(if is_quiet { Stdio::piped() } else { Stdio::inherit() });
         let output = match python.output() {
             Ok(output) => output,
             Err(_) if !self.is_chosen => return Ok(Reply::NoPython),
@@ -110,18 +123,19 @@ impl Interpreter {
         };
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-        // A library's error may quote the token, or an address with a password.
-        let printable = |text: &str| printable(&secrets::hide_keys(text));
-        match stdout.lines().rev().find_map(|line| serde_json::from_str(line).ok()) {
-            Some(Reply::Mistake(cause)) => Err(Failure::BadInput(printable(&cause))),
-            Some(Reply::Unavailable(cause)) => Err(Status::Error.because(printable(&cause))),
-            Some(reply) => Ok(reply),
-            None => Err(Status::Error.because(format!(
+        Reply::in_output(&stdout).unwrap_or_else(|| {
+            let last = stderr.lines().last().unwrap_or("Is it Python 3.9 or later?");
+            Err(Status::Error.because(format!(
                 "{self} gave no answer about the model ({}). {}",
                 output.status,
-                printable(stderr.lines().last().unwrap_or("Is it Python 3.9 or later?"))
-            ))),
-        }
+                printable(&secrets::hide_keys(last))
+            )))
+        })
+    }
+
+    /// The failure for a reply that does not answer what was asked.
+    pub fn gave_no_answer(&self) -> Failure {
+        Status::Error.because(format!("{self} gave no answer about the model"))
     }
 }
 

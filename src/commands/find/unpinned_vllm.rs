@@ -1,0 +1,103 @@
+//! Spots a plain `vllm serve` that has sized its cache by the card, and says how to pin it.
+//!
+//! It goes by lines that vLLM 0.26 and 0.36 both log, and only where no size was given for the cache.
+
+use crate::io::size::Mib;
+use crate::io::words::{counted, wrapped};
+use crate::ledger::MIB;
+use crate::models::{SHARE_OF_THE_CARD, USUAL_TOKENS_A_STEP};
+use crate::scenario::{Template, Values};
+use crate::session::{PreparedCase, retyped};
+use itertools::Itertools;
+use regex::Regex;
+
+/// Room for the block that vLLM keeps back, and for the rounding of its log.
+const SPARE_CACHE: Mib = 32;
+
+/// The cache of one run, by its log.
+#[derive(Debug, PartialEq)]
+struct LoggedCache {
+    mib: f64,
+    /// The length of the longest request, and how many of those the cache holds.
+    length: u64,
+    requests: f64,
+    /// The most requests that the log shows to have run at once.
+    most_running: u64,
+}
+
+impl LoggedCache {
+    fn read(log: &str) -> Option<Self> {
+        let all = |pattern: &str| -> Vec<f64> {
+            let pattern = Regex::new(pattern).expect("the pattern is valid");
+            let found = pattern.captures_iter(log);
+            found.filter_map(|it| it[1].replace(',', "").parse().ok()).collect()
+        };
+        // From 0.36 on, that figure is a first guess, and the cache is extended after the warm-up.
+        let planned = all(r"Available KV cache memory: ([\d.]+) GiB").pop()?;
+        let extended = all(r"Extended KV cache to \d+ blocks \(([\d.]+) GiB").pop();
+        let length = all(r"Maximum concurrency for ([\d,]+) tokens").pop()?;
+        Some(Self {
+            mib: 1024.0 * extended.unwrap_or(planned),
+            length: length as u64,
+            requests: all(r"KV cache size: ([\d,]+) tokens").pop()? / length,
+            most_running: all(r"Running: (\d+) reqs").into_iter().fold(0.0, f64::max) as u64,
+        })
+        .filter(|it| it.requests.is_finite() && it.requests >= 1.0)
+    }
+}
+
+/// The advice for a case whose first control wrote this `log`. `None` unless it is such a server.
+pub fn advice(prepared: &PreparedCase, log: &str) -> Option<String> {
+    let words = prepared.program.command.iter().map(Template::text).collect_vec();
+    let text = words.join(" ").replace('_', "-");
+    if prepared.program.server.is_none() || text.contains("--num-gpu-blocks-override") {
+        return None;
+    }
+    let cache = LoggedCache::read(log)?;
+    let own_batch = Regex::new(r"--max-num-seqs[ =](\d+)").ok()?.captures(&text);
+    let own_batch = own_batch.and_then(|it| it[1].parse::<u64>().ok());
+    let batch = own_batch.unwrap_or(cache.most_running).clamp(1, cache.requests as u64);
+    let each = cache.mib / cache.requests;
+    let bytes = ((each * batch as f64).ceil() as Mib + SPARE_CACHE) * MIB;
+    let unless_given =
+        |flag: &str, value: u64| (!text.contains(flag)).then(|| format!("{flag} {value}"));
+    let flags = [
+        unless_given("--max-num-seqs", batch),
+        unless_given("--max-num-batched-tokens", USUAL_TOKENS_A_STEP.max(batch)),
+        Some(format!("--kv-cache-memory-bytes {bytes}")),
+        Some(format!("--gpu-memory-utilization {SHARE_OF_THE_CARD}")),
+    ];
+    let flags = flags.iter().flatten().join(" ");
+    // Flags can be appended only to a command that is vLLM's own, and is shown whole.
+    let find = retyped::find_command(prepared, &Values::new());
+    let ends_in_vllm = words.iter().any(|word| word == "serve") && find.contains(" serve ");
+    let (what_to_do, line) = match ends_in_vllm && prepared.case.scenario().is_none() {
+        true => ("measure this instead", format!("{find} {flags}")),
+        false => ("add this to vllm serve", flags),
+    };
+    let paragraph = format!(
+        "This vLLM sizes itself by the card, so its need here is not the least that it can serve \
+         in. It took {:.0} MiB for a cache, where one request of {} tokens takes {each:.0}. \
+         --runtime vllm sizes it for a load. Or, for {} of that length, {what_to_do}:",
+        cache.mib,
+        cache.length,
+        counted(batch, "request"),
+    );
+    Some(format!("{}\n\n{line}", wrapped(&paragraph, 80)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cache_that_was_extended_after_the_warm_up_counts_at_its_last_size() {
+        let log = "Available KV cache memory: 9.00 GiB\n\
+                   Extended KV cache to 8192 blocks (8.00 GiB).\n\
+                   GPU KV cache size: 131,072 tokens, Maximum concurrency for 2,048 tokens per request: 64.00x\n\
+                   Running: 7 reqs\nRunning: 0 reqs";
+        let expected = LoggedCache { mib: 8192.0, length: 2048, requests: 64.0, most_running: 7 };
+        assert_eq!(LoggedCache::read(log), Some(expected));
+        assert_eq!(LoggedCache::read(log.split_once('\n').unwrap().1), None);
+    }
+}
