@@ -214,7 +214,9 @@ impl Options {
     /// Rejects the options with which `--for` cannot stop a job after `time`.
     fn require_a_job_to_stop(&self, time: Duration) -> Result<(), &'static str> {
         if self.is_a_server() {
-            Err("--for stops a job, and a server runs for as long as its load: make that end")
+            Err(
+                "--for stops a job, and a server runs for as long as its --load or its requests: make those end",
+            )
         } else if self.method.measures_host_memory() {
             Err("--for counts work on a GPU, and a model on the CPU does none")
         } else if self.timeout.is_some_and(|timeout| timeout <= time) {

@@ -62,7 +62,7 @@ impl Supervisor<'_, '_> {
     /// Waits until the server answers at `url`. Returns an ending only if the trial ends first. The
     /// command may exit 0 and leave a daemon as the server.
     pub fn until_ready(&mut self, url: String) -> Result<Option<Ending>> {
-        let readiness = Readiness::watch(url)?;
+        let readiness = Readiness::watch(url, self.program.vllm.is_none())?;
         while !readiness.is_ready() {
             if let Some(status) = self.exit_within(POLL)?
                 && (status != 0 || self.tree.is_gone(POLL)?)

@@ -55,7 +55,10 @@ fn the_documented_columns_and_kinds_are_those_of_an_explanation() {
     bench.minvram(&line).expect(0, "");
     let rows = bench.rows("out/explain.csv");
     assert_eq!(listed(page, "| column"), set(rows[0].columns()));
-    assert_eq!(listed(page, "| kind"), rows.iter().map(|row| row.text("kind").into()).collect());
+    let line = format!("explain --out vllm '{ROOT}/tests/fixtures/results-on-vllm'");
+    bench.minvram(&line).expect(0, "");
+    let rows = rows.into_iter().chain(bench.rows("vllm/explain.csv"));
+    assert_eq!(listed(page, "| kind"), rows.map(|row| row.text("kind").into()).collect());
 }
 
 #[test]

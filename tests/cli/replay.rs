@@ -71,6 +71,24 @@ fn real_recordings_predict_what_was_measured() {
     }
 }
 
+/// vLLM 0.26 with an 8B model, which really failed at 17696 MiB and passed at 17728. It limits the
+/// splitting of blocks only while it loads, and its engine is a worker of multiprocessing.
+#[test]
+fn a_real_vllm_is_replayed_explained_and_planned_from() {
+    let (bench, folder) = (Bench::new(), format!("'{ROOT}/tests/fixtures/results-on-vllm'"));
+    let explained = bench.minvram(&format!("explain {folder}")).expect(0, "").stdout;
+    let explained = Vec::from_iter(explained.split_whitespace()).join(" ");
+    for part in [
+        "17706 MiB at the tightest moment (predicted minimum)",
+        "26 0% CUDA graphs",
+        "1090 key/value cache throughout attn_utils.py:186 in _allocate_kv_cache",
+    ] {
+        assert!(explained.contains(part), "{explained}");
+    }
+    let plan = bench.minvram(&format!("plan {folder} --gpus l4")).expect(0, "").stdout;
+    assert!(plan.lines().last().unwrap().contains("--kv-cache-memory-bytes 1142947840"));
+}
+
 #[test]
 fn a_search_runs_only_the_predicted_brackets_and_stores_the_prediction_apart() {
     let (bench, summary) = search(ONCE, LATE_LIBRARY);

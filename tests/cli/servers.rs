@@ -123,7 +123,7 @@ fn bad_server_options_are_refused() {
     let cases = [
         ("--load true -- workload", "needs --ready-url"),
         ("--ready-url localhost:80 -- workload", "write it like"),
-        ("--ready-url http://127.0.0.1:1/ --model resnet18", "is no server"),
+        ("--ready-url http://127.0.0.1:1/ --model resnet18", "takes no --ready-url"),
     ];
     for (line, cause) in cases {
         Bench::new().refuses(line, 2, cause);

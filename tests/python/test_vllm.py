@@ -194,7 +194,7 @@ def test_a_preset_needs_no_download_and_a_token_is_never_shown(machine):
         ("--model tiny --engine-args '--max-num-seqs 2'", 2, "--max-num-seqs: set the parameter batch"),
         ("--model tiny --engine-args=--bogus", 2, "vLLM does not take --engine-args: unrecognized arguments: --bogus"),
         ("--model tiny --device cpu", 2, "measures a GPU's memory"),
-        ("--model tiny --for 5s", 2, "a server runs for as long as its load"),
+        ("--model tiny --for 5s", 2, "--for stops a job, and a server runs"),
         ("--model tiny --param weights=real", 2, "With weights=random, the config alone is enough"),
         ("--model tiny --max 1GiB", 125, "the weights do not fit in the 1024 MiB of --max"),
     ],

@@ -1,7 +1,7 @@
 //! Says what a model on vLLM needs its memory for.
 
 use crate::io::size::{Mib, held_mib};
-use crate::recording::owners::{Breakdown, RecordedRun, Role};
+use crate::recording::owners::{Breakdown, RecordedRun, Role, WhichMoment};
 use crate::session::executor::Executor;
 use crate::session::measure::Measurement;
 
@@ -21,11 +21,18 @@ pub fn of(
     let (graphs, cuda) = (of_role(Role::Graphs), of_role(Role::Cuda));
     let rest = measurement.caps.minimum.checked_sub(weights + cache + graphs + cuda)?;
     let (batch, length) = (server.requests.batch, server.requests.length());
-    Some(vec![
-        ("Weights", weights, String::new()),
-        ("Cache", cache, format!("for {batch} × {length} tokens")),
-        ("Graphs", graphs, "the pools of CUDA graphs".into()),
-        ("CUDA", cuda, "its context, kernels and libraries".into()),
-        ("The rest", rest, "activations and buffers, with what PyTorch caches for them".into()),
-    ])
+    let others = match breakdown.basis {
+        WhichMoment::Peak => "activations, buffers and CUDA graphs",
+        _ => "activations and buffers, with what PyTorch caches for them",
+    };
+    let parts = [
+        Some(("Weights", weights, String::new())),
+        Some(("Cache", cache, format!("for {batch} × {length} tokens"))),
+        // Only a replay tells their pools from the rest.
+        (breakdown.basis != WhichMoment::Peak)
+            .then(|| ("Graphs", graphs, "the pools of CUDA graphs".into())),
+        Some(("CUDA", cuda, "its context, kernels and libraries".into())),
+        Some(("The rest", rest, others.into())),
+    ];
+    Some(parts.into_iter().flatten().collect())
 }

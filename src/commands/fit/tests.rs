@@ -123,6 +123,21 @@ fn a_need_that_varies_gets_a_value_that_holds_in_every_run() {
 }
 
 #[test]
+fn what_a_control_needed_counts_against_a_value_whose_capped_runs_were_lucky() {
+    let (case, turn) = (case(ONCE), std::cell::Cell::new(0));
+    // Only the runs with no cap meet the large input, with which 88 is the most that fits.
+    let script = |run: ScriptedRun| {
+        turn.set(turn.get() + 1);
+        let mib = 626 + n(run) * if run.cap == Some(ROOM) { 20 } else { 37 } + 2 * (turn.get() % 3);
+        let mut evidence = run.needs(mib);
+        evidence.counts.distinct_bytes = turn.get();
+        evidence
+    };
+    let largest = fitted(&case, script).unwrap()["largest"].as_u64().unwrap();
+    assert!((40..=88).contains(&largest), "{largest}");
+}
+
+#[test]
 fn a_program_that_needs_less_from_some_value_on_still_fits_there() {
     let script = |run: ScriptedRun| {
         let mut evidence = passes(526 + if n(run) < 20 { 1000 + n(run) } else { 10 * n(run) });

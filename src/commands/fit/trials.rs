@@ -312,7 +312,7 @@ impl<'a> Fitter<'a, '_> {
             value: Some(value),
             ..TrialSpec::control(self.options, Purpose::Comparison)
         };
-        let failure = match beyond::run_control(self.executor, spec) {
+        let failure = match beyond::run_control(self.executor, self.recorded_if_of_use(spec)) {
             Ok(control) => return self.add(control),
             Err(error) => error.downcast::<Failure>()?,
         };
@@ -340,8 +340,11 @@ impl<'a> Fitter<'a, '_> {
         };
         let (standard, sizes_rounds) =
             (Standard::for_a_value(self.options, controls), !self.any(CapTrials::has_passed));
-        let spec = TrialSpec { value: Some(value), standard, sizes_rounds, ..spec };
-        // Nothing is gained by recording a program that has had no replay.
+        self.recorded_if_of_use(TrialSpec { value: Some(value), standard, sizes_rounds, ..spec })
+    }
+
+    /// Has `spec`'s run recorded, to learn its need. That gains nothing for a program with no replay.
+    fn recorded_if_of_use(&self, spec: TrialSpec) -> TrialSpec {
         let mut passes = self.values.values().flat_map(CapTrials::passes);
         let has_replays = passes.next().is_none_or(|pass| pass.evidence.predicted.is_some());
         if has_replays { spec.recorded(self.options) } else { spec }
@@ -373,7 +376,8 @@ impl<'a> Fitter<'a, '_> {
         Ok(())
     }
 
-    fn add_control(&mut self, value: u64, trial: JudgedTrial) {
+    fn add_control(&mut self, value: u64, mut trial: JudgedTrial) {
+        replayed::add_to(&mut trial.evidence, self.executor);
         let verdict = measure::require_usable_control(&trial, self.executor)
             .and_then(|()| measure::require_figures(&trial, self.executor));
         let trials = self.trials_of(value);

@@ -1,10 +1,11 @@
 //! Says whether a value fits when its need varies from run to run, and one pass may be luck.
 
 use crate::io::size::Mib;
+use crate::judge::CapTrials;
 use crate::judge::variation::{FEWEST_FOR_A_VERDICT, samples_for_a_verdict};
-use crate::judge::{CapTrials, JudgedTrial};
 use crate::scenario::Options;
 use crate::search::Needs;
+use crate::trial::Evidence;
 use std::collections::BTreeMap;
 
 /// A value is run this many times before the search goes by it.
@@ -20,16 +21,23 @@ pub fn is_seen(values: &BTreeMap<u64, CapTrials>) -> bool {
         .any(|trials| trials.varies() || (!trials.has_passed() && trials.passes().next().is_some()))
 }
 
-/// What one pass needed: its minimum by replay, or else what it was seen to.
-fn need_of(JudgedTrial { evidence, .. }: &JudgedTrial) -> Option<Mib> {
+/// What one run needed: its minimum by replay, or else what it was seen to.
+fn need_of(run: &Evidence) -> Option<Mib> {
     // A pass that had to drop its cache has a peak at the cap, whatever it needs.
-    let seen = evidence.usages.iter().map(|it| it.levels.highest_retry.unwrap_or(it.peak)).max();
-    evidence.predicted.as_ref().filter(|_| evidence.usages.len() == 1).map(|it| it.minimum).or(seen)
+    let seen = run.usages.iter().map(|it| it.levels.highest_retry.unwrap_or(it.peak)).max();
+    run.predicted.as_ref().filter(|_| run.usages.len() == 1).map(|it| it.minimum).or(seen)
 }
 
-/// The needs of a value's passes.
+/// The needs of a value's passes and of its controls. A control's peak is left out if it may hold a
+/// cache, or a share of a card that is larger.
 pub fn needs_of(trials: &CapTrials) -> Option<Needs> {
-    Needs::of(trials.passes().filter_map(need_of))
+    let passes = || trials.passes().map(|probe| &probe.evidence);
+    let gives_way = passes().any(|run| run.counts.refusals() + run.counts.reclaims > 0);
+    let shows_its_need = |control: &&Evidence| {
+        !control.counts.read_free_size && (control.predicted.is_some() || !gives_way)
+    };
+    let controls = trials.controls.iter().filter(shows_its_need).filter(|_| trials.varies());
+    Needs::of(passes().chain(controls).filter_map(need_of))
 }
 
 /// Whether a value has passed often enough to tell, and is still too likely to need more than `room`.

@@ -58,6 +58,7 @@ impl<'a, A: Allocator> Player<'a, A> {
             Operation::Make(tensor) => fits = allocator.make(tensor, room) || tensor.is_optional,
             Operation::Free(slot) => allocator.free(slot),
             Operation::EmptyCache => allocator.empty_cache(),
+            Operation::SplitAll => allocator.split_all(),
             Operation::RetirePool(pool) => allocator.retire_pool(pool),
             Operation::Outside(bytes) => {
                 room.others = room.others - std::mem::replace(outside, bytes) + bytes;

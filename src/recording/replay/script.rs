@@ -47,6 +47,8 @@ pub enum Operation {
     EmptyCache,
     /// Lets this pool's memory be given back from now on, because its CUDA graph is gone.
     RetirePool(u32),
+    /// Lifts any limit on the size of the blocks that are split.
+    SplitAll,
     /// Changes what the process holds outside the allocator to so many bytes. A refusal here does
     /// not make the allocator drop its cache.
     Outside(u64),
@@ -86,6 +88,7 @@ pub trait Allocator: Clone + Send + Sync {
     /// Frees the tensor in `slot`, or does nothing if that tensor was refused.
     fn free(&mut self, slot: u32);
     fn empty_cache(&mut self);
+    fn split_all(&mut self);
     fn retire_pool(&mut self, pool: u32);
     /// What the allocator holds of the card, for tensors or as cache.
     fn reserved(&self) -> u64;

@@ -220,7 +220,7 @@ fn least_need<A>(script: &ReplayScript<A>, limited: Limited) -> Mib {
             Operation::Free(slot) => *tensors -= sizes[slot as usize],
             Operation::Outside(bytes) => *outside = bytes,
             Operation::Exit => (*tensors, *outside) = (0, 0),
-            Operation::EmptyCache | Operation::RetirePool(_) => {}
+            Operation::EmptyCache | Operation::RetirePool(_) | Operation::SplitAll => {}
         }
         total += *tensors + *outside;
         most = most.max(match limited {

@@ -37,11 +37,11 @@ pub fn ensure_url_is_free(url: &str) -> Result<()> {
 }
 
 impl Readiness {
-    /// Starts to poll `url`.
-    pub fn watch(url: String) -> Result<Self> {
+    /// Starts to poll `url`. If it `may_be_wrong`, a long wait gets a note.
+    pub fn watch(url: String, may_be_wrong: bool) -> Result<Self> {
         let is_ready = Arc::new(AtomicBool::new(false));
         let flag = Arc::downgrade(&is_ready);
-        thread::Builder::new().spawn(move || poll(&url, &flag))?;
+        thread::Builder::new().spawn(move || poll(&url, may_be_wrong, &flag))?;
         Ok(Self(is_ready))
     }
 
@@ -51,7 +51,7 @@ impl Readiness {
 }
 
 /// Asks `url` until it answers 2xx, and then sets `is_ready`. It stops once nobody holds that flag.
-fn poll(url: &str, is_ready: &Weak<AtomicBool>) {
+fn poll(url: &str, may_be_wrong: bool, is_ready: &Weak<AtomicBool>) {
     let (started, mut has_noted) = (Instant::now(), false);
     while is_ready.strong_count() > 0 {
         let (seen, patience) = match ask(url) {
@@ -68,7 +68,7 @@ fn poll(url: &str, is_ready: &Weak<AtomicBool>) {
             Ok(status) => (status.to_string(), NOTE_AFTER),
             Err(error) => (error.to_string(), NOTE_AFTER),
         };
-        if started.elapsed() > patience && !has_noted {
+        if may_be_wrong && started.elapsed() > patience && !has_noted {
             has_noted = true;
             console::note(printable(&format!(
                 "still waiting for {}: {seen}. Is --ready-url right? It waits until --timeout",

@@ -44,6 +44,10 @@ impl Allocator for CachingAllocator {
         }
     }
 
+    fn split_all(&mut self) {
+        self.settings.max_split = u64::MAX;
+    }
+
     fn kept_for_graphs(&self) -> u64 {
         let is_kept = |block: &&Block| block.pool.is_private() && block.state == BlockState::Cached;
         self.mapped_blocks().filter(is_kept).map(|block| block.size).sum()

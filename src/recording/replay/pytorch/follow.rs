@@ -18,6 +18,17 @@ use std::collections::BTreeMap;
 const LARGEST: u64 = 1 << 40;
 const HIGHEST_ADDRESS: u64 = 1 << 57;
 
+/// The settings with which vLLM loads its weights. It makes them by a call, and then takes them back.
+const WHILE_LOADING: &str = "max_split_size_mb:20";
+
+/// What a process's allocator may have been set to.
+#[derive(Clone, Copy)]
+struct Candidate {
+    settings: AllocatorSettings,
+    /// The position of the event from which blocks of any size are split, whatever the settings say.
+    splits_all_from: Option<u32>,
+}
+
 /// A step, with the position of the event that it comes from.
 struct RecordedStep {
     event: u32,
@@ -36,14 +47,12 @@ pub fn script(
     let (mut allocators, mut each_process) = (Vec::new(), Vec::new());
     let pids = processes.keys().copied().collect();
     for (process, positions) in (0..).zip(processes.into_values()) {
-        let follow = |settings| follow_by_the_best_ties(events, &positions, settings);
-        let StepWriter { model, steps, .. } = texts
-            .clone()
-            .map(AllocatorSettings::parse)
-            .find_map(follow)
-            .ok_or(Unusable::NotReproduced)?
-            .writer;
-        allocators.push(CachingAllocator::new(model.settings));
+        let lasting = texts.clone().map(AllocatorSettings::parse).map(Candidate::lasting);
+        let passing = std::iter::once_with(|| while_loading(events, &positions)).flatten();
+        let Follower { writer: StepWriter { steps, .. }, candidate, .. } = (lasting.chain(passing))
+            .find_map(|candidate| follow_by_the_best_ties(events, &positions, candidate))
+            .ok_or(Unusable::NotReproduced)?;
+        allocators.push(CachingAllocator::new(candidate.settings));
         each_process.push(steps.into_iter().map(move |(event, operation)| RecordedStep {
             event,
             step: ProcessStep { process, operation },
@@ -76,46 +85,65 @@ fn events_by_process(events: &[Event], gpu: u32) -> BTreeMap<u32, Vec<u32>> {
     processes
 }
 
+impl Candidate {
+    fn lasting(settings: AllocatorSettings) -> Self {
+        Self { settings, splits_all_from: None }
+    }
+}
+
+/// The settings of [`WHILE_LOADING`], for as long as they reproduce the process. No event shows when
+/// they end. `None` if they never do, since any other lasting limit might fit as well.
+fn while_loading(events: &[Event], positions: &[u32]) -> Option<Candidate> {
+    let candidate = Candidate::lasting(AllocatorSettings::parse(WHILE_LOADING));
+    let end = follow(events, positions, candidate, usize::MAX).err()?;
+    Some(Candidate { splits_all_from: Some(end), ..candidate })
+}
+
 /// Follows a process by the rule for ties that puts the most tensors where they really were.
 /// Nothing else in a recording shows which rule its PyTorch has.
 fn follow_by_the_best_ties(
     events: &[Event],
     positions: &[u32],
-    settings: AllocatorSettings,
+    mut candidate: Candidate,
 ) -> Option<Follower> {
     let mut best: Option<Follower> = None;
     for ties in [Ties::LowerAddress, Ties::OlderSegment, Ties::OlderBlock] {
         let to_beat = best.as_ref().map_or(usize::MAX, |best| best.misplaced);
-        best = follow(events, positions, AllocatorSettings { ties, ..settings }, to_beat).or(best);
+        candidate.settings.ties = ties;
+        best = follow(events, positions, candidate, to_beat).ok().or(best);
     }
     best
 }
 
-/// Follows the process whose events are at `positions`. `None` if the model does not reproduce it,
-/// or misplaces as many tensors as `to_beat`.
+/// Follows the process whose events are at `positions`. The error is the position at which the model
+/// no longer reproduces it, or has misplaced as many tensors as `to_beat`.
 fn follow(
     events: &[Event],
     positions: &[u32],
-    settings: AllocatorSettings,
+    candidate: Candidate,
     to_beat: usize,
-) -> Option<Follower> {
+) -> Result<Follower, u32> {
     if to_beat == 0 {
-        return None;
+        return Err(0);
     }
     let own = |&position: &u32| (position, events[position as usize].what);
     let mut owners =
         owners::of_tensors(positions.iter().map(|position| own(position).1)).into_iter();
     let mut next_reserved = positions.iter().map(own).filter_map(reserved_after).peekable();
-    let mut follower = Follower::new(settings);
+    let mut follower = Follower::new(candidate);
     for (position, what) in positions.iter().map(own) {
         while next_reserved.next_if(|&(at, _)| at < position).is_some() {}
         follower.writer.position = position;
-        follower.step(what, next_reserved.peek().map(|&(_, reserved)| reserved), &mut owners)?;
+        if candidate.splits_all_from == Some(position) {
+            follower.writer.split_all();
+        }
+        let reserved = next_reserved.peek().map(|&(_, reserved)| reserved);
+        follower.step(what, reserved, &mut owners).ok_or(position)?;
         if follower.misplaced >= to_beat {
-            return None;
+            return Err(position);
         }
     }
-    Some(follower)
+    Ok(follower)
 }
 
 /// For a tensor's event, its position and what the allocator held after it.
@@ -128,6 +156,7 @@ fn reserved_after((position, what): (u32, What)) -> Option<(u32, u64)> {
 
 /// Feeds one process's events to the model, and has its script written.
 struct Follower {
+    candidate: Candidate,
     writer: StepWriter,
     /// How many tensors the model has put at another address than the real allocator did.
     misplaced: usize,
@@ -138,8 +167,9 @@ struct Follower {
 }
 
 impl Follower {
-    fn new(settings: AllocatorSettings) -> Self {
-        Self { writer: StepWriter::new(settings), misplaced: 0, held: 0, reserved: 0 }
+    fn new(candidate: Candidate) -> Self {
+        let writer = StepWriter::new(candidate.settings);
+        Self { candidate, writer, misplaced: 0, held: 0, reserved: 0 }
     }
 
     /// Follows one event. `next_reserved` is what the allocator holds after the next tensor's

@@ -68,6 +68,11 @@ impl StepWriter {
         self.add(Operation::RetirePool(pool.0));
     }
 
+    pub fn split_all(&mut self) {
+        self.model.split_all();
+        self.add(Operation::SplitAll);
+    }
+
     pub fn empty_cache(&mut self) {
         self.model.empty_cache();
         self.add(Operation::EmptyCache);

@@ -75,6 +75,7 @@ fn take(allocator: &mut CachingAllocator, step: Operation) {
         }
         Operation::Free(slot) => allocator.free(slot),
         Operation::EmptyCache => allocator.empty_cache(),
+        Operation::SplitAll => allocator.split_all(),
         Operation::RetirePool(pool) => allocator.retire_pool(pool),
         Operation::Outside(_) | Operation::Exit => {}
     }
