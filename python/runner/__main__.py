@@ -44,7 +44,7 @@ def answer(command: str, request: dict[str, Any]) -> dict[str, Any]:
     if command == "vllm-cache":
         from minvram_runner.serving.cache import size
 
-        return {"cache": size(request["arguments"])}
+        return {"cache": size(request["arguments"], request["usual_tokens_a_step"])}
     from minvram_runner import downloads, files
 
     if command == "fetch-first":

@@ -6,7 +6,7 @@ mod request;
 mod serving;
 
 pub use request::{ModelRun, Network, PARAMETERS, Python, Runtime, Values, Wanted};
-pub use serving::{SHARE_OF_THE_CARD, USUAL_TOKENS_A_STEP, VllmServer};
+pub use serving::{SHARE_OF_THE_CARD, VllmServer};
 
 use crate::io::exit::Failure;
 

@@ -55,5 +55,5 @@ mod weights_fit;
 pub use listing::listing;
 pub use prepare::ModelCache;
 pub use request::{ModelRun, Network, PARAMETERS, Python, Runtime, Values, Wanted};
-pub use serving::{SHARE_OF_THE_CARD, USUAL_TOKENS_A_STEP, VllmServer};
+pub use serving::{SHARE_OF_THE_CARD, VllmServer};
 pub use transformers::host_memory;

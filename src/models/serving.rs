@@ -5,6 +5,7 @@ use crate::io::secrets;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::ops::Range;
 
 /// The tokens that vLLM reads in one step, unless the user chooses. It is vLLM's own default for a
 /// server on a card of under 70 GiB.
@@ -19,9 +20,11 @@ const RESERVED_BLOCKS: u64 = 1;
 pub struct CacheSizes {
     pub block_bytes: u64,
     /// Numbers of blocks, each with the longest request that it holds, in rising order.
-    pub steps: Vec<(u64, u64)>,
+    pub lengths: Vec<(u64, u64)>,
     /// What the loaded weights take.
     pub weight_bytes: u64,
+    /// The fewest tokens that vLLM can read in one step of its work, and how many it is to read.
+    pub tokens_a_step: Range<u64>,
 }
 
 /// So many requests at once, each with a prompt and new tokens of these lengths.
@@ -72,16 +75,17 @@ impl Requests {
 impl VllmServer {
     /// The size of a cache that holds all the `requests` at their full length.
     pub fn cache_bytes(&self, requests: Requests) -> u64 {
-        let CacheSizes { block_bytes, steps, .. } = &self.cache;
-        let step = steps.iter().find(|&&(_, longest)| requests.length() <= longest);
-        let each = step.or(steps.last()).map_or(0, |&(blocks, _)| blocks);
+        let CacheSizes { block_bytes, lengths, .. } = &self.cache;
+        let enough = lengths.iter().find(|&&(_, longest)| requests.length() <= longest);
+        let each = enough.or(lengths.last()).map_or(0, |&(blocks, _)| blocks);
         (requests.batch.saturating_mul(each) + RESERVED_BLOCKS).saturating_mul(*block_bytes)
     }
 
     /// The words after `vllm serve`.
     fn words(&self, requests: Requests) -> Vec<String> {
         // vLLM warns of a step that is longer than all the requests together.
-        let step = USUAL_TOKENS_A_STEP.min(requests.batch * requests.length());
+        let Range { start: fewest, end: usual } = self.cache.tokens_a_step;
+        let step = usual.min(requests.batch * requests.length()).max(fewest);
         let pinned = [
             Some(("--max-model-len", requests.length().to_string())),
             Some(("--max-num-seqs", requests.batch.to_string())),

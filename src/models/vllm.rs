@@ -106,13 +106,11 @@ impl Vllm {
             return Ok(CacheSizes::default());
         };
         let mut words = vec![server.model.clone(), format!("--max-model-len={longest}")];
-        words.push("--max-num-seqs=1".into());
         words.push(format!("--gpu-memory-utilization={SHARE_OF_THE_CARD}"));
-        let step = format!("--max-num-batched-tokens={USUAL_TOKENS_A_STEP}");
-        words.extend((!server.has_own_step).then_some(step));
         words.extend(server.arguments.iter().cloned().chain(DUMMY_WEIGHTS.map(String::from)));
         words.extend(server.stand_ins.iter().find(|it| *it == NO_TOKENIZER).cloned());
-        let command = python.words("vllm-cache", &json!({ "arguments": words }))?;
+        let request = json!({ "arguments": words, "usual_tokens_a_step": USUAL_TOKENS_A_STEP });
+        let command = python.words("vllm-cache", &request)?;
         let ask = || {
             console::note(format_args!(
                 "asking vLLM how much cache a request of {longest} tokens takes; it loads the model"
@@ -140,6 +138,13 @@ fn settings_of(model: &Servable, wanted: Wanted) -> Result<ModelSettings, Failur
     let mut settings =
         ModelSettings::new(&model.class, inputs, precision, wanted.values, wanted.device, false)
             .map_err(Failure::BadInput)?;
+    if model.quantisation.as_deref() == Some("bitsandbytes") && !settings.has_real_weights {
+        return Err(Failure::BadInput(format!(
+            "vLLM has no dummy weights for bitsandbytes. Measure the checkpoint of {}, with --param \
+             weights=real",
+            wanted.name
+        )));
+    }
     // Each running request has a token in every step.
     let most = model.tokens_a_step.unwrap_or(USUAL_TOKENS_A_STEP);
     if settings.batch as u64 > most {

@@ -54,13 +54,22 @@ class AsyncEngineArgs(SimpleNamespace):
             window=config.get("sliding_window", 1 << 30),
             get_vocab_size=lambda: 32000,
             dtype="torch.bfloat16",
-            quantization=None,
+            quantization=config.get("quantised_with"),
             is_encoder_decoder=False,
-            is_multimodal_model=False,
+            image_tokens=config.get("image_tokens", 0),
+            is_multimodal_model="image_tokens" in config,
         )
 
-    def create_engine_config(self, _):
-        return SimpleNamespace(given=self, model_config=self.create_model_config(), cache_config=SimpleNamespace(block_size=16))
+    def get_batch_defaults(self, _):
+        return {None: 8192}, {None: 1024}
+
+    def create_engine_config(self, context):
+        model = self.create_model_config()
+        tokens = self.max_num_batched_tokens or max(self.get_batch_defaults(1)[0][context], model.image_tokens)
+        assert tokens >= model.image_tokens, "an image does not fit one step"
+        scheduler = SimpleNamespace(max_num_batched_tokens=tokens, enable_chunked_prefill=True)
+        cache = SimpleNamespace(block_size=16)
+        return SimpleNamespace(given=self, model_config=model, scheduler_config=scheduler, cache_config=cache)
 
 
 def get_max_concurrency_for_kv_cache_config(settings, plan):

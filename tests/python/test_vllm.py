@@ -113,6 +113,14 @@ def test_the_cache_follows_what_vllm_says_of_the_model_and_its_arguments(machine
     assert lines[2].count("--max-num-batched-tokens") == 1
 
 
+def test_a_step_is_as_short_as_the_load_allows_but_holds_an_image(machine):
+    machine.model("small-images", image_tokens=256)
+    machine.model("large-images", image_tokens=2496)
+    for model in ["tiny", "small-images", "large-images"]:
+        machine.minvram(f"run --cap 4GiB --runtime vllm --model {model}")
+    assert [flag(shlex.join(words), "--max-num-batched-tokens") for words in machine.served()] == ["144", "2048", "2496"]
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -193,6 +201,9 @@ def test_a_preset_needs_no_download_and_a_token_is_never_shown(machine):
         ("--model tiny --engine-args '-tp 2'", 2, "--tensor-parallel-size: it spreads the model over several GPUs"),
         ("--model tiny --engine-args '--max-num-seqs 2'", 2, "--max-num-seqs: set the parameter batch"),
         ("--model tiny --engine-args=--bogus", 2, "vLLM does not take --engine-args: unrecognized arguments: --bogus"),
+        ("--model tiny --engine-args '--gpu-memory-utilization 0.92'", 2, "minvram sizes the cache"),
+        ("--model tiny/other.json", 2, "vLLM reads only a folder's config.json"),
+        ("--model packed", 2, "vLLM has no dummy weights for bitsandbytes"),
         ("--model tiny --device cpu", 2, "measures a GPU's memory"),
         ("--model tiny --for 5s", 2, "--for stops a job, and a server runs"),
         ("--model tiny --param weights=real", 2, "With weights=random, the config alone is enough"),
@@ -202,6 +213,8 @@ def test_a_preset_needs_no_download_and_a_token_is_never_shown(machine):
 def test_a_mistake_gets_one_line_before_any_trial(machine, options, code, cause):
     machine.model("foo", architectures=["FooForCausalLM"])
     machine.model("bert", architectures=["BertModel"])
+    machine.model("packed", quantised_with="bitsandbytes")
+    machine.project.write("tiny/other.json", json.dumps(CONFIG))
     output = machine.minvram(f"find --runtime vllm {options}", code=code)
     assert any(cause in line for line in output.splitlines()), output
     assert "Traceback" not in output
@@ -221,11 +234,12 @@ def test_a_plain_server_is_told_to_pin_its_cache_and_the_command_works(machine):
     """)  # fmt: skip
     server = "--ready-url http://127.0.0.1:{port}/health --load 'python3 load.py {port}' --settle 0s"
     command = "python3 -m vllm_stand_in serve tiny --port {port} --max-model-len 1600 --max-num-seqs 4"
+    assert "vllm serve never ends" in machine.minvram("find -- vllm serve tiny", code=2)
     output = machine.minvram(f"find --out plain --repeats 1 --step 256MiB {server} -- {command}")
     assert output.index("This vLLM sizes itself by the card") < output.index("trial 2")
     assert "one request of 1600 tokens takes 100" in " ".join(output.split())
     pinned = re.search("^minvram find (.*)", output, re.MULTILINE)[1]
-    assert 401 * MIB <= int(flag(pinned, "--kv-cache-memory-bytes")) <= 440 * MIB
+    assert 401 * MIB <= int(flag(pinned, "--kv-cache-memory-bytes")) <= 502 * MIB
     assert "sizes itself" not in machine.minvram(f"find --out pinned --repeats 1 --step 256MiB {pinned}")
     plain, pinned = (int(machine.rows(f"{out}/summary.csv")[0]["minimum_mib"]) for out in ["plain", "pinned"])
     assert (plain > 6000, pinned) == (True, 2304)

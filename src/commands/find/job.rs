@@ -27,6 +27,7 @@ pub fn list(plan: &RunPlan) -> Result<()> {
 /// Measures every case and prints the answers, with how they fit the `card` of `--like`. Returns the
 /// results folder.
 pub fn measure_all(plan: &RunPlan, card: Option<&LikeCard>) -> Result<PathBuf> {
+    plan.cases.iter().try_for_each(unpinned_vllm::require_a_ready_url)?;
     let mut session = Session::open(plan, plan.run.out.clone(), &[], |preparations| {
         session::reject_common_failure(plan, preparations)
     })?;

@@ -2,17 +2,18 @@
 //!
 //! It goes by lines that vLLM 0.26 and 0.36 both log, and only where no size was given for the cache.
 
+use crate::io::exit::Failure;
 use crate::io::size::Mib;
 use crate::io::words::{counted, wrapped};
 use crate::ledger::MIB;
-use crate::models::{SHARE_OF_THE_CARD, USUAL_TOKENS_A_STEP};
-use crate::scenario::{Template, Values};
+use crate::models::SHARE_OF_THE_CARD;
+use crate::scenario::{Case, Template, Values, Workload};
 use crate::session::{PreparedCase, retyped};
 use itertools::Itertools;
 use regex::Regex;
 
-/// Room for the block that vLLM keeps back, and for the rounding of its log.
-const SPARE_CACHE: Mib = 32;
+/// vLLM keeps one block of its cache back. The log does not give its size, which is under this.
+const LARGEST_BLOCK: f64 = 128.0;
 
 /// The cache of one run, by its log.
 #[derive(Debug, PartialEq)]
@@ -58,16 +59,11 @@ pub fn advice(prepared: &PreparedCase, log: &str) -> Option<String> {
     let own_batch = own_batch.and_then(|it| it[1].parse::<u64>().ok());
     let batch = own_batch.unwrap_or(cache.most_running).clamp(1, cache.requests as u64);
     let each = cache.mib / cache.requests;
-    let bytes = ((each * batch as f64).ceil() as Mib + SPARE_CACHE) * MIB;
-    let unless_given =
-        |flag: &str, value: u64| (!text.contains(flag)).then(|| format!("{flag} {value}"));
-    let flags = [
-        unless_given("--max-num-seqs", batch),
-        unless_given("--max-num-batched-tokens", USUAL_TOKENS_A_STEP.max(batch)),
-        Some(format!("--kv-cache-memory-bytes {bytes}")),
-        Some(format!("--gpu-memory-utilization {SHARE_OF_THE_CARD}")),
-    ];
-    let flags = flags.iter().flatten().join(" ");
+    let bytes = (each * batch as f64 + each.min(LARGEST_BLOCK)).ceil() as Mib * MIB;
+    let flags = format!(
+        "--max-num-seqs {batch} --kv-cache-memory-bytes {bytes} --gpu-memory-utilization \
+         {SHARE_OF_THE_CARD}"
+    );
     // Flags can be appended only to a command that is vLLM's own, and is shown whole.
     let find = retyped::find_command(prepared, &Values::new());
     let ends_in_vllm = words.iter().any(|word| word == "serve") && find.contains(" serve ");
@@ -83,7 +79,27 @@ pub fn advice(prepared: &PreparedCase, log: &str) -> Option<String> {
         cache.length,
         counted(batch, "request"),
     );
-    Some(format!("{}\n\n{line}", wrapped(&paragraph, 80)))
+    let guess = "That number of requests is only the most that its log happened to show. For your \
+                 own, change --max-num-seqs and the cache in step.";
+    let guess = own_batch.is_none().then(|| wrapped(guess, 80));
+    Some([wrapped(&paragraph, 80), line].into_iter().chain(guess).join("\n\n"))
+}
+
+/// Rejects a `vllm serve` that is not measured as a server, since its first trial would never end.
+pub fn require_a_ready_url(case: &Case) -> Result<(), Failure> {
+    let Workload::Command(words) = &case.workload else {
+        return Ok(());
+    };
+    let mut pairs = words.iter().map(Template::text).tuple_windows();
+    let is_vllm = |word: &str| word.rsplit('/').next() == Some("vllm");
+    if case.server.is_some() || !pairs.any(|(program, next)| is_vllm(&program) && next == "serve") {
+        return Ok(());
+    }
+    Err(case.place.error(
+        "vllm serve never ends, and takes a share of any card. Use --runtime vllm --model NAME, \
+         which sizes it for a load. Or measure it as a server: add --port {port} to it, and give \
+         --ready-url http://127.0.0.1:{port}/health and a --load",
+    ))
 }
 
 #[cfg(test)]

@@ -250,6 +250,11 @@ pub fn allow_for_the_models_limit(row: &mut FitRow, searched: ValueRange) {
     if row.limited_by == Some(LimitedBy::Range) && searched.high < row.high {
         row.limited_by = Some(LimitedBy::NotMemory);
         row.next = Some(searched.high + searched.step);
-        row.reason = "is more than the model takes".into();
+        let is_of_vllm = row.parameter == "batch" && !row.serve_line.is_empty();
+        row.reason = match is_of_vllm {
+            true => "is more than vLLM's --max-num-batched-tokens, which --engine-args can raise",
+            false => "is more than the model takes",
+        }
+        .into();
     }
 }

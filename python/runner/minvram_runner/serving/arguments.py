@@ -51,10 +51,12 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def refuse_what_minvram_sets(model: str, own: list[str]) -> None:
     """Fails if the user's `own` arguments change anything of `REFUSED`."""
-    usual, chosen = vars(parse([model])), vars(parse([model, *own]))
-    for name, reason in REFUSED.items():
-        if usual.get(name) != chosen.get(name):
-            raise Mistake(f"--engine-args cannot have --{name.replace('_', '-')}: {reason}")
+    # A flag that is given its default value shows only after one that has changed it.
+    for start in [[model], [model, "--gpu-memory-utilization=0.01", "--dtype=float32"]]:
+        usual, chosen = vars(parse(start)), vars(parse([*start, *own]))
+        for name, reason in REFUSED.items():
+            if usual.get(name) != chosen.get(name):
+                raise Mistake(f"--engine-args cannot have --{name.replace('_', '-')}: {reason}")
 
 
 def engine_arguments(words: list[str]) -> Any:

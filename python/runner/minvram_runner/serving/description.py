@@ -10,6 +10,7 @@ from typing import Any
 
 from packaging.version import Version
 
+from ..downloads import CONFIG
 from ..errors import Mistake, Unavailable, one_line
 from ..files import Found, find_config
 
@@ -22,6 +23,8 @@ def describe(request: dict[str, Any]) -> dict[str, Any]:
     if Version(version("vllm")).release < Version(OLDEST).release:
         raise Unavailable(f"this is vLLM {version('vllm')}, and minvram needs {OLDEST} or later: pip install -U vllm")
     found = find_config(request)
+    if found.path and found.path.name != CONFIG:
+        raise Mistake(f"vLLM reads only a folder's {CONFIG}: put {found.path.name} in a folder of its own, under that name")
     model = request.get("repository") or str(found.path.parent if found.path else folder_for(request["name"], found))
     from .arguments import engine_arguments, refuse_what_minvram_sets
 
@@ -56,7 +59,7 @@ def folder_for(name: str, preset: Found) -> Path:
     # Another minvram may be reading the file, so it is replaced in one step.
     draft = folder / f"draft-{os.getpid()}"
     draft.write_text(json.dumps(preset.fields | {"architectures": [PRESET_CLASSES[preset.fields["model_type"]]]}))
-    draft.replace(folder / "config.json")
+    draft.replace(folder / CONFIG)
     return folder
 
 

@@ -52,4 +52,5 @@ async def run(port: int, vocabulary: int, batch: int, sequence_length: int, new_
             await clients
         if preempted := int((await metrics(server))["vllm:num_preemptions_total"].value):
             sys.exit(f"vLLM preempted a request for want of room, {preempted} times")
-    print(f"{batch} requests were served, none was preempted, and {most} were seen to run at once")
+    seen = f" vLLM counted {most} running at once." if most > 1 else ""
+    print(f"Served {batch} of {batch} requests, with none preempted.{seen}")
