@@ -46,7 +46,7 @@ def serves(minvram: str, row: Row, method: str) -> bool:
 def search(minvram: str, folder: Path, model: str, users: str, length: int) -> Row:
     is_a_range = ".." in users
     out = folder / f"{model}-{'fit' if is_a_range else users}"
-    start = ["fit", "--like=l4"] if is_a_range else ["find", "--jobs=2"]
+    start = ["fit", "--like=l4"] if is_a_range else ["find", "--jobs=3"]
     params = [f"--param={each}" for each in [f"batch={users}", f"sequence_length={length}", f"new_tokens={NEW_TOKENS}"]]
     words = [minvram, *start, "--repeats=1", "--runtime=vllm", f"--model={model}", *params, "--resume", f"--out={out}"]
     with out.with_name(f"{out.name}.txt").open("w") as log:

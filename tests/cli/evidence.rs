@@ -208,7 +208,7 @@ fn the_speed_of_a_search_and_the_slowdowns_are_those_of_their_csv() {
 }
 
 #[test]
-fn the_figures_for_needs_that_vary_and_for_wrong_predictions_are_those_of_their_csv() {
+fn the_figures_for_varying_needs_wrong_predictions_and_vllm_are_those_of_their_csv() {
     let tables = [
         (
             table(include_str!("../../docs/method/varying.md"), "| workload |"),
@@ -219,6 +219,11 @@ fn the_figures_for_needs_that_vary_and_for_wrong_predictions_are_those_of_their_
             table(include_str!("../../docs/method/replay.md"), "| group |"),
             "results/trial-counts.csv",
             "group workload predicted_mib minimum_mib safe_mib trials",
+        ),
+        (
+            table(include_str!("../../docs/method/accuracy.md"), "| command | model | users |"),
+            "results/serving.csv",
+            "command model users sequence_length minimum_mib predicted_mib cap_mib trials",
         ),
     ];
     for (shown, file, columns) in tables {

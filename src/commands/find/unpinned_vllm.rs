@@ -4,7 +4,7 @@
 
 use crate::io::exit::Failure;
 use crate::io::size::Mib;
-use crate::io::words::{counted, wrapped};
+use crate::io::words::{counted, or_empty, wrapped};
 use crate::ledger::MIB;
 use crate::models::SHARE_OF_THE_CARD;
 use crate::scenario::{Case, Template, Values, Workload};
@@ -60,9 +60,9 @@ pub fn advice(prepared: &PreparedCase, log: &str) -> Option<String> {
     let batch = own_batch.unwrap_or(cache.most_running).clamp(1, cache.requests as u64);
     let each = cache.mib / cache.requests;
     let bytes = (each * batch as f64 + each.min(LARGEST_BLOCK)).ceil() as Mib * MIB;
+    let seqs = or_empty((own_batch != Some(batch)).then(|| format!("--max-num-seqs {batch} ")));
     let flags = format!(
-        "--max-num-seqs {batch} --kv-cache-memory-bytes {bytes} --gpu-memory-utilization \
-         {SHARE_OF_THE_CARD}"
+        "{seqs}--kv-cache-memory-bytes {bytes} --gpu-memory-utilization {SHARE_OF_THE_CARD}"
     );
     // Flags can be appended only to a command that is vLLM's own, and is shown whole.
     let find = retyped::find_command(prepared, &Values::new());
