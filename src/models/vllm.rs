@@ -57,7 +57,7 @@ impl Vllm {
                 (server.model, server.stand_ins) = (preset.repository.into(), Vec::new());
             }
         }
-        let only_text = "gets only text here, and vLLM keeps room for one step of its other inputs";
+        let only_text = "gets only text here, so images or audio may need more";
         Ok(ModelRun {
             command: server.runner.clone(),
             runtime: Runtime::Vllm,

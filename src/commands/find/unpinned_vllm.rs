@@ -80,7 +80,7 @@ pub fn advice(prepared: &PreparedCase, log: &str) -> Option<String> {
         counted(batch, "request"),
     );
     let guess = "That number of requests is only the most that its log happened to show. For your \
-                 own, change --max-num-seqs and the cache in step.";
+                 own, change both --max-num-seqs and the size of the cache.";
     let guess = own_batch.is_none().then(|| wrapped(guess, 80));
     Some([wrapped(&paragraph, 80), line].into_iter().chain(guess).join("\n\n"))
 }

@@ -17,7 +17,7 @@ BUDGET = 1 << 60
 
 
 class Planned(BaseException):
-    """Stops the engine, and carries its settings, its plan and the size of its weights. vLLM would log an `Exception` as a crash."""
+    """Stops the engine, with its settings, its plan and its weights' size. vLLM would log an `Exception` as a crash."""
 
 
 def size(words: list[str], usual_tokens_a_step: int) -> dict[str, Any]:
