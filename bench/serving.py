@@ -38,7 +38,7 @@ def serves(minvram: str, row: Row, method: str) -> bool:
     command = [*shlex.split(row["serve_line"]), "--host=127.0.0.1", "--port={port}"]
     words = [minvram, "run", f"--method={method}", f"--cap={row['cap_mib']}MiB", *server, "--", *command]
     done = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    said = [line for line in done.stdout.splitlines() if line.startswith("minvram:") or line.startswith("Served")]
+    said = [line for line in done.stdout.splitlines() if line.startswith(("minvram:", "Served"))]
     print(f"{row['model']}, {row['users']} users, by {method}:", *said, sep="\n  ", flush=True)
     return done.returncode == 0
 
