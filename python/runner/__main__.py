@@ -26,7 +26,7 @@ import sys
 from typing import Any
 
 from minvram_runner.errors import Refusal, one_line
-from minvram_runner.serving import commands as vllm
+from minvram_runner.serving import keep_to_this_machine
 
 # What each runtime needs. Its first command looks for that.
 PACKAGES = {"describe": ["torch", "transformers"], "vllm-describe": ["vllm"]}
@@ -71,15 +71,19 @@ def print_answer(command: str, request: str) -> None:
 
 def main(command: str, *words: str) -> None:
     if command.startswith("vllm"):
-        vllm.keep_to_this_machine()
+        keep_to_this_machine()
     if command == "run":
         from minvram_runner import work
 
         work.run(json.loads(words[0]), dict(pair.split("=", 1) for pair in words[1:]))
     elif command == "vllm-serve":
-        vllm.serve(list(words))
+        from minvram_runner.serving import server
+
+        server.run(list(words))
     elif command == "vllm-load":
-        vllm.load(list(words))
+        from minvram_runner.serving import load
+
+        load.run(dict(pair.split("=", 1) for pair in words))
     else:
         print_answer(command, words[0])
 

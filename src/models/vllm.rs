@@ -63,10 +63,7 @@ impl Vllm {
             runtime: Runtime::Vllm,
             runtime_label: format!("{} {}", Runtime::Vllm, model.versions),
             is_quantised: model.quantisation.is_some(),
-            family: match model.quantisation {
-                Some(method) => format!("{}, quantised with {method},", model.class),
-                None => model.class,
-            },
+            family: python::family(model.class, model.quantisation),
             caveats: Vec::from_iter(model.is_multimodal.then(|| only_text.into())),
             values: settings.values,
             largest: settings.largest,

@@ -27,7 +27,6 @@ pub struct MissingEntry {
     key: Key,
     /// The GPU models and methods that the baseline does have for that case.
     others: Vec<(String, Method)>,
-    /// Whether the baseline has the entry, but measured on another runtime.
     /// The entry's runtime, if that is not the case's. A command or a model on candle names none.
     other_runtime: Option<Option<Runtime>>,
     /// The `--for` that the entry was measured with, if that is not the case's.

@@ -75,7 +75,7 @@ impl CaseWork for FindMinimum {
         let mut pinning = None;
         let result = measure::first_controls(&mut executor).and_then(|controls| {
             // The search is long, and of little use for such a server, so this is said at once.
-            pinning = unpinned_vllm::advice(prepared, &executor.output_of_the_last_control());
+            pinning = unpinned_vllm::advice(&executor);
             pinning.iter().for_each(|advice| executor.note(advice.clone()));
             measure::measure_from(&mut executor, controls)
         });

@@ -8,7 +8,8 @@ use crate::io::words::{counted, or_empty, wrapped};
 use crate::ledger::MIB;
 use crate::models::SHARE_OF_THE_CARD;
 use crate::scenario::{Case, Template, Values, Workload};
-use crate::session::{PreparedCase, retyped};
+use crate::session::executor::Executor;
+use crate::session::retyped;
 use itertools::Itertools;
 use regex::Regex;
 
@@ -47,14 +48,15 @@ impl LoggedCache {
     }
 }
 
-/// The advice for a case whose first control wrote this `log`. `None` unless it is such a server.
-pub fn advice(prepared: &PreparedCase, log: &str) -> Option<String> {
+/// The advice for a case whose first control has just run. `None` unless it is such a server.
+pub fn advice(executor: &Executor) -> Option<String> {
+    let prepared = executor.prepared();
     let words = prepared.program.command.iter().map(Template::text).collect_vec();
     let text = words.join(" ").replace('_', "-");
     if prepared.program.server.is_none() || text.contains("--num-gpu-blocks-override") {
         return None;
     }
-    let cache = LoggedCache::read(log)?;
+    let cache = LoggedCache::read(&executor.output_of_the_last_control())?;
     let own_batch = Regex::new(r"--max-num-seqs[ =](\d+)").ok()?.captures(&text);
     let own_batch = own_batch.and_then(|it| it[1].parse::<u64>().ok());
     let batch = own_batch.unwrap_or(cache.most_running).clamp(1, cache.requests as u64);

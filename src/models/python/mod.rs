@@ -14,6 +14,6 @@ mod runner;
 mod weights;
 
 pub use asker::Asker;
-pub use reply::{Described, Reply, Servable};
+pub use reply::{Described, Reply, Servable, family};
 pub use requests::{as_json, request_about_a_model};
 pub use runner::Interpreter;

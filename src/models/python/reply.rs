@@ -45,6 +45,14 @@ impl Reply {
     }
 }
 
+/// What an answer calls a model of this `class`.
+pub fn family(class: String, quantisation: Option<String>) -> String {
+    match quantisation {
+        Some(method) => format!("{class}, quantised with {method},"),
+        None => class,
+    }
+}
+
 /// What vLLM makes of a config.
 #[derive(Clone, Deserialize)]
 pub struct Servable {

@@ -22,7 +22,7 @@ macro_rules! embedded {
     };
 }
 
-const FILES: [(&str, &str); 20] = embedded![
+const FILES: [(&str, &str); 19] = embedded![
     "__main__.py",
     "minvram_runner/__init__.py",
     "minvram_runner/architecture.py",
@@ -37,7 +37,6 @@ const FILES: [(&str, &str); 20] = embedded![
     "minvram_runner/serving/__init__.py",
     "minvram_runner/serving/arguments.py",
     "minvram_runner/serving/cache.py",
-    "minvram_runner/serving/commands.py",
     "minvram_runner/serving/description.py",
     "minvram_runner/serving/load.py",
     "minvram_runner/serving/server.py",

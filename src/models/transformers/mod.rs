@@ -119,10 +119,7 @@ impl Transformers {
             command: trial_command(&python, &request, wanted.device, &settings)?,
             runtime: Runtime::Transformers,
             runtime_label: format!("{} {}", Runtime::Transformers, model.versions),
-            family: match model.quantisation {
-                Some(method) => format!("{}, quantised with {method},", model.class),
-                None => model.class,
-            },
+            family: python::family(model.class, model.quantisation),
             is_quantised,
             caveats: model.caveats,
             values: settings.values,

@@ -13,6 +13,7 @@ from packaging.version import Version
 from ..downloads import CONFIG
 from ..errors import Mistake, Unavailable, one_line
 from ..files import Found, find_config
+from . import users_caches
 
 OLDEST = "0.26"
 PRESET_CLASSES = {"llama": "LlamaForCausalLM", "qwen2": "Qwen2ForCausalLM", "qwen3": "Qwen3ForCausalLM"}
@@ -54,7 +55,7 @@ def folder_for(name: str, preset: Found) -> Path:
     """Writes a preset's config where vLLM can read it. The path lasts, since the answer's `vllm serve` line has it."""
     if preset.fields.get("model_type") not in PRESET_CLASSES:
         raise Mistake(f"{name} does not continue a text. For other models, use --runtime transformers")
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "minvram", name.lower())
+    folder = users_caches() / "minvram" / name.lower()
     folder.mkdir(parents=True, exist_ok=True)
     # Another minvram may be reading the file, so it is replaced in one step.
     draft = folder / f"draft-{os.getpid()}"

@@ -32,7 +32,7 @@ async def ask(server: aiohttp.ClientSession, prompt: list[int], new_tokens: int)
         sys.exit(f"a request of {len(prompt)} tokens and {new_tokens} new ones was served only in part: {usage}")
 
 
-async def run(port: int, vocabulary: int, batch: int, sequence_length: int, new_tokens: int, iterations: int) -> None:
+async def send_all(port: int, vocabulary: int, batch: int, sequence_length: int, new_tokens: int, iterations: int) -> None:
     """Exits with the cause unless every request is served whole, with room of its own from start to end."""
     # Prompts that began alike would share their cache.
     tokens = random.Random(0)
@@ -54,3 +54,7 @@ async def run(port: int, vocabulary: int, batch: int, sequence_length: int, new_
             sys.exit(f"vLLM preempted a request for want of room, {preempted} times")
     seen = f" vLLM counted {most} running at once." if most > 1 else ""
     print(f"Served {batch} of {batch} requests, with none preempted.{seen}")
+
+
+def run(values: dict[str, str]) -> None:
+    asyncio.run(send_all(**{name: int(value) for name, value in values.items()}))

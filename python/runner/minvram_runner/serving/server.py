@@ -8,14 +8,15 @@ import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
+from . import users_caches
+
 
 def forget_earlier_starts() -> None:
     """Has vLLM compile and tune the model anew, which takes memory of its own, and which every deployment does once.
 
     What takes only time stays cached: the kernels that are built on the host, and vLLM's notes on each architecture.
     """
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    usual = Path(os.environ.get("VLLM_CACHE_ROOT") or caches / "vllm").expanduser()
+    usual = Path(os.environ.get("VLLM_CACHE_ROOT") or users_caches() / "vllm").expanduser()
     own = Path(os.environ["MINVRAM_DIR"], "vllm")
     if (usual / "modelinfos").is_dir():
         shutil.copytree(usual / "modelinfos", own / "modelinfos")
