@@ -8,9 +8,14 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 /// The most bytes of a log's end that are quoted.
-const QUOTED_BYTES: u64 = 4096;
+const QUOTED_BYTES: usize = 4096;
 /// The most lines of those that are quoted.
 const QUOTED_LINES: usize = 15;
+/// The line that minvram adds to a log when a server's load has failed. A quote ends before it, since
+/// what the server prints as it is stopped would bury the cause.
+pub const END_OF_THE_LOAD: &str = "[the load failed, so minvram stops the server here]";
+/// How far from a log's end that line is looked for.
+const SEARCHED_BYTES: u64 = 256 << 10;
 
 /// A message in minvram's own words. Any quote of the workload's output is kept apart from them, so
 /// that a short form can leave it out.
@@ -46,14 +51,16 @@ impl Message {
     }
 }
 
-/// The end of a file, or nothing if it cannot be read.
+/// The end of a log, up to any [`END_OF_THE_LOAD`]. Nothing if it cannot be read.
 pub fn read_end(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;
-        file.take(QUOTED_BYTES).read_to_end(&mut bytes)
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SEARCHED_BYTES)))?;
+        file.take(SEARCHED_BYTES).read_to_end(&mut bytes)
     });
-    String::from_utf8_lossy(&bytes).into_owned()
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.rsplit_once(END_OF_THE_LOAD).map_or(&*text, |(before, _)| before);
+    text[text.ceil_char_boundary(text.len().saturating_sub(QUOTED_BYTES))..].to_owned()
 }
 
 impl From<String> for Message {

@@ -12,6 +12,7 @@ use super::process::{
 use super::supervisor::{OnSample, Supervisor};
 use crate::cap::{CapMethod, CapSetup};
 use crate::io::exit::{Failure, Status};
+use crate::io::message::END_OF_THE_LOAD;
 use crate::io::size::Mib;
 use crate::ledger;
 use crate::recording::{Loss, Namer, Recorded, Refusal, SharedLog};
@@ -283,6 +284,9 @@ fn run_load(
         (None, Some(script)) => supervisor.serve(launch.start_script(script)?)?,
         (None, None) => supervisor.stay_for_the_others()?,
     };
+    if matches!(ending, Ending::Served(status) if status != 0) {
+        launch.add_to_log(END_OF_THE_LOAD)?;
+    }
     Ok(LoadResult { ending, was_idle: server.load.is_some() && work.activity() == before })
 }
 

@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import random
+import signal
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -164,6 +165,8 @@ def main():
     room = LLMEngine.from_vllm_config(settings)
     server = Server(("127.0.0.1", given.port), Handler)
     server.room, server.length = room, settings.model_config.max_model_len
+    # The real one, too, logs many lines as it is stopped.
+    signal.signal(signal.SIGTERM, lambda *_: (print("Shutting down\n" * 20, flush=True), os._exit(0)))
     server.serve_forever()
 
 

@@ -9,7 +9,7 @@ use crate::io::exit::Failure;
 use crate::scenario::{Template, Values};
 use anyhow::Result;
 use std::ffi::OsString;
-use std::io::{IsTerminal, PipeWriter};
+use std::io::{IsTerminal, PipeWriter, Write};
 use std::process::{Command, Stdio};
 
 /// A [`Program`] made ready for one trial.
@@ -66,6 +66,12 @@ impl<'a> Launch<'a> {
     pub fn start_script(&self, script: &Template) -> Result<Tree> {
         let words = ["/bin/sh".into(), "-c".into(), script.fill(&self.values)];
         Tree::start(&words, &self.scratch, |command| self.configure(command))
+    }
+
+    /// Adds a line of minvram's own to the trial's log, if it has one.
+    pub fn add_to_log(&self, line: &str) -> Result<()> {
+        let line = format!("\n{line}\n");
+        Ok(self.log.as_ref().map_or(Ok(()), |mut log| log.write_all(line.as_bytes()))?)
     }
 
     /// Sets the environment, folder and streams that the workload and its scripts have in common.

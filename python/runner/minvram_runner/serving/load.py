@@ -21,15 +21,19 @@ async def metrics(server: aiohttp.ClientSession) -> dict[str, Any]:
     return {sample.name: sample for family in families for sample in family.samples}
 
 
-async def ask(server: aiohttp.ClientSession, prompt: list[int], new_tokens: int) -> None:
-    """Sends one request. It samples, as chat models do by default, since that takes more memory than greedy decoding."""
+async def ask(server: aiohttp.ClientSession, prompt: list[int], new_tokens: int) -> str | None:
+    """Sends one request, and returns what was wrong with the answer.
+
+    It samples, as chat models do by default, since that takes more memory than greedy decoding.
+    """
     request = {"prompt": prompt, "max_tokens": new_tokens, "ignore_eos": True, "temperature": 1, "top_p": 0.9}
     async with server.post("/v1/completions", json=request) as reply:
         if not reply.ok:
-            sys.exit(f"vLLM answered {reply.status}: {(await reply.text())[:300]}")
+            return f"vLLM answered {reply.status}: {(await reply.text())[:300]}"
         usage = (await reply.json())["usage"]
     if (usage["prompt_tokens"], usage["completion_tokens"]) != (len(prompt), new_tokens):
-        sys.exit(f"a request of {len(prompt)} tokens and {new_tokens} new ones was served only in part: {usage}")
+        return f"a request of {len(prompt)} tokens and {new_tokens} new ones was served only in part: {usage}"
+    return None
 
 
 async def send_all(port: int, vocabulary: int, batch: int, sequence_length: int, new_tokens: int, iterations: int) -> None:
@@ -49,7 +53,9 @@ async def send_all(port: int, vocabulary: int, batch: int, sequence_length: int,
             clients = asyncio.gather(*(ask(server, prompt, new_tokens) for prompt in prompts))
             while not (await asyncio.wait([clients], timeout=POLL))[0]:
                 most = max(most, int((await metrics(server))["vllm:num_requests_running"].value))
-            await clients
+            # Every request has ended by now. One that was dropped would bury the cause under the server's complaints.
+            if fault := next(filter(None, await clients), None):
+                sys.exit(fault)
         if preempted := int((await metrics(server))["vllm:num_preemptions_total"].value):
             sys.exit(f"vLLM preempted a request for want of room, {preempted} times")
     seen = f" vLLM counted {most} running at once." if most > 1 else ""
