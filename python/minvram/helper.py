@@ -6,9 +6,9 @@ import io
 import json
 import os
 import subprocess
-from importlib import metadata
-from pathlib import Path
 from typing import Any
+
+from .command import MinvramError, binary
 
 LEDGER_VARIABLE = "MINVRAM_LEDGER"
 
@@ -31,7 +31,10 @@ class Helper:
     @classmethod
     def start(cls) -> tuple[Helper, dict[str, Any]]:
         """Starts a helper. Also returns its first line, which has the environment to run under."""
-        program = binary()
+        try:
+            program = binary()
+        except MinvramError as error:
+            raise CannotMeasure(str(error)) from None
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
         environment = {name: value for name, value in os.environ.items() if name != LEDGER_VARIABLE}
         try:
@@ -72,14 +75,3 @@ class Helper:
         line, _, self.unread = self.unread.partition(b"\n")
         self.unanswered = max(self.unanswered - 1, 0)
         return dict(self.decode(line.decode()))
-
-
-def binary() -> str:
-    """The `minvram` that was installed with this plugin. One on PATH may be another version."""
-    package = metadata.distribution("minvram")
-    listed = [Path(str(file.locate())) for file in package.files or [] if file.parts[-2:] == ("bin", "minvram")]
-    # `pip install --target` moves it after it has made that list.
-    for path in [*listed, Path(str(package.locate_file("bin/minvram")))]:
-        if path.is_file():
-            return str(path)
-    raise CannotMeasure("the minvram command is missing from its package: install that again")

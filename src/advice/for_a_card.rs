@@ -3,7 +3,7 @@
 use super::findings;
 use super::like::{KnownNeed, LikeCard};
 use super::savings::{Remedy, Saving};
-use crate::cards::Target;
+use crate::cards::{Sizing, Target};
 use crate::io::exit::Status;
 use crate::io::size::Mib;
 use crate::plan::{CardFit, Need, PlanBasis, PlanVerdict};
@@ -169,7 +169,7 @@ fn savings_in(run: &RecordedRun, breakdown: &Breakdown, row: &Summary) -> Vec<Sa
 
 /// The headline, and the sentences that account for it.
 fn verdict_in_words(card: &Target, fit: &CardFit, known: KnownNeed) -> (String, String) {
-    let name = if card.slice.is_some() { card.short_name.clone() } else { card.plain_name() };
+    let name = if card.sizing == Sizing::Cap { card.name.clone() } else { card.label() };
     let remark = fit.remark(card).map(|remark| format!(": {remark}")).unwrap_or_default();
     let Some(need) = &fit.need else {
         return (format!("It does not run on {name}{remark}"), "No saving changes that.".into());

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct LikeChoice {
-    /// Say how much must go for it to fit this card, such as l4, and what could give that much
+    /// Say whether it fits this card, such as l4. If not, say what could make it fit
     #[arg(long, value_name = "GPU")]
     like: Option<String>,
     #[command(flatten)]

@@ -16,7 +16,7 @@ mod like;
 mod roles;
 mod savings;
 
-pub use cards::cards_that_fit;
+pub use cards::{cards_that_fit, other_cards_that_fit};
 pub use findings::{Advice, Setting};
 pub use for_a_card::CardAdvice;
 pub use like::{KnownNeed, LikeCard, LikeChoice};

@@ -8,11 +8,11 @@ use clap::Args;
 
 #[derive(Args)]
 pub struct CapChoice {
-    /// Memory that the workload's processes may hold on a GPU, contexts included
+    /// The memory that it may hold, such as 8GiB. That includes CUDA's contexts
     #[arg(long, value_name = "SIZE", value_parser = size::parse_cap)]
     #[arg(required_unless_present = "like")]
     cap: Option<Mib>,
-    /// In place of --cap: the usable memory of this card or MIG slice, such as l4 or h100:1g.10gb
+    /// In place of --cap: a card, such as l4
     #[arg(long, value_name = "GPU", conflicts_with = "cap")]
     like: Option<String>,
     #[command(flatten)]

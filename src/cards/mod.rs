@@ -16,7 +16,7 @@ mod context;
 mod offer;
 mod target;
 
-pub use catalogue::{Catalogue, CatalogueChoice};
+pub use catalogue::{Catalogue, CatalogueChoice, label_of};
 pub use chip::{Chip, cuda_version};
 pub use choice::CapChoice;
 pub use context::Contexts;

@@ -10,7 +10,7 @@ const BRANDS: [&str; 3] = ["nvidia", "tesla", "geforce"];
 /// Something that a case may be placed on: a card, one of its MIG slices, or a bare size.
 #[derive(Clone)]
 pub struct Target {
-    /// The name in `--gpus` and in tables, such as `l4` or `h100:1g.10gb`.
+    /// The name in `--gpus` and in stored rows, such as `l4` or `h100:1g.10gb`.
     pub short_name: String,
     pub name: String,
     /// The memory that CUDA can use there.
@@ -79,10 +79,22 @@ impl Target {
         }
     }
 
-    /// Its name as people say it, such as "L4" or "RTX 4090".
-    pub fn plain_name(&self) -> String {
-        let is_a_brand = |word: &&str| BRANDS.contains(&word.to_lowercase().as_str());
-        Vec::from_iter(self.name.split(' ').filter(|word| !is_a_brand(word))).join(" ")
+    /// Its short name as people write it, such as "L4", "RTX 4090" or "H100:1g.10gb". `--gpus` and
+    /// `--like` take that too.
+    pub fn label(&self) -> String {
+        let card = self.slice.as_ref().map_or(&self.short_name, |slice| &slice.card);
+        // The full name has the capitals and the spaces. A short name of the user's own stays as it is.
+        let (mut rest, mut kept) = (spelling(card), Vec::new());
+        for word in self.name.split(' ').filter(|word| !spelling(word).is_empty()) {
+            if let Some(after) = rest.strip_prefix(&spelling(word)) {
+                rest = after.into();
+                kept.push(word);
+            }
+        }
+        match rest.is_empty() && !kept.is_empty() && self.sizing != Sizing::Cap {
+            true => self.short_name.replacen(card, &kept.join(" "), 1),
+            false => self.short_name.clone(),
+        }
     }
 
     /// The version of `cuda`, if that no longer runs on this card.
@@ -106,7 +118,7 @@ impl Target {
         let cuda = self.dropped_by(cuda_version(libraries))?;
         Some(format!(
             "Warning: this program uses CUDA {cuda}, which does not run on {}, whatever its memory.",
-            self.short_name
+            self.label()
         ))
     }
 

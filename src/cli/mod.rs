@@ -1,5 +1,10 @@
 //! The command line as a whole: its help, and its errors. The subcommands are in `commands/`.
+//!
+//! `help.rs` lays out `-h` and `--help`, and `manual.rs` makes the reference of options from them.
 
+mod help;
+#[cfg(test)]
+mod manual;
 #[cfg(test)]
 mod tests;
 
@@ -8,7 +13,7 @@ use crate::io::secrets;
 use crate::system::interrupt;
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,16 +27,22 @@ Exit codes: 0 measured, fits; 1 does not fit; 2 bad arguments; 125 could not mea
 
 /// Finds how much GPU memory a workload really needs
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
+#[command(version, after_long_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
 impl Cli {
+    /// Every command and option, with the help laid out.
+    fn described() -> clap::Command {
+        help::laid_out(Self::command())
+    }
+
     /// Parses the arguments. Exits on bad ones, as clap does, with a tip if `--` seems missing.
     pub fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
+        let matches = Self::described().try_get_matches();
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_else(|mut error| {
             let is_stray_word = matches!(
                 error.get(ContextKind::InvalidArg),
                 Some(ContextValue::String(word)) if !word.starts_with('-')
@@ -56,6 +67,6 @@ impl Cli {
     /// Runs the subcommand.
     pub fn run(self) -> Result<()> {
         interrupt::survive_file_size_limit()?;
-        self.command.run(<Self as CommandFactory>::command)
+        self.command.run(Self::described)
     }
 }

@@ -28,31 +28,31 @@ use find::demo;
 // Every subcommand. A doc comment is its line in the help.
 #[derive(Subcommand)]
 pub enum Command {
-    /// Measure a built-in model, on the GPU if this build and machine can, else on the CPU
+    /// See what minvram does, with no GPU, network or Python
     Demo(demo::Arguments),
-    /// Search for the lowest cap under which a workload passes
+    /// Find the least GPU memory in which a workload does its job
     Find(Box<find::Arguments>),
     /// Estimate what a PyTorch program or a model needs, with no GPU
     Estimate(Box<estimate::Arguments>),
-    /// Search for the largest batch, length or other value that fits a card
+    /// Find the largest batch, length or other value that fits a card
     Fit(Box<fit::Arguments>),
-    /// Say who holds the memory, line by line, and what would make it less
+    /// Say which lines hold the memory, and what would make it less
     Explain(Box<explain::Arguments>),
     /// Run a workload once under a cap, or several together
     Run(run::Arguments),
-    /// Fail if a workload needs more than its budget or its baseline allows: for CI
+    /// Fail a CI job if a workload is over its budget or its baseline
     Check(Box<check::Arguments>),
-    /// Show results folders as a table, or write them and a plan as HTML or Markdown
+    /// Show results as a table, or as a page with a plan
     Report(report::Arguments),
-    /// Explain how the same cases differ between two machines, drivers or commits
+    /// Show how two runs differ, as after a change of driver or code
     Compare(compare::Arguments),
-    /// Say which cards fit, how many replicas each holds, and what to deploy
+    /// Say which cards fit, and how many to buy
     Plan(plan::Arguments),
     /// List the presets of --model
     Models(models::Arguments),
     /// Show what works on this machine, with a self-test
     Doctor(doctor::Arguments),
-    /// Print a script that completes commands and options in your shell
+    /// Print a script that completes options in your shell
     Completions(completions::Arguments),
 
     // minvram starts these as its own child processes.

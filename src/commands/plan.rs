@@ -9,8 +9,7 @@ use std::path::PathBuf;
 const EXAMPLES: &str = "\
 Examples:
   minvram plan results/first
-  minvram plan results/first --gpus l4,h100,h100-mig --replicas 40 \
-    --price l4=0.80 --price h100=4.50
+  minvram plan results/first --replicas 40 --price l4=0.80 --price h100=4.50
   minvram plan results/first --emit hami";
 
 #[derive(Args)]

@@ -24,7 +24,7 @@ pub struct Arguments {
     /// Results folders, such as the shards of one run
     #[arg(value_name = "RESULTS", required = true)]
     folders: Vec<PathBuf>,
-    /// Write one HTML file, which needs no network
+    /// Write the page to this file. It needs no network
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Write Markdown

@@ -5,6 +5,7 @@
 //! | file | job |
 //! | --- | --- |
 //! | `console.rs` | prints to standard output and standard error |
+//! | `progress_bar.rs` | shows progress on a terminal |
 //! | `exit.rs` | the kinds of failure, and their exit codes |
 //! | `message.rs` | a message that may quote a trial's output |
 //! | `secrets.rs` | hides keys and the values of variables |
@@ -21,6 +22,7 @@ pub mod console;
 pub mod exit;
 pub mod message;
 pub mod output_file;
+pub mod progress_bar;
 pub mod secrets;
 #[cfg(test)]
 pub mod seeded;

@@ -69,7 +69,7 @@ pub enum What {
     Clock { ms: u64 },
 }
 
-/// An [`Event`] as it is stored. `docs/reference/recording.md` has the layout.
+/// An [`Event`] as it is stored. `docs/reference/results.md` has the layout.
 pub type Words = [u64; 4];
 
 /// The events of one trial, and their stacks. All zeroes is an empty log.

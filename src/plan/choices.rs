@@ -8,20 +8,20 @@ const MOST_REPLICAS: u64 = 1_000_000;
 
 #[derive(Args, Default, PartialEq)]
 pub struct PlanChoices {
-    /// Cards to plan for: l4, a MIG slice as h100:1g.10gb, a card's slices as h100-mig, a size as
-    /// 5GiB, or all [default: those measured, priced or added, and eight common ones]
+    /// Cards to plan for, such as l4,h100. A MIG slice is h100:1g.10gb, and all of a card's are
+    /// h100-mig. A size, or all, will do too [default: those measured, priced or added, and eight common ones]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub gpus: Vec<String>,
-    /// Replicas to run of each case, or with CASE=N of one [default: 1]
+    /// Copies to run of each case, or of one [default: 1]
     #[arg(long, value_name = "[CASE=]N", value_parser = parse_replicas)]
     pub replicas: Vec<(Option<String>, u64)>,
-    /// What one card costs, in any unit that you keep to, such as l4=0.80
+    /// What one card costs, such as l4=0.80. Any unit will do
     #[arg(long, value_name = "GPU=PRICE", value_delimiter = ',', value_parser = parse_price)]
     pub price: Vec<(String, f64)>,
-    /// Something holds each replica to its cap, such as HAMi or a framework's fraction
+    /// Assume that each copy is held to its cap. HAMi or a framework's fraction can do that
     #[arg(long)]
     pub enforced: bool,
-    /// Only this case, or all the cases of this workload; may be repeated
+    /// Only this case or workload. May be repeated
     #[arg(long, value_name = "NAME")]
     pub case: Vec<String>,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub struct PlanChoices {
     /// Write a row for each case and card
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
-    /// Give the lines to paste into a deployment
+    /// Print lines for a scheduler
     #[arg(long, value_enum, value_name = "KIND")]
     pub emit: Option<Scheduler>,
     /// For --emit slurm: the shards that your site gives each GPU

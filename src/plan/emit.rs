@@ -65,7 +65,7 @@ impl CapacityPlan {
         let basis = self.basis_words(fit.basis, demand.cards());
         let mut comment = format!("on {:?}: {}, {basis}", target.name, fit.verdict.words());
         for code in &need.warnings {
-            comment += &format!(", warning {:?}", code.to_string());
+            comment += &format!(", warning {:?}", code.title());
         }
         let count = packing.replicas_per_gpu;
         if count > 1 && fit.is_tight(packing) {

@@ -7,7 +7,7 @@
 //! A run that ran out of memory did only a part of its job. Its file has another name and says so in
 //! its first line, and only [`Recording::read_failure`] opens it.
 
-use super::{Refusal, Stacks};
+use super::{Namer, NotebookCells, Refusal, Stacks};
 use crate::ledger::{Event, EventLog, Ledger, MOST_EVENTS, Mapping, What, Words};
 use crate::system::memory_file::MemoryFile;
 use anyhow::{Context, Result, ensure};
@@ -90,6 +90,8 @@ impl Header {
 pub struct SharedLog {
     _memory: MemoryFile,
     log: Mapping<EventLog>,
+    /// The cells of the notebooks that the workload runs.
+    pub cells: NotebookCells,
 }
 
 impl SharedLog {
@@ -104,7 +106,7 @@ impl SharedLog {
         log.most_small_blocks.set(if wants_every_block { u64::MAX } else { USUAL_SMALL_BLOCKS });
         log.add_clock();
         ledger.event_log.add(memory.path.to_str()?);
-        Some(Self { _memory: memory, log })
+        Some(Self { _memory: memory, log, cells: NotebookCells::default() })
     }
 
     /// Writes the log to the file at `path`, if it is whole. Every process must be gone. `folder` is
@@ -150,7 +152,8 @@ impl SharedLog {
             worked_on: matches!(failure, Some((_, true))),
             refused: failure.map(|(refused, _)| refused),
         };
-        write(path, &header, &Stacks::from_table(&self.stacks), self.events())
+        let stacks = Namer::with(self.cells.clone()).all_stacks(&self.stacks);
+        write(path, &header, &stacks, self.events())
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Recorded::File(path.file_name().unwrap_or_default().to_string_lossy().into()))
     }

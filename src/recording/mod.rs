@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `file.rs` | the log that a trial's processes write to, and the file that keeps it |
 //! | `stacks.rs`, `symbols.rs` | give names to the frames of each request's stack |
+//! | `notebooks.rs` | names a notebook's code by its cell |
 //! | `site.rs` | picks the frames of a stack that a reader should see |
 //! | `loss.rs` | says what a trial went without, whether it records or not |
 //! | `steps.rs` | reads what a program did with no GPU, for an estimate |
@@ -14,6 +15,7 @@
 mod file;
 pub mod lives;
 mod loss;
+mod notebooks;
 pub mod owners;
 pub mod replay;
 mod site;
@@ -23,5 +25,6 @@ mod symbols;
 
 pub use file::{Detail, Recorded, Recording, SharedLog, failure_beside};
 pub use loss::{Loss, Refusal, Refused};
+pub use notebooks::NotebookCells;
 pub use site::{Site, file_name, is_own_code};
 pub use stacks::{Frame, Language, Namer, Stacks};

@@ -256,7 +256,7 @@ pub fn is_own_code(path: &str, folder: &str) -> bool {
     is_users_file(path) && !(is_outside && is_of_a_package)
 }
 
-/// Whether Python, minvram or `torch.compile` made this code. The last names its files by a hash.
+/// Whether Python, minvram, a notebook's `%time` or `torch.compile` made this code. The last names its files by a hash.
 fn is_generated(path: &str) -> bool {
     let is_a_hash =
         |name: &str| name.len() == 51 && name.bytes().all(|it| it.is_ascii_alphanumeric());
@@ -264,6 +264,7 @@ fn is_generated(path: &str) -> bool {
     path.starts_with("<frozen")
         || path.starts_with("/proc/")
         || path.starts_with("<eval_with_key>")
+        || path.starts_with("<timed ")
         || name.is_some_and(is_a_hash)
 }
 

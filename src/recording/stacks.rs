@@ -1,5 +1,6 @@
 //! A recording's stacks, with every name spelt out, so that they need none of the program's files.
 
+use super::NotebookCells;
 use super::symbols::Symbols;
 use crate::ledger::{RawFrame, StackId, StackTable};
 use itertools::Itertools;
@@ -47,12 +48,23 @@ pub struct Frame<'a> {
 pub struct Namer {
     /// The libraries that have been read, by their paths.
     libraries: HashMap<Vec<u8>, Library>,
+    cells: NotebookCells,
 }
 
 /// A library's symbols, and the names that have been looked up there.
 type Library = (Option<Symbols>, HashMap<u64, String>);
 
 impl Namer {
+    /// A namer for a command that runs notebooks with these `cells`.
+    pub fn with(cells: NotebookCells) -> Self {
+        Self { cells, ..Self::default() }
+    }
+
+    /// Copies all of `table`.
+    pub fn all_stacks(&mut self, table: &StackTable) -> Stacks {
+        self.copy(table, table.frames())
+    }
+
     /// Copies only `stack` from `table`. Its id in the copy is 1.
     pub fn one_stack(&mut self, table: &StackTable, stack: StackId) -> Stacks {
         let outwards = successors(table.innermost(stack), |&(caller, _)| table.innermost(caller));
@@ -90,7 +102,7 @@ impl Namer {
         };
         let frames = frames.map(spell_out).collect();
         let names = positions.into_iter().sorted_by_key(|it| it.1).map(|it| it.0).collect();
-        Stacks { names, frames }
+        Stacks { names, frames }.with_named_cells(&self.cells)
     }
 
     /// The function at `address` in the file at `path`. Empty where no symbol says.
@@ -104,9 +116,15 @@ impl Namer {
 }
 
 impl Stacks {
-    /// Copies `table`, and looks its native functions up in their files.
-    pub fn from_table(table: &StackTable) -> Self {
-        Namer::default().copy(table, table.frames())
+    /// These stacks, with the name of its cell in place of each file that a notebook's kernel made up.
+    pub fn with_named_cells(mut self, cells: &NotebookCells) -> Self {
+        let named = self.names.iter().map(|name| cells.compiled_as(name)).collect_vec();
+        for (_, _, file, _, line) in &mut self.frames {
+            *line = line.saturating_add(named[*file].as_ref().map_or(0, |cell| cell.empty_lines));
+        }
+        let names = named.into_iter().zip(self.names);
+        self.names = names.map(|(cell, name)| cell.map_or(name, |cell| cell.name)).collect();
+        self
     }
 
     /// Adds a frame that `caller` called, with the `names` of its file and its function.

@@ -5,7 +5,7 @@
 
 use super::file::{Header, Recording};
 use super::replay::{PlannedScript, PlannedTensor};
-use super::{Language, Stacks};
+use super::{Language, NotebookCells, Stacks};
 use crate::ledger::{Event, MIB, MOST_EVENTS, StackId, What};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -91,10 +91,10 @@ impl ProcessSteps {
         Ok(steps)
     }
 
-    /// Its events and their stacks, for a command that started in `folder`.
-    pub fn into_recording(self, folder: String) -> Recording {
+    /// Its events and their stacks, for a command that started in `folder` and ran these `cells`.
+    pub fn into_recording(self, folder: String, cells: &NotebookCells) -> Recording {
         let header = Header::of_an_estimate(self.allocator, folder);
-        Recording { header, stacks: Some(self.stacks), events: self.events }
+        Recording { header, stacks: Some(self.stacks.with_named_cells(cells)), events: self.events }
     }
 
     fn take(&mut self, step: Step) -> Result<()> {

@@ -34,7 +34,7 @@ pub fn table(table: &Table) -> Markup {
         Style::Bad => Some("verdict bad"),
         Style::Basis { is_measured: true } => Some("basis own"),
         Style::Basis { is_measured: false } => Some("basis"),
-        Style::Codes => Some("codes"),
+        Style::Warnings => Some("doubts"),
     };
     let contents = html! {
         thead { tr { @for (column, title) in table.header.iter().enumerate() {

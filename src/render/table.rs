@@ -36,8 +36,8 @@ pub enum Style {
     Basis { is_measured: bool },
     /// A figure that was measured on the card of its column.
     MeasuredFigure,
-    /// Warning codes.
-    Codes,
+    /// The titles of warnings.
+    Warnings,
 }
 
 /// A titled table, with a list and paragraphs under it.

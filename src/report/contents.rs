@@ -12,7 +12,7 @@ use crate::results::tables::together;
 use crate::results::{
     HOST_MEMORY_NOTE, StoredRun, Summary, TogetherRow, labelled_by_folder, runtime_note,
 };
-use crate::warnings::StoredCode;
+use crate::warnings::{self, StoredCode};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashSet};
 
@@ -221,7 +221,7 @@ impl<'a> Report<'a> {
             replicas,
             (has_counts || packing.gpus_needed > 1).then_some(packing.gpus_needed),
             money(fit.cost(target)),
-            &*target.short_name,
+            target.label(),
             self.plan.basis_cell(fit.basis, demand.cards()),
             fit.verdict.cell(None),
             codes,
@@ -307,7 +307,7 @@ fn not_measured(cause: &str) -> Cell {
     Cell::new(&format!("not measured: {cause}"), Style::Bad)
 }
 
-/// A cell that names each of `codes` once.
+/// A cell with the titles of `codes`.
 fn codes<'a>(codes: impl Iterator<Item = &'a StoredCode>) -> Cell {
-    Cell::new(&codes.unique().join(", "), Style::Codes)
+    Cell::new(&warnings::titles(codes), Style::Warnings)
 }

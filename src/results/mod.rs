@@ -14,6 +14,7 @@
 //! | `history.rs` | reads trials and timelines back, and finds recordings |
 //! | `statistics.rs` | intervals and bounds from repeated runs |
 //! | `serve_lines.rs` | words the rows' `vllm serve` lines |
+//! | `json.rs` | prints rows for `--json` |
 //! | `tables/` | shows rows as tables |
 
 mod estimates;
@@ -25,6 +26,7 @@ mod gaps;
 mod history;
 mod identity;
 mod journal;
+mod json;
 mod needs_cell;
 mod reader;
 mod records;
@@ -42,6 +44,7 @@ pub use fit_row::{BallastVerdict, FitRow, LimitedBy};
 pub use folder::{Answers, Folder, Timeline, TrialFiles, TrialName, require_own};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
+pub use json::print_json;
 pub use needs_cell::NeedsCell;
 pub use reader::{gap_warnings, labelled_by_folder, read_runs};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};

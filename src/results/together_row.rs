@@ -6,7 +6,7 @@ use crate::scenario::CaseName;
 use crate::warnings::StoredCodes;
 use serde::{Deserialize, Serialize};
 
-/// One copy of one case, on its fullest GPU. `docs/reference/together.md` defines each column.
+/// One copy of one case, on its fullest GPU. `docs/reference/planning.md` defines each column.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TogetherRow {
     pub format: u32,

@@ -11,10 +11,10 @@ const USUAL_CARD: &str = "h100";
 /// The flags with which `fit`, `check` and `explain` work with no GPU.
 #[derive(Args, Clone, Copy)]
 pub struct EstimateChoice {
-    /// Estimate with no GPU, as minvram estimate does, and measure nothing
+    /// Estimate with no GPU, and measure nothing
     #[arg(long)]
     pub estimate: bool,
-    /// With --estimate: run a command even where its writes cannot be kept from your files
+    /// Estimate a command even where its writes cannot be kept from your files
     #[arg(long, requires = "estimate")]
     pub allow_writes: bool,
 }

@@ -52,6 +52,7 @@ pub use options::{
     Choices, DEFAULT_MARGIN, DEFAULT_SETTLE, LimitChoices, Options, SearchChoices, TrialChoices,
     flags_that_may_change_on_resume,
 };
+pub use params::Param;
 pub use range::{FitGoal, ValueRange};
 pub use run_choices::RunChoices;
 pub use run_plan::{Request, RunPlan, WorkloadChoices};

@@ -27,17 +27,16 @@ declare_options! {
         #[arg(value_name = "SIZE")]
         step: Mib = 2, parse size::parse_cap;
 
-        /// Runs of the control and of each end of the bracket, 1 to 100. A need that varies gets
-        /// ten trials for each, and at least 30 [default: 3]
+        /// How often each deciding run is made. It is 1 to 100, and a need that varies gets ten trials
+        /// for each, and at least 30 [default: 3]
         #[arg(value_name = "N")]
         repeats: u32 = 3, parse values::parse_repeats, on_resume MayChange;
 
-        /// What to add to the safe cap, for libraries that grow [default: 200MiB]
+        /// What to add to the minimum, for libraries that grow [default: 200MiB]
         #[arg(value_name = "SIZE")]
         margin: Mib = DEFAULT_MARGIN, parse size::parse_margin, on_resume MayChange;
 
-        /// For a job that runs for hours or never ends: measure only as far as it gets in this much
-        /// work on the GPU, such as 30s
+        /// Measure only a long job's start, such as 30s. That is counted in time at work on the GPU
         #[arg(value_name = "TIME")]
         r#for: Duration, parse values::parse_timeout;
 
@@ -45,16 +44,16 @@ declare_options! {
         #[arg(value_name = "SIZE")]
         max: Mib, parse size::parse_cap;
 
-        /// The most host memory that may stand in where the card has no room; 0MiB for none
+        /// The most host memory to use if the card is full. 0MiB is none
         /// [default: three quarters of what is available]
         #[arg(value_name = "SIZE")]
         host_memory: Mib, parse size::parse_margin, on_resume MayChange;
 
-        /// Confirm the bracket with ballast; needs the card to itself
+        /// Confirm the answer with the rest of the card really held. This needs the card to itself
         #[arg(num_args = 0, default_missing_value = "true")]
         verify: bool = false, parse values::parse_switch, on_resume MayChange;
 
-        /// The most copies of the workload to run at once, 1 to 64 [default: auto, as many as fit]
+        /// The most copies of it to run at once. It is 1 to 64 [default: auto, as many as fit]
         #[arg(value_name = "N")]
         jobs: Jobs = Jobs::Auto, parse values::parse_jobs, on_resume MayChange;
 
@@ -110,7 +109,7 @@ declare_options! {
         /// What runs a model [default: candle where it can, and else transformers]
         runtime: Runtime;
 
-        /// The Python that has transformers or vLLM [default: python3, or else the one beside minvram]
+        /// The Python that runs a model [default: python3, or else the one beside minvram]
         #[arg(value_name = "PROGRAM")]
         python: String, parse values::parse_text;
 
@@ -150,16 +149,16 @@ declare_options! {
 
     /// What `check` holds a case to.
     limit: LimitChoices {
-        /// The most that a case may need, on any GPU
+        /// The most that it may need, such as 3GiB
         #[arg(value_name = "SIZE")]
         budget: Mib, parse size::parse_cap, on_resume Unused;
 
-        /// Growth to allow over the baseline, such as 2% or 64MiB [default: three recorded
+        /// Growth to allow, such as 2% or 64MiB [default: three recorded
         /// standard deviations, from 16MiB to the larger of 64MiB and 5%]
         #[arg(value_name = "AMOUNT")]
         tolerance: Tolerance, parse Tolerance::parse, on_resume Unused;
 
-        /// The figure to gate [default: minimum]
+        /// What to gate [default: minimum]
         metric: Metric = Metric::Minimum, on_resume Unused;
     }
 }

@@ -16,10 +16,10 @@ pub struct RunChoices {
     /// Go on with the run in --out, without running its finished trials again
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub resume: Option<bool>,
-    /// Measure only the Kth of N stable shares of the cases
+    /// Take only the Kth of N stable shares of the cases
     #[arg(long, value_name = "K/N", value_parser = Shard::parse)]
     pub shard: Option<Shard>,
-    /// Print the summary as JSON
+    /// Print the rows as JSON
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub json: Option<bool>,
 }

@@ -29,10 +29,10 @@ const MOST_CASES: usize = 10_000;
 /// A workload on the command line.
 #[derive(Args, Default)]
 pub struct WorkloadChoices {
-    /// A model to run: a Hugging Face id, a folder or file, or a preset (see `minvram models`)
+    /// A model, in place of a command. It is a Hugging Face id, a folder, a file or a preset
     #[arg(long, value_name = "NAME", group = "workload")]
     pub model: Option<String>,
-    /// Values for {NAME} in the command, or for a model's parameter; one case for each combination
+    /// Values for {NAME} in the command, or for a model. Each combination is a case
     #[arg(long, value_name = "NAME=A,B", value_parser = Param::parse)]
     pub param: Vec<Param>,
     /// The workload: a program and its arguments

@@ -171,6 +171,12 @@ impl<Row, Answer> CaseOutcome<Row, Answer> {
     pub fn failed(row: Row, failure: Failure) -> Self {
         Self { rows: vec![row], answer: None, failure: Some(failure) }
     }
+
+    /// Each of its rows with these `notes`, for `--json`.
+    pub fn with_notes(&self, notes: impl Iterator<Item = String>) -> Vec<(&Row, Vec<String>)> {
+        let notes = Vec::from_iter(notes);
+        self.rows.iter().map(|row| (row, notes.clone())).collect()
+    }
 }
 
 impl<Answer> CaseOutcome<Summary, Answer> {

@@ -2,11 +2,11 @@
 
 use super::measure::summary;
 use super::{PreparedCase, retyped};
-use crate::io::console;
 use crate::io::exit::{self, Failure, Status};
 use crate::io::message::Message;
 use crate::io::secrets;
 use crate::io::size::{Mib, held_mib};
+use crate::io::{console, progress_bar};
 use crate::judge::Outcome;
 use crate::ledger::{MIB, PAGE};
 use crate::recording::owners::{Breakdown, RecordedRun, Role, WhichMoment};
@@ -98,6 +98,8 @@ pub fn estimate(
     let TrialFiles { name, log, timeline, .. } = folder.next_trial(0)?;
     timeline.finish()?;
     let (is_a_model, timeout) = (model.is_some(), case.options.timeout);
+    let bar = progress_bar::new("{spinner} {elapsed} {wide_msg}");
+    bar.set_message(console::printable(&format!("estimating {}", row.case)));
     let run = match (EstimatorTrial { program, estimating, is_a_model, values, timeout }).run(log) {
         Ok(run) => run,
         Err(error) => match exit::failure(error) {
@@ -181,7 +183,8 @@ fn work_out(
     let (peak, kernels, context) =
         (held_mib(steps.peak), steps.kernels / MIB, estimating.context());
     let folder = prepared.program.starting_folder().to_string_lossy().into_owned();
-    let run = RecordedRun::of_an_estimate(steps.into_recording(folder)).map_err(exit::failure)?;
+    let recording = steps.into_recording(folder, &prepared.program.cells(&Values::new()));
+    let run = RecordedRun::of_an_estimate(recording).map_err(exit::failure)?;
     let (prediction, moment) =
         replay::predict_planned(script, PID, &run.recording.events).map_err(|_| too_long())?;
     let breakdown = Breakdown::of(&run, &moment, WhichMoment::EstimatedMinimum);
@@ -233,7 +236,7 @@ fn warning_of(note: EstimateNote, run: &RecordedRun, estimating: &Estimating) ->
         }
         EstimateNote::Compiled(()) => Warning::NotCompiled,
         EstimateNote::ReadFreeSize(stack) => {
-            Warning::SizedForTheCard { place: place(stack), card: estimating.card.plain_name() }
+            Warning::SizedForTheCard { place: place(stack), card: estimating.card.label() }
         }
     }
 }

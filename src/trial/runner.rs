@@ -108,10 +108,12 @@ impl<'a> Runner<'a> {
         let additions = self.own_variables(file, copy, &launch.values);
         let (recording, detail) = trial.recording.take().unzip();
         // Programs that share a cap fail at any refusal, so they need no log of who was refused.
-        let log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
+        let mut log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
+        let cells = self.program.cells(&launch.values);
+        log.iter_mut().for_each(|log| log.cells = cells.clone());
         let folder = self.program.starting_folder().to_string_lossy().into_owned();
         let stacks = log.as_ref().map(|log| &log.stacks);
-        let refused_so_far = || Namer::default().refused(&file.ledger, stacks, &folder);
+        let refused_so_far = || Namer::with(cells.clone()).refused(&file.ledger, stacks, &folder);
         let loss_so_far = || Loss::of(&refused_so_far());
         let mut watch = Watch::new(self.machine, file, setup);
         let (clock, started) = (WorkClock::new(&file.ledger, trial.stop), Instant::now());

@@ -7,5 +7,5 @@ pub mod pinning;
 mod stored;
 mod warning;
 
-pub use stored::{StoredCode, StoredCodes};
-pub use warning::{BallastFinding, Disagreeing, Warning, WarningCode, highest_windows};
+pub use stored::{StoredCode, StoredCodes, titles};
+pub use warning::{BallastFinding, Disagreeing, Warning, WarningCode};

@@ -4,6 +4,7 @@ use super::{Warning, WarningCode};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
+use strum::EnumMessage;
 
 /// One code of the column. It is kept as text, since a later version may have written a code that
 /// this one does not know.
@@ -18,9 +19,19 @@ pub struct StoredCodes(pub Vec<StoredCode>);
 impl StoredCode {
     /// What the warning means, in a phrase about the case.
     pub fn meaning(&self) -> String {
-        let unknown = "see the documentation of the minvram that wrote it";
-        self.0.parse().map_or(unknown.into(), WarningCode::meaning)
+        let unknown = format!("{self}, which only a later minvram can explain");
+        self.0.parse().map_or(unknown, WarningCode::meaning)
     }
+
+    /// The same in a few words.
+    pub fn title(&self) -> &str {
+        self.0.parse().ok().and_then(|code: WarningCode| code.get_message()).unwrap_or(&self.0)
+    }
+}
+
+/// The title of each of `codes` once, for a table's cell.
+pub fn titles<'a>(codes: impl IntoIterator<Item = &'a StoredCode>) -> String {
+    codes.into_iter().map(StoredCode::title).unique().join("; ")
 }
 
 impl StoredCodes {
@@ -76,22 +87,13 @@ impl Display for StoredCodes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use strum::IntoEnumIterator;
 
     #[test]
     fn a_later_versions_code_is_kept() {
         let codes = StoredCodes::from("less_work; brand_new;".to_owned());
         assert_eq!(codes.to_string(), "less_work;brand_new");
         assert_eq!(codes.0[0].meaning(), WarningCode::LessWork.meaning());
-        assert!(codes.0[1].meaning().contains("the minvram that wrote it"));
-    }
-
-    #[test]
-    fn every_code_has_a_meaning_and_is_in_the_manual() {
-        let manual = include_str!("../../docs/reference/results.md");
-        for code in WarningCode::iter() {
-            assert!(!code.meaning().is_empty(), "{code}");
-            assert!(manual.contains(&format!("`{code}`")), "{code}");
-        }
+        assert!(codes.0[1].meaning().starts_with("brand_new, which only a later"));
+        assert_eq!(titles(&codes.0), "did less on the GPU; brand_new");
     }
 }

@@ -18,7 +18,8 @@ const WINDOWS_IN_WORDS: usize = 5;
 /// A doubt about an answer, with the facts behind it.
 ///
 /// A variant's name in snake case is its stored code, so a released name never changes. Its doc
-/// comment is printed as its meaning, also for stored results. [`Warning::details`] has the rest.
+/// comment is printed as its meaning, and its `message` in a table's cell, also for stored results.
+/// [`Warning::details`] has the rest.
 #[derive(Clone, Debug, PartialEq, EnumDiscriminants)]
 #[strum_discriminants(
     name(WarningCode),
@@ -27,94 +28,135 @@ const WINDOWS_IN_WORDS: usize = 5;
 )]
 pub enum Warning {
     /// only the start of the job was measured, and a later phase may need more
+    #[strum_discriminants(strum(message = "only its start measured"))]
     OnlyAPart(Part),
     /// the search was stopped, so this is only an upper bound, and the minimum may be far lower
+    #[strum_discriminants(strum(message = "only an upper bound"))]
     UpperBound,
     /// the workload sizes its requests to the memory that it sees
+    #[strum_discriminants(strum(message = "sizes itself by the card"))]
     Adapted { frameworks: u64 },
     /// under the lowest cap that passed, the workload may have done only a part of its job
+    #[strum_discriminants(strum(message = "may have done only a part"))]
     OtherTraffic(Flaw),
     /// the workload's work follows the cap up to near this card's size, so on a larger card it may
     /// do more
+    #[strum_discriminants(strum(message = "may do more on a larger card"))]
     FollowsTheCap { curve: String },
     /// the workload does less where less is free, and another process held a part of the card
     /// during its controls
+    #[strum_discriminants(strum(message = "measured on a busy card"))]
     SqueezedControl,
     /// a first run needs more than later ones
+    #[strum_discriminants(strum(message = "a first run needs more"))]
     FirstRun { first: Mib, later: Mib },
     /// under the cap to ask for, the workload is slower than with no cap
+    #[strum_discriminants(strum(message = "slower under the cap"))]
     Slower { factor: f64 },
     /// under the lowest cap that passed, the workload did less on the GPU, and may have skipped work
+    #[strum_discriminants(strum(message = "did less on the GPU"))]
     LessWork { launched: u64, control: u64 },
     /// memory kept rising while the same work was repeated, so a longer run needs more
+    #[strum_discriminants(strum(message = "memory keeps rising"))]
     Rising,
     /// minvram went by the whole card's usage, which another process can move
+    #[strum_discriminants(strum(message = "by the whole card's usage"))]
     WholeCard,
     /// the controls met a limit such as --max, or read it as the card's size, so with no cap the
     /// peak may be higher
+    #[strum_discriminants(strum(message = "the peak may be higher"))]
     PeakCapped,
     /// the peaks are far apart from run to run, so some runs may need more
+    #[strum_discriminants(strum(message = "the peak varies"))]
     PeakVaries { low: Mib, high: Mib },
     /// the workload also fails above its minimum, and the cap to ask for is above those failures
+    #[strum_discriminants(strum(message = "also fails above its minimum"))]
     FailingWindow { windows: Vec<Span>, safe: Mib, are_exact: bool, overrun: Option<(Mib, String)> },
     /// the need varies from run to run, so the answer rests on samples
+    #[strum_discriminants(strum(message = "the need varies"))]
     Unsteady(Disagreeing),
     /// the cap to ask for was not run
+    #[strum_discriminants(strum(message = "cap to ask for not run"))]
     RecommendedUntried { highest_cap: Mib },
     /// the workload failed, and then passed under the same cap
+    #[strum_discriminants(strum(message = "failed once by chance"))]
     Flaky { trials: usize, at_value: Option<String> },
     /// a trial failed beside other copies of the workload, and passed alone
+    #[strum_discriminants(strum(message = "copies disturb each other"))]
     Collided { at_value: Option<String> },
     /// some caps count as too small because they timed out
+    #[strum_discriminants(strum(message = "some trials timed out"))]
     Timeouts,
     /// the command left a process running, which was stopped
+    #[strum_discriminants(strum(message = "left a process running"))]
     LeftRunning,
     /// minvram's library could not enter the workload, so the peak is only sampled
+    #[strum_discriminants(strum(message = "peak only sampled"))]
     Unobserved,
     /// with the rest of the card really held, the answer was different
+    #[strum_discriminants(strum(message = "differs under ballast"))]
     BallastDisagrees(BallastFinding),
     /// the workload was run only once, so it has a peak and no minimum
+    #[strum_discriminants(strum(message = "run only once"))]
     NotSearched,
     /// under the limit of a check the workload exited 0, but that was no pass
+    #[strum_discriminants(strum(message = "no pass under the limit"))]
     DegradedAtLimit { cap: Mib, flaw: Flaw },
     /// the workload launched no kernel, even with no cap
+    #[strum_discriminants(strum(message = "launched no kernel"))]
     NoKernels,
     /// the workload did not get all the memory that it asked for, so it may have done only a part of
     /// its job
+    #[strum_discriminants(strum(message = "went without memory"))]
     DidWithout { loss: Loss, cap: Mib },
     /// input is waiting on stdin, and trials do not get it
+    #[strum_discriminants(strum(message = "piped input not read"))]
     UnreadInput,
     /// even with no cap, the largest value may not have had plenty of memory, so it may have done
     /// only a part of its job
+    #[strum_discriminants(strum(message = "too little room to compare"))]
     NoControl,
     /// the workload passed a check only at the second try
+    #[strum_discriminants(strum(message = "passed at the second try"))]
     SecondTry { cap: Option<Mib>, peak: Mib, was_short: bool, ending: String },
     /// it took a search to show that the workload is within its limit
+    #[strum_discriminants(strum(message = "needed a search"))]
     NeededASearch,
     /// the baseline did not apply, so only its budget was checked
+    #[strum_discriminants(strum(message = "not in the baseline"))]
     NotInBaseline { why: String },
     /// a smaller value was seen to fail, so not every value under the largest fits
+    #[strum_discriminants(strum(message = "a smaller value failed"))]
     SmallerFailed { parameter: String, values: Vec<u64> },
     /// --verify did not run: ballast cannot leave that much of this card free
+    #[strum_discriminants(strum(message = "not verified"))]
     NotVerified,
     /// this is estimated with no GPU, and was not measured
+    #[strum_discriminants(strum(message = "estimated"))]
     Estimated { command: String },
     /// a size depends on values that the estimate did not compute, so the workload needs at least this
+    #[strum_discriminants(strum(message = "sizes depend on its values"))]
     DependsOnValues { place: String },
     /// the estimate stopped a long loop once its memory repeated, so the workload needs at least this
+    #[strum_discriminants(strum(message = "a long loop was stopped"))]
     LoopStopped { place: String },
     /// the estimate stopped a long loop whose memory was still rising, so the workload needs at least
     /// this
+    #[strum_discriminants(strum(message = "a loop was still growing"))]
     LoopRising { place: String },
     /// the workload uses torch.compile, and the estimate is of the eager program
+    #[strum_discriminants(strum(message = "torch.compile left out"))]
     NotCompiled,
     /// the workload asks how much memory is free, so on another card it may need more or less
+    #[strum_discriminants(strum(message = "reads the card's size"))]
     SizedForTheCard { place: String, card: String },
     /// the model is quantised, so its estimate is less sure
+    #[strum_discriminants(strum(message = "quantised, so less sure"))]
     Quantised,
     // No command raises this one. It gives a meaning to the code in stored results.
     /// the program or another beside it asked how much memory is free, and may have done less to
     /// fit. Compare its share with what minvram find gives for it alone
+    #[strum_discriminants(strum(message = "may have done less to fit"))]
     MayHaveAdapted,
 }
 
@@ -154,9 +196,9 @@ impl Warning {
         self.into()
     }
 
-    /// Its text as an answer shows it, after "Warning (CODE): ".
-    pub fn with_its_code(&self) -> String {
-        format!("Warning ({}): {self}", self.code())
+    /// Its text as an answer shows it.
+    pub fn paragraph(&self) -> String {
+        format!("Warning: {self}")
     }
 
     /// The warnings that a single passing run can raise, with no other run to compare it with.
@@ -370,7 +412,7 @@ impl Serialize for Warning {
 }
 
 /// The highest of `windows` in words, such as "at 1644, from 3180 to 3244 MiB".
-pub fn highest_windows(windows: &[Span]) -> String {
+fn highest_windows(windows: &[Span]) -> String {
     let words = |&Span { from, to }: &Span| {
         if from == to { format!("at {from}") } else { format!("from {from} to {to}") }
     };

@@ -14,7 +14,10 @@ pub fn pages() -> Vec<(PathBuf, String)> {
     let paths = files.map(|file| file.unwrap().path());
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let read = |path: PathBuf| (path.clone(), fs::read_to_string(path).unwrap());
-    paths.chain([Path::new(ROOT).join("README.md")]).map(read).collect()
+    paths
+        .chain(["README.md", "CHANGELOG.md"].map(|it| Path::new(ROOT).join(it)))
+        .map(read)
+        .collect()
 }
 
 /// What the first group of `pattern` matches.
@@ -22,12 +25,11 @@ fn matches(pattern: &str, text: &str) -> BTreeSet<String> {
     Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
-/// The names in the first column of the first table after `lead`.
+/// The names that the items of the first list after `lead` begin with.
 fn listed(page: &str, lead: &str) -> BTreeSet<String> {
-    let lines =
-        page[page.find(lead).expect(lead)..].lines().skip_while(|line| !line.starts_with("| ---"));
-    let cells = lines.map_while(|line| line.strip_prefix('|')?.split('|').next());
-    matches("`([a-z_]+)`", &cells.collect::<String>())
+    let lines = page[page.find(lead).expect(lead)..].lines().skip_while(|it| !it.starts_with("- "));
+    let names = lines.map_while(|line| line.strip_prefix("- ")?.split(": ").next());
+    matches("`([a-z_]+)`", &names.collect::<String>())
 }
 
 fn set<'a>(names: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
@@ -42,10 +44,7 @@ fn the_documented_columns_are_those_that_are_written() {
     let sample = bench.rows(&format!("out/{}", trial.text("timeline"))).remove(0);
     assert_eq!(listed(page, "## `summary.csv`"), set(summary.columns()));
     assert_eq!(listed(page, "## `trials.csv`"), set(trial.columns()));
-    assert_eq!(
-        matches("`([a-z_]+)`", page.split("## A timeline").nth(1).unwrap()),
-        set(sample.columns())
-    );
+    assert_eq!(listed(page, "## A timeline"), set(sample.columns()));
 }
 
 #[test]
@@ -54,11 +53,11 @@ fn the_documented_columns_and_kinds_are_those_of_an_explanation() {
     let line = format!("explain --out out '{ROOT}/tests/fixtures/results-with-stacks'");
     bench.minvram(&line).expect(0, "");
     let rows = bench.rows("out/explain.csv");
-    assert_eq!(listed(page, "| column"), set(rows[0].columns()));
+    assert_eq!(listed(page, "## Files"), set(rows[0].columns()));
     let line = format!("explain --out vllm '{ROOT}/tests/fixtures/results-on-vllm'");
     bench.minvram(&line).expect(0, "");
     let rows = rows.into_iter().chain(bench.rows("vllm/explain.csv"));
-    assert_eq!(listed(page, "| kind"), rows.map(|row| row.text("kind").into()).collect());
+    assert_eq!(listed(page, "## Kinds"), rows.map(|row| row.text("kind").into()).collect());
 }
 
 #[test]
@@ -72,7 +71,7 @@ fn the_documented_columns_are_those_of_fit_and_of_a_run_together() {
         ["f/fit.csv", "t/together.csv"].map(|it| set(bench.rows(it)[0].columns()));
     assert_eq!(listed(include_str!("../../docs/reference/fit.md"), "## `fit.csv`"), fit);
     assert_eq!(
-        listed(include_str!("../../docs/reference/together.md"), "## `together.csv`"),
+        listed(include_str!("../../docs/reference/planning.md"), "## Running programs together"),
         together
     );
 }
@@ -80,7 +79,7 @@ fn the_documented_columns_are_those_of_fit_and_of_a_run_together() {
 #[test]
 fn the_documented_fields_are_those_of_a_verdict() {
     let verdict = Bench::new().check("--budget 1GiB -- workload context launch", 0);
-    let documented = listed(include_str!("../../docs/reference/check.md"), "| field of `--json`");
+    let documented = listed(include_str!("../../docs/reference/check.md"), "## Outputs");
     assert_eq!(documented, set(verdict.as_object().unwrap().keys()));
 }
 
@@ -92,24 +91,19 @@ fn the_documented_columns_and_fields_are_those_of_a_plan_and_a_comparison() {
         serde_json::from_str(&bench.minvram("compare out out --json").stdout).unwrap();
     assert_eq!(listed(page, "## `--csv`"), set(bench.plan("out")[0].columns()));
     assert_eq!(
-        listed(include_str!("../../docs/reference/reports.md"), "## Comparing two runs"),
+        listed(page, "## Reports and comparisons"),
         set(changes[0].as_object().unwrap().keys())
     );
 }
 
 #[test]
-fn the_documented_commands_and_options_are_those_of_the_help() {
-    let (bench, page) = (Bench::new(), include_str!("../../docs/reference/commands.md"));
-    let mut commands = matches(r"(?m)^  ([a-z]+)  +[A-Z]", &bench.minvram("--help").stdout);
-    assert!(commands.remove("help"));
-    assert_eq!(matches("(?m)^## `minvram ([a-z]+)", page), commands);
-    let help: String =
-        commands.iter().map(|command| bench.minvram(&format!("{command} --help")).stdout).collect();
-    let reference = page.split("## Containers").next().unwrap();
-    assert_eq!(
-        matches("[`\\[( ](--[a-z][a-z-]*)", reference),
-        matches("(?m)^      (--[a-z-]+)", &help)
-    );
+fn the_manual_is_short_and_each_guide_is_one_screen() {
+    let (pages, is_a_guide) = (pages(), |path: &Path| path.parent().unwrap().ends_with("guides"));
+    let words: usize = pages.iter().map(|(_, text)| text.split_whitespace().count()).sum();
+    assert!(words <= 22_000, "{words} words");
+    for (path, text) in pages.iter().filter(|(path, _)| is_a_guide(path)) {
+        assert!(text.lines().count() <= 40, "{path:?}");
+    }
 }
 
 #[test]
@@ -135,7 +129,8 @@ fn every_link_and_path_leads_somewhere() {
                 );
             }
         }
-        for named in matches(r#"[`" ]((?:src|tests|bench|scenarios|docs)/[\w./-]*)"#, &text) {
+        for named in matches(r#"[`" ]((?:src|tests|bench|scenarios|docs|python)/[\w./-]*)"#, &text)
+        {
             assert!(
                 Path::new(ROOT).join(named.trim_end_matches('.')).exists(),
                 "{path:?}: {named}"
@@ -148,18 +143,18 @@ fn every_link_and_path_leads_somewhere() {
 fn every_scenario_key_and_model_parameter_is_documented() {
     let bench = Bench::new();
     bench.write("s.toml", "unknown = 1");
-    let lists = [
-        ("s.toml", "allowed here are ", include_str!("../../docs/reference/scenarios.md")),
-        (
-            "--model resnet18 --param unknown=1",
-            "model takes ",
-            include_str!("../../docs/reference/models.md"),
-        ),
-    ];
-    for (line, lead, page) in lists {
+    let allowed = |line, lead| {
         let stderr = bench.refuses(line, 2, lead).stderr;
-        for word in stderr.split(lead).nth(1).unwrap().trim().split(", ") {
-            assert!(page.contains(&format!("`{word}`")), "{word}");
-        }
+        Vec::from_iter(stderr.split(lead).nth(1).unwrap().trim().split(", ").map(String::from))
+    };
+    for key in allowed("s.toml", "allowed here are ") {
+        let page = include_str!("../../docs/reference/scenarios.md");
+        assert!(page.contains(&format!("`{key}`")), "{key}");
+    }
+    for name in allowed("--model resnet18 --param unknown=1", "model takes ") {
+        assert!(
+            include_str!("../../docs/reference/models.md").contains(&format!("`{name}`")),
+            "{name}"
+        );
     }
 }

@@ -72,20 +72,20 @@ fn every_trial_has_a_row_a_log_a_timeline_and_a_line_of_progress() {
 }
 
 #[test]
-fn the_answer_leads_with_the_cap_to_ask_for_and_explains_a_large_gap() {
+fn the_answer_leads_with_what_to_ask_for_and_whether_it_fits_and_has_a_peak_only_above_that() {
     let bench = Bench::new();
-    let answer = bench
-        .minvram("find --out out -- workload context cached:256 cached:512 cached:1024")
-        .expect(0, "")
-        .stdout;
-    let lines: Vec<_> = answer.lines().collect();
-    assert!(
-        lines[0].starts_with("Ask for     1750 MiB")
-            && lines[1].starts_with("Minimum     1550 MiB"),
-        "{answer}"
-    );
-    assert!(answer.contains("768 MiB above the minimum") && answer.contains("cache"), "{answer}");
-    assert!(lines.len() <= 24, "{answer}");
+    let starts = |line: &str| {
+        let answer = bench.minvram(&format!("find --repeats 1 {line}")).expect(0, "").stdout;
+        answer.lines().map(|line| line.chars().take(20).collect::<String>()).collect::<Vec<_>>()
+    };
+    let cached = starts("--out out -- workload context cached:256 cached:512 cached:1024");
+    let figures = ["Ask for     1750 MiB", "Fits     this Fake G", "Minimum     1550 MiB"];
+    assert_eq!(cached[..5], [&figures[..], &["Peak        2318 MiB", ""]].concat());
+    assert_eq!(cached.len(), 7);
+    let plain = starts("--like l4 -- workload context alloc:1024");
+    assert_eq!(plain[..4], [figures[0], "It fits L4 with 2076", figures[2], ""]);
+    assert_eq!(plain.len(), 6);
+    assert_eq!(starts("--like 1GiB -- workload context alloc:1024")[1], "To fit a cap of 1024");
     assert_eq!(bench.summary().text("warnings"), "");
 }
 

@@ -19,7 +19,9 @@ fn the_cap_to_ask_for_covers_the_first_run() {
     for repeats in [1, 3] {
         let bench = with_a_tuner();
         let found = bench.minvram(&format!("find --out out --repeats {repeats} -- sh w.sh"));
-        assert!(found.expect(0, "").stdout.contains("2526 MiB, later ones 1026"));
+        let said = found.expect(0, "").stdout.replace('\n', " ");
+        assert!(said.starts_with("Ask for     2726 MiB  2526 for a first run, plus a margin"));
+        assert!(said.contains("2526 MiB, later ones 1026"));
         assert_eq!(
             bench.summary().cells("minimum_mib first_run_mib recommended_mib warnings"),
             "1026 2526 2726 first_run"

@@ -149,7 +149,7 @@ fn with_no_room_for_a_control_it_says_what_was_not_checked() {
     let line = format!("fit --out out --cap 8000MiB --param n=1..512 -- {program}");
     let finished = bench.minvram(&line).expect(0, "");
     assert_eq!(bench.rows("out/fit.csv")[0].text("warnings"), "no_control");
-    assert!(prose(&finished).contains("Warning (no_control)"));
+    assert!(prose(&finished).contains("Warning: even with no cap, the largest value may not"));
 
     let rigid = Bench::new();
     rigid.minvram(&format!("fit --out out --cap 8GiB --param n=1..512 -- {LINEAR}")).expect(0, "");

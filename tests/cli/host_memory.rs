@@ -75,7 +75,7 @@ fn a_card_that_is_really_full_is_measured_and_planned_for() {
     let found = found.expect(0, "with host memory behind the rest").stdout;
     assert_eq!(bench.summary().cells("minimum_mib headroom_mib jobs"), "9526  1");
     assert!(found.contains(&format!("{} MiB  more than this card has", 9526 - CARD)), "{found}");
-    assert!(found.contains("T4, L4, A10G and larger"), "{found}");
+    assert!(found.contains("T4, L4 and larger"), "{found}");
     let plan = bench.plan("out --gpus 8GiB,t4,h100");
     assert_eq!(plan.iter().map(|row| row.text("verdict")).join(" "), "does_not_fit fits fits");
     bench.minvram("report out --html page.html").expect(0, "");

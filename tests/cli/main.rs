@@ -62,6 +62,7 @@ mod snapshots;
 mod speed;
 mod spreadsheets;
 mod surroundings;
+mod terminal;
 mod together;
 #[cfg(feature = "models")]
 mod transformers;

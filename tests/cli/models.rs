@@ -24,28 +24,28 @@ fn run(bench: &Bench, model: &str) -> (u64, String) {
 fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
     let bench = Bench::new().with("LD_LIBRARY_PATH", "");
     let answer = bench.minvram("demo").expect(0, "host memory").stdout;
-    assert!(
-        answer.starts_with("Measuring resnet18 on the CPU") && answer.contains("candle."),
-        "{answer}"
-    );
     let folder = fs::read_dir(bench.path("results")).unwrap().next().unwrap().unwrap().path();
-    fs::rename(folder, bench.path("out")).unwrap();
-
-    let summary = bench.summary();
-    let minimum = summary.mib("minimum");
-    assert!(answer.contains(&format!(" {minimum} MiB of host memory  passed 3 of 3")), "{answer}");
+    std::os::unix::fs::symlink(folder, bench.path("out")).unwrap();
+    let rows = bench.rows("out/summary.csv");
+    let (summary, minimum) = (&rows[0], rows[0].mib("minimum"));
+    let said = Vec::from_iter(answer.split_whitespace()).join(" ");
+    assert!(said.contains("in host memory, since there is no GPU here"), "{said}");
+    for (batch, row) in [1, 16].iter().zip(&rows) {
+        assert!(said.contains(&format!(" {batch} 45 {} ", row.mib("minimum"))), "{said}");
+    }
+    assert!(rows[1].mib("minimum") > 2 * minimum);
     // 11.7 million f32 weights, and activations on top.
     assert_eq!(summary.mib("weights"), 45);
     assert!((46..150).contains(&minimum), "{minimum}");
-    assert_eq!(bench.outcomes_at(minimum), ["pass"; 3]);
-    assert_eq!(bench.outcomes_at(minimum - 2), ["too_small"; 3]);
+    assert_eq!(bench.outcomes_at(minimum), ["pass"]);
+    assert_eq!(bench.outcomes_at(minimum - 2)[0], "too_small");
     assert_eq!(
         ["method", "device", "runtime"].map(|column| summary.text(column)),
         ["heap", "cpu", "candle"]
     );
     assert_eq!(
         summary.text("settings"),
-        "batch=1;dtype=f32;image_size=224;iterations=2;weights=random"
+        "batch=1;dtype=f32;image_size=128;iterations=1;weights=random"
     );
     for column in [
         "gpu_index",
@@ -60,11 +60,19 @@ fn the_demo_needs_no_arguments_or_driver_and_says_host_memory() {
     let timeline = bench.rows(&format!("out/{}", bench.trials()[0].text("timeline")));
     assert_eq!(timeline.iter().map(|sample| sample.mib("high")).max(), Some(summary.mib("peak")));
 
-    // It ends with a page, which plans for no GPU.
+    // It writes a page, which plans for no GPU.
     let page = bench.read("out/report.html");
-    assert!(answer.ends_with("/report.html\n"), "{answer}");
-    assert!(page.contains("MiB of host memory</h1>") && page.contains("Memory over time"));
+    assert!(page.contains("MiB of host memory each</h1>") && page.contains("Memory over time"));
     assert!(!page.contains("What fits"));
+
+    // The stored figures are called so, and of the three commands that end it, the first works here.
+    assert!(
+        said.contains("stored result, not from this machine") && said.contains("needs 1792 T4")
+    );
+    let next =
+        Vec::from_iter(answer.lines().rev().take(6).filter_map(|it| it.strip_prefix("minvram ")));
+    assert!(next.len() == 3 && answer.ends_with("which this machine lacks.\n"), "{answer}");
+    assert!(bench.minvram(next[2]).expect(0, "").stdout.contains("take 12 cards"));
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn a_tight_count_is_marked_and_has_a_cautious_one() {
         cells(&bench, "r --gpus l4,h100", "spare_mib cautious_replicas_per_gpu"),
         ["217 12", "779 "]
     );
-    assert!(printed(&bench, "r --gpus l4").contains("l4 22518 769 29 (tight) 1 estimated"));
+    assert!(printed(&bench, "r --gpus l4").contains("L4 22518 769 29 (tight) 1 estimated"));
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn a_peak_that_says_too_little_is_not_packed_by() {
         cells(&bench, "r --gpus h200", "replicas_per_gpu enforced_replicas_per_gpu"),
         ["1 130", "1 74"]
     );
-    assert!(printed(&bench, "r").contains("Warning (adapted) for jax"));
+    assert!(printed(&bench, "r").contains("Warning for jax: the workload sizes"));
 }
 
 #[test]
@@ -241,10 +241,10 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     let text = printed(&bench, "r --gpus l4,h100,9000MiB,4000MiB,1GiB");
     let lines = [
         "1000 + 100.0 × batch MiB, with an error of up to 0 MiB over 3 values from 1 to 64",
-        "l4 64 or more estimated from H100 too far outside the measured range to say",
-        "h100 64 or more estimated on this card too far outside",
+        "L4 64 or more estimated from H100 too far outside the measured range to say",
+        "H100 64 or more estimated on this card too far outside",
         "9000MiB about 80 estimated on this card outside the measured range",
-        "To settle it for l4: minvram fit --like l4 --param batch=1..4096 -- COMMAND",
+        "To settle it for L4: minvram fit --like l4 --param batch=1..4096 -- COMMAND",
         "4000MiB about 30 estimated on this card within the measured range",
         "1GiB measured the smallest measured does not fit",
     ];
@@ -256,13 +256,13 @@ fn a_sweep_gives_each_cards_largest_value_and_marks_what_was_not_measured() {
     );
     let text = printed(&bench, "r l4 --gpus l4,t4");
     assert!(
-        text.contains("l4 about 8 estimated from H100 within")
-            && text.contains("t4 about 8 estimated from H100 within"),
+        text.contains("L4 about 8 estimated from H100 within")
+            && text.contains("T4 about 8 estimated from H100 within"),
         "{text}"
     );
     // With equal contexts that is twice the H100's need, so 21,825 MiB go as far as 10,912 do here.
     results(&bench, "l4", &[("m[batch=64]", 14_600 - LESS_ON_L4, 14_600 - LESS_ON_L4, ON_L4)]);
-    assert!(printed(&bench, "r l4 --gpus l4").contains("l4 about 99 estimated from H100 outside"));
+    assert!(printed(&bench, "r l4 --gpus l4").contains("L4 about 99 estimated from H100 outside"));
 }
 
 #[test]

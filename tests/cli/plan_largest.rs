@@ -31,11 +31,11 @@ fn the_answer_of_fit_bounds_other_cards_and_is_never_extrapolated() {
         "{text}"
     );
     for words in
-        ["3GiB 3072 33 to 102", "l4 22518 102 or more", "fit --cap 3072MiB --param n=33..103"]
+        ["3GiB 3072 33 to 102", "L4 22518 102 or more", "fit --cap 3072MiB --param n=33..103"]
     {
         assert!(text.contains(words), "{text}");
     }
-    assert!(printed(&bench, "large").contains("a100-40gb:1g.5gb ≈4608 102 estimated"));
+    assert!(printed(&bench, "large").contains("A100 40GB:1g.5gb ≈4608 102 estimated"));
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn the_points_of_a_sweep_are_no_mix_unless_they_are_named() {
     let bench = laptop(&[sweep[0], sweep[1], ("other", 700, 700, "")]);
     let layout = |flags| {
         let plan = bench.minvram(&format!("plan r --gpus l4 {flags}")).expect(0, "").stdout;
-        plan.lines().find_map(|line| line.strip_prefix("On 1 card of l4: ")).unwrap().to_owned()
+        plan.lines().find_map(|line| line.strip_prefix("On 1 card of L4: ")).unwrap().to_owned()
     };
     assert_eq!(layout(""), "1 × m[batch=8], 1 × other");
     assert_eq!(layout("--replicas m[batch=1]=2"), "2 × m[batch=1], 1 × other");
@@ -126,7 +126,7 @@ fn a_plain_size_says_that_real_cards_have_less() {
     let bench = laptop(&[("a", 900, 900, "")]);
     let notes = ["24GiB", "24GB", "24576MiB", "5GiB", "24000MiB"].map(|size| {
         let text = printed(&bench, &format!("r --gpus {size}"));
-        text.split("Usable MiB").next().unwrap().contains("of that name have less: l4 22518,")
+        text.split("Usable MiB").next().unwrap().contains("of that name have less: L4 22518,")
     });
     assert_eq!(notes, [true, true, true, false, false]);
 }

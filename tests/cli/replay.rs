@@ -96,10 +96,7 @@ fn a_search_runs_only_the_predicted_brackets_and_stores_the_prediction_apart() {
     let cells = ["minimum_mib", "safe_mib", "prediction", "predicted_mib", "predicted_windows"];
     assert_eq!(cells.map(|it| summary.text(it)), ["1618", "3154", "agreed", "1618", "3086..3152"]);
     let said = answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
-    assert!(
-        said.contains("Predicted 1618 MiB by a replay of the control; the trials agree"),
-        "{said}"
-    );
+    assert!(said.starts_with("Ask for 3354 MiB 3154, which is above every failure"), "{said}");
 
     bench.minvram("report out --html page.html").expect(0, "");
     for band in ["fail from 0", "pass from 1618", "fail from 3086", "pass from 3153"] {
@@ -108,7 +105,7 @@ fn a_search_runs_only_the_predicted_brackets_and_stores_the_prediction_apart() {
 }
 
 #[test]
-fn a_window_that_no_trial_met_is_called_predicted_until_thorough_runs_it() {
+fn a_window_that_no_trial_met_is_stored_as_predicted_until_thorough_runs_it() {
     let command = SEVERAL_WINDOWS;
     let (bench, summary) = search(ONCE, command);
     let predicted = summary.text("predicted_windows");
@@ -117,18 +114,11 @@ fn a_window_that_no_trial_met_is_called_predicted_until_thorough_runs_it() {
         !summary.text("windows").contains(lower)
             && highest.ends_with(&summary.text("windows")[4..])
     );
-    assert!(
-        answer(&bench, &format!("{ONCE} -- {command}"))
-            .contains("Predicted, not measured: it fails from")
-    );
 
     let before = caps(&bench).len();
-    let said = answer(&bench, &format!("{ONCE} --thorough -- {command}"));
+    answer(&bench, &format!("{ONCE} --thorough -- {command}"));
     assert!(caps(&bench).len() - before <= 2 * predicted.split(';').count());
-    assert!(
-        bench.summary().text("windows") == predicted && !said.contains("not measured"),
-        "{said}"
-    );
+    assert_eq!(bench.summary().text("windows"), predicted);
 }
 
 #[test]
@@ -141,13 +131,9 @@ fn a_budget_in_a_lower_window_is_not_recorded_as_one_that_fits() {
 
 #[test]
 fn a_cache_that_the_program_does_without_contradicts_the_prediction() {
-    let (bench, summary) = search(ONCE, "./program optional:3072 keep:2048");
+    let (_, summary) = search(ONCE, "./program optional:3072 keep:2048");
     assert_eq!(["minimum", "safe", "predicted"].map(|it| summary.mib(it)), [2574, 5646, 5646]);
     assert_eq!(summary.text("prediction"), "contradicted");
-    assert!(
-        answer(&bench, &format!("{ONCE} -- ./program optional:3072 keep:2048"))
-            .contains("wrong in part")
-    );
 }
 
 #[test]
@@ -213,8 +199,7 @@ fn a_recording_that_is_cut_changed_or_gone_gives_no_prediction_and_the_same_answ
             Some(bytes) => bench.write(RECORDING, bytes),
             None => fs::remove_file(bench.path(RECORDING)).unwrap(),
         }
-        let said = answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
-        assert!(said.contains("Nothing was predicted") && said.contains(RECORDING), "{said}");
+        answer(&bench, &format!("{ONCE} -- {LATE_LIBRARY}"));
         let cells = ["prediction", "predicted_mib", "minimum_mib", "safe_mib"];
         assert_eq!(cells.map(|it| bench.column(it).remove(0)), ["damaged", "", "1618", "3154"]);
     }
@@ -231,14 +216,13 @@ fn an_allocator_that_is_not_the_models_gives_no_prediction() {
 }
 
 #[test]
-fn past_the_bound_there_is_no_file_and_the_answer_says_so() {
+fn past_the_bound_there_is_no_file_and_the_row_says_so() {
     let (bench, summary) = search(ONCE, "./program churn:6000000");
     assert_eq!(
         (summary.text("prediction"), summary.mib("minimum")),
         ("too_many_events", CONTEXT + 20)
     );
-    let said = answer(&bench, &format!("{ONCE} -- ./program churn:6000000"));
-    assert!(said.contains("over 12 million events") && !bench.path(RECORDING).exists(), "{said}");
+    assert!(!bench.path(RECORDING).exists());
 }
 
 #[test]

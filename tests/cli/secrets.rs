@@ -134,7 +134,7 @@ fn no_error_quotes_it() {
 #[test]
 fn a_key_of_minvrams_own_environment_is_known_anywhere() {
     let bench = planted().with("MY_API_KEY", TOKEN);
-    let answer = run(&bench, "find --repeats 1 --param n=100 --param x=XXX -- JOB {x}", 0);
+    let answer = run(&bench, "find --json --repeats 1 --param n=100 --param x=XXX -- JOB {x}", 0);
     assert!(answer.stdout.contains("job[n=100,x=…"), "{}", answer.stdout);
     search(&bench.path(""));
 }

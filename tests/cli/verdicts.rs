@@ -65,18 +65,9 @@ fn the_text_decides_nothing_and_a_failures_log_is_named() {
                 context alloc:100";
     let finished = bench.minvram(line).expect(0, "");
     assert_eq!(bench.summary().mib("minimum"), CONTEXT + 100);
-    let log = finished
-        .stdout
-        .lines()
-        .find_map(|line| Some(line.strip_prefix("Why ")?.split_once(" fails: ")?.1))
-        .unwrap();
+    let line = finished.stderr.lines().find(|line| line.contains("cap 624 MiB: too small"));
+    let log = line.unwrap().rsplit_once(", ").unwrap().1;
     assert!(fs::read_to_string(bench.path(log)).unwrap().contains("alloc:100: CUDA error 2"));
-    assert!(
-        finished
-            .stderr
-            .lines()
-            .any(|line| line.contains("cap 624 MiB: too small") && line.ends_with(log))
-    );
 }
 
 #[test]
@@ -129,7 +120,7 @@ fn advice_names_only_the_framework_that_was_loaded() {
         }
         let line = format!("find --repeats 1 --step 512MiB -- workload {steps} context share:50");
         let answer = bench.minvram(&line).expect(0, "").stdout.replace('\n', " ");
-        assert!(answer.contains("Warning (adapted)"), "{answer}");
+        assert!(answer.contains("Warning: the workload sizes"), "{answer}");
         let named = settings.into_iter().filter(|&setting| answer.contains(setting));
         assert_eq!(named.collect::<String>(), expected);
     }

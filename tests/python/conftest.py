@@ -81,5 +81,5 @@ def root():
 
 @pytest.fixture
 def wheel():
-    (only,) = ROOT.glob("target/wheels/minvram-*.whl")
+    (only,) = Path(os.environ["MINVRAM_WHEELS"]).glob("minvram-*.whl")
     return str(only)

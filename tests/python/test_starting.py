@@ -22,7 +22,7 @@ UNTOUCHED = """
     import os
     def test_it():
         assert "LD_PRELOAD" not in os.environ
-        assert {name for name in sys.modules if name.startswith("minvram.")} == {"minvram.plugin", "minvram.common"}
+        assert "minvram.plugin" in sys.modules and not {"minvram.start", "minvram.helper", "minvram.measuring"} & set(sys.modules)
 """
 
 

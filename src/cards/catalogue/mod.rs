@@ -33,8 +33,7 @@ const USUAL: [&str; 8] = ["t4", "l4", "a10g", "l40s", "a100-40gb", "a100-80gb", 
 
 #[derive(Args, Default, PartialEq)]
 pub struct CatalogueChoice {
-    /// A CSV of your own cards, with the columns name and cuda_total_mib, or as nvidia-smi
-    /// --query-gpu=name,memory.total --format=csv prints it
+    /// A CSV of your own cards, with the columns name and cuda_total_mib
     #[arg(long, value_name = "FILE", alias = "catalog")]
     pub catalogue: Option<PathBuf>,
 }
@@ -57,6 +56,12 @@ impl CatalogueChoice {
         }
         Ok(catalogue)
     }
+}
+
+/// The [label](Target::label) of the card with this `name`. Any but a built-in card's stays as it is.
+pub fn label_of(name: &str) -> String {
+    let card = CatalogueChoice::default().open().and_then(|cards| cards.one(name));
+    card.map_or(name.into(), |card| card.label())
 }
 
 impl Catalogue {
@@ -220,11 +225,8 @@ impl Catalogue {
                 && card.sizing != Sizing::Cap
                 && (count * 1024 * 9 / 10..size).contains(&card.usable)
         };
-        let cards = self
-            .0
-            .iter()
-            .filter(is_sold_as_that)
-            .map(|it| format!("{} {}", it.short_name, it.usable));
+        let cards =
+            self.0.iter().filter(is_sold_as_that).map(|it| format!("{} {}", it.label(), it.usable));
         let cards = cards.take(CARDS_IN_A_NOTE).join(", ");
         if cards.is_empty() {
             return None;
@@ -249,7 +251,7 @@ impl Catalogue {
         match lower_case.strip_suffix("-mig").and_then(|card| self.card(card)) {
             Some(card) if self.slices_of(card).is_empty() => Err(Failure::BadInput(format!(
                 "the catalogue has no MIG profiles for {}",
-                card.short_name
+                card.label()
             ))),
             Some(card) => Ok(self.slices_of(card)),
             None => self.one(word).map(|target| vec![target]),
@@ -260,8 +262,8 @@ impl Catalogue {
     pub fn one(&self, word: &str) -> Result<Target, Failure> {
         let is_the_slice = |target: &&Target| match (&target.slice, word.rsplit_once(':')) {
             (Some(slice), Some((card, profile))) => {
-                slice.profile.eq_ignore_ascii_case(profile.trim()) && target.is_called(card)
-                    || target.short_name.eq_ignore_ascii_case(word.trim())
+                slice.profile.eq_ignore_ascii_case(profile.trim())
+                    && (target.is_called(card) || spelling(card) == spelling(&slice.card))
             }
             _ => false,
         };
@@ -305,6 +307,18 @@ fn is_nominal(new: &Target, known: &Target) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_label_has_its_capitals_and_can_be_typed() {
+        let names = ["l4", "a100-80gb-pcie", "rtx4090", "a5000", "h100:1g.10gb", "5GiB", "mine"];
+        let labels = ["L4", "A100 80GB PCIe", "RTX 4090", "A5000", "H100:1g.10gb", "5GiB", "mine"];
+        assert_eq!(names.map(label_of), labels);
+        let catalogue = CatalogueChoice::default().open().unwrap();
+        for card in &catalogue.0 {
+            assert_ne!(card.label(), card.short_name);
+            assert_eq!(catalogue.one(&card.label()).unwrap().short_name, card.short_name);
+        }
+    }
 
     #[test]
     fn no_entry_takes_anothers_place() {

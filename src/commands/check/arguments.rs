@@ -14,8 +14,8 @@ use std::path::PathBuf;
 const EXAMPLES: &str = "\
 Examples:
   minvram check --budget 3GiB -- python3 infer.py
-  minvram check scenario.toml --baseline baseline.toml --update
-  minvram check scenario.toml --baseline baseline.toml --junit minvram.xml
+  minvram check --baseline vram.toml --update -- python3 infer.py
+  minvram check scenario.toml --baseline vram.toml --junit minvram.xml
   git bisect run minvram check --budget 3GiB -- python3 infer.py";
 
 #[derive(Args)]
@@ -26,9 +26,8 @@ Examples:
 #[command(mut_arg("out", |out| {
     out.help("Folder for the results [default: a temporary one, kept if the check fails]")
 }))]
-#[command(mut_arg("json", |json| json.help("Print the verdicts as JSON")))]
 #[command(mut_arg("like", |like| {
-    like.help("Take this card, such as l4, as a budget, and say what could make a case fit it")
+    like.help("Take this card, such as l4, as the budget")
 }))]
 #[command(mut_arg("resume", |resume| resume.hide(true)))]
 #[command(after_help = EXAMPLES)]
@@ -41,10 +40,10 @@ pub struct Arguments {
     like: LikeChoice,
     #[command(flatten)]
     estimate: EstimateChoice,
-    /// A committed file of earlier figures, which a case may exceed only by the tolerance
+    /// A committed file of earlier figures. A case may exceed them only by the tolerance
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Search for each case's minimum, and write it to the baseline
+    /// Measure, and write the baseline
     #[arg(long)]
     update: bool,
     #[command(flatten)]

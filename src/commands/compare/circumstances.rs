@@ -24,7 +24,7 @@ pub fn differences(before: &Summary, after: &Summary) -> Vec<String> {
         ("slowdown", |row| or_empty(row.slowdown)),
         ("figures", |row| row.figures.clone().into()),
         ("failing windows", |row| row.windows.clone()),
-        ("warnings", |row| row.warning_codes().join(", ")),
+        ("warnings", |row| crate::warnings::titles(row.warning_codes())),
     ];
     let mut lines = plain
         .iter()

@@ -14,7 +14,7 @@ use std::path::Path;
 pub fn screen(estimate: &Estimate, prepared: &PreparedCase, folder: &Path) -> String {
     let Estimate { row, breakdown, warnings, find_command, .. } = estimate;
     let mut parts = vec![figures(estimate).join("\n"), advice::table_of_roles(breakdown).text()];
-    parts.extend(warnings.iter().map(|it| wrapped(&it.with_its_code(), 80)));
+    parts.extend(warnings.iter().map(|it| wrapped(&it.paragraph(), 80)));
     parts.extend(prepared.model.iter().map(|model| {
         let settings = row.settings.replace(';', ", ");
         wrapped(&format!("{} with {} MiB of weights: {settings}.", model.family, model.weights), 80)
@@ -51,6 +51,6 @@ fn figures(estimate: &Estimate) -> Vec<String> {
     let recommended_mib = Some(estimate.need());
     let label = if estimate.is_a_lower_bound() { "May fit" } else { "Fits" };
     let cards = advice::cards_that_fit(&Summary { recommended_mib, ..row.clone() });
-    lines.extend(cards.map(|cards| format!("{label:<9}{cards}")));
+    lines.push(format!("{label:<9}{cards}"));
     lines
 }

@@ -31,19 +31,19 @@ pub struct Arguments {
     like: LikeChoice,
     #[command(flatten)]
     run: RunChoices,
-    /// What to add to the cap to ask for, besides an allowance for error [default: 200MiB]
+    /// What to add, besides an allowance for error [default: 200MiB]
     #[arg(long, value_name = "SIZE", value_parser = size::parse_margin)]
     margin: Option<Mib>,
     /// What a model is estimated on. Only transformers can be
     #[arg(long, hide = true)]
     runtime: Option<Runtime>,
-    /// The Python that has transformers, for --model [default: python3, or else the one beside minvram]
+    /// The Python that runs a model [default: python3, or else the one beside minvram]
     #[arg(long, value_name = "PROGRAM")]
     python: Option<String>,
-    /// Time limit for one case, such as 90s or 10m [default: 1h]
+    /// Time limit for one case [default: 1h]
     #[arg(long, value_name = "TIME", value_parser = scenario::parse_timeout)]
     timeout: Option<Duration>,
-    /// Run a command even where its writes cannot be kept from your files
+    /// Estimate a command even where its writes cannot be kept from your files
     #[arg(long)]
     allow_writes: bool,
 }
@@ -51,7 +51,6 @@ pub struct Arguments {
 fn reworded(option: Arg) -> Arg {
     match option.get_id().as_str() {
         "like" => option.help("The card to estimate for, such as l4 [default: h100]"),
-        "shard" => option.help("Estimate only the Kth of N stable shares of the cases"),
         "resume" => option.hide(true),
         _ => option,
     }

@@ -23,6 +23,8 @@ struct EstimateText {
     settling: String,
     /// How it fits the card of `--like`.
     on_card: Option<Section>,
+    /// All of those, as sentences.
+    notes: Vec<String>,
 }
 
 /// Estimates every case and prints the answers, with how they fit the card of `--like`.
@@ -37,12 +39,14 @@ pub fn estimate_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
         if !outcome.stores_rows {
             Ok(())
         } else if plan.wants_json() {
-            let rows = outcome.rows();
             warnings
                 .chain(on_card)
                 .chain(answers.iter().map(|it| it.settling.clone()))
                 .for_each(console::note);
-            console::say_json(&rows)
+            let rows = outcome.cases.iter().flat_map(|case| {
+                case.with_notes(case.answer.iter().flat_map(|text| text.notes.clone()))
+            });
+            results::print_json(rows, Some(session.path()))
         } else if plan.is_one_case() {
             let parts = answers.iter().map(|it| it.screen.clone()).chain(on_card).collect_vec();
             if parts.is_empty() { Ok(()) } else { console::say(parts.join("\n\n")) }
@@ -82,6 +86,8 @@ impl CaseWork for EstimateCase<'_> {
         };
         let named = |text: &dyn std::fmt::Display| format!("{}: {text}", estimate.row.case);
         let advice = self.like.and_then(|like| CardAdvice::of_estimate(like, &estimate));
+        let warnings = estimate.all_warnings().into_iter().map(|it| it.paragraph());
+        let notes = warnings.chain(advice.iter().flat_map(CardAdvice::lines)).collect();
         let on_card = advice.map(|advice| advice.section()).map(|section| match self.is_named {
             true => Section { title: named(&section.title), ..section },
             false => section,
@@ -91,6 +97,7 @@ impl CaseWork for EstimateCase<'_> {
             named_warnings: estimate.warnings.iter().map(|it| wrapped(&named(it), 80)).collect(),
             settling: named(&Warning::Estimated { command: estimate.find_command.clone() }),
             on_card,
+            notes,
         };
         Ok(CaseOutcome::answered(vec![estimate.row], text))
     }

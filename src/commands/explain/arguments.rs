@@ -13,14 +13,14 @@ use std::path::PathBuf;
 const EXAMPLES: &str = "\
 Examples:
   minvram explain -- python3 infer.py
-  minvram explain --try -- python3 infer.py
   minvram explain --like t4 -- python3 train.py
+  minvram explain --try -- python3 infer.py
   minvram explain results/first --html memory.html";
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("workload").required(true)))]
 #[command(override_usage = "\
-    minvram explain [OPTIONS] (SCENARIO.toml... | RESULTS... | --model NAME | -- COMMAND...)")]
+    minvram explain [OPTIONS]\n           (SCENARIO.toml... | RESULTS... | --model NAME | -- COMMAND...)")]
 #[command(mut_args(|it| match it.get_id().as_str() {
     "scenarios" => it.help("Files of workloads, or results folders"),
     "estimate" => it.conflicts_with_all(["peak", "try_settings"]),
@@ -30,7 +30,7 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     cases: CaseChoices,
-    /// Folder for the recording, the rows and the page [default: results/NAME-TIME]
+    /// Folder for the results [default: results/NAME-TIME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the rows as JSON

@@ -161,7 +161,7 @@ fn write(
     is_json: bool,
 ) -> Result<()> {
     if is_json {
-        console::say_json(&rows::all(explanations))?;
+        results::print_json(explanations.iter().flat_map(|it| rows::for_json(it)), folder)?;
         explanations
             .iter()
             .flat_map(|each| words::tried(each).into_iter().chain(words::on_card(each)))

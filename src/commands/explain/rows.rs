@@ -1,9 +1,11 @@
 //! The rows of `explain.csv` and of `--json`. Columns may be added, but never renamed or removed.
 
-use super::Explanation;
+use super::{Explanation, words};
+use crate::advice::CardAdvice;
 use crate::io::size::Mib;
 use crate::recording::owners::{MemoryKind, Role, WhichMoment};
 use crate::results::spreadsheet_text;
+use crate::warnings::StoredCodes;
 use anyhow::Result;
 use serde::Serialize;
 
@@ -29,10 +31,17 @@ pub struct ExplainRow {
     caller: String,
     refused_mib: Option<Mib>,
     refused_at: String,
+    warnings: StoredCodes,
 }
 
-pub fn all(explanations: &[&Explanation]) -> Vec<ExplainRow> {
-    rows_with(explanations, str::to_owned)
+/// The rows of one `explanation`. The first has its notes, which would be the same for all.
+pub fn for_json(explanation: &Explanation) -> Vec<(ExplainRow, Vec<String>)> {
+    let mut notes = Vec::from_iter(words::refusal(explanation));
+    notes.extend(words::notes(explanation));
+    notes.extend(explanation.on_card.iter().flat_map(CardAdvice::lines));
+    notes.extend(words::untried_advice(explanation));
+    let rows = rows_with(&[explanation], str::to_owned);
+    rows.into_iter().map(|row| (row, std::mem::take(&mut notes))).collect()
 }
 
 pub fn csv(explanations: &[&Explanation]) -> Result<String> {
@@ -44,7 +53,7 @@ pub fn csv(explanations: &[&Explanation]) -> Result<String> {
 /// The rows, with each name from the program or its user put through `text`.
 fn rows_with(explanations: &[&Explanation], text: fn(&str) -> String) -> Vec<ExplainRow> {
     let mut rows = Vec::new();
-    for Explanation { summary, breakdown, refused, .. } in explanations {
+    for Explanation { summary, breakdown, refused, warnings, .. } in explanations {
         rows.extend(breakdown.rows.iter().map(|row| ExplainRow {
             format: FORMAT,
             case: text(&summary.case),
@@ -62,6 +71,7 @@ fn rows_with(explanations: &[&Explanation], text: fn(&str) -> String) -> Vec<Exp
             caller: text(&row.site.caller),
             refused_mib: refused.as_ref().and_then(|it| it.mib),
             refused_at: refused.as_ref().map(|it| text(&it.site.words())).unwrap_or_default(),
+            warnings: StoredCodes::of(warnings),
         }));
     }
     rows

@@ -42,5 +42,5 @@ pub fn run(Arguments { cases, run, list, like, search, trial }: Arguments) -> Re
     let plan = RunPlan::new(Request { choices, run, ..cases.into() })?;
     let like = like.open()?;
     like.iter().try_for_each(|like| like.require_a_gpu(&plan.cases))?;
-    if list { job::list(&plan) } else { job::measure_all(&plan, like.as_ref()).map(drop) }
+    if list { job::list(&plan) } else { job::measure_all(&plan, like.as_ref()) }
 }

@@ -2,7 +2,7 @@
 
 use super::answer::{self, AnswerText};
 use super::{like, unpinned_vllm};
-use crate::advice::LikeCard;
+use crate::advice::{CardAdvice, LikeCard};
 use crate::io::console;
 use crate::io::exit::{self, Failure};
 use crate::io::words::wrapped;
@@ -14,7 +14,7 @@ use crate::session::measure::{self, summary};
 use crate::session::{self, CaseOutcome, CaseWork, PreparedCase, Session, SessionOutcome};
 use anyhow::Result;
 use itertools::Itertools;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// Checks the cases and prints their names, for `--list`.
 pub fn list(plan: &RunPlan) -> Result<()> {
@@ -24,19 +24,24 @@ pub fn list(plan: &RunPlan) -> Result<()> {
     plan.cases.iter().try_for_each(|case| console::say(&case.name))
 }
 
-/// Measures every case and prints the answers, with how they fit the `card` of `--like`. Returns the
-/// results folder.
-pub fn measure_all(plan: &RunPlan, card: Option<&LikeCard>) -> Result<PathBuf> {
+/// Measures every case and prints the answers, with how they fit the card of `--like`.
+pub fn measure_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
     plan.cases.iter().try_for_each(unpinned_vllm::require_a_ready_url)?;
     let mut session = Session::open(plan, plan.run.out.clone(), &[], |preparations| {
         session::reject_common_failure(plan, preparations)
     })?;
-    session.run_cases(&FindMinimum).conclude(|outcome| {
+    session.run_cases(&FindMinimum { like }).conclude(|outcome| {
         if !outcome.stores_rows {
             // The command could not start, so there is only an error to show.
             return Ok(());
-        } else if plan.wants_json() {
-            console::say_json(&outcome.rows())?;
+        }
+        let on_card = like::of_each(like, plan, outcome, session.path())?;
+        if plan.wants_json() {
+            let rows = outcome.cases.iter().zip(&on_card).flat_map(|(case, on_card)| {
+                let own = case.answer.iter().flat_map(|it| it.pinning.iter().chain(&it.warnings));
+                case.with_notes(own.cloned().chain(on_card.iter().flat_map(CardAdvice::lines)))
+            });
+            results::print_json(rows, Some(session.path()))?;
         } else if plan.is_one_case() {
             if let Some(AnswerText { pinning, screen, .. }) = &outcome.cases[0].answer {
                 console::say(pinning.iter().chain([screen]).join("\n\n"))?;
@@ -44,20 +49,20 @@ pub fn measure_all(plan: &RunPlan, card: Option<&LikeCard>) -> Result<PathBuf> {
         } else {
             print_table(outcome, session.path())?;
         }
-        let card = card.filter(|_| outcome.ended.is_ok());
-        card.map_or(Ok(()), |card| like::print(card, plan, outcome, session.path()))?;
+        like::print(&on_card, plan)?;
         let rows = outcome.rows();
         let answered = rows.iter().filter(|row| row.minimum_mib.is_some() && !plan.wants_json());
         let lines = results::serve_lines(answered.map(|row| (&*row.case, &row.serve_line)));
         lines.map_or(Ok(()), |lines| console::say(format_args!("\n{lines}")))
-    })?;
-    Ok(session.path().to_owned())
+    })
 }
 
 /// The search for one case's minimum.
-struct FindMinimum;
+pub struct FindMinimum<'a> {
+    pub like: Option<&'a LikeCard>,
+}
 
-impl CaseWork for FindMinimum {
+impl CaseWork for FindMinimum<'_> {
     type Row = Summary;
     type Answer = AnswerText;
 
@@ -93,9 +98,8 @@ impl CaseWork for FindMinimum {
             Ok(measurements) => {
                 let rows = measurements.iter().map(|each| summary::of_answer(&executor, each));
                 let rows = rows.collect_vec();
-                let answer =
-                    AnswerText { pinning, ..answer::describe(&measurements, &rows, &executor) };
-                CaseOutcome::answered(rows, answer)
+                let answer = answer::describe(&measurements, &rows, &executor, self.like);
+                CaseOutcome::answered(rows, AnswerText { pinning, ..answer })
             }
             Err(failure) => {
                 let row = summary::of_run(&executor, executor.card(), failure.status());

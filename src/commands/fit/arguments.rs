@@ -12,13 +12,13 @@ Examples:
   minvram fit --like l4 --param batch=1..512 -- python3 infer.py {batch}
   minvram fit --cap 8GiB --param batch=1,4,16 --param length=256..32768:256 \\
     -- python3 generate.py {batch} {length}
-  minvram fit --like t4 --param batch=1..64 --measure 'ms=took ([0-9.]+)' --require 'ms<=50' \\
-    -- python3 infer.py {batch}";
+  minvram fit --like t4 --param batch=1..64 --measure 'ms=took ([0-9.]+)' \\
+    --require 'ms<=50' -- python3 infer.py {batch}";
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("workload").required(true)))]
 #[command(override_usage = "\
-    minvram fit (--cap SIZE | --like GPU) --param NAME=LOW..HIGH[:STEP] [OPTIONS] \
+    minvram fit (--cap SIZE | --like GPU) --param NAME=LOW..HIGH[:STEP]\n           [OPTIONS] \
     (SCENARIO.toml... | --model NAME | -- COMMAND...)")]
 #[command(mut_args(reworded))]
 #[command(after_help = EXAMPLES)]
@@ -41,15 +41,11 @@ pub struct Arguments {
 fn reworded(option: Arg) -> Arg {
     match option.get_id().as_str() {
         "param" => option.value_name("NAME=LOW..HIGH").help(
-            "The whole numbers to search, with :STEP if not all. A list, NAME=A,B, for another \
-             parameter gives an answer for each of its values",
+            "The whole numbers to search. Add :STEP for fewer. A list for another parameter gives \
+             an answer for each of its values",
         ),
-        "repeats" => {
-            option.help("Runs of the largest value and of the next, 1 to 100 [default: 3]")
-        }
+        "repeats" => option.help("Runs of the largest value and of the next [default: 3]"),
         "margin" => option.help("What to leave free of the cap [default: 200MiB]"),
-        "verify" => option.help("Confirm both values with ballast; needs the card to itself"),
-        "json" => option.help("Print the rows as JSON"),
         "step" | "search" | "no_replay" | "thorough" => option.hide(true),
         _ => option,
     }

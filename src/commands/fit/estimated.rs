@@ -4,6 +4,7 @@ use super::answer::allow_for_the_models_limit;
 use super::words::{self, FitText};
 use crate::io::console::{self, printable};
 use crate::io::exit::{Failure, Status};
+use crate::io::progress_bar;
 use crate::io::size::Mib;
 use crate::results::{FitRow, Folder, LimitedBy, rounded};
 use crate::scenario::FitGoal;
@@ -83,7 +84,9 @@ fn estimate_value(
         find_command: it.find_command,
     });
     let outcome = result.as_ref().map_or("it fails".into(), need_in_words);
-    console::note(printable(&format!("{}={value}: {outcome}", row.parameter)));
+    if !progress_bar::is_shown() {
+        console::note(printable(&format!("{}={value}: {outcome}", row.parameter)));
+    }
     Ok(result)
 }
 
@@ -140,7 +143,7 @@ fn answer(
         Some(Err(failure)) => Some(format!("The limit is not memory: {}", failure.reason())),
         Some(Ok(_)) => None,
     };
-    let warnings = warnings.iter().map(Warning::with_its_code);
+    let warnings = warnings.iter().map(Warning::paragraph);
     let last_line = Some(format!("To settle it on a GPU: {command}"));
     FitText { figures, remarks: limit.into_iter().chain(warnings).collect(), last_line }
 }

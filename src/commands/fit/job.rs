@@ -9,7 +9,7 @@ use crate::io::words::{or_empty, wrapped};
 use crate::judge::{Outcome, beyond};
 use crate::report;
 use crate::results::tables::frontier;
-use crate::results::{FitRow, Folder, LimitedBy, REPORT_FILES};
+use crate::results::{self, FitRow, Folder, LimitedBy, REPORT_FILES};
 use crate::scenario::{Case, FitGoal, RunPlan};
 use crate::session::executor::Executor;
 use crate::session::{
@@ -38,7 +38,10 @@ pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
     session.run_cases(&FitLargest { like }).conclude(|outcome| {
         if plan.wants_json() {
             named_remarks(outcome).for_each(console::note);
-            console::say_json(&outcome.rows())?;
+            let rows = outcome.cases.iter().flat_map(|case| {
+                case.with_notes(case.answer.iter().flat_map(|text| text.remarks.clone()))
+            });
+            results::print_json(rows, outcome.stores_rows.then(|| session.path()))?;
         } else if plan.is_one_case() {
             print_one(&outcome.cases[0], session.path())?;
         } else {

@@ -2,6 +2,7 @@
 
 use super::answer::{BallastCheck, Cause, FitAnswer};
 use crate::cap::Device;
+use crate::cards;
 use crate::io::console::{self, printable};
 use crate::io::message::read_end;
 use crate::io::words::{counted, figure, or_empty, wrapped};
@@ -68,11 +69,11 @@ pub fn figure_table(
     console::table(rows.next().unwrap_or_default(), 1..2, rows)
 }
 
-/// The cap that was asked for, such as "the 22518 of l4".
+/// The cap that was asked for, such as "the 22518 of L4".
 pub fn cap(row: &FitRow) -> String {
     match &*row.like {
         "" => format!("a cap of {}", row.cap_mib),
-        card => format!("the {} of {card}", row.cap_mib),
+        card => format!("the {} of {}", row.cap_mib, cards::label_of(card)),
     }
 }
 
@@ -116,7 +117,7 @@ pub fn remarks(
     let on_host = row.host_mib.map(|mib| {
         format!("This card has too little room, so {mib} MiB of host memory stood in for the rest.")
     });
-    let warnings = warnings.iter().map(Warning::with_its_code);
+    let warnings = warnings.iter().map(Warning::paragraph);
     limit.into_iter().chain(verified).chain(on_host).chain(warnings).collect()
 }
 

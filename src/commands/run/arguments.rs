@@ -17,20 +17,20 @@ Examples:
 #[derive(Args)]
 #[command(group(ArgGroup::new("workload").required(true)))]
 #[command(override_usage = "\
-    minvram run (--cap SIZE | --like GPU) [OPTIONS] \
+    minvram run (--cap SIZE | --like GPU) [OPTIONS]\n           \
     (SCENARIO.toml... | --model NAME | -- COMMAND...)")]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(flatten)]
     cap: CapChoice,
-    /// Run this many copies at once, all within the one cap; at most 128
+    /// Run this many copies within the one cap. The most is 128
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_COPIES as i64))]
     copies: u16,
-    /// Run all the cases at once within the one cap, and all servers' loads at the same time
+    /// Run all the cases at once within the one cap
     #[arg(long)]
     together: bool,
-    /// With --together: a folder for each one's share and output
+    /// Folder for the results of --together
     #[arg(long, value_name = "DIR", requires = "together")]
     out: Option<PathBuf>,
     /// Files of workloads

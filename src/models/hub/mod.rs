@@ -13,12 +13,13 @@ use super::config::CONFIG;
 use super::rules::RULES;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
+use crate::io::progress_bar;
 use crate::io::secrets;
 use crate::models::request::Network;
 use anyhow::{Context, Result, bail, ensure};
 use environment::{agent, cache_folder, is_offline, setting, token};
 use hf_hub::{Cache, CacheRepo};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::HumanBytes;
 use itertools::Itertools;
 use serde::de::IgnoredAny;
 use std::fs::{self, File};
@@ -258,11 +259,10 @@ fn append_with_progress(body: ureq::Body, partial: &mut File, what: &str) -> Res
     let (done, left) = (partial.metadata()?.len(), body.content_length());
     let size = left.map(|left| format!(" ({})", HumanBytes(left))).unwrap_or_default();
     console::note(format_args!("downloading {what}{size}"));
-    let style = ProgressStyle::with_template("[{bar:24}] {bytes} of {total_bytes}, {eta} left")?;
-    let bar = left.map_or_else(ProgressBar::no_length, |left| ProgressBar::new(done + left));
-    let bar = bar.with_style(style.progress_chars("=> ")).with_position(done);
+    let bar =
+        progress_bar::new("[{bar:24}] {bytes} of {total_bytes}, {eta} left").with_position(done);
+    left.iter().for_each(|left| bar.set_length(done + left));
     let copied = std::io::copy(&mut bar.wrap_read(body.into_reader()), partial);
-    bar.finish_and_clear();
     copied.map(drop).context("it stopped part way; run this again to go on")
 }
 

@@ -62,7 +62,7 @@ impl CapacityPlan {
         let depends_on_a_cap = fits.iter().any(CardFit::depends_on_a_cap);
         let row = |(target, fit): (&Target, &CardFit)| {
             cells![
-                &*target.short_name,
+                target.label(),
                 target.usable_words(),
                 fit.need_mib(),
                 fit.count(fit.shared),
@@ -116,7 +116,7 @@ impl CapacityPlan {
         let shown = &self.targets[targets.clone()];
         let (mut header, mut sizes) = (vec!["Case".to_owned()], vec![Cell::from("Usable MiB")]);
         for target in shown {
-            header.push(printable(&target.short_name));
+            header.push(printable(&target.label()));
             sizes.push(target.usable_words().into());
         }
         let mut rows = vec![sizes];

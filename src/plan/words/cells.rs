@@ -60,9 +60,8 @@ impl CapacityPlan {
 
     /// The short names of one or two `cards`, or else their count.
     pub(super) fn card_names<'a>(&self, cards: impl IntoIterator<Item = &'a String>) -> String {
-        let short = |name: &String| {
-            self.catalogue.card(name).map_or(name.clone(), |card| card.short_name.to_uppercase())
-        };
+        let short =
+            |name: &String| self.catalogue.card(name).map_or(name.clone(), |card| card.label());
         match &cards.into_iter().unique().map(short).unique().collect_vec()[..] {
             [] => "another card".into(),
             few @ ([_] | [_, _]) => few.join(" and "),

@@ -35,7 +35,7 @@ impl CapacityPlan {
         words.extend(case.param_flags(|_, label| scenario.is_empty() || can_be_typed(label)));
         words.extend(["--runtime", "vllm"].into_iter().filter(|_| is_on_vllm).map(String::from));
         words.extend(workload_words(scenario, model));
-        let card = &target.short_name;
+        let card = target.label();
         let cap =
             if cap < target.usable { format!("--cap {cap}MiB") } else { self.cap_flag(target) };
         let options = if has_options { ", add the same options to" } else { "" };

@@ -17,7 +17,7 @@ impl CapacityPlan {
         let all = || self.targets.iter().map(|target| (target, fitted.on(target, &self.catalogue)));
         let row = |(target, bounds): (&Target, ValueBounds)| {
             cells![
-                &*target.short_name,
+                target.label(),
                 target.usable_words(),
                 largest_words(&bounds),
                 self.basis_cell(bounds.basis, &fitted.cards()),

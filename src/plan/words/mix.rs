@@ -106,7 +106,7 @@ impl CapacityPlan {
         let row = |(target, mix): (&Target, &Result<Mix, CaseName>)| {
             let fitting = mix.as_ref().ok();
             cells![
-                &*target.short_name,
+                target.label(),
                 fitting.map(|mix| mix.cards),
                 fitting.map(|mix| mix.lower_bound),
                 fitting.map(|mix| mix.spare),
@@ -154,7 +154,7 @@ fn layout(target: &Target, mix: &Mix, most: usize) -> Vec<String> {
     let line = |AlikeCards { count, contents }: &AlikeCards| {
         let more = (contents.len() > most).then(|| format!("and {} more", contents.len() - most));
         let contents = contents.iter().take(most).chain(&more).join(", ");
-        format!("On {} of {}: {contents}", counted(*count, "card"), target.short_name)
+        format!("On {} of {}: {contents}", counted(*count, "card"), target.label())
     };
     let rest: u64 = mix.layout.iter().skip(most).map(|cards| cards.count).sum();
     let rest = (rest > 0).then(|| {

@@ -94,7 +94,7 @@ impl CapacityPlan {
             add(&format!(
                 "The catalogue has no compute_capability and sms for {}, so nothing says how \
                  large a context is there, or whether your version of CUDA runs.",
-                some_of(&unknown)
+                some_of(&unknown.iter().map(String::as_str).collect_vec())
             ));
         }
         if self.has_a_tight_estimate() {
@@ -152,13 +152,13 @@ impl CapacityPlan {
             || self.shown_mixes().flat_map(|mix| &mix.layout).any(|cards| cards.contents.len() > 1)
     }
 
-    /// The short names of the cards that have an estimate, but no chip in the catalogue.
-    fn cards_with_unknown_chips(&self) -> Vec<&str> {
+    /// The labels of the cards that have an estimate, but no chip in the catalogue.
+    fn cards_with_unknown_chips(&self) -> Vec<String> {
         let has_estimate =
             |at: usize| self.fits.iter().any(|fits| fits[at].basis == PlanBasis::Estimated);
         (self.targets.iter().enumerate())
             .filter(|&(at, it)| it.chip.is_none() && it.sizing != Sizing::Cap && has_estimate(at))
-            .map(|(_, target)| &*target.short_name)
+            .map(|(_, target)| target.label())
             .collect()
     }
 }
@@ -171,7 +171,7 @@ fn packings(fit: &CardFit) -> impl Iterator<Item = Packing> {
 /// Makes a sentence for each warning code, naming its cases, from pairs of a code and a case.
 pub fn warning_notes<'a>(warnings: impl Iterator<Item = (&'a StoredCode, &'a str)>) -> Vec<String> {
     let words = |(code, cases): (&StoredCode, Vec<&str>)| {
-        format!("Warning ({code}) for {}: {}.", some_of(&cases), code.meaning())
+        format!("Warning for {}: {}.", some_of(&cases), code.meaning())
     };
     let by_code = warnings.unique().into_group_map().into_iter();
     by_code.sorted_by_cached_key(|(code, _)| code.to_string()).map(words).collect()

@@ -27,7 +27,7 @@ impl CapacityPlan {
                 (_, Extent::Within) => ("within the measured range", Style::Good),
             };
             cells![
-                &*target.short_name,
+                target.label(),
                 largest_words(reach),
                 self.reach_basis(sweep, reach),
                 Cell::new(&reach.dropped_by.map_or(remark.into(), dropped_words), style)

@@ -19,7 +19,7 @@ pub fn decision(plan: &CapacityPlan, target: &Target, mix: &Mix) -> Markup {
     let doubt = if mix.verdict == PlanVerdict::Fits { "" } else { "Too close to call. " };
     html! {
         dl.tiles.decision {
-            div { dt { "Card" } dd.figure { (printable(&target.short_name)) } dd { (target.usable_words()) " MiB usable" } }
+            div { dt { "Card" } dd.figure { (printable(&target.label())) } dd { (target.usable_words()) " MiB usable" } }
             div { dt { "How many" } dd.figure { (mix.cards) } dd { "counted by memory, not speed" } }
             div {
                 dt { "Cost" }

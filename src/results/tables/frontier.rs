@@ -1,12 +1,14 @@
 //! Shows the rows of `fit` as tables. A *frontier* is the largest value of each case of one
 //! workload, under one cap.
 
+use crate::cards;
 use crate::io::exit::Status;
 use crate::io::words::{natural_order, or_empty};
 use crate::render::table::{Cell, Section, Style, Table, cells};
 use crate::results::estimates::estimate_note;
 use crate::results::{FitRow, LimitedBy};
 use crate::scenario::DEFAULT_MARGIN;
+use crate::warnings;
 use itertools::Itertools;
 
 /// The length of the longest bar in a terminal.
@@ -32,12 +34,12 @@ pub fn all<'a>(rows: impl IntoIterator<Item = &'a FitRow>) -> Vec<Frontier<'a>> 
 }
 
 impl FitRow {
-    /// Its cap in words, such as "the 22518 MiB of l4".
+    /// Its cap in words, such as "the 22518 MiB of L4".
     pub fn cap_words(&self) -> String {
         match &*self.like {
             "" if self.method.is_an_estimate() => format!("{} MiB", self.cap_mib),
             "" => format!("{} {}", self.cap_mib, self.method.unit()),
-            card => format!("the {} MiB of {card}", self.cap_mib),
+            card => format!("the {} MiB of {}", self.cap_mib, cards::label_of(card)),
         }
     }
 
@@ -129,7 +131,7 @@ impl Frontier<'_> {
                     Cell::new(&format!("not measured: {}", row.status.words()), Style::Bad)
                 }
             };
-            let warnings = Cell::new(&row.warnings.to_string(), Style::Codes);
+            let warnings = Cell::new(&warnings::titles(&row.warnings.0), Style::Warnings);
             cells![
                 &*row.case,
                 row.peak_mib,

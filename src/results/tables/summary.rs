@@ -6,6 +6,7 @@ use crate::io::exit::Status;
 use crate::io::words::{or_empty, wrapped};
 use crate::results::Summary;
 use crate::results::estimates::estimate_note;
+use crate::warnings;
 use itertools::Itertools;
 
 /// The caveat for figures that were measured on the CPU.
@@ -40,7 +41,7 @@ pub fn table(summaries: &[Summary]) -> String {
             }
         };
         let remark = match summary.status {
-            Status::Ok => summary.warnings.to_string(),
+            Status::Ok => warnings::titles(summary.warning_codes()),
             status => format!("not measured: {}", status.words()),
         };
         let [recommended, minimum, peak] =

@@ -1,5 +1,6 @@
 //! Shows the rows of `run --together` as a table: each program's share, and the total.
 
+use crate::cards;
 use crate::render::table::{Section, Table, cells};
 use crate::results::{TogetherRow, TogetherVerdict};
 use itertools::Itertools;
@@ -10,7 +11,7 @@ pub fn sentence(rows: &[TogetherRow]) -> String {
     let size = if like.is_empty() {
         format!("{cap_mib} MiB")
     } else {
-        format!("the {cap_mib} MiB of {like}")
+        format!("the {cap_mib} MiB of {}", cards::label_of(like))
     };
     let verb = match verdict {
         TogetherVerdict::Fits => "fit",
@@ -43,7 +44,7 @@ pub fn shares(rows: &[TogetherRow]) -> Section {
         ),
     }];
     let codes = rows.iter().filter(|_| fits).flat_map(|row| &row.warnings.0).unique();
-    notes.extend(codes.map(|code| format!("Warning ({code}) for each: {}.", code.meaning())));
+    notes.extend(codes.map(|code| format!("Warning for each: {}.", code.meaning())));
     Section {
         title: sentence(rows),
         table: Table::new(

@@ -2,14 +2,14 @@
 
 use super::concurrency::CopyLimit;
 use super::spec::TrialSpec;
-use crate::io::console;
 use crate::io::size::Mib;
 use crate::io::words::{counted, figure, or_empty};
+use crate::io::{console, progress_bar};
 use crate::judge::{JudgedTrial, Outcome, Purpose};
 use crate::results::TrialRow;
 use crate::search::{Attempt, Forecast, Reason};
 use crate::trial::Part;
-use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -33,13 +33,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn on_stderr() -> Self {
-        let style = ProgressStyle::with_template("{spinner} [{bar:16}] {wide_msg}")
-            .expect("the template is valid");
-        let bar = ProgressBar::no_length()
-            .with_style(style.progress_chars("=> "))
-            .with_finish(ProgressFinish::AndClear);
+        let bar = progress_bar::new("{spinner} [{bar:16}] {wide_msg}");
         bar.set_message("measuring with no cap");
-        bar.enable_steady_tick(Duration::from_millis(120));
         Self::new(bar, console::note)
     }
 

@@ -13,7 +13,6 @@ use crate::session::executor::highest_control;
 use crate::system::gpu::Card;
 use crate::trial::{Evidence, Part, Usage};
 use crate::warnings::BallastFinding;
-use std::path::PathBuf;
 
 /// One case's answer on one GPU, with the trials behind it.
 pub struct Measurement {
@@ -41,8 +40,6 @@ pub struct Measurement {
     pub settings: Settings,
     /// One of the passes at the minimum or, if the need varies, at the cap to ask for.
     pub at_minimum: Evidence,
-    /// The nearest cap under the minimum that failed, and that trial's log.
-    pub nearest_failure: Option<(Mib, PathBuf)>,
     /// The highest cap above the minimum that the workload grew past while still exiting 0, and
     /// that growth in words.
     pub overrun: Option<(Mib, String)>,

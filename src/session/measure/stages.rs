@@ -142,7 +142,6 @@ fn measure_one_gpu(executor: &mut Executor, mut controls: Vec<Evidence>) -> Resu
         Some(_) => answer.recommended.min(settings.limit),
         None => answer.minimum,
     };
-    let nearest_failure = counted.failure_under(answer.minimum);
     Ok(Measurement {
         overrun: highest_unnoticed_overrun(&counted, answer.minimum),
         card: card.cloned(),
@@ -154,7 +153,6 @@ fn measure_one_gpu(executor: &mut Executor, mut controls: Vec<Evidence>) -> Resu
         offer: executor.offer(),
         part: executor.part,
         at_minimum: counted.pass_at(lowest_sure_pass).context("the minimum was never run")?.clone(),
-        nearest_failure: nearest_failure.map(|it| (it.cap(), executor.log_path(&it.trial.log))),
         seen_below: seen_below(&counted, answer.minimum),
         speed: if is_on_the_card {
             Speed::of(options, &counted, &answer)

@@ -4,6 +4,7 @@ use crate::cap::LIMIT_PLACEHOLDERS;
 use crate::io::exit::{Failure, Status};
 use crate::io::secrets;
 use crate::models::VllmServer;
+use crate::recording::NotebookCells;
 use crate::scenario::{Server, Template, Values};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -60,6 +61,12 @@ impl Program {
             .join(self.folder.clone().unwrap_or_default())
             .canonicalize()
             .unwrap_or_default()
+    }
+
+    /// The cells of the notebooks that its command names, with its trial's `values` filled in.
+    pub fn cells(&self, values: &Values) -> NotebookCells {
+        let folder = self.starting_folder();
+        NotebookCells::of(self.command.iter().map(|word| folder.join(word.fill(values))))
     }
 
     /// An environment variable as the program would see it, given its trial's `values`.

@@ -24,10 +24,10 @@ const STEP_SUMMARY_BYTES: u64 = 1 << 20;
 
 #[derive(Args)]
 pub struct OutputChoices {
-    /// Write JUnit XML, for GitLab and other test viewers
+    /// Write JUnit XML, for test viewers
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Write Markdown. It is also appended to $GITHUB_STEP_SUMMARY, if that is set
+    /// Write Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     /// Write Bencher Metric Format JSON

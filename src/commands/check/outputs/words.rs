@@ -6,6 +6,7 @@ use crate::io::words::{counted, or_empty};
 use crate::judge::Verdict;
 use crate::results::HOST_MEMORY_NOTE;
 use crate::scenario::Metric;
+use crate::warnings::Warning;
 use itertools::Itertools;
 
 /// The table's columns. The last has no title, and notes a change of driver.
@@ -61,7 +62,7 @@ pub fn tally(results: &[CheckResult]) -> String {
 
 /// What grew and shrank in a result, its warnings and its hint, each with a label, and its advice.
 pub fn remarks(result: &CheckResult) -> impl Iterator<Item = String> {
-    let warnings = result.warnings.iter().map(|warning| format!("Warning: {warning}"));
+    let warnings = result.warnings.iter().map(Warning::paragraph);
     let grown = result.grown.iter().map(|grown| format!("Grew: {}", grown.words('+')));
     let shrunk = result.shrunk.iter().map(|shrunk| format!("Shrank: {}", shrunk.words('-')));
     grown
