@@ -55,7 +55,7 @@ fn parts(explanation: &Explanation) -> Vec<(String, Markup)> {
     let table = html_parts::table(&words::table(explanation, MOST_ROWS));
     let roles = html! {
         @if let Some(refusal) = words::refusal(explanation) { p.about { (refusal) } }
-        div.owners { (html_parts::table(&table_of_roles(&explanation.breakdown))) }
+        div.owners.roles { (html_parts::table(&table_of_roles(&explanation.breakdown))) }
     };
     let mut parts = vec![
         ("What it is for".into(), roles),
