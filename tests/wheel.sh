@@ -13,10 +13,10 @@ install=("$work/python/bin/pip" install --quiet --disable-pip-version-check)
 if [[ ${1:-} == --portable ]]; then
   shift
   packaging/build.sh --debug
-  wheels=$PWD/target/wheels usual=(tests/python/test_wheel.py)
+  wheels=$PWD/target/wheels usual=(-o testpaths=tests/python/test_wheel.py)
 else
   # This one is only for this machine, and so uses what cargo has already built.
-  wheels=$work/wheels usual=(tests/python -m "not portable")
+  wheels=$work/wheels usual=(-o testpaths=tests/python -m "not portable")
   "$work/python/bin/maturin" build --quiet --profile dev --compatibility linux --auditwheel skip --out "$wheels"
 fi
 "${install[@]}" --no-index "$wheels"/minvram-*.whl
@@ -31,4 +31,4 @@ plugin owners.c libcublas.so.13
 mkdir "$work/bin"
 for name in bash sh env cat mktemp tar gzip readelf; do ln -s "$(command -v "$name")" "$work/bin"; done
 PATH=$work/python/bin:$work/bin MINVRAM_FAKES=$work/fake MINVRAM_WHEELS=$wheels \
-  pytest -p no:cacheprovider --numprocesses 2 "${@:-${usual[@]}}"
+  pytest -p no:cacheprovider --numprocesses 2 "${usual[@]}" "$@"

@@ -16,8 +16,8 @@
 | `names.py` | names tests and shared fixtures for a baseline |
 """
 
-from .answers import Answer, Explanation, Holder, Largest, Need
+from .answers import Answer, Explanation, Holder, Largest, MeasuredNeed, Need
 from .api import estimate, explain, find, fit
 from .command import MinvramError
 
-__all__ = ["Answer", "Explanation", "Holder", "Largest", "MinvramError", "Need", "estimate", "explain", "find", "fit"]
+__all__ = ["Answer", "Explanation", "Holder", "Largest", "MeasuredNeed", "MinvramError", "Need", "estimate", "explain", "find", "fit"]

@@ -46,28 +46,38 @@ class Answer:
     def _page(self, *tables: str) -> str:
         paragraphs = [*self.notes, f"Results: {self.folder}"]
         # Jupyter would typeset what lies between two dollar signs.
-        text = "".join(tables) + "".join(f"<p>{html.escape(it)}</p>" for it in paragraphs)
+        text = "".join(tables) + "".join(f'<p style="white-space: pre-wrap">{html.escape(it)}</p>' for it in paragraphs)
         return f'<div class="tex2jax_ignore mathjax_ignore">{text}</div>'
 
 
 @dataclass(frozen=True)
 class Need(Answer):
-    """The answer of `find` or `estimate`. With several GPUs, it is that of the fullest."""
+    """What a workload needs, as `estimate` gives it. With several GPUs, it is that of the fullest."""
 
     recommended_mib: int | None
     """What to ask for. None for an estimate that is only a lower bound."""
     minimum_mib: int
     peak_mib: int | None
     gpu_name: str | None
+    fits: bool | None
+    """Whether it fits the card of `like=`. None with no card, or if that is too close to call."""
     is_estimate: bool
     serve_line: str
     """For a model on vLLM, the line that serves it."""
 
     def _repr_html_(self) -> str:
-        basis = "Estimated" if self.is_estimate else "Measured"
+        basis = "estimated" if self.is_estimate else "measured"
         rows = [("Ask for", self.recommended_mib), ("Minimum", self.minimum_mib), ("Peak", self.peak_mib)]
         place = f"{'for' if self.is_estimate else 'on'} {self.gpu_name}" if self.gpu_name else "in host memory"
-        return self._page(table([self.case, f"MiB, {basis.lower()} {place}"], rows), serving(self.serve_line))
+        return self._page(table([self.case, f"MiB, {basis} {place}"], rows), serving(self.serve_line))
+
+
+@dataclass(frozen=True)
+class MeasuredNeed(Need):
+    """The answer of `find`, which always has these."""
+
+    recommended_mib: int
+    peak_mib: int
 
 
 @dataclass(frozen=True)
@@ -124,6 +134,7 @@ class Explanation(Answer):
     """The total at the moment that is explained."""
     basis: str
     """Which moment that is: "predicted_minimum", "estimated_minimum", "peak" or "refusal"."""
+    fits: bool | None
     roles: dict[str, int]
     """The MiB of each role, the largest first."""
     holders: list[Holder] = field(repr=False)

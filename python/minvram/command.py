@@ -15,10 +15,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Union
 
-Command = Union[str, Sequence[Union[str, "os.PathLike[str]"]]]
+Command = Union[str, Sequence[Union[str, os.PathLike[str]]]]
 Params = Mapping[str, Union[str, int, float, range]]
 
 BAD_INPUT = 2
+SHELL_SIGNS = {"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 # The starts of the last message of the binary: its own, and that of its parser of arguments.
 ERROR_STARTS = ("minvram: ", "error: ")
 
@@ -54,13 +55,26 @@ def words_for(command: Command | None, model: str | None, params: Params | None,
     """The arguments for one case."""
     if (command is None) == (model is None):
         raise MinvramError("give either a command or model=NAME", BAD_INPUT)
+    if "param" in options:
+        raise MinvramError('give parameters as params={"NAME": VALUE}', BAD_INPUT)
     options = {**options, "model": model, "param": [parameter(name, value) for name, value in (params or {}).items()]}
     words = [word for name, value in options.items() for word in flags(name, value)]
+    return words if command is None else [*words, "--", *program(command)]
+
+
+def program(command: object) -> list[str]:
+    """A command's words. No shell runs them."""
+    if isinstance(command, (list, tuple)):
+        return [str(word) for word in command]
+    if not isinstance(command, str):
+        raise MinvramError('a command is a string or a list of words, such as "python3 infer.py"', BAD_INPUT)
     try:
-        program = shlex.split(command) if isinstance(command, str) else command
+        words = shlex.split(command)
     except ValueError as error:
         raise MinvramError(f"the command cannot be split into words: {error}", BAD_INPUT) from None
-    return words if program is None else [*words, "--", *map(str, program)]
+    if SHELL_SIGNS.intersection(words):
+        raise MinvramError('no shell runs the command. For a pipe or a redirection, give ["sh", "-c", SCRIPT]', BAD_INPUT)
+    return words
 
 
 def parameter(name: str, value: object) -> str:
@@ -69,7 +83,7 @@ def parameter(name: str, value: object) -> str:
             raise MinvramError(f"the range of {name} is empty", BAD_INPUT)
         return f"{name}={value[0]}..{value[-1]}" + (f":{value.step}" if value.step != 1 else "")
     if isinstance(value, (list, tuple, set)) or "," in str(value):
-        raise MinvramError(f"a call measures one case, so give {name} one value, with no comma", BAD_INPUT)
+        raise MinvramError(f"a call measures one case, so give {name} one value with no comma, or to fit a range()", BAD_INPUT)
     return f"{name}={value}"
 
 
@@ -83,12 +97,18 @@ def flags(name: str, value: object) -> list[str]:
     return [f"{flag}={each}" for each in (value if isinstance(value, (list, tuple)) else [value])]
 
 
-def run(subcommand: str, words: list[str], progress: bool) -> Finished:
-    """Runs the command to its end. With `progress`, its messages go to `sys.stderr`, which a notebook shows."""
+def run(subcommand: str, command: Command | None, model: str | None, params: Params | None, options: Mapping[str, Any]) -> Finished:
+    """Runs minvram to its end. With the option `progress`, its messages go to `sys.stderr`, which a notebook shows."""
+    if subcommand != "fit" and any(isinstance(value, range) for value in (params or {}).values()):
+        raise MinvramError("only fit searches a range", BAD_INPUT)
+    options = dict(options)
+    progress, env = options.pop("progress", False), {**os.environ, **options.pop("env", {})}
+    line = [binary(), subcommand, "--json", *words_for(command, model, params, options)]
     messages = []
     with tempfile.TemporaryFile() as output:
-        line = [binary(), subcommand, "--json", *words]
-        with subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, errors="replace") as process:
+        with subprocess.Popen(
+            line, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, errors="replace"
+        ) as process:
             try:
                 for message in process.stderr or []:
                     messages.append(message)
@@ -111,4 +131,5 @@ def cause(messages: list[str], code: int) -> str:
     starts = [at for at, message in enumerate(messages) if message.startswith(ERROR_STARTS)]
     if not starts:
         return f"minvram ended with exit code {code}"
-    return "".join(messages[starts[-1] :]).split(": ", 1)[1].split("\n\n")[0].strip()
+    error = "".join(messages[starts[-1] :]).split(": ", 1)[1]
+    return error.split("\nUsage: ")[0].split("\nFor more information")[0].strip()

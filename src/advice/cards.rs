@@ -1,4 +1,4 @@
-//! The cards that an answer fits, for a workload that was not measured on them.
+//! The cards that an answer fits, by a plan.
 
 use crate::plan::{CapacityPlan, CardFit, PlanBasis, PlanChoices, PlanVerdict};
 use crate::results::{StoredRun, Summary};

@@ -9,7 +9,7 @@ use crate::io::size::Mib;
 use crate::plan::{CardFit, Need, PlanBasis, PlanVerdict};
 use crate::recording::owners::{Breakdown, RecordedRun};
 use crate::render::table::{NextCommand, Section, Table, cells};
-use crate::results::{History, Summary};
+use crate::results::{CaseRemarks, History, Summary};
 use crate::scenario::quoted;
 use crate::session::estimate::Estimate;
 
@@ -91,7 +91,7 @@ impl CardAdvice {
             cells![self.kind_of_figure(saving), saving.mib, change, reach]
         };
         let table = Table::new(
-            ["Figure", "MiB", "What could free it", "Out of"],
+            ["Saves", "MiB", "Change", "What it shrinks"],
             1..2,
             self.savings.iter().map(row),
         );
@@ -115,6 +115,16 @@ impl CardAdvice {
         let command = self.command().map(|it| format!("{}: {}", it.purpose, it.line));
         let lines = [verdict].into_iter().chain(self.savings.iter().map(saving));
         lines.chain(command).chain(self.caveat().map(String::from)).collect()
+    }
+
+    /// A case's `notes` for `--json`, with any `advice` added to them.
+    pub fn remarks(advice: Option<&Self>, notes: impl Iterator<Item = String>) -> CaseRemarks {
+        let fits = advice.and_then(|advice| match advice.verdict {
+            PlanVerdict::Fits => Some(true),
+            PlanVerdict::DoesNotFit => Some(false),
+            PlanVerdict::TooCloseToCall | PlanVerdict::NotMeasured => None,
+        });
+        CaseRemarks { notes: notes.chain(advice.into_iter().flat_map(Self::lines)).collect(), fits }
     }
 
     /// Whether it lists changes that could help.
@@ -216,7 +226,7 @@ fn reasons(card: &Target, need: &Need, basis: PlanBasis, known: KnownNeed) -> St
     let each =
         if need.gpus > 1 { format!(" on each of {} cards", need.gpus) } else { String::new() };
     let mut text = format!(
-        "There it needs {at_least}{} MiB{each}, and has {}. That is {figure} {}, plus {} to be \
+        "It needs {at_least}{} MiB{each}, of the {} there. That is {figure} {}, plus {} to be \
          safe{contexts}.",
         need.recommended,
         card.usable,

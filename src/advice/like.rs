@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct LikeChoice {
-    /// Say whether it fits this card, such as l4. If not, say what could make it fit
+    /// Say whether it fits this card or size: l4, 8GiB. If not, say what could make it fit
     #[arg(long, value_name = "GPU")]
     like: Option<String>,
     #[command(flatten)]

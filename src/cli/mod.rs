@@ -50,6 +50,9 @@ impl Cli {
             if error.kind() == ErrorKind::UnknownArgument && is_stray_word {
                 let tip = "put -- before the command to measure, as in: -- python3 infer.py";
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            } else if error.kind() == ErrorKind::UnknownArgument {
+                // clap would advise passing a mistyped option on to the workload.
+                error.remove(ContextKind::Suggested);
             }
             // This is the part of the error that quotes what was typed.
             let kind = match error.kind() {

@@ -44,7 +44,7 @@ pub use fit_row::{BallastVerdict, FitRow, LimitedBy};
 pub use folder::{Answers, Folder, Timeline, TrialFiles, TrialName, require_own};
 pub use history::{History, PastTrial};
 pub use identity::{Hashes, Identity};
-pub use json::print_json;
+pub use json::{CaseRemarks, print_json};
 pub use needs_cell::NeedsCell;
 pub use reader::{gap_warnings, labelled_by_folder, read_runs};
 pub use records::{FORMAT, PredictionStatus, Summary, TrialRow, rounded, spreadsheet_text};

@@ -6,7 +6,7 @@ use super::opening::Session;
 use super::prepared::PreparedCase;
 use crate::io::console;
 use crate::io::exit::{Failure, Status};
-use crate::results::{AnswerRow, Answers, Folder, Summary};
+use crate::results::{AnswerRow, Answers, CaseRemarks, Folder, Summary};
 use crate::scenario::{Case, RunPlan};
 use crate::system::interrupt;
 use crate::warnings::Warning;
@@ -172,10 +172,9 @@ impl<Row, Answer> CaseOutcome<Row, Answer> {
         Self { rows: vec![row], answer: None, failure: Some(failure) }
     }
 
-    /// Each of its rows with these `notes`, for `--json`.
-    pub fn with_notes(&self, notes: impl Iterator<Item = String>) -> Vec<(&Row, Vec<String>)> {
-        let notes = Vec::from_iter(notes);
-        self.rows.iter().map(|row| (row, notes.clone())).collect()
+    /// Each of its rows with these `remarks`, for `--json`.
+    pub fn rows_with(&self, remarks: CaseRemarks) -> impl Iterator<Item = (&Row, CaseRemarks)> {
+        self.rows.iter().zip(std::iter::repeat(remarks))
     }
 }
 

@@ -148,8 +148,8 @@ fn steps_of(run: EstimatorRun, log: &Path, find_command: &str) -> Result<Process
         let hint = match run.processes.iter().flatten().any(|it| it.has_tensors) {
             true => "In an estimate its large results are zeros, which may be why.",
             false => {
-                "It had not used the GPU yet. If it was refused a file, estimate its Python command by \
-                      itself: only Python's writes go to the scratch folder."
+                "It had not used the GPU yet, so look for the cause below. If that is a refused \
+                 write, estimate its Python command by itself: only Python's writes are redirected."
             }
         };
         let cause = format!("with no GPU, the workload {fault}. {hint}");

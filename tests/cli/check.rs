@@ -29,7 +29,7 @@ fn a_case_within_its_budget_takes_a_trial_and_a_control_and_has_a_peak_but_no_mi
         .expect(0, "")
         .stdout;
     assert!(
-        stdout.contains("peak 626 MiB under the limit") && !stdout.contains("minimum"),
+        stdout.contains("peak 626 MiB, capped at the limit") && !stdout.contains("minimum"),
         "{stdout}"
     );
     assert_eq!(

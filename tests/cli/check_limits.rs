@@ -122,7 +122,7 @@ fn a_changed_driver_stands_beside_the_number() {
     let stdout =
         bench.minvram(&format!("check {BASELINE} -- workload context launch")).expect(0, "").stdout;
     assert!(
-        stdout.contains("peak 526 MiB under the limit  driver 580.0.fake, was 575.51"),
+        stdout.contains("peak 526 MiB, capped at the limit  driver 580.0.fake, was 575.51"),
         "{stdout}"
     );
 }

@@ -79,12 +79,14 @@ fn the_answer_leads_with_what_to_ask_for_and_whether_it_fits_and_has_a_peak_only
         answer.lines().map(|line| line.chars().take(20).collect::<String>()).collect::<Vec<_>>()
     };
     let cached = starts("--out out -- workload context cached:256 cached:512 cached:1024");
-    let figures = ["Ask for     1750 MiB", "Fits     this Fake G", "Minimum     1550 MiB"];
+    let figures = ["Ask for     1750 MiB", "Fits     an idle Fak", "Minimum     1550 MiB"];
     assert_eq!(cached[..5], [&figures[..], &["Peak        2318 MiB", ""]].concat());
     assert_eq!(cached.len(), 7);
     let plain = starts("--like l4 -- workload context alloc:1024");
     assert_eq!(plain[..4], [figures[0], "It fits L4 with 2076", figures[2], ""]);
     assert_eq!(plain.len(), 6);
+    let full = starts("-- workload context alloc:7600");
+    assert_eq!(full[..2], ["Ask for     8326 MiB", "Fits     an idle Fak"]);
     assert_eq!(starts("--like 1GiB -- workload context alloc:1024")[1], "To fit a cap of 1024");
     assert_eq!(bench.summary().text("warnings"), "");
 }

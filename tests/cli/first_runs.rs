@@ -99,3 +99,15 @@ fn prepare_runs_with_no_cap_and_its_failure_ends_the_search() {
         Bench::new().refuses("--prepare 'echo oops; exit 3' -- workload context", 125, "oops");
     assert!(failed.stderr.contains("--prepare"));
 }
+
+#[test]
+fn a_card_that_only_later_runs_fit_is_not_said_to_fit() {
+    let bench = Bench::new();
+    let first = "[ -e tuned ] || { workload context alloc:7900 && touch tuned; } || exit";
+    bench.write("w.sh", format!("{first}; exec workload context alloc:500"));
+    let said = bench.minvram("find --repeats 1 --step 64MiB -- sh w.sh").expect(0, "").stdout;
+    assert!(
+        said.contains("Over by      234 MiB") && said.contains("not this Fake GPU; T4"),
+        "{said}"
+    );
+}

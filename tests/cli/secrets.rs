@@ -212,3 +212,15 @@ fn a_models_entry_still_applies_once_its_name_is_taken_for_a_key() {
     bench.check(&filled(&format!("--update {job}")), 0);
     bench.with("MY_API_KEY", TOKEN).check(&filled(job), 0);
 }
+
+#[test]
+fn a_key_in_a_quoted_error_stays_out_of_json() {
+    let (bench, key) = (Bench::new(), format!("hf_{}", "a1B2".repeat(9)));
+    bench.write(
+        "job",
+        format!("[ $1 = 1 ] && exec workload context; echo Error: {key} was refused; exit 1"),
+    );
+    let line = "fit --json --repeats 1 --cap 1GiB --param n=1..2 -- sh job {n}";
+    let json = bench.minvram(line).expect(0, "").stdout;
+    assert!(json.contains("Error: … was refused") && !json.contains(&key), "{json}");
+}

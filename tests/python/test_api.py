@@ -28,7 +28,8 @@ def test_find_gives_the_figures_and_a_folder_that_the_command_reads(project, cap
     need = minvram.find([*JOB, "{n}"], params={"n": 50}, repeats=1, margin="100MiB", like="l4", thorough=False)
     assert (need.case, need.minimum_mib, need.recommended_mib, need.is_estimate) == ("job[n=50]", 676, 776, False)
     assert (need.warnings, need.rows[0]["context_mib"]) == ([], 526)
-    assert need.notes[0].startswith("It fits L4")
+    assert need.fits is True and need.notes[0].startswith("It fits L4")
+    assert minvram.find(["sh", "-c", "workload context alloc:$N"], env={"N": "600"}, repeats=1, like="1GiB").fits is False
     assert need.folder.is_absolute() and "776" in project.run("minvram", "report", need.folder)
     assert capsys.readouterr().err == ""
 
@@ -65,6 +66,11 @@ def test_explain_names_the_lines_also_of_a_run_that_ran_out():
         (lambda: minvram.find(), 2, "give either a command or model"),
         (lambda: minvram.find("python3 'job.py"), 2, "the command cannot be split"),
         (lambda: minvram.find(JOB, params={"n": [1, 2]}), 2, "a call measures one case"),
+        (lambda: minvram.find(JOB, params={"n": range(2)}), 2, "only fit searches a range"),
+        (lambda: minvram.find(JOB, param="n=1"), 2, "give parameters as params="),
+        (lambda: minvram.find("python3 job.py > out"), 2, "no shell runs the command"),
+        (lambda: minvram.find(print), 2, "a command is a string or a list"),
+        (lambda: minvram.find(JOB, repeat=1), 2, "unexpected argument '--repeat' found\n\n  tip: a similar argument exists"),
         (lambda: minvram.fit(JOB, params={"n": range(0)}, like="l4"), 2, "the range of n is empty"),
         (lambda: minvram.find(JOB, margin=200), 2, "invalid value '200' for '--margin"),
         (lambda: minvram.find(JOB, bogus=1), 2, "unexpected argument '--bogus'"),

@@ -6,7 +6,7 @@ use crate::io::console;
 use crate::io::exit::Failure;
 use crate::io::words::wrapped;
 use crate::render::table::Section;
-use crate::results::{self, Folder, Summary};
+use crate::results::{self, CaseRemarks, Folder, Summary};
 use crate::scenario::{Case, RunPlan};
 use crate::session::{self, CaseOutcome, CaseWork, PreparedCase, Session, estimate};
 use crate::warnings::Warning;
@@ -23,8 +23,8 @@ struct EstimateText {
     settling: String,
     /// How it fits the card of `--like`.
     on_card: Option<Section>,
-    /// All of those, as sentences.
-    notes: Vec<String>,
+    /// The same for `--json`.
+    remarks: CaseRemarks,
 }
 
 /// Estimates every case and prints the answers, with how they fit the card of `--like`.
@@ -44,7 +44,9 @@ pub fn estimate_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
                 .chain(answers.iter().map(|it| it.settling.clone()))
                 .for_each(console::note);
             let rows = outcome.cases.iter().flat_map(|case| {
-                case.with_notes(case.answer.iter().flat_map(|text| text.notes.clone()))
+                case.rows_with(
+                    case.answer.as_ref().map(|it| it.remarks.clone()).unwrap_or_default(),
+                )
             });
             results::print_json(rows, Some(session.path()))
         } else if plan.is_one_case() {
@@ -87,7 +89,7 @@ impl CaseWork for EstimateCase<'_> {
         let named = |text: &dyn std::fmt::Display| format!("{}: {text}", estimate.row.case);
         let advice = self.like.and_then(|like| CardAdvice::of_estimate(like, &estimate));
         let warnings = estimate.all_warnings().into_iter().map(|it| it.paragraph());
-        let notes = warnings.chain(advice.iter().flat_map(CardAdvice::lines)).collect();
+        let remarks = CardAdvice::remarks(advice.as_ref(), warnings);
         let on_card = advice.map(|advice| advice.section()).map(|section| match self.is_named {
             true => Section { title: named(&section.title), ..section },
             false => section,
@@ -97,7 +99,7 @@ impl CaseWork for EstimateCase<'_> {
             named_warnings: estimate.warnings.iter().map(|it| wrapped(&named(it), 80)).collect(),
             settling: named(&Warning::Estimated { command: estimate.find_command.clone() }),
             on_card,
-            notes,
+            remarks,
         };
         Ok(CaseOutcome::answered(vec![estimate.row], text))
     }

@@ -4,7 +4,7 @@ use super::{Explanation, words};
 use crate::advice::CardAdvice;
 use crate::io::size::Mib;
 use crate::recording::owners::{MemoryKind, Role, WhichMoment};
-use crate::results::spreadsheet_text;
+use crate::results::{CaseRemarks, spreadsheet_text};
 use crate::warnings::StoredCodes;
 use anyhow::Result;
 use serde::Serialize;
@@ -34,14 +34,16 @@ pub struct ExplainRow {
     warnings: StoredCodes,
 }
 
-/// The rows of one `explanation`. The first has its notes, which would be the same for all.
-pub fn for_json(explanation: &Explanation) -> Vec<(ExplainRow, Vec<String>)> {
-    let mut notes = Vec::from_iter(words::refusal(explanation));
-    notes.extend(words::notes(explanation));
-    notes.extend(explanation.on_card.iter().flat_map(CardAdvice::lines));
-    notes.extend(words::untried_advice(explanation));
+/// The rows of one `explanation`. Only the first has its notes, which would be the same for all.
+pub fn for_json(explanation: &Explanation) -> Vec<(ExplainRow, CaseRemarks)> {
+    let notes = (words::refusal(explanation).into_iter().chain(words::notes(explanation)))
+        .chain(words::tried(explanation).map(|section| section.text()))
+        .chain(words::untried_advice(explanation));
+    let CaseRemarks { mut notes, fits } = CardAdvice::remarks(explanation.on_card.as_ref(), notes);
     let rows = rows_with(&[explanation], str::to_owned);
-    rows.into_iter().map(|row| (row, std::mem::take(&mut notes))).collect()
+    rows.into_iter()
+        .map(|row| (row, CaseRemarks { notes: std::mem::take(&mut notes), fits }))
+        .collect()
 }
 
 pub fn csv(explanations: &[&Explanation]) -> Result<String> {

@@ -36,14 +36,17 @@ pub fn describe(
 ) -> AnswerText {
     let (prepared, summary) = (executor.prepared(), &rows[0]);
     let on_like = like.and_then(|like| CardAdvice::new(like, rows, KnownNeed::Searched, Vec::new));
+    let most = rows.iter().filter_map(|row| row.recommended_mib).max();
     let (mut blocks, mut warnings) = (Vec::new(), Vec::new());
     for (measurement, row) in measurements.iter().zip(rows) {
         let gpu = row.gpu_index.filter(|_| rows.len() > 1).map(|index| format!("GPU {index}"));
         let fits = match &on_like {
-            Some(advice) => vec![advice.headline.clone()],
-            None => whether_it_fits(measurement, row, rows.len() == 1),
+            // That verdict is of the fullest GPU.
+            Some(advice) => (row.recommended_mib == most).then(|| advice.headline.clone()),
+            None => fits(measurement, row, rows.len() == 1),
         };
-        let lines = gpu.iter().cloned().chain([ask_for(measurement, row)]).chain(fits);
+        let lines = gpu.iter().cloned().chain([ask_for(measurement, row)]);
+        let lines = lines.chain(over_by(measurement, row)).chain(fits);
         blocks.push(lines.chain(figures(measurement, row)).join("\n"));
         if let Some(parts) = vllm_parts::of(executor, measurement) {
             let each = parts.iter().map(|(name, mib, remark)| line(name, *mib, "MiB", remark));
@@ -66,9 +69,12 @@ pub fn describe(
     blocks.extend(model.iter().chain(&host).map(|paragraph| wrapped(paragraph, 80)));
 
     let cap = measurements.iter().map(|it| it.answer.recommended).max().unwrap_or_default();
+    // With --like, nothing above names the card that it ran on.
+    let place = summary.gpu_name.as_ref().filter(|_| like.is_some());
+    let place = or_empty(place.map(|name| format!(", on {}", cards::label_of(name))));
     let is_beyond = measurements.iter().any(|it| it.offer.larger_card().is_some());
     blocks.push(format!(
-        "Results: {} ({}, {:.0} s)\n{} {}",
+        "Results: {} ({}, {:.0} s{place})\n{} {}",
         executor.folder().display(),
         counted(summary.trials.into(), "trial"),
         summary.wall_s,
@@ -124,35 +130,34 @@ fn ask_for(measurement: &Measurement, summary: &Summary) -> String {
     line("Ask for", caps.recommended, measurement.method.unit(), &remark)
 }
 
-/// The lines on whether it fits the card that it ran on. They name others too, if it is the `only_gpu`.
-fn whether_it_fits(measurement: &Measurement, summary: &Summary, only_gpu: bool) -> Vec<String> {
-    let (caps, Some(card)) = (measurement.caps, &measurement.card) else {
-        return Vec::new();
+/// The line on how much the card lacked, if host memory had to stand in for that.
+fn over_by(measurement: &Measurement, summary: &Summary) -> Option<String> {
+    let (caps, room) = (measurement.caps, measurement.offer.larger_card()?.room);
+    let need = [caps.minimum, caps.safe].into_iter().find(|&need| need > room)?;
+    let what = match measurement.card.as_ref()?.total {
+        _ if summary.max_mib == Some(room) => "--max allows",
+        total if total.saturating_sub(room) > total / 100 => "was free on this card",
+        _ => "this card has",
     };
-    if let Some(larger) = measurement.offer.larger_card().filter(|it| caps.minimum > it.room) {
-        let room = match card.total {
-            _ if summary.max_mib == Some(larger.room) => "--max allows",
-            total if total - larger.room > total / 100 => "was free on this card",
-            _ => "this card has",
-        };
-        let remark = format!("more than {room}; host memory stood in for the rest");
-        let over = line("Over by", caps.minimum - larger.room, "MiB", &remark);
-        return vec![over, format!("Fits     {}", advice::cards_that_fit(summary))];
-    }
+    let remark = format!("more than {what}, before the margin; host memory stood in");
+    Some(line("Over by", need - room, "MiB", &remark))
+}
+
+/// The line on whether it fits the card that it ran on. It names others too, if that is the `only_gpu`.
+fn fits(measurement: &Measurement, summary: &Summary, only_gpu: bool) -> Option<String> {
     if summary.warnings.0.contains(&WarningCode::BallastDisagrees.into()) {
         // The warning has the figure to go by.
-        return Vec::new();
+        return None;
     }
+    let (caps, card) = (measurement.caps, measurement.card.as_ref()?);
     let name = cards::label_of(&card.name);
-    let here = match card.total.checked_sub(caps.recommended) {
-        Some(spare) => format!("Fits     this {name} with {spare} MiB to spare"),
-        None => {
-            let lacking = caps.recommended - card.total;
-            format!("Fits     this {name}, but with {lacking} MiB less than that")
-        }
+    let here = match [caps.recommended, caps.safe].map(|need| card.total.checked_sub(need)) {
+        [Some(spare), _] => format!("an idle {name} with {spare} MiB to spare"),
+        [_, Some(left)] => format!("an idle {name}, but with a margin of only {left} MiB"),
+        _ => return Some(format!("Fits     not this {name}; {}", advice::cards_that_fit(summary))),
     };
     let others = advice::other_cards_that_fit(summary).filter(|_| only_gpu);
-    vec![here + &or_empty(others.map(|others| format!("; also {others}")))]
+    Some(format!("Fits     {here}{}", or_empty(others.map(|others| format!("; also {others}")))))
 }
 
 /// The lines that stand for the minimum, if the need varies.

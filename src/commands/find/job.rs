@@ -39,7 +39,7 @@ pub fn measure_all(plan: &RunPlan, like: Option<&LikeCard>) -> Result<()> {
         if plan.wants_json() {
             let rows = outcome.cases.iter().zip(&on_card).flat_map(|(case, on_card)| {
                 let own = case.answer.iter().flat_map(|it| it.pinning.iter().chain(&it.warnings));
-                case.with_notes(own.cloned().chain(on_card.iter().flat_map(CardAdvice::lines)))
+                case.rows_with(CardAdvice::remarks(on_card.as_ref(), own.cloned()))
             });
             results::print_json(rows, Some(session.path()))?;
         } else if plan.is_one_case() {

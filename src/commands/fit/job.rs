@@ -9,7 +9,7 @@ use crate::io::words::{or_empty, wrapped};
 use crate::judge::{Outcome, beyond};
 use crate::report;
 use crate::results::tables::frontier;
-use crate::results::{self, FitRow, Folder, LimitedBy, REPORT_FILES};
+use crate::results::{self, CaseRemarks, FitRow, Folder, LimitedBy, REPORT_FILES};
 use crate::scenario::{Case, FitGoal, RunPlan};
 use crate::session::executor::Executor;
 use crate::session::{
@@ -39,7 +39,8 @@ pub fn fit(plan: &RunPlan, like: Option<&Target>) -> Result<()> {
         if plan.wants_json() {
             named_remarks(outcome).for_each(console::note);
             let rows = outcome.cases.iter().flat_map(|case| {
-                case.with_notes(case.answer.iter().flat_map(|text| text.remarks.clone()))
+                let notes = case.answer.iter().flat_map(|text| text.remarks.clone()).collect();
+                case.rows_with(CaseRemarks { notes, fits: None })
             });
             results::print_json(rows, outcome.stores_rows.then(|| session.path()))?;
         } else if plan.is_one_case() {

@@ -61,12 +61,13 @@ impl CapacityPlan {
     pub fn fit_section(&self, demand: &Demand, fits: &[CardFit]) -> Section {
         let depends_on_a_cap = fits.iter().any(CardFit::depends_on_a_cap);
         let row = |(target, fit): (&Target, &CardFit)| {
+            let otherwise = if self.is_enforced { fit.shared } else { fit.enforced };
             cells![
                 target.label(),
                 target.usable_words(),
                 fit.need_mib(),
-                fit.count(fit.shared),
-                fit.count(fit.enforced.filter(|_| depends_on_a_cap)),
+                fit.count(fit.packing()),
+                fit.count(otherwise.filter(|_| depends_on_a_cap)),
                 fit.packing().map(|packing| packing.gpus_needed),
                 money(fit.cost(target)),
                 self.basis_cell(fit.basis, demand.cards()),
@@ -78,7 +79,7 @@ impl CapacityPlan {
             "Usable MiB",
             "Need MiB",
             "Per card",
-            "If capped",
+            if self.is_enforced { "With no cap" } else { "If capped" },
             "Cards",
             "Cost",
             "Basis",

@@ -39,7 +39,7 @@ pub fn chart(sweep: &Sweep, targets: &[Target]) -> Markup {
     let contents = html! {
         rect.unmeasured x=(x.across(last)) width=(x.across(x.end - last)) height="100%" {}
         text.end x="100%" y="100%" dx="-6" dy="-8" { "not measured" }
-        @for card in cards { (plane.level(card.usable as f64, &card.label())) }
+        @for card in cards { (plane.level(card.usable as f64, card.label())) }
         @for (card, curve) in &sweep.curves {
             (stretch("capped", curve, curve.first_value() as f64, curve.last_value() as f64))
             (stretch("free", curve, curve.last_value() as f64, x.end))

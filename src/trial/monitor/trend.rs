@@ -4,7 +4,6 @@
 //! is counted in tensors, since a leak can hide for long in the allocator's cache. Work that keeps
 //! growing, as a longer and longer context does, may instead keep making new peaks.
 
-use crate::io::words::figure;
 use crate::ledger::MIB;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -75,7 +74,9 @@ impl Readings {
         let seconds = time.as_secs_f64();
         let peak = self.0.last().map_or(0, |last| last.peak);
         let since = self.0.iter().find(|it| it.peak == peak).map_or(0.0, |it| it.time);
-        let rise = self.rise_of_the_floor(seconds).or_else(|| self.rise_of_the_peak(seconds));
+        let (floor, top) = (self.rise_of_the_floor(seconds), self.rise_of_the_peak(seconds));
+        // Tensors and the peak are exact. Any other floor is polled, and may miss the lows between steps.
+        let rise = if self.has_tensors() { floor.or(top) } else { top.or(floor) };
         let rate = rise.map(|bytes| bytes as f64 / MIB as f64 / (seconds / 2.0) * 60.0);
         let trend = match rate.filter(|&rate| rate >= LEAST_MIB_PER_MINUTE) {
             Some(mib_per_minute) => Trend::Rising { mib_per_minute },
@@ -85,9 +86,13 @@ impl Readings {
         Part { seconds, trend }
     }
 
+    fn has_tensors(&self) -> bool {
+        self.0.iter().any(|it| it.tensors.is_some())
+    }
+
     /// How far the floor rose in half of `seconds`, if it did so in each of the last two quarters.
     fn rise_of_the_floor(&self, seconds: f64) -> Option<u64> {
-        let has_tensors = self.0.iter().any(|it| it.tensors.is_some());
+        let has_tensors = self.has_tensors();
         let floor = |quarter: u32| {
             let within =
                 self.0.iter().filter(|it| (4.0 * it.time / seconds).min(3.0) as u32 == quarter);
@@ -131,7 +136,7 @@ impl Display for Part {
                 out.write_str("had not levelled off: it made a new peak in the second half")
             }
             Trend::Rising { mib_per_minute } => {
-                write!(out, "was still rising, by {} MiB a minute", figure(mib_per_minute))
+                write!(out, "was still rising, by {mib_per_minute:.0} MiB a minute")
             }
         }
     }
@@ -167,6 +172,12 @@ mod tests {
     fn a_leak_has_its_rate_even_while_the_cache_hides_it() {
         assert_eq!(rate(trend(|time| (1000.0 + 2.0 * time, None))), Some(120.0));
         assert_eq!(rate(trend(|time| (4000.0, Some(1000.0 + 2.0 * time)))), Some(120.0));
+    }
+
+    #[test]
+    fn a_low_that_polling_saw_only_once_does_not_raise_the_rate() {
+        let held = |time: f64| 1000.0 + 2.0 * time - if time == 20.0 { 500.0 } else { 0.0 };
+        assert_eq!(rate(trend(|time| (held(time), None))), Some(120.0));
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub fn cells(result: &CheckResult) -> [String; 8] {
     let unit = result.method.unit();
     let measured = match (result.minimum_mib, result.peak_mib, result.metric) {
         (Some(minimum), ..) => format!("minimum {minimum} {unit}"),
-        (None, Some(peak), Metric::Minimum) => format!("peak {peak} {unit} under the limit"),
+        (None, Some(peak), Metric::Minimum) => format!("peak {peak} {unit}, capped at the limit"),
         (None, Some(peak), Metric::Peak) => format!("peak {peak} {unit} with no cap"),
         (None, None, _) => String::new(),
     };
