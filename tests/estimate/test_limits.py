@@ -84,6 +84,10 @@ for step in range(3):
             "import os\nif os.fork():\n    os.wait()\nelse:\n    scores + 1",
             "it uses the GPU from more than one process",
         ),
+        (
+            "import os\nif os.fork():\n    os.wait()\nelse:\n    scores + 1\n    os.kill(os.getpid(), 9)",
+            "it uses the GPU from more than one process",
+        ),
     ],
 )
 def test_what_cannot_be_estimated_gets_one_line_and_no_number(script, cause, folder):

@@ -16,6 +16,7 @@ LINES_AT_ONCE = 4096
 
 _lines: list[str] = []
 _noted: set[str] = set()
+_has_told_of_a_tensor = False
 # A free can come from the garbage collector in the middle of a write, on the same thread.
 _writing = threading.RLock()
 _exit_at_once = os._exit
@@ -37,7 +38,10 @@ def note(kind: str, value: Any = None) -> None:
 
 
 def write_if_many() -> None:
-    if len(_lines) >= LINES_AT_ONCE:
+    """Writes the first tensor's step at once, so that a process that is killed is still known to have used the GPU."""
+    global _has_told_of_a_tensor
+    if len(_lines) >= LINES_AT_ONCE or not _has_told_of_a_tensor:
+        _has_told_of_a_tensor = True
         write()
 
 
@@ -77,8 +81,8 @@ def refuse(cause: str) -> NoReturn:
 
 
 def start_afresh() -> None:
-    global _writing
-    _writing = threading.RLock()
+    global _writing, _has_told_of_a_tensor
+    _writing, _has_told_of_a_tensor = threading.RLock(), False
     _lines.clear()
 
 
