@@ -90,6 +90,7 @@ fn the_reference_of_commands_and_options_is_that_of_the_help() {
 fn the_list_of_warnings_is_that_of_the_code() {
     let line = |code: WarningCode| format!("- `{code}`: {}.\n", code.meaning());
     assert!(WarningCode::iter().all(|code| code.get_message().is_some()), "each needs a title");
+    assert!(WarningCode::iter().all(|code| !code.meaning().is_empty()), "each needs a meaning");
     let lines = WarningCode::iter().map(line).sorted().join("");
     require_up_to_date("results.md", &lines);
 }

@@ -66,6 +66,6 @@ fn every_command_in_the_docs_is_accepted() {
             _ => {}
         }
     }
-    assert!(commands.len() > 25, "only {} were found", commands.len());
+    assert!(commands.len() > 30, "only {} were found", commands.len());
     commands.iter().for_each(|words| assert_accepted(words));
 }

@@ -127,6 +127,25 @@ fn the_figures_for_varying_needs_and_vllm_are_those_of_their_csv() {
 }
 
 #[test]
+fn the_minimums_beyond_the_card_are_those_of_their_csv() {
+    let (bench, page) = (beside_the_results(), include_str!("../../docs/method/beyond.md"));
+    let rows = bench.rows("results/beyond.csv");
+    let limited = Vec::from_iter(rows.iter().filter(|row| row.text("way") == "max"));
+    assert!(limited.len() == 8 && page.contains("eight programs"));
+    for program in limited {
+        for way in ["whole", "ballast"] {
+            let name = format!("{} {way}", program.text("name"));
+            let other = rows.iter().find(|row| row.cells("name way") == name).expect(&name);
+            assert_eq!(other.cells("minimum_mib printed"), program.cells("minimum_mib printed"));
+        }
+    }
+    let on_an_h200 = rows.iter().find(|row| row.text("name") == "large_llama").unwrap();
+    let on_an_h100 = &bench.rows("results/beyond-h100/summary.csv")[0];
+    assert_eq!([on_an_h100.mib("minimum"), on_an_h200.mib("minimum")], [94564; 2]);
+    assert!(page.contains("94564 MiB"));
+}
+
+#[test]
 fn output_that_is_shown_for_committed_results_is_real() {
     let (bench, mut checked) = (beside_the_results(), 0);
     for (path, text) in pages() {
