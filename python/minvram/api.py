@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from .answers import Built, Explanation, Holder, Largest, MeasuredNeed, Need, from_row
-from .command import Command, Finished, MinvramError, Params, run
+from .command import NOT_MEASURED, Command, Finished, MinvramError, Params, run
 
 DOES_NOT_FIT = 1
-NOT_MEASURED = 125
 
 
 def find(command: Command | None = None, *, model: str | None = None, params: Params | None = None, **options: object) -> MeasuredNeed:

@@ -19,6 +19,7 @@ Command = Union[str, Sequence[Union[str, os.PathLike[str]]]]
 Params = Mapping[str, Union[str, int, float, range]]
 
 BAD_INPUT = 2
+NOT_MEASURED = 125
 SHELL_SIGNS = {"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 # The starts of the last message of the binary: its own, and that of its parser of arguments.
 ERROR_STARTS = ("minvram: ", "error: ")
@@ -27,7 +28,7 @@ ERROR_STARTS = ("minvram: ", "error: ")
 class MinvramError(Exception):
     """There is no answer. The message says why, and `exit_code` is that of the `minvram` command."""
 
-    def __init__(self, message: str, exit_code: int = 125) -> None:
+    def __init__(self, message: str, exit_code: int = NOT_MEASURED) -> None:
         super().__init__(message)
         self.exit_code = exit_code
 

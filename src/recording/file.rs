@@ -90,8 +90,6 @@ impl Header {
 pub struct SharedLog {
     _memory: MemoryFile,
     log: Mapping<EventLog>,
-    /// The cells of the notebooks that the workload runs.
-    pub cells: NotebookCells,
 }
 
 impl SharedLog {
@@ -106,13 +104,19 @@ impl SharedLog {
         log.most_small_blocks.set(if wants_every_block { u64::MAX } else { USUAL_SMALL_BLOCKS });
         log.add_clock();
         ledger.event_log.add(memory.path.to_str()?);
-        Some(Self { _memory: memory, log, cells: NotebookCells::default() })
+        Some(Self { _memory: memory, log })
     }
 
     /// Writes the log to the file at `path`, if it is whole. Every process must be gone. `folder` is
-    /// where the command started.
-    pub fn save(&self, path: &Path, ledger: &Ledger, folder: &str) -> Result<Recorded> {
-        self.save_with(path, ledger, folder, None)
+    /// where the command started, and `cells` are those of the notebooks that it ran.
+    pub fn save(
+        &self,
+        path: &Path,
+        ledger: &Ledger,
+        folder: &str,
+        cells: &NotebookCells,
+    ) -> Result<Recorded> {
+        self.save_with(path, ledger, folder, cells, None)
     }
 
     /// Does as [`Self::save`] does for a run that ran out of memory, but to the file that
@@ -122,10 +126,12 @@ impl SharedLog {
         path: &Path,
         ledger: &Ledger,
         folder: &str,
+        cells: &NotebookCells,
         refused: Vec<Refusal>,
         worked_on: bool,
     ) -> Result<()> {
-        self.save_with(&failure_beside(path), ledger, folder, Some((refused, worked_on))).map(drop)
+        self.save_with(&failure_beside(path), ledger, folder, cells, Some((refused, worked_on)))
+            .map(drop)
     }
 
     fn save_with(
@@ -133,6 +139,7 @@ impl SharedLog {
         path: &Path,
         ledger: &Ledger,
         folder: &str,
+        cells: &NotebookCells,
         failure: Option<(Vec<Refusal>, bool)>,
     ) -> Result<Recorded> {
         if self.events().next().is_none() {
@@ -152,7 +159,7 @@ impl SharedLog {
             worked_on: matches!(failure, Some((_, true))),
             refused: failure.map(|(refused, _)| refused),
         };
-        let stacks = Namer::with(self.cells.clone()).all_stacks(&self.stacks);
+        let stacks = Namer::with(cells.clone()).all_stacks(&self.stacks);
         write(path, &header, &stacks, self.events())
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Recorded::File(path.file_name().unwrap_or_default().to_string_lossy().into()))

@@ -140,7 +140,7 @@ impl Summary {
 
     /// Whether its search was stopped, so that it has a cap that passed and no minimum.
     pub fn is_an_upper_bound(&self) -> bool {
-        self.warnings.0.contains(&WarningCode::UpperBound.into())
+        self.warnings.has(WarningCode::UpperBound)
     }
 
     /// The part of the job that was measured, unless all of it was.

@@ -108,9 +108,8 @@ impl<'a> Runner<'a> {
         let additions = self.own_variables(file, copy, &launch.values);
         let (recording, detail) = trial.recording.take().unzip();
         // Programs that share a cap fail at any refusal, so they need no log of who was refused.
-        let mut log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
+        let log = if copy == 0 { SharedLog::new(&file.ledger, detail) } else { None };
         let cells = self.program.cells(&launch.values);
-        log.iter_mut().for_each(|log| log.cells = cells.clone());
         let folder = self.program.starting_folder().to_string_lossy().into_owned();
         let stacks = log.as_ref().map(|log| &log.stacks);
         let refused_so_far = || Namer::with(cells.clone()).refused(&file.ledger, stacks, &folder);
@@ -158,7 +157,7 @@ impl<'a> Runner<'a> {
         let mut recorded = Recorded::Nothing;
         if let Some((log, path)) = to_save {
             if has_succeeded || is_unfinished {
-                recorded = log.save(&path, &file.ledger, &folder)?;
+                recorded = log.save(&path, &file.ledger, &folder, &cells)?;
             }
             // One that exits 0 after going without gets both files: the judge says which counts.
             let was_short = !refused.is_empty() || (!has_succeeded && evidence.counts.was_short());
@@ -168,6 +167,7 @@ impl<'a> Runner<'a> {
                     &path,
                     &file.ledger,
                     &folder,
+                    &cells,
                     refusals,
                     !evidence.died_of_memory(),
                 )?;

@@ -41,11 +41,15 @@ impl StoredCodes {
         Self(self.0.into_iter().chain(added).unique().collect())
     }
 
+    pub fn has(&self, code: WarningCode) -> bool {
+        self.0.contains(&code.into())
+    }
+
     /// Whether one of them says that the workload needs *at least* what was estimated.
     pub fn mark_a_lower_bound(&self) -> bool {
         let codes =
             [WarningCode::DependsOnValues, WarningCode::LoopStopped, WarningCode::LoopRising];
-        codes.into_iter().any(|code| self.0.contains(&code.into()))
+        codes.into_iter().any(|code| self.has(code))
     }
 
     pub fn of<'a>(warnings: impl IntoIterator<Item = &'a Warning>) -> Self {

@@ -64,7 +64,7 @@ class Block:
         if now > books.clock + CLOCK_STEP_SECONDS:
             books.clock = now
             steps.add("clock", int(1000 * (now - books.began)))
-        steps.write_if_many()
+        steps.write_if_due()
 
     def __del__(self, add_line=steps.add_line) -> None:  # type: ignore[no-untyped-def]
         # A forked child has copies of its parent's blocks, and books of its own.

@@ -37,7 +37,7 @@ def note(kind: str, value: Any = None) -> None:
         add("note", {kind: value})
 
 
-def write_if_many() -> None:
+def write_if_due() -> None:
     """Writes the first tensor's step at once, so that a process that is killed is still known to have used the GPU."""
     global _has_told_of_a_tensor
     if len(_lines) >= LINES_AT_ONCE or not _has_told_of_a_tensor:

@@ -55,7 +55,7 @@ pub fn describe(
         blocks.extend(trade_off::table(measurement));
         let on_gpu = or_empty(gpu.map(|gpu| format!(" for {gpu}")));
         let own = measurement.warnings().into_iter().map(|it| format!("Warning{on_gpu}: {it}"));
-        let own = seen_below(measurement).into_iter().chain(spared(measurement)).chain(own);
+        let own = seen_below(measurement).into_iter().chain(spared(measurement, row)).chain(own);
         let own = own.collect_vec();
         blocks.extend(own.iter().chain(&untried(measurement)).map(|text| wrapped(text, 80)));
         warnings.extend(own);
@@ -145,7 +145,7 @@ fn over_by(measurement: &Measurement, summary: &Summary) -> Option<String> {
 
 /// The line on whether it fits the card that it ran on. It names others too, if that is the `only_gpu`.
 fn fits(measurement: &Measurement, summary: &Summary, only_gpu: bool) -> Option<String> {
-    if summary.warnings.0.contains(&WarningCode::BallastDisagrees.into()) {
+    if summary.warnings.has(WarningCode::BallastDisagrees) {
         // The warning has the figure to go by.
         return None;
     }
@@ -156,7 +156,7 @@ fn fits(measurement: &Measurement, summary: &Summary, only_gpu: bool) -> Option<
         [_, Some(left)] => format!("an idle {name}, but with a margin of only {left} MiB"),
         _ => return Some(format!("Fits     not this {name}; {}", advice::cards_that_fit(summary))),
     };
-    let others = advice::other_cards_that_fit(summary).filter(|_| only_gpu);
+    let others = if only_gpu { advice::other_cards_that_fit(summary) } else { None };
     Some(format!("Fits     {here}{}", or_empty(others.map(|others| format!("; also {others}")))))
 }
 
@@ -218,10 +218,10 @@ fn seen_below(measurement: &Measurement) -> Option<String> {
 }
 
 /// Names what the workload does without at its minimum. Only its author knows if that is harmless.
-fn spared(measurement: &Measurement) -> Option<String> {
+fn spared(measurement: &Measurement, summary: &Summary) -> Option<String> {
     let loss = measurement.at_minimum.loss.as_ref()?;
     // A partial job has its own warning.
-    let is_partial = measurement.warnings().iter().any(|it| matches!(it, Warning::OtherTraffic(_)));
+    let is_partial = summary.warnings.has(WarningCode::OtherTraffic);
     (!is_partial).then(|| format!("At the minimum it goes without {loss}."))
 }
 
