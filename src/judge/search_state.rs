@@ -182,7 +182,12 @@ impl<'a> SearchState<'a> {
         }
         let standing = match attempt.reason.is_of_sampling() && trial.may_have_wanted_room() {
             true => Standing::Counted,
-            false => trial.standing(self.confirmed_failures().next().is_some()),
+            false => {
+                // A look well under the samples is meant to fail. Held back, it would run again.
+                let is_a_look =
+                    attempt.reason == Reason::Below && self.counted.search.is_sampling();
+                trial.standing(is_a_look || self.confirmed_failures().next().is_some())
+            }
         };
         let controls_before = self.counted.controls.len();
         self.counted.probes.push(Probe { attempt, trial, standing, controls_before });

@@ -66,12 +66,14 @@ impl Search {
     /// The answer for a need that varies.
     pub(super) fn varying_answer(&self, map: &CapMap, variation: Variation) -> Answer {
         let recommended = self.settings.recommended(variation.covering);
+        let mut windows = self.windows_above_the_need(map);
+        windows.retain(|window| window.from > variation.highest);
         Answer {
             minimum: variation.highest,
             safe: variation.covering,
             recommended,
             recommended_passes: map.tally(recommended).passes,
-            windows: Vec::new(),
+            windows,
             range: self.range(variation.highest),
             variation: Some(variation),
             unknown: Vec::new(),

@@ -1,10 +1,10 @@
 //! Says when runs with no cap do not show a varying need, and chooses the cap to take its samples under.
 //!
-//! A program that *gives way* does with less than its peak when it must. One that *wants room* looks at
-//! the free size, and fails although it would have been granted all that it takes.
+//! That is so for one that [gives way](super::giving_way). It is also so for one that *wants room*: it
+//! looks at the free size, and fails although it would have been granted all that it takes.
 
 use super::map::CapMap;
-use super::{Control, Observation, Reason, Search, Start};
+use super::{Control, Observation, Search};
 use crate::io::size::Mib;
 
 /// A blind stride is at most the cap that failed divided by this.
@@ -20,22 +20,6 @@ impl Search {
         map.reads_free_size && self.samples_under_a_cap(map)
     }
 
-    /// Whether a trial met its cap, and passed with less than any run with no cap seemed to need.
-    pub(super) fn gives_way(&self, map: &CapMap) -> bool {
-        let lowest = self.controls.iter().map(Control::need).min().unwrap_or(Mib::MAX);
-        // A replay allows for a cache that is dropped, so a pass just under it is only luck.
-        let lowest = if self.has_replays() { lowest - lowest / 4 } else { lowest };
-        let has_met_its_cap = |trial: &Observation| {
-            map.reads_free_size || trial.bounds.is_none_or(|it| it.span.to < Mib::MAX)
-        };
-        // Another method's controls say nothing of the caps that are tried now.
-        matches!(self.start, Start::Guess(_))
-            || self.trials.iter().any(|trial| {
-                let is_under = trial.passed && trial.attempt.cap < lowest;
-                trial.attempt.reason == Reason::Sample || (is_under && has_met_its_cap(trial))
-            })
-    }
-
     /// Whether a trial failed with no refusal, under a cap that had room for every run with no cap.
     fn wants_room(&self, map: &CapMap) -> bool {
         let highest = self.controls.iter().map(Control::need).max().unwrap_or(Mib::MAX);
@@ -47,7 +31,7 @@ impl Search {
     /// The lowest cap that no run has failed at, and some way further for each sample that has failed.
     pub(super) fn sampling_cap(&self, map: &CapMap) -> Mib {
         let (refused, passed, step) =
-            (self.refused_level(), self.lowest_pass(), self.settings.step);
+            (self.refused_level(map), self.lowest_pass(), self.settings.step);
         let failed =
             self.trials.iter().filter(|it| !it.passed && it.attempt.reason.is_of_sampling());
         let mut stride = ((1 << failed.count().min(30)) - 1) * step;
@@ -71,9 +55,12 @@ impl Search {
         self.trials.iter().filter(|it| it.passed).map(|it| it.attempt.cap).min()
     }
 
-    /// The lowest cap that is above what every failure is known to fail at, or zero.
-    pub(super) fn refused_level(&self) -> Mib {
-        let failures = self.trials.iter().filter(|trial| !trial.passed);
+    /// The lowest cap that is above what every failure outside a window is known to fail at, or zero.
+    pub(super) fn refused_level(&self, map: &CapMap) -> Mib {
+        let windows = self.windows_above_the_need(map);
+        let is_in_a_window = |cap| windows.iter().any(|window| window.contains(cap));
+        let failures =
+            self.trials.iter().filter(|it| !it.passed && !is_in_a_window(it.attempt.cap));
         failures.map(|trial| self.cap_above(trial)).max().unwrap_or(0)
     }
 

@@ -89,7 +89,7 @@ impl CapMap {
         };
 
         let signs = DisagreementSigns {
-            has_a_mixed_cap: tallies.values().any(|tally| tally.is_mixed()),
+            has_a_mixed_cap: has_a_mixed_cap(&tallies, trials),
             has_an_overlap: !overlaps.is_empty(),
             passing: &spans.passing,
             reads_free_size,
@@ -134,6 +134,15 @@ fn tallies_of(trials: &[Observation]) -> BTreeMap<Mib, Tally> {
         tally.alone += u32::from(trial.was_alone);
     }
     tallies
+}
+
+/// Whether some cap has both passed and failed, but for overruns in a window that comes and goes.
+fn has_a_mixed_cap(tallies: &BTreeMap<Mib, Tally>, trials: &[Observation]) -> bool {
+    let lowest_pass = tallies.iter().find(|(_, tally)| tally.passes > 0).map(|(&cap, _)| cap);
+    let is_by_need = |it: &&Observation| {
+        !it.passed && lowest_pass.is_some_and(|pass| !it.overran_well_above(pass))
+    };
+    trials.iter().filter(is_by_need).any(|failure| tallies[&failure.attempt.cap].is_mixed())
 }
 
 /// What the trials show of their own caps alone. A cap that has failed even once counts as failing.

@@ -23,6 +23,7 @@
 //! | `probes.rs` | tries caps that no run covers, since a higher cap can fail too |
 //! | `round.rs` | puts a round's trials together |
 //! | `sampling.rs` | takes samples in place of a bracket, if the need varies |
+//! | `giving_way.rs` | spots a program that does with far less than it takes, and tells its windows from its need |
 //! | `capped_samples.rs` | chooses a cap for those samples, where runs with none do not show the need |
 //! | `answer.rs` | the final answer |
 //! | `next.rs` | asks for another round, or ends the search |
@@ -36,6 +37,7 @@ mod claims;
 mod correction;
 mod disagreement;
 mod forecast;
+mod giving_way;
 pub mod largest;
 mod map;
 mod needs;

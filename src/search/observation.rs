@@ -123,6 +123,18 @@ impl CapBounds {
 }
 
 impl Observation {
+    pub fn has_overrun(&self) -> bool {
+        self.bounds.is_some_and(|bounds| bounds.has_overrun)
+    }
+
+    /// Whether it is no sample, and failed by an overrun under a cap well above a `pass`. The program
+    /// had then filled its cap with memory that it can do without.
+    pub fn overran_well_above(&self, pass: Mib) -> bool {
+        self.has_overrun()
+            && !self.attempt.reason.is_of_sampling()
+            && pass < well_under(self.attempt.cap)
+    }
+
     /// The trial's span, cut down to the caps that the search can try. With no bounds, its own cap.
     pub fn claim(&self, Settings { step, limit, .. }: Settings) -> Span {
         let cap = self.attempt.cap;
@@ -161,6 +173,11 @@ impl Reason {
     pub fn is_of_sampling(self) -> bool {
         matches!(self, Self::Sample | Self::Cover)
     }
+}
+
+/// A size so far under `mib` that luck is unlikely to explain the gap: by a quarter.
+pub fn well_under(mib: Mib) -> Mib {
+    mib - mib / 4
 }
 
 /// Up to `count` multiples of `step` that divide the caps between `low` and `high` evenly.

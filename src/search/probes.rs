@@ -75,9 +75,9 @@ impl Search {
             self.suspected_passes(failure + step).find(is_untried).filter(|_| is_corrected),
         );
         // A program may get over a refusal, which a replay cannot know. An overrun has not tested that.
-        let has_overrun = |it: &Observation| it.bounds.is_some_and(|bounds| bounds.has_overrun);
         let at_the_failure = self.trials.iter().filter(|trial| trial.attempt.cap == failure);
-        let goes_by_replays = is_corrected && !at_the_failure.into_iter().any(has_overrun);
+        let goes_by_replays =
+            is_corrected && !at_the_failure.into_iter().any(Observation::has_overrun);
         if map.trust == Trust::Exact
             && let Some(own_span) = map.proven.failing.iter().find(|span| span.contains(failure))
             && let Some(nearest) = stretches.last()

@@ -5,7 +5,7 @@ use super::{Search, Span};
 use crate::io::size::Mib;
 
 /// A failure above a pass is a window only if it repeats, or was predicted.
-const FAILURES_FOR_A_WINDOW: u32 = 2;
+pub const FAILURES_FOR_A_WINDOW: u32 = 2;
 
 /// The answer as it stands. Its caps may not have been run yet.
 pub struct ProvisionalAnswer {
@@ -41,6 +41,8 @@ impl Search {
         let failures: u32 = tallies().map(|(_, tally)| tally.failures).sum();
         let was_expected =
             map.is_as_predicted || (!map.reads_free_size && self.expects_a_failure_at(cap));
-        (failures < FAILURES_FOR_A_WINDOW && !was_expected).then_some(cap)
+        // A cap that has also passed fails by chance, and may never do so again.
+        let is_by_chance = map.tally(cap).is_mixed();
+        (failures < FAILURES_FOR_A_WINDOW && !was_expected && !is_by_chance).then_some(cap)
     }
 }

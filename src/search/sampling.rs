@@ -57,7 +57,9 @@ impl Search {
     }
 
     pub(super) fn must_sample(&self, map: &CapMap) -> bool {
-        let has_begun = self.controls.iter().any(|control| control.is_a_sample)
+        // Once samples with no cap prove void, the search goes back to its bracket.
+        let has_begun = (self.controls.iter().any(|control| control.is_a_sample)
+            && !self.gives_way(map))
             || self.trials.iter().any(|trial| trial.attempt.reason.is_of_sampling());
         if map.disagreement.over_a_cap || self.settings.outgrown.is_some() {
             return true;
@@ -81,8 +83,17 @@ impl Search {
             return SamplingStep::OutOfRoom;
         }
         let (samples, left) = (self.samples(map), self.settings.most_trials.saturating_sub(runs));
+        // Neither a peak nor a replay shows what a program would do without. Among only a few
+        // samples, though, a trial under them would too often pass by luck.
+        if let Some(attempt) = self.look_well_under(map)
+            && (samples.len() >= FEWEST_SAMPLES || self.samples_under_a_cap(map))
+        {
+            return SamplingStep::Trials(vec![attempt]);
+        }
+        let may_be_steady = !map.disagreement.over_a_cap && samples.iter().all_equal();
         let too_few = match self.samples_are_caps(map) {
             true => FEWEST_PASSES_IN_A_ROW.saturating_sub(self.passes_in_a_row()),
+            false if may_be_steady => AGREEING_SAMPLES.saturating_sub(samples.len()),
             false => FEWEST_SAMPLES.saturating_sub(samples.len()),
         };
         let missing = too_few.max(left.saturating_sub(RUNS_OF_THE_CAP + 1));
@@ -113,9 +124,11 @@ impl Search {
         let highest = controls
             .iter()
             .map(Control::need)
-            .fold(needs.highest().max(self.refused_level()), Mib::max);
+            .fold(needs.highest().max(self.refused_level(map)), Mib::max);
         // A run may also fail in a window above its own minimum.
-        let windows = controls.iter().filter_map(|control| Some(control.replayed?.safe));
+        let replayed = controls.iter().filter_map(|control| Some(control.replayed?.safe));
+        let seen = self.trials.iter().filter(|it| !it.passed).map(|it| self.cap_above(it));
+        let windows = replayed.chain(seen);
         let source = if self.samples_are_caps(map) {
             NeedSource::Cap
         } else if self.samples_under_a_cap(map)
@@ -160,9 +173,13 @@ impl Search {
         all.filter(|&(at, it)| at == 0 || it.is_a_sample || it.replayed.is_some()).map(|it| it.1)
     }
 
+    /// Whether enough samples had the same need, with no cap or under one.
     fn samples_agree(&self, map: &CapMap) -> bool {
         let needs = || self.controls.iter().map(Control::need);
-        self.sampled_controls(map).count() >= AGREEING_SAMPLES && needs().all_equal()
+        let capped = || self.trials.iter().filter(|trial| trial.attempt.reason.is_of_sampling());
+        let all_passed = capped().count() >= AGREEING_SAMPLES && capped().all(|it| it.passed);
+        (self.sampled_controls(map).count() >= AGREEING_SAMPLES && needs().all_equal())
+            || (all_passed && self.samples(map).iter().all_equal())
     }
 
     pub(super) fn has_replays(&self) -> bool {

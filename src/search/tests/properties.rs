@@ -143,6 +143,18 @@ proptest! {
     }
 
     #[test]
+    fn work_that_varies_does_not_change_the_answer_for_a_need_that_is_steady(
+        steps in any_program(), jobs in jobs(),
+    ) {
+        let [steady, varying] = [false, true].map(|work_varies| {
+            drive(Settings { work_varies, ..DEFAULTS }, jobs, |cap, _| run(&steps, cap))
+        });
+        check_answer(DEFAULTS, &varying)?;
+        prop_assert_eq!(steady.figures(), varying.figures());
+        prop_assert_eq!(varying.answer.unwrap().variation, None);
+    }
+
+    #[test]
     fn a_flaky_programs_answer_was_really_run(
         steps in any_program(), settings in any_settings(), jobs in jobs(),
         seed: u64, width in 1..400u64, crashes in 0..8u8,

@@ -1,6 +1,7 @@
 //! The stages and their retries, on scripted trials.
 
 mod adapting;
+mod giving_way;
 mod misleading;
 mod varying;
 
