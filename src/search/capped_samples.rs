@@ -1,7 +1,7 @@
 //! Says when runs with no cap do not show a varying need, and chooses the cap to take its samples under.
 //!
-//! That is so for one that [gives way](super::giving_way). It is also so for one that *wants room*: it
-//! looks at the free size, and fails although it would have been granted all that it takes.
+//! They do not for a program that [gives way](super::giving_way), nor for one that *wants room*. That
+//! one looks at the free size, and fails although it would have been granted all that it takes.
 
 use super::map::CapMap;
 use super::{Control, Observation, Search};
@@ -11,13 +11,10 @@ use crate::io::size::Mib;
 const LONGEST_STRIDE_ONE_IN: Mib = 8;
 
 impl Search {
+    /// Whether samples are taken under a cap. Each then shows only that a run needed more than that,
+    /// or no more: its peak may be a cache that filled the cap, or leave out room that it wanted.
     pub(super) fn samples_under_a_cap(&self, map: &CapMap) -> bool {
         self.gives_way(map) || self.wants_room(map)
-    }
-
-    /// Whether a sample shows only that a run needed more than its cap, or no more.
-    pub(super) fn samples_are_caps(&self, map: &CapMap) -> bool {
-        map.reads_free_size && self.samples_under_a_cap(map)
     }
 
     /// Whether a trial failed with no refusal, under a cap that had room for every run with no cap.
@@ -30,13 +27,17 @@ impl Search {
 
     /// The lowest cap that no run has failed at, and some way further for each sample that has failed.
     pub(super) fn sampling_cap(&self, map: &CapMap) -> Mib {
-        let (refused, passed, step) =
-            (self.refused_level(map), self.lowest_pass(), self.settings.step);
+        let (refused, step) = (self.refused_level(map), self.settings.step);
+        let enough = |pass: &Observation| match map.reads_free_size {
+            true => pass.attempt.cap,
+            false => pass.claim(self.settings).from,
+        };
+        let passed = self.trials.iter().filter(|trial| trial.passed).map(enough).min();
         let failed =
             self.trials.iter().filter(|it| !it.passed && it.attempt.reason.is_of_sampling());
         let mut stride = ((1 << failed.count().min(30)) - 1) * step;
-        // Such a failure does not show what the run needed, so go by how far passes and failures mix.
-        if map.reads_free_size && stride > 0 {
+        // A failure shows only the least that a run needed, so go by how far passes and failures mix.
+        if stride > 0 {
             let mixed = refused - passed.unwrap_or(refused).min(refused);
             stride =
                 stride.max(mixed / 2).min(refused / LONGEST_STRIDE_ONE_IN).next_multiple_of(step);

@@ -90,10 +90,8 @@ impl Search {
         {
             return SamplingStep::Trials(vec![attempt]);
         }
-        let may_be_steady = !map.disagreement.over_a_cap && samples.iter().all_equal();
-        let too_few = match self.samples_are_caps(map) {
+        let too_few = match self.samples_under_a_cap(map) {
             true => FEWEST_PASSES_IN_A_ROW.saturating_sub(self.passes_in_a_row()),
-            false if may_be_steady => AGREEING_SAMPLES.saturating_sub(samples.len()),
             false => FEWEST_SAMPLES.saturating_sub(samples.len()),
         };
         let missing = too_few.max(left.saturating_sub(RUNS_OF_THE_CAP + 1));
@@ -129,11 +127,9 @@ impl Search {
         let replayed = controls.iter().filter_map(|control| Some(control.replayed?.safe));
         let seen = self.trials.iter().filter(|it| !it.passed).map(|it| self.cap_above(it));
         let windows = replayed.chain(seen);
-        let source = if self.samples_are_caps(map) {
+        let source = if self.samples_under_a_cap(map) {
             NeedSource::Cap
-        } else if self.samples_under_a_cap(map)
-            || self.sampled_controls(map).any(|control| control.replayed.is_none())
-        {
+        } else if self.sampled_controls(map).any(|control| control.replayed.is_none()) {
             NeedSource::Peak
         } else {
             NeedSource::Replay
@@ -150,13 +146,11 @@ impl Search {
     fn samples(&self, map: &CapMap) -> Vec<Mib> {
         let of_trial = |trial: &Observation| match (trial.attempt.reason, trial.passed) {
             (Reason::Sample | Reason::Cover, false) => Some(self.cap_above(trial)),
-            // Such a program may want room that it does not take.
-            (Reason::Sample, true) if map.reads_free_size => Some(trial.attempt.cap),
-            (Reason::Sample, true) => Some(trial.peak.min(trial.attempt.cap)),
+            (Reason::Sample, true) => Some(trial.attempt.cap),
             _ => None,
         };
         // Caps under which nothing has passed show only how the search climbed, and no spread.
-        let least = self.lowest_pass().filter(|_| self.samples_are_caps(map)).unwrap_or(0);
+        let least = self.lowest_pass().filter(|_| self.samples_under_a_cap(map)).unwrap_or(0);
         let of_trials = self.trials.iter().filter_map(of_trial).filter(|&mib| mib >= least);
         let of_controls = self.sampled_controls(map).map(Control::need);
         of_controls.chain(of_trials).chain(self.settings.outgrown).collect()
@@ -173,13 +167,13 @@ impl Search {
         all.filter(|&(at, it)| at == 0 || it.is_a_sample || it.replayed.is_some()).map(|it| it.1)
     }
 
-    /// Whether enough samples had the same need, with no cap or under one.
+    /// Whether enough samples had the same need or, under a cap, all passed.
     fn samples_agree(&self, map: &CapMap) -> bool {
         let needs = || self.controls.iter().map(Control::need);
         let capped = || self.trials.iter().filter(|trial| trial.attempt.reason.is_of_sampling());
         let all_passed = capped().count() >= AGREEING_SAMPLES && capped().all(|it| it.passed);
         (self.sampled_controls(map).count() >= AGREEING_SAMPLES && needs().all_equal())
-            || (all_passed && self.samples(map).iter().all_equal())
+            || all_passed
     }
 
     pub(super) fn has_replays(&self) -> bool {

@@ -132,6 +132,23 @@ fn a_program_that_drops_its_cache_is_sampled_near_its_need_and_not_at_its_peak()
 }
 
 #[test]
+fn a_cache_that_fills_every_cap_does_not_hide_the_spread_of_the_need() {
+    let (mut random, mut failures) = (Rng::with_seed(1), 0);
+    for ((_, draw), jobs) in DISTRIBUTIONS[..5].iter().cartesian_product([1, 8]) {
+        for _ in 0..20 {
+            let searched = drive(Settings { work_varies: true, ..DEFAULTS }, jobs, |cap, _| {
+                let kept = Keep(draw(&mut random) as Mib - CONTEXT - 512);
+                let buffers = (1..=16).map(|part| Temporary(32 * part));
+                run(&[kept].into_iter().chain(buffers).collect_vec(), cap)
+            });
+            let cap = searched.answer.unwrap().recommended;
+            failures += (0..1000).filter(|_| draw(&mut random) as Mib > cap).count();
+        }
+    }
+    assert!(failures <= 2000, "{failures} of 200,000 fresh runs failed");
+}
+
+#[test]
 fn work_that_varies_with_a_need_that_does_not_still_gets_an_exact_answer() {
     let searched =
         drive(Settings { work_varies: true, ..DEFAULTS }, 1, |cap, _| run(&[Keep(764)], cap));

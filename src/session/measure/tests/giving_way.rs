@@ -95,7 +95,7 @@ fn replayed_samples_do_not_stand_if_the_program_can_do_without_a_workspace() {
             recorded(evidence, run, random)
         };
         let answer = measured(&case, script).unwrap().answer;
-        assert!((3712..=3724).contains(&answer.minimum), "{flags} {seed}: {answer:?}");
+        assert!((3712..=3760).contains(&answer.minimum), "{flags} {seed}: {answer:?}");
         assert!((3724..4000).contains(&answer.recommended), "{flags} {seed}: {answer:?}");
     }
 }
