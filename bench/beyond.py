@@ -2,6 +2,7 @@
 """Measure programs on the whole card, and again with room for only 60% of their need, on a real GPU.
 
 Adds a row for each program to FOLDER/beyond.csv. Run the way `whole` first: the others take their room from it.
+The programs need PyTorch, transformers, diffusers and CuPy.
 """
 
 import argparse
@@ -75,6 +76,8 @@ def main() -> None:
     path, way = arguments.folder / "beyond.csv", arguments.way
     rows = read_csv(path)
     needs = {row["name"]: int(row["minimum_mib"]) for row in rows if row["way"] == "whole" and row["minimum_mib"]}
+    if way != "whole" and (unknown := [it.name for it in chosen if it.name not in needs]):
+        parser.error(f"the way whole has no minimum for {', '.join(unknown)}: run that first, or name the other programs")
 
     with tempfile.TemporaryDirectory() as build, ThreadPoolExecutor(1 if way == "ballast" else len(chosen)) as pool:
 
