@@ -180,14 +180,12 @@ impl<'a> SearchState<'a> {
         if trial.is_a_recheck() && trial.was_alone {
             self.settle(attempt.cap, trial.outcome == Outcome::Pass);
         }
-        let standing = match attempt.reason.is_of_sampling() && trial.may_have_wanted_room() {
+        // A look well under the samples is meant to fail. Held back, it would be run again and again.
+        let is_a_look = attempt.reason == Reason::Below && self.counted.search.is_sampling();
+        let is_a_sample = attempt.reason.is_of_sampling() && trial.may_have_wanted_room();
+        let standing = match is_a_sample || (is_a_look && trial.was_alone) {
             true => Standing::Counted,
-            false => {
-                // A look well under the samples is meant to fail. Held back, it would run again.
-                let is_a_look =
-                    attempt.reason == Reason::Below && self.counted.search.is_sampling();
-                trial.standing(is_a_look || self.confirmed_failures().next().is_some())
-            }
+            false => trial.standing(self.confirmed_failures().next().is_some()),
         };
         let controls_before = self.counted.controls.len();
         self.counted.probes.push(Probe { attempt, trial, standing, controls_before });
@@ -257,13 +255,20 @@ impl<'a> SearchState<'a> {
 
     /// The position of the highest failure with no known cause that would raise a varying need.
     fn unsure_failure_above_the_samples(&self) -> Option<usize> {
-        let all = self.counted.probes.iter().enumerate();
-        let unsure = all.filter(|(_, probe)| probe.standing != Standing::Counted);
-        let (position, probe) = unsure.max_by_key(|(_, probe)| probe.cap())?;
-        let is_as_high = |it: &Probe| it.standing == Standing::Counted && it.cap() >= probe.cap();
-        let changes_nothing = self.counted.search.can_ignore_failure_at(probe.cap())
-            || self.counted.failures().any(is_as_high);
-        (!changes_nothing).then_some(position)
+        let Counted { search, probes, .. } = &self.counted;
+        let windows = search.windows_above_the_need();
+        let is_in_a_window = |it: &Probe| windows.iter().any(|window| window.contains(it.cap()));
+        let changes_nothing = |probe: &Probe| {
+            // A failure in a window leaves the need under it open.
+            let is_as_high = |it: &Probe| {
+                let is_comparable = is_in_a_window(probe) || !is_in_a_window(it);
+                it.standing == Standing::Counted && it.cap() >= probe.cap() && is_comparable
+            };
+            search.can_ignore_failure_at(probe.cap()) || self.counted.failures().any(is_as_high)
+        };
+        let all = probes.iter().enumerate();
+        let unsure = all.filter(|(_, it)| it.standing != Standing::Counted && !changes_nothing(it));
+        unsure.max_by_key(|(_, probe)| probe.cap()).map(|(position, _)| position)
     }
 
     /// The position of the highest failure that is held back and could change the answer. Once that

@@ -27,7 +27,7 @@ impl Search {
 
     /// The lowest cap that no run has failed at, and some way further for each sample that has failed.
     pub(super) fn sampling_cap(&self, map: &CapMap) -> Mib {
-        let (refused, step) = (self.refused_level(map), self.settings.step);
+        let (refused, step) = (self.refused_level(), self.settings.step);
         let enough = |pass: &Observation| match map.reads_free_size {
             true => pass.attempt.cap,
             false => pass.claim(self.settings).from,
@@ -42,7 +42,11 @@ impl Search {
             stride =
                 stride.max(mixed / 2).min(refused / LONGEST_STRIDE_ONE_IN).next_multiple_of(step);
         }
-        (refused + stride).max(passed.unwrap_or(0)).min(self.settings.limit)
+        // Passes above a budget would say nothing of it, and one failure there may be an odd run.
+        let is_open =
+            |&budget: &Mib| self.refused_levels().iter().filter(|&&it| it > budget).count() < 2;
+        let budget = self.settings.budget.filter(is_open).unwrap_or(Mib::MAX);
+        (refused + stride).max(passed.unwrap_or(0)).min(budget).min(self.settings.limit)
     }
 
     /// How many samples have passed since the last one failed.
@@ -56,13 +60,18 @@ impl Search {
         self.trials.iter().filter(|it| it.passed).map(|it| it.attempt.cap).min()
     }
 
-    /// The lowest cap that is above what every failure outside a window is known to fail at, or zero.
-    pub(super) fn refused_level(&self, map: &CapMap) -> Mib {
-        let windows = self.windows_above_the_need(map);
+    /// The least that each run needed which failed outside a window.
+    pub(super) fn refused_levels(&self) -> Vec<Mib> {
+        let windows = self.windows_above_the_need();
         let is_in_a_window = |cap| windows.iter().any(|window| window.contains(cap));
         let failures =
             self.trials.iter().filter(|it| !it.passed && !is_in_a_window(it.attempt.cap));
-        failures.map(|trial| self.cap_above(trial)).max().unwrap_or(0)
+        failures.map(|trial| self.cap_above(trial)).collect()
+    }
+
+    /// The highest of those, or zero.
+    pub(super) fn refused_level(&self) -> Mib {
+        self.refused_levels().into_iter().max().unwrap_or(0)
     }
 
     /// The lowest cap that would have granted what `failure` was first refused.

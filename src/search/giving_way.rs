@@ -20,7 +20,8 @@ impl Search {
             map.reads_free_size || trial.bounds.is_none_or(|it| it.span.to < Mib::MAX)
         };
         let passes_under = || self.trials.iter().filter(|it| it.passed && it.attempt.cap < lowest);
-        // We cannot see whether a program sizes itself by the card's total, but luck seldom repeats.
+        // One pass that never met its cap may be luck, but two are not. We cannot see whether a
+        // program sizes itself by the card's total.
         let looks = passes_under().filter(|trial| trial.attempt.reason == Reason::Below);
         // Another method's controls say nothing of the caps that are tried now.
         matches!(self.start, Start::Guess(_))
@@ -50,7 +51,8 @@ impl Search {
 
     /// The stretches of failing caps that say nothing of the need. They lie well above a pass, and
     /// either always fail, or fail only by overruns. A sample that fails there shows otherwise.
-    pub(super) fn windows_above_the_need(&self, map: &CapMap) -> Vec<Span> {
+    pub fn windows_above_the_need(&self) -> Vec<Span> {
+        let map = &self.map();
         let Some(pass) = self.lowest_pass().filter(|_| self.gives_way(map)) else {
             return Vec::new();
         };

@@ -114,6 +114,11 @@ impl CapMap {
         }
     }
 
+    /// Whether a window fails only by chance, so that no trial shows where it ends.
+    pub fn has_a_window_by_chance(&self) -> bool {
+        !self.disagreement.over_a_cap && self.tallies.values().any(|tally| tally.is_mixed())
+    }
+
     /// The highest cap under which some run is known to fail.
     pub fn highest_failure(&self) -> Mib {
         self.believed.failure_under(Mib::MAX)

@@ -24,7 +24,7 @@
 //! | `round.rs` | puts a round's trials together |
 //! | `sampling.rs` | takes samples in place of a bracket, if the need varies |
 //! | `giving_way.rs` | spots a program that does with far less than it takes, and tells its windows from its need |
-//! | `capped_samples.rs` | chooses a cap for those samples, where runs with none do not show the need |
+//! | `capped_samples.rs` | chooses a cap for samples, where runs with none do not show the need |
 //! | `answer.rs` | the final answer |
 //! | `next.rs` | asks for another round, or ends the search |
 //! | `forecast.rs` | estimates how many trials are left |

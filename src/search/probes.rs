@@ -132,9 +132,9 @@ impl Search {
 
     /// The caps that `--thorough` has left to try. One trial may cover many of them.
     pub(super) fn thorough_caps(&self, map: &CapMap, safe: Mib, jobs: usize) -> Vec<Mib> {
-        let Settings { is_thorough, tries_every_edge, .. } = self.settings;
+        let Settings { is_thorough, budget, .. } = self.settings;
         if let Some(prediction) = self.trusted_whole_prediction(map)
-            && (is_thorough || tries_every_edge)
+            && (is_thorough || budget.is_some())
         {
             return self.predicted_edges(map, prediction);
         }

@@ -4,7 +4,7 @@
 //! Where they do not, `capped_samples.rs` chooses a cap to take samples under.
 
 use super::map::CapMap;
-use super::{Attempt, Control, Needs, Observation, Reason, Search};
+use super::{Attempt, Control, Needs, Observation, Reason, Search, Span};
 use crate::io::size::Mib;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub struct Variation {
     pub highest: Mib,
     /// The cap that is expected to cover 99 runs in 100. It is at least `highest`.
     pub covering: Mib,
+    /// The least that each run needed which failed, but for those in windows.
+    pub refused: Vec<Mib>,
 }
 
 /// Where the samples come from. Only a replay is exact: the others may be more than was needed.
@@ -74,7 +76,7 @@ impl Search {
 
     /// Whether a search that has closed its bracket must still take samples.
     pub(super) fn must_sample_at_last(&self, map: &CapMap) -> bool {
-        self.settings.work_varies && !self.samples_agree(map)
+        map.has_a_window_by_chance() || (self.settings.work_varies && !self.samples_agree(map))
     }
 
     pub(super) fn sampling_step(&self, map: &CapMap) -> SamplingStep {
@@ -122,11 +124,14 @@ impl Search {
         let highest = controls
             .iter()
             .map(Control::need)
-            .fold(needs.highest().max(self.refused_level(map)), Mib::max);
+            .fold(needs.highest().max(self.refused_level()), Mib::max);
         // A run may also fail in a window above its own minimum.
         let replayed = controls.iter().filter_map(|control| Some(control.replayed?.safe));
         let seen = self.trials.iter().filter(|it| !it.passed).map(|it| self.cap_above(it));
-        let windows = replayed.chain(seen);
+        // A window that fails only by chance may reach up to any cap that holds the program back.
+        let is_by_chance = |it: &Span| map.tallies.range(it.from..=it.to).any(|it| it.1.is_mixed());
+        let is_open = self.windows_above_the_need().iter().any(is_by_chance);
+        let windows = replayed.chain(seen).chain(is_open.then(|| self.range(highest).to));
         let source = if self.samples_under_a_cap(map) {
             NeedSource::Cap
         } else if self.sampled_controls(map).any(|control| control.replayed.is_none()) {
@@ -139,6 +144,7 @@ impl Search {
             covering: windows.fold(needs.covering().max(highest), Mib::max).next_multiple_of(step),
             highest,
             needs,
+            refused: self.refused_levels(),
         })
     }
 
@@ -171,7 +177,9 @@ impl Search {
     fn samples_agree(&self, map: &CapMap) -> bool {
         let needs = || self.controls.iter().map(Control::need);
         let capped = || self.trials.iter().filter(|trial| trial.attempt.reason.is_of_sampling());
-        let all_passed = capped().count() >= AGREEING_SAMPLES && capped().all(|it| it.passed);
+        let all_passed = capped().count() >= AGREEING_SAMPLES
+            && capped().all(|it| it.passed)
+            && !map.has_a_window_by_chance();
         (self.sampled_controls(map).count() >= AGREEING_SAMPLES && needs().all_equal())
             || all_passed
     }

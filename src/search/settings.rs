@@ -19,8 +19,9 @@ pub struct Settings {
     pub is_guided: bool,
     /// Whether to go on to try the caps that no trial covers (`--thorough`).
     pub is_thorough: bool,
-    /// Whether to try the edges of every predicted window even without `--thorough`.
-    pub tries_every_edge: bool,
+    /// A cap that the answer is held to. It must not lie in a window, so the edges of every predicted
+    /// one are tried.
+    pub budget: Option<Mib>,
     /// Whether to run the recommended cap even where another run's span covers it.
     pub runs_the_recommended_cap: bool,
     /// Whether runs with no cap asked for blocks of different sizes, and so did different work.

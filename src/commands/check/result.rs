@@ -1,6 +1,7 @@
 //! Turns what a case's trials showed into its verdict and its message.
 
-use super::{CaseLimit, Record, RecordedFigure, varying};
+use super::varying::{self, Samples};
+use super::{CaseLimit, Record, RecordedFigure};
 use crate::cap::Method;
 use crate::io::exit::Failure;
 use crate::io::message::Message;
@@ -30,6 +31,8 @@ pub enum Finding {
         failed_at_budget: bool,
         /// How many trials ran out of memory under the limit, before the search.
         ran_out: usize,
+        /// The least that each failed run needed, if the record's samples are only the caps that runs had.
+        refused: Option<Vec<Mib>>,
     },
     /// A run with no GPU gave these figures.
     Estimated {
@@ -143,14 +146,19 @@ impl CheckResult {
             }
             Finding::Peaks { highest, peaks } => {
                 self.take_figure(*highest, limit.record);
-                self.hold_samples(peaks, 0, Some(**limit), limit.record, Verdict::Fits)
+                self.hold_samples(Samples::of(peaks), Some(**limit), limit.record, Verdict::Fits)
             }
-            Finding::Searched { record, failed_at_budget, ran_out } => {
+            Finding::Searched { record, failed_at_budget, ran_out, refused } => {
                 let figure = self.take_figure(record.minimum, limit.record);
                 let failed_budget =
                     limit.budget.filter(|&mib| *failed_at_budget || record.fails_at(mib));
-                if let Some(needs) = &record.needs {
-                    self.hold_samples(needs, *ran_out, Some(**limit), limit.record, Verdict::Fits)
+                // Failures by chance are the samples' to judge, but not those in a window.
+                let window = limit.budget.filter(|&mib| record.fails_at(mib));
+                if let Some(budget) = window.filter(|_| record.needs.is_some()) {
+                    (Verdict::Over, fails_at_budget(&figure, budget))
+                } else if let Some(needs) = &record.needs {
+                    let samples = Samples { needs, ran_out: *ran_out, refused: refused.as_deref() };
+                    self.hold_samples(samples, Some(**limit), limit.record, Verdict::Fits)
                 } else if Verdict::of(record.minimum.mib, Some(**limit), false) == Verdict::Over {
                     (Verdict::Over, is_over(&figure, **limit))
                 } else if let Some(budget) = failed_budget {
@@ -206,14 +214,16 @@ impl CheckResult {
 
         let budget = Limit::of(self.budget_mib, None);
         let verdict = Verdict::of(level.mib, budget, true);
-        if let Some(needs) = new.samples(self.metric) {
+        let is_in_a_window = |it: &Limit| self.metric == Metric::Minimum && new.fails_at(it.mib);
+        let window = budget.filter(is_in_a_window);
+        if let Some(needs) = new.samples(self.metric).filter(|_| window.is_none()) {
             (self.verdict, self.message) =
-                self.hold_samples(needs, 0, budget, old, Verdict::Measured);
+                self.hold_samples(Samples::of(needs), budget, old, Verdict::Measured);
             return;
         }
         (self.verdict, self.message) = match budget {
             Some(budget) if verdict == Verdict::Over => (verdict, is_over(&figure, budget)),
-            Some(budget) if self.metric == Metric::Minimum && new.fails_at(budget.mib) => {
+            Some(budget) if window.is_some() => {
                 (Verdict::Over, fails_at_budget(&figure, budget.mib))
             }
             Some(budget) => match new.first_run_over(budget.mib) {
@@ -225,11 +235,10 @@ impl CheckResult {
     }
 
     /// The verdict on samples, with its message. It is `within` if they are within `limit`, and have
-    /// not grown over those of the `old` record. So many trials before them `ran_out` under that limit.
+    /// not grown over those of the `old` record.
     fn hold_samples(
         &mut self,
-        needs: &Needs,
-        ran_out: usize,
+        Samples { needs, ran_out, refused }: Samples,
         limit: Option<Limit>,
         old: Option<&Record>,
         within: Verdict,
@@ -246,9 +255,14 @@ impl CheckResult {
         let Some(limit) = limit else {
             return (within, figure.into());
         };
-        let over = needs.all().iter().filter(|&&mib| mib > limit.mib).count();
-        // The highest need may be that of a run which is no sample.
-        let over = ran_out + over.max(usize::from(highest > limit.mib));
+        let count_over = |all: &[Mib]| all.iter().filter(|&&mib| mib > limit.mib).count();
+        let (over, recorded) = match refused {
+            // A run that passed may have needed far less than its cap, so only failures count.
+            Some(refused) => (count_over(refused), None),
+            // The highest need may be that of a run which is no sample.
+            None => (count_over(needs.all()).max(usize::from(highest > limit.mib)), recorded),
+        };
+        let over = ran_out + over;
         match varying::breach(needs, over, limit, recorded) {
             Some(breach) => (Verdict::Over, format!("{figure} {breach}").into()),
             None if over > 0 => {

@@ -1,11 +1,27 @@
 //! Holds a need that varies to its limit, by its samples. One run would pass or fail by luck.
 
+use crate::io::size::Mib;
 use crate::judge::Limit;
 use crate::results::noise_with_confidence;
 use crate::search::Needs;
 
 /// A rise of the mean counts only if chance would explain it in under one check of 1,000.
 const CONFIDENCE: f64 = 0.998;
+
+/// What the runs of one check showed of a need that varies.
+pub struct Samples<'a> {
+    pub needs: &'a Needs,
+    /// How many trials before them ran out of memory under the limit.
+    pub ran_out: usize,
+    /// The least that each failed run needed, if `needs` are only the caps that runs had.
+    pub refused: Option<&'a [Mib]>,
+}
+
+impl<'a> Samples<'a> {
+    pub fn of(needs: &'a Needs) -> Self {
+        Self { needs, ran_out: 0, refused: None }
+    }
+}
 
 /// The samples in a sentence.
 pub fn in_words(needs: &Needs) -> String {

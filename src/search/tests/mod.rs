@@ -23,7 +23,7 @@ const DEFAULTS: Settings = Settings {
     outgrown: None,
     is_guided: true,
     is_thorough: false,
-    tries_every_edge: false,
+    budget: None,
     runs_the_recommended_cap: false,
     work_varies: false,
     most_trials: 30,

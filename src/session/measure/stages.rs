@@ -288,8 +288,7 @@ fn search_settings(executor: &mut Executor) -> Result<Settings> {
         most_trials: FEWEST_TRIALS.max(TRIALS_FOR_A_REPEAT * repeats as usize),
         is_guided: executor.options().strategy(false) == Strategy::Guided,
         is_thorough: thorough,
-        // A budget must not lie in a window of failing caps, so each window's edges are run.
-        tries_every_edge: budget.is_some(),
+        budget,
         // The answer's `vllm serve` line is said to have run under that cap.
         runs_the_recommended_cap: executor.options().is_on_vllm(),
     })

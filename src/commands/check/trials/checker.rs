@@ -9,6 +9,7 @@ use crate::judge::controls::require_a_free_peak;
 use crate::recording::owners::Owners;
 use crate::results::Summary;
 use crate::scenario::Metric;
+use crate::search::NeedSource;
 use crate::session::executor::Executor;
 use crate::session::measure::{self, Measurement, summary};
 use crate::trial::Evidence;
@@ -90,6 +91,7 @@ impl Checker<'_> {
             )?
             .into(),
             ran_out: self.ran_out,
+            refused: refused_under_caps(&measurements),
             failed_at_budget: failed_at_budget(&measurements[0].reference),
         })
     }
@@ -114,4 +116,13 @@ impl Checker<'_> {
         let usage = run.fullest();
         RecordedFigure::new(usage.peak, usage.parts)
     }
+}
+
+/// The least that each failed run needed on the neediest GPU, if its samples were taken under caps.
+fn refused_under_caps(measurements: &[Measurement]) -> Option<Vec<Mib>> {
+    let Measurement { answer, caps, .. } = measurements.iter().max_by_key(|it| it.caps.minimum)?;
+    let variation = answer.variation.as_ref().filter(|it| it.source == NeedSource::Cap)?;
+    // A framework's limit leaves out contexts and kernels.
+    let outside = caps.minimum.saturating_sub(answer.minimum);
+    Some(variation.refused.iter().map(|mib| mib + outside).collect())
 }

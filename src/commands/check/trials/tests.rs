@@ -8,6 +8,7 @@ use crate::session::executor::scripted::{Scripted, ScriptedRun};
 use crate::trial::Evidence;
 use crate::trial::samples::{crashes, finds_the_card_full, going_without, hangs, passes};
 use crate::warnings::Warning;
+use std::ops::Range;
 
 const BUDGET: Option<u64> = Some(1024);
 
@@ -192,6 +193,46 @@ fn a_need_that_varies_does_not_pass_its_budget_by_luck() {
         };
         assert_eq!([verdict(2700), verdict(3000)], [Verdict::Over, Verdict::Fits], "{seed}");
     }
+}
+
+/// The same program, with a cache that fills any cap. It also fails under the caps of `window`.
+fn with_a_cache(least: u64, window: Range<u64>, seed: u64) -> impl Fn(ScriptedRun) -> Evidence {
+    let bare = varying(least, seed);
+    move |run| {
+        let mut evidence =
+            if window.contains(&run.room) { run.needs(window.end) } else { bare(run) };
+        if evidence.has_succeeded() {
+            let usage = &mut evidence.usages[0];
+            usage.peak = run.room.min(8000);
+            usage.levels.highest_allowed = usage.peak;
+            usage.levels.lowest_denied = (run.room < 8000).then_some(run.room + 1);
+        }
+        evidence
+    }
+}
+
+#[test]
+fn a_need_that_is_sampled_under_caps_is_judged_by_the_runs_that_failed() {
+    for seed in 0..4 {
+        let program = |least, seed| with_a_cache(least, 0..0, seed);
+        let tried = Scripted::new("").run(program(2000, seed), |executor| try_case(executor, None));
+        let Ok(Finding::Searched { record, .. }) = tried.unwrap().finding else { panic!() };
+        let verdict = |flags, record, least| {
+            checked(&Scripted::new(flags), record, program(least, 100 + seed)).unwrap().verdict
+        };
+        let by_budget = ["--budget 3000MiB", "--budget 2700MiB"].map(|it| verdict(it, None, 2000));
+        let by_baseline = [2000, 3000].map(|least| verdict("", Some(&record), least));
+        assert_eq!([by_budget, by_baseline], [[Verdict::Fits, Verdict::Over]; 2], "{seed}");
+    }
+}
+
+#[test]
+fn a_budget_in_a_window_is_over_although_every_sample_is_within_it() {
+    let case = Scripted::new("--budget 7000MiB --jobs 1");
+    let result = checked(&case, None, with_a_cache(2000, 6000..8000, 1)).unwrap();
+    assert!(result.minimum_mib < Some(4000), "{:?}", result.minimum_mib);
+    assert_eq!(result.verdict, Verdict::Over);
+    assert!(result.message.headline().contains("But it fails with the 7000 MiB of its budget"));
 }
 
 /// The verdict against 1 GiB on a program whose runs need these sizes, and then the last for ever.

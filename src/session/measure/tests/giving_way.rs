@@ -4,8 +4,8 @@ use super::measured;
 use crate::io::size::Mib;
 use crate::search::{Answer, Prediction};
 use crate::session::executor::scripted::{Scripted, ScriptedRun};
-use crate::trial::Evidence;
-use crate::trial::samples::{crashes, passes};
+use crate::trial::samples::{crashes, hangs, passes};
+use crate::trial::{Ending, Evidence};
 use crate::warnings::WarningCode;
 use fastrand::Rng;
 use itertools::iproduct;
@@ -57,7 +57,7 @@ fn a_program_that_tunes_itself_gets_its_minimum_whatever_its_first_runs_show() {
 
 #[test]
 fn overruns_far_above_the_need_are_a_window_even_if_they_come_by_chance() {
-    let mut windows = 0;
+    let (mut windows, mut unsafe_answers) = (0, 0);
     let bands = [2100..2600, 2600..2962, 2956..2962];
     for name in iproduct!(FLAGS, bands, [50, 100], [0, 3], 0..3) {
         let (flags, band, percent, alike, seed) = name.clone();
@@ -73,11 +73,12 @@ fn overruns_far_above_the_need_are_a_window_even_if_they_come_by_chance() {
         assert_eq!(answer.minimum, 906, "{name:?}");
         let is_warned =
             measurement.warnings().iter().any(|it| it.code() == WarningCode::FailingWindow);
-        let safe = if is_warned { band.start + 1..=band.end } else { 906..=906 };
+        let safe = if is_warned { band.start + 1..=2962 } else { 906..=906 };
         assert!(safe.contains(&answer.safe), "{name:?}: {answer:?}");
         windows += usize::from(is_warned);
+        unsafe_answers += usize::from(band.contains(&answer.recommended));
     }
-    assert!(windows >= 40, "{windows}");
+    assert!(windows >= 40 && unsafe_answers == 0, "{windows} {unsafe_answers}");
 }
 
 #[test]
@@ -111,6 +112,36 @@ fn a_crash_with_no_cause_well_under_the_samples_is_not_run_for_ever() {
     };
     assert!(measured(&case, script).unwrap().answer.rests_on_replayed_samples());
     assert_eq!(case.caps().into_iter().flatten().filter(|&cap| cap < 2000).count(), 1);
+}
+
+#[test]
+fn a_look_well_under_the_samples_that_is_too_slow_is_run_only_once() {
+    let case = Scripted::new("--jobs 1 --max-slowdown 1.5");
+    let random = RefCell::new(Rng::with_seed(1));
+    let script = |run: ScriptedRun| {
+        assert!(case.runs().len() <= 40);
+        let random = &mut *random.borrow_mut();
+        let need = 2 * random.u64(1000..1100);
+        let ending = if run.room < need { Ending::TooSlow } else { Ending::Exited(0) };
+        recorded(Evidence { ending, ..passes(need.min(run.room)) }, run, random)
+    };
+    assert!((2100..2200).contains(&measured(&case, script).unwrap().caps.minimum));
+}
+
+#[test]
+fn samples_that_hang_under_a_window_are_not_overlooked() {
+    let (case, random) = (Scripted::new("--jobs 1"), RefCell::new(Rng::with_seed(1)));
+    let script = |run: ScriptedRun| {
+        assert!(case.runs().len() <= 200);
+        let mut evidence = match run.room {
+            2574..2600 if run.earlier >= 5 => hangs(),
+            ..3598 => run.needs(2574),
+            _ => run.needs(5646),
+        };
+        evidence.counts.read_free_size = true;
+        recorded(evidence, run, &mut random.borrow_mut())
+    };
+    assert!(measured(&case, script).unwrap().caps.minimum > 2574);
 }
 
 #[test]
