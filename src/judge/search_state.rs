@@ -256,7 +256,7 @@ impl<'a> SearchState<'a> {
     /// The position of the highest failure with no known cause that would raise a varying need.
     fn unsure_failure_above_the_samples(&self) -> Option<usize> {
         let Counted { search, probes, .. } = &self.counted;
-        let windows = search.windows_above_the_need();
+        let windows = search.windows();
         let is_in_a_window = |it: &Probe| windows.iter().any(|window| window.contains(it.cap()));
         let changes_nothing = |probe: &Probe| {
             // A failure in a window leaves the need under it open.

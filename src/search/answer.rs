@@ -66,7 +66,7 @@ impl Search {
     /// The answer for a need that varies.
     pub(super) fn varying_answer(&self, map: &CapMap, variation: Variation) -> Answer {
         let recommended = self.settings.recommended(variation.covering);
-        let mut windows = self.windows_above_the_need();
+        let mut windows = self.windows_above_the_need(map);
         windows.retain(|window| window.from > variation.highest);
         Answer {
             minimum: variation.highest,

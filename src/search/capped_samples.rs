@@ -4,7 +4,7 @@
 //! one looks at the free size, and fails although it would have been granted all that it takes.
 
 use super::map::CapMap;
-use super::{Control, Observation, Search};
+use super::{Control, Observation, Search, Span};
 use crate::io::size::Mib;
 
 /// A blind stride is at most the cap that failed divided by this.
@@ -27,7 +27,8 @@ impl Search {
 
     /// The lowest cap that no run has failed at, and some way further for each sample that has failed.
     pub(super) fn sampling_cap(&self, map: &CapMap) -> Mib {
-        let (refused, step) = (self.refused_level(), self.settings.step);
+        let levels = self.refused_levels(&self.windows_above_the_need(map));
+        let (refused, step) = (levels.iter().copied().max().unwrap_or(0), self.settings.step);
         let enough = |pass: &Observation| match map.reads_free_size {
             true => pass.attempt.cap,
             false => pass.claim(self.settings).from,
@@ -43,8 +44,7 @@ impl Search {
                 stride.max(mixed / 2).min(refused / LONGEST_STRIDE_ONE_IN).next_multiple_of(step);
         }
         // Passes above a budget would say nothing of it, and one failure there may be an odd run.
-        let is_open =
-            |&budget: &Mib| self.refused_levels().iter().filter(|&&it| it > budget).count() < 2;
+        let is_open = |&budget: &Mib| levels.iter().filter(|&&it| it > budget).count() < 2;
         let budget = self.settings.budget.filter(is_open).unwrap_or(Mib::MAX);
         (refused + stride).max(passed.unwrap_or(0)).min(budget).min(self.settings.limit)
     }
@@ -60,18 +60,12 @@ impl Search {
         self.trials.iter().filter(|it| it.passed).map(|it| it.attempt.cap).min()
     }
 
-    /// The least that each run needed which failed outside a window.
-    pub(super) fn refused_levels(&self) -> Vec<Mib> {
-        let windows = self.windows_above_the_need();
+    /// The least that each run needed which failed outside these `windows`.
+    pub(super) fn refused_levels(&self, windows: &[Span]) -> Vec<Mib> {
         let is_in_a_window = |cap| windows.iter().any(|window| window.contains(cap));
         let failures =
             self.trials.iter().filter(|it| !it.passed && !is_in_a_window(it.attempt.cap));
         failures.map(|trial| self.cap_above(trial)).collect()
-    }
-
-    /// The highest of those, or zero.
-    pub(super) fn refused_level(&self) -> Mib {
-        self.refused_levels().into_iter().max().unwrap_or(0)
     }
 
     /// The lowest cap that would have granted what `failure` was first refused.

@@ -51,8 +51,7 @@ impl Search {
 
     /// The stretches of failing caps that say nothing of the need. They lie well above a pass, and
     /// either always fail, or fail only by overruns. A sample that fails there shows otherwise.
-    pub fn windows_above_the_need(&self) -> Vec<Span> {
-        let map = &self.map();
+    pub(super) fn windows_above_the_need(&self, map: &CapMap) -> Vec<Span> {
         let Some(pass) = self.lowest_pass().filter(|_| self.gives_way(map)) else {
             return Vec::new();
         };

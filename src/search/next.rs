@@ -2,7 +2,7 @@
 
 use super::map::{CapMap, Trust};
 use super::sampling::SamplingStep;
-use super::{Answer, Attempt, Search};
+use super::{Answer, Attempt, Search, Span};
 use crate::io::size::Mib;
 
 /// What the search wants next: more trials, or nothing because it has ended.
@@ -97,6 +97,11 @@ impl Search {
                 || answer.doubtful.contains(&cap)
                 || predicted_ends.contains(&cap)
         }
+    }
+
+    /// The windows that a search which takes samples leaves out of the need.
+    pub fn windows(&self) -> Vec<Span> {
+        self.windows_above_the_need(&self.map())
     }
 
     /// Whether the answer would stand if a trial failed under `cap`.

@@ -121,17 +121,17 @@ impl Search {
     fn variation(&self, map: &CapMap) -> Option<Variation> {
         let (needs, step) = (Needs::of(self.samples(map))?, self.settings.step);
         let controls = self.controls_that_show_the_need(map);
-        let highest = controls
-            .iter()
-            .map(Control::need)
-            .fold(needs.highest().max(self.refused_level()), Mib::max);
+        let windows = self.windows_above_the_need(map);
+        let refused = self.refused_levels(&windows);
+        let known = controls.iter().map(Control::need).chain(refused.iter().copied());
+        let highest = known.fold(needs.highest(), Mib::max);
         // A run may also fail in a window above its own minimum.
         let replayed = controls.iter().filter_map(|control| Some(control.replayed?.safe));
         let seen = self.trials.iter().filter(|it| !it.passed).map(|it| self.cap_above(it));
         // A window that fails only by chance may reach up to any cap that holds the program back.
         let is_by_chance = |it: &Span| map.tallies.range(it.from..=it.to).any(|it| it.1.is_mixed());
-        let is_open = self.windows_above_the_need().iter().any(is_by_chance);
-        let windows = replayed.chain(seen).chain(is_open.then(|| self.range(highest).to));
+        let is_open = windows.iter().any(is_by_chance);
+        let tops = replayed.chain(seen).chain(is_open.then(|| self.range(highest).to));
         let source = if self.samples_under_a_cap(map) {
             NeedSource::Cap
         } else if self.sampled_controls(map).any(|control| control.replayed.is_none()) {
@@ -141,10 +141,10 @@ impl Search {
         };
         Some(Variation {
             source,
-            covering: windows.fold(needs.covering().max(highest), Mib::max).next_multiple_of(step),
+            covering: tops.fold(needs.covering().max(highest), Mib::max).next_multiple_of(step),
             highest,
             needs,
-            refused: self.refused_levels(),
+            refused,
         })
     }
 

@@ -150,10 +150,9 @@ impl CheckResult {
             }
             Finding::Searched { record, failed_at_budget, ran_out, refused } => {
                 let figure = self.take_figure(record.minimum, limit.record);
-                let failed_budget =
-                    limit.budget.filter(|&mib| *failed_at_budget || record.fails_at(mib));
                 // Failures by chance are the samples' to judge, but not those in a window.
                 let window = limit.budget.filter(|&mib| record.fails_at(mib));
+                let failed_budget = window.or(limit.budget.filter(|_| *failed_at_budget));
                 if let Some(budget) = window.filter(|_| record.needs.is_some()) {
                     (Verdict::Over, fails_at_budget(&figure, budget))
                 } else if let Some(needs) = &record.needs {

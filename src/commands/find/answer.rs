@@ -163,8 +163,7 @@ fn fits(measurement: &Measurement, summary: &Summary, only_gpu: bool) -> Option<
 /// The lines that stand for the minimum, if the need varies.
 fn distribution(measurement: &Measurement, variation: &Variation) -> Vec<String> {
     let (Variation { needs, highest, .. }, unit) = (variation, measurement.method.unit());
-    // A framework's limit leaves out contexts and kernels.
-    let whole = |mib: Mib| mib + measurement.caps.minimum - highest;
+    let whole = |mib| measurement.whole_process(mib);
     let most = match variation.source {
         NeedSource::Replay => "the most that a run needed, by a replay of each",
         NeedSource::Peak => "the most that a run needed, by their peaks",

@@ -71,6 +71,16 @@ pub struct Caps {
 }
 
 impl Measurement {
+    /// The one of a case's GPUs that has the highest minimum.
+    pub fn neediest(all: &[Self]) -> Option<&Self> {
+        all.iter().max_by_key(|each| each.caps.minimum)
+    }
+
+    /// A sample of a need that varies, with the contexts and kernels that a framework's limit leaves out.
+    pub fn whole_process(&self, sample: Mib) -> Mib {
+        sample + self.caps.minimum.saturating_sub(self.answer.minimum)
+    }
+
     /// The control with the highest peak.
     pub fn control(&self) -> &Evidence {
         highest_control(&self.controls)

@@ -120,9 +120,7 @@ impl Checker<'_> {
 
 /// The least that each failed run needed on the neediest GPU, if its samples were taken under caps.
 fn refused_under_caps(measurements: &[Measurement]) -> Option<Vec<Mib>> {
-    let Measurement { answer, caps, .. } = measurements.iter().max_by_key(|it| it.caps.minimum)?;
-    let variation = answer.variation.as_ref().filter(|it| it.source == NeedSource::Cap)?;
-    // A framework's limit leaves out contexts and kernels.
-    let outside = caps.minimum.saturating_sub(answer.minimum);
-    Some(variation.refused.iter().map(|mib| mib + outside).collect())
+    let neediest = Measurement::neediest(measurements)?;
+    let variation = neediest.answer.variation.as_ref().filter(|it| it.source == NeedSource::Cap)?;
+    Some(variation.refused.iter().map(|&mib| neediest.whole_process(mib)).collect())
 }

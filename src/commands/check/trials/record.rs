@@ -20,8 +20,7 @@ pub fn entry_of_search(
     owners: &Owners,
     options: &Options,
 ) -> Result<Record> {
-    let neediest =
-        measurements.iter().max_by_key(|each| each.caps.minimum).context("no GPU was searched")?;
+    let neediest = Measurement::neediest(measurements).context("no GPU was searched")?;
     let (fullest, row) = measurements
         .iter()
         .zip(rows)
@@ -31,8 +30,8 @@ pub fn entry_of_search(
     let [uploaded, downloaded] = usual.traffic.ranges().map(Some);
     let windows =
         measurements.iter().flat_map(|each| &each.answer.windows).map(|span| [span.from, span.to]);
-    let (variation, outside) =
-        (&neediest.answer.variation, neediest.caps.minimum.saturating_sub(neediest.answer.minimum));
+    let variation = &neediest.answer.variation;
+    let needs = variation.iter().flat_map(|it| it.needs.all());
     // The run at hand of a need that varies is not the one that needed the most.
     let parts = neediest.at_minimum.usages[0].parts.filter(|_| variation.is_none());
     let mut minimum = RecordedFigure::new(neediest.caps.minimum, parts);
@@ -57,8 +56,7 @@ pub fn entry_of_search(
             .then(|| neediest.answer.minimum.try_into())
             .transpose()?,
         windows: windows.sorted().collect(),
-        // A framework's limit leaves out contexts and kernels.
-        needs: Needs::of(variation.iter().flat_map(|it| it.needs.all()).map(|mib| mib + outside)),
+        needs: Needs::of(needs.map(|&mib| neediest.whole_process(mib))),
         peaks,
         part: options.r#for.map(|time| RecordedPart {
             for_s: time.as_secs_f64(),
