@@ -122,7 +122,8 @@ impl Search {
         let (needs, step) = (Needs::of(self.samples(map))?, self.settings.step);
         let controls = self.controls_that_show_the_need(map);
         let windows = self.windows_above_the_need(map);
-        let refused = self.refused_levels(&windows);
+        let mut refused = self.refused_levels(&windows);
+        refused.extend(self.settings.outgrown);
         let known = controls.iter().map(Control::need).chain(refused.iter().copied());
         let highest = known.fold(needs.highest(), Mib::max);
         // A run may also fail in a window above its own minimum.

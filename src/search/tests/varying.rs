@@ -149,6 +149,16 @@ fn a_cache_that_fills_every_cap_does_not_hide_the_spread_of_the_need() {
 }
 
 #[test]
+fn a_run_that_outgrew_the_card_is_among_those_that_failed() {
+    let buffers = (1..=16).map(|part| Temporary(64 * part)).collect_vec();
+    let settings = Settings { outgrown: Some(20_000), ..DEFAULTS };
+    let variation =
+        drive(settings, 1, |cap, _| run(&buffers, cap)).answer.unwrap().variation.unwrap();
+    assert_eq!(variation.source, NeedSource::Cap);
+    assert!(variation.refused.contains(&20_000), "{variation:?}");
+}
+
+#[test]
 fn work_that_varies_with_a_need_that_does_not_still_gets_an_exact_answer() {
     let searched =
         drive(Settings { work_varies: true, ..DEFAULTS }, 1, |cap, _| run(&[Keep(764)], cap));
