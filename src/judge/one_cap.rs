@@ -156,8 +156,10 @@ impl<'a> CapTrials<'a> {
 
     /// Whether it takes another control to tell if the work varies.
     fn may_vary(&self) -> bool {
-        let passes = self.passes().map(|probe| &probe.evidence);
-        self.question != Question::Together && variation::wants_a_control(&self.controls, passes)
+        let passes = || self.passes().map(|probe| &probe.evidence);
+        self.question != Question::Together
+            && (variation::wants_a_control(&self.controls, passes())
+                || variation::has_nothing_to_compare(&self.controls, passes()))
     }
 
     /// Whether runs that had the same room differ, so that one pass does not show that the job fits.

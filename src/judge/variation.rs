@@ -24,12 +24,25 @@ pub fn work_varies(controls: &[Evidence]) -> bool {
 
 /// Whether `runs` that had the same room differ in their sizes, or far in their peaks.
 pub fn differ<'a>(runs: impl Iterator<Item = &'a Evidence>) -> bool {
-    // cuDNN asks for other workspaces once it has been refused one.
-    let whole = runs.filter(|run| run.counts.last_unmet == 0).collect_vec();
+    let whole = runs.filter(|run| got_all_it_asked_for(run)).collect_vec();
     let unhindered = whole.iter().filter(|run| run.counts.refusals() + run.counts.reclaims == 0);
     let peaks = unhindered.map(|run| run.fullest().peak).minmax().into_option();
     !whole.into_iter().filter_map(Evidence::sizes).all_equal()
         || peaks.is_some_and(|(low, high)| is_far_above(high, low))
+}
+
+/// Only such runs are compared: cuDNN asks for other workspaces once it has been refused one.
+fn got_all_it_asked_for(run: &Evidence) -> bool {
+    run.counts.last_unmet == 0
+}
+
+/// Whether the cap has hidden the sizes of all `passes`, so that a lone control has none to differ from.
+pub fn has_nothing_to_compare<'a>(
+    controls: &[Evidence],
+    mut passes: impl Iterator<Item = &'a Evidence>,
+) -> bool {
+    let shows_sizes = |run: &Evidence| got_all_it_asked_for(run) && run.sizes().is_some();
+    matches!(controls, [only] if shows_sizes(only)) && !passes.any(shows_sizes)
 }
 
 /// Whether it takes another control to tell if the work varies, given these capped `passes`.

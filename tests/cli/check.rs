@@ -181,15 +181,16 @@ fn a_fall_back_to_the_cpu_is_never_green() {
 
 #[test]
 fn a_doubtful_pass_costs_a_control_unless_one_is_stored() {
-    for steps in [
-        "context cached:400 cached:400 launch",
-        "context launch cached:400 cached:400",
-        "context alloc:400",
+    // A pool that was refused hides its sizes, so a second control shows whether they vary.
+    for (steps, trials) in [
+        ("context cached:400 cached:400 launch", 3),
+        ("context launch cached:400 cached:400", 3),
+        ("context alloc:400", 2),
     ] {
         let bench = recorded(steps);
         assert_eq!(
             bench.check(&format!("--budget 1GiB -- workload {steps}"), 0)["trials"],
-            2,
+            trials,
             "{steps}"
         );
         assert_eq!(

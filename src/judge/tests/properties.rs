@@ -66,10 +66,11 @@ fn a_run_that_went_without_and_skipped_a_step_never_passes() {
 }
 
 #[test]
-fn a_run_that_got_all_that_it_asked_for_passes_with_one_control() {
+fn a_run_that_got_all_that_it_asked_for_passes_with_two_controls_at_most() {
     for_each_program(|mut program, question, seed| {
-        assert_eq!(program.hearing(question, &[DroppedCache], 0), (true, 1), "{seed}");
-        assert_eq!(program.hearing(question, &[DroppedCache], 30), (true, 1), "{seed}");
+        assert_eq!(program.hearing(question, &[], 30), (true, 1), "{seed}");
+        assert_eq!(program.hearing(question, &[DroppedCache], 0), (true, 2), "{seed}");
+        assert_eq!(program.hearing(question, &[DroppedCache], 30), (true, 2), "{seed}");
     });
 }
 

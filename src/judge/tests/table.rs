@@ -100,7 +100,8 @@ fn when_a_control_and_a_recheck_are_needed() {
         (Value, vec![whole()], "c", true),
         (Together, vec![whole()], "", true),
         (Together, vec![run_with(&[ReadFreeSize])], "c", true),
-        (Limit, vec![run_with(&[DroppedCache, Down(-4_000_000)])], "c", true),
+        // Its sizes are hidden, so only a second control can show whether its work varies.
+        (Limit, vec![run_with(&[DroppedCache, Down(-4_000_000)])], "cc", true),
         (Limit, vec![run_with(&[WentWithout])], "cc", true),
         (Limit, vec![dropped_a_batch.clone()], "ccr", false),
         (Value, vec![dropped_a_batch], "", false),
