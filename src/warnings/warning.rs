@@ -165,8 +165,8 @@ pub enum Warning {
 pub enum Disagreeing {
     /// The runs of a search gave these samples, and so many `passes` at the cap to ask for.
     Runs { variation: Variation, passes: u32 },
-    /// The runs of this `value` of `fit`, such as "batch=8", had these needs.
-    Value { value: String, needs: Needs },
+    /// The runs of this `value` of `fit`, such as "batch=8", gave so many `passes`, and showed these needs.
+    Value { value: String, passes: usize, needs: Option<Needs> },
 }
 
 /// What ballast found under `--verify`.
@@ -359,21 +359,24 @@ impl Warning {
 
 impl Disagreeing {
     fn words(&self) -> String {
+        let rare =
+            "A rare large input may not have come up: a run on your largest real input settles it";
         match self {
             Self::Runs { variation: Variation { needs, source, .. }, passes } => format!(
-                "The cap to ask for should cover 99 runs in 100, going by the {source}s of {} runs{}. A \
-                 rare large input may not have come up: a run on your largest real input settles \
-                 it, and --repeats buys more samples.",
+                "The cap to ask for should cover 99 runs in 100, going by the {source}s of {} runs{}. \
+                 {rare}, and --repeats buys more samples.",
                 needs.all().len(),
                 or_empty((*passes > 0).then(|| format!("; it passed {passes} of {passes}"))),
             ),
-            Self::Value { value, needs } => format!(
-                "With {value}, {} runs needed {} to {} MiB, so it should fit in 99 runs of 100. A \
-                 rare large input may not have come up: a run on your largest real input settles it.",
+            Self::Value { value, needs: Some(needs), .. } => format!(
+                "With {value}, {} runs needed {} to {} MiB, so it should fit in 99 runs of 100. {rare}.",
                 needs.all().len(),
                 needs.lowest(),
                 needs.highest()
             ),
+            Self::Value { value, passes, needs: None } => {
+                format!("With {value}, it passed {passes} times. {rare}.")
+            }
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct FitAnswer<'a> {
     pub edge: Edge,
     /// Whether the need varies from run to run.
     pub varies: bool,
+    /// Whether the program does with less than it takes, so that its runs do not show their needs.
+    pub gives_way: bool,
     pub values: BTreeMap<u64, CapTrials<'a>>,
     pub verification: Option<BallastCheck>,
 }
@@ -55,9 +57,9 @@ impl FitAnswer<'_> {
         self.values.get(&self.edge.pass?)
     }
 
-    /// The samples of the largest value, if the need varies.
+    /// The samples of the largest value, if the need varies and they show it.
     fn needs(&self) -> Option<Needs> {
-        varying::needs_of(self.largest().filter(|_| self.varies)?)
+        varying::needs_of(self.largest().filter(|_| self.varies && !self.gives_way)?)
     }
 
     /// The part of the job that was measured at the largest value, if `--for` stopped it.
@@ -120,8 +122,9 @@ impl FitAnswer<'_> {
             warnings.push(Warning::SmallerFailed { parameter: parameter.into(), values });
         }
         warnings.extend(self.part().map(Warning::OnlyAPart));
-        if let Some((value, needs)) = self.edge.pass.zip(self.needs()) {
-            warnings.push(Warning::Unsteady(Disagreeing::Value { value: named(value), needs }));
+        if let Some((value, trials)) = self.edge.pass.zip(self.largest()).filter(|_| self.varies) {
+            let (value, passes, needs) = (named(value), trials.passes().count(), self.needs());
+            warnings.push(Warning::Unsteady(Disagreeing::Value { value, passes, needs }));
         }
         if let Some((value, trials)) =
             first_where(|it| it.has_passed() && it.failures().any(|it| it.was_alone))

@@ -94,7 +94,8 @@ pub fn search<'a>(
     let edge = fitter.with_search(|search| search.edge());
     let verification = options.verify.then(|| fitter.verify(edge)).transpose()?;
     let varies = varying::is_seen(&fitter.values);
-    Ok(FitAnswer { edge, varies, values: fitter.values, verification })
+    let gives_way = varying::gives_way(&fitter.values, room);
+    Ok(FitAnswer { edge, varies, gives_way, values: fitter.values, verification })
 }
 
 impl<'a> Fitter<'a, '_> {
@@ -106,6 +107,9 @@ impl<'a> Fitter<'a, '_> {
             edge.pass.zip(edge.failure).is_some_and(|(it, next)| varying::are_close(it, next));
         let wanted = wanted.filter(|_| !(varies && are_close));
         let is_closed = wanted.is_none();
+        if let Some(value) = edge.failure.filter(|&value| self.may_only_seem_too_tight(value)) {
+            return Ok(Some(Action::Control(value)));
+        }
         if let Some(value) = edge.pass.filter(|_| varies) {
             let missing = varying::missing_samples(&self.values[&value], self.options, is_closed);
             if missing > 0 {
@@ -192,7 +196,16 @@ impl<'a> Fitter<'a, '_> {
 
     /// Whether `value` has only passed, but varies too much for the room that it leaves.
     fn is_too_tight(&self, value: u64) -> bool {
-        varying::is_seen(&self.values) && varying::is_too_tight(&self.values[&value], self.room)
+        varying::is_seen(&self.values) && varying::is_too_tight(&self.values, value, self.room)
+    }
+
+    /// Whether it takes a control to tell if `value` is too tight, or only fills the room that it finds.
+    fn may_only_seem_too_tight(&self, value: u64) -> bool {
+        let trials = &self.values[&value];
+        self.is_too_tight(value)
+            && varying::may_have_given_way(trials)
+            && !trials.has_had_a_control()
+            && !varying::gives_way(&self.values, self.room)
     }
 
     fn trials_of(&mut self, value: u64) -> &mut CapTrials<'a> {
@@ -232,9 +245,8 @@ impl<'a> Fitter<'a, '_> {
         let is_open = |it: &CapTrials| {
             adapts && it.has_passed() && it.may_know_its_cap() && !it.has_had_a_control()
         };
-        let varies = varying::is_seen(&self.values);
         // A lucky run takes less than one of a smaller value did.
-        let fallen = if varies {
+        let fallen = if varying::is_seen(&self.values) {
             Default::default()
         } else {
             values_in_doubt(&self.values, self.goal.range.step)
@@ -249,8 +261,7 @@ impl<'a> Fitter<'a, '_> {
             let figures = bounds.iter().map(|it| Some(it.sign * figures.get(it.name)?));
             let levels =
                 [level_of(trials).map(|mib| mib as f64)].into_iter().chain(figures).collect();
-            let is_too_tight = varies && varying::is_too_tight(trials, self.room);
-            Sighting { value, passed: trials.has_passed() && !is_too_tight, levels }
+            Sighting { value, passed: trials.has_passed() && !self.is_too_tight(value), levels }
         };
         read(Largest {
             range: self.goal.range,

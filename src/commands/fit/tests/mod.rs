@@ -1,5 +1,7 @@
 //! Which trials `fit` runs, and the answer that it reaches, on scripted trials.
 
+mod varying;
+
 use super::{answer, trials};
 use crate::cap::Method;
 use crate::io::exit::{self, Status};
@@ -91,50 +93,6 @@ fn a_failure_that_does_not_repeat_sets_no_limit() {
     let case = case(ONCE);
     let script = |run| if case.runs().len() == 2 { crashes() } else { linear(run) };
     assert_eq!(cells(&case, script, "largest warnings"), "88 flaky");
-}
-
-#[test]
-fn a_value_that_fails_only_at_times_counts_as_failing() {
-    let script = |run: ScriptedRun| match (n(run), run.earlier) {
-        (88, 1) => run.needs(ROOM + 6),
-        _ => linear(run),
-    };
-    let row = fitted(&case("--jobs 1"), script).unwrap();
-    assert!((78..88).contains(&row["largest"].as_u64().unwrap()), "{row}");
-    assert_eq!((row["next"].as_u64(), row["warnings"].as_str()), (Some(88), Some("unsteady")));
-}
-
-#[test]
-fn a_need_that_varies_gets_a_value_that_holds_in_every_run() {
-    for (seed, flags) in (0..20).zip([ONCE, "--jobs 2"].into_iter().cycle()) {
-        let (case, random) = (case(flags), std::cell::RefCell::new(fastrand::Rng::with_seed(seed)));
-        // Up to 100 always fits, and up to 200 does with luck.
-        let script = |run: ScriptedRun| {
-            let mib = ROOM - 3000 + n(run) * random.borrow_mut().u64(1500..=3000) / 100;
-            let mut evidence = run.needs(mib);
-            evidence.counts.distinct_bytes = mib;
-            evidence
-        };
-        let row = fitted(&case, script).unwrap();
-        assert!((60..=100).contains(&row["largest"].as_u64().unwrap()), "{seed}: {row}");
-        assert!(row["needs_mib"].as_str().unwrap().split(';').count() >= 21);
-        assert!(case.runs().len() <= 110, "{seed}: {}", case.runs().len());
-    }
-}
-
-#[test]
-fn what_a_control_needed_counts_against_a_value_whose_capped_runs_were_lucky() {
-    let (case, turn) = (case(ONCE), std::cell::Cell::new(0));
-    // Only the runs with no cap meet the large input, with which 88 is the most that fits.
-    let script = |run: ScriptedRun| {
-        turn.set(turn.get() + 1);
-        let mib = 626 + n(run) * if run.cap == Some(ROOM) { 20 } else { 37 } + 2 * (turn.get() % 3);
-        let mut evidence = run.needs(mib);
-        evidence.counts.distinct_bytes = turn.get();
-        evidence
-    };
-    let largest = fitted(&case, script).unwrap()["largest"].as_u64().unwrap();
-    assert!((40..=88).contains(&largest), "{largest}");
 }
 
 #[test]
