@@ -185,7 +185,7 @@ pub fn may_be_a_first_run(controls: &[Evidence], pass: &Evidence, follows_free_s
     let [only] = controls else {
         return false;
     };
-    let was_unhindered = pass.counts.refusals() + pass.counts.reclaims == 0 && !follows_free_size;
+    let was_unhindered = !pass.counts.was_hindered() && !follows_free_size;
     pass.counts.launched_far_fewer_than(only.counts.launches)
         || (was_unhindered && is_far_above(only.usages[0].peak, pass.usages[0].peak))
 }

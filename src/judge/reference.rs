@@ -134,9 +134,9 @@ impl Reference {
     /// One that was refused its cache or a workspace holds less, but has asked for at least as much.
     pub fn asked_for_more_than(&self, trial: &Evidence) -> bool {
         let counts = &trial.counts;
-        let has_asked_for_less = match counts.refusals() + counts.reclaims {
-            0 => self.is_above(trial),
-            _ => counts.asked_bytes < self.counts.asked_bytes,
+        let has_asked_for_less = match counts.was_hindered() {
+            false => self.is_above(trial),
+            true => counts.asked_bytes < self.counts.asked_bytes,
         };
         !counts.is_pinned
             && (has_asked_for_less || counts.distinct_bytes < self.counts.distinct_bytes)

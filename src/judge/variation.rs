@@ -25,7 +25,7 @@ pub fn work_varies(controls: &[Evidence]) -> bool {
 /// Whether `runs` that had the same room differ in their sizes, or far in their peaks.
 pub fn differ<'a>(runs: impl Iterator<Item = &'a Evidence>) -> bool {
     let whole = runs.filter(|run| got_all_it_asked_for(run)).collect_vec();
-    let unhindered = whole.iter().filter(|run| run.counts.refusals() + run.counts.reclaims == 0);
+    let unhindered = whole.iter().filter(|run| !run.counts.was_hindered());
     let peaks = unhindered.map(|run| run.fullest().peak).minmax().into_option();
     !whole.into_iter().filter_map(Evidence::sizes).all_equal()
         || peaks.is_some_and(|(low, high)| is_far_above(high, low))

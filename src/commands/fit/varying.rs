@@ -43,8 +43,7 @@ pub fn needs_of(trials: &CapTrials) -> Option<Needs> {
 
 /// Whether one of a value's passes was refused memory, or dropped a cache.
 fn has_met_its_cap(trials: &CapTrials) -> bool {
-    let mut passes = trials.passes().map(|probe| &probe.evidence.counts);
-    passes.any(|counts| counts.refusals() + counts.reclaims > 0)
+    trials.passes().any(|probe| probe.evidence.counts.was_hindered())
 }
 
 /// Whether a value's passes may have taken less because of their cap. Only a control can tell.

@@ -105,8 +105,8 @@ impl Measurement {
     /// the same blocks, and meets the cap on the way.
     pub fn has_adapted(&self) -> bool {
         let (capped, control) = (&self.at_minimum.counts, &self.control().counts);
-        let asked_for_less = capped.refusals() + capped.reclaims == 0
-            || capped.largest_request < control.largest_request;
+        let asked_for_less =
+            !capped.was_hindered() || capped.largest_request < control.largest_request;
         self.has_large_gap()
             && !self.answer.rests_on_replayed_samples()
             && !self.control().is_partial

@@ -124,7 +124,7 @@ impl Measurement {
 
     /// Whether a control ran into `--max`, or may have sized itself by it.
     fn max_may_have_lowered_the_peak(&self) -> bool {
-        let has_met_max = |run: &Evidence| run.counts.refusals() + run.counts.reclaims > 0;
+        let has_met_max = |run: &Evidence| run.counts.was_hindered();
         let may_have_sized_itself =
             self.has_adapted() || (!self.method.abilities().sees_refusals && self.has_large_gap());
         self.offer.cap().is_some()

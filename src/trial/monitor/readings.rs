@@ -174,6 +174,11 @@ impl Counts {
         self.cap_refusals + self.driver_refusals
     }
 
+    /// Whether it was ever refused memory, or had a cache taken back to make room.
+    pub fn was_hindered(&self) -> bool {
+        self.refusals() + self.reclaims > 0
+    }
+
     /// Whether it was ever refused memory, or overran the cap.
     pub fn was_short(&self) -> bool {
         self.refusals() + self.overruns > 0
