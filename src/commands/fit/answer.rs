@@ -1,6 +1,5 @@
 //! What one case's trials came to: why the next value fails, the warnings, and the row.
 
-use super::varying;
 use crate::cards::Target;
 use crate::io::exit::Status;
 use crate::io::words::or_empty;
@@ -24,8 +23,8 @@ pub struct FitAnswer<'a> {
     pub edge: Edge,
     /// Whether the need varies from run to run.
     pub varies: bool,
-    /// Whether the program does with less than it takes, so that its runs do not show their needs.
-    pub gives_way: bool,
+    /// The samples of the largest value, if the need varies and its runs show it.
+    pub needs: Option<Needs>,
     pub values: BTreeMap<u64, CapTrials<'a>>,
     pub verification: Option<BallastCheck>,
 }
@@ -55,11 +54,6 @@ impl FitAnswer<'_> {
     /// The trials of the largest value.
     pub fn largest(&self) -> Option<&CapTrials<'_>> {
         self.values.get(&self.edge.pass?)
-    }
-
-    /// The samples of the largest value, if the need varies and they show it.
-    fn needs(&self) -> Option<Needs> {
-        varying::needs_of(self.largest().filter(|_| self.varies && !self.gives_way)?)
     }
 
     /// The part of the job that was measured at the largest value, if `--for` stopped it.
@@ -123,7 +117,8 @@ impl FitAnswer<'_> {
         }
         warnings.extend(self.part().map(Warning::OnlyAPart));
         if let Some((value, trials)) = self.edge.pass.zip(self.largest()).filter(|_| self.varies) {
-            let (value, passes, needs) = (named(value), trials.passes().count(), self.needs());
+            let (value, passes, needs) =
+                (named(value), trials.passes().count(), self.needs.clone());
             warnings.push(Warning::Unsteady(Disagreeing::Value { value, passes, needs }));
         }
         if let Some((value, trials)) =
@@ -189,7 +184,7 @@ impl FitAnswer<'_> {
             figures: FigureCell(median_figures(runs().filter(|run| run.host_mib().is_none()))),
             host_mib: runs().filter_map(|run| run.host_mib()).max(),
             warnings: StoredCodes::of(warnings),
-            needs_mib: NeedsCell(self.needs()),
+            needs_mib: NeedsCell(self.needs.clone()),
             measured_for_s: self.part().map(|part| rounded(part.seconds, 1)),
             levelled_at_s: self.part().and_then(Part::levelled_at).map(|time| rounded(time, 1)),
             libraries: probes.flat_map(|it| &it.evidence.libraries).sorted().dedup().join(";"),
