@@ -55,6 +55,8 @@ fn the_headline_figures_are_those_of_their_csv() {
     let sum = |rows: &[Row], column| rows.iter().map(|row| row.number(column)).sum::<f64>();
     let (varying, predicted) =
         (bench.rows("results/varying.csv"), bench.rows("results/prediction.csv"));
+    let serving = bench.rows("results/serving.csv");
+    let searches = serving.iter().filter(|row| row.text("command") == "find");
     let figures = [
         format!(
             "{} of {} runs",
@@ -63,9 +65,10 @@ fn the_headline_figures_are_those_of_their_csv() {
         ),
         format!("a median of {} runs", median(predicted.iter().map(|row| row.number("trials")))),
         format!("{} of {} runs", sum(&varying, "failures"), 100 * varying.len()),
+        format!("took {} runs", range(searches.map(|row| row.number("trials")))),
     ];
     let shown = table(readme, "| measured with |");
-    for (row, figure) in [2, 4, 6].into_iter().zip(figures) {
+    for (row, figure) in [2, 4, 6, 8].into_iter().zip(figures) {
         assert!(shown[row][1].contains(&figure), "{figure}");
     }
 }
@@ -123,6 +126,15 @@ fn the_figures_for_varying_needs_and_vllm_are_those_of_their_csv() {
             Vec::from_iter(shown[2..].iter().map(|cells| cells.join(" "))),
             Vec::from_iter(rows.iter().map(|row| row.cells(columns)))
         );
+    }
+}
+
+#[test]
+fn the_largest_values_for_varying_needs_are_those_of_their_csv() {
+    let shown = table(include_str!("../../docs/method/varying.md"), "| workload | largest |");
+    for (row, name) in [(2, "cudnn"), (3, "pool")] {
+        let found = &beside_the_results().rows(&format!("results/fit-{name}-h200/fit.csv"))[0];
+        assert_eq!(shown[row][1..3].join(" "), found.cells("largest trials"));
     }
 }
 

@@ -81,6 +81,27 @@ fn workspaces_that_fill_the_cap_do_not_count_against_a_value() {
     }
 }
 
+#[test]
+fn a_value_that_keeps_passing_above_a_failure_is_the_answer_and_names_it() {
+    let mut passed_over = 0;
+    // On an H200, ResNet-50 in benchmark mode failed with a batch of 14, and passed with 16.
+    for gap in 2..16 {
+        let case = Scripted::to_fit(2048, "1..64", "--jobs 3").with_card(81_079);
+        let random = RefCell::new(Rng::with_seed(gap));
+        let script = |run| {
+            let mib = if n(run) == gap { 1900 } else { 700 + 70 * n(run) };
+            benchmarking(run, mib, 528 + 406 * n(run), &mut random.borrow_mut())
+        };
+        let row = fitted(&case, script).unwrap();
+        assert!(row["largest"] == 16 || row["next"] == gap, "{gap}: {row}");
+        if row["largest"] == 16 && case.runs().into_iter().any(|run| n(run) == gap) {
+            assert_eq!(row["smaller_failures"], gap.to_string());
+            passed_over += 1;
+        }
+    }
+    assert!(passed_over > 0);
+}
+
 /// A run of a pool with no tensors that needs `mib`, and caches three times that if it can.
 fn caching(run: ScriptedRun, mib: Mib) -> Evidence {
     let mut evidence = run.needs((3 * mib).min(run.room).max(mib));
