@@ -28,6 +28,7 @@ class Project:
         self.environment = {
             "PATH": f"{os.environ['PATH']}:{FAKES}",
             "HOME": str(folder),
+            "TMPDIR": str(folder),
             "LD_LIBRARY_PATH": str(FAKES),
             "FAKE_GPU_FOLDER": str(folder / "card"),
             "PYTHONPATH": f"{packages}:{self.folder}",
