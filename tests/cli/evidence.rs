@@ -133,7 +133,8 @@ fn the_figures_for_varying_needs_and_vllm_are_those_of_their_csv() {
 fn the_largest_values_for_varying_needs_are_those_of_their_csv() {
     let shown = table(include_str!("../../docs/method/varying.md"), "| workload | largest |");
     for (row, name) in [(2, "cudnn"), (3, "pool")] {
-        let found = &beside_the_results().rows(&format!("results/fit-{name}-h200/fit.csv"))[0];
+        let found =
+            &beside_the_results().rows(&format!("results/varying-fit-{name}-h200/fit.csv"))[0];
         assert_eq!(shown[row][1..3].join(" "), found.cells("largest trials"));
     }
 }
